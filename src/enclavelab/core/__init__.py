@@ -1,0 +1,1 @@
+"""Errors, units, files and the machine: what every other package builds on."""

@@ -1,0 +1,51 @@
+"""The errors a user sees: a cause, then a fix. `cli.app.main` prints them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_CHOICES_LISTED = 12
+
+
+class EnclavelabError(Exception):
+    """A failure with a known cause. `output` is what a failed program last printed."""
+
+    exit_status = 1
+
+    def __init__(self, cause: str, fix: str = "", output: str = "") -> None:
+        super().__init__(cause, fix, output)
+        self.cause = cause
+        self.fix = fix
+        self.output = output
+
+    def __str__(self) -> str:
+        return "\n".join(part for part in (self.cause, self.fix) if part)
+
+
+class BadInput(EnclavelabError):
+    """The request cannot be carried out as it was given."""
+
+    exit_status = 2
+
+
+class JobFailed(EnclavelabError):
+    """The target or its load ran, and failed."""
+
+    exit_status = 1
+
+
+def nearest(name: str, choices: Iterable[str]) -> str | None:
+    """The choice that `name` is most likely a misspelling of, if any is close."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def suggest(name: str, choices: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest choice, or else the choices."""
+    known = list(choices)
+    if match := nearest(name, known):
+        return f"Did you mean '{match}'?"
+    if not known:
+        return "Remove it."
+    more = ", ..." if len(known) > _MOST_CHOICES_LISTED else "."
+    return f"Choose from {', '.join(known[:_MOST_CHOICES_LISTED])}{more}"

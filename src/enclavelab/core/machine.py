@@ -1,0 +1,66 @@
+"""The machine that a job ran on. Nothing here identifies the host or its user."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from enclavelab.core.units import parse_size
+
+_CPUS = Path("/sys/devices/system/cpu")
+
+
+class Machine(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    cpu_model: str
+    cores: int
+    """Physical cores that this process may run on."""
+    threads_per_core: int
+    mhz: float | None
+    llc_bytes: int | None
+    """The size of the last-level cache."""
+    kernel: str
+    memory_bytes: int
+
+
+def this_machine() -> Machine:
+    cpus = sorted(os.sched_getaffinity(0))
+    cores = len({_read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
+    first = _CPUS / f"cpu{cpus[0]}"
+    info = _cpu_info()
+    return Machine(
+        cpu_model=info.get("model name", "unknown"),
+        cores=cores,
+        threads_per_core=round(len(cpus) / cores),
+        mhz=_mhz(first, info),
+        llc_bytes=_last_level_cache(first),
+        kernel=os.uname().release,
+        memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+    )
+
+
+def _read(path: Path) -> str:
+    with suppress(OSError):
+        return path.read_text().strip()
+    return ""
+
+
+def _cpu_info() -> dict[str, str]:
+    first_processor = _read(Path("/proc/cpuinfo")).partition("\n\n")[0]
+    pairs = (line.partition(":") for line in first_processor.splitlines())
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def _mhz(cpu: Path, info: dict[str, str]) -> float | None:
+    # Where the clock scales, /proc/cpuinfo shows its speed this instant, which may be idle.
+    for name in ("base_frequency", "cpuinfo_max_freq"):
+        if (kilohertz := _read(cpu / "cpufreq" / name)).isdigit():
+            return int(kilohertz) / 1000
+    return float(info["cpu MHz"]) if "cpu MHz" in info else None
+
+
+def _last_level_cache(cpu: Path) -> int | None:
+    sizes = (_read(path) for path in cpu.glob("cache/index*/size"))
+    return max((parse_size(size) for size in sizes if size), default=None)

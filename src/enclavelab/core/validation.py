@@ -1,0 +1,78 @@
+"""Checking a user's data against a Pydantic model, with errors of one line."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+
+from enclavelab.core.errors import BadInput, nearest, suggest
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def validate(model: type[Model], data: object, source: object) -> Model:
+    """Build `model` from `data`. `source`, usually a path, starts any error message."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise explain(error, model, source) from error
+
+
+def explain(error: ValidationError, model: type[BaseModel], source: object) -> BadInput:
+    """The first problem in `error`, with its fix."""
+    # A mistyped key also shows up as a missing one, and the typo is the cause.
+    problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+    location, value = problem["loc"], problem["input"]
+    key = _dotted(location)
+    context = problem.get("ctx", {})
+    match problem["type"]:
+        case "extra_forbidden":
+            return BadInput(f"{source}: unknown key '{key}'.", _key_fix(model, location))
+        case "missing":
+            return BadInput(f"{source}: '{key}' is missing.", "Add it.")
+        case "literal_error" | "enum" if isinstance(value, str):
+            choices = context["expected"].split("'")[1::2]
+            return BadInput(f"{source}: '{key}' cannot be '{value}'.", suggest(value, choices))
+        case "value_error":
+            cause, _, fix = str(context["error"]).partition("\n")
+            where = f"{source}: {key}" if key else source
+            return BadInput(f"{where}: {cause}", fix or "Correct it.")
+        case "model_type" | "dict_type":
+            rule = "It should be a table"
+        case "tuple_type" | "list_type":
+            rule = "It should be a list, in square brackets"
+        case _:
+            rule = problem["msg"].replace("Input should", "It should", 1)
+    return BadInput(f"{source}: '{key}' cannot be {value!r:.60}.", f"{rule}.")
+
+
+def _dotted(location: Sequence[int | str]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).removeprefix(".")
+
+
+def _key_fix(model: type[BaseModel], location: Sequence[int | str]) -> str:
+    name = str(location[-1])
+    siblings = [key for table in _tables_at(model, location[:-1]) for key in _fields(table)]
+    if not nearest(name, siblings):
+        for section in _fields(model):
+            if any(name in _fields(table) for table in _tables_at(model, [section])):
+                return f"Move it under [{section}]."
+    return suggest(name, siblings)
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def _tables_at(annotation: Any, location: Sequence[int | str]) -> Iterator[type[BaseModel]]:
+    """The models that a value at `location` may have, looking through unions and containers."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        if location:
+            yield from _tables_at(_fields(annotation).get(str(location[0])), location[1:])
+        else:
+            yield annotation
+        return
+    is_container = get_origin(annotation) in (dict, list, tuple)
+    for argument in get_args(annotation):
+        yield from _tables_at(argument, location[1:] if is_container else location)
