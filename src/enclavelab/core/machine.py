@@ -29,7 +29,7 @@ def this_machine() -> Machine:
     cpus = sorted(os.sched_getaffinity(0))
     cores = len({_read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
     first = _CPUS / f"cpu{cpus[0]}"
-    info = _cpu_info()
+    info = cpu_info()
     return Machine(
         cpu_model=info.get("model name", "unknown"),
         cores=cores,
@@ -47,7 +47,8 @@ def _read(path: Path) -> str:
     return ""
 
 
-def _cpu_info() -> dict[str, str]:
+def cpu_info() -> dict[str, str]:
+    """The fields of /proc/cpuinfo for the first processor."""
     first_processor = _read(Path("/proc/cpuinfo")).partition("\n\n")[0]
     pairs = (line.partition(":") for line in first_processor.splitlines())
     return {key.strip(): value.strip() for key, _, value in pairs}

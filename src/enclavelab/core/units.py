@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from enclavelab.core.errors import BadInput
 
-KIB, MIB, GIB, TIB = (1024**power for power in range(1, 5))
+KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
 
 _NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE | re.ASCII)

@@ -1,0 +1,21 @@
+"""Jobs: a target command with an optional load and parameters, and how to run one."""
+
+from enclavelab.jobs.job import Job, Load, Target
+from enclavelab.jobs.launch import Launch, Progress
+from enclavelab.jobs.outcome import Outcome
+from enclavelab.jobs.reading import read_job
+from enclavelab.jobs.runner import run_job
+from enclavelab.jobs.server import Server, serve
+
+__all__ = [
+    "Job",
+    "Launch",
+    "Load",
+    "Outcome",
+    "Progress",
+    "Server",
+    "Target",
+    "read_job",
+    "run_job",
+    "serve",
+]

@@ -1,0 +1,93 @@
+"""One run of a command against a server: the load, or its preparing step."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.core.units import MIB, format_seconds
+from enclavelab.jobs.commands import describe_exit, load_process
+from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.launch import Launch
+from enclavelab.loads import LoadMetrics
+from enclavelab.loads.custom import Metric
+from enclavelab.loads.reader import LoadReader
+from enclavelab.processes.capture import Capture
+from enclavelab.processes.process import Process
+
+_OUTPUT_BYTES = 32 * MIB
+
+
+@dataclass(frozen=True)
+class Client:
+    title: str
+    process: Process
+    reader: LoadReader
+    timeout: float
+    stdout: Capture
+    stderr: Capture
+    check_server: Callable[[], None]
+
+    def run(self) -> None:
+        """Start it, and return the moment that it exits successfully."""
+        self.process.start()
+        status = self.process.wait(self.timeout, self._check)
+        if status is None:
+            raise self._failure(
+                f"{self.title} was still running after {format_seconds(self.timeout)}.",
+                "If it needs longer, raise --timeout. Otherwise check that the server answers it.",
+            )
+        if status:
+            raise self._failure(
+                f"{self.title} {describe_exit(status)}.", "Check its arguments and the server."
+            )
+
+    def finish(self, metrics: Mapping[str, Metric]) -> LoadMetrics:
+        """Stop what is left of it and read its report. Raises JobFailed if that shows errors."""
+        self._stop()
+        seconds = (self.process.exited_ns - self.process.started_ns) / 1e9
+        try:
+            figures = self.reader.read(self.stdout.text(), self.stderr.text(), seconds, metrics)
+        except JobFailed as error:
+            raise self._failure(error.cause, error.fix) from error
+        self.reader.verify()
+        return figures
+
+    def _check(self) -> None:
+        self.check_server()
+        if line := self.reader.stuck(self.stderr.last_lines()):
+            raise JobFailed(
+                f"{self.title} cannot reach the server: {line}.",
+                "Check the host and port that it is given.",
+            )
+
+    def _stop(self) -> None:
+        self.process.stop()
+        self.stdout.close()
+        self.stderr.close()
+
+    def _failure(self, cause: str, fix: str) -> JobFailed:
+        self._stop()
+        return JobFailed(cause, fix, self.stderr.last_lines() or self.stdout.last_lines())
+
+
+@contextmanager
+def open_client(
+    role: str,
+    job: Job,
+    load: Load,
+    words: Sequence[str],
+    launch: Launch,
+    check_server: Callable[[], None],
+) -> Iterator[Client]:
+    """A client that is ready to run `words`. Leaving the block stops its whole tree."""
+    command = job.command(words)
+    title = f"The {role} ({os.path.basename(command[0])})"
+    with (
+        Capture(_OUTPUT_BYTES) as stdout,
+        Capture(_OUTPUT_BYTES) as stderr,
+        load_process(job, load, words, launch, stdout, stderr) as process,
+    ):
+        reader = LoadReader(command)
+        yield Client(title, process, reader, load.timeout, stdout, stderr, check_server)

@@ -1,0 +1,81 @@
+"""Turning a job's commands into processes, and saying how one ended."""
+
+import os
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.launch import Launch
+from enclavelab.processes.capture import Capture
+from enclavelab.processes.inherited import has_terminal, inherited_descriptors
+from enclavelab.processes.process import Process
+from enclavelab.processes.spec import Spec
+
+_STDERR = 2
+_LOAD_STOP_SECONDS = 1
+
+UNCOUNTED_CHILDREN = (
+    "The target ignores SIGCHLD, so the kernel drops the CPU time of its children as they exit. "
+    "The CPU time may be too low."
+)
+
+
+@contextmanager
+def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterator[Process]:
+    """The target, ready to start. Its output goes to `capture` if there is one."""
+    is_batch = job.target.port is None
+    executable = job.executable()
+    spec = Spec(
+        executable=str(job.find(launch.prefix[0], job.target) if launch.prefix else executable),
+        argv=[*launch.prefix, *job.command()],
+        cwd=str(job.cwd()),
+        env=job.environment() | dict(launch.env),
+        cpus=launch.target_cpus,
+        ssbd=launch.ssbd,
+        # Only the terminal's process group may read from it. Elsewhere a group apart is safer,
+        # because Apache, for one, signals its whole group as it stops.
+        own_group=not (is_batch and has_terminal()),
+        stop_seconds=job.target.stop_timeout,
+    )
+    stderr = capture.fd if capture else None
+    stdout = _STDERR if capture is None and launch.output == "stderr" else stderr
+    descriptors = {*inherited_descriptors(), *launch.pass_fds}
+    with ExitStack() as stack:
+        stdin = None
+        if path := job.stdin() or (None if is_batch else os.devnull):
+            try:
+                stdin = stack.enter_context(open(path, "rb")).fileno()
+            except OSError as error:
+                raise BadInput(
+                    f"Cannot read {path}: {error.strerror}.", "Correct 'stdin' under [target]."
+                ) from error
+        yield stack.enter_context(Process(spec, stdin, stdout, stderr, descriptors))
+
+
+@contextmanager
+def load_process(
+    job: Job, load: Load, words: Sequence[str], launch: Launch, stdout: Capture, stderr: Capture
+) -> Iterator[Process]:
+    """The load or its preparing step, ready to start."""
+    command = job.command(words)
+    spec = Spec(
+        executable=str(job.find(command[0], load)),
+        argv=command,
+        cwd=str(job.cwd(load)),
+        env=job.environment(load),
+        cpus=launch.load_cpus,
+        stop_seconds=_LOAD_STOP_SECONDS,
+    )
+    with open(os.devnull) as null, Process(spec, null.fileno(), stdout.fd, stderr.fd) as process:
+        yield process
+
+
+def describe_exit(status: int) -> str:
+    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    meaning = "perhaps for lack of memory" if name == "SIGKILL" else signal.strsignal(-status)
+    return f"was killed by {name} ({meaning})"

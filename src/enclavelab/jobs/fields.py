@@ -1,0 +1,60 @@
+"""The kinds of value in a job file, each accepting the ways people write it."""
+
+import re
+import shlex
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import parse_duration
+
+Value = bool | int | float | str
+
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
+_SHELL_OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|[12&]?>\S*)(?!\S)")
+
+
+class Table(BaseModel):
+    """A table of a job file: an unknown key is a mistake."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def as_text(value: object) -> str:
+    """A value as a command sees it, spelled as in TOML."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if not isinstance(value, Value):
+        raise ValueError(f"{value} is not text or a number.\nPut it in quotes.")
+    if "\0" in str(value):
+        raise ValueError("a program cannot be given a NUL character.\nRemove it.")
+    return str(value)
+
+
+def _words(value: object) -> object:
+    if isinstance(value, str):
+        if operator := _SHELL_OPERATOR.search(_QUOTED.sub("_", value)):
+            raise ValueError(
+                f"'{operator[0]}' needs a shell, and commands run without one.\n"
+                "Write: sh -c 'COMMAND'."
+            )
+        try:
+            value = shlex.split(value)
+        except ValueError as error:
+            raise ValueError(f"{str(error).lower()}.\nCheck the quotes in: {value}") from error
+    if isinstance(value, list | tuple) and (not value or value[0] == ""):
+        raise ValueError("the command is empty.\nName a program to run.")
+    return value
+
+
+def _seconds(value: object) -> object:
+    try:
+        return parse_duration(value) if isinstance(value, str) else value
+    except BadInput as error:
+        raise ValueError(str(error)) from error
+
+
+Text = Annotated[str, BeforeValidator(as_text)]
+Command = Annotated[tuple[Text, ...], BeforeValidator(_words)]
+Seconds = Annotated[float, Field(gt=0, strict=True), BeforeValidator(_seconds)]

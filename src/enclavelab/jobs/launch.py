@@ -1,0 +1,36 @@
+"""How to start a job's target: what a recorder or a backend adds to the job itself."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from enclavelab.processes.counters import Event
+
+Progress = Callable[[str | None], None]
+"""Told what the runner is waiting for, or None while the target has the terminal."""
+
+
+def no_progress(message: str | None) -> None:
+    """The progress callback that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    prefix: Sequence[str] = ()
+    """A command to run in the target's place, with the target's arguments after its own."""
+    pass_fds: Collection[int] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    ssbd: bool = False
+    """Run the target with speculative store bypass disabled, as an enclave does."""
+    target_cpus: Collection[int] | None = None
+    load_cpus: Collection[int] | None = None
+    output: Literal["inherit", "stderr", "capture"] = "inherit"
+    """Where a batch target's standard output goes. A server's output is always captured."""
+    abort: Callable[[], Exception | None] | None = None
+    """Polled while the job runs. An exception that it returns stops the job, and is raised."""
+    events: Mapping[str, Event] | None = None
+    """What to count with perf_event; by default, the processor's hardware counters."""
+
+    def raise_if_aborted(self) -> None:
+        if self.abort and (error := self.abort()):
+            raise error

@@ -1,0 +1,71 @@
+"""Making a job from a job file or from a command line."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import read_toml
+from enclavelab.core.validation import validate
+from enclavelab.jobs.job import Job
+
+
+def read_job(path: Path | str) -> Job:
+    """The job in a job file. Its relative paths start from the file's folder."""
+    return validate(Job, read_toml(path), path).in_folder(Path(path).parent)
+
+
+def job_from_command_line(
+    arguments: Sequence[str],
+    *,
+    load: str | None = None,
+    port: int | None = None,
+    prepare: str | None = None,
+    timeout: str | None = None,
+    metrics: Mapping[str, str] | None = None,
+) -> Job:
+    """`arguments` are a command or the path of a job file, which the other values override."""
+    if not arguments:
+        raise BadInput(
+            "There is no job to run.", "End the command line with '-- COMMAND', or name a job file."
+        )
+    data: dict[str, Any]
+    if _is_job_file(arguments[0]):
+        if len(arguments) > 1:
+            raise BadInput(
+                f"'{arguments[1]}' comes after the job file {arguments[0]}.",
+                "Give one job file, or one command after '--'.",
+            )
+        data, source, folder = read_toml(arguments[0]), arguments[0], Path(arguments[0]).parent
+    else:
+        data, source, folder = {"target": {"command": list(arguments)}}, "command line", Path()
+
+    has_load = load is not None or "load" in data
+    if not has_load and (prepare is not None or metrics):
+        flag = "--metric" if metrics else "--prepare"
+        raise BadInput(f"{flag} belongs to a load, and there is none.", "Add --load 'COMMAND'.")
+    _override(data, ["target"], {"port": port})
+    _override(data, ["load"], {"command": load, "prepare": prepare})
+    _override(data, ["load" if has_load else "target"], {"timeout": timeout})
+    _override(data, ["load", "metrics"], metrics or {})
+    return validate(Job, data, source).in_folder(folder)
+
+
+def _is_job_file(argument: str) -> bool:
+    if argument.lower().endswith(".toml"):
+        return True
+    is_plain_file = os.path.isfile(argument) and not os.access(argument, os.X_OK)
+    if not (is_plain_file and os.access(argument, os.R_OK)):
+        return False
+    with open(argument, "rb") as file:
+        return b"[target]" in file.read(1 << 16)
+
+
+def _override(data: Any, path: Sequence[str], values: Mapping[str, object]) -> None:
+    if given := {key: value for key, value in values.items() if value is not None}:
+        for name in path:
+            data = data.setdefault(name, {})
+            if not isinstance(data, dict):
+                return  # validation will say what is wrong with it
+        data.update(given)

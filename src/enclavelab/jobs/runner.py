@@ -1,0 +1,82 @@
+"""Running a job once, from start to stop."""
+
+from contextlib import closing, nullcontext
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.core.units import format_seconds
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, describe_exit, target_process
+from enclavelab.jobs.job import Job
+from enclavelab.jobs.launch import Launch, Progress, no_progress
+from enclavelab.jobs.outcome import Outcome
+from enclavelab.jobs.server import require_load, serve
+from enclavelab.processes.capture import Capture
+from enclavelab.processes.counters import Counters
+from enclavelab.processes.process import Process
+
+# Helpers such as multiprocessing's resource tracker end by themselves just after the target.
+_LINGER_SECONDS = 0.5
+
+
+def run_job(
+    job: Job, launch: Launch | None = None, progress: Progress = no_progress, *, check: bool = True
+) -> Outcome:
+    """Run `job` and stop everything that it started.
+
+    Raises BadInput if it cannot start, and JobFailed if it fails. Without `check`, a batch
+    target's exit status is returned whatever it is.
+    """
+    launch = launch or Launch()
+    if job.target.port is None:
+        return _run_batch(job, launch, progress, check)
+    require_load(job)
+    with serve(job, launch, progress) as server:
+        server.prepare()
+        return server.run_load()
+
+
+def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Outcome:
+    progress(f"Running {job.name}" if launch.output == "capture" else None)
+    with (
+        Capture() if launch.output == "capture" else nullcontext() as capture,
+        target_process(job, launch, capture) as target,
+        closing(Counters(target.pid, launch.events)) as counters,
+    ):
+        target.start()
+        status = target.wait(job.target.timeout, launch.raise_if_aborted)
+        left_processes = status is not None and not target.wait_for_tree(_LINGER_SECONDS)
+        target.stop()
+        counts = counters.read()
+    launch.raise_if_aborted()
+    output = capture.last_lines() if capture else ""
+    if status is None:
+        raise JobFailed(
+            f"{job.name} was still running after {format_seconds(job.target.timeout or 0)}.",
+            "Raise --timeout. If it is a server, give --port and --load.",
+            output,
+        )
+    if status and check:
+        raise JobFailed(
+            f"{job.name} {describe_exit(status)}.",
+            "Check that the command works by itself.",
+            output,
+        )
+    return Outcome(
+        exit_status=status,
+        window_start_ns=target.started_ns,
+        window_end_ns=target.exited_ns,
+        cpu_seconds=target.cpu_seconds(),
+        peak_resident_bytes=target.peaks.resident_bytes or None,
+        counters=counts,
+        output=output,
+        warnings=_warnings(job, target, left_processes),
+    )
+
+
+def _warnings(job: Job, target: Process, left_processes: bool) -> tuple[str, ...]:
+    warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []
+    if left_processes:
+        warnings.append(
+            f"{job.name} left processes running, and they were stopped. "
+            "Make it wait for them; or, if it is a server, give --port and --load."
+        )
+    return tuple(warnings)

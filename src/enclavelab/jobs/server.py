@@ -1,0 +1,169 @@
+"""A running server, which can be loaded any number of times before it is stopped."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.units import format_seconds
+from enclavelab.jobs import ports
+from enclavelab.jobs.client import Client, open_client
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, describe_exit, target_process
+from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.launch import Launch, Progress, no_progress
+from enclavelab.jobs.outcome import Outcome
+from enclavelab.loads.reader import LoadReader
+from enclavelab.processes.capture import Capture
+from enclavelab.processes.counters import Counters
+from enclavelab.processes.process import Process
+
+_READY_POLL_SECONDS = 0.02
+# A load notices a crash before the crashed server has been reaped.
+_CRASH_NEWS_SECONDS = 0.2
+
+
+@contextmanager
+def serve(
+    job: Job, launch: Launch | None = None, progress: Progress = no_progress
+) -> Iterator["Server"]:
+    """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
+    launch = launch or Launch()
+    if job.target.port is None:
+        raise BadInput("A server needs a port.", "Add --port N, or 'port' under [target].")
+    job.executable()
+    ports.require_free(job.target.host, job.target.port)
+    if job.load:
+        _check_load(job, job.load)
+    with (
+        Capture() as output,
+        target_process(job, launch, output) as target,
+        closing(Counters(target.pid, launch.events)) as counters,
+    ):
+        progress(f"Waiting for {job.name} to listen on port {job.target.port}")
+        target.start()
+        server = Server(job, launch, progress, target, output, counters)
+        server.wait_until_ready(job.target.port)
+        yield server
+        progress(f"Stopping {job.name}")
+    launch.raise_if_aborted()
+
+
+def require_load(job: Job) -> Load:
+    if job.load is None:
+        raise BadInput(
+            "The job has a port but no load, so there is nothing to measure.",
+            "Add --load 'COMMAND' for a server, or remove the port for a batch job.",
+        )
+    return job.load
+
+
+def _check_load(job: Job, load: Load) -> None:
+    """Find mistakes in the load before a slow server has been started for it."""
+    for words in filter(None, (load.prepare, load.command)):
+        job.find(job.command(words)[0], load)
+    port = LoadReader(job.command(load.command)).port()
+    if port not in (None, job.target.port):
+        raise BadInput(
+            f"The load connects to port {port}, but the server's port is {job.target.port}.",
+            "Give both the same port; in a command, {port} stands for the server's.",
+        )
+
+
+class Server:
+    """Made by `serve`."""
+
+    def __init__(
+        self,
+        job: Job,
+        launch: Launch,
+        progress: Progress,
+        target: Process,
+        output: Capture,
+        counters: Counters,
+    ) -> None:
+        self._job = job
+        self._launch = launch
+        self._progress = progress
+        self._target = target
+        self._output = output
+        self._counters = counters
+
+    def check(self, when: str = "while it was serving") -> None:
+        """Raise if the server has died, or the launch asks for an abort."""
+        self._target.poll()
+        self._launch.raise_if_aborted()
+        # A daemon's first process exits with 0 and leaves the others running.
+        if self._target.exit_status or self._target.ended:
+            self._target.stop()
+            self._output.close()
+            raise JobFailed(
+                f"{self._job.name} {describe_exit(self._target.last_status)} {when}.",
+                "Check that the server's command works by itself.",
+                self._output.last_lines(),
+            )
+
+    def wait_until_ready(self, port: int) -> None:
+        target = self._job.target
+        deadline = time.monotonic() + target.ready_timeout
+        while not ports.accepts(target.host, port):
+            self._target.wait_for_tree(_READY_POLL_SECONDS)
+            self.check(f"before it listened on port {port}")
+            if time.monotonic() > deadline:
+                elsewhere = ", ".join(ports.listening_addresses(self._target.pids()))
+                raise JobFailed(
+                    f"{self._job.name} did not listen on {target.host}:{port} "
+                    f"within {format_seconds(target.ready_timeout)}.",
+                    f"It listens on {elsewhere}: correct the job's port or host."
+                    if elsewhere
+                    else "Check the port, or raise 'ready_timeout' under [target] in a job file.",
+                    self._output.last_lines(),
+                )
+
+    def prepare(self) -> None:
+        """Run the load's preparing step, if it has one."""
+        load = require_load(self._job)
+        if load.prepare is None:
+            return
+        with self._client("preparing step", load, load.prepare) as client:
+            client.run()
+            client.finish({})
+
+    def run_load(self, load: Load | None = None) -> Outcome:
+        """Run the job's load, or another one, and measure the server meanwhile."""
+        load = load or require_load(self._job)
+        with self._client("load", load, load.command) as client:
+            self._counters.restart()
+            cpu_before = self._target.cpu_seconds()
+            client.run()
+            cpu_after, counts = self._target.cpu_seconds(), self._counters.read()
+            self._target.sample()
+            metrics = client.finish(load.metrics)
+        stated = load.model_dump(include={"connections", "pipeline"}, exclude_none=True)
+        return Outcome(
+            exit_status=0,
+            window_start_ns=client.process.started_ns,
+            window_end_ns=client.process.exited_ns,
+            cpu_seconds=max(0.0, cpu_after - cpu_before),
+            peak_resident_bytes=self._target.peaks.resident_bytes or None,
+            counters=counts,
+            load=metrics.model_copy(update=stated),
+            load_cpu_seconds=client.process.cpu_seconds(),
+            load_threads=max(1, client.process.peaks.threads),
+            output=self._output.last_lines(),
+            warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
+        )
+
+    @contextmanager
+    def _client(self, role: str, load: Load, words: Sequence[str]) -> Iterator[Client]:
+        """A client of this server. If both fail, the server's failure is the cause."""
+        self._progress(f"Running the {role} against {self._job.name}")
+        check = partial(self.check, f"during the {role}")
+        try:
+            with open_client(role, self._job, load, words, self._launch, check) as client:
+                yield client
+        except JobFailed:
+            self._target.wait_for_tree(_CRASH_NEWS_SECONDS)
+            check()
+            raise
+        check()

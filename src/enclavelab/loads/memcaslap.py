@@ -1,0 +1,44 @@
+"""memcaslap, which upstream calls memaslap. It gives a latency only with -S."""
+
+import re
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.loads.generator import Arguments, Generator, count, number
+from enclavelab.loads.metrics import Latency, LoadMetrics
+
+
+def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
+    if errors := re.findall(r"^<\d+ (\w*ERROR.*)", f"{stdout}\n{stderr}", re.MULTILINE):
+        raise JobFailed(
+            f"memcaslap got {len(errors):,} error replies, first '{errors[0].strip()}'.",
+            "Check the server's memory and item size limits, or try the binary protocol (-B).",
+        )
+    if wrong := count(r"^verify_failed: (\d+)", stdout):
+        raise JobFailed(
+            f"memcaslap read back {wrong:,} values that it had not written.",
+            "Check the server's log.",
+        )
+    mean = number(r"^Total Statistics \(\d+ events\)\n(?:.*\n){2}\s+Avg:\s+(\d+)", stdout)
+    return LoadMetrics(
+        operations=count(r"^Run time: .* Ops: (\d+)", stdout),
+        throughput=number(r"^Run time: .* TPS: (\d+)", stdout),
+        latency=Latency(mean=None if mean is None else mean / 1e6),
+        connections=count(r"^concurrency: (\d+)", stdout),
+        pipeline=1,
+        threads=count(r"^threads count: (\d+)", stdout),
+    )
+
+
+def _port(arguments: Arguments) -> int | None:
+    servers = arguments.values("-s", "--servers")
+    match = re.fullmatch(r"[^,]*:(\d+)", servers[-1]) if servers else None
+    return int(match[1]) if match else None
+
+
+GENERATOR = Generator(
+    name="memcaslap",
+    programs=("memcaslap", "memaslap"),
+    signature=r"^threads count: \d+\nconcurrency: ",
+    parse=parse,
+    port=_port,
+)

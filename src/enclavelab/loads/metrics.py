@@ -1,0 +1,56 @@
+"""What a load reported. A figure that it did not give is None, never 0."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Latency(BaseModel):
+    """The time that an operation took, in seconds."""
+
+    model_config = ConfigDict(frozen=True)
+
+    mean: float | None = None
+    percentiles: dict[str, float] = {}
+    """Keyed 'p50', 'p99', 'p99.9' and so on."""
+
+
+class LoadMetrics(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    generator: str | None = None
+    operations: int | None = None
+    throughput: float | None = None
+    """Operations a second."""
+    seconds: float | None = None
+    """The generator's own timing, which leaves out its start-up."""
+    latency: Latency = Latency()
+    connections: int | None = None
+    pipeline: int | None = None
+    """Requests in flight on each connection."""
+    threads: int | None = None
+    """The generator's threads that send requests."""
+    extra: dict[str, float] = {}
+    """Figures that the job asked for under names of its own."""
+
+
+def percentile_name(percent: str) -> str:
+    return f"p{float(percent):g}"
+
+
+def mixed_latency(parts: Sequence[tuple[float, Latency]]) -> Latency:
+    """The latency over several kinds of operation, each with its share of them.
+
+    Percentiles cannot be averaged, so each is the worst kind's: an upper bound.
+    """
+    if not parts:
+        return Latency()
+    means = [share * part.mean for share, part in parts if part.mean is not None]
+    return Latency(
+        mean=sum(means) / sum(share for share, _ in parts) if len(means) == len(parts) else None,
+        percentiles={
+            name: max(part.percentiles[name] for _, part in parts)
+            for name in parts[0][1].percentiles
+            if all(name in part.percentiles for _, part in parts)
+        },
+    )

@@ -1,0 +1,196 @@
+"""The process between enclavelab and a program, which makes sure the program's tree ends.
+
+It is a subreaper, so every orphan and daemon below it stays below it. It holds one end of a
+socket; when the other end closes, however enclavelab ended, it stops the tree. It blocks every
+signal and has a process group of its own, so that Ctrl-C and a kill of enclavelab's group miss it.
+
+The program is forked at once and held until "start", which gives enclavelab time to attach
+counters and keeps this interpreter's start-up out of the measurement. Messages are marshalled:
+
+    to the supervisor     "start", "stop"
+    from the program      ("held", pid, peak KiB so far), ("started", ns, CPU seconds so far),
+                          ("failed", step, errno)
+    from the supervisor   ("running",), ("exited", status, ns),
+                          ("ended", last status, CPU seconds, peak KiB)
+
+It runs without site-packages, to start quickly: import only the standard library here.
+"""
+
+import ctypes
+import marshal
+import os
+import resource
+import select
+import signal
+import time
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from enclavelab.processes.tree import descendants
+
+MESSAGE_BYTES = 4096
+
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_GET_SPECULATION_CTRL = 52
+_PR_SET_SPECULATION_CTRL = 53
+_PR_SPEC_STORE_BYPASS = 0
+_PR_SPEC_DISABLE = 4
+_PR_SPEC_FORCE_DISABLE = 8
+
+_ABANDONED_STOP_SECONDS = 1.0
+_KILL_AGAIN_SECONDS = 0.02
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def main(channel: int, spec_file: int) -> None:
+    with open(spec_file, "rb") as file:
+        spec = marshal.load(file)
+    os.set_inheritable(channel, False)
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    child_signals = _wake_on_child_exit(spec)
+    if spec["own_group"]:
+        os.setpgid(0, 0)
+    exec_done, held_until_exec = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        _become_program(channel, spec)
+    os.setpgid(0, 0)
+    for descriptor in (held_until_exec, *spec["descriptors"]):
+        os.close(descriptor)
+    os.read(exec_done, 1)  # until now, the channel's messages are the child's to read
+    _send(channel, "running")
+    _Supervisor(channel, child_signals, pid, spec["stop_seconds"]).run()
+
+
+def _wake_on_child_exit(spec: dict[str, Any]) -> int:
+    """A descriptor that becomes readable on SIGCHLD."""
+    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    spec["sigchld"] = signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    return reader
+
+
+def _become_program(channel: int, spec: dict[str, Any]) -> NoReturn:
+    step = "cwd"
+    try:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # in case the supervisor itself is killed
+        os.chdir(spec["cwd"])
+        step = "cpus"
+        if spec["cpus"] is not None:
+            os.sched_setaffinity(0, spec["cpus"])
+        step = "ssbd"
+        if spec["ssbd"]:
+            _disable_store_bypass()
+        step = "exec"
+        _send(channel, "held", os.getpid(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        if _receive(channel) == "start":
+            _restore_signals(spec)
+            _send(channel, "started", time.monotonic_ns(), time.process_time())
+            os.execve(spec["executable"], spec["argv"], spec["env"])
+    except OSError as error:
+        _send(channel, "failed", step, error.errno)
+    finally:
+        os._exit(127)
+
+
+def _restore_signals(spec: dict[str, Any]) -> None:
+    """Undo what Python and the supervisor did: exec keeps the mask and ignored signals."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, spec["sigchld"])
+    signal.pthread_sigmask(signal.SIG_SETMASK, spec["signal_mask"])
+
+
+def _disable_store_bypass() -> None:
+    state = _prctl(_PR_GET_SPECULATION_CTRL, _PR_SPEC_STORE_BYPASS)
+    if not state & (_PR_SPEC_DISABLE | _PR_SPEC_FORCE_DISABLE):
+        _prctl(_PR_SET_SPECULATION_CTRL, _PR_SPEC_STORE_BYPASS, _PR_SPEC_DISABLE)
+
+
+class _Supervisor:
+    def __init__(self, channel: int, child_signals: int, pid: int, stop_seconds: float) -> None:
+        self._channel = channel
+        self._child_signals = child_signals
+        self._pid: int | None = pid
+        self._stop_seconds = stop_seconds
+        self._watched = [channel, child_signals]
+        self._kill_at: float | None = None
+        self._last_status = 0
+
+    def run(self) -> None:
+        while self._reap():
+            timeout = None
+            if self._kill_at is not None:
+                timeout = self._kill_at - time.monotonic()
+                if timeout <= 0:  # again and again, since a process may fork as it is killed
+                    _signal_tree(signal.SIGKILL)
+                    timeout = _KILL_AGAIN_SECONDS
+            ready = wait_readable(self._watched, timeout)
+            if self._child_signals in ready:
+                os.read(self._child_signals, MESSAGE_BYTES)
+            if self._channel in ready:
+                self._obey(_receive(self._channel))
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        _send(self._channel, "ended", self._last_status, cpu_seconds, usage.ru_maxrss)
+
+    def _reap(self) -> bool:
+        """Collect the processes that have exited, and say whether any are left."""
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            self._last_status = os.waitstatus_to_exitcode(status)
+            if pid == self._pid:
+                self._pid = None
+                _send(self._channel, "exited", self._last_status, time.monotonic_ns())
+
+    def _obey(self, message: object) -> None:
+        if self._kill_at is None:
+            self._kill_at = time.monotonic() + self._stop_seconds
+            _signal_tree(signal.SIGTERM)
+            _signal_tree(signal.SIGCONT)
+        if message is None:
+            self._watched.remove(self._channel)
+            self._kill_at = min(self._kill_at, time.monotonic() + _ABANDONED_STOP_SECONDS)
+
+
+def wait_readable(descriptors: list[int], seconds: float | None) -> list[int]:
+    """Like select(), which fails on a descriptor above 1023."""
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    milliseconds = None if seconds is None else min(max(seconds, 0), 3600) * 1e3
+    return [descriptor for descriptor, _ in poller.poll(milliseconds)]
+
+
+def _signal_tree(number: int) -> None:
+    for pid in descendants(os.getpid()):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def _send(channel: int, *message: str | float | None) -> None:
+    with suppress(OSError):  # enclavelab is gone, as the next read will show
+        os.write(channel, marshal.dumps(message))
+
+
+def _receive(channel: int) -> object:
+    """The next message, or None once enclavelab is gone."""
+    try:
+        return marshal.loads(os.read(channel, MESSAGE_BYTES))
+    except (OSError, EOFError):
+        return None
+
+
+def _prctl(option: int, *arguments: int) -> int:
+    result: int = _libc.prctl(option, *map(ctypes.c_ulong, (*arguments, 0, 0, 0, 0)[:4]))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), "prctl")
+    return result
