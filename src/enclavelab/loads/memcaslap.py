@@ -11,19 +11,29 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
     if errors := re.findall(r"^<\d+ (\w*ERROR.*)", f"{stdout}\n{stderr}", re.MULTILINE):
         raise JobFailed(
             f"memcaslap got {len(errors):,} error replies, first '{errors[0].strip()}'.",
-            "Check the server's memory and item size limits, or try the binary protocol (-B).",
+            "Check the server's memory and item size limits.",
         )
     if wrong := count(r"^verify_failed: (\d+)", stdout):
         raise JobFailed(
             f"memcaslap read back {wrong:,} values that it had not written.",
             "Check the server's log.",
         )
+    # With -B it hides error replies. But it gets only what it has stored, which gives them away.
+    gets_due = (count(r"^cmd_set: (\d+)", stdout) or 0) * (
+        number(r"get_prop=([\d.]+)", stdout) or 0
+    )
+    connections = count(r"^concurrency: (\d+)", stdout)
+    if count(r"^cmd_get: (\d+)", stdout) == 0 and gets_due > 2 * (connections or 1):
+        raise JobFailed(
+            "memcaslap could not store a single value.",
+            "Run it without -B to see the server's error replies.",
+        )
     mean = number(r"^Total Statistics \(\d+ events\)\n(?:.*\n){2}\s+Avg:\s+(\d+)", stdout)
     return LoadMetrics(
         operations=count(r"^Run time: .* Ops: (\d+)", stdout),
         throughput=number(r"^Run time: .* TPS: (\d+)", stdout),
         latency=Latency(mean=None if mean is None else mean / 1e6),
-        connections=count(r"^concurrency: (\d+)", stdout),
+        connections=connections,
         pipeline=1,
         threads=count(r"^threads count: (\d+)", stdout),
     )
