@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+
+use enclavelab_profile::{Error, Reader};
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+
+pyo3::create_exception!(_native, ProfileError, PyException);
+pyo3::create_exception!(_native, NewerProfileError, ProfileError);
+
+/// The Python exception for a profile that cannot be read.
+pub fn exception(error: Error) -> PyErr {
+    match error {
+        Error::Io(error) => error.into(),
+        Error::Newer(_) => NewerProfileError::new_err(error.to_string()),
+        _ => ProfileError::new_err(error.to_string()),
+    }
+}
+
+/// A profile's summary, as JSON.
+#[pyfunction]
+fn profile_summary(path: PathBuf) -> PyResult<String> {
+    let reader = Reader::open(&path).map_err(exception)?;
+    Ok(serde_json::to_string(reader.summary().as_ref()).map_err(std::io::Error::from)?)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("ProfileError", module.py().get_type::<ProfileError>())?;
+    module.add(
+        "NewerProfileError",
+        module.py().get_type::<NewerProfileError>(),
+    )?;
+    module.add_function(wrap_pyfunction!(profile_summary, module)?)
+}

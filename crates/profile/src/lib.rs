@@ -1,0 +1,36 @@
+//! The profile format: what one native run did. It holds no enclave costs.
+//!
+//! | Part | Bytes |
+//! |---|---|
+//! | header | [`MAGIC`], then the format as a `u32` |
+//! | blocks | each a `u32` count of events and two frames, of shapes and of times |
+//! | summary | one frame of JSON |
+//! | trailer | the summary's offset as a `u64`, then [`MAGIC`] |
+//!
+//! A frame is a `u32` length and that many bytes of checksummed zstd. Integers are little-endian.
+//! Every block decodes alone, so reading takes constant memory.
+
+mod codec;
+mod error;
+mod reader;
+mod summary;
+mod times;
+mod writer;
+
+pub use error::Error;
+pub use reader::Reader;
+pub use summary::{
+    FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, Sizing, Summary, SyscallUse, Totals,
+};
+pub use writer::Writer;
+
+/// The format that this release writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+pub const MAGIC: &[u8; 16] = b"enclavelab prof\n";
+
+const HEADER_BYTES: u64 = MAGIC.len() as u64 + 4;
+const TRAILER_BYTES: u64 = MAGIC.len() as u64 + 8;
+const BLOCK_EVENTS: u32 = 1 << 16;
+/// A reader refuses larger frames, so that a damaged file cannot exhaust memory.
+const MAX_FRAME_BYTES: u64 = 1 << 30;

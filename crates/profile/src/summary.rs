@@ -1,0 +1,164 @@
+//! What is known about a whole run without reading its events.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    /// The job, the machine and what was measured from outside. Python owns its shape.
+    pub run: serde_json::Value,
+    pub events: u64,
+    pub threads: u32,
+    /// The whole run.
+    pub whole: Totals,
+    /// The load's window, if there was a load.
+    pub window: Option<Totals>,
+    pub sizing: Sizing,
+    pub sampling: Sampling,
+    /// Indexed by `Object::path`. Entry 0 is empty.
+    pub files: Vec<FileUse>,
+    /// Indexed by the process number.
+    pub processes: Vec<ProcessUse>,
+    /// What the recorder could not see.
+    pub gaps: Vec<Gap>,
+}
+
+/// Sums over the events of a stretch of the run. Implicit calls are not counted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Totals {
+    /// Elapsed time, the recorder's cost included.
+    pub elapsed_ns: u64,
+    pub user_ns: u64,
+    pub kernel_ns: u64,
+    /// CPU time that the recorder added to the target. It is in no event.
+    pub recorder_ns: u64,
+    pub syscalls: u64,
+    pub raw_syscalls: u64,
+    pub clock_reads: u64,
+    pub by_syscall: Vec<SyscallUse>,
+    pub raw_sources: Vec<RawSource>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SyscallUse {
+    pub number: u16,
+    pub name: String,
+    pub calls: u64,
+    pub errors: u64,
+    pub bytes: u64,
+    pub kernel_ns: u64,
+}
+
+/// A library or executable that makes syscalls without the C library.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RawSource {
+    /// An index into the files; 0 for generated code.
+    pub path: u32,
+    pub calls: u64,
+}
+
+/// Peaks over the whole run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sizing {
+    /// Of the largest process, since each process is an enclave of its own.
+    pub peak_mapped_bytes: u64,
+    /// The most memory that one process had both mapped and touched.
+    pub working_set_bytes: u64,
+    /// The same, summed over the processes alive at once, which share the EPC.
+    pub total_working_set_bytes: u64,
+    /// In one process.
+    pub peak_threads: u32,
+    pub peak_processes: u32,
+}
+
+/// How far the page samples can be trusted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sampling {
+    /// Sampled faults seen.
+    pub faults: u64,
+    /// The coarsest rate used: one page in this many.
+    pub one_in: u32,
+    /// Reuse at shorter distances than this went unseen, in at least one process.
+    pub floor_pages: u64,
+    /// CPU time for which the sampler rested, and whose accesses are extrapolated.
+    pub extrapolated_ns: u64,
+}
+
+/// A path that the program named, absolute but with symbolic links unresolved.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileUse {
+    /// Bytes that are not UTF-8 are replaced.
+    pub path: String,
+    /// Some call found it.
+    pub found: bool,
+    pub directory: bool,
+    /// The largest size seen.
+    pub size: u64,
+    pub opened: bool,
+    /// Opened for writing, whether or not anything was written.
+    pub writable: bool,
+    /// Written, truncated, created, renamed or removed.
+    pub written: bool,
+    pub created: bool,
+    pub removed: bool,
+    pub mapped: bool,
+    /// Mapped as code.
+    pub executed: bool,
+    pub bytes_read: u64,
+    pub bytes_written: u64,
+    /// For a directory that was listed, the size of each regular file in it.
+    pub listed_sizes: Vec<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessUse {
+    pub parent: Option<u32>,
+    /// The last executable that it ran, as an index into the files.
+    pub executable: u32,
+    pub peak_mapped_bytes: u64,
+    pub working_set_bytes: u64,
+    pub peak_threads: u32,
+    pub threads_created: u32,
+    pub peak_brk_bytes: u64,
+    /// The deepest that its main thread's stack was at a syscall.
+    pub peak_stack_bytes: u64,
+    pub highest_descriptor: u32,
+    /// Anonymous or file memory mapped shared and writable when it forked.
+    pub shared_at_fork_bytes: u64,
+    /// The largest mappings at the peak, with equal ones counted together.
+    pub mappings: Vec<Mapping>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mapping {
+    /// The size of each.
+    pub bytes: u64,
+    pub count: u32,
+    /// `mmap`'s protection and flags.
+    pub protection: u32,
+    pub flags: u32,
+    /// An index into the files; 0 for anonymous memory.
+    pub path: u32,
+}
+
+/// Something that the profile lacks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Gap {
+    /// A child ran natively: it is setuid, unreadable or not an x86-64 program.
+    UnrecordedChild { path: u32 },
+    /// The program submitted I/O through io_uring, where no syscall shows it.
+    IoUring,
+    /// Page sampling stopped early, because the kernel touches this program's memory unannounced.
+    SamplingStopped,
+    /// There were more distinct paths than a profile holds; the rest have no name.
+    PathLimit { limit: u32 },
+}

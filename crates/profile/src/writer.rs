@@ -1,0 +1,97 @@
+use std::io::{self, Write};
+
+use enclavelab_events::Event;
+use zstd::bulk::Compressor;
+
+use crate::codec::Encoder;
+use crate::{BLOCK_EVENTS, FORMAT, HEADER_BYTES, MAGIC, Summary};
+
+const COMPRESSION_LEVEL: i32 = 3;
+
+/// Writes a profile in one pass. Until [`Writer::finish`], the file reads as truncated.
+pub struct Writer<W: Write> {
+    frames: Frames<W>,
+    encoder: Encoder,
+    in_block: u32,
+    events: u64,
+    threads: u32,
+}
+
+impl<W: Write> Writer<W> {
+    pub fn new(mut output: W) -> io::Result<Self> {
+        output.write_all(MAGIC)?;
+        output.write_all(&FORMAT.to_le_bytes())?;
+        let mut compressor = Compressor::new(COMPRESSION_LEVEL)?;
+        compressor.include_checksum(true)?;
+        Ok(Self {
+            frames: Frames {
+                output,
+                compressor,
+                offset: HEADER_BYTES,
+            },
+            encoder: Encoder::default(),
+            in_block: 0,
+            events: 0,
+            threads: 0,
+        })
+    }
+
+    /// Events pushed so far, which is the index of the next.
+    pub fn events(&self) -> u64 {
+        self.events
+    }
+
+    /// Durations are kept to about 5% each, and their sums more closely.
+    pub fn push(&mut self, event: &Event) -> io::Result<()> {
+        self.encoder.push(event);
+        self.events += 1;
+        self.threads += u32::from(matches!(event, Event::ThreadStart { .. }));
+        self.in_block += 1;
+        if self.in_block == BLOCK_EVENTS {
+            self.end_block()?;
+        }
+        Ok(())
+    }
+
+    /// Appends the summary, with its counts of events and threads filled in.
+    pub fn finish(mut self, mut summary: Summary) -> io::Result<W> {
+        if self.in_block > 0 {
+            self.end_block()?;
+        }
+        (summary.events, summary.threads) = (self.events, self.threads);
+        let summary_offset = self.frames.offset;
+        self.frames.frame(&serde_json::to_vec(&summary)?)?;
+        self.frames.put(&summary_offset.to_le_bytes())?;
+        self.frames.put(MAGIC)?;
+        self.frames.output.flush()?;
+        Ok(self.frames.output)
+    }
+
+    fn end_block(&mut self) -> io::Result<()> {
+        self.frames.put(&self.in_block.to_le_bytes())?;
+        self.frames.frame(&self.encoder.shapes)?;
+        self.frames.frame(&self.encoder.times)?;
+        self.encoder.start_block();
+        self.in_block = 0;
+        Ok(())
+    }
+}
+
+struct Frames<W> {
+    output: W,
+    compressor: Compressor<'static>,
+    offset: u64,
+}
+
+impl<W: Write> Frames<W> {
+    fn frame(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let compressed = self.compressor.compress(bytes)?;
+        self.put(&(compressed.len() as u32).to_le_bytes())?;
+        self.put(&compressed)
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.offset += bytes.len() as u64;
+        self.output.write_all(bytes)
+    }
+}
