@@ -1,0 +1,45 @@
+//! What one event costs, whatever the calling mode.
+
+use crate::{Cause, Costs};
+
+/// In order: the worker spends `inside`; then each OCALL leaves the enclave, and between them the
+/// host spends `host_ns`, plus the recorded kernel time if `native_on_host`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Price {
+    /// Time on the worker's own core, without the OCALLs' transitions.
+    pub inside: Costs,
+    /// The part of `inside` that is under a lock of the whole process.
+    pub locked_ns: f64,
+    /// Host time that the native call did not take. Its cause is [`Cause::HostWork`].
+    pub host_ns: f64,
+    /// EPC faults, whose time is in `inside`. An expected value, so not always whole.
+    pub epc_faults: f64,
+    pub ocalls: u32,
+    /// Those of the `ocalls` that exit in every calling mode. If the call blocked and this is not
+    /// 0, the worker itself sleeps outside; otherwise a responder would block for it.
+    pub forced_exits: u32,
+    /// Whether the recorded kernel time is still spent. It is not for a call that is served
+    /// inside, which can therefore be cheaper than it was natively.
+    pub native_on_host: bool,
+    /// The runtime answers ENOSYS.
+    pub unsupported: bool,
+}
+
+impl Price {
+    #[inline]
+    pub(crate) fn charge(&mut self, cause: Cause, ns: f64) {
+        self.inside[cause] += ns;
+    }
+
+    #[inline]
+    pub(crate) fn charge_locked(&mut self, cause: Cause, ns: f64) {
+        self.inside[cause] += ns;
+        self.locked_ns += ns;
+    }
+
+    #[inline]
+    pub(crate) fn add_ocalls(&mut self, count: u64) {
+        let count = u32::try_from(count).unwrap_or(u32::MAX);
+        self.ocalls = self.ocalls.saturating_add(count);
+    }
+}

@@ -1,0 +1,202 @@
+//! The one list of settings. Python reads it from here, and the platform files give the values.
+
+use crate::spec::settings;
+use crate::{Calling, Runtime};
+
+settings! {
+    Runtime {
+        /// The rules that turn a syscall into exits, copies and crypto.
+        runtime: Runtime = Runtime::Gramine, Choice 0..=3;
+        /// How an OCALL leaves the enclave.
+        calling: Calling = Calling::Exit, Choice 0..=4;
+        /// How many times faster the target runs native code than the recording machine.
+        cpu_speed: f64 = 1.0, Ratio 0.01..=100;
+        /// The size of each process's enclave; 0 chooses it from the profile.
+        enclave_bytes: u64 = 0, Bytes 0..=1e15;
+        /// Add pages to the enclave as they are mapped, not all at the start.
+        edmm: bool = false, Flag 0..=1;
+        /// Touch the whole heap at start-up, as Gramine's `sgx.preheat_enclave` does.
+        preheat: bool = false, Flag 0..=1;
+        /// Check each buffer argument, as Gramine's `libos.check_invalid_pointers` does.
+        check_pointers: bool = true, Flag 0..=1;
+        /// Make `sched_yield` return at once, as Gramine's `sys.debug__mock_syscalls` can.
+        mock_yield: bool = false, Flag 0..=1;
+    }
+    Calling {
+        /// `exitless`, `switchless`: threads that make the calls; 0 gives one for each worker.
+        responders: u32 = 0, Count 0..=256;
+        /// `exitless`: PAUSEs for which a worker polls before it exits and sleeps.
+        exitless_worker_spins: u32 = 1_000_000, Count 0..=4e9;
+        /// `exitless`: PAUSEs for which an idle responder polls before it sleeps.
+        exitless_responder_spins: u32 = 10_000, Count 0..=4e9;
+        /// `exitless`: how much longer each sleep of an idle responder is than the last.
+        exitless_sleep_step_ns: f64 = 1e6, Nanoseconds 1..=1e10;
+        /// `exitless`: an idle responder's longest sleep.
+        exitless_sleep_max_ns: f64 = 1e8, Nanoseconds 1..=1e10;
+        /// `switchless`: PAUSEs for which a worker waits to be accepted before it exits instead.
+        retries_before_fallback: u32 = 20_000, Count 0..=4e9;
+        /// `switchless`: PAUSEs for which an idle responder polls before it sleeps on a futex.
+        retries_before_sleep: u32 = 20_000, Count 0..=4e9;
+        /// `mn`: enclave threads, which run the workers; 0 gives one for each core.
+        ethreads: u32 = 0, Count 0..=1024;
+        /// `mn`: threads that make the calls.
+        sthreads: u32 = 4, Count 1..=1024;
+        /// `mn`: idle scheduler rounds before an enclave thread sleeps.
+        espins: u32 = 500, Count 0..=4e9;
+        /// `mn`: how long an idle enclave thread sleeps, outside the enclave.
+        esleep: f64 = 16_000.0, Nanoseconds 0..=1e10;
+        /// `mn`: PAUSEs before an idle syscall thread sleeps.
+        sspins: u32 = 100, Count 0..=4e9;
+        /// `mn`: a syscall thread's first sleep, which doubles up to 800 times this.
+        ssleep: f64 = 4000.0, Nanoseconds 0..=1e10;
+        /// `sse-software`: workers that each responder serves.
+        workers_per_responder: u32 = 1, Count 1..=1024;
+    }
+    Platform {
+        /// Physical cores.
+        cores: u32 = 1, Count 1..=4096;
+        /// Hardware threads in each core.
+        smt: u32 = 1, Count 1..=8;
+        /// How many times longer work takes while the core's other hardware thread works too.
+        smt_slowdown: f64 = 1.0, Ratio 1..=8;
+        /// The same while the other hardware thread only polls.
+        smt_polling_slowdown: f64 = 1.0, Ratio 1..=8;
+        /// One round of a polling loop with a PAUSE.
+        pause_ns: f64 = 40.0, Nanoseconds 0.1..=1e6;
+        /// CPU time that waking a sleeping thread takes from the waker.
+        futex_wake_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// From a wake-up until the thread runs on an idle core.
+        wake_latency_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Switching a core from one thread to another.
+        context_switch_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// How long a thread keeps a core while others wait for it.
+        time_slice_ns: f64 = 3e6, Nanoseconds 1e3..=1e10;
+        /// How much later than asked a sleep ends.
+        timer_slack_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Passing a call to a polling responder and its result back.
+        handover_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Switching between user-level threads inside the enclave.
+        user_switch_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+
+        /// Whether the processor has SGX. Without it only the `vm` runtime applies.
+        sgx: bool = true, Flag 0..=1;
+        /// Whether it has SGX2, which EDMM needs.
+        sgx2: bool = true, Flag 0..=1;
+        /// An empty OCALL under Gramine: exit, re-entry, and saving and clearing the registers.
+        ocall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// An empty OCALL under `sdk-port` and `scone`.
+        sdk_ocall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// An empty ECALL with the SDK.
+        ecall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// What an exit of a confidential VM takes beyond that of an ordinary one.
+        vm_exit_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// The most that refilling the TLB and caches takes after an exit.
+        refill_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// The work between two exits at which half of `refill_ns` is paid.
+        refill_work_ns: f64 = 1.0, Nanoseconds 1..=1e9;
+        /// An asynchronous exit and the resumption after it.
+        aex_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Interrupts that a busy core takes.
+        interrupt_hz: f64 = 0.0, Hertz 0..=1e6;
+        /// Delivering a signal on the host, as each trapped instruction needs.
+        host_signal_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Whether the clock can be read inside the enclave, with RDTSC.
+        clock_fast_path: bool = true, Flag 0..=1;
+        /// What a clock read inside takes beyond a native one.
+        clock_read_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// User time added because store bypass is disabled, as a share of it.
+        store_bypass_share: f64 = 0.0, Ratio 0..=100;
+
+        /// The EPC that enclaves can use.
+        epc_bytes: u64 = 1 << 49, Bytes 1_048_576..=1e15;
+        /// An EPC fault, with the eviction that makes room for it.
+        epc_fault_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// The share of an EPC fault or an EDMM change during which no other can proceed.
+        paging_serial_share: f64 = 0.0, Ratio 0..=1;
+        /// The last-level cache.
+        llc_bytes: u64 = 8 << 20, Bytes 4096..=1e15;
+        /// Decrypting a cache line that misses the last-level cache, when misses overlap.
+        cache_miss_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// Native time for each missed line of a scan, which bounds the estimate of misses.
+        scan_line_ns: f64 = 6.0, Nanoseconds 0.01..=1e6;
+        /// Fetching the integrity data of a page that has left the last-level cache.
+        cold_page_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// The memory that the TLB covers.
+        tlb_reach_bytes: u64 = 8 << 20, Bytes 4096..=1e15;
+        /// The enclave's access check on a TLB miss.
+        tlb_miss_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// The memory whose page-walk and EPCM entries fit in a core's own cache.
+        near_walk_bytes: u64 = 96 << 20, Bytes 4096..=1e15;
+        /// What the check adds beyond that.
+        near_walk_miss_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// The memory whose page-walk and EPCM entries fit in the last-level cache.
+        far_walk_bytes: u64 = 2 << 30, Bytes 4096..=1e15;
+        /// What the check adds beyond that.
+        far_walk_miss_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// Adding a page with EDMM: the fault, EAUG and EACCEPT.
+        edmm_add_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Removing a page with EDMM, or changing its protection.
+        edmm_change_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Building an enclave and starting its runtime, apart from the pages.
+        build_ns: f64 = 0.0, Nanoseconds 0..=1e12;
+        /// Adding a page while an enclave is built.
+        build_page_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// What each page beyond the EPC adds to that.
+        build_evict_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+
+        /// Copying across the boundary.
+        copy_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// Zeroing memory.
+        zero_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// SHA-256 in Gramine's mbedTLS.
+        hash_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// AES-128-GCM in Gramine's mbedTLS.
+        gcm_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// Setting up the key or nonce for one file node or TLS record.
+        gcm_setup_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// AES-GCM in a library tuned for the processor, as `scone` and `sdk-port` use.
+        tuned_gcm_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// Both sides of the TLS handshake of a new pipe, with its helper thread.
+        handshake_ns: f64 = 0.0, Nanoseconds 0..=1e10;
+        /// Random bytes from RDRAND.
+        random_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// Entering and leaving Gramine's library OS.
+        libos_call_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Its further work for a call on a descriptor.
+        libos_io_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Its further work for a call on a path, under one lock.
+        libos_path_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Its further work for a change to the memory map, or a record lock.
+        libos_map_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Its work for each descriptor that a poll watches.
+        libos_poll_fd_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Checking one buffer argument, under one lock.
+        pointer_check_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Checking and marshalling a call's arguments under `scone` and `sdk-port`.
+        shim_call_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// A host syscall that the native program did not make.
+        host_call_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Host file I/O that the native program did not do, from or to the page cache.
+        host_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// The host's work for each descriptor in a `ppoll`.
+        host_poll_fd_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self::FREE
+    }
+}
+
+impl Settings {
+    pub fn hardware_threads(&self) -> u32 {
+        self.cores * self.smt
+    }
+
+    /// Recorded time, as the target machine would take it natively.
+    #[inline]
+    pub fn native_ns(&self, recorded_ns: u64) -> f64 {
+        recorded_ns as f64 / self.cpu_speed
+    }
+}
