@@ -106,10 +106,10 @@ def test_memcaslap_errors_fail(public_path, free_port, protocol):
     command = servers.memcached(public_path, free_port).target.command
     job = Job(
         target={"command": [*command, "-I", "1k", "-o", "slab_chunk_max=512"], "port": free_port},
-        load={"command": f"memcaslap -s {{host}}:{{port}} -x 200 -X 2000 {protocol}"},
+        load={"command": f"memcaslap -s {{host}}:{{port}} -x 200 -F mix.cnf -X 2000 {protocol}"},
     )
-    with pytest.raises(JobFailed, match="memcaslap"):
-        run_job(job)
+    with pytest.raises(JobFailed, match=r"too large|could not store"):
+        run_job(job.in_folder(public_path))
 
 
 def test_a_port_already_taken(free_port):
