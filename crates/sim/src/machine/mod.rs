@@ -1,0 +1,294 @@
+//! Threads on cores: SMT, one run queue, time slices, wake-ups and context switches.
+//!
+//! The machine knows nothing of what its tasks do. [`Machine::next_task`] returns a task that is
+//! on a core with nothing left to do, and the caller must answer with [`Machine::run`],
+//! [`Machine::spin`], [`Machine::sleep`] or [`Machine::exit`]. Times are nanoseconds.
+
+mod cores;
+mod scheduler;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use crate::agenda::{Agenda, NEVER, Time};
+use cores::{Cores, Cpu};
+
+/// Numbers are used again after [`Machine::exit`].
+pub type TaskId = usize;
+
+/// The scheduler's own place in the agenda. No task has this number.
+const TICK: usize = 0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub cores: usize,
+    /// Hardware threads on each core.
+    pub smt: usize,
+    /// What a core gets done with more than one task on it, over what it does with one.
+    pub smt_throughput: f64,
+    pub slice_ns: u64,
+    /// From waking a task until it can run. It takes no CPU time.
+    pub wakeup_ns: u64,
+    /// Paid by a task that had to queue for its core.
+    pub switch_ns: u64,
+}
+
+/// Where CPU time went, at the speed of a task that has its core to itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    pub work_ns: u64,
+    pub spin_ns: u64,
+    pub switch_ns: u64,
+    pub switches: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Asleep,
+    Waking,
+    Queued,
+    Running,
+    Gone,
+}
+
+struct Task {
+    state: State,
+    /// Where it runs. `None` for a task with a core of its own, outside the shared ones.
+    cpu: Option<Cpu>,
+    dedicated: bool,
+    spinning: bool,
+    /// What is left of its work or spin, as of `since`.
+    left_ns: u64,
+    /// A context switch that it has to get through first.
+    switch_ns: u64,
+    since: Time,
+    /// Elapsed time for each unit of work, in 1/`UNSTRETCHED`.
+    stretch: u64,
+    /// How much of its slice it had used at `slice_since`. Sleeping earns it back.
+    slice_used_ns: u64,
+    slice_since: Time,
+}
+
+const UNSTRETCHED: u64 = 1 << 10;
+
+impl Task {
+    #[inline]
+    fn finish(&self) -> Time {
+        let left = self.left_ns.saturating_add(self.switch_ns);
+        let elapsed = match self.stretch {
+            UNSTRETCHED => left,
+            _ if left > NEVER / self.stretch => NEVER,
+            stretch => (left * stretch).div_ceil(UNSTRETCHED),
+        };
+        self.since.saturating_add(elapsed)
+    }
+}
+
+pub struct Machine {
+    shape: Shape,
+    /// `Task::stretch`, by the number of tasks on the core.
+    stretches: Vec<u64>,
+    agenda: Agenda,
+    cores: Cores,
+    tasks: Vec<Task>,
+    unused: Vec<TaskId>,
+    run_queue: VecDeque<TaskId>,
+    usage: Usage,
+    jitter: fastrand::Rng,
+}
+
+impl Machine {
+    pub fn new(shape: Shape) -> Self {
+        let stretch = |tasks: usize| match tasks {
+            0 | 1 => UNSTRETCHED,
+            _ => (UNSTRETCHED as f64 * (tasks as f64 / shape.smt_throughput).max(1.0)) as u64,
+        };
+        let mut machine = Self {
+            shape,
+            stretches: (0..=shape.smt).map(stretch).collect(),
+            agenda: Agenda::default(),
+            cores: Cores::new(shape.cores, shape.smt),
+            tasks: Vec::new(),
+            unused: Vec::new(),
+            run_queue: VecDeque::new(),
+            usage: Usage::default(),
+            jitter: fastrand::Rng::with_seed(0),
+        };
+        machine.add(State::Gone, false);
+        machine
+    }
+
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.agenda.now()
+    }
+
+    /// A new task, ready to run now.
+    pub fn spawn(&mut self) -> TaskId {
+        self.add(State::Waking, false)
+    }
+
+    /// A new task with a core of its own, which is not one of the shape's.
+    pub fn spawn_dedicated(&mut self) -> TaskId {
+        self.add(State::Waking, true)
+    }
+
+    /// Gives the task work. Returns true if it is done already, because nothing else happens
+    /// meanwhile: the clock has moved on, and the task needs another answer.
+    #[inline]
+    pub fn run(&mut self, id: TaskId, ns: u64) -> bool {
+        let task = &mut self.tasks[id];
+        (task.spinning, task.left_ns, task.since) = (false, ns, self.agenda.now());
+        let finish = task.finish();
+        if ns == 0 || self.agenda.skip_to(finish) {
+            task.left_ns = 0;
+            self.usage.work_ns += ns;
+            return true;
+        }
+        self.agenda.schedule(id, finish);
+        false
+    }
+
+    /// Has the task poll until it is interrupted, or has done so for `ns` of CPU time.
+    #[inline]
+    pub fn spin(&mut self, id: TaskId, ns: u64) {
+        let task = &mut self.tasks[id];
+        (task.spinning, task.left_ns, task.since) = (true, ns, self.agenda.now());
+        self.agenda.schedule(id, task.finish());
+    }
+
+    /// Ends a task's spin. One that is off its core finds out only when it gets back on.
+    #[inline]
+    pub fn interrupt(&mut self, id: TaskId) {
+        self.redirect(id, 0);
+    }
+
+    /// Ends a task's spin and gives it work, in one step.
+    #[inline]
+    pub fn redirect(&mut self, id: TaskId, ns: u64) {
+        if !self.tasks[id].spinning {
+            return;
+        }
+        self.settle(id);
+        let task = &mut self.tasks[id];
+        (task.spinning, task.left_ns) = (false, ns);
+        if task.state == State::Running {
+            self.agenda.schedule(id, task.finish());
+        }
+    }
+
+    /// Takes the task off its core for `ns`, which may be [`NEVER`], or until it is woken.
+    #[inline]
+    pub fn sleep(&mut self, id: TaskId, ns: u64) {
+        self.tasks[id].spinning = false;
+        self.leave_core(id, State::Asleep);
+        self.agenda.schedule(id, self.now().saturating_add(ns));
+    }
+
+    /// Does nothing to a task that is not asleep.
+    #[inline]
+    pub fn wake(&mut self, id: TaskId) {
+        if self.tasks[id].state == State::Asleep {
+            self.tasks[id].state = State::Waking;
+            self.agenda.schedule(id, self.now() + self.shape.wakeup_ns);
+        }
+    }
+
+    /// Ends a task, whatever it is doing.
+    pub fn exit(&mut self, id: TaskId) {
+        match self.tasks[id].state {
+            State::Gone => return,
+            State::Running => {
+                self.settle(id);
+                self.leave_core(id, State::Gone);
+            }
+            State::Queued => self.run_queue.retain(|&queued| queued != id),
+            State::Asleep | State::Waking => {}
+        }
+        self.tasks[id].state = State::Gone;
+        self.agenda.cancel(id);
+        self.unused.push(id);
+    }
+
+    #[inline]
+    pub fn is_running(&self, id: TaskId) -> bool {
+        self.tasks[id].state == State::Running
+    }
+
+    /// The next task to need an answer, or `None` if nothing will ever happen again.
+    #[inline]
+    pub fn next_task(&mut self) -> Option<TaskId> {
+        loop {
+            match self.agenda.pop()? {
+                TICK => self.tick(),
+                id if self.tasks[id].state == State::Running => {
+                    let task = &mut self.tasks[id];
+                    let (switch_ns, left_ns) = (task.switch_ns, task.left_ns);
+                    self.book(id, switch_ns, left_ns);
+                    return Some(id);
+                }
+                id if self.arrive(id) => return Some(id),
+                _ => {}
+            }
+        }
+    }
+
+    /// CPU time used up to now.
+    pub fn usage(&mut self) -> Usage {
+        (0..self.tasks.len()).for_each(|id| self.settle(id));
+        self.usage
+    }
+
+    fn add(&mut self, state: State, dedicated: bool) -> TaskId {
+        let task = Task {
+            state,
+            cpu: None,
+            dedicated,
+            spinning: false,
+            left_ns: 0,
+            switch_ns: 0,
+            since: self.now(),
+            stretch: UNSTRETCHED,
+            slice_used_ns: 0,
+            slice_since: self.now(),
+        };
+        let id = self.unused.pop().unwrap_or(self.tasks.len());
+        match self.tasks.get_mut(id) {
+            Some(slot) => *slot = task,
+            None => self.tasks.push(task),
+        }
+        if state == State::Waking {
+            self.agenda.schedule(id, self.now());
+        }
+        id
+    }
+
+    /// Books what a running task has done since it was last looked at.
+    #[inline]
+    fn settle(&mut self, id: TaskId) {
+        let task = &self.tasks[id];
+        if task.state != State::Running {
+            return;
+        }
+        let done = match (self.now() - task.since, task.stretch) {
+            (elapsed, UNSTRETCHED) => elapsed,
+            (elapsed, stretch) => elapsed.saturating_mul(UNSTRETCHED) / stretch,
+        };
+        let switching = done.min(task.switch_ns);
+        self.book(id, switching, (done - switching).min(task.left_ns));
+    }
+
+    #[inline]
+    fn book(&mut self, id: TaskId, switch_ns: u64, ns: u64) {
+        let task = &mut self.tasks[id];
+        task.since = self.agenda.now();
+        task.switch_ns -= switch_ns;
+        task.left_ns -= ns;
+        self.usage.switch_ns += switch_ns;
+        match task.spinning {
+            true => self.usage.spin_ns += ns,
+            false => self.usage.work_ns += ns,
+        }
+    }
+}
