@@ -9,19 +9,30 @@
 
 extern crate alloc;
 
+mod abi;
+mod accesses;
+mod bill;
 mod cause;
+mod class;
 mod files;
+mod heap;
 mod modes;
+mod nodes;
 mod price;
 mod pricer;
+mod protected;
+mod runtimes;
 mod settings;
 mod spec;
+mod startup;
 mod transitions;
 
+pub use accesses::Stretch;
 pub use cause::{Cause, Costs};
 pub use files::{FileFacts, FileKind, Files};
 pub use modes::{Calling, Runtime};
 pub use price::Price;
-pub use pricer::{Pricer, Stretch};
+pub use pricer::Pricer;
+pub use runtimes::Support;
 pub use settings::Settings;
 pub use spec::{Group, SettingError, Spec, Unit};

@@ -1,6 +1,6 @@
 //! What one event costs, whatever the calling mode.
 
-use crate::{Cause, Costs};
+use crate::Costs;
 
 /// In order: the worker spends `inside`; then each OCALL leaves the enclave, and between them the
 /// host spends `host_ns`, plus the recorded kernel time if `native_on_host`.
@@ -10,7 +10,7 @@ pub struct Price {
     pub inside: Costs,
     /// The part of `inside` that is under a lock of the whole process.
     pub locked_ns: f64,
-    /// Host time that the native call did not take. Its cause is [`Cause::HostWork`].
+    /// Host time that the native call did not take. Its cause is [`crate::Cause::HostWork`].
     pub host_ns: f64,
     /// EPC faults, whose time is in `inside`. An expected value, so not always whole.
     pub epc_faults: f64,
@@ -23,23 +23,4 @@ pub struct Price {
     pub native_on_host: bool,
     /// The runtime answers ENOSYS.
     pub unsupported: bool,
-}
-
-impl Price {
-    #[inline]
-    pub(crate) fn charge(&mut self, cause: Cause, ns: f64) {
-        self.inside[cause] += ns;
-    }
-
-    #[inline]
-    pub(crate) fn charge_locked(&mut self, cause: Cause, ns: f64) {
-        self.inside[cause] += ns;
-        self.locked_ns += ns;
-    }
-
-    #[inline]
-    pub(crate) fn add_ocalls(&mut self, count: u64) {
-        let count = u32::try_from(count).unwrap_or(u32::MAX);
-        self.ocalls = self.ocalls.saturating_add(count);
-    }
 }

@@ -1,88 +1,103 @@
 //! Prices the events of one process, in order.
 
-use enclavelab_events::{Call, PAGE_BYTES, Pages, Work};
+use enclavelab_events::{Call, Pages, Work};
 
-use crate::{Cause, Files, Price, Settings};
+use crate::bill::Bill;
+use crate::class::Class;
+use crate::runtimes::{Process, gramine, scone, sdk_port, vm};
+use crate::{Cause, Files, Price, Runtime, Settings, Stretch, accesses};
 
-/// The work that a [`Pages`] event belongs to.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Stretch {
-    /// The thread's recorded user time since its previous `Pages`.
-    pub user_ns: u64,
-    /// This process's share of the EPC, in pages.
-    pub epc_pages: u64,
-    /// Its last-level cache misses, if hardware counted them.
-    pub cache_misses: Option<f64>,
-}
+/// Gramine asks the host for the time again once its own reading is this old.
+const CLOCK_RESYNC_NS: u64 = 50_000_000;
 
 /// The runtime's state in one process.
 #[derive(Clone, Debug)]
 pub struct Pricer {
     settings: Settings,
+    process: Process,
+    /// What each recorded nanosecond of user time adds.
+    interrupt_share: f64,
+    store_bypass_share: f64,
+    since_resync_ns: u64,
 }
 
 impl Pricer {
     pub fn new(settings: &Settings) -> Self {
+        let interrupt_ns = match settings.runtime {
+            Runtime::Vm => settings.vm_exit_ns,
+            _ => settings.aex_ns + settings.refill_ns,
+        };
+        // A confidential VM leaves speculation to the guest.
+        let store_bypass_share = match settings.runtime {
+            Runtime::Vm => 0.0,
+            _ => settings.store_bypass_share,
+        };
         Self {
             settings: *settings,
+            process: Process::default(),
+            interrupt_share: settings.interrupt_hz * 1e-9 * interrupt_ns / settings.cpu_speed,
+            store_bypass_share: store_bypass_share / settings.cpu_speed,
+            since_resync_ns: 0,
         }
     }
 
     /// The state that a child starts with. The parent's `fork` call bears the cost.
     pub fn fork(&self) -> Self {
-        self.clone()
+        Self {
+            process: self.process.fork(),
+            ..*self
+        }
     }
 
     /// A syscall, implicit ones included.
+    #[inline]
     pub fn price(&mut self, call: &Call, files: &Files) -> Price {
-        let mut price = Price {
-            native_on_host: true,
-            ..Price::default()
+        let mut price = Price::default();
+        let bill = &mut Bill {
+            settings: &self.settings,
+            price: &mut price,
         };
-        let file = files.get(call.object.path);
-        let _ = (
-            file.size,
-            files.parent(file.entry),
-            file.listed_files,
-            file.listed_bytes,
-        );
-        price.add_ocalls(1);
-        price.charge_locked(Cause::LibraryOs, self.settings.pointer_check_ns);
+        let (process, class) = (&mut self.process, Class::of(call));
+        match self.settings.runtime {
+            Runtime::Gramine => gramine::price(process, bill, class, call, files),
+            Runtime::Scone => scone::price(process, bill, class, call, files),
+            Runtime::SdkPort => sdk_port::price(process, bill, class, call, files),
+            Runtime::Vm => vm::price(bill, class, call, files),
+        }
         price
     }
 
     /// What user time adds: clock reads (which may be OCALLs), interrupts and store bypass.
+    #[inline]
     pub fn work(&mut self, work: &Work) -> Price {
         let mut price = Price::default();
-        price.charge(
-            Cause::StoreBypass,
-            work.user_ns as f64 * self.settings.store_bypass_share,
-        );
+        let bill = &mut Bill {
+            settings: &self.settings,
+            price: &mut price,
+        };
+        let user_ns = work.user_ns as f64;
+        bill.charge(Cause::Interrupts, user_ns * self.interrupt_share);
+        bill.charge(Cause::StoreBypass, user_ns * self.store_bypass_share);
+        self.since_resync_ns = self.since_resync_ns.saturating_add(work.user_ns);
+        if work.clock_reads > 0 && self.settings.runtime != Runtime::Vm {
+            bill.read_clock(work.clock_reads);
+            if self.since_resync_ns >= CLOCK_RESYNC_NS && !self.settings.clock_exits() {
+                self.since_resync_ns = 0;
+                bill.count_ocalls(1);
+            }
+        }
         price
     }
 
     /// What page accesses add: EPC faults, memory encryption and first touches. Never an OCALL.
-    pub fn pages(&mut self, _pages: &Pages, _stretch: Stretch) -> Price {
-        Price::default()
-    }
-}
-
-impl Settings {
-    /// With `enclave_bytes` chosen for a process that maps this much, unless it is set already.
-    pub fn sized_for(mut self, peak_mapped_bytes: u64) -> Self {
-        if self.enclave_bytes == 0 {
-            self.enclave_bytes = peak_mapped_bytes.next_power_of_two();
-        }
-        self
-    }
-
-    /// Building the first enclave, which is shown apart from the run.
-    pub fn startup_ns(&self) -> f64 {
-        self.build_ns
-    }
-
-    /// The pages of the EPC that a process gets, when those alive at once use `total_bytes`.
-    pub fn epc_share_pages(&self, _working_set_bytes: u64, _total_bytes: u64) -> u64 {
-        self.epc_bytes / PAGE_BYTES
+    pub fn pages(&mut self, pages: &Pages, stretch: Stretch) -> Price {
+        let mut price = Price::default();
+        let bill = &mut Bill {
+            settings: &self.settings,
+            price: &mut price,
+        };
+        accesses::price(bill, pages, stretch);
+        self.process.heap.touch(bill, pages.first_touches);
+        price
     }
 }

@@ -17,6 +17,8 @@ settings! {
         edmm: bool = false, Flag 0..=1;
         /// Touch the whole heap at start-up, as Gramine's `sgx.preheat_enclave` does.
         preheat: bool = false, Flag 0..=1;
+        /// A thread's stack, as Gramine's `sys.stack.size`.
+        stack_bytes: u64 = 256 << 10, Bytes 4096..=1e12;
         /// Check each buffer argument, as Gramine's `libos.check_invalid_pointers` does.
         check_pointers: bool = true, Flag 0..=1;
         /// Make `sched_yield` return at once, as Gramine's `sys.debug__mock_syscalls` can.
@@ -133,6 +135,8 @@ settings! {
         far_walk_bytes: u64 = 2 << 30, Bytes 4096..=1e15;
         /// What the check adds beyond that.
         far_walk_miss_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// What the first use of an enclave page takes beyond a native page fault.
+        first_use_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// Adding a page with EDMM: the fault, EAUG and EACCEPT.
         edmm_add_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// Removing a page with EDMM, or changing its protection.
@@ -146,6 +150,8 @@ settings! {
 
         /// Copying across the boundary.
         copy_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// Copying file data that is held in the enclave and is not in any cache.
+        cold_copy_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
         /// Zeroing memory.
         zero_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
         /// SHA-256 in Gramine's mbedTLS.
@@ -192,6 +198,16 @@ impl Default for Settings {
 impl Settings {
     pub fn hardware_threads(&self) -> u32 {
         self.cores * self.smt
+    }
+
+    /// Whether each clock read is an OCALL. The SDK has no clock of its own.
+    #[inline]
+    pub fn clock_exits(&self) -> bool {
+        match self.runtime {
+            Runtime::Gramine | Runtime::Scone => !self.clock_fast_path,
+            Runtime::SdkPort => true,
+            Runtime::Vm => false,
+        }
     }
 
     /// Recorded time, as the target machine would take it natively.

@@ -1,0 +1,157 @@
+//! Mapping and unmapping memory inside an enclave, with and without EDMM.
+
+use enclavelab_events::{Call, PAGE_BYTES};
+
+use crate::bill::Bill;
+use crate::class::Class;
+use crate::{Cause, Runtime, abi};
+
+/// The stack that glibc gives a thread under Linux's usual limit.
+const NATIVE_STACK_BYTES: u64 = 8 << 20;
+
+/// A profile holds no addresses, so this keeps totals and assumes that freed space is used again
+/// before fresh space.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Heap {
+    mapped: u64,
+    most_mapped: u64,
+    /// Mapped pages that will be added or first used when they are touched.
+    untouched_pages: u64,
+}
+
+impl Heap {
+    /// Any call that changes the memory map, apart from reading a mapped file in.
+    pub fn price(&mut self, bill: &mut Bill<'_>, class: Class, call: &Call) {
+        if call.errno != 0 {
+            return;
+        }
+        match class {
+            Class::Map => self.map(bill, call.bytes, call.detail),
+            Class::Brk if call.detail == 0 => self.map(bill, call.bytes, abi::PROT_READ_WRITE),
+            Class::Brk | Class::Unmap => self.unmap(bill, call.bytes),
+            // As realloc does without mremap: a new block, a copy and a free.
+            Class::Remap if call.bytes > call.offset => {
+                self.map(bill, call.bytes, abi::PROT_READ_WRITE);
+                bill.copy_inside(call.offset);
+                self.unmap(bill, call.offset);
+            }
+            Class::Remap => self.unmap(bill, call.offset - call.bytes),
+            Class::Protect if bill.settings.edmm => {
+                change(bill, self.committed_pages(call.bytes), 1);
+            }
+            Class::Advise if call.detail == abi::MADV_DONTNEED => zero(bill, call.bytes),
+            _ => {}
+        }
+    }
+
+    pub fn map(&mut self, bill: &mut Bill<'_>, bytes: u64, detail: u32) {
+        let settings = bill.settings;
+        if detail & abi::MAP_FIXED == 0 {
+            self.mapped = self.mapped.saturating_add(bytes);
+        }
+        let fresh = self.mapped.saturating_sub(self.most_mapped);
+        self.most_mapped += fresh;
+
+        let default_stack = detail & abi::MAP_STACK != 0 && bytes >= NATIVE_STACK_BYTES;
+        let bytes = if default_stack {
+            settings.stack_bytes
+        } else {
+            bytes
+        };
+        let pages = bytes.div_ceil(PAGE_BYTES);
+        let fresh_pages = fresh.div_ceil(PAGE_BYTES).min(pages);
+        if !settings.edmm {
+            if settings.runtime == Runtime::Gramine {
+                // It zeroes the whole range at once, whatever the protection.
+                zero(bill, bytes);
+                first_use(bill, fresh_pages);
+            } else {
+                self.untouched_pages = self.untouched_pages.saturating_add(fresh_pages);
+            }
+        } else if detail & abi::MAP_NORESERVE != 0 {
+            self.untouched_pages = self.untouched_pages.saturating_add(pages);
+        } else {
+            add(bill, pages);
+            if detail & abi::PROT_READ_WRITE != abi::PROT_READ_WRITE {
+                change(bill, pages, 1);
+            }
+        }
+    }
+
+    pub fn unmap(&mut self, bill: &mut Bill<'_>, bytes: u64) {
+        if bill.settings.edmm {
+            let committed = self.committed_pages(bytes);
+            self.untouched_pages -= bytes.div_ceil(PAGE_BYTES) - committed;
+            change(bill, committed, 2);
+        }
+        self.mapped = self.mapped.saturating_sub(bytes);
+    }
+
+    /// Pays for the pages whose cost was put off until now.
+    pub fn touch(&mut self, bill: &mut Bill<'_>, first_touches: u64) {
+        let pages = first_touches.min(self.untouched_pages);
+        self.untouched_pages -= pages;
+        if bill.settings.edmm {
+            add(bill, pages);
+        } else {
+            first_use(bill, pages);
+        }
+    }
+
+    /// The program is replaced, in the same enclave.
+    pub fn exec(&mut self) {
+        self.mapped = 0;
+        self.untouched_pages = 0;
+    }
+
+    /// The child's enclave is new, and only what was copied into it has been used.
+    pub fn fork(&self) -> Self {
+        Self {
+            most_mapped: self.mapped,
+            ..self.clone()
+        }
+    }
+
+    /// Of a range, taking it to be a reservation if that many pages are untouched.
+    fn committed_pages(&self, bytes: u64) -> u64 {
+        let pages = bytes.div_ceil(PAGE_BYTES);
+        pages.saturating_sub(self.untouched_pages)
+    }
+}
+
+/// A buffer too large for the library OS's slabs, which it maps for one use and unmaps again.
+pub(crate) fn scratch(bill: &mut Bill<'_>, bytes: u64, times: u64) {
+    let pages = (bytes / PAGE_BYTES + 1) * times;
+    bill.charge_locked(Cause::LibraryOs, times as f64 * bill.settings.libos_map_ns);
+    if bill.settings.edmm {
+        add(bill, pages);
+        change(bill, pages, 2 * times);
+    } else {
+        zero(bill, pages * PAGE_BYTES);
+    }
+}
+
+fn zero(bill: &mut Bill<'_>, bytes: u64) {
+    bill.charge(Cause::Allocation, bytes as f64 * bill.settings.zero_byte_ns);
+}
+
+fn first_use(bill: &mut Bill<'_>, pages: u64) {
+    let settings = bill.settings;
+    let page_ns = if settings.preheat {
+        settings.evicted_share() * settings.epc_fault_ns
+    } else {
+        settings.fresh_page_ns()
+    };
+    bill.charge(Cause::Allocation, pages as f64 * page_ns);
+}
+
+fn add(bill: &mut Bill<'_>, pages: u64) {
+    bill.charge_driver(Cause::Edmm, pages as f64 * bill.settings.edmm_add_ns);
+}
+
+fn change(bill: &mut Bill<'_>, pages: u64, ocalls: u64) {
+    if pages > 0 {
+        bill.extra_ocalls(ocalls);
+        bill.charge_driver(Cause::Edmm, pages as f64 * bill.settings.edmm_change_ns);
+    }
+}

@@ -1,0 +1,169 @@
+//! The node cache of one encrypted file, in the format that Gramine took from the SDK.
+//!
+//! The header holds the first 3 KiB. The rest is in data nodes of 4 KiB, whose keys are in a tree
+//! of further nodes. The header and the tree's root stay in memory; the others share one LRU list.
+
+pub(crate) const NODE_BYTES: u64 = 4096;
+const HEADER_DATA_BYTES: u64 = 3072;
+const CACHED_NODES: usize = 48;
+const DATA_NODES_PER_TREE_NODE: u64 = 96;
+const CHILDREN_PER_TREE_NODE: u64 = 32;
+/// Nodes of one call that are followed through the cache. The rest are taken to cost the same.
+const MOST_FOLLOWED: u64 = 4096;
+/// Enough for the cache, a data node, and its ancestors in a file of any size.
+const ROOM: usize = CACHED_NODES + 16;
+
+/// Marks the number of a tree node.
+const TREE: u64 = 1 << 62;
+const DIRTY: u64 = 1 << 63;
+
+/// Nodes that cross the boundary, each decrypted or encrypted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Traffic {
+    pub read: u64,
+    pub written: u64,
+    /// Nodes brought into the cache, by reading or by growing the file.
+    pub allocated: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NodeCache {
+    /// Most recently used first.
+    nodes: [u64; ROOM],
+    len: usize,
+    size: u64,
+    header_dirty: bool,
+    root_dirty: bool,
+}
+
+impl NodeCache {
+    /// Reads the header, and the root if there is one.
+    pub fn open(size: u64, traffic: &mut Traffic) -> Self {
+        traffic.read += 1 + u64::from(size > HEADER_DATA_BYTES);
+        Self::of_size(size)
+    }
+
+    pub fn of_size(size: u64) -> Self {
+        Self {
+            nodes: [0; ROOM],
+            len: 0,
+            size,
+            header_dirty: false,
+            root_dirty: false,
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub fn access(&mut self, offset: u64, bytes: u64, write: bool, traffic: &mut Traffic) {
+        if bytes == 0 {
+            return;
+        }
+        let end = offset.saturating_add(bytes);
+        // The format has no holes, so a write past the end first fills the gap with zeros.
+        let start = if write { offset.min(self.size) } else { offset };
+        if !write {
+            self.size = self.size.max(end);
+        }
+        self.header_dirty |= write;
+        if end > HEADER_DATA_BYTES {
+            let first = start.saturating_sub(HEADER_DATA_BYTES) / NODE_BYTES;
+            let count = (end - HEADER_DATA_BYTES).div_ceil(NODE_BYTES) - first;
+            let followed = count.min(MOST_FOLLOWED);
+            let mut part = Traffic::default();
+            for node in first..first + followed {
+                self.visit(node, write, &mut part);
+            }
+            let scale = |nodes: u64| {
+                if count == followed {
+                    nodes
+                } else {
+                    nodes * (count / 64) / (followed / 64)
+                }
+            };
+            traffic.read += scale(part.read);
+            traffic.written += scale(part.written);
+            traffic.allocated += scale(part.allocated);
+        }
+        self.size = self.size.max(end);
+    }
+
+    pub fn resize(&mut self, size: u64, traffic: &mut Traffic) {
+        if size > self.size {
+            self.access(self.size, size - self.size, true, traffic);
+        } else if size < self.size {
+            self.header_dirty = true;
+            self.flush(traffic);
+            *self = Self::of_size(size);
+        }
+    }
+
+    pub fn flush(&mut self, traffic: &mut Traffic) {
+        for node in &mut self.nodes[..self.len] {
+            traffic.written += u64::from(*node & DIRTY != 0);
+            *node &= !DIRTY;
+        }
+        traffic.written += u64::from(self.root_dirty) + u64::from(self.header_dirty);
+        (self.root_dirty, self.header_dirty) = (false, false);
+    }
+
+    fn visit(&mut self, node: u64, write: bool, traffic: &mut Traffic) {
+        let stored = self
+            .size
+            .saturating_sub(HEADER_DATA_BYTES)
+            .div_ceil(NODE_BYTES);
+        let appended = node >= stored;
+        self.bring_to_front(node, !appended, write, traffic);
+        let mut tree = node / DATA_NODES_PER_TREE_NODE;
+        while tree != 0 {
+            let exists = tree * DATA_NODES_PER_TREE_NODE < stored;
+            self.bring_to_front(tree | TREE, exists, write, traffic);
+            tree = (tree - 1) / CHILDREN_PER_TREE_NODE;
+        }
+        while self.len > CACHED_NODES {
+            // Evicting one dirty node writes them all, with the root and the header. The node
+            // being written is changed only after that.
+            if self.nodes[self.len - 1] & DIRTY != 0 {
+                let pending = self.ancestry(node);
+                self.nodes[pending - 1] &= !(DIRTY * u64::from(write));
+                self.flush(traffic);
+                if write {
+                    self.nodes[..pending]
+                        .iter_mut()
+                        .for_each(|node| *node |= DIRTY);
+                }
+            }
+            self.len -= 1;
+        }
+        if write {
+            (self.root_dirty, self.header_dirty) = (true, true);
+            self.size = self.size.max(HEADER_DATA_BYTES + node * NODE_BYTES + 1);
+        }
+    }
+
+    /// The number of nodes at the front that are `node` and its ancestors.
+    fn ancestry(&self, node: u64) -> usize {
+        self.position(node).map_or(1, |at| at + 1)
+    }
+
+    fn position(&self, node: u64) -> Option<usize> {
+        self.nodes[..self.len]
+            .iter()
+            .position(|cached| cached & !DIRTY == node)
+    }
+
+    fn bring_to_front(&mut self, node: u64, stored: bool, dirty: bool, traffic: &mut Traffic) {
+        let at = self.position(node).unwrap_or_else(|| {
+            traffic.read += u64::from(stored);
+            traffic.allocated += 1;
+            self.nodes[self.len] = node;
+            self.len += 1;
+            self.len - 1
+        });
+        let entry = self.nodes[at] | (DIRTY * u64::from(dirty));
+        self.nodes.copy_within(..at, 1);
+        self.nodes[0] = entry;
+    }
+}

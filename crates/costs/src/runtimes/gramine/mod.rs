@@ -1,0 +1,243 @@
+//! Gramine 1.9: a library OS that serves what it can inside and asks the host for the rest.
+//!
+//! A call that it lacks is priced as the older calls that a program falls back to.
+
+mod file_io;
+mod paths;
+mod pipes;
+mod support;
+mod tasks;
+
+use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
+
+pub(super) use file_io::Tmpfs;
+pub(super) use paths::Dentries;
+pub(super) use pipes::Pipes;
+pub(super) use support::support;
+
+use super::Process;
+use crate::bill::Bill;
+use crate::class::{Class, Facts};
+use crate::{Cause, FileKind, Files, abi};
+
+/// `sendfile` passes through a buffer of this size.
+const TRANSFER_BYTES: u64 = 64 << 10;
+const POLLFD_BYTES: u64 = 8;
+
+#[inline]
+pub(crate) fn price(
+    process: &mut Process,
+    bill: &mut Bill<'_>,
+    class: Class,
+    call: &Call,
+    files: &Files,
+) {
+    let settings = bill.settings;
+    if !call.has(CallFlags::IMPLICIT) {
+        enter(bill, class, call);
+    }
+    let failed = call.errno != 0;
+    match class {
+        Class::Read | Class::Write => {
+            bill.charge(Cause::LibraryOs, settings.libos_io_ns);
+            move_data(
+                process,
+                bill,
+                call.object,
+                call,
+                files,
+                class == Class::Write,
+            );
+        }
+        Class::Poll => {
+            // Even epoll is one host ppoll over the whole set, and the thread's wake-up pipe.
+            let watched = f64::from(call.count);
+            bill.forward(1);
+            bill.charge(
+                Cause::LibraryOs,
+                settings.libos_io_ns + watched * settings.libos_poll_fd_ns,
+            );
+            bill.copy(2 * POLLFD_BYTES * u64::from(call.count));
+            if call.object.kind == Kind::Epoll {
+                bill.price.host_ns += watched * settings.host_poll_fd_ns;
+            }
+        }
+        Class::Transfer => transfer(process, bill, call, files),
+        Class::Open
+        | Class::Stat
+        | Class::SetAttribute
+        | Class::List
+        | Class::Rename
+        | Class::Unlink
+        | Class::MakeDirectory
+        | Class::RemoveDirectory
+        | Class::Exec => {
+            paths::price(process, bill, class, call, files);
+        }
+        Class::Close | Class::Sync | Class::Truncate if call.object.kind == Kind::File => {
+            file_io::manage(process, bill, class, call, files);
+        }
+        Class::Close => {
+            let on_host = !matches!(
+                call.object.kind,
+                Kind::None | Kind::Epoll | Kind::Proc | Kind::Device
+            );
+            let in_tmpfs = call.on_file() && files.kind(call.object.path) == FileKind::Tmpfs;
+            if call.has(CallFlags::LAST_REFERENCE) {
+                process.pipes.close(call.object.handle);
+                bill.forward((on_host && !in_tmpfs).into());
+            }
+        }
+        Class::Sync => bill.forward((call.object.kind == Kind::Directory).into()),
+        Class::Control => control(process, bill, call),
+        Class::Connect if call.object.kind == Kind::Unix && !failed => pipes::connect(bill),
+        Class::Socket if call.object.kind == Kind::Unix => {
+            bill.forward(call.is(Sysno::bind).into());
+        }
+        Class::Socket | Class::Connect | Class::Affinity | Class::Timer => bill.forward(1),
+        // It reads all the socket's options from the host, and writes back any that differ.
+        Class::SetOption => bill.forward(1 + u64::from(call.has(CallFlags::CHANGED))),
+        Class::GetOption => bill.forward((call.detail != abi::SOCKET_ERROR).into()),
+        Class::Pipe if !failed => process.pipes.create(bill, call),
+        Class::EventFd => bill.forward(2),
+        Class::EpollControl => {
+            bill.charge(Cause::LibraryOs, settings.libos_io_ns);
+            pipes::wake_pollers(bill, call.ready);
+        }
+        Class::Clock => bill.read_clock(1),
+        Class::Random => bill.random(call.bytes),
+        Class::Map | Class::Unmap | Class::Remap | Class::Brk | Class::Protect | Class::Advise => {
+            bill.charge_locked(Cause::LibraryOs, settings.libos_map_ns);
+            process.heap.price(bill, class, call);
+            if class == Class::Map && call.object.kind == Kind::File && !failed {
+                file_io::map(process, bill, call, files);
+            }
+        }
+        Class::Futex
+        | Class::Sleep
+        | Class::WaitForChild
+        | Class::Yield
+        | Class::Signal
+        | Class::Thread
+        | Class::Fork
+        | Class::Exit => tasks::price(bill, class, call),
+        Class::Descriptor | Class::Local | Class::Truncate | Class::Pipe => {}
+    }
+}
+
+/// Getting from the program into the library OS.
+#[inline]
+fn enter(bill: &mut Bill<'_>, class: Class, call: &Call) {
+    let settings = bill.settings;
+    bill.price.unsupported = support::answers_enosys(class, call);
+    bill.charge(Cause::LibraryOs, settings.libos_call_ns);
+    if call.has(CallFlags::RAW) {
+        // The instruction faults. The host's handler enters the enclave to redirect the thread,
+        // leaves again, and resumes it.
+        bill.charge(
+            Cause::Traps,
+            settings.aex_ns + settings.host_signal_ns + settings.ocall_ns,
+        );
+    }
+    if settings.check_pointers {
+        let pointers = match class {
+            Class::Read | Class::Write => 1 + call.count,
+            Class::Stat | Class::Rename => 2,
+            Class::Open
+            | Class::Poll
+            | Class::EpollControl
+            | Class::Futex
+            | Class::List
+            | Class::Unlink
+            | Class::Connect
+            | Class::SetOption
+            | Class::GetOption
+            | Class::Clock
+            | Class::Sleep
+            | Class::Random => 1,
+            _ => 0,
+        };
+        bill.charge_locked(
+            Cause::LibraryOs,
+            f64::from(pointers) * settings.pointer_check_ns,
+        );
+    }
+}
+
+#[inline]
+fn move_data(
+    process: &mut Process,
+    bill: &mut Bill<'_>,
+    object: Object,
+    call: &Call,
+    files: &Files,
+    write: bool,
+) {
+    match object.kind {
+        Kind::Tcp | Kind::Udp => {
+            bill.forward(call.messages());
+            bill.copy(call.bytes);
+        }
+        Kind::File => file_io::move_data(process, bill, object.path, call, files, write),
+        Kind::Pipe | Kind::Unix if write => process.pipes.write(bill, object, call),
+        Kind::Pipe | Kind::Unix => process.pipes.read(bill, object, call),
+        Kind::Console | Kind::Other => {
+            bill.forward(call.buffers());
+            bill.copy(call.bytes);
+        }
+        Kind::EventFd if write => {
+            bill.forward(1);
+            pipes::wake_pollers(bill, call.ready);
+        }
+        // The counter is inside. A read that may block first waits on the host's eventfd.
+        Kind::EventFd if call.errno == 0 => {
+            bill.forward(2 - u64::from(call.has(CallFlags::NONBLOCKING)));
+        }
+        Kind::Device | Kind::Proc => bill.copy(call.bytes),
+        Kind::EventFd | Kind::None | Kind::Directory | Kind::Epoll => {}
+    }
+}
+
+fn transfer(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files: &Files) {
+    /// Blocks of one call that are priced apart. Those of a longer call are larger.
+    const MOST_BLOCKS: u64 = 1 << 16;
+    bill.charge(Cause::LibraryOs, bill.settings.libos_io_ns);
+    let step = TRANSFER_BYTES.max(call.bytes / MOST_BLOCKS);
+    for done in (0..call.bytes.max(1)).step_by(step as usize) {
+        let block = Call {
+            bytes: step.min(call.bytes - done),
+            offset: call.offset.saturating_add(done),
+            count: 0,
+            ..*call
+        };
+        move_data(process, bill, call.object, &block, files, false);
+        if block.bytes > 0 || call.errno != 0 {
+            move_data(process, bill, call.other, &block, files, true);
+        }
+    }
+    // Natively the data stayed in the kernel; now the host copies it out and in again.
+    bill.price.host_ns += call.bytes as f64 * bill.settings.host_byte_ns;
+}
+
+/// `fcntl` and `ioctl`.
+fn control(process: &Process, bill: &mut Bill<'_>, call: &Call) {
+    let stream = matches!(
+        call.object.kind,
+        Kind::Tcp | Kind::Udp | Kind::Unix | Kind::Pipe
+    );
+    let sets_blocking = if call.is(Sysno::fcntl) {
+        abi::F_SETFL
+    } else {
+        abi::FIONBIO
+    };
+    if call.detail == sets_blocking {
+        bill.forward(2 * u64::from(stream && call.has(CallFlags::CHANGED)));
+    } else if call.is(Sysno::ioctl) {
+        bill.forward((stream && call.detail == abi::FIONREAD).into());
+    } else if abi::F_LOCKS.contains(&call.detail) {
+        bill.charge_locked(Cause::LibraryOs, bill.settings.libos_map_ns);
+        if process.is_child {
+            pipes::ask_other_process(bill); // The first process keeps everyone's locks.
+        }
+    }
+}

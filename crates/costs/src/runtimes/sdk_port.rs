@@ -1,0 +1,50 @@
+//! The whole program ported to the SGX SDK, with an OCALL written for each syscall it needs.
+//!
+//! Trusted and encrypted files use the SDK's protected files. Enclaves cannot fork or exec.
+
+use enclavelab_events::{Call, Sysno};
+
+use super::{Process, Support, shim};
+use crate::bill::Bill;
+use crate::class::{Class, Facts};
+use crate::{Cause, Files, abi};
+
+pub(super) fn support(number: u16) -> Support {
+    match Sysno::new(number.into()) {
+        Some(Sysno::fork | Sysno::vfork | Sysno::execve | Sysno::execveat) => Support::Missing,
+        _ => Support::Implemented,
+    }
+}
+
+pub(crate) fn price(
+    process: &mut Process,
+    bill: &mut Bill<'_>,
+    class: Class,
+    call: &Call,
+    files: &Files,
+) {
+    let settings = bill.settings;
+    match class {
+        // A port keeps its process's identity and signal masks to itself.
+        Class::Local => bill.charge(Cause::LibraryOs, settings.shim_call_ns),
+        // The SDK's locks sleep and wake by OCALLs that are never switchless.
+        Class::Futex => match call.woken() {
+            Some(0) => {}
+            None if call.errno == abi::EAGAIN => {}
+            _ => bill.forward_by_exit(),
+        },
+        Class::Thread => {
+            bill.forward_by_exit();
+            bill.charge(Cause::Transitions, settings.ecall_ns);
+        }
+        // Priced as the nearest thing that a port could do: start another enclave.
+        Class::Fork | Class::Exec => {
+            bill.price.unsupported = true;
+            bill.forward_by_exit();
+            if class == Class::Fork && call.errno == 0 {
+                bill.charge(Cause::Fork, settings.startup_ns());
+            }
+        }
+        _ => shim::price(process, bill, class, call, files),
+    }
+}

@@ -1,0 +1,66 @@
+//! The size of an enclave, and the time to build one.
+
+use enclavelab_events::PAGE_BYTES;
+
+use crate::{Runtime, Settings};
+
+/// Gramine's default `sgx.enclave_size`.
+const SMALLEST_BYTES: u64 = 256 << 20;
+/// Room for the runtime's own code, heap and thread slots.
+const RUNTIME_BYTES: u64 = 64 << 20;
+/// What is added at the start even with EDMM.
+const EDMM_INITIAL_BYTES: u64 = 16 << 20;
+
+impl Settings {
+    /// With `enclave_bytes` chosen for a process that maps this much, unless it is set already.
+    pub fn sized_for(mut self, peak_mapped_bytes: u64) -> Self {
+        if self.enclave_bytes == 0 {
+            let needed = peak_mapped_bytes.min(1 << 48) + RUNTIME_BYTES;
+            self.enclave_bytes = match self.runtime {
+                Runtime::Gramine => needed.next_power_of_two().max(SMALLEST_BYTES),
+                _ => needed,
+            };
+        }
+        self
+    }
+
+    /// Building an enclave. That of the first process is shown apart from the run, and each fork
+    /// pays it again.
+    pub fn startup_ns(&self) -> f64 {
+        if self.runtime == Runtime::Vm {
+            return 0.0;
+        }
+        let bytes = if self.edmm {
+            EDMM_INITIAL_BYTES
+        } else {
+            self.built_bytes()
+        };
+        let pages = (bytes / PAGE_BYTES) as f64;
+        let evicted = (bytes.saturating_sub(self.epc_bytes) / PAGE_BYTES) as f64;
+        let preheat_ns = if self.preheat {
+            self.fresh_page_ns()
+        } else {
+            0.0
+        };
+        self.build_ns + pages * (self.build_page_ns + preheat_ns) + evicted * self.build_evict_ns
+    }
+
+    /// The first use of a page that was added when the enclave was built. It has no page-table
+    /// entry yet, and if the enclave is larger than the EPC it may have been evicted since.
+    pub(crate) fn fresh_page_ns(&self) -> f64 {
+        let evicted = self.evicted_share();
+        evicted * self.epc_fault_ns + (1.0 - evicted) * self.first_use_ns
+    }
+
+    /// The share of a newly built enclave that is not in the EPC.
+    pub(crate) fn evicted_share(&self) -> f64 {
+        (1.0 - self.epc_bytes as f64 / self.built_bytes() as f64).max(0.0)
+    }
+
+    fn built_bytes(&self) -> u64 {
+        match self.enclave_bytes {
+            0 => SMALLEST_BYTES,
+            bytes => bytes,
+        }
+    }
+}
