@@ -2,10 +2,12 @@
 
 use pyo3::prelude::*;
 
+mod costs;
 mod profile;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    costs::register(module)?;
     profile::register(module)?;
     Ok(())
 }

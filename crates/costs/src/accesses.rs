@@ -32,7 +32,7 @@ impl Settings {
 
 /// The accesses that a memory of this many pages misses, taking the distances within each bucket
 /// to be evenly spread.
-fn misses(reuses: &[Reuse], capacity_pages: u64) -> f64 {
+pub fn misses(reuses: &[Reuse], capacity_pages: u64) -> f64 {
     let missed = |reuse: &Reuse| {
         if capacity_pages <= reuse.from_pages {
             1.0

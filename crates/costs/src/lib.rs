@@ -27,7 +27,7 @@ mod spec;
 mod startup;
 mod transitions;
 
-pub use accesses::Stretch;
+pub use accesses::{Stretch, misses};
 pub use cause::{Cause, Costs};
 pub use files::{FileFacts, FileKind, Files};
 pub use modes::{Calling, Runtime};

@@ -22,8 +22,6 @@ const DIRTY: u64 = 1 << 63;
 pub(crate) struct Traffic {
     pub read: u64,
     pub written: u64,
-    /// Nodes brought into the cache, by reading or by growing the file.
-    pub allocated: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +48,14 @@ impl NodeCache {
             size,
             header_dirty: false,
             root_dirty: false,
+        }
+    }
+
+    /// After truncation to nothing, whose new size is yet to be written.
+    pub fn emptied() -> Self {
+        Self {
+            header_dirty: true,
+            ..Self::of_size(0)
         }
     }
 
@@ -85,7 +91,6 @@ impl NodeCache {
             };
             traffic.read += scale(part.read);
             traffic.written += scale(part.written);
-            traffic.allocated += scale(part.allocated);
         }
         self.size = self.size.max(end);
     }
@@ -94,9 +99,11 @@ impl NodeCache {
         if size > self.size {
             self.access(self.size, size - self.size, true, traffic);
         } else if size < self.size {
-            self.header_dirty = true;
             self.flush(traffic);
-            *self = Self::of_size(size);
+            *self = Self {
+                size,
+                ..Self::emptied()
+            };
         }
     }
 
@@ -157,7 +164,6 @@ impl NodeCache {
     fn bring_to_front(&mut self, node: u64, stored: bool, dirty: bool, traffic: &mut Traffic) {
         let at = self.position(node).unwrap_or_else(|| {
             traffic.read += u64::from(stored);
-            traffic.allocated += 1;
             self.nodes[self.len] = node;
             self.len += 1;
             self.len - 1

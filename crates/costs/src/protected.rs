@@ -7,7 +7,7 @@ use enclavelab_events::{Call, CallFlags};
 use crate::bill::Bill;
 use crate::class::Facts;
 use crate::nodes::{NODE_BYTES, NodeCache, Traffic};
-use crate::{Cause, Runtime, abi, heap};
+use crate::{Cause, Runtime, abi};
 
 #[derive(Clone, Debug)]
 struct OpenFile {
@@ -50,10 +50,11 @@ impl ProtectedFiles {
         });
         let file = &mut self.open[at];
         file.handles += 1;
-        if call.detail & abi::O_TRUNC != 0 {
-            file.cache.resize(0, &mut traffic);
-        }
         charge(bill, traffic);
+        if call.detail & abi::O_TRUNC != 0 && !call.has(CallFlags::CREATED) {
+            file.cache = NodeCache::emptied();
+            bill.extra_ocalls(1);
+        }
     }
 
     /// Whether that was the file's last handle.
@@ -132,8 +133,6 @@ pub(crate) fn charge(bill: &mut Bill<'_>, traffic: Traffic) {
     let settings = bill.settings;
     let nodes = traffic.read + traffic.written;
     let byte_ns = if settings.runtime == Runtime::Gramine {
-        // A node is held both encrypted and plain.
-        heap::scratch(bill, 2 * NODE_BYTES, traffic.allocated);
         settings.gcm_byte_ns
     } else {
         settings.tuned_gcm_byte_ns

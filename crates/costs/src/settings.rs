@@ -39,7 +39,7 @@ settings! {
         retries_before_fallback: u32 = 20_000, Count 0..=4e9;
         /// `switchless`: PAUSEs for which an idle responder polls before it sleeps on a futex.
         retries_before_sleep: u32 = 20_000, Count 0..=4e9;
-        /// `mn`: enclave threads, which run the workers; 0 gives one for each core.
+        /// `mn`: enclave threads, which run the workers; 0 gives one for each, up to the cores.
         ethreads: u32 = 0, Count 0..=1024;
         /// `mn`: threads that make the calls.
         sthreads: u32 = 4, Count 1..=1024;

@@ -41,6 +41,17 @@ pub struct Spec {
     pub meaning: &'static str,
 }
 
+impl Spec {
+    /// The names of a choice's values, by number. Empty for any other unit.
+    pub fn choices(&self) -> &'static [&'static str] {
+        match self.name {
+            "runtime" => Runtime::NAMES,
+            "calling" => Calling::NAMES,
+            _ => &[],
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SettingError {
     Unknown,

@@ -88,7 +88,6 @@ pub(crate) fn price(
                 bill.forward((on_host && !in_tmpfs).into());
             }
         }
-        Class::Sync => bill.forward((call.object.kind == Kind::Directory).into()),
         Class::Control => control(process, bill, call),
         Class::Connect if call.object.kind == Kind::Unix && !failed => pipes::connect(bill),
         Class::Socket if call.object.kind == Kind::Unix => {
@@ -121,7 +120,7 @@ pub(crate) fn price(
         | Class::Thread
         | Class::Fork
         | Class::Exit => tasks::price(bill, class, call),
-        Class::Descriptor | Class::Local | Class::Truncate | Class::Pipe => {}
+        Class::Descriptor | Class::Local | Class::Sync | Class::Truncate | Class::Pipe => {}
     }
 }
 

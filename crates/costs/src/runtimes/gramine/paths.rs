@@ -90,7 +90,8 @@ fn verify(bill: &mut Bill<'_>, kind: FileKind, count: u64, bytes: u64) {
     match kind {
         // Opened again and hashed twice: as a whole, and chunk by chunk.
         FileKind::Trusted => {
-            let chunks = bytes.div_ceil(CHUNK_BYTES) + count / 2;
+            // Only the total size is known; on average a file ends half-way through a chunk.
+            let chunks = (bytes.div_ceil(CHUNK_BYTES) + count / 2).max(count.min(bytes));
             bill.extra_ocalls(LOOKUP_OCALLS * count + chunks);
             bill.extra_io(bytes);
             bill.charge_locked(
@@ -103,7 +104,7 @@ fn verify(bill: &mut Bill<'_>, kind: FileKind, count: u64, bytes: u64) {
             let mut traffic = Traffic::default();
             NodeCache::open(bytes / count, &mut traffic);
             traffic.read *= count;
-            bill.extra_ocalls(4 * count);
+            bill.extra_ocalls((LOOKUP_OCALLS + 1) * count);
             protected::charge(bill, traffic);
         }
         FileKind::Allowed | FileKind::Tmpfs => {}
@@ -158,11 +159,13 @@ pub(super) fn price(
         }
         Class::Open if encrypted => {
             if !process.protected.is_open(call.object.path) {
-                bill.forward(if created { 5 } else { 3 });
+                bill.forward(3 + u64::from(created));
             }
             process.protected.open(bill, call);
         }
-        Class::Open | Class::Exec => bill.forward(2 + u64::from(created)),
+        Class::Open => bill.forward(2 + u64::from(created || call.detail & abi::O_TRUNC != 0)),
+        Class::Exec => bill.forward(2),
+        Class::SetAttribute if call.object.handle != 0 => bill.forward(1),
         Class::List => dentries.list(bill, call, files),
         Class::Rename => {
             slot(&mut dentries.0, files.get(call.other.path).entry).cached = true;

@@ -1,0 +1,44 @@
+//! The cost model's lists: settings, causes, and the syscalls that a runtime has.
+
+use enclavelab_costs::{Cause, Runtime, Settings};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use serde_json::{Value, json};
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(setting_specs, module)?)?;
+    module.add_function(wrap_pyfunction!(cause_labels, module)?)?;
+    module.add_function(wrap_pyfunction!(syscall_support, module)?)
+}
+
+/// Every setting, as a JSON list.
+#[pyfunction]
+fn setting_specs() -> String {
+    let specs = Settings::SPECS.iter().map(|spec| {
+        json!({
+            "name": spec.name,
+            "group": spec.group.name(),
+            "unit": spec.unit.name(),
+            "min": spec.min,
+            "max": spec.max,
+            "meaning": spec.meaning,
+            "default": Settings::FREE.get(spec.name),
+            "choices": spec.choices(),
+        })
+    });
+    Value::from_iter(specs).to_string()
+}
+
+/// Each cause's key in result documents, with a few words for a person.
+#[pyfunction]
+fn cause_labels() -> Vec<(&'static str, &'static str)> {
+    Cause::ALL.map(|cause| (cause.name(), cause.label())).into()
+}
+
+/// "implemented", "fallback" or "missing".
+#[pyfunction]
+fn syscall_support(runtime: &str, number: u16) -> PyResult<&'static str> {
+    let known = Runtime::from_name(runtime);
+    let known = known.ok_or_else(|| PyValueError::new_err(format!("no runtime '{runtime}'")))?;
+    Ok(known.support(number).name())
+}

@@ -1,0 +1,74 @@
+"""Refuses settings that no real machine or runtime would run."""
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_size
+from enclavelab.platforms.settings import Settings
+
+_ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat")
+
+
+def check(settings: Settings) -> None:
+    """Raise `BadInput` for the first conflict."""
+    if settings.runtime == "vm":
+        _check_vm(settings)
+    else:
+        _check_enclave(settings)
+        _check_calling(settings)
+
+
+def _check_vm(settings: Settings) -> None:
+    if settings.values["sgx"] and not settings.values["vm_exit_ns"]:
+        raise BadInput(
+            f"The platform {settings.platform} has no figures for a confidential VM.",
+            "Use --platform sev-snp, or give the cost of an exit with --set vm_exit_ns=TIME.",
+        )
+    if settings.calling != "exit":
+        raise BadInput(
+            f"A VM serves its own syscalls, so it has no {settings.calling} calls.",
+            "Leave out --calling.",
+        )
+    for name in _ONLY_IN_ENCLAVES:
+        if name in settings.overridden and settings.values[name]:
+            raise BadInput(f"{name} applies to SGX enclaves, not to a VM.", "Leave it out.")
+
+
+def _check_enclave(settings: Settings) -> None:
+    values = settings.values
+    if not values["sgx"]:
+        raise BadInput(
+            f"The runtime {settings.runtime} needs SGX, which {settings.platform} does not have.",
+            "Use --runtime vm, or an SGX platform such as ice-lake.",
+        )
+    if values["edmm"] and not values["sgx2"]:
+        raise BadInput(
+            f"EDMM needs SGX2, which {settings.platform} does not have.",
+            "Leave edmm off, or use a platform such as ice-lake.",
+        )
+    if values["edmm"] and values["preheat"]:
+        raise BadInput("With EDMM there is no heap to preheat.", "Turn off edmm or preheat.")
+    size = int(values["enclave_bytes"])
+    if settings.runtime == "gramine" and size.bit_count() > 1:
+        raise BadInput(
+            f"Gramine's enclave size must be a power of two, and {format_size(size)} is not.",
+            f"Use {format_size(1 << size.bit_length())}.",
+        )
+
+
+def _check_calling(settings: Settings) -> None:
+    values = settings.values
+    if settings.calling == "exitless":
+        if settings.runtime == "gramine" and values["responders"] == 1:
+            raise BadInput(
+                "One responder would hang Gramine, whose own helper thread always blocks in one.",
+                "Use --set responders=2 or more.",
+            )
+        if values["exitless_sleep_step_ns"] > values["exitless_sleep_max_ns"]:
+            raise BadInput(
+                "exitless_sleep_step_ns is longer than exitless_sleep_max_ns.",
+                "Shorten the step, or raise the longest sleep.",
+            )
+    if settings.calling == "sse-software" and values["cores"] * values["smt"] < 2:
+        raise BadInput(
+            "sse-software gives a responder a core of its own, which leaves none for a worker.",
+            "Use --cores 2 or more.",
+        )

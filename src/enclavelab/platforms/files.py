@@ -1,0 +1,166 @@
+"""Reading a platform file, with the files that it is based on."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
+
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import read_toml
+from enclavelab.core.validation import validate
+from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.quantities import Value, read_value
+
+FORMAT = 1
+Origin = Literal["published", "measured", "fitted", "assumed"]
+
+_DATA = Path(__file__).with_name("data")
+
+
+class Constant(BaseModel):
+    """A platform's value for one setting, in the setting's own unit."""
+
+    model_config = ConfigDict(frozen=True)
+
+    value: float
+    unit: str
+    range: tuple[float, float]
+    origin: Origin
+    source: str
+    fitted_to: tuple[str, ...]
+
+
+class Platform(BaseModel):
+    """A machine's costs, with everything that it inherits filled in."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    description: str
+    constants: dict[str, Constant]
+
+
+def _scalar(value: object) -> object:
+    if not isinstance(value, Value):
+        raise ValueError(f"{value!r:.60} is not a value.\nGive a number, true, false or text.")
+    return value
+
+
+def _as_table(entry: object) -> object:
+    return entry if isinstance(entry, dict) else {"value": entry}
+
+
+_Scalar = Annotated[Value, BeforeValidator(_scalar)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    value: _Scalar
+    unit: str = ""
+    range: list[_Scalar] | None = Field(default=None, min_length=2, max_length=2)
+    origin: Origin = "assumed"
+    source: str = ""
+    fitted_to: tuple[str, ...] = ()
+
+
+class PlatformFile(BaseModel):
+    """A platform file as it is written."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: StrictInt = Field(ge=1)
+    description: str = ""
+    base: str | None = None
+    constants: dict[str, Annotated[_Entry, BeforeValidator(_as_table)]] = {}
+
+
+def platform_names() -> list[str]:
+    """The built-in platforms."""
+    return sorted(path.stem for path in _DATA.glob("[!_]*.toml"))
+
+
+def load_platform(name_or_path: str | Path) -> Platform:
+    """A built-in platform by name, or a user's by the path of its file."""
+    path = _locate(str(name_or_path), Path())
+    description, constants = _read(path, ())
+    needed = (name for name, spec in specs().items() if spec.group == "platform")
+    if missing := [name for name in needed if name not in constants]:
+        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
+        raise BadInput(
+            f"{path} gives no value for {', '.join(missing[:3])}{more}.",
+            'Add them, or start from a built-in platform with a line such as base = "ice-lake".',
+        )
+    name = path.stem if path.parent == _DATA else str(name_or_path)
+    return Platform(name=name, description=description, constants=constants)
+
+
+def _locate(name: str, folder: Path) -> Path:
+    if name in platform_names():
+        return _DATA / f"{name}.toml"
+    path = folder / name
+    if "/" in name or name.endswith(".toml") or path.is_file():
+        return path
+    raise BadInput(f"There is no platform '{name}'.", suggest(name, platform_names()))
+
+
+def _read(path: Path, children: tuple[Path, ...]) -> tuple[str, dict[str, Constant]]:
+    table = read_toml(path)
+    if path.resolve() in children:
+        raise BadInput(f"{path} is based on itself.", "Make its base a built-in platform.")
+    _check_shape(table, path)
+    file = validate(PlatformFile, table, path)
+    description = ""
+    constants: dict[str, Constant] = {}
+    try:
+        base = None if file.base is None else _locate(file.base, path.parent)
+        own = {name: _constant(name, entry) for name, entry in file.constants.items()}
+    except BadInput as error:
+        raise BadInput(f"{path}: {error.cause}", error.fix) from error
+    if base:
+        description, constants = _read(base, (*children, path.resolve()))
+    return file.description or description, constants | own
+
+
+def _check_shape(table: dict[str, Any], path: Path) -> None:
+    """The mistakes for which there is a better fix than the schema's."""
+    version = table.get("format")
+    if version is None:
+        raise BadInput(
+            f"{path} has no 'format', so it may not be a platform file.",
+            f"If it is one, start it with the line format = {FORMAT}.",
+        )
+    if isinstance(version, int) and version > FORMAT:
+        raise BadInput(
+            f"{path} has format {version}, and this release of enclavelab reads up to {FORMAT}.",
+            "Upgrade enclavelab to the release that wrote it, or a later one.",
+        )
+    for key in table.keys() & specs().keys():
+        raise BadInput(f"{path}: '{key}' is in the wrong place.", "Move it under [constants].")
+
+
+def _constant(name: str, entry: _Entry) -> Constant:
+    spec = specs().get(name)
+    if name in PlatformFile.model_fields:
+        raise BadInput(f"'{name}' is in the wrong place.", "Move it above [constants].")
+    if spec is None:
+        known = (spec.name for spec in specs().values() if spec.group == "platform")
+        raise BadInput(f"unknown constant '{name}'.", suggest(name, known))
+    if spec.group != "platform":
+        option = f"--{name}" if spec.choices else f"--set {name}=VALUE"
+        raise BadInput(f"{name} is not a property of a machine.", f"Remove it, and use {option}.")
+    value = read_value(spec, entry.value, entry.unit)
+    low, high = (read_value(spec, end, entry.unit) for end in entry.range or [entry.value] * 2)
+    if not low <= value <= high:
+        raise BadInput(
+            f"the range of {name}, {entry.range}, does not hold its value, {entry.value}.",
+            "Write the range as [lowest, highest], in the same unit as the value.",
+        )
+    return Constant(
+        value=value,
+        unit=spec.unit,
+        range=(low, high),
+        origin=entry.origin,
+        source=entry.source,
+        fitted_to=entry.fitted_to,
+    )

@@ -1,0 +1,115 @@
+"""From a platform and the user's options to the settings of the cost model."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from enclavelab.core.errors import BadInput, nearest, suggest
+from enclavelab.platforms import conflicts
+from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, Calling, FileKind, Runtime, specs
+from enclavelab.platforms.files import Platform, load_platform
+from enclavelab.platforms.quantities import Value, read_value
+from enclavelab.platforms.settings import Settings
+
+DEFAULT_PLATFORM = "sapphire-rapids"
+
+
+def resolve_settings(
+    *,
+    platform: str | Path | Platform | None = None,
+    runtime: str | None = None,
+    calling: str | None = None,
+    cores: int | None = None,
+    smt: int | None = None,
+    epc: int | str | None = None,
+    mounts: Iterable[str] | Mapping[str, str] = (),
+    overrides: Iterable[str] | Mapping[str, Value] = (),
+    cpu_speed: float | None = None,
+) -> Settings:
+    """Combine a platform with the options that change it. `None` is an option left out.
+
+    `mounts` and `overrides` are mappings, or lists of 'PATH=KIND' and 'NAME=VALUE'. `smt` is the
+    hardware threads in each core; it is 1 if `cores` is given without it. The runtime defaults to
+    `gramine`, or to `vm` on a platform without SGX.
+    """
+    if not isinstance(platform, Platform):
+        platform = load_platform(DEFAULT_PLATFORM if platform is None else platform)
+    given = _read_overrides(overrides)
+    options = {"cores": cores, "smt": smt, "epc_bytes": epc, "cpu_speed": cpu_speed}
+    for name, option in options.items():
+        if option is None:
+            continue
+        value = read_value(specs()[name], option)
+        if given.setdefault(name, value) != value:
+            raise BadInput(f"{name} is given twice, with different values.", "Keep one of them.")
+    if "cores" in given:
+        given.setdefault("smt", 1.0)
+
+    values = {name: spec.default for name, spec in specs().items() if not spec.choices}
+    values |= {name: constant.value for name, constant in platform.constants.items()} | given
+    ends = {
+        name: (high, low) if name in CHEAPER_WHEN_LARGER else (low, high)
+        for name, constant in platform.constants.items()
+        for low, high in [constant.range]
+        if low != high and name not in given
+    }
+    if runtime is None:
+        runtime = "gramine" if values["sgx"] else "vm"
+    settings = Settings(
+        platform=platform.name,
+        runtime=_choose("runtime", runtime, Runtime),
+        calling=_choose("calling mode", "exit" if calling is None else calling, Calling),
+        mounts=_read_mounts(mounts),
+        values=values,
+        ends=ends,
+        overridden=tuple(given),
+    )
+    conflicts.check(settings)
+    return settings
+
+
+def _choose(what: str, name: str, literal: object) -> Any:
+    if name not in get_args(literal):
+        raise BadInput(f"There is no {what} '{name}'.", suggest(name, get_args(literal)))
+    return name
+
+
+def _read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, float]:
+    given = {}
+    for key, value in _pairs(overrides, "--set NAME=VALUE, such as --set ocall_ns=4us"):
+        # The knobs of `mn` are known in capitals.
+        name = key.strip().lower().replace("-", "_")
+        spec = specs().get(name)
+        if spec is None:
+            with_unit = (known for known in specs() if known in (f"{name}_ns", f"{name}_bytes"))
+            match = next(with_unit, None) or nearest(name, specs())
+            fix = f"Did you mean '{match}'?" if match else "docs/platforms.md lists them all."
+            raise BadInput(f"There is no setting '{key}'.", fix)
+        if spec.choices:
+            raise BadInput(f"{name} has an option of its own.", f"Use --{name} {value}.")
+        given[name] = read_value(spec, value)
+    return given
+
+
+def _read_mounts(mounts: Iterable[str] | Mapping[str, str]) -> dict[str, FileKind]:
+    kinds: dict[str, FileKind] = {}
+    for given, name in _pairs(mounts, "--mount PATH=KIND, such as --mount /data=encrypted"):
+        # A profile's paths are absolute, with symbolic links unresolved.
+        path = "/" + os.path.abspath(os.path.expanduser(given)).lstrip("/")
+        kind = _choose("file kind", str(name), FileKind)
+        if kinds.setdefault(path, kind) != kind:
+            raise BadInput(f"{path} is mounted as {kinds[path]} and as {kind}.", "Keep one.")
+    return kinds
+
+
+def _pairs(items: Iterable[str] | Mapping[str, Value], usage: str) -> list[tuple[str, Value]]:
+    if isinstance(items, Mapping):
+        return list(items.items())
+    pairs: list[tuple[str, Value]] = []
+    for item in items:
+        key, _, value = item.rpartition("=")
+        if not key or not value:
+            raise BadInput(f"'{item}' is not of the form that the option takes.", f"Use {usage}.")
+        pairs.append((key, value))
+    return pairs

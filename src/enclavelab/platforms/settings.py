@@ -1,0 +1,40 @@
+"""The resolved settings, as result documents hold them and the cost model takes them."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
+
+End = Literal["estimate", "low", "high"]
+
+
+class Settings(BaseModel):
+    """Make one with `resolve_settings`. Each value is in its setting's own unit."""
+
+    model_config = ConfigDict(frozen=True)
+
+    platform: str
+    runtime: Runtime
+    calling: Calling
+    mounts: dict[str, FileKind]
+    values: dict[str, float]
+    ends: dict[str, tuple[float, float]]
+    """For each uncertain setting, its value at the low and at the high end of a prediction."""
+    overridden: tuple[str, ...]
+    """The settings that the user gave."""
+
+    def table(self, end: End = "estimate") -> dict[str, float]:
+        """Every setting as a number, for `Settings::set` in the cost model."""
+        table = dict(self.values)
+        if end != "estimate":
+            table |= {name: ends[end == "high"] for name, ends in self.ends.items()}
+        for name, choice in (("runtime", self.runtime), ("calling", self.calling)):
+            table[name] = float(specs()[name].choices.index(choice))
+        return table
+
+    def with_measured(self, **measured: float) -> "Settings":
+        """With what a recording measured in place of an allowance, unless the user set it."""
+        fresh = {name: value for name, value in measured.items() if name not in self.overridden}
+        ends = {name: ends for name, ends in self.ends.items() if name not in fresh}
+        return self.model_copy(update={"values": self.values | fresh, "ends": ends})
