@@ -121,54 +121,45 @@ impl NodeCache {
             .size
             .saturating_sub(HEADER_DATA_BYTES)
             .div_ceil(NODE_BYTES);
-        let appended = node >= stored;
-        self.bring_to_front(node, !appended, write, traffic);
+        self.bring_to_front(node, node < stored, traffic);
+        let mut used = 1;
         let mut tree = node / DATA_NODES_PER_TREE_NODE;
         while tree != 0 {
-            let exists = tree * DATA_NODES_PER_TREE_NODE < stored;
-            self.bring_to_front(tree | TREE, exists, write, traffic);
+            self.bring_to_front(
+                tree | TREE,
+                tree * DATA_NODES_PER_TREE_NODE < stored,
+                traffic,
+            );
+            used += 1;
             tree = (tree - 1) / CHILDREN_PER_TREE_NODE;
         }
         while self.len > CACHED_NODES {
-            // Evicting one dirty node writes them all, with the root and the header. The node
-            // being written is changed only after that.
+            // Evicting one dirty node writes them all, with the root and the header.
             if self.nodes[self.len - 1] & DIRTY != 0 {
-                let pending = self.ancestry(node);
-                self.nodes[pending - 1] &= !(DIRTY * u64::from(write));
                 self.flush(traffic);
-                if write {
-                    self.nodes[..pending]
-                        .iter_mut()
-                        .for_each(|node| *node |= DIRTY);
-                }
             }
             self.len -= 1;
         }
         if write {
+            self.nodes[..used]
+                .iter_mut()
+                .for_each(|node| *node |= DIRTY);
             (self.root_dirty, self.header_dirty) = (true, true);
             self.size = self.size.max(HEADER_DATA_BYTES + node * NODE_BYTES + 1);
         }
     }
 
-    /// The number of nodes at the front that are `node` and its ancestors.
-    fn ancestry(&self, node: u64) -> usize {
-        self.position(node).map_or(1, |at| at + 1)
-    }
-
-    fn position(&self, node: u64) -> Option<usize> {
-        self.nodes[..self.len]
+    fn bring_to_front(&mut self, node: u64, stored: bool, traffic: &mut Traffic) {
+        let cached = self.nodes[..self.len]
             .iter()
-            .position(|cached| cached & !DIRTY == node)
-    }
-
-    fn bring_to_front(&mut self, node: u64, stored: bool, dirty: bool, traffic: &mut Traffic) {
-        let at = self.position(node).unwrap_or_else(|| {
+            .position(|cached| cached & !DIRTY == node);
+        let at = cached.unwrap_or_else(|| {
             traffic.read += u64::from(stored);
             self.nodes[self.len] = node;
             self.len += 1;
             self.len - 1
         });
-        let entry = self.nodes[at] | (DIRTY * u64::from(dirty));
+        let entry = self.nodes[at];
         self.nodes.copy_within(..at, 1);
         self.nodes[0] = entry;
     }

@@ -1,0 +1,9 @@
+//! The cost model through its public interface.
+
+mod gramine_calls;
+mod gramine_files;
+mod memory;
+mod other_runtimes;
+mod properties;
+mod settings;
+mod support;

@@ -1,0 +1,105 @@
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from enclavelab import _native
+from enclavelab.core.errors import BadInput
+from enclavelab.platforms import Calling, Runtime, load_platform, platform_names, specs
+from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER
+
+DOCS = Path(__file__).parents[2] / "docs"
+HEAD = 'format = 1\nbase = "ice-lake"\n[constants]\n'
+
+
+def write(folder, text, name="mine.toml"):
+    path = folder / name
+    path.write_text(text)
+    return path
+
+
+def test_the_built_in_platforms():
+    expected = ["coffee-lake", "ice-lake", "sapphire-rapids", "sev-snp", "skylake"]
+    assert platform_names() == expected
+
+
+@pytest.mark.parametrize("name", platform_names())
+def test_every_constant_says_where_it_is_from(name):
+    constants = load_platform(name).constants
+    assert constants.keys() == {spec.name for spec in specs().values() if spec.group == "platform"}
+    for constant in constants.values():
+        assert constant.source
+        assert bool(constant.fitted_to) == (constant.origin == "fitted")
+
+
+@pytest.mark.parametrize("name", platform_names())
+def test_the_docs_list_every_fitted_constant_with_its_cases(name):
+    rows = (DOCS / "costs.md").read_text().splitlines()
+    for setting, constant in load_platform(name).constants.items():
+        words = [f"`{word}`" for word in (setting, name, *constant.fitted_to)]
+        assert constant.origin != "fitted" or any(all(w in row for w in words) for row in rows)
+
+
+def test_the_docs_describe_every_setting():
+    rows = re.findall(r"^\| `(\w+)` \|.*\| ([^|]+) \|$", (DOCS / "platforms.md").read_text(), re.M)
+    assert {(spec.name, spec.meaning) for spec in specs().values()} <= set(rows)
+
+
+def test_python_and_rust_use_the_same_names():
+    assert list(get_args(Runtime)) == specs()["runtime"].choices
+    assert list(get_args(Calling)) == specs()["calling"].choices
+    assert specs().keys() >= CHEAPER_WHEN_LARGER
+    causes = dict(_native.cause_labels())
+    assert causes.keys() >= {"transitions", "copies", "file_crypto", "memory", "paging"}
+    assert _native.syscall_support("gramine", 425) == "missing"  # io_uring_setup
+
+
+def test_a_file_overrides_a_few_constants_of_its_base(tmp_path):
+    table = 'aex_ns = { value = 3, unit = "us", range = [2, 4.5], origin = "measured" }'
+    path = write(tmp_path, f'{HEAD}ocall_ns = "4us"\nepc_bytes = "8 GiB"\ncores = 8\n{table}')
+    constants, base = load_platform(path).constants, load_platform("ice-lake").constants
+    assert (constants["ocall_ns"].value, constants["ocall_ns"].range) == (4000, (4000, 4000))
+    assert constants["epc_bytes"].value == 8 << 30
+    assert (constants["aex_ns"].range, constants["aex_ns"].origin) == ((2000, 4500), "measured")
+    assert constants["ecall_ns"] == base["ecall_ns"]
+
+
+def test_a_base_is_found_beside_the_file_that_names_it(tmp_path):
+    write(tmp_path, f"{HEAD}cores = 3", "rack.toml")
+    path = write(tmp_path, 'format = 1\nbase = "rack.toml"')
+    assert load_platform(path).constants["cores"].value == 3
+
+
+def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
+    path = write(tmp_path, f"\ufeff{HEAD}cores = 3\n".replace("\n", "\r\n"))
+    assert load_platform(path).constants["cores"].value == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('base = "ice-lake"', "format = 1"),
+        ("format = 2\nnovelty = 1", "Upgrade enclavelab"),
+        ("format = 1", 'base = "ice-lake"'),
+        ('format = 1\nbase = "icelake"', "Did you mean 'ice-lake'"),
+        ('format = 1\nbase = "mine.toml"', "based on itself"),
+        ('format = 1\nbase = "gone.toml"', "Cannot read"),
+        ("format = 1\ncores = 2", "Move it under"),
+        ('format = 1\n[constants]\nbase = "ice-lake"', "Move it above"),
+        (HEAD + "ocal_ns = 1", "Did you mean 'ocall_ns'"),
+        (HEAD + "edmm = true", "--set edmm="),
+        (HEAD + "ocall_ns = -1", "from 0 s"),
+        (HEAD + "ocall_ns = nan", "a time such as"),
+        (HEAD + "ocall_ns = true", "a time such as"),
+        (HEAD + "ocall_ns = [1, 2]", "is not a value"),
+        (HEAD + 'ocall_ns = { value = 1, unit = "cycles" }', "a time such as"),
+        (HEAD + "ocall_ns = { valeu = 1 }", "Did you mean 'value'"),
+        (HEAD + "ocall_ns = { value = 9, range = [1, 2] }", "does not hold its value"),
+        (HEAD + "cores = 2.5", "whole number"),
+    ],
+)
+def test_a_bad_file_gets_its_cause_and_fix(tmp_path, text, message):
+    with pytest.raises(BadInput, match=message) as raised:
+        load_platform(write(tmp_path, text))
+    assert str(tmp_path) in raised.value.cause
