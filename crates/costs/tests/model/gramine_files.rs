@@ -237,3 +237,30 @@ fn the_longest_mount_of_whole_components_wins() {
         FileKind::Allowed
     );
 }
+
+#[test]
+fn nginx_takes_ten_ocalls_to_send_a_small_trusted_file_on_a_new_connection() {
+    let mut process = Process::gramine();
+    let (client, epoll) = (process.handle(Kind::Tcp), process.handle(Kind::Epoll));
+    let page = process.file("/trusted/page", 10 * KIB);
+    process.price(by_path(Sysno::stat, page));
+    let request = [
+        on(Sysno::epoll_wait, epoll),
+        on(Sysno::accept4, client),
+        on(Sysno::epoll_ctl, epoll),
+        io(Sysno::recvfrom, client, 0, 90),
+        open(page, 10 * KIB),
+        on(Sysno::newfstatat, page),
+        io(Sysno::writev, client, 0, 240),
+        Call {
+            other: client,
+            ..io(Sysno::sendfile, page, 0, 10 * KIB)
+        },
+        close(page),
+        close(client),
+    ];
+    assert_eq!(
+        request.map(|call| process.ocalls(call)).iter().sum::<u32>(),
+        10
+    );
+}
