@@ -4,10 +4,14 @@ use pyo3::prelude::*;
 
 mod costs;
 mod profile;
+mod replay;
+mod recorder;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     costs::register(module)?;
     profile::register(module)?;
+    replay::register(module)?;
+    recorder::register(module)?;
     Ok(())
 }

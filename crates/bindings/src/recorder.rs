@@ -1,0 +1,98 @@
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::os::fd::{BorrowedFd, RawFd};
+
+use enclavelab_recorder::{Error, MAX_SPOOL_BYTES, MAX_THREADS};
+use pyo3::exceptions::{PyException, PyOSError};
+use pyo3::prelude::*;
+
+pyo3::create_exception!(
+    _native,
+    RecordingError,
+    PyException,
+    "Its first argument names the cause."
+);
+
+fn exception(error: Error) -> PyErr {
+    let os_error = |error: &io::Error| (error.raw_os_error(), error.kind().to_string());
+    match error {
+        Error::Io(error) => PyOSError::new_err(os_error(&error)),
+        Error::Spool(error) => RecordingError::new_err(("Spool", error.raw_os_error())),
+        Error::Interposer(failure) => RecordingError::new_err(format!("{failure:?}")),
+        other => RecordingError::new_err(format!("{other:?}")),
+    }
+}
+
+fn duplicate(fd: RawFd) -> io::Result<File> {
+    // SAFETY: the caller keeps its descriptor open for the length of the call.
+    Ok(unsafe { BorrowedFd::borrow_raw(fd) }
+        .try_clone_to_owned()?
+        .into())
+}
+
+#[pyclass]
+struct Recorder(enclavelab_recorder::Recorder);
+
+#[pymethods]
+impl Recorder {
+    #[new]
+    fn new(spool: RawFd, limit: u64) -> PyResult<Self> {
+        enclavelab_recorder::Recorder::start(duplicate(spool)?, limit)
+            .map(Self)
+            .map_err(exception)
+    }
+
+    #[getter]
+    fn fd(&self) -> RawFd {
+        self.0.fd()
+    }
+
+    /// Raises what has gone wrong, if anything has.
+    fn check(&mut self) -> PyResult<()> {
+        if self.0.has_failed() {
+            self.0.finish().map_err(exception)?;
+        }
+        Ok(())
+    }
+
+    /// `describe` is given the user-mode nanoseconds of the window, and returns the run as JSON.
+    fn write(
+        &mut self,
+        output: RawFd,
+        window: Option<[u64; 2]>,
+        describe: &Bound<'_, PyAny>,
+        progress: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let raised = std::cell::Cell::new(None);
+        let kept = |error: PyErr| raised.set(Some(error));
+        let written = self.0.finish().map_err(exception)?.write(
+            BufWriter::new(duplicate(output)?),
+            window,
+            |summary| {
+                let user_ns = summary.window.as_ref().unwrap_or(&summary.whole).user_ns;
+                let json = describe
+                    .call1((user_ns,))
+                    .and_then(|json| json.extract::<String>());
+                serde_json::from_str(&json.map_err(kept).ok()?).ok()
+            },
+            |fraction| {
+                progress
+                    .py()
+                    .check_signals()
+                    .and_then(|()| progress.call1((fraction,)))
+                    .map_err(kept)
+                    .is_ok()
+            },
+        );
+        written
+            .map(drop)
+            .map_err(|error| raised.take().unwrap_or_else(|| exception(error)))
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("RecordingError", module.py().get_type::<RecordingError>())?;
+    module.add("MAX_SPOOL_BYTES", MAX_SPOOL_BYTES)?;
+    module.add("MAX_THREADS", MAX_THREADS)?;
+    module.add_class::<Recorder>()
+}

@@ -1,0 +1,175 @@
+//! One intercepted syscall, from the target's registers and back to them.
+
+use enclavelab_events::Sysno;
+use enclavelab_session::{Failure, Record, note, signature};
+use linux_raw_sys::errno::{EBADF, EFAULT, EINVAL, ENOSYS};
+use linux_raw_sys::prctl::PR_SET_SYSCALL_USER_DISPATCH;
+
+use crate::hook::{self, RESTART, SYSCALL_BYTES};
+use crate::os::{self, Raw, error};
+use crate::sites::Tail;
+use crate::thread::{ARCH_SET_GS, Thread};
+use crate::{exec, facts, hidden, mappings, pages, signals, spawn, stream};
+
+/// A shadow stack would reject the interposer's signal frames.
+const ARCH_SHSTK_ENABLE: u32 = 0x5001;
+
+/// A syscall in progress.
+pub struct Request<'a> {
+    pub thread: &'a Thread,
+    pub number: u32,
+    pub sysno: Option<Sysno>,
+    /// What the kernel will be given.
+    pub args: [u64; 6],
+    pub record: Record<'a>,
+}
+
+impl Request<'_> {
+    /// Makes the call, and times it.
+    #[inline(always)]
+    pub fn call(&mut self) -> Raw {
+        self.timed(|request| hook::target_syscall(request.number.into(), &request.args))
+    }
+
+    /// Times `work` as the call itself. A call that never does this takes no time.
+    #[inline(always)]
+    pub fn timed(&mut self, work: impl FnOnce(&Self) -> Raw) -> Raw {
+        if self.record.start == 0 {
+            stream::begin(self.thread, &mut self.record);
+        }
+        let result = work(self);
+        self.record.end = os::ticks();
+        result
+    }
+
+    /// Records the call. One that does not return does this itself, beforehand.
+    #[inline(always)]
+    pub fn finish(&mut self, result: Raw) {
+        use Sysno::*;
+        if self.record.start == 0 {
+            self.timed(|_| result);
+        }
+        self.record.result = result;
+        let sends = matches!(
+            self.sysno,
+            Some(write | writev | sendto | sendmsg | sendfile | close)
+        );
+        stream::finish(self.thread, &mut self.record, !sends);
+    }
+}
+
+pub extern "C" fn dispatch(thread: &Thread) {
+    let registers = thread.registers();
+    let number = registers.rax as u32;
+    let sysno = Sysno::new(number as usize);
+    let mut request = Request {
+        thread,
+        number,
+        sysno,
+        args: registers.args(),
+        record: Record {
+            number,
+            site: registers.rcx,
+            ..Record::default()
+        },
+    };
+    thread.process().note_stack(registers.rsp);
+    let result = match number {
+        ..note::FIRST => serve(&mut request),
+        _ => out_of_range(&mut request),
+    };
+    complete(thread, result);
+}
+
+/// Sets the saved registers to what they are once the syscall has given `result`.
+#[inline(always)]
+pub fn complete(thread: &Thread, result: Raw) {
+    thread.change_registers(|registers| {
+        if result == RESTART {
+            registers.rip = registers.rcx - SYSCALL_BYTES;
+        } else {
+            let tail = Tail(registers.r11);
+            (registers.rax, registers.rip) = (result as u64, registers.rcx);
+            registers.r11 = registers.flags;
+            tail.run(registers);
+        }
+    });
+}
+
+#[inline(always)]
+fn serve(request: &mut Request) -> Raw {
+    let thread = request.thread;
+    let letters = signature::of(request.sysno);
+    facts::before(request, letters);
+    pages::pin_arguments(request, letters);
+    let mut result = perform(request, letters);
+    if result == error(EFAULT) && pages::may_have_caused_fault(request) {
+        result = perform(request, letters);
+    }
+    if result >= 0 {
+        facts::after(request, result as u64);
+    }
+    thread.pages.unpin();
+    // A call that slept until a signal came is worth a record, as its time shows.
+    if result != RESTART || request.record.start != 0 {
+        request.finish(result);
+    }
+    if result > 0 {
+        facts::received_descriptors(request);
+    }
+    if request.record.cpu_ns != 0 {
+        pages::tick(thread);
+    }
+    result
+}
+
+#[inline(always)]
+fn perform(request: &mut Request, letters: &[u8]) -> Raw {
+    use Sysno::*;
+    let Some(sysno) = request.sysno else {
+        return request.call();
+    };
+    let first = request.args[0];
+    if letters.first() == Some(&signature::FD) && request.thread.process().hidden.holds(first) {
+        return error(EBADF);
+    }
+    if !request.record.text[0].is_empty()
+        && let Some(result) = exec::redirect_own_executable(request, letters)
+    {
+        return result;
+    }
+    match sysno {
+        rt_sigaction => signals::action(request),
+        rt_sigprocmask => signals::change_mask(request),
+        sigaltstack => signals::alternate_stack(request),
+        rt_sigreturn => signals::return_from_handler(request),
+        rt_sigsuspend | ppoll | pselect6 | epoll_pwait | epoll_pwait2 => {
+            signals::wait_with_mask(request)
+        }
+        rt_sigpending => signals::pending(request),
+        clone | clone3 | fork | vfork => spawn::spawn(request),
+        exit | exit_group => spawn::exit(request),
+        execve | execveat => exec::execute(request),
+        mmap | munmap | mprotect | pkey_mprotect | mremap | brk => mappings::change(request),
+        dup2 | dup3 => hidden::duplicate_onto(request),
+        close_range => hidden::close_range(request),
+        rseq | set_tid_address | set_robust_list | io_setup | io_uring_setup | userfaultfd => {
+            pages::expose_to_kernel(request);
+            request.call()
+        }
+        arch_prctl if first as u32 == ARCH_SHSTK_ENABLE => error(EINVAL),
+        arch_prctl if first as u32 == ARCH_SET_GS => os::fail(Failure::Conflict),
+        prctl if first as u32 == PR_SET_SYSCALL_USER_DISPATCH => os::fail(Failure::Conflict),
+        _ => request.call(),
+    }
+}
+
+/// No syscall has such a number: the x32 interface is not supported.
+#[cold]
+fn out_of_range(request: &mut Request) -> Raw {
+    if request.number == note::CALIBRATE && crate::loader::is_calibrating() {
+        request.record.args[0] = request.args[0];
+        request.finish(0);
+    }
+    error(ENOSYS)
+}

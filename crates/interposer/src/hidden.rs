@@ -1,0 +1,95 @@
+//! The two descriptors that the interposer needs at the next `exec`: its own file, and the session.
+//!
+//! Descriptors, unlike paths, survive `chroot` and dropped privileges. They sit side by side at a
+//! high number, and to the target they look closed.
+
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use enclavelab_events::Sysno;
+use linux_raw_sys::errno::EMFILE;
+use linux_raw_sys::general::{F_DUPFD, F_SETFD, FD_CLOEXEC, RLIMIT_NOFILE};
+
+use crate::dispatch::Request;
+use crate::os::{self, Raw, error, sys};
+
+/// Low enough to keep the kernel's table small, which every `fork` copies.
+const PREFERRED_LIMIT: u64 = 1024;
+
+/// The number of the interposer's file. The session's is the next.
+pub struct Hidden(AtomicU64);
+
+impl Hidden {
+    pub fn at(first: u64) -> Self {
+        Self(AtomicU64::new(first))
+    }
+
+    pub fn duplicate(&self) -> Self {
+        Self::at(self.interposer())
+    }
+
+    pub fn interposer(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, fd: u64) -> bool {
+        u64::from(fd as u32).wrapping_sub(self.interposer()) < 2
+    }
+
+    pub fn set_inherited(&self, inherited: bool) {
+        for fd in [self.interposer(), self.interposer() + 1] {
+            sys!(fcntl, fd, F_SETFD, if inherited { 0 } else { FD_CLOEXEC });
+        }
+    }
+}
+
+/// Moves both descriptors to the highest free pair of numbers below `limit`, and gives the first.
+pub fn place(descriptors: [u64; 2], limit: u64) -> Result<u64, Raw> {
+    let mut limits = [0u64; 2];
+    sys!(getrlimit, RLIMIT_NOFILE, &raw mut limits);
+    for first in (3..limit.min(limits[0]).min(PREFERRED_LIMIT).saturating_sub(1)).rev() {
+        let copies = descriptors.map(|fd| sys!(fcntl, fd, F_DUPFD, first));
+        let placed = copies == [first as Raw, first as Raw + 1];
+        for fd in if placed {
+            descriptors
+        } else {
+            copies.map(|fd| fd as u64)
+        } {
+            sys!(close, fd);
+        }
+        if placed {
+            return Ok(first);
+        }
+    }
+    Err(error(EMFILE))
+}
+
+/// `dup2` and `dup3`, which may want one of the two numbers.
+pub fn duplicate_onto(request: &mut Request) -> Raw {
+    let hidden = &request.thread.process().hidden;
+    if hidden.holds(request.args[1]) {
+        let first = hidden.interposer();
+        match place([first, first + 1], first) {
+            Ok(moved) => hidden.0.store(moved, Ordering::Relaxed),
+            Err(error) => return error,
+        }
+    }
+    request.call()
+}
+
+pub fn close_range(request: &mut Request) -> Raw {
+    let first = request.thread.process().hidden.interposer();
+    let (low, high) = (
+        u64::from(request.args[0] as u32),
+        u64::from(request.args[1] as u32),
+    );
+    if low > high {
+        return request.call();
+    }
+    request.timed(|request| {
+        let sides = [(low, high.min(first - 1)), (low.max(first + 2), high)];
+        let sides = sides.into_iter().filter(|(low, high)| low <= high);
+        let close = |(low, high)| os::syscall(Sysno::close_range, &[low, high, request.args[2]]);
+        sides.map(close).min().unwrap_or(0)
+    })
+}

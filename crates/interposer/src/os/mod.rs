@@ -1,0 +1,118 @@
+//! What a C library would provide.
+
+pub mod heap;
+pub mod lock;
+mod runtime;
+pub mod user;
+
+use core::arch::asm;
+
+use enclavelab_events::{PAGE_BYTES, Sysno};
+use enclavelab_session::Failure;
+use linux_raw_sys::general::{
+    CLOCK_THREAD_CPUTIME_ID, MAP_ANONYMOUS, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE,
+    RUSAGE_THREAD, rusage, stat,
+};
+
+use crate::{hook, stream};
+
+/// A syscall's result: a value, or an error number negated.
+pub type Raw = i64;
+
+/// Makes a syscall for the interposer itself, which nothing intercepts. Pointers are passed as
+/// `&raw` expressions, and the caller answers for what the call does to memory.
+macro_rules! sys {
+    ($name:ident $(, $argument:expr)* $(,)?) => {
+        $crate::os::syscall(enclavelab_events::Sysno::$name, &[$($argument as u64),*])
+    };
+}
+pub(crate) use sys;
+
+#[inline]
+pub fn syscall(sysno: Sysno, given: &[u64]) -> Raw {
+    let mut args = [0; 6];
+    args[..given.len()].copy_from_slice(given);
+    hook::own_syscall(sysno.id() as u64, &args)
+}
+
+pub const fn error(errno: u32) -> Raw {
+    -(errno as Raw)
+}
+
+pub fn checked(result: Raw) -> Result<u64, Raw> {
+    match result {
+        -4095..0 => Err(result),
+        _ => Ok(result as u64),
+    }
+}
+
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: reading the time-stamp counter has no effect.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
+pub fn thread_cpu_ns() -> u64 {
+    let mut time = [0u64; 2];
+    sys!(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &raw mut time);
+    time[0] * 1_000_000_000 + time[1]
+}
+
+/// How often the thread has given up the processor by itself.
+pub fn thread_sleeps() -> u64 {
+    let mut usage: rusage = user::zeroed();
+    sys!(getrusage, RUSAGE_THREAD, &raw mut usage);
+    usage.ru_nvcsw as u64
+}
+
+pub fn sleep_ns(ns: u64) {
+    let time = [ns / 1_000_000_000, ns % 1_000_000_000];
+    sys!(nanosleep, &raw const time, 0);
+}
+
+pub fn status(fd: u64) -> Result<stat, Raw> {
+    let mut status = user::zeroed();
+    checked(sys!(fstat, fd, &raw mut status)).map(|_| status)
+}
+
+/// The path that `fd` was opened by, or nothing if `/proc` is not there.
+pub fn path_of(fd: u64, buffer: &mut [u8]) -> &[u8] {
+    let link = alloc::format!("/proc/thread-self/fd/{fd}\0");
+    let length = sys!(readlink, link.as_ptr(), buffer.as_mut_ptr(), buffer.len());
+    &buffer[..length.max(0) as usize]
+}
+
+/// Fresh zeroed memory for the interposer.
+pub fn map(bytes: usize) -> *mut u8 {
+    let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    match checked(sys!(
+        mmap,
+        0,
+        bytes,
+        PROT_READ | PROT_WRITE,
+        flags,
+        -1i64,
+        0
+    )) {
+        Ok(address) => address as *mut u8,
+        Err(_) => fail(Failure::OutOfMemory),
+    }
+}
+
+pub const fn page_down(address: u64) -> u64 {
+    address & !(PAGE_BYTES - 1)
+}
+
+pub const fn page_up(address: u64) -> u64 {
+    page_down(address.saturating_add(PAGE_BYTES - 1))
+}
+
+/// Tells the recorder why, and ends the process.
+pub fn fail(failure: Failure) -> ! {
+    if let Some(session) = stream::attached() {
+        session.fail(failure);
+    }
+    sys!(exit_group, 127);
+    // SAFETY: not reached.
+    unsafe { asm!("ud2", options(noreturn)) }
+}

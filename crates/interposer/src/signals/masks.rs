@@ -1,0 +1,130 @@
+//! Signal masks, with the reserved signals kept out of the real ones.
+
+use core::sync::atomic::Ordering;
+
+use enclavelab_events::Sysno;
+use linux_raw_sys::general::{SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK};
+
+use super::{MASK_BYTES, RESERVED, bit, raise};
+use crate::dispatch::Request;
+use crate::os::{Raw, sys, user};
+use crate::thread::Thread;
+
+/// Sets the real mask, and gives the old one.
+pub fn set_mask(mask: u64) -> u64 {
+    let mut old = 0u64;
+    sys!(
+        rt_sigprocmask,
+        SIG_SETMASK,
+        &raw const mask,
+        &raw mut old,
+        MASK_BYTES
+    );
+    old
+}
+
+/// Blocks every signal and gives the old mask, unless one is waiting to be delivered. Until the
+/// mask is set again, the target's memory must not be touched.
+pub fn block_all(thread: &Thread) -> Option<u64> {
+    let old = set_mask(!0);
+    if thread.context.deferred.load(Ordering::Relaxed) {
+        set_mask(old);
+        return None;
+    }
+    Some(old)
+}
+
+/// Notes which reserved signals the target blocks, and sends any that no longer have to wait.
+pub fn set_blocked(thread: &Thread, mask: u64) {
+    thread.signals.blocked.set(mask & RESERVED);
+    for slot in &thread.signals.held {
+        let info = slot.get();
+        if info.signal != 0 && mask & bit(info.signal) == 0 {
+            slot.set(user::zeroed());
+            raise(&info);
+        }
+    }
+}
+
+pub fn change_mask(request: &mut Request) -> Raw {
+    let thread = request.thread;
+    let [how, new_address, old_address, ..] = request.args;
+    let new = match (new_address != 0)
+        .then(|| user::read::<u64>(new_address))
+        .transpose()
+    {
+        Ok(new) => new,
+        Err(error) => return error,
+    };
+    let (real, mut real_old) = (new.unwrap_or(0) & !RESERVED, 0u64);
+    request.args[1] = new.map_or(0, |_| &raw const real as u64);
+    request.args[2] = &raw mut real_old as u64;
+    let result = request.call();
+    if result != 0 {
+        return result;
+    }
+    let old = thread.signals.target_mask(real_old);
+    match (how as u32, new) {
+        (SIG_BLOCK, Some(new)) => set_blocked(thread, old | new),
+        (SIG_UNBLOCK, Some(new)) => set_blocked(thread, old & !new),
+        (_, Some(new)) => set_blocked(thread, new),
+        (_, None) => {}
+    }
+    match old_address {
+        0 => 0,
+        _ => user::write(old_address, &old).err().unwrap_or(0),
+    }
+}
+
+/// `sigsuspend`, and the polls that take a mask.
+pub fn wait_with_mask(request: &mut Request) -> Raw {
+    let index = match request.sysno {
+        Some(Sysno::rt_sigsuspend) => 0,
+        Some(Sysno::ppoll) => 3,
+        Some(Sysno::pselect6) => 5,
+        _ => 4,
+    };
+    // `pselect6` has no room for the mask's size, so it takes a pointer to both.
+    let indirect = request.sysno == Some(Sysno::pselect6) && request.args[index] != 0;
+    let mut pair = match indirect {
+        true => user::read(request.args[index]).unwrap_or([0; 2]),
+        false => [request.args[index], 0],
+    };
+    let Some(mask) = (pair[0] != 0)
+        .then(|| user::read::<u64>(pair[0]).ok())
+        .flatten()
+    else {
+        return request.call();
+    };
+    let real = mask & !RESERVED;
+    pair[0] = &raw const real as u64;
+    request.args[index] = if indirect {
+        &raw const pair as u64
+    } else {
+        pair[0]
+    };
+    request.thread.signals.waiting_with.set(Some(mask));
+    let result = request.call();
+    request.thread.signals.waiting_with.set(None);
+    result
+}
+
+pub fn pending(request: &mut Request) -> Raw {
+    let result = request.call();
+    let held = request
+        .thread
+        .signals
+        .held
+        .iter()
+        .map(|slot| slot.get().signal);
+    let held: u64 = held.filter(|&signal| signal != 0).map(bit).sum();
+    if result == 0
+        && held != 0
+        && let Ok(real) = user::read::<u64>(request.args[0])
+    {
+        return user::write(request.args[0], &(real | held))
+            .err()
+            .unwrap_or(0);
+    }
+    result
+}

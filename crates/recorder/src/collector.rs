@@ -1,0 +1,129 @@
+//! Emptying the session's chunks while the job runs.
+
+use std::fs::File;
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use enclavelab_session::{CHUNK_BYTES, Failure, MAX_THREADS, State};
+
+use crate::Error;
+use crate::shared::{Clock, SharedSession};
+use crate::spool::Spool;
+
+/// About a billion events.
+pub const MAX_SPOOL_BYTES: u64 = 16 << 30;
+const INTERVAL: Duration = Duration::from_millis(20);
+
+pub struct Recorder {
+    session: Arc<SharedSession>,
+    stop: Arc<AtomicBool>,
+    collector: Option<JoinHandle<Result<Spool, Error>>>,
+}
+
+/// Everything that a finished job wrote.
+pub struct Recording {
+    pub(crate) spool: Spool,
+    pub(crate) clock: Clock,
+}
+
+impl Recorder {
+    /// `spool` is an empty file to work in, of at most `limit` bytes.
+    pub fn start(spool: File, limit: u64) -> Result<Self, Error> {
+        let (session, stop) = (
+            Arc::new(SharedSession::new()?),
+            Arc::new(AtomicBool::new(false)),
+        );
+        let collector = thread::Builder::new().name("collector".into()).spawn({
+            let (session, stop) = (session.clone(), stop.clone());
+            move || collect(&session, &stop, Spool::new(spool), limit)
+        })?;
+        Ok(Self {
+            session,
+            stop,
+            collector: Some(collector),
+        })
+    }
+
+    /// The descriptor to pass to the interposer.
+    pub fn fd(&self) -> RawFd {
+        self.session.fd()
+    }
+
+    /// If so, the job should be stopped, and [`Recorder::finish`] says why.
+    pub fn has_failed(&self) -> bool {
+        self.session.failure().is_some()
+            || self.collector.as_ref().is_some_and(JoinHandle::is_finished)
+    }
+
+    pub fn finish(&mut self) -> Result<Recording, Error> {
+        self.stop.store(true, Ordering::Release);
+        let collector = self.collector.take().ok_or(Error::Cancelled)?;
+        collector.thread().unpark();
+        let spool = collector.join().expect("the collector does not panic")?;
+        Ok(Recording {
+            spool,
+            clock: self.session.clock(),
+        })
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
+}
+
+fn collect(
+    session: &SharedSession,
+    stop: &AtomicBool,
+    mut spool: Spool,
+    limit: u64,
+) -> Result<Spool, Error> {
+    loop {
+        let last_pass = stop.load(Ordering::Acquire);
+        let open = || {
+            session
+                .chunks()
+                .iter()
+                .filter(|chunk| chunk.is(State::Open))
+                .count()
+        };
+        // A killed thread leaves its chunk open. Looking for those is worthwhile only near the limit.
+        let crowded = open() > MAX_THREADS / 2;
+        for (index, chunk) in session.chunks().iter().enumerate() {
+            let gone = || last_pass || (crowded && has_ended(chunk.owner.load(Ordering::Relaxed)));
+            if chunk.is(State::Full) || (chunk.is(State::Open) && gone()) {
+                let used = CHUNK_BYTES.min(chunk.used.load(Ordering::Acquire) as usize);
+                // SAFETY: the thread has published these bytes, and never changes them again.
+                let bytes = unsafe { std::slice::from_raw_parts(session.data(index), used) };
+                let [stream, sequence] =
+                    [&chunk.stream, &chunk.sequence].map(|field| field.load(Ordering::Relaxed));
+                spool
+                    .append(stream, sequence, bytes)
+                    .map_err(Error::Spool)?;
+                chunk.set(State::Free);
+            }
+        }
+        if open() > MAX_THREADS {
+            session.fail(Failure::TooManyThreads);
+        }
+        if let Some(failure) = session.failure() {
+            return Err(Error::Interposer(failure));
+        }
+        if spool.bytes > limit {
+            return Err(Error::TooLarge);
+        }
+        if last_pass {
+            return Ok(spool);
+        }
+        thread::park_timeout(INTERVAL);
+    }
+}
+
+fn has_ended(thread: u32) -> bool {
+    // SAFETY: it only asks about the thread.
+    unsafe { libc::sched_getscheduler(thread as libc::pid_t) == -1 }
+}

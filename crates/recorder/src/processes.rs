@@ -1,0 +1,157 @@
+//! The job's processes as they come and go, and their peaks.
+
+use std::collections::BTreeMap;
+
+use enclavelab_events::PAGE_BYTES;
+use enclavelab_profile::{Mapping, ProcessUse, Sizing};
+use enclavelab_tracker::{Space, Table};
+
+use crate::pages::Rests;
+
+const MAPPINGS_KEPT: usize = 8;
+/// The mappings are listed again whenever the peak has grown by this fraction.
+const RELIST_FRACTION: u64 = 64;
+
+/// What only a running process has.
+#[derive(Default)]
+pub struct Process {
+    pub pid: u32,
+    pub table: Table,
+    pub space: Space,
+    pub rests: Rests,
+    pub threads: u32,
+    touched_bytes: u64,
+    listed_at_bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Processes {
+    running: Vec<Option<Box<Process>>>,
+    pub uses: Vec<ProcessUse>,
+    pub sizing: Sizing,
+    alive: u32,
+    touched_bytes: u64,
+}
+
+impl Processes {
+    #[inline]
+    pub fn get(&mut self, number: u32) -> &mut Process {
+        self.running[number as usize]
+            .as_mut()
+            .expect("a thread's process is running")
+    }
+
+    pub fn is_running(&self, number: u32) -> bool {
+        self.running[number as usize].is_some()
+    }
+
+    /// What a child of `parent` starts with, given its copy of the descriptors.
+    pub fn child_of(&mut self, parent: u32, table: Table) -> Process {
+        let Process {
+            space,
+            rests,
+            touched_bytes,
+            ..
+        } = self.get(parent);
+        let child = Process {
+            table,
+            space: space.clone(),
+            rests: *rests,
+            touched_bytes: *touched_bytes,
+            ..Process::default()
+        };
+        let is_shared = |flags: u32, protection: u32| {
+            flags & libc::MAP_SHARED as u32 != 0 && protection & libc::PROT_WRITE as u32 != 0
+        };
+        let shared = child
+            .space
+            .regions()
+            .filter(|region| is_shared(region.flags, region.protection));
+        let most = &mut self.uses[parent as usize].shared_at_fork_bytes;
+        *most = shared.map(|region| region.bytes).sum::<u64>().max(*most);
+        child
+    }
+
+    pub fn start(&mut self, mut process: Process, parent: Option<u32>) -> u32 {
+        let number = self.uses.len() as u32;
+        let executable = parent.map_or(0, |parent| self.uses[parent as usize].executable);
+        let touched_pages = std::mem::take(&mut process.touched_bytes) / PAGE_BYTES;
+        self.uses.push(ProcessUse {
+            parent,
+            executable,
+            ..ProcessUse::default()
+        });
+        self.running.push(Some(Box::new(process)));
+        self.alive += 1;
+        self.sizing.peak_processes = self.sizing.peak_processes.max(self.alive);
+        self.note_mappings(number);
+        self.set_touched(number, touched_pages);
+        number
+    }
+
+    pub fn add_thread(&mut self, number: u32) {
+        self.get(number).threads += 1;
+        let threads = self.get(number).threads;
+        let used = &mut self.uses[number as usize];
+        used.threads_created += 1;
+        used.peak_threads = used.peak_threads.max(threads);
+        self.sizing.peak_threads = self.sizing.peak_threads.max(threads);
+    }
+
+    pub fn end(&mut self, number: u32) {
+        self.set_touched(number, 0);
+        self.uses[number as usize].highest_descriptor = self.get(number).table.highest_descriptor();
+        self.running[number as usize] = None;
+        self.alive -= 1;
+    }
+
+    pub fn set_touched(&mut self, number: u32, pages: u64) {
+        let process = self.get(number);
+        let bytes = (pages * PAGE_BYTES).min(process.space.mapped_bytes());
+        let before = std::mem::replace(&mut process.touched_bytes, bytes);
+        self.touched_bytes = self.touched_bytes - before + bytes;
+        let (used, sizing) = (&mut self.uses[number as usize], &mut self.sizing);
+        used.working_set_bytes = used.working_set_bytes.max(bytes);
+        sizing.working_set_bytes = sizing.working_set_bytes.max(bytes);
+        sizing.total_working_set_bytes = sizing.total_working_set_bytes.max(self.touched_bytes);
+    }
+
+    /// After the process's mappings may have grown.
+    pub fn note_mappings(&mut self, number: u32) {
+        let (Some(process), used) = (
+            &mut self.running[number as usize],
+            &mut self.uses[number as usize],
+        ) else {
+            return;
+        };
+        let bytes = process.space.mapped_bytes();
+        used.peak_mapped_bytes = used.peak_mapped_bytes.max(bytes);
+        used.peak_brk_bytes = used.peak_brk_bytes.max(process.space.heap_bytes());
+        self.sizing.peak_mapped_bytes = self.sizing.peak_mapped_bytes.max(bytes);
+        if bytes > process.listed_at_bytes + process.listed_at_bytes / RELIST_FRACTION {
+            process.listed_at_bytes = bytes;
+            used.mappings = largest_mappings(&process.space);
+        }
+    }
+}
+
+fn largest_mappings(space: &Space) -> Vec<Mapping> {
+    let mut counts = BTreeMap::new();
+    for region in space.regions() {
+        *counts.entry(region).or_insert(0) += 1;
+    }
+    let mut mappings: Vec<_> = counts
+        .into_iter()
+        .map(|(region, count)| Mapping {
+            bytes: region.bytes,
+            count,
+            protection: region.protection,
+            flags: region.flags,
+            path: region.path,
+        })
+        .collect();
+    mappings.sort_by_key(|mapping| std::cmp::Reverse(mapping.bytes * u64::from(mapping.count)));
+    mappings.truncate(MAPPINGS_KEPT);
+    mappings.shrink_to_fit();
+    mappings
+}

@@ -1,0 +1,11 @@
+//! What the interposer, inside the target, and the recorder, outside it, agree on.
+//!
+//! Both come from one build, so nothing here is a stored format.
+#![no_std]
+
+mod layout;
+mod record;
+pub mod signature;
+
+pub use layout::{CHUNK_BYTES, CHUNKS, Chunk, Failure, MAX_THREADS, Session, State};
+pub use record::{Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, note};

@@ -1,0 +1,172 @@
+//! A syscall as the interposer saw it, before its descriptors are resolved.
+
+use enclavelab_events::varint::{self, unzigzag, zigzag};
+
+/// Linux's `PATH_MAX`.
+pub const MAX_TEXT_BYTES: usize = 4096;
+pub const MAX_RECORD_BYTES: usize = (FIELDS + 4) * varint::MAX_BYTES + 2 * MAX_TEXT_BYTES;
+
+const FIELDS: usize = 18;
+
+/// Record numbers that are not syscalls.
+pub mod note {
+    /// Syscall numbers are below this.
+    pub const FIRST: u32 = 1024;
+    /// A thread's first record. `args`: process id, thread id. `text`: for the job's first thread,
+    /// the working directory.
+    pub const START: u32 = FIRST;
+    /// Carries only the times and the clock reads.
+    pub const TICK: u32 = FIRST + 1;
+    /// A sampled page was touched. It has no time of its own. `args`: one page in how many is
+    /// sampled; sampled pages used since this one last was, plus 1, or 0 for no reuse to count;
+    /// 1 for a first touch; sampled pages touched so far; sampled pages left open.
+    pub const FAULT: u32 = FIRST + 2;
+    /// The sampler stops closing pages.
+    pub const REST: u32 = FIRST + 3;
+    pub const RESUME: u32 = FIRST + 4;
+    /// `exec` mapped part of a program. `args`: address, length, protection. `text`: its path.
+    pub const LOADED: u32 = FIRST + 5;
+    /// A descriptor arrived over a socket. `args`: its number. `facts`: mode, size, and a socket's
+    /// `domain << 8 | type`. `text`: its path.
+    pub const RECEIVED: u32 = FIRST + 6;
+    /// An `exec` that the interposer cannot follow comes next. `text`: the path.
+    pub const ESCAPE: u32 = FIRST + 7;
+    pub const SAMPLING_STOPPED: u32 = FIRST + 8;
+    /// An empty call, to time the interposer. `args`: 1 if it trapped.
+    pub const CALIBRATE: u32 = FIRST + 9;
+}
+
+/// Times are in ticks of the time-stamp counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// A syscall number or a [`note`].
+    pub number: u32,
+    pub start: u64,
+    pub end: u64,
+    /// The arguments that the [signature](crate::signature) keeps; the rest are 0.
+    pub args: [u64; 6],
+    pub result: i64,
+    /// The address after the syscall instruction.
+    pub site: u64,
+    /// What the interposer read from the target's memory or asked the kernel:
+    ///
+    /// | Call | Facts |
+    /// |---|---|
+    /// | `open` family | mode, size, flags |
+    /// | `pipe`, `socketpair` | the two descriptors |
+    /// | polls and `futex` | timeout (0 none, 1 zero, 2 other); for `poll` and `select`, up to four ready descriptors, each plus 1, in 16 bits each; `select`'s watched descriptors |
+    /// | `clone` family | the child's stream, flags |
+    /// | `bind`, `connect`, `getsockname` | the port; a UNIX socket's name is the text |
+    /// | `sendmsg`, `recvmsg` | iovec entries |
+    /// | `sendmmsg`, `recvmmsg` | bytes |
+    /// | `sendfile` | the explicit offset, plus 1 |
+    /// | `ioctl` | `FIONBIO`'s value |
+    /// | `getdents` | entries |
+    /// | `waitid` | the child's id |
+    /// | `exit`, `exit_group`, `execve` | the main stack's depth |
+    pub facts: [u64; 3],
+    /// vDSO calls since the previous record.
+    pub clock_reads: u64,
+    /// The interposer's slow paths since the previous record, as far as it could time them.
+    pub overhead: u64,
+    /// Signals since the previous record that only the interposer wanted.
+    pub traps: u64,
+    /// The thread's CPU clock at `end`, in nanoseconds, or 0 if it was not read.
+    pub cpu_ns: u64,
+    /// The call is known not to have slept, so any time off the processor was preemption.
+    pub stayed_awake: bool,
+    /// Paths, in the order of the arguments.
+    pub text: [&'a [u8]; 2],
+}
+
+/// What the records of one chunk are relative to.
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    time: u64,
+    site: u64,
+}
+
+impl Cursor {
+    /// Passes `record` to `put` in at most [`MAX_RECORD_BYTES`] bytes.
+    #[inline(always)]
+    pub fn encode(&mut self, record: &Record, mut put: impl FnMut(u8)) {
+        let Record {
+            args, facts, text, ..
+        } = record;
+        let fields: [u64; FIELDS] = [
+            record.end.wrapping_sub(record.start),
+            zigzag(record.site.wrapping_sub(self.site) as i64),
+            zigzag(record.result),
+            args[0],
+            args[2],
+            record.clock_reads,
+            args[1],
+            args[3],
+            facts[0],
+            record.overhead,
+            record.cpu_ns,
+            facts[1],
+            (text[0].len() | text[1].len() << 16) as u64,
+            record.traps,
+            facts[2],
+            args[4],
+            args[5],
+            record.stayed_awake.into(),
+        ];
+        varint::write(record.number.into(), &mut put);
+        varint::write(
+            zigzag(record.start.wrapping_sub(self.time) as i64),
+            &mut put,
+        );
+        let mask = fields
+            .iter()
+            .rfold(0, |mask, &field| mask << 1 | u64::from(field != 0));
+        varint::write(mask, &mut put);
+        let mut left = mask;
+        while left != 0 {
+            varint::write(fields[left.trailing_zeros() as usize], &mut put);
+            left &= left - 1;
+        }
+        text[0].iter().chain(text[1]).for_each(|&byte| put(byte));
+        (self.time, self.site) = (record.end, record.site);
+    }
+
+    /// Takes one record off the front of `bytes`, or `None` if they are not one.
+    pub fn decode<'a>(&mut self, bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+        let number = varint::read(bytes)? as u32;
+        let start = self
+            .time
+            .wrapping_add_signed(unzigzag(varint::read(bytes)?));
+        let mut mask = varint::read(bytes)?;
+        let mut fields = [0; FIELDS];
+        while mask != 0 {
+            *fields.get_mut(mask.trailing_zeros() as usize)? = varint::read(bytes)?;
+            mask &= mask - 1;
+        }
+        #[rustfmt::skip]
+        let [
+            duration, site, result, arg0, arg2, clock_reads, arg1, arg3, fact0, overhead, cpu_ns,
+            fact1, lengths, traps, fact2, arg4, arg5, stayed_awake,
+        ] = fields;
+        self.time = start.wrapping_add(duration);
+        self.site = self.site.wrapping_add_signed(unzigzag(site));
+        Some(Record {
+            number,
+            start,
+            end: self.time,
+            args: [arg0, arg1, arg2, arg3, arg4, arg5],
+            result: unzigzag(result),
+            site: self.site,
+            facts: [fact0, fact1, fact2],
+            clock_reads,
+            overhead,
+            traps,
+            cpu_ns,
+            stayed_awake: stayed_awake != 0,
+            text: [
+                bytes.split_off(..lengths as usize & 0xffff)?,
+                bytes.split_off(..lengths as usize >> 16)?,
+            ],
+        })
+    }
+}

@@ -1,0 +1,34 @@
+"""enclavelab record"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from enclavelab.cli import options
+from enclavelab.cli.progress import progress_display
+
+
+def record(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="Where to write the profile.")
+    ],
+    arguments: options.JobArguments = None,
+    load: options.LoadOption = None,
+    port: options.PortOption = None,
+    prepare: options.PrepareOption = None,
+    timeout: options.TimeoutOption = None,
+    metric: options.MetricOption = None,
+    ssbd: options.SsbdOption = False,
+) -> None:
+    """Run a job natively and keep what it did, to price later."""
+    import sys
+
+    from enclavelab import recording
+    from enclavelab.recording.notice import notice
+
+    job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
+    with progress_display() as progress:
+        profile = recording.record(job, output, ssbd=ssbd, progress=progress)
+    # Standard output is the target's.
+    print(notice(profile), file=sys.stderr)

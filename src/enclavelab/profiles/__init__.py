@@ -1,0 +1,17 @@
+"""Profiles: what one native run did. The events stay in the file; this is the summary."""
+
+from enclavelab.profiles.opening import open_profile, profile_errors
+from enclavelab.profiles.run import Run, StoreBypass
+from enclavelab.profiles.summary import FileUse, Gap, ProcessUse, Profile, Totals
+
+__all__ = [
+    "FileUse",
+    "Gap",
+    "ProcessUse",
+    "Profile",
+    "Run",
+    "StoreBypass",
+    "Totals",
+    "open_profile",
+    "profile_errors",
+]

@@ -1,0 +1,39 @@
+"""Opening a profile, and explaining one that cannot be read."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from enclavelab import _native
+from enclavelab.core.errors import BadInput
+from enclavelab.profiles.summary import Profile
+
+_RECORD_AGAIN = "Make one with: enclavelab record -o FILE -- COMMAND"
+
+
+def open_profile(path: Path | str) -> Profile:
+    """Read the summary of the profile at `path`."""
+    path = Path(path)
+    with profile_errors(path):
+        summary = json.loads(_native.profile_summary(path))
+    try:
+        return Profile.model_validate(summary | {"path": path})
+    except ValidationError as error:
+        raise BadInput(f"Cannot read {path}: it does not describe a run.", _RECORD_AGAIN) from error
+
+
+@contextmanager
+def profile_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to read the profile at `path` into its cause and fix."""
+    try:
+        yield
+    except _native.NewerProfileError as error:
+        raise BadInput(f"Cannot read {path}: {error}.", "Install a newer enclavelab.") from error
+    except _native.ProfileError as error:
+        raise BadInput(f"Cannot read {path}: {error}.", _RECORD_AGAIN) from error
+    except OSError as error:
+        reason = str(error).partition(" (os error")[0].lower()
+        raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from error

@@ -1,0 +1,41 @@
+"""What a profile says about the job, and what was measured from outside the target."""
+
+from pydantic import BaseModel, ConfigDict
+
+from enclavelab.core.machine import Machine
+from enclavelab.loads.metrics import LoadMetrics
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class StoreBypass(Part):
+    """The second run, with speculative store bypass disabled."""
+
+    user_time_ratio: float
+    """Its user-mode CPU time over the first run's; with a load, for the same work."""
+
+
+class Run(Part):
+    """Times and counts cover the load's window, if there is a load, and include the recorder."""
+
+    release: str
+    command: list[str]
+    executable: str
+    cwd: str
+    environment_names: list[str]
+    """The values are never kept."""
+    port: int | None = None
+    load_command: list[str] | None = None
+    machine: Machine
+    seconds: float
+    cpu_seconds: float
+    peak_resident_bytes: int | None = None
+    counters: dict[str, int] = {}
+    """Hardware counters. One that the machine lacks is left out."""
+    load: LoadMetrics | None = None
+    load_cpu_seconds: float | None = None
+    load_threads: int | None = None
+    store_bypass: StoreBypass | None = None
+    warnings: list[str] = []

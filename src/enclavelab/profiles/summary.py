@@ -1,0 +1,129 @@
+"""A profile's summary. `crates/profile/src/summary.rs` defines and documents the fields."""
+
+from pathlib import Path
+from typing import Literal
+
+from enclavelab.profiles.run import Part, Run
+
+
+class SyscallUse(Part):
+    number: int
+    name: str
+    calls: int
+    errors: int
+    bytes: int
+    kernel_ns: int
+
+
+class RawSource(Part):
+    path: int
+    calls: int
+
+
+class Totals(Part):
+    elapsed_ns: int
+    user_ns: int
+    kernel_ns: int
+    recorder_ns: int
+    syscalls: int
+    raw_syscalls: int
+    clock_reads: int
+    by_syscall: list[SyscallUse]
+    raw_sources: list[RawSource]
+
+
+class Sizing(Part):
+    peak_mapped_bytes: int
+    working_set_bytes: int
+    total_working_set_bytes: int
+    peak_threads: int
+    peak_processes: int
+
+
+class Sampling(Part):
+    faults: int
+    one_in: int
+    floor_pages: int
+    extrapolated_ns: int
+
+
+class FileUse(Part):
+    path: str
+    found: bool
+    directory: bool
+    size: int
+    opened: bool
+    writable: bool
+    written: bool
+    created: bool
+    removed: bool
+    mapped: bool
+    executed: bool
+    bytes_read: int
+    bytes_written: int
+    listed_sizes: list[int]
+
+
+class Mapping(Part):
+    bytes: int
+    count: int
+    protection: int
+    flags: int
+    path: int
+
+
+class ProcessUse(Part):
+    parent: int | None
+    executable: int
+    peak_mapped_bytes: int
+    working_set_bytes: int
+    peak_threads: int
+    threads_created: int
+    peak_brk_bytes: int
+    peak_stack_bytes: int
+    highest_descriptor: int
+    shared_at_fork_bytes: int
+    mappings: list[Mapping]
+
+
+class Gap(Part):
+    kind: Literal["unrecorded-child", "io-uring", "sampling-stopped", "path-limit"]
+    path: int | None = None
+    limit: int | None = None
+
+
+class Profile(Part):
+    path: Path
+    run: Run
+    events: int
+    threads: int
+    whole: Totals
+    window: Totals | None
+    sizing: Sizing
+    sampling: Sampling
+    files: list[FileUse]
+    processes: list[ProcessUse]
+    gaps: list[Gap]
+
+    @property
+    def totals(self) -> Totals:
+        """The load's window, or the whole run of a batch job."""
+        return self.window or self.whole
+
+    def gap_notes(self) -> list[str]:
+        """What the recorder could not see, in words for the user."""
+        return [self._describe(gap) for gap in self.gaps]
+
+    def _describe(self, gap: Gap) -> str:
+        match gap.kind:
+            case "unrecorded-child":
+                return (
+                    f"{self.files[gap.path or 0].path!r} ran unrecorded: it is setuid, "
+                    "unreadable or not an x86-64 program."
+                )
+            case "io-uring":
+                return "The program used io_uring, whose I/O no syscall shows."
+            case "sampling-stopped":
+                return "Page sampling stopped early, so later memory use is missing."
+            case "path-limit":
+                return f"The program named over {gap.limit:,} paths, the limit. The rest are lumped."

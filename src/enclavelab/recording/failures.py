@@ -1,0 +1,99 @@
+"""Why a program cannot be recorded, and what to do about it."""
+
+import os
+import platform
+import stat
+import tempfile
+from pathlib import Path
+
+from enclavelab import _native
+from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
+from enclavelab.core.files import cannot_write
+from enclavelab.core.machine import cpu_info
+from enclavelab.core.units import format_size
+from enclavelab.jobs import Job
+
+
+def check_machine() -> None:
+    """Refuse a processor that the interposer cannot run on, or cannot keep time on."""
+    if platform.machine() != "x86_64":
+        raise BadInput(
+            f"Recording needs an x86-64 processor, and this is {platform.machine()}.",
+            "Record on an x86-64 Linux machine, and bring the profile here.",
+        )
+    if "constant_tsc" not in cpu_info().get("flags", "").split():
+        raise BadInput(
+            "This processor's time-stamp counter does not run at a constant rate.",
+            "In a virtual machine, pass the host's processor through (QEMU: -cpu host).",
+        )
+
+
+def explain(error: _native.RecordingError, job: Job, limit: int) -> EnclavelabError:
+    """The cause and the fix for a recording that was given up."""
+    match error.args:
+        case ("Spool", int(number)):
+            spool = Path(tempfile.gettempdir(), "the recording")
+            cause = cannot_write(spool, OSError(number, os.strerror(number))).cause
+            return BadInput(cause, "Free some space, or set TMPDIR to a folder on another disk.")
+        case ("TooLarge",):
+            return BadInput(
+                f"The recording reached its limit of {format_size(limit)}.",
+                "Record a shorter run: the same work done less often predicts the same slowdown.",
+            )
+        case ("TooManyThreads",):
+            return BadInput(
+                f"{job.name} had more than {_native.MAX_THREADS:,} threads at once, the limit.",
+                "Record it with fewer threads.",
+            )
+        case ("Kernel",):
+            return BadInput(
+                f"This kernel ({platform.release()}) does not allow Syscall User Dispatch.",
+                "Record on Linux 5.11 or later, outside sandboxes such as gVisor.",
+            )
+        case ("Unloadable",):
+            return _unloadable(job)
+        case ("Conflict",):
+            return BadInput(
+                f"{job.name} uses the GS register, 32-bit syscalls or Syscall User Dispatch, "
+                "which the recorder needs for itself.",
+                "Record the program without the emulator or sandbox around it.",
+            )
+        case ("OutOfMemory",):
+            return JobFailed(
+                f"There was no room to load {job.name} beside the recorder.",
+                "Raise the address space limit (ulimit -v), or free some memory.",
+            )
+    return JobFailed(
+        f"The recorder failed inside {job.name} ({error}).",
+        "If the program works by itself, this is a bug in enclavelab. Please report it.",
+    )
+
+
+def _unloadable(job: Job) -> BadInput:
+    path = job.executable()
+    if path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(path):
+        return BadInput(
+            f"{path} is setuid, setgid or has capabilities, and cannot be recorded with them.",
+            "Record a plain copy of the file, or record as its owner.",
+        )
+    if not os.access(path, os.R_OK):
+        return BadInput(f"{path} is not readable, so it cannot be loaded.", "Make it readable.")
+    with path.open("rb") as file:
+        head = file.readline(256)
+    if head.startswith(b"#!"):
+        interpreter = os.fsdecode(head[2:].strip(b" \t\n"))
+        return BadInput(
+            f"{path} names the interpreter {interpreter!r}, which cannot be run.",
+            "Install it or correct that line, and save the script with Unix line endings.",
+        )
+    return BadInput(
+        f"{path} is not an x86-64 Linux program, or its dynamic linker is missing.",
+        "Build it for this machine. A script needs a first line such as #!/bin/sh.",
+    )
+
+
+def _has_capabilities(path: Path) -> bool:
+    try:
+        return "security.capability" in os.listxattr(path)
+    except OSError:
+        return False

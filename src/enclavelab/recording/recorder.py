@@ -1,0 +1,113 @@
+"""Running a job under the interposer, and writing its profile."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import enclavelab
+from enclavelab import _native
+from enclavelab.core.errors import EnclavelabError
+from enclavelab.core.files import atomic_write
+from enclavelab.core.machine import this_machine
+from enclavelab.core.programs import interposer_path
+from enclavelab.jobs import Job, Launch, Outcome, run_job
+from enclavelab.profiles import Profile, Run, StoreBypass, open_profile
+from enclavelab.recording.failures import check_machine, explain
+
+Progress = Callable[..., None]
+"""Given a message, and for long work the fraction done."""
+
+
+def record(
+    job: Job,
+    path: Path | str,
+    *,
+    ssbd: bool = False,
+    launch: Launch | None = None,
+    progress: Progress = lambda *_: None,
+    limit: int = _native.MAX_SPOOL_BYTES,
+) -> Profile:
+    """Run `job` natively, and write what it did to `path`.
+
+    With `ssbd` the job runs twice: first with store bypass disabled, to measure that cost.
+    `limit` bounds the temporary file that the recording is collected in.
+    """
+    check_machine()
+    launch = launch or Launch()
+    with atomic_write(path) as output:
+        slowed = None
+        if ssbd:
+            with open(os.devnull, "wb") as nowhere:
+                quiet = replace(launch, ssbd=True, output="capture")
+                slowed = _record(job, quiet, nowhere.fileno(), None, progress, limit)
+        _record(job, launch, output.fileno(), slowed, progress, limit)
+    return open_profile(path)
+
+
+def _record(
+    job: Job, launch: Launch, output: int, slowed: float | None, progress: Progress, limit: int
+) -> float:
+    """Write one run's profile to `output`, and give its user time for each unit of work."""
+    with tempfile.TemporaryFile() as spool:
+        recorder = _native.Recorder(spool.fileno(), limit)
+
+    def failure() -> Exception | None:
+        try:
+            recorder.check()
+        except _native.RecordingError as error:
+            return explain(error, job, limit)
+        return launch.abort() if launch.abort else None
+
+    prefix = [*launch.prefix, str(interposer_path()), str(recorder.fd), str(job.executable())]
+    recorded = replace(
+        launch, prefix=prefix, pass_fds=[*launch.pass_fds, recorder.fd], abort=failure
+    )
+    try:
+        outcome = run_job(job, recorded, progress)
+    except EnclavelabError as error:
+        # A target that the interposer gave up on looks like one that merely exited.
+        raise failure() or error from None
+
+    user_time = 0.0
+
+    def describe(user_ns: int) -> str:
+        nonlocal user_time
+        user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
+        bypass = StoreBypass(user_time_ratio=slowed / user_time) if slowed else None
+        return _run(job, outcome, bypass).model_dump_json()
+
+    window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
+    try:
+        recorder.write(output, window, describe, lambda done: progress("Writing the profile", done))
+    except _native.RecordingError as error:
+        raise explain(error, job, limit) from None
+    return user_time
+
+
+def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Run:
+    return Run(
+        release=enclavelab.__version__,
+        command=[_text(word) for word in job.command()],
+        executable=_text(job.executable()),
+        cwd=_text(job.cwd().resolve()),
+        environment_names=sorted(_text(name) for name in job.environment()),
+        port=job.target.port,
+        load_command=job.load and [_text(word) for word in job.command(job.load.command)],
+        machine=this_machine(),
+        seconds=outcome.seconds,
+        cpu_seconds=outcome.cpu_seconds,
+        peak_resident_bytes=outcome.peak_resident_bytes,
+        counters=dict(outcome.counters),
+        load=outcome.load,
+        load_cpu_seconds=outcome.load_cpu_seconds,
+        load_threads=outcome.load_threads,
+        store_bypass=store_bypass,
+        warnings=list(outcome.warnings),
+    )
+
+
+def _text(word: str | Path) -> str:
+    """JSON cannot hold bytes that are not UTF-8."""
+    return os.fsencode(word).decode(errors="replace")
