@@ -18,6 +18,7 @@ fn exception(error: Error) -> PyErr {
     match error {
         Error::Io(error) => PyOSError::new_err(os_error(&error)),
         Error::Spool(error) => RecordingError::new_err(("Spool", error.raw_os_error())),
+        Error::TooLarge(limit) => RecordingError::new_err(("TooLarge", limit)),
         Error::Interposer(failure) => RecordingError::new_err(format!("{failure:?}")),
         other => RecordingError::new_err(format!("{other:?}")),
     }

@@ -114,7 +114,7 @@ fn collect(
             return Err(Error::Interposer(failure));
         }
         if spool.bytes > limit {
-            return Err(Error::TooLarge);
+            return Err(Error::TooLarge(limit));
         }
         if last_pass {
             return Ok(spool);

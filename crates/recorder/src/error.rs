@@ -6,8 +6,8 @@ use enclavelab_session::Failure;
 pub enum Error {
     #[error("the interposer gave up: {0:?}")]
     Interposer(Failure),
-    #[error("the recording reached its limit")]
-    TooLarge,
+    #[error("the recording reached its limit of {0} bytes")]
+    TooLarge(u64),
     /// The target wrote over the memory that it shares with the recorder, or never started.
     #[error("the records are not valid")]
     Garbled,

@@ -28,14 +28,14 @@ def check_machine() -> None:
         )
 
 
-def explain(error: _native.RecordingError, job: Job, limit: int) -> EnclavelabError:
+def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
     """The cause and the fix for a recording that was given up."""
     match error.args:
         case ("Spool", int(number)):
             spool = Path(tempfile.gettempdir(), "the recording")
             cause = cannot_write(spool, OSError(number, os.strerror(number))).cause
             return BadInput(cause, "Free some space, or set TMPDIR to a folder on another disk.")
-        case ("TooLarge",):
+        case ("TooLarge", int(limit)):
             return BadInput(
                 f"The recording reached its limit of {format_size(limit)}.",
                 "Record a shorter run: the same work done less often predicts the same slowdown.",

@@ -1,20 +1,17 @@
 """Running a job under the interposer, and writing its profile."""
 
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import enclavelab
 from enclavelab import _native
-from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.files import atomic_write
 from enclavelab.core.machine import this_machine
-from enclavelab.core.programs import interposer_path
 from enclavelab.jobs import Job, Launch, Outcome, run_job
 from enclavelab.profiles import Profile, Run, StoreBypass, open_profile
-from enclavelab.recording.failures import check_machine, explain
+from enclavelab.recording.session import recording
 
 Progress = Callable[..., None]
 """Given a message, and for long work the fraction done."""
@@ -34,7 +31,6 @@ def record(
     With `ssbd` the job runs twice: first with store bypass disabled, to measure that cost.
     `limit` bounds the temporary file that the recording is collected in.
     """
-    check_machine()
     launch = launch or Launch()
     with atomic_write(path) as output:
         slowed = None
@@ -50,26 +46,6 @@ def _record(
     job: Job, launch: Launch, output: int, slowed: float | None, progress: Progress, limit: int
 ) -> float:
     """Write one run's profile to `output`, and give its user time for each unit of work."""
-    with tempfile.TemporaryFile() as spool:
-        recorder = _native.Recorder(spool.fileno(), limit)
-
-    def failure() -> Exception | None:
-        try:
-            recorder.check()
-        except _native.RecordingError as error:
-            return explain(error, job, limit)
-        return launch.abort() if launch.abort else None
-
-    prefix = [*launch.prefix, str(interposer_path()), str(recorder.fd), str(job.executable())]
-    recorded = replace(
-        launch, prefix=prefix, pass_fds=[*launch.pass_fds, recorder.fd], abort=failure
-    )
-    try:
-        outcome = run_job(job, recorded, progress)
-    except EnclavelabError as error:
-        # A target that the interposer gave up on looks like one that merely exited.
-        raise failure() or error from None
-
     user_time = 0.0
 
     def describe(user_ns: int) -> str:
@@ -78,11 +54,10 @@ def _record(
         bypass = StoreBypass(user_time_ratio=slowed / user_time) if slowed else None
         return _run(job, outcome, bypass).model_dump_json()
 
-    window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
-    try:
+    with recording(job, launch, limit) as (recorded, recorder):
+        outcome = run_job(job, recorded, progress)
+        window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
         recorder.write(output, window, describe, lambda done: progress("Writing the profile", done))
-    except _native.RecordingError as error:
-        raise explain(error, job, limit) from None
     return user_time
 
 
