@@ -1,0 +1,48 @@
+"""What the benchmarks share: a redis job, interleaved rounds, and ratios with intervals."""
+
+import random
+import socket
+import statistics
+from collections.abc import Callable, Mapping
+
+from enclavelab.jobs import Job
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def redis_job(requests: int, keys: int = 1) -> Job:
+    """GETs from 50 clients, over `keys` keys of 200 bytes."""
+    client = ["redis-benchmark", "-h", "{host}", "-p", "{port}", "--csv", "-r", str(keys)]
+    return Job(
+        target={
+            "command": ["redis-server", "--bind", "{host}", "--port", "{port}", "--save", ""],
+            "port": free_port(),
+        },
+        load={
+            "prepare": [*client, "-t", "set", "-d", "200", "-P", "50", "-n", str(3 * keys + 100)],
+            "command": [*client, "-t", "get", "-n", str(requests)],
+        },
+    )
+
+
+def interleave(rounds: int, trials: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
+    """Run every trial once in each round, in a new order each time."""
+    samples: dict[str, list[float]] = {name: [] for name in trials}
+    order = random.Random(0)
+    for _ in range(rounds):
+        for name in order.sample(list(trials), len(trials)):
+            samples[name].append(trials[name]())
+    return samples
+
+
+def ratio(samples: list[float], baseline: list[float]) -> str:
+    """The median of the rounds' ratios, with its 95% bootstrap interval."""
+    ratios = [sample / base for sample, base in zip(samples, baseline, strict=True)]
+    draws = random.Random(0)
+    medians = [statistics.median(draws.choices(ratios, k=len(ratios))) for _ in range(2000)]
+    cuts = statistics.quantiles(medians, n=40)
+    return f"{statistics.median(ratios):.3f} ({cuts[0]:.3f} to {cuts[-1]:.3f})"

@@ -1,0 +1,93 @@
+"""What recording costs: CPU for each redis operation, beside strace; profile size; `--help`.
+
+Usage: python benchmarks/record.py [ROUNDS]
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from common import interleave, ratio, redis_job
+
+from enclavelab import _native
+from enclavelab.jobs import Job, Launch, Server, serve
+from enclavelab.recording import record
+from enclavelab.recording.session import recording
+
+REQUESTS = 10_000
+PINNED = Launch(target_cpus=[0], load_cpus=[1])
+
+
+def cpu_of_other_threads() -> float:
+    """The recorder's collector is the only other thread of this process that works."""
+    return time.process_time() - time.thread_time()
+
+
+def cpu_per_operation(server: Server, with_collector: bool) -> Callable[[], float]:
+    def trial() -> float:
+        before = cpu_of_other_threads()
+        outcome = server.run_load()
+        collector = cpu_of_other_threads() - before if with_collector else 0
+        return (outcome.cpu_seconds + collector) / REQUESTS
+
+    return trial
+
+
+def overhead(rounds: int, keys: int) -> None:
+    with ExitStack() as stack:
+        trials = {}
+        for name in ("native", "native again", "record", "strace -f -c"):
+            job, launch = redis_job(REQUESTS, keys), PINNED
+            if name == "record":
+                launch, _ = stack.enter_context(recording(job, launch, _native.MAX_SPOOL_BYTES))
+            elif name.startswith("strace"):
+                launch = replace(launch, prefix=["strace", "-f", "-c", "-o", os.devnull])
+            server = stack.enter_context(serve(job, launch))
+            server.prepare()
+            trials[name] = cpu_per_operation(server, name == "record")
+        samples = interleave(rounds, trials)
+    native = samples.pop("native")
+    print(f"redis GET, {keys:,} keys: {statistics.median(native) * 1e6:.1f} us of CPU natively")
+    for name, values in samples.items():
+        print(f"  {name:14} {ratio(values, native)}")
+
+
+def profile_sizes() -> None:
+    rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)"
+    with tempfile.TemporaryDirectory() as folder:
+        script = (
+            f"pragma cache_size = 50; create table t(k, v); create index i on t(k); {rows} "
+            "insert into t select random(), randomblob(50) from n;"
+        )
+        jobs = {
+            "redis": redis_job(200_000),
+            "sqlite3": Job(target={"command": ["sqlite3", f"{folder}/rows.db", script]}),
+        }
+        for name, job in jobs.items():
+            profile = record(job, Path(folder, "profile"))
+            size = profile.path.stat().st_size / profile.events
+            print(f"{name}: {profile.events:,} events, {size:.1f} bytes each")
+
+
+def help_time() -> None:
+    def trial() -> float:
+        start = time.perf_counter()
+        command = [Path(sys.executable).with_name("enclavelab"), "--help"]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+    print(f"--help: {statistics.median(trial() for _ in range(21)) * 1e3:.0f} ms")
+
+
+if __name__ == "__main__":
+    for key_count in (1, 1_000_000):
+        overhead(int(sys.argv[1]) if len(sys.argv) > 1 else 100, key_count)
+    profile_sizes()
+    help_time()
