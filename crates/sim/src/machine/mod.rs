@@ -25,8 +25,9 @@ pub struct Shape {
     pub cores: usize,
     /// Hardware threads on each core.
     pub smt: usize,
-    /// What a core gets done with more than one task on it, over what it does with one.
-    pub smt_throughput: f64,
+    /// How many times longer a task takes beside a sibling that works, and beside one that polls.
+    pub smt_slowdown: f64,
+    pub smt_polling_slowdown: f64,
     pub slice_ns: u64,
     /// From waking a task until it can run. It takes no CPU time.
     pub wakeup_ns: u64,
@@ -87,8 +88,8 @@ impl Task {
 
 pub struct Machine {
     shape: Shape,
-    /// `Task::stretch`, by the number of tasks on the core.
-    stretches: Vec<u64>,
+    /// What a task adds to its siblings' stretch as it works, and as it polls.
+    drag: [u64; 2],
     agenda: Agenda,
     cores: Cores,
     tasks: Vec<Task>,
@@ -100,13 +101,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(shape: Shape) -> Self {
-        let stretch = |tasks: usize| match tasks {
-            0 | 1 => UNSTRETCHED,
-            _ => (UNSTRETCHED as f64 * (tasks as f64 / shape.smt_throughput).max(1.0)) as u64,
-        };
+        let drag = |slowdown: f64| ((slowdown - 1.0) * UNSTRETCHED as f64).round() as u64;
         let mut machine = Self {
             shape,
-            stretches: (0..=shape.smt).map(stretch).collect(),
+            drag: [shape.smt_slowdown, shape.smt_polling_slowdown].map(drag),
             agenda: Agenda::default(),
             cores: Cores::new(shape.cores, shape.smt),
             tasks: Vec::new(),
@@ -138,11 +136,9 @@ impl Machine {
     /// meanwhile: the clock has moved on, and the task needs another answer.
     #[inline]
     pub fn run(&mut self, id: TaskId, ns: u64) -> bool {
-        let task = &mut self.tasks[id];
-        (task.spinning, task.left_ns, task.since) = (false, ns, self.agenda.now());
-        let finish = task.finish();
-        if ns == 0 || self.agenda.skip_to(finish) {
-            task.left_ns = 0;
+        let finish = self.assign(id, false, ns);
+        if self.agenda.skip_to(finish) {
+            self.tasks[id].left_ns = 0;
             self.usage.work_ns += ns;
             return true;
         }
@@ -150,12 +146,18 @@ impl Machine {
         false
     }
 
+    /// Gives the task work, whose end [`Machine::next_task`] always reports.
+    #[inline]
+    pub fn start(&mut self, id: TaskId, ns: u64) {
+        let finish = self.assign(id, false, ns);
+        self.agenda.schedule(id, finish);
+    }
+
     /// Has the task poll until it is interrupted, or has done so for `ns` of CPU time.
     #[inline]
     pub fn spin(&mut self, id: TaskId, ns: u64) {
-        let task = &mut self.tasks[id];
-        (task.spinning, task.left_ns, task.since) = (true, ns, self.agenda.now());
-        self.agenda.schedule(id, task.finish());
+        let finish = self.assign(id, true, ns);
+        self.agenda.schedule(id, finish);
     }
 
     /// Ends a task's spin. One that is off its core finds out only when it gets back on.
@@ -171,10 +173,9 @@ impl Machine {
             return;
         }
         self.settle(id);
-        let task = &mut self.tasks[id];
-        (task.spinning, task.left_ns) = (false, ns);
-        if task.state == State::Running {
-            self.agenda.schedule(id, task.finish());
+        let finish = self.assign(id, false, ns);
+        if self.is_running(id) {
+            self.agenda.schedule(id, finish);
         }
     }
 
@@ -186,12 +187,14 @@ impl Machine {
         self.agenda.schedule(id, self.now().saturating_add(ns));
     }
 
-    /// Does nothing to a task that is not asleep.
+    /// Does nothing to a task that is not asleep. One with a core of its own wakes at once.
     #[inline]
     pub fn wake(&mut self, id: TaskId) {
-        if self.tasks[id].state == State::Asleep {
-            self.tasks[id].state = State::Waking;
-            self.agenda.schedule(id, self.now() + self.shape.wakeup_ns);
+        let task = &mut self.tasks[id];
+        if task.state == State::Asleep {
+            task.state = State::Waking;
+            let delay = self.shape.wakeup_ns * u64::from(!task.dedicated);
+            self.agenda.schedule(id, self.now() + delay);
         }
     }
 
@@ -262,6 +265,21 @@ impl Machine {
             self.agenda.schedule(id, self.now());
         }
         id
+    }
+
+    /// Returns when the task would finish if it stayed on its core.
+    #[inline]
+    fn assign(&mut self, id: TaskId, spinning: bool, ns: u64) -> Time {
+        let task = &mut self.tasks[id];
+        let changed = task.spinning != spinning;
+        (task.spinning, task.left_ns, task.since) = (spinning, ns, self.agenda.now());
+        if changed
+            && let Some(cpu) = task.cpu
+            && self.cores.busy_siblings(cpu) > 1
+        {
+            self.retime_siblings(cpu);
+        }
+        self.tasks[id].finish()
     }
 
     /// Books what a running task has done since it was last looked at.

@@ -20,7 +20,6 @@ impl Machine {
         }
         if let Some(cpu) = self.cores.free() {
             self.place(id, cpu);
-            self.retime_siblings(cpu);
             return true;
         }
         let entitled = self.tasks[id].slice_used_ns + self.shape.slice_ns / PREEMPTION_MARGIN;
@@ -43,7 +42,9 @@ impl Machine {
             return self.switch_to(next, cpu);
         }
         self.cores.assign(cpu, None);
-        self.retime_siblings(cpu);
+        if self.cores.busy_siblings(cpu) > 0 {
+            self.retime_siblings(cpu);
+        }
         if self.cores.lopsided() {
             self.arm_tick(self.shape.slice_ns);
         }
@@ -71,7 +72,9 @@ impl Machine {
     fn greediest(&self) -> Option<(u64, Cpu, TaskId)> {
         let used = |task: &super::Task| task.slice_used_ns + (self.now() - task.slice_since);
         let running = self.cores.running();
-        running.map(|(cpu, id)| (used(&self.tasks[id]), cpu, id)).max()
+        running
+            .map(|(cpu, id)| (used(&self.tasks[id]), cpu, id))
+            .max()
     }
 
     fn preempt(&mut self, id: TaskId) {
@@ -118,7 +121,9 @@ impl Machine {
         let task = &mut self.tasks[id];
         (task.state, task.cpu) = (State::Running, Some(cpu));
         (task.since, task.slice_since) = (now, now);
-        task.stretch = self.stretches[self.cores.busy_siblings(cpu)];
+        if self.cores.busy_siblings(cpu) > 1 {
+            self.retime_siblings(cpu);
+        }
     }
 
     #[inline]
@@ -130,17 +135,24 @@ impl Machine {
         task.cpu.take()
     }
 
-    /// The others on this hardware thread's core have just sped up or slowed down.
-    #[inline]
-    fn retime_siblings(&mut self, cpu: Cpu) {
-        let stretch = self.stretches[self.cores.busy_siblings(cpu)];
+    /// The tasks on this hardware thread's core have just sped up or slowed down.
+    pub(super) fn retime_siblings(&mut self, cpu: Cpu) {
+        let drag =
+            |machine: &Self, id: TaskId| machine.drag[usize::from(machine.tasks[id].spinning)];
+        let on_core = self
+            .cores
+            .siblings(cpu)
+            .filter_map(|cpu| self.cores.task(cpu));
+        let total: u64 = on_core.map(|id| drag(self, id)).sum();
         for sibling in self.cores.siblings(cpu) {
-            if let Some(id) = self.cores.task(sibling)
-                && self.tasks[id].stretch != stretch
-            {
+            let Some(id) = self.cores.task(sibling) else {
+                continue;
+            };
+            let stretch = UNSTRETCHED + total - drag(self, id);
+            if self.tasks[id].stretch != stretch {
                 self.settle(id);
                 self.tasks[id].stretch = stretch;
-                // The task that the caller is answering has no appointment, and needs none.
+                // A task that spins for ever, or is being answered, has no appointment to move.
                 if self.agenda.is_scheduled(id) {
                     self.agenda.schedule(id, self.tasks[id].finish());
                 }

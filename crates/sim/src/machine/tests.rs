@@ -9,7 +9,8 @@ fn shape(cores: usize, smt: usize) -> Shape {
     Shape {
         cores,
         smt,
-        smt_throughput: 1.25,
+        smt_slowdown: 1.6,
+        smt_polling_slowdown: 1.25,
         slice_ns: 3 * MS,
         wakeup_ns: 0,
         switch_ns: 0,
@@ -44,6 +45,17 @@ fn siblings_slow_each_other_only_while_both_run() {
 }
 
 #[test]
+fn a_polling_sibling_is_in_the_way_less() {
+    let mut machine = Machine::new(shape(1, 2));
+    let (spinner, worker) = (machine.spawn(), machine.spawn());
+    assert_eq!(machine.next_task(), Some(spinner));
+    machine.spin(spinner, NEVER);
+    assert_eq!(machine.next_task(), Some(worker));
+    assert!(machine.run(worker, 1000));
+    assert_eq!(machine.now(), 1250);
+}
+
+#[test]
 fn siblings_move_apart_when_a_core_falls_idle() {
     let (ends, _) = finishes(shape(2, 2), &[100 * MS, MS, 100 * MS]);
     assert!(ends[0] < 103 * MS && ends[2] < 103 * MS, "{ends:?}");
@@ -58,7 +70,10 @@ fn tasks_on_one_core_take_turns_and_pay_for_switching() {
     let (ends, usage) = finishes(costly, &[30 * MS, 30 * MS]);
     assert!(ends.iter().all(|&end| end > 55 * MS), "{ends:?}");
     assert!((19..=24).contains(&usage.switches));
-    assert_eq!(ends.into_iter().max(), Some(60 * MS + usage.switches * 1000));
+    assert_eq!(
+        ends.into_iter().max(),
+        Some(60 * MS + usage.switches * 1000)
+    );
 }
 
 #[test]
@@ -74,7 +89,10 @@ fn a_sleeper_goes_ahead_of_a_spinner() {
     machine.interrupt(spinner);
     assert!(machine.run(sleeper, 500) || machine.next_task() == Some(sleeper));
     machine.exit(sleeper);
-    assert_eq!((machine.next_task(), machine.now()), (Some(spinner), MS + 500));
+    assert_eq!(
+        (machine.next_task(), machine.now()),
+        (Some(spinner), MS + 500)
+    );
     assert_eq!(machine.usage().spin_ns, MS);
 }
 

@@ -1,0 +1,145 @@
+//! Batch replay and the server model. Results are JSON, and long calls release the GIL.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use enclavelab_costs::{FileKind, Files, Settings};
+use enclavelab_profile::Reader;
+use enclavelab_sim::server::{self, Scenario};
+use enclavelab_sim::{Error, Progress, batch};
+use pyo3::exceptions::{PyException, PyValueError};
+use pyo3::prelude::*;
+use serde_json::json;
+
+pyo3::create_exception!(_native, ReplayError, PyException);
+pyo3::create_exception!(_native, HangError, ReplayError);
+pyo3::create_exception!(_native, TooFewCoresError, ReplayError);
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    module.add("ReplayError", py.get_type::<ReplayError>())?;
+    module.add("HangError", py.get_type::<HangError>())?;
+    module.add("TooFewCoresError", py.get_type::<TooFewCoresError>())?;
+    module.add_class::<Model>()?;
+    module.add_class::<Server>()?;
+    module.add_function(wrap_pyfunction!(replay_batch, module)?)
+}
+
+#[pyclass(frozen)]
+struct Model(enclavelab_sim::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(
+        table: HashMap<String, f64>,
+        mounts: Vec<(String, String)>,
+        cache_misses_per_ns: Option<f64>,
+        native: bool,
+    ) -> PyResult<Self> {
+        let mut settings = Settings::FREE;
+        for (name, value) in table {
+            let invalid = |error| PyValueError::new_err(format!("{name}: {error}"));
+            settings.set(&name, value).map_err(invalid)?;
+        }
+        let mount = |(path, kind): (String, String)| match FileKind::from_name(&kind) {
+            Some(kind) => Ok((path, kind)),
+            None => Err(PyValueError::new_err(format!("no file kind '{kind}'"))),
+        };
+        Ok(Self(enclavelab_sim::Model {
+            settings,
+            mounts: mounts.into_iter().map(mount).collect::<PyResult<_>>()?,
+            cache_misses_per_ns,
+            native,
+        }))
+    }
+
+    fn file_kind(&self, path: &str, written: bool) -> &'static str {
+        let mounts = self.0.mounts.iter();
+        let files = Files::new(mounts.map(|(path, kind)| (path.as_str(), *kind)));
+        files.kind_for(path, written).name()
+    }
+}
+
+#[pyfunction]
+fn replay_batch(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<String> {
+    let replay = interruptibly(py, progress, |progress| {
+        batch::replay(Reader::open(&path)?, &model.0, progress)
+    })?;
+    Ok(json!(replay).to_string())
+}
+
+#[pyclass(frozen)]
+struct Server(server::Server);
+
+#[pymethods]
+impl Server {
+    #[new]
+    fn new(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<Self> {
+        let server = interruptibly(py, progress, |progress| {
+            server::Server::measure(Reader::open(&path)?, &model.0, progress)
+        });
+        server.map(Self)
+    }
+
+    fn describe(&self) -> String {
+        json!({"window": self.0.window, "bill": self.0.bill}).to_string()
+    }
+
+    /// `scenario` is the fields of [`Scenario`], in order.
+    fn simulate(
+        &self,
+        py: Python,
+        model: &Model,
+        scenario: (Option<u32>, Option<u32>, f64, u32),
+        progress: Py<PyAny>,
+    ) -> PyResult<String> {
+        let (connections, threads, client_ns, client_threads) = scenario;
+        let scenario = Scenario {
+            connections,
+            threads,
+            client_ns,
+            client_threads,
+        };
+        let peak = interruptibly(py, progress, |progress| {
+            self.0.simulate(&model.0.settings, &scenario, progress)
+        })?;
+        Ok(json!(peak).to_string())
+    }
+}
+
+/// Does `work` without the GIL. A signal, or an exception from `progress`, stops it.
+fn interruptibly<T: Send>(
+    py: Python,
+    progress: Py<PyAny>,
+    work: impl FnOnce(Progress) -> Result<T, Error> + Send,
+) -> PyResult<T> {
+    let (mut raised, mut told) = (None, None::<Instant>);
+    let result = py.detach(|| {
+        work(&mut |share| {
+            if told.is_none_or(|told| told.elapsed() >= PROGRESS_INTERVAL) {
+                let tell = |py: Python| {
+                    py.check_signals()
+                        .and_then(|()| progress.call1(py, (share,)))
+                };
+                raised = Python::attach(tell).err();
+                told = Some(Instant::now());
+            }
+            raised.is_none()
+        })
+    });
+    result.map_err(|error| raised.unwrap_or_else(|| exception(error)))
+}
+
+fn exception(error: Error) -> PyErr {
+    let text = error.to_string();
+    match error {
+        Error::Profile(error) => crate::profile::exception(error),
+        Error::Hang { enough_responders } => HangError::new_err((text, enough_responders)),
+        Error::TooFewCores => TooFewCoresError::new_err(text),
+        _ => ReplayError::new_err(text),
+    }
+}

@@ -1,0 +1,60 @@
+//! Replays a profile event by event, keeping the order of wake-ups.
+//!
+//! Time spent waiting for another thread is not copied but arises again. Waits for timers, disks
+//! and the outside world last as long as they did. Recorded preemption is dropped.
+
+mod reading;
+mod threads;
+
+use std::io::{Read, Seek};
+
+use enclavelab_profile::Reader;
+use serde::Serialize;
+
+use crate::calling::Staffing;
+use crate::engine::Engine;
+use crate::{Bill, Error, Model, Overhead, Progress};
+use threads::Trace;
+
+/// How far the fastest thread may get ahead of the slowest, in events. It bounds the memory used.
+pub const LOOKAHEAD_EVENTS: usize = 1 << 20;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Replay {
+    pub elapsed_ns: u64,
+    pub overhead: Overhead,
+    pub bill: Bill,
+}
+
+pub fn replay<R: Read + Seek>(
+    reader: Reader<R>,
+    model: &Model,
+    progress: Progress,
+) -> Result<Replay, Error> {
+    replay_within(LOOKAHEAD_EVENTS, reader, model, progress)
+}
+
+/// [`replay`] with another limit than [`LOOKAHEAD_EVENTS`].
+pub fn replay_within<R: Read + Seek>(
+    lookahead_events: usize,
+    reader: Reader<R>,
+    model: &Model,
+    progress: Progress,
+) -> Result<Replay, Error> {
+    let summary = reader.summary().clone();
+    let (threads, processes) = (summary.sizing.peak_threads, summary.sizing.peak_processes);
+    let staffing = Staffing {
+        in_one_enclave: threads.max(1),
+        in_all: (threads.saturating_add(processes.saturating_sub(1))).min(summary.threads),
+        parked: 0,
+    };
+    let mut engine = Engine::new(&model.resolved(&summary), staffing)?;
+    let mut trace = Trace::new(reader, model, lookahead_events.max(1));
+    trace.read_on(0, &mut engine.orders)?;
+    engine.run(&mut trace, progress)?;
+    Ok(Replay {
+        elapsed_ns: trace.finish_ns,
+        overhead: engine.overhead(),
+        bill: trace.ledger.bill(),
+    })
+}

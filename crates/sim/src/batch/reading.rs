@@ -1,0 +1,244 @@
+//! Reads and prices events ahead of the threads that will need them.
+
+use std::cmp::Reverse;
+use std::io::{Read, Seek};
+
+use enclavelab_events::{Call, CallFlags, Event, Sysno, Timing, Wait};
+
+use super::threads::{Entry, Flags, NOBODY, Thread, Trace};
+use crate::Error;
+use crate::engine::{Orders, WorkerId, slot};
+use crate::pricing::{Demand, ended_thread, is_one_of};
+
+/// Events are read this far ahead of every thread, so that what waits for an event is known by
+/// the time it is reached. It is small enough to stay in the cache.
+const LEAD_EVENTS: u64 = 8192;
+const BATCH_EVENTS: usize = 512;
+
+impl<R: Read + Seek> Trace<R> {
+    #[inline]
+    pub fn is_read(&self) -> bool {
+        self.reader.events_read() == self.reader.summary().events
+    }
+
+    /// Reads what there is room for, if a thread at `position` or a starved one needs it.
+    #[inline]
+    pub fn read_on(&mut self, position: u64, orders: &mut Orders) -> Result<(), Error> {
+        while (self.starved > 0
+            || self.unused.len() == self.threads.len()
+            || self.reader.events_read() < position + LEAD_EVENTS)
+            && self.read_batch(orders)?
+        {}
+        Ok(())
+    }
+
+    /// The index of the worker's next event, unless it has none within the lookahead.
+    #[inline]
+    pub fn seek_head(
+        &mut self,
+        worker: WorkerId,
+        orders: &mut Orders,
+    ) -> Result<Option<u64>, Error> {
+        while self.threads[worker].head.is_none() && self.read_batch(orders)? {}
+        Ok(self.threads[worker].head)
+    }
+
+    /// Returns false if the profile is at its end, or there is no room.
+    fn read_batch(&mut self, orders: &mut Orders) -> Result<bool, Error> {
+        if self.is_read() {
+            return Ok(false);
+        }
+        while !self.entries.is_empty() && self.unfinished(self.base).is_none() {
+            self.entries.pop_front();
+            self.base += 1;
+        }
+        let batch = BATCH_EVENTS.min(self.capacity);
+        if self.entries.len() + batch > self.capacity {
+            return Ok(false);
+        }
+        for _ in 0..batch {
+            match self.reader.next_event()? {
+                Some(event) => self.take(&event, orders)?,
+                None => break,
+            }
+        }
+        if self.is_read() {
+            // Only in a profile that lacks a thread's end is anyone left waiting.
+            let starved = |thread: &Thread| thread.starved_since.is_some() && thread.head.is_none();
+            let workers = 0..self.threads.len();
+            orders
+                .release
+                .extend(workers.filter(|&worker| starved(&self.threads[worker])));
+            self.starved = 0;
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, event: &Event, orders: &mut Orders) -> Result<(), Error> {
+        let (thread, mut entry, after, busy_ns) = match event {
+            Event::Call {
+                thread,
+                call,
+                timing,
+            } => {
+                let entry = self.price_call(*thread, call, timing)?;
+                let mut busy_ns = timing.work.user_ns as f64 + timing.kernel_ns as f64;
+                if timing.wait == Wait::Timer {
+                    busy_ns -= timing.blocked_ns as f64;
+                }
+                if is_one_of(call, [Sysno::exit, Sysno::exit_group]) {
+                    let worker = self.worker(*thread)?;
+                    self.threads[worker].decides_finish = true;
+                }
+                (thread, entry, timing.after, busy_ns)
+            }
+            Event::Compute { thread, work } => {
+                self.end_loading();
+                let demand = self.ledger.compute(*thread, work)?;
+                let demand = demand.under(self.ledger.settings(), false);
+                (
+                    thread,
+                    entry(Demand::default(), demand),
+                    0,
+                    work.user_ns as f64,
+                )
+            }
+            Event::Pages { thread, pages } => {
+                self.end_loading();
+                let mut entry = entry(self.ledger.pages(*thread, pages)?, Demand::default());
+                entry.flags = Flags::PAGING;
+                (thread, entry, 0, 0.0)
+            }
+            Event::ThreadEnd { thread } => {
+                let entry = Entry {
+                    flags: Flags::END,
+                    ..Entry::default()
+                };
+                (thread, entry, 0, 0.0)
+            }
+            Event::ThreadStart {
+                thread,
+                process,
+                after,
+            } => {
+                self.start(*thread, *process, *after, orders);
+                return Ok(());
+            }
+            Event::WindowStart | Event::WindowEnd => {
+                self.entries.push_back(Entry {
+                    worker: NOBODY,
+                    ..Entry::default()
+                });
+                return Ok(());
+            }
+        };
+        let worker = self.worker(*thread)?;
+        if entry.flags.contains(Flags::END) {
+            self.workers.remove(thread);
+            self.ledger.end_thread(*thread);
+        }
+        let index = self.base + self.entries.len() as u64;
+        if after != 0 && self.await_event(index - after, worker).is_some() {
+            entry.needs = after as u32;
+        }
+        entry.worker = worker as u32;
+        self.entries.push_back(entry);
+
+        let thread = &mut self.threads[worker];
+        thread.busy_ns += busy_ns;
+        let previous = std::mem::replace(&mut thread.tail, index);
+        if thread.head.is_some() {
+            self.entry(previous).next = (index - previous) as u32;
+        } else {
+            thread.head = Some(index);
+            if thread.starved_since.is_some() {
+                self.starved -= 1;
+                orders.release.push(worker);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn worker(&self, thread: u32) -> Result<WorkerId, Error> {
+        self.workers.get(&thread).copied().ok_or_else(ended_thread)
+    }
+
+    #[inline(always)]
+    fn price_call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Entry, Error> {
+        if !call.flags.contains(CallFlags::IMPLICIT) {
+            self.end_loading();
+        }
+        let priced = self.ledger.call(thread, call, timing)?;
+        if self.loading {
+            return Ok(Entry::default());
+        }
+        let settings = self.ledger.settings();
+        let work = priced.work.under(settings, false);
+        let mut entry = entry(work, priced.call.under(settings, priced.may_block));
+        entry
+            .flags
+            .set(Flags::HOLDS, priced.holds && priced.call.calls > 0.0);
+        // A wait for a peer that the recorder could not name cannot arise again.
+        if timing.wait != Wait::Peer || timing.after == 0 {
+            entry.sleep_ns = timing.blocked_ns as f32;
+        }
+        Ok(entry)
+    }
+
+    /// The implicit calls at the very start map the program and its libraries: that is start-up.
+    #[inline(always)]
+    fn end_loading(&mut self) {
+        if self.loading {
+            self.loading = false;
+            self.ledger.end_startup();
+        }
+    }
+
+    /// Marks an unfinished event of another worker as awaited, and returns that worker.
+    fn await_event(&mut self, index: u64, by: WorkerId) -> Option<WorkerId> {
+        let other = self.unfinished(index).filter(|&other| other != by)?;
+        self.entry(index).flags |= Flags::AWAITED;
+        Some(other)
+    }
+
+    fn start(&mut self, number: u32, process: u32, after: u64, orders: &mut Orders) {
+        self.ledger.start_thread(number, process);
+        let index = self.base + self.entries.len() as u64;
+        let worker = self.unused.pop().unwrap_or(self.threads.len());
+        *slot(&mut self.threads, worker) = Thread {
+            process,
+            head: Some(index),
+            tail: index,
+            done_below: index,
+            issued_below: index,
+            decides_finish: process >= self.processes_seen,
+            ..Thread::default()
+        };
+        self.processes_seen = self.processes_seen.max(process + 1);
+        self.workers.insert(number, worker);
+        self.entries.push_back(Entry {
+            worker: worker as u32,
+            ..Entry::default()
+        });
+        // With no known maker, a thread starts after whatever came just before it.
+        let maker = index.checked_sub(after.max(1));
+        match maker.and_then(|made| Some((made, self.await_event(made, worker)?))) {
+            Some((made, other)) => self.threads[other].waiters.push(Reverse((made, worker))),
+            None => self.let_go(worker, orders),
+        }
+    }
+}
+
+#[inline(always)]
+fn entry(work: Demand, call: Demand) -> Entry {
+    Entry {
+        work_ns: work.own_ns as f32,
+        call_ns: call.own_ns as f32,
+        locked_ns: (work.locked_ns + call.locked_ns) as f32,
+        host_ns: (work.host_ns + call.host_ns) as f32,
+        calls: (work.calls + call.calls) as u32,
+        ..Entry::default()
+    }
+}

@@ -1,0 +1,99 @@
+//! From a price to the lines of the bill, and to a demand.
+
+use enclavelab_costs::{Cause, Price, Pricer, Settings};
+use enclavelab_events::Work;
+
+use super::{Bill, Demand, Line, Thread};
+use crate::calling::delegates;
+
+#[inline(always)]
+pub(super) fn price_work(
+    bill: &mut Bill,
+    settings: &Settings,
+    pace: f64,
+    pricer: Option<&mut Pricer>,
+    thread: &mut Thread,
+    work: &Work,
+) -> Demand {
+    let user_ns = work.user_ns as f64 * pace;
+    bill.native_ns += user_ns;
+    thread.clock_ns =
+        (thread.clock_ns).saturating_add(work.user_ns.saturating_add(work.preempted_ns));
+    let Some(pricer) = pricer else {
+        return Demand::own(user_ns);
+    };
+    thread.since_exit_ns = thread.since_exit_ns.saturating_add(work.user_ns);
+    thread.since_pages_ns = thread.since_pages_ns.saturating_add(work.user_ns);
+    let price = pricer.work(work);
+    let delegated = delegates(settings.calling, false);
+    let (mut demand, line) = charge(bill, settings, thread, &price, 0.0, delegated);
+    if line.ocalls > 0 {
+        bill.clock.add(&Line {
+            calls: work.clock_reads.into(),
+            added_ns: line.added_ns - price.inside.total(),
+            ..line
+        });
+    }
+    demand.own_ns += user_ns;
+    demand
+}
+
+/// Books a price. The demand includes `kernel_ns`, the native call's time, if that is still spent.
+#[inline(always)]
+pub(super) fn charge(
+    bill: &mut Bill,
+    settings: &Settings,
+    thread: &mut Thread,
+    price: &Price,
+    kernel_ns: f64,
+    delegated: bool,
+) -> (Demand, Line) {
+    let inside_ns = price.inside.total();
+    let saved_ns = if price.native_on_host { 0.0 } else { kernel_ns };
+    let host_ns = price.host_ns + kernel_ns - saved_ns;
+    bill.added += &price.inside;
+    bill.added[Cause::LibraryOs] -= saved_ns;
+    bill.added[Cause::HostWork] += price.host_ns;
+    bill.epc_faults += price.epc_faults;
+    let mut demand = Demand {
+        locked_ns: price.locked_ns,
+        ..Demand::own(inside_ns + host_ns)
+    };
+    let mut line = Line {
+        calls: 0,
+        ocalls: price.ocalls.into(),
+        added_ns: inside_ns + price.host_ns - saved_ns,
+        unsupported: price.unsupported.into(),
+    };
+    if price.ocalls == 0 {
+        return (demand, line);
+    }
+
+    let work_ns = settings.native_ns(std::mem::take(&mut thread.since_exit_ns));
+    let all_exits_ns = settings.transitions_ns(price.ocalls, work_ns);
+    let free = price.ocalls.saturating_sub(price.forced_exits);
+    demand.calls = free.into();
+    if price.forced_exits == 0 {
+        (demand.own_ns, demand.host_ns, demand.exit_ns) = (inside_ns, host_ns, all_exits_ns);
+    } else {
+        demand.exit_ns = all_exits_ns * demand.calls / f64::from(price.ocalls);
+        demand.own_ns += all_exits_ns - demand.exit_ns;
+    }
+    let (exits, exits_ns, handovers_ns) = match delegated {
+        true => {
+            let handovers_ns = demand.calls * settings.handover_ns;
+            (
+                price.ocalls - free,
+                all_exits_ns - demand.exit_ns,
+                handovers_ns,
+            )
+        }
+        false => (price.ocalls, all_exits_ns, 0.0),
+    };
+    bill.ocalls += line.ocalls;
+    bill.exits += u64::from(exits);
+    bill.added[Cause::Transitions] += exits_ns;
+    bill.added[Cause::Polling] += handovers_ns;
+    line.added_ns += exits_ns + handovers_ns;
+    (demand, line)
+}

@@ -1,0 +1,274 @@
+//! Follows a profile's threads and processes, prices each event, and keeps the bill.
+
+mod bill;
+mod charge;
+mod demand;
+mod model;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use enclavelab_costs::{Files, Pricer, Settings, Stretch};
+use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work};
+use enclavelab_profile::Summary;
+use rustc_hash::FxHashMap;
+
+use crate::Error;
+use crate::calling::delegates;
+use crate::engine::slot;
+pub use bill::{Bill, CurvePoint, Line, Slice};
+use charge::{charge, price_work};
+pub use demand::Demand;
+pub use model::Model;
+
+/// A call and the work before it.
+pub struct Priced {
+    pub work: Demand,
+    pub call: Demand,
+    pub may_block: bool,
+    /// If it blocks, it does so in a call that a responder could make.
+    pub holds: bool,
+}
+
+#[derive(Default)]
+struct Thread {
+    process: usize,
+    /// Recorded user time since its last OCALL, and since its last `Pages`.
+    since_exit_ns: u64,
+    since_pages_ns: u64,
+    /// How far into the recording it has got.
+    clock_ns: u64,
+}
+
+struct Process {
+    pricer: Pricer,
+    number: u32,
+    threads: u32,
+}
+
+pub struct Ledger {
+    summary: Arc<Summary>,
+    settings: Settings,
+    native: bool,
+    cache_misses_per_ns: Option<f64>,
+    /// Target nanoseconds for each recorded one.
+    pace: f64,
+    files: Files,
+    threads: FxHashMap<u32, Thread>,
+    /// Entries are used again, and until then serve children that outlive their parents.
+    processes: Vec<Process>,
+    process_slots: FxHashMap<u32, usize>,
+    ended_processes: VecDeque<usize>,
+    bill: Bill,
+    /// How far into the recording the furthest thread is, and was when the bill was opened.
+    clock_ns: u64,
+    origin_ns: u64,
+}
+
+/// Ended processes whose state is kept, since a child's first event can follow its parent's last.
+const REMEMBERED_PROCESSES: usize = 16;
+
+impl Ledger {
+    pub fn new(model: &Model, summary: &Arc<Summary>) -> Self {
+        let settings = model.resolved(summary);
+        let mut bill = Bill::new(summary.sizing.working_set_bytes);
+        if !model.native {
+            bill.startup_ns = settings.startup_ns();
+        }
+        Self {
+            summary: summary.clone(),
+            settings,
+            native: model.native,
+            cache_misses_per_ns: model.cache_misses_per_ns,
+            pace: settings.native_ns(1),
+            files: model.files(summary),
+            threads: FxHashMap::default(),
+            processes: Vec::new(),
+            process_slots: FxHashMap::default(),
+            ended_processes: VecDeque::new(),
+            bill,
+            clock_ns: 0,
+            origin_ns: 0,
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Counts all that has been added so far as start-up, and opens a new bill.
+    pub fn end_startup(&mut self) {
+        let startup_ns = self.bill.startup_ns + self.bill.added.total().max(0.0);
+        self.bill = Bill::new(self.summary.sizing.working_set_bytes);
+        self.bill.startup_ns = startup_ns;
+        self.origin_ns = self.clock_ns;
+    }
+
+    pub fn bill(&self) -> Bill {
+        let mut bill = self.bill.clone();
+        bill.end_slice(self.clock_ns - self.origin_ns);
+        bill.enclave_bytes = self.settings.enclave_bytes;
+        bill
+    }
+
+    pub fn start_thread(&mut self, thread: u32, process: u32) {
+        let process = match self.process_slots.get(&process) {
+            Some(&known) => known,
+            None => self.start_process(process),
+        };
+        if self.processes[process].threads == 0 {
+            self.ended_processes.retain(|&ended| ended != process);
+        }
+        self.processes[process].threads += 1;
+        let state = Thread {
+            process,
+            clock_ns: self.clock_ns,
+            ..Thread::default()
+        };
+        self.threads.insert(thread, state);
+    }
+
+    pub fn end_thread(&mut self, thread: u32) {
+        if let Some(Thread { process, .. }) = self.threads.remove(&thread) {
+            self.processes[process].threads -= 1;
+            if self.processes[process].threads == 0 {
+                self.ended_processes.push_back(process);
+            }
+        }
+    }
+
+    fn start_process(&mut self, number: u32) -> usize {
+        let parent = self.summary.processes[number as usize].parent;
+        let pricer = match parent.and_then(|parent| self.process_slots.get(&parent)) {
+            Some(&parent) => self.processes[parent].pricer.fork(),
+            None => Pricer::new(&self.settings),
+        };
+        let process = Process {
+            pricer,
+            number,
+            threads: 0,
+        };
+        let index = if self.ended_processes.len() > REMEMBERED_PROCESSES
+            && let Some(index) = self.ended_processes.pop_front()
+        {
+            let old = std::mem::replace(&mut self.processes[index], process);
+            self.process_slots.remove(&old.number);
+            index
+        } else {
+            self.processes.push(process);
+            self.processes.len() - 1
+        };
+        self.process_slots.insert(number, index);
+        index
+    }
+
+    pub fn compute(&mut self, thread: u32, work: &Work) -> Result<Demand, Error> {
+        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        let pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
+        let demand = price_work(
+            &mut self.bill,
+            &self.settings,
+            self.pace,
+            pricer,
+            thread,
+            work,
+        );
+        let clock_ns = thread.clock_ns;
+        self.reach(clock_ns);
+        Ok(demand)
+    }
+
+    #[inline]
+    pub fn call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Priced, Error> {
+        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        let (bill, settings) = (&mut self.bill, &self.settings);
+        let mut pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
+        let waits = !call.flags.contains(CallFlags::NONBLOCKING);
+        let kernel_ns = timing.kernel_ns as f64 * self.pace;
+        let mut priced = Priced {
+            work: price_work(
+                bill,
+                settings,
+                self.pace,
+                pricer.as_deref_mut(),
+                thread,
+                &timing.work,
+            ),
+            call: Demand::own(kernel_ns),
+            may_block: timing.wait != Wait::None || waits && (timing.after != 0 || is_poll(call)),
+            holds: false,
+        };
+        bill.native_ns += kernel_ns;
+        if let Some(pricer) = pricer {
+            let price = pricer.price(call, &self.files);
+            let delegated = delegates(settings.calling, priced.may_block);
+            let (demand, mut line) = charge(bill, settings, thread, &price, kernel_ns, delegated);
+            priced.call = demand;
+            priced.holds = waits && price.ocalls > 0 && price.forced_exits == 0;
+            line.calls = u64::from(!call.flags.contains(CallFlags::IMPLICIT));
+            slot(&mut bill.by_syscall, call.number.into()).add(&line);
+            if call.object.path != 0 && matches!(call.object.kind, Kind::File | Kind::Directory) {
+                slot(&mut bill.by_file, call.object.path as usize).add(&line);
+            }
+        }
+        thread.clock_ns = thread.clock_ns.saturating_add(timing.kernel_ns);
+        thread.clock_ns = thread.clock_ns.saturating_add(timing.blocked_ns);
+        let clock_ns = thread.clock_ns;
+        self.reach(clock_ns);
+        Ok(priced)
+    }
+
+    pub fn pages(&mut self, thread: u32, pages: &Pages) -> Result<Demand, Error> {
+        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        if self.native {
+            return Ok(Demand::default());
+        }
+        let process = &mut self.processes[thread.process];
+        let user_ns = std::mem::take(&mut thread.since_pages_ns);
+        let stretch = Stretch {
+            user_ns,
+            epc_pages: self.settings.epc_share_pages(
+                self.summary.processes[process.number as usize].working_set_bytes,
+                self.summary.sizing.total_working_set_bytes,
+            ),
+            cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
+        };
+        let price = process.pricer.pages(pages, stretch);
+        self.bill.add_pages(pages);
+        Ok(charge(&mut self.bill, &self.settings, thread, &price, 0.0, false).0)
+    }
+
+    #[inline]
+    fn reach(&mut self, clock_ns: u64) {
+        self.clock_ns = self.clock_ns.max(clock_ns);
+        self.bill.reach(self.clock_ns - self.origin_ns);
+    }
+}
+
+/// Whether the call waits for any of a set of descriptors.
+#[inline]
+pub fn is_poll(call: &Call) -> bool {
+    use Sysno::*;
+    let polls = [
+        epoll_wait,
+        epoll_pwait,
+        epoll_pwait2,
+        poll,
+        ppoll,
+        select,
+        pselect6,
+    ];
+    is_one_of(call, polls)
+}
+
+#[inline(always)]
+pub fn is_one_of<const N: usize>(call: &Call, sysnos: [Sysno; N]) -> bool {
+    sysnos
+        .iter()
+        .any(|sysno| sysno.id() == i32::from(call.number))
+}
+
+#[cold]
+pub fn ended_thread() -> Error {
+    enclavelab_profile::Error::Damaged("a thread has events after its end").into()
+}

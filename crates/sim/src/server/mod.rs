@@ -1,0 +1,285 @@
+//! A server's peak throughput.
+//!
+//! Its trace cannot simply be replayed: a slower server finds more requests ready at each poll,
+//! and wakes its threads in another order. So [`Server::measure`] takes from the load's window what
+//! each request and each poll demands, and [`Server::simulate`] has clients bring the requests.
+
+mod activity;
+mod connections;
+mod stages;
+mod survey;
+mod traffic;
+
+use std::io::{Read, Seek};
+
+use enclavelab_costs::Settings;
+use enclavelab_profile::{Reader, Summary};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::calling::Staffing;
+use crate::engine::Engine;
+use crate::{Bill, Error, Model, Overhead, Progress};
+use activity::Intake;
+use stages::{Background, Role, Stage};
+use survey::{Survey, Thread};
+use traffic::{Goal, Traffic};
+
+/// Background work is simulated in turns of this length.
+const TICK_NS: f64 = 10e6;
+/// The part measured lasts for this many time slices and requests, so that chance evens out.
+const SLICES: f64 = 150.0;
+const FEWEST_REQUESTS: u64 = 2000;
+const MOST_REQUESTS: u64 = 200_000;
+const WARM_UP_DIVISOR: u64 = 5;
+
+/// How the server is run and loaded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scenario {
+    /// `None` for as many as the recording shows.
+    pub connections: Option<u32>,
+    /// Threads that read requests. Any number but the recorded one is an extrapolation.
+    pub threads: Option<u32>,
+    /// The client's CPU time for each request, as recorded.
+    pub client_ns: f64,
+    /// Client threads that share the machine. With 0 the clients are elsewhere, and never queue.
+    pub client_threads: u32,
+}
+
+/// What the window shows.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Window {
+    /// Times that a client's bytes followed a reply or a new connection.
+    pub requests: u64,
+    pub connections: u32,
+    /// `event-loop`, `thread-per-connection` or `thread-pool`, if there were requests.
+    pub design: Option<&'static str>,
+    pub serving_threads: u32,
+    pub helper_threads: u32,
+    pub background_threads: u32,
+    /// The most of the window that a thread driven by the load was not waiting for work.
+    pub busiest_share: f64,
+}
+
+/// A window's requests, served as fast as the clients can bring them.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Peak {
+    pub elapsed_ns: f64,
+    /// Scaled to the window's requests.
+    pub overhead: Overhead,
+    /// For an event loop.
+    pub requests_per_poll: Option<f64>,
+    pub connections: u32,
+}
+
+/// A server's priced demand. It is small, and holds for every calling mode and machine shape.
+#[derive(Clone, Debug)]
+pub struct Server {
+    pub window: Window,
+    pub bill: Bill,
+    native: bool,
+    stages: Vec<Stage>,
+    background: Background,
+    window_ns: f64,
+    /// Each serving thread has a process to itself.
+    process_each: bool,
+    /// The most threads of a serving process that sit in blocking calls and belong to no stage.
+    parked: u32,
+}
+
+impl Server {
+    pub fn measure<R: Read + Seek>(
+        mut reader: Reader<R>,
+        model: &Model,
+        progress: Progress,
+    ) -> Result<Self, Error> {
+        let survey = Survey::take(&mut reader, model, progress)?;
+        Ok(Self::from_survey(survey, reader.summary(), model))
+    }
+
+    fn from_survey(survey: Survey, summary: &Summary, model: &Model) -> Self {
+        let activities = || survey.threads.iter().map(|thread| &thread.activity);
+        let requests: f64 = activities().map(|activity| activity.requests).sum();
+        let cpu_ns: f64 = activities().map(|activity| activity.cpu_ns).sum();
+        let with_role = |role| -> Vec<&Thread> {
+            let has_it =
+                |thread: &&Thread| stages::role(&thread.activity, requests, cpu_ns) == role;
+            survey.threads.iter().filter(has_it).collect()
+        };
+        let totals = summary.window.as_ref().unwrap_or(&summary.whole);
+        let window_ns = totals.elapsed_ns.max(1) as f64;
+        let with_recorder = 1.0 + totals.recorder_ns as f64 / cpu_ns.max(1.0);
+
+        let mut window = Window {
+            requests: requests as u64,
+            connections: survey.peak_connections.max(1),
+            ..Window::default()
+        };
+        let mut stages = Vec::new();
+        for role in [Role::Listener, Role::Serving, Role::Helper] {
+            let threads = with_role(Some(role));
+            if threads.is_empty() || requests == 0.0 {
+                continue;
+            }
+            for Thread {
+                activity, threads, ..
+            } in &threads
+            {
+                let busy_ns =
+                    activity.cpu_ns * with_recorder + activity.preempted_ns + activity.sleep_ns;
+                let share = busy_ns / f64::from(*threads) / window_ns;
+                window.busiest_share = window.busiest_share.max(share.min(1.0));
+            }
+            let stage = Stage::new(role, &threads, requests, model.settings.native_ns(1));
+            let count: u32 = threads.iter().map(|thread| thread.threads).sum();
+            if role == Role::Serving {
+                window.serving_threads = count;
+                window.design = Some(match stage.intake {
+                    Intake::Poll => "event-loop",
+                    Intake::Receive => "thread-per-connection",
+                    Intake::Handoff => "thread-pool",
+                });
+            } else {
+                window.helper_threads += count;
+            }
+            stages.push(stage);
+        }
+
+        let (mut background, mut parked) = (Background::default(), FxHashMap::default());
+        for thread in with_role(None) {
+            background.activity.merge(&thread.activity);
+            background.threads += thread.threads;
+            *parked.entry(thread.process).or_insert(0) +=
+                u32::from(thread.activity.holds && !thread.fleeting);
+        }
+        window.background_threads = background.threads;
+        let serving = with_role(Some(Role::Serving));
+        let alone = |thread: &&Thread| {
+            let process = &summary.processes[thread.process as usize];
+            process.parent.is_some() && process.peak_threads <= 1
+        };
+        let parked = serving
+            .iter()
+            .filter_map(|thread| parked.get(&thread.process));
+        Self {
+            window,
+            native: model.native,
+            stages,
+            background,
+            window_ns,
+            process_each: serving.iter().all(alone),
+            parked: parked.copied().max().unwrap_or(0),
+            bill: survey.bill,
+        }
+    }
+
+    /// Only the calling mode, its knobs and the machine's shape and scheduling are taken from
+    /// `settings`. The prices are those that were measured with.
+    pub fn simulate(
+        &self,
+        settings: &Settings,
+        scenario: &Scenario,
+        progress: Progress,
+    ) -> Result<Peak, Error> {
+        if self.stages.is_empty() {
+            return Err(Error::NoRequests);
+        }
+        let mut settings = *settings;
+        if self.native {
+            settings.calling = enclavelab_costs::Calling::Exit;
+        }
+        let connections = scenario
+            .connections
+            .unwrap_or(self.window.connections)
+            .max(1);
+        let stages = self.stages_for(scenario, connections);
+        let mut engine = Engine::new(&settings, self.staffing(&stages, &settings)?)?;
+
+        let client_ns = scenario.client_ns / settings.cpu_speed;
+        let turnaround_ns = match scenario.client_threads {
+            0 => (client_ns + settings.wake_latency_ns) as u64,
+            _ => 0,
+        };
+        let orders = &mut engine.orders;
+        let mut traffic = Traffic::new(&settings, connections as usize, turnaround_ns, orders);
+        for stage in &stages {
+            traffic.add_stage(stage, true, orders);
+        }
+        if scenario.client_threads > 0 {
+            let clients = Stage::clients(scenario.client_threads.min(connections), client_ns);
+            traffic.add_stage(&clients, false, orders);
+        }
+        let cores_kept_busy = self.background.activity.cpu_ns / self.window_ns;
+        let tickers = cores_kept_busy.ceil().min(self.background.threads.into());
+        for _ in 0..tickers as u32 {
+            let work_ns = self.background.activity.demand().total_ns() / self.window_ns * TICK_NS;
+            let sleep_ns = (1.0 - cores_kept_busy / tickers).max(0.0) * TICK_NS;
+            traffic.add_ticker((work_ns / tickers) as u64 + 1, sleep_ns as u64, orders);
+        }
+
+        let mut run = |traffic: &mut Traffic, divisor: u64| {
+            let requests = FEWEST_REQUESTS.max(20 * u64::from(connections));
+            traffic.goal = Goal {
+                requests: traffic.answered + requests / divisor,
+                time: engine.now() + (SLICES * settings.time_slice_ns) as u64 / divisor,
+                most_requests: traffic.answered + MOST_REQUESTS.max(requests) / divisor,
+            };
+            engine.run(traffic, progress)?;
+            Ok::<_, Error>((
+                engine.now(),
+                engine.overhead(),
+                traffic.answered,
+                traffic.polls,
+            ))
+        };
+        let (start, earlier, answered_before, polls_before) = run(&mut traffic, WARM_UP_DIVISOR)?;
+        let (end, overhead, answered, polls) = run(&mut traffic, 1)?;
+        let (answered, polls) = ((answered - answered_before) as f64, polls - polls_before);
+        let scale = self.window.requests as f64 / answered;
+        Ok(Peak {
+            elapsed_ns: (end - start) as f64 * scale,
+            overhead: overhead.since(&earlier, scale),
+            requests_per_poll: (polls > 0).then(|| answered / polls as f64),
+            connections,
+        })
+    }
+
+    fn stages_for(&self, scenario: &Scenario, connections: u32) -> Vec<Stage> {
+        let adapt = |stage: &Stage| {
+            let mut stage = match scenario.threads {
+                Some(count) if stage.role == Role::Serving => {
+                    stage.with_threads(count.clamp(1, connections), self.process_each)
+                }
+                _ => stage.clone(),
+            };
+            stage.limit_to(connections as usize);
+            stage
+        };
+        self.stages.iter().map(adapt).collect()
+    }
+
+    /// Before the load comes, all of a server's threads wait at once. If that takes every
+    /// responder it hangs, however well it would run once busy.
+    fn staffing(&self, stages: &[Stage], settings: &Settings) -> Result<Staffing, Error> {
+        let mut by_process = FxHashMap::<u32, (u32, u32)>::default();
+        for stage in stages {
+            for member in &stage.members {
+                let (workers, holders) = by_process.entry(member.process).or_default();
+                *workers += 1;
+                *holders += u32::from(stage.holds);
+            }
+        }
+        let workers = || by_process.values().map(|&(workers, _)| workers);
+        let needed = by_process
+            .values()
+            .map(|&(workers, holders)| workers.min(holders + 1));
+        let needed = needed.max().unwrap_or(1);
+        let staffing = Staffing {
+            in_one_enclave: needed,
+            in_all: workers().sum(),
+            parked: self.parked,
+        };
+        staffing.check_room_for(needed, settings)?;
+        Ok(staffing)
+    }
+}

@@ -1,0 +1,196 @@
+//! The groups of threads that a request passes through, and what it asks of each.
+
+use serde::Serialize;
+
+use super::activity::{Activity, Intake};
+use super::survey::Thread;
+use crate::pricing::Demand;
+
+/// A helper is driven by the load if it is given work for this share of the requests; or for the
+/// smaller share, if it also takes a fair part of the CPU time.
+const FREQUENT: f64 = 0.02;
+const OCCASIONAL: f64 = 0.001;
+const HEAVY: f64 = 0.05;
+/// Rarer visits are simulated as more and lighter ones, so that a short simulation sees enough.
+const RAREST_VISITS: f64 = 1.0 / 16.0;
+
+/// In the order in which a request meets them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// Waits for clients, and hands them on.
+    Listener,
+    /// Reads requests.
+    Serving,
+    /// Is handed work by the others.
+    Helper,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub process: u32,
+    /// Its part of the stage's work, in any unit.
+    pub weight: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub role: Role,
+    pub intake: Intake,
+    pub members: Vec<Member>,
+    /// The share of requests that come here.
+    pub visits: f64,
+    /// For each visit; with the number of its sleeps, and the length of each.
+    pub request: Demand,
+    pub sleeps: f64,
+    pub sleep_ns: f64,
+    /// For each intake call, and what one that sleeps adds.
+    pub wait: Demand,
+    pub sleeping_ns: f64,
+    /// An intake call that sleeps holds a responder.
+    pub holds: bool,
+}
+
+/// Threads that the load does not drive.
+#[derive(Clone, Debug, Default)]
+pub struct Background {
+    pub activity: Activity,
+    pub threads: u32,
+}
+
+/// What drives a thread: `None` for a timer, or nothing.
+pub fn role(thread: &Activity, requests: f64, all_cpu_ns: f64) -> Option<Role> {
+    if thread.requests > 0.0 {
+        return Some(Role::Serving);
+    }
+    let items = thread.items().max(thread.exchanges);
+    let heavy = thread.cpu_ns >= HEAVY * all_cpu_ns;
+    let driven =
+        items > thread.timeouts && items >= requests * if heavy { OCCASIONAL } else { FREQUENT };
+    driven.then(|| match thread.intake(items) {
+        Intake::Poll | Intake::Receive => Role::Listener,
+        Intake::Handoff => Role::Helper,
+    })
+}
+
+impl Stage {
+    /// `pace` is target nanoseconds for each recorded one.
+    pub fn new(role: Role, threads: &[&Thread], requests: f64, pace: f64) -> Self {
+        let mut all = Activity::default();
+        threads
+            .iter()
+            .for_each(|thread| all.merge(&thread.activity));
+        let items = match role {
+            Role::Serving => requests,
+            _ => all.items().max(all.exchanges / 2.0).max(1.0),
+        };
+        let visits = (items / requests).clamp(RAREST_VISITS, 1.0);
+        let intake = all.intake(items);
+        let waits = &all.waits[intake as usize];
+
+        // What depends on the items returned goes with them, and sleeping is paid as it happens.
+        let (per_item_ns, sleeping_ns, variable_ns) = waits.variable_ns();
+        let mut fixed = waits.demand;
+        let kernel_ns = if fixed.host_ns > 0.0 {
+            &mut fixed.host_ns
+        } else {
+            &mut fixed.own_ns
+        };
+        *kernel_ns = (*kernel_ns - variable_ns * pace).max(0.0);
+        let others = all
+            .waits
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| index != intake as usize);
+        let work = others.fold(all.rest, |sum, (_, waits)| sum + waits.demand)
+            + Demand::own(per_item_ns * waits.items * pace);
+
+        // A request can take several intake calls, as when each has a connection of its own.
+        let calls_per_visit = match intake {
+            Intake::Handoff => items.min(requests),
+            Intake::Poll | Intake::Receive => waits.items.max(items),
+        } / (visits * requests);
+        let sleeps = (all.sleeps / (visits * requests)).min(1.0);
+        Self {
+            role,
+            intake,
+            members: members(role, intake, threads),
+            visits,
+            request: work * (1.0 / (visits * requests)),
+            sleeps,
+            sleep_ns: all.sleep_ns / (sleeps * visits * requests).max(1.0),
+            wait: fixed * (calls_per_visit / waits.count.max(1.0)),
+            sleeping_ns: sleeping_ns * pace * calls_per_visit.min(1.0),
+            holds: waits.holding > waits.count / 2.0,
+        }
+    }
+
+    /// A load generator's threads, each of which polls its share of the connections.
+    pub fn clients(threads: u32, request_ns: f64) -> Self {
+        let member = Member {
+            process: 0,
+            weight: 1.0,
+        };
+        Self {
+            role: Role::Helper,
+            intake: Intake::Poll,
+            members: vec![member; threads as usize],
+            visits: 1.0,
+            request: Demand::own(request_ns),
+            sleeps: 0.0,
+            sleep_ns: 0.0,
+            wait: Demand::default(),
+            sleeping_ns: 0.0,
+            holds: false,
+        }
+    }
+
+    pub fn is_event_loop(&self) -> bool {
+        self.role == Role::Serving && self.intake == Intake::Poll
+    }
+
+    /// With `count` threads that share the work evenly. If each had a process, each gets one.
+    pub fn with_threads(&self, count: u32, process_each: bool) -> Self {
+        let recorded = self.members.iter().cycle();
+        let members = recorded.zip(0..count).map(|(member, index)| Member {
+            process: match process_each {
+                true => u32::MAX - index,
+                false => member.process,
+            },
+            weight: 1.0,
+        });
+        Self {
+            members: members.collect(),
+            ..self.clone()
+        }
+    }
+
+    /// Keeps no more threads than can have work at once.
+    pub fn limit_to(&mut self, connections: usize) {
+        if self.members.len() > connections {
+            self.members.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+            self.members.truncate(connections);
+            self.members
+                .iter_mut()
+                .for_each(|member| member.weight = 1.0);
+        }
+    }
+}
+
+fn members(role: Role, intake: Intake, threads: &[&Thread]) -> Vec<Member> {
+    let member = |thread: &&Thread| Member {
+        process: thread.process,
+        weight: match role {
+            Role::Serving => thread.activity.requests,
+            _ => thread.activity.cpu_ns.max(1.0),
+        } / f64::from(thread.threads),
+    };
+    let mut members: Vec<_> = threads.iter().map(member).collect();
+    if role != Role::Serving && intake == Intake::Handoff {
+        // Helpers need not be alike, so no more work in parallel than the busiest one allowed.
+        members.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+        let total: f64 = members.iter().map(|member| member.weight).sum();
+        members.truncate((total / members[0].weight).round() as usize);
+    }
+    members
+}

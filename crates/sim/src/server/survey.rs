@@ -1,0 +1,154 @@
+//! Reads a profile once, and sorts its threads by what drives them during the load.
+
+use std::io::{Read, Seek};
+
+use enclavelab_events::{Event, Wait};
+use enclavelab_profile::Reader;
+use rustc_hash::FxHashMap;
+
+use super::activity::Activity;
+use super::connections::Connections;
+use crate::pricing::{Ledger, ended_thread};
+use crate::{Bill, Error, Model, Progress};
+
+/// Threads beyond this many are merged as they end. Only a server that makes one for each
+/// connection or request has so many.
+const MOST_THREADS: usize = 8192;
+const PROGRESS_EVENTS: u64 = 1 << 16;
+
+#[derive(Clone, Default)]
+pub struct Thread {
+    pub process: u32,
+    pub activity: Activity,
+    /// How many threads' activity this is.
+    pub threads: u32,
+    /// It ended during the load.
+    pub fleeting: bool,
+}
+
+pub struct Survey {
+    /// Those that were alive during the load, in a fixed order.
+    pub threads: Vec<Thread>,
+    pub peak_connections: u32,
+    pub bill: Bill,
+}
+
+#[derive(PartialEq)]
+enum Part {
+    Before,
+    During,
+    After,
+}
+
+impl Survey {
+    pub fn take<R: Read + Seek>(
+        reader: &mut Reader<R>,
+        model: &Model,
+        progress: Progress,
+    ) -> Result<Self, Error> {
+        let mut ledger = Ledger::new(model, reader.summary());
+        let mut connections = Connections::default();
+        let mut alive = FxHashMap::<u32, Thread>::default();
+        let mut ended = Vec::new();
+        // Those that read requests, and the others.
+        let mut overflow = [Thread::default(), Thread::default()];
+        let (mut part, mut closing) = (Part::Before, None);
+        while let Some(event) = reader.next_event()? {
+            if reader.events_read().is_multiple_of(PROGRESS_EVENTS)
+                && !progress(reader.events_read() as f64 / reader.summary().events as f64)
+            {
+                return Err(Error::Interrupted);
+            }
+            let during = part == Part::During;
+            match event {
+                Event::Call {
+                    thread,
+                    call,
+                    timing,
+                } => {
+                    let priced = ledger.call(thread, &call, &timing)?;
+                    let socket = connections.follow(&call, timing.after != 0);
+                    let Some(Thread { activity, .. }) = alive.get_mut(&thread) else {
+                        continue;
+                    };
+                    if during {
+                        activity.add_call(&call, &timing, &priced, socket);
+                    } else if part == Part::After {
+                        // A call that lasts through the load shows only when it returns.
+                        let waited = !matches!(timing.wait, Wait::None | Wait::Disk);
+                        activity.holds |= waited && priced.holds;
+                        ended.extend(alive.remove(&thread).map(|state| (thread, state)));
+                    }
+                }
+                Event::Compute { thread, work } => {
+                    let demand = ledger.compute(thread, &work)?;
+                    if during {
+                        let activity =
+                            &mut alive.get_mut(&thread).ok_or_else(ended_thread)?.activity;
+                        activity.rest += demand;
+                        activity.cpu_ns += work.user_ns as f64;
+                        activity.preempted_ns += work.preempted_ns as f64;
+                    }
+                }
+                Event::Pages { thread, pages } => {
+                    let demand = ledger.pages(thread, &pages)?;
+                    if during {
+                        alive
+                            .get_mut(&thread)
+                            .ok_or_else(ended_thread)?
+                            .activity
+                            .rest += demand;
+                    }
+                }
+                Event::ThreadStart {
+                    thread, process, ..
+                } => {
+                    ledger.start_thread(thread, process);
+                    if part != Part::After {
+                        let state = Thread {
+                            process,
+                            threads: 1,
+                            ..Thread::default()
+                        };
+                        alive.insert(thread, state);
+                    }
+                }
+                Event::ThreadEnd { thread } => {
+                    ledger.end_thread(thread);
+                    let Some(mut state) = alive.remove(&thread).filter(|_| part != Part::Before)
+                    else {
+                        continue;
+                    };
+                    state.fleeting = during;
+                    if ended.len() < MOST_THREADS || !during {
+                        ended.push((thread, state));
+                    } else {
+                        let merged = &mut overflow[usize::from(state.activity.requests == 0.0)];
+                        merged.activity.merge(&state.activity);
+                        (merged.process, merged.fleeting) = (state.process, true);
+                        merged.threads += 1;
+                    }
+                }
+                Event::WindowStart if part == Part::Before => {
+                    part = Part::During;
+                    ledger.end_startup();
+                    connections.start_window();
+                }
+                Event::WindowEnd if during => {
+                    part = Part::After;
+                    closing = Some((ledger.bill(), connections.peak));
+                }
+                Event::WindowStart | Event::WindowEnd => {}
+            }
+        }
+        ended.extend(alive);
+        ended.sort_unstable_by_key(|&(number, _)| number);
+        let threads = ended.into_iter().map(|(_, thread)| thread).chain(overflow);
+        let (bill, peak_connections) = closing.unwrap_or_else(|| (ledger.bill(), connections.peak));
+        Ok(Self {
+            threads: threads.filter(|thread| thread.threads > 0).collect(),
+            peak_connections,
+            bill,
+        })
+    }
+}

@@ -1,0 +1,84 @@
+"""Where the added time goes: by cause, syscall, file, memory size and moment."""
+
+from itertools import pairwise
+
+from enclavelab.platforms import Settings
+from enclavelab.predict import raw
+from enclavelab.predict.replay import Replay, model
+from enclavelab.profiles import Profile
+from enclavelab.results.prediction import Cost, CurvePoint, FileCost, Slice
+
+_MOST_FILES = 50
+
+
+def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> dict[str, float]:
+    """The bill, plus what only the simulation shows."""
+    added, overhead = dict(enclave.bill.added), enclave.overhead
+    added["transitions"] += overhead.exit_ns
+    added["library_os"] += overhead.lock_spin_ns
+    added["polling"] += overhead.polling_ns
+    # The recorded kernel time has the program's own context switches. Responders add more.
+    if settings.calling != "exit":
+        added["polling"] += max(overhead.switch_ns - native.overhead.switch_ns, 0)
+    return {cause: ns / 1e9 for cause, ns in added.items()}
+
+
+def syscalls(profile: Profile, bill: raw.Bill) -> list[Cost]:
+    names = syscall_names(profile)
+    lines = [
+        (names.get(number, f"syscall {number}"), line) for number, line in bill.by_syscall.items()
+    ]
+    if bill.clock.ocalls:
+        lines.append(("clock reads", bill.clock))
+    return [
+        Cost(name=name, calls=line.calls, ocalls=line.ocalls, added_cpu_seconds=line.added_ns / 1e9)
+        for name, line in sorted(lines, key=lambda item: -item[1].added_ns)
+    ]
+
+
+def syscall_names(profile: Profile) -> dict[int, str]:
+    # A program can have implicit calls of these two without ever making one.
+    return {3: "close", 9: "mmap"} | {use.number: use.name for use in profile.whole.by_syscall}
+
+
+def files(profile: Profile, bill: raw.Bill, settings: Settings) -> list[FileCost]:
+    protection = model(profile, settings).file_kind
+    costliest = sorted(bill.by_file.items(), key=lambda item: -item[1].added_ns)[:_MOST_FILES]
+    return [
+        FileCost(
+            name=file.path,
+            protection=protection(file.path, file.writable or file.written),
+            calls=line.calls,
+            ocalls=line.ocalls,
+            added_cpu_seconds=line.added_ns / 1e9,
+        )
+        for index, line in costliest
+        for file in [profile.files[index]]
+    ]
+
+
+def miss_ratio_curve(bill: raw.Bill) -> list[CurvePoint]:
+    return [
+        CurvePoint(
+            bytes=point.bytes,
+            misses=round(point.misses),
+            miss_ratio=point.misses / bill.page_reuses if bill.page_reuses else 0,
+        )
+        for point in bill.curve
+    ]
+
+
+def timeline(bill: raw.Bill) -> list[Slice]:
+    start = raw.Slice(end_ns=0, native_ns=0, added=dict.fromkeys(bill.added, 0))
+    return [
+        Slice(
+            end_seconds=now.end_ns / 1e9,
+            native_cpu_seconds=(now.native_ns - before.native_ns) / 1e9,
+            added_cpu_seconds={
+                cause: (ns - before.added[cause]) / 1e9
+                for cause, ns in now.added.items()
+                if ns != before.added[cause]
+            },
+        )
+        for before, now in pairwise([start, *bill.timeline])
+    ]

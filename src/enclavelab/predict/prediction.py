@@ -1,0 +1,151 @@
+"""From a profile, or a job, to a prediction."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job, Launch
+from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.predict import breakdown, caveats
+from enclavelab.predict.replays import Replays, run_replays
+from enclavelab.predict.slowdown import slowdown
+from enclavelab.profiles import Profile, open_profile
+from enclavelab.results import prediction as result
+
+
+def _no_progress(message: str | None, fraction: float | None = None) -> None:
+    """The progress callback that shows nothing."""
+
+
+def predict(
+    source: Profile | Path | str | Job,
+    settings: Settings | None = None,
+    *,
+    ssbd: bool = False,
+    keep_profile: Path | str | None = None,
+    output: Literal["inherit", "stderr", "capture"] = "inherit",
+    progress: Callable[..., None] = _no_progress,
+) -> result.Prediction:
+    """Predict what a profile, the profile at a path, or a job costs under `settings`.
+
+    A job is recorded first: with `ssbd` twice, into `keep_profile` if that is given, and with a
+    batch target's standard output going where `output` says. `progress(message, fraction=None)`
+    is told how it is going.
+    """
+    settings = settings or resolve_settings()
+    if isinstance(source, Job):
+        from enclavelab.recording import record
+
+        # A file with no name is gone however this process ends.
+        with tempfile.TemporaryFile() as scratch:
+            path = Path(keep_profile or f"/dev/fd/{scratch.fileno()}")
+            launch = Launch(output=output)
+            profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
+            return _predict(profile, settings, progress)
+    profile = source if isinstance(source, Profile) else open_profile(source)
+    if ssbd and profile.run.store_bypass is None:
+        raise BadInput(
+            f"--ssbd needs a second run, and {profile.path} was recorded without one.",
+            "Record the job again with --ssbd.",
+        )
+    return _predict(profile, settings, progress)
+
+
+def _predict(
+    profile: Profile, settings: Settings, progress: Callable[..., None]
+) -> result.Prediction:
+    caveats.refuse_if_blind(profile)
+    if measured := profile.run.store_bypass:
+        settings = settings.with_measured(store_bypass_share=max(measured.user_time_ratio - 1, 0))
+    replays = run_replays(profile, settings, lambda share: progress("Replaying", share))
+    enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
+
+    recorded_seconds = _recorded_seconds(profile, replays)
+    native_seconds, enclave_seconds = _seconds(recorded_seconds, settings, replays)
+    added = breakdown.added_cpu_seconds(enclave, replays.native, settings)
+    operations = profile.run.load.operations if profile.run.load else None
+    return result.Prediction(
+        machine=profile.run.machine,
+        settings=settings,
+        command=profile.run.command,
+        platform=settings.platform,
+        runtime=settings.runtime,
+        calling=settings.calling,
+        operations=operations,
+        native=result.Native(seconds=native_seconds, cpu_seconds=bill.native_ns / 1e9),
+        enclave=result.Enclave(
+            seconds=enclave_seconds,
+            cpu_seconds=bill.native_ns / 1e9 + sum(added.values()),
+            startup_seconds=bill.startup_ns / 1e9,
+        ),
+        slowdown=slowdown(profile, replays),
+        replayed=result.Replayed(
+            native_seconds=replays.native.seconds,
+            enclave_seconds=enclave.seconds,
+            lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
+        ),
+        server=_server(replays, operations),
+        counts=result.Counts(
+            syscalls=totals.syscalls,
+            raw_syscalls=totals.raw_syscalls,
+            clock_reads=totals.clock_reads,
+            ocalls=bill.ocalls,
+            exits=bill.exits + round(enclave.overhead.exits),
+            epc_faults=round(bill.epc_faults),
+        ),
+        added_cpu_seconds=added,
+        sizing=result.Sizing(
+            **profile.sizing.model_dump(),
+            enclave_bytes=None if settings.runtime == "vm" else bill.enclave_bytes,
+        ),
+        findings=caveats.findings(profile, enclave),
+        warnings=list(caveats.warnings(profile, settings, replays, recorded_seconds)),
+        left_out=list(caveats.left_out(profile, settings, enclave)),
+        store_bypass_measured=measured is not None,
+        syscalls=breakdown.syscalls(profile, bill),
+        files=breakdown.files(profile, bill, settings),
+        miss_ratio_curve=breakdown.miss_ratio_curve(bill),
+        timeline=breakdown.timeline(bill),
+    )
+
+
+def _recorded_seconds(profile: Profile, replays: Replays) -> float:
+    """How long the recording would have taken without the recorder."""
+    totals = profile.totals
+    if caveats.load_limited(profile, replays.estimate):
+        return totals.elapsed_ns / 1e9
+    # Threads that run side by side bear the recorder's cost side by side.
+    cpu_ns = totals.user_ns + totals.kernel_ns + totals.recorder_ns
+    return totals.elapsed_ns * (1 - totals.recorder_ns / max(cpu_ns, totals.elapsed_ns, 1)) / 1e9
+
+
+def _seconds(recorded_seconds: float, settings: Settings, replays: Replays) -> tuple[float, float]:
+    """Native and enclave seconds. Recorded time that the replay does not explain is in both."""
+    if replays.as_recorded and replays.as_recorded_at_speed:
+        replayed, at_speed_1 = replays.as_recorded_at_speed.seconds, replays.as_recorded.seconds
+        native = recorded_seconds * (replayed / at_speed_1 if at_speed_1 else 1)
+    else:
+        replayed = replays.native.seconds
+        native = recorded_seconds / settings.values["cpu_speed"]
+    if native < replayed:
+        return native, replays.estimate.seconds * native / replayed
+    return native, replays.estimate.seconds + native - replayed
+
+
+def _server(replays: Replays, operations: int | None) -> result.Server | None:
+    native, enclave, window = replays.native, replays.estimate, replays.estimate.window
+    if not (window and window.design):
+        return None
+    return result.Server(
+        design=window.design,
+        requests=window.requests,
+        connections=enclave.connections or window.connections,
+        serving_threads=window.serving_threads,
+        busiest_share=window.busiest_share,
+        native_throughput=(operations or window.requests) / native.seconds,
+        enclave_throughput=(operations or window.requests) / enclave.seconds,
+        native_requests_per_poll=native.requests_per_poll,
+        enclave_requests_per_poll=enclave.requests_per_poll,
+    )

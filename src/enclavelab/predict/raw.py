@@ -1,0 +1,58 @@
+"""What the simulator returns. `crates/sim` defines and documents the fields."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+
+class Line(BaseModel):
+    calls: int
+    ocalls: int
+    added_ns: float
+    unsupported: int
+
+
+class CurvePoint(BaseModel):
+    bytes: int
+    misses: float
+
+
+class Slice(BaseModel):
+    end_ns: int
+    native_ns: float
+    added: dict[str, float]
+
+
+class Bill(BaseModel):
+    native_ns: float
+    added: dict[str, float]
+    startup_ns: float
+    enclave_bytes: int
+    ocalls: int
+    exits: int
+    epc_faults: float
+    by_syscall: dict[int, Line]
+    by_file: dict[int, Line]
+    clock: Line
+    page_reuses: float
+    curve: list[CurvePoint]
+    timeline: list[Slice]
+
+
+class Overhead(BaseModel):
+    polling_ns: float = 0
+    exits: float = 0
+    exit_ns: float = 0
+    lock_wait_ns: float = 0
+    lock_spin_ns: float = 0
+    switch_ns: float = 0
+
+
+class Window(BaseModel):
+    requests: int
+    connections: int
+    design: Literal["event-loop", "thread-per-connection", "thread-pool"] | None
+    serving_threads: int
+    helper_threads: int
+    background_threads: int
+    busiest_share: float

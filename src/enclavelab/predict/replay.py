@@ -1,0 +1,124 @@
+"""One replay of a profile under one set of settings."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pydantic import BaseModel
+
+from enclavelab import _native
+from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.platforms import Settings
+from enclavelab.predict.raw import Bill, Overhead, Window
+from enclavelab.profiles import Profile, profile_errors
+
+Share = Callable[[float], None]
+"""Told what share of a replay is done. An exception from it stops the replay."""
+
+
+def _ignore(share: float) -> None:
+    """The progress callback that shows nothing."""
+
+
+class Replay(BaseModel):
+    """A batch job's run, or a server's recorded requests served at its peak throughput."""
+
+    elapsed_ns: float
+    overhead: Overhead
+    bill: Bill
+    window: Window | None = None
+    connections: int | None = None
+    requests_per_poll: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self.elapsed_ns / 1e9
+
+
+def replay_batch(
+    profile: Profile, settings: Settings, *, native: bool = False, progress: Share = _ignore
+) -> Replay:
+    """Replay every event on the machine of `settings`: in an enclave, or with `native` outside."""
+    with _explained(profile):
+        text = _native.replay_batch(profile.path, model(profile, settings, native), progress)
+    return Replay.model_validate_json(text)
+
+
+class PricedServer:
+    """A server's demand, priced once. Simulating it takes milliseconds and reads no file."""
+
+    def __init__(
+        self,
+        profile: Profile,
+        settings: Settings,
+        *,
+        native: bool = False,
+        progress: Share = _ignore,
+    ) -> None:
+        self._profile, self._settings = profile, settings
+        with _explained(profile):
+            self._server = _native.Server(profile.path, model(profile, settings, native), progress)
+        description = json.loads(self._server.describe())
+        self.window = Window.model_validate(description["window"])
+        self.bill = Bill.model_validate(description["bill"])
+
+    def peak(
+        self,
+        settings: Settings | None = None,
+        *,
+        threads: int | None = None,
+        connections: int | None = None,
+        client_threads: int = 0,
+        progress: Share = _ignore,
+    ) -> Replay:
+        """Serve the recorded requests as fast as closed-loop clients bring them.
+
+        `settings` may change the calling mode, its knobs and the cores, but not the prices, and
+        the bill stays that of the settings priced. `threads` extrapolates to another number of
+        serving threads. With `client_threads` the clients share the machine.
+        """
+        if not self.window.requests:
+            # With no request to simulate, what is left to compare is the CPU time.
+            cpu_ns = self.bill.native_ns + sum(self.bill.added.values())
+            return Replay(
+                elapsed_ns=cpu_ns, overhead=Overhead(), bill=self.bill, window=self.window
+            )
+        run = self._profile.run
+        scenario = (
+            connections or (run.load.connections if run.load else None) or None,
+            threads,
+            (run.load_cpu_seconds or 0) * 1e9 / self.window.requests,
+            client_threads,
+        )
+        machine = model(self._profile, settings or self._settings)
+        with _explained(self._profile):
+            peak = json.loads(self._server.simulate(machine, scenario, progress))
+        return Replay(**peak, bill=self.bill, window=self.window)
+
+
+def cache_misses_per_ns(profile: Profile) -> float | None:
+    """Last-level cache misses for each nanosecond of user time, if hardware counted them."""
+    misses = profile.run.counters.get("llc_misses")
+    return None if misses is None else misses / max(profile.totals.user_ns, 1)
+
+
+def model(profile: Profile, settings: Settings, native: bool = False) -> _native.Model:
+    mounts = [(path, str(kind)) for path, kind in settings.mounts.items()]
+    return _native.Model(settings.table(), mounts, cache_misses_per_ns(profile), native)
+
+
+@contextmanager
+def _explained(profile: Profile) -> Iterator[None]:
+    try:
+        with profile_errors(profile.path):
+            yield
+    except _native.HangError as error:
+        reason, enough = error.args
+        raise BadInput(
+            f"With so few responders the program would hang: {reason}.",
+            f"Use --set responders={enough}, or leave it out to get one for each thread.",
+        ) from error
+    except _native.TooFewCoresError as error:
+        raise BadInput(f"{error}.", "Use --cores 2 or more.") from error
+    except _native.ReplayError as error:
+        raise EnclavelabError(f"The replay failed: {error}.") from error

@@ -1,0 +1,43 @@
+"""The slowdown, and how sure it is."""
+
+from enclavelab.predict.replay import Replay, cache_misses_per_ns
+from enclavelab.predict.replays import Replays
+from enclavelab.profiles import Profile
+from enclavelab.results.prediction import Slowdown
+
+# Without hardware counters, the cost of memory may be this many times more, or less.
+_MEMORY_DOUBT = 2.0
+# The share of the recorder's cost that may have been taken out wrongly, either way.
+_RECORDER_DOUBT = 0.5
+
+
+def slowdown(profile: Profile, replays: Replays) -> Slowdown:
+    """Enclave over native. Its range has every constant at one end, and is then widened."""
+    if not replays.native.elapsed_ns:
+        return Slowdown(estimate=1, low=1, high=1)
+    estimate, low, high = (
+        replay.elapsed_ns / replays.native.elapsed_ns
+        for replay in (replays.estimate, replays.low, replays.high)
+    )
+    if cache_misses_per_ns(profile) is None:
+        low -= max(low - 1, 0) * _memory_share(replays.low) * (1 - 1 / _MEMORY_DOUBT)
+        high += max(high - 1, 0) * _memory_share(replays.high) * (_MEMORY_DOUBT - 1)
+    # Scheduling can make a cheaper enclave the slower one.
+    low, high = min(low, estimate, high), max(low, estimate, high)
+    doubt = 1 + _RECORDER_DOUBT * recorder_share(profile)
+    return Slowdown(
+        estimate=estimate,
+        low=min(low, 1 + (low - 1) / doubt),
+        high=max(high, 1 + (high - 1) * doubt),
+    )
+
+
+def recorder_share(profile: Profile) -> float:
+    """The recorder's CPU time over the program's own."""
+    totals = profile.totals
+    return totals.recorder_ns / max(totals.user_ns + totals.kernel_ns, 1)
+
+
+def _memory_share(replay: Replay) -> float:
+    added = sum(max(ns, 0) for ns in replay.bill.added.values())
+    return replay.bill.added["memory"] / added if added else 0.0

@@ -1,0 +1,65 @@
+"""The next command worth trying after a prediction."""
+
+from dataclasses import dataclass, field
+
+from enclavelab.results import Prediction
+
+_SMALL_SLOWDOWN = 1.15
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How a prediction was asked for."""
+
+    job: list[str]
+    """The arguments that name the job; empty if only its profile was given."""
+    profile: str | None = None
+    options: list[tuple[str, str]] = field(default_factory=list)
+    """The flags that chose the settings, each with its value."""
+
+
+def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]]:
+    """What to try, and the command that does."""
+    reason, change = _suggestion(prediction, can_record=bool(asked.job))
+    replaced = {_subject(*change)} if len(change) == 2 else set()
+    if prediction.runtime == "vm":
+        replaced.add(("--runtime", ""))
+    kept = [
+        word for option in asked.options if _subject(*option) not in replaced for word in option
+    ]
+    reuse = asked.profile is not None and change != ["--ssbd"]
+    source = ["--profile", str(asked.profile)] if reuse else asked.job
+    return reason, ["enclavelab", "predict", *kept, *change, *source]
+
+
+def _subject(flag: str, value: str) -> tuple[str, str]:
+    return flag, value.rpartition("=")[0] if flag in ("--set", "--mount") else ""
+
+
+def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str]]:
+    added, values = prediction.added_cpu_seconds, prediction.settings.values
+    cause = max(added, key=added.__getitem__)
+    small = prediction.slowdown.estimate < _SMALL_SLOWDOWN
+    protected = [file for file in prediction.files if file.protection in ("trusted", "encrypted")]
+    if prediction.runtime == "vm":
+        return "Compare with an SGX enclave", ["--platform", "sapphire-rapids"]
+    if (small or cause == "store_bypass") and can_record and not prediction.store_bypass_measured:
+        return "Measure the cost of store bypass, to narrow the range", ["--ssbd"]
+    if prediction.calling != "exit" and (cause == "polling" or small):
+        return "Compare with ordinary exits, which need no polling", ["--calling", "exit"]
+    if cause in ("transitions", "traps") and prediction.calling == "exit" and not small:
+        mode = {"gramine": "exitless", "scone": "mn"}.get(prediction.runtime, "switchless")
+        return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
+    if cause == "file_crypto" and protected:
+        mount = f"{protected[0].name}=allowed"
+        return "See the gain from leaving this file unprotected", ["--mount", mount]
+    can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
+    if cause in ("fork", "allocation") and can_use_edmm:
+        return "Try EDMM, which adds pages only as they are mapped", ["--set", "edmm=true"]
+    if cause == "edmm":
+        return "Try an enclave that has all its pages from the start", ["--set", "edmm=false"]
+    if prediction.platform != "sapphire-rapids":
+        return "Compare with a recent server", ["--platform", "sapphire-rapids"]
+    if cause == "paging":
+        return "Try twice the EPC", ["--epc", f"{int(values['epc_bytes']) >> 19}M"]
+    return "Compare with the previous generation", ["--platform", "ice-lake"]

@@ -1,0 +1,161 @@
+"""A prediction on one screen."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from enclavelab import _native
+from enclavelab.core.units import format_count, format_seconds, format_size
+from enclavelab.report.terminal.next_step import Invocation, next_step
+from enclavelab.report.terminal.text import WIDTH, bar, fit, labelled, shell_line
+from enclavelab.results import Prediction
+
+_MOST_CAUSES = 5
+_MOST_LINES = 3
+# Anything that adds less than this share of the added time is not worth a line.
+_SMALLEST_SHARE = 0.01
+_BAR_WIDTH = 24
+
+
+def prediction_screen(prediction: Prediction, asked: Invocation | None = None) -> list[Text]:
+    """The lines of the screen. With `asked`, it ends with the next command to try."""
+    lines = [*_headline(prediction), Text(), *_causes(prediction), *_culprits(prediction)]
+    lines += [Text(), *_facts(prediction)]
+    for finding in prediction.findings:
+        lines += labelled("Note", f"{finding.message} {finding.fix}", "bold yellow")
+    if asked:
+        reason, command = next_step(prediction, asked)
+        # Never wrapped, so that it can be copied.
+        lines += [Text(), *labelled("Next", f"{reason}:"), Text(f"  {shell_line(command)}", "cyan")]
+    return lines
+
+
+def _headline(prediction: Prediction) -> Iterator[Text]:
+    slowdown, values = prediction.slowdown, prediction.settings.values
+    in_vm = prediction.runtime == "vm"
+    yield Text(fit(shell_line(prediction.command), WIDTH).rstrip(), "bold")
+    cores = _count(int(values["cores"]), "core")
+    if values["smt"] > 1:
+        cores += f" x {values['smt']:.0f} threads"
+    target = f"{prediction.platform} ({cores}), {prediction.runtime}, {prediction.calling} calls"
+    yield Text(fit(f"on {target}", WIDTH).rstrip())
+    yield Text()
+    yield Text.assemble(
+        ("Slowdown  ", "bold"),
+        (_times(slowdown.estimate), "bold magenta"),
+        f" (range {_times(slowdown.low)} to {_times(slowdown.high)}), ",
+        (f"predicted, not measured on {'SEV' if in_vm else 'SGX'}", "italic"),
+    )
+    inside = "in a confidential VM" if in_vm else "in an enclave"
+    if server := prediction.server:
+        unit = "operations" if prediction.operations else "requests"
+        yield from labelled(
+            "Peak",
+            f"{_rate(server.native_throughput)} {unit} a second natively, "
+            f"{_rate(server.enclave_throughput)} {inside}, "
+            f"with {_count(server.connections, 'connection')}",
+        )
+    else:
+        native, enclave = prediction.replayed.native_seconds, prediction.replayed.enclave_seconds
+        yield from labelled(
+            "Time", f"{format_seconds(native)} natively, {format_seconds(enclave)} {inside}"
+        )
+    if not in_vm:
+        startup = format_seconds(prediction.enclave.startup_seconds)
+        yield from labelled("Start-up", f"{startup} more, once, to build the enclave and load it")
+    for warning in prediction.warnings:
+        yield from labelled("Warning", warning, "bold yellow")
+
+
+def _causes(prediction: Prediction) -> Iterator[Text]:
+    added, labels = prediction.added_cpu_seconds, dict(_native.cause_labels())
+    native = format_seconds(prediction.native.cpu_seconds)
+    enclave = format_seconds(prediction.enclave.cpu_seconds)
+    yield Text.assemble(("Why       ", "bold"), f"CPU time goes from {native} to {enclave}")
+    gross = _gross(prediction)
+    ranked = sorted(added.items(), key=lambda item: -item[1])
+    rows = [
+        (labels.get(cause, cause), seconds)
+        for cause, seconds in ranked[:_MOST_CAUSES]
+        if seconds > _SMALLEST_SHARE * gross
+    ]
+    rest = gross - sum(seconds for _, seconds in rows)
+    if rest > _SMALLEST_SHARE * gross:
+        rows.append(("everything else", rest))
+    for label, seconds in rows:
+        yield Text.assemble(
+            f"  {fit(label, 37)} ",
+            (bar(seconds / gross, _BAR_WIDTH), "magenta"),
+            f" {seconds / gross:>4.0%} {format_seconds(seconds):>10}",
+        )
+    saved = gross - sum(added.values())
+    if saved > _SMALLEST_SHARE * gross:
+        label = fit("saved by serving syscalls inside", WIDTH - 12)
+        yield Text(f"  {label}{format_seconds(-saved):>10}")
+
+
+def _culprits(prediction: Prediction) -> Iterator[Text]:
+    least = _SMALLEST_SHARE * _gross(prediction)
+    syscalls = [(cost.name, "", cost) for cost in prediction.syscalls]
+    files = [(cost.name, f" ({cost.protection})", cost) for cost in prediction.files]
+    heading = f"{'calls':>14}{'OCALLs':>14}{'added':>11}"
+    for title, rows in (("Costliest syscalls", syscalls), ("Costliest files", files)):
+        shown = [row for row in rows[:_MOST_LINES] if row[2].added_cpu_seconds > least]
+        if shown:
+            yield Text.assemble((title.ljust(WIDTH - len(heading)), "bold"), heading)
+            heading = ""
+        for name, note, cost in shown:
+            figures = (
+                f"{format_count(cost.calls):>14}{format_count(cost.ocalls):>14}"
+                f"{format_seconds(cost.added_cpu_seconds):>11}"
+            ).lstrip()
+            room = WIDTH - len(figures) - 4
+            label = fit(name, room - len(note), keep_end=True).rstrip() + note
+            yield Text(f"  {fit(label, room)}  {figures}")
+
+
+def _facts(prediction: Prediction) -> Iterator[Text]:
+    sizing, counts, machine = prediction.sizing, prediction.counts, prediction.machine
+    values = prediction.settings.values
+    calls = f"{format_count(counts.syscalls)} syscalls make {format_count(counts.ocalls)} OCALLs"
+    calls += " (calls to the host)"
+    if prediction.operations:
+        calls += f", {format_count(counts.ocalls / prediction.operations)} for each operation"
+    if counts.epc_faults:
+        calls += f"; {format_count(counts.epc_faults)} EPC faults"
+    yield from labelled("Calls", calls)
+
+    memory = f"maps {format_size(sizing.peak_mapped_bytes)}"
+    used = f"uses {format_size(sizing.total_working_set_bytes or sizing.working_set_bytes)}"
+    if sizing.enclave_bytes:
+        memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
+        used += f" of {format_size(values['epc_bytes'])} protected memory (EPC)"
+    threads = _count(sizing.peak_threads, "thread")
+    if sizing.peak_processes > 1:
+        threads = f"{sizing.peak_processes} processes of up to {threads}"
+    yield from labelled("Sizing", f"{memory}; {used}; {threads}")
+
+    speed = values["cpu_speed"]
+    yield from labelled(
+        "Native",
+        f"{format_seconds(prediction.native.seconds)} on the recording machine "
+        f"({machine.cpu_model}, {_count(machine.cores, 'core')})"
+        + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
+    )
+    yield from labelled("Left out", "; ".join(prediction.left_out))
+
+
+def _gross(prediction: Prediction) -> float:
+    return sum(max(seconds, 0) for seconds in prediction.added_cpu_seconds.values())
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}x"
+
+
+def _rate(rate: float) -> str:
+    return format_count(float(f"{rate:.3g}"))
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

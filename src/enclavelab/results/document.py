@@ -1,0 +1,34 @@
+"""What every result document has."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from enclavelab import __version__
+from enclavelab.core.machine import Machine
+from enclavelab.platforms import Settings
+
+FORMAT = 1
+"""The format that this release writes, and the newest that it reads."""
+
+Basis = Literal["native", "predicted", "simulated", "emulated", "no-enclave", "hardware"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Finding(Part):
+    id: str
+    message: str
+    fix: str
+
+
+class Document(Part):
+    format: int = FORMAT
+    kind: str
+    basis: Basis
+    release: str = __version__
+    machine: Machine
+    """The machine that ran the job."""
+    settings: Settings

@@ -1,0 +1,133 @@
+"""The document that `predict` writes. With a load, its figures cover the load's window only."""
+
+from typing import Literal
+
+from enclavelab.platforms import Calling, Runtime
+from enclavelab.results.document import Document, Finding, Part
+
+
+class Native(Part):
+    """The recording, without the recorder's own cost, at the target's CPU speed."""
+
+    seconds: float
+    cpu_seconds: float
+
+
+class Enclave(Part):
+    seconds: float
+    """The native seconds, plus what the enclave and the target's cores change in the replay."""
+    cpu_seconds: float
+    startup_seconds: float
+    """Building the enclave and loading the program; for a server, all it adds before the load."""
+
+
+class Slowdown(Part):
+    """Of a batch job's run time, or of a server's peak throughput."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Replayed(Part):
+    """Both sides of the slowdown, by the same model on the target's cores."""
+
+    native_seconds: float
+    enclave_seconds: float
+    lock_wait_seconds: float
+    """Summed over the threads that waited for a lock of the whole enclave."""
+
+
+class Counts(Part):
+    syscalls: int
+    raw_syscalls: int
+    clock_reads: int
+    ocalls: int
+    exits: int
+    """Times that a thread left the enclave by itself, rather than ask a responder."""
+    epc_faults: int
+
+
+class Sizing(Part):
+    peak_mapped_bytes: int
+    working_set_bytes: int
+    peak_threads: int
+    peak_processes: int
+    total_working_set_bytes: int
+    """Of the processes alive at once, which share the EPC."""
+    enclave_bytes: int | None
+    """The size that was priced. A confidential VM has none."""
+
+
+class Server(Part):
+    design: Literal["event-loop", "thread-per-connection", "thread-pool"]
+    requests: int
+    """As seen on the server's sockets. Pipelined operations make one request."""
+    connections: int
+    serving_threads: int
+    busiest_share: float
+    """How much of the recording the busiest thread was not waiting for work."""
+    native_throughput: float
+    enclave_throughput: float
+    """Peaks, in operations a second; in requests a second if the load counted no operations."""
+    native_requests_per_poll: float | None
+    enclave_requests_per_poll: float | None
+
+
+class Cost(Part):
+    """What the calls of one syscall, or on one file, add. Waiting for responders is left out."""
+
+    name: str
+    calls: int
+    ocalls: int
+    added_cpu_seconds: float
+
+
+class FileCost(Cost):
+    protection: str
+
+
+class CurvePoint(Part):
+    bytes: int
+    misses: int
+    """Page accesses that a memory of this size would miss, first touches aside."""
+    miss_ratio: float
+    """Their share of the page reuses that the sampler could see."""
+
+
+class Slice(Part):
+    """A stretch of the recording, from the end of the one before."""
+
+    end_seconds: float
+    native_cpu_seconds: float
+    added_cpu_seconds: dict[str, float]
+
+
+class Prediction(Document):
+    kind: Literal["prediction"] = "prediction"
+    basis: Literal["predicted"] = "predicted"
+    command: list[str]
+    platform: str
+    runtime: Runtime
+    calling: Calling
+    operations: int | None
+    native: Native
+    enclave: Enclave
+    slowdown: Slowdown
+    replayed: Replayed
+    server: Server | None
+    counts: Counts
+    added_cpu_seconds: dict[str, float]
+    """By cause. It sums to the enclave's CPU seconds less the native ones."""
+    sizing: Sizing
+    findings: list[Finding]
+    warnings: list[str]
+    """Reasons to doubt this prediction in particular."""
+    left_out: list[str]
+    """What the model does not know, or only allows for in the range."""
+    store_bypass_measured: bool
+    syscalls: list[Cost]
+    files: list[FileCost]
+    """The costliest, in order."""
+    miss_ratio_curve: list[CurvePoint]
+    timeline: list[Slice]

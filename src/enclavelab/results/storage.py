@@ -1,0 +1,45 @@
+"""Reading and writing result documents."""
+
+import json
+import sys
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import write_text
+from enclavelab.core.validation import validate
+from enclavelab.results.document import FORMAT, Document
+from enclavelab.results.prediction import Prediction
+
+_KINDS: dict[str, type[Document]] = {"prediction": Prediction}
+_WRITE_ONE = "Give a file that was written by --json."
+
+
+def write_result(document: Document, destination: Path | str) -> None:
+    """Write JSON to a file, whole or not at all. The text '-' is standard output."""
+    # Python's encoder escapes what is not ASCII, so that no name can upset a terminal or a codec.
+    text = json.dumps(document.model_dump(), indent=2) + "\n"
+    if destination == "-":
+        sys.stdout.write(text)
+    else:
+        write_text(destination, text)
+
+
+def read_result(path: Path | str) -> Document:
+    """The document in a JSON file, as the class for its kind."""
+    try:
+        data = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not JSON, or is cut short.", _WRITE_ONE) from error
+    if not (isinstance(data, dict) and isinstance(data.get("format"), int) and "kind" in data):
+        raise BadInput(f"{path} is not an enclavelab result.", _WRITE_ONE)
+    model = _KINDS.get(str(data["kind"]))
+    if data["format"] > FORMAT or model is None:
+        raise BadInput(
+            f"{path} is a {data['kind']!r} of format {data['format']}, "
+            "which this release cannot read.",
+            "Install a newer enclavelab.",
+        )
+    return validate(model, data, path)
