@@ -146,12 +146,14 @@ fn perform(request: &mut Request, letters: &[u8]) -> Raw {
         rt_sigsuspend | ppoll | pselect6 | epoll_pwait | epoll_pwait2 => {
             signals::wait_with_mask(request)
         }
+        rt_sigtimedwait => signals::wait_for_signal(request),
         rt_sigpending => signals::pending(request),
         clone | clone3 | fork | vfork => spawn::spawn(request),
         exit | exit_group => spawn::exit(request),
         execve | execveat => exec::execute(request),
         mmap | munmap | mprotect | pkey_mprotect | mremap | brk => mappings::change(request),
         dup2 | dup3 => hidden::duplicate_onto(request),
+        getdents64 => hidden::list_directory(request),
         close_range => hidden::close_range(request),
         rseq | set_tid_address | set_robust_list | io_setup | io_uring_setup | userfaultfd => {
             pages::expose_to_kernel(request);

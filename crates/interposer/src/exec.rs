@@ -7,7 +7,9 @@ use core::sync::atomic::Ordering;
 use enclavelab_events::Sysno;
 use enclavelab_session::{MAX_TEXT_BYTES, Record, State, note, signature};
 use linux_raw_sys::errno::EINVAL;
-use linux_raw_sys::general::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, O_NOFOLLOW};
+use linux_raw_sys::general::{
+    AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, F_GETFD, FD_CLOEXEC, O_NOFOLLOW,
+};
 
 use crate::dispatch::Request;
 use crate::hook::{self, RESTART};
@@ -101,13 +103,22 @@ pub fn execute(request: &mut Request) -> Raw {
         pin_strings(request, envp);
         let arguments = pin_strings(request, argv);
         let program = match flags as u32 {
+            flags if flags & !(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0 => None,
             flags if flags & AT_EMPTY_PATH != 0 && request.record.text[0].is_empty() => {
                 Program::open(AT_FDCWD as u64, name.as_ptr() as u64, 0)
             }
             flags if flags & AT_SYMLINK_NOFOLLOW != 0 => Program::open(directory, path, O_NOFOLLOW),
             _ => Program::open(directory, path, 0),
         };
-        (arguments, program)
+        // The kernel refuses a script whose name would be gone by the time its interpreter ran.
+        let name_is_lost = || {
+            name.len() > request.record.text[0].len() + 1
+                && sys!(fcntl, directory, F_GETFD) == FD_CLOEXEC.into()
+        };
+        (
+            arguments,
+            program.filter(|program| !(program.is_script() && name_is_lost())),
+        )
     });
     let Some(mask) = signals::block_all(thread) else {
         return RESTART;

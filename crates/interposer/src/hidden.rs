@@ -10,10 +10,14 @@ use linux_raw_sys::errno::EMFILE;
 use linux_raw_sys::general::{F_DUPFD, F_SETFD, FD_CLOEXEC, RLIMIT_NOFILE};
 
 use crate::dispatch::Request;
-use crate::os::{self, Raw, error, sys};
+use crate::os::{self, Raw, error, sys, user};
 
 /// Low enough to keep the kernel's table small, which every `fork` copies.
 const PREFERRED_LIMIT: u64 = 1024;
+
+/// Offsets in a `linux_dirent64`.
+const ENTRY_LENGTH: u64 = 16;
+const ENTRY_NAME: u64 = 19;
 
 /// The number of the interposer's file. The session's is the next.
 pub struct Hidden(AtomicU64);
@@ -92,4 +96,47 @@ pub fn close_range(request: &mut Request) -> Raw {
         let close = |(low, high)| os::syscall(Sysno::close_range, &[low, high, request.args[2]]);
         sides.map(close).min().unwrap_or(0)
     })
+}
+
+/// `getdents64`, which leaves the two out of the process's list of its own descriptors.
+pub fn list_directory(request: &mut Request) -> Raw {
+    let (hidden, [fd, buffer, ..]) = (&request.thread.process().hidden, request.args);
+    loop {
+        let result = request.call();
+        if result <= 0 {
+            return result;
+        }
+        let (mut entry, mut end) = (buffer, buffer + result as u64);
+        while entry < end
+            && let Ok(length @ 1..) = user::read::<u16>(entry + ENTRY_LENGTH)
+        {
+            let next = end.min(entry + u64::from(length));
+            if entry_number(entry).is_some_and(|name| hidden.holds(name.into()))
+                && lists_own_descriptors(fd)
+            {
+                let _ = user::copy(entry, next, (end - next) as usize);
+                end -= next - entry;
+            } else {
+                entry = next;
+            }
+        }
+        // An empty result would mean the end of the directory.
+        if end != buffer {
+            return (end - buffer) as Raw;
+        }
+    }
+}
+
+fn entry_number(entry: u64) -> Option<u32> {
+    str::from_utf8(user::string(entry + ENTRY_NAME, &mut [0; 5]))
+        .ok()?
+        .parse()
+        .ok()
+}
+
+fn lists_own_descriptors(directory: u64) -> bool {
+    let mut buffer = [0; 64];
+    let path = os::path_of(directory, &mut buffer);
+    path.starts_with(alloc::format!("/proc/{}/", sys!(getpid)).as_bytes())
+        && (path.ends_with(b"/fd") || path.ends_with(b"/fdinfo"))
 }

@@ -3,14 +3,16 @@
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering};
 
-use enclavelab_events::Sysno;
-use linux_raw_sys::errno::EFAULT;
+use enclavelab_events::{PAGE_BYTES, Sysno};
+use linux_raw_sys::errno::{EFAULT, EINVAL};
 use linux_raw_sys::general::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_GROWSDOWN, MAP_HUGETLB, MAP_PRIVATE, MAP_STACK, MAP_TYPE,
-    MREMAP_FIXED, MREMAP_MAYMOVE, PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE,
+    MREMAP_DONTUNMAP, MREMAP_FIXED, MREMAP_MAYMOVE, MS_ASYNC, PROT_EXEC, PROT_NONE, PROT_READ,
+    PROT_WRITE,
 };
 
 use crate::dispatch::Request;
+use crate::hook::{self, RESTART};
 use crate::os::{self, Raw, error, page_down, page_up, sys};
 use crate::pages::{SAMPLER, Sampler};
 use crate::sites::{SITES, Sites};
@@ -41,6 +43,13 @@ pub fn change(request: &mut Request) -> Raw {
     let result = request.call();
     if let Ok(value) = os::checked(result) {
         thread.stream.slow(|| space.follow(request, value));
+    } else if matches!(request.sysno, Some(Sysno::mprotect | Sysno::pkey_mprotect))
+        && result != error(EINVAL)
+        && result != RESTART
+    {
+        thread
+            .stream
+            .slow(|| space.follow_partial_protection(request));
     }
     result
 }
@@ -90,6 +99,15 @@ impl Space<'_> {
         }
     }
 
+    /// A failed `mprotect` may have changed the start of its range. Sampling stops there, which
+    /// puts the old protection back on closed pages, so the call is made again.
+    fn follow_partial_protection(&mut self, request: &Request) {
+        let range = span(request.args[0], request.args[1]);
+        self.sites.forget(&range);
+        self.sampler.release(&range);
+        hook::own_syscall(request.number.into(), &request.args);
+    }
+
     fn mapped(&mut self, range: Range<u64>, protection: u32, flags: u32) {
         if flags & MAP_FIXED != 0 {
             self.unmapped(&range);
@@ -115,13 +133,12 @@ impl Space<'_> {
 
     /// `mremap` wants one mapping, so the closed pages that split it are opened first.
     fn remap(&mut self, request: &mut Request) -> Raw {
-        let [address, old_bytes, new_bytes, flags, ..] = request.args;
+        let [address, old_bytes, new_bytes, ..] = request.args;
         let old = span(address, old_bytes);
         let watched = self.thread.stream.slow(|| self.sampler.release(&old));
         let mut result = request.call();
-        if result == error(EFAULT) && watched.protection.is_some() && flags == MREMAP_MAYMOVE.into()
-        {
-            result = request.timed(|_| move_in_pieces(&old, page_up(new_bytes)));
+        if result == error(EFAULT) && watched.protection.is_some() {
+            result = request.timed(|request| remap_in_pieces(&old, &request.args));
         }
         let now = os::checked(result).map_or(old.clone(), |start| span(start, new_bytes));
         self.thread.stream.slow(|| {
@@ -133,43 +150,61 @@ impl Space<'_> {
     }
 }
 
-/// The kernel cannot always join the pieces of a mapping again, for one after `fork`. This moves
-/// each by itself, and lets the last one grow.
-fn move_in_pieces(old: &Range<u64>, new_bytes: u64) -> Raw {
-    let destination = sys!(
-        mmap,
-        0,
-        new_bytes,
-        PROT_NONE,
-        MAP_PRIVATE | MAP_ANONYMOUS,
-        -1i64,
-        0
-    );
+/// The kernel cannot always join the pieces of a mapping again, for one after `fork`. This does
+/// what `mremap` would have done with the whole.
+fn remap_in_pieces(old: &Range<u64>, args: &[u64; 6]) -> Raw {
+    let (old_bytes, new_bytes, flags) = (old.end - old.start, page_up(args[2]), args[3] as u32);
+    if sys!(msync, old.start, old_bytes.min(new_bytes), MS_ASYNC) != 0 {
+        return error(EFAULT);
+    }
+    if flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) == 0 {
+        let grown = PAGE_BYTES + new_bytes.saturating_sub(old_bytes);
+        match os::checked(sys!(mremap, old.end - PAGE_BYTES, PAGE_BYTES, grown, 0)) {
+            Ok(_) => return old.start as Raw,
+            Err(error) if flags & MREMAP_MAYMOVE == 0 => return error,
+            Err(_) => {}
+        }
+    }
+    let destination = match flags & MREMAP_FIXED {
+        0 => sys!(
+            mmap,
+            0,
+            new_bytes,
+            PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS,
+            -1i64,
+            0
+        ),
+        _ => args[4] as Raw,
+    };
+    os::checked(destination)
+        .and_then(|to| {
+            move_pieces(
+                old.start..old.start + old_bytes.min(new_bytes),
+                to,
+                new_bytes,
+                flags,
+            )
+        })
+        .map_or_else(|error| error, |()| destination)
+}
+
+/// Moves each piece by itself, and lets the last one grow.
+fn move_pieces(old: Range<u64>, to: u64, new_bytes: u64, flags: u32) -> Result<(), Raw> {
+    let flags = flags | MREMAP_FIXED;
     let (mut from, mut bytes) = (old.start, old.end - old.start);
-    while os::checked(destination).is_ok() && from < old.end {
+    while from < old.end {
         let offset = from - old.start;
         let grown = if from + bytes == old.end {
             new_bytes - offset
         } else {
             bytes
         };
-        let to = destination as u64 + offset;
-        let result = sys!(
-            mremap,
-            from,
-            bytes,
-            grown,
-            MREMAP_MAYMOVE | MREMAP_FIXED,
-            to
-        );
-        if os::checked(result).is_ok() {
-            from += bytes;
-            bytes = old.end - from;
-        } else if page_down(bytes / 2) != 0 {
-            bytes = page_down(bytes / 2);
-        } else {
-            return result;
+        match os::checked(sys!(mremap, from, bytes, grown, flags, to + offset)) {
+            Ok(_) => (from, bytes) = (from + bytes, old.end - from - bytes),
+            Err(error) if bytes == PAGE_BYTES => return Err(error),
+            Err(_) => bytes = page_down(bytes / 2),
         }
     }
-    destination
+    Ok(())
 }

@@ -84,6 +84,7 @@ impl Tracker {
                 self.paths.file(path).listed = true;
             }
             lseek if done => self.descriptions.get_mut(handle).position = step.value,
+            dup2 if fd == args[1] as u32 => {}
             dup | dup2 | dup3 if done => self.install(
                 step.table,
                 step.value,

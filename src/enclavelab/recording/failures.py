@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import stat
 import tempfile
 from pathlib import Path
@@ -26,6 +27,16 @@ def check_machine() -> None:
             "This processor's time-stamp counter does not run at a constant rate.",
             "In a virtual machine, pass the host's processor through (QEMU: -cpu host).",
         )
+
+
+def cannot_begin(error: OSError) -> EnclavelabError:
+    """The cause and the fix when the memory to share with the target cannot be made."""
+    if resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY:
+        fix = "Raise the limit on the size of files (ulimit -f)."
+    else:
+        fix = "Raise the address space limit (ulimit -v), or free some memory."
+    reason = os.strerror(error.errno).lower() if error.errno else error
+    return BadInput(f"Cannot make the recorder's shared memory: {reason}.", fix)
 
 
 def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:

@@ -9,7 +9,7 @@ from enclavelab import _native
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.programs import interposer_path
 from enclavelab.jobs import Job, Launch
-from enclavelab.recording.failures import check_machine, explain
+from enclavelab.recording.failures import cannot_begin, check_machine, explain
 
 
 def under_interposer(job: Job, launch: Launch, fd: int, check: Callable[[], None]) -> Launch:
@@ -44,6 +44,9 @@ def explained(job: Job, check: Callable[[], None]) -> Iterator[None]:
 def recording(job: Job, launch: Launch, limit: int) -> Iterator[tuple[Launch, _native.Recorder]]:
     """Yield how to launch `job` so that it is recorded, and what collects the records."""
     with tempfile.TemporaryFile() as spool:
-        recorder = _native.Recorder(spool.fileno(), limit)
+        try:
+            recorder = _native.Recorder(spool.fileno(), limit)
+        except OSError as error:
+            raise cannot_begin(error) from None
         with explained(job, recorder.check):
             yield under_interposer(job, launch, recorder.fd, recorder.check), recorder

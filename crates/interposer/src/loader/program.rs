@@ -65,9 +65,13 @@ impl Program {
         })
     }
 
+    pub fn is_script(&self) -> bool {
+        !self.interpreters.is_empty()
+    }
+
     /// For a script, its interpreter's `argv`: the pointers, then the strings that are new.
     pub fn script_arguments(&self, name: &[u8], original: &[u64]) -> Option<Box<[u64]>> {
-        if self.interpreters.is_empty() {
+        if !self.is_script() {
             return None;
         }
         let added = || self.interpreters.iter().map(Vec::as_slice).chain([name]);

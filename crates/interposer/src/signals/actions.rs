@@ -150,6 +150,9 @@ fn replace(request: &Request) -> Result<(), Raw> {
         .actions
         .lock()
         .replace(signal, new)?;
+    if new.is_some_and(|new| new.handler == IGNORE) {
+        request.thread.signals.take_held(bit(signal)).for_each(drop);
+    }
     if old_address != 0 {
         user::write(old_address, &old)?;
     }

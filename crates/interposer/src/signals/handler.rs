@@ -119,7 +119,8 @@ fn for_target(thread: &Thread, info: &Info, context: &mut UserContext, place: Pl
         return;
     }
     let busy = place == Place::Handler || thread.context.deferred.load(Ordering::Relaxed);
-    let blocked = thread.signals.blocked.get() & bit(signal) != 0;
+    let waiting_with = ended_masked_wait(thread, context).unwrap_or(!0);
+    let blocked = thread.signals.blocked.get() & waiting_with & bit(signal) != 0;
     // A seccomp filter's SIGSYS is the one fault that the hook takes on the target's behalf.
     if is_fault && (blocked || busy || (place != Place::Target && signal != SIGSYS)) {
         die(signal);
@@ -155,6 +156,7 @@ fn defer(thread: &Thread, info: &Info, context: &mut UserContext) {
         interrupted: rewound.then(|| thread.registers()),
     };
     let _ = frame.load(context);
+    frame.context.mask &= !RESERVED;
     if hook::before_target_syscall().contains(&registers.rip) {
         context.registers.rip = &raw const hook::hook_target_restart as u64;
     }

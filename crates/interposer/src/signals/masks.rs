@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering;
 use enclavelab_events::Sysno;
 use linux_raw_sys::general::{SIG_BLOCK, SIG_SETMASK, SIG_UNBLOCK};
 
-use super::{MASK_BYTES, RESERVED, bit, raise};
+use super::{MASK_BYTES, RESERVED, raise};
 use crate::dispatch::Request;
 use crate::os::{Raw, sys, user};
 use crate::thread::Thread;
@@ -37,13 +37,10 @@ pub fn block_all(thread: &Thread) -> Option<u64> {
 /// Notes which reserved signals the target blocks, and sends any that no longer have to wait.
 pub fn set_blocked(thread: &Thread, mask: u64) {
     thread.signals.blocked.set(mask & RESERVED);
-    for slot in &thread.signals.held {
-        let info = slot.get();
-        if info.signal != 0 && mask & bit(info.signal) == 0 {
-            slot.set(user::zeroed());
-            raise(&info);
-        }
-    }
+    thread
+        .signals
+        .take_held(!mask)
+        .for_each(|info| raise(&info));
 }
 
 pub fn change_mask(request: &mut Request) -> Raw {
@@ -104,20 +101,34 @@ pub fn wait_with_mask(request: &mut Request) -> Raw {
         pair[0]
     };
     request.thread.signals.waiting_with.set(Some(mask));
-    let result = request.call();
+    let result = with_held_pending(request, !mask);
     request.thread.signals.waiting_with.set(None);
+    result
+}
+
+/// `sigtimedwait`.
+pub fn wait_for_signal(request: &mut Request) -> Raw {
+    with_held_pending(request, user::read(request.args[0]).unwrap_or(0))
+}
+
+/// Makes a call for which the held signals among `wanted` are really pending. One that the call
+/// does not take comes back to the handler, which holds it again.
+fn with_held_pending(request: &mut Request, wanted: u64) -> Raw {
+    let signals = &request.thread.signals;
+    let held = signals.held_mask() & wanted;
+    if held == 0 {
+        return request.call();
+    }
+    sys!(rt_sigprocmask, SIG_BLOCK, &raw const held, 0, MASK_BYTES);
+    signals.take_held(held).for_each(|info| raise(&info));
+    let result = request.call();
+    sys!(rt_sigprocmask, SIG_UNBLOCK, &raw const held, 0, MASK_BYTES);
     result
 }
 
 pub fn pending(request: &mut Request) -> Raw {
     let result = request.call();
-    let held = request
-        .thread
-        .signals
-        .held
-        .iter()
-        .map(|slot| slot.get().signal);
-    let held: u64 = held.filter(|&signal| signal != 0).map(bit).sum();
+    let held = request.thread.signals.held_mask();
     if result == 0
         && held != 0
         && let Ok(real) = user::read::<u64>(request.args[0])

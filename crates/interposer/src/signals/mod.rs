@@ -21,7 +21,7 @@ use linux_raw_sys::general::{CLOCK_THREAD_CPUTIME_ID, SIGEV_THREAD_ID, SIGSEGV, 
 pub use actions::{Actions, action, install_reserved};
 pub use frame::return_from_handler;
 pub use handler::deliver_deferred;
-pub use masks::{block_all, change_mask, pending, set_mask, wait_with_mask};
+pub use masks::{block_all, change_mask, pending, set_mask, wait_for_signal, wait_with_mask};
 pub use stack::alternate_stack;
 
 use crate::os::{sys, user};
@@ -93,6 +93,21 @@ impl ThreadSignals {
 
     pub fn clear_handlers_at_start(&self) {
         self.clears_handlers.set(true);
+    }
+
+    fn held_mask(&self) -> u64 {
+        let signals = self.held.iter().map(|slot| slot.get().signal);
+        signals.filter(|&signal| signal != 0).map(bit).sum()
+    }
+
+    /// Removes the held signals that are in `mask`, one as each is asked for.
+    fn take_held(&self, mask: u64) -> impl Iterator<Item = Info> {
+        let is_wanted = move |signal| signal != 0 && mask & bit(signal) != 0;
+        let slots = self
+            .held
+            .iter()
+            .filter(move |slot| is_wanted(slot.get().signal));
+        slots.map(|slot| slot.replace(user::zeroed()))
     }
 
     /// The mask that the target thinks it has, given the real one.
