@@ -65,7 +65,7 @@ bitflags::bitflags! {
         const CREATED = 1 << 3;
         /// `fcntl`, `ioctl` or `setsockopt` changed the setting, or may have.
         const CHANGED = 1 << 4;
-        /// The descriptor is non-blocking, the call has `MSG_DONTWAIT`, or its timeout is zero.
+        /// The descriptor is non-blocking, the call has `MSG_DONTWAIT` or `WNOHANG`, or its timeout is zero.
         const NONBLOCKING = 1 << 5;
         /// A poll or futex wait that has a timeout other than zero.
         const TIMEOUT = 1 << 6;

@@ -142,7 +142,7 @@ impl Sites {
             .filter(|_| !is_jumped_to(bytes, (after - near.start) as i64))
             .map(|tail| (site, tail));
         let atomic = |(start, _): &(u64, Tail)| start % CACHE_LINE_BYTES != CACHE_LINE_BYTES - 1;
-        let (start, tail) = load.filter(atomic).or(compare.filter(atomic))?;
+        let (start, tail) = compare.filter(atomic).or(load.filter(atomic))?;
 
         let stub = self.stub(after, (start != site).then_some(number), tail)?;
         let [a, b, c, d] = (stub.wrapping_sub(start + JUMP_BYTES) as u32).to_le_bytes();
@@ -233,6 +233,9 @@ fn number_load(before: &[u8], number: u32) -> Option<u64> {
         [.., 0x48, 0xc7, 0xc0] => Some(7),
         // With this prefix the destination would be `r8d`.
         [.., 0x41, 0xb8] => None,
+        // These would be the displacement and the operand of an instruction on memory.
+        [.., 0x69 | 0x81 | 0xc7 | 0xf7, 0x40..=0x7f, 0xb8] => None,
+        [.., 0x69 | 0x81 | 0xc7 | 0xf7, 0x44 | 0x7c, _, 0xb8] => None,
         [.., 0xb8] => Some(5),
         _ => None,
     }

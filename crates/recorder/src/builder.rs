@@ -244,7 +244,10 @@ impl<'a, W: Write> Builder<'a, W> {
         if last {
             let parent = self.processes.uses[thread.process as usize]
                 .parent
-                .filter(|&parent| self.processes.is_running(parent));
+                // A child that runs unrecorded has not ended yet, so the wait for it stays as it was.
+                .filter(|&parent| {
+                    thread.escaping_to.is_none() && self.processes.is_running(parent)
+                });
             self.wakes.process_ended(
                 pid,
                 parent.map(|parent| self.processes.get(parent).pid),

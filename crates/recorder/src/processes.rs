@@ -47,17 +47,11 @@ impl Processes {
 
     /// What a child of `parent` starts with, given its copy of the descriptors.
     pub fn child_of(&mut self, parent: u32, table: Table) -> Process {
-        let Process {
-            space,
-            rests,
-            touched_bytes,
-            ..
-        } = self.get(parent);
+        let Process { space, rests, .. } = self.get(parent);
         let child = Process {
             table,
             space: space.clone(),
             rests: *rests,
-            touched_bytes: *touched_bytes,
             ..Process::default()
         };
         let is_shared = |flags: u32, protection: u32| {
@@ -72,10 +66,9 @@ impl Processes {
         child
     }
 
-    pub fn start(&mut self, mut process: Process, parent: Option<u32>) -> u32 {
+    pub fn start(&mut self, process: Process, parent: Option<u32>) -> u32 {
         let number = self.uses.len() as u32;
         let executable = parent.map_or(0, |parent| self.uses[parent as usize].executable);
-        let touched_pages = std::mem::take(&mut process.touched_bytes) / PAGE_BYTES;
         self.uses.push(ProcessUse {
             parent,
             executable,
@@ -85,7 +78,6 @@ impl Processes {
         self.alive += 1;
         self.sizing.peak_processes = self.sizing.peak_processes.max(self.alive);
         self.note_mappings(number);
-        self.set_touched(number, touched_pages);
         number
     }
 

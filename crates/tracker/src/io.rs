@@ -98,7 +98,8 @@ impl Tracker {
             eventfd | eventfd2 => self.create(step, Kind::EventFd, args[1]),
             epoll_create | epoll_create1 => self.create(step, Kind::Epoll, args[0]),
             timerfd_create | signalfd | signalfd4 | inotify_init | inotify_init1 | memfd_create
-            | pidfd_open | userfaultfd | io_uring_setup | perf_event_open | fanotify_init => {
+            | pidfd_open | userfaultfd | io_uring_setup | perf_event_open | fanotify_init
+            | mq_open => {
                 self.create(step, Kind::Other, 0);
             }
             _ => return false,

@@ -4,7 +4,7 @@ use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
 use enclavelab_session::{Record, signature};
 use linux_raw_sys::errno::EBADF;
 use linux_raw_sys::general::{
-    AT_FDCWD, CLONE_THREAD, FUTEX_CMD_MASK, FUTEX_WAIT, FUTEX_WAIT_BITSET,
+    AT_FDCWD, CLONE_THREAD, FUTEX_CMD_MASK, FUTEX_WAIT, FUTEX_WAIT_BITSET, WNOHANG,
 };
 
 use crate::descriptors::Description;
@@ -145,6 +145,12 @@ impl Tracker {
             execve | execveat if step.succeeded() => {
                 self.close_on_exec(step.table);
                 *step.space = Space::default();
+            }
+            wait4 | waitid => {
+                let options = if sysno == wait4 { args[2] } else { args[3] } as u32;
+                step.call
+                    .flags
+                    .set(CallFlags::NONBLOCKING, options & WNOHANG != 0);
             }
             kill | tgkill => step.call.detail = (args[0] as u32 != pid).into(),
             clock_gettime | clock_getres => step.call.detail = args[0] as u32,

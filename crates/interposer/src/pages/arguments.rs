@@ -36,6 +36,8 @@ pub fn pin_arguments(request: &Request, letters: &[u8]) {
         pin(thread, address, bytes);
     }
     match request.sysno {
+        // The message's type comes before the bytes that are counted.
+        Some(Sysno::msgsnd | Sysno::msgrcv) => pin(thread, args[1].wrapping_add(args[2]), 8),
         Some(Sysno::mincore) => pin(thread, args[2], args[1].div_ceil(PAGE_BYTES)),
         Some(Sysno::madvise)
             if matches!(args[2] as u32, MADV_POPULATE_READ | MADV_POPULATE_WRITE) =>

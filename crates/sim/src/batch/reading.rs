@@ -180,8 +180,8 @@ impl<R: Read + Seek> Trace<R> {
         entry
             .flags
             .set(Flags::HOLDS, priced.holds && priced.call.calls > 0.0);
-        // A wait for a peer that the recorder could not name cannot arise again.
-        if timing.wait != Wait::Peer || timing.after == 0 {
+        // A wait for a peer arises again from `after`: this call's, or for a write the next one's.
+        if timing.wait != Wait::Peer {
             entry.sleep_ns = timing.blocked_ns as f32;
         }
         Ok(entry)

@@ -59,6 +59,8 @@ pub struct Ledger {
     processes: Vec<Process>,
     process_slots: FxHashMap<u32, usize>,
     ended_processes: VecDeque<usize>,
+    /// Of the processes that are running, which share the EPC.
+    live_working_set_bytes: u64,
     bill: Bill,
     /// How far into the recording the furthest thread is, and was when the bill was opened.
     clock_ns: u64,
@@ -67,6 +69,9 @@ pub struct Ledger {
 
 /// Ended processes whose state is kept, since a child's first event can follow its parent's last.
 const REMEMBERED_PROCESSES: usize = 16;
+
+/// More than an address space holds, so that a sum over processes cannot overflow.
+const MOST_WORKING_SET_BYTES: u64 = 1 << 47;
 
 impl Ledger {
     pub fn new(model: &Model, summary: &Arc<Summary>) -> Self {
@@ -86,6 +91,7 @@ impl Ledger {
             processes: Vec::new(),
             process_slots: FxHashMap::default(),
             ended_processes: VecDeque::new(),
+            live_working_set_bytes: 0,
             bill,
             clock_ns: 0,
             origin_ns: 0,
@@ -118,6 +124,7 @@ impl Ledger {
         };
         if self.processes[process].threads == 0 {
             self.ended_processes.retain(|&ended| ended != process);
+            self.live_working_set_bytes += self.working_set_bytes(process);
         }
         self.processes[process].threads += 1;
         let state = Thread {
@@ -133,8 +140,15 @@ impl Ledger {
             self.processes[process].threads -= 1;
             if self.processes[process].threads == 0 {
                 self.ended_processes.push_back(process);
+                self.live_working_set_bytes -= self.working_set_bytes(process);
             }
         }
+    }
+
+    fn working_set_bytes(&self, process: usize) -> u64 {
+        let bytes =
+            self.summary.processes[self.processes[process].number as usize].working_set_bytes;
+        bytes.min(MOST_WORKING_SET_BYTES)
     }
 
     fn start_process(&mut self, number: u32) -> usize {
@@ -229,7 +243,8 @@ impl Ledger {
             user_ns,
             epc_pages: self.settings.epc_share_pages(
                 self.summary.processes[process.number as usize].working_set_bytes,
-                self.summary.sizing.total_working_set_bytes,
+                self.live_working_set_bytes
+                    .min(self.summary.sizing.total_working_set_bytes),
             ),
             cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
         };
