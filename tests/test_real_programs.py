@@ -99,7 +99,7 @@ def test_redis_get_makes_as_many_ocalls_as_under_gramine(public_path, free_port)
     """Gramine made 2.02 a request: a read, a write, and one poll for all 50 clients.
 
     The count is of the recorded work, so it matches only if the recorded server also finds every
-    client ready at each poll. So the two share a core, and the server is not let preempt the load.
+    client ready at each poll. So the two share a core, and the server never preempts the load.
     """
     benchmark = need("redis-benchmark", "redis-tools")
     core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]

@@ -5,7 +5,8 @@
 #include <sched.h>
 #include <spawn.h>
 #include <sys/auxv.h>
-#include <sys/prctl.h>
+#include <sys/epoll.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #define IN_CHILD(work)                       \
@@ -174,6 +175,19 @@ CASE(closing_and_taking_every_descriptor) {
     IN_CHILD(exec_self(0));
     SHOW(syscall(SYS_close_range, 3, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */));
     exec_self(0);
+}
+
+CASE(closed_descriptors_in_any_argument) {
+    struct stat status;
+    struct epoll_event event = {EPOLLIN};
+    int set = epoll_create1(0);
+    for (int fd = 1000; fd < 1024; fd++) {
+        CHECK(fstatat(fd, "", &status, AT_EMPTY_PATH) == -1 && errno == EBADF);
+        CHECK(openat(fd, "name", O_RDONLY) == -1 && errno == EBADF);
+        CHECK(fstatat(fd, "/", &status, 0) == 0);
+        CHECK(sendfile(1, fd, 0, 1) == -1 && errno == EBADF);
+        CHECK(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event) == -1 && errno == EBADF);
+    }
 }
 
 CASE(taking_descriptors_upwards) {

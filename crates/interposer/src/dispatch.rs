@@ -130,7 +130,7 @@ fn perform(request: &mut Request, letters: &[u8]) -> Raw {
         return request.call();
     };
     let first = request.args[0];
-    if letters.first() == Some(&signature::FD) && request.thread.process().hidden.holds(first) {
+    if hidden::is_named(request, letters) {
         return error(EBADF);
     }
     if !request.record.text[0].is_empty()

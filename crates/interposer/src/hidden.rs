@@ -6,6 +6,7 @@
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use enclavelab_events::Sysno;
+use enclavelab_session::signature;
 use linux_raw_sys::errno::EMFILE;
 use linux_raw_sys::general::{F_DUPFD, F_SETFD, FD_CLOEXEC, RLIMIT_NOFILE};
 
@@ -14,6 +15,9 @@ use crate::os::{self, Raw, error, sys, user};
 
 /// Low enough to keep the kernel's table small, which every `fork` copies.
 const PREFERRED_LIMIT: u64 = 1024;
+
+/// No signature has a descriptor after this many arguments.
+const DESCRIPTOR_ARGUMENTS: usize = 3;
 
 /// Offsets in a `linux_dirent64`.
 const ENTRY_LENGTH: u64 = 16;
@@ -66,6 +70,19 @@ pub fn place(descriptors: [u64; 2], limit: u64) -> Result<u64, Raw> {
         }
     }
     Err(error(EMFILE))
+}
+
+/// Whether the call would use one of the two.
+#[inline(always)]
+pub fn is_named(request: &Request, letters: &[u8]) -> bool {
+    let hidden = &request.thread.process().hidden;
+    let is_used = |index: usize| match letters.get(index) {
+        Some(&signature::FD) => true,
+        // An absolute path ignores its directory.
+        Some(&signature::DIRECTORY) => user::read::<u8>(request.args[index + 1]) != Ok(b'/'),
+        _ => false,
+    };
+    (0..DESCRIPTOR_ARGUMENTS).any(|index| hidden.holds(request.args[index]) && is_used(index))
 }
 
 /// `dup2` and `dup3`, which may want one of the two numbers.
