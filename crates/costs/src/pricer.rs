@@ -53,9 +53,16 @@ impl Pricer {
     #[inline]
     pub fn price(&mut self, call: &Call, files: &Files) -> Price {
         let mut price = Price::default();
+        self.price_into(&mut price, call, files);
+        price
+    }
+
+    /// [`Pricer::price`] without the copy, which slows a replay. `price` must start empty.
+    #[inline]
+    pub fn price_into(&mut self, price: &mut Price, call: &Call, files: &Files) {
         let bill = &mut Bill {
             settings: &self.settings,
-            price: &mut price,
+            price,
         };
         let (process, class) = (&mut self.process, Class::of(call));
         match self.settings.runtime {
@@ -64,21 +71,29 @@ impl Pricer {
             Runtime::SdkPort => sdk_port::price(process, bill, class, call, files),
             Runtime::Vm => vm::price(bill, class, call, files),
         }
-        price
+    }
+
+    /// What user time adds apart from clock reads. It is part of [`Pricer::work`].
+    #[inline]
+    pub fn user_time(&mut self, user_ns: u64) -> [(Cause, f64); 2] {
+        self.since_resync_ns = self.since_resync_ns.saturating_add(user_ns);
+        [
+            (Cause::Interrupts, user_ns as f64 * self.interrupt_share),
+            (Cause::StoreBypass, user_ns as f64 * self.store_bypass_share),
+        ]
     }
 
     /// What user time adds: clock reads (which may be OCALLs), interrupts and store bypass.
     #[inline]
     pub fn work(&mut self, work: &Work) -> Price {
         let mut price = Price::default();
+        for (cause, ns) in self.user_time(work.user_ns) {
+            price.inside[cause] += ns;
+        }
         let bill = &mut Bill {
             settings: &self.settings,
             price: &mut price,
         };
-        let user_ns = work.user_ns as f64;
-        bill.charge(Cause::Interrupts, user_ns * self.interrupt_share);
-        bill.charge(Cause::StoreBypass, user_ns * self.store_bypass_share);
-        self.since_resync_ns = self.since_resync_ns.saturating_add(work.user_ns);
         if work.clock_reads > 0 && self.settings.runtime != Runtime::Vm {
             bill.read_clock(work.clock_reads);
             if self.since_resync_ns >= CLOCK_RESYNC_NS && !self.settings.clock_exits() {

@@ -6,6 +6,7 @@
 
 pub mod agenda;
 pub mod batch;
+mod by_thread;
 mod calling;
 mod engine;
 mod error;

@@ -8,11 +8,14 @@ use enclavelab_events::{Call, CallFlags, Event, Sysno, Timing, Wait};
 use super::threads::{Entry, Flags, NOBODY, Thread, Trace};
 use crate::Error;
 use crate::engine::{Orders, WorkerId, slot};
-use crate::pricing::{Demand, ended_thread, is_one_of};
+use crate::pricing::{Demand, float, is_one_of};
+
+/// Longer work without a call is the program's own, not the dynamic linker's.
+const LONGEST_LOADING_NS: u64 = 5_000_000;
 
 /// Events are read this far ahead of every thread, so that what waits for an event is known by
 /// the time it is reached. It is small enough to stay in the cache.
-const LEAD_EVENTS: u64 = 8192;
+const LEAD_EVENTS: u64 = 4096;
 const BATCH_EVENTS: usize = 512;
 
 impl<R: Read + Seek> Trace<R> {
@@ -57,9 +60,11 @@ impl<R: Read + Seek> Trace<R> {
             return Ok(false);
         }
         for _ in 0..batch {
-            match self.reader.next_event()? {
-                Some(event) => self.take(&event, orders)?,
-                None => break,
+            // Unlike `?`, this does not copy the event.
+            match self.reader.next_event() {
+                Ok(Some(ref event)) => self.take(event, orders)?,
+                Ok(None) => break,
+                Err(error) => return Err(error.into()),
             }
         }
         if self.is_read() {
@@ -83,18 +88,20 @@ impl<R: Read + Seek> Trace<R> {
                 timing,
             } => {
                 let entry = self.price_call(*thread, call, timing)?;
-                let mut busy_ns = timing.work.user_ns as f64 + timing.kernel_ns as f64;
+                let mut busy_ns = float(timing.work.user_ns) + float(timing.kernel_ns);
                 if timing.wait == Wait::Timer {
                     busy_ns -= timing.blocked_ns as f64;
                 }
                 if is_one_of(call, [Sysno::exit, Sysno::exit_group]) {
-                    let worker = self.worker(*thread)?;
+                    let worker = *self.workers.get(*thread)?;
                     self.threads[worker].decides_finish = true;
                 }
                 (thread, entry, timing.after, busy_ns)
             }
             Event::Compute { thread, work } => {
-                self.end_loading();
+                if work.user_ns > LONGEST_LOADING_NS {
+                    self.end_loading();
+                }
                 let demand = self.ledger.compute(*thread, work)?;
                 let demand = demand.under(self.ledger.settings(), false);
                 (
@@ -105,7 +112,6 @@ impl<R: Read + Seek> Trace<R> {
                 )
             }
             Event::Pages { thread, pages } => {
-                self.end_loading();
                 let mut entry = entry(self.ledger.pages(*thread, pages)?, Demand::default());
                 entry.flags = Flags::PAGING;
                 (thread, entry, 0, 0.0)
@@ -133,15 +139,18 @@ impl<R: Read + Seek> Trace<R> {
                 return Ok(());
             }
         };
-        let worker = self.worker(*thread)?;
+        let worker = *self.workers.get(*thread)?;
         if entry.flags.contains(Flags::END) {
-            self.workers.remove(thread);
+            self.workers.remove(*thread);
             self.ledger.end_thread(*thread);
         }
         let index = self.base + self.entries.len() as u64;
         if after != 0 && self.await_event(index - after, worker).is_some() {
             entry.needs = after as u32;
         }
+        let special = entry.flags.intersects(Flags::END | Flags::PAGING);
+        let plain = !special && entry.needs == 0 && entry.calls == 0 && entry.sleep_ns == 0.0;
+        entry.flags.set(Flags::PLAIN, plain);
         entry.worker = worker as u32;
         self.entries.push_back(entry);
 
@@ -161,13 +170,9 @@ impl<R: Read + Seek> Trace<R> {
     }
 
     #[inline(always)]
-    fn worker(&self, thread: u32) -> Result<WorkerId, Error> {
-        self.workers.get(&thread).copied().ok_or_else(ended_thread)
-    }
-
-    #[inline(always)]
     fn price_call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Entry, Error> {
-        if !call.flags.contains(CallFlags::IMPLICIT) {
+        let loads = CallFlags::IMPLICIT | CallFlags::LINKER;
+        if self.loading && !call.flags.intersects(loads) && !is_one_of(call, [Sysno::execve]) {
             self.end_loading();
         }
         let priced = self.ledger.call(thread, call, timing)?;
@@ -182,12 +187,12 @@ impl<R: Read + Seek> Trace<R> {
             .set(Flags::HOLDS, priced.holds && priced.call.calls > 0.0);
         // A wait for a peer arises again from `after`: this call's, or for a write the next one's.
         if timing.wait != Wait::Peer {
-            entry.sleep_ns = timing.blocked_ns as f32;
+            entry.sleep_ns = float(timing.blocked_ns) as f32;
         }
         Ok(entry)
     }
 
-    /// The implicit calls at the very start map the program and its libraries: that is start-up.
+    /// Mapping the program and linking its libraries, at the very start, is start-up.
     #[inline(always)]
     fn end_loading(&mut self) {
         if self.loading {
@@ -199,7 +204,8 @@ impl<R: Read + Seek> Trace<R> {
     /// Marks an unfinished event of another worker as awaited, and returns that worker.
     fn await_event(&mut self, index: u64, by: WorkerId) -> Option<WorkerId> {
         let other = self.unfinished(index).filter(|&other| other != by)?;
-        self.entry(index).flags |= Flags::AWAITED;
+        let flags = &mut self.entry(index).flags;
+        *flags = (*flags | Flags::AWAITED) - Flags::PLAIN;
         Some(other)
     }
 

@@ -9,9 +9,9 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::io::{Read, Seek};
 
 use enclavelab_profile::Reader;
-use rustc_hash::FxHashMap;
 
 use crate::agenda::Time;
+use crate::by_thread::ByThread;
 use crate::engine::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
 use crate::pricing::Ledger;
 use crate::{Error, Model};
@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const HOLDS = 1 << 1;
         const PAGING = 1 << 2;
         const END = 1 << 3;
+        /// It is only work for its own thread.
+        const PLAIN = 1 << 4;
     }
 }
 
@@ -79,7 +81,7 @@ pub struct Trace<R> {
     pub threads: Vec<Thread>,
     pub unused: Vec<WorkerId>,
     /// By thread number, until the thread's end has been read.
-    pub workers: FxHashMap<u32, WorkerId>,
+    pub workers: ByThread<WorkerId>,
     pub processes_seen: u32,
     pub loading: bool,
     pub starved: usize,
@@ -96,7 +98,7 @@ impl<R: Read + Seek> Trace<R> {
             capacity,
             threads: Vec::new(),
             unused: Vec::new(),
-            workers: FxHashMap::default(),
+            workers: ByThread::default(),
             processes_seen: 0,
             loading: true,
             starved: 0,
@@ -158,7 +160,14 @@ impl<R: Read + Seek> Trace<R> {
         let mut step = Step::default();
         let mut index = first;
         let (head, issued_below) = loop {
-            let entry = *self.entry(index);
+            let entry = self.entry(index);
+            if entry.flags.contains(Flags::PLAIN) && entry.next != 0 && work_ns < LONGEST_MERGE_NS {
+                work_ns += f64::from(entry.work_ns) + f64::from(entry.call_ns);
+                locked_ns += f64::from(entry.locked_ns);
+                index += u64::from(entry.next);
+                continue;
+            }
+            let entry = *entry;
             if index != first && entry.flags.intersects(Flags::END | Flags::PAGING) {
                 break (Some(index), index);
             }

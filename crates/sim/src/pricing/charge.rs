@@ -3,7 +3,7 @@
 use enclavelab_costs::{Cause, Price, Pricer, Settings};
 use enclavelab_events::Work;
 
-use super::{Bill, Demand, Line, Thread};
+use super::{Bill, Demand, Line, Thread, float};
 use crate::calling::delegates;
 
 #[inline(always)]
@@ -15,26 +15,44 @@ pub(super) fn price_work(
     thread: &mut Thread,
     work: &Work,
 ) -> Demand {
-    let user_ns = work.user_ns as f64 * pace;
+    let user_ns = float(work.user_ns) * pace;
     bill.native_ns += user_ns;
     thread.clock_ns =
         (thread.clock_ns).saturating_add(work.user_ns.saturating_add(work.preempted_ns));
     let Some(pricer) = pricer else {
         return Demand::own(user_ns);
     };
-    thread.since_exit_ns = thread.since_exit_ns.saturating_add(work.user_ns);
+    thread.since_exit_ns += user_ns;
     thread.since_pages_ns = thread.since_pages_ns.saturating_add(work.user_ns);
-    let price = pricer.work(work);
-    let delegated = delegates(settings.calling, false);
-    let (mut demand, line) = charge(bill, settings, thread, &price, 0.0, delegated);
-    if line.ocalls > 0 {
-        bill.clock.add(&Line {
-            calls: work.clock_reads.into(),
-            added_ns: line.added_ns - price.inside.total(),
-            ..line
-        });
+    let mut own_ns = user_ns;
+    for (cause, ns) in pricer.user_time(work.user_ns) {
+        bill.added[cause] += ns;
+        own_ns += ns;
     }
-    demand.own_ns += user_ns;
+    if work.clock_reads == 0 {
+        return Demand::own(own_ns);
+    }
+    Demand::own(own_ns) + price_clock(bill, settings, pricer, thread, work.clock_reads)
+}
+
+#[inline(never)]
+fn price_clock(
+    bill: &mut Bill,
+    settings: &Settings,
+    pricer: &mut Pricer,
+    thread: &mut Thread,
+    clock_reads: u32,
+) -> Demand {
+    let price = pricer.work(&Work {
+        clock_reads,
+        ..Work::default()
+    });
+    let delegated = delegates(settings.calling, false);
+    let (demand, line) = charge(bill, settings, thread, &price, 0.0, delegated);
+    if line.ocalls > 0 {
+        let calls = clock_reads.into();
+        bill.clock.add(&Line { calls, ..line });
+    }
     demand
 }
 
@@ -69,7 +87,7 @@ pub(super) fn charge(
         return (demand, line);
     }
 
-    let work_ns = settings.native_ns(std::mem::take(&mut thread.since_exit_ns));
+    let work_ns = std::mem::take(&mut thread.since_exit_ns);
     let all_exits_ns = settings.transitions_ns(price.ocalls, work_ns);
     let free = price.ocalls.saturating_sub(price.forced_exits);
     demand.calls = free.into();

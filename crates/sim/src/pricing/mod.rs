@@ -8,12 +8,13 @@ mod model;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use enclavelab_costs::{Files, Pricer, Settings, Stretch};
+use enclavelab_costs::{Files, Price, Pricer, Settings, Stretch};
 use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work};
 use enclavelab_profile::Summary;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
+use crate::by_thread::ByThread;
 use crate::calling::delegates;
 use crate::engine::slot;
 pub use bill::{Bill, CurvePoint, Line, Slice};
@@ -33,8 +34,8 @@ pub struct Priced {
 #[derive(Default)]
 struct Thread {
     process: usize,
-    /// Recorded user time since its last OCALL, and since its last `Pages`.
-    since_exit_ns: u64,
+    /// User time since its last OCALL, on the target; and since its last `Pages`, as recorded.
+    since_exit_ns: f64,
     since_pages_ns: u64,
     /// How far into the recording it has got.
     clock_ns: u64,
@@ -54,7 +55,7 @@ pub struct Ledger {
     /// Target nanoseconds for each recorded one.
     pace: f64,
     files: Files,
-    threads: FxHashMap<u32, Thread>,
+    threads: ByThread<Thread>,
     /// Entries are used again, and until then serve children that outlive their parents.
     processes: Vec<Process>,
     process_slots: FxHashMap<u32, usize>,
@@ -87,7 +88,7 @@ impl Ledger {
             cache_misses_per_ns: model.cache_misses_per_ns,
             pace: settings.native_ns(1),
             files: model.files(summary),
-            threads: FxHashMap::default(),
+            threads: ByThread::default(),
             processes: Vec::new(),
             process_slots: FxHashMap::default(),
             ended_processes: VecDeque::new(),
@@ -136,7 +137,7 @@ impl Ledger {
     }
 
     pub fn end_thread(&mut self, thread: u32) {
-        if let Some(Thread { process, .. }) = self.threads.remove(&thread) {
+        if let Some(Thread { process, .. }) = self.threads.remove(thread) {
             self.processes[process].threads -= 1;
             if self.processes[process].threads == 0 {
                 self.ended_processes.push_back(process);
@@ -177,7 +178,7 @@ impl Ledger {
     }
 
     pub fn compute(&mut self, thread: u32, work: &Work) -> Result<Demand, Error> {
-        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        let thread = self.threads.get(thread)?;
         let pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
         let demand = price_work(
             &mut self.bill,
@@ -192,13 +193,13 @@ impl Ledger {
         Ok(demand)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Priced, Error> {
-        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        let thread = self.threads.get(thread)?;
         let (bill, settings) = (&mut self.bill, &self.settings);
         let mut pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
         let waits = !call.flags.contains(CallFlags::NONBLOCKING);
-        let kernel_ns = timing.kernel_ns as f64 * self.pace;
+        let kernel_ns = float(timing.kernel_ns) * self.pace;
         let mut priced = Priced {
             work: price_work(
                 bill,
@@ -214,7 +215,8 @@ impl Ledger {
         };
         bill.native_ns += kernel_ns;
         if let Some(pricer) = pricer {
-            let price = pricer.price(call, &self.files);
+            let mut price = Price::default();
+            pricer.price_into(&mut price, call, &self.files);
             let delegated = delegates(settings.calling, priced.may_block);
             let (demand, mut line) = charge(bill, settings, thread, &price, kernel_ns, delegated);
             priced.call = demand;
@@ -233,7 +235,7 @@ impl Ledger {
     }
 
     pub fn pages(&mut self, thread: u32, pages: &Pages) -> Result<Demand, Error> {
-        let thread = self.threads.get_mut(&thread).ok_or_else(ended_thread)?;
+        let thread = self.threads.get(thread)?;
         if self.native {
             return Ok(Demand::default());
         }
@@ -260,6 +262,12 @@ impl Ledger {
     }
 }
 
+/// x86-64 converts a signed number in one instruction, and an unsigned one in five.
+#[inline(always)]
+pub fn float(ns: u64) -> f64 {
+    (ns & i64::MAX as u64) as i64 as f64
+}
+
 /// Whether the call waits for any of a set of descriptors.
 #[inline]
 pub fn is_poll(call: &Call) -> bool {
@@ -281,9 +289,4 @@ pub fn is_one_of<const N: usize>(call: &Call, sysnos: [Sysno; N]) -> bool {
     sysnos
         .iter()
         .any(|sysno| sysno.id() == i32::from(call.number))
-}
-
-#[cold]
-pub fn ended_thread() -> Error {
-    enclavelab_profile::Error::Damaged("a thread has events after its end").into()
 }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::activity::Activity;
 use super::connections::Connections;
-use crate::pricing::{Ledger, ended_thread};
+use crate::by_thread::ended_thread;
+use crate::pricing::Ledger;
 use crate::{Bill, Error, Model, Progress};
 
 /// Threads beyond this many are merged as they end. Only a server that makes one for each
