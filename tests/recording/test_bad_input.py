@@ -43,7 +43,7 @@ def test_a_setuid_target(nobody, setuid_program, public_path):
 def test_a_setuid_child_is_a_gap(recorded, setuid_program):
     profile = recorded("sh", "-c", f"{setuid_program} && true")
     (note,) = profile.gap_notes()
-    assert f"'{setuid_program}' ran unrecorded" in note
+    assert f"{setuid_program} could not be recorded" in note
 
 
 @pytest.mark.parametrize(

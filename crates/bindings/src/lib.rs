@@ -4,8 +4,8 @@ use pyo3::prelude::*;
 
 mod costs;
 mod profile;
-mod replay;
 mod recorder;
+mod replay;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {

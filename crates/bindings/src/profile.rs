@@ -29,5 +29,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
         "NewerProfileError",
         module.py().get_type::<NewerProfileError>(),
     )?;
+    module.add("PROFILE_MAGIC", &enclavelab_profile::MAGIC[..])?;
     module.add_function(wrap_pyfunction!(profile_summary, module)?)
 }

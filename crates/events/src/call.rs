@@ -69,6 +69,8 @@ bitflags::bitflags! {
         const NONBLOCKING = 1 << 5;
         /// A poll or futex wait that has a timeout other than zero.
         const TIMEOUT = 1 << 6;
+        /// glibc's dynamic linker made the call, to load a library.
+        const LINKER = 1 << 7;
     }
 }
 

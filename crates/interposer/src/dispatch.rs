@@ -58,7 +58,7 @@ impl Request<'_> {
     }
 }
 
-pub extern "C" fn dispatch(thread: &Thread) {
+pub extern "C" fn dispatch(thread: &Thread) -> ! {
     let registers = thread.registers();
     let number = registers.rax as u32;
     let sysno = Sysno::new(number as usize);
@@ -79,6 +79,7 @@ pub extern "C" fn dispatch(thread: &Thread) {
         _ => out_of_range(&mut request),
     };
     complete(thread, result);
+    hook::resume(thread)
 }
 
 /// Sets the saved registers to what they are once the syscall has given `result`.

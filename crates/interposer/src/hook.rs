@@ -92,7 +92,8 @@ hook_enter:
     pop qword ptr gs:[{flags}]
     cld
     mov rdi, gs:[{this}]
-    call {dispatch}
+    push 0
+    jmp {dispatch}
 hook_leave:
     cmp byte ptr gs:[{deferred}], 0
     jne 2f
@@ -112,16 +113,15 @@ hook_own_syscall:
     ret
 
 hook_target_syscall:
-    load_arguments
     xor ecx, ecx
     cmp byte ptr gs:[{deferred}], 0
     jne hook_target_restart
 hook_target_instruction:
     syscall
-    ret
+    jmp r12
 hook_target_restart:
     mov rax, {restart}
-    ret
+    jmp r12
 
 hook_clone:
     load_arguments
@@ -166,6 +166,7 @@ unsafe extern "C" {
     pub safe static hook_enter: u8;
     pub safe static hook_leave: u8;
     safe static hook_left: u8;
+    safe static hook_target_syscall: u8;
     safe static hook_end: u8;
     pub safe static hook_target_instruction: u8;
     pub safe static hook_target_restart: u8;
@@ -173,10 +174,6 @@ unsafe extern "C" {
 
     #[link_name = "hook_own_syscall"]
     pub safe fn own_syscall(number: u64, args: &[u64; 6]) -> Raw;
-
-    /// Makes a syscall for the target, or gives [`RESTART`] if a signal comes before it starts.
-    #[link_name = "hook_target_syscall"]
-    pub safe fn target_syscall(number: u64, args: &[u64; 6]) -> Raw;
 
     /// A `clone` whose child, on the stack given, starts as the thread in `args[5]`.
     #[link_name = "hook_clone"]
@@ -191,6 +188,34 @@ unsafe extern "C" {
     pub fn sigreturn(context: u64) -> !;
 }
 
+/// Makes a syscall for the target, or gives [`RESTART`] if a signal comes before it starts.
+///
+/// The kernel upsets the processor's prediction of returns, so the path around this call jumps.
+#[inline(always)]
+pub fn target_syscall(number: u64, args: &[u64; 6]) -> Raw {
+    let result;
+    // SAFETY: it is the call that the target asked for, and it comes back to `r12`.
+    unsafe {
+        core::arch::asm!(
+            "lea r12, [rip + 2f]",
+            "jmp hook_target_syscall",
+            "2:",
+            inlateout("rax") number => result,
+            in("rdi") args[0],
+            in("rsi") args[1],
+            in("rdx") args[2],
+            in("r10") args[3],
+            in("r8") args[4],
+            in("r9") args[5],
+            out("rcx") _,
+            out("r11") _,
+            out("r12") _,
+            options(nostack),
+        );
+    }
+    result
+}
+
 /// All of the code above.
 pub fn code() -> Range<u64> {
     &raw const hook_enter as u64..&raw const hook_end as u64
@@ -203,10 +228,11 @@ pub fn leaving() -> Range<u64> {
 
 /// A signal in this stretch has missed the check, but the target's syscall has not finished.
 pub fn before_target_syscall() -> Range<u64> {
-    target_syscall as *const () as u64..&raw const hook_target_instruction as u64 + 1
+    &raw const hook_target_syscall as u64..&raw const hook_target_instruction as u64 + 1
 }
 
 /// Starts running the target with the thread's saved registers.
+#[inline(always)]
 pub fn resume(thread: &Thread) -> ! {
     // SAFETY: `hook_leave` needs only a stack and the saved registers.
     unsafe {

@@ -18,7 +18,7 @@ use enclavelab_events::Call;
 
 pub use descriptors::{Description, Descriptions, Table};
 pub use paths::{File, MAX_PATHS, Paths, Probe, Status};
-pub use space::{Region, Space};
+pub use space::{Origin, Region, Space};
 
 /// What the processes of a job share.
 pub struct Tracker {

@@ -25,7 +25,7 @@ impl Tracker {
                 protection: protection as u32,
                 flags: MAP_PRIVATE,
                 path,
-                c_library: false,
+                ..Region::default()
             },
         );
         Call {
@@ -48,7 +48,7 @@ impl Tracker {
             file.mapped = true;
             file.executed |= region.protection & PROT_EXEC != 0;
             file.written |= region.flags & MAP_SHARED != 0 && region.protection & PROT_WRITE != 0;
-            region.c_library = file.is_c_library();
+            region.origin = file.origin();
         }
         space.map(address, region);
     }
@@ -77,7 +77,7 @@ impl Tracker {
                             protection,
                             flags,
                             path,
-                            c_library: false,
+                            ..Region::default()
                         },
                     );
                 }

@@ -7,6 +7,8 @@ use alloc::vec::Vec;
 
 use enclavelab_events::Kind;
 
+use crate::space::Origin;
+
 /// Later paths get the number 0, and no name.
 pub const MAX_PATHS: u32 = 250_000;
 
@@ -45,23 +47,31 @@ impl File {
         self.peak_size = self.peak_size.max(size);
     }
 
-    /// Whether it is a shared C library or dynamic linker, which a runtime replaces with its own.
-    pub fn is_c_library(&self) -> bool {
-        const NAMES: [&[u8]; 7] = [
-            b"libc.so",
-            b"libc-2.",
-            b"libpthread",
-            b"librt",
-            b"ld-linux",
-            b"ld-2.",
-            b"ld-musl",
-        ];
+    pub fn origin(&self) -> Origin {
         let name = self
             .path
             .rsplit(|&byte| byte == b'/')
             .next()
             .unwrap_or_default();
-        NAMES.iter().any(|prefix| name.starts_with(prefix))
+        let is = |prefixes: &[&str]| {
+            prefixes
+                .iter()
+                .any(|prefix| name.starts_with(prefix.as_bytes()))
+        };
+        if is(&["ld-linux", "ld-2."]) {
+            Origin::Linker
+        } else if is(&[
+            "libc.so",
+            "libc-2.",
+            "libpthread",
+            "librt.so",
+            "librt-2.",
+            "ld-musl",
+        ]) {
+            Origin::CLibrary
+        } else {
+            Origin::Program
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use linux_raw_sys::general::{
 };
 
 use crate::descriptors::Description;
-use crate::{Space, Table, Tracker};
+use crate::{Origin, Space, Table, Tracker};
 
 /// One record on its way to being a call.
 pub(crate) struct Step<'a> {
@@ -51,11 +51,12 @@ impl Tracker {
             ..Call::default()
         };
         call.errno = if failed { -record.result as u16 } else { 0 };
-        // The vDSO is in no region, and the loader's calls have no site.
-        let raw = space
-            .code_at(record.site)
-            .is_some_and(|code| !code.c_library);
-        call.flags.set(CallFlags::RAW, raw);
+        // The loader's calls have no site, and the vDSO is in no region.
+        call.flags = match space.code_at(record.site).map(|code| code.origin) {
+            Some(Origin::Program) => CallFlags::RAW,
+            Some(Origin::Linker) => CallFlags::LINKER,
+            Some(Origin::CLibrary) | None => CallFlags::empty(),
+        };
         let value = if failed { 0 } else { record.result as u64 };
         let mut step = Step {
             table,

@@ -4,6 +4,15 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 use core::ops::Range;
 
+/// Whose code a region holds. A runtime replaces the C library and the linker with its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    #[default]
+    Program,
+    CLibrary,
+    Linker,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Region {
     pub bytes: u64,
@@ -11,7 +20,7 @@ pub struct Region {
     pub flags: u32,
     /// 0 for anonymous memory.
     pub path: u32,
-    pub c_library: bool,
+    pub origin: Origin,
 }
 
 #[derive(Clone, Default)]

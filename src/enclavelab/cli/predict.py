@@ -41,6 +41,7 @@ def predict(
     from enclavelab.cli.progress import progress_display
     from enclavelab.core.files import check_writable
     from enclavelab.platforms import DEFAULT_PLATFORM, resolve_settings
+    from enclavelab.profiles import is_profile
     from enclavelab.report.terminal import Invocation, prediction_screen, show
     from enclavelab.results import write_result
 
@@ -74,6 +75,8 @@ def predict(
             f"--profile replays a finished recording, so it cannot go with {extra}.",
             "Leave out one of the two.",
         )
+    if job and is_profile(job[0]):
+        raise BadInput(f"{job[0]} is a profile, not a job.", f"Write --profile {job[0]}.")
     source = profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
     if json is not None and json != "-":
         if (kept := profile or output) and os.path.realpath(json) == os.path.realpath(kept):

@@ -9,6 +9,10 @@ from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
 End = Literal["estimate", "low", "high"]
 
 
+# How much the user time of two equal runs may differ.
+_RUN_TO_RUN = 0.03
+
+
 class Settings(BaseModel):
     """Make one with `resolve_settings`. Each value is in its setting's own unit."""
 
@@ -38,3 +42,14 @@ class Settings(BaseModel):
         fresh = {name: value for name, value in measured.items() if name not in self.overridden}
         ends = {name: ends for name, ends in self.ends.items() if name not in fresh}
         return self.model_copy(update={"values": self.values | fresh, "ends": ends})
+
+    def with_store_bypass(self, user_time_ratio: float) -> "Settings":
+        """With the store-bypass cost that one pair of runs showed, and a range for their noise."""
+        name = "store_bypass_share"
+        if name in self.overridden:
+            return self
+        low, share, high = (
+            max(user_time_ratio * (1 + noise) - 1, 0) for noise in (-_RUN_TO_RUN, 0, _RUN_TO_RUN)
+        )
+        measured = self.with_measured(**{name: share})
+        return measured.model_copy(update={"ends": measured.ends | {name: (low, high)}})

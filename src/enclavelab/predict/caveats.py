@@ -1,6 +1,7 @@
 """What a prediction cannot say, and what its reader should be told."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
@@ -10,7 +11,7 @@ from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
-from enclavelab.profiles import Gap, Profile
+from enclavelab.profiles import Profile
 from enclavelab.results import Finding
 
 # A server is saturated when a thread, or the whole machine, is this busy.
@@ -20,6 +21,9 @@ _LARGE_RECORDER_SHARE = 0.5
 _REPLAY_MISMATCH = 1.3
 _NOTICEABLE_SECONDS = 0.1
 _MOST_NAMES = 3
+_FEW_REQUESTS = 1000
+_SHORT_SECONDS = 0.5
+_PAGE_BYTES = 4096
 
 
 def refuse_if_blind(profile: Profile) -> None:
@@ -59,7 +63,11 @@ def findings(profile: Profile, replay: Replay) -> list[Finding]:
 def warnings(
     profile: Profile, settings: Settings, replays: Replays, recorded_seconds: float
 ) -> Iterator[str]:
-    yield from _gaps(profile)
+    for note in profile.gap_notes():
+        yield f"Incomplete: {note} Expect more than this range."
+    yield from _sampling(profile, settings)
+    yield from _mounts(profile, settings)
+    yield from _brevity(replays)
     yield from profile.run.warnings
     window, bill = replays.estimate.window, replays.estimate.bill
     if window and not window.requests:
@@ -95,7 +103,7 @@ def warnings(
 
 def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[str]:
     if settings.runtime != "vm":
-        if "store_bypass_share" in settings.ends:
+        if "store_bypass_share" in settings.ends and not profile.run.store_bypass:
             yield "store bypass, beyond an allowance (--ssbd measures it)"
         yield "attestation"
     if cache_misses_per_ns(profile) is None:
@@ -109,28 +117,52 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
     yield "other jobs on the machine"
 
 
-def _gaps(profile: Profile) -> Iterator[str]:
-    def path(gap: Gap) -> str:
-        known = gap.path and gap.path < len(profile.files)
-        return profile.files[gap.path or 0].path if known else "a child"
+def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
+    paths = {PurePosixPath(file.path): file for file in profile.files[1:]}
+    for mount, kind in settings.mounts.items():
+        inside = {path: file for path, file in paths.items() if path.is_relative_to(mount)}
+        if not inside:
+            yield f"The program used nothing under {mount}, so that --mount has no effect."
+        deeper = [
+            other
+            for other in settings.mounts
+            if other != mount and PurePosixPath(other).is_relative_to(mount)
+        ]
+        written = [
+            file.path
+            for path, file in inside.items()
+            if file.written and not any(map(path.is_relative_to, deeper))
+        ]
+        if kind == "trusted" and written:
+            yield (
+                f"Trusted files are read-only, so writing {_some(written)} would fail. "
+                "Mount what is written as encrypted."
+            )
 
-    children = [path(gap) for gap in profile.gaps if gap.kind == "unrecorded-child"]
-    if children:
+
+def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
+    sizing, epc_bytes = profile.sizing, settings.values["epc_bytes"]
+    if settings.runtime == "vm" or sizing.total_working_set_bytes <= epc_bytes:
+        return
+    share = epc_bytes * sizing.working_set_bytes / sizing.total_working_set_bytes
+    floor = profile.sampling.floor_pages * _PAGE_BYTES
+    if share < floor:
         yield (
-            f"Incomplete: {_some(list(dict.fromkeys(children)))} could not be recorded (setuid, "
-            "unreadable or not x86-64) and is priced as native. Expect more than this range."
+            f"Incomplete: a process gets {format_size(share)} of the EPC, and the recording does "
+            f"not show reuse within {format_size(floor)}. Expect more paging than this."
         )
-    for gap in profile.gaps:
-        if gap.kind == "sampling-stopped":
-            yield (
-                "Incomplete: page sampling had to stop early, so paging and memory costs are "
-                "missing after that. Expect more than this range."
-            )
-        elif gap.kind == "path-limit":
-            yield (
-                f"Incomplete: the program named more than {gap.limit or 0:,} paths, and the rest "
-                "are priced as unprotected files. Expect more than this range."
-            )
+
+
+def _brevity(replays: Replays) -> Iterator[str]:
+    window = replays.estimate.window
+    if window and 0 < window.requests < _FEW_REQUESTS:
+        yield f"The load made only {window.requests:,} requests. A longer one is steadier."
+    native, enclave = replays.native.seconds, replays.estimate.seconds
+    if not window and native < _SHORT_SECONDS and enclave > 2 * native:
+        yield (
+            f"The program ran for only {format_seconds(native)}, so costs that it pays once, such "
+            "as checking its files, weigh heavily. A longer run may be slowed far less."
+        )
 
 
 def _some(names: list[str]) -> str:

@@ -14,6 +14,8 @@ from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results import prediction as result
 
+_POLLS = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect6")
+
 
 def _no_progress(message: str | None, fraction: float | None = None) -> None:
     """The progress callback that shows nothing."""
@@ -58,7 +60,7 @@ def _predict(
 ) -> result.Prediction:
     caveats.refuse_if_blind(profile)
     if measured := profile.run.store_bypass:
-        settings = settings.with_measured(store_bypass_share=max(measured.user_time_ratio - 1, 0))
+        settings = settings.with_store_bypass(measured.user_time_ratio)
     replays = run_replays(profile, settings, lambda share: progress("Replaying", share))
     enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
 
@@ -80,13 +82,13 @@ def _predict(
             cpu_seconds=bill.native_ns / 1e9 + sum(added.values()),
             startup_seconds=bill.startup_ns / 1e9,
         ),
-        slowdown=slowdown(profile, replays),
+        slowdown=slowdown(profile, settings, replays),
         replayed=result.Replayed(
             native_seconds=replays.native.seconds,
             enclave_seconds=enclave.seconds,
             lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
         ),
-        server=_server(replays, operations),
+        server=_server(profile, replays, operations),
         counts=result.Counts(
             syscalls=totals.syscalls,
             raw_syscalls=totals.raw_syscalls,
@@ -122,22 +124,28 @@ def _recorded_seconds(profile: Profile, replays: Replays) -> float:
 
 
 def _seconds(recorded_seconds: float, settings: Settings, replays: Replays) -> tuple[float, float]:
-    """Native and enclave seconds. Recorded time that the replay does not explain is in both."""
-    if replays.as_recorded and replays.as_recorded_at_speed:
-        replayed, at_speed_1 = replays.as_recorded_at_speed.seconds, replays.as_recorded.seconds
-        native = recorded_seconds * (replayed / at_speed_1 if at_speed_1 else 1)
+    """Native and enclave seconds, on the recording machine's scale."""
+    replayed, enclave = replays.native.seconds, replays.estimate.seconds
+    if replays.as_recorded_at_speed:
+        # Unlike the recording itself, its replay holds no time lost to other jobs.
+        native = replays.as_recorded_at_speed.seconds
     else:
-        replayed = replays.native.seconds
         native = recorded_seconds / settings.values["cpu_speed"]
-    if native < replayed:
-        return native, replays.estimate.seconds * native / replayed
-    return native, replays.estimate.seconds + native - replayed
+        if native > replayed:  # a server's time waiting for its load is in both
+            return native, enclave + native - replayed
+    return native, enclave * native / replayed if replayed else native
 
 
-def _server(replays: Replays, operations: int | None) -> result.Server | None:
+def _server(profile: Profile, replays: Replays, operations: int | None) -> result.Server | None:
     native, enclave, window = replays.native, replays.estimate, replays.estimate.window
     if not (window and window.design):
         return None
+    ocalls: float = enclave.bill.ocalls
+    if enclave.requests_per_poll:
+        names = breakdown.syscall_names(profile)
+        lines = enclave.bill.by_syscall.items()
+        polls = sum(line.ocalls for number, line in lines if names.get(number) in _POLLS)
+        ocalls += window.requests / enclave.requests_per_poll - polls
     return result.Server(
         design=window.design,
         requests=window.requests,
@@ -148,4 +156,5 @@ def _server(replays: Replays, operations: int | None) -> result.Server | None:
         enclave_throughput=(operations or window.requests) / enclave.seconds,
         native_requests_per_poll=native.requests_per_poll,
         enclave_requests_per_poll=enclave.requests_per_poll,
+        peak_ocalls_per_operation=ocalls / (operations or window.requests),
     )

@@ -1,5 +1,6 @@
 """The slowdown, and how sure it is."""
 
+from enclavelab.platforms import Settings
 from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.profiles import Profile
@@ -9,9 +10,11 @@ from enclavelab.results.prediction import Slowdown
 _MEMORY_DOUBT = 2.0
 # The share of the recorder's cost that may have been taken out wrongly, either way.
 _RECORDER_DOUBT = 0.5
+# With responders, the added time also depends on how the host's scheduler places them.
+_SCHEDULING_DOUBT = 1.2
 
 
-def slowdown(profile: Profile, replays: Replays) -> Slowdown:
+def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown:
     """Enclave over native. Its range has every constant at one end, and is then widened."""
     if not replays.native.elapsed_ns:
         return Slowdown(estimate=1, low=1, high=1)
@@ -25,6 +28,8 @@ def slowdown(profile: Profile, replays: Replays) -> Slowdown:
     # Scheduling can make a cheaper enclave the slower one.
     low, high = min(low, estimate, high), max(low, estimate, high)
     doubt = 1 + _RECORDER_DOUBT * recorder_share(profile)
+    if settings.calling != "exit":
+        doubt *= _SCHEDULING_DOUBT
     return Slowdown(
         estimate=estimate,
         low=min(low, 1 + (low - 1) / doubt),

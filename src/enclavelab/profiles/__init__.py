@@ -1,6 +1,6 @@
 """Profiles: what one native run did. The events stay in the file; this is the summary."""
 
-from enclavelab.profiles.opening import open_profile, profile_errors
+from enclavelab.profiles.opening import is_profile, open_profile, profile_errors
 from enclavelab.profiles.run import Run, StoreBypass
 from enclavelab.profiles.summary import FileUse, Gap, ProcessUse, Profile, Totals
 
@@ -12,6 +12,7 @@ __all__ = [
     "Run",
     "StoreBypass",
     "Totals",
+    "is_profile",
     "open_profile",
     "profile_errors",
 ]

@@ -1,6 +1,7 @@
 """Opening a profile, and explaining one that cannot be read."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,14 @@ def open_profile(path: Path | str) -> Profile:
         return Profile.model_validate(summary | {"path": path})
     except ValidationError as error:
         raise BadInput(f"Cannot read {path}: it does not describe a run.", _RECORD_AGAIN) from error
+
+
+def is_profile(path: Path | str) -> bool:
+    """Whether `path` is a file that starts as a profile does."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(_native.PROFILE_MAGIC)) == _native.PROFILE_MAGIC
 
 
 @contextmanager

@@ -117,13 +117,17 @@ class Profile(Part):
     def _describe(self, gap: Gap) -> str:
         match gap.kind:
             case "unrecorded-child":
+                child = self.files[gap.path].path if gap.path and gap.path < len(self.files) else ""
                 return (
-                    f"{self.files[gap.path or 0].path!r} ran unrecorded: it is setuid, "
-                    "unreadable or not an x86-64 program."
+                    f"{child or 'a child'} could not be recorded (setuid, unreadable or not "
+                    "x86-64) and is priced as native."
                 )
             case "io-uring":
-                return "The program used io_uring, whose I/O no syscall shows."
+                return "the program used io_uring, whose I/O no syscall shows."
             case "sampling-stopped":
-                return "Page sampling stopped early, so later memory use is missing."
+                return "page sampling had to stop early, so later memory costs are missing."
             case "path-limit":
-                return f"The program named over {gap.limit:,} paths, the limit. The rest are lumped."
+                return (
+                    f"the program named more than {gap.limit or 0:,} paths, and the rest are "
+                    "priced as unprotected files."
+                )

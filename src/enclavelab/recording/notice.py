@@ -12,7 +12,8 @@ def notice(profile: Profile) -> str:
         f"Recorded {format_count(totals.syscalls)} syscalls in "
         f"{format_seconds(profile.run.seconds)} (native) to {path}, "
         f"{format_size(profile.path.stat().st_size)}.",
-        *(f"Note: {warning}" for warning in (*profile.run.warnings, *profile.gap_notes())),
+        *(f"Incomplete: {note}" for note in profile.gap_notes()),
+        *profile.run.warnings,
         f"Next: enclavelab predict --profile {path}",
     ]
     return "\n".join(lines)

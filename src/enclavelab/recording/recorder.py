@@ -7,10 +7,11 @@ from pathlib import Path
 
 import enclavelab
 from enclavelab import _native
+from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import atomic_write
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, run_job
-from enclavelab.profiles import Profile, Run, StoreBypass, open_profile
+from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
 from enclavelab.recording.session import recording
 
 Progress = Callable[..., None]
@@ -32,13 +33,24 @@ def record(
     `limit` bounds the temporary file that the recording is collected in.
     """
     launch = launch or Launch()
+    if os.path.isfile(path) and os.path.getsize(path) and not is_profile(path):
+        raise BadInput(
+            f"{path} exists and is not a profile, so it will not be overwritten.",
+            "Choose another name, or remove it.",
+        )
     with atomic_write(path) as output:
         slowed = None
         if ssbd:
             with open(os.devnull, "wb") as nowhere:
                 quiet = replace(launch, ssbd=True, output="capture")
                 slowed = _record(job, quiet, nowhere.fileno(), None, progress, limit)
-        _record(job, launch, output.fileno(), slowed, progress, limit)
+        try:
+            _record(job, launch, output.fileno(), slowed, progress, limit)
+        except JobFailed as error:
+            if not ssbd:
+                raise
+            fix = "It worked once, but --ssbd runs it twice. Make it safe to repeat."
+            raise JobFailed(error.cause, fix, error.output) from error
     return open_profile(path)
 
 

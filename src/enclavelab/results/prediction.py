@@ -72,6 +72,8 @@ class Server(Part):
     """Peaks, in operations a second; in requests a second if the load counted no operations."""
     native_requests_per_poll: float | None
     enclave_requests_per_poll: float | None
+    peak_ocalls_per_operation: float
+    """In the enclave at its peak, where polls return more at once than in the recording."""
 
 
 class Cost(Part):

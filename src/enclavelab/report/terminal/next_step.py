@@ -1,6 +1,8 @@
 """The next command worth trying after a prediction."""
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from enclavelab.results import Prediction
 
@@ -51,10 +53,12 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
         mode = {"gramine": "exitless", "scone": "mn"}.get(prediction.runtime, "switchless")
         return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
     if cause == "file_crypto" and protected:
-        mount = f"{protected[0].name}=allowed"
-        return "See the gain from leaving this file unprotected", ["--mount", mount]
+        # A temporary file may have another name next time, so name what is still there.
+        file = Path(protected[0].name)
+        lasting = next(filter(os.path.exists, (file, *file.parents)), file)
+        return "See the gain from leaving this unprotected", ["--mount", f"{lasting}=allowed"]
     can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
-    if cause in ("fork", "allocation") and can_use_edmm:
+    if cause == "fork" and can_use_edmm:
         return "Try EDMM, which adds pages only as they are mapped", ["--set", "edmm=true"]
     if cause == "edmm":
         return "Try an enclave that has all its pages from the start", ["--set", "edmm=false"]

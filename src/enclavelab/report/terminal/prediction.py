@@ -56,13 +56,14 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
             f"with {_count(server.connections, 'connection')}",
         )
     else:
-        native, enclave = prediction.replayed.native_seconds, prediction.replayed.enclave_seconds
+        native, enclave = prediction.native.seconds, prediction.enclave.seconds
         yield from labelled(
             "Time", f"{format_seconds(native)} natively, {format_seconds(enclave)} {inside}"
         )
     if not in_vm:
         startup = format_seconds(prediction.enclave.startup_seconds)
-        yield from labelled("Start-up", f"{startup} more, once, to build the enclave and load it")
+        until = "get to the load, preparing included" if prediction.server else "load the program"
+        yield from labelled("Start-up", f"{startup} more, once, to build the enclave and {until}")
     for warning in prediction.warnings:
         yield from labelled("Warning", warning, "bold yellow")
 
@@ -121,6 +122,8 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     calls += " (calls to the host)"
     if prediction.operations:
         calls += f", {format_count(counts.ocalls / prediction.operations)} for each operation"
+        if prediction.server:
+            calls += f" ({format_count(prediction.server.peak_ocalls_per_operation)} at the peak)"
     if counts.epc_faults:
         calls += f"; {format_count(counts.epc_faults)} EPC faults"
     yield from labelled("Calls", calls)
@@ -129,7 +132,7 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     used = f"uses {format_size(sizing.total_working_set_bytes or sizing.working_set_bytes)}"
     if sizing.enclave_bytes:
         memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
-        used += f" of {format_size(values['epc_bytes'])} protected memory (EPC)"
+        used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
     threads = _count(sizing.peak_threads, "thread")
     if sizing.peak_processes > 1:
         threads = f"{sizing.peak_processes} processes of up to {threads}"
