@@ -1,6 +1,7 @@
 //! Writes a synthetic profile for `benchmarks/replay.py`: `synthetic FILE EVENTS THREADS`.
 //!
 //! The threads read and write sockets and a file, and every 64th call waits for another thread.
+//! Several threads have one more that only waits for their end, which keeps the lookahead full.
 
 use std::error::Error;
 use std::fs::File;
@@ -17,7 +18,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (events, threads): (u64, u32) = (events.parse()?, threads.parse()?);
     let mut writer = Writer::new(BufWriter::new(File::create(path)?))?;
     let mut random = fastrand::Rng::with_seed(1);
-    for thread in 0..threads {
+    let all_threads = threads + u32::from(threads > 1);
+    for thread in 0..all_threads {
         writer.push(&Event::ThreadStart {
             thread,
             process: 0,
@@ -55,7 +57,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             timing,
         })?;
     }
-    for thread in 0..threads {
+    for thread in 0..all_threads {
         writer.push(&Event::ThreadEnd { thread })?;
     }
     let data = FileUse {
@@ -68,7 +70,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         processes: vec![ProcessUse::default()],
         ..Summary::default()
     };
-    (summary.sizing.peak_threads, summary.sizing.peak_processes) = (threads, 1);
+    (summary.sizing.peak_threads, summary.sizing.peak_processes) = (all_threads, 1);
     writer.finish(summary)?;
     Ok(())
 }

@@ -161,8 +161,10 @@ impl<R: Read + Seek> Trace<R> {
         let mut index = first;
         let (head, issued_below) = loop {
             let entry = self.entry(index);
-            if entry.flags.contains(Flags::PLAIN) && entry.next != 0 && work_ns < LONGEST_MERGE_NS {
-                work_ns += f64::from(entry.work_ns) + f64::from(entry.call_ns);
+            let merged_ns = work_ns + f64::from(entry.work_ns + entry.call_ns);
+            if entry.flags.contains(Flags::PLAIN) && entry.next != 0 && merged_ns < LONGEST_MERGE_NS
+            {
+                work_ns = merged_ns;
                 locked_ns += f64::from(entry.locked_ns);
                 index += u64::from(entry.next);
                 continue;
