@@ -72,10 +72,10 @@ def test_io_uring_is_a_gap(recorded, program):
 
 
 def test_a_crash_keeps_the_earlier_profile(recorded, program, tmp_path):
-    (tmp_path / "run.profile").write_text("earlier")
+    earlier = recorded("true").path.read_bytes()
     with pytest.raises(JobFailed, match="SIGSEGV"):
         recorded(program("signals"), "dies_of_a_fault")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
 
 
 def test_too_many_threads(recorded, program):
