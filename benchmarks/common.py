@@ -23,7 +23,7 @@ def redis_job(requests: int, keys: int = 1) -> Job:
             "port": free_port(),
         },
         load={
-            "prepare": [*client, "-t", "set", "-d", "200", "-P", "50", "-n", str(3 * keys + 10_000)],
+            "prepare": [*client, "-t", "set", "-d", "200", "-P", "50", "-n", str(3 * keys + 9999)],
             "command": [*client, "-t", "get", "-n", str(requests)],
         },
     )
