@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 mod costs;
+mod emulation;
 mod profile;
 mod recorder;
 mod replay;
@@ -10,6 +11,7 @@ mod replay;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     costs::register(module)?;
+    emulation::register(module)?;
     profile::register(module)?;
     replay::register(module)?;
     recorder::register(module)?;

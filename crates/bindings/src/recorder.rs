@@ -13,7 +13,7 @@ pyo3::create_exception!(
     "Its first argument names the cause."
 );
 
-fn exception(error: Error) -> PyErr {
+pub fn exception(error: Error) -> PyErr {
     let os_error = |error: &io::Error| (error.raw_os_error(), error.kind().to_string());
     match error {
         Error::Io(error) => PyOSError::new_err(os_error(&error)),

@@ -29,7 +29,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 #[pyclass(frozen)]
-struct Model(enclavelab_sim::Model);
+pub struct Model(pub enclavelab_sim::Model);
 
 #[pymethods]
 impl Model {

@@ -48,15 +48,18 @@ pub fn misses(reuses: &[Reuse], capacity_pages: u64) -> f64 {
         .sum()
 }
 
+pub(crate) fn price_faults(bill: &mut Bill<'_>, faults: f64) {
+    if bill.settings.runtime != Runtime::Vm {
+        bill.price.epc_faults += faults;
+        bill.charge_driver(Cause::Paging, faults * bill.settings.epc_fault_ns);
+    }
+}
+
 pub(crate) fn price(bill: &mut Bill<'_>, pages: &Pages, stretch: Stretch) {
     let settings = bill.settings;
     let beyond = |bytes: u64| misses(&pages.reuses, bytes / PAGE_BYTES);
 
-    if settings.runtime != Runtime::Vm {
-        let faults = misses(&pages.reuses, stretch.epc_pages);
-        bill.price.epc_faults += faults;
-        bill.charge_driver(Cause::Paging, faults * settings.epc_fault_ns);
-    }
+    price_faults(bill, misses(&pages.reuses, stretch.epc_pages));
 
     let cold_pages = beyond(settings.llc_bytes);
     // A visit to a cold page misses between one line and all of them. No more can have been

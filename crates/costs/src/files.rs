@@ -75,15 +75,22 @@ impl Files {
 
     /// Describes the next index, starting from 0, and returns it.
     pub fn push(&mut self, facts: FileFacts<'_>) -> u32 {
-        let file = File {
+        let entry = self.enter(facts.path);
+        self.files.push(File { entry, ..UNNAMED });
+        let index = self.files.len() as u32 - 1;
+        self.update(index, facts);
+        index
+    }
+
+    /// For a caller that learns about a file only as the program runs.
+    pub fn update(&mut self, index: u32, facts: FileFacts<'_>) {
+        self.files[index as usize] = File {
             kind: self.kind_for(facts.path, facts.written),
             size: facts.size,
-            entry: self.enter(facts.path),
+            entry: self.files[index as usize].entry,
             listed_files: facts.listed_sizes.len() as u64,
             listed_bytes: (facts.listed_sizes.iter()).fold(0, |sum, &n| n.saturating_add(sum)),
         };
-        self.files.push(file);
-        self.files.len() as u32 - 1
     }
 
     /// The kind of the file at an index. One that was never described is allowed.

@@ -49,6 +49,24 @@ impl Pricer {
         }
     }
 
+    /// For a caller that learns the enclave's size only as the program runs.
+    pub fn resize(&mut self, enclave_bytes: u64) {
+        self.settings.enclave_bytes = enclave_bytes;
+    }
+
+    /// For a caller that pages by a policy of its own, and so gives [`Pricer::pages`] no limit.
+    pub fn epc_faults(&self, faults: f64) -> Price {
+        let mut price = Price::default();
+        accesses::price_faults(
+            &mut Bill {
+                settings: &self.settings,
+                price: &mut price,
+            },
+            faults,
+        );
+        price
+    }
+
     /// A syscall, implicit ones included.
     #[inline]
     pub fn price(&mut self, call: &Call, files: &Files) -> Price {

@@ -41,8 +41,8 @@ settings! {
         retries_before_sleep: u32 = 20_000, Count 0..=4e9;
         /// `mn`: enclave threads, which run the workers; 0 gives one for each, up to the cores.
         ethreads: u32 = 0, Count 0..=1024;
-        /// `mn`: threads that make the calls.
-        sthreads: u32 = 4, Count 1..=1024;
+        /// `mn`: threads that make the calls; 0 gives one for each worker.
+        sthreads: u32 = 0, Count 0..=1024;
         /// `mn`: idle scheduler rounds before an enclave thread sleeps.
         espins: u32 = 500, Count 0..=4e9;
         /// `mn`: how long an idle enclave thread sleeps, outside the enclave.
@@ -198,6 +198,22 @@ impl Default for Settings {
 impl Settings {
     pub fn hardware_threads(&self) -> u32 {
         self.cores * self.smt
+    }
+
+    /// Responders that the runtime keeps for itself: Gramine's IPC thread sits in `ppoll` for good.
+    pub fn runtime_responders(&self) -> u32 {
+        u32::from(self.runtime == Runtime::Gramine && self.calling == Calling::Exitless)
+    }
+
+    /// In a mode where too few would hang the program, the number of responders left for its
+    /// workers, if a number was given.
+    pub fn fixed_responders(&self) -> Option<u32> {
+        let given = match self.calling {
+            Calling::Exitless => self.responders,
+            Calling::Mn => self.sthreads,
+            _ => 0,
+        };
+        (given > 0).then(|| given - self.runtime_responders())
     }
 
     /// Whether each clock read is an OCALL. The SDK has no clock of its own.

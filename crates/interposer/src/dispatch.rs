@@ -9,7 +9,7 @@ use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, Raw, error};
 use crate::sites::Tail;
 use crate::thread::{ARCH_SET_GS, Thread};
-use crate::{exec, facts, hidden, mappings, pages, signals, spawn, stream};
+use crate::{emulator, exec, facts, hidden, mappings, observer, pages, signals, spawn};
 
 /// A shadow stack would reject the interposer's signal frames.
 const ARCH_SHSTK_ENABLE: u32 = 0x5001;
@@ -28,6 +28,15 @@ impl Request<'_> {
     /// Makes the call, and times it.
     #[inline(always)]
     pub fn call(&mut self) -> Raw {
+        if emulator::is_on() {
+            return emulator::call(self);
+        }
+        self.call_here()
+    }
+
+    /// Makes the call on this thread.
+    #[inline(always)]
+    pub fn call_here(&mut self) -> Raw {
         self.timed(|request| hook::target_syscall(request.number.into(), &request.args))
     }
 
@@ -35,7 +44,7 @@ impl Request<'_> {
     #[inline(always)]
     pub fn timed(&mut self, work: impl FnOnce(&Self) -> Raw) -> Raw {
         if self.record.start == 0 {
-            stream::begin(self.thread, &mut self.record);
+            crate::observer::begin(self.thread, &mut self.record);
         }
         let result = work(self);
         self.record.end = os::ticks();
@@ -45,16 +54,11 @@ impl Request<'_> {
     /// Records the call. One that does not return does this itself, beforehand.
     #[inline(always)]
     pub fn finish(&mut self, result: Raw) {
-        use Sysno::*;
         if self.record.start == 0 {
             self.timed(|_| result);
         }
         self.record.result = result;
-        let sends = matches!(
-            self.sysno,
-            Some(write | writev | sendto | sendmsg | sendfile | close)
-        );
-        stream::finish(self.thread, &mut self.record, !sends);
+        observer::finish(self);
     }
 }
 
@@ -74,10 +78,19 @@ pub extern "C" fn dispatch(thread: &Thread) -> ! {
         },
     };
     thread.process().note_stack(registers.rsp);
-    let result = match number {
-        ..note::FIRST => serve(&mut request),
-        _ => out_of_range(&mut request),
-    };
+    // The commonest calls each get a copy of the path with its lookups done at compile time.
+    macro_rules! serve_with_copies_for {
+        ($($name:ident)*) => {
+            match sysno {
+                $(Some(Sysno::$name) => serve(&mut request, Some(Sysno::$name)),)*
+                _ => serve_any(&mut request),
+            }
+        };
+    }
+    let result = serve_with_copies_for!(read write recvfrom sendto epoll_wait pread64 pwrite64);
+    if emulator::is_on() {
+        emulator::leave(thread);
+    }
     complete(thread, result);
     hook::resume(thread)
 }
@@ -85,37 +98,51 @@ pub extern "C" fn dispatch(thread: &Thread) -> ! {
 /// Sets the saved registers to what they are once the syscall has given `result`.
 #[inline(always)]
 pub fn complete(thread: &Thread, result: Raw) {
-    thread.change_registers(|registers| {
-        if result == RESTART {
-            registers.rip = registers.rcx - SYSCALL_BYTES;
-        } else {
-            let tail = Tail(registers.r11);
-            (registers.rax, registers.rip) = (result as u64, registers.rcx);
-            registers.r11 = registers.flags;
-            tail.run(registers);
-        }
-    });
+    thread.change_registers(
+        #[inline(always)]
+        |registers| {
+            if result == RESTART {
+                registers.rip = registers.rcx - SYSCALL_BYTES;
+            } else {
+                let tail = Tail(registers.r11);
+                (registers.rax, registers.rip) = (result as u64, registers.rcx);
+                registers.r11 = registers.flags;
+                tail.run(registers);
+            }
+        },
+    );
+}
+
+#[inline(never)]
+fn serve_any(request: &mut Request) -> Raw {
+    match request.number {
+        ..note::FIRST => serve(request, request.sysno),
+        _ => out_of_range(request),
+    }
 }
 
 #[inline(always)]
-fn serve(request: &mut Request) -> Raw {
+fn serve(request: &mut Request, sysno: Option<Sysno>) -> Raw {
     let thread = request.thread;
-    let letters = signature::of(request.sysno);
-    facts::before(request, letters);
-    pages::pin_arguments(request, letters);
-    let mut result = perform(request, letters);
+    let letters = signature::of(sysno);
+    facts::before(request, sysno, letters);
+    pages::pin_arguments(request, sysno, letters);
+    if emulator::is_on() {
+        emulator::prepay(request, sysno);
+    }
+    let mut result = perform(request, sysno, letters);
     if result == error(EFAULT) && pages::may_have_caused_fault(request) {
-        result = perform(request, letters);
+        result = perform_again(request, letters);
     }
     if result >= 0 {
-        facts::after(request, result as u64);
+        facts::after(request, sysno, result as u64);
     }
     thread.pages.unpin();
     // A call that slept until a signal came is worth a record, as its time shows.
     if result != RESTART || request.record.start != 0 {
         request.finish(result);
     }
-    if result > 0 {
+    if result > 0 && sysno == Some(Sysno::recvmsg) {
         facts::received_descriptors(request);
     }
     if request.record.cpu_ns != 0 {
@@ -124,17 +151,22 @@ fn serve(request: &mut Request) -> Raw {
     result
 }
 
+#[cold]
+fn perform_again(request: &mut Request, letters: &[u8]) -> Raw {
+    perform(request, request.sysno, letters)
+}
+
 #[inline(always)]
-fn perform(request: &mut Request, letters: &[u8]) -> Raw {
+fn perform(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) -> Raw {
     use Sysno::*;
-    let Some(sysno) = request.sysno else {
+    let Some(sysno) = sysno else {
         return request.call();
     };
     let first = request.args[0];
     if hidden::is_named(request, letters) {
         return error(EBADF);
     }
-    if !request.record.text[0].is_empty()
+    if letters.contains(&signature::PATH)
         && let Some(result) = exec::redirect_own_executable(request, letters)
     {
         return result;
@@ -167,11 +199,15 @@ fn perform(request: &mut Request, letters: &[u8]) -> Raw {
     }
 }
 
-/// No syscall has such a number: the x32 interface is not supported.
+/// The interposer's own calls. No syscall has such a number: the x32 interface is not supported.
 #[cold]
 fn out_of_range(request: &mut Request) -> Raw {
     if request.number == note::CALIBRATE && crate::loader::is_calibrating() {
-        request.record.args[0] = request.args[0];
+        let letters = signature::of(Some(Sysno::read));
+        facts::before(request, None, letters);
+        pages::pin_arguments(request, None, letters);
+        request.finish(0);
+    } else if request.number == note::CLOCK && emulator::is_on() {
         request.finish(0);
     }
     error(ENOSYS)

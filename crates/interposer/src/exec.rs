@@ -16,7 +16,7 @@ use crate::hook::{self, RESTART};
 use crate::loader::program::Program;
 use crate::os::{self, Raw, error, sys, user};
 use crate::stream::{self, Position};
-use crate::{pages, signals};
+use crate::{emulator, pages, signals};
 
 /// The longest argument or environment string that the kernel takes.
 const MOST_STRING_BYTES: u64 = 32 * 4096;
@@ -134,13 +134,16 @@ pub fn execute(request: &mut Request) -> Raw {
             drop((name, arguments));
             handoff.mask = thread.signals.target_mask(mask);
             handoff.ignored = thread.process().actions.lock().ignored_reserved();
-            stream::begin(thread, &mut request.record);
+            crate::observer::begin(thread, &mut request.record);
             handoff.record = Record {
                 text: [&[]; 2],
                 ..request.record
             };
             handoff.position = Some(thread.stream.close());
-            request.timed(|_| handoff.execute(thread.process().hidden.interposer(), argv, envp))
+            let interposer = thread.process().hidden.interposer();
+            request.timed(|_| {
+                emulator::without_counts(thread, || handoff.execute(interposer, argv, envp))
+            })
         }
         None => escape(request, mask),
     };
@@ -152,16 +155,20 @@ pub fn execute(request: &mut Request) -> Raw {
 /// interposer cannot load.
 fn escape(request: &mut Request, mask: u64) -> Raw {
     let thread = request.thread;
-    thread.stream.untimed(Record {
-        number: note::ESCAPE,
-        text: request.record.text,
-        ..Record::default()
-    });
+    crate::observer::note(
+        thread,
+        Record {
+            number: note::ESCAPE,
+            text: request.record.text,
+            ..Record::default()
+        },
+    );
     thread.process().hidden.set_inherited(false);
     signals::set_mask(mask);
     let result =
         request.timed(|request| hook::target_syscall(request.number.into(), &request.args));
     thread.process().hidden.set_inherited(true);
+    emulator::note_failed_escape();
     // A signal that came meanwhile has changed the mask, and will put it back itself.
     if signals::block_all(thread).is_none() {
         request.finish(result);

@@ -1,9 +1,9 @@
 //! What a record needs beyond the registers. No payload byte is ever read.
 
-use enclavelab_events::Sysno::*;
+use enclavelab_events::Sysno::{self, *};
 use enclavelab_session::{MAX_TEXT_BYTES, Record, note, signature};
 use linux_raw_sys::general::{
-    F_DUPFD, F_DUPFD_CLOEXEC, F_SETFD, F_SETFL, F_SETPIPE_SZ, FUTEX_CMD_MASK, FUTEX_WAIT,
+    F_DUPFD, F_DUPFD_CLOEXEC, F_GETFL, F_SETFD, F_SETFL, F_SETPIPE_SZ, FUTEX_CMD_MASK, FUTEX_WAIT,
     FUTEX_WAIT_BITSET, O_CREAT, O_TRUNC, O_WRONLY,
 };
 use linux_raw_sys::ioctl::FIONBIO;
@@ -11,6 +11,7 @@ use linux_raw_sys::ioctl::FIONBIO;
 use crate::dispatch::Request;
 use crate::os::user::{self, plain};
 use crate::os::{self, Raw, sys};
+use crate::thread::Thread;
 
 const AF_UNIX: u16 = 1;
 const SOL_SOCKET: u32 = 1;
@@ -40,7 +41,7 @@ plain!(Message);
 pub const MESSAGE_STRIDE: u64 = size_of::<Message>() as u64 + 8;
 
 #[inline(always)]
-pub fn before(request: &mut Request, letters: &[u8]) {
+pub fn before(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) {
     let Request {
         thread,
         args,
@@ -58,7 +59,7 @@ pub fn before(request: &mut Request, letters: &[u8]) {
             record.text[slot] = user::string(args[index], buffer);
         }
     }
-    let Some(sysno) = request.sysno else { return };
+    let Some(sysno) = sysno else { return };
     let milliseconds = |timeout: u64| match timeout as i32 {
         ..0 => 0,
         0 => 1,
@@ -116,17 +117,14 @@ pub fn before(request: &mut Request, letters: &[u8]) {
 }
 
 #[inline(always)]
-pub fn after(request: &mut Request, result: u64) {
+pub fn after(request: &mut Request, sysno: Option<Sysno>, result: u64) {
     let Request {
         thread,
         args,
         record,
-        sysno: Some(sysno),
         ..
-    } = request
-    else {
-        return;
-    };
+    } = request;
+    let Some(sysno) = sysno else { return };
     let facts = &mut record.facts;
     match sysno {
         open | openat | openat2 | creat => {
@@ -135,7 +133,7 @@ pub fn after(request: &mut Request, result: u64) {
             }
         }
         pipe | pipe2 | socketpair => {
-            let address = if *sysno == socketpair {
+            let address = if sysno == socketpair {
                 args[3]
             } else {
                 args[0]
@@ -184,8 +182,7 @@ pub fn after(request: &mut Request, result: u64) {
 /// Describes the descriptors that a `recvmsg` brought.
 #[inline(always)]
 pub fn received_descriptors(request: &Request) {
-    if request.sysno == Some(recvmsg)
-        && let Ok(message) = user::read::<Message>(request.args[1])
+    if let Ok(message) = user::read::<Message>(request.args[1])
         && message.control_bytes != 0
     {
         let _ = request
@@ -204,20 +201,28 @@ fn describe_rights(request: &Request, message: &Message) -> Result<(), Raw> {
         let end = header + u64::from(length).max(HEADER_BYTES);
         if (level, kind) == (SOL_SOCKET, SCM_RIGHTS) {
             for address in (header + HEADER_BYTES..end).step_by(4) {
-                let fd = user::read::<u32>(address)?.into();
-                let status = os::status(fd)?;
-                let socket_type = socket_option(fd, SO_DOMAIN) << 8 | socket_option(fd, SO_TYPE);
-                request.thread.stream.untimed(Record {
-                    number: note::RECEIVED,
-                    args: [fd, 0, 0, 0, 0, 0],
-                    facts: [status.st_mode.into(), status.st_size as u64, socket_type],
-                    text: [os::path_of(fd, &mut [0; MAX_TEXT_BYTES]), &[]],
-                    ..Record::default()
-                });
+                describe(request.thread, user::read::<u32>(address)?.into())?;
             }
         }
         header = end.next_multiple_of(8);
     }
+    Ok(())
+}
+
+/// Says what a descriptor is that no call of this program was seen to make.
+pub fn describe(thread: &Thread, fd: u64) -> Result<(), Raw> {
+    let status = os::status(fd)?;
+    let socket_type = socket_option(fd, SO_DOMAIN) << 8 | socket_option(fd, SO_TYPE);
+    crate::observer::note(
+        thread,
+        Record {
+            number: note::RECEIVED,
+            args: [fd, sys!(fcntl, fd, F_GETFL) as u64, 0, 0, 0, 0],
+            facts: [status.st_mode.into(), status.st_size as u64, socket_type],
+            text: [os::path_of(fd, &mut [0; MAX_TEXT_BYTES]), &[]],
+            ..Record::default()
+        },
+    );
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 //! Entry takes the syscall's registers, with `rcx` holding the address after the instruction and
 //! `r11` a [`Tail`](crate::sites::Tail); a real syscall overwrites both. It touches nothing of the
 //! target's, not even the red zone. Compiled code uses only SSE2, so saving `xmm0` to `xmm15`
-//! preserves the whole vector state.
+//! and `mxcsr` preserves the whole vector state.
 
 use core::arch::global_asm;
 use core::mem::offset_of;
@@ -49,6 +49,8 @@ impl Registers {
 /// The result of a call that was not made, because a signal must be delivered first. It is the
 /// kernel's `ERESTARTSYS`, which user mode never sees.
 pub const RESTART: Raw = -512;
+/// Round to nearest, with every floating-point exception masked.
+pub const DEFAULT_MXCSR: u32 = 0x1f80;
 /// The length of the syscall instruction.
 pub const SYSCALL_BYTES: u64 = 2;
 
@@ -88,6 +90,7 @@ hook_enter:
     mov gs:[{rsp}], rsp
     mov rsp, gs:[{stack_top}]
     each_register save
+    stmxcsr gs:[{mxcsr}]
     pushfq
     pop qword ptr gs:[{flags}]
     cld
@@ -98,6 +101,7 @@ hook_leave:
     cmp byte ptr gs:[{deferred}], 0
     jne 2f
     each_register restore
+    ldmxcsr gs:[{mxcsr}]
     push qword ptr gs:[{flags}]
     popfq
     mov rsp, gs:[{rsp}]
@@ -151,6 +155,7 @@ hook_end:
     rsp = const offset_of!(Context, registers) + offset_of!(Registers, rsp),
     rip = const offset_of!(Context, registers) + offset_of!(Registers, rip),
     flags = const offset_of!(Context, registers) + offset_of!(Registers, flags),
+    mxcsr = const offset_of!(Context, mxcsr),
     stack_top = const offset_of!(Context, stack_top),
     this = const offset_of!(Context, this),
     deferred = const offset_of!(Context, deferred),
@@ -229,6 +234,12 @@ pub fn leaving() -> Range<u64> {
 /// A signal in this stretch has missed the check, but the target's syscall has not finished.
 pub fn before_target_syscall() -> Range<u64> {
     &raw const hook_target_syscall as u64..&raw const hook_target_instruction as u64 + 1
+}
+
+/// Whether a signal found the target's call waiting, and the kernel has set it up to start again.
+/// The syscall instruction sets `rcx`, so such a call differs from one that has not begun.
+pub fn was_rewound(registers: &Registers) -> bool {
+    registers.rip == &raw const hook_target_instruction as u64 && registers.rcx != 0
 }
 
 /// Starts running the target with the thread's saved registers.

@@ -15,12 +15,14 @@
 extern crate alloc;
 
 mod dispatch;
+mod emulator;
 mod exec;
 mod facts;
 mod hidden;
 mod hook;
 mod loader;
 mod mappings;
+mod observer;
 mod os;
 mod pages;
 mod process;

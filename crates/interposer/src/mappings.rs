@@ -16,7 +16,6 @@ use crate::hook::{self, RESTART};
 use crate::os::{self, Raw, error, page_down, page_up, sys};
 use crate::pages::{SAMPLER, Sampler};
 use crate::sites::{SITES, Sites};
-use crate::stream;
 use crate::thread::Thread;
 
 /// The end of the heap, or 0 before the first `brk`.
@@ -30,7 +29,7 @@ fn span(start: u64, bytes: u64) -> Range<u64> {
 pub fn change(request: &mut Request) -> Raw {
     let thread = request.thread;
     // Starting the clock may write a record, which is better done without the locks.
-    stream::begin(thread, &mut request.record);
+    crate::observer::begin(thread, &mut request.record);
     let (mut sites, mut sampler) = (SITES.lock(), SAMPLER.lock());
     let mut space = Space {
         thread,

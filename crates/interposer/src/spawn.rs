@@ -7,7 +7,7 @@ use enclavelab_events::Sysno;
 use linux_raw_sys::errno::{E2BIG, EINVAL};
 use linux_raw_sys::general::{
     CLONE_CHILD_CLEARTID, CLONE_CHILD_SETTID, CLONE_CLEAR_SIGHAND, CLONE_PARENT_SETTID,
-    CLONE_PIDFD, CLONE_SIGHAND, CLONE_VFORK, CLONE_VM, SIGCHLD, clone_args,
+    CLONE_PIDFD, CLONE_SIGHAND, CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD, clone_args,
 };
 
 use crate::dispatch::{self, Request};
@@ -17,7 +17,7 @@ use crate::os::{self, Raw, error, user};
 use crate::process::Process;
 use crate::stream::{self, Position};
 use crate::thread::{THREADS, Thread};
-use crate::{pages, signals, sites};
+use crate::{emulator, observer, pages, signals, sites};
 
 /// The size of the first version of `clone_args`.
 const SMALLEST_CLONE3_BYTES: u64 = 64;
@@ -140,6 +140,9 @@ pub fn spawn(request: &mut Request) -> Raw {
     thread.signals.start_with(mask);
     thread.stream.reset(position);
     thread.pages.unpin();
+    if emulator::is_on() {
+        emulator::after_fork(thread);
+    }
     start_child(thread);
     hook::resume(thread)
 }
@@ -152,7 +155,11 @@ fn share_memory(request: &mut Request, spawn: &mut Spawn, position: Position, ma
     let child = parent.stream.slow(|| Thread::allocate(process));
     child.context.registers.set(parent.registers());
     child.context.vectors.set(parent.context.vectors.get());
+    child.context.mxcsr.set(parent.context.mxcsr.get());
     child.stream.reset(position);
+    child
+        .emulated
+        .set_guest(!spawn.has(CLONE_THREAD) || parent.emulated.is_guest());
     child
         .signals
         .inherit(&parent.signals, spawn.has(CLONE_VFORK));
@@ -179,6 +186,8 @@ fn copy_memory(request: &mut Request, spawn: &mut Spawn) -> Raw {
     let (number, args) = spawn.syscall(request, 0..0);
     request.timed(|_| {
         let _held = (
+            emulator::PRICING.lock(),
+            emulator::SCHEDULER.lock(),
             sites::SITES.lock(),
             pages::SAMPLER.lock(),
             thread.process().actions.lock(),
@@ -200,8 +209,11 @@ fn copy_memory(request: &mut Request, spawn: &mut Spawn) -> Raw {
 
 /// The first thing that any child runs, with every signal blocked.
 pub extern "C" fn start_child(thread: &Thread) {
+    if thread.emulated.is_responder() {
+        emulator::run_responder(thread);
+    }
     thread.attach();
-    stream::start(thread, &[]);
+    observer::start_thread(thread);
     dispatch::complete(thread, 0);
     signals::finish_start(thread);
 }
@@ -213,11 +225,11 @@ pub fn exit(request: &mut Request) -> Raw {
         return RESTART;
     }
     request.finish(0);
-    thread.stream.close();
+    observer::end_thread(request);
     if request.sysno == Some(Sysno::exit_group) {
         return os::syscall(Sysno::exit_group, &request.args);
     }
-    signals::detach(thread);
+    signals::stop_ticks(thread);
     thread.pages.unpin();
     // A `vfork` parent frees its child's state itself, and may not have woken yet.
     let mut unused = true;

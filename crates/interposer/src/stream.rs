@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 use core::ptr;
-use core::sync::atomic::{AtomicPtr, Ordering};
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
 use enclavelab_session::{CHUNK_BYTES, Cursor, Failure, MAX_RECORD_BYTES, MAX_TEXT_BYTES};
 use enclavelab_session::{Record, Session, State, note};
@@ -19,6 +19,8 @@ const LONG_GAP_US: u64 = 200;
 const READING_INTERVAL_US: u64 = 1000;
 const FULL_POOL_SLEEP_NS: u64 = 1_000_000;
 
+/// A copy, which spares each call a look at the shared page.
+static TICKS_PER_US: AtomicU64 = AtomicU64::new(0);
 static SESSION: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 
 pub fn attach(fd: u64) {
@@ -35,6 +37,10 @@ pub fn attach(fd: u64) {
         Ok(address) => SESSION.store(address as *mut Session, Ordering::Relaxed),
         Err(_) => panic!("no room to map the session; raise the address space limit (ulimit -v)"),
     }
+    TICKS_PER_US.store(
+        session().ticks_per_us.load(Ordering::Relaxed),
+        Ordering::Relaxed,
+    );
 }
 
 pub fn attached() -> Option<&'static Session> {
@@ -49,7 +55,7 @@ pub fn session() -> &'static Session {
 
 #[inline]
 pub fn ticks_per_us() -> u64 {
-    session().ticks_per_us.load(Ordering::Relaxed)
+    TICKS_PER_US.load(Ordering::Relaxed)
 }
 
 pub fn new_stream() -> u32 {
@@ -120,6 +126,12 @@ impl Writer {
         self.overhead.set(booked);
         self.book_since(start);
         result
+    }
+
+    /// The ticks and the traps that have been booked since this was last asked.
+    #[inline(always)]
+    pub fn take_booked(&self) -> (u64, u64) {
+        (self.overhead.replace(0), self.traps.replace(0))
     }
 
     pub fn count_trap(&self) {
@@ -250,6 +262,5 @@ pub fn start(thread: &Thread, cwd: &[u8]) {
 #[inline(always)]
 fn stamp(thread: &Thread, record: &mut Record) {
     record.clock_reads = thread.context.clock_reads.replace(0);
-    record.overhead = thread.stream.overhead.replace(0);
-    record.traps = thread.stream.traps.replace(0);
+    (record.overhead, record.traps) = thread.stream.take_booked();
 }

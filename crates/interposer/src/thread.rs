@@ -15,7 +15,7 @@ use crate::hook::{self, Registers};
 use crate::os::lock::Mutex;
 use crate::os::{self, sys};
 use crate::process::Process;
-use crate::{pages, signals, stream};
+use crate::{emulator, pages, signals, stream};
 
 pub const ARCH_SET_GS: u32 = ARCH_SET_FS - 1;
 
@@ -32,6 +32,7 @@ pub struct Context {
     /// The target's registers while the hook runs.
     pub registers: Cell<Registers>,
     pub vectors: Cell<[u64; 32]>,
+    pub mxcsr: Cell<u32>,
     pub stack_top: u64,
     pub this: *const Thread,
     pub clock_reads: Cell<u64>,
@@ -46,8 +47,10 @@ pub struct Thread {
     pub in_use: AtomicBool,
     process: Cell<*const Process>,
     pub stream: stream::Writer,
-    pub signals: signals::ThreadSignals,
     pub pages: pages::ThreadPages,
+    pub emulated: emulator::Worker,
+    /// What every call uses comes before this, within one page.
+    pub signals: signals::ThreadSignals,
     /// Memory that an `exec` from a `vfork` child would otherwise leak into the parent.
     pub scratch: Cell<Option<alloc::boxed::Box<[u64]>>>,
     /// Room for a call's paths.
@@ -69,9 +72,11 @@ impl Thread {
         thread.in_use.store(true, Ordering::Relaxed);
         thread.context.deferred.store(false, Ordering::Relaxed);
         thread.context.clock_reads.set(0);
+        thread.context.mxcsr.set(hook::DEFAULT_MXCSR);
         thread.process.set(process);
         thread.signals.reset();
         thread.pages.reset();
+        thread.emulated.reset();
         thread
     }
 
@@ -101,11 +106,17 @@ impl Thread {
         }
     }
 
-    /// Makes this the calling thread's state, and starts trapping its syscalls. The kernel does
+    /// Makes this the calling thread's state.
+    pub fn adopt(&self) {
+        sys!(arch_prctl, ARCH_SET_GS, self.context.this);
+        signals::use_own_stack(self);
+    }
+
+    /// Adopts this state, and starts trapping the thread's syscalls. The kernel does
     /// not carry dispatch or timers over `clone`, `fork` or `exec`.
     pub fn attach(&self) {
-        sys!(arch_prctl, ARCH_SET_GS, self.context.this);
-        signals::attach(self);
+        self.adopt();
+        signals::start_ticks(self);
         let code = hook::code();
         let (start, length) = (code.start, code.end - code.start);
         if sys!(

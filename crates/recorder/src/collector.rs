@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use enclavelab_session::{CHUNK_BYTES, Failure, MAX_THREADS, State};
+use enclavelab_session::{CHUNK_BYTES, State};
 
 use crate::Error;
 use crate::shared::{Clock, SharedSession};
@@ -84,17 +84,9 @@ fn collect(
 ) -> Result<Spool, Error> {
     loop {
         let last_pass = stop.load(Ordering::Acquire);
-        let open = || {
-            session
-                .chunks()
-                .iter()
-                .filter(|chunk| chunk.is(State::Open))
-                .count()
-        };
-        // A killed thread leaves its chunk open. Looking for those is worthwhile only near the limit.
-        let crowded = open() > MAX_THREADS / 2;
+        let abandoned = session.abandoned();
         for (index, chunk) in session.chunks().iter().enumerate() {
-            let gone = || last_pass || (crowded && has_ended(chunk.owner.load(Ordering::Relaxed)));
+            let gone = || last_pass || abandoned.binary_search(&index).is_ok();
             if chunk.is(State::Full) || (chunk.is(State::Open) && gone()) {
                 let used = CHUNK_BYTES.min(chunk.used.load(Ordering::Acquire) as usize);
                 // SAFETY: the thread has published these bytes, and never changes them again.
@@ -107,12 +99,7 @@ fn collect(
                 chunk.set(State::Free);
             }
         }
-        if open() > MAX_THREADS {
-            session.fail(Failure::TooManyThreads);
-        }
-        if let Some(failure) = session.failure() {
-            return Err(Error::Interposer(failure));
-        }
+        session.check()?;
         if spool.bytes > limit {
             return Err(Error::TooLarge(limit));
         }
@@ -121,9 +108,4 @@ fn collect(
         }
         thread::park_timeout(INTERVAL);
     }
-}
-
-fn has_ended(thread: u32) -> bool {
-    // SAFETY: it only asks about the thread.
-    unsafe { libc::sched_getscheduler(thread as libc::pid_t) == -1 }
 }

@@ -2,9 +2,11 @@
 //!
 //! While the job runs, a [`Recorder`] only copies the threads' full chunks to a spool file.
 //! Afterwards it merges the threads by time and resolves their records into a profile.
+//! An [`Emulation`] is the same link to the interposer, used to charge costs instead.
 
 mod builder;
 mod collector;
+mod emulation;
 mod error;
 mod pages;
 mod processes;
@@ -15,6 +17,7 @@ mod totals;
 mod wakes;
 
 pub use collector::{MAX_SPOOL_BYTES, Recorder, Recording};
-pub use enclavelab_session::{Failure, MAX_THREADS};
+pub use emulation::Emulation;
+pub use enclavelab_session::{Failure, MAX_THREADS, Plan};
 pub use error::Error;
 pub use shared::SharedSession;

@@ -8,7 +8,9 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use enclavelab_session::Session;
+use enclavelab_session::{Failure, MAX_THREADS, Session, State};
+
+use crate::Error;
 
 /// Long enough to learn the counter's rate to a percent or so.
 const FIRST_CALIBRATION: Duration = Duration::from_millis(1);
@@ -125,6 +127,32 @@ impl SharedSession {
 
     pub fn fd(&self) -> RawFd {
         self.file.as_raw_fd()
+    }
+
+    fn open_chunks(&self) -> impl Iterator<Item = usize> {
+        (0..self.chunks().len()).filter(|&index| self.chunk(index).is(State::Open))
+    }
+
+    /// Chunks that killed threads left open. Looking for them is worthwhile only near the limit.
+    pub(crate) fn abandoned(&self) -> Vec<usize> {
+        let has_ended = |&index: &usize| {
+            let thread = self.chunk(index).owner.load(Ordering::Relaxed);
+            // SAFETY: it only asks about the thread.
+            unsafe { libc::sched_getscheduler(thread as libc::pid_t) == -1 }
+        };
+        let crowded = self.open_chunks().count() > MAX_THREADS / 2;
+        self.open_chunks()
+            .filter(|index| crowded && has_ended(index))
+            .collect()
+    }
+
+    /// Whether the job can go on.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.open_chunks().count() > MAX_THREADS {
+            self.fail(Failure::TooManyThreads);
+        }
+        self.failure()
+            .map_or(Ok(()), |failure| Err(Error::Interposer(failure)))
     }
 
     /// Its rate is measured over the session's life so far.

@@ -5,6 +5,8 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
+use crate::{Counts, Emulation};
+
 pub const CHUNK_BYTES: usize = 32 * 1024;
 /// Only the chunks in use take memory, and the lowest free one is used first.
 pub const CHUNKS: usize = 2 * MAX_THREADS;
@@ -37,12 +39,14 @@ pub enum Failure {
     OutOfMemory,
     /// The target uses the GS register or Syscall User Dispatch itself.
     Conflict,
+    /// Every responder is held by a blocking call, and another call waits for one.
+    TooFewResponders,
     /// A bug in the interposer.
     Panic,
 }
 
 impl Failure {
-    const ALL: [Failure; 6] = {
+    const ALL: [Failure; 7] = {
         use Failure::*;
         [
             Kernel,
@@ -50,6 +54,7 @@ impl Failure {
             TooManyThreads,
             OutOfMemory,
             Conflict,
+            TooFewResponders,
             Panic,
         ]
     };
@@ -88,6 +93,7 @@ pub struct Session {
     failure: AtomicU32,
     /// No chunk at or above this index has been used.
     high_water: AtomicU32,
+    pub emulation: Emulation,
     chunks: [Chunk; CHUNKS],
     data: [Data; CHUNKS],
 }
@@ -95,7 +101,8 @@ pub struct Session {
 #[repr(C, align(4096))]
 struct Data(UnsafeCell<[u8; CHUNK_BYTES]>);
 
-// SAFETY: a chunk's state says who may touch its data, and everything else is atomic.
+// SAFETY: a chunk's state says who may touch its data, the plan is written before the session is
+// shared, and everything else is atomic.
 unsafe impl Sync for Session {}
 
 impl Session {
@@ -125,6 +132,13 @@ impl Session {
     /// The chunk's [`CHUNK_BYTES`] bytes, aligned to a page.
     pub fn data(&self, index: usize) -> *mut u8 {
         self.data[index].0.get().cast()
+    }
+
+    /// Where an emulated thread that holds the chunk counts. A handoff does not reach this far.
+    pub fn counts(&self, index: usize) -> *mut Counts {
+        self.data(index)
+            .wrapping_add(CHUNK_BYTES - size_of::<Counts>())
+            .cast()
     }
 
     /// Only the first failure is kept.

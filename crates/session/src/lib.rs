@@ -3,9 +3,11 @@
 //! Both come from one build, so nothing here is a stored format.
 #![no_std]
 
+mod emulation;
 mod layout;
 mod record;
 pub mod signature;
 
+pub use emulation::{Counts, Emulation, Plan};
 pub use layout::{CHUNK_BYTES, CHUNKS, Chunk, Failure, MAX_THREADS, Session, State};
 pub use record::{Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, note};

@@ -19,14 +19,15 @@ pub mod note {
     pub const TICK: u32 = FIRST + 1;
     /// A sampled page was touched. It has no time of its own. `args`: one page in how many is
     /// sampled; sampled pages used since this one last was, plus 1, or 0 for no reuse to count;
-    /// 1 for a first touch; sampled pages touched so far; sampled pages left open.
+    /// 1 for a first touch; sampled pages touched so far; sampled pages left open. `facts`, in
+    /// the emulator: EPC faults, evictions and load-backs, in sampled pages.
     pub const FAULT: u32 = FIRST + 2;
     /// The sampler stops closing pages.
     pub const REST: u32 = FIRST + 3;
     pub const RESUME: u32 = FIRST + 4;
     /// `exec` mapped part of a program. `args`: address, length, protection. `text`: its path.
     pub const LOADED: u32 = FIRST + 5;
-    /// A descriptor arrived over a socket. `args`: its number. `facts`: mode, size, and a socket's
+    /// A descriptor arrived over a socket. `args`: its number and flags. `facts`: mode, size, and a socket's
     /// `domain << 8 | type`. `text`: its path.
     pub const RECEIVED: u32 = FIRST + 6;
     /// An `exec` that the interposer cannot follow comes next. `text`: the path.
@@ -34,6 +35,8 @@ pub mod note {
     pub const SAMPLING_STOPPED: u32 = FIRST + 8;
     /// An empty call, to time the interposer. `args`: 1 if it trapped.
     pub const CALIBRATE: u32 = FIRST + 9;
+    /// A vDSO call, where the emulator must charge each as it comes.
+    pub const CLOCK: u32 = FIRST + 10;
 }
 
 /// Times are in ticks of the time-stamp counter.

@@ -32,7 +32,7 @@ pub const SMALL_BYTES: u64 = 256;
 pub const ITEM_BYTES: u64 = 12;
 
 /// For a call that is not listed, any argument may be a pointer.
-#[inline]
+#[inline(always)]
 pub fn of(sysno: Option<Sysno>) -> &'static [u8] {
     use Sysno::*;
     let Some(sysno) = sysno else { return b"pppppp" };

@@ -156,9 +156,9 @@ fn mn_syscall_threads_that_sleep_too_soon_delay_calls() {
 }
 
 #[test]
-fn mn_starts_another_syscall_thread_when_all_are_blocked() {
+fn mn_has_a_syscall_thread_for_each_worker_unless_told_otherwise() {
     let settings = Settings {
-        sthreads: 1,
+        sthreads: 0,
         ..settings(Calling::Mn, 8)
     };
     assert!(run(&two_blocked(), settings).elapsed_ns < MS);

@@ -85,8 +85,8 @@ proptest! {
         let model = Model::enclave(Settings { responders, sthreads: responders, ..settings });
         match run(&recording, &model, 1000) {
             Err(Error::Hang { enough_responders: responders }) => {
-                prop_assert_eq!(settings.calling, Calling::Exitless);
-                let model = Model::enclave(Settings { responders, ..settings });
+                prop_assert!(matches!(settings.calling, Calling::Exitless | Calling::Mn));
+                let model = Model::enclave(Settings { responders, sthreads: responders, ..settings });
                 prop_assert!(run(&recording, &model, 1000).is_ok());
             }
             other => prop_assert!(other.is_ok(), "{other:?}"),

@@ -28,18 +28,20 @@ impl Tracker {
     /// Follows a descriptor that arrived over a socket.
     pub fn receive(&mut self, table: &mut Table, record: &Record) {
         let [mode, size, socket_type] = record.facts;
-        let description = match (mode as u32 & S_IFMT, record.text[0]) {
+        let mut description = match (mode as u32 & S_IFMT, record.text[0]) {
             (S_IFSOCK, _) => {
                 Description::new(socket_kind(socket_type >> 8, socket_type & 0xff), false)
             }
             (S_IFIFO, _) => Description::new(Kind::Pipe, false),
             (_, b"anon_inode:[eventfd]") => Description::new(Kind::EventFd, false),
+            (_, b"anon_inode:[eventpoll]") => Description::new(Kind::Epoll, false),
             (_, path @ [b'/', ..]) => {
                 let path = self.paths.number(0, path);
                 self.describe(path, mode as u32, size)
             }
             _ => Description::new(Kind::Other, false),
         };
+        description.nonblocking = record.args[1] as u32 & O_NONBLOCK != 0;
         self.open(table, record.args[0], description, false);
     }
 

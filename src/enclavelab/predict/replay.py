@@ -116,7 +116,8 @@ def _explained(profile: Profile) -> Iterator[None]:
         reason, enough = error.args
         raise BadInput(
             f"With so few responders the program would hang: {reason}.",
-            f"Use --set responders={enough}, or leave it out to get one for each thread.",
+            f"Use --set responders={enough} (for mn, sthreads), "
+            "or leave it out to get one for each thread.",
         ) from error
     except _native.TooFewCoresError as error:
         raise BadInput(f"{error}.", "Use --cores 2 or more.") from error

@@ -56,6 +56,13 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
                 f"{job.name} had more than {_native.MAX_THREADS:,} threads at once, the limit.",
                 "Record it with fewer threads.",
             )
+        case ("TooFewResponders",):
+            return BadInput(
+                f"Every responder is held by a call of {job.name}'s that blocks, and another call "
+                "waits for one, so the real runtime would hang.",
+                "Give it a responder for each thread that can block, and one more: raise "
+                "'responders' (for mn, 'sthreads'), or leave it out.",
+            )
         case ("Kernel",):
             return BadInput(
                 f"This kernel ({platform.release()}) does not allow Syscall User Dispatch.",

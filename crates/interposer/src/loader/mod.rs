@@ -24,13 +24,13 @@ use linux_raw_sys::prctl::PR_SET_NAME;
 use crate::exec::{Descriptor, Handoff};
 use crate::hidden::{self, Hidden};
 use crate::hook::{self, Registers};
-use crate::mappings;
 use crate::os::lock::Mutex;
 use crate::os::{self, sys};
 use crate::process::Process;
 use crate::signals::{self, Actions};
 use crate::stream::{self, Position};
 use crate::thread::Thread;
+use crate::{emulator, mappings};
 use elf::{Elf, Image};
 use program::Program;
 use startup::Startup;
@@ -115,6 +115,7 @@ fn load(mut startup: Startup, interposer: u64) -> ! {
         stack_lowest: AtomicU64::new(startup.stack_pointer),
     })));
     thread.attach();
+    emulator::start_program(thread, handoff.position.is_none());
     record_exec(thread, &handoff, name, began);
 
     let elf = Elf::read(executable.0).unwrap_or_else(|| os::fail(Failure::Unloadable));
@@ -168,6 +169,9 @@ fn load(mut startup: Startup, interposer: u64) -> ! {
 }
 
 extern "C" fn begin(thread: &Thread) -> ! {
+    if emulator::is_on() {
+        emulator::finish_loading(thread);
+    }
     signals::finish_start(thread);
     hook::resume(thread)
 }
@@ -183,13 +187,18 @@ fn record_exec(thread: &Thread, handoff: &Handoff, name: &CStr, began: u64) {
     };
     if let Some(position) = handoff.position {
         thread.stream.reset(position);
-        stream::finish(thread, &mut Record { end: began, ..exec }, true);
+        if !emulator::is_on() {
+            stream::finish(thread, &mut Record { end: began, ..exec }, true);
+        }
     } else {
         thread.stream.reset(Position {
             stream: stream::new_stream(),
             sequence: 0,
         });
         calibrate(thread);
+        if emulator::is_on() {
+            return;
+        }
         let mut cwd = [0; MAX_TEXT_BYTES];
         let length = sys!(getcwd, cwd.as_mut_ptr(), cwd.len()).max(1) as usize - 1;
         stream::start(thread, &cwd[..length]);
@@ -215,6 +224,8 @@ fn calibrate(thread: &Thread) {
                 "syscall",
                 "2:",
                 in("rdi") trapped,
+                in("rsi") &raw const trapped,
+                in("rdx") 1u64,
                 inout("rax") u64::from(note::CALIBRATE) => _,
                 out("rcx") _,
                 out("r11") _,
@@ -223,6 +234,7 @@ fn calibrate(thread: &Thread) {
     }
     signals::set_mask(!0);
     thread.context.vectors.set([0; 32]);
+    thread.context.mxcsr.set(hook::DEFAULT_MXCSR);
     CALIBRATING.store(false, Ordering::Relaxed);
 }
 
@@ -237,12 +249,15 @@ fn map(thread: &Thread, elf: &Elf, path: &[u8]) -> Image {
             0,
             0,
         ];
-        thread.stream.untimed(Record {
-            number: note::LOADED,
-            args,
-            text: [path, &[]],
-            ..Record::default()
-        });
+        crate::observer::note(
+            thread,
+            Record {
+                number: note::LOADED,
+                args,
+                text: [path, &[]],
+                ..Record::default()
+            },
+        );
         mappings::loaded(thread, range.clone(), *protection);
     }
     image

@@ -25,6 +25,22 @@ static REAL: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 // For other clocks the real function would make a syscall, from code that cannot be rewritten.
 global_asm!(
     r"
+    .macro enter_hook number
+    mov eax, \number
+    lea rcx, [rip + 8f]
+    xor r11d, r11d
+    jmp hook_enter
+    syscall
+8:
+    .endm
+    .macro count_and_call index
+    inc qword ptr gs:[{clock_reads}]
+    cmp byte ptr [rip + {charged}], 0
+    je 9f
+    enter_hook {clock}
+9:  jmp qword ptr [rip + {real} + 8 * \index]
+    .endm
+
     .globl counted_clock_gettime, counted_gettimeofday, counted_time
 counted_clock_gettime:
     mov eax, {served}
@@ -32,24 +48,19 @@ counted_clock_gettime:
     jae 2f
     bt eax, edi
     jnc 2f
-    inc qword ptr gs:[{clock_reads}]
-    jmp qword ptr [rip + {real}]
-2:  mov eax, {number}
-    lea rcx, [rip + 3f]
-    xor r11d, r11d
-    jmp hook_enter
-    syscall
-3:  ret
+    count_and_call 0
+2:  enter_hook {number}
+    ret
 counted_gettimeofday:
-    inc qword ptr gs:[{clock_reads}]
-    jmp qword ptr [rip + {real} + 8]
+    count_and_call 1
 counted_time:
-    inc qword ptr gs:[{clock_reads}]
-    jmp qword ptr [rip + {real} + 16]
+    count_and_call 2
     ",
     served = const SERVED_CLOCKS,
     number = const __NR_clock_gettime,
     clock_reads = const offset_of!(Context, clock_reads),
+    clock = const enclavelab_session::note::CLOCK,
+    charged = sym crate::emulator::CLOCK_EXITS,
     real = sym REAL,
 );
 

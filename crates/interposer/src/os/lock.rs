@@ -11,6 +11,8 @@ use super::sys;
 const FREE: u32 = 0;
 const HELD: u32 = 1;
 const WAITED_FOR: u32 = 2;
+/// Most holders let go sooner than a sleep would begin.
+const SPINS: u32 = 100;
 
 pub struct Mutex<T> {
     state: AtomicU32,
@@ -30,22 +32,36 @@ impl<T> Mutex<T> {
 
     #[inline]
     pub fn lock(&self) -> Guard<'_, T> {
-        if self
-            .state
-            .compare_exchange(FREE, HELD, Ordering::Acquire, Ordering::Relaxed)
-            .is_err()
-        {
-            while self.state.swap(WAITED_FOR, Ordering::Acquire) != FREE {
-                sys!(
-                    futex,
-                    self.state.as_ptr(),
-                    FUTEX_WAIT_PRIVATE,
-                    WAITED_FOR,
-                    0
-                );
-            }
+        if !self.take() {
+            self.wait();
         }
         Guard(self)
+    }
+
+    #[inline]
+    fn take(&self) -> bool {
+        (self.state)
+            .compare_exchange(FREE, HELD, Ordering::Acquire, Ordering::Relaxed)
+            .is_ok()
+    }
+
+    #[cold]
+    fn wait(&self) {
+        for _ in 0..SPINS {
+            core::hint::spin_loop();
+            if self.state.load(Ordering::Relaxed) == FREE && self.take() {
+                return;
+            }
+        }
+        while self.state.swap(WAITED_FOR, Ordering::Acquire) != FREE {
+            sys!(
+                futex,
+                self.state.as_ptr(),
+                FUTEX_WAIT_PRIVATE,
+                WAITED_FOR,
+                0
+            );
+        }
     }
 }
 

@@ -6,12 +6,13 @@ mod runtime;
 pub mod user;
 
 use core::arch::asm;
+use core::sync::atomic::AtomicU32;
 
 use enclavelab_events::{PAGE_BYTES, Sysno};
 use enclavelab_session::Failure;
 use linux_raw_sys::general::{
-    CLOCK_THREAD_CPUTIME_ID, MAP_ANONYMOUS, MAP_NORESERVE, MAP_PRIVATE, PROT_READ, PROT_WRITE,
-    RUSAGE_THREAD, rusage, stat,
+    CLOCK_THREAD_CPUTIME_ID, FUTEX_WAIT_PRIVATE, FUTEX_WAKE_PRIVATE, MAP_ANONYMOUS, MAP_NORESERVE,
+    MAP_PRIVATE, PROT_READ, PROT_WRITE, RUSAGE_THREAD, rusage, stat,
 };
 
 use crate::{hook, stream};
@@ -65,8 +66,28 @@ pub fn thread_sleeps() -> u64 {
     usage.ru_nvcsw as u64
 }
 
+pub fn timespec(ns: u64) -> [u64; 2] {
+    [ns / 1_000_000_000, ns % 1_000_000_000]
+}
+
+/// Sleeps while `word` holds `value`, for at most `ns`. Any signal ends the sleep.
+pub fn wait_on(word: &AtomicU32, value: u32, ns: u64) {
+    let time = timespec(ns);
+    sys!(
+        futex,
+        word.as_ptr(),
+        FUTEX_WAIT_PRIVATE,
+        value,
+        &raw const time
+    );
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    sys!(futex, word.as_ptr(), FUTEX_WAKE_PRIVATE, i32::MAX);
+}
+
 pub fn sleep_ns(ns: u64) {
-    let time = [ns / 1_000_000_000, ns % 1_000_000_000];
+    let time = timespec(ns);
     sys!(nanosleep, &raw const time, 0);
 }
 

@@ -15,7 +15,7 @@ use crate::thread::Thread;
 const IOVEC_BYTES: u64 = 16;
 
 #[inline(always)]
-pub fn pin_arguments(request: &Request, letters: &[u8]) {
+pub fn pin_arguments(request: &Request, sysno: Option<Sysno>, letters: &[u8]) {
     let Request { thread, args, .. } = request;
     let mut paths = request.record.text.iter();
     for (index, &letter) in letters.iter().enumerate() {
@@ -35,7 +35,7 @@ pub fn pin_arguments(request: &Request, letters: &[u8]) {
         };
         pin(thread, address, bytes);
     }
-    match request.sysno {
+    match sysno {
         // The message's type comes before the bytes that are counted.
         Some(Sysno::msgsnd | Sysno::msgrcv) => pin(thread, args[1].wrapping_add(args[2]), 8),
         Some(Sysno::mincore) => pin(thread, args[2], args[1].div_ceil(PAGE_BYTES)),

@@ -18,6 +18,7 @@ pub fn is_sampled(page: u64, level: u32) -> bool {
 }
 
 /// The sampled pages among `pages`, in order.
+#[inline(always)]
 pub fn sampled(pages: Range<u64>, level: u32) -> impl Iterator<Item = u64> {
     let runs = pages.start >> level..pages.end.div_ceil(1 << level);
     let descend = move |run| {
@@ -30,8 +31,5 @@ pub fn sampled(pages: Range<u64>, level: u32) -> impl Iterator<Item = u64> {
 
 #[inline(always)]
 pub fn any_sampled(pages: Range<u64>, level: u32) -> bool {
-    match pages.end.saturating_sub(pages.start) {
-        ..=8 => pages.into_iter().any(|page| is_sampled(page, level)),
-        _ => sampled(pages, level).next().is_some(),
-    }
+    sampled(pages, level).next().is_some()
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod choice;
+mod epc;
 mod pacing;
 mod sampler;
 
@@ -16,15 +17,17 @@ use enclavelab_events::{PAGE_BYTES, Sysno};
 use enclavelab_session::{Record, note};
 
 pub use arguments::pin_arguments;
+pub use pacing::{hide, is_resting};
 pub use sampler::{SAMPLER, Sampler};
 
 use crate::dispatch::Request;
 use crate::os::{self, sys, user};
-use crate::stream;
 use crate::thread::Thread;
 
 /// One page in `2^LEVEL` is sampled. It only ever rises, so a stale value errs on the safe side.
-static LEVEL: AtomicU32 = AtomicU32::new(sampler::FIRST_LEVEL);
+static LEVEL: AtomicU32 = AtomicU32::new(pacing::Policy::RECORDING.first_level);
+/// The level once sampling has stopped.
+const STOPPED: u32 = u32::MAX;
 
 const PINS: usize = 8;
 /// One fault in this many is taken twice, to time the part that the handler cannot see.
@@ -83,11 +86,26 @@ fn pages_of(address: u64, bytes: u64) -> Range<u64> {
     address / PAGE_BYTES..address.saturating_add(bytes).div_ceil(PAGE_BYTES)
 }
 
+#[inline(always)]
+fn any_sampled(pages: &Range<u64>) -> bool {
+    let level = LEVEL.load(Ordering::Relaxed);
+    level != STOPPED && choice::any_sampled(pages.clone(), level)
+}
+
+/// Sets the sampler up for the emulator, before anything is mapped. With no EPC it does not run.
+pub fn emulate(epc_pages: Option<u64>) {
+    let mut sampler = SAMPLER.lock();
+    match epc_pages {
+        Some(pages) => sampler.emulate(pages),
+        None => drop(sampler.stop()),
+    }
+}
+
 /// Keeps these bytes accessible until the thread's call is over.
 #[inline(always)]
 pub fn pin(thread: &Thread, address: u64, bytes: u64) {
     let pages = pages_of(address, bytes);
-    if address != 0 && choice::any_sampled(pages.clone(), LEVEL.load(Ordering::Relaxed)) {
+    if address != 0 && any_sampled(&pages) {
         pin_sampled(thread, pages);
     }
 }
@@ -104,7 +122,7 @@ fn pin_sampled(thread: &Thread, pages: Range<u64>) {
 /// Stops sampling these bytes, which the kernel may touch at any time.
 pub fn exempt(thread: &Thread, address: u64, bytes: u64) {
     let pages = pages_of(address, bytes);
-    if choice::any_sampled(pages.clone(), LEVEL.load(Ordering::Relaxed)) {
+    if any_sampled(&pages) {
         thread.stream.slow(|| {
             SAMPLER
                 .lock()
@@ -135,10 +153,13 @@ pub fn may_have_caused_fault(request: &Request) -> bool {
 fn stop(thread: &Thread) -> bool {
     let stopped = thread.stream.slow(|| SAMPLER.lock().stop());
     if stopped {
-        thread.stream.untimed(Record {
-            number: note::SAMPLING_STOPPED,
-            ..Record::default()
-        });
+        crate::observer::note(
+            thread,
+            Record {
+                number: note::SAMPLING_STOPPED,
+                ..Record::default()
+            },
+        );
     }
     stopped
 }
@@ -189,12 +210,6 @@ pub fn fault(thread: &Thread, address: u64, error_code: u64, start: u64) -> bool
 /// Called now and then, between calls: lets the sampler rest or resume.
 pub fn tick(thread: &Thread) {
     if pacing::rest_is_over() && thread.stream.slow(|| SAMPLER.lock().resume()) {
-        stream::mark(
-            thread,
-            Record {
-                number: note::RESUME,
-                ..Record::default()
-            },
-        );
+        crate::observer::resumed(thread);
     }
 }

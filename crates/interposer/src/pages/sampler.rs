@@ -12,15 +12,13 @@ use enclavelab_events::PAGE_BYTES;
 use enclavelab_session::{Record, note};
 use linux_raw_sys::general::{PROT_NONE, PROT_READ, PROT_WRITE};
 
-use super::pacing::{self, Decision, Pacing};
-use super::{LEVEL, choice};
+use super::epc::Epc;
+use super::pacing::{self, Decision, Pacing, Policy};
+use super::{LEVEL, STOPPED, choice};
 use crate::os::lock::Mutex;
 use crate::os::{self, sys};
 use crate::thread::{THREADS, Thread};
 
-pub const FIRST_LEVEL: u32 = 6;
-/// Cost alone never thins the sample further, so that the window stays within 32 MiB.
-const LAST_PACED_LEVEL: u32 = 11;
 /// Cost alone never thins the sample below this many touched pages.
 const FEWEST_TOUCHED: usize = 32;
 /// Each closed page splits a mapping in three, and a process may have 65,530.
@@ -39,7 +37,7 @@ pub static SAMPLER: Mutex<Sampler> = Mutex::new(Sampler {
     window: VecDeque::new(),
     clock: 0,
     generation: 0,
-    stopped: false,
+    epc: None,
     pacing: Pacing::new(),
 });
 
@@ -79,7 +77,8 @@ pub struct Sampler {
     clock: u64,
     /// Counts the times that a closed page has left the sample.
     pub generation: u64,
-    stopped: bool,
+    /// Only the emulator has one.
+    epc: Option<Epc>,
     pub pacing: Pacing,
 }
 
@@ -118,7 +117,7 @@ impl Sampler {
 
     /// The target has given `addresses` this protection, which opened any closed page in them.
     pub fn reprotect(&mut self, addresses: Range<u64>, protection: u32, wanted: bool) {
-        if self.stopped || !wanted || !is_data(protection) {
+        if level() == STOPPED || !wanted || !is_data(protection) {
             return self.forget(&addresses);
         }
         let numbers = addresses.start / PAGE_BYTES..addresses.end / PAGE_BYTES;
@@ -148,7 +147,10 @@ impl Sampler {
     pub fn forget(&mut self, addresses: &Range<u64>) {
         let indices = self.indices_of(addresses);
         self.generation += u64::from(!indices.is_empty());
-        self.pages.drain(indices);
+        let gone = self.pages.drain(indices);
+        if let Some(epc) = &mut self.epc {
+            epc.forget(gone.map(|page| page.number));
+        }
     }
 
     /// Opens and drops pages whose mapping stays.
@@ -169,6 +171,9 @@ impl Sampler {
     /// Samples a mapping that `mremap` has moved from `old_start`. Other pages are chosen there,
     /// and those in the part that had been used count as touched.
     pub fn adopt(&mut self, addresses: Range<u64>, old_start: u64, released: Released) {
+        if level() == STOPPED {
+            return;
+        }
         // A mapping too small to have held a sampled page is most likely `realloc`'s.
         let Some(protection) = released.protection.or_else(|| writable(addresses.start)) else {
             return;
@@ -185,8 +190,17 @@ impl Sampler {
 
     /// Says whether it was still running.
     pub fn stop(&mut self) -> bool {
-        self.release(&(0..os::page_down(u64::MAX)));
-        !core::mem::replace(&mut self.stopped, true)
+        self.pages
+            .drain(..)
+            .for_each(|mut page| page.set_open(true));
+        self.generation += 1;
+        LEVEL.swap(STOPPED, Ordering::Release) != STOPPED
+    }
+
+    pub fn emulate(&mut self, epc_pages: u64) {
+        self.pacing.policy = Policy::emulating(epc_pages);
+        self.epc = Some(Epc::new(epc_pages));
+        LEVEL.store(self.pacing.policy.first_level, Ordering::Relaxed);
     }
 
     /// Whether the target's own protection would have allowed this faulting access.
@@ -225,6 +239,11 @@ impl Sampler {
             .iter()
             .filter(|page| page.used > previous)
             .count() as u64;
+        let mut facts = [0; 3];
+        if let Some(epc) = &mut self.epc {
+            let window = &self.window;
+            facts = epc.access(number, first, level(), |page| window.contains(&page));
+        }
         if first || !resting {
             let (distance, touched) = if first { (0, newer) } else { (newer, 0) };
             let args = [
@@ -232,14 +251,18 @@ impl Sampler {
                 distance,
                 first.into(),
                 touched,
-                window_pages() as u64,
+                self.window_pages() as u64,
                 0,
             ];
-            thread.stream.untimed(Record {
-                number: note::FAULT,
-                args,
-                ..Record::default()
-            });
+            crate::observer::note(
+                thread,
+                Record {
+                    number: note::FAULT,
+                    args,
+                    facts,
+                    ..Record::default()
+                },
+            );
         }
         if !first && !resting {
             self.pace(thread, start);
@@ -247,24 +270,28 @@ impl Sampler {
     }
 
     fn pace(&mut self, thread: &Thread, start: u64) {
-        let pages = &self.pages;
+        let (pages, last_level) = (&self.pages, self.pacing.policy.last_level);
+        let may_rest = !self.epc.as_ref().is_some_and(Epc::is_overfull);
         let spare_levels = || {
             let touched = pages.iter().filter(|page| page.used != 0).count();
             (touched / FEWEST_TOUCHED)
                 .max(1)
                 .ilog2()
-                .min(LAST_PACED_LEVEL.saturating_sub(level()))
+                .min(last_level.saturating_sub(level()))
         };
-        match self.pacing.after_fault(start, spare_levels) {
+        match self.pacing.after_fault(start, may_rest, spare_levels) {
             Decision::Continue => {}
             Decision::Thin { levels } => self.thin(levels),
             Decision::Rest => {
                 let args = [os::ticks(), 0, 0, 0, 0, 0];
-                thread.stream.untimed(Record {
-                    number: note::REST,
-                    args,
-                    ..Record::default()
-                });
+                crate::observer::note(
+                    thread,
+                    Record {
+                        number: note::REST,
+                        args,
+                        ..Record::default()
+                    },
+                );
             }
         }
     }
@@ -275,9 +302,18 @@ impl Sampler {
         self.pacing.resume()
     }
 
+    /// An open page cannot be evicted, so the window keeps well within the EPC.
+    fn window_pages(&self) -> usize {
+        let most = self
+            .epc
+            .as_ref()
+            .map_or(usize::MAX, |epc| epc.share_pages() as usize / 4);
+        SMALLEST_WINDOW.max(WINDOW_PAGES.min(most) >> level())
+    }
+
     fn close_oldest(&mut self) {
         // Pinned pages go round to the back, so each page is looked at once at most.
-        for _ in window_pages()..self.window.len() {
+        for _ in self.window_pages()..self.window.len() {
             let Some(number) = self.window.pop_front() else {
                 return;
             };
@@ -300,14 +336,13 @@ impl Sampler {
         });
         self.window
             .retain(|&number| choice::is_sampled(number, level));
+        if let Some(epc) = &mut self.epc {
+            epc.thin(level);
+        }
         self.generation += 1;
         // Only now: a thread that sees the new level no longer pins the pages that have left.
         LEVEL.store(level, Ordering::Release);
     }
-}
-
-fn window_pages() -> usize {
-    SMALLEST_WINDOW.max(WINDOW_PAGES >> level())
 }
 
 /// Read and write, if the kernel can write to the page at `address`. Its contents stay the same.

@@ -20,6 +20,7 @@ const CLEARED_FLAGS: u64 = 1 << 8 | 1 << 10 | 1 << 16;
 /// Offsets in the XSAVE area. The largest today, with AMX, is 11 KiB.
 const FP_MOST_BYTES: usize = 16 * 1024;
 const FP_LEGACY_BYTES: u32 = 512;
+const FP_MXCSR: u64 = 24;
 const FP_VECTORS: u64 = 160;
 const FP_SOFTWARE: u64 = 464;
 const FP_EXTENDED_MAGIC: u32 = 0x4650_5853;
@@ -96,6 +97,7 @@ impl UserContext {
     pub fn become_target(&mut self, thread: &Thread) {
         self.registers = thread.registers();
         let _ = user::write(self.fp_state + FP_VECTORS, &thread.context.vectors.get());
+        let _ = user::write(self.fp_state + FP_MXCSR, &thread.context.mxcsr.get());
         let header = self.fp_state + u64::from(FP_LEGACY_BYTES);
         if fp_bytes(self.fp_state).is_ok_and(|bytes| bytes > FP_LEGACY_BYTES as usize) {
             let _ = user::read::<u8>(header)

@@ -2,7 +2,6 @@
 
 use core::sync::atomic::Ordering;
 
-use enclavelab_session::{Record, note};
 use linux_raw_sys::errno::EINTR;
 use linux_raw_sys::general::{
     __NR_futex, FUTEX_CMD_MASK, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_WAIT_REQUEUE_PI, SA_RESTART,
@@ -15,7 +14,7 @@ use super::{RESERVED, TICK_VALUE, bit, raise, set_mask};
 use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, error, user};
 use crate::thread::Thread;
-use crate::{dispatch, pages, sites, stream};
+use crate::{dispatch, emulator, observer, pages, sites};
 
 const AUDIT_ARCH_X86_64: u64 = 0xc000_003e;
 
@@ -57,13 +56,21 @@ fn place(thread: &Thread, context: &UserContext) -> Place {
 
 pub extern "C" fn handle(signal: u32, info: &Info, context: &mut UserContext) {
     let (start, thread) = (os::ticks(), Thread::current());
+    if thread.emulated.is_responder() {
+        return emulator::signal_responder(thread, info.code, &mut context.registers);
+    }
     let place = place(thread, context);
     match (signal, info.code) {
         (SIGSYS, code) if code == SYS_USER_DISPATCH as i32 => trap(thread, info, context, start),
         (SIGSYS, SI_TIMER) if info.value == TICK_VALUE => tick(thread, context, place),
         (SIGSEGV, code)
             if code == SEGV_ACCERR as i32
-                && pages::fault(thread, info.address, context.error_code, start) => {}
+                && pages::fault(thread, info.address, context.error_code, start) =>
+        {
+            if place == Place::Target {
+                observer::faulted(thread);
+            }
+        }
         _ => for_target(thread, info, context, place),
     }
 }
@@ -84,14 +91,7 @@ fn trap(thread: &Thread, info: &Info, context: &mut UserContext, start: u64) {
 fn tick(thread: &Thread, context: &mut UserContext, place: Place) {
     thread.stream.count_trap();
     if place == Place::Target {
-        stream::mark(
-            thread,
-            Record {
-                number: note::TICK,
-                ..Record::default()
-            },
-        );
-        pages::tick(thread);
+        observer::tick(thread);
     } else if ended_masked_wait(thread, context).is_some() {
         // The tick went ahead of the signal that ended the wait, and returning from here will
         // block that signal again. Waiting once more lets it in.
@@ -140,9 +140,7 @@ fn for_target(thread: &Thread, info: &Info, context: &mut UserContext, place: Pl
 /// Keeps the signal, with all others blocked, until the hook leaves.
 fn defer(thread: &Thread, info: &Info, context: &mut UserContext) {
     let registers = context.registers;
-    // The syscall instruction sets `rcx`, so a call that was rewound differs from one not begun.
-    let rewound =
-        registers.rip == &raw const hook::hook_target_instruction as u64 && registers.rcx != 0;
+    let rewound = hook::was_rewound(&registers);
     // SAFETY: nothing else uses these until `deferred` is set, and then only `deliver_deferred`.
     let (deferred, frame) = unsafe {
         (
@@ -162,6 +160,12 @@ fn defer(thread: &Thread, info: &Info, context: &mut UserContext) {
     }
     context.mask = !RESERVED;
     thread.context.deferred.store(true, Ordering::Relaxed);
+}
+
+/// The waiting signal has interrupted the thread's call on a responder, which could be restarted.
+pub fn note_interrupted(thread: &Thread) {
+    // SAFETY: while `deferred` is set, the handler leaves this alone.
+    unsafe { (*thread.signals.deferred.get()).interrupted = Some(thread.registers()) };
 }
 
 pub extern "C" fn deliver_deferred(thread: &Thread) -> ! {

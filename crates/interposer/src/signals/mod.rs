@@ -20,7 +20,7 @@ use linux_raw_sys::general::{CLOCK_THREAD_CPUTIME_ID, SIGEV_THREAD_ID, SIGSEGV, 
 
 pub use actions::{Actions, action, install_reserved};
 pub use frame::return_from_handler;
-pub use handler::deliver_deferred;
+pub use handler::{deliver_deferred, note_interrupted};
 pub use masks::{block_all, change_mask, pending, set_mask, wait_for_signal, wait_with_mask};
 pub use stack::alternate_stack;
 
@@ -116,10 +116,13 @@ impl ThreadSignals {
     }
 }
 
-/// Gives the calling thread the interposer's signal stack, and its ticks.
-pub fn attach(thread: &Thread) {
+/// Gives the calling thread the interposer's signal stack.
+pub fn use_own_stack(thread: &Thread) {
     let stack = Stack::covering(thread.signal_stack());
     sys!(sigaltstack, &raw const stack, 0);
+}
+
+pub fn start_ticks(thread: &Thread) {
     let mut event = [0u64; 8];
     event[..3].copy_from_slice(&[
         TICK_VALUE,
@@ -138,7 +141,12 @@ pub fn attach(thread: &Thread) {
     thread.signals.timer.set(timer);
 }
 
-pub fn detach(thread: &Thread) {
+/// Whether the call in progress has a signal mask of its own.
+pub fn waits_with_mask(thread: &Thread) -> bool {
+    thread.signals.waiting_with.get().is_some()
+}
+
+pub fn stop_ticks(thread: &Thread) {
     sys!(timer_delete, thread.signals.timer.get());
 }
 

@@ -4,7 +4,7 @@
 //! call back. An idle responder polls, then sleeps for longer and longer, and nothing wakes it
 //! early. A blocking call holds its responder.
 
-use enclavelab_costs::{Runtime, Settings};
+use enclavelab_costs::Settings;
 
 use super::callers::Callers;
 use super::pool::{Pools, Turn};
@@ -12,17 +12,6 @@ use super::{Mode, Staffing};
 use crate::agenda::NEVER;
 use crate::engine::{WorkerId, World, slot};
 use crate::machine::TaskId;
-
-/// Gramine's own IPC thread sits in `ppoll` for good, and so takes a responder.
-pub fn helpers(settings: &Settings) -> u32 {
-    u32::from(settings.runtime == Runtime::Gramine)
-}
-
-/// Those of a given number of responders that are left for the workers.
-pub fn usable_responders(settings: &Settings, staffing: Staffing) -> Option<u32> {
-    let taken = helpers(settings) + staffing.parked;
-    (settings.responders > 0).then(|| settings.responders.saturating_sub(taken))
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Caller {
@@ -44,7 +33,7 @@ pub struct Exitless {
 impl Exitless {
     pub fn new(settings: &Settings, staffing: Staffing) -> Self {
         Self {
-            responders: usable_responders(settings, staffing),
+            responders: staffing.usable_responders(settings),
             pools: Pools::default(),
             callers: Callers::default(),
             states: Vec::new(),
@@ -53,7 +42,7 @@ impl Exitless {
 
     fn respond(&mut self, world: &mut World, task: TaskId) {
         match self.pools.finish_turn(world, task) {
-            Turn::Blocked(_) => return,
+            Turn::Blocked => return,
             Turn::Served(worker) if self.states[worker] == Caller::Asleep => {
                 self.states[worker] = Caller::Woken;
                 world.machine.wake(self.callers.task(worker));

@@ -2,14 +2,14 @@
 //!
 //! Workers are user-level threads on a few enclave threads, and give way while a call is pending.
 //! An idle enclave thread polls, then exits for a fixed sleep. An idle syscall thread polls, then
-//! sleeps twice as long each time. As in SCONE, another is started when all of them are blocked.
+//! sleeps twice as long each time. A blocking call holds its syscall thread.
 
 use std::collections::VecDeque;
 
 use enclavelab_costs::Settings;
 
-use super::Mode;
 use super::pool::{Pools, Turn, nap};
+use super::{Mode, Staffing};
 use crate::engine::{EnclaveId, WorkerId, World, slot};
 use crate::machine::TaskId;
 
@@ -43,16 +43,19 @@ pub struct Mn {
     alarms: Vec<TaskId>,
     /// `None` for one for each worker, up to the cores.
     ethreads: Option<usize>,
+    /// `None` for one for each worker.
+    sthreads: Option<u32>,
 }
 
 impl Mn {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, staffing: Staffing) -> Self {
         Self {
             pools: Pools::default(),
             schedulers: Vec::new(),
             roles: Vec::new(),
             alarms: Vec::new(),
             ethreads: (settings.ethreads > 0).then_some(settings.ethreads as usize),
+            sthreads: staffing.usable_responders(settings),
         }
     }
 
@@ -88,12 +91,7 @@ impl Mn {
 
     fn respond(&mut self, world: &mut World, task: TaskId) {
         match self.pools.finish_turn(world, task) {
-            Turn::Blocked(pool) => {
-                if self.pools.unblocked(pool) == 0 {
-                    self.pools.grow_to(world, pool, self.pools.size(pool) + 1);
-                }
-                return;
-            }
+            Turn::Blocked => return,
             Turn::Served(worker) => self.make_ready(world, worker),
             Turn::Idled => {}
         }
@@ -125,8 +123,9 @@ impl Mode for Mn {
             *slot(&mut self.roles, task) = Role::Looking(enclave);
             threads.push(task);
         }
-        self.pools
-            .grow_to(world, enclave, world.settings.sthreads as usize);
+        let workers = world.enclaves[enclave].workers;
+        let size = self.sthreads.map_or(workers, |count| count as usize);
+        self.pools.grow_to(world, enclave, size);
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
@@ -148,6 +147,10 @@ impl Mode for Mn {
         self.pools.submit(world, enclave, worker);
         self.schedule(world, task, enclave);
         None
+    }
+
+    fn stranded(&self, world: &World) -> usize {
+        self.pools.stranded(world)
     }
 
     fn wait(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {

@@ -60,18 +60,21 @@ impl Staffing {
     /// The error for too few responders.
     pub fn hang(&self, settings: &Settings) -> Error {
         Error::Hang {
-            enough_responders: self.in_one_enclave + self.parked + exitless::helpers(settings),
+            enough_responders: self.in_one_enclave + self.parked + settings.runtime_responders(),
         }
     }
 
     /// Fails unless `workers` can all block in calls at once.
     pub fn check_room_for(&self, workers: u32, settings: &Settings) -> Result<(), Error> {
-        match exitless::usable_responders(settings, *self) {
-            Some(usable) if settings.calling == Calling::Exitless && usable < workers.max(1) => {
-                Err(self.hang(settings))
-            }
+        match self.usable_responders(settings) {
+            Some(usable) if usable < workers.max(1) => Err(self.hang(settings)),
             _ => Ok(()),
         }
+    }
+
+    /// In a mode that can hang, those of a given number of responders that are left for workers.
+    fn usable_responders(&self, settings: &Settings) -> Option<u32> {
+        Some(settings.fixed_responders()?.saturating_sub(self.parked))
     }
 }
 
@@ -81,7 +84,7 @@ pub fn mode(settings: &Settings, staffing: Staffing) -> Result<Box<dyn Mode>, Er
         Calling::Exit => Box::new(exit::Exit),
         Calling::Exitless => Box::new(exitless::Exitless::new(settings, staffing)),
         Calling::Switchless => Box::new(switchless::Switchless::new(settings, staffing)),
-        Calling::Mn => Box::new(mn::Mn::new(settings)),
+        Calling::Mn => Box::new(mn::Mn::new(settings, staffing)),
         Calling::SseSoftware => Box::new(sse_software::SseSoftware::new(settings, staffing)?),
     })
 }

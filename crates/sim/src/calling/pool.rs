@@ -39,7 +39,7 @@ struct Pool {
 pub enum Turn {
     Served(WorkerId),
     /// It has gone to sleep in a call, so its task is occupied.
-    Blocked(PoolId),
+    Blocked,
     Idled,
 }
 
@@ -53,11 +53,6 @@ pub struct Pools {
 impl Pools {
     pub fn size(&self, pool: PoolId) -> usize {
         self.pools.get(pool).map_or(0, |pool| pool.members.len())
-    }
-
-    /// Responders that are not asleep in a call.
-    pub fn unblocked(&self, pool: PoolId) -> usize {
-        self.size(pool) - self.pools[pool].blocked
     }
 
     #[inline]
@@ -142,7 +137,7 @@ impl Pools {
             State::Serving(worker) if world.block_in_call(task, worker) => {
                 responder.state = State::Blocked(worker);
                 pool.blocked += 1;
-                return Turn::Blocked(responder.pool);
+                return Turn::Blocked;
             }
             State::Serving(worker) => worker,
             State::Blocked(worker) => {

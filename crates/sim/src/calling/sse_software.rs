@@ -70,7 +70,7 @@ impl Mode for SseSoftware {
 
     fn resume(&mut self, world: &mut World, task: TaskId) -> Option<WorkerId> {
         match self.pools.finish_turn(world, task) {
-            Turn::Blocked(_) => return None,
+            Turn::Blocked => return None,
             Turn::Served(worker) => self.callers.answer(world, worker),
             Turn::Idled => {}
         }

@@ -86,7 +86,7 @@ impl Mode for Switchless {
             return None;
         }
         match self.pools.finish_turn(world, task) {
-            Turn::Blocked(_) => return None,
+            Turn::Blocked => return None,
             Turn::Served(worker) => {
                 self.waking[worker] = false;
                 self.callers.answer(world, worker);

@@ -1,0 +1,75 @@
+use std::os::fd::RawFd;
+use std::sync::atomic::Ordering;
+
+use enclavelab_costs::Settings;
+use enclavelab_recorder::Plan;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use serde_json::{Map, json};
+
+use crate::recorder::exception;
+use crate::replay::Model;
+
+#[pyclass(frozen)]
+struct Emulation {
+    session: enclavelab_recorder::Emulation,
+    settings: Settings,
+}
+
+#[pymethods]
+impl Emulation {
+    #[new]
+    fn new(model: &Model, counts_cache_misses: bool) -> PyResult<Self> {
+        let settings = model.0.settings;
+        let mounts = model
+            .0
+            .mounts
+            .iter()
+            .map(|(path, kind)| (path.as_str(), *kind));
+        let plan = Plan::new(settings, counts_cache_misses, mounts);
+        let plan =
+            plan.ok_or_else(|| PyValueError::new_err("the mounts' paths take over 64 KiB"))?;
+        let session =
+            enclavelab_recorder::Emulation::new(plan).map_err(|error| exception(error.into()))?;
+        Ok(Self { session, settings })
+    }
+
+    #[getter]
+    fn fd(&self) -> RawFd {
+        self.session.fd()
+    }
+
+    fn check(&self) -> PyResult<()> {
+        self.session.check().map_err(exception)
+    }
+
+    fn add_cache_misses(&self, misses: u64) {
+        self.session
+            .shared()
+            .cache_misses
+            .fetch_add(misses, Ordering::Relaxed);
+    }
+
+    /// Everything since the job started, as JSON.
+    fn totals(&self) -> String {
+        let (counts, shared) = (self.session.counts(), self.session.shared());
+        let peak_mapped_bytes = shared.peak_mapped_bytes.load(Ordering::Relaxed);
+        let sized = self.settings.sized_for(peak_mapped_bytes);
+        json!({
+            "counts": Map::from_iter(counts.named().map(|(name, count)| (name.into(), count.into()))),
+            "added_cpu_seconds": Map::from_iter(counts.added.iter().map(|(cause, ns)| (cause.name().into(), (ns / 1e9).into()))),
+            "startup_seconds": (sized.startup_ns() + counts.loading_ns) / 1e9,
+            "enclave_bytes": sized.enclave_bytes,
+            "peak_mapped_bytes": peak_mapped_bytes,
+            "peak_workers": shared.peak_workers.load(Ordering::Relaxed),
+            "peak_responders": shared.peak_responders.load(Ordering::Relaxed),
+            "sampling_stopped": shared.sampling_stopped.load(Ordering::Relaxed),
+            "escaped_children": shared.escaped.load(Ordering::Relaxed),
+        })
+        .to_string()
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Emulation>()
+}

@@ -1,0 +1,375 @@
+//! How OCALLs leave the enclave.
+//!
+//! A price is known only once the call has returned, so whether to give a call to a responder is
+//! decided by what the same call cost last time. Any further OCALLs in the price then make the same
+//! trip with no syscall in them.
+
+mod exitless;
+mod mn;
+mod pool;
+mod responder;
+mod slot;
+mod sse_software;
+mod switchless;
+
+use core::cell::Cell;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use enclavelab_costs::{Calling, Cause, Price};
+use enclavelab_events::{Call, CallFlags, Kind, Sysno};
+use enclavelab_session::Record;
+
+pub use mn::SCHEDULER;
+pub use responder::{run as run_responder, signal as signal_responder};
+
+use super::{ledger, settings};
+use crate::dispatch::Request;
+use crate::hook::RESTART;
+use crate::os::{self, Raw};
+use crate::signals;
+use crate::thread::Thread;
+use slot::{Order, Slot};
+
+const HABITS: usize = 256;
+
+/// The target's own threads in this process.
+static WORKERS: AtomicU32 = AtomicU32::new(0);
+
+pub fn workers() -> u32 {
+    WORKERS.load(Ordering::Relaxed)
+}
+
+/// What a call on a descriptor turned out to be last time. Zero is for one not seen yet.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+enum Habit {
+    MayBlock = 0,
+    Quick,
+    /// It is served inside, or always exits.
+    Stays,
+}
+
+/// A thread's part in calling. All zeros is valid.
+pub struct Caller {
+    slot: Slot,
+    duty: Cell<Option<&'static pool::Pool>>,
+    /// For a responder, the call that it is making.
+    serving: Cell<Option<&'static Slot>>,
+    group: Cell<usize>,
+    /// OCALLs that are priced and not yet made: negative after a call that was made for nothing.
+    free_ocalls: Cell<i64>,
+    forced_exits: Cell<u32>,
+    host_ns: Cell<f64>,
+    /// User time since the thread's last OCALL.
+    work_ns: Cell<u64>,
+    habits: [Cell<Habit>; HABITS],
+}
+
+impl Caller {
+    pub fn reset(&self) {
+        self.duty.set(None);
+        self.serving.set(None);
+        self.free_ocalls.set(0);
+        self.forced_exits.set(0);
+        self.host_ns.set(0.0);
+        self.slot.turn.store(0, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn is_responder(&self) -> bool {
+        self.duty.get().is_some()
+    }
+
+    #[inline(always)]
+    pub fn owe(&self, price: &Price) {
+        self.free_ocalls.set(
+            self.free_ocalls.get() + i64::from(price.ocalls.saturating_sub(price.forced_exits)),
+        );
+        self.forced_exits.set(
+            self.forced_exits
+                .get()
+                .saturating_add(price.forced_exits.min(price.ocalls)),
+        );
+        self.host_ns.set(self.host_ns.get() + price.host_ns);
+    }
+
+    #[inline(always)]
+    pub fn worked(&self, ns: u64) {
+        self.work_ns.set(self.work_ns.get() + ns);
+    }
+
+    #[inline(always)]
+    fn habit(&self, record: &Record) -> &Cell<Habit> {
+        &self.habits[(record.args[0] as usize)
+            .wrapping_mul(37)
+            .wrapping_add(record.number as usize)
+            % HABITS]
+    }
+
+    #[inline(always)]
+    pub fn learn(&self, record: &Record, call: &Call, price: &Price) {
+        let never_waits = call.flags.contains(CallFlags::NONBLOCKING)
+            || matches!(call.object.kind, Kind::File | Kind::Directory);
+        self.habit(record).set(
+            match price.native_on_host && price.forced_exits == 0 && price.ocalls > 0 {
+                false => Habit::Stays,
+                true if never_waits => Habit::Quick,
+                true => Habit::MayBlock,
+            },
+        );
+    }
+}
+
+/// A new program, or the child of a `fork`, which has none of its parent's responders.
+pub fn start_process(first: bool) {
+    WORKERS.store(0, Ordering::Relaxed);
+    pool::forget_all();
+    mn::reset();
+    if first && settings().calling == Calling::SseSoftware {
+        sse_software::note_processors();
+    }
+}
+
+pub fn join(thread: &Thread) {
+    let workers = WORKERS.fetch_add(1, Ordering::Relaxed) + 1;
+    super::shared()
+        .peak_workers
+        .fetch_max(workers, Ordering::Relaxed);
+    match settings().calling {
+        Calling::Mn => mn::join(thread),
+        Calling::SseSoftware => sse_software::join(thread),
+        _ => {}
+    }
+}
+
+/// The responders end with the last worker, and with its `status`, which may be the process's.
+pub fn part(thread: &Thread, status: u64) {
+    match settings().calling {
+        Calling::Mn => mn::give_way(thread),
+        Calling::SseSoftware => sse_software::part(thread),
+        _ => {}
+    }
+    if WORKERS.fetch_sub(1, Ordering::AcqRel) == 1 {
+        responder::EXIT_STATUS.store(status, Ordering::Relaxed);
+        pool::retire_all();
+    }
+}
+
+pub fn tick(thread: &Thread) {
+    if settings().calling == Calling::Mn {
+        mn::tick(thread);
+        thread.emulated.ledger.resume_at(os::ticks());
+    }
+}
+
+/// Calls that mean the same on another thread of the process.
+#[inline(always)]
+fn is_movable(request: &Request) -> bool {
+    use Sysno::*;
+    let Some(sysno) = request.sysno else {
+        return false;
+    };
+    match sysno {
+        read | write | readv | writev | pread64 | pwrite64 | sendto | recvfrom | sendmsg
+        | recvmsg | sendmmsg | recvmmsg | sendfile | poll | select | epoll_wait | accept
+        | accept4 | connect | socket | bind | listen | shutdown | setsockopt | getsockopt
+        | close | fsync | fdatasync | ftruncate | unlink | rename | mkdir | rmdir => true,
+        open | openat => ![&b"/proc/"[..], b"/dev/"]
+            .iter()
+            .any(|top| request.record.text[0].starts_with(top)),
+        ppoll | pselect6 | epoll_pwait => !signals::waits_with_mask(request.thread),
+        _ => false,
+    }
+}
+
+/// Calls after which a responder would have rights, or a view, that its worker does not.
+fn changes_identity(request: &Request) -> bool {
+    use Sysno::*;
+    let installs_filter = request.sysno == Some(prctl)
+        && request.args[0] == linux_raw_sys::prctl::PR_SET_SECCOMP.into();
+    installs_filter
+        || matches!(
+            request.sysno,
+            Some(
+                setuid
+                    | setgid
+                    | setreuid
+                    | setregid
+                    | setresuid
+                    | setresgid
+                    | setfsuid
+                    | setfsgid
+                    | setgroups
+                    | capset
+                    | unshare
+                    | setns
+                    | seccomp
+                    | landlock_restrict_self
+            )
+        )
+}
+
+/// Makes the target's call, here or on a responder.
+#[inline(always)]
+pub fn call(request: &mut Request) -> Raw {
+    let (thread, worker) = (request.thread, &request.thread.emulated);
+    if worker.is_guest() {
+        return request.call_here();
+    }
+    if request.record.start == 0 {
+        super::begin(thread, &mut request.record);
+    }
+    let is_epoll = matches!(request.sysno, Some(Sysno::epoll_wait | Sysno::epoll_pwait));
+    worker.polling.store(
+        if is_epoll { request.args[0] + 1 } else { 0 },
+        Ordering::Relaxed,
+    );
+    let habit = if is_movable(request) {
+        worker.calls.habit(&request.record).get()
+    } else {
+        Habit::Stays
+    };
+    let result = match settings().calling {
+        Calling::Exit => {
+            // The way out comes before the call, so that whoever it wakes has waited for that.
+            let half_ns = settings().exit_ns() / 2.0;
+            if habit != Habit::Stays && half_ns > 0.0 {
+                worker.ledger.owe(half_ns);
+                worker.ledger.pay(thread);
+                worker.ledger.owe(-half_ns);
+                request.record.start = worker.ledger.paid_at();
+            }
+            request.call_here()
+        }
+        _ => call_with_responders(request, habit),
+    };
+    worker.polling.store(0, Ordering::Relaxed);
+    result
+}
+
+fn call_with_responders(request: &mut Request, habit: Habit) -> Raw {
+    let (thread, calling) = (request.thread, settings().calling);
+    if thread.context.deferred.load(Ordering::Relaxed) {
+        return request.timed(|_| RESTART);
+    }
+    // A blocked responder would stop its whole group.
+    if habit == Habit::Quick || (habit == Habit::MayBlock && calling != Calling::SseSoftware) {
+        let order = Order {
+            number: request.number.into(),
+            args: request.args,
+        };
+        if let Some(result) = delegate(thread, order) {
+            request.record.end = os::ticks();
+            thread.emulated.count(|counts| counts.delegated += 1);
+            if result == RESTART {
+                signals::note_interrupted(thread);
+            }
+            return result;
+        }
+    }
+    if habit != Habit::Stays {
+        thread.emulated.calls.exit_instead();
+    }
+    let changes_identity = changes_identity(request);
+    if changes_identity {
+        pool::retire_all_and_wait();
+    }
+    let result = match calling {
+        Calling::Mn => mn::call_here(request),
+        _ => request.call_here(),
+    };
+    if changes_identity {
+        pool::retire_all();
+    }
+    result
+}
+
+impl Caller {
+    /// One OCALL that a responder could have made is an ordinary exit.
+    fn exit_instead(&self) {
+        self.free_ocalls.set(self.free_ocalls.get() - 1);
+        self.forced_exits.set(self.forced_exits.get() + 1);
+    }
+}
+
+/// One OCALL through the queue. `None` if it must be an ordinary exit after all.
+fn delegate(thread: &Thread, order: Order) -> Option<Raw> {
+    let (worker, start) = (&thread.emulated, os::ticks());
+    worker.ledger.credit_until(start);
+    let slot = &thread.emulated.calls.slot;
+    slot.fill(order);
+    let answered = match settings().calling {
+        Calling::Exit => false,
+        Calling::Exitless => exitless::call(thread),
+        Calling::Switchless => switchless::call(thread),
+        Calling::Mn => mn::call(thread),
+        Calling::SseSoftware => sse_software::call(thread),
+    };
+    let end = os::ticks();
+    worker.ledger.resume_at(end);
+    if !answered {
+        worker.count(|counts| counts.fallbacks += 1);
+        return None;
+    }
+    let (result, served_ticks) = slot.take_answer();
+    worker
+        .calls
+        .free_ocalls
+        .set(worker.calls.free_ocalls.get() - 1);
+    // The real hand-over counts towards the platform's.
+    let real_ns = ledger::ns(end.saturating_sub(start + served_ticks));
+    worker.charge(Cause::Polling, settings().handover_ns);
+    worker.ledger.owe(-real_ns.min(settings().handover_ns));
+    Some(result)
+}
+
+/// Makes the OCALLs that are still owed.
+#[inline(always)]
+pub fn settle(thread: &Thread) {
+    let (worker, caller) = (&thread.emulated, &thread.emulated.calls);
+    if settings().calling != Calling::Exit && caller.free_ocalls.get() > 0 {
+        make_empty_calls(thread);
+    }
+    let exits = i64::from(caller.forced_exits.replace(0)) + caller.free_ocalls.replace(0);
+    worker.ledger.owe(caller.host_ns.replace(0.0));
+    if exits > 0 {
+        let exits = exits.min(u32::MAX.into()) as u32;
+        worker.count(|counts| counts.exits += u64::from(exits));
+        worker.charge(
+            Cause::Transitions,
+            settings().transitions_ns(exits, caller.work_ns.replace(0) as f64),
+        );
+    }
+}
+
+fn make_empty_calls(thread: &Thread) {
+    let caller = &thread.emulated.calls;
+    while let left @ 1.. = caller.free_ocalls.get() {
+        let host_ns = caller.host_ns.get() / left as f64;
+        match delegate(thread, Order::busy(host_ns)) {
+            Some(_) => caller.host_ns.set(caller.host_ns.get() - host_ns),
+            None => caller.exit_instead(),
+        }
+    }
+}
+
+/// A thread leaves the enclave to sleep or to wake another, and pays for that now.
+fn exit_now(thread: &Thread) {
+    let ns = settings().exit_ns();
+    thread.emulated.count(|counts| {
+        counts.exits += 1;
+        counts.added[Cause::Transitions] += ns;
+    });
+    ledger::spin(os::ticks(), ns, || false);
+}
+
+/// Polls for `pauses` of the platform's PAUSE instructions, and says whether `ready` came true.
+#[inline(always)]
+fn poll(pauses: u32, mut ready: impl FnMut() -> bool) -> bool {
+    let mut seen = false;
+    ledger::spin(os::ticks(), f64::from(pauses) * settings().pause_ns, || {
+        seen = ready();
+        seen
+    });
+    seen || ready()
+}

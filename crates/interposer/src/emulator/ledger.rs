@@ -1,0 +1,163 @@
+//! What a thread owes, and paying it by spinning.
+//!
+//! The interposer's own time counts as payment, so the target is slowed by the price and no more.
+//! Only time on the processor counts, so being preempted pays nothing.
+
+use core::cell::Cell;
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use enclavelab_session::Record;
+
+use super::shared;
+use crate::os;
+use crate::stream;
+use crate::thread::Thread;
+
+/// A longer step between two readings of the counter means that the thread was not running.
+const PREEMPTED_NS: f64 = 20e3;
+/// The user time in a longer gap between calls is checked against the CPU clock.
+const LONG_GAP_NS: f64 = 200e3;
+/// The most that may be paid in advance. More would hide the price of later calls.
+const MOST_CREDIT_NS: f64 = 200e3;
+/// The most of the interposer's own time that counts at once, since it may have been preempted.
+const MOST_OWN_NS: f64 = 2e6;
+
+static NS_PER_TICK: AtomicU64 = AtomicU64::new(0);
+
+pub fn set_rate() {
+    NS_PER_TICK.store(
+        (1e3 / stream::ticks_per_us() as f64).to_bits(),
+        Ordering::Relaxed,
+    );
+}
+
+#[inline(always)]
+pub fn ns(ticks: u64) -> f64 {
+    ticks as i64 as f64 * f64::from_bits(NS_PER_TICK.load(Ordering::Relaxed))
+}
+
+#[inline(always)]
+pub fn ticks(ns: f64) -> u64 {
+    (ns / f64::from_bits(NS_PER_TICK.load(Ordering::Relaxed))) as u64
+}
+
+/// Spins from `now` for `ns` of processor time, or until `stop`. Gives the time spun, and the end.
+#[inline(always)]
+pub fn spin(mut now: u64, for_ns: f64, mut stop: impl FnMut() -> bool) -> (f64, u64) {
+    let mut spun = 0.0;
+    while spun < for_ns && !stop() {
+        let before = core::mem::replace(&mut now, os::ticks());
+        let step = ns(now.saturating_sub(before));
+        spun += if step < PREEMPTED_NS { step } else { 0.0 };
+    }
+    (spun, now)
+}
+
+pub struct Ledger {
+    debt_ns: Cell<f64>,
+    /// When the interposer's own time began, or when the target last ran again.
+    since: Cell<u64>,
+    /// User time that has not been priced yet.
+    user_ns: Cell<f64>,
+    /// The CPU clock at its last reading, plus the time known to have been run since.
+    cpu_ns: Cell<f64>,
+}
+
+impl Ledger {
+    pub fn reset(&self) {
+        self.debt_ns.set(0.0);
+        self.user_ns.set(0.0);
+        self.cpu_ns.set(os::thread_cpu_ns() as f64);
+        self.since.set(os::ticks());
+    }
+
+    #[inline(always)]
+    pub fn owe(&self, ns: f64) {
+        self.debt_ns.set(self.debt_ns.get() + ns);
+    }
+
+    /// The target has stopped running: for a call, or for a signal.
+    #[inline(always)]
+    pub fn enter(&self, thread: &Thread, now: u64, is_call: bool) {
+        let (mut own, traps) = thread.stream.take_booked();
+        own += traps * shared().trap_ticks.load(Ordering::Relaxed);
+        own += if is_call {
+            shared().call_ticks.load(Ordering::Relaxed)
+        } else {
+            0
+        };
+        let mut gap_ns = ns(now.saturating_sub(self.since.replace(now)));
+        if gap_ns > LONG_GAP_NS {
+            let clock = os::thread_cpu_ns() as f64;
+            gap_ns = gap_ns.min(clock - self.cpu_ns.replace(clock));
+        } else {
+            self.ran(gap_ns);
+        }
+        self.owe(-ns(own).min(MOST_OWN_NS));
+        self.user_ns
+            .set(self.user_ns.get() + (gap_ns - ns(own)).max(0.0));
+    }
+
+    #[inline(always)]
+    fn ran(&self, ns: f64) {
+        self.cpu_ns.set(self.cpu_ns.get() + ns);
+    }
+
+    /// What was until `now` was not the interposer's time: it was a call, or a wait for one.
+    #[inline(always)]
+    pub fn resume_at(&self, now: u64) {
+        self.ran(ns(now.saturating_sub(self.since.replace(now))).min(PREEMPTED_NS));
+    }
+
+    /// Counts the interposer's time up to `now` as payment.
+    #[inline(always)]
+    pub fn credit_until(&self, now: u64) {
+        let own_ns = ns(now.saturating_sub(self.since.replace(now))).min(MOST_OWN_NS);
+        self.ran(own_ns);
+        self.debt_ns
+            .set((self.debt_ns.get() - own_ns).max(-MOST_CREDIT_NS));
+    }
+
+    /// When the last payment ended.
+    #[inline(always)]
+    pub fn paid_at(&self) -> u64 {
+        self.since.get()
+    }
+
+    #[inline(always)]
+    pub fn take_user_ns(&self) -> u64 {
+        self.user_ns.replace(0.0) as i64 as u64
+    }
+
+    /// Spins until nothing is owed. A signal for the target comes first, and the rest is paid later.
+    #[inline(always)]
+    pub fn pay(&self, thread: &Thread) {
+        let now = os::ticks();
+        self.credit_until(now);
+        thread.stream.take_booked();
+        let signalled = || thread.context.deferred.load(Ordering::Relaxed);
+        let (spun, end) = spin(now, self.debt_ns.get(), signalled);
+        self.owe(-spun);
+        self.ran(spun);
+        self.since.set(end);
+    }
+
+    /// Learns what the interposer adds outside its own readings, from the quickest empty call.
+    #[cold]
+    pub fn calibrate(&self, thread: &Thread, record: &Record) {
+        let (booked, _) = thread.stream.take_booked();
+        let gap = record.start.saturating_sub(self.since.get() + booked);
+        let (least, gap) = match record.args[0] {
+            0 => (&shared().call_ticks, gap),
+            _ => (
+                &shared().trap_ticks,
+                gap.saturating_sub(shared().call_ticks.load(Ordering::Relaxed)),
+            ),
+        };
+        let known = least.load(Ordering::Relaxed);
+        least.store(
+            if known == 0 { gap } else { known.min(gap) },
+            Ordering::Relaxed,
+        );
+    }
+}

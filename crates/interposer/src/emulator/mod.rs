@@ -1,0 +1,321 @@
+//! The emulator: charges the cost model's prices while the target runs.
+//!
+//! Each call is resolved by the tracker and priced as it returns ([`pricing`]). Its OCALLs leave by
+//! the calling mode ([`calling`]), and the thread then spins until its [`ledger`] is paid.
+
+mod calling;
+mod ledger;
+mod memory;
+mod pricing;
+
+use core::cell::Cell;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use enclavelab_costs::{Cause, Price, Runtime, Settings};
+use enclavelab_events::{PAGE_BYTES, Sysno, Work};
+use enclavelab_session::{Counts, Emulation, Plan, Record, State, note};
+use linux_raw_sys::general::{CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD};
+
+pub use calling::{SCHEDULER, call, run_responder, signal_responder};
+pub use pricing::PRICING;
+
+use crate::dispatch::Request;
+use crate::hook::{self, RESTART};
+use crate::os::{self, sys, user};
+use crate::thread::Thread;
+use crate::{pages, stream};
+use ledger::Ledger;
+
+static ON: AtomicBool = AtomicBool::new(false);
+/// Each clock read must enter the hook, because it is an OCALL.
+pub static CLOCK_EXITS: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    ON.load(Ordering::Relaxed)
+}
+
+#[inline(always)]
+fn shared() -> &'static Emulation {
+    &stream::session().emulation
+}
+
+#[inline(always)]
+fn plan() -> &'static Plan {
+    // SAFETY: it was written before the target started, and never is again.
+    unsafe { &*shared().plan.get() }
+}
+
+#[inline(always)]
+fn settings() -> &'static Settings {
+    &plan().settings
+}
+
+/// The emulator's state for one thread. All zeros is valid.
+pub struct Worker {
+    ledger: Ledger,
+    calls: calling::Caller,
+    memory: memory::Touches,
+    /// The chunk that the thread counts in, plus 1.
+    chunk: Cell<usize>,
+    /// A `vfork` child: it shares this memory but not the descriptors, so it is left alone.
+    guest: Cell<bool>,
+    /// The site of a call that was priced before it was made.
+    prepaid: Cell<u64>,
+    /// The epoll descriptor that it is waiting on, plus 1.
+    polling: core::sync::atomic::AtomicU64,
+}
+
+impl Worker {
+    pub fn reset(&self) {
+        self.calls.reset();
+        self.chunk.set(0);
+        self.guest.set(false);
+        self.prepaid.set(0);
+        self.polling.store(0, Ordering::Relaxed);
+    }
+
+    pub fn set_guest(&self, guest: bool) {
+        self.guest.set(guest);
+    }
+
+    #[inline(always)]
+    pub fn is_guest(&self) -> bool {
+        self.guest.get()
+    }
+
+    #[inline(always)]
+    pub fn is_responder(&self) -> bool {
+        self.calls.is_responder()
+    }
+
+    #[inline(always)]
+    fn count(&self, add: impl FnOnce(&mut Counts)) {
+        if self.chunk.get() == 0 {
+            self.open_counts();
+        }
+        // SAFETY: the chunk is this thread's. The reader outside takes whatever it finds.
+        add(unsafe { &mut *stream::session().counts(self.chunk.get() - 1) });
+    }
+
+    #[cold]
+    fn open_counts(&self) {
+        let index = stream::claim_chunk(sys!(gettid) as u32);
+        stream::session().chunk(index).set(State::Open);
+        self.chunk.set(index + 1);
+    }
+
+    fn close_counts(&self) {
+        if let Some(index) = self.chunk.replace(0).checked_sub(1) {
+            stream::session().chunk(index).set(State::Free);
+        }
+    }
+
+    /// Owes `ns` more, for the given reason.
+    #[inline(always)]
+    fn charge(&self, cause: Cause, ns: f64) {
+        self.count(|counts| counts.added[cause] += ns);
+        self.ledger.owe(ns);
+    }
+
+    #[inline(always)]
+    fn charge_price(&self, price: &Price) {
+        self.count(|counts| {
+            counts.added += &price.inside;
+            counts.added[Cause::HostWork] += price.host_ns;
+            counts.ocalls += u64::from(price.ocalls);
+        });
+        self.ledger.owe(price.inside.total());
+        self.calls.owe(price);
+    }
+}
+
+/// Before a program is loaded. `first` is for the job's first.
+pub fn start_program(thread: &Thread, first: bool) {
+    if !shared().enabled.load(Ordering::Acquire) {
+        return;
+    }
+    ON.store(true, Ordering::Relaxed);
+    let settings = settings();
+    CLOCK_EXITS.store(settings.clock_exits(), Ordering::Relaxed);
+    ledger::set_rate();
+    let pages_cost = settings.runtime != Runtime::Vm && settings.epc_fault_ns > 0.0;
+    let epc_pages = if pages_cost {
+        settings.epc_bytes / PAGE_BYTES
+    } else {
+        u32::MAX.into()
+    };
+    pages::emulate((pages_cost || memory::has_costs(settings)).then_some(epc_pages));
+    pricing::start(first);
+    calling::start_process(first);
+    thread.emulated.ledger.reset();
+}
+
+pub fn finish_loading(thread: &Thread) {
+    calling::join(thread);
+    thread.emulated.ledger.resume_at(os::ticks());
+    leave(thread);
+}
+
+/// In the child.
+pub fn after_fork(thread: &Thread) {
+    let guest = thread.emulated.is_guest();
+    thread.emulated.reset();
+    thread.emulated.set_guest(guest);
+    pricing::after_fork();
+    calling::start_process(false);
+}
+
+pub fn start_thread(thread: &Thread) {
+    if !thread.emulated.is_guest() {
+        calling::join(thread);
+    }
+    thread.emulated.memory.reset();
+    thread.emulated.ledger.reset();
+}
+
+pub fn end_thread(thread: &Thread, status: u64) {
+    if !thread.emulated.is_guest() {
+        calling::part(thread, status);
+    }
+    thread.emulated.close_counts();
+}
+
+/// Runs an `exec`, which does not return the thread's chunk if it succeeds.
+pub fn without_counts<T>(thread: &Thread, exec: impl FnOnce() -> T) -> T {
+    thread.emulated.close_counts();
+    exec()
+}
+
+pub fn note_failed_escape() {
+    if is_on() {
+        shared().escaped.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+#[inline(always)]
+pub fn begin(thread: &Thread, record: &mut Record) {
+    // The target may have asked for a trap on every inexact result.
+    if thread.context.mxcsr.get() & !0x3f != hook::DEFAULT_MXCSR {
+        // SAFETY: the hook puts the target's value back.
+        unsafe {
+            core::arch::asm!("ldmxcsr [{}]", in(reg) &hook::DEFAULT_MXCSR, options(nostack, readonly))
+        };
+    }
+    record.start = os::ticks();
+    if record.number == note::CALIBRATE {
+        return thread.emulated.ledger.calibrate(thread, record);
+    }
+    thread.emulated.ledger.enter(thread, record.start, true);
+}
+
+/// What the thread has done since this was last asked.
+#[inline(always)]
+fn take_work(thread: &Thread) -> Work {
+    let clock_reads = thread.context.clock_reads.replace(0);
+    thread
+        .emulated
+        .count(|counts| counts.clock_reads += clock_reads);
+    Work {
+        user_ns: thread.emulated.ledger.take_user_ns(),
+        preempted_ns: 0,
+        clock_reads: clock_reads as u32,
+    }
+}
+
+/// Pays beforehand for a call that does not return, or whose effect must not come early: a child
+/// starts only once its enclave is built, and a closed descriptor is at once another thread's.
+#[inline(always)]
+pub fn prepay(request: &mut Request, sysno: Option<Sysno>) {
+    use Sysno::*;
+    if matches!(
+        sysno,
+        Some(close | clone | clone3 | fork | vfork | exit | exit_group | execve | execveat)
+    ) {
+        pay_beforehand(request);
+    }
+}
+
+fn pay_beforehand(request: &mut Request) {
+    let (thread, worker) = (request.thread, &request.thread.emulated);
+    if worker.is_guest() {
+        return;
+    }
+    begin(thread, &mut request.record);
+    // A signal can make the call start again, and it is priced only once.
+    let is_exec = matches!(request.sysno, Some(Sysno::execve | Sysno::execveat));
+    if !is_exec && worker.prepaid.replace(request.record.site) != request.record.site {
+        let flags = match request.sysno {
+            Some(Sysno::clone) => request.args[0],
+            Some(Sysno::clone3) => user::read(request.args[0]).unwrap_or(CLONE_THREAD.into()),
+            Some(Sysno::vfork) => (CLONE_VM | CLONE_VFORK | SIGCHLD).into(),
+            _ => SIGCHLD.into(),
+        };
+        let record = Record {
+            facts: [0, flags, 0],
+            end: request.record.start,
+            ..request.record
+        };
+        pricing::price_call(thread, &record);
+    }
+    // A `close` may yet be made by a responder, as one of the OCALLs that it owes.
+    if request.sysno != Some(Sysno::close) {
+        calling::settle(thread);
+    }
+    worker.ledger.pay(thread);
+}
+
+#[inline(always)]
+pub fn finish(request: &Request) {
+    let (thread, record) = (request.thread, &request.record);
+    let worker = &thread.emulated;
+    worker.ledger.resume_at(record.end);
+    if worker.is_guest() || record.number == note::CALIBRATE {
+    } else if record.number == note::CLOCK {
+        pricing::price_work(thread);
+    } else if worker.prepaid.get() == record.site {
+        worker.prepaid.set(if record.result == RESTART {
+            record.site
+        } else {
+            0
+        });
+    } else {
+        pricing::price_call(thread, record);
+    }
+}
+
+/// The last thing before the target runs again.
+#[inline(always)]
+pub fn leave(thread: &Thread) {
+    if !thread.emulated.is_guest() {
+        calling::settle(thread);
+        thread.emulated.ledger.pay(thread);
+    }
+}
+
+pub fn note(thread: &Thread, record: &Record) {
+    match record.number {
+        note::ESCAPE => drop(shared().escaped.fetch_add(1, Ordering::Relaxed)),
+        note::SAMPLING_STOPPED => shared().sampling_stopped.store(true, Ordering::Relaxed),
+        _ if thread.emulated.is_guest() => {}
+        note::FAULT => memory::note_fault(&thread.emulated, record),
+        note::LOADED | note::RECEIVED => pricing::follow(thread, record),
+        _ => {}
+    }
+}
+
+/// In a signal handler, where any OCALLs wait for the next call.
+pub fn faulted(thread: &Thread) {
+    if !thread.emulated.is_guest() {
+        thread.emulated.ledger.enter(thread, os::ticks(), false);
+        pricing::price_work(thread);
+        thread.emulated.ledger.pay(thread);
+    }
+}
+
+pub fn tick(thread: &Thread) {
+    faulted(thread);
+    if !thread.emulated.is_guest() {
+        calling::tick(thread);
+    }
+}
