@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from enclavelab.processes.counters import Event
+from enclavelab.processes.counters import Counters, Event
 
 Progress = Callable[[str | None], None]
 """Told what the runner is waiting for, or None while the target has the terminal."""
@@ -30,6 +30,14 @@ class Launch:
     """Polled while the job runs. An exception that it returns stops the job, and is raised."""
     events: Mapping[str, Event] | None = None
     """What to count with perf_event; by default, the processor's hardware counters."""
+    watch_counters: Callable[[Mapping[str, int]], None] | None = None
+    """Told the counts since the target started, again and again while the job runs."""
+
+    def poll(self, counters: Counters) -> None:
+        """What the runner does each time that it looks at a running target."""
+        if self.watch_counters:
+            self.watch_counters(counters.totals())
+        self.raise_if_aborted()
 
     def raise_if_aborted(self) -> None:
         if self.abort and (error := self.abort()):

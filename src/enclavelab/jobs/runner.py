@@ -42,7 +42,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         closing(Counters(target.pid, launch.events)) as counters,
     ):
         target.start()
-        status = target.wait(job.target.timeout, launch.raise_if_aborted)
+        status = target.wait(job.target.timeout, lambda: launch.poll(counters))
         left_processes = status is not None and not target.wait_for_tree(_LINGER_SECONDS)
         target.stop()
         counts = counters.read()

@@ -1,8 +1,8 @@
 """A running server, which can be loaded any number of times before it is stopped."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed
@@ -19,6 +19,7 @@ from enclavelab.processes.counters import Counters
 from enclavelab.processes.process import Process
 
 _READY_POLL_SECONDS = 0.02
+_HOLD_POLL_SECONDS = 0.05
 # A load notices a crash before the crashed server has been reaped.
 _CRASH_NEWS_SECONDS = 0.2
 
@@ -29,24 +30,30 @@ def serve(
 ) -> Iterator["Server"]:
     """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
     launch = launch or Launch()
+    port = check_server(job)
+    with (
+        Capture() as output,
+        target_process(job, launch, output) as target,
+        closing(Counters(target.pid, launch.events)) as counters,
+    ):
+        progress(f"Waiting for {job.name} to listen on port {port}")
+        target.start()
+        server = Server(job, launch, progress, target, output, counters)
+        server.wait_until_ready(port)
+        yield server
+        progress(f"Stopping {job.name}")
+    launch.raise_if_aborted()
+
+
+def check_server(job: Job) -> int:
+    """The job's port. Raises BadInput for what would keep the server or its load from starting."""
     if job.target.port is None:
         raise BadInput("A server needs a port.", "Add --port N, or 'port' under [target].")
     job.executable()
     ports.require_free(job.target.host, job.target.port)
     if job.load:
         _check_load(job, job.load)
-    with (
-        Capture() as output,
-        target_process(job, launch, output) as target,
-        closing(Counters(target.pid, launch.events)) as counters,
-    ):
-        progress(f"Waiting for {job.name} to listen on port {job.target.port}")
-        target.start()
-        server = Server(job, launch, progress, target, output, counters)
-        server.wait_until_ready(job.target.port)
-        yield server
-        progress(f"Stopping {job.name}")
-    launch.raise_if_aborted()
+    return job.target.port
 
 
 def require_load(job: Job) -> Load:
@@ -92,7 +99,7 @@ class Server:
     def check(self, when: str = "while it was serving") -> None:
         """Raise if the server has died, or the launch asks for an abort."""
         self._target.poll()
-        self._launch.raise_if_aborted()
+        self._launch.poll(self._counters)
         # A daemon's first process exits with 0 and leaves the others running.
         if self._target.exit_status or self._target.ended:
             self._target.stop()
@@ -129,14 +136,21 @@ class Server:
             client.run()
             client.finish({})
 
-    def run_load(self, load: Load | None = None) -> Outcome:
-        """Run the job's load, or another one, and measure the server meanwhile."""
+    def run_load(
+        self, load: Load | None = None, at_edge: Callable[[], None] = lambda: None
+    ) -> Outcome:
+        """Run the job's load, or another one, and measure the server meanwhile.
+
+        `at_edge` is called as the measured window opens, and again as it closes.
+        """
         load = load or require_load(self._job)
         with self._client("load", load, load.command) as client:
             self._counters.restart()
             cpu_before = self._target.cpu_seconds()
+            at_edge()
             client.run()
             cpu_after, counts = self._target.cpu_seconds(), self._counters.read()
+            at_edge()
             self._target.sample()
             metrics = client.finish(load.metrics)
         stated = load.model_dump(include={"connections", "pipeline"}, exclude_none=True)
@@ -150,6 +164,27 @@ class Server:
             load=metrics.model_copy(update=stated),
             load_cpu_seconds=client.process.cpu_seconds(),
             load_threads=max(1, client.process.peaks.threads),
+            output=self._output.last_lines(),
+            warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
+        )
+
+    def hold(self, opened: Callable[[], None], done: Callable[[], bool]) -> Outcome:
+        """Measure the server under someone else's load, until Ctrl-C or until `done` says so."""
+        self._counters.restart()
+        start_ns, cpu_before = time.monotonic_ns(), self._target.cpu_seconds()
+        with suppress(KeyboardInterrupt):
+            opened()
+            while not done():
+                self._target.wait_for_tree(_HOLD_POLL_SECONDS)
+                self.check()
+        self._target.sample()
+        return Outcome(
+            exit_status=0,
+            window_start_ns=start_ns,
+            window_end_ns=time.monotonic_ns(),
+            cpu_seconds=max(0.0, self._target.cpu_seconds() - cpu_before),
+            peak_resident_bytes=self._target.peaks.resident_bytes or None,
+            counters=self._counters.read(),
             output=self._output.last_lines(),
             warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
         )

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from enclavelab import _native
 from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
 
 End = Literal["estimate", "low", "high"]
@@ -36,6 +37,13 @@ class Settings(BaseModel):
         for name, choice in (("runtime", self.runtime), ("calling", self.calling)):
             table[name] = float(specs()[name].choices.index(choice))
         return table
+
+    def model(
+        self, cache_misses_per_ns: float | None = None, native: bool = False
+    ) -> _native.Model:
+        """The cost model under these settings, for the replay or the emulator."""
+        mounts = [(path, str(kind)) for path, kind in self.mounts.items()]
+        return _native.Model(self.table(), mounts, cache_misses_per_ns, native)
 
     def with_measured(self, **measured: float) -> "Settings":
         """With what a recording measured in place of an allowance, unless the user set it."""

@@ -103,8 +103,7 @@ def cache_misses_per_ns(profile: Profile) -> float | None:
 
 
 def model(profile: Profile, settings: Settings, native: bool = False) -> _native.Model:
-    mounts = [(path, str(kind)) for path, kind in settings.mounts.items()]
-    return _native.Model(settings.table(), mounts, cache_misses_per_ns(profile), native)
+    return settings.model(cache_misses_per_ns(profile), native)
 
 
 @contextmanager

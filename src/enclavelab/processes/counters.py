@@ -69,6 +69,15 @@ def hardware_events(cpu: Mapping[str, str]) -> dict[str, Event]:
     return events
 
 
+def can_count(name: str, events: Mapping[str, Event] | None = None) -> bool:
+    """Whether this machine lets us count the event called `name`."""
+    event = (hardware_events(cpu_info()) if events is None else events).get(name)
+    descriptor = -1 if event is None else _open(event, os.getpid())
+    if descriptor >= 0:
+        os.close(descriptor)
+    return descriptor >= 0
+
+
 class Counters:
     """Counts for `pid` from its next exec, and for every thread and process that it makes."""
 
@@ -83,12 +92,19 @@ class Counters:
 
     def read(self) -> dict[str, int]:
         """The counts since the last `restart`."""
-        counts = {name: now.since(self._start[name]) for name, now in self._readings().items()}
-        return {name: count for name, count in counts.items() if count is not None}
+        return self._since(self._start)
+
+    def totals(self) -> dict[str, int]:
+        """The counts since the program started."""
+        return self._since(dict.fromkeys(self._descriptors, Reading()))
 
     def close(self) -> None:
         while self._descriptors:
             os.close(self._descriptors.popitem()[1])
+
+    def _since(self, start: Mapping[str, Reading]) -> dict[str, int]:
+        counts = {name: now.since(start[name]) for name, now in self._readings().items()}
+        return {name: count for name, count in counts.items() if count is not None}
 
     def _readings(self) -> dict[str, Reading]:
         return {

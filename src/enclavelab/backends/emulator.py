@@ -1,0 +1,132 @@
+"""The program under the interposer, which charges the cost model's prices as it runs."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from enclavelab import _native
+from enclavelab.backends.interface import Backend, Options, Session, Totals
+from enclavelab.backends.processors import usable
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
+from enclavelab.platforms import Settings
+from enclavelab.processes.counters import can_count
+from enclavelab.recording.failures import cannot_begin, check_machine
+from enclavelab.recording.session import explained, under_interposer
+
+_MISSES = "llc_misses"
+_WARNINGS = {
+    "sampling_stopped": "Page sampling had to stop, so paging and memory encryption are "
+    "undercharged. 'enclavelab record' on the same job says why.",
+    "escaped_children": "The target started a program that the emulator cannot enter, such as a "
+    "setuid one. That program ran at native speed, and its calls are not counted.",
+}
+
+
+class Emulator(Backend):
+    basis = "emulated"
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        super().__init__(name, settings, options)
+        check_machine()
+        processors = len(usable(self.launch.target_cpus))
+        _refuse_impossible(settings, processors, options.ssbd)
+        self.settings = settings.with_measured(cores=processors, smt=1)
+        if options.ssbd:
+            self.settings = self.settings.with_measured(store_bypass_share=0)
+            self.launch = replace(self.launch, ssbd=True)
+        self._counts_misses = can_count(_MISSES, self.launch.events)
+        self._last_startup_seconds = 0.0
+
+    @contextmanager
+    def session(self, job: Job) -> Iterator[Session]:
+        run = _Run(self._begin())
+        emulation = run.emulation
+        launch = under_interposer(job, self.launch, emulation.fd, emulation.check)
+        if self._counts_misses:
+            launch = replace(launch, watch_counters=run.charge_misses)
+
+        def await_startup() -> None:
+            if self.options.wait_startup:
+                self._last_startup_seconds = run.totals().startup_seconds or 0
+                run.wait_in_all(self._last_startup_seconds)
+
+        with explained(job, emulation.check):
+            # Start-up depends on what the program goes on to map. So what is known of it is waited
+            # out now, and the rest once the program has shown its size.
+            if self.options.wait_startup:
+                run.wait_in_all(max(self._last_startup_seconds, run.totals().startup_seconds or 0))
+            yield Session(launch, run.totals, await_startup)
+            emulation.check()
+
+    def estimated(self) -> list[str]:
+        notes = ["paging, from a sample of the pages"] if self.settings.runtime != "vm" else []
+        if not self._counts_misses:
+            notes.append("memory encryption, from page samples (no cache-miss counter here)")
+        share = self.settings.values["store_bypass_share"]
+        if share and self.settings.runtime != "vm":
+            notes.append(f"store bypass, as {share:.0%} of user time (--ssbd really disables it)")
+        return notes
+
+    def _begin(self) -> _native.Emulation:
+        try:
+            return _native.Emulation(self.settings.model(), self._counts_misses)
+        except OSError as error:
+            raise cannot_begin(error) from None
+        except ValueError as error:
+            raise BadInput(f"Cannot emulate this: {error}.", "Give fewer mounts.") from None
+
+
+class _Run:
+    def __init__(self, emulation: _native.Emulation) -> None:
+        self.emulation = emulation
+        self._misses_charged = 0
+        self._seconds_waited = 0.0
+
+    def totals(self) -> Totals:
+        totals = json.loads(self.emulation.totals())
+        return Totals(
+            counts={name: round(count) for name, count in totals["counts"].items()},
+            added_cpu_seconds=totals["added_cpu_seconds"],
+            startup_seconds=totals["startup_seconds"],
+            enclave_bytes=totals["enclave_bytes"] or None,
+            peak_mapped_bytes=totals["peak_mapped_bytes"],
+            peak_workers=totals["peak_workers"],
+            peak_responders=totals["peak_responders"],
+            warnings=tuple(text for name, text in _WARNINGS.items() if totals[name]),
+        )
+
+    def charge_misses(self, counters: Mapping[str, int]) -> None:
+        # A counter that shares the hardware is scaled, and so may step back a little.
+        fresh = counters.get(_MISSES, 0) - self._misses_charged
+        if fresh > 0:
+            self.emulation.add_cache_misses(fresh)
+            self._misses_charged += fresh
+
+    def wait_in_all(self, seconds: float) -> None:
+        if seconds > self._seconds_waited:
+            time.sleep(seconds - self._seconds_waited)
+            self._seconds_waited = seconds
+
+
+def _refuse_impossible(settings: Settings, processors: int, ssbd: bool) -> None:
+    if settings.values["cpu_speed"] != 1:
+        raise BadInput(
+            "The emulator runs the program on this processor, so cpu_speed cannot be emulated.",
+            "Leave it out, or use 'enclavelab predict --cpu-speed'.",
+        )
+    if settings.calling == "sse-software" and processors < 2:
+        raise BadInput(
+            "sse-software gives a responder a core of its own, and the target has only one.",
+            "Give it 2 or more, or use 'enclavelab predict --cores 2'.",
+        )
+    if ssbd and "store_bypass_share" in settings.overridden:
+        raise BadInput(
+            "--ssbd really disables store bypass, so store_bypass_share would charge it twice.",
+            "Leave out one of the two.",
+        )
+
+
+BACKEND = Emulator

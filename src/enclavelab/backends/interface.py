@@ -1,0 +1,92 @@
+"""What every backend provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
+
+from enclavelab.backends.processors import target_processors
+from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.platforms import Settings
+from enclavelab.results import Basis
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to run, as opposed to what things cost. A backend ignores what it has no use for."""
+
+    launch: Launch = field(default_factory=Launch)
+    """Where the target and the load run, and where output goes. The backend adds to it."""
+    ssbd: bool = False
+    """Really disable store bypass where an enclave is only imitated."""
+    wait_startup: bool = False
+    """Wait out a start-up that is only computed."""
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What a backend has seen since the target started. What it cannot see is left out."""
+
+    counts: Mapping[str, int] = field(default_factory=dict)
+    added_cpu_seconds: Mapping[str, float] = field(default_factory=dict)
+    startup_seconds: float | None = None
+    startup_elapsed_seconds: float = 0
+    """The part of the start-up that passed between the target's launch and its own first step."""
+    enclave_bytes: int | None = None
+    peak_mapped_bytes: int | None = None
+    peak_workers: int | None = None
+    peak_responders: int | None = None
+    """Both are the most in any one process."""
+    warnings: tuple[str, ...] = ()
+
+    def since(self, earlier: "Totals") -> Self:
+        """With the counts and the added time of a window. Peaks stay those of the whole run."""
+        added = earlier.added_cpu_seconds
+        return replace(
+            self,
+            counts={name: n - earlier.counts.get(name, 0) for name, n in self.counts.items()},
+            added_cpu_seconds={
+                cause: seconds - added.get(cause, 0)
+                for cause, seconds in self.added_cpu_seconds.items()
+            },
+        )
+
+
+@dataclass(frozen=True)
+class Session:
+    """One run of one target."""
+
+    launch: Launch
+    """Give it to `run_job` or `serve`."""
+    totals: Callable[[], Totals] = Totals
+    await_startup: Callable[[], None] = lambda: None
+    """To be called once a server is ready, or a batch target is done."""
+
+
+class Backend(ABC):
+    """Make one with `open_backend`. The constructor refuses settings that it cannot honour."""
+
+    basis: Basis
+    uses_settings: ClassVar[bool] = True
+    """Whether any setting but the number of cores changes what it does."""
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        self.name = name
+        self.settings = settings
+        """As they apply on this backend."""
+        self.options = options
+        self.launch = replace(
+            options.launch, target_cpus=target_processors(settings, options.launch)
+        )
+
+    def build(self, job: Job, progress: Progress) -> None:  # noqa: B027
+        """Make whatever `job` needs to run here. It is called once, before anything is timed."""
+
+    @abstractmethod
+    def session(self, job: Job) -> AbstractContextManager[Session]:
+        """Run the job once inside this block, which turns known failures into their fix."""
+
+    def estimated(self) -> list[str]:
+        """What this backend's figures only estimate, in words for the user."""
+        return []

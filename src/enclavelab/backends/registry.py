@@ -1,0 +1,46 @@
+"""Finding a backend by its name."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from enclavelab.backends.interface import Backend, Options
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.jobs import Launch
+from enclavelab.platforms import Settings, resolve_settings
+
+
+def backend_names() -> list[str]:
+    return sorted(_backends())
+
+
+def open_backend(
+    name: str,
+    settings: Settings | None = None,
+    *,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    wait_startup: bool = False,
+) -> Backend:
+    """The backend called `name`. Raises BadInput if it cannot run under these settings here.
+
+    with open_backend("emulator", settings).session(job) as session:
+        outcome = run_job(job, session.launch)
+        ocalls = session.totals().counts["ocalls"]
+    """
+    if name not in _backends():
+        raise BadInput(f"There is no backend '{name}'.", suggest(name, backend_names()))
+    options = Options(launch or Launch(), ssbd, wait_startup)
+    return _backends()[name](name, settings or resolve_settings(), options)
+
+
+@cache
+def _backends() -> dict[str, type[Backend]]:
+    files = pkgutil.iter_modules([str(Path(__file__).parent)])
+    modules = {file.name: import_module(f"{__package__}.{file.name}") for file in files}
+    return {
+        name.replace("_", "-"): module.BACKEND
+        for name, module in modules.items()
+        if hasattr(module, "BACKEND")
+    }
