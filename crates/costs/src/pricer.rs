@@ -1,6 +1,6 @@
 //! Prices the events of one process, in order.
 
-use enclavelab_events::{Call, Pages, Work};
+use enclavelab_events::{Call, Kind, Pages, Work};
 
 use crate::bill::Bill;
 use crate::class::Class;
@@ -47,6 +47,13 @@ impl Pricer {
             process: self.process.fork(),
             ..*self
         }
+    }
+
+    /// Whether this call's price would be the same whatever came before it, and changes nothing.
+    pub fn is_repeatable(call: &Call) -> bool {
+        matches!(Class::of(call), Class::Read | Class::Write)
+            && matches!(call.object.kind, Kind::Tcp | Kind::Udp | Kind::Console)
+            && call.count <= 1
     }
 
     /// For a caller that learns the enclave's size only as the program runs.

@@ -59,6 +59,8 @@ pub struct Ledger {
     since: Cell<u64>,
     /// User time that has not been priced yet.
     user_ns: Cell<f64>,
+    /// User time since the thread last left the enclave.
+    inside_ns: Cell<f64>,
     /// The CPU clock at its last reading, plus the time known to have been run since.
     cpu_ns: Cell<f64>,
 }
@@ -67,6 +69,7 @@ impl Ledger {
     pub fn reset(&self) {
         self.debt_ns.set(0.0);
         self.user_ns.set(0.0);
+        self.inside_ns.set(0.0);
         self.cpu_ns.set(os::thread_cpu_ns() as f64);
         self.since.set(os::ticks());
     }
@@ -94,8 +97,9 @@ impl Ledger {
             self.ran(gap_ns);
         }
         self.owe(-ns(own).min(MOST_OWN_NS));
-        self.user_ns
-            .set(self.user_ns.get() + (gap_ns - ns(own)).max(0.0));
+        let user_ns = (gap_ns - ns(own)).max(0.0);
+        self.user_ns.set(self.user_ns.get() + user_ns);
+        self.inside_ns.set(self.inside_ns.get() + user_ns);
     }
 
     #[inline(always)]
@@ -118,10 +122,20 @@ impl Ledger {
             .set((self.debt_ns.get() - own_ns).max(-MOST_CREDIT_NS));
     }
 
-    /// When the last payment ended.
+    /// When the last payment or wait ended.
     #[inline(always)]
-    pub fn paid_at(&self) -> u64 {
+    pub fn last_reading(&self) -> u64 {
         self.since.get()
+    }
+
+    #[inline(always)]
+    pub fn user_ns(&self) -> f64 {
+        self.user_ns.get()
+    }
+
+    #[inline(always)]
+    pub fn take_inside_ns(&self) -> f64 {
+        self.inside_ns.replace(0.0)
     }
 
     #[inline(always)]
@@ -132,9 +146,13 @@ impl Ledger {
     /// Spins until nothing is owed. A signal for the target comes first, and the rest is paid later.
     #[inline(always)]
     pub fn pay(&self, thread: &Thread) {
+        let (booked, _) = thread.stream.take_booked();
+        if self.debt_ns.get() <= 0.0 && booked == 0 {
+            // Reading the counter is not worth the little that it would credit.
+            return self.debt_ns.set(self.debt_ns.get().max(-MOST_CREDIT_NS));
+        }
         let now = os::ticks();
         self.credit_until(now);
-        thread.stream.take_booked();
         let signalled = || thread.context.deferred.load(Ordering::Relaxed);
         let (spun, end) = spin(now, self.debt_ns.get(), signalled);
         self.owe(-spun);
@@ -147,6 +165,8 @@ impl Ledger {
     pub fn calibrate(&self, thread: &Thread, record: &Record) {
         let (booked, _) = thread.stream.take_booked();
         let gap = record.start.saturating_sub(self.since.get() + booked);
+        // As after a call with a price, the counter is read on the way out.
+        self.debt_ns.set(1.0);
         let (least, gap) = match record.args[0] {
             0 => (&shared().call_ticks, gap),
             _ => (

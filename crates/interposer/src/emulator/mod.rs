@@ -7,6 +7,7 @@ mod calling;
 mod ledger;
 mod memory;
 mod pricing;
+mod repeats;
 
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +26,9 @@ use crate::os::{self, sys, user};
 use crate::thread::Thread;
 use crate::{pages, stream};
 use ledger::Ledger;
+
+/// Between repeated calls, user time is priced once there is this much of it.
+const UNPRICED_WORK_NS: f64 = 100e3;
 
 static ON: AtomicBool = AtomicBool::new(false);
 /// Each clock read must enter the hook, because it is an OCALL.
@@ -52,9 +56,9 @@ fn settings() -> &'static Settings {
 }
 
 /// The emulator's state for one thread. All zeros is valid.
+#[repr(C)]
 pub struct Worker {
     ledger: Ledger,
-    calls: calling::Caller,
     memory: memory::Touches,
     /// The chunk that the thread counts in, plus 1.
     chunk: Cell<usize>,
@@ -64,6 +68,8 @@ pub struct Worker {
     prepaid: Cell<u64>,
     /// The epoll descriptor that it is waiting on, plus 1.
     polling: core::sync::atomic::AtomicU64,
+    calls: calling::Caller,
+    repeats: repeats::Repeats,
 }
 
 impl Worker {
@@ -279,8 +285,10 @@ pub fn finish(request: &Request) {
         } else {
             0
         });
-    } else {
+    } else if !repeats::charge(worker, record) {
         pricing::price_call(thread, record);
+    } else if worker.ledger.user_ns() > UNPRICED_WORK_NS {
+        pricing::price_work(thread);
     }
 }
 

@@ -14,7 +14,7 @@ use enclavelab_session::{MAX_TEXT_BYTES, Record, note, signature};
 use enclavelab_tracker::{Space, Status, Table, Tracker};
 use linux_raw_sys::general::{AT_FDCWD, O_DIRECTORY, S_IFDIR, S_IFMT, S_IFREG, stat};
 
-use super::{Worker, ledger, memory, plan, settings, shared, take_work};
+use super::{Worker, ledger, memory, plan, repeats, settings, shared, take_work};
 use crate::exec::Descriptor;
 use crate::facts;
 use crate::os::lock::Mutex;
@@ -152,7 +152,7 @@ pub fn price_work(thread: &Thread) {
 }
 
 /// Prices a call, and the work before it.
-#[inline(always)]
+#[inline(never)]
 pub fn price_call(thread: &Thread, record: &Record) {
     let on_descriptor =
         signature::of(Sysno::new(record.number as usize)).first() == Some(&signature::FD);
@@ -196,7 +196,6 @@ impl Pricing {
     #[inline(always)]
     fn work(&mut self, thread: &Thread, now: u64) {
         let (worker, work) = (&thread.emulated, take_work(thread));
-        worker.calls.worked(work.user_ns);
         worker.charge_price(&self.pricer.work(&work));
         let locked_ns = memory::price(worker, &mut self.pricer, work.user_ns);
         self.queue_for_lock(worker, locked_ns, now);
@@ -219,6 +218,21 @@ impl Pricing {
         let price = self.charge(worker, call, record.end);
         worker.count(|counts| counts.syscalls += 1);
         worker.calls.learn(record, &call, &price);
+        if Pricer::is_repeatable(&call) && !self.loading {
+            worker.repeats.keep(record, &price);
+        } else if matches!(
+            call.sysno(),
+            Some(
+                Sysno::close
+                    | Sysno::close_range
+                    | Sysno::dup2
+                    | Sysno::dup3
+                    | Sysno::fcntl
+                    | Sysno::ioctl
+            )
+        ) {
+            repeats::forget_all();
+        }
         if !price.native_on_host && !self.loading {
             let most_ns = MOST_SAVED_NS + call.bytes.min(1 << 20) as f64 * MOST_SAVED_BYTE_NS;
             worker.charge(

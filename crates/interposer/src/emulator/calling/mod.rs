@@ -31,6 +31,9 @@ use crate::thread::Thread;
 use slot::{Order, Slot};
 
 const HABITS: usize = 256;
+const QUICK_WRITE_NS: f64 = 100e3;
+/// A polling thread looks this often between readings of the counter, which are slow.
+const LOOKS: u32 = 32;
 
 /// The target's own threads in this process.
 static WORKERS: AtomicU32 = AtomicU32::new(0);
@@ -60,8 +63,6 @@ pub struct Caller {
     free_ocalls: Cell<i64>,
     forced_exits: Cell<u32>,
     host_ns: Cell<f64>,
-    /// User time since the thread's last OCALL.
-    work_ns: Cell<u64>,
     habits: [Cell<Habit>; HABITS],
 }
 
@@ -94,8 +95,8 @@ impl Caller {
     }
 
     #[inline(always)]
-    pub fn worked(&self, ns: u64) {
-        self.work_ns.set(self.work_ns.get() + ns);
+    pub fn owe_one(&self) {
+        self.free_ocalls.set(self.free_ocalls.get() + 1);
     }
 
     #[inline(always)]
@@ -108,8 +109,15 @@ impl Caller {
 
     #[inline(always)]
     pub fn learn(&self, record: &Record, call: &Call, price: &Price) {
+        // A write that could have blocked, and did not, most likely will not next time either.
+        let sent_at_once = matches!(
+            call.sysno(),
+            Some(Sysno::write | Sysno::writev | Sysno::sendto | Sysno::sendmsg)
+        );
         let never_waits = call.flags.contains(CallFlags::NONBLOCKING)
-            || matches!(call.object.kind, Kind::File | Kind::Directory);
+            || matches!(call.object.kind, Kind::File | Kind::Directory)
+            || (sent_at_once
+                && ledger::ns(record.end.saturating_sub(record.start)) < QUICK_WRITE_NS);
         self.habit(record).set(
             match price.native_on_host && price.forced_exits == 0 && price.ocalls > 0 {
                 false => Habit::Stays,
@@ -237,7 +245,7 @@ pub fn call(request: &mut Request) -> Raw {
                 worker.ledger.owe(half_ns);
                 worker.ledger.pay(thread);
                 worker.ledger.owe(-half_ns);
-                request.record.start = worker.ledger.paid_at();
+                request.record.start = worker.ledger.last_reading();
             }
             request.call_here()
         }
@@ -258,8 +266,8 @@ fn call_with_responders(request: &mut Request, habit: Habit) -> Raw {
             number: request.number.into(),
             args: request.args,
         };
-        if let Some(result) = delegate(thread, order) {
-            request.record.end = os::ticks();
+        if let Some(result) = delegate(thread, order, request.record.start) {
+            request.record.end = thread.emulated.ledger.last_reading();
             thread.emulated.count(|counts| counts.delegated += 1);
             if result == RESTART {
                 signals::note_interrupted(thread);
@@ -293,8 +301,8 @@ impl Caller {
 }
 
 /// One OCALL through the queue. `None` if it must be an ordinary exit after all.
-fn delegate(thread: &Thread, order: Order) -> Option<Raw> {
-    let (worker, start) = (&thread.emulated, os::ticks());
+fn delegate(thread: &Thread, order: Order, start: u64) -> Option<Raw> {
+    let worker = &thread.emulated;
     worker.ledger.credit_until(start);
     let slot = &thread.emulated.calls.slot;
     slot.fill(order);
@@ -337,7 +345,7 @@ pub fn settle(thread: &Thread) {
         worker.count(|counts| counts.exits += u64::from(exits));
         worker.charge(
             Cause::Transitions,
-            settings().transitions_ns(exits, caller.work_ns.replace(0) as f64),
+            settings().transitions_ns(exits, worker.ledger.take_inside_ns()),
         );
     }
 }
@@ -346,7 +354,7 @@ fn make_empty_calls(thread: &Thread) {
     let caller = &thread.emulated.calls;
     while let left @ 1.. = caller.free_ocalls.get() {
         let host_ns = caller.host_ns.get() / left as f64;
-        match delegate(thread, Order::busy(host_ns)) {
+        match delegate(thread, Order::busy(host_ns), os::ticks()) {
             Some(_) => caller.host_ns.set(caller.host_ns.get() - host_ns),
             None => caller.exit_instead(),
         }
@@ -368,7 +376,7 @@ fn exit_now(thread: &Thread) {
 fn poll(pauses: u32, mut ready: impl FnMut() -> bool) -> bool {
     let mut seen = false;
     ledger::spin(os::ticks(), f64::from(pauses) * settings().pause_ns, || {
-        seen = ready();
+        seen = (0..LOOKS).any(|_| ready());
         seen
     });
     seen || ready()
