@@ -107,6 +107,38 @@ CpuSpeedOption = Annotated[
         help="How many times faster the enclave's machine is than the one that recorded.",
     ),
 ]
+OnOption = Annotated[
+    list[str] | None,
+    Option(
+        "--on",
+        metavar="BACKEND",
+        help="What runs the job; repeat it to compare with the first. Default: native, emulator.",
+    ),
+]
+RunsOption = Annotated[
+    int | None,
+    Option("--runs", metavar="N", min=1, help="Measured runs on each backend (default 5)."),
+]
+WarmupOption = Annotated[
+    int | None,
+    Option("--warmup", metavar="N", min=0, help="Uncounted runs before those (default 1)."),
+]
+SweepOption = Annotated[
+    list[str] | None,
+    Option(
+        "--sweep",
+        metavar="NAME=1,2,4",
+        help="Vary a parameter of the job, a setting, or platform, runtime, calling, cores or epc.",
+    ),
+]
+PinOption = Annotated[
+    list[str] | None,
+    Option("--pin", metavar="WHO=CPUS", help="Processors to run on: target=0-3, or load=4,5."),
+]
+SeedOption = Annotated[
+    int,
+    Option("--seed", metavar="N", min=0, help="For the order of the runs, and the bootstrap."),
+]
 
 
 def job_from_arguments(
@@ -128,6 +160,28 @@ def job_from_arguments(
         timeout=timeout,
         metrics=assignments("--metric", metric),
     )
+
+
+def swept(texts: Sequence[str] | None) -> dict[str, list[str]]:
+    """The values of each --sweep."""
+    lists = assignments("--sweep", texts)
+    if len(lists) < len(texts or ()):
+        raise BadInput("--sweep names the same thing twice.", "Give its values in one list.")
+    return {name: [value.strip() for value in text.split(",")] for name, text in lists.items()}
+
+
+def pinned(texts: Sequence[str] | None) -> tuple[list[int] | None, list[int] | None]:
+    """The processors of the target and of the load. A bare list is the target's."""
+    from enclavelab.backends.processors import parse_processors
+
+    named = [text if "=" in text else f"target={text}" for text in texts or ()]
+    lists = {who: parse_processors(text) for who, text in assignments("--pin", named).items()}
+    if len(lists) < len(named) or lists.keys() - {"target", "load"}:
+        raise BadInput(
+            "--pin takes one list for the target and one for the load.",
+            "Write it like --pin target=0-3 --pin load=4,5.",
+        )
+    return lists.get("target"), lists.get("load")
 
 
 def assignments(flag: str, texts: Sequence[str] | None) -> dict[str, str]:

@@ -35,7 +35,7 @@ def resolve_settings(
     """
     if not isinstance(platform, Platform):
         platform = load_platform(DEFAULT_PLATFORM if platform is None else platform)
-    given = _read_overrides(overrides)
+    given = read_overrides(overrides)
     options = {"cores": cores, "smt": smt, "epc_bytes": epc, "cpu_speed": cpu_speed}
     for name, option in options.items():
         if option is None:
@@ -75,11 +75,15 @@ def _choose(what: str, name: str, literal: object) -> Any:
     return name
 
 
-def _read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, float]:
+def setting_name(typed: str) -> str:
+    """A name as the catalog spells it. The knobs of `mn` are known in capitals."""
+    return typed.strip().lower().replace("-", "_")
+
+
+def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, float]:
     given = {}
     for key, value in _pairs(overrides, "--set NAME=VALUE, such as --set ocall_ns=4us"):
-        # The knobs of `mn` are known in capitals.
-        name = key.strip().lower().replace("-", "_")
+        name = setting_name(key)
         spec = specs().get(name)
         if spec is None:
             with_unit = (known for known in specs() if known in (f"{name}_ns", f"{name}_bytes"))

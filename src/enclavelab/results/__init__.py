@@ -1,7 +1,17 @@
 """Result documents: what commands write as JSON, and what reports are made from."""
 
 from enclavelab.results.document import FORMAT, Basis, Document, Finding
+from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
 from enclavelab.results.storage import read_result, write_result
 
-__all__ = ["FORMAT", "Basis", "Document", "Finding", "Prediction", "read_result", "write_result"]
+__all__ = [
+    "FORMAT",
+    "Basis",
+    "Document",
+    "Finding",
+    "Measurement",
+    "Prediction",
+    "read_result",
+    "write_result",
+]

@@ -25,9 +25,10 @@ class Finding(Part):
 
 
 class Document(Part):
+    """Each kind adds a `basis`: one for the document, or one for each of its entries."""
+
     format: int = FORMAT
     kind: str
-    basis: Basis
     release: str = __version__
     machine: Machine
     """The machine that ran the job."""

@@ -1,7 +1,8 @@
 """Results as screens of text."""
 
+from enclavelab.report.terminal.measurement import measurement_screen
 from enclavelab.report.terminal.next_step import Invocation
 from enclavelab.report.terminal.prediction import prediction_screen
 from enclavelab.report.terminal.text import show
 
-__all__ = ["Invocation", "prediction_screen", "show"]
+__all__ = ["Invocation", "measurement_screen", "prediction_screen", "show"]

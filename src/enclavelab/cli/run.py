@@ -1,0 +1,104 @@
+"""`enclavelab run`."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from enclavelab.cli import options
+from enclavelab.core.errors import BadInput
+
+
+def run(
+    job: options.JobArguments = None,
+    on: options.OnOption = None,
+    runs: options.RunsOption = None,
+    warmup: options.WarmupOption = None,
+    sweep: options.SweepOption = None,
+    pin: options.PinOption = None,
+    seed: options.SeedOption = 0,
+    serve: Annotated[
+        bool, Option("--serve", help="Keep the target up for your own client, until Ctrl-C.")
+    ] = False,
+    load: options.LoadOption = None,
+    port: options.PortOption = None,
+    prepare: options.PrepareOption = None,
+    timeout: options.TimeoutOption = None,
+    metric: options.MetricOption = None,
+    platform: options.PlatformOption = "sapphire-rapids",
+    runtime: options.RuntimeOption = None,
+    calling: options.CallingOption = "exit",
+    cores: options.CoresOption = None,
+    epc: options.EpcOption = None,
+    mount: options.MountOption = None,
+    set_: options.SetOption = None,
+    cpu_speed: Annotated[float, Option("--cpu-speed", hidden=True)] = 1.0,
+    ssbd: Annotated[
+        bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
+    ] = False,
+    wait_startup: Annotated[
+        bool, Option("--wait-startup", help="Wait out the emulated start-up, not just report it.")
+    ] = False,
+    show_output: Annotated[
+        bool, Option("--show-output", help="Pass a batch target's output to standard error.")
+    ] = False,
+    json: options.JsonOption = None,
+) -> None:
+    """Run a program natively and in an emulated enclave, and compare."""
+    from enclavelab import measuring
+    from enclavelab.backends import open_backend
+    from enclavelab.cli.progress import progress_display
+    from enclavelab.core.files import check_writable
+    from enclavelab.jobs import Launch
+    from enclavelab.measuring.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
+    from enclavelab.platforms import SettingOptions
+    from enclavelab.report.terminal import measurement_screen, show
+    from enclavelab.results import write_result
+
+    overrides = [*(set_ or ()), *([] if cpu_speed == 1 else [f"cpu_speed={cpu_speed}"])]
+    settings = SettingOptions(platform, runtime, calling, cores, epc, mount or (), overrides)
+    target_cpus, load_cpus = options.pinned(pin)
+    launch = Launch(
+        target_cpus=target_cpus, load_cpus=load_cpus, output="stderr" if show_output else "capture"
+    )
+    if serve and (len(on or ()) > 1 or sweep or runs or warmup):
+        raise BadInput(
+            "--serve starts one target, once.",
+            "Leave out --runs, --warmup, --sweep and extra --on.",
+        )
+    target = options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    if json is not None and json != "-":
+        check_writable(json)
+
+    with progress_display() as progress:
+        if serve:
+            name = on[0] if on else "emulator"
+            backend = open_backend(
+                name, settings.resolve(), launch=launch, ssbd=ssbd, wait_startup=wait_startup
+            )
+            result = measuring.keep_serving(target, backend, ready=_announce, progress=progress)
+        else:
+            result = measuring.measure(
+                target,
+                settings,
+                on=on or DEFAULT_BACKENDS,
+                runs=DEFAULT_RUNS if runs is None else runs,
+                warmup=DEFAULT_WARMUP if warmup is None else warmup,
+                sweep=options.swept(sweep),
+                seed=seed,
+                launch=launch,
+                ssbd=ssbd,
+                wait_startup=wait_startup,
+                progress=progress,
+            )
+    if json is not None:
+        write_result(result, json)
+    if json != "-":
+        show(measurement_screen(result))
+    if result.interrupted:
+        raise KeyboardInterrupt
+    result.raise_if_failed()
+
+
+def _announce(address: str) -> None:
+    print(f"Serving on {address}. Press Ctrl-C to stop.", file=sys.stderr, flush=True)

@@ -1,0 +1,87 @@
+"""From a variant's raw runs to its entry in the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from enclavelab.backends.processors import usable
+from enclavelab.measuring.doubts import doubts
+from enclavelab.measuring.statistics import ratio, summarize
+from enclavelab.measuring.variants import Variant
+from enclavelab.results.measurement import Comparison, Entry, Failure, Sample
+
+
+@dataclass(frozen=True)
+class Runs:
+    variant: Variant
+    samples: list[Sample] = field(default_factory=list)
+    warmup: list[Sample] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+
+
+def make_entries(taken: Sequence[Runs], seed: int = 0) -> list[Entry]:
+    by_name = {runs.variant.name: runs for runs in taken}
+    return [_entry(runs, by_name.get(runs.variant.baseline or ""), seed) for runs in taken]
+
+
+def figures(sample: Sample) -> dict[str, float]:
+    """Every number of a sample, by a name such as 'seconds', 'counts.ocalls' or 'latency.p99'."""
+    fields = sample.model_dump(exclude={"order", "warnings"}, exclude_none=True)
+    fields["latency"] |= fields["latency"].pop("percentiles")
+    flat = {}
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{key}": number for key, number in value.items()}
+        else:
+            flat[name] = value
+    if sample.operations:
+        flat["cpu_seconds_per_operation"] = sample.cpu_seconds / sample.operations
+    return flat
+
+
+def _series(samples: Sequence[Sample]) -> dict[str, list[float]]:
+    """The figures that every sample has, in the order of the runs."""
+    rows = [figures(sample) for sample in samples]
+    shared = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
+    return {name: [row[name] for row in rows] for name in shared}
+
+
+def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
+    variant, backend = runs.variant, runs.variant.backend
+    entry = Entry(
+        name=variant.name,
+        on=backend.name,
+        basis=backend.basis,
+        point=dict(variant.point),
+        command=variant.job.command(),
+        settings=backend.settings if backend.uses_settings else None,
+        target_processors=usable(backend.launch.target_cpus),
+        load_processors=usable(backend.launch.load_cpus),
+        ssbd=backend.launch.ssbd,
+        samples=runs.samples,
+        warmup=runs.warmup,
+        failures=runs.failures,
+        summary={name: summarize(values) for name, values in _series(runs.samples).items()},
+        comparison=_compare(runs, baseline, seed) if baseline else None,
+        estimated=backend.estimated(),
+    )
+    return entry.model_copy(update={"findings": doubts(entry)})
+
+
+def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:
+    ours, theirs = _series(runs.samples), _series(baseline.samples)
+    shared = ours.keys() & theirs.keys()
+    if not shared:
+        return None
+    # A load that runs for a fixed time takes as long on any backend, so throughput comes first.
+    by_rate = "throughput" in shared
+    if by_rate:
+        slowdown = ratio(theirs["throughput"], ours["throughput"], seed)
+    else:
+        slowdown = ratio(ours["seconds"], theirs["seconds"], seed)
+    cpu = "cpu_seconds_per_operation" if "cpu_seconds_per_operation" in shared else "cpu_seconds"
+    return slowdown and Comparison(
+        against=baseline.variant.name,
+        metric="throughput" if by_rate else "seconds",
+        slowdown=slowdown,
+        cpu=ratio(ours[cpu], theirs[cpu], seed),
+    )

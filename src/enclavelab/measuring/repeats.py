@@ -1,0 +1,114 @@
+"""Repeated runs, interleaved so that a machine's changing state favours no variant."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from enclavelab.backends import open_backend
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.machine import this_machine
+from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs.launch import no_progress
+from enclavelab.jobs.server import check_server, require_load
+from enclavelab.measuring.entries import Runs, make_entries
+from enclavelab.measuring.sampling import take_sample
+from enclavelab.measuring.stdin import with_repeatable_input
+from enclavelab.measuring.variants import Sweep, Variant, plan_variants
+from enclavelab.platforms import SettingOptions
+from enclavelab.results.measurement import Failure, Measurement, Sample
+
+DEFAULT_BACKENDS = ("native", "emulator")
+DEFAULT_RUNS = 5
+DEFAULT_WARMUP = 1
+
+
+def measure(
+    job: Job,
+    settings: SettingOptions | None = None,
+    *,
+    on: Sequence[str] = DEFAULT_BACKENDS,
+    runs: int = DEFAULT_RUNS,
+    warmup: int = DEFAULT_WARMUP,
+    sweep: Sweep | None = None,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    wait_startup: bool = False,
+    progress: Progress = no_progress,
+) -> Measurement:
+    """Run `job` on each backend, at each point of `sweep`, and compare with the first backend.
+
+    Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
+    result's `raise_if_failed` and `interrupted`. `launch` pins the target and the load.
+    """
+    launch = launch or Launch(output="capture")
+    opener = partial(open_backend, launch=launch, ssbd=ssbd, wait_startup=wait_startup)
+    job = with_repeatable_input(job)
+    variants = plan_variants(job, settings or SettingOptions(), on, sweep or {}, opener)
+    return measure_variants(variants, runs=runs, warmup=warmup, seed=seed, progress=progress)
+
+
+def measure_variants(
+    variants: Sequence[Variant],
+    *,
+    runs: int = DEFAULT_RUNS,
+    warmup: int = DEFAULT_WARMUP,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    on_run: Callable[[Variant, Sample | Failure], None] = lambda *_: None,
+) -> Measurement:
+    """Like `measure`, for any jobs under any backends. `on_run` is told of each run as it ends."""
+    _check(variants, runs, warmup, seed)
+    for variant in variants:
+        variant.backend.build(variant.job, progress)
+    taken = [Runs(variant) for variant in variants]
+    total, interrupted = (warmup + runs) * len(variants), False
+    try:
+        for order, index in enumerate(schedule(len(variants), warmup + runs, seed)):
+            variant, warming = variants[index], order < warmup * len(variants)
+            title = f"{'Warm-up' if warming else 'Run'} {order + 1} of {total}, {variant.name}"
+            result: Sample | Failure
+            try:
+                show = partial(_show_step, progress, title)
+                result = take_sample(variant.job, variant.backend, order, show)
+                (taken[index].warmup if warming else taken[index].samples).append(result)
+            except JobFailed as error:
+                cause, fix, output = error.cause, error.fix, error.output
+                result = Failure(order=order, warmup=warming, cause=cause, fix=fix, output=output)
+                taken[index].failures.append(result)
+            on_run(variant, result)
+    except KeyboardInterrupt:
+        interrupted = True
+    enclaves = [variant for variant in variants if variant.backend.uses_settings]
+    return Measurement(
+        machine=this_machine(),
+        settings=(enclaves or variants)[0].backend.settings,
+        command=variants[0].job.command(),
+        seed=seed,
+        interrupted=interrupted,
+        results=make_entries(taken, seed),
+    )
+
+
+def schedule(variants: int, rounds: int, seed: int) -> Iterator[int]:
+    """Whose turn it is: every variant once in each round, in an order drawn for that round."""
+    generator = random.Random(seed)
+    for _ in range(rounds):
+        yield from generator.sample(range(variants), variants)
+
+
+def _check(variants: Sequence[Variant], runs: int, warmup: int, seed: int) -> None:
+    for name, value, least in (("runs", runs, 1), ("warmup", warmup, 0), ("seed", seed, 0)):
+        if value < least:
+            raise BadInput(f"--{name} cannot be {value}.", f"Give {least} or more.")
+    if not variants:
+        raise BadInput("There is nothing to measure.", "Give at least one variant.")
+    for job in (variant.job for variant in variants):
+        job.executable()
+        if job.target.port is not None:
+            require_load(job)
+            check_server(job)
+
+
+def _show_step(progress: Progress, title: str, step: str | None) -> None:
+    progress(step and f"{title}: {step}")

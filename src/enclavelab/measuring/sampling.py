@@ -1,0 +1,59 @@
+"""One run of a job on a backend, as a sample."""
+
+from enclavelab.backends import Backend, Totals
+from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
+from enclavelab.jobs.launch import no_progress
+from enclavelab.loads import LoadMetrics
+from enclavelab.results.measurement import Sample
+
+
+def take_sample(
+    job: Job, backend: Backend, order: int = 0, progress: Progress = no_progress
+) -> Sample:
+    """Start the target afresh, measure it and stop it. Raises JobFailed if it fails."""
+    with backend.session(job) as session:
+        if job.target.port is None:
+            outcome = run_job(job, session.launch, progress)
+            session.await_startup()
+            totals = session.totals()
+            return make_sample(outcome, totals, order, totals.startup_elapsed_seconds)
+        edges: list[Totals] = []
+        with serve(job, session.launch, progress) as server:
+            session.await_startup()
+            server.prepare()
+            outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
+        before, after = edges
+        return make_sample(outcome, after.since(before), order)
+
+
+def make_sample(
+    outcome: Outcome, totals: Totals, order: int = 0, startup_in_window: float = 0
+) -> Sample:
+    load, counters = outcome.load or LoadMetrics(), outcome.counters
+    instructions = counters.get("instructions")
+    return Sample(
+        order=order,
+        seconds=outcome.seconds - startup_in_window,
+        cpu_seconds=outcome.cpu_seconds,
+        operations=load.operations,
+        throughput=load.throughput,
+        counts=dict(totals.counts),
+        counters=dict(counters),
+        mpki={
+            name: 1000 * count / instructions
+            for name, count in counters.items()
+            if instructions and name.endswith("_misses")
+        },
+        latency=load.latency,
+        extra=load.extra,
+        added_cpu_seconds=dict(totals.added_cpu_seconds),
+        startup_seconds=totals.startup_seconds,
+        peak_resident_bytes=outcome.peak_resident_bytes,
+        peak_mapped_bytes=totals.peak_mapped_bytes,
+        enclave_bytes=totals.enclave_bytes,
+        peak_workers=totals.peak_workers,
+        peak_responders=totals.peak_responders,
+        load_threads=load.threads or outcome.load_threads,
+        load_cpu_seconds=outcome.load_cpu_seconds,
+        warnings=[*outcome.warnings, *totals.warnings],
+    )

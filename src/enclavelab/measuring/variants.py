@@ -1,0 +1,104 @@
+"""What is to be measured: each backend at each point of a sweep."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import product
+
+from enclavelab.backends import Backend
+from enclavelab.core.errors import BadInput, nearest
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import Value, as_text
+from enclavelab.jobs.parameters import Parameter
+from enclavelab.platforms import SettingOptions, Settings
+
+Sweep = Mapping[str, Sequence[Value]]
+
+_MOST_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    job: Job
+    backend: Backend
+    point: Mapping[str, str] = field(default_factory=dict)
+    baseline: str | None = None
+    """The name of the variant to compare it with."""
+
+
+def plan_variants(
+    job: Job,
+    options: SettingOptions,
+    on: Sequence[str],
+    sweep: Sweep,
+    open_backend: Callable[[str, Settings], Backend],
+) -> list[Variant]:
+    """Every combination, checked. Those that would be the same run are one variant."""
+    _check_names(job, on, sweep)
+    variants: dict[str, Variant] = {}
+    for point in _points(sweep):
+        parameters = {name: value for name, value in point.items() if name in job.parameters}
+        changes = {name: as_text(value) for name, value in point.items() if name not in parameters}
+        varied = job.with_parameters(
+            {name: _typed(job.parameters[name], value) for name, value in parameters.items()}
+        )
+        settings, baseline = options.resolve(changes), None
+        for backend in (open_backend(name, settings) for name in on):
+            applied = {
+                name: as_text(value)
+                for name, value in point.items()
+                if backend.uses_settings or name in parameters or name.lower() in ("cores", "smt")
+            }
+            label = " ".join([backend.name, *(f"{name}={text}" for name, text in applied.items())])
+            variants.setdefault(label, Variant(label, varied, backend, applied, baseline))
+            baseline = baseline or label
+    for name in sweep:
+        if not any(name in variant.point for variant in variants.values()):
+            raise BadInput(f"Sweeping {name} changes nothing on {on[0]}.", "Add --on emulator.")
+    return list(variants.values())
+
+
+def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
+    if not on:
+        raise BadInput("There is no backend to run on.", "Name one, such as --on emulator.")
+    for name in on:
+        if on.count(name) > 1:
+            raise BadInput(f"--on {name} is given twice.", "For more repeats, use --runs.")
+    for name, values in sweep.items():
+        if name not in job.parameters and not SettingOptions.knows(name):
+            match = nearest(name, [*job.parameters, *SettingOptions.names()])
+            raise BadInput(
+                f"'{name}' is neither a parameter of the job nor a setting.",
+                f"Did you mean '{match}'?"
+                if match
+                else "Declare it under [parameters] in a job file, or see docs/platforms.md.",
+            )
+        texts = [as_text(value) for value in values]
+        if not texts or "" in texts or len(set(texts)) < len(texts):
+            raise BadInput(
+                f"The sweep of {name} has an empty or a repeated value.",
+                f"Give each value once, like --sweep {name}=1,2,4.",
+            )
+
+
+def _points(sweep: Sweep) -> list[dict[str, Value]]:
+    points = []
+    for values in product(*sweep.values()):
+        points.append(dict(zip(sweep, values, strict=True)))
+        if len(points) > _MOST_POINTS:
+            raise BadInput(
+                f"The sweep has more than {_MOST_POINTS:,} points.", "Sweep fewer things at once."
+            )
+    return points
+
+
+def _typed(parameter: Parameter, value: Value) -> Value:
+    """Text from a command line, as the choice or the number that it spells."""
+    if not isinstance(value, str):
+        return value
+    if parameter.min is not None:
+        for number in (int, float):
+            with suppress(ValueError):
+                return number(value)
+    return next((each for each in parameter.choices or () if as_text(each) == value), value)

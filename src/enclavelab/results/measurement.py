@@ -1,0 +1,122 @@
+"""The document that `run` writes. A figure that was not measured is null or left out, never 0."""
+
+from typing import Literal
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.loads.metrics import Latency
+from enclavelab.platforms import Settings
+from enclavelab.results.document import Basis, Document, Finding, Part
+
+
+class Sample(Part):
+    """One run. With a load, its times and counts cover the load's window only."""
+
+    order: int
+    """Its place among all the runs of the measurement, from 0."""
+    seconds: float
+    cpu_seconds: float
+    operations: int | None = None
+    throughput: float | None = None
+    counts: dict[str, int] = {}
+    """The backend's own, such as OCALLs and EPC faults."""
+    counters: dict[str, int] = {}
+    """The processor's."""
+    mpki: dict[str, float] = {}
+    """For each counter of misses, how many there were in a thousand instructions."""
+    latency: Latency = Latency()
+    extra: dict[str, float] = {}
+    """Figures that the job read from its load under names of its own."""
+    added_cpu_seconds: dict[str, float] = {}
+    startup_seconds: float | None = None
+    peak_resident_bytes: int | None = None
+    peak_mapped_bytes: int | None = None
+    enclave_bytes: int | None = None
+    peak_workers: int | None = None
+    peak_responders: int | None = None
+    load_threads: int | None = None
+    load_cpu_seconds: float | None = None
+    warnings: list[str] = []
+
+
+class Failure(Part):
+    """A run that gave no sample."""
+
+    order: int
+    warmup: bool
+    cause: str
+    fix: str
+    output: str
+    """The last lines of the program that failed."""
+
+
+class Summary(Part):
+    """Of one figure over the samples."""
+
+    median: float
+    trimmed_mean: float
+    """Without the lowest and the highest quarter."""
+    min: float
+    max: float
+    spread: float | None
+    """The standard deviation as a share of the mean. One sample has none."""
+
+
+class Ratio(Part):
+    """Of two medians, with a 95% bootstrap interval if each has enough samples."""
+
+    estimate: float
+    low: float | None
+    high: float | None
+
+
+class Comparison(Part):
+    against: str
+    """The name of the entry that is the baseline."""
+    metric: Literal["seconds", "throughput"]
+    slowdown: Ratio
+    """Above 1 is slower than the baseline, whichever the metric."""
+    cpu: Ratio | None
+    """CPU time; for each operation if the load counted them."""
+
+
+class Entry(Part):
+    """One job on one backend, at one point of a sweep."""
+
+    name: str
+    on: str
+    basis: Basis
+    point: dict[str, str] = {}
+    """The swept values that apply to it."""
+    command: list[str]
+    settings: Settings | None = None
+    """As the backend applied them. A native run has none."""
+    target_processors: list[int]
+    load_processors: list[int]
+    ssbd: bool = False
+    samples: list[Sample]
+    warmup: list[Sample] = []
+    failures: list[Failure] = []
+    summary: dict[str, Summary] = {}
+    """For each figure that every sample has, by a name such as 'seconds' or 'latency.p99'."""
+    comparison: Comparison | None = None
+    estimated: list[str] = []
+    findings: list[Finding] = []
+
+
+class Measurement(Document):
+    kind: Literal["measurement"] = "measurement"
+    command: list[str]
+    seed: int | None = None
+    """Of the order of the runs, and of the bootstrap."""
+    interrupted: bool = False
+    results: list[Entry]
+
+    def raise_if_failed(self) -> None:
+        """Raise JobFailed with the last failure, if any run failed."""
+        failures = [(failure, entry) for entry in self.results for failure in entry.failures]
+        if failures:
+            last, entry = max(failures, key=lambda pair: pair[0].order)
+            runs = (
+                "A run failed" if len(failures) == 1 else f"{len(failures)} runs failed, the last"
+            )
+            raise JobFailed(f"{runs} on {entry.name}: {last.cause}", last.fix, last.output)
