@@ -228,7 +228,7 @@ pub fn finish(thread: &Thread, record: &mut Record, may_wait: bool) {
         writer.last_reading.set(record.end);
     }
     if record.end.saturating_sub(record.start) > LONG_GAP_US * unit {
-        let sleeps = writer.slow(os::thread_sleeps);
+        let sleeps = writer.slow(os::thread_usage).ru_nvcsw as u64;
         record.stayed_awake = writer.sleeps.replace(sleeps) == sleeps;
     }
     writer.last_end.set(record.end);

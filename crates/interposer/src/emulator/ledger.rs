@@ -3,17 +3,20 @@
 //! The interposer's own time counts as payment, so the target is slowed by the price and no more.
 //! Only time on the processor counts, so being preempted pays nothing.
 
+use alloc::vec::Vec;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering};
 
+use enclavelab_events::Sysno;
 use enclavelab_session::Record;
 
 use super::shared;
-use crate::os;
+use crate::hook;
+use crate::os::{self, lock::Mutex};
 use crate::stream;
 use crate::thread::Thread;
 
-/// A longer step between two readings of the counter means that the thread was not running.
+/// A longer step between two readings of the counter may mean that the thread was not running.
 const PREEMPTED_NS: f64 = 20e3;
 /// The user time in a longer gap between calls is checked against the CPU clock.
 const LONG_GAP_NS: f64 = 200e3;
@@ -22,6 +25,8 @@ const MOST_CREDIT_NS: f64 = 200e3;
 /// The most of the interposer's own time that counts at once, since it may have been preempted.
 const MOST_OWN_NS: f64 = 2e6;
 
+/// Ticks for each empty call so far, by jump and by trap.
+static CALIBRATION: Mutex<[Vec<u64>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
 static NS_PER_TICK: AtomicU64 = AtomicU64::new(0);
 
 pub fn set_rate() {
@@ -48,12 +53,23 @@ pub fn spin(mut now: u64, for_ns: f64, mut stop: impl FnMut() -> bool) -> (f64, 
     while spun < for_ns && !stop() {
         let before = core::mem::replace(&mut now, os::ticks());
         let step = ns(now.saturating_sub(before));
-        spun += if step < PREEMPTED_NS { step } else { 0.0 };
+        if step < PREEMPTED_NS || !was_preempted() {
+            spun += step;
+        }
     }
     (spun, now)
 }
 
+/// Whether the thread has lost the processor since this was last asked. If not, a long step was an
+/// interrupt, which takes its time from real work too.
+#[cold]
+fn was_preempted() -> bool {
+    let now = os::thread_usage().ru_nivcsw as u64;
+    Thread::current().emulated.ledger.preemptions.replace(now) != now
+}
+
 pub struct Ledger {
+    preemptions: Cell<u64>,
     debt_ns: Cell<f64>,
     /// When the interposer's own time began, or when the target last ran again.
     since: Cell<u64>,
@@ -160,24 +176,35 @@ impl Ledger {
         self.since.set(end);
     }
 
-    /// Learns what the interposer adds outside its own readings, from the quickest empty call.
+    /// Times an empty call: what the interposer adds to it outside its own readings of the counter.
     #[cold]
     pub fn calibrate(&self, thread: &Thread, record: &Record) {
         let (booked, _) = thread.stream.take_booked();
-        let gap = record.start.saturating_sub(self.since.get() + booked);
+        let outside = record.start.saturating_sub(self.since.get() + booked);
+        // A reading of the counter on either side also makes a syscall seem longer than it is.
+        let timed = |calls: u64| {
+            let start = os::ticks();
+            for _ in 0..calls {
+                hook::target_syscall(Sysno::getppid.id() as u64, &[0; 6]);
+            }
+            os::ticks().saturating_sub(start)
+        };
+        let (one, five) = (timed(1), timed(5));
+        let inside = one.saturating_sub(five.saturating_sub(one) / 4);
+
+        let trapped = record.args[0] != 0;
+        let samples = &mut CALIBRATION.lock()[usize::from(trapped)];
+        samples.push(outside + inside);
+        samples.sort_unstable();
+        let (median, shared) = (samples[samples.len() / 2], shared());
+        match trapped {
+            false => shared.call_ticks.store(median, Ordering::Relaxed),
+            true => shared.trap_ticks.store(
+                median.saturating_sub(shared.call_ticks.load(Ordering::Relaxed)),
+                Ordering::Relaxed,
+            ),
+        }
         // As after a call with a price, the counter is read on the way out.
         self.debt_ns.set(1.0);
-        let (least, gap) = match record.args[0] {
-            0 => (&shared().call_ticks, gap),
-            _ => (
-                &shared().trap_ticks,
-                gap.saturating_sub(shared().call_ticks.load(Ordering::Relaxed)),
-            ),
-        };
-        let known = least.load(Ordering::Relaxed);
-        least.store(
-            if known == 0 { gap } else { known.min(gap) },
-            Ordering::Relaxed,
-        );
     }
 }

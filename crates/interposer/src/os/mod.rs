@@ -59,11 +59,10 @@ pub fn thread_cpu_ns() -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
-/// How often the thread has given up the processor by itself.
-pub fn thread_sleeps() -> u64 {
-    let mut usage: rusage = user::zeroed();
+pub fn thread_usage() -> rusage {
+    let mut usage = user::zeroed();
     sys!(getrusage, RUSAGE_THREAD, &raw mut usage);
-    usage.ru_nvcsw as u64
+    usage
 }
 
 pub fn timespec(ns: u64) -> [u64; 2] {

@@ -33,7 +33,7 @@ use slot::{Order, Slot};
 const HABITS: usize = 256;
 const QUICK_WRITE_NS: f64 = 100e3;
 /// A polling thread looks this often between readings of the counter, which are slow.
-const LOOKS: u32 = 32;
+const LOOKS: u32 = 256;
 
 /// The target's own threads in this process.
 static WORKERS: AtomicU32 = AtomicU32::new(0);

@@ -110,10 +110,18 @@ fn serve(thread: &Thread, pool: &Pool, idle: impl Fn(&Pool, u32)) {
 
 #[inline(always)]
 fn answer(thread: &Thread, slot: &'static Slot) {
-    let (order, start) = (slot.order(), os::ticks());
+    // The time is only wanted to top a hand-over up to the platform's, and is slow to read.
+    let now = || {
+        if settings().handover_ns > 0.0 {
+            os::ticks()
+        } else {
+            0
+        }
+    };
+    let (order, start) = (slot.order(), now());
     let mut result = 0;
     if let Some(ns) = order.busy_ns() {
-        ledger::spin(start, ns, || false);
+        ledger::spin(os::ticks(), ns, || false);
     } else {
         thread.emulated.calls.serving.set(Some(slot));
         result = hook::target_syscall(order.number, &order.args);
@@ -122,11 +130,7 @@ fn answer(thread: &Thread, slot: &'static Slot) {
         }
         thread.emulated.calls.serving.set(None);
     }
-    slot.answer(
-        result,
-        os::ticks().saturating_sub(start),
-        raised_signal(result),
-    );
+    slot.answer(result, now().saturating_sub(start), raised_signal(result));
     if settings().calling == Calling::Mn {
         mn::make_ready(slot);
     }
