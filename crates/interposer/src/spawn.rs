@@ -160,6 +160,7 @@ fn share_memory(request: &mut Request, spawn: &mut Spawn, position: Position, ma
     child
         .emulated
         .set_guest(!spawn.has(CLONE_THREAD) || parent.emulated.is_guest());
+    child.emulated.inherit_rights(&parent.emulated);
     child
         .signals
         .inherit(&parent.signals, spawn.has(CLONE_VFORK));

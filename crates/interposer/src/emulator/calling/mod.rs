@@ -8,6 +8,7 @@ mod exitless;
 mod mn;
 mod pool;
 mod responder;
+mod rights;
 mod slot;
 mod sse_software;
 mod switchless;
@@ -59,6 +60,8 @@ pub struct Caller {
     /// For a responder, the call that it is making.
     serving: Cell<Option<&'static Slot>>,
     group: Cell<usize>,
+    /// See [`rights`].
+    rights: Cell<u64>,
     /// OCALLs that are priced and not yet made: negative after a call that was made for nothing.
     free_ocalls: Cell<i64>,
     forced_exits: Cell<u32>,
@@ -190,33 +193,6 @@ fn is_movable(request: &Request) -> bool {
     }
 }
 
-/// Calls after which a responder would have rights, or a view, that its worker does not.
-fn changes_identity(request: &Request) -> bool {
-    use Sysno::*;
-    let installs_filter = request.sysno == Some(prctl)
-        && request.args[0] == linux_raw_sys::prctl::PR_SET_SECCOMP.into();
-    installs_filter
-        || matches!(
-            request.sysno,
-            Some(
-                setuid
-                    | setgid
-                    | setreuid
-                    | setregid
-                    | setresuid
-                    | setresgid
-                    | setfsuid
-                    | setfsgid
-                    | setgroups
-                    | capset
-                    | unshare
-                    | setns
-                    | seccomp
-                    | landlock_restrict_self
-            )
-        )
-}
-
 /// Makes the target's call, here or on a responder.
 #[inline(always)]
 pub fn call(request: &mut Request) -> Raw {
@@ -278,15 +254,18 @@ fn call_with_responders(request: &mut Request, habit: Habit) -> Raw {
     if habit != Habit::Stays {
         thread.emulated.calls.exit_instead();
     }
-    let changes_identity = changes_identity(request);
-    if changes_identity {
+    let rights = rights::after(request);
+    if rights.is_some() {
         pool::retire_all_and_wait();
     }
     let result = match calling {
         Calling::Mn => mn::call_here(request),
         _ => request.call_here(),
     };
-    if changes_identity {
+    if let Some(rights) = rights {
+        if result >= 0 {
+            thread.emulated.calls.rights.set(rights);
+        }
         pool::retire_all();
     }
     result

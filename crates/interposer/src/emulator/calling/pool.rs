@@ -41,6 +41,8 @@ pub struct Pool {
     /// Requests taken so far.
     taken: AtomicU32,
     pub index: usize,
+    /// What every thread that starts its responders or uses them must have.
+    rights: u64,
     /// The rest changes seldom, so it has a cache line of its own.
     pub staff: Staff,
 }
@@ -60,10 +62,11 @@ pub struct Staff {
 #[inline(always)]
 pub fn staffed(index: usize, size: u32, thread: &Thread) -> &'static Pool {
     // SAFETY: pools are never freed.
-    let pool =
-        unsafe { CURRENT[index].load(Ordering::Acquire).as_ref() }.unwrap_or_else(|| create(index));
+    let pool = unsafe { CURRENT[index].load(Ordering::Acquire).as_ref() }
+        .unwrap_or_else(|| create(index, thread));
     while let have = pool.staff.size.load(Ordering::Relaxed)
         && have < size
+        && pool.serves(thread)
     {
         let counted =
             pool.staff
@@ -78,13 +81,14 @@ pub fn staffed(index: usize, size: u32, thread: &Thread) -> &'static Pool {
 }
 
 #[cold]
-fn create(index: usize) -> &'static Pool {
+fn create(index: usize, founder: &Thread) -> &'static Pool {
     let pool = Box::leak(Box::new(Pool {
         queue: Mutex::new(Queue::default()),
         waiting: AtomicBool::new(false),
         retired: AtomicBool::new(false),
         taken: AtomicU32::new(0),
         index,
+        rights: founder.emulated.calls.rights.get(),
         staff: Staff::default(),
     }));
     match CURRENT[index].compare_exchange(
@@ -138,6 +142,11 @@ pub fn retire_all_and_wait() {
 }
 
 impl Pool {
+    #[inline(always)]
+    fn serves(&self, thread: &Thread) -> bool {
+        self.rights == thread.emulated.calls.rights.get()
+    }
+
     /// Queues the thread's request, unless nobody would ever take it.
     #[inline(always)]
     pub fn submit(&self, thread: &Thread) -> bool {
@@ -145,7 +154,8 @@ impl Pool {
         let slot: &'static Slot = unsafe { &*ptr::from_ref(&thread.emulated.calls.slot) };
         slot.next().set(None);
         let mut queue = self.queue.lock();
-        if self.is_retired() || self.staff.size.load(Ordering::Relaxed) == 0 {
+        if self.is_retired() || self.staff.size.load(Ordering::Relaxed) == 0 || !self.serves(thread)
+        {
             return false;
         }
         match queue.tail.replace(slot) {
