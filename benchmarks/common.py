@@ -7,6 +7,26 @@ from collections.abc import Callable, Mapping
 
 from enclavelab.jobs import Job
 
+QUICK_EMULATION = {
+    "build_ns": "0ns",
+    "build_page_ns": "0ns",
+    "build_evict_ns": "0ns",
+    "first_use_ns": "0ns",
+    "zero_byte_ns": 0,
+    "handshake_ns": "0ns",
+    "hash_byte_ns": 0,
+    "gcm_byte_ns": 0,
+    "gcm_setup_ns": "0ns",
+    "cold_copy_byte_ns": 0,
+    "exitless_worker_spins": 500,
+    "exitless_responder_spins": 500,
+    "exitless_sleep_step_ns": "50us",
+    "exitless_sleep_max_ns": "1ms",
+    "retries_before_fallback": 500,
+    "retries_before_sleep": 500,
+}
+"""Overrides for checking behaviour: processes start for free, and nobody polls for long."""
+
 
 def free_port() -> int:
     with socket.socket() as probe:
