@@ -13,13 +13,14 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import Settings
 from enclavelab.processes.counters import can_count
+from enclavelab.processes.failures import check_store_bypass_control
 from enclavelab.recording.failures import cannot_begin, check_machine
 from enclavelab.recording.session import explained, under_interposer
 
 _MISSES = "llc_misses"
 _WARNINGS = {
     "sampling_stopped": "Page sampling had to stop, so paging and memory encryption are "
-    "undercharged. 'enclavelab record' on the same job says why.",
+    "undercharged. docs/record.md lists what stops it.",
     "escaped_children": "The target started a program that the emulator cannot enter, such as a "
     "setuid one. That program ran at native speed, and its calls are not counted.",
 }
@@ -35,6 +36,7 @@ class Emulator(Backend):
         _refuse_impossible(settings, processors, options.ssbd)
         self.settings = settings.with_measured(cores=processors, smt=1)
         if options.ssbd:
+            check_store_bypass_control()
             self.settings = self.settings.with_measured(store_bypass_share=0)
             self.launch = replace(self.launch, ssbd=True)
         self._counts_misses = can_count(_MISSES, self.launch.events)

@@ -27,7 +27,7 @@ def figures(sample: Sample) -> dict[str, float]:
     """Every number of a sample, by a name such as 'seconds', 'counts.ocalls' or 'latency.p99'."""
     fields = sample.model_dump(exclude={"order", "warnings"}, exclude_none=True)
     fields["latency"] |= fields["latency"].pop("percentiles")
-    flat = {}
+    flat: dict[str, float] = {}
     for name, value in fields.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{key}": number for key, number in value.items()}
@@ -79,7 +79,9 @@ def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:
     else:
         slowdown = ratio(ours["seconds"], theirs["seconds"], seed)
     cpu = "cpu_seconds_per_operation" if "cpu_seconds_per_operation" in shared else "cpu_seconds"
-    return slowdown and Comparison(
+    if slowdown is None:
+        return None
+    return Comparison(
         against=baseline.variant.name,
         metric="throughput" if by_rate else "seconds",
         slowdown=slowdown,

@@ -1,7 +1,10 @@
 """Repeated runs, interleaved so that a machine's changing state favours no variant."""
 
 import random
+import signal
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from enclavelab.backends import open_backend
@@ -76,9 +79,15 @@ def measure_variants(
                 cause, fix, output = error.cause, error.fix, error.output
                 result = Failure(order=order, warmup=warming, cause=cause, fix=fix, output=output)
                 taken[index].failures.append(result)
+            except BadInput as error:
+                if not variant.point:
+                    raise
+                raise BadInput(f"On {variant.name}: {error.cause}", error.fix) from error
             on_run(variant, result)
     except KeyboardInterrupt:
         interrupted = True
+    with _uninterrupted():
+        entries = make_entries(taken, seed)
     enclaves = [variant for variant in variants if variant.backend.uses_settings]
     return Measurement(
         machine=this_machine(),
@@ -86,7 +95,7 @@ def measure_variants(
         command=variants[0].job.command(),
         seed=seed,
         interrupted=interrupted,
-        results=make_entries(taken, seed),
+        results=entries,
     )
 
 
@@ -108,6 +117,19 @@ def _check(variants: Sequence[Variant], runs: int, warmup: int, seed: int) -> No
         if job.target.port is not None:
             require_load(job)
             check_server(job)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C during the second that the statistics take would throw away every run."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _show_step(progress: Progress, title: str, step: str | None) -> None:

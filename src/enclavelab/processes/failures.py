@@ -2,9 +2,25 @@
 
 import errno
 import os
+import re
+from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.processes.spec import Spec
+
+
+def check_store_bypass_control() -> None:
+    """Refuse now a kernel on which a program could not be started with store bypass disabled."""
+    status = Path("/proc/self/status").read_bytes()
+    if not re.search(rb"^Speculation_Store_Bypass:\s*(thread|globally)", status, re.MULTILINE):
+        raise _no_store_bypass_control()
+
+
+def _no_store_bypass_control() -> BadInput:
+    return BadInput(
+        "This kernel or processor cannot disable store bypass for one process.",
+        "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
+    )
 
 
 def cannot_start(spec: Spec, step: str, code: int) -> BadInput:
@@ -18,10 +34,7 @@ def cannot_start(spec: Spec, step: str, code: int) -> BadInput:
             f"Choose from {sorted(os.sched_getaffinity(0))}.",
         )
     if step == "ssbd":
-        return BadInput(
-            "This kernel or processor cannot disable store bypass for one process.",
-            "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
-        )
+        return _no_store_bypass_control()
     if code == errno.ENOEXEC:
         return BadInput(
             f"{spec.executable} is not a program for this machine.",

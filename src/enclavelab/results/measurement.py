@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.core.errors import JobFailed
 from enclavelab.loads.metrics import Latency
 from enclavelab.platforms import Settings
@@ -17,16 +19,16 @@ class Sample(Part):
     cpu_seconds: float
     operations: int | None = None
     throughput: float | None = None
-    counts: dict[str, int] = {}
+    counts: dict[str, int] = Field(default_factory=dict)
     """The backend's own, such as OCALLs and EPC faults."""
-    counters: dict[str, int] = {}
+    counters: dict[str, int] = Field(default_factory=dict)
     """The processor's."""
-    mpki: dict[str, float] = {}
+    mpki: dict[str, float] = Field(default_factory=dict)
     """For each counter of misses, how many there were in a thousand instructions."""
     latency: Latency = Latency()
-    extra: dict[str, float] = {}
+    extra: dict[str, float] = Field(default_factory=dict)
     """Figures that the job read from its load under names of its own."""
-    added_cpu_seconds: dict[str, float] = {}
+    added_cpu_seconds: dict[str, float] = Field(default_factory=dict)
     startup_seconds: float | None = None
     peak_resident_bytes: int | None = None
     peak_mapped_bytes: int | None = None
@@ -35,7 +37,7 @@ class Sample(Part):
     peak_responders: int | None = None
     load_threads: int | None = None
     load_cpu_seconds: float | None = None
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
 
 class Failure(Part):
@@ -85,7 +87,7 @@ class Entry(Part):
     name: str
     on: str
     basis: Basis
-    point: dict[str, str] = {}
+    point: dict[str, str] = Field(default_factory=dict)
     """The swept values that apply to it."""
     command: list[str]
     settings: Settings | None = None
@@ -94,13 +96,13 @@ class Entry(Part):
     load_processors: list[int]
     ssbd: bool = False
     samples: list[Sample]
-    warmup: list[Sample] = []
-    failures: list[Failure] = []
-    summary: dict[str, Summary] = {}
+    warmup: list[Sample] = Field(default_factory=list)
+    failures: list[Failure] = Field(default_factory=list)
+    summary: dict[str, Summary] = Field(default_factory=dict)
     """For each figure that every sample has, by a name such as 'seconds' or 'latency.p99'."""
     comparison: Comparison | None = None
-    estimated: list[str] = []
-    findings: list[Finding] = []
+    estimated: list[str] = Field(default_factory=list)
+    findings: list[Finding] = Field(default_factory=list)
 
 
 class Measurement(Document):

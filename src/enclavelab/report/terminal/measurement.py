@@ -75,7 +75,7 @@ def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
     yield row("Backend", [printable(entry.name) for entry in entries], "bold")
     yield row("Basis", [entry.basis for entry in entries], "italic")
     if any(entry.comparison for entry in entries):
-        ratios = [entry.comparison and entry.comparison.slowdown for entry in entries]
+        ratios = [_slowdown(entry) for entry in entries]
         yield row("Slowdown", [_times(ratio) for ratio in ratios], "bold magenta")
         if any(ratio and ratio.low for ratio in ratios):
             yield row("  95% interval", [_interval(ratio) for ratio in ratios])
@@ -101,17 +101,19 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
         if has("counts.epc_faults")
         else ("counts.ocalls", "OCALLs", format_count),
     ]
-    rows = [["", "basis", "slowdown", "95% interval", *(title for _, title, _ in columns)]]
+    heading = " ".join(dict.fromkeys(["on", *(name for each in entries for name in each.point)]))
+    rows = [[heading, "basis", "slowdown", "95% within", *(title for _, title, _ in columns)]]
     for entry in entries:
-        slowdown = entry.comparison and entry.comparison.slowdown
+        slowdown = _slowdown(entry)
         cells = [_cell(entry, name, style) for name, _, style in columns]
-        rows.append([entry.name, entry.basis, _times(slowdown), _interval(slowdown), *cells])
+        name = " ".join([entry.on, *entry.point.values()]) if entry.point else entry.name
+        rows.append([name, entry.basis, _times(slowdown), _interval(slowdown), *cells])
     widths = [max(len(row[index]) for row in rows) + 2 for index in range(1, len(rows[0]))]
     room = WIDTH - sum(widths)
-    names_fit = all(len(printable(entry.name)) <= room for entry in entries)
+    names_fit = all(len(printable(row[0])) <= room for row in rows)
     for number, (name, *cells) in enumerate(rows):
         figures = "".join(map(str.rjust, cells, widths))
-        if name and not names_fit:
+        if not names_fit:
             yield Text(printable(name))
         label = fit(name if names_fit else "", max(room, 0))
         yield Text(label + figures, "" if number else "bold")
@@ -166,6 +168,10 @@ def _failures(entries: Sequence[Entry]) -> Iterator[Text]:
         yield from labelled("Failed", text, "bold red")
 
 
+def _slowdown(entry: Entry) -> Ratio | None:
+    return entry.comparison.slowdown if entry.comparison else None
+
+
 def _cell(entry: Entry, name: str, style: Callable[[float], str]) -> str:
     return style(entry.summary[name].median) if name in entry.summary else "-"
 
@@ -181,4 +187,4 @@ def _times(ratio: Ratio | None) -> str:
 def _interval(ratio: Ratio | None) -> str:
     if ratio is None or ratio.low is None or ratio.high is None:
         return "-"
-    return f"{_number(ratio.low)} to {_number(ratio.high)}"
+    return f"{_number(ratio.low)}-{_number(ratio.high)}"
