@@ -36,7 +36,7 @@ def cannot_begin(error: OSError) -> EnclavelabError:
     else:
         fix = "Raise the address space limit (ulimit -v), or free some memory."
     reason = os.strerror(error.errno).lower() if error.errno else error
-    return BadInput(f"Cannot make the recorder's shared memory: {reason}.", fix)
+    return BadInput(f"Cannot make the interposer's shared memory: {reason}.", fix)
 
 
 def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
@@ -54,7 +54,7 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
         case ("TooManyThreads",):
             return BadInput(
                 f"{job.name} had more than {_native.MAX_THREADS:,} threads at once, the limit.",
-                "Record it with fewer threads.",
+                "Run it with fewer threads.",
             )
         case ("TooFewResponders",):
             return BadInput(
@@ -66,23 +66,23 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
         case ("Kernel",):
             return BadInput(
                 f"This kernel ({platform.release()}) does not allow Syscall User Dispatch.",
-                "Record on Linux 5.11 or later, outside sandboxes such as gVisor.",
+                "Use Linux 5.11 or later, outside sandboxes such as gVisor.",
             )
         case ("Unloadable",):
             return _unloadable(job)
         case ("Conflict",):
             return BadInput(
                 f"{job.name} uses the GS register, 32-bit syscalls or Syscall User Dispatch, "
-                "which the recorder needs for itself.",
-                "Record the program without the emulator or sandbox around it.",
+                "which enclavelab needs for itself.",
+                "Run the program without the emulator or sandbox around it.",
             )
         case ("OutOfMemory",):
             return JobFailed(
-                f"There was no room to load {job.name} beside the recorder.",
+                f"There was no room to load {job.name} beside the interposer.",
                 "Raise the address space limit (ulimit -v), or free some memory.",
             )
     return JobFailed(
-        f"The recorder failed inside {job.name} ({error}).",
+        f"The interposer failed inside {job.name} ({error}).",
         "If the program works by itself, this is a bug in enclavelab. Please report it.",
     )
 
@@ -91,8 +91,8 @@ def _unloadable(job: Job) -> BadInput:
     path = job.executable()
     if path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(path):
         return BadInput(
-            f"{path} is setuid, setgid or has capabilities, and cannot be recorded with them.",
-            "Record a plain copy of the file, or record as its owner.",
+            f"{path} is setuid, setgid or has capabilities, and cannot be loaded with them.",
+            "Use a plain copy of the file, or run it as its owner.",
         )
     if not os.access(path, os.R_OK):
         return BadInput(f"{path} is not readable, so it cannot be loaded.", "Make it readable.")

@@ -1,0 +1,239 @@
+//! From one of a thread's steps to its events.
+
+use std::io::Write;
+
+use enclavelab_events::{Call, CallFlags, Event, Kind, Sysno, Timing, Wait, Work};
+use enclavelab_profile::Gap;
+use enclavelab_session::{Record, note};
+
+use super::{Birth, Builder, Thread};
+use crate::Error;
+use crate::processes::Process;
+use crate::steps::Step;
+use crate::wakes::{Cause, Seen};
+
+impl<W: Write> Builder<'_, W> {
+    pub(super) fn step(
+        &mut self,
+        thread: &mut Thread,
+        step: &Step,
+        time: u64,
+    ) -> Result<(), Error> {
+        let record = &step.record();
+        let process = self.processes.get(thread.process);
+        match record.number {
+            note::FAULT => {
+                if let Some(pages) = thread.pages.fault(record, &mut self.sampling) {
+                    self.processes.set_touched(thread.process, pages);
+                }
+            }
+            note::REST => process.rests.begin(record.args[0]),
+            note::LOADED => {
+                let call = self
+                    .tracker
+                    .load(&mut process.space, process.table.cwd, record);
+                self.tracker.implicit.push(call);
+                self.processes.note_mappings(thread.process);
+            }
+            note::RECEIVED => self.tracker.receive(&mut process.table, record),
+            note::ESCAPE => {
+                thread.escaping_to =
+                    Some(self.tracker.paths.number(process.table.cwd, record.text[0]))
+            }
+            note::SAMPLING_STOPPED => self.add_gap(Gap::SamplingStopped),
+            number => {
+                if number == note::RESUME {
+                    process.rests.end(record.end);
+                }
+                let work = self.work(thread, step);
+                match number {
+                    ..note::FIRST => self.call(thread, step, record, work, time)?,
+                    _ => self.writer.push(&Event::Compute {
+                        thread: thread.number,
+                        work,
+                    })?,
+                }
+                if thread.pages.is_due() {
+                    self.flush_pages(thread)?;
+                }
+            }
+        }
+        self.push_implicit(thread, time)
+    }
+
+    fn work(&mut self, thread: &mut Thread, step: &Step) -> Work {
+        let Step {
+            before,
+            during,
+            recorder_ns,
+            ..
+        } = *step;
+        let work = Work {
+            user_ns: before.running_ns,
+            preempted_ns: before.off_ns,
+            clock_reads: step.bare().clock_reads as u32,
+        };
+        self.tallies()
+            .for_each(|tally| tally.work(&work, recorder_ns));
+
+        let mark = self
+            .processes
+            .get(thread.process)
+            .rests
+            .ticks_until(step.bare().end);
+        let rested_ticks =
+            mark.saturating_sub(std::mem::replace(&mut thread.pages.rest_mark, mark));
+        let (cpu_ns, mut rested_ns) = (before.running_ns + during.running_ns, 0);
+        if rested_ticks != 0 {
+            let running = 1.0
+                - (before.off_ns + during.off_ns) as f64
+                    / (cpu_ns + recorder_ns + before.off_ns + during.off_ns).max(1) as f64;
+            rested_ns = cpu_ns.min((self.source.clock.ns(rested_ticks) as f64 * running) as u64);
+        }
+        thread.pages.ran(cpu_ns, rested_ns);
+        work
+    }
+
+    fn call(
+        &mut self,
+        thread: &mut Thread,
+        step: &Step,
+        record: &Record,
+        work: Work,
+        time: u64,
+    ) -> Result<(), Error> {
+        thread.escaping_to = None;
+        let Process {
+            pid, table, space, ..
+        } = self.processes.get(thread.process);
+        let code = space.code_at(record.site);
+        let mut call = self.tracker.resolve(*pid, table, space, record);
+        self.count_pollers(&mut call, time);
+        // What a call closes on its way is closed before whatever it opens takes the handle.
+        self.push_implicit(thread, time)?;
+
+        let event = self.writer.events();
+        let (cause, wait) = self.follow_wakes(thread, &call, record, time);
+        let mut timing = Timing {
+            work,
+            kernel_ns: step.during.running_ns,
+            after: cause.map_or(0, |cause| event - cause.event),
+            ..Timing::default()
+        };
+        if wait == Wait::None || record.stayed_awake {
+            timing.work.preempted_ns += step.during.off_ns;
+        } else if step.during.off_ns != 0 {
+            (timing.blocked_ns, timing.wait) = (step.during.off_ns, wait);
+        }
+        let raw_source = code
+            .filter(|_| call.flags.contains(CallFlags::RAW))
+            .map(|code| code.path);
+        self.tallies()
+            .for_each(|tally| tally.call(&call, &timing, raw_source));
+        self.writer.push(&Event::Call {
+            thread: thread.number,
+            call,
+            timing,
+        })?;
+        if call.errno == 0 {
+            self.follow_process(thread, &call, record, event);
+        }
+        Ok(())
+    }
+
+    fn follow_wakes(
+        &mut self,
+        thread: &Thread,
+        call: &Call,
+        record: &Record,
+        time: u64,
+    ) -> (Option<Cause>, Wait) {
+        let cause = Cause {
+            event: self.writer.events(),
+            thread: thread.number,
+            time,
+        };
+        let Process { pid, table, .. } = self.processes.get(thread.process);
+        self.wakes.follow(&Seen {
+            call,
+            record,
+            cause,
+            pid: *pid,
+            table,
+            descriptions: &self.tracker.descriptions,
+        })
+    }
+
+    /// Counts the threads that are waiting on an epoll set which this call disturbs.
+    fn count_pollers(&self, call: &mut Call, time: u64) {
+        let sets = match (call.sysno(), call.object.kind) {
+            (Some(Sysno::epoll_ctl), _) => std::slice::from_ref(&call.object.handle),
+            (Some(Sysno::write), Kind::EventFd) => {
+                &self.tracker.descriptions.get(call.object.handle).sets
+            }
+            _ => return,
+        };
+        call.ready = self
+            .polling
+            .values()
+            .filter(|(set, start)| *start < time && sets.contains(set))
+            .count() as u32;
+    }
+
+    fn follow_process(&mut self, thread: &mut Thread, call: &Call, record: &Record, event: u64) {
+        use Sysno::*;
+        let process = thread.process;
+        match call.sysno() {
+            Some(mmap | mremap | brk) => self.processes.note_mappings(process),
+            Some(clone | clone3 | fork | vfork) => {
+                let mut birth = Birth::Thread { process, event };
+                if call.detail & libc::CLONE_THREAD as u32 == 0 {
+                    let table = self.tracker.fork(&self.processes.get(process).table);
+                    birth = Birth::Process {
+                        parent: process,
+                        state: Box::new(self.processes.child_of(process, table)),
+                        event,
+                    };
+                }
+                self.births.insert(record.facts[0] as u32, birth);
+            }
+            Some(sysno @ (execve | execveat | exit | exit_group)) => {
+                let used = &mut self.processes.uses[process as usize];
+                used.peak_stack_bytes = used.peak_stack_bytes.max(record.facts[0]);
+                if matches!(sysno, execve | execveat) {
+                    used.executable = call.object.path;
+                    self.processes.set_touched(process, 0);
+                    self.processes.get(process).rests.end(record.end);
+                }
+            }
+            Some(io_uring_enter) => self.add_gap(Gap::IoUring),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_implicit(&mut self, thread: &Thread, time: u64) -> Result<(), Error> {
+        if self.tracker.implicit.is_empty() {
+            return Ok(());
+        }
+        for call in std::mem::take(&mut self.tracker.implicit) {
+            self.follow_wakes(thread, &call, &Record::default(), time);
+            self.writer.push(&Event::Call {
+                thread: thread.number,
+                call,
+                timing: Timing::default(),
+            })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush_pages(&mut self, thread: &mut Thread) -> Result<(), Error> {
+        if let Some(pages) = thread.pages.take(&mut self.sampling) {
+            self.writer.push(&Event::Pages {
+                thread: thread.number,
+                pages,
+            })?;
+        }
+        Ok(())
+    }
+}
