@@ -12,7 +12,7 @@ from enclavelab.platforms import Settings, resolve_settings
 
 RESPONDER_MODES = ["exitless", "switchless", "mn", "sse-software"]
 SETUPS = ["exit", *RESPONDER_MODES, "paging"]
-"""Each calling mode, and `exit` with an EPC that nothing fits in."""
+"""Each calling mode, and `exit` with a small EPC."""
 
 _QUICK = {
     "build_ns": "0ns",
@@ -20,11 +20,16 @@ _QUICK = {
     "build_evict_ns": "0ns",
     "first_use_ns": "0ns",
     "zero_byte_ns": 0,
+    "ocall_ns": "200ns",
+    "sdk_ocall_ns": "200ns",
+    "host_call_ns": "0ns",
     "handshake_ns": "0ns",
     "hash_byte_ns": 0,
     "gcm_byte_ns": 0,
     "gcm_setup_ns": "0ns",
     "cold_copy_byte_ns": 0,
+    "copy_byte_ns": 0,
+    "tuned_gcm_byte_ns": 0,
     "exitless_worker_spins": 500,
     "exitless_responder_spins": 500,
     "exitless_sleep_step_ns": "50us",
@@ -34,14 +39,16 @@ _QUICK = {
 }
 
 
-def quick(setup: str, **overrides: float | str) -> Settings:
+def quick(setup: str, runtime: str = "gramine", **overrides: float | str) -> Settings:
     """Settings for one of `SETUPS`, without the costs that take seconds."""
     if setup == "sse-software" and len(os.sched_getaffinity(0)) < 2:
         pytest.skip("sse-software needs two processors")
     if setup == "paging":
-        paging = {"epc_bytes": "2MiB", "epc_fault_ns": "1us"}
-        return resolve_settings(platform="skylake", overrides=_QUICK | paging | overrides)
-    return resolve_settings(calling=setup, overrides=_QUICK | overrides)
+        paging = {"epc_bytes": "8MiB", "epc_fault_ns": "1us"}
+        return resolve_settings(
+            platform="skylake", runtime=runtime, overrides=_QUICK | paging | overrides
+        )
+    return resolve_settings(calling=setup, runtime=runtime, overrides=_QUICK | overrides)
 
 
 @dataclass(frozen=True)
