@@ -5,12 +5,12 @@ that runs it must have its `test` package. No resource is enabled, so nothing le
 """
 
 import argparse
+import re
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import get_args
-from xml.etree import ElementTree
 
 from common import QUICK_EMULATION
 
@@ -59,8 +59,7 @@ BEYOND_LOOPBACK = [
 def results(module: str, way: str, arguments: argparse.Namespace) -> dict[str, str]:
     """Each test's result: "native", under "record", or in a calling mode. A crash gives none."""
     with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder) / "report.xml"
-        command = [sys.executable, "-m", "test", module, f"--junit-xml={report}"]
+        command = [sys.executable, "-m", "test", "--verbose", module]
         command += [f"--match={pattern}" for pattern in arguments.match]
         if module == "test_socket":
             command += [f"--ignore={pattern}" for pattern in BEYOND_LOOPBACK]
@@ -75,17 +74,22 @@ def results(module: str, way: str, arguments: argparse.Namespace) -> dict[str, s
                 settings = resolve_settings(calling=way, overrides=QUICK_EMULATION | CHEAP_FORK)
                 with open_backend("emulator", settings).session(job) as session:
                     run_job(job, session.launch)
-        if not report.exists():
-            print((Path(folder) / "log").read_text(errors="replace")[-2000:])
-            return {}
-        cases = ElementTree.parse(report).iter("testcase")
-        return {case.attrib["name"]: describe(case) for case in cases if "name" in case.attrib}
+        return read_log((Path(folder) / "log").read_text(errors="replace"))
 
 
-def describe(case: ElementTree.Element) -> str:
-    for problem in (*case.iter("failure"), *case.iter("error")):
-        return f"failed: {problem.get('message', '').strip()[:300]}"
-    return "passed" if case.find("skipped") is None else "skipped"
+def read_log(log: str) -> dict[str, str]:
+    if not re.search(r"^Ran \d+ tests? in", log, re.MULTILINE):
+        print(log[-2000:])
+        return {}
+    _, *parts = re.split(r"^\w+ \((test\.\S+)\)", log, flags=re.MULTILINE)
+    found = {
+        name: "skipped" if "... skipped" in text else "passed"
+        for name, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+    failure = r"^(?:FAIL|ERROR): \w+ \((\S+)\).*?^Traceback.*?^(\w[^\n]*)"
+    for name, error in re.findall(failure, log, re.MULTILINE | re.DOTALL):
+        found[name] = f"failed: {error[:300]}"
+    return found
 
 
 def main() -> int:
