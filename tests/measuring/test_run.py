@@ -151,3 +151,15 @@ def test_serve_counts_the_users_own_client(public_path, free_port):
     assert (process.returncode, entry["basis"]) == (0, "emulated")
     assert entry["samples"][0]["counts"]["ocalls"] >= 190
     assert not accepts("127.0.0.1", free_port)
+
+
+def test_a_hopeless_job_is_given_up(tmp_path):
+    result = enclavelab("run", *NATIVE, "--runs", 9, job_file(tmp_path, "exit 3"))
+    (entry,) = json.loads(result.stdout)["results"]
+    assert (result.returncode, len(entry["failures"])) == (1, 3)
+
+
+def test_workers_forked_at_the_start_are_not_in_the_window(public_path, free_port):
+    job = servers.SERVERS["nginx"](public_path, free_port)
+    (entry,) = measure(job, on=["emulator"], runs=1, warmup=0).results
+    assert entry.samples[0].added_cpu_seconds["fork"] == 0

@@ -43,6 +43,10 @@ impl Emulation {
         self.session.check().map_err(exception)
     }
 
+    fn is_in_long_payment(&self) -> bool {
+        self.session.shared().long_payments.load(Ordering::Relaxed) != 0
+    }
+
     fn add_cache_misses(&self, misses: u64) {
         self.session
             .shared()

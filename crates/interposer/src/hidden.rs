@@ -104,7 +104,7 @@ pub fn close_range(request: &mut Request) -> Raw {
         u64::from(request.args[0] as u32),
         u64::from(request.args[1] as u32),
     );
-    if low > high {
+    if low > high || high < first || low > first + 1 {
         return request.call();
     }
     request.timed(|request| {

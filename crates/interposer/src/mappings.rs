@@ -39,7 +39,7 @@ pub fn change(request: &mut Request) -> Raw {
     if request.sysno == Some(Sysno::mremap) {
         return space.remap(request);
     }
-    let result = request.call();
+    let result = request.call_here();
     if let Ok(value) = os::checked(result) {
         thread.stream.slow(|| space.follow(request, value));
     } else if matches!(request.sysno, Some(Sysno::mprotect | Sysno::pkey_mprotect))
@@ -135,7 +135,7 @@ impl Space<'_> {
         let [address, old_bytes, new_bytes, ..] = request.args;
         let old = span(address, old_bytes);
         let watched = self.thread.stream.slow(|| self.sampler.release(&old));
-        let mut result = request.call();
+        let mut result = request.call_here();
         if result == error(EFAULT) && watched.protection.is_some() {
             result = request.timed(|request| remap_in_pieces(&old, &request.args));
         }

@@ -160,7 +160,9 @@ fn share_memory(request: &mut Request, spawn: &mut Spawn, position: Position, ma
     child
         .emulated
         .set_guest(!spawn.has(CLONE_THREAD) || parent.emulated.is_guest());
-    child.emulated.inherit_rights(&parent.emulated);
+    child
+        .emulated
+        .inherit_rights(&parent.emulated, spawn.args.flags);
     child
         .signals
         .inherit(&parent.signals, spawn.has(CLONE_VFORK));

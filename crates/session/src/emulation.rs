@@ -71,6 +71,8 @@ pub struct Emulation {
     /// A process id in the high half, and the pages that it has touched.
     pub epc_users: [AtomicU64; EPC_USERS],
     pub peak_mapped_bytes: AtomicU64,
+    /// Threads that are in the middle of paying for something large, such as a `fork`.
+    pub long_payments: AtomicU32,
     /// The most in any one process.
     pub peak_workers: AtomicU32,
     pub peak_responders: AtomicU32,

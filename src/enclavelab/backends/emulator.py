@@ -18,6 +18,8 @@ from enclavelab.recording.failures import cannot_begin, check_machine
 from enclavelab.recording.session import explained, under_interposer
 
 _MISSES = "llc_misses"
+_CALM_SECONDS = 0.1
+_MOST_SETTLING_SECONDS = 120
 _WARNINGS = {
     "sampling_stopped": "Page sampling had to stop, so paging and memory encryption are "
     "undercharged. docs/record.md lists what stops it.",
@@ -51,6 +53,8 @@ class Emulator(Backend):
             launch = replace(launch, watch_counters=run.charge_misses)
 
         def await_startup() -> None:
+            if job.target.port is not None:
+                run.wait_until_settled()
             if self.options.wait_startup:
                 self._last_startup_seconds = run.totals().startup_seconds or 0
                 run.wait_in_all(self._last_startup_seconds)
@@ -106,6 +110,14 @@ class _Run:
         if fresh > 0:
             self.emulation.add_cache_misses(fresh)
             self._misses_charged += fresh
+
+    def wait_until_settled(self) -> None:
+        """A server often listens before it forks its workers, and that is still start-up."""
+        start = calm_since = time.monotonic()
+        while time.monotonic() < min(calm_since + _CALM_SECONDS, start + _MOST_SETTLING_SECONDS):
+            time.sleep(_CALM_SECONDS / 20)
+            if self.emulation.is_in_long_payment():
+                calm_since = time.monotonic()
 
     def wait_in_all(self, seconds: float) -> None:
         if seconds > self._seconds_waited:

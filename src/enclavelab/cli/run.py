@@ -1,5 +1,6 @@
 """`enclavelab run`."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -70,6 +71,8 @@ def run(
     if json is not None and json != "-":
         check_writable(json)
 
+    # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_display() as progress:
         if serve:
             name = on[0] if on else "emulator"

@@ -17,7 +17,7 @@ def doubts(entry: Entry) -> list[Finding]:
     if not entry.samples:
         return []
     said = dict.fromkeys(text for sample in entry.samples for text in sample.warnings)
-    passed_on = [Finding(id="run", message=text, fix="") for text in said]
+    passed_on = [Finding(id="incomplete", message=text, fix="") for text in said]
     return [*_unsteady(entry), *_crowded(entry), *_uncounted(entry), *passed_on]
 
 
@@ -77,8 +77,9 @@ def _crowded(entry: Entry) -> Iterator[Finding]:
         parts = " + ".join(_count(count, noun) for noun, count in threads.items() if count)
         yield Finding(
             id="oversubscribed",
-            message=f"{parts} exceed the {_count(cores, 'core')}, so busy threads take turns.",
-            fix="Use fewer threads or more cores; 'enclavelab predict --cores N' models more.",
+            message=f"{parts} exceed the {_count(cores, 'core')}, so any that are busy take turns.",
+            fix=f"Use fewer threads{' or responders (--set responders=N)' if responders else ''}, "
+            "or more cores; 'enclavelab predict --cores N' models more.",
         )
 
 

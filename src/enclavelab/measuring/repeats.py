@@ -24,6 +24,9 @@ DEFAULT_BACKENDS = ("native", "emulator")
 DEFAULT_RUNS = 5
 DEFAULT_WARMUP = 1
 
+# A variant that has failed this often, and never worked, is not run again.
+_HOPELESS_FAILURES = 3
+
 
 def measure(
     job: Job,
@@ -66,8 +69,11 @@ def measure_variants(
         variant.backend.build(variant.job, progress)
     taken = [Runs(variant) for variant in variants]
     total, interrupted = (warmup + runs) * len(variants), False
+    given_up: set[int] = set()
     try:
         for order, index in enumerate(schedule(len(variants), warmup + runs, seed)):
+            if index in given_up:
+                continue
             variant, warming = variants[index], order < warmup * len(variants)
             title = f"{'Warm-up' if warming else 'Run'} {order + 1} of {total}, {variant.name}"
             result: Sample | Failure
@@ -75,14 +81,18 @@ def measure_variants(
                 show = partial(_show_step, progress, title)
                 result = take_sample(variant.job, variant.backend, order, show)
                 (taken[index].warmup if warming else taken[index].samples).append(result)
-            except JobFailed as error:
+            except (JobFailed, BadInput) as error:
+                if isinstance(error, BadInput):
+                    # One impossible point of a sweep must not cost the others their samples.
+                    if not variant.point:
+                        raise
+                    given_up.add(index)
                 cause, fix, output = error.cause, error.fix, error.output
                 result = Failure(order=order, warmup=warming, cause=cause, fix=fix, output=output)
                 taken[index].failures.append(result)
-            except BadInput as error:
-                if not variant.point:
-                    raise
-                raise BadInput(f"On {variant.name}: {error.cause}", error.fix) from error
+                worked = taken[index].warmup or taken[index].samples
+                if not worked and len(taken[index].failures) == _HOPELESS_FAILURES:
+                    given_up.add(index)
             on_run(variant, result)
     except KeyboardInterrupt:
         interrupted = True

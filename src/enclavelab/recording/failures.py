@@ -59,7 +59,7 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
         case ("TooFewResponders",):
             return BadInput(
                 f"Every responder is held by a call of {job.name}'s that blocks, and another call "
-                "waits for one, so the real runtime would hang.",
+                "waits for one, so the real runtime would hang until one of them returns.",
                 "Give it a responder for each thread that can block, and one more: raise "
                 "'responders' (for mn, 'sthreads'), or leave it out.",
             )

@@ -24,6 +24,7 @@ const LONG_GAP_NS: f64 = 200e3;
 const MOST_CREDIT_NS: f64 = 200e3;
 /// The most of the interposer's own time that counts at once, since it may have been preempted.
 const MOST_OWN_NS: f64 = 2e6;
+const LONG_PAYMENT_NS: f64 = 5e6;
 
 /// Ticks for each empty call so far, by jump and by trap.
 static CALIBRATION: Mutex<[Vec<u64>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
@@ -170,7 +171,14 @@ impl Ledger {
         let now = os::ticks();
         self.credit_until(now);
         let signalled = || thread.context.deferred.load(Ordering::Relaxed);
+        let long = self.debt_ns.get() > LONG_PAYMENT_NS;
+        if long {
+            shared().long_payments.fetch_add(1, Ordering::Relaxed);
+        }
         let (spun, end) = spin(now, self.debt_ns.get(), signalled);
+        if long {
+            shared().long_payments.fetch_sub(1, Ordering::Relaxed);
+        }
         self.owe(-spun);
         self.ran(spun);
         self.since.set(end);

@@ -15,6 +15,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use enclavelab_costs::{Cause, Price, Runtime, Settings};
 use enclavelab_events::{PAGE_BYTES, Sysno, Work};
 use enclavelab_session::{Counts, Emulation, Plan, Record, State, note};
+use linux_raw_sys::errno::ENOSYS;
 use linux_raw_sys::general::{CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD};
 
 pub use calling::{SCHEDULER, call, run_responder, signal_responder};
@@ -64,7 +65,7 @@ pub struct Worker {
     chunk: Cell<usize>,
     /// A `vfork` child: it shares this memory but not the descriptors, so it is left alone.
     guest: Cell<bool>,
-    /// The site of a call that was priced before it was made.
+    /// The [`identity`] of a call that was priced before it was made.
     prepaid: Cell<u64>,
     /// The epoll descriptor that it is waiting on, plus 1.
     polling: core::sync::atomic::AtomicU64,
@@ -242,6 +243,11 @@ pub fn prepay(request: &mut Request, sysno: Option<Sysno>) {
     }
 }
 
+/// Tells a call that starts again from one that a signal handler makes in between.
+fn identity(record: &Record) -> u64 {
+    record.site ^ u64::from(record.number) << 48 ^ record.args[0] << 24
+}
+
 fn pay_beforehand(request: &mut Request) {
     let (thread, worker) = (request.thread, &request.thread.emulated);
     if worker.is_guest() {
@@ -250,7 +256,11 @@ fn pay_beforehand(request: &mut Request) {
     begin(thread, &mut request.record);
     // A signal can make the call start again, and it is priced only once.
     let is_exec = matches!(request.sysno, Some(Sysno::execve | Sysno::execveat));
-    if !is_exec && worker.prepaid.replace(request.record.site) != request.record.site {
+    // A sandbox may refuse `clone3`, and the C library then tries `clone`.
+    let is_refused =
+        request.sysno == Some(Sysno::clone3) && sys!(clone3, 0, 0) == os::error(ENOSYS);
+    let identity = identity(&request.record);
+    if !(is_exec || is_refused) && worker.prepaid.replace(identity) != identity {
         let flags = match request.sysno {
             Some(Sysno::clone) => request.args[0],
             Some(Sysno::clone3) => user::read(request.args[0]).unwrap_or(CLONE_THREAD.into()),
@@ -279,12 +289,10 @@ pub fn finish(request: &Request) {
     if worker.is_guest() || record.number == note::CALIBRATE {
     } else if record.number == note::CLOCK {
         pricing::price_work(thread);
-    } else if worker.prepaid.get() == record.site {
-        worker.prepaid.set(if record.result == RESTART {
-            record.site
-        } else {
-            0
-        });
+    } else if worker.prepaid.get() != 0 && worker.prepaid.get() == identity(record) {
+        if record.result != RESTART {
+            worker.prepaid.set(0);
+        }
     } else if !repeats::charge(worker, record) {
         pricing::price_call(thread, record);
     } else if worker.ledger.user_ns() > UNPRICED_WORK_NS {

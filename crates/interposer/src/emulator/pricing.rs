@@ -6,7 +6,7 @@
 use alloc::ffi::CString;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::sync::atomic::Ordering;
+use core::sync::atomic::{AtomicBool, Ordering};
 
 use enclavelab_costs::{Cause, FileFacts, Files, Price, Pricer};
 use enclavelab_events::{Call, CallFlags, Kind, Sysno};
@@ -29,6 +29,13 @@ const MOST_SAVED_BYTE_NS: f64 = 1.0;
 
 pub static PRICING: Mutex<Option<Pricing>> = Mutex::new(None);
 
+/// Until the first program's linker is done, prices are start-up and are not charged.
+static LOADING: AtomicBool = AtomicBool::new(false);
+
+pub fn is_loading() -> bool {
+    LOADING.load(Ordering::Relaxed)
+}
+
 pub struct Pricing {
     tracker: Tracker,
     table: Table,
@@ -39,10 +46,9 @@ pub struct Pricing {
     told: Vec<(bool, bool, u64)>,
     pid: u32,
     peak_mapped_bytes: u64,
-    /// Until the first program's linker is done, prices are start-up and are not charged.
-    loading: bool,
     /// When the runtime's global lock comes free.
     unlocked_at: u64,
+    last_holder: *const Worker,
 }
 
 fn status_at(directory: u64, path: *const u8) -> Option<stat> {
@@ -105,6 +111,7 @@ fn identity(fd: u64) -> Option<[u64; 2]> {
 }
 
 pub fn start(first: bool) {
+    LOADING.store(first, Ordering::Relaxed);
     if first {
         for (fd, console) in shared().console.iter().enumerate() {
             let identity = identity(fd as u64).unwrap_or_default();
@@ -127,8 +134,8 @@ pub fn start(first: bool) {
         told: Vec::new(),
         pid: sys!(getpid) as u32,
         peak_mapped_bytes: 0,
-        loading: first,
         unlocked_at: 0,
+        last_holder: core::ptr::null(),
     });
 }
 
@@ -208,7 +215,9 @@ impl Pricing {
         let mut call = self
             .tracker
             .resolve(self.pid, &mut self.table, &mut self.space, record);
-        self.loading &= call.flags.contains(CallFlags::LINKER);
+        if is_loading() && !call.flags.contains(CallFlags::LINKER) {
+            LOADING.store(false, Ordering::Relaxed);
+        }
         while let Some(implicit) = self.tracker.implicit.pop() {
             self.charge(worker, implicit, record.end);
         }
@@ -218,7 +227,7 @@ impl Pricing {
         let price = self.charge(worker, call, record.end);
         worker.count(|counts| counts.syscalls += 1);
         worker.calls.learn(record, &call, &price);
-        if Pricer::is_repeatable(&call) && !self.loading {
+        if Pricer::is_repeatable(&call) && !is_loading() {
             worker.repeats.keep(record, &price);
         } else if matches!(
             call.sysno(),
@@ -233,7 +242,7 @@ impl Pricing {
         ) {
             repeats::forget_all();
         }
-        if !price.native_on_host && !self.loading {
+        if !price.native_on_host && !is_loading() {
             let most_ns = MOST_SAVED_NS + call.bytes.min(1 << 20) as f64 * MOST_SAVED_BYTE_NS;
             worker.charge(
                 Cause::LibraryOs,
@@ -256,7 +265,7 @@ impl Pricing {
                 .resize(settings().sized_for(self.peak_mapped_bytes).enclave_bytes);
         }
         let price = self.pricer.price(&call, &self.files);
-        if self.loading {
+        if is_loading() {
             worker.count(|counts| counts.loading_ns += settings().exit_based(&price, 0.0).total());
         } else {
             worker.charge_price(&price);
@@ -271,7 +280,10 @@ impl Pricing {
         if locked_ns > 0.0 && now != 0 && super::calling::workers() > 1 {
             let start = self.unlocked_at.max(now);
             self.unlocked_at = start + ledger::ticks(locked_ns);
-            worker.charge(Cause::LibraryOs, ledger::ns(start - now));
+            // A thread has already been charged for its own time under the lock.
+            if !core::ptr::eq(core::mem::replace(&mut self.last_holder, worker), worker) {
+                worker.charge(Cause::LibraryOs, ledger::ns(start - now));
+            }
         }
     }
 

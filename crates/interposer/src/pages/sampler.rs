@@ -185,6 +185,12 @@ impl Sampler {
         for index in self.indices_of(&(addresses.start..used_end)) {
             self.clock += 1;
             self.pages[index].used = self.clock;
+            if let Some(epc) = &mut self.epc {
+                let window = &self.window;
+                epc.access(self.pages[index].number, true, level(), |page| {
+                    window.contains(&page)
+                });
+            }
         }
     }
 

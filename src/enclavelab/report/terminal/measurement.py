@@ -127,6 +127,8 @@ def _notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
             yield from labelled("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
     for entry in [] if swept else entries:
         if causes := _causes(entry):
+            if "peak_responders" in entry.summary and entry.summary["peak_responders"].max:
+                causes += ". The rest is polling and waiting for responders"
             yield from labelled("Added", f"CPU time ({entry.basis}): {causes}")
     if estimated := dict.fromkeys(note for entry in entries for note in entry.estimated):
         yield from labelled("Estimated", "; ".join(estimated))

@@ -76,7 +76,7 @@ impl Caller {
         self.free_ocalls.set(0);
         self.forced_exits.set(0);
         self.host_ns.set(0.0);
-        self.slot.turn.store(0, Ordering::Relaxed);
+        self.slot.reset();
     }
 
     #[inline(always)]
@@ -235,6 +235,9 @@ fn call_with_responders(request: &mut Request, habit: Habit) -> Raw {
     let (thread, calling) = (request.thread, settings().calling);
     if thread.context.deferred.load(Ordering::Relaxed) {
         return request.timed(|_| RESTART);
+    }
+    if super::pricing::is_loading() {
+        return request.call_here();
     }
     // A blocked responder would stop its whole group.
     if habit == Habit::Quick || (habit == Habit::MayBlock && calling != Calling::SseSoftware) {

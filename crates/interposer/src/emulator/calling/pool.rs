@@ -279,7 +279,8 @@ impl<'a> Watch<'a> {
     pub fn sleep_it_out(&mut self) {
         let slot = &self.thread.emulated.calls.slot;
         while !slot.is_answered() {
-            slot.sleep(self.look());
+            let signalled = self.is_signalled();
+            slot.sleep(self.look(), signalled);
         }
     }
 

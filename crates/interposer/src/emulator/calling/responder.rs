@@ -64,11 +64,15 @@ pub fn run(thread: &Thread) -> ! {
     };
     signals::set_mask(!(1 << (SIGSYS - 1)));
     let number = pool.staff.started.fetch_add(1, Ordering::Relaxed);
-    if pool.index != mn::IDLERS || settings().calling != Calling::Mn {
-        crate::emulator::shared()
-            .peak_responders
-            .fetch_max(number + 1, Ordering::Relaxed);
-    }
+    // Each group of `sse-software` is a pool of one.
+    let serving = match settings().calling {
+        Calling::SseSoftware => pool.index as u32 + 1,
+        Calling::Mn if pool.index == mn::IDLERS => 0,
+        _ => number + 1,
+    };
+    crate::emulator::shared()
+        .peak_responders
+        .fetch_max(serving, Ordering::Relaxed);
     match settings().calling {
         Calling::Mn if pool.index == mn::IDLERS => mn::idle_enclave_thread(thread, pool, number),
         Calling::Mn => serve(thread, pool, mn::idle),

@@ -7,8 +7,9 @@
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use linux_raw_sys::general::SIGSYS;
+use linux_raw_sys::general::{__NR_futex, FUTEX_WAIT_PRIVATE, SIGSYS};
 
+use crate::hook;
 use crate::os::{self, Raw, sys};
 
 const WAITING: u32 = 0;
@@ -62,6 +63,12 @@ struct Answer {
 }
 
 impl Slot {
+    /// After `fork` the slot may still show a call of the parent's.
+    pub fn reset(&self) {
+        self.responder.0.store(0, Ordering::Relaxed);
+        self.turn.store(0, Ordering::Relaxed);
+    }
+
     pub fn fill(&self, order: Order) {
         self.request.0.0.set(order);
         self.answer.0.state.store(WAITING, Ordering::Relaxed);
@@ -86,10 +93,23 @@ impl Slot {
     }
 
     /// Sleeps until the answer or a signal comes, for at most `ns`.
-    pub fn sleep(&self, ns: u64) {
+    pub fn sleep(&self, ns: u64, signalled: bool) {
         let state = &self.answer.0.state;
         let _ = state.compare_exchange(WAITING, ASLEEP, Ordering::Relaxed, Ordering::Relaxed);
-        os::wait_on(state, ASLEEP, ns);
+        if signalled {
+            return os::wait_on(state, ASLEEP, ns);
+        }
+        // Made as the target's call, so that a signal just before it is not slept through.
+        let time = os::timespec(ns);
+        let args = [
+            state.as_ptr() as u64,
+            FUTEX_WAIT_PRIVATE.into(),
+            ASLEEP.into(),
+            &raw const time as u64,
+            0,
+            0,
+        ];
+        hook::target_syscall(__NR_futex.into(), &args);
     }
 
     /// The result, and the ticks that the responder spent on it.

@@ -18,7 +18,7 @@ const YIELD_PAUSES: u32 = 500;
 
 type Processors = [u64; 16];
 
-/// Workers in each of this process's groups, and the group's place among the job's.
+/// Workers in each of this process's groups, and the group's place among the job's, from 1.
 static SIZES: [AtomicU32; POOLS] = [const { AtomicU32::new(0) }; POOLS];
 static PLACES: [AtomicU32; POOLS] = [const { AtomicU32::new(0) }; POOLS];
 
@@ -58,14 +58,16 @@ pub fn join(thread: &Thread) {
     if super::workers() == 1 {
         SIZES
             .iter()
-            .for_each(|size| size.store(0, Ordering::Relaxed));
+            .chain(&PLACES)
+            .for_each(|word| word.store(0, Ordering::Relaxed));
     }
     let size = |&group: &usize| SIZES[group].load(Ordering::Relaxed);
     let with_room = (0..reserved()).find(|group| size(group) < settings().workers_per_responder);
     let group = with_room.or((0..reserved()).min_by_key(size)).unwrap_or(0);
-    if SIZES[group].fetch_add(1, Ordering::Relaxed) == 0 {
+    SIZES[group].fetch_add(1, Ordering::Relaxed);
+    if PLACES[group].load(Ordering::Relaxed) == 0 {
         PLACES[group].store(
-            shared().groups.fetch_add(1, Ordering::Relaxed),
+            shared().groups.fetch_add(1, Ordering::Relaxed) + 1,
             Ordering::Relaxed,
         );
     }
@@ -83,7 +85,7 @@ pub fn part(thread: &Thread) {
 pub fn pin(pool: &Pool) {
     run_on(
         processors()
-            .nth(PLACES[pool.index].load(Ordering::Relaxed) as usize % reserved())
+            .nth(PLACES[pool.index].load(Ordering::Relaxed).saturating_sub(1) as usize % reserved())
             .into_iter(),
     );
 }
