@@ -34,8 +34,8 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def redis_job(requests: int, keys: int = 1) -> Job:
-    """GETs from 50 clients, over `keys` keys of 200 bytes."""
+def redis_job(requests: int, keys: int = 1, clients: int = 50) -> Job:
+    """GETs over `keys` keys of 200 bytes."""
     client = ["redis-benchmark", "-h", "{host}", "-p", "{port}", "--csv", "-r", str(keys)]
     return Job(
         target={
@@ -44,7 +44,7 @@ def redis_job(requests: int, keys: int = 1) -> Job:
         },
         load={
             "prepare": [*client, "-t", "set", "-d", "200", "-P", "50", "-n", str(3 * keys + 9999)],
-            "command": [*client, "-t", "get", "-n", str(requests)],
+            "command": [*client, "-t", "get", "-c", str(clients), "-n", str(requests)],
         },
     )
 

@@ -128,7 +128,7 @@ def nginx_job() -> Job:
 
 
 def sqlite_job() -> Job:
-    rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 30000)"
+    rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000)"
     script = (
         f"pragma cache_size = 50; create table t(k, v); create index i on t(k); {rows} "
         "insert into t select i * 7919 % 100003, zeroblob(50) from n;"
@@ -150,10 +150,11 @@ def predicted(job: Job, settings: Settings, launch: Launch):
 def agreement() -> None:
     default, small_epc = resolve_settings(), resolve_settings(platform="skylake")
     for name, job, settings in (
-        ("redis", redis_job(50_000), default),
+        ("redis, 1 client", redis_job(20_000, clients=1), default),
+        ("redis, 50 clients", redis_job(50_000), default),
         ("nginx", nginx_job(), default),
         ("sqlite3", sqlite_job(), default),
-        ("paging", program("random_reads", 256, 400_000), small_epc),
+        ("paging", program("random_reads", 256, 250_000), small_epc),
     ):
         trials = {
             backend: lambda on=backend, job=job, settings=settings: (

@@ -121,6 +121,11 @@ impl Sampler {
             return self.forget(&addresses);
         }
         let numbers = addresses.start / PAGE_BYTES..addresses.end / PAGE_BYTES;
+        // Thinning opens pages, and must not give them their old protection.
+        let changed = self.indices(numbers.clone());
+        self.pages[changed]
+            .iter_mut()
+            .for_each(|page| page.protection = protection);
         while self.pages.len() + ((numbers.end - numbers.start) >> level()) as usize > MOST_PAGES {
             self.thin(1);
         }
