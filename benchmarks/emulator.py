@@ -115,15 +115,15 @@ def free() -> None:
         print(f"redis CPU an operation, {name}: {ratio(values, native)}")
 
 
-def nginx_job() -> Job:
+def nginx_job(clients: int) -> Job:
     port = free_port()
     (FOLDER / "index.html").write_bytes(b"x" * 4096)
-    (FOLDER / "nginx.conf").write_text(
+    (FOLDER / f"{port}.conf").write_text(
         "daemon off; master_process off; pid nginx.pid; events {} http { access_log off; "
         f"keepalive_requests 1000000; server {{ listen 127.0.0.1:{port}; root .; }} }}"
     )
-    command = ["nginx", "-p", str(FOLDER), "-c", "nginx.conf", "-e", "stderr"]
-    load = ["ab", "-q", "-k", "-c", "50", "-n", "20000", "http://{host}:{port}/"]
+    command = ["nginx", "-p", str(FOLDER), "-c", f"{port}.conf", "-e", "stderr"]
+    load = ["ab", "-q", "-k", "-c", str(clients), "-n", "10000", "http://{host}:{port}/"]
     return Job(target={"command": command, "port": port}, load={"command": load})
 
 
@@ -152,7 +152,8 @@ def agreement() -> None:
     for name, job, settings in (
         ("redis, 1 client", redis_job(20_000, clients=1), default),
         ("redis, 50 clients", redis_job(50_000), default),
-        ("nginx", nginx_job(), default),
+        ("nginx, 1 client", nginx_job(1), default),
+        ("nginx, 50 clients", nginx_job(50), default),
         ("sqlite3", sqlite_job(), default),
         ("paging", program("random_reads", 256, 250_000), small_epc),
     ):

@@ -77,6 +77,9 @@ pub extern "C" fn dispatch(thread: &Thread) -> ! {
             ..Record::default()
         },
     };
+    if emulator::is_on() {
+        emulator::begin(thread, &mut request.record);
+    }
     thread.process().note_stack(registers.rsp);
     // The commonest calls each get a copy of the path with its lookups done at compile time.
     macro_rules! serve_with_copies_for {

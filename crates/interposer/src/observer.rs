@@ -7,13 +7,11 @@ use crate::dispatch::Request;
 use crate::thread::Thread;
 use crate::{emulator, pages, stream};
 
-/// Starts timing a call.
+/// Starts timing a call. The emulator has done so already, to count all that the hook does.
 #[inline(always)]
 pub fn begin(thread: &Thread, record: &mut Record) {
-    if emulator::is_on() {
-        emulator::begin(thread, record)
-    } else {
-        stream::begin(thread, record)
+    if !emulator::is_on() {
+        stream::begin(thread, record);
     }
 }
 

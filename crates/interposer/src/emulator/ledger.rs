@@ -186,7 +186,7 @@ impl Ledger {
 
     /// Times an empty call: what the interposer adds to it outside its own readings of the counter.
     #[cold]
-    pub fn calibrate(&self, thread: &Thread, record: &Record) {
+    pub fn calibrate(&self, thread: &Thread, record: &mut Record) {
         let (booked, _) = thread.stream.take_booked();
         let outside = record.start.saturating_sub(self.since.get() + booked);
         // A reading of the counter on either side also makes a syscall seem longer than it is.
@@ -200,7 +200,7 @@ impl Ledger {
         let (one, five) = (timed(1), timed(5));
         let inside = one.saturating_sub(five.saturating_sub(one) / 4);
 
-        let trapped = record.args[0] != 0;
+        let trapped = thread.registers().rdi != 0;
         let samples = &mut CALIBRATION.lock()[usize::from(trapped)];
         samples.push(outside + inside);
         samples.sort_unstable();
@@ -212,6 +212,7 @@ impl Ledger {
                 Ordering::Relaxed,
             ),
         }
+        record.end = os::ticks();
         // As after a call with a price, the counter is read on the way out.
         self.debt_ns.set(1.0);
     }

@@ -210,6 +210,7 @@ pub fn begin(thread: &Thread, record: &mut Record) {
         };
     }
     record.start = os::ticks();
+    record.end = record.start;
     if record.number == note::CALIBRATE {
         return thread.emulated.ledger.calibrate(thread, record);
     }
@@ -253,7 +254,6 @@ fn pay_beforehand(request: &mut Request) {
     if worker.is_guest() {
         return;
     }
-    begin(thread, &mut request.record);
     // A signal can make the call start again, and it is priced only once.
     let is_exec = matches!(request.sysno, Some(Sysno::execve | Sysno::execveat));
     // A sandbox may refuse `clone3`, and the C library then tries `clone`.
@@ -295,6 +295,7 @@ pub fn finish(request: &Request) {
         }
     } else if !repeats::charge(worker, record) {
         pricing::price_call(thread, record);
+        worker.ledger.credit_until(os::ticks());
     } else if worker.ledger.user_ns() > UNPRICED_WORK_NS {
         pricing::price_work(thread);
     }

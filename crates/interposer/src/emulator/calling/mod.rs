@@ -200,9 +200,6 @@ pub fn call(request: &mut Request) -> Raw {
     if worker.is_guest() {
         return request.call_here();
     }
-    if request.record.start == 0 {
-        super::begin(thread, &mut request.record);
-    }
     let is_epoll = matches!(request.sysno, Some(Sysno::epoll_wait | Sysno::epoll_pwait));
     worker.polling.store(
         if is_epoll { request.args[0] + 1 } else { 0 },
@@ -221,8 +218,10 @@ pub fn call(request: &mut Request) -> Raw {
                 worker.ledger.owe(half_ns);
                 worker.ledger.pay(thread);
                 worker.ledger.owe(-half_ns);
-                request.record.start = worker.ledger.last_reading();
+            } else if half_ns > 0.0 {
+                worker.ledger.credit_until(os::ticks());
             }
+            request.record.start = worker.ledger.last_reading();
             request.call_here()
         }
         _ => call_with_responders(request, habit),
