@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use enclavelab_session::{CHUNK_BYTES, State};
+use enclavelab_session::{CHUNK_BYTES, MAX_THREADS, State};
 
 use crate::Error;
 use crate::shared::{Clock, SharedSession};
@@ -84,7 +84,8 @@ fn collect(
 ) -> Result<Spool, Error> {
     loop {
         let last_pass = stop.load(Ordering::Acquire);
-        let abandoned = session.abandoned();
+        // A thread in a PID namespace can seem to have ended, so this waits until it must.
+        let abandoned = session.abandoned(MAX_THREADS / 2);
         for (index, chunk) in session.chunks().iter().enumerate() {
             let gone = || last_pass || abandoned.binary_search(&index).is_ok();
             if chunk.is(State::Full) || (chunk.is(State::Open) && gone()) {

@@ -9,6 +9,10 @@ use enclavelab_session::{Counts, Plan, State};
 use crate::Error;
 use crate::shared::SharedSession;
 
+/// A process that exits leaves its other threads' chunks open. Until they are freed, new threads
+/// touch further pages of the session, and the target's resident memory grows.
+const TOLERATED_CHUNKS: usize = 32;
+
 pub struct Emulation {
     session: SharedSession,
 }
@@ -33,7 +37,7 @@ impl Emulation {
 
     /// To be called now and then while the job runs. After an error it should be stopped.
     pub fn check(&self) -> Result<(), Error> {
-        for index in self.session.abandoned() {
+        for index in self.session.abandoned(TOLERATED_CHUNKS) {
             self.session.chunk(index).set(State::Free);
         }
         self.session.check()

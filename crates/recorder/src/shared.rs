@@ -133,14 +133,14 @@ impl SharedSession {
         (0..self.chunks().len()).filter(|&index| self.chunk(index).is(State::Open))
     }
 
-    /// Chunks that killed threads left open. Looking for them is worthwhile only near the limit.
-    pub(crate) fn abandoned(&self) -> Vec<usize> {
+    /// Chunks that killed threads left open, once more than `tolerated` chunks are open.
+    pub(crate) fn abandoned(&self, tolerated: usize) -> Vec<usize> {
         let has_ended = |&index: &usize| {
             let thread = self.chunk(index).owner.load(Ordering::Relaxed);
             // SAFETY: it only asks about the thread.
             unsafe { libc::sched_getscheduler(thread as libc::pid_t) == -1 }
         };
-        let crowded = self.open_chunks().count() > MAX_THREADS / 2;
+        let crowded = self.open_chunks().count() > tolerated;
         self.open_chunks()
             .filter(|index| crowded && has_ended(index))
             .collect()
