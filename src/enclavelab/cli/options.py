@@ -91,6 +91,14 @@ SsbdOption = Annotated[
     bool,
     Option("--ssbd", help="Measure the cost of disabling store bypass, in a second run."),
 ]
+EcallOption = Annotated[
+    list[str] | None,
+    Option(
+        "--ecall",
+        metavar="SYMBOL",
+        help="A function of a shared library that a port would put in the enclave. Repeatable.",
+    ),
+]
 SetOption = Annotated[
     list[str] | None,
     Option(

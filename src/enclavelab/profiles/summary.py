@@ -20,6 +20,14 @@ class RawSource(Part):
     calls: int
 
 
+class EcallUse(Part):
+    symbol: str
+    path: int
+    calls: int
+    cpu_ns: int
+    syscalls: int
+
+
 class Totals(Part):
     elapsed_ns: int
     user_ns: int
@@ -30,6 +38,7 @@ class Totals(Part):
     clock_reads: int
     by_syscall: list[SyscallUse]
     raw_sources: list[RawSource]
+    ecalls: list[EcallUse] = []
 
 
 class Sizing(Part):

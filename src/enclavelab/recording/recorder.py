@@ -1,7 +1,7 @@
 """Running a job under the interposer, and writing its profile."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def record(
     path: Path | str,
     *,
     ssbd: bool = False,
+    ecalls: Sequence[str] = (),
     launch: Launch | None = None,
     progress: Progress = lambda *_: None,
     limit: int = _native.MAX_SPOOL_BYTES,
