@@ -14,6 +14,14 @@ JobArguments = Annotated[
     list[str] | None,
     Argument(metavar="JOB", help="'-- COMMAND [ARG...]', or the path of a job file."),
 ]
+ProfileOption = Annotated[
+    str | None,
+    Option("--profile", metavar="FILE", help="Use this profile instead of running a job."),
+]
+KeepProfileOption = Annotated[
+    str | None,
+    Option("--output", "-o", metavar="FILE", help="Keep the job's profile, to use again."),
+]
 LoadOption = Annotated[
     str | None,
     Option("--load", metavar="'COMMAND'", help="The load generator to run against a server."),

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from enclavelab.cli import options
+from enclavelab.cli import options, sources
 from enclavelab.core.errors import BadInput
 
 
@@ -49,7 +49,6 @@ def run(
     from enclavelab import measuring
     from enclavelab.backends import open_backend
     from enclavelab.cli.progress import progress_display
-    from enclavelab.core.files import check_writable
     from enclavelab.jobs import Launch
     from enclavelab.measuring.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
     from enclavelab.platforms import SettingOptions
@@ -68,8 +67,7 @@ def run(
             "Leave out --runs, --warmup, --sweep and extra --on.",
         )
     target = options.job_from_arguments(job, load, port, prepare, timeout, metric)
-    if json is not None and json != "-":
-        check_writable(json)
+    sources.check_json(json)
 
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

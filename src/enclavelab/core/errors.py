@@ -33,6 +33,12 @@ class JobFailed(EnclavelabError):
     exit_status = 1
 
 
+class LimitExceeded(EnclavelabError):
+    """The result is whole, and is beyond a limit that the user set."""
+
+    exit_status = 3
+
+
 def nearest(name: str, choices: Iterable[str]) -> str | None:
     """The choice that `name` is most likely a misspelling of, if any is close."""
     by_lower_case = {choice.lower(): choice for choice in choices}

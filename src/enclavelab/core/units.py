@@ -71,5 +71,10 @@ def format_count(count: float) -> str:
     return _three_digits(count)
 
 
+def format_ratio(ratio: float) -> str:
+    """'1.05', '12.5', '140'."""
+    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}"
+
+
 def _three_digits(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.text import Text
 
 from enclavelab import _native
-from enclavelab.core.units import format_count, format_seconds, format_size
+from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
 from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable, shell_line
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Ratio
@@ -178,15 +178,11 @@ def _cell(entry: Entry, name: str, style: Callable[[float], str]) -> str:
     return style(entry.summary[name].median) if name in entry.summary else "-"
 
 
-def _number(ratio: float) -> str:
-    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}"
-
-
 def _times(ratio: Ratio | None) -> str:
-    return f"{_number(ratio.estimate)}x" if ratio else "-"
+    return f"{format_ratio(ratio.estimate)}x" if ratio else "-"
 
 
 def _interval(ratio: Ratio | None) -> str:
     if ratio is None or ratio.low is None or ratio.high is None:
         return "-"
-    return f"{_number(ratio.low)}-{_number(ratio.high)}"
+    return f"{format_ratio(ratio.low)}-{format_ratio(ratio.high)}"

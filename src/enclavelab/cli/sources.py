@@ -1,0 +1,57 @@
+"""The arguments of commands that work from a job or its profile, checked before anything runs."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from enclavelab.cli import options
+from enclavelab.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from enclavelab.jobs import Job
+
+
+def job_or_profile(
+    job: Sequence[str] | None,
+    profile: str | None,
+    output: str | None,
+    load: str | None,
+    port: int | None,
+    prepare: str | None,
+    timeout: str | None,
+    metric: Sequence[str] | None,
+) -> "Job | str":
+    """The job to record, or else the path of the profile."""
+    from enclavelab.profiles import is_profile
+
+    flags = given_flags(load=load, port=port, prepare=prepare, timeout=timeout, metric=metric)
+    if profile is not None and (job or flags or output):
+        extra = "a job" if job else flags[0][0] if flags else "-o"
+        raise BadInput(
+            f"--profile replays a finished recording, so it cannot go with {extra}.",
+            "Leave out one of the two.",
+        )
+    if job and is_profile(job[0]):
+        raise BadInput(f"{job[0]} is a profile, not a job.", f"Write --profile {job[0]}.")
+    return profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
+
+
+def check_json(json: str | None, *kept: str | None, what: str = "profile") -> None:
+    """Refuse a --json that cannot be written, or that names one of the `kept` files."""
+    from enclavelab.core.files import check_writable
+
+    if json is None or json == "-":
+        return
+    if any(path and os.path.realpath(json) == os.path.realpath(path) for path in kept):
+        raise BadInput(f"--json would overwrite the {what} {json}.", "Name another file.")
+    check_writable(json)
+
+
+def given_flags(**values: object) -> list[tuple[str, str]]:
+    """The options that were given, as they would be typed again."""
+    return [
+        (f"--{name.replace('_', '-')}", str(value))
+        for name, given in values.items()
+        for value in (given if isinstance(given, list) else [given])
+        if value is not None
+    ]
