@@ -4,7 +4,7 @@ import pytest
 
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
-from enclavelab.predict.caveats import findings
+from enclavelab.predict.findings import Context, load_limited
 
 
 def test_the_slowdown_is_of_peak_throughput(redis):
@@ -41,8 +41,10 @@ def test_the_load_set_the_pace_if_nothing_was_saturated(redis, thread_share, mac
     replay.window.busiest_share = thread_share
     capacity = run.seconds * run.machine.cores * run.machine.threads_per_core
     run = run.model_copy(update={"cpu_seconds": machine_share * capacity})
-    found = findings(redis.model_copy(update={"run": run}), replay)
-    assert [finding.id for finding in found] == ids
+    found = load_limited.find(
+        Context(redis.model_copy(update={"run": run}), resolve_settings(), replay, replay)
+    )
+    assert ([found.id] if found else []) == ids
 
 
 def test_a_load_that_sends_nothing_is_said_to(idle_redis):

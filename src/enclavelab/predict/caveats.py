@@ -12,7 +12,6 @@ from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
-from enclavelab.results import Finding
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8
@@ -45,19 +44,6 @@ def load_limited(profile: Profile, replay: Replay) -> bool:
     capacity_seconds = run.seconds * machine.cores * machine.threads_per_core
     uses_machine = run.cpu_seconds >= _SATURATED * capacity_seconds
     return replay.window.busiest_share < _SATURATED and not uses_machine
-
-
-def findings(profile: Profile, replay: Replay) -> list[Finding]:
-    if not (replay.window and replay.window.requests and load_limited(profile, replay)):
-        return []
-    return [
-        Finding(
-            id="load-limited",
-            message="The load generator limited the recording: the server's busiest thread "
-            f"worked {replay.window.busiest_share:.0%} of the time, so its peak is extrapolated.",
-            fix="Give the load more connections or threads, or cores of its own.",
-        )
-    ]
 
 
 def warnings(

@@ -9,6 +9,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import breakdown, caveats
+from enclavelab.predict.findings import Context, find_all
 from enclavelab.predict.replays import Replays, run_replays
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile, open_profile
@@ -68,6 +69,16 @@ def _predict(
     native_seconds, enclave_seconds = _seconds(recorded_seconds, settings, replays)
     added = breakdown.added_cpu_seconds(enclave, replays.native, settings)
     operations = profile.run.load.operations if profile.run.load else None
+    context = Context(
+        profile,
+        settings,
+        replays.native,
+        enclave,
+        scale=native_seconds / replays.native.seconds
+        if replays.as_recorded and replays.native.seconds
+        else 1,
+        progress=lambda share: progress("Trying fixes", share),
+    )
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
@@ -102,7 +113,7 @@ def _predict(
             **profile.sizing.model_dump(),
             enclave_bytes=None if settings.runtime == "vm" else bill.enclave_bytes,
         ),
-        findings=caveats.findings(profile, enclave),
+        findings=find_all(context),
         warnings=list(caveats.warnings(profile, settings, replays, recorded_seconds)),
         left_out=list(caveats.left_out(profile, settings, enclave)),
         store_bypass_measured=measured is not None,

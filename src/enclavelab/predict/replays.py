@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from enclavelab.platforms import End, Settings
-from enclavelab.predict.replay import PricedServer, Replay, replay_batch
+from enclavelab.predict.replay import PricedServer, Replay, Share, replay_batch
 from enclavelab.profiles import Profile
 
 # Each replay holds up to 50 MB of events.
@@ -49,6 +49,13 @@ def run_replays(profile: Profile, settings: Settings, progress: Callable[[float]
     return Replays(**{name: replays[distinct.index(case)] for name, case in wanted.items()})
 
 
+def run_replay(profile: Profile, settings: Settings, native: bool, progress: Share) -> Replay:
+    """A batch job's whole run, or a server at its peak."""
+    if profile.window is None:
+        return replay_batch(profile, settings, native=native, progress=progress)
+    return PricedServer(profile, settings, native=native, progress=progress).peak(progress=progress)
+
+
 def _with(settings: Settings, **values: float) -> Settings:
     return settings.model_copy(update={"values": settings.values | values})
 
@@ -72,9 +79,7 @@ def _run_all(
             shares[index] = max(shares[index], share)
 
         settings, native = cases[index]
-        if profile.window is None:
-            return replay_batch(profile, settings, native=native, progress=tell)
-        return PricedServer(profile, settings, native=native, progress=tell).peak(progress=tell)
+        return run_replay(profile, settings, native, tell)
 
     with ThreadPoolExecutor(min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
         try:

@@ -1,6 +1,7 @@
 """Result documents: what commands write as JSON, and what reports are made from."""
 
-from enclavelab.results.document import FORMAT, Basis, Document, Finding
+from enclavelab.results.document import FORMAT, Basis, Document
+from enclavelab.results.finding import Evidence, Finding, Gain
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
 from enclavelab.results.storage import read_result, write_result
@@ -9,7 +10,9 @@ __all__ = [
     "FORMAT",
     "Basis",
     "Document",
+    "Evidence",
     "Finding",
+    "Gain",
     "Measurement",
     "Prediction",
     "read_result",

@@ -18,12 +18,6 @@ class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Finding(Part):
-    id: str
-    message: str
-    fix: str
-
-
 class Document(Part):
     """Each kind adds a `basis`: one for the document, or one for each of its entries."""
 
@@ -33,3 +27,12 @@ class Document(Part):
     machine: Machine
     """The machine that ran the job."""
     settings: Settings
+
+
+def __getattr__(name: str) -> object:
+    """`Finding` was first released from here, and its own module imports this one."""
+    if name == "Finding":
+        from enclavelab.results.finding import Finding
+
+        return Finding
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

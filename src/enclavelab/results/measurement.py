@@ -7,7 +7,8 @@ from pydantic import Field
 from enclavelab.core.errors import JobFailed
 from enclavelab.loads.metrics import Latency
 from enclavelab.platforms import Settings
-from enclavelab.results.document import Basis, Document, Finding, Part
+from enclavelab.results.document import Basis, Document, Part
+from enclavelab.results.finding import Finding
 
 
 class Sample(Part):

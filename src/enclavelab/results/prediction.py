@@ -3,7 +3,8 @@
 from typing import Literal
 
 from enclavelab.platforms import Calling, Runtime
-from enclavelab.results.document import Document, Finding, Part
+from enclavelab.results.document import Document, Part
+from enclavelab.results.finding import Finding
 
 
 class Native(Part):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from enclavelab import _native
-from enclavelab.core.units import format_count, format_seconds, format_size
+from enclavelab.core.units import format_count, format_seconds, format_size, format_times
+from enclavelab.report.terminal.findings import findings_lines
 from enclavelab.report.terminal.next_step import Invocation, next_step
 from enclavelab.report.terminal.text import WIDTH, bar, fit, labelled, shell_line
 from enclavelab.results import Prediction
@@ -21,8 +22,7 @@ def prediction_screen(prediction: Prediction, asked: Invocation | None = None) -
     """The lines of the screen. With `asked`, it ends with the next command to try."""
     lines = [*_headline(prediction), Text(), *_causes(prediction), *_culprits(prediction)]
     lines += [Text(), *_facts(prediction)]
-    for finding in prediction.findings:
-        lines += labelled("Note", f"{finding.message} {finding.fix}", "bold yellow")
+    lines += findings_lines(prediction.findings)
     if asked:
         reason, command = next_step(prediction, asked)
         # Never wrapped, so that it can be copied.
@@ -42,8 +42,8 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
     yield Text()
     yield Text.assemble(
         ("Slowdown  ", "bold"),
-        (_times(slowdown.estimate), "bold magenta"),
-        f" (range {_times(slowdown.low)} to {_times(slowdown.high)}), ",
+        (format_times(slowdown.estimate), "bold magenta"),
+        f" (range {format_times(slowdown.low)} to {format_times(slowdown.high)}), ",
         (f"predicted, not measured on {'SEV' if in_vm else 'SGX'}", "italic"),
     )
     inside = "in a confidential VM" if in_vm else "in an enclave"
@@ -150,10 +150,6 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
 
 def _gross(prediction: Prediction) -> float:
     return sum(max(seconds, 0) for seconds in prediction.added_cpu_seconds.values())
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}x"
 
 
 def _rate(rate: float) -> str:

@@ -1,0 +1,142 @@
+"""What a finding looks at, and the ways in which it can state a gain."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from enclavelab.core.errors import BadInput
+from enclavelab.platforms import Settings
+from enclavelab.predict import breakdown
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.raw import Bill, Line
+from enclavelab.predict.replay import Replay, Share
+from enclavelab.predict.replays import run_replay
+from enclavelab.profiles import Profile
+from enclavelab.results import Gain
+
+# A gain is worth a finding from this share of the time in the enclave. A batch job must also
+# gain this long, or every short run would be told of the costs that it pays once.
+_LEAST_SHARE = 0.05
+_LEAST_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Context:
+    profile: Profile
+    settings: Settings
+    native: Replay
+    enclave: Replay
+    scale: float = 1.0
+    """The prediction's seconds for each second of a replay."""
+    progress: Share = lambda share: None
+    _replays: dict[str, Replay] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def bill(self) -> Bill:
+        return self.enclave.bill
+
+    @property
+    def gramine(self) -> bool:
+        return self.settings.runtime == "gramine"
+
+    @property
+    def in_enclave(self) -> bool:
+        return self.settings.runtime != "vm"
+
+    @property
+    def seconds(self) -> float:
+        """The run in the enclave; for a server, serving the recorded requests at its peak."""
+        return self.enclave.seconds * self.scale
+
+    @property
+    def cpu_seconds(self) -> float:
+        """In the enclave."""
+        return self._cpu_seconds(self.enclave, self.settings)
+
+    @cached_property
+    def added(self) -> dict[str, float]:
+        """CPU seconds by cause, as the prediction has them."""
+        return breakdown.added_cpu_seconds(self.enclave, self.native, self.settings)
+
+    def syscalls(self, *names: str) -> Line:
+        """The bill's lines for these syscalls, summed."""
+        known = breakdown.syscall_names(self.profile)
+        lines = [
+            line for number, line in self.bill.by_syscall.items() if known.get(number) in names
+        ]
+        sums = {name: sum(getattr(line, name) for line in lines) for name in Line.model_fields}
+        return Line(**sums)
+
+    def path(self, index: int) -> str:
+        """The name of one of the profile's files; empty if it has none."""
+        files = self.profile.files
+        return files[index].path if 0 < index < len(files) else ""
+
+    def saving(
+        self,
+        cpu_seconds: float = 0,
+        *,
+        startup_seconds: float = 0,
+        memory_bytes: int = 0,
+        at_most: bool = False,
+    ) -> Gain:
+        """The gain from taking this CPU time off the bill, without a replay.
+
+        It shortens the run in the proportion in which all the added CPU time lengthened it.
+        """
+        added = sum(self.added.values())
+        longer = self.enclave.seconds - self.native.seconds
+        proportion = min(max(longer / added, 0), 1) if added > 0 else 0
+        seconds = min(cpu_seconds * proportion, self.enclave.seconds)
+        return Gain(
+            seconds=seconds * self.scale,
+            slowdown=self._slowdown(self.enclave.seconds - seconds) if cpu_seconds else None,
+            cpu_seconds=cpu_seconds,
+            startup_seconds=startup_seconds,
+            memory_bytes=memory_bytes,
+            at_most=at_most,
+        )
+
+    def replay(self, change: Change) -> Replay | None:
+        """The enclave's replay after `change`, or None if it cannot run so.
+
+        The first call for each change reads the whole profile, so test the bill first.
+        """
+        try:
+            settings = change.apply(self.settings)
+            key = settings.model_dump_json()
+            if key not in self._replays:
+                self._replays[key] = run_replay(self.profile, settings, False, self.progress)
+        except BadInput:
+            return None
+        return self._replays[key]
+
+    def gain(self, change: Change) -> Gain | None:
+        """The gain from `change`, by `replay`."""
+        after = self.replay(change)
+        if after is None:
+            return None
+        return Gain(
+            seconds=(self.enclave.seconds - after.seconds) * self.scale,
+            slowdown=self._slowdown(after.seconds),
+            cpu_seconds=self.cpu_seconds - self._cpu_seconds(after, change.apply(self.settings)),
+            startup_seconds=(self.bill.startup_ns - after.bill.startup_ns) / 1e9,
+            memory_bytes=self.bill.enclave_bytes - after.bill.enclave_bytes,
+        )
+
+    def matters(self, gain: Gain) -> bool:
+        """Whether a gain in run time, or else in CPU time, is worth the reader's attention."""
+        least = 0 if self.enclave.window else _LEAST_SECONDS
+        return any(
+            saved > max(_LEAST_SHARE * whole, least)
+            for saved, whole in (
+                (gain.seconds, self.seconds),
+                (gain.cpu_seconds, max(self.cpu_seconds, self.seconds)),
+            )
+        )
+
+    def _slowdown(self, seconds: float) -> float | None:
+        return seconds / self.native.seconds if self.native.seconds else None
+
+    def _cpu_seconds(self, replay: Replay, settings: Settings) -> float:
+        added = breakdown.added_cpu_seconds(replay, self.native, settings)
+        return replay.bill.native_ns / 1e9 + sum(added.values())
