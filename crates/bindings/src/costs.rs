@@ -5,9 +5,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::{Value, json};
 
+use crate::replay::Model;
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting_specs, module)?)?;
     module.add_function(wrap_pyfunction!(cause_labels, module)?)?;
+    module.add_function(wrap_pyfunction!(plan_enclave, module)?)?;
     module.add_function(wrap_pyfunction!(syscall_support, module)?)
 }
 
@@ -41,4 +44,12 @@ fn syscall_support(runtime: &str, number: u16) -> PyResult<&'static str> {
     let known = Runtime::from_name(runtime);
     let known = known.ok_or_else(|| PyValueError::new_err(format!("no runtime '{runtime}'")))?;
     Ok(known.support(number).name())
+}
+
+/// For a process that maps this much: the bytes it needs, its enclave's size and the time to build it.
+#[pyfunction]
+fn plan_enclave(model: &Model, peak_mapped_bytes: u64) -> (u64, u64, f64) {
+    let sized = model.0.settings.sized_for(peak_mapped_bytes);
+    let needed = Settings::needed_bytes(peak_mapped_bytes);
+    (needed, sized.enclave_bytes, sized.startup_ns())
 }

@@ -12,10 +12,15 @@ const RUNTIME_BYTES: u64 = 64 << 20;
 const EDMM_INITIAL_BYTES: u64 = 16 << 20;
 
 impl Settings {
+    /// The enclave memory that a process needs if it maps this much.
+    pub fn needed_bytes(peak_mapped_bytes: u64) -> u64 {
+        peak_mapped_bytes.min(1 << 48) + RUNTIME_BYTES
+    }
+
     /// With `enclave_bytes` chosen for a process that maps this much, unless it is set already.
     pub fn sized_for(mut self, peak_mapped_bytes: u64) -> Self {
         if self.enclave_bytes == 0 {
-            let needed = peak_mapped_bytes.min(1 << 48) + RUNTIME_BYTES;
+            let needed = Self::needed_bytes(peak_mapped_bytes);
             self.enclave_bytes = match self.runtime {
                 Runtime::Gramine => needed.next_power_of_two().max(SMALLEST_BYTES),
                 _ => needed,
