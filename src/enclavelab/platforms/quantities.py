@@ -37,7 +37,7 @@ def read_value(spec: Spec, value: Value, unit: str = "") -> float:
     if not spec.min <= number <= spec.max:
         raise BadInput(
             f"{spec.name} cannot be {text:.60}.",
-            f"Give a value from {_show(spec, spec.min)} to {_show(spec, spec.max)}.",
+            f"Give a value from {format_value(spec, spec.min)} to {format_value(spec, spec.max)}.",
         )
     return number
 
@@ -66,7 +66,9 @@ def _scale(spec: Spec, unit: str) -> float:
     return _SCALES[spec.unit][unit]
 
 
-def _show(spec: Spec, number: float) -> str:
+def format_value(spec: Spec, number: float) -> str:
+    if spec.unit == "flag":
+        return "true" if number else "false"
     if spec.unit == "ns":
         return format_seconds(number * 1e-9)
     if spec.unit == "B":

@@ -7,11 +7,16 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.core.validation import validate
+from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
 
-_KINDS: dict[str, type[Document]] = {"prediction": Prediction, "measurement": Measurement}
+_KINDS: dict[str, type[Document]] = {
+    "prediction": Prediction,
+    "measurement": Measurement,
+    "difference": Difference,
+}
 _WRITE_ONE = "Give a file that was written by --json."
 
 

@@ -1,0 +1,112 @@
+"""Predictions and measured entries, in one shape that can be set side by side."""
+
+from dataclasses import dataclass, field
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.machine import Machine
+from enclavelab.platforms import Settings
+from enclavelab.results import Document, Finding, Measurement, Prediction
+from enclavelab.results.difference import Side
+from enclavelab.results.measurement import Entry, Ratio
+
+_MEASURED = ("seconds", "throughput", "latency.p99", "startup_seconds", "peak_mapped_bytes")
+
+
+@dataclass(frozen=True)
+class Subject:
+    side: Side
+    machine: Machine
+    settings: Settings | None
+    operations: float | None
+    levels: dict[str, float]
+    """Figures that stand as they are, whatever the number of operations."""
+    amounts: dict[str, float]
+    """Figures that grow with the number of operations."""
+    causes: dict[str, float]
+    findings: list[Finding]
+    syscalls: dict[str, float] = field(default_factory=dict)
+    files: dict[str, float] = field(default_factory=dict)
+
+
+def subjects(document: Document) -> list[Subject]:
+    if isinstance(document, Measurement):
+        natives = {entry.name for entry in document.results if entry.basis == "native"}
+        return [
+            _measured(entry, document.machine, natives)
+            for entry in document.results
+            if entry.samples
+        ]
+    prediction = getattr(document, "prediction", document)
+    if not isinstance(prediction, Prediction):
+        raise BadInput(
+            f"A result of the kind '{document.kind}' cannot be compared.",
+            "Give the --json files of predict, advise or run.",
+        )
+    return [_predicted(prediction)]
+
+
+def _predicted(prediction: Prediction) -> Subject:
+    server, sizing = prediction.server, prediction.sizing
+    pace = (
+        {"throughput": server.enclave_throughput}
+        if server
+        else {"seconds": prediction.enclave.seconds}
+    )
+    return Subject(
+        side=Side(
+            name="prediction",
+            basis=prediction.basis,
+            command=prediction.command,
+            slowdown=Ratio(**prediction.slowdown.model_dump()),
+        ),
+        machine=prediction.machine,
+        settings=prediction.settings,
+        operations=prediction.operations,
+        levels=pace
+        | {"startup_seconds": prediction.enclave.startup_seconds}
+        | sizing.model_dump(exclude={"working_set_bytes"}, exclude_none=True),
+        amounts={
+            "native_cpu_seconds": prediction.native.cpu_seconds,
+            "cpu_seconds": prediction.enclave.cpu_seconds,
+            **prediction.counts.model_dump(),
+        },
+        causes=prediction.added_cpu_seconds,
+        findings=prediction.findings,
+        syscalls={cost.name: cost.added_cpu_seconds for cost in prediction.syscalls},
+        files={cost.name: cost.added_cpu_seconds for cost in prediction.files},
+    )
+
+
+def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Subject:
+    medians = {name: summary.median for name, summary in entry.summary.items()}
+
+    def under(prefix: str) -> dict[str, float]:
+        return {
+            name.removeprefix(prefix): median
+            for name, median in medians.items()
+            if name.startswith(prefix)
+        }
+
+    amounts = {"cpu_seconds": medians["cpu_seconds"], **under("counts.")}
+    comparison = entry.comparison
+    if comparison and comparison.cpu and comparison.against in natives:
+        # The ratio is for equal work, which the two entries' totals may not be.
+        amounts["native_cpu_seconds"] = medians["cpu_seconds"] / comparison.cpu.estimate
+    levels = {name: medians[name] for name in _MEASURED if name in medians}
+    if "throughput" in levels:
+        del levels["seconds"]
+    return Subject(
+        side=Side(
+            name=entry.name,
+            basis=entry.basis,
+            command=entry.command,
+            slowdown=comparison.slowdown if comparison else None,
+        ),
+        machine=machine,
+        settings=entry.settings,
+        operations=medians.get("operations"),
+        levels=levels,
+        amounts=amounts,
+        causes=under("added_cpu_seconds."),
+        findings=entry.findings,
+    )

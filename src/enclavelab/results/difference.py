@@ -1,0 +1,61 @@
+"""The document that `compare` writes. Its machine and settings are the second result's."""
+
+from typing import Literal
+
+from enclavelab.results.document import Basis, Document, Finding, Part
+from enclavelab.results.measurement import Ratio
+
+Verdict = Literal["slower", "faster", "same", "too-close"]
+
+
+class Change(Part):
+    """One figure in both results. It is null in one that does not have it."""
+
+    name: str
+    before: float | None
+    after: float | None
+
+    @property
+    def growth(self) -> float:
+        return (self.after or 0) - (self.before or 0)
+
+
+class SettingChange(Part):
+    name: str
+    before: str
+    after: str
+
+
+class Side(Part):
+    name: str
+    basis: Basis
+    command: list[str]
+    slowdown: Ratio | None
+
+
+class Pair(Part):
+    """A prediction or a backend's runs, and its counterpart in the other result."""
+
+    before: Side
+    after: Side
+    verdict: Verdict | None
+    """Of the slowdown. Null if a side has none, as a run without a baseline does not."""
+    per_operation: bool
+    """Whether CPU times and counts are divided by each side's operations."""
+    settings: list[SettingChange]
+    figures: list[Change]
+    """Times, throughput, sizes and counts."""
+    added_cpu_seconds: list[Change]
+    """By cause, the largest change first; as are the next two."""
+    syscalls: list[Change]
+    files: list[Change]
+    new_findings: list[Finding]
+    gone_findings: list[Finding]
+    warnings: list[str]
+
+
+class Difference(Document):
+    kind: Literal["difference"] = "difference"
+    results: list[Pair]
+    unmatched: list[str]
+    """Entries that only one of the two results has."""

@@ -1,0 +1,101 @@
+import json
+
+import pytest
+
+from enclavelab.comparing import compare
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job, Target
+from enclavelab.measuring import measure
+from enclavelab.platforms import SettingOptions, resolve_settings
+from enclavelab.predict import predict
+from enclavelab.report.terminal.difference import difference_screen
+from enclavelab.results import read_result, write_result
+from enclavelab.results.prediction import Slowdown
+from support import enclavelab
+
+
+@pytest.fixture(scope="module")
+def base(batch):
+    return predict(batch)
+
+
+def test_a_result_does_not_differ_from_itself(base):
+    (pair,) = compare(base, base).results
+    assert pair.verdict == "same"
+    assert not (pair.settings or pair.new_findings or pair.gone_findings or pair.warnings)
+    assert not any(change.growth for change in pair.figures + pair.added_cpu_seconds)
+
+
+def test_the_change_is_put_down_to_its_cause_and_file(batch, base):
+    data = f"{batch.run.cwd}/data"
+    (pair,) = compare(base, predict(batch, resolve_settings(mounts={data: "allowed"}))).results
+    causes = {change.name: change.growth for change in pair.added_cpu_seconds}
+    assert causes["file_crypto"] < 0
+    assert pair.files[0].name == data
+    assert [(each.name, each.after) for each in pair.settings] == [(f"mount {data}", "allowed")]
+    cpu = next(change for change in pair.figures if change.name == "cpu_seconds")
+    assert sum(causes.values()) == pytest.approx(cpu.growth)
+
+
+def test_servers_are_compared_for_each_operation(redis):
+    dear = predict(redis, resolve_settings(overrides=["ocall_ns=40us"]))
+    (pair,) = compare(predict(redis), dear).results
+    assert (pair.verdict, pair.per_operation) == ("slower", True)
+    assert pair.added_cpu_seconds[0].name == "transitions"
+    ocalls = next(change for change in pair.figures if change.name == "ocalls")
+    assert ocalls.after == dear.counts.ocalls / 20000
+
+
+@pytest.mark.parametrize(
+    ("platform", "ends", "verdict"),
+    [
+        ("sapphire-rapids", (2.2, 3, 4), "slower"),
+        ("sapphire-rapids", (1.1, 3, 4), "too-close"),
+        ("ice-lake", (2.2, 3, 4), "too-close"),
+        ("ice-lake", (1.1, 1.2, 1.4), "faster"),
+    ],
+)
+def test_overlapping_ranges_decide_only_if_they_share_their_constants(
+    base, platform, ends, verdict
+):
+    def having(low, estimate, high, **more):
+        slowdown = Slowdown(low=low, estimate=estimate, high=high)
+        return base.model_copy(update={"slowdown": slowdown, **more})
+
+    after = having(*ends, settings=resolve_settings(platform=platform))
+    assert compare(having(1.5, 2, 3), after).results[0].verdict == verdict
+
+
+def test_runs_are_paired_by_name_and_keep_their_basis(base):
+    def swept(*sizes):
+        job = Job(target=Target(command=["true"]))
+        return measure(job, SettingOptions(), runs=1, warmup=0, sweep={"epc": list(sizes)})
+
+    first, second = swept("1G", "2G"), swept("2G", "4G")
+    difference = compare(first, second)
+    assert [pair.after.basis for pair in difference.results] == ["emulated"]
+    assert len(difference.unmatched) == 2
+    assert "not measured on SGX" in "".join(map(str, difference_screen(difference)))
+    with pytest.raises(BadInput, match="share no entry"):
+        compare(base, first)
+
+
+def test_the_command_writes_a_document_and_never_over_its_inputs(base, tmp_path):
+    result, written = tmp_path / "a.json", tmp_path / "difference.json"
+    write_result(base, result)
+    done = enclavelab("compare", result, result, "--json", written)
+    assert (done.returncode, "about the same" in done.stdout) == (0, True)
+    assert read_result(written) == compare(base, base)
+    refused = enclavelab("compare", result, result, "--json", result)
+    assert (refused.returncode, read_result(result)) == (2, base)
+    with pytest.raises(BadInput, match="cannot be compared"):
+        compare(written, result)
+
+
+@pytest.mark.parametrize(("limit", "status"), [("1", 3), ("9999x", 0), ("0.5", 2), ("20%", 2)])
+def test_max_slowdown_sets_the_exit_status_and_keeps_the_result(batch, limit, status):
+    done = enclavelab("predict", "--profile", batch.path, "--max-slowdown", limit, "--json", "-")
+    assert done.returncode == status
+    assert ("--max-slowdown" in done.stderr) == bool(status)
+    if status != 2:
+        assert json.loads(done.stdout)["slowdown"]["estimate"] > 1
