@@ -22,7 +22,7 @@ def base(batch):
 def test_a_result_does_not_differ_from_itself(base):
     (pair,) = compare(base, base).results
     assert pair.verdict == "same"
-    assert not (pair.settings or pair.new_findings or pair.gone_findings or pair.warnings)
+    assert pair.settings == pair.new_findings == pair.gone_findings == pair.warnings == []
     assert not any(change.growth for change in pair.figures + pair.added_cpu_seconds)
 
 

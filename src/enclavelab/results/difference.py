@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from enclavelab.results.document import Basis, Document, Finding, Part
+from enclavelab.results.document import Basis, Document, Part
+from enclavelab.results.finding import Finding
 from enclavelab.results.measurement import Ratio
 
 Verdict = Literal["slower", "faster", "same", "too-close"]
