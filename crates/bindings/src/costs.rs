@@ -11,6 +11,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting_specs, module)?)?;
     module.add_function(wrap_pyfunction!(cause_labels, module)?)?;
     module.add_function(wrap_pyfunction!(plan_enclave, module)?)?;
+    module.add_function(wrap_pyfunction!(ecall_ns, module)?)?;
     module.add_function(wrap_pyfunction!(syscall_support, module)?)
 }
 
@@ -36,6 +37,12 @@ fn setting_specs() -> String {
 #[pyfunction]
 fn cause_labels() -> Vec<(&'static str, &'static str)> {
     Cause::ALL.map(|cause| (cause.name(), cause.label())).into()
+}
+
+/// What an ECALL adds if it does `work_ns` of work inside.
+#[pyfunction]
+fn ecall_ns(model: &Model, work_ns: f64) -> f64 {
+    model.0.settings.ecall_with_work_ns(work_ns)
 }
 
 /// "implemented", "fallback" or "missing".

@@ -30,6 +30,11 @@ impl Settings {
         f64::from(exits) * self.exit_ns() + self.after_effects_ns(work_ns)
     }
 
+    /// An ECALL that does `work_ns` of work inside, starting with an empty TLB.
+    pub fn ecall_with_work_ns(&self, work_ns: f64) -> f64 {
+        self.ecall_ns + self.after_effects_ns(work_ns)
+    }
+
     /// All that `price` adds when every OCALL exits, before any native time that it saves.
     #[inline]
     pub fn exit_based(&self, price: &Price, work_ns: f64) -> Costs {

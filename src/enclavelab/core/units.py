@@ -81,5 +81,10 @@ def format_times(ratio: float) -> str:
     return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}x"
 
 
+def format_rate(rate: float) -> str:
+    """An estimated count, to three digits: '48,200'."""
+    return format_count(float(f"{rate:.3g}"))
+
+
 def _three_digits(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -32,20 +32,22 @@ class Replays:
 def run_replays(profile: Profile, settings: Settings, progress: Callable[[float], None]) -> Replays:
     wanted = {
         "estimate": (settings, False),
-        "low": (_at(settings, "low"), False),
-        "high": (_at(settings, "high"), False),
+        "low": (at_end(settings, "low"), False),
+        "high": (at_end(settings, "high"), False),
         "native": (settings, True),
     }
     if profile.window is None:
         recorded_on = settings
         if profile.threads > 1:
             machine = profile.run.machine
-            recorded_on = _with(settings, cores=machine.cores, smt=machine.threads_per_core or 1)
+            recorded_on = with_values(
+                settings, cores=machine.cores, smt=machine.threads_per_core or 1
+            )
         wanted["as_recorded_at_speed"] = (recorded_on, True)
-        wanted["as_recorded"] = (_with(recorded_on, cpu_speed=1), True)
+        wanted["as_recorded"] = (with_values(recorded_on, cpu_speed=1), True)
     cases = list(wanted.values())
     distinct = [case for index, case in enumerate(cases) if case not in cases[:index]]
-    replays = _run_all(profile, distinct, progress)
+    replays = run_all(profile, distinct, progress)
     return Replays(**{name: replays[distinct.index(case)] for name, case in wanted.items()})
 
 
@@ -56,17 +58,17 @@ def run_replay(profile: Profile, settings: Settings, native: bool, progress: Sha
     return PricedServer(profile, settings, native=native, progress=progress).peak(progress=progress)
 
 
-def _with(settings: Settings, **values: float) -> Settings:
+def with_values(settings: Settings, **values: float) -> Settings:
     return settings.model_copy(update={"values": settings.values | values})
 
 
-def _at(settings: Settings, end: End) -> Settings:
+def at_end(settings: Settings, end: End) -> Settings:
     table = settings.table(end)
     moved = {name: table[name] for name in settings.ends if name not in _ON_BOTH_SIDES}
-    return _with(settings, **moved)
+    return with_values(settings, **moved)
 
 
-def _run_all(
+def run_all(
     profile: Profile, cases: list[tuple[Settings, bool]], progress: Callable[[float], None]
 ) -> list[Replay]:
     shares = [0.0] * len(cases)

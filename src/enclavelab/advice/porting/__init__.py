@@ -1,0 +1,6 @@
+"""Port or shim: put only the sensitive part in an enclave, or run all of the program in one?"""
+
+from enclavelab.advice.porting.sensitive import Sensitive
+from enclavelab.advice.porting.verdict import port_or_shim, refuse_if_unportable
+
+__all__ = ["Sensitive", "port_or_shim", "refuse_if_unportable"]

@@ -1,0 +1,121 @@
+"""Sets a port beside the shim, and says which is faster."""
+
+from collections.abc import Iterator
+
+from enclavelab.advice.porting import partition
+from enclavelab.advice.porting.port import Port
+from enclavelab.advice.porting.sensitive import Sensitive
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_rate, format_size
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+from enclavelab.results import Prediction
+from enclavelab.results.porting import Condition, Flip, Partition, PortOrShim, Side
+from enclavelab.results.prediction import Slowdown
+
+# Port or Shim? (Hasan, Riley and Ponomarev) found 6 MB of an 8 MB cache usable.
+_USABLE_CACHE = 0.75
+_MOST_OF_THE_TIME = 0.5
+
+
+def port_or_shim(
+    profile: Profile, settings: Settings, prediction: Prediction, sensitive: Sensitive
+) -> PortOrShim | None:
+    """Compare `prediction`, made from `profile` under `settings`, with a port of that program.
+
+    None if nothing is said to be sensitive, and either no ECALLs were recorded or the settings
+    allow no comparison.
+    """
+    if not sensitive.asked and (not profile.totals.ecalls or _obstacle(settings)):
+        return None
+    refuse_if_unportable(settings)
+    part = partition.partition(profile, prediction, sensitive)
+    port, shim = Port(profile, settings, prediction, part), prediction.slowdown
+    seconds = partition.native_seconds(prediction)
+    ecalls = part.ecall_rate * seconds
+    ported = port.slowdown(ecalls)
+    rate = ecalls / (ported.estimate * port.native_ns / 1e9)
+    flip = None
+    if (most := port.ecalls_at(shim.estimate)) is not None:
+        flip = Flip(rate=most / (shim.estimate * port.native_ns / 1e9), native_rate=most / seconds)
+    leader = _leader(ported, shim)
+    apart = ported.high < shim.low or shim.high < ported.low
+    return PortOrShim(
+        platform=settings.platform,
+        sensitive=part,
+        shim=shim,
+        port=ported,
+        verdict=leader if leader and apart else "too close to call",
+        leader=leader,
+        ported_ecall_rate=rate,
+        flip=flip,
+        port_added_cpu_seconds=port.added_seconds(ecalls),
+        conditions=list(_conditions(profile, settings, part, rate, flip)),
+        assumed=[*partition.assumptions(part), *_spread(profile)],
+        warnings=list(partition.contradictions(profile, part, sensitive)),
+        left_out=[
+            "the trusted code base, which for a shim is the whole program and a library OS, and "
+            "for a port only the sensitive part and the SDK",
+            "the porting effort, which can be months, and the risk of leaving a secret outside",
+            "copying each ECALL's arguments",
+        ],
+    )
+
+
+def refuse_if_unportable(settings: Settings) -> None:
+    """Raise `BadInput` if these settings give no port and shim to compare. It needs no profile."""
+    if obstacle := _obstacle(settings):
+        raise obstacle
+
+
+def _obstacle(settings: Settings) -> BadInput | None:
+    if not settings.values["sgx"]:
+        return BadInput(
+            f"{settings.platform} has no SGX, so there is no enclave to port anything to.",
+            "Choose an SGX platform, or leave out --sensitive-bytes, --sensitive-share, "
+            "--ecall-rate and --ecall.",
+        )
+    if settings.runtime == "sdk-port":
+        return BadInput(
+            "--runtime sdk-port is a port already, so there is no shim to compare with.",
+            "Use --runtime gramine or scone.",
+        )
+    return None
+
+
+def _leader(port: Slowdown, shim: Slowdown) -> Side | None:
+    """Both sides rest on the same constants, so like ends are compared."""
+    gaps = (shim.low - port.low, shim.estimate - port.estimate, shim.high - port.high)
+    if min(gaps) > 0:
+        return "port"
+    return "shim" if max(gaps) < 0 else None
+
+
+def _conditions(
+    profile: Profile, settings: Settings, part: Partition, rate: float, flip: Flip | None
+) -> Iterator[Condition]:
+    cache = settings.values["llc_bytes"] * _USABLE_CACHE
+    outside = max(partition.working_set_bytes(profile) - part.bytes, 0)
+    yield Condition(
+        id="fits-cache",
+        holds=part.bytes <= cache < outside,
+        evidence=f"{format_size(part.bytes)} inside, {format_size(outside)} outside, "
+        f"{format_size(cache)} of usable cache",
+    )
+    yield Condition(
+        id="mostly-outside",
+        holds=part.share < _MOST_OF_THE_TIME,
+        evidence=f"{partition.percent(1 - part.share)} of the CPU time",
+    )
+    yield Condition(
+        id="few-ecalls",
+        holds=flip is not None and rate < flip.rate,
+        evidence=f"{format_rate(rate)} a second of ported run time"
+        if flip
+        else "no rate is low enough",
+    )
+
+
+def _spread(profile: Profile) -> Iterator[str]:
+    if profile.threads > 1:
+        yield "the sensitive work is spread evenly over the busy threads"

@@ -1,0 +1,86 @@
+"""Port or shim, as part of a screen."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from enclavelab.core.units import format_rate, format_size, format_times
+from enclavelab.report.terminal.text import labelled
+from enclavelab.results.porting import PortOrShim
+from enclavelab.results.prediction import Slowdown
+
+_CONDITIONS = {
+    "fits-cache": "The sensitive data fits in the cache, and the rest does not",
+    "mostly-outside": "Most of the work is outside the enclave",
+    "few-ecalls": "ECALLs are fewer than the flip rate",
+}
+
+
+def porting_lines(answer: PortOrShim) -> list[Text]:
+    lines = [
+        Text.assemble(
+            ("Port or shim?", "bold"), " ", (f"{answer.basis}, not measured on SGX", "italic")
+        ),
+        *labelled("Verdict", _verdict(answer), "bold magenta"),
+        *labelled("Shim", f"{_slowdown(answer.shim)} with the whole program inside"),
+        *labelled("Port", f"{_slowdown(answer.port)} with only the sensitive part inside"),
+        *labelled("Inside", _inside(answer)),
+        *labelled("Flips at", _flip(answer)),
+        *_conditions(answer),
+    ]
+    for warning in answer.warnings:
+        lines += labelled("Warning", warning, "bold yellow")
+    if answer.assumed:
+        lines += labelled("Assumed", "; ".join(answer.assumed))
+    return lines + labelled("Left out", "; ".join(answer.left_out))
+
+
+def _verdict(answer: PortOrShim) -> str:
+    if answer.verdict == "shim":
+        return "Shim: it is faster, and needs no change to the program."
+    if answer.verdict == "port":
+        gain = format_times(answer.shim.estimate / answer.port.estimate)
+        if answer.sensitive.origins["ecall_rate"] == "assumed":
+            return f"Port, if ECALLs are rare: it is then {gain} as fast as the shim."
+        return f"Port: it is {gain} as fast as the shim."
+    overlap = "It is too close to call: the ranges overlap."
+    if not answer.leader:
+        return overlap
+    return (
+        f"{overlap} It leans to the {answer.leader}, which is ahead whether the platform's costs "
+        "are all low or all high."
+    )
+
+
+def _slowdown(slowdown: Slowdown) -> str:
+    low, high = format_times(slowdown.low), format_times(slowdown.high)
+    return f"{format_times(slowdown.estimate)} (range {low} to {high})"
+
+
+def _inside(answer: PortOrShim) -> str:
+    part = answer.sensitive
+    figures = {
+        "bytes": format_size(part.bytes),
+        "share": f"{part.share * 100:.3g}% of the CPU time",
+        "ecall_rate": f"{format_rate(part.ecall_rate)} calls a second of native run time",
+    }
+    text = ", ".join(f"{figure} ({part.origins[name]})" for name, figure in figures.items())
+    return f"{', '.join(part.symbols)}: {text}" if part.symbols else text
+
+
+def _flip(answer: PortOrShim) -> str:
+    if not answer.flip:
+        return f"no rate: on {answer.platform} the shim is as fast as a port with no ECALLs"
+    return (
+        f"{format_rate(answer.flip.rate)} ECALLs a second of ported run time on {answer.platform}. "
+        f"That is {format_rate(answer.flip.native_rate)} a second of native run time, which is what "
+        "--ecall-rate counts. Below it the port's estimate is the better."
+    )
+
+
+def _conditions(answer: PortOrShim) -> Iterator[Text]:
+    held = sum(condition.holds for condition in answer.conditions)
+    yield from labelled("Rule", f"{held} of the 3 conditions for porting (Hasan et al.) hold:")
+    for condition in answer.conditions:
+        mark, style = ("  yes", "green") if condition.holds else ("  no", "red")
+        yield from labelled(mark, f"{_CONDITIONS[condition.id]}: {condition.evidence}", style)
