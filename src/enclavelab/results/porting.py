@@ -31,6 +31,9 @@ class Flip(Part):
     """ECALLs for each second of ported run time; for a server, at its peak."""
     native_rate: float
     """The same calls for each second of the native run, as `--ecall-rate` counts them."""
+    native_low: float
+    native_high: float
+    """Between these two native rates the ranges overlap, and it is too close to call."""
 
 
 class Condition(Part):

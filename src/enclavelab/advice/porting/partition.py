@@ -66,7 +66,7 @@ def assumptions(part: Partition) -> Iterator[str]:
 def contradictions(profile: Profile, part: Partition, given: Sensitive) -> Iterator[str]:
     if part.symbols:
         for flag, said, recorded, show in (
-            ("--sensitive-share", given.share, part.share, percent),
+            ("--sensitive-share", given.share, part.share, _percent),
             ("--ecall-rate", given.ecall_rate, part.ecall_rate, format_count),
         ):
             if said is not None and max(said, recorded) > _AGREEMENT * min(said, recorded):
@@ -88,7 +88,7 @@ def contradictions(profile: Profile, part: Partition, given: Sensitive) -> Itera
         )
 
 
-def percent(share: float) -> str:
+def _percent(share: float) -> str:
     return f"{share * 100:.3g}%"
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from enclavelab import _native
 from enclavelab.advice.porting.partition import working_set_bytes
-from enclavelab.platforms import Settings
+from enclavelab.platforms import End, Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.predict.replay import Replay, model
 from enclavelab.predict.replays import Replays, at_end, run_all, with_values
@@ -15,11 +15,12 @@ from enclavelab.results.porting import Partition
 from enclavelab.results.prediction import Slowdown
 
 _CAPACITIES = ("epc_bytes", "llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes")
-_HALVINGS = 60
+_MOST_ECALLS = 1e15
+_HALVINGS = 75
 
 
 @dataclass(frozen=True)
-class _End:
+class _Priced:
     """The whole program as an SDK enclave, with the constants at one end of their ranges."""
 
     settings: Settings
@@ -42,7 +43,7 @@ class Port:
         ]
         replays = run_all(profile, [(end, False) for end in ends], lambda share: None)
         self._ends = [
-            _End(end, model(profile, end), replay)
+            _Priced(end, model(profile, end), replay)
             for end, replay in zip(ends, replays, strict=True)
         ]
 
@@ -84,22 +85,21 @@ class Port:
         native = estimate.model_copy(update={"elapsed_ns": self.native_ns})
         return slowdown(self._profile, self._settings, Replays(native, estimate, low, high))
 
-    def ecalls_at(self, ratio: float) -> float | None:
-        """The ECALLs that make the estimate `ratio`, or None if no number of them does."""
-        end, wanted_ns = self._ends[0], ratio * self.native_ns
-        if self._elapsed_ns(end, 0) >= wanted_ns:
-            return None
-        least_ns = max(_native.ecall_ns(end.model, 0), 1)
-        few, many = 0.0, wanted_ns * self._busy_threads() / least_ns
+    def ecalls_at(self, ratio: float, end: End = "estimate") -> float:
+        """The ECALLs that take that end of the slowdown to `ratio`; 0 if it is there already."""
+
+        def below(ecalls: float) -> bool:
+            return bool(getattr(self.slowdown(ecalls), end) < ratio)
+
+        if not below(0):
+            return 0
+        few, many = 0.0, _MOST_ECALLS
         for _ in range(_HALVINGS):
             middle = (few + many) / 2
-            if self._elapsed_ns(end, middle) < wanted_ns:
-                few = middle
-            else:
-                many = middle
+            few, many = (middle, many) if below(middle) else (few, middle)
         return many
 
-    def _added(self, end: _End, ecalls: float) -> dict[str, float]:
+    def _added(self, end: _Priced, ecalls: float) -> dict[str, float]:
         added = {
             cause: ns * self._shares.get(cause, self._syscall_share)
             for cause, ns in end.replay.bill.added.items()
@@ -107,7 +107,7 @@ class Port:
         each_ns = _native.ecall_ns(end.model, self._inside_ns / max(ecalls, 1))
         return added | {"ecalls": ecalls * each_ns}
 
-    def _elapsed_ns(self, end: _End, ecalls: float) -> float:
+    def _elapsed_ns(self, end: _Priced, ecalls: float) -> float:
         added = self._added(end, ecalls)
         spread_ns = self.native_ns + sum(added.values()) / self._busy_threads()
         return max(spread_ns, added["paging"] * end.settings.values["paging_serial_share"])

@@ -35,9 +35,7 @@ def port_or_shim(
     ecalls = part.ecall_rate * seconds
     ported = port.slowdown(ecalls)
     rate = ecalls / (ported.estimate * port.native_ns / 1e9)
-    flip = None
-    if (most := port.ecalls_at(shim.estimate)) is not None:
-        flip = Flip(rate=most / (shim.estimate * port.native_ns / 1e9), native_rate=most / seconds)
+    flip = _flip(port, shim, seconds)
     leader = _leader(ported, shim)
     apart = ported.high < shim.low or shim.high < ported.low
     return PortOrShim(
@@ -83,6 +81,18 @@ def _obstacle(settings: Settings) -> BadInput | None:
     return None
 
 
+def _flip(port: Port, shim: Slowdown, native_seconds: float) -> Flip | None:
+    ecalls = port.ecalls_at(shim.estimate)
+    if not ecalls:
+        return None
+    return Flip(
+        rate=ecalls / (shim.estimate * port.native_ns / 1e9),
+        native_rate=ecalls / native_seconds,
+        native_low=port.ecalls_at(shim.low, "high") / native_seconds,
+        native_high=port.ecalls_at(shim.high, "low") / native_seconds,
+    )
+
+
 def _leader(port: Slowdown, shim: Slowdown) -> Side | None:
     """Both sides rest on the same constants, so like ends are compared."""
     gaps = (shim.low - port.low, shim.estimate - port.estimate, shim.high - port.high)
@@ -105,7 +115,7 @@ def _conditions(
     yield Condition(
         id="mostly-outside",
         holds=part.share < _MOST_OF_THE_TIME,
-        evidence=f"{partition.percent(1 - part.share)} of the CPU time",
+        evidence=f"{(1 - part.share) * 100:.4g}% of the CPU time",
     )
     yield Condition(
         id="few-ecalls",

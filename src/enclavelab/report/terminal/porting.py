@@ -71,10 +71,13 @@ def _inside(answer: PortOrShim) -> str:
 def _flip(answer: PortOrShim) -> str:
     if not answer.flip:
         return f"no rate: on {answer.platform} the shim is as fast as a port with no ECALLs"
+    ported, native = format_rate(answer.flip.rate), format_rate(answer.flip.native_rate)
+    low = answer.flip.native_low
+    clear = f"below {format_rate(low)} of those" if low else "at no rate"
     return (
-        f"{format_rate(answer.flip.rate)} ECALLs a second of ported run time on {answer.platform}. "
-        f"That is {format_rate(answer.flip.native_rate)} a second of native run time, which is what "
-        "--ecall-rate counts. Below it the port's estimate is the better."
+        f"{ported} ECALLs a second of ported run time on {answer.platform}. That is {native} a "
+        "second of native run time, which is what --ecall-rate counts. The port is clearly "
+        f"faster {clear}, and the shim above {format_rate(answer.flip.native_high)}."
     )
 
 
