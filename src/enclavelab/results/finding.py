@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.results.document import Part
 
 
@@ -32,8 +34,8 @@ class Finding(Part):
     id: str
     message: str
     fix: str
-    evidence: list[Evidence] = []
-    options: list[str] = []
+    evidence: list[Evidence] = Field(default_factory=list)
+    options: list[str] = Field(default_factory=list)
     """The words to add to an enclavelab command to apply the fix, where there are any."""
     gain: Gain | None = None
     breaks: bool = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_count
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
@@ -43,6 +44,12 @@ class Context:
         return self.settings.runtime != "vm"
 
     @property
+    def serial(self) -> bool:
+        """Whether one thread does all the work, so that the bill gives run time as well."""
+        alone = self.profile.threads == 1 and self.settings.calling == "exit"
+        return alone and not self.enclave.window
+
+    @property
     def seconds(self) -> float:
         """The run in the enclave; for a server, serving the recorded requests at its peak."""
         return self.enclave.seconds * self.scale
@@ -71,6 +78,11 @@ class Context:
         files = self.profile.files
         return files[index].path if 0 < index < len(files) else ""
 
+    def rate(self, count: int, what: str) -> str:
+        """'40,000 calls, 2.5 million a second natively'."""
+        per_second = count / (self.native.seconds * self.scale or 1)
+        return f"{format_count(count)} {what}, {format_count(per_second)} a second natively"
+
     def saving(
         self,
         cpu_seconds: float = 0,
@@ -81,12 +93,18 @@ class Context:
     ) -> Gain:
         """The gain from taking this CPU time off the bill, without a replay.
 
-        It shortens the run in the proportion in which all the added CPU time lengthened it.
+        It shortens a batch job in the proportion in which all the added work lengthened it. A
+        server's threads share it.
         """
-        added = sum(self.added.values())
-        longer = self.enclave.seconds - self.native.seconds
-        proportion = min(max(longer / added, 0), 1) if added > 0 else 0
-        seconds = min(cpu_seconds * proportion, self.enclave.seconds)
+        longer = max(self.enclave.seconds - self.native.seconds, 0)
+        if window := self.enclave.window:
+            threads = min(window.serving_threads, self.settings.values["cores"])
+            seconds = min(cpu_seconds / max(threads, 1), longer)
+        else:
+            # Responders poll beside the work, not before it.
+            added = sum(self.added.values()) - self.enclave.overhead.polling_ns / 1e9
+            proportion = min(longer / added, 1) if added > 0 else 0
+            seconds = min(cpu_seconds * proportion, self.enclave.seconds)
         return Gain(
             seconds=seconds * self.scale,
             slowdown=self._slowdown(self.enclave.seconds - seconds) if cpu_seconds else None,

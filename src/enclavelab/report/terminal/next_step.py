@@ -1,8 +1,6 @@
 """The next command worth trying after a prediction."""
 
-import os
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from enclavelab.results import Prediction
 
@@ -23,7 +21,7 @@ class Invocation:
 def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]]:
     """What to try, and the command that does."""
     reason, change = _suggestion(prediction, can_record=bool(asked.job))
-    replaced = {_subject(*change)} if len(change) == 2 else set()
+    replaced = {_subject(*option) for option in zip(change[::2], change[1::2], strict=False)}
     if prediction.runtime == "vm":
         replaced.add(("--runtime", ""))
     kept = [
@@ -42,9 +40,12 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
     added, values = prediction.added_cpu_seconds, prediction.settings.values
     cause = max(added, key=added.__getitem__)
     small = prediction.slowdown.estimate < _SMALL_SLOWDOWN
-    protected = [file for file in prediction.files if file.protection in ("trusted", "encrypted")]
     if prediction.runtime == "vm":
         return "Compare with an SGX enclave", ["--platform", "sapphire-rapids"]
+    for finding in prediction.findings:
+        if finding.options:
+            risk = ", which weakens security" if finding.security else ""
+            return f"See it with the fix for {finding.id}{risk}", finding.options
     if (small or cause == "store_bypass") and can_record and not prediction.store_bypass_measured:
         return "Measure the cost of store bypass, to narrow the range", ["--ssbd"]
     if prediction.calling != "exit" and (cause == "polling" or small):
@@ -52,11 +53,6 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
     if cause in ("transitions", "traps") and prediction.calling == "exit" and not small:
         mode = {"gramine": "exitless", "scone": "mn"}.get(prediction.runtime, "switchless")
         return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
-    if cause == "file_crypto" and protected:
-        # A temporary file may have another name next time, so name what is still there.
-        file = Path(protected[0].name)
-        lasting = next(filter(os.path.exists, (file, *file.parents)), file)
-        return "See the gain from leaving this unprotected", ["--mount", f"{lasting}=allowed"]
     can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
     if cause == "fork" and can_use_edmm:
         return "Try EDMM, which adds pages only as they are mapped", ["--set", "edmm=true"]

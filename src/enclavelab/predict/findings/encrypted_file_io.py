@@ -1,0 +1,65 @@
+"""Encrypted files, which are read and written one 4 KiB node at a time."""
+
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.predict.findings.costly_files import (
+    added_seconds,
+    costly_files,
+    is_code,
+    mount_points,
+)
+from enclavelab.profiles.summary import FileUse
+from enclavelab.results import Finding
+
+
+def find(context: Context) -> Finding | None:
+    if not context.in_enclave:
+        return None
+    # Only Gramine has a scheme of its own for files that are only read.
+    kinds = ["encrypted"] if context.gramine else ["encrypted", "trusted"]
+    files = [file for file in costly_files(context, *kinds) if not is_code(file.use)]
+    if not context.matters(context.saving(added_seconds(files))):
+        return None
+    scratch = [file for file in files if _is_scratch(file.use)]
+    sizing, epc_bytes = context.profile.sizing, context.settings.values["epc_bytes"]
+    held = sum(file.use.size or file.use.bytes_written for file in scratch)
+    # Each process has a tmpfs of its own, in its enclave's memory.
+    in_memory = (
+        context.gramine
+        and added_seconds(scratch) > added_seconds(files) / 2
+        and sizing.peak_processes == 1
+        and sizing.working_set_bytes + held <= epc_bytes
+    )
+    if in_memory:
+        files, security = scratch, None
+        change = Change(mounts=dict.fromkeys(mount_points(context, files, _is_scratch), "tmpfs"))
+        fix = (
+            "The program removes these files itself, so keep them inside the enclave, on a tmpfs "
+            "mount, and allow for them in its size."
+        )
+    else:
+        points = mount_points(context, files, lambda use: use.written and not is_code(use))
+        change = Change(mounts=dict.fromkeys(points, "allowed"))
+        security = "The host can read and change an unprotected file."
+        fix = (
+            "Cache more in memory, and flush less often. A file that holds no secret, or that "
+            "the program encrypts itself, can be left unprotected, which is the gain shown."
+        )
+    gain = context.gain(change) if change.mounts else None
+    if gain is None:
+        gain = context.saving(added_seconds(files), at_most=True)
+    if not context.matters(gain):
+        return None
+    return Finding(
+        id="encrypted-file-io",
+        message="An encrypted file takes an OCALL and a round of AES-GCM for each 4 KiB.",
+        fix=fix,
+        evidence=[file.evidence() for file in files[:3]],
+        options=change.options(),
+        gain=gain.model_copy(update={"memory_bytes": -held}) if in_memory else gain,
+        security=security,
+    )
+
+
+def _is_scratch(use: FileUse) -> bool:
+    return use.created and use.removed

@@ -1,0 +1,41 @@
+"""A working set that does not fit in the EPC."""
+
+from math import ceil
+
+from enclavelab.core.units import MIB, format_count, format_size
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding
+
+# The working set is sampled, and the runtime has pages of its own.
+_MARGIN = 1.1
+
+
+def find(context: Context) -> Finding | None:
+    from_bill = context.saving(context.added["paging"])
+    if not (context.in_enclave and context.matters(from_bill)):
+        return None
+    profile, epc_bytes = context.profile, context.settings.values["epc_bytes"]
+    used = profile.sizing.total_working_set_bytes or profile.sizing.working_set_bytes
+    enough_mib = ceil(max(used, epc_bytes) * _MARGIN / MIB)
+    change = Change({"epc_bytes": f"{enough_mib}M"})
+    largest = sorted(profile.processes, key=lambda process: -process.working_set_bytes)
+    return Finding(
+        id="epc-paging",
+        message=f"The program uses {format_size(used)} and the EPC holds "
+        f"{format_size(epc_bytes)}, which makes {format_count(context.bill.epc_faults)} EPC "
+        "faults.",
+        fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more, or shrink the "
+        f"program's caches and pools to fit in {format_size(epc_bytes)}.",
+        evidence=[
+            Evidence(
+                kind="process",
+                name=context.path(process.executable) or profile.run.executable,
+                detail=f"uses {format_size(process.working_set_bytes)} "
+                f"of the {format_size(process.peak_mapped_bytes)} that it maps",
+            )
+            for process in largest[:3]
+        ],
+        options=change.options(),
+        gain=from_bill if context.serial else context.gain(change),
+    )

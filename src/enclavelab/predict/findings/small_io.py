@@ -1,0 +1,144 @@
+"""Many small reads and writes, each of which pays for a whole OCALL."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from enclavelab.core.units import KIB, format_count, format_size
+from enclavelab.platforms import Calling
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.predict.findings.costly_files import CostlyFile, costly_files
+from enclavelab.results import Evidence, Finding
+
+_AT_OFFSET = ("pread64", "pwrite64")
+_READS = ("read", "readv", "recvfrom", "recvmsg")
+_WRITES = ("write", "writev", "sendto", "sendmsg")
+_SMALL_BYTES = 2 * KIB
+_BUFFER_BYTES = 64 * KIB
+_FEWEST_CALLS = 1000
+# The most that one OCALL moves, however large the buffer.
+_OCALL_BYTES = {"allowed": _BUFFER_BYTES, "trusted": 16 * KIB, "encrypted": 4 * KIB}
+_WITHOUT_EXITS: dict[str, Calling] = {
+    "gramine": "exitless",
+    "scone": "mn",
+    "sdk-port": "switchless",
+}
+
+
+@dataclass(frozen=True)
+class _Waste:
+    """Small calls on one file, or of one syscall, and what a buffer would save of them."""
+
+    evidence: Evidence
+    calls: float
+    added_ns: float
+
+
+def find(context: Context) -> Finding | None:
+    if not context.in_enclave:
+        return None
+    files = [file for file in costly_files(context, *_OCALL_BYTES, "tmpfs") if file.bytes]
+    on_files, on_streams = list(_on_files(context, files)), list(_on_streams(context, files))
+    if context.enclave.window:
+        # A server cannot hold back a reply to fill a buffer.
+        return _buffer(context, on_files) or _avoid_exits(context, on_streams)
+    return _buffer(context, on_files + on_streams)
+
+
+def _buffer(context: Context, wastes: list[_Waste]) -> Finding | None:
+    added_ns, calls = sum(waste.added_ns for waste in wastes), sum(waste.calls for waste in wastes)
+    if not context.matters(context.saving(added_ns / 1e9)):
+        return None
+    names = (*_READS, *_WRITES, *_AT_OFFSET)
+    uses = [use for use in context.profile.totals.by_syscall if use.name in names]
+    kernel_ns = sum(use.kernel_ns for use in uses) / context.settings.values["cpu_speed"]
+    native_ns = kernel_ns * min(calls / sum(use.calls for use in uses), 1)
+    # Scattered accesses, and messages that another thread waits for, may not merge.
+    scattered = context.syscalls(*_AT_OFFSET, "lseek").calls > calls / 2
+    return Finding(
+        id="small-io",
+        message="The program reads or writes a little at a time, and each call pays for an OCALL.",
+        fix=f"Read and write through a buffer of {format_size(_BUFFER_BYTES)}.",
+        evidence=_evidence(wastes),
+        gain=context.saving((added_ns + native_ns) / 1e9, at_most=scattered or not context.serial),
+    )
+
+
+def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
+    bound = context.saving(sum(waste.added_ns for waste in wastes) / 1e9, at_most=True)
+    if not context.matters(bound):
+        return None
+    finding = Finding(
+        id="small-io",
+        message="The server's messages are small, and each pays for an OCALL.",
+        fix="Have clients pipeline or batch their requests.",
+        evidence=_evidence(wastes),
+        gain=bound,
+    )
+    change = Change(calling=_WITHOUT_EXITS[context.settings.runtime])
+    gain = context.gain(change) if context.settings.calling == "exit" else None
+    if not (gain and context.matters(gain)):
+        return finding
+    return finding.model_copy(
+        update={
+            "fix": f"{finding.fix} Or use {change.calling} calls, which is the gain shown.",
+            "options": change.options(),
+            "gain": gain,
+            "security": "Calls then pass through memory shared with the host while the enclave "
+            "runs, which opens side channels"
+            + (" (CVE-2022-21233); Gramine calls it insecure." if context.gramine else "."),
+        }
+    )
+
+
+def _on_files(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
+    transfers = context.syscalls(*_READS, *_WRITES, *_AT_OFFSET).calls
+    for file in files:
+        # A file's line also counts the calls that move no data.
+        calls, ocalls = min(file.line.calls, transfers, file.bytes), file.line.ocalls
+        is_long = max(file.use.size, file.use.bytes_written) >= _BUFFER_BYTES
+        if not (ocalls and is_long and _is_small(calls, file.bytes)):
+            continue
+        first_lookup = file.use.size if file.protection == "trusted" else 0
+        needed = (file.bytes + first_lookup) / _OCALL_BYTES.get(file.protection, _BUFFER_BYTES)
+        # Where a cache already merges the calls, as an encrypted file's does, little is left.
+        if ocalls > 2 * needed:
+            evidence = Evidence(kind="file", name=file.use.path, detail=_sizes(calls, file.bytes))
+            yield _Waste(evidence, calls, file.line.added_ns * (1 - needed / ocalls))
+
+
+def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
+    """Sockets, pipes and the terminal: what the files leave of the reads, and of the writes."""
+    at_offset = context.syscalls(*_AT_OFFSET).calls
+    read = [(file.line, file.use.bytes_read) for file in files if file.use.bytes_read]
+    written = [(file.line, file.use.bytes_written) for file in files if file.use.bytes_written]
+    for names, on_files in ((_READS, read), (_WRITES, written)):
+        uses = [use for use in context.profile.totals.by_syscall if use.name in names]
+        line = context.syscalls(*names)
+        file_calls = sum(min(file.calls, size) for file, size in on_files)
+        calls = line.calls - max(file_calls - at_offset, 0)
+        size = max(sum(use.bytes for use in uses) - sum(size for _, size in on_files), 0)
+        if not (_is_small(calls, size) and line.ocalls >= calls / 2):
+            continue
+        # Two lower bounds: files' lines hold other calls too, and their OCALLs cost more.
+        left_ns = line.added_ns - sum(file.added_ns for file, _ in on_files)
+        exit_ns = context.added["transitions"] * 1e9 / max(context.bill.ocalls, 1)
+        added_ns = max(left_ns, min(calls * exit_ns, line.added_ns))
+        evidence = Evidence(
+            kind="syscall",
+            name=max(uses, key=lambda use: use.calls).name,
+            detail=f"{_sizes(calls, size)}, on sockets, pipes or standard streams",
+        )
+        yield _Waste(evidence, calls, added_ns * (1 - size / _BUFFER_BYTES / calls))
+
+
+def _is_small(calls: int, size: int) -> bool:
+    return calls >= _FEWEST_CALLS and size < calls * _SMALL_BYTES
+
+
+def _sizes(calls: int, size: int) -> str:
+    return f"{format_count(calls)} calls of about {format_size(size / calls)}"
+
+
+def _evidence(wastes: list[_Waste]) -> list[Evidence]:
+    return [waste.evidence for waste in sorted(wastes, key=lambda waste: -waste.added_ns)[:3]]

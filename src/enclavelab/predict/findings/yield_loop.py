@@ -1,0 +1,53 @@
+"""Threads that wait by calling sched_yield over and over."""
+
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding
+
+_MOCK = Change({"mock_yield": "true"})
+# Libraries whose idle threads are known to yield, and what limits those threads.
+_POOLS = {
+    "openblas": "OPENBLAS_NUM_THREADS",
+    "libomp": "OMP_NUM_THREADS",
+    "libiomp": "OMP_NUM_THREADS",
+}
+
+
+def find(context: Context) -> Finding | None:
+    line = context.syscalls("sched_yield")
+    if not (context.in_enclave and line.ocalls):
+        return None
+    if not context.matters(context.saving(line.added_ns / 1e9)):
+        return None
+    gain = context.gain(_MOCK)
+    if gain and not context.serial:
+        # A thread that yields until another is done spins for as long, however cheap each turn.
+        gain = gain.model_copy(update={"at_most": True})
+    pools = {
+        file.path: variable
+        for file in context.profile.files
+        for library, variable in _POOLS.items()
+        if file.mapped and library in file.path.rpartition("/")[2]
+    }
+    fix = "Wait on a lock or a condition instead."
+    if pools:
+        fix = f"Use fewer threads, with {' and '.join(sorted(set(pools.values())))}."
+    if context.gramine:
+        fix += (
+            ' Or make the call free: sys.debug__mock_syscalls = [{ name = "sched_yield", '
+            "return = 0 }] in the manifest, if each thread has a core."
+        )
+    return Finding(
+        id="yield-loop",
+        message="The program loops on sched_yield, and each call leaves the enclave.",
+        fix=fix,
+        evidence=[
+            Evidence(kind="syscall", name="sched_yield", detail=context.rate(line.calls, "calls")),
+            *(
+                Evidence(kind="library", name=path, detail="its idle threads yield")
+                for path in pools
+            ),
+        ],
+        options=_MOCK.options() if context.gramine else [],
+        gain=gain,
+    )

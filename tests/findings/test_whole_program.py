@@ -1,0 +1,151 @@
+"""Paging, store bypass and servers; healthy programs; and how findings are ordered and shown."""
+
+import sys
+
+import pytest
+
+from enclavelab.jobs import Job
+from enclavelab.platforms import resolve_settings
+from enclavelab.predict import predict
+from enclavelab.predict.findings import Change, finding_ids, registry
+from enclavelab.profiles.run import StoreBypass
+from enclavelab.recording import record
+from enclavelab.report.terminal import Invocation
+from enclavelab.report.terminal.findings import findings_lines
+from enclavelab.report.terminal.next_step import next_step
+from enclavelab.results import Evidence, Finding, Gain
+from support import ROOT, need
+
+ONE_REQUEST_A_TIME = """
+import socket, sys, time
+with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
+    for _ in range(20):
+        server.sendall(b"PING\\r\\n")
+        server.recv(99)
+        time.sleep(0.02)
+"""
+
+
+def test_epc_paging(recorded, found, program):
+    profile = recorded(program("random_reads"), 160, 200_000)
+    finding = found(profile, platform="skylake")["epc-paging"]
+    assert finding.evidence[0].name == str(program("random_reads"))
+    flag, size = finding.options
+    before, after = (
+        predict(profile, resolve_settings(platform="skylake", epc=epc)) for epc in (None, size)
+    )
+    assert (flag, after.counts.epc_faults) == ("--epc", 0)
+    saved = before.enclave.seconds - after.enclave.seconds
+    assert finding.gain.seconds == pytest.approx(saved, rel=0.1)
+    twin = recorded(program("random_reads"), 40, 200_000)
+    assert "epc-paging" not in found(twin, platform="skylake")
+
+
+@pytest.mark.parametrize(("ratio", "expected"), [(None, False), (1.04, False), (4.0, True)])
+def test_store_bypass_needs_a_measurement(recorded, found, program, ratio, expected):
+    # The ratio is given, since a measured one depends on the processor and on its other work.
+    profile = recorded(program("habits"), "histogram", 20_000, 0)
+    measured = StoreBypass(user_time_ratio=ratio) if ratio else None
+    run = profile.run.model_copy(update={"store_bypass": measured})
+    profile = profile.model_copy(update={"run": run})
+    assert ("store-bypass" in found(profile, cpu_speed=0.25)) == expected
+    assert not found(profile, platform="sev-snp")
+
+
+@pytest.fixture
+def redis_under(tmp_path, free_port):
+    def serve(*load):
+        server = [need("redis-server", "redis-server"), "--bind", "{host}", "--port", "{port}"]
+        target = {"command": [*server, "--save", ""], "port": free_port, "cwd": str(tmp_path)}
+        return record(Job(target=target, load={"command": load}), tmp_path / "profile")
+
+    return serve
+
+
+def test_a_slow_client_limits_the_recording(redis_under, found):
+    profile = redis_under(sys.executable, "-S", "-c", ONE_REQUEST_A_TIME, "{port}")
+    assert found(profile)["load-limited"].evidence[0].detail.startswith("20 requests")
+
+
+def test_a_server_is_offered_exitless_calls_with_their_risk(redis_under, found):
+    load = [need("redis-benchmark", "redis-tools"), "-p", "{port}", "-t", "get", "-n", "10000"]
+    profile = redis_under(*load, "--csv")
+    finding = found(profile)["small-io"]
+    assert finding.options == ["--calling", "exitless"]
+    assert "CVE-2022-21233" in finding.security
+    after = predict(profile, resolve_settings(calling="exitless"))
+    assert finding.gain.slowdown == pytest.approx(after.slowdown.estimate)
+    assert not any("--calling" in other.options for other in after.findings)
+
+
+@pytest.mark.parametrize("platform", ["sapphire-rapids", "ice-lake", "sev-snp"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["true"],
+        ["awk", "BEGIN { for (i = 0; i < 3e6; i++) sum += i }"],
+        [sys.executable, "-S", "-c", "import json; print(json.dumps(sum(range(9999))))"],
+        ["dd", "if=/dev/zero", "of=copy", "bs=64K", "count=64"],
+    ],
+)
+def test_a_healthy_program_gets_none(recorded, found, command, platform):
+    assert found(recorded(*command), platform=platform) == {}
+
+
+def test_what_breaks_comes_first_and_then_the_largest_gain(monkeypatch):
+    ordered = [
+        Finding(id="a", message="", fix="", breaks=True),
+        Finding(id="b", message="", fix="", gain=Gain(startup_seconds=3)),
+        Finding(id="c", message="", fix="", gain=Gain(seconds=2)),
+        Finding(id="d", message="", fix="", gain=Gain(memory_bytes=1 << 30)),
+        Finding(id="e", message="", fix=""),
+    ]
+    finders = {finding.id: lambda _, finding=finding: finding for finding in reversed(ordered)}
+    monkeypatch.setattr(registry, "_finders", lambda: finders)
+    assert registry.find_all(None) == ordered
+
+
+def test_the_manual_has_every_finding():
+    manual = (ROOT / "docs/findings.md").read_text()
+    assert "epc-paging" in finding_ids()
+    assert [name for name in finding_ids() if f"`{name}`" not in manual] == []
+
+
+def test_a_change_is_what_its_options_resolve_to():
+    change = Change({"edmm": "true", "epc_bytes": "1G"}, {"/a": "tmpfs"}, "exitless")
+    words = "--calling exitless --set edmm=true --epc 1G --mount /a=tmpfs"
+    assert change.options() == words.split()
+    assert change.apply(resolve_settings()) == resolve_settings(
+        calling="exitless", overrides=["edmm=true"], epc="1G", mounts=["/a=tmpfs"]
+    )
+
+
+def test_a_finding_on_the_screen():
+    finding = Finding(
+        id="x",
+        message="Slow.",
+        fix="Do this.",
+        evidence=[Evidence(kind="file", name="/[b]\x1b", detail="big")],
+        options=["--mount", "/a b=allowed"],
+        gain=Gain(seconds=2, cpu_seconds=2, slowdown=1.5, memory_bytes=-(1 << 30)),
+        security="The host sees it.",
+    )
+    assert [line.plain for line in findings_lines([finding])] == [
+        "",
+        "Finding   x: Slow.",
+        r"  Seen    /[b]\x1b: big",
+        "  Fix     Do this.",
+        "  Try     --mount '/a b=allowed'",
+        "  Gain    predicted: 2 s less run time (slowdown 1.50x), 1 GiB more memory",
+        "  Risk    Weakens security. The host sees it.",
+    ]
+
+
+def test_the_next_command_applies_the_first_fix_in_place_of_the_old_option(recorded):
+    options = ["--set", "edmm=true", "--mount", "/a=allowed"]
+    finding = Finding(id="x", message="", fix="", options=options, security="Risky.")
+    prediction = predict(recorded("true")).model_copy(update={"findings": [finding]})
+    asked = Invocation([], "p", [("--mount", "/a=trusted"), ("--cores", "2")])
+    reason, command = next_step(prediction, asked)
+    assert command[2:] == ["--cores", "2", *options, "--profile", "p"]
+    assert "weakens security" in reason
