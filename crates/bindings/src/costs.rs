@@ -11,6 +11,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting_specs, module)?)?;
     module.add_function(wrap_pyfunction!(cause_labels, module)?)?;
     module.add_function(wrap_pyfunction!(plan_enclave, module)?)?;
+    module.add_function(wrap_pyfunction!(reserve_ns, module)?)?;
     module.add_function(wrap_pyfunction!(ecall_ns, module)?)?;
     module.add_function(wrap_pyfunction!(syscall_support, module)?)
 }
@@ -59,4 +60,11 @@ fn plan_enclave(model: &Model, peak_mapped_bytes: u64) -> (u64, u64, f64) {
     let sized = model.0.settings.sized_for(peak_mapped_bytes);
     let needed = Settings::needed_bytes(peak_mapped_bytes);
     (needed, sized.enclave_bytes, sized.startup_ns())
+}
+
+/// What reserving `bytes` takes in the enclave of a process that maps `peak_mapped_bytes`.
+#[pyfunction]
+fn reserve_ns(model: &Model, peak_mapped_bytes: u64, bytes: u64, no_reserve: bool) -> f64 {
+    let sized = model.0.settings.sized_for(peak_mapped_bytes);
+    sized.reserve_ns(bytes, no_reserve)
 }

@@ -2,7 +2,9 @@
 
 use enclavelab_events::PAGE_BYTES;
 
-use crate::{Runtime, Settings};
+use crate::bill::Bill;
+use crate::heap::Heap;
+use crate::{Price, Runtime, Settings, abi};
 
 /// Gramine's default `sgx.enclave_size`.
 const SMALLEST_BYTES: u64 = 256 << 20;
@@ -48,6 +50,18 @@ impl Settings {
             0.0
         };
         self.build_ns + pages * (self.build_page_ns + preheat_ns) + evicted * self.build_evict_ns
+    }
+
+    /// Reserving address space that the enclave has not used before, and touching none of it.
+    pub fn reserve_ns(&self, bytes: u64, no_reserve: bool) -> f64 {
+        let mut price = Price::default();
+        let mut bill = Bill {
+            settings: self,
+            price: &mut price,
+        };
+        let flags = if no_reserve { abi::MAP_NORESERVE } else { 0 };
+        Heap::default().map(&mut bill, bytes, abi::PROT_READ_WRITE | flags);
+        price.inside.total()
     }
 
     /// The first use of a page that was added when the enclave was built. It has no page-table
