@@ -25,6 +25,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("TooFewCoresError", py.get_type::<TooFewCoresError>())?;
     module.add_class::<Model>()?;
     module.add_class::<Server>()?;
+    module.add_function(wrap_pyfunction!(simulate_team, module)?)?;
     module.add_function(wrap_pyfunction!(replay_batch, module)?)
 }
 
@@ -70,6 +71,23 @@ fn replay_batch(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -
         batch::replay(Reader::open(&path)?, &model.0, progress)
     })?;
     Ok(json!(replay).to_string())
+}
+
+/// `team` is a replay's, as JSON.
+#[pyfunction]
+fn simulate_team(
+    py: Python,
+    team: &str,
+    model: &Model,
+    threads: u32,
+    process_each: bool,
+    progress: Py<PyAny>,
+) -> PyResult<f64> {
+    let team: batch::Team =
+        serde_json::from_str(team).map_err(|error| PyValueError::new_err(error.to_string()))?;
+    interruptibly(py, progress, |progress| {
+        team.elapsed_ns(&model.0, threads, process_each, progress)
+    })
 }
 
 #[pyclass(frozen)]

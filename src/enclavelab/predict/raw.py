@@ -48,6 +48,15 @@ class Overhead(BaseModel):
     switch_ns: float = 0
 
 
+class Team(BaseModel):
+    threads: int
+    own_ns: float
+    host_ns: float
+    calls: float
+    library_os_lock_ns: float
+    paging_lock_ns: float
+
+
 class Window(BaseModel):
     requests: int
     connections: int

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.platforms import Settings
-from enclavelab.predict.raw import Bill, Overhead, Window
+from enclavelab.predict.raw import Bill, Overhead, Team, Window
 from enclavelab.profiles import Profile, profile_errors
 
 Share = Callable[[float], None]
@@ -20,12 +20,17 @@ def _ignore(share: float) -> None:
     """The progress callback that shows nothing."""
 
 
+class TooFewResponders(BadInput):
+    """The program would hang."""
+
+
 class Replay(BaseModel):
     """A batch job's run, or a server's recorded requests served at its peak throughput."""
 
     elapsed_ns: float
     overhead: Overhead
     bill: Bill
+    team: Team | None = None
     window: Window | None = None
     connections: int | None = None
     requests_per_poll: float | None = None
@@ -42,6 +47,19 @@ def replay_batch(
     with _explained(profile):
         text = _native.replay_batch(profile.path, model(profile, settings, native), progress)
     return Replay.model_validate_json(text)
+
+
+def team_ns(
+    profile: Profile, team: Team, settings: Settings, threads: int, *, native: bool = False
+) -> float:
+    """How long a batch job's work takes if `threads` share it evenly and never wait for each other.
+
+    `team` is from a replay with the same prices and calling mode. This reads no file.
+    """
+    machine, process_each = model(profile, settings, native), profile.sizing.peak_threads <= 1
+    with _explained(profile):
+        text = team.model_dump_json()
+        return _native.simulate_team(text, machine, threads, process_each, _ignore)
 
 
 class PricedServer:
@@ -113,7 +131,7 @@ def _explained(profile: Profile) -> Iterator[None]:
             yield
     except _native.HangError as error:
         reason, enough = error.args
-        raise BadInput(
+        raise TooFewResponders(
             f"With so few responders the program would hang: {reason}.",
             f"Use --set responders={enough} (for mn, sthreads), "
             "or leave it out to get one for each thread.",

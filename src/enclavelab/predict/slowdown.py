@@ -11,7 +11,7 @@ _MEMORY_DOUBT = 2.0
 # The share of the recorder's cost that may have been taken out wrongly, either way.
 _RECORDER_DOUBT = 0.5
 # With responders, the added time also depends on how the host's scheduler places them.
-_SCHEDULING_DOUBT = 1.2
+SCHEDULING_DOUBT = 1.2
 
 
 def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown:
@@ -29,7 +29,7 @@ def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown
     low, high = min(low, estimate, high), max(low, estimate, high)
     doubt = 1 + _RECORDER_DOUBT * recorder_share(profile)
     if settings.calling != "exit":
-        doubt *= _SCHEDULING_DOUBT
+        doubt *= SCHEDULING_DOUBT
     return Slowdown(
         estimate=estimate,
         low=min(low, 1 + (low - 1) / doubt),

@@ -1,5 +1,6 @@
 """Result documents: what commands write as JSON, and what reports are made from."""
 
+from enclavelab.results.advice import Advice
 from enclavelab.results.document import FORMAT, Basis, Document
 from enclavelab.results.finding import Evidence, Finding, Gain
 from enclavelab.results.measurement import Measurement
@@ -8,6 +9,7 @@ from enclavelab.results.storage import read_result, write_result
 
 __all__ = [
     "FORMAT",
+    "Advice",
     "Basis",
     "Document",
     "Evidence",

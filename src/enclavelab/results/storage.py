@@ -7,6 +7,7 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.core.validation import validate
+from enclavelab.results.advice import Advice
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
@@ -15,6 +16,7 @@ from enclavelab.results.prediction import Prediction
 _KINDS: dict[str, type[Document]] = {
     "prediction": Prediction,
     "measurement": Measurement,
+    "advice": Advice,
     "difference": Difference,
 }
 _WRITE_ONE = "Give a file that was written by --json."

@@ -4,6 +4,7 @@
 //! and the outside world last as long as they did. Recorded preemption is dropped.
 
 mod reading;
+mod team;
 mod threads;
 
 use std::io::{Read, Seek};
@@ -14,6 +15,7 @@ use serde::Serialize;
 use crate::calling::Staffing;
 use crate::engine::Engine;
 use crate::{Bill, Error, Model, Overhead, Progress};
+pub use team::Team;
 use threads::Trace;
 
 /// How far the fastest thread may get ahead of the slowest, in events. It bounds the memory used.
@@ -24,6 +26,7 @@ pub struct Replay {
     pub elapsed_ns: u64,
     pub overhead: Overhead,
     pub bill: Bill,
+    pub team: Team,
 }
 
 pub fn replay<R: Read + Seek>(
@@ -56,5 +59,6 @@ pub fn replay_within<R: Read + Seek>(
         elapsed_ns: trace.finish_ns,
         overhead: engine.overhead(),
         bill: trace.ledger.bill(),
+        team: trace.tally.team(staffing.in_all),
     })
 }

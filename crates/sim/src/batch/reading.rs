@@ -143,6 +143,7 @@ impl<R: Read + Seek> Trace<R> {
         if entry.flags.contains(Flags::END) {
             self.workers.remove(*thread);
             self.ledger.end_thread(*thread);
+            self.tally.end_thread(self.threads[worker].priced_ns);
         }
         let index = self.base + self.entries.len() as u64;
         if after != 0 && self.await_event(index - after, worker).is_some() {
@@ -156,6 +157,7 @@ impl<R: Read + Seek> Trace<R> {
 
         let thread = &mut self.threads[worker];
         thread.busy_ns += busy_ns;
+        thread.priced_ns += self.tally.add(&entry);
         let previous = std::mem::replace(&mut thread.tail, index);
         if thread.head.is_some() {
             self.entry(previous).next = (index - previous) as u32;

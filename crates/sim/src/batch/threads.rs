@@ -10,6 +10,7 @@ use std::io::{Read, Seek};
 
 use enclavelab_profile::Reader;
 
+use super::team::Tally;
 use crate::agenda::Time;
 use crate::by_thread::ByThread;
 use crate::engine::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
@@ -69,6 +70,8 @@ pub struct Thread {
     pub decides_finish: bool,
     /// CPU time less time asleep on timers, as recorded.
     pub busy_ns: f64,
+    /// The time of its events so far, as priced.
+    pub priced_ns: f64,
 }
 
 pub struct Trace<R> {
@@ -86,6 +89,7 @@ pub struct Trace<R> {
     pub loading: bool,
     pub starved: usize,
     pub finish_ns: Time,
+    pub tally: Tally,
 }
 
 impl<R: Read + Seek> Trace<R> {
@@ -103,6 +107,7 @@ impl<R: Read + Seek> Trace<R> {
             loading: true,
             starved: 0,
             finish_ns: 0,
+            tally: Tally::default(),
         }
     }
 

@@ -64,18 +64,12 @@ impl Mode for Exitless {
     fn join(&mut self, world: &mut World, worker: WorkerId) {
         self.callers.hire(world, worker);
         *slot(&mut self.states, worker) = Caller::Polling;
-        let enclave = world.enclave_of(worker);
-        let workers = world.enclaves[enclave].workers;
-        let size = self.responders.map_or(workers, |count| count as usize);
-        self.pools.grow_to(world, enclave, size);
+        self.pools.join(world, worker, self.responders);
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
         world.dismiss(task);
-        let enclave = world.enclave_of(worker);
-        if world.enclaves[enclave].workers == 0 {
-            self.pools.disband(world, enclave);
-        }
+        self.pools.leave(world, worker);
         None
     }
 

@@ -123,9 +123,7 @@ impl Mode for Mn {
             *slot(&mut self.roles, task) = Role::Looking(enclave);
             threads.push(task);
         }
-        let workers = world.enclaves[enclave].workers;
-        let size = self.sthreads.map_or(workers, |count| count as usize);
-        self.pools.grow_to(world, enclave, size);
+        self.pools.join(world, worker, self.sthreads);
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {

@@ -69,9 +69,20 @@ impl Pools {
         });
     }
 
-    pub fn grow_to(&mut self, world: &mut World, pool: PoolId, size: usize) {
+    /// A worker starts. Its enclave's pool grows to `size`, or to one responder for each worker.
+    pub fn join(&mut self, world: &mut World, worker: WorkerId, size: Option<u32>) {
+        let pool = world.enclave_of(worker);
+        let size = size.map_or(world.enclaves[pool].workers, |count| count as usize);
         while slot(&mut self.pools, pool).members.len() < size {
             self.add(pool, world.machine.spawn());
+        }
+    }
+
+    /// A worker has ended. Its enclave's pool ends with the last.
+    pub fn leave(&mut self, world: &mut World, worker: WorkerId) {
+        let pool = world.enclave_of(worker);
+        if world.enclaves[pool].workers == 0 {
+            self.disband(world, pool);
         }
     }
 

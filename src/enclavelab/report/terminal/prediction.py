@@ -30,15 +30,21 @@ def prediction_screen(prediction: Prediction, asked: Invocation | None = None) -
     return lines
 
 
-def _headline(prediction: Prediction) -> Iterator[Text]:
-    slowdown, values = prediction.slowdown, prediction.settings.values
-    in_vm = prediction.runtime == "vm"
+def title(prediction: Prediction, calling: bool = True) -> Iterator[Text]:
+    """The command, and the machine that it is predicted on."""
+    values = prediction.settings.values
     yield Text(fit(shell_line(prediction.command), WIDTH).rstrip(), "bold")
-    cores = _count(int(values["cores"]), "core")
+    cores = counted(int(values["cores"]), "core")
     if values["smt"] > 1:
         cores += f" x {values['smt']:.0f} threads"
-    target = f"{prediction.platform} ({cores}), {prediction.runtime}, {prediction.calling} calls"
+    target = f"{prediction.platform} ({cores}), {prediction.runtime}"
+    target += f", {prediction.calling} calls" if calling else ""
     yield Text(fit(f"on {target}", WIDTH).rstrip())
+
+
+def _headline(prediction: Prediction) -> Iterator[Text]:
+    slowdown, in_vm = prediction.slowdown, prediction.runtime == "vm"
+    yield from title(prediction)
     yield Text()
     yield Text.assemble(
         ("Slowdown  ", "bold"),
@@ -53,7 +59,7 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
             "Peak",
             f"{_rate(server.native_throughput)} {unit} a second natively, "
             f"{_rate(server.enclave_throughput)} {inside}, "
-            f"with {_count(server.connections, 'connection')}",
+            f"with {counted(server.connections, 'connection')}",
         )
     else:
         native, enclave = prediction.native.seconds, prediction.enclave.seconds
@@ -133,7 +139,7 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     if sizing.enclave_bytes:
         memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
         used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
-    threads = _count(sizing.peak_threads, "thread")
+    threads = counted(sizing.peak_threads, "thread")
     if sizing.peak_processes > 1:
         threads = f"{sizing.peak_processes} processes of up to {threads}"
     yield from labelled("Sizing", f"{memory}; {used}; {threads}")
@@ -142,7 +148,7 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     yield from labelled(
         "Native",
         f"{format_seconds(prediction.native.seconds)} on the recording machine "
-        f"({machine.cpu_model}, {_count(machine.cores, 'core')})"
+        f"({machine.cpu_model}, {counted(machine.cores, 'core')})"
         + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
     )
     yield from labelled("Left out", "; ".join(prediction.left_out))
@@ -156,5 +162,5 @@ def _rate(rate: float) -> str:
     return format_count(float(f"{rate:.3g}"))
 
 
-def _count(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

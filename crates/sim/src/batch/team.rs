@@ -1,0 +1,157 @@
+//! A batch job condensed to its sums, to ask what another number of threads would do.
+
+use serde::{Deserialize, Serialize};
+
+use super::threads::{Entry, Flags};
+use crate::calling::Staffing;
+use crate::engine::{Engine, Lock, Orders, Place, Script, Step, WorkerId};
+use crate::{Error, Model, Progress};
+
+/// The part simulated lasts for this many time slices, so that chance evens out.
+const SLICES: f64 = 100.0;
+const MOST_STEPS: f64 = 100_000.0;
+/// Steps are no longer than this, so that threads meet at locks in small turns.
+const LONGEST_STEP_NS: f64 = 100_000.0;
+/// Steps vary by this much either way, or threads would keep in step as real ones never do.
+const VARIATION: f64 = 0.3;
+
+/// All of a replay's work, as its calling mode has it.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+pub struct Team {
+    /// How many equally busy threads the work is worth. Idle threads count for nothing.
+    pub threads: u32,
+    pub own_ns: f64,
+    /// The responders' time, and the calls that they make.
+    pub host_ns: f64,
+    pub calls: f64,
+    pub library_os_lock_ns: f64,
+    pub paging_lock_ns: f64,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    team: Team,
+    /// Over the threads that have ended: their times, and the squares of those.
+    sum_ns: f64,
+    squares: f64,
+}
+
+impl Tally {
+    /// Returns the entry's time.
+    #[inline(always)]
+    pub fn add(&mut self, entry: &Entry) -> f64 {
+        let own_ns = f64::from(entry.work_ns + entry.call_ns);
+        self.team.own_ns += own_ns;
+        self.team.host_ns += f64::from(entry.host_ns);
+        self.team.calls += f64::from(entry.calls);
+        match entry.flags.contains(Flags::PAGING) {
+            true => self.team.paging_lock_ns += f64::from(entry.locked_ns),
+            false => self.team.library_os_lock_ns += f64::from(entry.locked_ns),
+        }
+        own_ns + f64::from(entry.host_ns)
+    }
+
+    pub fn end_thread(&mut self, ns: f64) {
+        self.sum_ns += ns;
+        self.squares += ns * ns;
+    }
+
+    pub fn team(&self, most_at_once: u32) -> Team {
+        let threads = (self.sum_ns * self.sum_ns / self.squares).round() as u32;
+        Team {
+            threads: threads.min(most_at_once).max(1),
+            ..self.team
+        }
+    }
+}
+
+impl Team {
+    /// How long the work takes if `threads` share it, and wait only for cores, responders and the
+    /// enclave's locks. With `process_each` they have an enclave each.
+    pub fn elapsed_ns(
+        &self,
+        model: &Model,
+        threads: u32,
+        process_each: bool,
+        progress: Progress,
+    ) -> Result<f64, Error> {
+        let total_ns = self.own_ns + self.host_ns;
+        if total_ns < 1.0 {
+            return Ok(0.0);
+        }
+        let mut settings = model.settings;
+        if model.native {
+            settings.calling = enclavelab_costs::Calling::Exit;
+        }
+        let threads = threads.max(1);
+        let staffing = Staffing {
+            in_one_enclave: if process_each { 1 } else { threads },
+            in_all: threads,
+            parked: 0,
+        };
+        let mut engine = Engine::new(&settings, staffing)?;
+        let start = |worker| {
+            (
+                worker as WorkerId,
+                Place::Enclave(worker * u32::from(process_each)),
+            )
+        };
+        engine.orders.start.extend((0..threads).map(start));
+
+        let steps = self.calls.max(total_ns / LONGEST_STEP_NS);
+        let running = f64::from(threads.min(settings.hardware_threads()));
+        let wanted = SLICES * settings.time_slice_ns * running * steps / total_ns;
+        let simulated = wanted.min(MOST_STEPS).max(100.0 * f64::from(threads)) as u64;
+        let mut sharing = Sharing {
+            team: *self,
+            steps,
+            simulated,
+            issued: 0,
+            random: fastrand::Rng::with_seed(0),
+        };
+        engine.run(&mut sharing, progress)?;
+        // Each thread is in the middle of a step.
+        let done = sharing.issued as f64 - f64::from(threads) / 2.0;
+        Ok(engine.now() as f64 * steps / done)
+    }
+}
+
+/// Whichever thread is free takes the next of `steps` like parts of the work.
+struct Sharing {
+    team: Team,
+    steps: f64,
+    simulated: u64,
+    issued: u64,
+    random: fastrand::Rng,
+}
+
+impl Script for Sharing {
+    fn next(&mut self, _: WorkerId, _: &mut Orders) -> Result<Option<Step>, Error> {
+        let team = &self.team;
+        let calls_by = |step: u64| (step as f64 * team.calls / self.steps) as u64;
+        let calls = (calls_by(self.issued + 1) - calls_by(self.issued)) as u32;
+        self.issued += 1;
+        let share = (1.0 + VARIATION * (2.0 * self.random.f64() - 1.0)) / self.steps;
+        // The busier lock is the one that limits.
+        let (lock, locked_ns) = match team.paging_lock_ns > team.library_os_lock_ns {
+            true => (Lock::Paging, team.paging_lock_ns),
+            false => (Lock::LibraryOs, team.library_os_lock_ns),
+        };
+        Ok(Some(Step {
+            work_ns: ((team.own_ns * share + 0.5) as u64).max(1),
+            locked_ns: (locked_ns * share + 0.5) as u64,
+            lock,
+            calls,
+            host_ns: (team.host_ns * f64::from(calls) / team.calls.max(1.0) + 0.5) as u64,
+            ..Step::default()
+        }))
+    }
+
+    fn paused(&self) -> bool {
+        self.issued >= self.simulated
+    }
+
+    fn progress(&self) -> f64 {
+        self.issued as f64 / self.simulated as f64
+    }
+}

@@ -1,0 +1,157 @@
+"""From a profile, or a job, to advice."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal
+
+from enclavelab.advice import choices, modes, sweeps
+from enclavelab.advice.bound import bound
+from enclavelab.advice.porting import Sensitive, port_or_shim, refuse_if_unportable
+from enclavelab.advice.search import Search
+from enclavelab.advice.study import study
+from enclavelab.advice.threads_parameter import threads_parameter
+from enclavelab.advice.workers import Workers
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job, Launch
+from enclavelab.platforms import Settings, resolve_settings, specs
+from enclavelab.predict import predict
+from enclavelab.profiles import Profile, open_profile
+from enclavelab.results.advice import Advice
+
+
+def advise(
+    source: Profile | Path | str | Job,
+    settings: Settings | None = None,
+    *,
+    load_threads: int = 0,
+    sensitive: Sensitive | None = None,
+    ecalls: Sequence[str] = (),
+    ssbd: bool = False,
+    keep_profile: Path | str | None = None,
+    output: Literal["inherit", "stderr", "capture"] = "inherit",
+    progress: Callable[..., None] = lambda *_: None,
+) -> Advice:
+    """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
+
+    `load_threads` puts that many client threads on the same cores. A job with a threads parameter
+    is recorded at each of its values, and `keep_profile` keeps the default's. `sensitive`, or
+    the `ecalls` of a job, asks "port or shim?". The other arguments are those of `predict`.
+    """
+    settings, sensitive = settings or resolve_settings(), sensitive or Sensitive()
+    if sensitive.asked or ecalls:
+        refuse_if_unportable(settings)
+    if ecalls and not isinstance(source, Job):
+        raise BadInput(
+            "--ecall names functions to record, so it cannot go with a finished profile.",
+            "Give the job instead. A profile recorded with --ecall needs no option.",
+        )
+    if not isinstance(source, Profile | Job):
+        source = open_profile(source)
+    _check_load_threads(source, load_threads)
+    with ExitStack() as stack:
+        parameter, profiles = None, {0: source} if isinstance(source, Profile) else {}
+        if isinstance(source, Job):
+            from enclavelab.recording import record
+
+            parameter, counts = threads_parameter(source) or (None, [0])
+            for count in counts:
+                # A file with no name is gone however this process ends.
+                scratch = f"/dev/fd/{stack.enter_context(tempfile.TemporaryFile()).fileno()}"
+                first = count == counts[0]
+                profiles[count] = record(
+                    source.with_parameters({parameter: count}) if parameter else source,
+                    Path((first and keep_profile) or scratch),
+                    ssbd=ssbd and first,
+                    ecalls=ecalls if first else (),
+                    launch=Launch(output=output if first else "capture"),
+                    progress=progress,
+                )
+        return _advise(profiles, parameter, settings, load_threads, sensitive, ssbd, progress)
+
+
+def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
+    most = int(specs()["cores"].max)
+    if not 0 <= load_threads <= most:
+        raise BadInput(f"--load-threads cannot be {load_threads}.", f"Give from 0 to {most}.")
+    if load_threads and not (source.load if isinstance(source, Job) else source.window):
+        raise BadInput(
+            "--load-threads counts a server's clients, and this job has no load.",
+            "Leave it out, or record with --load and --port.",
+        )
+
+
+def _advise(
+    profiles: dict[int, Profile],
+    parameter: str | None,
+    settings: Settings,
+    load_threads: int,
+    sensitive: Sensitive,
+    ssbd: bool,
+    progress: Callable[..., None],
+) -> Advice:
+    """`profiles` are by the value of `parameter`, the default first."""
+    profile = next(iter(profiles.values()))
+    prediction = predict(profile, settings, ssbd=ssbd, progress=progress)
+    porting = port_or_shim(profile, prediction.settings, prediction, sensitive)
+    settings, workers = prediction.settings, Workers(progress)
+    made = workers.map(
+        "Pricing", lambda each: study(each, settings, workers, load_threads), profiles.values()
+    )
+    studies = dict(zip(profiles, made, strict=True)) if parameter else {made[0].threads: made[0]}
+    search = Search(studies, next(iter(studies)), settings, workers)
+
+    sides = search.edmm_sides()
+    edmm = search.wants_edmm(sides)
+    curves = search.curves(edmm)
+    bests = [best for curve in curves if (best := search.best_of(curve, edmm))]
+    ranked = choices.rank(search, [*bests, search.configuration("exit", search.threads, edmm)])
+    kind, share = bound(prediction)
+    return Advice(
+        machine=prediction.machine,
+        settings=settings,
+        prediction=prediction,
+        findings=prediction.findings,
+        bound=kind,
+        bound_share=share,
+        load_threads=load_threads,
+        recorded_threads=search.threads,
+        scaling=search.scaling,
+        threads_parameter=parameter,
+        best=ranked[0],
+        best_secure=next(choice for choice in ranked if choice.secure),
+        choices=ranked,
+        too_close_to_call=any(
+            choice.too_close_to_call and choice.calling != ranked[0].calling for choice in ranked
+        ),
+        curves=curves,
+        crossovers=choices.crossovers(curves),
+        edmm=sides,
+        epc=sweeps.epc_sizes(made[0], settings, workers),
+        platforms=sweeps.platforms(made[0], settings, workers),
+        port_or_shim=porting,
+        notes=list(_notes(search, [choice.threads for choice in ranked])),
+    )
+
+
+def _notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
+    base = search.study(search.threads)
+    if reason := modes.why_unavailable(search.settings):
+        yield reason
+    if search.scaling == "hypothetical":
+        yield (
+            "One thread served every request, and the program may have no way to use more, so "
+            "the choice keeps one. If it has, record it with more."
+        )
+    elif search.scaling == "extrapolated":
+        yield (
+            "Extrapolation assumes that the work divides evenly and meets no new locks. To record "
+            "each count instead, give the job a threads parameter."
+        )
+        if base.most_threads in chosen_threads:
+            yield f"The load's {base.most_threads} connections can keep no more threads busy."
+    elif search.scaling == "fixed" and base.profile.window:
+        yield "The server has a thread for each connection, so the load sets their number."
+    elif search.scaling == "fixed":
+        yield "Most of the work ran one thread at a time, so no other count is tried."

@@ -1,0 +1,130 @@
+"""Ranking configurations, and saying when the ranking cannot be trusted.
+
+Two configurations share the platform's constants and the recording, so their slowdown ranges
+overlap far more than the order is in doubt. They are compared at each end of the constants in turn,
+and only the doubts that one has and the other lacks widen the result.
+"""
+
+from itertools import product
+from math import log2
+
+from enclavelab.advice import modes
+from enclavelab.advice.modes import Configuration
+from enclavelab.advice.search import WORTHWHILE, Search
+from enclavelab.platforms import End
+from enclavelab.predict.replays import Replays
+from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
+from enclavelab.results.advice import Choice, Crossover, Curve, Share
+
+_ENDS: tuple[End, ...] = ("estimate", "low", "high")
+# How wrong an extrapolation may be for each doubling of the threads, and two recordings in all.
+_EXTRAPOLATION_DOUBT = 1.1
+_RECORDING_DOUBT = 1.05
+
+
+def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
+    """The best first. A mode that weakens security has to be worthwhile to be that."""
+    configurations = list(dict.fromkeys(configurations))
+    cases = list(product(_ENDS, configurations))
+    search.workers.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
+    # What hangs at one end of the constants has too few responders to rely on.
+    configurations = [
+        configuration
+        for configuration in configurations
+        if all(search.throughput(configuration, end) for end in _ENDS)
+    ]
+
+    def merit(configuration: Configuration) -> float:
+        return search.throughput(configuration) * (WORTHWHILE if _is_secure(configuration) else 1)
+
+    configurations.sort(key=merit, reverse=True)
+    return [_choice(search, each, configurations[0]) for each in configurations]
+
+
+def crossovers(curves: list[Curve]) -> list[Crossover]:
+    """For each other mode, where the lead between it and exits last changes."""
+    exits = next(curve for curve in curves if curve.calling == "exit")
+    exit_rates = {point.threads: point.throughput for point in exits.points}
+    found = []
+    for curve in curves:
+        if curve.calling is None or curve.calling == "exit":
+            continue
+        leader, last = None, None
+        for point in curve.points:
+            ratio = point.throughput / exit_rates[point.threads]
+            if 1 / WORTHWHILE <= ratio <= WORTHWHILE:
+                continue
+            if leader is not None and leader != (ratio > 1):
+                last = Crossover(
+                    threads=point.threads,
+                    ahead=curve.calling if ratio > 1 else "exit",
+                    behind="exit" if ratio > 1 else curve.calling,
+                    extrapolated=any(point.extrapolated for point in curve.points),
+                )
+            leader = ratio > 1
+        found += [last] if last else []
+    return found
+
+
+def _is_secure(configuration: Configuration) -> bool:
+    return configuration.calling not in modes.CAVEATS
+
+
+def _choice(search: Search, configuration: Configuration, best: Configuration) -> Choice:
+    estimate, low, high = (search.replay(configuration, end) for end in _ENDS)
+    replays = Replays(search.replay(configuration, native=True), estimate, low, high)
+    profile = search.study(configuration.threads).profile
+    share = _share(search, configuration, best)
+    return Choice(
+        calling=configuration.calling,
+        threads=configuration.threads,
+        responders=configuration.responders,
+        edmm=configuration.edmm,
+        extrapolated=configuration.threads not in search.studies,
+        secure=_is_secure(configuration),
+        throughput=search.throughput(configuration),
+        startup_seconds=estimate.bill.startup_ns / 1e9,
+        slowdown=slowdown(profile, configuration.applied(search.settings), replays),
+        share_of_best=share,
+        too_close_to_call=configuration != best and share.high >= 1,
+        options=configuration.options(),
+        manifest=configuration.manifest(search.settings.runtime),
+        caveat=_caveat(search, configuration),
+    )
+
+
+def _caveat(search: Search, configuration: Configuration) -> str | None:
+    caveat = modes.CAVEATS.get(configuration.calling)
+    enough = search.enough_responders(configuration.calling, configuration.threads)
+    if configuration.calling in modes.CAN_HANG and (configuration.responders or enough) < enough:
+        return (
+            f"{caveat} It hangs if more threads block at once than in the recording; "
+            f"{enough} responders are safe from that."
+        )
+    return caveat
+
+
+def _share(search: Search, one: Configuration, best: Configuration) -> Share:
+    ratios = [search.throughput(one, end) / search.throughput(best, end) for end in _ENDS]
+    doubt = 1.0
+    if one.calling != best.calling:
+        doubt *= _polling_doubt(search, one) * _polling_doubt(search, best)
+    if one.threads != best.threads:
+        doublings = abs(log2(one.threads / best.threads))
+        recorded = search.scaling == "recorded"
+        doubt *= _RECORDING_DOUBT if recorded else _EXTRAPOLATION_DOUBT**doublings
+    return Share(estimate=ratios[0], low=min(ratios) / doubt, high=max(ratios) * doubt)
+
+
+def _polling_doubt(search: Search, configuration: Configuration) -> float:
+    """How much slower or faster responders alone may make it."""
+    if configuration.calling == "exit":
+        return 1.0
+    replay = search.replay(configuration)
+    native = search.replay(configuration, native=True)
+    added_share = max(1 - native.elapsed_ns / max(replay.elapsed_ns, 1), 0)
+    # The ends move the costs of an exit and of a hand-over together, but they are independent.
+    low_ns, high_ns = search.settings.ends.get("handover_ns", (0, 0))
+    cpu_ns = replay.bill.native_ns + sum(replay.bill.added.values())
+    handover_share = replay.bill.ocalls * (high_ns - low_ns) / max(cpu_ns, 1)
+    return 1 + (SCHEDULING_DOUBT - 1) * added_share + handover_share

@@ -1,0 +1,118 @@
+"""The document that `advise` writes. Every figure in it is predicted."""
+
+from typing import Literal
+
+from enclavelab.platforms import Calling, Runtime
+from enclavelab.results.document import Document, Part
+from enclavelab.results.finding import Finding
+from enclavelab.results.porting import PortOrShim
+from enclavelab.results.prediction import Prediction, Slowdown
+
+Bound = Literal["call", "compute", "memory", "paging"]
+Scaling = Literal["recorded", "extrapolated", "hypothetical", "fixed"]
+
+
+class Point(Part):
+    threads: int
+    throughput: float
+    """A server's peak, in operations or requests a second. For a batch job, runs a second."""
+    extrapolated: bool
+
+
+class Curve(Part):
+    calling: Calling | None
+    """None for no enclave."""
+    available: bool
+    """The runtime really has this mode."""
+    points: list[Point]
+
+
+class Crossover(Part):
+    """From `threads` on, `ahead` is the faster of two modes. With fewer, `behind` was."""
+
+    threads: int
+    ahead: Calling
+    behind: Calling
+    extrapolated: bool
+
+
+class Share(Part):
+    """A choice's throughput over the best's, with the same constants on both sides."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+class Choice(Part):
+    calling: Calling
+    threads: int
+    responders: int | None
+    """For each process. None in a mode that has no such setting."""
+    edmm: bool
+    extrapolated: bool
+    secure: bool
+    throughput: float
+    startup_seconds: float
+    slowdown: Slowdown
+    """Against a native run with as many threads."""
+    share_of_best: Share
+    too_close_to_call: bool
+    """It is not the best, and `share_of_best` reaches 1."""
+    options: list[str]
+    """The words that give these settings to `predict` and `run`."""
+    manifest: dict[str, int | bool]
+    """Gramine's keys for them."""
+    caveat: str | None
+
+
+class EdmmSide(Part):
+    edmm: bool
+    throughput: float
+    startup_seconds: float
+
+
+class EpcPoint(Part):
+    bytes: int
+    slowdown: float
+    epc_faults: int
+
+
+class PlatformPoint(Part):
+    """On as many cores as the target has."""
+
+    platform: str
+    runtime: Runtime
+    calling: Calling
+    slowdown: float
+    startup_seconds: float
+
+
+class Advice(Document):
+    kind: Literal["advice"] = "advice"
+    basis: Literal["predicted"] = "predicted"
+    prediction: Prediction
+    """Of the job as recorded, under the settings given, with its clients elsewhere."""
+    findings: list[Finding]
+    bound: Bound
+    bound_share: float
+    """The share of the enclave's CPU time that goes on it."""
+    load_threads: int
+    recorded_threads: int
+    scaling: Scaling
+    """Where other thread counts come from. No `hypothetical` one is ever chosen."""
+    threads_parameter: str | None
+    best: Choice
+    best_secure: Choice
+    choices: list[Choice]
+    """Each mode at its best, and the job as it is, fastest first."""
+    too_close_to_call: bool
+    """Another calling mode may be as fast as the best."""
+    curves: list[Curve]
+    crossovers: list[Crossover]
+    edmm: list[EdmmSide]
+    """Without and with, under exits. Empty if there is no choice."""
+    epc: list[EpcPoint]
+    platforms: list[PlatformPoint]
+    port_or_shim: PortOrShim | None = None
+    notes: list[str]
