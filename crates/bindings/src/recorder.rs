@@ -2,8 +2,8 @@ use std::fs::File;
 use std::io::{self, BufWriter};
 use std::os::fd::{BorrowedFd, RawFd};
 
-use enclavelab_recorder::{Error, MAX_SPOOL_BYTES, MAX_THREADS};
-use pyo3::exceptions::{PyException, PyOSError};
+use enclavelab_recorder::{Error, MAX_ECALLS, MAX_SPOOL_BYTES, MAX_SYMBOL_BYTES, MAX_THREADS};
+use pyo3::exceptions::{PyException, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 pyo3::create_exception!(
@@ -41,6 +41,10 @@ impl Recorder {
         enclavelab_recorder::Recorder::start(duplicate(spool)?, limit)
             .map(Self)
             .map_err(exception)
+    }
+
+    fn add_ecall(&self, symbol: &str) -> PyResult<()> {
+        (self.0.add_ecall(symbol)).ok_or_else(|| PyValueError::new_err("no room for the symbol"))
     }
 
     #[getter]
@@ -95,5 +99,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("RecordingError", module.py().get_type::<RecordingError>())?;
     module.add("MAX_SPOOL_BYTES", MAX_SPOOL_BYTES)?;
     module.add("MAX_THREADS", MAX_THREADS)?;
+    module.add("MAX_ECALLS", MAX_ECALLS)?;
+    module.add("MAX_SYMBOL_BYTES", MAX_SYMBOL_BYTES)?;
     module.add_class::<Recorder>()
 }

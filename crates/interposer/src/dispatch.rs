@@ -9,7 +9,7 @@ use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, Raw, error};
 use crate::sites::Tail;
 use crate::thread::{ARCH_SET_GS, Thread};
-use crate::{emulator, exec, facts, hidden, mappings, observer, pages, signals, spawn};
+use crate::{ecalls, emulator, exec, facts, hidden, mappings, observer, pages, signals, spawn};
 
 /// A shadow stack would reject the interposer's signal frames.
 const ARCH_SHSTK_ENABLE: u32 = 0x5001;
@@ -81,6 +81,9 @@ pub extern "C" fn dispatch(thread: &Thread) -> ! {
         emulator::begin(thread, &mut request.record);
     }
     thread.process().note_stack(registers.rsp);
+    if thread.ecall.is_open() && number != note::ECALL {
+        ecalls::close_if_left(thread, registers.rsp);
+    }
     // The commonest calls each get a copy of the path with its lookups done at compile time.
     macro_rules! serve_with_copies_for {
         ($($name:ident)*) => {
@@ -188,6 +191,10 @@ fn perform(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) -> Raw {
         exit | exit_group => spawn::exit(request),
         execve | execveat => exec::execute(request),
         mmap | munmap | mprotect | pkey_mprotect | mremap | brk => mappings::change(request),
+        close => {
+            ecalls::libraries::closing(request.thread, first as u32);
+            request.call()
+        }
         dup2 | dup3 => hidden::duplicate_onto(request),
         getdents64 => hidden::list_directory(request),
         close_range => hidden::close_range(request),
@@ -212,6 +219,8 @@ fn out_of_range(request: &mut Request) -> Raw {
         request.finish(0);
     } else if request.number == note::CLOCK && emulator::is_on() {
         request.finish(0);
+    } else if request.number == note::ECALL && ecalls::is_crossing(request) {
+        return ecalls::cross(request.thread);
     }
     error(ENOSYS)
 }

@@ -15,6 +15,7 @@
 extern crate alloc;
 
 mod dispatch;
+mod ecalls;
 mod emulator;
 mod exec;
 mod facts;

@@ -74,7 +74,10 @@ impl Space<'_> {
     fn follow(&mut self, request: &Request, result: u64) {
         let [address, bytes, protection, flags, ..] = request.args;
         match request.sysno {
-            Some(Sysno::mmap) => self.mapped(span(result, bytes), protection as u32, flags as u32),
+            Some(Sysno::mmap) => {
+                self.mapped(span(result, bytes), protection as u32, flags as u32);
+                crate::ecalls::libraries::mapped(request, result);
+            }
             Some(Sysno::munmap) => self.unmapped(&span(address, bytes)),
             Some(Sysno::brk) => {
                 let (old, new) = (

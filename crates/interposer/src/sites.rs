@@ -27,6 +27,7 @@ const STUB_AREA_BYTES: u64 = 8 * PAGE_BYTES;
 const CACHE_LINE_BYTES: u64 = 64;
 /// How far from a site to look for jumps into the bytes that would be overwritten.
 const JUMP_SEARCH_BYTES: u64 = 2048;
+const CODE: u32 = PROT_READ | PROT_EXEC;
 const ARITHMETIC_FLAGS: u64 = 0x8d5;
 
 pub static SITES: Mutex<Sites> = Mutex::new(Sites {
@@ -147,7 +148,7 @@ impl Sites {
         let stub = self.stub(after, (start != site).then_some(number), tail)?;
         let [a, b, c, d] = (stub.wrapping_sub(start + JUMP_BYTES) as u32).to_le_bytes();
         // Other threads may be running this code. They spin on a jump to itself until it is whole.
-        writable(start..start + JUMP_BYTES, || {
+        writable(start..start + JUMP_BYTES, CODE, || {
             // SAFETY: the bytes are writable, and each two-byte store is within one cache line.
             unsafe {
                 asm!("mov word ptr [{}], 0xfeeb", in(reg) start);
@@ -186,7 +187,7 @@ impl Sites {
         code.extend(tail.0.to_le_bytes());
         relative(&mut code, &[0xff, 0x25], area_start); // jmp [area_start]
         // SAFETY: this part of the area is the new stub's alone.
-        writable(address..address + STUB_BYTES, || unsafe {
+        writable(address..address + STUB_BYTES, CODE, || unsafe {
             core::ptr::copy_nonoverlapping(code.as_ptr(), address as *mut u8, code.len());
         })?;
         Some(address)
@@ -211,7 +212,7 @@ impl Sites {
             .ok()?;
             // SAFETY: the mapping is new.
             let begin = || unsafe { (area as *mut *const u8).write(&raw const hook::hook_enter) };
-            if within_jump(area, site) && writable(area..area + 8, begin).is_some() {
+            if within_jump(area, site) && writable(area..area + 8, CODE, begin).is_some() {
                 return Some(area);
             }
             sys!(munmap, area, STUB_AREA_BYTES);
@@ -254,17 +255,12 @@ fn is_jumped_to(bytes: &[u8], target: i64) -> bool {
     })
 }
 
-/// Runs `write` with the code in `range` writable. A security policy may forbid that.
-fn writable(range: Range<u64>, write: impl FnOnce()) -> Option<()> {
+/// Runs `write` with `range` writable, then gives it `protection` again. A security policy may
+/// forbid that.
+pub fn writable(range: Range<u64>, protection: u32, write: impl FnOnce()) -> Option<()> {
     let (start, bytes) = (page_down(range.start), range.end - page_down(range.start));
-    os::checked(sys!(
-        mprotect,
-        start,
-        bytes,
-        PROT_READ | PROT_WRITE | PROT_EXEC
-    ))
-    .ok()?;
+    os::checked(sys!(mprotect, start, bytes, protection | PROT_WRITE)).ok()?;
     write();
-    sys!(mprotect, start, bytes, PROT_READ | PROT_EXEC);
+    sys!(mprotect, start, bytes, protection);
     Some(())
 }

@@ -216,6 +216,7 @@ pub extern "C" fn start_child(thread: &Thread) {
         emulator::run_responder(thread);
     }
     thread.attach();
+    thread.ecall.reset();
     observer::start_thread(thread);
     dispatch::complete(thread, 0);
     signals::finish_start(thread);

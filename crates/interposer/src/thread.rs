@@ -15,7 +15,7 @@ use crate::hook::{self, Registers};
 use crate::os::lock::Mutex;
 use crate::os::{self, sys};
 use crate::process::Process;
-use crate::{emulator, pages, signals, stream};
+use crate::{ecalls, emulator, pages, signals, stream};
 
 pub const ARCH_SET_GS: u32 = ARCH_SET_FS - 1;
 
@@ -47,6 +47,7 @@ pub struct Thread {
     pub in_use: AtomicBool,
     process: Cell<*const Process>,
     pub stream: stream::Writer,
+    pub ecall: ecalls::ThreadEcall,
     pub pages: pages::ThreadPages,
     pub emulated: emulator::Worker,
     /// What every call uses comes before this, within one page.

@@ -20,7 +20,8 @@ mod writer;
 pub use error::Error;
 pub use reader::Reader;
 pub use summary::{
-    FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, Sizing, Summary, SyscallUse, Totals,
+    EcallUse, FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, Sizing, Summary, SyscallUse,
+    Totals,
 };
 pub use writer::Writer;
 

@@ -38,6 +38,23 @@ pub struct Totals {
     pub clock_reads: u64,
     pub by_syscall: Vec<SyscallUse>,
     pub raw_sources: Vec<RawSource>,
+    /// One for each symbol that was named, in that order.
+    pub ecalls: Vec<EcallUse>,
+}
+
+/// A named function of a shared library. A call from within another is part of that one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EcallUse {
+    pub symbol: String,
+    /// An index into the files; 0 if no library defined it.
+    pub path: u32,
+    /// The library defines it, but not as a function.
+    pub is_data: bool,
+    pub calls: u64,
+    /// User-mode time inside. Its syscalls would run outside an enclave, so theirs is left out.
+    pub cpu_ns: u64,
+    pub syscalls: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -27,6 +27,7 @@ pub struct Recorder {
 pub struct Recording {
     pub(crate) spool: Spool,
     pub(crate) clock: Clock,
+    pub(crate) ecalls: Vec<String>,
 }
 
 impl Recorder {
@@ -47,6 +48,11 @@ impl Recorder {
         })
     }
 
+    /// Records the calls of a library's function too. `None` if there is no room for its name.
+    pub fn add_ecall(&self, symbol: &str) -> Option<()> {
+        self.session.ecalls.push(symbol.as_bytes())
+    }
+
     /// The descriptor to pass to the interposer.
     pub fn fd(&self) -> RawFd {
         self.session.fd()
@@ -63,9 +69,12 @@ impl Recorder {
         let collector = self.collector.take().ok_or(Error::Cancelled)?;
         collector.thread().unpark();
         let spool = collector.join().expect("the collector does not panic")?;
+        let named = &self.session.ecalls;
+        let name = |index| String::from_utf8_lossy(&Vec::from_iter(named.name(index))).into();
         Ok(Recording {
             spool,
             clock: self.session.clock(),
+            ecalls: (0..named.count()).map(name).collect(),
         })
     }
 }

@@ -18,6 +18,6 @@ mod wakes;
 
 pub use collector::{MAX_SPOOL_BYTES, Recorder, Recording};
 pub use emulation::Emulation;
-pub use enclavelab_session::{Failure, MAX_THREADS, Plan};
+pub use enclavelab_session::{Failure, MAX_ECALLS, MAX_SYMBOL_BYTES, MAX_THREADS, Plan};
 pub use error::Error;
 pub use shared::SharedSession;

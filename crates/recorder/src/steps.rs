@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use enclavelab_session::{Cursor, Record, note};
+use enclavelab_session::{Cursor, Record, crossing, note};
 
 use crate::Error;
 use crate::shared::Clock;
@@ -24,30 +24,47 @@ const MOST_DEBT_NS: u64 = 50_000;
 pub struct Overheads {
     call_ns: u64,
     trap_ns: u64,
+    /// Before a thread enters a named function, and before it leaves.
+    enter_ns: u64,
+    leave_ns: u64,
 }
 
 impl Overheads {
     /// From the empty calls that begin the first thread's first chunk.
     pub fn measure(mut chunk: &[u8], clock: &Clock) -> Self {
-        let (mut cursor, mut previous, mut gaps) = (Cursor::default(), 0, [Vec::new(), Vec::new()]);
+        let (mut cursor, mut previous) = (Cursor::default(), 0);
+        let mut gaps: [Vec<u64>; 4] = Default::default();
         while let Some(record) = cursor
             .decode(&mut chunk)
             .filter(|record| record.number != note::START)
         {
-            if record.number == note::CALIBRATE && previous != 0 {
+            if matches!(record.number, note::CALIBRATE | note::ECALL) && previous != 0 {
                 let gap = record.end.saturating_sub(previous + record.overhead);
-                gaps[usize::from(record.args[0] != 0)].push(clock.ns(gap));
+                let pair = 2 * usize::from(record.number == note::ECALL);
+                gaps[pair + usize::from(record.args[0] != 0)].push(clock.ns(gap));
             }
             previous = record.end;
         }
-        let [call_ns, trapped_ns] = gaps.map(|mut gaps| {
+        let [call_ns, trapped_ns, leave_ns, enter_ns] = gaps.map(|mut gaps| {
             gaps.sort_unstable();
             gaps.get(gaps.len() / 2).copied().unwrap_or(0)
         });
         Self {
             call_ns,
             trap_ns: trapped_ns.saturating_sub(call_ns),
+            enter_ns,
+            leave_ns,
         }
+    }
+
+    fn of(&self, record: &Record) -> u64 {
+        let hook_ns = match record.number {
+            ..note::FIRST => self.call_ns,
+            note::ECALL if record.args[0] == crossing::LEAVE => self.leave_ns,
+            note::ECALL => self.enter_ns,
+            _ => 0,
+        };
+        record.traps * self.trap_ns + hook_ns
     }
 }
 
@@ -81,6 +98,24 @@ impl Step {
     /// The record without its text.
     pub fn bare(&self) -> &Record<'static> {
         &self.record
+    }
+}
+
+/// What a thread did before its steps, summed since its last event.
+#[derive(Default)]
+pub struct Carried {
+    pub before: Stretch,
+    pub recorder_ns: u64,
+    pub clock_reads: u64,
+}
+
+impl Carried {
+    #[inline]
+    pub fn add(&mut self, step: &Step) {
+        self.before.running_ns += step.before.running_ns;
+        self.before.off_ns += step.before.off_ns;
+        self.recorder_ns += step.recorder_ns;
+        self.clock_reads += step.record.clock_reads;
     }
 }
 
@@ -200,7 +235,6 @@ impl Steps {
     }
 
     fn take_out_recorder(&mut self, source: &Source) {
-        let Overheads { call_ns, trap_ns } = source.overheads;
         for Step {
             record,
             before,
@@ -217,13 +251,7 @@ impl Steps {
                 let running = before.running_ns as f64 / (before.running_ns + before.off_ns) as f64;
                 timed_ns = (timed_ns as f64 * running) as u64;
             }
-            let fixed_ns = record.traps * trap_ns
-                + if record.number < note::FIRST {
-                    call_ns
-                } else {
-                    0
-                };
-            let owed_ns = self.debt_ns + timed_ns + fixed_ns;
+            let owed_ns = self.debt_ns + timed_ns + source.overheads.of(record);
             *recorder_ns = owed_ns.min(before.running_ns);
             before.running_ns -= *recorder_ns;
             self.debt_ns = MOST_DEBT_NS.min(owed_ns - *recorder_ns);

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use enclavelab_events::{Call, Kind, Sysno, Timing, Work};
-use enclavelab_profile::{FileUse, RawSource, SyscallUse, Totals};
+use enclavelab_profile::{EcallUse, FileUse, RawSource, SyscallUse, Totals};
 use enclavelab_tracker::{File, Status};
 
 #[derive(Default)]
@@ -45,7 +45,21 @@ impl Tally {
         syscall.kernel_ns += timing.kernel_ns;
     }
 
-    pub fn finish(self, elapsed_ns: u64) -> Totals {
+    pub fn ecall(&mut self, symbol: usize) -> &mut EcallUse {
+        let ecalls = &mut self.totals.ecalls;
+        if symbol >= ecalls.len() {
+            ecalls.resize_with(symbol + 1, EcallUse::default);
+        }
+        &mut ecalls[symbol]
+    }
+
+    /// `ecalls` says what each named symbol is, and where.
+    pub fn finish(mut self, elapsed_ns: u64, ecalls: &[EcallUse]) -> Totals {
+        for (index, found) in ecalls.iter().enumerate() {
+            let used = self.ecall(index);
+            used.symbol.clone_from(&found.symbol);
+            (used.path, used.is_data) = (found.path, found.is_data);
+        }
         let named = |(number, syscall): (usize, SyscallUse)| SyscallUse {
             number: number as u16,
             name: Sysno::new(number)

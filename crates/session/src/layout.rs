@@ -5,7 +5,7 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use crate::{Counts, Emulation};
+use crate::{Counts, Emulation, Symbols};
 
 pub const CHUNK_BYTES: usize = 32 * 1024;
 /// Only the chunks in use take memory, and the lowest free one is used first.
@@ -41,12 +41,14 @@ pub enum Failure {
     Conflict,
     /// Every responder is held by a blocking call, and another call waits for one.
     TooFewResponders,
+    /// A security policy forbids the code that records named functions.
+    CodeForbidden,
     /// A bug in the interposer.
     Panic,
 }
 
 impl Failure {
-    const ALL: [Failure; 7] = {
+    const ALL: [Failure; 8] = {
         use Failure::*;
         [
             Kernel,
@@ -55,6 +57,7 @@ impl Failure {
             OutOfMemory,
             Conflict,
             TooFewResponders,
+            CodeForbidden,
             Panic,
         ]
     };
@@ -94,6 +97,7 @@ pub struct Session {
     /// No chunk at or above this index has been used.
     high_water: AtomicU32,
     pub emulation: Emulation,
+    pub ecalls: Symbols,
     chunks: [Chunk; CHUNKS],
     data: [Data; CHUNKS],
 }

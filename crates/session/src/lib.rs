@@ -3,11 +3,13 @@
 //! Both come from one build, so nothing here is a stored format.
 #![no_std]
 
+mod ecalls;
 mod emulation;
 mod layout;
 mod record;
 pub mod signature;
 
+pub use ecalls::{MAX_ECALLS, MAX_SYMBOL_BYTES, Symbols};
 pub use emulation::{Counts, Emulation, Plan};
 pub use layout::{CHUNK_BYTES, CHUNKS, Chunk, Failure, MAX_THREADS, Session, State};
-pub use record::{Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, note};
+pub use record::{Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, crossing, note};

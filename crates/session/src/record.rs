@@ -37,6 +37,19 @@ pub mod note {
     pub const CALIBRATE: u32 = FIRST + 9;
     /// A vDSO call, where the emulator must charge each as it comes.
     pub const CLOCK: u32 = FIRST + 10;
+    /// A library defines a named symbol. It has no time of its own. `args`: the symbol; 1 if it is
+    /// a function. `site`: an address in the library.
+    pub const DEFINED: u32 = FIRST + 11;
+    /// `args`: a [`crossing`](super::crossing); to enter, the symbol and the function's address.
+    pub const ECALL: u32 = FIRST + 12;
+}
+
+/// What a thread does at the edge of a named function.
+pub mod crossing {
+    pub const LEAVE: u64 = 0;
+    pub const ENTER: u64 = 1;
+    /// It calls one while it is inside another.
+    pub const NESTED: u64 = 2;
 }
 
 /// Times are in ticks of the time-stamp counter.

@@ -20,6 +20,7 @@ def record(
     timeout: options.TimeoutOption = None,
     metric: options.MetricOption = None,
     ssbd: options.SsbdOption = False,
+    ecall: options.EcallOption = None,
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
     import sys
@@ -29,6 +30,6 @@ def record(
 
     job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
     with progress_display() as progress:
-        profile = recording.record(job, output, ssbd=ssbd, progress=progress)
+        profile = recording.record(job, output, ssbd=ssbd, ecalls=ecall or (), progress=progress)
     # Standard output is the target's.
     print(notice(profile), file=sys.stderr)

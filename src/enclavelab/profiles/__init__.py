@@ -1,10 +1,12 @@
 """Profiles: what one native run did. The events stay in the file; this is the summary."""
 
+from enclavelab.profiles.ecalls import ecall_library, ecall_problems
 from enclavelab.profiles.opening import is_profile, open_profile, profile_errors
 from enclavelab.profiles.run import Run, StoreBypass
-from enclavelab.profiles.summary import FileUse, Gap, ProcessUse, Profile, Totals
+from enclavelab.profiles.summary import EcallUse, FileUse, Gap, ProcessUse, Profile, Totals
 
 __all__ = [
+    "EcallUse",
     "FileUse",
     "Gap",
     "ProcessUse",
@@ -12,6 +14,8 @@ __all__ = [
     "Run",
     "StoreBypass",
     "Totals",
+    "ecall_library",
+    "ecall_problems",
     "is_profile",
     "open_profile",
     "profile_errors",

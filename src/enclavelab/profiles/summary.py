@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.profiles.run import Part, Run
 
 
@@ -26,6 +28,7 @@ class EcallUse(Part):
     calls: int
     cpu_ns: int
     syscalls: int
+    is_data: bool = False
 
 
 class Totals(Part):
@@ -38,7 +41,7 @@ class Totals(Part):
     clock_reads: int
     by_syscall: list[SyscallUse]
     raw_sources: list[RawSource]
-    ecalls: list[EcallUse] = []
+    ecalls: list[EcallUse] = Field(default_factory=list)
 
 
 class Sizing(Part):

@@ -76,6 +76,11 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
                 "which enclavelab needs for itself.",
                 "Run the program without the emulator or sandbox around it.",
             )
+        case ("CodeForbidden",):
+            return BadInput(
+                f"A security policy forbids the changes to {job.name}'s memory that --ecall needs.",
+                "Record without --ecall, or outside the policy (such as MemoryDenyWriteExecute).",
+            )
         case ("OutOfMemory",):
             return JobFailed(
                 f"There was no room to load {job.name} beside the interposer.",

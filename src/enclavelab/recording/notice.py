@@ -3,7 +3,7 @@
 import shlex
 
 from enclavelab.core.units import format_count, format_seconds, format_size
-from enclavelab.profiles import Profile
+from enclavelab.profiles import EcallUse, Profile, ecall_library, ecall_problems
 
 
 def notice(profile: Profile) -> str:
@@ -12,8 +12,21 @@ def notice(profile: Profile) -> str:
         f"Recorded {format_count(totals.syscalls)} syscalls in "
         f"{format_seconds(profile.run.seconds)} (native) to {path}, "
         f"{format_size(profile.path.stat().st_size)}.",
+        *(_ecall(profile, use) for use in totals.ecalls if use.calls),
+        *(f"Warning: {problem.cause} {problem.fix}" for problem in ecall_problems(profile)),
         *(f"Incomplete: {note}" for note in profile.gap_notes()),
         *profile.run.warnings,
         f"Next: enclavelab predict --profile {path}",
     ]
     return "\n".join(lines)
+
+
+def _ecall(profile: Profile, use: EcallUse) -> str:
+    def count(number: int, noun: str) -> str:
+        return f"{format_count(number)} {noun}{'s' * (number != 1)}"
+
+    return (
+        f"{use.symbol} ({ecall_library(profile, use)}): {count(use.calls, 'call')}, with "
+        f"{format_seconds(use.cpu_ns / 1e9)} of user time (native) and "
+        f"{count(use.syscalls, 'syscall')} inside."
+    )

@@ -12,6 +12,7 @@ from enclavelab.core.files import atomic_write
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, run_job
 from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
+from enclavelab.recording.ecalls import checked_symbols
 from enclavelab.recording.session import recording
 
 Progress = Callable[..., None]
@@ -31,9 +32,11 @@ def record(
     """Run `job` natively, and write what it did to `path`.
 
     With `ssbd` the job runs twice: first with store bypass disabled, to measure that cost.
+    `ecalls` names functions of shared libraries, whose calls are recorded too. One that is never
+    called is no error here: see `profiles.ecall_problems`.
     `limit` bounds the temporary file that the recording is collected in.
     """
-    launch = launch or Launch()
+    launch, ecalls = launch or Launch(), checked_symbols(ecalls)
     if os.path.isfile(path) and os.path.getsize(path) and not is_profile(path):
         raise BadInput(
             f"{path} exists and is not a profile, so it will not be overwritten.",
@@ -44,9 +47,9 @@ def record(
         if ssbd:
             with open(os.devnull, "wb") as nowhere:
                 quiet = replace(launch, ssbd=True, output="capture")
-                slowed = _record(job, quiet, nowhere.fileno(), None, progress, limit)
+                slowed = _record(job, quiet, nowhere.fileno(), None, progress, limit, ecalls)
         try:
-            _record(job, launch, output.fileno(), slowed, progress, limit)
+            _record(job, launch, output.fileno(), slowed, progress, limit, ecalls)
         except JobFailed as error:
             if not ssbd:
                 raise
@@ -56,7 +59,13 @@ def record(
 
 
 def _record(
-    job: Job, launch: Launch, output: int, slowed: float | None, progress: Progress, limit: int
+    job: Job,
+    launch: Launch,
+    output: int,
+    slowed: float | None,
+    progress: Progress,
+    limit: int,
+    ecalls: Sequence[str],
 ) -> float:
     """Write one run's profile to `output`, and give its user time for each unit of work."""
     user_time = 0.0
@@ -68,6 +77,8 @@ def _record(
         return _run(job, outcome, bypass).model_dump_json()
 
     with recording(job, launch, limit) as (recorded, recorder):
+        for symbol in ecalls:
+            recorder.add_ecall(symbol)
         outcome = run_job(job, recorded, progress)
         window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
         recorder.write(output, window, describe, lambda done: progress("Writing the profile", done))

@@ -6,8 +6,8 @@ use core::ops::Range;
 
 use enclavelab_session::{Failure, MAX_TEXT_BYTES};
 use linux_raw_sys::elf::{
-    ELFCLASS, ELFMAG, EM_CURRENT, ET_DYN, Elf_Ehdr, Elf_Phdr, PF_R, PF_W, PF_X, PT_GNU_STACK,
-    PT_INTERP, PT_LOAD,
+    ELFCLASS, ELFMAG, EM_CURRENT, ET_DYN, Elf_Ehdr, Elf_Phdr, PF_R, PF_W, PF_X, PT_DYNAMIC,
+    PT_GNU_STACK, PT_INTERP, PT_LOAD,
 };
 use linux_raw_sys::general::{
     MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NORESERVE, MAP_PRIVATE, PROT_EXEC,
@@ -17,6 +17,7 @@ use linux_raw_sys::general::{
 use crate::os::{self, Raw, page_down, page_up, sys, user};
 
 const ET_EXEC: u16 = 2;
+const MOST_DYNAMIC_ENTRIES: usize = 4096;
 
 pub struct Elf {
     fd: u64,
@@ -78,6 +79,39 @@ impl Elf {
         Some(path)
     }
 
+    /// Its entries, each a tag and a value.
+    pub fn dynamic_section(&self) -> Option<Vec<[u64; 2]>> {
+        let segment = self.of_type(PT_DYNAMIC).next()?;
+        let mut entries = vec![[0; 2]; (segment.p_filesz / 16).min(MOST_DYNAMIC_ENTRIES)];
+        read_at(self.fd, &mut entries, segment.p_offset)?;
+        Some(entries)
+    }
+
+    /// The first page that is loaded. This and the addresses below are without the bias.
+    pub fn start(&self) -> u64 {
+        let starts = self.of_type(PT_LOAD).map(|load| load.p_vaddr);
+        page_down(starts.min().unwrap_or(0) as u64)
+    }
+
+    fn load_at(&self, address: u64) -> Option<&Elf_Phdr> {
+        self.of_type(PT_LOAD)
+            .find(|load| (address as usize).wrapping_sub(load.p_vaddr) < load.p_filesz)
+    }
+
+    /// Reads from the file what is loaded at `address`.
+    pub fn read_loaded<T: user::Plain>(&self, address: u64, items: &mut [T]) -> Option<()> {
+        let load = self.load_at(address)?;
+        read_at(
+            self.fd,
+            items,
+            address as usize - load.p_vaddr + load.p_offset,
+        )
+    }
+
+    pub fn protection_at(&self, address: u64) -> u32 {
+        self.load_at(address).map_or(PROT_NONE, protection_of)
+    }
+
     pub fn wants_executable_stack(&self) -> bool {
         self.of_type(PT_GNU_STACK)
             .any(|segment| segment.p_flags & PF_X != 0)
@@ -85,7 +119,7 @@ impl Elf {
 
     pub fn map(&self) -> Image {
         let loads = || self.of_type(PT_LOAD);
-        let low = page_down(loads().map(|load| load.p_vaddr).min().unwrap_or(0) as u64);
+        let low = self.start();
         let high = page_up(
             loads()
                 .map(|load| load.p_vaddr + load.p_memsz)
@@ -133,12 +167,7 @@ impl Elf {
     }
 
     fn map_segment(&self, load: &Elf_Phdr, bias: u64) -> (Range<u64>, u32) {
-        let permissions = [(PF_R, PROT_READ), (PF_W, PROT_WRITE), (PF_X, PROT_EXEC)];
-        let protection: u32 = permissions
-            .iter()
-            .filter(|(flag, _)| load.p_flags & flag != 0)
-            .map(|(_, bit)| bit)
-            .sum();
+        let protection = protection_of(load);
         let address = bias.wrapping_add(load.p_vaddr as u64);
         let (start, file_end) = (page_down(address), address + load.p_filesz as u64);
         let end = page_up(address + load.p_memsz as u64);
@@ -173,6 +202,14 @@ impl Elf {
         }
         (start..end, protection)
     }
+}
+
+fn protection_of(load: &Elf_Phdr) -> u32 {
+    [(PF_R, PROT_READ), (PF_W, PROT_WRITE), (PF_X, PROT_EXEC)]
+        .iter()
+        .filter(|(flag, _)| load.p_flags & flag != 0)
+        .map(|(_, bit)| bit)
+        .sum()
 }
 
 fn mapped(result: Raw) -> u64 {

@@ -7,6 +7,7 @@
 mod elf;
 pub mod program;
 mod startup;
+mod symbols;
 mod vdso;
 
 use alloc::boxed::Box;
@@ -30,10 +31,11 @@ use crate::process::Process;
 use crate::signals::{self, Actions};
 use crate::stream::{self, Position};
 use crate::thread::Thread;
-use crate::{emulator, mappings};
-use elf::{Elf, Image};
+use crate::{ecalls, emulator, mappings};
+pub use elf::{Elf, Image};
 use program::Program;
 use startup::Startup;
+pub use symbols::Symbols;
 
 /// Empty calls of each kind that time the interposer, once in a job.
 const CALIBRATION_CALLS: usize = 64;
@@ -116,6 +118,7 @@ fn load(mut startup: Startup, interposer: u64) -> ! {
     })));
     thread.attach();
     emulator::start_program(thread, handoff.position.is_none());
+    ecalls::start_program();
     record_exec(thread, &handoff, name, began);
 
     let elf = Elf::read(executable.0).unwrap_or_else(|| os::fail(Failure::Unloadable));
@@ -125,11 +128,10 @@ fn load(mut startup: Startup, interposer: u64) -> ! {
         let path = CStr::from_bytes_until_nul(&path)
             .unwrap_or_default()
             .to_bytes();
-        map(
-            thread,
-            &Elf::read(file.0).unwrap_or_else(|| os::fail(Failure::Unloadable)),
-            path,
-        )
+        let linker = Elf::read(file.0).unwrap_or_else(|| os::fail(Failure::Unloadable));
+        let image = map(thread, &linker, path);
+        ecalls::libraries::linker_loaded(thread, &linker, &image);
+        image
     });
     if elf.wants_executable_stack() {
         let protection = PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN;
@@ -232,6 +234,7 @@ fn calibrate(thread: &Thread) {
             );
         }
     }
+    ecalls::calibrate(CALIBRATION_CALLS);
     signals::set_mask(!0);
     thread.context.vectors.set([0; 32]);
     thread.context.mxcsr.set(hook::DEFAULT_MXCSR);

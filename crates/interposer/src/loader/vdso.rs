@@ -12,6 +12,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use linux_raw_sys::elf::{Elf_Ehdr, Elf_Sym, STT_FUNC};
 use linux_raw_sys::general::__NR_clock_gettime;
 
+use crate::ecalls::gates;
 use crate::os;
 use crate::thread::Context;
 
@@ -99,8 +100,12 @@ pub unsafe fn counting_copy(real: u64) -> u64 {
             header.e_shnum.into(),
         );
         let bytes = header.e_shoff + size_of_val(sections);
-        let copy = os::map(bytes);
+        let room = gates::room_for_vdso(bytes);
+        let copy = room.unwrap_or_else(|| os::map(bytes));
         copy.copy_from_nonoverlapping(real as *const u8, bytes);
+        if room.is_some() {
+            gates::extend_vdso();
+        }
         for table in sections.iter().filter(|section| section.kind == SHT_DYNSYM) {
             let names = real + sections[table.link as usize].offset;
             let first = copy.add(table.offset as usize).cast::<Elf_Sym>();

@@ -57,7 +57,8 @@ plain!(
     general::rusage,
     general::clone_args,
     elf::Elf_Ehdr,
-    elf::Elf_Phdr
+    elf::Elf_Phdr,
+    elf::Elf_Sym
 );
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 

@@ -14,7 +14,7 @@ use super::{RESERVED, TICK_VALUE, bit, raise, set_mask};
 use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, error, user};
 use crate::thread::Thread;
-use crate::{dispatch, emulator, observer, pages, sites};
+use crate::{dispatch, ecalls, emulator, observer, pages, sites};
 
 const AUDIT_ARCH_X86_64: u64 = 0xc000_003e;
 
@@ -91,6 +91,7 @@ fn trap(thread: &Thread, info: &Info, context: &mut UserContext, start: u64) {
 fn tick(thread: &Thread, context: &mut UserContext, place: Place) {
     thread.stream.count_trap();
     if place == Place::Target {
+        ecalls::close_if_left(thread, context.registers.rsp);
         observer::tick(thread);
     } else if ended_masked_wait(thread, context).is_some() {
         // The tick went ahead of the signal that ended the wait, and returning from here will

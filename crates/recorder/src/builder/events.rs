@@ -9,7 +9,7 @@ use enclavelab_session::{Record, note};
 use super::{Birth, Builder, Thread};
 use crate::Error;
 use crate::processes::Process;
-use crate::steps::Step;
+use crate::steps::{Carried, Step};
 use crate::wakes::{Cause, Seen};
 
 impl<W: Write> Builder<'_, W> {
@@ -20,6 +20,7 @@ impl<W: Write> Builder<'_, W> {
         time: u64,
     ) -> Result<(), Error> {
         let record = &step.record();
+        self.count_inside(thread, |used| used.cpu_ns += step.before.running_ns);
         let process = self.processes.get(thread.process);
         match record.number {
             note::FAULT => {
@@ -41,6 +42,8 @@ impl<W: Write> Builder<'_, W> {
                     Some(self.tracker.paths.number(process.table.cwd, record.text[0]))
             }
             note::SAMPLING_STOPPED => self.add_gap(Gap::SamplingStopped),
+            note::DEFINED => self.define_ecall(thread, record)?,
+            note::ECALL => self.cross(thread, step)?,
             number => {
                 if number == note::RESUME {
                     process.rests.end(record.end);
@@ -62,16 +65,17 @@ impl<W: Write> Builder<'_, W> {
     }
 
     fn work(&mut self, thread: &mut Thread, step: &Step) -> Work {
-        let Step {
+        thread.carried.add(step);
+        let Carried {
             before,
-            during,
             recorder_ns,
-            ..
-        } = *step;
+            clock_reads,
+        } = std::mem::take(&mut thread.carried);
+        let during = step.during;
         let work = Work {
             user_ns: before.running_ns,
             preempted_ns: before.off_ns,
-            clock_reads: step.bare().clock_reads as u32,
+            clock_reads: clock_reads as u32,
         };
         self.tallies()
             .for_each(|tally| tally.work(&work, recorder_ns));
@@ -130,6 +134,7 @@ impl<W: Write> Builder<'_, W> {
             .map(|code| code.path);
         self.tallies()
             .for_each(|tally| tally.call(&call, &timing, raw_source));
+        self.count_inside(thread, |used| used.syscalls += 1);
         self.writer.push(&Event::Call {
             thread: thread.number,
             call,
@@ -201,6 +206,7 @@ impl<W: Write> Builder<'_, W> {
                 let used = &mut self.processes.uses[process as usize];
                 used.peak_stack_bytes = used.peak_stack_bytes.max(record.facts[0]);
                 if matches!(sysno, execve | execveat) {
+                    thread.inside = None;
                     used.executable = call.object.path;
                     self.processes.set_touched(process, 0);
                     self.processes.get(process).rests.end(record.end);

@@ -1,5 +1,6 @@
 //! Merging the threads' steps, in order of time, into a profile.
 
+mod ecalls;
 mod events;
 
 use std::cmp::Reverse;
@@ -7,14 +8,14 @@ use std::collections::BinaryHeap;
 use std::io::Write;
 
 use enclavelab_events::{Event, Sysno};
-use enclavelab_profile::{Gap, Sampling, Summary, Writer};
+use enclavelab_profile::{EcallUse, Gap, Sampling, Summary, Writer};
 use enclavelab_session::Record;
 use enclavelab_tracker::{MAX_PATHS, Tracker};
 use rustc_hash::FxHashMap;
 
 use crate::pages::ThreadPages;
 use crate::processes::{Process, Processes};
-use crate::steps::{Overheads, Source, Steps};
+use crate::steps::{Carried, Overheads, Source, Steps};
 use crate::totals::{self, Tally};
 use crate::wakes::{self, Cause, Wakes};
 use crate::{Error, Recording};
@@ -28,6 +29,9 @@ struct Thread {
     pages: ThreadPages,
     /// The path of an `exec` that the interposer cannot follow, until it is known to have failed.
     escaping_to: Option<u32>,
+    /// The named function that it is in.
+    inside: Option<usize>,
+    carried: Carried,
 }
 
 /// A thread that a `clone` has made and whose first record is still to come.
@@ -58,6 +62,8 @@ struct Builder<'a, W: Write> {
     in_window: bool,
     sampling: Sampling,
     gaps: Vec<Gap>,
+    /// The named symbols, without their counts.
+    ecalls: Vec<EcallUse>,
     threads_started: u32,
     bytes_read: u64,
 }
@@ -83,6 +89,12 @@ impl Recording {
             overheads: Overheads::measure(&chunk, &self.clock),
         };
         let mut builder = Builder::new(source, Writer::new(output)?, window.is_some());
+        builder
+            .ecalls
+            .extend(self.ecalls.drain(..).map(|symbol| EcallUse {
+                symbol,
+                ..EcallUse::default()
+            }));
 
         let mut marks: Vec<u64> = window
             .iter()
@@ -168,6 +180,7 @@ impl<'a, W: Write> Builder<'a, W> {
             in_window: false,
             sampling: Sampling::default(),
             gaps: Vec::new(),
+            ecalls: Vec::new(),
             threads_started: 0,
             bytes_read: 0,
         }
@@ -219,6 +232,8 @@ impl<'a, W: Write> Builder<'a, W> {
             steps,
             pages,
             escaping_to: None,
+            inside: None,
+            carried: Carried::default(),
         })
     }
 
@@ -323,8 +338,10 @@ impl<'a, W: Write> Builder<'a, W> {
             .collect();
         files[0] = Default::default();
         let mut summary = Summary {
-            whole: self.whole.finish(elapsed_ns),
-            window: self.window.map(|tally| tally.finish(window_ns)),
+            whole: self.whole.finish(elapsed_ns, &self.ecalls),
+            window: self
+                .window
+                .map(|tally| tally.finish(window_ns, &self.ecalls)),
             sizing: self.processes.sizing,
             sampling: self.sampling,
             files,
