@@ -8,7 +8,7 @@ from enclavelab.advice.porting.sensitive import Sensitive
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_rate, format_size
 from enclavelab.platforms import Settings
-from enclavelab.profiles import Profile
+from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Condition, Flip, Partition, PortOrShim, Side
 from enclavelab.results.prediction import Slowdown
@@ -26,6 +26,8 @@ def port_or_shim(
     None if nothing is said to be sensitive, and either no ECALLs were recorded or the settings
     allow no comparison.
     """
+    if problems := ecall_problems(profile):
+        raise problems[0]
     if not sensitive.asked and (not profile.totals.ecalls or _obstacle(settings)):
         return None
     refuse_if_unportable(settings)
