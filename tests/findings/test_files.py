@@ -50,7 +50,7 @@ def test_trusted_file_hashing(recorded, found, program, data):
 def test_code_is_never_made_an_allowed_file(recorded, found, program, tmp_path):
     library = tmp_path / "libbig.so.1"
     library.write_bytes(bytes(MIB))
-    profile = recorded(program("habits"), "reads", 100, 65536, library)
+    profile = recorded(program("habits"), "reads", 400, 65536, library)
     finding = found(profile)["trusted-file-hashing"]
     assert (finding.evidence[0].kind, finding.options, finding.security) == ("library", [], None)
 
@@ -60,6 +60,15 @@ def test_many_files_are_covered_by_their_folder(recorded, found, tmp_path):
         (tmp_path / f"{number}.csv").write_bytes(bytes(4 * MIB))
     profile = recorded("cksum", *sorted(tmp_path.iterdir()))
     assert found(profile)["trusted-file-hashing"].options == ["--mount", f"{tmp_path}=allowed"]
+
+
+def test_a_tree_is_covered_by_its_root(recorded, found, tmp_path):
+    paths = [tmp_path / "tree" / str(number) / "part" for number in range(32)]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_bytes(bytes(MIB))
+    finding = found(recorded("cksum", *paths))["trusted-file-hashing"]
+    assert finding.options == ["--mount", f"{tmp_path}/tree=allowed"]
 
 
 def test_encrypted_file_io(recorded, found, program, tmp_path):

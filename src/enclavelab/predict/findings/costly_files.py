@@ -1,6 +1,6 @@
 """The files that cost the most, and the mounts that would cover them. Not a finding itself."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -15,6 +15,7 @@ from enclavelab.results import Evidence
 _MOST_MOUNTS = 3
 # A mount that covers less than this share of the cost is not worth its risk.
 _SMALLEST_SHARE = 0.05
+_MOST = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,9 @@ class CostlyFile:
         amounts = {"long": self.use.size, "read": self.use.bytes_read}
         amounts["written"] = self.use.bytes_written
         parts = [f"{format_size(size)} {word}" for word, size in amounts.items() if size]
+        if self.use.listed_sizes:
+            sizes = self.use.listed_sizes
+            parts = [f"a listing of {len(sizes):,} files that hold {format_size(sum(sizes))}"]
         parts.append(f"adds {format_seconds(self.line.added_ns / 1e9)}")
         kind = "library" if is_code(self.use) else "file"
         return Evidence.model_validate(
@@ -69,22 +73,42 @@ def mount_points(
     A folder stands for several files, or for a temporary one, which may have another name next
     time. That is so only if `may_cover` holds for every file that the program used in it.
     """
-    closed = {PurePosixPath("/")}
-    for use in context.profile.files:
-        if (use.found or use.written) and not use.directory and not may_cover(use):
-            closed.update(PurePosixPath(use.path).parents)
-    paths = [(PurePosixPath(file.use.path), file) for file in files if not file.use.directory]
+    closed = folders_of(context, lambda use: not may_cover(use)) | {PurePosixPath("/")}
+    paths = [(PurePosixPath(file.use.path), file) for file in files]
     siblings = Counter(path.parent for path, _ in paths)
-    costs: dict[str, float] = {}
+    near: defaultdict[PurePosixPath, float] = defaultdict(float)
+    below: defaultdict[PurePosixPath, float] = defaultdict(float)
     for path, file in paths:
-        whole = path.parent not in closed and (siblings[path.parent] > 1 or file.use.removed)
-        point = str(path.parent if whole else path)
-        costs[point] = costs.get(point, 0) + file.line.added_ns
-    least = _SMALLEST_SHARE * sum(costs.values())
-    points = sorted(costs, key=lambda point: -costs[point])[:_MOST_MOUNTS]
-    points = [point for point in points if costs[point] >= least]
-    if points or not paths:
-        return points
-    # The cost is spread thinly, as over a tree of small files.
-    shared = set.intersection(*(set(path.parents) for path, _ in paths)) - closed
-    return [str(max(shared, key=lambda folder: len(folder.parts)))] if shared else []
+        if path in closed:
+            continue
+        with_others = not file.use.directory and (siblings[path.parent] > 1 or file.use.removed)
+        near[path.parent if with_others and path.parent not in closed else path] += (
+            file.line.added_ns
+        )
+        for folder in {path, *path.parents} - closed:
+            below[folder] += file.line.added_ns
+    total = sum(near.values())
+    points = sorted(near, key=lambda point: -near[point])[:_MOST_MOUNTS]
+    points = [point for point in points if near[point] >= _SMALLEST_SHARE * total]
+    covered = sum(near[point] for point in points)
+    # Where the cost is spread over a tree, take the deepest folder that holds most of it.
+    trees = [folder for folder, cost in below.items() if cost > max(_MOST * total, covered)]
+    if trees and covered < _MOST * total:
+        points = [max(trees, key=lambda folder: len(folder.parts))]
+    return [str(point) for point in points]
+
+
+def folders_of(context: Context, chosen: Callable[[FileUse], bool]) -> set[PurePosixPath]:
+    """Every folder above a file that the program used and for which `chosen` holds."""
+    used = (use for use in context.profile.files if use.found or use.written)
+    homes = {use.path.rpartition("/")[0] for use in used if not use.directory and chosen(use)}
+    return {folder for home in map(PurePosixPath, homes) for folder in (home, *home.parents)}
+
+
+def evidence(files: Sequence[CostlyFile]) -> list[Evidence]:
+    """For the first few of `files`, which are in order of cost."""
+    return [
+        file.evidence()
+        for file in files[:3]
+        if file.line.added_ns >= _SMALLEST_SHARE * files[0].line.added_ns
+    ]

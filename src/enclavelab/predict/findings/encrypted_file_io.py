@@ -5,6 +5,7 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import (
     added_seconds,
     costly_files,
+    evidence,
     is_code,
     mount_points,
 )
@@ -54,7 +55,7 @@ def find(context: Context) -> Finding | None:
         id="encrypted-file-io",
         message="An encrypted file takes an OCALL and a round of AES-GCM for each 4 KiB.",
         fix=fix,
-        evidence=[file.evidence() for file in files[:3]],
+        evidence=evidence(files),
         options=change.options(),
         gain=gain.model_copy(update={"memory_bytes": -held}) if in_memory else gain,
         security=security,

@@ -42,10 +42,10 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
     small = prediction.slowdown.estimate < _SMALL_SLOWDOWN
     if prediction.runtime == "vm":
         return "Compare with an SGX enclave", ["--platform", "sapphire-rapids"]
-    for finding in prediction.findings:
-        if finding.options:
-            risk = ", which weakens security" if finding.security else ""
-            return f"See it with the fix for {finding.id}{risk}", finding.options
+    if fixes := [finding for finding in prediction.findings if finding.options]:
+        fix = min(fixes, key=lambda finding: (not finding.breaks, bool(finding.security)))
+        risk = ", which weakens security" if fix.security else ""
+        return f"See it with the fix for {fix.id}{risk}", fix.options
     if (small or cause == "store_bypass") and can_record and not prediction.store_bypass_measured:
         return "Measure the cost of store bypass, to narrow the range", ["--ssbd"]
     if prediction.calling != "exit" and (cause == "polling" or small):
