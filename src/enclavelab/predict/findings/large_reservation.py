@@ -1,0 +1,131 @@
+"""An enclave must hold the address space that a program reserves, not only what it uses."""
+
+import mmap
+
+from enclavelab.core.units import MIB, format_size
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.summary import Mapping, ProcessUse
+from enclavelab.results import Evidence, Finding
+from enclavelab.sizing import enclave_for, largest_reservation, manifest_size, memory_need
+from enclavelab.sizing.mappings import is_arena, is_lazy, is_stack
+
+# Gramine's default enclave.
+_LARGE_BYTES = 256 * MIB
+_MOST_EVIDENCE = 3
+_LEAST_EVIDENCE_SHARE = 0.1
+_KNOBS = {
+    "libjvm.so": "-Xmx, -XX:CompressedClassSpaceSize and -XX:ReservedCodeCacheSize",
+    "libcoreclr.so": "DOTNET_GCHeapHardLimit",
+}
+
+
+def find(context: Context) -> Finding | None:
+    largest = largest_reservation(context.profile) if context.in_enclave else None
+    if largest is None:
+        return None
+    return _too_small(context, *largest) or _mostly_unused(context, *largest)
+
+
+def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Finding | None:
+    """The size that the user chose cannot hold the program, even without its arenas."""
+    size, automatic = context.settings.values["enclave_bytes"], footprint.unsized(context.settings)
+    if not size or memory_need(context.profile, automatic, single_arena=True).mapped_bytes <= size:
+        return None
+    enough = footprint.enough_bytes(context)
+    return Finding(
+        id="large-reservation",
+        message=f"The program maps {format_size(process.peak_mapped_bytes)}, and an enclave of "
+        f"{format_size(size)} cannot hold that, however little of it is used.",
+        fix=f"Set {footprint.size_setting(context, enough)}.",
+        evidence=_evidence(context, process, mapping),
+        options=Change({"enclave_bytes": manifest_size(enough)}).options(),
+        breaks=True,
+    )
+
+
+def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> Finding | None:
+    reserved, used = mapping.bytes * mapping.count, process.working_set_bytes
+    lazy, edmm = is_lazy(mapping) and not mapping.path, context.settings.values["edmm"]
+    if reserved < max(_LARGE_BYTES, 2 * used) or (edmm and lazy):
+        return None
+    before = footprint.priced_enclave(context)
+    message = (
+        f"The program maps {format_size(process.peak_mapped_bytes)} and uses {format_size(used)}. "
+        f"It reserves {footprint.times(mapping.count, mapping.bytes)}, "
+    )
+    if edmm:
+        message += "and without MAP_NORESERVE even EDMM adds all its pages at once."
+    else:
+        message += f"and the enclave, of {format_size(before.bytes)}, must hold it all."
+
+    if lazy and (gain := footprint.edmm_gain(context)):
+        fix = "Set sgx.edmm_enable = true, which adds these pages only as they are used."
+        fix += f" Or {_reserve_less(context, mapping)}"
+        options = footprint.edmm_change(context).options()
+    elif _is_go(context) and mapping.protection == 0:
+        size = footprint.size_setting(context, footprint.enough_bytes(context))
+        fix, options, gain = (
+            f"Go's runtime has no setting to reserve less, so set {size}.",
+            [],
+            None,
+        )
+    else:
+        unused = reserved - used
+        after = enclave_for(process.peak_mapped_bytes - unused, footprint.unsized(context.settings))
+        seconds = footprint.reserve_seconds(context, unused, lazy=lazy)
+        if edmm and mapping.protection == 0:
+            seconds += unused / mmap.PAGESIZE * context.settings.values["edmm_change_ns"] / 1e9
+        gain, options = footprint.shrinking(context, after, unused, seconds, at_most=True), []
+        fix = _reserve_less(context, mapping)
+        fix = fix[0].upper() + fix[1:]
+        if not edmm:
+            size = footprint.size_setting(context, footprint.enough_bytes(context))
+            fix += f" If it cannot, set {size}. Each process takes that much EPC, RAM or swap."
+    return Finding(
+        id="large-reservation",
+        message=message,
+        fix=fix,
+        evidence=_evidence(context, process, mapping),
+        options=options,
+        gain=gain,
+    )
+
+
+def _is_go(context: Context) -> bool:
+    """Go bypasses the C library, and reads the size of a huge page as it starts."""
+    profile = context.profile
+    asks = any(file.path.endswith("/hpage_pmd_size") for file in profile.files)
+    return asks and 2 * profile.whole.raw_syscalls > profile.whole.syscalls
+
+
+def _reserve_less(context: Context, mapping: Mapping) -> str:
+    if mapping.path:
+        return "have the program map or read only the part of the file that it needs."
+    loaded = {file.path.rpartition("/")[2] for file in context.profile.files if file.executed}
+    knobs = next((knobs for name, knobs in _KNOBS.items() if name in loaded), None)
+    return f"have the program reserve less, by {knobs or 'its heap, cache or pool size'}."
+
+
+def _evidence(context: Context, process: ProcessUse, largest: Mapping) -> list[Evidence]:
+    least = _LEAST_EVIDENCE_SHARE * largest.bytes * largest.count
+    others = [
+        mapping
+        for mapping in process.mappings
+        if mapping != largest
+        and mapping.bytes * mapping.count >= least
+        and not (is_arena(mapping) or is_stack(mapping))
+    ]
+    owner = footprint.program(context, process)
+    return [
+        Evidence(
+            kind="mapping",
+            name=context.path(mapping.path) or owner,
+            detail=f"{footprint.times(mapping.count, mapping.bytes)}, "
+            + (f"mapped by {owner}" if mapping.path else "anonymous")
+            + ", PROT_NONE" * (mapping.protection == 0)
+            + ", MAP_NORESERVE" * is_lazy(mapping),
+        )
+        for mapping in [largest, *others][:_MOST_EVIDENCE]
+    ]

@@ -1,0 +1,69 @@
+"""Threads that queue for Gramine's process-wide locks, which would happen without SGX too."""
+
+from enclavelab.core.units import format_seconds
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding, Gain
+
+_NO_CHECKS = Change({"check_pointers": "false"})
+_NO_LOCKS = Change({"check_pointers": "false", "libos_path_ns": "0ns", "libos_map_ns": "0ns"})
+_PATHS = ("stat", "lstat", "newfstatat", "statx", "access", "faccessat", "open", "openat")
+_MAPS = ("mmap", "munmap", "mremap", "mprotect", "madvise", "brk")
+_LOCKS = dict.fromkeys(_PATHS, "the directory cache") | dict.fromkeys(_MAPS, "the memory map")
+_CHECKED = (
+    *("read", "write", "pread64", "pwrite64", "readv", "writev", "fstat", "getrandom"),
+    *("recvfrom", "sendto", "recvmsg", "sendmsg", "epoll_wait", "epoll_pwait", "poll", "futex"),
+)
+_MOST_EVIDENCE = 3
+
+
+def find(context: Context) -> Finding | None:
+    waiting = _waiting_seconds(context)
+    if not (context.gramine and context.matters(Gain(cpu_seconds=waiting))):
+        return None
+    bound = context.gain(_NO_LOCKS)
+    if bound is None or not context.matters(bound):
+        return None
+    fix = "Use fewer threads, or have them look up paths and map memory less often."
+    gain, options = bound.model_copy(update={"at_most": True}), []
+    # Java relies on EFAULT from a bad pointer.
+    java = any(file.path.endswith("/libjvm.so") for file in context.profile.files)
+    if context.settings.values["check_pointers"] and not java:
+        unchecked = context.gain(_NO_CHECKS)
+        if unchecked and context.matters(unchecked):
+            gain, options = unchecked, _NO_CHECKS.options()
+            fix = (
+                "Set libos.check_invalid_pointers = false. A bad pointer then crashes the "
+                f"program instead of giving EFAULT. For the rest: {fix[0].lower()}{fix[1:]}"
+            )
+    uses = [use for use in context.profile.totals.by_syscall if use.name in (*_LOCKS, *_CHECKED)]
+    return Finding(
+        id="libos-contention",
+        message=f"Threads wait {format_seconds(waiting)} in all for Gramine's global locks. "
+        "That is not SGX: gramine-direct shows it too, and exitless calls do not help.",
+        fix=fix,
+        evidence=[
+            Evidence(
+                kind="syscall",
+                name=use.name,
+                detail=f"{footprint.counted(use.calls, 'call')}, which lock "
+                + _LOCKS.get(use.name, "the memory map to check pointers"),
+            )
+            for use in sorted(uses, key=lambda use: -use.calls)[:_MOST_EVIDENCE]
+        ],
+        options=options,
+        gain=gain,
+    )
+
+
+def _waiting_seconds(context: Context) -> float:
+    """The replay's waits for locks, without the share of those in the kernel's SGX driver."""
+    added, values = context.added, context.settings.values
+    driver = (added["paging"] + added["edmm"]) * values["paging_serial_share"] * 1e9
+    own = (
+        context.syscalls(*_PATHS).calls * values["libos_path_ns"]
+        + context.syscalls(*_MAPS).calls * values["libos_map_ns"]
+        + context.profile.totals.syscalls * values["pointer_check_ns"] * values["check_pointers"]
+    )
+    return context.enclave.overhead.lock_wait_ns / 1e9 * own / (own + driver) if own else 0

@@ -1,0 +1,68 @@
+"""glibc reserves 64 MiB for each thread that allocates, and an enclave must hold all of it."""
+
+from enclavelab.core.units import format_size
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding
+from enclavelab.sizing import ARENA_BYTES, hardware_threads, memory_need
+
+# As many as fill Gramine's default enclave.
+_HARMLESS_ARENAS = 4
+
+
+def find(context: Context) -> Finding | None:
+    # The other runtimes bring allocators of their own.
+    if not (context.gramine and context.profile.processes):
+        return None
+    profile, settings = context.profile, context.settings
+    need = memory_need(profile, settings)
+    arenas = need.arenas
+    too_small = need.least.needed_bytes > need.enclave.bytes
+    idle_bytes = arenas.target_bytes - arenas.used_bytes
+    if not arenas.on_target or idle_bytes < arenas.used_bytes:
+        return None
+    # With EDMM an arena's pages are added only as they are used.
+    if not too_small and (arenas.on_target <= _HARMLESS_ARENAS or settings.values["edmm"]):
+        return None
+    after = memory_need(profile, footprint.unsized(settings), single_arena=True).enclave
+    if after.bytes >= need.enclave.bytes and not too_small:
+        return None
+
+    message = f"glibc's malloc reserves 64 MiB for each thread: {arenas.recorded:,} here"
+    if arenas.on_target > arenas.recorded:
+        message += (
+            f", and perhaps {arenas.on_target:,} on the target's "
+            f"{hardware_threads(settings):,} hardware threads"
+        )
+    message += f". These arenas need {format_size(arenas.target_bytes)} of the enclave"
+    if too_small:
+        message += (
+            f", which has {format_size(need.enclave.bytes)} in all. Once it is full, every malloc "
+            "tries for an arena again, and other mappings fail."
+        )
+    else:
+        message += f", and hold at most {format_size(arenas.used_bytes)}."
+
+    # Each is mapped at twice its size, and the half that is given back is zeroed as well.
+    removed = arenas.mapped_bytes - arenas.used_bytes
+    seconds = footprint.reserve_seconds(context, removed, lazy=True)
+    if not settings.values["edmm"]:
+        seconds += arenas.recorded * ARENA_BYTES * settings.values["zero_byte_ns"] / 1e9
+    return Finding(
+        id="malloc-arenas",
+        message=message,
+        fix='Set loader.env.MALLOC_ARENA_MAX = "1", and then '
+        f"{footprint.size_setting(context, after.bytes)}. Threads that allocate heavily will "
+        "share one lock, so record again with MALLOC_ARENA_MAX=1 to check.",
+        evidence=[
+            Evidence(
+                kind="mapping",
+                name=footprint.program(context, need.threads.process),
+                detail=f"{footprint.counted(arenas.recorded, 'arena')} for "
+                f"{need.threads.recorded:,} threads, {format_size(arenas.mapped_bytes)} "
+                f"of the {format_size(need.threads.process.peak_mapped_bytes)} mapped",
+            )
+        ],
+        gain=footprint.shrinking(context, after, removed, seconds),
+        breaks=too_small,
+    )

@@ -1,0 +1,59 @@
+"""Gramine encrypts pipes and UNIX sockets, even between the threads of one process."""
+
+from enclavelab.core.units import format_seconds, format_size
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding
+
+_CREATES = ("pipe", "pipe2", "socketpair")
+_MOVES = ("read", "write", "readv", "writev", "sendto", "recvfrom", "sendmsg", "recvmsg")
+_MOST_MOVES = 2
+
+
+def find(context: Context) -> Finding | None:
+    if not context.gramine:
+        return None
+    # A new thread's handshake is the finding `thread-churn`.
+    handshakes = footprint.thread_starts(context) * context.settings.values["handshake_ns"] / 1e9
+    crypto = context.added["pipe_crypto"] - handshakes
+    if crypto <= 0 or not context.matters(context.saving(crypto)):
+        return None
+    profile = context.profile
+    seconds, networked = crypto, any(use.name == "socket" for use in profile.whole.by_syscall)
+    if not networked:
+        # The exits go too, and what is on no file or network socket is on a pipe.
+        on_files = sum(line.added_ns for line in context.bill.by_file.values())
+        seconds = max(crypto, (context.syscalls(*_CREATES, *_MOVES).added_ns - on_files) / 1e9)
+
+    fix = "Between threads, pass the data through a queue in memory, and wake with an eventfd."
+    if footprint.forks(context):
+        fix += " Between processes, write less or in blocks of 16 KiB, or make them threads."
+    return Finding(
+        id="pipe-tls",
+        message="Gramine runs TLS over every pipe and UNIX socket, even inside one process. "
+        f"Here the handshakes and encryption take {format_seconds(crypto)}.",
+        fix=f"{fix} Reuse pipes, since each new one makes a handshake.",
+        evidence=_evidence(context),
+        gain=context.saving(seconds, at_most=not networked),
+    )
+
+
+def _evidence(context: Context) -> list[Evidence]:
+    profile = context.profile
+    moves = [use for use in profile.totals.by_syscall if use.name in _MOVES]
+    creates = [use for use in profile.whole.by_syscall if use.name in _CREATES]
+    return [
+        *(
+            Evidence(kind="syscall", name=use.name, detail=footprint.counted(use.calls, "call"))
+            for use in creates
+        ),
+        *(
+            Evidence(
+                kind="syscall",
+                name=use.name,
+                detail=f"{footprint.counted(use.calls, 'call')} and {format_size(use.bytes)}, "
+                "on descriptors of all kinds",
+            )
+            for use in sorted(moves, key=lambda use: -use.bytes)[:_MOST_MOVES]
+        ),
+    ]

@@ -1,0 +1,85 @@
+"""Syscalls that worked natively, that Gramine lacks, and for which libc has no fallback."""
+
+from fnmatch import fnmatchcase
+
+from enclavelab import _native
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Evidence, Finding
+
+# Hints, probes and thread names, whose failure changes nothing that the program computes.
+_HINTS = (
+    *("prctl", "readahead", "restart_syscall", "ioprio_*", "sched_?etattr", "?et_mempolicy"),
+    *("capget", "pkey_alloc", "pkey_free"),
+)
+# Programs tend to ignore a failure of these, or to have another way.
+_OFTEN_OPTIONAL = (
+    *("getrusage", "times", "membarrier", "sync_file_range", "pkey_mprotect", "pidfd_open"),
+    *("copy_file_range", "splice", "epoll_pwait2", "openat2", "renameat2", "io_uring_setup"),
+)
+_INSTEAD = {
+    "flock": "set sys.experimental__enable_flock = true",
+    "timerfd_*": "use the timeout of poll or epoll_wait",
+    "timer_*": "use setitimer or a sleeping thread",
+    "signalfd*": "use a handler that writes to an eventfd",
+    "inotify_*": "turn off the watching of files",
+    "memfd_create": 'use a file in a mount with type = "tmpfs"',
+    "io_*": "turn off asynchronous I/O",
+    "preadv*": "use pread",
+    "pwritev*": "use pwrite",
+    "splice": "use read and write",
+    "copy_file_range": "use read and write",
+    "shm*": "use threads",
+    "sem*": "use threads and their semaphores",
+    "msg*": "use a pipe",
+    "mq_*": "use a pipe",
+    "link*": "copy or rename the file",
+    "symlink*": "make the link beforehand, outside",
+    "getrusage": "do not rely on its figures",
+    "times": "do not rely on its figures",
+    "futex": "use mutexes without priority inheritance",
+}
+_MOST_NAMES = 5
+
+
+def find(context: Context) -> Finding | None:
+    # All that the SDK lacks is fork and exec, which the finding `fork` reports.
+    if not context.gramine:
+        return None
+    # A program that got only errors from a call already does without it.
+    calls = {
+        use.name: use.calls
+        for use in context.profile.whole.by_syscall
+        if use.calls > use.errors
+        and _native.syscall_support("gramine", use.number) == "missing"
+        and not _among(use.name, _HINTS)
+    }
+    if inheriting := context.syscalls("futex").unsupported:
+        calls["futex"] = inheriting
+    if not calls:
+        return None
+    names = sorted(calls, key=lambda name: (_among(name, _OFTEN_OPTIONAL), -calls[name], name))
+    breaks = not _among(names[0], _OFTEN_OPTIONAL)
+    shown, more = names[:_MOST_NAMES], len(names) - _MOST_NAMES
+    by_fix: dict[str, list[str]] = {}
+    for name in shown:
+        fixes = (fix for pattern, fix in _INSTEAD.items() if fnmatchcase(name, pattern))
+        by_fix.setdefault(next(fixes, "turn off the feature that needs it"), []).append(name)
+    return Finding(
+        id="unsupported-syscall",
+        message=f"Gramine answers ENOSYS to {', '.join(shown)}"
+        + (f" and {more} more" if more > 0 else "")
+        + ", and the C library has no fallback."
+        + ("" if breaks else " Programs often carry on regardless."),
+        fix=" ".join(f"For {', '.join(group)}, {fix}." for fix, group in by_fix.items())
+        + " A run under gramine-direct, which needs no SGX, shows whether the program copes.",
+        evidence=[
+            Evidence(kind="syscall", name=name, detail=footprint.counted(calls[name], "call"))
+            for name in names
+        ],
+        breaks=breaks,
+    )
+
+
+def _among(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
