@@ -105,6 +105,14 @@ def test_what_breaks_comes_first_and_then_the_largest_gain(monkeypatch):
     assert registry.find_all(None) == ordered
 
 
+def test_no_warning_repeats_a_finding(recorded):
+    profile = recorded(sys.executable, "-S", "-c", "import os; os.memfd_create('x')")
+    prediction = predict(profile, resolve_settings(overrides=["enclave_bytes=4M"]))
+    breaking = {finding.id for finding in prediction.findings if finding.breaks}
+    assert breaking >= {"unsupported-syscall", "large-reservation"}
+    assert not [text for text in prediction.warnings if "lacks" in text or "not fit" in text]
+
+
 def test_the_manual_has_every_finding():
     manual = (ROOT / "docs/findings.md").read_text()
     assert "epc-paging" in finding_ids()

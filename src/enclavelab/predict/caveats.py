@@ -1,6 +1,6 @@
 """What a prediction cannot say, and what its reader should be told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from enclavelab import _native
@@ -12,6 +12,7 @@ from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
+from enclavelab.results import Finding
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8
@@ -47,8 +48,14 @@ def load_limited(profile: Profile, replay: Replay) -> bool:
 
 
 def warnings(
-    profile: Profile, settings: Settings, replays: Replays, recorded_seconds: float
+    profile: Profile,
+    settings: Settings,
+    replays: Replays,
+    recorded_seconds: float,
+    findings: Sequence[Finding] = (),
 ) -> Iterator[str]:
+    """Reasons for doubt, except those that one of `findings` gives already."""
+    breaking = {finding.id for finding in findings if finding.breaks}
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
     yield from _sampling(profile, settings)
@@ -67,9 +74,11 @@ def warnings(
         for number, line in bill.by_syscall.items()
         if line.unsupported and _native.syscall_support(settings.runtime, number) != "fallback"
     ]
-    if missing:
+    # Under Gramine, `unsupported-syscall` weighs each of them.
+    if missing and settings.runtime != "gramine" and "fork" not in breaking:
         yield f"{settings.runtime} lacks {_some(missing)}, so the program may not run unchanged."
-    if settings.runtime != "vm" and bill.enclave_bytes < profile.sizing.peak_mapped_bytes:
+    fits = settings.runtime == "vm" or bill.enclave_bytes >= profile.sizing.peak_mapped_bytes
+    if not (fits or breaking & {"large-reservation", "malloc-arenas"}):
         yield (
             f"The program maps {format_size(profile.sizing.peak_mapped_bytes)}, which does not "
             f"fit in an enclave of {format_size(bill.enclave_bytes)}. Raise enclave_bytes."

@@ -79,6 +79,7 @@ def _predict(
         else 1,
         progress=lambda share: progress("Trying fixes", share),
     )
+    findings = find_all(context)
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
@@ -113,8 +114,8 @@ def _predict(
             **profile.sizing.model_dump(),
             enclave_bytes=None if settings.runtime == "vm" else bill.enclave_bytes,
         ),
-        findings=find_all(context),
-        warnings=list(caveats.warnings(profile, settings, replays, recorded_seconds)),
+        findings=findings,
+        warnings=list(caveats.warnings(profile, settings, replays, recorded_seconds, findings)),
         left_out=list(caveats.left_out(profile, settings, enclave)),
         store_bypass_measured=measured is not None,
         syscalls=breakdown.syscalls(profile, bill),

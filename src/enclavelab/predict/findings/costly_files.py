@@ -1,9 +1,10 @@
 """The files that cost the most, and the mounts that would cover them. Not a finding itself."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from posixpath import dirname
 
 from enclavelab.core.units import format_seconds, format_size
 from enclavelab.predict.findings.context import Context
@@ -16,6 +17,7 @@ _MOST_MOUNTS = 3
 # A mount that covers less than this share of the cost is not worth its risk.
 _SMALLEST_SHARE = 0.05
 _MOST = 0.8
+_CODE_NAME = re.compile(r"\.(so(\.[^/]*)?|pyc?|jar|class|m?js|node|wasm|rb|p[lm]|php|lua|sh)$")
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,7 @@ def added_seconds(files: Sequence[CostlyFile]) -> float:
 
 def is_code(use: FileUse) -> bool:
     """Whether the enclave would run what the file holds, so that it must stay protected."""
-    suffixes = PurePosixPath(use.path).suffixes
-    scripts = (".py", ".pyc", ".jar", ".class", ".js", ".node", ".rb", ".pm", ".php", ".lua", ".sh")
-    return use.executed or ".so" in suffixes or use.path.endswith(scripts)
+    return use.executed or bool(_CODE_NAME.search(use.path))
 
 
 def mount_points(
@@ -73,19 +73,17 @@ def mount_points(
     A folder stands for several files, or for a temporary one, which may have another name next
     time. That is so only if `may_cover` holds for every file that the program used in it.
     """
-    closed = folders_of(context, lambda use: not may_cover(use)) | {PurePosixPath("/")}
-    paths = [(PurePosixPath(file.use.path), file) for file in files]
-    siblings = Counter(path.parent for path, _ in paths)
-    near: defaultdict[PurePosixPath, float] = defaultdict(float)
-    below: defaultdict[PurePosixPath, float] = defaultdict(float)
-    for path, file in paths:
+    closed = folders_of(context, lambda use: not may_cover(use)) | {"/"}
+    siblings = Counter(dirname(file.use.path) for file in files)
+    near: defaultdict[str, float] = defaultdict(float)
+    below: defaultdict[str, float] = defaultdict(float)
+    for file in files:
+        path, parent = file.use.path, dirname(file.use.path)
         if path in closed:
             continue
-        with_others = not file.use.directory and (siblings[path.parent] > 1 or file.use.removed)
-        near[path.parent if with_others and path.parent not in closed else path] += (
-            file.line.added_ns
-        )
-        for folder in {path, *path.parents} - closed:
+        with_others = not file.use.directory and (siblings[parent] > 1 or file.use.removed)
+        near[parent if with_others and parent not in closed else path] += file.line.added_ns
+        for folder in {path, *_above(path)} - closed:
             below[folder] += file.line.added_ns
     total = sum(near.values())
     points = sorted(near, key=lambda point: -near[point])[:_MOST_MOUNTS]
@@ -94,15 +92,21 @@ def mount_points(
     # Where the cost is spread over a tree, take the deepest folder that holds most of it.
     trees = [folder for folder, cost in below.items() if cost > max(_MOST * total, covered)]
     if trees and covered < _MOST * total:
-        points = [max(trees, key=lambda folder: len(folder.parts))]
-    return [str(point) for point in points]
+        points = [max(trees, key=len)]
+    return points
 
 
-def folders_of(context: Context, chosen: Callable[[FileUse], bool]) -> set[PurePosixPath]:
+def folders_of(context: Context, chosen: Callable[[FileUse], bool]) -> set[str]:
     """Every folder above a file that the program used and for which `chosen` holds."""
     used = (use for use in context.profile.files if use.found or use.written)
-    homes = {use.path.rpartition("/")[0] for use in used if not use.directory and chosen(use)}
-    return {folder for home in map(PurePosixPath, homes) for folder in (home, *home.parents)}
+    paths = (use.path for use in used if not use.directory and chosen(use))
+    return {folder for path in paths for folder in _above(path)}
+
+
+def _above(path: str) -> Iterator[str]:
+    # On plain strings, since a profile can name a great many paths.
+    while path := path.rpartition("/")[0]:
+        yield path
 
 
 def evidence(files: Sequence[CostlyFile]) -> list[Evidence]:

@@ -39,7 +39,9 @@ def find(context: Context) -> Finding | None:
             "mount, and allow for them in its size."
         )
     else:
-        points = mount_points(context, files, lambda use: use.written and not is_code(use))
+        points = mount_points(
+            context, files, lambda use: (use.written or not context.gramine) and not is_code(use)
+        )
         change = Change(mounts=dict.fromkeys(points, "allowed"))
         security = "The host can read and change an unprotected file."
         fix = (
@@ -48,7 +50,8 @@ def find(context: Context) -> Finding | None:
         )
     gain = context.gain(change) if change.mounts else None
     if gain is None:
-        gain = context.saving(added_seconds(files), at_most=True)
+        crypto = min(added_seconds(files), context.added["file_crypto"])
+        gain = context.saving(crypto, at_most=True)
     if not context.matters(gain):
         return None
     return Finding(

@@ -1,7 +1,5 @@
 """Trusted files, which Gramine hashes at the first lookup and again at every read."""
 
-from pathlib import PurePosixPath
-
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import (
@@ -32,7 +30,7 @@ def find(context: Context) -> Finding | None:
     data: list[CostlyFile] = []
     code: list[CostlyFile] = []
     for file in files:
-        holds_code = is_code(file.use) or PurePosixPath(file.use.path) in code_folders
+        holds_code = is_code(file.use) or file.use.path in code_folders
         (code if holds_code else data).append(file)
     found = (_of_data(context, data), _of_code(context, code))
     return max(
