@@ -221,6 +221,13 @@ pub fn target_syscall(number: u64, args: &[u64; 6]) -> Raw {
     result
 }
 
+/// Gives the interposer's arithmetic its usual rounding, and no traps.
+#[inline(always)]
+pub fn use_default_mxcsr() {
+    // SAFETY: compiled code expects this value, and `hook_leave` puts the target's back.
+    unsafe { core::arch::asm!("ldmxcsr [{}]", in(reg) &DEFAULT_MXCSR, options(nostack, readonly)) };
+}
+
 /// All of the code above.
 pub fn code() -> Range<u64> {
     &raw const hook_enter as u64..&raw const hook_end as u64

@@ -57,6 +57,16 @@ impl Descriptions {
         self.get(handle).tables != 0
     }
 
+    /// The epoll sets whose waiting threads `call` disturbs.
+    #[inline]
+    pub fn disturbed_sets<'a>(&'a self, call: &'a Call) -> &'a [u32] {
+        match (call.sysno(), call.object.kind) {
+            (Some(Sysno::epoll_ctl), _) => core::slice::from_ref(&call.object.handle),
+            (Some(Sysno::write), Kind::EventFd) => &self.get(call.object.handle).sets,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn watch(&mut self, set: u32, member: u32) {
         if self.get_mut(set).members.insert(member) {
             self.get_mut(member).sets.push(set);

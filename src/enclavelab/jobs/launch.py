@@ -6,11 +6,12 @@ from typing import Literal
 
 from enclavelab.processes.counters import Counters, Event
 
-Progress = Callable[[str | None], None]
-"""Told what the runner is waiting for, or None while the target has the terminal."""
+Progress = Callable[..., None]
+"""Told what is going on, or None while the target has the terminal. Long work adds the fraction
+done."""
 
 
-def no_progress(message: str | None) -> None:
+def no_progress(message: str | None, fraction: float | None = None) -> None:
     """The progress callback that shows nothing."""
 
 

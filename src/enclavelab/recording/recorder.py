@@ -1,7 +1,7 @@
 """Running a job under the interposer, and writing its profile."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +10,11 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import atomic_write
 from enclavelab.core.machine import this_machine
-from enclavelab.jobs import Job, Launch, Outcome, run_job
+from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
+from enclavelab.jobs.launch import no_progress
 from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
 from enclavelab.recording.ecalls import checked_symbols
 from enclavelab.recording.session import recording
-
-Progress = Callable[..., None]
-"""Given a message, and for long work the fraction done."""
 
 
 def record(
@@ -26,7 +24,7 @@ def record(
     ssbd: bool = False,
     ecalls: Sequence[str] = (),
     launch: Launch | None = None,
-    progress: Progress = lambda *_: None,
+    progress: Progress = no_progress,
     limit: int = _native.MAX_SPOOL_BYTES,
 ) -> Profile:
     """Run `job` natively, and write what it did to `path`.

@@ -204,10 +204,7 @@ pub fn note_failed_escape() {
 pub fn begin(thread: &Thread, record: &mut Record) {
     // The target may have asked for a trap on every inexact result.
     if thread.context.mxcsr.get() & !0x3f != hook::DEFAULT_MXCSR {
-        // SAFETY: the hook puts the target's value back.
-        unsafe {
-            core::arch::asm!("ldmxcsr [{}]", in(reg) &hook::DEFAULT_MXCSR, options(nostack, readonly))
-        };
+        hook::use_default_mxcsr();
     }
     record.start = os::ticks();
     record.end = record.start;

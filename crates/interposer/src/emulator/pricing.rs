@@ -289,12 +289,10 @@ impl Pricing {
 
     /// Counts the threads that are waiting on an epoll set which this call disturbs.
     fn count_pollers(&self, call: &mut Call) {
-        let sets = match call.sysno() {
-            _ if super::calling::workers() == 1 => return,
-            Some(Sysno::epoll_ctl) => core::slice::from_ref(&call.object.handle),
-            Some(Sysno::write) => &self.tracker.descriptions.get(call.object.handle).sets,
-            _ => return,
-        };
+        let sets = self.tracker.descriptions.disturbed_sets(call);
+        if sets.is_empty() || super::calling::workers() == 1 {
+            return;
+        }
         let threads = THREADS.lock();
         let polled = threads.iter().filter_map(|thread| {
             thread

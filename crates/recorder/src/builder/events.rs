@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use enclavelab_events::{Call, CallFlags, Event, Kind, Sysno, Timing, Wait, Work};
+use enclavelab_events::{Call, CallFlags, Event, Sysno, Timing, Wait, Work};
 use enclavelab_profile::Gap;
 use enclavelab_session::{Record, note};
 
@@ -171,13 +171,10 @@ impl<W: Write> Builder<'_, W> {
 
     /// Counts the threads that are waiting on an epoll set which this call disturbs.
     fn count_pollers(&self, call: &mut Call, time: u64) {
-        let sets = match (call.sysno(), call.object.kind) {
-            (Some(Sysno::epoll_ctl), _) => std::slice::from_ref(&call.object.handle),
-            (Some(Sysno::write), Kind::EventFd) => {
-                &self.tracker.descriptions.get(call.object.handle).sets
-            }
-            _ => return,
-        };
+        let sets = self.tracker.descriptions.disturbed_sets(call);
+        if sets.is_empty() {
+            return;
+        }
         call.ready = self
             .polling
             .values()

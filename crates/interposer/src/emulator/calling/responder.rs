@@ -58,10 +58,7 @@ pub fn run(thread: &Thread) -> ! {
         .expect("a responder has a pool");
     thread.adopt();
     sys!(prctl, PR_SET_NAME, c"responder".as_ptr());
-    // SAFETY: the hook's arithmetic needs the default, and this thread runs nothing else.
-    unsafe {
-        core::arch::asm!("ldmxcsr [{}]", in(reg) &hook::DEFAULT_MXCSR, options(nostack, readonly))
-    };
+    hook::use_default_mxcsr();
     signals::set_mask(!(1 << (SIGSYS - 1)));
     let number = pool.staff.started.fetch_add(1, Ordering::Relaxed);
     // Each group of `sse-software` is a pool of one.
