@@ -107,7 +107,12 @@ def test_a_library_that_is_opened_twice_and_mapped_as_data(recorded, program):
 def test_nginx_signs_once_for_each_handshake(public_path, free_port):
     job = servers.nginx(public_path, free_port)
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key -out certificate"
-    subprocess.run([need("openssl", "openssl"), *request.split()], cwd=public_path, check=True)
+    subprocess.run(
+        [need("openssl", "openssl"), *request.split()],
+        cwd=public_path,
+        check=True,
+        capture_output=True,
+    )
     settings = public_path / "nginx.conf"
     tls = "ssl; ssl_protocols TLSv1.3; ssl_certificate certificate; ssl_certificate_key key;"
     settings.write_text(settings.read_text().replace("reuseport;", tls))
