@@ -9,6 +9,8 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 
 EDMM = {"overrides": {"edmm": "true"}}
+# So that a short run is enough, however many cores record it.
+SLOW_PATHS = {"overrides": {"libos_path_ns": "3us"}}
 ONE_ARENA = {"MALLOC_ARENA_MAX": "1"}
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "1073741824", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 # The trigger, its twin with its environment, the options, and a part of the evidence.
@@ -21,7 +23,13 @@ PAIRS = {
     "pipe-tls": ("stream pipe", "stream memory", {}, {}, "31.3 MiB"),
     "edmm-churn": ("buffers", "buffers", KEEP_MEMORY, EDMM, "calls for"),
     "startup": ("reserve 4096", "reserve 16", {}, {}, "maps 4 GiB"),
-    "libos-contention": ("lookups stat 16", "lookups getppid 16", {}, {}, "directory cache"),
+    "libos-contention": (
+        "lookups stat 16",
+        "lookups getppid 16",
+        {},
+        SLOW_PATHS,
+        "directory cache",
+    ),
     "shared-memory": ("counter shared", "counter private", {}, {}, "1 MiB"),
     "unsupported-syscall": ("lacking timerfd", "lacking mremap", {}, {}, "timerfd_create"),
 }
@@ -75,7 +83,7 @@ def test_the_fixed_program_is_cheaper_by_what_was_promised(case, found, name):
         ("edmm-churn", "reserve 4096", EDMM),
         ("large-reservation", "arenas 12", {}),
         ("large-reservation", "fill 300", {}),
-        ("libos-contention", "lookups stat 16", {"cores": 1}),
+        ("libos-contention", "lookups stat 16", {"cores": 1, **SLOW_PATHS}),
         ("unsupported-syscall", "lacking timerfd", {"runtime": "scone"}),
     ],
 )

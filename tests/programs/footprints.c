@@ -112,7 +112,7 @@ ROLE(buffers) {
 static void *look_up(void *unused) {
     struct stat status;
     wait_for_all(0);
-    for (int i = 0; i < 40000; i++) {
+    for (int i = 0; i < 10000; i++) {
         if (is("stat")) CHECK(stat("/usr", &status) == 0);
         else CHECK(getppid() > 0);
     }

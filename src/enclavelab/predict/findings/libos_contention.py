@@ -5,6 +5,7 @@ from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding, Gain
+from enclavelab.sizing import hardware_threads
 
 _NO_CHECKS = Change({"check_pointers": "false"})
 _NO_LOCKS = Change({"check_pointers": "false", "libos_path_ns": "0ns", "libos_map_ns": "0ns"})
@@ -16,11 +17,15 @@ _CHECKED = (
     *("recvfrom", "sendto", "recvmsg", "sendmsg", "epoll_wait", "epoll_pwait", "poll", "futex"),
 )
 _MOST_EVIDENCE = 3
+_LEAST_EVIDENCE_SHARE = 0.01
 
 
 def find(context: Context) -> Finding | None:
+    # On one hardware thread, a thread that waits for a lock would have waited for the core anyway.
+    if not context.gramine or hardware_threads(context.settings) < 2:
+        return None
     waiting = _waiting_seconds(context)
-    if not (context.gramine and context.matters(Gain(cpu_seconds=waiting))):
+    if not context.matters(Gain(cpu_seconds=waiting)):
         return None
     bound = context.gain(_NO_LOCKS)
     if bound is None or not context.matters(bound):
@@ -51,6 +56,7 @@ def find(context: Context) -> Finding | None:
                 + _LOCKS.get(use.name, "the memory map to check pointers"),
             )
             for use in sorted(uses, key=lambda use: -use.calls)[:_MOST_EVIDENCE]
+            if use.calls >= _LEAST_EVIDENCE_SHARE * context.profile.totals.syscalls
         ],
         options=options,
         gain=gain,
