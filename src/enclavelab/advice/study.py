@@ -114,10 +114,10 @@ class BatchStudy(Study):
         recorded_settings = self._as_recorded(settings, threads)
         recorded = self.replay(recorded_settings, native=native)
         assert recorded.team is not None
-        before = team_ns(
-            self.profile, recorded.team, recorded_settings, self.threads, native=native
+        before, after = (
+            team_ns(self.profile, recorded.team, each, count, native=native, progress=self._check)
+            for each, count in ((recorded_settings, self.threads), (settings, threads))
         )
-        after = team_ns(self.profile, recorded.team, settings, threads, native=native)
         parallel_ns = min(before * self._parallel, recorded.elapsed_ns)
         elapsed_ns = recorded.elapsed_ns + parallel_ns * (after / before - 1)
         return recorded.model_copy(update={"elapsed_ns": elapsed_ns})

@@ -50,7 +50,13 @@ def replay_batch(
 
 
 def team_ns(
-    profile: Profile, team: Team, settings: Settings, threads: int, *, native: bool = False
+    profile: Profile,
+    team: Team,
+    settings: Settings,
+    threads: int,
+    *,
+    native: bool = False,
+    progress: Share = _ignore,
 ) -> float:
     """How long a batch job's work takes if `threads` share it evenly and never wait for each other.
 
@@ -59,7 +65,7 @@ def team_ns(
     machine, process_each = model(profile, settings, native), profile.sizing.peak_threads <= 1
     with _explained(profile):
         text = team.model_dump_json()
-        return _native.simulate_team(text, machine, threads, process_each, _ignore)
+        return _native.simulate_team(text, machine, threads, process_each, progress)
 
 
 class PricedServer:

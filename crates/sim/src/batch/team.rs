@@ -127,6 +127,10 @@ struct Sharing {
 
 impl Script for Sharing {
     fn next(&mut self, _: WorkerId, _: &mut Orders) -> Result<Option<Step>, Error> {
+        // A thread that is alone never lets the engine pause, so it has to end.
+        if self.paused() {
+            return Ok(None);
+        }
         let team = &self.team;
         let calls_by = |step: u64| (step as f64 * team.calls / self.steps) as u64;
         let calls = (calls_by(self.issued + 1) - calls_by(self.issued)) as u32;

@@ -1,0 +1,144 @@
+"""Advice for real batch jobs, and the command that prints it."""
+
+import json
+
+import pytest
+
+from enclavelab.advice import advise
+from enclavelab.advice.threads_parameter import threads_parameter
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
+from enclavelab.platforms import resolve_settings
+from enclavelab.predict import predict
+from enclavelab.recording import record
+from enclavelab.report.terminal import advice_screen
+from enclavelab.results import read_result
+from support import enclavelab
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("team")
+
+
+@pytest.fixture(scope="module")
+def team(program, folder):
+    def job(*arguments, **parameters) -> Job:
+        command = [str(program("team")), *map(str, arguments)]
+        return Job(target={"command": command, "cwd": str(folder)}, parameters=parameters)
+
+    return job
+
+
+@pytest.fixture(scope="module")
+def calls(team, folder):
+    return record(team(1, 50_000, 100, 0), folder / "calls.profile")
+
+
+@pytest.fixture(scope="module")
+def compute(team, folder):
+    return record(team(2, 200, 1_000_000, 0), folder / "compute.profile")
+
+
+def target(folder, **options):
+    return resolve_settings(mounts={str(folder): "allowed"}, **options)
+
+
+def test_a_call_bound_job_gains_from_exitless_calls_only_with_a_core_to_spare(calls, folder):
+    advice = advise(calls, target(folder, cores=4))
+    assert (advice.bound, advice.scaling, advice.too_close_to_call) == ("call", "fixed", False)
+    assert (advice.best.calling, advice.best_secure.calling) == ("exitless", "exit")
+    assert advice.best_secure.share_of_best.high < 1
+    assert advise(calls, target(folder, cores=1)).best.calling == "exit"
+
+
+def test_the_options_give_what_was_promised(calls, folder):
+    best = advise(calls, target(folder, cores=4)).best
+    shared = ["--profile", calls.path, "--cores", 4, "--mount", f"{folder}=allowed"]
+    again = json.loads(enclavelab("predict", *shared, *best.options, "--json", "-").stdout)
+    assert again["slowdown"] == pytest.approx(best.slowdown.model_dump())
+
+
+def test_a_compute_bound_job_scales_with_its_threads(compute, folder):
+    advice = advise(compute, target(folder, cores=4))
+    assert (advice.bound, advice.recorded_threads) == ("compute", 2)
+    assert (advice.best.calling, advice.best.threads, advice.best.extrapolated) == ("exit", 4, True)
+    one, two, _, four = (point.throughput for point in advice.curves[0].points)
+    assert 1.5 < two / one < 2.05 and 1.3 < four / two < 2.05
+
+    advice = advise(compute, target(folder, cores=1, overrides={"edmm": False}))
+    assert advice.best.secure and advice.edmm == []
+
+
+def test_modes_within_each_others_range_are_too_close_to_call(team, folder):
+    advice = advise(team(1, 2000, 100_000, 0), target(folder, cores=4))
+    assert advice.too_close_to_call
+    assert "too close to call" in " ".join(line.plain.strip() for line in advice_screen(advice))
+
+
+def test_a_threads_parameter_is_recorded_at_each_value(team, folder):
+    job = team("{threads}", 120, 500_000, 0, threads={"min": 1, "max": 3, "default": 2})
+    advice = advise(job, target(folder, cores=4))
+    assert (advice.scaling, advice.threads_parameter) == ("recorded", "threads")
+    points = advice.curves[1].points
+    assert [(point.threads, point.extrapolated) for point in points] == [
+        (n, False) for n in (1, 2, 3)
+    ]
+    assert points[2].throughput > points[0].throughput
+    assert advice.prediction.command[1] == "2"
+
+
+def test_many_values_are_thinned_and_bad_ones_named(team):
+    name, counts = threads_parameter(team("{io_threads}", io_threads={"min": 1, "max": 64}))
+    assert (name, counts[:3], counts[-1], len(counts)) == ("io_threads", [1, 2, 3], 64, 8)
+    assert threads_parameter(team("unused", threads=[1, 2])) is None
+    with pytest.raises(BadInput, match="cannot have the value 0"):
+        threads_parameter(team("{threads}", threads=[0, 2]))
+
+
+def test_paging_ends_once_the_epc_holds_the_working_set(team, folder):
+    profile = record(team(1, 100, 20_000, 160), folder / "memory.profile")
+    settings = target(folder, platform="skylake")
+    advice = advise(profile, settings)
+    assert advice.bound == "paging"
+    slowdowns = [point.slowdown for point in advice.epc]
+    assert slowdowns == sorted(slowdowns, reverse=True) and advice.epc[-1].epc_faults == 0
+    for point in advice.platforms:
+        there = target(folder, platform=point.platform, cores=4, smt=2)
+        assert point.slowdown == pytest.approx(predict(profile, there).slowdown.estimate)
+    assert len(advice.platforms) == 5
+
+
+@pytest.mark.parametrize(
+    ("options", "modes"),
+    [
+        ({"platform": "sev-snp"}, {"exit"}),
+        ({"runtime": "scone"}, {"exit", "mn"}),
+        ({"runtime": "sdk-port"}, {"exit", "switchless"}),
+    ],
+)
+def test_each_runtime_is_offered_its_own_modes(compute, options, modes):
+    advice = advise(compute, resolve_settings(cores=4, **options))
+    assert {choice.calling for choice in advice.choices} == modes
+    assert advice.best.manifest == {} and advice_screen(advice)
+
+
+def test_the_command_writes_a_document_that_reads_back(calls, tmp_path):
+    asked = ["--sensitive-bytes", "1M", "--sensitive-share", "5%", "--ecall-rate", "1000"]
+    done = enclavelab("advise", "--profile", calls.path, *asked, "--json", tmp_path / "a.json")
+    assert done.returncode == 0 and "Port or shim?" in done.stdout
+    advice = read_result(tmp_path / "a.json")
+    assert (advice.kind, advice.basis) == ("advice", "predicted") and advice.port_or_shim
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"load_threads": -1}, "cannot be -1"),
+        ({"load_threads": 2}, "has no load"),
+        ({"ecalls": ["crc32"]}, "finished profile"),
+    ],
+)
+def test_contradictions_are_named(calls, options, message):
+    with pytest.raises(BadInput, match=message):
+        advise(calls, **options)

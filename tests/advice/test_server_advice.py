@@ -1,0 +1,89 @@
+"""Advice for real servers."""
+
+from pathlib import Path
+
+import pytest
+from rich.cells import cell_len
+
+import servers
+from enclavelab.advice import advise
+from enclavelab.jobs import Job
+from enclavelab.platforms import resolve_settings
+from enclavelab.predict import PricedServer
+from enclavelab.profiles import Profile
+from enclavelab.recording import record
+from enclavelab.report.terminal import advice_screen
+from support import find_free_port, need
+
+
+@pytest.fixture(scope="module")
+def memcached(tmp_path_factory) -> Profile:
+    """As D'Agostino and Khan loaded it: 2 KB values on 200 connections."""
+    folder = tmp_path_factory.mktemp("memcached")
+    (folder / "mix.cnf").write_text("key\n64 64 1\nvalue\n2048 2048 1\ncmd\n0 0.5\n1 0.5\n")
+    server = [need("memcached", "memcached"), "-l", "{host}", "-p", "{port}", "-u", "nobody"]
+    load = [need("memcaslap", "libmemcached-tools"), "-s", "{host}:{port}", "-T", "1", "-c", "200"]
+    job = Job(
+        target={"command": [*server, "-t", "4"], "port": find_free_port()},
+        load={"command": [*load, "-x", "20000", "-F", str(folder / "mix.cnf")]},
+    )
+    return record(job, folder / "memcached.profile")
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory) -> Profile:
+    folder: Path = tmp_path_factory.mktemp("redis")
+    return record(servers.redis(folder, find_free_port()), folder / "redis.profile")
+
+
+def rates(advice, calling) -> dict[int, float]:
+    curve = next(curve for curve in advice.curves if curve.calling == calling)
+    return {point.threads: point.throughput for point in curve.points}
+
+
+@pytest.mark.parametrize("request_ns", [10_000, 20_000])
+def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns):
+    # This host's speed and noise are taken out: a request costs the server `request_ns` natively,
+    # and the client as much. The shape has to hold for a fast processor and a slow one.
+    native = PricedServer(memcached, resolve_settings(), native=True)
+    run = memcached.run.model_copy(update={"load_cpu_seconds": native.bill.native_ns / 1e9})
+    speed = native.bill.native_ns / native.window.requests / request_ns
+    settings = resolve_settings(platform="skylake", cores=4, smt=2, cpu_speed=speed)
+    advice = advise(memcached.model_copy(update={"run": run}), settings, load_threads=4)
+
+    exits, exitless = rates(advice, "exit"), rates(advice, "exitless")
+    assert all(exitless[threads] > exits[threads] for threads in (1, 2))
+    assert all(exits[threads] > exitless[threads] for threads in (5, 6, 7, 8))
+    assert 0.75 < max(exitless.values()) / max(exits.values()) < 1.33
+    [crossover] = advice.crossovers
+    assert crossover.ahead == "exit" and 3 <= crossover.threads <= 5
+    assert advice.best_secure.calling == "exit" and advice.best_secure.threads >= 4
+    assert advice.bound == "call"
+    assert [point.threads for point in advice.curves[0].points if not point.extrapolated] == [4]
+    screen = [line.plain for line in advice_screen(advice)]
+    assert screen[3].startswith("Best") and max(map(cell_len, screen)) <= 80
+
+
+def test_local_clients_take_cores_from_the_server(memcached):
+    settings = resolve_settings(platform="skylake", cores=2)
+    apart, local = (advise(memcached, settings, load_threads=count) for count in (0, 2))
+    assert local.best.throughput < 0.9 * apart.best.throughput
+
+
+def test_a_single_threaded_server_is_not_told_to_add_threads(redis):
+    advice = advise(redis, resolve_settings(cores=4))
+    assert advice.scaling == "hypothetical"
+    assert {choice.threads for choice in advice.choices} == {1}
+    assert rates(advice, "exit")[4] > rates(advice, "exit")[1]
+    assert (advice.best.calling, advice.best.secure) == ("exitless", False)
+    assert advice.best.manifest["sgx.insecure__rpc_thread_num"] == advice.best.responders
+    assert advice.best_secure.calling == "exit"
+    screen = " ".join(line.plain for line in advice_screen(advice))
+    assert "only if it can" in screen and "insecure" in screen and "not measured on SGX" in screen
+
+
+def test_a_mode_that_the_runtime_lacks_is_shown_but_not_chosen(redis):
+    advice = advise(redis, resolve_settings(platform="skylake", calling="sse-software", cores=2))
+    assert [curve.calling for curve in advice.curves if not curve.available] == ["sse-software"]
+    assert {choice.calling for choice in advice.choices} == {"exit", "exitless"}
+    assert "research" in advice.notes[0]
