@@ -64,14 +64,17 @@ def test_a_compute_bound_job_scales_with_its_threads(compute, folder):
     assert (advice.bound, advice.recorded_threads) == ("compute", 2)
     assert (advice.best.calling, advice.best.threads, advice.best.extrapolated) == ("exit", 4, True)
     one, two, _, four = (point.throughput for point in advice.curves[0].points)
-    assert 1.5 < two / one < 2.05 and 1.3 < four / two < 2.05
+    assert 1.5 < two / one < 2.05
+    assert 1.3 < four / two < 2.05
 
     advice = advise(compute, target(folder, cores=1, overrides={"edmm": False}))
-    assert advice.best.secure and advice.edmm == []
+    assert advice.best.secure
+    assert advice.edmm == []
 
 
-def test_modes_within_each_others_range_are_too_close_to_call(team, folder):
-    advice = advise(team(1, 2000, 100_000, 0), target(folder, cores=4))
+def test_modes_within_each_others_range_are_too_close_to_call(calls, folder):
+    alike = {"ocall_ns": "1us", "handover_ns": "1us", "refill_ns": "0ns"}
+    advice = advise(calls, target(folder, cores=4, overrides=alike))
     assert advice.too_close_to_call
     assert "too close to call" in " ".join(line.plain.strip() for line in advice_screen(advice))
 
@@ -102,7 +105,8 @@ def test_paging_ends_once_the_epc_holds_the_working_set(team, folder):
     advice = advise(profile, settings)
     assert advice.bound == "paging"
     slowdowns = [point.slowdown for point in advice.epc]
-    assert slowdowns == sorted(slowdowns, reverse=True) and advice.epc[-1].epc_faults == 0
+    assert slowdowns == sorted(slowdowns, reverse=True)
+    assert advice.epc[-1].epc_faults == 0
     for point in advice.platforms:
         there = target(folder, platform=point.platform, cores=4, smt=2)
         assert point.slowdown == pytest.approx(predict(profile, there).slowdown.estimate)
@@ -120,15 +124,18 @@ def test_paging_ends_once_the_epc_holds_the_working_set(team, folder):
 def test_each_runtime_is_offered_its_own_modes(compute, options, modes):
     advice = advise(compute, resolve_settings(cores=4, **options))
     assert {choice.calling for choice in advice.choices} == modes
-    assert advice.best.manifest == {} and advice_screen(advice)
+    assert advice.best.manifest == {}
+    assert advice_screen(advice)
 
 
 def test_the_command_writes_a_document_that_reads_back(calls, tmp_path):
     asked = ["--sensitive-bytes", "1M", "--sensitive-share", "5%", "--ecall-rate", "1000"]
     done = enclavelab("advise", "--profile", calls.path, *asked, "--json", tmp_path / "a.json")
-    assert done.returncode == 0 and "Port or shim?" in done.stdout
+    assert done.returncode == 0
+    assert "Port or shim?" in done.stdout
     advice = read_result(tmp_path / "a.json")
-    assert (advice.kind, advice.basis) == ("advice", "predicted") and advice.port_or_shim
+    assert (advice.kind, advice.basis) == ("advice", "predicted")
+    assert advice.port_or_shim
 
 
 @pytest.mark.parametrize(

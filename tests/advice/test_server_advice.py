@@ -56,12 +56,15 @@ def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns):
     assert all(exits[threads] > exitless[threads] for threads in (5, 6, 7, 8))
     assert 0.75 < max(exitless.values()) / max(exits.values()) < 1.33
     [crossover] = advice.crossovers
-    assert crossover.ahead == "exit" and 3 <= crossover.threads <= 5
-    assert advice.best_secure.calling == "exit" and advice.best_secure.threads >= 4
+    assert crossover.ahead == "exit"
+    assert 3 <= crossover.threads <= 5
+    assert advice.best_secure.calling == "exit"
+    assert advice.best_secure.threads >= 4
     assert advice.bound == "call"
     assert [point.threads for point in advice.curves[0].points if not point.extrapolated] == [4]
     screen = [line.plain for line in advice_screen(advice)]
-    assert screen[3].startswith("Best") and max(map(cell_len, screen)) <= 80
+    assert screen[3].startswith("Best")
+    assert max(map(cell_len, screen)) <= 80
 
 
 def test_local_clients_take_cores_from_the_server(memcached):
@@ -79,7 +82,9 @@ def test_a_single_threaded_server_is_not_told_to_add_threads(redis):
     assert advice.best.manifest["sgx.insecure__rpc_thread_num"] == advice.best.responders
     assert advice.best_secure.calling == "exit"
     screen = " ".join(line.plain for line in advice_screen(advice))
-    assert "only if it can" in screen and "insecure" in screen and "not measured on SGX" in screen
+    assert "only if it can" in screen
+    assert "insecure" in screen
+    assert "not measured on SGX" in screen
 
 
 def test_a_mode_that_the_runtime_lacks_is_shown_but_not_chosen(redis):
