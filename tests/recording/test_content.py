@@ -89,6 +89,16 @@ def test_peak_mapped_memory(recorded, program):
     assert sizing.working_set_bytes < 8 * MIB
 
 
+def test_threads_that_sleep_until_they_are_killed_count_towards_the_peak(recorded):
+    script = """
+import os, threading, time
+for _ in range(5):
+    threading.Thread(target=os.read, args=(os.pipe()[0], 1), daemon=True).start()
+    time.sleep(0.02)
+"""
+    assert recorded(sys.executable, "-S", "-c", script).sizing.peak_threads == 6
+
+
 def test_peak_threads(recorded, program):
     profile = recorded(program("known"), "threads", 12)
     assert (profile.sizing.peak_threads, profile.threads) == (13, 25)

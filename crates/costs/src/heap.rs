@@ -8,6 +8,8 @@ use crate::{Cause, Runtime, abi};
 
 /// The stack that glibc gives a thread under Linux's usual limit.
 const NATIVE_STACK_BYTES: u64 = 8 << 20;
+/// What a call on a whole stack may leave out: the guard, thread-local data and the top frames.
+const STACK_SLACK_BYTES: u64 = 128 << 10;
 
 /// A profile holds no addresses, so this keeps totals and assumes that freed space is used again
 /// before fresh space.
@@ -17,6 +19,9 @@ pub(crate) struct Heap {
     most_mapped: u64,
     /// Mapped pages that will be added or first used when they are touched.
     untouched_pages: u64,
+    /// Thread stacks of the default size, which the runtime makes smaller, and their native size.
+    stacks: u64,
+    stack_mapping_bytes: u64,
 }
 
 impl Heap {
@@ -28,6 +33,12 @@ impl Heap {
         match class {
             Class::Map => self.map(bill, call.bytes, call.detail),
             Class::Brk if call.detail == 0 => self.map(bill, call.bytes, abi::PROT_READ_WRITE),
+            Class::Unmap if self.stacks > 0 && call.bytes == self.stack_mapping_bytes => {
+                self.stacks -= 1;
+                self.unmap(bill, bill.settings.stack_bytes);
+                let rest = call.bytes.saturating_sub(bill.settings.stack_bytes);
+                self.mapped = self.mapped.saturating_sub(rest);
+            }
             Class::Brk | Class::Unmap => self.unmap(bill, call.bytes),
             // As realloc does without mremap: a new block, a copy and a free.
             Class::Remap if call.bytes > call.offset => {
@@ -37,10 +48,23 @@ impl Heap {
             }
             Class::Remap => self.unmap(bill, call.offset - call.bytes),
             Class::Protect if bill.settings.edmm => {
-                change(bill, self.committed_pages(call.bytes), 1);
+                change(bill, self.committed_pages(self.range(bill, call.bytes)), 1);
             }
-            Class::Advise if call.detail == abi::MADV_DONTNEED => zero(bill, call.bytes),
+            Class::Advise if call.detail == abi::MADV_DONTNEED => {
+                zero(bill, self.range(bill, call.bytes));
+            }
             _ => {}
+        }
+    }
+
+    /// The size that a range has in the enclave. glibc opens a thread's stack with `mprotect` and
+    /// gives it up with `madvise`, each time nearly the whole of it.
+    fn range(&self, bill: &Bill<'_>, bytes: u64) -> u64 {
+        let left_out = self.stack_mapping_bytes.checked_sub(bytes);
+        if self.stacks > 0 && left_out.is_some_and(|rest| rest <= STACK_SLACK_BYTES) {
+            bill.settings.stack_bytes
+        } else {
+            bytes
         }
     }
 
@@ -54,6 +78,7 @@ impl Heap {
 
         let default_stack = detail & abi::MAP_STACK != 0 && bytes >= NATIVE_STACK_BYTES;
         let bytes = if default_stack {
+            (self.stacks, self.stack_mapping_bytes) = (self.stacks + 1, bytes);
             settings.stack_bytes
         } else {
             bytes
@@ -102,6 +127,7 @@ impl Heap {
     pub fn exec(&mut self) {
         self.mapped = 0;
         self.untouched_pages = 0;
+        self.stacks = 0;
     }
 
     /// The child's enclave is new, and only what was copied into it has been used.

@@ -20,6 +20,8 @@ pub struct Process {
     pub space: Space,
     pub rests: Rests,
     pub threads: u32,
+    /// Threads that have no more records but have not exited: they wait until they are killed.
+    pub sleepers: u32,
     touched_bytes: u64,
     listed_at_bytes: u64,
 }
@@ -82,8 +84,9 @@ impl Processes {
     }
 
     pub fn add_thread(&mut self, number: u32) {
-        self.get(number).threads += 1;
-        let threads = self.get(number).threads;
+        let process = self.get(number);
+        process.threads += 1;
+        let threads = process.threads + process.sleepers;
         let used = &mut self.uses[number as usize];
         used.threads_created += 1;
         used.peak_threads = used.peak_threads.max(threads);

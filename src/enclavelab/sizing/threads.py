@@ -52,7 +52,10 @@ def recorded_cpus(profile: Profile) -> int:
 
 
 def peak_threads(process: ProcessUse) -> int:
-    """The most threads alive at once. One that slept until it was killed shows by its stack."""
+    """The most threads alive at once.
+
+    Profiles of the first release leave out those that slept until killed, but hold their stacks.
+    """
     stacks = sum(mapping.count for mapping in process.mappings if is_stack(mapping))
     return max(process.peak_threads, min(stacks + 1, process.threads_created))
 

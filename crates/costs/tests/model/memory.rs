@@ -4,6 +4,8 @@ use enclavelab_events::{Call, Pages, Reuse, Sysno, Work};
 use crate::support::*;
 
 const MAP_NORESERVE: u32 = 0x4000;
+const MAP_STACK: u32 = 0x20000;
+const MADV_DONTNEED: u32 = 4;
 
 fn uniform_reads(settings: Settings, bytes: u64, stretch: Stretch) -> Price {
     let reuses = vec![Reuse {
@@ -145,4 +147,30 @@ fn user_time_pays_for_interrupts_and_store_bypass_at_the_targets_speed() {
     });
     assert_eq!(price.inside[Cause::Interrupts].round(), 1e6);
     assert_eq!(price.inside[Cause::StoreBypass], 2.5e8);
+}
+
+#[test]
+fn a_default_stack_has_the_runtimes_size_for_its_whole_life() {
+    let life = |edmm, bytes: u64| {
+        let mut process = Process::new(Settings {
+            edmm,
+            stack_bytes: MIB / 4,
+            ..unit_costs()
+        });
+        let call = |sysno, bytes, detail| Call {
+            bytes,
+            detail,
+            ..Call::new(sysno)
+        };
+        [
+            mmap(bytes + 4096, MAP_STACK),
+            call(Sysno::mprotect, bytes, 3),
+            call(Sysno::madvise, bytes - 20480, MADV_DONTNEED),
+            call(Sysno::munmap, bytes + 4096, 0),
+        ]
+        .map(|call| process.price(call).inside)
+    };
+    for edmm in [false, true] {
+        assert_eq!(life(edmm, 8 * MIB), life(edmm, 64 * MIB));
+    }
 }

@@ -206,7 +206,11 @@ impl<W: Write> Builder<'_, W> {
                     thread.inside = None;
                     used.executable = call.object.path;
                     self.processes.set_touched(process, 0);
-                    self.processes.get(process).rests.end(record.end);
+                    let replaced = self.processes.get(process);
+                    replaced.rests.end(record.end);
+                    replaced.sleepers = 0;
+                } else {
+                    thread.exited = true;
                 }
             }
             Some(io_uring_enter) => self.add_gap(Gap::IoUring),

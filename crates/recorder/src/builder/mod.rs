@@ -32,6 +32,7 @@ struct Thread {
     /// The named function that it is in.
     inside: Option<usize>,
     carried: Carried,
+    exited: bool,
 }
 
 /// A thread that a `clone` has made and whose first record is still to come.
@@ -234,6 +235,7 @@ impl<'a, W: Write> Builder<'a, W> {
             escaping_to: None,
             inside: None,
             carried: Carried::default(),
+            exited: false,
         })
     }
 
@@ -244,6 +246,7 @@ impl<'a, W: Write> Builder<'a, W> {
         }
         let process = self.processes.get(thread.process);
         process.threads -= 1;
+        process.sleepers += u32::from(!thread.exited);
         let (pid, last) = (process.pid, process.threads == 0);
         if last {
             self.tracker.close_all(&mut process.table);
