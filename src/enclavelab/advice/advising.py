@@ -8,7 +8,13 @@ from typing import Literal
 
 from enclavelab.advice import choices, modes, sweeps
 from enclavelab.advice.bound import bound
-from enclavelab.advice.porting import Sensitive, port_or_shim, refuse_if_unportable
+from enclavelab.advice.porting import (
+    Sensitive,
+    port_or_shim,
+    refuse_if_never_called,
+    refuse_if_unportable,
+    uncalled,
+)
 from enclavelab.advice.search import Search
 from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
@@ -68,6 +74,7 @@ def advise(
                     launch=Launch(output=output if first else "capture"),
                     progress=progress,
                 )
+                refuse_if_never_called(profiles[count])
         return _advise(profiles, parameter, settings, load_threads, sensitive, ssbd, progress)
 
 
@@ -95,6 +102,9 @@ def _advise(
     profile = next(iter(profiles.values()))
     prediction = predict(profile, settings, ssbd=ssbd, progress=progress)
     porting = port_or_shim(profile, prediction.settings, prediction, sensitive)
+    if porting is None:
+        warnings = [*prediction.warnings, *uncalled(profile)]
+        prediction = prediction.model_copy(update={"warnings": warnings})
     settings, workers = prediction.settings, Workers(progress)
     made = workers.map(
         "Pricing", lambda each: study(each, settings, workers, load_threads), profiles.values()

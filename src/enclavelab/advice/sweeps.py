@@ -18,7 +18,7 @@ def epc_sizes(study: Study, settings: Settings, workers: Workers) -> list[EpcPoi
     if settings.runtime == "vm":
         return []
     profile = study.profile
-    used = max(profile.sizing.total_working_set_bytes, profile.sizing.working_set_bytes)
+    used = profile.sizing.used_bytes
     # The recording does not show reuse within the sampler's floor.
     smallest = max(_SMALLEST_EPC_BYTES, profile.sampling.floor_pages * _PAGE_BYTES)
     roomy = 1 << (max(used, smallest) - 1).bit_length()

@@ -78,12 +78,17 @@ def format_ratio(ratio: float) -> str:
 
 def format_times(ratio: float) -> str:
     """'1.25x', '12.5x', '125x'."""
-    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}x"
+    return f"{format_ratio(ratio)}x"
 
 
 def format_rate(rate: float) -> str:
     """An estimated count, to three digits: '48,200'."""
     return format_count(float(f"{rate:.3g}"))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """'1 thread', '1,200 threads'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def _three_digits(number: float) -> str:

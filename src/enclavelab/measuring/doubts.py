@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from enclavelab.core.units import format_seconds
+from enclavelab.core.units import counted, format_seconds
 from enclavelab.measuring.statistics import drift
 from enclavelab.results import Finding
 from enclavelab.results.measurement import Entry
@@ -74,10 +74,11 @@ def _crowded(entry: Entry) -> Iterator[Finding]:
         if workers + responders <= cores:
             cores = len({*entry.target_processors, *entry.load_processors})
     if sum(threads.values()) > cores:
-        parts = " + ".join(_count(count, noun) for noun, count in threads.items() if count)
+        parts = " + ".join(counted(count, noun) for noun, count in threads.items() if count)
         yield Finding(
             id="oversubscribed",
-            message=f"{parts} exceed the {_count(cores, 'core')}, so any that are busy take turns.",
+            message=f"{parts} exceed the {counted(cores, 'core')}, so any that are busy "
+            "take turns.",
             fix=f"Use fewer threads{' or responders (--set responders=N)' if responders else ''}, "
             "or more cores; 'enclavelab predict --cores N' models more.",
         )
@@ -94,7 +95,3 @@ def _uncounted(entry: Entry) -> Iterator[Finding]:
 
 def _has_load(entry: Entry) -> bool:
     return "load_cpu_seconds" in entry.summary
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
-from enclavelab.results import Finding
+from enclavelab.results import Evidence, Finding
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8
@@ -45,6 +45,26 @@ def load_limited(profile: Profile, replay: Replay) -> bool:
     capacity_seconds = run.seconds * machine.cores * machine.threads_per_core
     uses_machine = run.cpu_seconds >= _SATURATED * capacity_seconds
     return replay.window.busiest_share < _SATURATED and not uses_machine
+
+
+def findings(profile: Profile, replay: Replay) -> list[Finding]:
+    """The finding `load-limited`, if it applies. `predict.findings.find_all` gives them all."""
+    window, run = replay.window, profile.run
+    if not (window and window.requests and load_limited(profile, replay)):
+        return []
+    load = f"{window.requests:,} requests on {window.connections:,} connections"
+    return [
+        Finding(
+            id="load-limited",
+            message="The load generator limited the recording: the server's busiest thread "
+            f"worked {window.busiest_share:.0%} of the time, so its peak is extrapolated.",
+            fix="Give the load more connections or threads, or cores of its own.",
+            evidence=[
+                Evidence(kind="process", name=program, detail=load)
+                for program in (run.load_command or [])[:1]
+            ],
+        )
+    ]
 
 
 def warnings(

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from enclavelab.core.working_set import WorkingSets
 from enclavelab.profiles.run import Part, Run
 
 
@@ -44,7 +45,7 @@ class Totals(Part):
     ecalls: list[EcallUse] = Field(default_factory=list)
 
 
-class Sizing(Part):
+class Sizing(Part, WorkingSets):
     peak_mapped_bytes: int
     working_set_bytes: int
     total_working_set_bytes: int

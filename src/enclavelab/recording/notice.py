@@ -2,7 +2,7 @@
 
 import shlex
 
-from enclavelab.core.units import format_count, format_seconds, format_size
+from enclavelab.core.units import counted, format_count, format_seconds, format_size
 from enclavelab.profiles import EcallUse, Profile, ecall_library, ecall_problems
 
 
@@ -22,11 +22,8 @@ def notice(profile: Profile) -> str:
 
 
 def _ecall(profile: Profile, use: EcallUse) -> str:
-    def count(number: int, noun: str) -> str:
-        return f"{format_count(number)} {noun}{'s' * (number != 1)}"
-
     return (
-        f"{use.symbol} ({ecall_library(profile, use)}): {count(use.calls, 'call')}, with "
+        f"{use.symbol} ({ecall_library(profile, use)}): {counted(use.calls, 'call')}, with "
         f"{format_seconds(use.cpu_ns / 1e9)} of user time (native) and "
-        f"{count(use.syscalls, 'syscall')} inside."
+        f"{counted(use.syscalls, 'syscall')} inside."
     )

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from enclavelab.core.working_set import WorkingSets
 from enclavelab.platforms import Calling, Runtime
 from enclavelab.results.document import Document, Part
 from enclavelab.results.finding import Finding
@@ -49,7 +50,7 @@ class Counts(Part):
     epc_faults: int
 
 
-class Sizing(Part):
+class Sizing(Part, WorkingSets):
     peak_mapped_bytes: int
     working_set_bytes: int
     peak_threads: int

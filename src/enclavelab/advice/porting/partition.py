@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enclavelab.advice.porting.sensitive import Sensitive
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_count, format_size
-from enclavelab.profiles import Profile
+from enclavelab.profiles import EcallUse, Profile
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Origin, Partition
 
@@ -14,7 +14,12 @@ _AGREEMENT = 1.25
 
 
 def working_set_bytes(profile: Profile) -> int:
-    return max(profile.sizing.total_working_set_bytes, profile.sizing.working_set_bytes, 1)
+    return max(profile.sizing.used_bytes, 1)
+
+
+def called(profile: Profile) -> list[EcallUse]:
+    """The recorded symbols that have calls."""
+    return [use for use in profile.totals.ecalls if use.calls]
 
 
 def partition(profile: Profile, prediction: Prediction, given: Sensitive) -> Partition:
@@ -23,7 +28,7 @@ def partition(profile: Profile, prediction: Prediction, given: Sensitive) -> Par
     origins: dict[str, Origin] = {
         name: "assumed" if value is None else "given" for name, value in vars(given).items()
     }
-    if used := totals.ecalls:
+    if used := called(profile):
         origins |= {"share": "recorded", "ecall_rate": "recorded"}
         share = min(sum(use.cpu_ns for use in used) / max(totals.user_ns + totals.kernel_ns, 1), 1)
         rate = sum(use.calls for use in used) / native_seconds(prediction)

@@ -6,7 +6,7 @@ from enclavelab.advice.porting import partition
 from enclavelab.advice.porting.port import Port
 from enclavelab.advice.porting.sensitive import Sensitive
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import format_rate, format_size
+from enclavelab.core.units import format_rate, format_size, format_times
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.results import Prediction
@@ -23,13 +23,12 @@ def port_or_shim(
 ) -> PortOrShim | None:
     """Compare `prediction`, made from `profile` under `settings`, with a port of that program.
 
-    None if nothing is said to be sensitive, and either no ECALLs were recorded or the settings
+    None if nothing is said to be sensitive, and either no ECALL was made or the settings
     allow no comparison.
     """
-    if problems := ecall_problems(profile):
-        raise problems[0]
-    if not sensitive.asked and (not profile.totals.ecalls or _obstacle(settings)):
+    if not sensitive.asked and (not partition.called(profile) or _obstacle(settings)):
         return None
+    refuse_if_never_called(profile)
     refuse_if_unportable(settings)
     part = partition.partition(profile, prediction, sensitive)
     port, shim = Port(profile, settings, prediction, part), prediction.slowdown
@@ -52,7 +51,7 @@ def port_or_shim(
         port_added_cpu_seconds=port.added_seconds(ecalls),
         conditions=list(_conditions(profile, settings, part, rate, flip)),
         assumed=[*partition.assumptions(part), *_spread(profile)],
-        warnings=list(partition.contradictions(profile, part, sensitive)),
+        warnings=[*uncalled(profile), *partition.contradictions(profile, part, sensitive)],
         left_out=[
             "the trusted code base, which for a shim is the whole program and a library OS, and "
             "for a port only the sensitive part and the SDK",
@@ -66,6 +65,17 @@ def refuse_if_unportable(settings: Settings) -> None:
     """Raise `BadInput` if these settings give no port and shim to compare. It needs no profile."""
     if obstacle := _obstacle(settings):
         raise obstacle
+
+
+def refuse_if_never_called(profile: Profile) -> None:
+    """Raise `BadInput` if symbols were recorded, and none of them was called."""
+    if not partition.called(profile) and (problems := ecall_problems(profile)):
+        raise problems[0]
+
+
+def uncalled(profile: Profile) -> list[str]:
+    """A warning for each recorded symbol that has no calls."""
+    return [f"{problem.cause} {problem.fix}" for problem in ecall_problems(profile)]
 
 
 def _obstacle(settings: Settings) -> BadInput | None:
@@ -96,7 +106,12 @@ def _flip(port: Port, shim: Slowdown, native_seconds: float) -> Flip | None:
 
 
 def _leader(port: Slowdown, shim: Slowdown) -> Side | None:
-    """Both sides rest on the same constants, so like ends are compared."""
+    """Both sides rest on the same constants, so like ends are compared.
+
+    A lead too small to show in the figures is none.
+    """
+    if format_times(port.estimate) == format_times(shim.estimate):
+        return None
     gaps = (shim.low - port.low, shim.estimate - port.estimate, shim.high - port.high)
     if min(gaps) > 0:
         return "port"
@@ -117,7 +132,7 @@ def _conditions(
     yield Condition(
         id="mostly-outside",
         holds=part.share < _MOST_OF_THE_TIME,
-        evidence=f"{(1 - part.share) * 100:.4g}% of the CPU time",
+        evidence=f"{_outside(part.share)} of the CPU time",
     )
     yield Condition(
         id="few-ecalls",
@@ -126,6 +141,13 @@ def _conditions(
         if flip
         else "no rate is low enough",
     )
+
+
+def _outside(share: float) -> str:
+    """The rest as a percentage, which is not rounded to all or nothing."""
+    if 0 < share < 0.01:
+        return "over 99%"
+    return "under 1%" if 0.99 < share < 1 else f"{1 - share:.0%}"
 
 
 def _spread(profile: Profile) -> Iterator[str]:

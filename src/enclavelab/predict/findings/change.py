@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from enclavelab.platforms import Calling, FileKind, Settings, conflicts
 from enclavelab.platforms.resolve import read_overrides
+from enclavelab.predict.replays import with_values
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,10 @@ class Change:
     def apply(self, settings: Settings) -> Settings:
         """Raises `BadInput` if no real machine or runtime would run the result."""
         given = read_overrides(self.values)
-        changed = settings.model_copy(
+        changed = with_values(settings, **given).model_copy(
             update={
                 "calling": self.calling or settings.calling,
                 "mounts": settings.mounts | dict(self.mounts),
-                "values": settings.values | given,
                 "ends": {name: ends for name, ends in settings.ends.items() if name not in given},
                 "overridden": tuple(dict.fromkeys([*settings.overridden, *given])),
             }

@@ -18,6 +18,7 @@ from enclavelab.results import Gain
 # gain this long, or every short run would be told of the costs that it pays once.
 _LEAST_SHARE = 0.05
 _LEAST_SECONDS = 0.2
+_NOISE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,12 @@ class Context:
         )
 
     def matters(self, gain: Gain) -> bool:
-        """Whether a gain in run time, or else in CPU time, is worth the reader's attention."""
+        """Whether a gain in run time, or else in CPU time, is worth the reader's attention.
+
+        Saving CPU time is no gain if the run gets longer.
+        """
+        if gain.seconds < -_NOISE_SHARE * self.seconds:
+            return False
         least = 0 if self.enclave.window else _LEAST_SECONDS
         return any(
             saved > max(_LEAST_SHARE * whole, least)

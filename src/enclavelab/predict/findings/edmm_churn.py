@@ -1,6 +1,6 @@
 """With EDMM, memory that is mapped and unmapped again and again is added and removed each time."""
 
-from enclavelab.core.units import format_seconds, format_size
+from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
@@ -60,7 +60,7 @@ def _evidence(context: Context) -> list[Evidence]:
         Evidence(
             kind="syscall",
             name=use.name,
-            detail=f"{footprint.counted(use.calls, 'call')} for {format_size(use.bytes)}, "
+            detail=f"{counted(use.calls, 'call')} for {format_size(use.bytes)}, "
             f"which add {format_seconds(added[use.name])}",
         )
         for use in sorted(uses, key=lambda use: -added[use.name])[:_MOST_EVIDENCE]

@@ -16,7 +16,7 @@ def find(context: Context) -> Finding | None:
     if not (context.in_enclave and context.matters(from_bill)):
         return None
     profile, epc_bytes = context.profile, context.settings.values["epc_bytes"]
-    used = profile.sizing.total_working_set_bytes or profile.sizing.working_set_bytes
+    used = profile.sizing.used_bytes
     enough_mib = ceil(max(used, epc_bytes) * _MARGIN / MIB)
     change = Change({"epc_bytes": f"{enough_mib}M"})
     largest = sorted(profile.processes, key=lambda process: -process.working_set_bytes)

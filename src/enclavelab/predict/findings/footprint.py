@@ -106,7 +106,3 @@ def shrinking(
 
 def times(count: int, size: int) -> str:
     return format_size(size) if count == 1 else f"{count:,} x {format_size(size)}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from enclavelab.core.units import format_seconds, format_size
+from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -14,7 +14,7 @@ def find(context: Context) -> Finding | None:
     forks = footprint.forks(context)
     if not (context.in_enclave and forks):
         return None
-    started = f"The program starts {footprint.counted(forks, 'process', 'processes')}"
+    started = f"The program starts {counted(forks, 'process', 'processes')}"
     fix = "Do that work in threads or library calls."
     if context.enclave.window and not context.added["fork"]:
         fix = "Run the server as one process, with threads if it has them."
@@ -46,7 +46,7 @@ def find(context: Context) -> Finding | None:
             " If the children are not needed, as when a library only probes the system, "
             "sys.disallow_subprocesses = true makes fork fail at once."
         )
-        if context.settings.values["sgx2"] and not edmm:
+        if footprint.edmm_gain(context):
             fix += " If they are, sgx.edmm_enable = true builds each enclave sooner."
     else:
         fix += " Otherwise SCONE needs SCONE_FORK=1."

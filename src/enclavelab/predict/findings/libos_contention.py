@@ -1,7 +1,6 @@
 """Threads that queue for Gramine's process-wide locks, which would happen without SGX too."""
 
-from enclavelab.core.units import format_seconds
-from enclavelab.predict.findings import footprint
+from enclavelab.core.units import counted, format_seconds
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding, Gain
@@ -52,7 +51,7 @@ def find(context: Context) -> Finding | None:
             Evidence(
                 kind="syscall",
                 name=use.name,
-                detail=f"{footprint.counted(use.calls, 'call')}, which lock "
+                detail=f"{counted(use.calls, 'call')}, which lock "
                 + _LOCKS.get(use.name, "the memory map to check pointers"),
             )
             for use in sorted(uses, key=lambda use: -use.calls)[:_MOST_EVIDENCE]

@@ -1,6 +1,6 @@
 """glibc reserves 64 MiB for each thread that allocates, and an enclave must hold all of it."""
 
-from enclavelab.core.units import format_size
+from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -22,10 +22,18 @@ def find(context: Context) -> Finding | None:
     if not arenas.on_target or idle_bytes < arenas.used_bytes:
         return None
     # With EDMM an arena's pages are added only as they are used.
-    if not too_small and (arenas.on_target <= _HARMLESS_ARENAS or settings.values["edmm"]):
+    if not too_small and settings.values["edmm"]:
         return None
     after = memory_need(profile, footprint.unsized(settings), single_arena=True).enclave
-    if after.bytes >= need.enclave.bytes and not too_small:
+    # Each is mapped at twice its size, and the half that is given back is zeroed as well.
+    removed = arenas.mapped_bytes - arenas.used_bytes
+    seconds = footprint.reserve_seconds(context, removed, lazy=True)
+    if not settings.values["edmm"]:
+        seconds += arenas.recorded * ARENA_BYTES * settings.values["zero_byte_ns"] / 1e9
+    gain = footprint.shrinking(context, after, removed, seconds)
+    enlarges = arenas.on_target > _HARMLESS_ARENAS and after.bytes < need.enclave.bytes
+    slows = context.matters(gain)
+    if not (too_small or enlarges or slows):
         return None
 
     message = f"glibc's malloc reserves 64 MiB for each thread: {arenas.recorded:,} here"
@@ -42,12 +50,8 @@ def find(context: Context) -> Finding | None:
         )
     else:
         message += f", and hold at most {format_size(arenas.used_bytes)}."
-
-    # Each is mapped at twice its size, and the half that is given back is zeroed as well.
-    removed = arenas.mapped_bytes - arenas.used_bytes
-    seconds = footprint.reserve_seconds(context, removed, lazy=True)
-    if not settings.values["edmm"]:
-        seconds += arenas.recorded * ARENA_BYTES * settings.values["zero_byte_ns"] / 1e9
+    if slows:
+        message += f" Mapping and zeroing them takes {format_seconds(gain.cpu_seconds)}."
     return Finding(
         id="malloc-arenas",
         message=message,
@@ -58,11 +62,11 @@ def find(context: Context) -> Finding | None:
             Evidence(
                 kind="mapping",
                 name=footprint.program(context, need.threads.process),
-                detail=f"{footprint.counted(arenas.recorded, 'arena')} for "
+                detail=f"{counted(arenas.recorded, 'arena')} for "
                 f"{need.threads.recorded:,} threads, {format_size(arenas.mapped_bytes)} "
                 f"of the {format_size(need.threads.process.peak_mapped_bytes)} mapped",
             )
         ],
-        gain=footprint.shrinking(context, after, removed, seconds),
+        gain=gain,
         breaks=too_small,
     )

@@ -1,6 +1,6 @@
 """Gramine encrypts pipes and UNIX sockets, even between the threads of one process."""
 
-from enclavelab.core.units import format_seconds, format_size
+from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -44,14 +44,14 @@ def _evidence(context: Context) -> list[Evidence]:
     creates = [use for use in profile.whole.by_syscall if use.name in _CREATES]
     return [
         *(
-            Evidence(kind="syscall", name=use.name, detail=footprint.counted(use.calls, "call"))
+            Evidence(kind="syscall", name=use.name, detail=counted(use.calls, "call"))
             for use in creates
         ),
         *(
             Evidence(
                 kind="syscall",
                 name=use.name,
-                detail=f"{footprint.counted(use.calls, 'call')} and {format_size(use.bytes)}, "
+                detail=f"{counted(use.calls, 'call')} and {format_size(use.bytes)}, "
                 "on descriptors of all kinds",
             )
             for use in sorted(moves, key=lambda use: -use.bytes)[:_MOST_MOVES]

@@ -1,5 +1,6 @@
 """Without EDMM an enclave has a fixed number of thread slots, and few by default."""
 
+from enclavelab.core.units import counted
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -13,8 +14,7 @@ from enclavelab.sizing import (
 )
 from enclavelab.sizing.threads import recorded_cpus
 
-# Any second thread outgrows the default, so manifests seldom give fewer than this.
-_USUAL_SLOTS = 8
+_SDK_DEFAULT_SLOTS = 1
 _MOST_EXITLESS_SLOTS = 1024
 
 
@@ -26,7 +26,8 @@ def find(context: Context) -> Finding | None:
         return None
     cpus = hardware_threads(settings)
     need = thread_need(profile, cpus)
-    if need.threads + HELPER_THREADS <= _USUAL_SLOTS:
+    free = DEFAULT_SLOTS - HELPER_THREADS if context.gramine else _SDK_DEFAULT_SLOTS
+    if need.threads <= free:
         return None
 
     message = f"The program runs {need.recorded:,} threads at once"
@@ -40,7 +41,7 @@ def find(context: Context) -> Finding | None:
             f". Gramine adds {HELPER_THREADS} of its own, and has {DEFAULT_SLOTS} slots by default."
         )
     else:
-        message += ". Each needs a slot, and the SDK's default is 1."
+        message += f". Each needs a slot, and the SDK's default is {_SDK_DEFAULT_SLOTS}."
     fix = _fix(context, need)
     window = context.enclave.window
     if window and window.design == "thread-per-connection":
@@ -54,7 +55,7 @@ def find(context: Context) -> Finding | None:
                 kind="process",
                 name=footprint.program(context, need.process),
                 detail=f"{need.recorded:,} threads at the peak, recorded on "
-                + footprint.counted(recorded_cpus(profile), "hardware thread"),
+                + counted(recorded_cpus(profile), "hardware thread"),
             )
         ],
         breaks=True,

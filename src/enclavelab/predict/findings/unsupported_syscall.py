@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from enclavelab import _native
-from enclavelab.predict.findings import footprint
+from enclavelab.core.units import counted
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
 
@@ -74,7 +74,7 @@ def find(context: Context) -> Finding | None:
         fix=" ".join(f"For {', '.join(group)}, {fix}." for fix, group in by_fix.items())
         + " A run under gramine-direct, which needs no SGX, shows whether the program copes.",
         evidence=[
-            Evidence(kind="syscall", name=name, detail=footprint.counted(calls[name], "call"))
+            Evidence(kind="syscall", name=name, detail=counted(calls[name], "call"))
             for name in names
         ],
         breaks=breaks,

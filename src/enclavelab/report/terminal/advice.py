@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
-from enclavelab.core.units import format_rate, format_seconds, format_size, format_times
+from enclavelab.core.units import counted, format_rate, format_seconds, format_size, format_times
 from enclavelab.report.terminal.findings import findings_lines
 from enclavelab.report.terminal.porting import porting_lines
-from enclavelab.report.terminal.prediction import counted, title
+from enclavelab.report.terminal.prediction import title
 from enclavelab.report.terminal.text import bar, fit, labelled, shell_line
 from enclavelab.results.advice import Advice, Choice
 
@@ -136,7 +136,7 @@ def _threads(advice: Advice) -> Iterator[Text]:
 def _epc(advice: Advice) -> Iterator[Text]:
     if advice.epc:
         sizing = advice.prediction.sizing
-        used = format_size(sizing.total_working_set_bytes or sizing.working_set_bytes)
+        used = format_size(sizing.used_bytes)
         yield from labelled("EPC", f"slowdown as recorded, by size; the program uses {used}")
         target = advice.settings.values["epc_bytes"]
         yield from _bars(

@@ -55,7 +55,10 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
         return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
     can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
     if cause == "fork" and can_use_edmm:
-        return "Try EDMM, which adds pages only as they are mapped", ["--set", "edmm=true"]
+        return "Try EDMM, which forks sooner but makes mapping memory slower", [
+            "--set",
+            "edmm=true",
+        ]
     if cause == "edmm":
         return "Try an enclave that has all its pages from the start", ["--set", "edmm=false"]
     if prediction.platform != "sapphire-rapids":

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from enclavelab import _native
-from enclavelab.core.units import format_count, format_seconds, format_size, format_times
+from enclavelab.core.units import (
+    counted,
+    format_count,
+    format_rate,
+    format_seconds,
+    format_size,
+    format_times,
+)
 from enclavelab.report.terminal.findings import findings_lines
 from enclavelab.report.terminal.next_step import Invocation, next_step
 from enclavelab.report.terminal.text import WIDTH, bar, fit, labelled, shell_line
@@ -57,8 +64,8 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
         unit = "operations" if prediction.operations else "requests"
         yield from labelled(
             "Peak",
-            f"{_rate(server.native_throughput)} {unit} a second natively, "
-            f"{_rate(server.enclave_throughput)} {inside}, "
+            f"{format_rate(server.native_throughput)} {unit} a second natively, "
+            f"{format_rate(server.enclave_throughput)} {inside}, "
             f"with {counted(server.connections, 'connection')}",
         )
     else:
@@ -135,7 +142,7 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     yield from labelled("Calls", calls)
 
     memory = f"maps {format_size(sizing.peak_mapped_bytes)}"
-    used = f"uses {format_size(sizing.total_working_set_bytes or sizing.working_set_bytes)}"
+    used = f"uses {format_size(sizing.used_bytes)}"
     if sizing.enclave_bytes:
         memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
         used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
@@ -156,11 +163,3 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
 
 def _gross(prediction: Prediction) -> float:
     return sum(max(seconds, 0) for seconds in prediction.added_cpu_seconds.values())
-
-
-def _rate(rate: float) -> str:
-    return format_count(float(f"{rate:.3g}"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
