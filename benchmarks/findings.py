@@ -35,6 +35,7 @@ class Case:
     """The command after a fix to the program. Without one, the finding's options are applied."""
     platform: str | None = None
     overrides: list[str] = field(default_factory=list)
+    fixed_env: dict[str, str] = field(default_factory=dict)
 
 
 CASES = [
@@ -47,15 +48,22 @@ CASES = [
     Case("trusted-file-hashing", "habits reads 150 65536 input"),
     Case("encrypted-file-io", f"habits writes {128 * MIB} 65536 output"),
     Case("encrypted-file-io", f"habits writes {128 * MIB} 65536 scratch remove"),
+    Case("malloc-arenas", "footprints arenas_in_turn 12", fixed_env={"MALLOC_ARENA_MAX": "1"}),
+    Case("malloc-arenas", "footprints arenas 12", fixed_env={"MALLOC_ARENA_MAX": "1"}),
+    Case("large-reservation", "footprints reserve 1024", "footprints reserve 4"),
+    Case("thread-churn", "footprints workers 500", "footprints workers 1"),
+    Case("fork", "footprints helpers processes", "footprints helpers inline"),
+    Case("pipe-tls", "footprints stream pipe", "footprints stream memory"),
+    Case("edmm-churn", "footprints buffers", overrides=["edmm=true"]),
 ]
 
 
-def job(command: str, folder: Path) -> Job:
+def job(command: str, folder: Path, env: dict[str, str]) -> Job:
     name, *arguments = command.split()
     if not (folder / name).exists():
         compiler = ["cc", "-O1", "-pthread", "-o", folder / name, PROGRAMS / f"{name}.c"]
         subprocess.run(compiler, check=True)
-    return Job(target={"command": [str(folder / name), *arguments], "cwd": str(folder)})
+    return Job(target={"command": [str(folder / name), *arguments], "cwd": str(folder), "env": env})
 
 
 def settings(case: Case, options: list[str]) -> Settings:
@@ -71,25 +79,25 @@ def settings(case: Case, options: list[str]) -> Settings:
 
 
 def measure(case: Case, folder: Path, rounds: int) -> str:
-    def emulated(command: str, options: list[str]) -> float:
+    def emulated(command: str, options: list[str], env: dict[str, str]) -> float:
         (folder / "output").unlink(missing_ok=True)
-        target = job(command, folder)
+        target = job(command, folder, env)
         backend = open_backend("emulator", settings(case, options), launch=QUIET)
         with backend.session(target) as session:
-            # One thread that never waits: its CPU time is its run time on a quiet machine.
+            # CPU time, which other jobs on the machine disturb less than run time.
             return run_job(target, session.launch).cpu_seconds
 
-    profile = record(job(case.command, folder), folder / "profile", launch=QUIET)
+    profile = record(job(case.command, folder, {}), folder / "profile", launch=QUIET)
     found = {finding.id: finding for finding in predict(profile, settings(case, [])).findings}
     finding = found[case.finding]
     options = [] if case.fixed else finding.options
     trials = {
-        "before": lambda: emulated(case.command, []),
-        "after": lambda: emulated(case.fixed or case.command, options),
+        "before": lambda: emulated(case.command, [], {}),
+        "after": lambda: emulated(case.fixed or case.command, options, case.fixed_env),
     }
     samples = interleave(rounds, trials)
     gains = [one - other for one, other in zip(samples["before"], samples["after"], strict=True)]
-    promised = finding.gain.seconds
+    promised = finding.gain.cpu_seconds
     return (
         f"{case.finding} ({case.command}): predicted {promised:.2f} s, emulated "
         f"{statistics.median(gains):.2f} s, ratio {ratio(gains, [promised] * rounds)}"

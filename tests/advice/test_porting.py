@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from enclavelab.advice import advise
 from enclavelab.advice.porting import Sensitive, port_or_shim
 from enclavelab.cli.porting_options import sensitive_from
 from enclavelab.core.errors import BadInput
@@ -185,7 +186,23 @@ def test_recorded_calls_give_the_rate_and_share(paper):
 
 def test_a_symbol_that_is_never_called_is_named(paper):
     with pytest.raises(BadInput, match="sign"):
-        with_ecalls(paper, calls=0, share=0)()
+        with_ecalls(paper, calls=0, share=0)(share=0.1)
+
+
+def test_a_symbol_that_is_never_called_only_warns_if_nothing_is_asked(paper):
+    advice = advise(with_ecalls(paper, calls=0, share=0).profile)
+    assert advice.port_or_shim is None
+    assert any("'sign'" in warning for warning in advice.prediction.warnings)
+
+
+def test_the_symbols_that_were_called_are_used(paper):
+    profile = with_ecalls(paper, 5000).profile
+    used = profile.totals.ecalls[0]
+    uses = [used, used.model_copy(update={"symbol": "idle", "calls": 0, "cpu_ns": 0})]
+    totals = profile.totals.model_copy(update={"ecalls": uses})
+    answer = Asker(profile.model_copy(update={"totals": totals, "whole": totals}))()
+    assert answer.sensitive.symbols == ["sign"]
+    assert any("'idle'" in warning for warning in answer.warnings)
 
 
 def test_nothing_asked_gives_no_answer(paper):

@@ -17,7 +17,7 @@ KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "1073741824", "MALLOC_MMAP_THRESHOLD_":
 PAIRS = {
     "malloc-arenas": ("arenas 12", "arenas 12", ONE_ARENA, {}, "for 13 threads"),
     "large-reservation": ("reserve 4096", "reserve 16", {}, {}, "4 GiB, anonymous, PROT_NONE"),
-    "thread-slots": ("pool 16", "pool 2", {}, {}, "17 threads"),
+    "thread-slots": ("pool 16", "reserve 16", {}, {}, "17 threads"),
     "thread-churn": ("workers 500", "workers 1", {}, {}, "501 threads in all"),
     "fork": ("helpers processes", "helpers inline", {}, {}, "forks 3 times"),
     "pipe-tls": ("stream pipe", "stream memory", {}, {}, "31.3 MiB"),
@@ -53,7 +53,25 @@ def test_the_trigger_has_it_and_its_twin_does_not(case, found, name):
 @pytest.mark.parametrize("words", ["reserve 16", "pool 2", "workers 1", "lacking mremap"])
 @pytest.mark.parametrize("platform", ["sapphire-rapids", "ice-lake"])
 def test_a_healthy_program_has_none(case, found, words, platform):
-    assert not found(case(words), platform=platform).keys() & PAIRS.keys()
+    ids = found(case(words), platform=platform).keys() & PAIRS.keys()
+    assert ids == ({"thread-slots"} if words in ("pool 2", "workers 1") else set())
+
+
+@pytest.mark.parametrize("runtime", ["gramine", "sdk-port"])
+def test_a_second_thread_outgrows_the_default_slots(case, found, runtime):
+    assert found(case("pool 1"), runtime=runtime)["thread-slots"].breaks
+    assert "thread-slots" not in found(case("reserve 16"), runtime=runtime)
+
+
+def test_a_few_arenas_are_found_by_their_time(case, found):
+    assert "zeroing them takes" in found(case("arenas 4"))["malloc-arenas"].message
+    assert "malloc-arenas" not in found(case("arenas 4", ONE_ARENA))
+
+
+def test_edmm_is_suggested_for_forks_only_if_it_gains(case, found):
+    profile = case("helpers processes")
+    assert "edmm" in found(profile, overrides={"build_page_ns": "20us"})["fork"].fix
+    assert "edmm" not in found(profile, overrides={"build_page_ns": "1ns"})["fork"].fix
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def test_a_prediction_has_its_keys_and_reads_back(batch, tmp_path):
     data = json.loads(path.read_text())
     heading = [data[key] for key in ("format", "kind", "basis", "platform", "runtime", "calling")]
     assert heading == [1, "prediction", "predicted", "sapphire-rapids", "gramine", "exit"]
-    assert (data["operations"], data["findings"]) == (None, [])
+    assert data["operations"] is None
+    assert "thread-slots" in [finding["id"] for finding in data["findings"]]
     for part, keys in PROMISED.items():
         assert keys <= data[part].keys()
     assert read_result(path) == prediction

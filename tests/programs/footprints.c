@@ -34,6 +34,23 @@ ROLE(arenas) {
     compute(50);
 }
 
+static void *allocate_and_stay(void *unused) {
+    void *volatile block = malloc(100);
+    wait_for_all(0);
+    pause();
+    return block;
+}
+
+/* arenas_in_turn THREADS: each thread has its arena before the next starts. */
+ROLE(arenas_in_turn) {
+    pthread_barrier_init(&all_started, 0, 2);
+    for (long i = 0; i < number(2); i++) {
+        start(allocate_and_stay, 0);
+        wait_for_all(0);
+    }
+    compute(50);
+}
+
 /* reserve MIB: uses 4 MiB of it. */
 ROLE(reserve) {
     char *range = map(number(2) * MIB, PROT_NONE);

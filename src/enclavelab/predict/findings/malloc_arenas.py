@@ -51,7 +51,10 @@ def find(context: Context) -> Finding | None:
     else:
         message += f", and hold at most {format_size(arenas.used_bytes)}."
     if slows:
-        message += f" Mapping and zeroing them takes {format_seconds(gain.cpu_seconds)}."
+        message += (
+            f" Mapping and zeroing them takes {format_seconds(gain.cpu_seconds)}, "
+            "or up to twice that if the threads start together."
+        )
     return Finding(
         id="malloc-arenas",
         message=message,

@@ -55,7 +55,7 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
         return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
     can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
     if cause == "fork" and can_use_edmm:
-        return "Try EDMM, which forks sooner but makes mapping memory slower", [
+        return "Try EDMM, which forks sooner but maps memory more slowly", [
             "--set",
             "edmm=true",
         ]
