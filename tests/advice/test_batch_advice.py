@@ -1,15 +1,19 @@
 """Advice for real batch jobs, and the command that prints it."""
 
 import json
+import sys
 
 import pytest
 
 from enclavelab.advice import advise
+from enclavelab.advice.needs import needs
+from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
-from enclavelab.predict import predict
+from enclavelab.predict import predict, replay_batch
+from enclavelab.predict.workers import working
 from enclavelab.recording import record
 from enclavelab.report.terminal import advice_screen
 from enclavelab.results import read_result
@@ -38,6 +42,10 @@ def calls(team, folder):
 @pytest.fixture(scope="module")
 def compute(team, folder):
     return record(team(2, 200, 1_000_000, 0), folder / "compute.profile")
+
+
+def screen(advice) -> str:
+    return " ".join(line.plain.strip() for line in advice_screen(advice))
 
 
 def target(folder, **options):
@@ -76,7 +84,7 @@ def test_modes_within_each_others_range_are_too_close_to_call(calls, folder):
     alike = {"ocall_ns": "1us", "handover_ns": "1us", "refill_ns": "0ns"}
     advice = advise(calls, target(folder, cores=4, overrides=alike))
     assert advice.too_close_to_call
-    assert "too close to call" in " ".join(line.plain.strip() for line in advice_screen(advice))
+    assert "too close to call" in screen(advice)
 
 
 def test_a_threads_parameter_is_recorded_at_each_value(team, folder):
@@ -149,3 +157,54 @@ def test_the_command_writes_a_document_that_reads_back(calls, tmp_path):
 def test_contradictions_are_named(calls, options, message):
     with pytest.raises(BadInput, match=message):
         advise(calls, **options)
+
+
+def test_a_choice_with_more_threads_gets_slots_and_an_enclave_for_them(compute, folder):
+    advice = advise(compute, target(folder, cores=4, overrides={"edmm": False}))
+    assert advice.best.manifest["sgx.max_threads"] >= advice.best.threads + 4
+    assert f'sgx.enclave_size = "{advice.best.manifest["sgx.enclave_size"]}"' in screen(advice)
+    with working() as workers:
+        settings = advice.settings
+        few, many = (needs(study(compute, settings, workers, 0), settings, n) for n in (0, 30))
+    assert many.thread_slots >= 33 + 3
+    assert many.enclave_bytes >= few.enclave_bytes
+
+
+def test_a_gain_that_start_up_dwarfs_does_not_buy_an_insecure_mode(team, folder):
+    advice = advise(record(team(1, 300, 100, 0), folder / "brief.profile"), target(folder, cores=4))
+    assert advice.best.secure
+    assert "start-up" in screen(advice)
+    assert "slower" not in screen(advice).partition("Basis")[0]
+
+
+def test_no_replay_is_made_twice(calls, folder, monkeypatch):
+    made = []
+
+    def counted(profile, settings, *, native, progress):
+        made.append((native, frozenset(settings.table().items())))
+        return replay_batch(profile, settings, native=native, progress=progress)
+
+    monkeypatch.setattr("enclavelab.predict.replays.replay_batch", counted)
+    advise(calls, target(folder, cores=4))
+    assert len(made) == len(set(made)) > 8
+
+
+def test_a_vm_has_no_calling_mode_and_an_impossible_smt_is_named(compute):
+    text = screen(advise(compute, resolve_settings(platform="sev-snp", cores=2, smt=8)))
+    assert "exit" not in text
+    assert "--smt is 8" in text
+
+
+def test_ecalls_are_recorded_and_one_never_called_is_refused_after_one_run(tmp_path):
+    script = "open('runs', 'a').write('{threads}')"
+    target = {"command": [sys.executable, "-c", script], "cwd": str(tmp_path)}
+    with pytest.raises(BadInput, match="strfry"):
+        advise(Job(target=target, parameters={"threads": [1, 2, 3]}), ecalls=["strfry"])
+    assert (tmp_path / "runs").read_text() == "1"
+
+    script = "import ctypes; [ctypes.CDLL(None).strfry(bytes(8)) for _ in range(50)]"
+    asked = ["--ecall", "strfry", "--sensitive-bytes", "1M"]
+    done = enclavelab("advise", *asked, "--", sys.executable, "-c", script)
+    assert done.returncode == 0, done.stderr
+    assert "Port or shim?" in done.stdout
+    assert "strfry" in done.stdout

@@ -1,5 +1,6 @@
 """Advice for real servers."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -7,9 +8,13 @@ from rich.cells import cell_len
 
 import servers
 from enclavelab.advice import advise
+from enclavelab.advice.needs import needs
+from enclavelab.advice.refuted import reconciled
+from enclavelab.advice.study import study
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer
+from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
 from enclavelab.recording import record
 from enclavelab.report.terminal import advice_screen
@@ -92,3 +97,54 @@ def test_a_mode_that_the_runtime_lacks_is_shown_but_not_chosen(redis):
     assert [curve.calling for curve in advice.curves if not curve.available] == ["sse-software"]
     assert {choice.calling for choice in advice.choices} == {"exit", "exitless"}
     assert "research" in advice.notes[0]
+
+
+@pytest.mark.parametrize("runtime", ["gramine", "scone", "sdk-port"])
+def test_the_table_holds_each_choice_and_none_can_hang(memcached, runtime):
+    advice = advise(memcached, resolve_settings(runtime=runtime, cores=4))
+    for choice in advice.choices:
+        assert rates(advice, choice.calling)[choice.threads] == choice.throughput
+        assert "hangs" not in (choice.caveat or "")
+
+
+def test_findings_and_sweeps_agree_with_the_rest_under_local_clients(redis):
+    advice = advise(redis, resolve_settings(platform="skylake", cores=2, smt=1), load_threads=4)
+    here = next(point for point in advice.platforms if point.platform == "skylake")
+    assert here.slowdown == pytest.approx(advice.prediction.slowdown.estimate)
+    exits = next(choice for choice in advice.choices if choice.calling == "exit")
+    offered = advise(redis, resolve_settings(cores=4)).findings
+    [finding] = [each for each in offered if "exitless" in each.options]
+    corrected = reconciled(finding, exits)
+    assert (corrected.options, corrected.gain) == ([], None)
+    assert "exitless" not in corrected.fix
+    assert "pipeline" in corrected.fix
+
+
+def test_a_servers_threads_parameter_is_recorded_and_noise_changes_nothing():
+    server = [need("memcached", "memcached"), "-l", "{host}", "-p", "{port}", "-u", "nobody"]
+    load = [need("memcaslap", "libmemcached-tools"), "-s", "{host}:{port}", "-c", "16"]
+    many = os.cpu_count() + 1
+    job = Job(
+        target={"command": [*server, "-t", "{threads}"], "port": find_free_port()},
+        load={"command": [*load, "-x", "4000"]},
+        parameters={"threads": [many, 1]},
+    )
+    advice = advise(job, resolve_settings(cores=2))
+    assert (advice.scaling, advice.recorded_threads) == ("recorded", many)
+    assert list(rates(advice, "exit")) == [1, many]
+    assert any("took turns" in warning for warning in advice.warnings)
+    [given] = [each for each in advice.choices if (each.calling, each.threads) == ("exit", many)]
+    assert advice.best == given or not given.too_close_to_call
+
+
+def test_each_worker_process_is_an_enclave(tmp_path):
+    profile = record(servers.nginx(tmp_path, find_free_port()), tmp_path / "nginx.profile")
+    settings = resolve_settings(cores=8, overrides={"edmm": False})
+    advice = advise(profile, settings)
+    assert advice.workers == "process"
+    assert advice.best.enclaves == advice.best.threads + 1
+    assert any(line.plain.startswith("Processes") for line in advice_screen(advice))
+    with working() as workers:
+        few, many = (needs(study(profile, settings, workers, 0), settings, n) for n in (0, 30))
+    assert many.memory_bytes == (few.enclaves + 30) * many.enclave_bytes
+    assert many.added_startup_seconds > few.added_startup_seconds

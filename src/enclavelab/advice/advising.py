@@ -15,16 +15,22 @@ from enclavelab.advice.porting import (
     refuse_if_unportable,
     uncalled,
 )
+from enclavelab.advice.refuted import reconciled
 from enclavelab.advice.search import Search
 from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
-from enclavelab.advice.workers import Workers
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_size
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import Settings, resolve_settings, specs
 from enclavelab.predict import predict
-from enclavelab.profiles import Profile, open_profile
-from enclavelab.results.advice import Advice
+from enclavelab.predict.workers import Workers, finish, working
+from enclavelab.profiles import Profile, ecall_problems, open_profile
+from enclavelab.results.advice import Advice, Choice
+from enclavelab.sizing.threads import recorded_cpus
+
+# Recordings disagree when their native throughput dips by this factor.
+_DISAGREEMENT = 1.05
 
 
 def advise(
@@ -75,7 +81,12 @@ def advise(
                     progress=progress,
                 )
                 refuse_if_never_called(profiles[count])
-        return _advise(profiles, parameter, settings, load_threads, sensitive, ssbd, progress)
+                if problems := ecall_problems(profiles[count]):
+                    raise problems[0]
+        workers = stack.enter_context(working())
+        return _advise(
+            profiles, parameter, settings, load_threads, sensitive, ssbd, workers, progress
+        )
 
 
 def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
@@ -96,6 +107,7 @@ def _advise(
     load_threads: int,
     sensitive: Sensitive,
     ssbd: bool,
+    workers: Workers,
     progress: Callable[..., None],
 ) -> Advice:
     """`profiles` are by the value of `parameter`, the default first."""
@@ -105,30 +117,38 @@ def _advise(
     if porting is None:
         warnings = [*prediction.warnings, *uncalled(profile)]
         prediction = prediction.model_copy(update={"warnings": warnings})
-    settings, workers = prediction.settings, Workers(progress)
+    settings = prediction.settings
     made = workers.map(
-        "Pricing", lambda each: study(each, settings, workers, load_threads), profiles.values()
+        lambda each: study(each, settings, workers, load_threads),
+        profiles.values(),
+        lambda share: progress("Pricing", share),
     )
+    # These need nothing from the search, and fill the cores that it leaves idle.
+    platforms = workers.start(lambda: sweeps.platforms(made[0], settings))
+    epc = workers.start(lambda: sweeps.epc_sizes(made[0], settings))
     studies = dict(zip(profiles, made, strict=True)) if parameter else {made[0].threads: made[0]}
-    search = Search(studies, next(iter(studies)), settings, workers)
+    search = Search(studies, next(iter(studies)), settings, workers, progress)
 
     sides = search.edmm_sides()
     edmm = search.wants_edmm(sides)
     curves = search.curves(edmm)
-    bests = [best for curve in curves if (best := search.best_of(curve, edmm))]
+    bests = [best for curve in curves for best in search.best_of(curve, edmm)]
     ranked = choices.rank(search, [*bests, search.configuration("exit", search.threads, edmm)])
+    risky = [each for each in bests if each.calling in modes.CAN_HANG][:1]
+    fewer = search.map("Trying responders", lambda each: _fewer_responders(search, each), risky)
     kind, share = bound(prediction)
     return Advice(
         machine=prediction.machine,
         settings=settings,
         prediction=prediction,
-        findings=prediction.findings,
+        findings=[reconciled(finding, ranked[0]) for finding in prediction.findings],
         bound=kind,
         bound_share=share,
         load_threads=load_threads,
         recorded_threads=search.threads,
         scaling=search.scaling,
         threads_parameter=parameter,
+        workers="process" if made[0].in_processes else "thread",
         best=ranked[0],
         best_secure=next(choice for choice in ranked if choice.secure),
         choices=ranked,
@@ -138,11 +158,47 @@ def _advise(
         curves=curves,
         crossovers=choices.crossovers(curves),
         edmm=sides,
-        epc=sweeps.epc_sizes(made[0], settings, workers),
-        platforms=sweeps.platforms(made[0], settings, workers),
+        epc=finish([epc], lambda _: progress("Trying EPC sizes"))[0],
+        platforms=finish([platforms], lambda _: progress("Trying platforms"))[0],
         port_or_shim=porting,
-        notes=list(_notes(search, [choice.threads for choice in ranked])),
+        warnings=list(_warnings(search, ranked[0])),
+        notes=[*filter(None, fewer), *_notes(search, [choice.threads for choice in ranked])],
     )
+
+
+def _fewer_responders(search: Search, safe: modes.Configuration) -> str | None:
+    """What could hang is never chosen, but its gain is told."""
+    tuned = search.tuned(safe)
+    if tuned == safe:
+        return None
+    gain = search.throughput(tuned) / search.throughput(safe) - 1
+    return (
+        f"Cutting {safe.calling}'s responders from {safe.responders} to {tuned.responders} would "
+        f"make it {gain:.0%} faster, but it hangs if more threads block at once than in the "
+        "recording, so that is not advised."
+    )
+
+
+def _warnings(search: Search, best: Choice) -> Iterator[str]:
+    profile = search.study(search.threads).profile
+    if search.scaling == "recorded":
+        if search.zigzag > _DISAGREEMENT:
+            yield (
+                "The recordings disagree: native throughput falls and rises again by "
+                f"{search.zigzag - 1:.0%}. A smaller gain is ignored, and a crossover may be "
+                "noise. Record on a quiet machine, or for longer."
+            )
+        if max(search.studies) > (cpus := recorded_cpus(profile)):
+            yield (
+                f"Counts above {cpus} were recorded with more threads than this machine has "
+                "processors, so they took turns. Record on one as large as the target."
+            )
+    used = best.enclaves * profile.sizing.working_set_bytes
+    if best.enclaves > profile.sizing.peak_processes and used > search.settings.values["epc_bytes"]:
+        yield (
+            f"{best.enclaves} enclaves may use {format_size(used)}, which is more than the EPC. "
+            "The paging that the added ones cause is not counted."
+        )
 
 
 def _notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
@@ -151,8 +207,9 @@ def _notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
         yield reason
     if search.scaling == "hypothetical":
         yield (
-            "One thread served every request, and the program may have no way to use more, so "
-            "the choice keeps one. If it has, record it with more."
+            f"One {'process' if base.in_processes else 'thread'} served every request, and the "
+            "program may have no way to use more, so the choice keeps one. If it has, record it "
+            "with more."
         )
     elif search.scaling == "extrapolated":
         yield (

@@ -6,9 +6,9 @@ from enclavelab.results.prediction import Prediction
 _CAUSES: dict[Bound, tuple[str, ...]] = {
     "call": (
         *("transitions", "copies", "library_os", "traps", "clock_reads", "host_work", "polling"),
-        *("file_crypto", "pipe_crypto", "fork"),
+        *("file_crypto", "pipe_crypto", "fork", "allocation", "edmm"),
     ),
-    "memory": ("memory", "allocation", "edmm"),
+    "memory": ("memory",),
     "paging": ("paging",),
 }
 # A cost binds once it takes this share of the CPU time.

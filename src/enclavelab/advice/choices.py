@@ -6,7 +6,6 @@ and only the doubts that one has and the other lacks widen the result.
 """
 
 from itertools import product
-from math import log2
 
 from enclavelab.advice import modes
 from enclavelab.advice.modes import Configuration
@@ -15,18 +14,16 @@ from enclavelab.platforms import End
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
 from enclavelab.results.advice import Choice, Crossover, Curve, Share
+from enclavelab.sizing import manifest_size
 
 _ENDS: tuple[End, ...] = ("estimate", "low", "high")
-# How wrong an extrapolation may be for each doubling of the threads, and two recordings in all.
-_EXTRAPOLATION_DOUBT = 1.1
-_RECORDING_DOUBT = 1.05
 
 
 def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
-    """The best first. A mode that weakens security has to be worthwhile to be that."""
+    """The best first: the most secure and least changed of those that may be the fastest."""
     configurations = list(dict.fromkeys(configurations))
     cases = list(product(_ENDS, configurations))
-    search.workers.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
+    search.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
     # What hangs at one end of the constants has too few responders to rely on.
     configurations = [
         configuration
@@ -34,11 +31,20 @@ def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
         if all(search.throughput(configuration, end) for end in _ENDS)
     ]
 
-    def merit(configuration: Configuration) -> float:
-        return search.throughput(configuration) * (WORTHWHILE if _is_secure(configuration) else 1)
+    configurations.sort(key=lambda each: search.cost(each, search.throughput(each)))
+    best = _preferred(search, configurations)
+    secure = _preferred(search, list(filter(_is_secure, configurations)))
+    ranked = dict.fromkeys([best, secure, *configurations])
+    return [_choice(search, each, best) for each in ranked]
 
-    configurations.sort(key=merit, reverse=True)
-    return [_choice(search, each, configurations[0]) for each in configurations]
+
+def _preferred(search: Search, fastest_first: list[Configuration]) -> Configuration:
+    close = [each for each in fastest_first if _may_match(_share(search, each, fastest_first[0]))]
+    return min(close, key=lambda each: (not _is_secure(each), each.threads != search.threads))
+
+
+def _may_match(share: Share) -> bool:
+    return share.high >= 1 or share.estimate * WORTHWHILE >= 1
 
 
 def crossovers(curves: list[Curve]) -> list[Crossover]:
@@ -75,6 +81,13 @@ def _choice(search: Search, configuration: Configuration, best: Configuration) -
     replays = Replays(search.replay(configuration, native=True), estimate, low, high)
     profile = search.study(configuration.threads).profile
     share = _share(search, configuration, best)
+    needs, runtime = search.needs(configuration), search.settings.runtime
+    options, manifest = configuration.options(), configuration.manifest(runtime)
+    if needs.enclave_bytes and needs.grown:
+        options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
+    if runtime == "gramine" and needs.enclave_bytes and needs.thread_slots:
+        manifest["sgx.max_threads"] = needs.thread_slots
+        manifest["sgx.enclave_size"] = manifest_size(needs.enclave_bytes)
     return Choice(
         calling=configuration.calling,
         threads=configuration.threads,
@@ -83,12 +96,16 @@ def _choice(search: Search, configuration: Configuration, best: Configuration) -
         extrapolated=configuration.threads not in search.studies,
         secure=_is_secure(configuration),
         throughput=search.throughput(configuration),
-        startup_seconds=estimate.bill.startup_ns / 1e9,
+        startup_seconds=search.startup_seconds(configuration),
+        enclaves=needs.enclaves,
+        enclave_bytes=needs.enclave_bytes,
+        thread_slots=needs.thread_slots,
+        memory_bytes=needs.memory_bytes,
         slowdown=slowdown(profile, configuration.applied(search.settings), replays),
         share_of_best=share,
-        too_close_to_call=configuration != best and share.high >= 1,
-        options=configuration.options(),
-        manifest=configuration.manifest(search.settings.runtime),
+        too_close_to_call=configuration != best and _may_match(share),
+        options=[] if runtime == "vm" else options,
+        manifest=manifest,
         caveat=_caveat(search, configuration),
     )
 
@@ -105,15 +122,19 @@ def _caveat(search: Search, configuration: Configuration) -> str | None:
 
 
 def _share(search: Search, one: Configuration, best: Configuration) -> Share:
-    ratios = [search.throughput(one, end) / search.throughput(best, end) for end in _ENDS]
-    doubt = 1.0
+    doubt = search.threads_doubt(one.threads, best.threads)
     if one.calling != best.calling:
         doubt *= _polling_doubt(search, one) * _polling_doubt(search, best)
-    if one.threads != best.threads:
-        doublings = abs(log2(one.threads / best.threads))
-        recorded = search.scaling == "recorded"
-        doubt *= _RECORDING_DOUBT if recorded else _EXTRAPOLATION_DOUBT**doublings
-    return Share(estimate=ratios[0], low=min(ratios) / doubt, high=max(ratios) * doubt)
+
+    def ratio(end: End, error: float) -> float:
+        rate = search.throughput(one, end) * error
+        return search.cost(best, search.throughput(best, end)) / search.cost(one, rate)
+
+    return Share(
+        estimate=ratio("estimate", 1),
+        low=min(ratio(end, 1 / doubt) for end in _ENDS),
+        high=max(ratio(end, doubt) for end in _ENDS),
+    )
 
 
 def _polling_doubt(search: Search, configuration: Configuration) -> float:

@@ -46,10 +46,10 @@ class Configuration:
             words += ["--set", f"{RESPONDERS[self.calling]}={self.responders}"]
         return words + (["--set", "edmm=true"] if self.edmm else [])
 
-    def manifest(self, runtime: Runtime) -> dict[str, int | bool]:
+    def manifest(self, runtime: Runtime) -> dict[str, int | bool | str]:
         if runtime != "gramine":
             return {}
-        keys: dict[str, int | bool] = {"sgx.edmm_enable": self.edmm}
+        keys: dict[str, int | bool | str] = {"sgx.edmm_enable": self.edmm}
         if self.calling == "exitless" and self.responders:
             keys["sgx.insecure__rpc_thread_num"] = self.responders
         return keys

@@ -1,22 +1,27 @@
 """The search over calling mode, threads, responders and EDMM."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from math import log2
 
 from enclavelab.advice import modes
 from enclavelab.advice.modes import Configuration
+from enclavelab.advice.needs import Needs, needs
 from enclavelab.advice.study import Study
-from enclavelab.advice.workers import Workers
 from enclavelab.platforms import Calling, End, Settings, specs
 from enclavelab.predict.replay import Replay, TooFewResponders
 from enclavelab.predict.replays import at_end
+from enclavelab.predict.workers import Item, Result, Workers
 from enclavelab.results.advice import Curve, EdmmSide, Point, Scaling
+from enclavelab.sizing import hardware_threads
 
 WORTHWHILE = 1.02
 """A smaller gain than this does not justify a change."""
 
-# Responders are searched at this many of a server's best thread counts.
-_MOST_TUNED = 3
+# How wrong an extrapolation may be for each doubling of the threads, and two recordings at least.
+_EXTRAPOLATION_DOUBT = 1.1
+_RECORDING_DOUBT = 1.05
 _LADDER = (*range(1, 9), 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
@@ -24,11 +29,52 @@ class Search:
     """`studies` has the recordings by their threads. Other counts come from `threads`' own."""
 
     def __init__(
-        self, studies: Mapping[int, Study], threads: int, settings: Settings, workers: Workers
+        self,
+        studies: Mapping[int, Study],
+        threads: int,
+        settings: Settings,
+        workers: Workers,
+        progress: Callable[..., None],
     ) -> None:
         self.studies, self.threads, self.settings = studies, threads, settings
-        self.workers = workers
+        self._workers, self._progress = workers, progress
         self.scaling: Scaling = "recorded" if len(studies) > 1 else studies[threads].scaling
+
+    def map(
+        self, message: str, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
+        return self._workers.map(work, items, lambda share: self._progress(message, share))
+
+    @cached_property
+    def zigzag(self) -> float:
+        """The deepest dip in the recordings' native throughput, which threads cannot explain."""
+        rates = [
+            self.throughput(Configuration("exit", threads, False), native=True)
+            for threads in sorted(self.studies)
+        ]
+        return max(
+            min(max(rates[: at + 1]), max(rates[at:])) / rates[at] for at in range(len(rates))
+        )
+
+    def threads_doubt(self, one: int, other: int) -> float:
+        """The factor by which a comparison of two thread counts may be wrong."""
+        if self.scaling == "recorded" and one != other:
+            return _RECORDING_DOUBT * self.zigzag
+        return float(_EXTRAPOLATION_DOUBT ** abs(log2(one / other)))
+
+    def needs(self, configuration: Configuration) -> Needs:
+        threads, settings = configuration.threads, configuration.applied(self.settings)
+        added = 0 if threads in self.studies else threads - self.threads
+        return needs(self.study(threads), settings, added)
+
+    def startup_seconds(self, configuration: Configuration) -> float:
+        recorded = self.replay(configuration).bill.startup_ns / 1e9
+        return recorded + self.needs(configuration).added_startup_seconds
+
+    def cost(self, configuration: Configuration, throughput: float) -> float:
+        """Seconds for an operation. A batch job pays for its start-up every time."""
+        is_server = self.study(self.threads).profile.window
+        return 1 / throughput + (0 if is_server else self.startup_seconds(configuration))
 
     def study(self, threads: int) -> Study:
         return self.studies.get(threads, self.studies[self.threads])
@@ -81,7 +127,7 @@ class Search:
                 startup_seconds=self.replay(configuration).bill.startup_ns / 1e9,
             )
 
-        return self.workers.map("Trying EDMM", side, [False, True])
+        return self.map("Trying EDMM", side, [False, True])
 
     def wants_edmm(self, sides: list[EdmmSide]) -> bool:
         """A batch job pays for its start-up every time. For a server that only breaks a tie."""
@@ -104,14 +150,17 @@ class Search:
         def point(case: tuple[int, Calling | None]) -> Point:
             threads, calling = case
             configuration = self.configuration(calling or "exit", threads, edmm)
+            if calling not in modes.CAN_HANG:
+                configuration = self.tuned(configuration)
             return Point(
                 threads=threads,
+                responders=configuration.responders,
                 throughput=self.throughput(configuration, native=calling is None),
                 extrapolated=threads not in self.studies,
             )
 
         cases = [(threads, calling) for threads in counts for calling in reversed(callings)]
-        points = dict(zip(cases, self.workers.map("Trying threads", point, cases), strict=True))
+        points = dict(zip(cases, self.map("Trying threads", point, cases), strict=True))
         return [
             Curve(
                 calling=calling,
@@ -121,29 +170,32 @@ class Search:
             for calling in callings
         ]
 
-    def best_of(self, curve: Curve, edmm: bool) -> Configuration | None:
-        """A mode's best threads, and then its best responders. Near ties go to the least change."""
-        may_change = self.scaling != "hypothetical"
-        points = [point for point in curve.points if may_change or not point.extrapolated]
-        if not (points and curve.calling and curve.available):
-            return None
-        top = max(point.throughput for point in points)
-        near = [point.threads for point in points if point.throughput * WORTHWHILE >= top]
-        threads = self.threads if self.threads in near else min(near)
-        best = self.configuration(curve.calling, threads, edmm)
-        tried = [best]
-        if self.study(self.threads).profile.window:  # a server's simulation costs next to nothing
-            leading = sorted(points, key=lambda point: -point.throughput)[:_MOST_TUNED]
-            tried += [self.configuration(curve.calling, point.threads, edmm) for point in leading]
-        fewer = [
-            replace(configuration, responders=count)
-            for configuration in dict.fromkeys(tried)
-            for count in self._fewer_responders(configuration)
-        ]
-        rates = self.workers.map("Trying responders", self.throughput, fewer)
-        for configuration, rate in zip(fewer, rates, strict=True):
-            if rate > WORTHWHILE * self.throughput(best):
-                best = configuration
+    def best_of(self, curve: Curve, edmm: bool) -> list[Configuration]:
+        """A mode's best point, and that of the given threads. Doubt goes to the least change."""
+        if not (curve.calling and curve.available):
+            return []
+        rates = {
+            Configuration(curve.calling, point.threads, edmm, point.responders): point.throughput
+            for point in curve.points
+            if self.scaling != "hypothetical" or not point.extrapolated
+        }
+        if not rates:
+            return []
+        costs = {each: self.cost(each, rate) for each, rate in rates.items()}
+        noise = _RECORDING_DOUBT * self.zigzag if self.scaling == "recorded" else WORTHWHILE
+        near = [each for each, cost in costs.items() if cost <= noise * min(costs.values())]
+        given = [each for each in rates if each.threads == self.threads]
+        if given and given[0] in near:
+            return given
+        return [near[0], *given]
+
+    def tuned(self, configuration: Configuration) -> Configuration:
+        """With fewer responders, if that is faster."""
+        best = configuration
+        for count in self._fewer_responders(configuration):
+            fewer = replace(configuration, responders=count)
+            if self.throughput(fewer) > WORTHWHILE * self.throughput(best):
+                best = fewer
         return best
 
     def _fewer_responders(self, configuration: Configuration) -> list[int]:
@@ -161,7 +213,7 @@ class Search:
     def _thread_counts(self) -> list[int]:
         if self.scaling in ("recorded", "fixed"):
             return sorted(self.studies)
-        hardware = int(self.settings.values["cores"] * self.settings.values["smt"])
+        hardware = hardware_threads(self.settings)
         most = min(max(hardware, self.threads), self.study(self.threads).most_threads or hardware)
         most = min(most, 8) if self.scaling == "hypothetical" else most
         counts = {count for count in (*_LADDER, hardware) if count <= most}

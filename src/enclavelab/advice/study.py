@@ -1,20 +1,13 @@
 """One recording, replayed under many settings. Nothing is priced or simulated twice."""
 
-from collections.abc import Hashable
-
-from enclavelab.advice.workers import Once, Workers
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings, specs
-from enclavelab.predict.replay import PricedServer, Replay, replay_batch, team_ns
-from enclavelab.predict.replays import with_values
+from enclavelab.predict.replay import Replay, team_ns
+from enclavelab.predict.replays import priced_server, replay_key, run_replay, with_values
+from enclavelab.predict.workers import Workers
 from enclavelab.profiles import Profile
 from enclavelab.results.advice import Scaling
 
-# All that a replay with no enclave depends on.
-_MACHINE = (
-    *("cpu_speed", "cores", "smt", "smt_slowdown", "futex_wake_ns"),
-    *("wake_latency_ns", "context_switch_ns", "time_slice_ns", "timer_slack_ns"),
-)
 # A batch job with more serial work than this is not taken to have a number of threads to choose.
 _MOSTLY_SERIAL = 0.5
 
@@ -27,15 +20,23 @@ class Study:
     most_threads: int | None = None
 
     def __init__(self, profile: Profile, workers: Workers) -> None:
-        self.profile, self._check = profile, workers.check
-        self._replays: Once[Replay] = Once()
+        self.profile, self._check, self._once = profile, workers.check, workers.once
+
+    @property
+    def in_processes(self) -> bool:
+        """Its workers are processes, and so each is an enclave."""
+        return self.profile.sizing.peak_threads <= 1 < self.profile.sizing.peak_processes
+
+    def as_recorded(self, settings: Settings, native: bool = False) -> Replay:
+        """As `predict` has it: with the recorded threads, and any clients elsewhere."""
+        return run_replay(self.profile, settings, native, self._check)
 
     def replay(
         self, settings: Settings, threads: int | None = None, native: bool = False
     ) -> Replay:
         other = None if threads == self.threads else threads
-        key = (_key(settings, native), other)
-        return self._replays.get(key, lambda: self._replay(settings, other, native))
+        key = ("study", replay_key(self.profile, settings, native), other)
+        return self._once(key, lambda: self._replay(settings, other, native))
 
     def throughput(self, replay: Replay) -> float:
         work = replay.window.requests if replay.window else 1
@@ -60,8 +61,7 @@ class ServerStudy(Study):
     ) -> None:
         super().__init__(profile, workers)
         self._load_threads = load_threads
-        self._priced: Once[PricedServer] = Once()
-        window = self._price(settings, native=True).window
+        window = priced_server(profile, settings, True, self._check).window
         if not window.requests:
             raise BadInput(
                 "The server read no request during the load, so there is nothing to choose by.",
@@ -75,16 +75,8 @@ class ServerStudy(Study):
         else:
             self.scaling = "extrapolated" if self.threads > 1 else "hypothetical"
 
-    def _price(self, settings: Settings, native: bool) -> PricedServer:
-        knobs = {name: spec.default for name, spec in specs().items() if spec.group == "calling"}
-        plain = with_values(settings, **knobs).model_copy(update={"calling": "exit"})
-        return self._priced.get(
-            plain.values["cpu_speed"] if native else _key(plain, native),
-            lambda: PricedServer(self.profile, plain, native=native, progress=self._check),
-        )
-
     def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
-        return self._price(settings, native).peak(
+        return priced_server(self.profile, settings, native, self._check).peak(
             settings, threads=threads, client_threads=self._load_threads, progress=self._check
         )
 
@@ -110,8 +102,8 @@ class BatchStudy(Study):
 
     def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
         if threads is None:
-            return replay_batch(self.profile, settings, native=native, progress=self._check)
-        recorded_settings = self._as_recorded(settings, threads)
+            return self.as_recorded(settings, native)
+        recorded_settings = self._with_recorded_responders(settings, threads)
         recorded = self.replay(recorded_settings, native=native)
         assert recorded.team is not None
         before, after = (
@@ -122,7 +114,7 @@ class BatchStudy(Study):
         elapsed_ns = recorded.elapsed_ns + parallel_ns * (after / before - 1)
         return recorded.model_copy(update={"elapsed_ns": elapsed_ns})
 
-    def _as_recorded(self, settings: Settings, threads: int) -> Settings:
+    def _with_recorded_responders(self, settings: Settings, threads: int) -> Settings:
         """With the responders that `threads` add or save taken back."""
         fewer = self.process_threads(threads) - self.process_threads(self.threads)
         counts = {
@@ -137,9 +129,3 @@ def study(profile: Profile, settings: Settings, workers: Workers, load_threads: 
     if profile.window is None:
         return BatchStudy(profile, settings, workers)
     return ServerStudy(profile, settings, workers, load_threads)
-
-
-def _key(settings: Settings, native: bool) -> Hashable:
-    if native:
-        return tuple(settings.values[name] for name in _MACHINE)
-    return frozenset(settings.table().items())

@@ -1,7 +1,6 @@
 """The job as recorded, with other EPC sizes and on other platforms."""
 
 from enclavelab.advice.study import Study
-from enclavelab.advice.workers import Workers
 from enclavelab.core.units import MIB
 from enclavelab.platforms import Settings, load_platform, platform_names, resolve_settings, specs
 from enclavelab.predict.replay import Replay, TooFewResponders
@@ -13,7 +12,7 @@ _SMALLEST_EPC_BYTES = 16 * MIB
 _PAGE_BYTES = 4096
 
 
-def epc_sizes(study: Study, settings: Settings, workers: Workers) -> list[EpcPoint]:
+def epc_sizes(study: Study, settings: Settings) -> list[EpcPoint]:
     """The target's size, and powers of two down from the first that holds the working set."""
     if settings.runtime == "vm":
         return []
@@ -29,10 +28,10 @@ def epc_sizes(study: Study, settings: Settings, workers: Workers) -> list[EpcPoi
         return EpcPoint(bytes=size, slowdown=ratio, epc_faults=round(replay.bill.epc_faults))
 
     sizes.add(int(settings.values["epc_bytes"]))
-    return workers.map("Trying EPC sizes", point, sorted(sizes))
+    return [point(size) for size in sorted(sizes)]
 
 
-def platforms(study: Study, settings: Settings, workers: Workers) -> list[PlatformPoint]:
+def platforms(study: Study, settings: Settings) -> list[PlatformPoint]:
     """Fastest first. Each has its own costs and EPC, and the target's cores."""
 
     def point(name: str) -> PlatformPoint | None:
@@ -50,12 +49,12 @@ def platforms(study: Study, settings: Settings, workers: Workers) -> list[Platfo
         )
 
     names = dict.fromkeys([settings.platform, *platform_names()])
-    points = workers.map("Trying platforms", point, names)
+    points = map(point, names)
     return sorted(filter(None, points), key=lambda point: point.slowdown)
 
 
 def _slowdown(study: Study, settings: Settings) -> tuple[float, Replay]:
-    replay, native = study.replay(settings), study.replay(settings, native=True)
+    replay, native = study.as_recorded(settings), study.as_recorded(settings, native=True)
     return replay.elapsed_ns / native.elapsed_ns if native.elapsed_ns else 1, replay
 
 

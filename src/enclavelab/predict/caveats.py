@@ -21,6 +21,7 @@ _LARGE_RECORDER_SHARE = 0.5
 _REPLAY_MISMATCH = 1.3
 _NOTICEABLE_SECONDS = 0.1
 _MOST_NAMES = 3
+_MOST_SMT = 2
 _FEW_REQUESTS = 1000
 _SHORT_SECONDS = 0.5
 _PAGE_BYTES = 4096
@@ -81,6 +82,11 @@ def warnings(
     yield from _sampling(profile, settings)
     yield from _mounts(profile, settings)
     yield from _brevity(replays)
+    if (smt := settings.values["smt"]) > _MOST_SMT:
+        yield (
+            f"No processor with SGX or SEV has more than {_MOST_SMT} hardware threads a core, and "
+            f"--smt is {smt:g}. For more cores, use --cores."
+        )
     yield from profile.run.warnings
     window, bill = replays.estimate.window, replays.estimate.bill
     if window and not window.requests:

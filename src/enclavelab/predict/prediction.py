@@ -12,6 +12,7 @@ from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import Context, find_all
 from enclavelab.predict.replays import Replays, run_replays
 from enclavelab.predict.slowdown import slowdown
+from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results import prediction as result
 
@@ -56,6 +57,7 @@ def predict(
     return _predict(profile, settings, progress)
 
 
+@working()
 def _predict(
     profile: Profile, settings: Settings, progress: Callable[..., None]
 ) -> result.Prediction:

@@ -1,18 +1,18 @@
 """The replays that one prediction needs, side by side."""
 
-import os
-import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from enclavelab.platforms import End, Settings
+from enclavelab.platforms import End, Settings, specs
 from enclavelab.predict.replay import PricedServer, Replay, Share, replay_batch
+from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
 
-# Each replay holds up to 50 MB of events.
-_MOST_AT_ONCE = 3
-_PROGRESS_SECONDS = 0.1
+# All that a replay with no enclave depends on.
+_MACHINE = (
+    *("cpu_speed", "cores", "smt", "smt_slowdown", "futex_wake_ns"),
+    *("wake_latency_ns", "context_switch_ns", "time_slice_ns", "timer_slack_ns"),
+)
 # These act on the native side as well, so their ends are not the ends of a ratio.
 _ON_BOTH_SIDES = ("cores", "smt", "smt_slowdown", "wake_latency_ns", "context_switch_ns")
 
@@ -45,17 +45,60 @@ def run_replays(profile: Profile, settings: Settings, progress: Callable[[float]
             )
         wanted["as_recorded_at_speed"] = (recorded_on, True)
         wanted["as_recorded"] = (with_values(recorded_on, cpu_speed=1), True)
-    cases = list(wanted.values())
-    distinct = [case for index, case in enumerate(cases) if case not in cases[:index]]
-    replays = run_all(profile, distinct, progress)
-    return Replays(**{name: replays[distinct.index(case)] for name, case in wanted.items()})
+    replays = run_all(profile, list(wanted.values()), progress)
+    return Replays(**dict(zip(wanted, replays, strict=True)))
+
+
+def run_all(
+    profile: Profile, cases: list[tuple[Settings, bool]], progress: Callable[[float], None]
+) -> list[Replay]:
+    shares = [0.0] * len(cases)
+    with working() as workers:
+
+        def run(index: int) -> Replay:
+            def tell(share: float) -> None:
+                workers.check(share)
+                shares[index] = max(shares[index], share)
+
+            replay = run_replay(profile, *cases[index], tell)
+            shares[index] = 1.0
+            return replay
+
+        return workers.map(run, range(len(cases)), lambda _: progress(sum(shares) / len(shares)))
 
 
 def run_replay(profile: Profile, settings: Settings, native: bool, progress: Share) -> Replay:
-    """A batch job's whole run, or a server at its peak."""
-    if profile.window is None:
-        return replay_batch(profile, settings, native=native, progress=progress)
-    return PricedServer(profile, settings, native=native, progress=progress).peak(progress=progress)
+    """A batch job's whole run, or a server at its peak. Inside `working`, it is made once."""
+
+    def make() -> Replay:
+        if profile.window is None:
+            return replay_batch(profile, settings, native=native, progress=progress)
+        return priced_server(profile, settings, native, progress).peak(settings, progress=progress)
+
+    with working() as workers:
+        return workers.once(("replay", replay_key(profile, settings, native)), make)
+
+
+def priced_server(
+    profile: Profile, settings: Settings, native: bool, progress: Share
+) -> PricedServer:
+    """Inside `working`, settings that differ only in how calls are made share one pricing."""
+    knobs = {name: spec.default for name, spec in specs().items() if spec.group == "calling"}
+    plain = with_values(settings, **knobs).model_copy(update={"calling": "exit"})
+    with working() as workers:
+        return workers.once(
+            ("priced", replay_key(profile, plain, native)),
+            lambda: PricedServer(profile, plain, native=native, progress=progress),
+        )
+
+
+def replay_key(profile: Profile, settings: Settings, native: bool) -> Hashable:
+    """Equal for replays that must come out the same."""
+    with working() as workers:  # keeps it alive, so that no other profile gets its id
+        workers.once(("profile", id(profile)), lambda: profile)
+    if native:
+        return id(profile), tuple(settings.values[name] for name in _MACHINE)
+    return id(profile), frozenset(settings.table().items()), frozenset(settings.mounts.items())
 
 
 def with_values(settings: Settings, **values: float) -> Settings:
@@ -66,31 +109,3 @@ def at_end(settings: Settings, end: End) -> Settings:
     table = settings.table(end)
     moved = {name: table[name] for name in settings.ends if name not in _ON_BOTH_SIDES}
     return with_values(settings, **moved)
-
-
-def run_all(
-    profile: Profile, cases: list[tuple[Settings, bool]], progress: Callable[[float], None]
-) -> list[Replay]:
-    shares = [0.0] * len(cases)
-    stop = threading.Event()
-
-    def run(index: int) -> Replay:
-        def tell(share: float) -> None:
-            if stop.is_set():
-                raise CancelledError
-            shares[index] = max(shares[index], share)
-
-        settings, native = cases[index]
-        return run_replay(profile, settings, native, tell)
-
-    with ThreadPoolExecutor(min(_MOST_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
-        try:
-            futures = [pool.submit(run, index) for index in range(len(cases))]
-            for index, future in enumerate(futures):
-                while not wait([future], _PROGRESS_SECONDS).done:
-                    progress(sum(shares) / len(shares))
-                future.result()
-                shares[index] = 1.0
-            return [future.result() for future in futures]
-        finally:
-            stop.set()

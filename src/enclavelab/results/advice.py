@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.platforms import Calling, Runtime
 from enclavelab.results.document import Document, Part
 from enclavelab.results.finding import Finding
@@ -17,6 +19,7 @@ class Point(Part):
     throughput: float
     """A server's peak, in operations or requests a second. For a batch job, runs a second."""
     extrapolated: bool
+    responders: int | None = None
 
 
 class Curve(Part):
@@ -37,7 +40,7 @@ class Crossover(Part):
 
 
 class Share(Part):
-    """A choice's throughput over the best's, with the same constants on both sides."""
+    """A choice's speed over the best's, at the same constants. A batch job counts its start-up."""
 
     estimate: float
     low: float
@@ -54,14 +57,21 @@ class Choice(Part):
     secure: bool
     throughput: float
     startup_seconds: float
+    enclaves: int = 1
+    """Alive at once: one for each process, and none in a VM."""
+    enclave_bytes: int | None = None
+    """The size to give each. None with EDMM."""
+    thread_slots: int | None = None
+    memory_bytes: int = 0
+    """Of EPC, RAM and swap, for all the enclaves."""
     slowdown: Slowdown
     """Against a native run with as many threads."""
     share_of_best: Share
     too_close_to_call: bool
-    """It is not the best, and `share_of_best` reaches 1."""
+    """It is not the best, and may be as fast."""
     options: list[str]
     """The words that give these settings to `predict` and `run`."""
-    manifest: dict[str, int | bool]
+    manifest: dict[str, int | bool | str]
     """Gramine's keys for them."""
     caveat: str | None
 
@@ -102,10 +112,12 @@ class Advice(Document):
     scaling: Scaling
     """Where other thread counts come from. No `hypothetical` one is ever chosen."""
     threads_parameter: str | None
+    workers: Literal["thread", "process"] = "thread"
+    """What every count of `threads` here counts."""
     best: Choice
     best_secure: Choice
     choices: list[Choice]
-    """Each mode at its best, and the job as it is, fastest first."""
+    """Each mode at its best, and the job as it is: the best, the best secure, then by speed."""
     too_close_to_call: bool
     """Another calling mode may be as fast as the best."""
     curves: list[Curve]
@@ -115,4 +127,6 @@ class Advice(Document):
     epc: list[EpcPoint]
     platforms: list[PlatformPoint]
     port_or_shim: PortOrShim | None = None
+    warnings: list[str] = Field(default_factory=list)
+    """Beyond those of the prediction."""
     notes: list[str]

@@ -1,5 +1,6 @@
 """Advice on one screen, the conclusion first."""
 
+import json
 from collections.abc import Iterable, Iterator
 
 from rich.text import Text
@@ -10,13 +11,15 @@ from enclavelab.report.terminal.porting import porting_lines
 from enclavelab.report.terminal.prediction import title
 from enclavelab.report.terminal.text import bar, fit, labelled, shell_line
 from enclavelab.results.advice import Advice, Choice
+from enclavelab.results.prediction import Slowdown
 
 _BAR_WIDTH = 24
 _COLUMN = 14
+_PLURALS = {"thread": "threads", "process": "processes"}
 _BOUNDS = {
-    "call": "goes on calls to the host and what they carry",
+    "call": "goes on system calls, and the data and memory that they move",
     "compute": "is the program's own work",
-    "memory": "goes on protecting and allocating memory",
+    "memory": "goes on protecting memory",
     "paging": "goes on EPC paging",
 }
 
@@ -45,12 +48,13 @@ def _conclusion(advice: Advice) -> Iterator[Text]:
     for other in advice.choices[1:]:
         share = other.share_of_best
         verdict = (
-            f"{_name(other)} gives {share.estimate:.0%} of the best's speed "
+            f"{_name(advice, other)} gives {share.estimate:.0%} of the best's speed "
             f"(range {share.low:.0%} to {share.high:.0%})"
         )
         if other.too_close_to_call:
             verdict += ": too close to call"
-            verdict += ", so prefer the secure one" if other == secure else ""
+            if best.secure and not other.secure:
+                verdict += ", so the secure one is chosen"
         yield from labelled("Versus", f"{verdict}.")
     hardware = "SEV" if advice.settings.runtime == "vm" else "SGX"
     basis = f"Every figure is predicted, not measured on {hardware}"
@@ -61,36 +65,49 @@ def _conclusion(advice: Advice) -> Iterator[Text]:
 
 def _choice(label: str, advice: Advice, choice: Choice) -> Iterator[Text]:
     slowdown = choice.slowdown
-    parts = [_name(choice)]
+    parts = [_name(advice, choice)]
     if advice.edmm or choice.edmm:
         parts.append(f"EDMM {'on' if choice.edmm else 'off'}")
     also = "; also the best that is secure" if label == "Best" and choice.secure else ""
     yield from labelled(label, ", ".join(parts) + also, "bold magenta")
     yield from labelled(
         "",
-        f"{_speed(advice, choice.throughput, unit=True)}, {format_times(slowdown.estimate)} slower "
-        f"than native (range {format_times(slowdown.low)} to {format_times(slowdown.high)})",
+        f"{_speed(advice, choice.throughput, unit=True)}, {_slowdown(slowdown)}"
+        + (f", start-up {format_seconds(choice.startup_seconds)}" if choice.enclaves else ""),
     )
+    if choice.enclaves > 1:
+        total = format_size(choice.memory_bytes)
+        yield from labelled("", f"It runs {choice.enclaves} enclaves, which take {total} in all.")
+    if choice.enclave_bytes and not choice.manifest:
+        slots = f" and {choice.thread_slots} thread slots" if choice.thread_slots else ""
+        yield from labelled("", f"Give an enclave {format_size(choice.enclave_bytes)}{slots}.")
     if choice.caveat:
         yield from labelled("", choice.caveat)
     if choice.threads != advice.recorded_threads:
         name = advice.threads_parameter
-        knob = f"the job's parameter {name}" if name else "the program's own thread count"
+        knob = (
+            f"the job's parameter {name}" if name else f"the program's own {advice.workers} count"
+        )
         yield from labelled("", f"Set {knob} to {choice.threads}, from {advice.recorded_threads}.")
     # Never wrapped, so that they can be copied.
-    yield Text.assemble("          options:  ", (shell_line(choice.options), "cyan"))
+    if choice.options:
+        yield Text.assemble("          options:  ", (shell_line(choice.options), "cyan"))
     for index, (key, value) in enumerate(choice.manifest.items()):
         lead = "" if index else "manifest:"
-        yield Text.assemble(f"          {lead:<10}", (f"{key} = {str(value).lower()}", "cyan"))
+        yield Text.assemble(f"          {lead:<10}", (f"{key} = {json.dumps(value)}", "cyan"))
 
 
 def _as_recorded(advice: Advice) -> Iterator[Text]:
     prediction, slowdown = advice.prediction, advice.prediction.slowdown
     yield from labelled(
         "As given",
-        f"{format_times(slowdown.estimate)} slower (range {format_times(slowdown.low)} to "
-        f"{format_times(slowdown.high)}) with {prediction.calling} calls"
-        + (" and the clients elsewhere" if advice.load_threads else ""),
+        _slowdown(slowdown)
+        + (f" with {prediction.calling} calls" if prediction.runtime != "vm" else "")
+        + (
+            ", and the clients elsewhere, as in the findings and the bars"
+            if advice.load_threads
+            else ""
+        ),
     )
     yield from labelled(
         "Class",
@@ -98,20 +115,25 @@ def _as_recorded(advice: Advice) -> Iterator[Text]:
     )
     if advice.edmm:
         off, on = advice.edmm
+        before, after = _speed(advice, off.throughput), _speed(advice, on.throughput, unit=True)
+        same = before == _speed(advice, on.throughput)
         yield from labelled(
             "EDMM",
             f"takes start-up from {format_seconds(off.startup_seconds)} to "
-            f"{format_seconds(on.startup_seconds)}, and {_speed(advice, off.throughput)} to "
-            f"{_speed(advice, on.throughput, unit=True)}",
+            f"{format_seconds(on.startup_seconds)}, and "
+            + (f"leaves it at {after}" if same else f"{before} to {after}"),
         )
-    for warning in prediction.warnings:
+    for warning in (*prediction.warnings, *advice.warnings):
         yield from labelled("Warning", warning, "bold yellow")
 
 
 def _threads(advice: Advice) -> Iterator[Text]:
     what = f"{_unit(advice)} a second" if advice.prediction.server else "run time"
-    yield from labelled("Threads", f"{what} in each calling mode; * marks a mode's choice")
-    names = "".join(f"{curve.calling or 'native':>{_COLUMN - 1}} " for curve in advice.curves)
+    vm = advice.settings.runtime == "vm"
+    legend = "; * marks the choice" if vm else " in each calling mode; * marks a mode's choice"
+    yield from labelled(_PLURALS[advice.workers].capitalize(), what + legend)
+    heads = [("VM" if vm else each.calling) if each.calling else "native" for each in advice.curves]
+    names = "".join(f"{head:>{_COLUMN - 1}} " for head in heads)
     yield Text(f"{'':8}{names}".rstrip(), "bold")
     firsts = {choice.calling: choice.threads for choice in reversed(advice.choices)}
     other = "only if it can" if advice.scaling == "hypothetical" else "extrapolated"
@@ -126,11 +148,12 @@ def _threads(advice: Advice) -> Iterator[Text]:
     for crossover in advice.crossovers:
         yield from labelled(
             "Crossover",
-            f"{crossover.ahead} overtakes {crossover.behind} at {crossover.threads} threads"
+            f"{crossover.ahead} overtakes {crossover.behind} at "
+            + _workers(advice, crossover.threads)
             + (" (extrapolated)" if crossover.extrapolated else ""),
         )
     if not advice.crossovers and len(advice.curves) > 2 and len(advice.curves[0].points) > 1:
-        yield from labelled("Crossover", "none at these thread counts")
+        yield from labelled("Crossover", "none at these counts")
 
 
 def _epc(advice: Advice) -> Iterator[Text]:
@@ -165,8 +188,18 @@ def _bars(rows: list[tuple[str, float, bool]]) -> Iterator[Text]:
         )
 
 
-def _name(choice: Choice) -> str:
-    name = f"{choice.calling} with {counted(choice.threads, 'thread')}"
+def _slowdown(slowdown: Slowdown) -> str:
+    low, high = format_times(slowdown.low), format_times(slowdown.high)
+    return f"slowdown {format_times(slowdown.estimate)} (range {low} to {high})"
+
+
+def _workers(advice: Advice, count: int) -> str:
+    return f"{count} {advice.workers if count == 1 else _PLURALS[advice.workers]}"
+
+
+def _name(advice: Advice, choice: Choice) -> str:
+    name = "" if advice.settings.runtime == "vm" else f"{choice.calling} with "
+    name += _workers(advice, choice.threads)
     name += " (extrapolated)" if choice.extrapolated else ""
     return name + (f" and {counted(choice.responders, 'responder')}" if choice.responders else "")
 
