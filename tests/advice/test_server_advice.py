@@ -137,8 +137,8 @@ def test_a_servers_threads_parameter_is_recorded_and_noise_changes_nothing():
     assert advice.best == given or not given.too_close_to_call
 
 
-def test_each_worker_process_is_an_enclave(tmp_path):
-    profile = record(servers.nginx(tmp_path, find_free_port()), tmp_path / "nginx.profile")
+def test_each_worker_process_is_an_enclave(public_path, tmp_path):
+    profile = record(servers.nginx(public_path, find_free_port()), tmp_path / "nginx.profile")
     settings = resolve_settings(cores=8, overrides={"edmm": False})
     advice = advise(profile, settings)
     assert advice.workers == "process"

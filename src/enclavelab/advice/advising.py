@@ -162,7 +162,7 @@ def _advise(
         platforms=finish([platforms], lambda _: progress("Trying platforms"))[0],
         port_or_shim=porting,
         warnings=list(_warnings(search, ranked[0])),
-        notes=[*filter(None, fewer), *_notes(search, [choice.threads for choice in ranked])],
+        notes=[*_notes(search, [choice.threads for choice in ranked]), *filter(None, fewer)],
     )
 
 

@@ -17,12 +17,18 @@ from enclavelab.results.advice import Choice, Crossover, Curve, Share
 from enclavelab.sizing import manifest_size
 
 _ENDS: tuple[End, ...] = ("estimate", "low", "high")
+# A batch job that ends less than this much sooner has gained nothing to count on.
+_LEAST_SECONDS = 0.02
 
 
 def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
     """The best first: the most secure and least changed of those that may be the fastest."""
     configurations = list(dict.fromkeys(configurations))
-    cases = list(product(_ENDS, configurations))
+    # Slowest first. Extrapolations go last, since they only wait for the others' replays.
+    cases = sorted(
+        product(_ENDS, configurations),
+        key=lambda case: (case[1].threads not in search.studies, case[1].calling == "exit"),
+    )
     search.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
     # What hangs at one end of the constants has too few responders to rely on.
     configurations = [
@@ -39,11 +45,16 @@ def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
 
 
 def _preferred(search: Search, fastest_first: list[Configuration]) -> Configuration:
-    close = [each for each in fastest_first if _may_match(_share(search, each, fastest_first[0]))]
+    close = [each for each in fastest_first if _may_match(search, each, fastest_first[0])]
     return min(close, key=lambda each: (not _is_secure(each), each.threads != search.threads))
 
 
-def _may_match(share: Share) -> bool:
+def _may_match(search: Search, one: Configuration, best: Configuration) -> bool:
+    if search.study(one.threads).profile.window is None:
+        ours, theirs = (search.cost(each, search.throughput(each)) for each in (one, best))
+        if ours - theirs < _LEAST_SECONDS:
+            return True
+    share = _share(search, one, best)
     return share.high >= 1 or share.estimate * WORTHWHILE >= 1
 
 
@@ -103,7 +114,7 @@ def _choice(search: Search, configuration: Configuration, best: Configuration) -
         memory_bytes=needs.memory_bytes,
         slowdown=slowdown(profile, configuration.applied(search.settings), replays),
         share_of_best=share,
-        too_close_to_call=configuration != best and _may_match(share),
+        too_close_to_call=configuration != best and _may_match(search, configuration, best),
         options=[] if runtime == "vm" else options,
         manifest=manifest,
         caveat=_caveat(search, configuration),

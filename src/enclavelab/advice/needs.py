@@ -39,7 +39,8 @@ def needs(study: Study, settings: Settings, added: int) -> Needs:
     if settings.values["edmm"]:
         return Needs(
             enclaves,
-            memory_bytes=enclaves * profile.sizing.working_set_bytes,
+            memory_bytes=enclaves
+            * enclave_for(profile.sizing.working_set_bytes, settings).needed_bytes,
             added_startup_seconds=max(forks, 0) * priced.build_seconds,
         )
     each = max(priced, need.enclave, key=lambda enclave: enclave.bytes)

@@ -90,7 +90,9 @@ class BatchStudy(Study):
         if profile.threads == 1:
             return
         cores = min(profile.threads, specs()["cores"].max)
-        unhindered = self.replay(with_values(settings, cores=cores, smt=1), native=True)
+        if settings.values["cores"] < cores:
+            settings = with_values(settings, cores=cores, smt=1)
+        unhindered = self.replay(settings, native=True)
         team = unhindered.team
         if team and team.threads > 1:
             # Amdahl's law, solved for the parallel share. Waiting counts as serial.
