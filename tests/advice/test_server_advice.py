@@ -137,6 +137,12 @@ def test_a_servers_threads_parameter_is_recorded_and_noise_changes_nothing():
     assert advice.best == given or not given.too_close_to_call
 
 
+def test_a_shared_pricing_leaves_the_given_modes_bill_alone(redis):
+    settings = resolve_settings(calling="exitless", cores=4)
+    alone = PricedServer(redis, settings).bill
+    assert advise(redis, settings).prediction.enclave.startup_seconds == alone.startup_ns / 1e9
+
+
 def test_each_worker_process_is_an_enclave(public_path, tmp_path):
     profile = record(servers.nginx(public_path, find_free_port()), tmp_path / "nginx.profile")
     settings = resolve_settings(cores=8, overrides={"edmm": False})

@@ -76,7 +76,10 @@ class ServerStudy(Study):
             self.scaling = "extrapolated" if self.threads > 1 else "hypothetical"
 
     def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
-        return priced_server(self.profile, settings, native, self._check).peak(
+        # One pricing serves every calling mode. Its bill is that of exits.
+        knobs = {name: spec.default for name, spec in specs().items() if spec.group == "calling"}
+        plain = with_values(settings, **knobs).model_copy(update={"calling": "exit"})
+        return priced_server(self.profile, plain, native, self._check).peak(
             settings, threads=threads, client_threads=self._load_threads, progress=self._check
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from enclavelab.platforms import End, Settings, specs
+from enclavelab.platforms import End, Settings
 from enclavelab.predict.replay import PricedServer, Replay, Share, replay_batch
 from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
@@ -82,13 +82,11 @@ def run_replay(profile: Profile, settings: Settings, native: bool, progress: Sha
 def priced_server(
     profile: Profile, settings: Settings, native: bool, progress: Share
 ) -> PricedServer:
-    """Inside `working`, settings that differ only in how calls are made share one pricing."""
-    knobs = {name: spec.default for name, spec in specs().items() if spec.group == "calling"}
-    plain = with_values(settings, **knobs).model_copy(update={"calling": "exit"})
+    """Inside `working`, it is priced once."""
     with working() as workers:
         return workers.once(
-            ("priced", replay_key(profile, plain, native)),
-            lambda: PricedServer(profile, plain, native=native, progress=progress),
+            ("priced", replay_key(profile, settings, native)),
+            lambda: PricedServer(profile, settings, native=native, progress=progress),
         )
 
 
