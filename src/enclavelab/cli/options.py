@@ -95,6 +95,14 @@ MountOption = Annotated[
         help="How the files under a path are protected, such as /data=encrypted.",
     ),
 ]
+ManifestOption = Annotated[
+    str | None,
+    Option("--manifest", metavar="FILE", help="Your own Gramine manifest, template or rendered."),
+]
+DefineOption = Annotated[
+    list[str] | None,
+    Option("--define", "-D", metavar="NAME=VALUE", help="A variable of the manifest's template."),
+]
 SsbdOption = Annotated[
     bool,
     Option("--ssbd", help="Measure the cost of disabling store bypass, in a second run."),
