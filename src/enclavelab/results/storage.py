@@ -8,6 +8,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
+from enclavelab.results.configuration import Configuration
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
@@ -18,6 +19,7 @@ _KINDS: dict[str, type[Document]] = {
     "measurement": Measurement,
     "advice": Advice,
     "difference": Difference,
+    "configuration": Configuration,
 }
 _WRITE_ONE = "Give a file that was written by --json."
 

@@ -1,0 +1,134 @@
+"""`enclavelab configure`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from enclavelab.cli import options, sources
+from enclavelab.core.errors import BadInput
+
+
+def configure(
+    runtime: Annotated[
+        str, Argument(metavar="RUNTIME", help="gramine, occlum, scone, sgx-lkl or sgx-sdk.")
+    ],
+    job: options.JobArguments = None,
+    profile: Annotated[
+        list[str] | None,
+        Option("--profile", metavar="FILE", help="Use this profile; repeat it to merge several."),
+    ] = None,
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="DIR", help="Where to write (default: here)."),
+    ] = None,
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="The application's name, in file names.")
+    ] = "app",
+    force: Annotated[bool, Option("--force", help="Overwrite existing files.")] = False,
+    check: Annotated[
+        str | None,
+        Option("--check", metavar="FILE", help="Review this manifest or Occlum.json instead."),
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        Option("--env", metavar="NAME=VALUE", help="Give a variable a fixed value."),
+    ] = None,
+    pass_env: Annotated[
+        list[str] | None,
+        Option("--pass-env", metavar="NAME", help="Let the host set this variable at run time."),
+    ] = None,
+    insecure: Annotated[
+        list[str] | None,
+        Option(
+            "--insecure",
+            metavar="WHAT",
+            help="Give up one protection: argv, env, files, eventfd or debug.",
+        ),
+    ] = None,
+    on: Annotated[
+        str | None,
+        Option("--on", metavar="BACKEND", help="Write for gramine-sgx or gramine-direct only."),
+    ] = None,
+    load: options.LoadOption = None,
+    port: options.PortOption = None,
+    prepare: options.PrepareOption = None,
+    timeout: options.TimeoutOption = None,
+    metric: options.MetricOption = None,
+    platform: options.PlatformOption = "sapphire-rapids",
+    calling: options.CallingOption = "exit",
+    cores: options.CoresOption = None,
+    smt: options.SmtOption = None,
+    epc: options.EpcOption = None,
+    mount: options.MountOption = None,
+    set_: options.SetOption = None,
+    json: options.JsonOption = None,
+) -> None:
+    """Write a runtime's configuration for a program, or review one."""
+    from enclavelab import configure as feature
+    from enclavelab.cli.progress import progress_display
+    from enclavelab.configure.configuring import Output
+    from enclavelab.platforms import resolve_settings
+    from enclavelab.report.terminal import show
+    from enclavelab.report.terminal.configuration import configuration_screen
+    from enclavelab.results import write_result
+
+    settings = resolve_settings(
+        platform=platform,
+        runtime=feature.priced_as(runtime, calling),
+        calling=calling,
+        cores=cores,
+        smt=smt,
+        epc=epc,
+        mounts=mount or (),
+        overrides=set_ or (),
+    )
+    given = [
+        sources.job_or_profile(job, each, None, load, port, prepare, timeout, metric)
+        for each in profile or [None]
+    ]
+    sources.check_json(json, *profile or ())
+    sources.check_json(json, check, what="file")
+    stream: Output = "stderr" if json == "-" else "inherit"
+
+    if check is not None:
+        writing = sources.given_flags(
+            output=output, force=force or None, env=env, pass_env=pass_env, insecure=insecure
+        )
+        if writing:
+            raise BadInput(
+                f"--check writes nothing, so it cannot go with {writing[0][0]}.",
+                "Leave out one of the two.",
+            )
+        from enclavelab.configure import checking
+        from enclavelab.report.terminal.review import review_screen
+
+        with (
+            progress_display() as progress,
+            feature.profiles_of(given, output=stream, progress=progress) as profiles,
+        ):
+            review = checking.check(check, profiles, settings, runtime)
+        if json is not None:
+            write_result(review, json)
+        if json != "-":
+            show(review_screen(review))
+        return
+
+    with progress_display() as progress:
+        configuration = feature.configure(
+            runtime,
+            given,
+            settings,
+            output or ".",
+            name=name,
+            force=force,
+            pass_env=pass_env or (),
+            env=options.assignments("--env", env),
+            insecure=insecure or (),
+            on=on,
+            output=stream,
+            progress=progress,
+        )
+    if json is not None:
+        write_result(configuration, json)
+    if json != "-":
+        show(configuration_screen(configuration))

@@ -1,0 +1,109 @@
+"""From profiles, or a job, to a runtime's files on disk."""
+
+import pkgutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
+
+from enclavelab.configure.request import Draft, Request
+from enclavelab.configure.writing import check_directory, write_files
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.jobs import Job, Launch
+from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.profiles import Profile, open_profile
+from enclavelab.results.configuration import Configuration
+
+Source = Profile | Path | str | Job
+Output = Literal["inherit", "stderr", "capture"]
+
+
+def configure(
+    runtime: str,
+    profiles: Source | Sequence[Source],
+    settings: Settings | None = None,
+    directory: Path | str = ".",
+    *,
+    name: str = "app",
+    force: bool = False,
+    pass_env: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+    insecure: Iterable[str] = (),
+    on: str | None = None,
+    output: Output = "inherit",
+    progress: Callable[..., None] = lambda *_: None,
+) -> Configuration:
+    """Write the files that `runtime` needs into `directory`, sized for the machine of `settings`.
+
+    A job is recorded first. Nothing is overwritten without `force`. `Request` describes the
+    other arguments.
+    """
+    if runtime not in _writers():
+        raise BadInput(f"There is no runtime '{runtime}'.", suggest(runtime, runtime_names()))
+    settings, directory = settings or resolve_settings(), Path(directory)
+    check_directory(directory)
+    with profiles_of(profiles, output=output, progress=progress) as opened:
+        request = Request(opened, settings, name, pass_env, frozenset(insecure), env or {}, on)
+        draft = _writers()[runtime](request)
+    write_files(draft.files, directory, force)
+    gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
+    return Configuration(
+        machine=opened[0].run.machine,
+        settings=settings,
+        runtime=runtime,
+        name=name,
+        command=opened[0].run.command,
+        profiles=len(opened),
+        directory=str(directory),
+        files=list(draft.files),
+        values=list(draft.values),
+        notes=list(dict.fromkeys([*draft.notes, *gaps])),
+        next_commands=[list(command) for command in draft.next_commands],
+    )
+
+
+@contextmanager
+def profiles_of(
+    sources: Source | Sequence[Source],
+    *,
+    output: Output = "inherit",
+    progress: Callable[..., None] = lambda *_: None,
+) -> Iterator[list[Profile]]:
+    """Each profile opened, and each job recorded into a file that lasts as long as the block."""
+    with ExitStack() as stack:
+        profiles = []
+        for source in [sources] if isinstance(sources, Source) else sources:
+            if isinstance(source, Job):
+                from enclavelab.recording import record
+
+                scratch = f"/dev/fd/{stack.enter_context(tempfile.TemporaryFile()).fileno()}"
+                source = record(source, scratch, launch=Launch(output=output), progress=progress)
+            profiles.append(source if isinstance(source, Profile) else open_profile(source))
+        yield profiles
+
+
+def priced_as(runtime: str, calling: str) -> str:
+    """The cost model's runtime whose rules are nearest to those of a real one."""
+    if runtime == "sgx-sdk":
+        return "sdk-port"
+    if runtime == "scone" or (runtime == "sgx-lkl" and calling == "mn"):
+        return "scone"
+    return "gramine"
+
+
+def runtime_names() -> list[str]:
+    return sorted(_writers())
+
+
+@cache
+def _writers() -> dict[str, Callable[[Request], Draft]]:
+    files = pkgutil.iter_modules([str(Path(__file__).parent)])
+    modules = {file.name: import_module(f"{__package__}.{file.name}") for file in files}
+    return {
+        name.replace("_", "-"): module.draft
+        for name, module in modules.items()
+        if callable(getattr(module, "draft", None))
+    }

@@ -1,0 +1,67 @@
+"""What a runtime's writer is given, and what it gives back."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+from enclavelab.results.configuration import ConfigurationFile, Value
+
+INSECURE = {
+    "argv": "the host chooses the arguments",
+    "env": "the host chooses the whole environment",
+    "files": "written files are not encrypted",
+    "eventfd": "the host keeps eventfd counters",
+    "debug": "the host can read the enclave's memory",
+}
+"""What `--insecure` takes, and what each gives up."""
+
+
+@dataclass(frozen=True)
+class Request:
+    profiles: Sequence[Profile]
+    """One or more, of one program. The first gives the command and the working directory."""
+    settings: Settings
+    name: str = "app"
+    pass_env: Sequence[str] = ()
+    """Variables whose values the host may give at run time."""
+    insecure: frozenset[str] = frozenset()
+    """Keys of `INSECURE`."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables with values that the user gave. A profile holds no values."""
+    on: str | None = None
+    """The backend that will run it, where the runtime has several."""
+
+    def __post_init__(self) -> None:
+        if not self.profiles:
+            raise BadInput("There is no profile to configure from.", "Give --profile, or a job.")
+        for profile in self.profiles:
+            if not profile.processes:
+                raise BadInput(f"{profile.path} holds no process.", "Record the job again.")
+        if not re.fullmatch(r"\w[\w.+-]{0,199}", self.name):
+            raise BadInput(
+                f"--name cannot be {self.name!r}.", "Use letters, digits, '.', '-' and '_'."
+            )
+        for name in (*self.pass_env, *self.env):
+            if not re.fullmatch(r"[^=\0]+", name):
+                raise BadInput(
+                    f"{name!r} cannot name an environment variable.",
+                    "Write --pass-env NAME, or --env NAME=VALUE.",
+                )
+        if both := sorted(set(self.pass_env) & set(self.env)):
+            raise BadInput(f"{both[0]} is given to --env and to --pass-env.", "Keep one.")
+        for option in sorted(self.insecure - INSECURE.keys()):
+            raise BadInput(f"There is no insecure option '{option}'.", suggest(option, INSECURE))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A configuration that is not yet on disk."""
+
+    files: Sequence[ConfigurationFile]
+    values: Sequence[Value]
+    notes: Sequence[str] = ()
+    next_commands: Sequence[Sequence[str]] = ()
+    """To run in the directory that holds the files."""
