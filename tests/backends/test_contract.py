@@ -6,8 +6,11 @@ from typing import get_args
 
 import pytest
 
+import runtimes
 import servers
 from enclavelab.backends import backend_names, open_backend
+from enclavelab.backends.real import RealRuntime
+from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
@@ -15,7 +18,19 @@ from enclavelab.measuring import take_sample
 from enclavelab.platforms import resolve_settings
 from enclavelab.results import Basis
 
-pytestmark = pytest.mark.parametrize("name", backend_names())
+RUNTIMES = [name for name in backend_names() if issubclass(backend_class(name), RealRuntime)]
+
+
+@pytest.fixture(params=[*backend_names(), *(f"{name}:standin" for name in RUNTIMES)])
+def name(request, tmp_path, monkeypatch):
+    name, _, standin = request.param.partition(":")
+    if standin:
+        runtimes.use_standins(tmp_path / "runtime", monkeypatch)
+    else:
+        runtimes.use_real(name, tmp_path / "runtime", monkeypatch)
+    (tmp_path / "job").mkdir()
+    monkeypatch.chdir(tmp_path / "job")
+    return name
 
 
 def output_of(job, name, settings=None, **launch):
@@ -27,6 +42,10 @@ def output_of(job, name, settings=None, **launch):
 
 def test_it_has_a_basis_that_is_measured(name):
     assert open_backend(name).basis in set(get_args(Basis)) - {"predicted", "simulated"}
+
+
+def test_it_claims_no_hardware_before_it_has_run(name):
+    assert open_backend(name).basis != "hardware"
 
 
 def test_arguments_stay_text(name):
@@ -63,3 +82,25 @@ def test_a_server_is_measured_under_its_load(name, public_path, free_port):
     assert sample.operations == 20000
     assert sample.latency.percentiles["p99"] >= sample.latency.percentiles["p50"] > 0
     assert sample.cpu_seconds > 0
+    assert name == "native" or sample.startup_seconds > 0
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_without_a_device_there_is_no_hardware(runtime, tmp_path, monkeypatch):
+    runtimes.use_standins(tmp_path / "runtime", monkeypatch, device=False)
+    monkeypatch.chdir(tmp_path)
+    if backend_class(runtime).needs_device:
+        with pytest.raises(BadInput, match="needs SGX"):
+            open_backend(runtime)
+    else:
+        backend = open_backend(runtime)
+        take_sample(command(["true"]), backend)
+        assert backend.basis == "no-enclave"
+
+
+@pytest.mark.parametrize("runtime", [name for name in RUNTIMES if backend_class(name).tools])
+def test_a_missing_runtime_says_what_to_install(runtime, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BadInput, match="not on your PATH") as error:
+        open_backend(runtime)
+    assert error.value.fix == backend_class(runtime).install

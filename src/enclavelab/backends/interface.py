@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import ClassVar, Self
 
 from enclavelab.backends.processors import target_processors
 from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings
 from enclavelab.results import Basis
 
@@ -22,6 +24,10 @@ class Options:
     """Really disable store bypass where an enclave is only imitated."""
     wait_startup: bool = False
     """Wait out a start-up that is only computed."""
+    manifest: Path | None = None
+    """The user's own configuration for a real runtime, in place of one made from a recording."""
+    configuration: Mapping[str, Value] = field(default_factory=dict)
+    """Keys to set on top of that, by the runtime's own names, such as 'sgx.max_threads'."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,10 @@ class Totals:
     peak_responders: int | None = None
     """Both are the most in any one process."""
     warnings: tuple[str, ...] = ()
+    startup_cpu_seconds: float = 0
+    """The CPU time of the start-up that passed."""
+    event_seconds: Mapping[str, float] = field(default_factory=dict)
+    """The time that the kernel spent on some of the counts, by the same names."""
 
     def since(self, earlier: "Totals") -> Self:
         """With the counts and the added time of a window. Peaks stay those of the whole run."""
@@ -49,6 +59,10 @@ class Totals:
             added_cpu_seconds={
                 cause: seconds - added.get(cause, 0)
                 for cause, seconds in self.added_cpu_seconds.items()
+            },
+            event_seconds={
+                name: seconds - earlier.event_seconds.get(name, 0)
+                for name, seconds in self.event_seconds.items()
             },
         )
 
@@ -68,6 +82,9 @@ class Backend(ABC):
     """Make one with `open_backend`. The constructor refuses settings that it cannot honour."""
 
     basis: Basis
+    """A real runtime's is `hardware` only once it has run, and every run showed an enclave."""
+    uses_configuration: ClassVar[bool] = False
+    """Whether it reads the options `manifest` and `configuration`."""
     uses_settings: ClassVar[bool] = True
     """Whether any setting but the number of cores changes what it does."""
 

@@ -1,6 +1,7 @@
 """Finding a backend by its name."""
 
 import pkgutil
+from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -8,11 +9,18 @@ from pathlib import Path
 from enclavelab.backends.interface import Backend, Options
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Launch
+from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings, resolve_settings
 
 
 def backend_names() -> list[str]:
     return sorted(_backends())
+
+
+def backend_class(name: str) -> type[Backend]:
+    if name not in _backends():
+        raise BadInput(f"There is no backend '{name}'.", suggest(name, backend_names()))
+    return _backends()[name]
 
 
 def open_backend(
@@ -22,6 +30,8 @@ def open_backend(
     launch: Launch | None = None,
     ssbd: bool = False,
     wait_startup: bool = False,
+    manifest: Path | str | None = None,
+    configuration: Mapping[str, Value] | None = None,
 ) -> Backend:
     """The backend called `name`. Raises BadInput if it cannot run under these settings here.
 
@@ -29,10 +39,9 @@ def open_backend(
         outcome = run_job(job, session.launch)
         ocalls = session.totals().counts["ocalls"]
     """
-    if name not in _backends():
-        raise BadInput(f"There is no backend '{name}'.", suggest(name, backend_names()))
-    options = Options(launch or Launch(), ssbd, wait_startup)
-    return _backends()[name](name, settings or resolve_settings(), options)
+    own = None if manifest is None else Path(manifest).absolute()
+    options = Options(launch or Launch(), ssbd, wait_startup, own, dict(configuration or {}))
+    return backend_class(name)(name, settings or resolve_settings(), options)
 
 
 @cache

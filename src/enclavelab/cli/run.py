@@ -40,17 +40,28 @@ def run(
     wait_startup: Annotated[
         bool, Option("--wait-startup", help="Wait out the emulated start-up, not just report it.")
     ] = False,
+    manifest: Annotated[
+        str | None,
+        Option("--manifest", metavar="FILE", help="Your own configuration for a real runtime."),
+    ] = None,
+    key: Annotated[
+        list[str] | None,
+        Option(
+            "--key", metavar="NAME=VALUE", help="Set one key of a real runtime's configuration."
+        ),
+    ] = None,
     show_output: Annotated[
         bool, Option("--show-output", help="Pass a batch target's output to standard error.")
     ] = False,
     json: options.JsonOption = None,
 ) -> None:
-    """Run a program natively and in an emulated enclave, and compare."""
+    """Run a program natively and in an emulated or a real enclave, and compare."""
     from enclavelab import measuring
     from enclavelab.backends import open_backend
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
     from enclavelab.measuring.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
+    from enclavelab.measuring.variants import check_configurable
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import measurement_screen, show
     from enclavelab.results import write_result
@@ -67,6 +78,7 @@ def run(
             "Leave out --runs, --warmup, --sweep and extra --on.",
         )
     target = options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    configuration = options.assignments("--key", key)
     sources.check_json(json)
 
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
@@ -74,8 +86,16 @@ def run(
     with progress_display() as progress:
         if serve:
             name = on[0] if on else "emulator"
+            if manifest or configuration:
+                check_configurable([name])
             backend = open_backend(
-                name, settings.resolve(), launch=launch, ssbd=ssbd, wait_startup=wait_startup
+                name,
+                settings.resolve(),
+                launch=launch,
+                ssbd=ssbd,
+                wait_startup=wait_startup,
+                manifest=manifest,
+                configuration=configuration,
             )
             result = measuring.keep_serving(target, backend, ready=_announce, progress=progress)
         else:
@@ -90,6 +110,8 @@ def run(
                 launch=launch,
                 ssbd=ssbd,
                 wait_startup=wait_startup,
+                manifest=manifest,
+                configuration=configuration,
                 progress=progress,
             )
     if json is not None:

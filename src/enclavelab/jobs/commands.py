@@ -11,6 +11,7 @@ from enclavelab.jobs.launch import Launch
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
 from enclavelab.processes.process import Process
+from enclavelab.processes.sieve import Sieve
 from enclavelab.processes.spec import Spec
 
 _STDERR = 2
@@ -27,11 +28,13 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
     """The target, ready to start. Its output goes to `capture` if there is one."""
     is_batch = job.target.port is None
     executable = job.executable()
+    argv = [*launch.prefix, *(launch.command or job.command())]
+    env = job.environment() | dict(launch.env)
     spec = Spec(
-        executable=str(job.find(launch.prefix[0], job.target) if launch.prefix else executable),
-        argv=[*launch.prefix, *job.command()],
-        cwd=str(job.cwd()),
-        env=job.environment() | dict(launch.env),
+        executable=str(job.find(argv[0], job.target) if argv != job.command() else executable),
+        argv=argv,
+        cwd=str(launch.cwd or job.cwd()),
+        env={name: value for name, value in env.items() if name not in launch.unset},
         cpus=launch.target_cpus,
         ssbd=launch.ssbd,
         # Only the terminal's process group may read from it. Elsewhere a group apart is safer,
@@ -51,7 +54,16 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
                 raise BadInput(
                     f"Cannot read {path}: {error.strerror}.", "Correct 'stdin' under [target]."
                 ) from error
-        yield stack.enter_context(Process(spec, stdin, stdout, stderr, descriptors))
+        sieve = None
+        if launch.sift_errors:
+            sieve = stack.enter_context(Sieve(launch.sift_errors, stderr or _STDERR))
+            stderr = sieve.fd
+        process = stack.enter_context(Process(spec, stdin, stdout, stderr, descriptors))
+        if sieve:
+            sieve.hand_over()
+        if launch.watch_process:
+            launch.watch_process(process)
+        yield process
 
 
 @contextmanager

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from enclavelab.processes.counters import Counters, Event
+from enclavelab.processes.process import Process
 
 Progress = Callable[..., None]
 """Told what is going on, or None while the target has the terminal. Long work adds the fraction
@@ -33,6 +35,15 @@ class Launch:
     """What to count with perf_event; by default, the processor's hardware counters."""
     watch_counters: Callable[[Mapping[str, int]], None] | None = None
     """Told the counts since the target started, again and again while the job runs."""
+    command: Sequence[str] | None = None
+    """Runs instead of the target's command, for a runtime that is told that in its own way."""
+    cwd: Path | None = None
+    unset: Collection[str] = ()
+    """Variables to leave out of the target's environment."""
+    sift_errors: Callable[[str], bool] | None = None
+    """Given each line of the target's standard error, and says whether to pass it on."""
+    watch_process: Callable[[Process], None] | None = None
+    """Given the target just before it starts."""
 
     def poll(self, counters: Counters) -> None:
         """What the runner does each time that it looks at a running target."""

@@ -3,20 +3,22 @@
 import random
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from enclavelab.backends import open_backend
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs.fields import Value
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import check_server, require_load
 from enclavelab.measuring.entries import Runs, make_entries
 from enclavelab.measuring.sampling import take_sample
 from enclavelab.measuring.stdin import with_repeatable_input
-from enclavelab.measuring.variants import Sweep, Variant, plan_variants
+from enclavelab.measuring.variants import Sweep, Variant, check_configurable, plan_variants
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.measurement import Failure, Measurement, Sample
 
@@ -40,15 +42,27 @@ def measure(
     launch: Launch | None = None,
     ssbd: bool = False,
     wait_startup: bool = False,
+    manifest: Path | str | None = None,
+    configuration: Mapping[str, Value] | None = None,
     progress: Progress = no_progress,
 ) -> Measurement:
     """Run `job` on each backend, at each point of `sweep`, and compare with the first backend.
 
     Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
     result's `raise_if_failed` and `interrupted`. `launch` pins the target and the load.
+    A real runtime uses `manifest` as its configuration file, and sets the keys in `configuration`.
     """
     launch = launch or Launch(output="capture")
-    opener = partial(open_backend, launch=launch, ssbd=ssbd, wait_startup=wait_startup)
+    if manifest or configuration:
+        check_configurable(on)
+    opener = partial(
+        open_backend,
+        launch=launch,
+        ssbd=ssbd,
+        wait_startup=wait_startup,
+        manifest=manifest,
+        configuration=configuration,
+    )
     job = with_repeatable_input(job)
     variants = plan_variants(job, settings or SettingOptions(), on, sweep or {}, opener)
     return measure_variants(variants, runs=runs, warmup=warmup, seed=seed, progress=progress)

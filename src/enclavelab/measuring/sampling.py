@@ -1,27 +1,43 @@
 """One run of a job on a backend, as a sample."""
 
+from collections.abc import Callable
+
 from enclavelab.backends import Backend, Totals
 from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
 from enclavelab.jobs.launch import no_progress
 from enclavelab.loads import LoadMetrics
 from enclavelab.results.measurement import Sample
 
+_LOST_IN_STARTUP = (
+    "The run was no longer than the runtime's start-up, so that is left in its time. "
+    "Give it more work."
+)
+
 
 def take_sample(
-    job: Job, backend: Backend, order: int = 0, progress: Progress = no_progress
+    job: Job,
+    backend: Backend,
+    order: int = 0,
+    progress: Progress = no_progress,
+    on_outcome: Callable[[Outcome], None] = lambda _: None,
 ) -> Sample:
-    """Start the target afresh, measure it and stop it. Raises JobFailed if it fails."""
+    """Start the target afresh, measure it and stop it. Raises JobFailed if it fails.
+
+    `on_outcome` is given the run as it was, with the end of the target's output.
+    """
     with backend.session(job) as session:
         if job.target.port is None:
             outcome = run_job(job, session.launch, progress)
             session.await_startup()
             totals = session.totals()
+            on_outcome(outcome)
             return make_sample(outcome, totals, order, totals.startup_elapsed_seconds)
         edges: list[Totals] = []
         with serve(job, session.launch, progress) as server:
             session.await_startup()
             server.prepare()
             outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
+        on_outcome(outcome)
         before, after = edges
         return make_sample(outcome, after.since(before), order)
 
@@ -31,10 +47,15 @@ def make_sample(
 ) -> Sample:
     load, counters = outcome.load or LoadMetrics(), outcome.counters
     instructions = counters.get("instructions")
+    warnings = [*outcome.warnings, *totals.warnings]
+    if startup_in_window >= outcome.seconds > 0:
+        startup_in_window = 0
+        warnings.append(_LOST_IN_STARTUP)
+    startup_cpu = totals.startup_cpu_seconds if startup_in_window else 0
     return Sample(
         order=order,
         seconds=outcome.seconds - startup_in_window,
-        cpu_seconds=outcome.cpu_seconds,
+        cpu_seconds=max(0.0, outcome.cpu_seconds - startup_cpu),
         operations=load.operations,
         throughput=load.throughput,
         counts=dict(totals.counts),
@@ -47,6 +68,11 @@ def make_sample(
         latency=load.latency,
         extra=load.extra,
         added_cpu_seconds=dict(totals.added_cpu_seconds),
+        event_latency_seconds={
+            name: seconds / totals.counts[name]
+            for name, seconds in totals.event_seconds.items()
+            if totals.counts.get(name)
+        },
         startup_seconds=totals.startup_seconds,
         peak_resident_bytes=outcome.peak_resident_bytes,
         peak_mapped_bytes=totals.peak_mapped_bytes,
@@ -55,5 +81,5 @@ def make_sample(
         peak_responders=totals.peak_responders,
         load_threads=load.threads or outcome.load_threads,
         load_cpu_seconds=outcome.load_cpu_seconds,
-        warnings=[*outcome.warnings, *totals.warnings],
+        warnings=warnings,
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from enclavelab.backends import Backend
+from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput, nearest
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import Value, as_text
@@ -57,6 +58,15 @@ def plan_variants(
         if not any(name in variant.point for variant in variants.values()):
             raise BadInput(f"Sweeping {name} changes nothing on {on[0]}.", "Add --on emulator.")
     return list(variants.values())
+
+
+def check_configurable(on: Sequence[str]) -> None:
+    """A configuration that no backend would read is a mistake."""
+    if not any(backend_class(name).uses_configuration for name in on):
+        raise BadInput(
+            f"Only a real runtime reads a manifest or its keys, and not {' or '.join(on)}.",
+            "Add one, such as --on gramine-direct.",
+        )
 
 
 def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:

@@ -30,6 +30,8 @@ class Sample(Part):
     extra: dict[str, float] = Field(default_factory=dict)
     """Figures that the job read from its load under names of its own."""
     added_cpu_seconds: dict[str, float] = Field(default_factory=dict)
+    event_latency_seconds: dict[str, float] = Field(default_factory=dict)
+    """The mean time that the kernel took over one of a count, such as an EPC fault."""
     startup_seconds: float | None = None
     peak_resident_bytes: int | None = None
     peak_mapped_bytes: int | None = None

@@ -1,0 +1,158 @@
+"""The base of every backend that runs a real runtime."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+from enclavelab.backends.interface import Backend, Options, Session, Totals
+from enclavelab.backends.real import evidence
+from enclavelab.backends.real.failures import KnownFailure, explain
+from enclavelab.backends.real.rehearsal import rehearse
+from enclavelab.backends.real.tools import find_tool
+from enclavelab.backends.real.watch import Watch
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
+from enclavelab.jobs.launch import no_progress
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+
+_NO_ENCLAVE = "Nothing showed that the runtime built an enclave, so it may have simulated one."
+_NO_PROBE = "The runtime's start-up could not be timed by itself, so it is part of the time."
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """How to start a job that has been built."""
+
+    command: Sequence[str]
+    """In place of the job's whole command."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    unset: Sequence[str] = ()
+    cwd: Path | None = None
+    probe: Sequence[str] | None = None
+    """Starts the same enclave and ends at once. Its time is a batch job's start-up."""
+    warnings: tuple[str, ...] = ()
+
+
+class RealRuntime(Backend):
+    """A subclass fills in the tables and `prepare`, and whichever other hooks it needs."""
+
+    uses_configuration = True
+    tools: ClassVar[Sequence[str]] = ()
+    """Programs that must be on PATH. `self.paths` says where they are."""
+    install: ClassVar[str]
+    """One line on how to get them."""
+    needs_device: ClassVar[bool] = True
+    """False for a runtime that runs without SGX too."""
+    uses_enclave: ClassVar[bool] = True
+    """False for a runtime that never builds one."""
+    failures: ClassVar[Sequence[KnownFailure]] = ()
+    banners: ClassVar[Sequence[str]] = ()
+    """Patterns for the lines of standard error that are not the target's, and not worth showing."""
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        super().__init__(name, settings, options)
+        self.paths = {tool: find_tool(tool, self.install) for tool in self.tools}
+        if self.needs_device:
+            evidence.require_device(name)
+        if options.manifest and not options.manifest.is_file():
+            raise BadInput(f"There is no file {options.manifest}.", "Correct --manifest.")
+        self.basis = "no-enclave"
+        self._all_in_enclaves = True
+        self._prepared: dict[str, Prepared] = {}
+        self._quickest_probe: dict[str, Outcome] = {}
+
+    @abstractmethod
+    def prepare(self, job: Job, progress: Progress) -> Prepared:
+        """Configure and build, under `cached`. See `options.manifest`, `options.configuration`."""
+
+    def staged(self, job: Job, prepared: Prepared) -> AbstractContextManager[object]:
+        """Surrounds each run, for files that it must not share with the next."""
+        return nullcontext()
+
+    def in_enclave(self, log: str) -> bool | None:
+        """What the runtime's messages say of a real enclave. True counts only with a device."""
+        return None
+
+    def observe(self, watch: Watch) -> Totals:
+        """The runtime's own counts since the launch, and warnings. The target may be running."""
+        return Totals()
+
+    def profile(self, job: Job, progress: Progress) -> Profile:
+        """For a job that comes without a configuration."""
+        return rehearse(job, self.launch, progress)
+
+    def build(self, job: Job, progress: Progress) -> None:
+        self._prepared[_identity(job)] = self.prepare(job, progress)
+
+    @contextmanager
+    def session(self, job: Job) -> Iterator[Session]:
+        if _identity(job) not in self._prepared:
+            self.build(job, no_progress)
+        prepared, watch = self._prepared[_identity(job)], Watch(self.banners)
+        launch = replace(
+            self.launch,
+            command=prepared.command,
+            cwd=prepared.cwd,
+            env={**self.launch.env, **prepared.env},
+            unset=prepared.unset,
+        )
+        startup = Totals()
+
+        def await_startup() -> None:
+            nonlocal startup
+            if job.target.port is not None:
+                startup = Totals(startup_seconds=watch.age())
+
+        def totals() -> Totals:
+            seen = self.observe(watch)
+            doubt = [_NO_ENCLAVE] if self.uses_enclave and not self._was_in_enclave(watch) else []
+            return replace(
+                seen,
+                startup_seconds=startup.startup_seconds,
+                startup_elapsed_seconds=startup.startup_elapsed_seconds,
+                startup_cpu_seconds=startup.startup_cpu_seconds,
+                warnings=(*prepared.warnings, *startup.warnings, *seen.warnings, *doubt),
+            )
+
+        with ExitStack() as stack:
+            stack.enter_context(self.staged(job, prepared))
+            if job.target.port is None:
+                startup = self._time_startup(job, prepared, launch)
+            try:
+                yield Session(watch.attached_to(launch), totals, await_startup)
+            except JobFailed as error:
+                raise explain(error, watch.log(), self.failures) from None
+        self._all_in_enclaves &= self._was_in_enclave(watch)
+        self.basis = "hardware" if self._all_in_enclaves else "no-enclave"
+
+    def _was_in_enclave(self, watch: Watch) -> bool:
+        if not (self.uses_enclave and evidence.enclave_device()):
+            return False
+        said = self.in_enclave(watch.log())
+        return watch.saw_enclave if said is None else said
+
+    def _time_startup(self, job: Job, prepared: Prepared, launch: Launch) -> Totals:
+        """Noise only ever adds to a probe, so the quickest so far is what a run is relieved of."""
+        if prepared.probe is None:
+            return Totals(warnings=(_NO_PROBE,))
+        quiet = replace(launch, command=prepared.probe, output="capture", watch_counters=None)
+        try:
+            probe = run_job(job, quiet)
+        except JobFailed:
+            return Totals(warnings=(_NO_PROBE,))
+        earlier = self._quickest_probe.get(_identity(job), probe)
+        quickest = min(probe, earlier, key=lambda outcome: outcome.seconds)
+        self._quickest_probe[_identity(job)] = quickest
+        return Totals(
+            startup_seconds=probe.seconds,
+            startup_elapsed_seconds=quickest.seconds,
+            startup_cpu_seconds=quickest.cpu_seconds,
+        )
+
+
+def _identity(job: Job) -> str:
+    return repr((job, job.cwd()))

@@ -1,0 +1,49 @@
+"""What is seen of one run of a real runtime."""
+
+import re
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from enclavelab.backends.real import evidence
+from enclavelab.jobs import Launch
+from enclavelab.processes.process import Process
+
+_LINES_KEPT = 2000
+
+
+class Watch:
+    def __init__(self, banners: Sequence[str]) -> None:
+        self.process: Process | None = None
+        self.saw_enclave = False
+        self._banners = [re.compile(pattern) for pattern in banners]
+        self._device = evidence.enclave_device()
+        self._first: list[str] = []
+        self._last: deque[str] = deque(maxlen=_LINES_KEPT)
+
+    def attached_to(self, launch: Launch) -> Launch:
+        def look() -> Exception | None:
+            if self._device and not self.saw_enclave:
+                self.saw_enclave = evidence.maps_enclave(self.pids(), self._device)
+            return launch.abort() if launch.abort else None
+
+        return replace(launch, abort=look, sift_errors=self._hear, watch_process=self._meet)
+
+    def log(self) -> str:
+        """The first and the last lines of standard error so far."""
+        return "".join([*self._first, *self._last.copy()])
+
+    def pids(self) -> list[int]:
+        return self.process.pids() if self.process else []
+
+    def age(self) -> float:
+        """Seconds since the launch."""
+        return (time.monotonic_ns() - self.process.started_ns) / 1e9 if self.process else 0
+
+    def _meet(self, process: Process) -> None:
+        self.process = process
+
+    def _hear(self, line: str) -> bool:
+        (self._first if len(self._first) < _LINES_KEPT else self._last).append(line)
+        return not any(banner.search(line) for banner in self._banners)
