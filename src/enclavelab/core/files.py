@@ -73,18 +73,24 @@ def cannot_write(path: Path | str, error: OSError) -> BadInput:
     return BadInput(f"Cannot write {path}: {reason}.", fix)
 
 
-def read_toml(path: Path | str) -> dict[str, Any]:
-    """The table in a TOML file. A byte order mark and any style of line ending are accepted."""
+def read_text(path: Path | str, what: str) -> str:
+    """The text of a `what` file. A byte order mark and any style of line ending are accepted."""
     try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         reason = (error.strerror or str(error)).lower()
         raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise BadInput(
-            f"{path} is not UTF-8 text (at line {line}).", "Give a TOML file saved as UTF-8."
+            f"{path} is not UTF-8 text (at line {line}).", f"Give a {what} file saved as UTF-8."
         ) from error
+
+
+def read_toml(path: Path | str) -> dict[str, Any]:
+    """The table in a TOML file."""
+    try:
+        return tomllib.loads(read_text(path, "TOML"))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}.",

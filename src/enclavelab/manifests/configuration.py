@@ -1,0 +1,109 @@
+"""What every runtime's configuration file has: values, their lines, and what is wrong with them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+
+Key = tuple[str | int, ...]
+"""The way to a value: names in tables, and places in lists."""
+
+_LONGEST_SHOWN = 60
+
+
+class Unknown(str):
+    """A value that depends on a template's variable. It reads as '{{ libdir }}/libz.so'."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that is wrong whatever the program does."""
+
+    id: str
+    key: str
+    line: int | None
+    message: str
+    fix: str
+    breaks: bool = True
+
+
+@dataclass
+class Configuration:
+    path: Path
+    table: dict[str, Any]
+    lines: dict[Key, int]
+    problems: list[Problem] = field(default_factory=list)
+    refused: set[Key] = field(default_factory=set)
+    """The keys whose values are of no use."""
+
+    def written(self, key: str | Key) -> Any:
+        """The value as it stands in the file, or None."""
+        value: Any = self.table
+        for part in split(key):
+            if isinstance(value, Unknown):
+                break
+            if isinstance(value, list) and isinstance(part, int):
+                value = value[part]
+            else:
+                value = value.get(part) if isinstance(value, dict) else None
+        return value
+
+    def get(self, key: str | Key, default: Any = None) -> Any:
+        """The value, `default` if it is left out, or None if it is unknown or not valid."""
+        parts, value = split(key), self.written(key)
+        if isinstance(value, Unknown) or any(
+            parts[: end + 1] in self.refused for end in range(len(parts))
+        ):
+            return None
+        return default if value is None else value
+
+    def line(self, key: str | Key) -> int | None:
+        return self.lines.get(split(key))
+
+    def report(self, id: str, key: str | Key, message: str, fix: str, breaks: bool = True) -> None:
+        self.problems.append(Problem(id, dotted(key), self.line(key), message, fix, breaks))
+
+    def refuse(self, key: str | Key, why: str, fix: str) -> None:
+        """Report a value that the runtime would not take."""
+        self.report("bad-value", key, f"{shown(self.written(key))} {why}.", fix)
+        self.refused.add(split(key))
+
+    def require_valid(self) -> None:
+        """Raise `BadInput` for the first thing that would make the runtime refuse the file."""
+        for problem in sorted(self.problems, key=lambda problem: problem.line or 0):
+            if problem.breaks:
+                where = place(self.path, problem.line, problem.key)
+                raise BadInput(f"{where}: {problem.message}", problem.fix)
+
+
+def split(key: str | Key) -> Key:
+    return tuple(key.split(".")) if isinstance(key, str) else key
+
+
+def dotted(key: str | Key) -> str:
+    """'fs.mounts[2].uri'."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in split(key))
+    return "".join(parts).removeprefix(".")
+
+
+def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Every value that is neither a table nor a list."""
+    if isinstance(value, dict | list):
+        for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(inner, (*key, part))
+    else:
+        yield key, value
+
+
+def shown(value: object) -> str:
+    """A value much as it is written, cut to fit in a message."""
+    text = json.dumps(value, default=str)
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
+
+
+def place(path: Path, line: int | None, key: str = "") -> str:
+    """'app.manifest, line 3, sgx.debug'."""
+    return ", ".join(filter(None, (str(path), line and f"line {line}", key)))
