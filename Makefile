@@ -38,7 +38,8 @@ lock:
 	mv build/requirements.lock requirements.lock
 
 clean:
-	rm -rf $(VENV) build dist target src/*.egg-info src/enclavelab/*.so src/enclavelab/enclavelab-interposer
+	rm -rf $(VENV) build dist target src/*.egg-info src/enclavelab/*.so src/enclavelab/enclavelab-interposer \
+		src/enclavelab/enclavelab-workloads
 
 $(VENV)/.dependencies: requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -9,10 +9,19 @@ from enclavelab.core.errors import BadInput, EnclavelabError, nearest
 
 def interposer_path() -> Path:
     """The executable that a recorded target runs under."""
-    path = Path(__file__).resolve().parent.parent / "enclavelab-interposer"
+    return _built("enclavelab-interposer", "The interposer")
+
+
+def workloads_path() -> Path:
+    """The executable that holds the benchmark kernels."""
+    return _built("enclavelab-workloads", "The workload executable")
+
+
+def _built(name: str, what: str) -> Path:
+    path = Path(__file__).resolve().parent.parent / name
     if not os.access(path, os.X_OK):
         raise EnclavelabError(
-            f"The interposer is missing from {path.parent}.",
+            f"{what} is missing from {path.parent}.",
             "Run 'make build' in a checkout, or install enclavelab again.",
         )
     return path
