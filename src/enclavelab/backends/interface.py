@@ -28,6 +28,8 @@ class Options:
     """The user's own configuration for a real runtime, in place of one made from a recording."""
     configuration: Mapping[str, Value] = field(default_factory=dict)
     """Keys to set on top of that, by the runtime's own names, such as 'sgx.max_threads'."""
+    defines: Mapping[str, str] = field(default_factory=dict)
+    """The variables of a manifest that is a template."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,10 @@ class Backend(ABC):
     @abstractmethod
     def session(self, job: Job) -> AbstractContextManager[Session]:
         """Run the job once inside this block, which turns known failures into their fix."""
+
+    def notes(self) -> list[str]:
+        """What the user should know of how the job was run."""
+        return []
 
     def estimated(self) -> list[str]:
         """What this backend's figures only estimate, in words for the user."""

@@ -32,6 +32,7 @@ def open_backend(
     wait_startup: bool = False,
     manifest: Path | str | None = None,
     configuration: Mapping[str, Value] | None = None,
+    defines: Mapping[str, str] | None = None,
 ) -> Backend:
     """The backend called `name`. Raises BadInput if it cannot run under these settings here.
 
@@ -40,7 +41,9 @@ def open_backend(
         ocalls = session.totals().counts["ocalls"]
     """
     own = None if manifest is None else Path(manifest).absolute()
-    options = Options(launch or Launch(), ssbd, wait_startup, own, dict(configuration or {}))
+    options = Options(
+        launch or Launch(), ssbd, wait_startup, own, configuration or {}, defines or {}
+    )
     return backend_class(name)(name, settings or resolve_settings(), options)
 
 

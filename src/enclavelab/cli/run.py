@@ -44,6 +44,7 @@ def run(
         str | None,
         Option("--manifest", metavar="FILE", help="Your own configuration for a real runtime."),
     ] = None,
+    define: options.DefineOption = None,
     key: Annotated[
         list[str] | None,
         Option(
@@ -78,7 +79,9 @@ def run(
             "Leave out --runs, --warmup, --sweep and extra --on.",
         )
     target = options.job_from_arguments(job, load, port, prepare, timeout, metric)
-    configuration = options.assignments("--key", key)
+    configuration, defines = options.assignments("--key", key), options.assignments("-D", define)
+    if defines and not manifest:
+        raise BadInput("-D sets a variable of a template, and there is none.", "Add --manifest.")
     sources.check_json(json)
 
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
@@ -96,6 +99,7 @@ def run(
                 wait_startup=wait_startup,
                 manifest=manifest,
                 configuration=configuration,
+                defines=defines,
             )
             result = measuring.keep_serving(target, backend, ready=_announce, progress=progress)
         else:
@@ -112,6 +116,7 @@ def run(
                 wait_startup=wait_startup,
                 manifest=manifest,
                 configuration=configuration,
+                defines=defines,
                 progress=progress,
             )
     if json is not None:

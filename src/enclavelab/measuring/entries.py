@@ -63,6 +63,7 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         summary={name: summarize(values) for name, values in _series(runs.samples).items()},
         comparison=_compare(runs, baseline, seed) if baseline else None,
         estimated=backend.estimated(),
+        notes=backend.notes(),
     )
     return entry.model_copy(update={"findings": doubts(entry)})
 

@@ -44,6 +44,7 @@ def measure(
     wait_startup: bool = False,
     manifest: Path | str | None = None,
     configuration: Mapping[str, Value] | None = None,
+    defines: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
 ) -> Measurement:
     """Run `job` on each backend, at each point of `sweep`, and compare with the first backend.
@@ -62,6 +63,7 @@ def measure(
         wait_startup=wait_startup,
         manifest=manifest,
         configuration=configuration,
+        defines=defines,
     )
     job = with_repeatable_input(job)
     variants = plan_variants(job, settings or SettingOptions(), on, sweep or {}, opener)

@@ -105,6 +105,7 @@ class Entry(Part):
     """For each figure that every sample has, by a name such as 'seconds' or 'latency.p99'."""
     comparison: Comparison | None = None
     estimated: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
 
 

@@ -70,7 +70,10 @@ class RealRuntime(Backend):
         """Configure and build, under `cached`. See `options.manifest`, `options.configuration`."""
 
     def staged(self, job: Job, prepared: Prepared) -> AbstractContextManager[object]:
-        """Surrounds each run, for files that it must not share with the next."""
+        """Surrounds each run, for files that it must not share with the next.
+
+        If it gives a `Prepared`, the run uses that one.
+        """
         return nullcontext()
 
     def in_enclave(self, log: str) -> bool | None:
@@ -93,13 +96,6 @@ class RealRuntime(Backend):
         if _identity(job) not in self._prepared:
             self.build(job, no_progress)
         prepared, watch = self._prepared[_identity(job)], Watch(self.banners)
-        launch = replace(
-            self.launch,
-            command=prepared.command,
-            cwd=prepared.cwd,
-            env={**self.launch.env, **prepared.env},
-            unset=prepared.unset,
-        )
         startup = Totals()
 
         def await_startup() -> None:
@@ -119,7 +115,15 @@ class RealRuntime(Backend):
             )
 
         with ExitStack() as stack:
-            stack.enter_context(self.staged(job, prepared))
+            if isinstance(staged := stack.enter_context(self.staged(job, prepared)), Prepared):
+                prepared = staged
+            launch = replace(
+                self.launch,
+                command=prepared.command,
+                cwd=prepared.cwd,
+                env={**self.launch.env, **prepared.env},
+                unset=prepared.unset,
+            )
             if job.target.port is None:
                 startup = self._time_startup(job, prepared, launch)
             try:

@@ -36,6 +36,10 @@ _ROWS: list[tuple[str, str, Callable[[float], str]]] = [
     ("counts.epc_faults", "EPC faults", format_count),
     ("counts.epc_evictions", "  evictions", format_count),
     ("counts.epc_load_backs", "  load-backs", format_count),
+    ("counts.async_exits", "Asynchronous exits", format_count),
+    ("event_latency_seconds.epc_faults", "EPC fault, mean", format_seconds),
+    ("event_latency_seconds.epc_evictions", "Eviction, mean", format_seconds),
+    ("event_latency_seconds.epc_load_backs", "Load-back, mean", format_seconds),
     ("mpki.llc_misses", "LLC MPKI", format_count),
     ("mpki.dtlb_misses", "dTLB MPKI", format_count),
     ("counters.page_walk_cycles", "Page-walk cycles", format_count),
@@ -54,8 +58,10 @@ def _headline(measurement: Measurement) -> Iterator[Text]:
     entries = measurement.results
     yield Text(fit(shell_line(measurement.command), WIDTH).rstrip(), "bold")
     applied = [entry.settings for entry in entries if entry.settings]
+    # A real runtime runs on this machine, whichever platform the settings name.
+    priced = [entry.settings for entry in entries if entry.settings and entry.basis == "emulated"]
     choices = (
-        {each.platform for each in applied},
+        {each.platform for each in priced},
         {each.runtime for each in applied},
         {f"{each.calling} calls" for each in applied},
     )
@@ -132,6 +138,8 @@ def _notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
             yield from labelled("Added", f"CPU time ({entry.basis}): {causes}")
     if estimated := dict.fromkeys(note for entry in entries for note in entry.estimated):
         yield from labelled("Estimated", "; ".join(estimated))
+    for on, note in dict.fromkeys((entry.on, note) for entry in entries for note in entry.notes):
+        yield from labelled("Note", f"{on}: {note}")
     samples = [sample for entry in entries for sample in entry.samples]
     if samples and not any(sample.counters for sample in samples):
         yield from labelled("Absent", "hardware counters: this machine gives none")

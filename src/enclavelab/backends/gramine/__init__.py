@@ -1,0 +1,1 @@
+"""What `gramine-direct` and `gramine-sgx` share."""

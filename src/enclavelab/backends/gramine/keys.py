@@ -1,0 +1,34 @@
+"""The manifest keys that a run's settings and options stand for."""
+
+from collections.abc import Mapping
+
+from enclavelab.backends.gramine.document import Document, get, typed
+from enclavelab.platforms import Settings
+from enclavelab.sizing import manifest_size
+
+RESPONDERS = "sgx.insecure__rpc_thread_num"
+_MOST_RESPONDERS = 256
+_FLAGS = {
+    "edmm": "sgx.edmm_enable",
+    "preheat": "sgx.preheat_enclave",
+    "check_pointers": "libos.check_invalid_pointers",
+}
+_SIZES = {"enclave_bytes": "sgx.enclave_size", "stack_bytes": "sys.stack.size"}
+
+
+def chosen_keys(
+    document: Document, settings: Settings, configuration: Mapping[str, object]
+) -> dict[str, object]:
+    """Only what the user asked for, so that the rest of a manifest stays as it was written."""
+    given = {name: settings.values.get(name) for name in settings.overridden}
+    keys: dict[str, object] = {k: bool(given[name]) for name, k in _FLAGS.items() if name in given}
+    keys |= {k: manifest_size(int(size)) for name, k in _SIZES.items() if (size := given.get(name))}
+    if given.get("mock_yield"):
+        mocked = get(document, "sys.debug__mock_syscalls", [])
+        others = [mock for mock in mocked if mock.get("name") != "sched_yield"]
+        keys["sys.debug__mock_syscalls"] = [*others, {"name": "sched_yield", "return": 0}]
+    if settings.calling == "exitless" and not get(document, RESPONDERS):
+        keys[RESPONDERS] = min(get(document, "sgx.max_threads", 4), _MOST_RESPONDERS)
+    if settings.calling == "exitless" and (responders := given.get("responders")):
+        keys[RESPONDERS] = int(responders)
+    return keys | {key: typed(key, value) for key, value in configuration.items()}

@@ -1,0 +1,202 @@
+"""Rendering a manifest for a job, and running it with one of Gramine's two loaders."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+import tomlkit
+
+from enclavelab.backends.gramine import encrypted, messages
+from enclavelab.backends.gramine.document import (
+    Document,
+    already_rendered,
+    anchor,
+    as_template,
+    get,
+    host_path,
+    put,
+    render,
+)
+from enclavelab.backends.gramine.keys import RESPONDERS, chosen_keys
+from enclavelab.backends.gramine.probe import probe_of
+from enclavelab.backends.interface import Options, Totals
+from enclavelab.backends.processors import usable
+from enclavelab.backends.real import Prepared, RealRuntime, cached, run_tool
+from enclavelab.backends.real.cache import cache_folder
+from enclavelab.backends.real.watch import Watch
+from enclavelab.configure import Request
+from enclavelab.configure.gramine import ManifestOptions, manifest_template
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job, Progress
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+
+# With these set to 1, the launchers start a debugger or perf instead of the loader.
+_LAUNCHER_VARIABLES = ("GDB", "PERF")
+_PATCHED_LIBC = re.compile(r"/runtime/(?:glibc|musl)\b")
+
+
+@dataclass(frozen=True)
+class _Prepared(Prepared):
+    private: list[encrypted.PrivateMount] = field(default_factory=list)
+
+
+class Gramine(RealRuntime):
+    """The first of `tools` is the launcher."""
+
+    install = (
+        "Install Gramine 1.8 or later: https://gramine.readthedocs.io/en/stable/installation.html"
+    )
+    banners = messages.BANNERS
+    callings: ClassVar[tuple[str, ...]]
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        super().__init__(name, settings, options)
+        self._refuse_impossible()
+        self.settings = settings.with_measured(cores=len(usable(self.launch.target_cpus)), smt=1)
+        self.launcher = self.paths[self.tools[0]]
+        self.version = run_tool([self.launcher, "--version"]).strip()
+        found = re.search(r"Gramine (\d+)\.(\d+)", self.version)
+        if not found or (int(found[1]), int(found[2])) < (1, 8):
+            raise BadInput(f"{self.launcher} is older than Gramine 1.8.", self.install)
+        self.document: Document = {}
+        """The manifest of the job that was built last."""
+        self._notes: list[str] = []
+
+    def adapt(self, document: Document) -> None:
+        """Change a generated manifest to suit this loader."""
+
+    def finish(self, folder: Path, job: Job, progress: Progress) -> list[Path]:
+        """Make what else the loader needs from `folder`/app.manifest. Returns the files read."""
+        return []
+
+    def installed(self, variable: str) -> Path:
+        """A file that the launcher, a shell script, names: PAL_CMD or LIBPAL_PATH."""
+        found = re.search(rf"(?m)^{variable}=(.+)$", self.launcher.read_text(errors="replace"))
+        return Path(found[1].strip("\"'")) if found else self.launcher
+
+    def recipe(self) -> list[object]:
+        """What a build depends on, besides the manifest."""
+        return [self.launcher, self.version]
+
+    def prepare(self, job: Job, progress: Progress) -> Prepared:
+        own, private = self.options.manifest, []
+        if own:
+            progress(f"Rendering {own.name}")
+            document = self._read(own, job)
+        else:
+            profile = self.profile(job, progress)
+            progress("Rendering the manifest")
+            document = self._generate(job, profile)
+            private = encrypted.make_private(document, profile, job.cwd())
+        if job.target.port is not None:
+            put(document, "sys.enable_sigterm_injection", True)
+        for key, value in chosen_keys(document, self.settings, self.options.configuration).items():
+            put(document, key, value)
+        app, probe = self._build(document, job, progress), None
+        if job.target.port is None:
+            probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
+        self._adopt(document, app, private)
+        takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
+        return _Prepared(
+            command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
+            unset=_LAUNCHER_VARIABLES,
+            probe=probe,
+            warnings=tuple(_doubts(document, job)) if own else (),
+            private=private,
+        )
+
+    @contextmanager
+    def staged(self, job: Job, prepared: Prepared) -> Iterator[Prepared]:
+        if not (isinstance(prepared, _Prepared) and prepared.private):
+            yield prepared
+            return
+        with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
+            encrypted.fill(Path(folder), prepared.private)
+            yield replace(prepared, cwd=Path(folder))
+
+    def observe(self, watch: Watch) -> Totals:
+        if not messages.TRAPPING.search(watch.log()):
+            return Totals()
+        mounts = get(self.document, "fs.mounts", [])
+        if any(_PATCHED_LIBC.search(mount.get("uri", "")) for mount in mounts):
+            why = "the program makes some without libc. 'enclavelab predict' says where."
+        else:
+            why = "Gramine's patched libc is not mounted, so Gramine looks slower than it is."
+        return Totals(warnings=(f"Syscalls are trapping: {why}",))
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def _refuse_impossible(self) -> None:
+        settings = self.settings
+        if settings.runtime != "gramine":
+            raise BadInput(
+                f"{self.name} is not the runtime {settings.runtime}.",
+                "Leave out --runtime and --platform, or use --on emulator.",
+            )
+        if settings.calling not in self.callings:
+            raise BadInput(
+                f"{self.name} cannot make {settings.calling} calls.",
+                f"Use --calling {' or '.join(self.callings)}, or --on emulator.",
+            )
+
+    def _read(self, path: Path, job: Job) -> Document:
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise BadInput(f"Cannot read {path} as text.", "Correct --manifest.") from error
+        tool, defines = self.paths["gramine-manifest"], self.options.defines
+        return already_rendered(text) or render(tool, text, job.cwd(), defines, f"Correct {path}.")
+
+    def _generate(self, job: Job, profile: Profile) -> Document:
+        variables = {name: job.expand(value) for name, value in job.target.env.items()}
+        options = ManifestOptions(environment=variables | dict(self.launch.env), direct=True)
+        template = manifest_template(Request([profile], self.settings, on=self.name), options)
+        fix = (
+            "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
+        )
+        document = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
+        anchor(document, job.cwd())
+        self.adapt(document)
+        return document
+
+    def _build(self, document: Document, job: Job, progress: Progress) -> str:
+        """The path that the launcher takes."""
+
+        def make(folder: Path) -> list[Path]:
+            tool, fix = self.paths["gramine-manifest"], "Correct --key, or the manifest."
+            checked = render(tool, as_template(document), job.cwd(), {}, fix)
+            (folder / "app.manifest").write_text(tomlkit.dumps(checked), encoding="utf-8")
+            unhashed = [
+                host_path(entry if isinstance(entry, str) else entry["uri"], job.cwd())
+                for entry in get(document, "sgx.trusted_files", [])
+                if isinstance(entry, str) or "sha256" not in entry
+            ]
+            return [*unhashed, *self.finish(folder, job, progress)]
+
+        return str(cached(self.name, [*self.recipe(), job.cwd(), document], make) / "app")
+
+    def _adopt(self, document: Document, app: str, private: list[encrypted.PrivateMount]) -> None:
+        self.document = document
+        if "exitless" in self.callings:
+            calling = "exitless" if get(document, RESPONDERS) else "exit"
+            self.settings = self.settings.model_copy(update={"calling": calling})
+        self._notes = []
+        if private:
+            places = ", ".join(str(mount.source) for mount in private)
+            self._notes = [f"it ran on an encrypted copy of {places}, which is then discarded"]
+
+
+def _doubts(document: Document, job: Job) -> Iterator[str]:
+    """Where the user's manifest is at odds with the job."""
+    if not get(document, "loader.insecure__use_cmdline_argv"):
+        arguments = get(document, "loader.argv", [])[1:]
+        if not get(document, "loader.argv_src_file") and arguments != job.command()[1:]:
+            yield "The manifest's loader.argv is what ran, and the job's arguments differ from it."
+    if path := encrypted.first_plain_file(document, job.cwd()):
+        yield f"{path} is not encrypted, but its mount is. gramine-sgx-pf-crypt converts it."

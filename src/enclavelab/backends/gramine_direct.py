@@ -1,0 +1,15 @@
+"""Gramine's library OS without an enclave."""
+
+from enclavelab.backends.gramine import messages
+from enclavelab.backends.gramine.runtime import Gramine
+
+
+class GramineDirect(Gramine):
+    tools = ("gramine-direct", "gramine-manifest")
+    needs_device = False
+    uses_enclave = False
+    callings = ("exit",)
+    failures = messages.FAILURES
+
+
+BACKEND = GramineDirect

@@ -1,0 +1,51 @@
+"""What the backends share whose runtime runs a job from a file system image."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from enclavelab.backends.real.base import RealRuntime
+from enclavelab.backends.real.cache import cache_folder
+from enclavelab.configure import Request
+from enclavelab.jobs import Job, Progress
+
+# The host's loader and shell mean nothing inside.
+_NOT_PASSED = ("LD_", "SGXLKL_", "OCCLUM", "PWD", "OLDPWD")
+
+
+def request_for(backend: RealRuntime, job: Job, progress: Progress) -> Request:
+    """For a debug enclave on the processors that the job has here.
+
+    Variables are passed in by name, so that no value is kept with the build.
+    """
+    cpus = len(backend.launch.target_cpus or os.sched_getaffinity(0))
+    values = backend.settings.values | {"cores": cpus, "smt": 1}
+    names = sorted({*job.environment(), *backend.launch.env})
+    return Request(
+        [backend.profile(job, progress)],
+        backend.settings.model_copy(update={"values": values}),
+        pass_env=[n for n in names if n.isidentifier() and not n.startswith(_NOT_PASSED)],
+        insecure=frozenset({"debug"}),
+    )
+
+
+def idle_program() -> str:
+    """It ends at once, so its time in an enclave is the start-up."""
+    return shutil.which("true", path=os.defpath) or "/bin/true"
+
+
+def run_folder() -> Path:
+    """A name for the folder that holds what one run at a time changes."""
+    return cache_folder() / "runs" / secrets.token_hex(8)
+
+
+@contextmanager
+def made_afresh(folder: Path) -> Iterator[None]:
+    folder.mkdir(0o700, parents=True)
+    try:
+        yield
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
