@@ -10,6 +10,7 @@ from enclavelab.core.files import read_toml
 from enclavelab.core.validation import validate
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import Value, read_value
+from enclavelab.platforms.settings import CalibratedOn
 
 FORMAT = 1
 Origin = Literal["published", "measured", "fitted", "assumed"]
@@ -38,6 +39,7 @@ class Platform(BaseModel):
     name: str
     description: str
     constants: dict[str, Constant]
+    basis: CalibratedOn | None = None
 
 
 def _scalar(value: object) -> object:
@@ -72,6 +74,7 @@ class PlatformFile(BaseModel):
     format: StrictInt = Field(ge=1)
     description: str = ""
     base: str | None = None
+    basis: CalibratedOn | None = None
     constants: dict[str, Annotated[_Entry, BeforeValidator(_as_table)]] = {}
 
 
@@ -83,7 +86,7 @@ def platform_names() -> list[str]:
 def load_platform(name_or_path: str | Path) -> Platform:
     """A built-in platform by name, or a user's by the path of its file."""
     path = _locate(str(name_or_path), Path())
-    description, constants = _read(path, ())
+    description, constants, basis = _read(path, ())
     needed = (name for name, spec in specs().items() if spec.group == "platform")
     if missing := [name for name in needed if name not in constants]:
         more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
@@ -92,7 +95,7 @@ def load_platform(name_or_path: str | Path) -> Platform:
             'Add them, or start from a built-in platform with a line such as base = "ice-lake".',
         )
     name = path.stem if path.parent == _DATA else str(name_or_path)
-    return Platform(name=name, description=description, constants=constants)
+    return Platform(name=name, description=description, constants=constants, basis=basis)
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -104,13 +107,15 @@ def _locate(name: str, folder: Path) -> Path:
     raise BadInput(f"There is no platform '{name}'.", suggest(name, platform_names()))
 
 
-def _read(path: Path, children: tuple[Path, ...]) -> tuple[str, dict[str, Constant]]:
+def _read(
+    path: Path, children: tuple[Path, ...]
+) -> tuple[str, dict[str, Constant], CalibratedOn | None]:
     table = read_toml(path)
     if path.resolve() in children:
         raise BadInput(f"{path} is based on itself.", "Make its base a built-in platform.")
     _check_shape(table, path)
     file = validate(PlatformFile, table, path)
-    description = ""
+    description, basis = "", None
     constants: dict[str, Constant] = {}
     try:
         base = None if file.base is None else _locate(file.base, path.parent)
@@ -118,8 +123,11 @@ def _read(path: Path, children: tuple[Path, ...]) -> tuple[str, dict[str, Consta
     except BadInput as error:
         raise BadInput(f"{path}: {error.cause}", error.fix) from error
     if base:
-        description, constants = _read(base, (*children, path.resolve()))
-    return file.description or description, constants | own
+        description, constants, basis = _read(base, (*children, path.resolve()))
+    # Constants that were not measured on hardware may be inherited, and so is their basis.
+    if basis in (None, "hardware"):
+        basis = file.basis or basis
+    return file.description or description, constants | own, basis
 
 
 def _check_shape(table: dict[str, Any], path: Path) -> None:

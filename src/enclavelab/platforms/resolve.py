@@ -64,6 +64,7 @@ def resolve_settings(
         values=values,
         ends=ends,
         overridden=tuple(given),
+        platform_basis=platform.basis,
     )
     conflicts.check(settings)
     return settings

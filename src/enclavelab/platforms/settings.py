@@ -8,10 +8,11 @@ from enclavelab import _native
 from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
 
 End = Literal["estimate", "low", "high"]
-
+CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
 
 # How much the user time of two equal runs may differ.
 _RUN_TO_RUN = 0.03
+_NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
 
 
 class Settings(BaseModel):
@@ -28,6 +29,16 @@ class Settings(BaseModel):
     """For each uncertain setting, its value at the low and at the high end of a prediction."""
     overridden: tuple[str, ...]
     """The settings that the user gave."""
+    platform_basis: CalibratedOn | None = None
+    """What the platform was calibrated on, if it was."""
+
+    def platform_doubt(self) -> str | None:
+        """What to tell the reader of any figure, if the platform was not calibrated on SGX."""
+        where = _NOT_HARDWARE.get(self.platform_basis or "")
+        return where and (
+            f"The platform {self.platform} was calibrated on {where} ({self.platform_basis}), "
+            "so its costs are not those of SGX hardware."
+        )
 
     def table(self, end: End = "estimate") -> dict[str, float]:
         """Every setting as a number, for `Settings::set` in the cost model."""

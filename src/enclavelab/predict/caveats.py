@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds, format_size
+from enclavelab.manifests import Manifest
+from enclavelab.sizing.mappings import is_arena
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.replay import Replay, cache_misses_per_ns
@@ -77,6 +79,8 @@ def warnings(
 ) -> Iterator[str]:
     """Reasons for doubt, except those that one of `findings` gives already."""
     breaking = {finding.id for finding in findings if finding.breaks}
+    if doubt := settings.platform_doubt():
+        yield doubt
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
     yield from _sampling(profile, settings)
@@ -136,6 +140,19 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
     elif profile.threads > 1:
         yield "waits that make no syscall"
     yield "other jobs on the machine"
+
+
+def of_manifest(profile: Profile, manifest: Manifest) -> Iterator[str]:
+    """Where the recording is not of the program as the manifest would run it."""
+    mappings = (mapping for process in profile.processes for mapping in process.mappings)
+    if manifest.arena_max and sum(m.count for m in mappings if is_arena(m)) >= manifest.arena_max:
+        yield (
+            "The manifest limits malloc's arenas and the recording did not, so their cost is still "
+            f"counted. Record with MALLOC_ARENA_MAX={manifest.arena_max}."
+        )
+    if names := manifest.missing_variables:
+        defines = " ".join(f"-D {name}=VALUE" for name in names)
+        yield f"What {manifest.path} leaves to variables is priced as usual. Give {defines}."
 
 
 def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:

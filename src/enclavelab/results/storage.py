@@ -9,16 +9,20 @@ from enclavelab.core.files import write_text
 from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.configuration import Configuration
+from enclavelab.results.calibration import Calibration
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
+from enclavelab.results.review import Review
 
 _KINDS: dict[str, type[Document]] = {
     "prediction": Prediction,
     "measurement": Measurement,
     "advice": Advice,
     "difference": Difference,
+    "review": Review,
+    "calibration": Calibration,
     "configuration": Configuration,
 }
 _WRITE_ONE = "Give a file that was written by --json."

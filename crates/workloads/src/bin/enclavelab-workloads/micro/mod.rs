@@ -1,7 +1,7 @@
 //! The microbenchmarks of `enclavelab calibrate`.
 //!
 //! Each has a test and a control, which lacks only what is to be measured. They take turns in
-//! short batches, and the median time of an operation is reported for both.
+//! short batches, and the median of their differences is reported for one operation.
 
 mod calls;
 mod files;
@@ -58,21 +58,29 @@ pub fn run(name: &str, arguments: &Arguments) -> Result<Figures> {
         batch(Part::Test, count)?;
         batch(Part::Control, count)?;
     }
-    let mut times = [Vec::with_capacity(batches), Vec::with_capacity(batches)];
-    for _ in 0..batches {
+    let mut times = vec![[0; 2]; batches];
+    for pair in &mut times {
         for &part in parts {
-            let start = now_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+            let start = cpu_ns();
             batch(part, count)?;
-            times[part as usize].push(now_ns(libc::CLOCK_THREAD_CPUTIME_ID) - start);
+            pair[part as usize] = cpu_ns() - start;
         }
     }
-    let [test, control] = times.map(|mut times| {
-        times.sort_unstable();
-        times
-            .get(times.len() / 2)
-            .map_or(0.0, |&ns| ns as f64 / count as f64)
-    });
-    Ok(vec![("test_ns", test), ("control_ns", control)])
+    let median = |of: fn(&[i64; 2]) -> i64| {
+        let mut values: Vec<i64> = times.iter().map(of).collect();
+        values.sort_unstable();
+        values[batches / 2] as f64 / count as f64
+    };
+    Ok(vec![
+        ("test_ns", median(|[test, _]| *test)),
+        ("difference_ns", median(|[test, control]| test - control)),
+    ])
+}
+
+/// Read twice, since a runtime may put off a cost until the next call has returned.
+fn cpu_ns() -> i64 {
+    now_ns(libc::CLOCK_THREAD_CPUTIME_ID);
+    now_ns(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// Gramine gives the time of day for every clock, the thread's CPU time included.
