@@ -1,0 +1,115 @@
+"""SGX-LKL's variables, for its Open Enclave and its legacy launcher alike."""
+
+import json
+import os
+
+from enclavelab.configure.demand import (
+    PAGE_BYTES,
+    children,
+    demand,
+    memory_size,
+    paging_notes,
+    stack_size,
+    value,
+    with_spare,
+)
+from enclavelab.configure.image import uses_glibc
+from enclavelab.configure.request import Draft, Request
+from enclavelab.configure.scheduling import enclave_threads, knob, syscall_threads
+from enclavelab.configure.variables import variables_text
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import KIB, MIB, counted, format_size
+from enclavelab.results.configuration import ConfigurationFile
+
+ENCLAVE_FILE = "enclave-config.json"
+# SGX-LKL's defaults and limits.
+_STACK_BYTES, _HEAP_BYTES, _USER_THREADS, _STHREADS, _LEGACY_TCS = 512 * KIB, 200 * MIB, 256, 4, 8
+_MOST = {"SGXLKL_ETHREADS": 1024, "SGXLKL_STHREADS": 1024, "SGXLKL_MAX_USER_THREADS": 65536}
+# 32 MiB for the Linux kernel, and as much for Open Enclave's heap.
+_OWN_BYTES = 64 * MIB
+# An allowance: the kernel's threads are user-level threads too.
+_KERNEL_THREADS = 64
+
+
+def draft(request: Request) -> Draft:
+    settings, run = request.settings, request.profiles[0].run
+    stack, stack_reason = stack_size(request, _STACK_BYTES)
+    need = demand(request, stack, arenas=False)
+    heap, heap_reason = memory_size(
+        request,
+        max(need.mapped_bytes + _KERNEL_THREADS * stack + _OWN_BYTES, _HEAP_BYTES),
+        f"{format_size(need.mapped_bytes)} mapped, with the kernel's memory and stacks, "
+        f"or the default of {format_size(_HEAP_BYTES)} if that is more",
+    )
+    inside = enclave_threads("SGXLKL_ETHREADS", settings, need.threads)
+    variables = [
+        value("SGXLKL_HEAP", heap, heap_reason),
+        value("SGXLKL_STACK_SIZE", stack, stack_reason),
+        value(
+            "SGXLKL_MAX_USER_THREADS",
+            max(with_spare(need.threads) + _KERNEL_THREADS, _USER_THREADS),
+            f"The program's {counted(need.threads, 'thread')}, the kernel's and some to spare, "
+            "and at least the default.",
+        ),
+        inside,
+        knob("SGXLKL_ESPINS", settings, "espins", 500),
+        knob("SGXLKL_ESLEEP", settings, "esleep", 16_000),
+        syscall_threads(
+            "SGXLKL_STHREADS",
+            settings,
+            max(int(inside.value), _STHREADS),
+            "One for each enclave thread, and at least the default.",
+        ),
+        knob("SGXLKL_SSPINS", settings, "sspins", 100),
+        knob("SGXLKL_SSLEEP", settings, "ssleep", 4000),
+        value("SGXLKL_MMAP_FILES", "Shared", "The legacy launcher maps no files by default."),
+        value("SGXLKL_CWD", run.cwd, "The folder that the program was recorded in."),
+    ]
+    for each in variables:
+        if each.key in _MOST and int(each.value) > _MOST[each.key]:
+            raise BadInput(
+                f"{each.key} would be {each.value}, and SGX-LKL takes at most {_MOST[each.key]}.",
+                "Ask for fewer threads.",
+            )
+    if imported := [*request.env, *request.pass_env]:
+        if listed := [name for name in imported if "," in name]:
+            raise BadInput(f"SGX-LKL cannot pass on {listed[0]!r}.", "Use a name with no comma.")
+        reason = "Those named with --env and --pass-env."
+        variables.append(value("SGXLKL_HOST_IMPORT_ENV", ",".join(imported), reason))
+    # The Open Enclave launcher has no variable for either.
+    enclave = {
+        "format_version": 1,
+        "cwd": run.cwd,
+        "image_sizes": {"num_heap_pages": heap // PAGE_BYTES},
+    }
+    name = f"{request.name}.sgx-lkl.env"
+    text = variables_text("For SGX-LKL. Source it.", variables, request.env)
+    launcher = ["sgx-lkl-run-oe", "--hw-debug", f"--enclave-config={ENCLAVE_FILE}", "DISK.img"]
+    return Draft(
+        [
+            ConfigurationFile(name=name, text=text),
+            ConfigurationFile(name=ENCLAVE_FILE, text=json.dumps(enclave, indent=2) + "\n"),
+        ],
+        variables,
+        [*_notes(request, int(inside.value)), *paging_notes(request, heap)],
+        [[".", f"./{name}"], [*launcher, os.path.normpath(run.executable), *run.command[1:]]],
+    )
+
+
+def _notes(request: Request, ethreads: int) -> list[str]:
+    notes = []
+    if started := children(request):
+        notes.append(f"{started}, and SGX-LKL runs only one: it cannot fork. Use threads.")
+    if uses_glibc(request.profiles):
+        notes.append("The program uses glibc. SGX-LKL needs a build that is linked against musl.")
+    if request.profiles[0].run.port is not None:
+        notes.append("A server needs a TAP device, named in SGXLKL_TAP. It listens on 10.0.1.1.")
+    if ethreads > _LEGACY_TCS:
+        notes.append(f"Build the legacy branch with NUM_TCS={ethreads}; it has {_LEGACY_TCS}.")
+    return [
+        *notes,
+        f"sgx-lkl-run-oe takes its heap from {ENCLAVE_FILE}, and has no syscall threads. The "
+        "legacy sgx-lkl-run takes SGXLKL_HEAP only with a signing key in SGXLKL_KEY.",
+        "INSECURE: --hw-debug lets the host read the enclave's memory. A release build takes no "
+        "variables: copy these values into its configuration files.",
+    ]
