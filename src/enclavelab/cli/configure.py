@@ -5,13 +5,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from enclavelab.cli import options, sources
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, LimitExceeded
 
 
 def configure(
     runtime: Annotated[
-        str, Argument(metavar="RUNTIME", help="gramine, occlum, scone, sgx-lkl or sgx-sdk.")
-    ],
+        str | None,
+        Argument(metavar="RUNTIME", help="gramine, occlum, scone, sgx-lkl or sgx-sdk."),
+    ] = None,
     job: options.JobArguments = None,
     profile: Annotated[
         list[str] | None,
@@ -28,6 +29,11 @@ def configure(
     check: Annotated[
         str | None,
         Option("--check", metavar="FILE", help="Review this manifest or Occlum.json instead."),
+    ] = None,
+    define: options.DefineOption = None,
+    memory: Annotated[
+        str | None,
+        Option("--memory", metavar="SIZE", help="With --check: the target's RAM plus swap."),
     ] = None,
     env: Annotated[
         list[str] | None,
@@ -72,6 +78,18 @@ def configure(
     from enclavelab.report.terminal.configuration import configuration_screen
     from enclavelab.results import write_result
 
+    if check is not None:
+        from enclavelab.configure import checking
+
+        if runtime and not profile and runtime not in feature.runtime_names():
+            runtime, job = None, [runtime, *(job or ())]  # it was left out, and this is the job
+        runtime = checking.runtime_of(check, runtime)
+    elif runtime is None:
+        raise BadInput(
+            "No runtime was named.", f"Choose from {', '.join(feature.runtime_names())}."
+        )
+    elif define or memory:
+        raise BadInput("-D and --memory are for reviewing a file.", "Add --check FILE.")
     settings = resolve_settings(
         platform=platform,
         runtime=feature.priced_as(runtime, calling),
@@ -85,6 +103,7 @@ def configure(
     given = [
         sources.job_or_profile(job, each, None, load, port, prepare, timeout, metric)
         for each in profile or [None]
+        if each or job or load or check is None
     ]
     sources.check_json(json, *profile or ())
     sources.check_json(json, check, what="file")
@@ -99,18 +118,25 @@ def configure(
                 f"--check writes nothing, so it cannot go with {writing[0][0]}.",
                 "Leave out one of the two.",
             )
-        from enclavelab.configure import checking
+        from enclavelab.core.units import parse_size
         from enclavelab.report.terminal.review import review_screen
 
+        variables = options.assignments("-D", define)
+        host_bytes = None if memory is None else parse_size(memory)
+        checking.check(check, (), settings, runtime, variables=variables)  # before any recording
         with (
             progress_display() as progress,
             feature.profiles_of(given, output=stream, progress=progress) as profiles,
         ):
-            review = checking.check(check, profiles, settings, runtime)
+            review = checking.check(
+                check, profiles, settings, runtime, variables=variables, host_bytes=host_bytes
+            )
         if json is not None:
             write_result(review, json)
         if json != "-":
             show(review_screen(review))
+        if review.fails:
+            raise LimitExceeded(f"{check} would fail.", "Correct the errors in the review.")
         return
 
     with progress_display() as progress:

@@ -67,14 +67,13 @@ RuntimeOption = Annotated[
     str | None,
     Option("--runtime", metavar="NAME", help="gramine, scone, sdk-port or vm."),
 ]
-CallingOption = Annotated[
-    str,
-    Option(
-        "--calling",
-        metavar="MODE",
-        help="How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
-    ),
-]
+_CALLING = Option(
+    "--calling",
+    metavar="MODE",
+    help="How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
+)
+CallingOption = Annotated[str, _CALLING]
+OptionalCallingOption = Annotated[str | None, _CALLING]
 CoresOption = Annotated[
     int | None,
     Option("--cores", metavar="N", min=1, help="Cores that the enclave's machine gives the job."),

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options, sources
+from enclavelab.core.errors import BadInput
 
 
 def predict(
@@ -18,7 +19,7 @@ def predict(
     metric: options.MetricOption = None,
     platform: options.PlatformOption = "sapphire-rapids",
     runtime: options.RuntimeOption = None,
-    calling: options.CallingOption = "exit",
+    calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
     smt: options.SmtOption = None,
     epc: options.EpcOption = None,
@@ -33,10 +34,13 @@ def predict(
         ),
     ] = None,
     json: options.JsonOption = None,
+    manifest: options.ManifestOption = None,
+    define: options.DefineOption = None,
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
     from enclavelab.cli.progress import progress_display
+    from enclavelab.manifests import read_manifest
     from enclavelab.platforms import DEFAULT_PLATFORM, resolve_settings
     from enclavelab.predict.limit import SlowdownLimit
     from enclavelab.report.terminal import Invocation, prediction_screen, show
@@ -50,13 +54,15 @@ def predict(
     setting_flags = sources.given_flags(
         platform=None if platform == DEFAULT_PLATFORM else platform,
         runtime=runtime,
-        calling=None if calling == "exit" else calling,
+        calling=None if calling == "exit" and not manifest else calling,
         cores=cores,
         smt=smt,
         epc=epc,
         mount=mount,
         set=set_,
         cpu_speed=speed,
+        manifest=manifest,
+        define=define,
     )
     settings = resolve_settings(
         platform=platform,
@@ -71,6 +77,10 @@ def predict(
     )
     source = sources.job_or_profile(job, profile, output, load, port, prepare, timeout, metric)
     sources.check_json(json, profile, output)
+    sources.check_json(json, manifest, what="manifest")
+    if define and manifest is None:
+        raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
+    given = None if manifest is None else read_manifest(manifest, options.assignments("-D", define))
 
     with progress_display() as progress:
         prediction = feature.predict(
@@ -80,6 +90,8 @@ def predict(
             keep_profile=output,
             output="stderr" if json == "-" else "inherit",
             progress=progress,
+            manifest=given,
+            calling_given=calling is not None,
         )
     if json is not None:
         write_result(prediction, json)

@@ -9,6 +9,8 @@ from typing import Any
 from enclavelab.core.errors import nearest, suggest
 from enclavelab.manifests.configuration import Configuration, Key, Unknown, dotted, leaves, shown
 
+# JSON has no comments, so people write them as keys.
+_COMMENTS = ("//", "#", "_")
 _TYPES = {
     str: ("text", "Put it in double quotes."),
     int: ("a whole number", "Write digits, without quotes."),
@@ -38,7 +40,7 @@ def conform(file: Configuration, schema: dict[str, Any], *, strict: bool) -> Non
             for name in value if has_type(file, key, dict) else ():
                 if name in shape or "*" in shape:
                     visit((*key, name), shape.get(name, shape.get("*")))
-                elif not isinstance(name, Unknown):
+                elif not isinstance(name, Unknown) and (strict or not name.startswith(_COMMENTS)):
                     unknown((*key, name), shape)
         elif isinstance(shape, type):
             has_type(file, key, shape)

@@ -7,7 +7,6 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds, format_size
 from enclavelab.manifests import Manifest
-from enclavelab.sizing.mappings import is_arena
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.replay import Replay, cache_misses_per_ns
@@ -15,6 +14,7 @@ from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
 from enclavelab.results import Evidence, Finding
+from enclavelab.sizing.mappings import is_arena
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8

@@ -1,12 +1,14 @@
 """From a profile, or a job, to a prediction."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
+from enclavelab.manifests import Manifest, read_manifest
+from enclavelab.manifests.settings import with_file_kinds, with_manifest
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import Context, find_all
@@ -31,14 +33,22 @@ def predict(
     keep_profile: Path | str | None = None,
     output: Literal["inherit", "stderr", "capture"] = "inherit",
     progress: Callable[..., None] = _no_progress,
+    manifest: Manifest | Path | str | None = None,
+    calling_given: bool = False,
 ) -> result.Prediction:
     """Predict what a profile, the profile at a path, or a job costs under `settings`.
 
     A job is recorded first: with `ssbd` twice, into `keep_profile` if that is given, and with a
     batch target's standard output going where `output` says. `progress(message, fraction=None)`
     is told how it is going.
+
+    A Gramine `manifest` decides whatever the user did not set: see `with_manifest`.
     """
-    settings = settings or resolve_settings()
+    settings, notes = settings or resolve_settings(), list[str]()
+    if manifest is not None:
+        manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+        manifest.require_valid()
+        settings, notes = with_manifest(settings, manifest, calling_given=calling_given)
     if isinstance(source, Job):
         from enclavelab.recording import record
 
@@ -47,21 +57,28 @@ def predict(
             path = Path(keep_profile or f"/dev/fd/{scratch.fileno()}")
             launch = Launch(output=output)
             profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
-            return _predict(profile, settings, progress)
+            return _predict(profile, settings, progress, manifest, notes)
     profile = source if isinstance(source, Profile) else open_profile(source)
     if ssbd and profile.run.store_bypass is None:
         raise BadInput(
             f"--ssbd needs a second run, and {profile.path} was recorded without one.",
             "Record the job again with --ssbd.",
         )
-    return _predict(profile, settings, progress)
+    return _predict(profile, settings, progress, manifest, notes)
 
 
 @working()
 def _predict(
-    profile: Profile, settings: Settings, progress: Callable[..., None]
+    profile: Profile,
+    settings: Settings,
+    progress: Callable[..., None],
+    manifest: Manifest | None = None,
+    notes: Sequence[str] = (),
 ) -> result.Prediction:
     caveats.refuse_if_blind(profile)
+    if manifest:
+        settings, of_files = with_file_kinds(settings, manifest, profile)
+        notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]
     if measured := profile.run.store_bypass:
         settings = settings.with_store_bypass(measured.user_time_ratio)
     replays = run_replays(profile, settings, lambda share: progress("Replaying", share))
@@ -80,6 +97,7 @@ def _predict(
         if replays.as_recorded and replays.native.seconds
         else 1,
         progress=lambda share: progress("Trying fixes", share),
+        manifest=manifest,
     )
     findings = find_all(context)
     return result.Prediction(
@@ -117,7 +135,10 @@ def _predict(
             enclave_bytes=None if settings.runtime == "vm" else bill.enclave_bytes,
         ),
         findings=findings,
-        warnings=list(caveats.warnings(profile, settings, replays, recorded_seconds, findings)),
+        warnings=[
+            *notes,
+            *caveats.warnings(profile, settings, replays, recorded_seconds, findings),
+        ],
         left_out=list(caveats.left_out(profile, settings, enclave)),
         store_bypass_measured=measured is not None,
         syscalls=breakdown.syscalls(profile, bill),

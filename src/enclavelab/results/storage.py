@@ -8,8 +8,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
-from enclavelab.results.configuration import Configuration
 from enclavelab.results.calibration import Calibration
+from enclavelab.results.configuration import Configuration
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement

@@ -17,9 +17,9 @@ from enclavelab.sizing.threads import (
     threads_per_cpu,
 )
 
-_SLOT_BYTES = 360 * KIB
+SLOT_BYTES = 360 * KIB
 # The cost model's allowance for the runtime has room for these, and for the first thread's stack.
-_SLOTS_ALLOWED_FOR = 64
+SLOTS_ALLOWED_FOR = 64
 
 
 @dataclass(frozen=True)
@@ -121,5 +121,5 @@ def _stack_change(threads: ThreadNeed, settings: Settings) -> int:
     stacks = [m for m in threads.process.mappings if is_stack(m) and threads.recorded > 1]
     resized = sum((stack_bytes - m.bytes) * m.count for m in stacks if is_default_stack(m))
     each = max((m.bytes for m in stacks if not is_default_stack(m)), default=stack_bytes)
-    slots = max(threads.slots - _SLOTS_ALLOWED_FOR, 0)
-    return resized + (threads.threads - threads.recorded) * each + slots * _SLOT_BYTES
+    slots = max(threads.slots - SLOTS_ALLOWED_FOR, 0)
+    return resized + (threads.threads - threads.recorded) * each + slots * SLOT_BYTES

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_count
+from enclavelab.manifests import Manifest
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
@@ -30,6 +31,8 @@ class Context:
     scale: float = 1.0
     """The prediction's seconds for each second of a replay."""
     progress: Share = lambda share: None
+    manifest: Manifest | None = None
+    """The user's own, which has values that `settings` has no place for."""
     _replays: dict[str, Replay] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -39,6 +42,10 @@ class Context:
     @property
     def gramine(self) -> bool:
         return self.settings.runtime == "gramine"
+
+    @property
+    def arena_max(self) -> int | None:
+        return self.manifest.arena_max if self.manifest else None
 
     @property
     def in_enclave(self) -> bool:

@@ -2,6 +2,7 @@
 
 from enclavelab import _native
 from enclavelab.core.units import format_size
+from enclavelab.manifests.settings import mapped_bytes
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
@@ -37,7 +38,12 @@ def priced_enclave(context: Context) -> Enclave:
 
 def enough_bytes(context: Context) -> int:
     """The enclave's size to ask for on the target."""
-    return memory_need(context.profile, unsized(context.settings)).enclave.bytes
+    settings = unsized(context.settings)
+    if context.arena_max:
+        return enclave_for(
+            mapped_bytes(context.profile, settings, context.arena_max), settings
+        ).bytes
+    return memory_need(context.profile, settings).enclave.bytes
 
 
 def loading_seconds(context: Context) -> float:

@@ -14,6 +14,14 @@ def find(context: Context) -> Finding | None:
     forks = footprint.forks(context)
     if not (context.in_enclave and forks):
         return None
+    if context.manifest and context.manifest.flag("sys.disallow_subprocesses"):
+        return Finding(
+            id="fork",
+            message=f"The manifest disallows the {counted(forks, 'process', 'processes')} that "
+            "the program starts. They are priced here, but each attempt will fail.",
+            fix="Remove sys.disallow_subprocesses, unless the program does without them.",
+            evidence=_evidence(context),
+        )
     started = f"The program starts {counted(forks, 'process', 'processes')}"
     fix = "Do that work in threads or library calls."
     if context.enclave.window and not context.added["fork"]:

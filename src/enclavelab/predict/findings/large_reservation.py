@@ -31,7 +31,8 @@ def find(context: Context) -> Finding | None:
 def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Finding | None:
     """The size that the user chose cannot hold the program, even without its arenas."""
     size, automatic = context.settings.values["enclave_bytes"], footprint.unsized(context.settings)
-    if not size or memory_need(context.profile, automatic, single_arena=True).mapped_bytes <= size:
+    need = memory_need(context.profile, automatic, single_arena=True)
+    if not size or (need.least.needed_bytes if context.manifest else need.mapped_bytes) <= size:
         return None
     enough = footprint.enough_bytes(context)
     return Finding(
@@ -65,6 +66,8 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         fix += f" Or {_reserve_less(context, mapping)}"
         options = footprint.edmm_change(context).options()
     elif _is_go(context) and mapping.protection == 0:
+        if context.manifest:  # all that can be done is to make room, and it has
+            return None
         size = footprint.size_setting(context, footprint.enough_bytes(context))
         fix, options, gain = (
             f"Go's runtime has no setting to reserve less, so set {size}.",

@@ -1,10 +1,11 @@
 """glibc reserves 64 MiB for each thread that allocates, and an enclave must hold all of it."""
 
 from enclavelab.core.units import counted, format_seconds, format_size
+from enclavelab.manifests.settings import mapped_bytes
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
-from enclavelab.sizing import ARENA_BYTES, hardware_threads, memory_need
+from enclavelab.sizing import ARENA_BYTES, enclave_for, hardware_threads, memory_need
 
 # As many as fill Gramine's default enclave.
 _HARMLESS_ARENAS = 4
@@ -21,6 +22,13 @@ def find(context: Context) -> Finding | None:
     idle_bytes = arenas.target_bytes - arenas.used_bytes
     if not arenas.on_target or idle_bytes < arenas.used_bytes:
         return None
+    if context.arena_max:
+        limited = mapped_bytes(profile, settings, context.arena_max)
+        if (
+            context.arena_max == 1
+            or enclave_for(limited, settings).needed_bytes <= need.enclave.bytes
+        ):
+            return None
     # With EDMM an arena's pages are added only as they are used.
     if not too_small and settings.values["edmm"]:
         return None
@@ -33,7 +41,8 @@ def find(context: Context) -> Finding | None:
     gain = footprint.shrinking(context, after, removed, seconds)
     enlarges = arenas.on_target > _HARMLESS_ARENAS and after.bytes < need.enclave.bytes
     slows = context.matters(gain)
-    if not (too_small or enlarges or slows):
+    # A manifest that has room for them has made its choice.
+    if not (too_small or (enlarges and not context.manifest) or slows):
         return None
 
     message = f"glibc's malloc reserves 64 MiB for each thread: {arenas.recorded:,} here"

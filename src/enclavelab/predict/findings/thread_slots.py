@@ -1,6 +1,10 @@
 """Without EDMM an enclave has a fixed number of thread slots, and few by default."""
 
+from typing import NamedTuple
+
 from enclavelab.core.units import counted
+from enclavelab.manifests.gramine_keys import MOST_EXITLESS_SLOTS
+from enclavelab.platforms import Settings
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -15,7 +19,13 @@ from enclavelab.sizing import (
 from enclavelab.sizing.threads import recorded_cpus
 
 _SDK_DEFAULT_SLOTS = 1
-_MOST_EXITLESS_SLOTS = 1024
+_LEAST_SPARE = 2
+
+
+class Shortage(NamedTuple):
+    message: str
+    fix: str
+    breaks: bool
 
 
 def find(context: Context) -> Finding | None:
@@ -26,23 +36,22 @@ def find(context: Context) -> Finding | None:
         return None
     cpus = hardware_threads(settings)
     need = thread_need(profile, cpus)
-    free = DEFAULT_SLOTS - HELPER_THREADS if context.gramine else _SDK_DEFAULT_SLOTS
-    if need.threads <= free:
+    slots = DEFAULT_SLOTS if context.gramine else _SDK_DEFAULT_SLOTS
+    if context.manifest:
+        short = slot_shortage(need, context.manifest.max_threads or MOST_SLOTS, settings)
+    elif need.threads + HELPER_THREADS * context.gramine <= slots:
+        return None
+    elif context.gramine:
+        rest = f"Gramine adds {HELPER_THREADS} of its own, and has {slots} slots by default."
+        short = Shortage(f"{_running(need, cpus)} {rest}", _fix(need, settings), True)
+    else:
+        rest = f"Each needs a slot, and the SDK's default is {slots}."
+        fix = f"Set TCSNum to {need.slots - HELPER_THREADS} in Enclave.config.xml."
+        short = Shortage(f"{_running(need, cpus)} {rest}", fix, True)
+    if short is None:
         return None
 
-    message = f"The program runs {need.recorded:,} threads at once"
-    if need.threads > need.recorded:
-        message += (
-            f". It asks for the core count, so it may run {need.threads:,} on the "
-            f"target's {cpus:,} hardware threads"
-        )
-    if context.gramine:
-        message += (
-            f". Gramine adds {HELPER_THREADS} of its own, and has {DEFAULT_SLOTS} slots by default."
-        )
-    else:
-        message += f". Each needs a slot, and the SDK's default is {_SDK_DEFAULT_SLOTS}."
-    fix = _fix(context, need)
+    message, fix, breaks = short
     window = context.enclave.window
     if window and window.design == "thread-per-connection":
         fix += " Threads seem to follow connections, so record the heaviest load that you expect."
@@ -58,14 +67,36 @@ def find(context: Context) -> Finding | None:
                 + counted(recorded_cpus(profile), "hardware thread"),
             )
         ],
-        breaks=True,
+        breaks=breaks,
     )
 
 
-def _fix(context: Context, need: ThreadNeed) -> str:
-    if not context.gramine:
-        return f"Set TCSNum to {need.slots - HELPER_THREADS} in Enclave.config.xml."
-    most = _MOST_EXITLESS_SLOTS if context.settings.calling == "exitless" else MOST_SLOTS
+def slot_shortage(need: ThreadNeed, slots: int, settings: Settings) -> Shortage | None:
+    """What is wrong with `sgx.max_threads = slots`, if anything."""
+    spare = slots - need.threads - HELPER_THREADS
+    if spare >= _LEAST_SPARE:
+        return None
+    message = (
+        f"{_running(need, hardware_threads(settings))} Gramine adds {HELPER_THREADS} of its own, "
+        f"and the manifest has {counted(slots, 'slot')}."
+    )
+    if spare >= 0:
+        message += " Its helpers can overlap, so it may fail now and then."
+    return Shortage(message, _fix(need, settings), spare < 0)
+
+
+def _running(need: ThreadNeed, cpus: int) -> str:
+    message = f"The program runs {counted(need.recorded, 'thread')} at once."
+    if need.threads > need.recorded:
+        message += (
+            f" It asks for the core count, so it may run {need.threads:,} on the "
+            f"target's {cpus:,} hardware threads."
+        )
+    return message
+
+
+def _fix(need: ThreadNeed, settings: Settings) -> str:
+    most = MOST_EXITLESS_SLOTS if settings.calling == "exitless" else MOST_SLOTS
     if need.threads + HELPER_THREADS > most:
         return f"Run fewer threads: sgx.max_threads can be at most {most}."
     fix = f"Set sgx.max_threads = {min(need.slots, most)}, which leaves a margin."

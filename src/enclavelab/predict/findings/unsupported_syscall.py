@@ -56,6 +56,10 @@ def find(context: Context) -> Finding | None:
     }
     if inheriting := context.syscalls("futex").unsupported:
         calls["futex"] = inheriting
+    if manifest := context.manifest:
+        enabled = ["flock"] if manifest.flag("sys.experimental__enable_flock") else []
+        for name in (*enabled, *manifest.mocked_syscalls):
+            calls.pop(name, None)
     if not calls:
         return None
     names = sorted(calls, key=lambda name: (_among(name, _OFTEN_OPTIONAL), -calls[name], name))
