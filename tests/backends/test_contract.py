@@ -1,7 +1,6 @@
 """What every backend must do. A new one is tested by being there."""
 
 import os
-import sys
 from typing import get_args
 
 import pytest
@@ -59,10 +58,10 @@ def test_a_failure_comes_with_the_last_output(name):
 
 
 def test_cores_and_pins_confine_the_target(name):
-    job = command([sys.executable, "-IS", "-c", "import os; print(*os.sched_getaffinity(0))"])
+    job = command(["sh", "-c", "exec taskset -cp $$"])
     first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-    assert output_of(job, name, resolve_settings(cores=1)) == str(first)
-    assert output_of(job, name, target_cpus=[last]) == str(last)
+    assert output_of(job, name, resolve_settings(cores=1)).endswith(f"list: {first}")
+    assert output_of(job, name, target_cpus=[last]).endswith(f"list: {last}")
 
 
 def test_more_cores_than_there_are_is_refused(name):

@@ -51,6 +51,8 @@ class Totals:
     """The CPU time of the start-up that passed."""
     event_seconds: Mapping[str, float] = field(default_factory=dict)
     """The time that the kernel spent on some of the counts, by the same names."""
+    may_fork: bool = True
+    """False if the target is known to have no children, whose CPU time could go uncounted."""
 
     def since(self, earlier: "Totals") -> Self:
         """With the counts and the added time of a window. Peaks stay those of the whole run."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from enclavelab.backends import Backend, Totals
 from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN
 from enclavelab.jobs.launch import no_progress
 from enclavelab.loads import LoadMetrics
 from enclavelab.results.measurement import Sample
@@ -48,6 +49,8 @@ def make_sample(
     load, counters = outcome.load or LoadMetrics(), outcome.counters
     instructions = counters.get("instructions")
     warnings = [*outcome.warnings, *totals.warnings]
+    if not totals.may_fork and UNCOUNTED_CHILDREN in warnings:
+        warnings.remove(UNCOUNTED_CHILDREN)
     if startup_in_window >= outcome.seconds > 0:
         startup_in_window = 0
         warnings.append(_LOST_IN_STARTUP)

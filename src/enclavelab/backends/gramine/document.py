@@ -18,7 +18,7 @@ Document = dict[str, Any]
 _TEXT_KEYS = ("size", "log_level", "entrypoint")
 
 
-def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix: str) -> Document:
+def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix: str) -> str:
     """With each trusted file's hash, so the result changes whenever one of them does."""
     with tempfile.TemporaryDirectory() as folder:
         source, output = Path(folder, "app.manifest.template"), Path(folder, "app.manifest")
@@ -31,7 +31,7 @@ def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix
             if "UndefinedError" in reason:
                 fix = "Give the template's variables with -D NAME=VALUE."
             raise BadInput(f"gramine-manifest refuses the manifest: {reason}", fix) from None
-        return tomllib.loads(output.read_text(encoding="utf-8"))
+        return output.read_text(encoding="utf-8")
 
 
 def already_rendered(text: str) -> Document | None:

@@ -1,8 +1,10 @@
 """The manifest keys that a run's settings and options stand for."""
 
+import tempfile
 from collections.abc import Mapping
 
-from enclavelab.backends.gramine.document import Document, get, typed
+from enclavelab.backends.gramine.document import Document, as_template, get, typed
+from enclavelab.manifests import Problem, read_manifest
 from enclavelab.platforms import Settings
 from enclavelab.sizing import manifest_size
 
@@ -32,3 +34,13 @@ def chosen_keys(
     if settings.calling == "exitless" and (responders := given.get("responders")):
         keys[RESPONDERS] = int(responders)
     return keys | {key: typed(key, value) for key, value in configuration.items()}
+
+
+def first_problem(document: Document) -> Problem | None:
+    """A value that Gramine would refuse in an enclave. The trusted files are Gramine's to check."""
+    brief = document | {"sgx": get(document, "sgx", {}) | {"trusted_files": []}}
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        file.write(as_template(brief))
+        file.flush()
+        problems = read_manifest(file.name).problems
+    return next((problem for problem in problems if problem.breaks), None)

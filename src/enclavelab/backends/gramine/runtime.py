@@ -2,13 +2,12 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
-
-import tomlkit
 
 from enclavelab.backends.gramine import encrypted, messages
 from enclavelab.backends.gramine.document import (
@@ -20,8 +19,9 @@ from enclavelab.backends.gramine.document import (
     host_path,
     put,
     render,
+    typed,
 )
-from enclavelab.backends.gramine.keys import RESPONDERS, chosen_keys
+from enclavelab.backends.gramine.keys import RESPONDERS, chosen_keys, first_problem
 from enclavelab.backends.gramine.probe import probe_of
 from enclavelab.backends.interface import Options, Totals
 from enclavelab.backends.processors import usable
@@ -31,12 +31,16 @@ from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import read_text
 from enclavelab.jobs import Job, Progress
+from enclavelab.manifests import read_manifest
+from enclavelab.manifests.configuration import place
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 
 # With these set to 1, the launchers start a debugger or perf instead of the loader.
 _LAUNCHER_VARIABLES = ("GDB", "PERF")
+_EDMM = "sgx.edmm_enable"
 _PATCHED_LIBC = re.compile(r"/runtime/(?:glibc|musl)\b")
 
 
@@ -84,28 +88,33 @@ class Gramine(RealRuntime):
         return [self.launcher, self.version]
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
-        own, private = self.options.manifest, []
+        own, private, forks = self.options.manifest, [], True
         if own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
         else:
             profile = self.profile(job, progress)
+            forks = len(profile.processes) > 1
             progress("Rendering the manifest")
             document = self._generate(job, profile)
             private = encrypted.make_private(document, profile, job.cwd())
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
-        for key, value in chosen_keys(document, self.settings, self.options.configuration).items():
+        keys = chosen_keys(document, self.settings, self.options.configuration)
+        for key, value in keys.items():
             put(document, key, value)
+        if own or keys:
+            self._check(document, keys)
         app, probe = self._build(document, job, progress), None
         if job.target.port is None:
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
-        self._adopt(document, app, private)
+        self._adopt(document, private)
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
         return _Prepared(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
             unset=_LAUNCHER_VARIABLES,
             probe=probe,
+            may_fork=forks,
             warnings=tuple(_doubts(document, job)) if own else (),
             private=private,
         )
@@ -146,24 +155,38 @@ class Gramine(RealRuntime):
             )
 
     def _read(self, path: Path, job: Job) -> Document:
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise BadInput(f"Cannot read {path} as text.", "Correct --manifest.") from error
+        text = read_text(path, "manifest")
+        if document := already_rendered(text):
+            return document
         tool, defines = self.paths["gramine-manifest"], self.options.defines
-        return already_rendered(text) or render(tool, text, job.cwd(), defines, f"Correct {path}.")
+        try:
+            return tomllib.loads(render(tool, text, job.cwd(), defines, f"Correct {path}."))
+        except BadInput:
+            read_manifest(path, defines).require_valid()  # which gives the line and the key
+            raise
 
     def _generate(self, job: Job, profile: Profile) -> Document:
         variables = {name: job.expand(value) for name, value in job.target.env.items()}
-        options = ManifestOptions(environment=variables | dict(self.launch.env), direct=True)
+        # Other keys follow from this one, and the rest are simply set afterwards.
+        keys = {k: typed(k, v) for k, v in self.options.configuration.items() if k == _EDMM}
+        options = ManifestOptions(variables | dict(self.launch.env), direct=True, keys=keys)
         template = manifest_template(Request([profile], self.settings, on=self.name), options)
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
         )
-        document = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
+        rendered = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
+        document = tomllib.loads(rendered)
         anchor(document, job.cwd())
         self.adapt(document)
         return document
+
+    def _check(self, document: Document, keys: Collection[str]) -> None:
+        """Gramine's own check takes any text as a size, and gramine-direct never looks at it."""
+        if problem := first_problem(document):
+            if (own := self.options.manifest) and problem.key not in keys:
+                where = place(own, read_manifest(own, self.options.defines).line(problem.key))
+                raise BadInput(f"{where}, {problem.key}: {problem.message}", problem.fix)
+            raise BadInput(f"{problem.key}: {problem.message}", problem.fix)
 
     def _build(self, document: Document, job: Job, progress: Progress) -> str:
         """The path that the launcher takes."""
@@ -171,7 +194,7 @@ class Gramine(RealRuntime):
         def make(folder: Path) -> list[Path]:
             tool, fix = self.paths["gramine-manifest"], "Correct --key, or the manifest."
             checked = render(tool, as_template(document), job.cwd(), {}, fix)
-            (folder / "app.manifest").write_text(tomlkit.dumps(checked), encoding="utf-8")
+            (folder / "app.manifest").write_text(checked, encoding="utf-8")
             unhashed = [
                 host_path(entry if isinstance(entry, str) else entry["uri"], job.cwd())
                 for entry in get(document, "sgx.trusted_files", [])
@@ -181,12 +204,14 @@ class Gramine(RealRuntime):
 
         return str(cached(self.name, [*self.recipe(), job.cwd(), document], make) / "app")
 
-    def _adopt(self, document: Document, app: str, private: list[encrypted.PrivateMount]) -> None:
+    def _adopt(self, document: Document, private: list[encrypted.PrivateMount]) -> None:
         self.document = document
         if "exitless" in self.callings:
             calling = "exitless" if get(document, RESPONDERS) else "exit"
             self.settings = self.settings.model_copy(update={"calling": calling})
         self._notes = []
+        if self.options.manifest and self.settings.mounts:
+            self._notes = ["the manifest gives the kind of each file, and --mount does not"]
         if private:
             places = ", ".join(str(mount.source) for mount in private)
             self._notes = [f"it ran on an encrypted copy of {places}, which is then discarded"]

@@ -35,6 +35,7 @@ class Prepared:
     probe: Sequence[str] | None = None
     """Starts the same enclave and ends at once. Its time is a batch job's start-up."""
     warnings: tuple[str, ...] = ()
+    may_fork: bool = True
 
 
 class RealRuntime(Backend):
@@ -111,6 +112,7 @@ class RealRuntime(Backend):
                 startup_seconds=startup.startup_seconds,
                 startup_elapsed_seconds=startup.startup_elapsed_seconds,
                 startup_cpu_seconds=startup.startup_cpu_seconds,
+                may_fork=prepared.may_fork,
                 warnings=(*prepared.warnings, *startup.warnings, *seen.warnings, *doubt),
             )
 
