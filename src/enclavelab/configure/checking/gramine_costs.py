@@ -21,7 +21,7 @@ _KEYS = {
 
 
 def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
-    remarks = {}
+    remarks = {remark.id: remark for remark in subject.paging(_KEYS["epc-paging"])}
     for profile in subject.profiles:
         try:
             findings = predict(profile, subject.settings, manifest=manifest).findings

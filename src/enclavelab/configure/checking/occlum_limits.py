@@ -58,11 +58,7 @@ def check(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
         message = f"The program may run {threads:,} threads on the target, and {most:,} can enter."
         fix = f"Set it to {round(threads * _MARGIN) + 1}."
         yield subject.remark("thread-slots", "error", _THREADS, message, fix)
-    used = max(profile.sizing.used_bytes for profile in subject.profiles)
-    if used > (epc := subject.settings.values["epc_bytes"]):
-        message = f"The program uses {format_size(used)} and the EPC holds {format_size(epc)}."
-        fix = "It will page. Shrink its caches and pools, or use a larger EPC."
-        yield subject.remark("epc-paging", "note", file.user_space_key, message, fix)
+    yield from subject.paging(file.user_space_key)
 
 
 def _user_space(subject: Subject, file: OcclumJson) -> Iterator[Remark]:

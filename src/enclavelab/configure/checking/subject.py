@@ -73,6 +73,13 @@ class Subject:
             fix + ("" if self.host_bytes else " --memory gives the target's RAM and swap."),
         )
 
+    def paging(self, key: str) -> Iterator[Remark]:
+        used = max(profile.sizing.used_bytes for profile in self.profiles)
+        if used > (epc := self.settings.values["epc_bytes"]):
+            message = f"The program uses {format_size(used)} and the EPC holds {format_size(epc)}."
+            fix = "It will page. Shrink its caches and pools, or use a larger EPC."
+            yield self.remark("epc-paging", "note", key, message, fix)
+
     def stack(self, key: str, size: int | None, example: str) -> Iterator[Remark]:
         used = self.most("peak_stack_bytes")
         if size is not None and used > size:
