@@ -12,7 +12,7 @@ from enclavelab.backends import open_backend
 from enclavelab.backends.real.cache import cache_folder
 from enclavelab.configure import configure
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.jobs import Launch, run_job
+from enclavelab.jobs import Job, Launch, Target, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.platforms import resolve_settings
 
@@ -66,6 +66,13 @@ def test_occlum_builds_for_hardware_once_for_each_content(calls, monkeypatch):
     Path("in.txt").write_text("other")
     assert run("occlum", "cat", "in.txt")[0] == "other"
     assert not any((cache_folder() / "runs").iterdir())
+
+
+def test_occlum_gets_the_jobs_variables():
+    env = {"LD_LIBRARY_PATH": "/mine", "A": "1"}
+    job = Job(target=Target(command=["printenv", *env], env=env))
+    with open_backend("occlum", launch=Launch(output="capture")).session(job) as session:
+        assert run_job(job, session.launch).output.split() == ["/mine", "1"]
 
 
 def test_occlum_refuses_an_instance_built_for_simulation(monkeypatch):

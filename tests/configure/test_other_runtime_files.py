@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enclavelab.configure import configure
+from enclavelab.configure.checking import check
 from enclavelab.configure.variables import read_variables, variables_text
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB, parse_size
@@ -94,6 +95,12 @@ def test_occlum_holds_the_threads_with_their_stacks(profiles, tmp_path):
     assert file.get("env") == {"default": ["OCCLUM=yes", f"A={HOSTILE}"], "untrusted": ["B"]}
     assert file.get("metadata.debuggable") is False
     assert [mount["type"] for mount in file.get("mount")] == ["unionfs"]
+
+
+@pytest.mark.parametrize("name", ["small", "large"])
+def test_what_is_written_for_occlum_checks_clean(name, profiles, tmp_path):
+    configure("occlum", profiles[name], settings(cores=16), tmp_path)
+    assert check(tmp_path / "Occlum.json", [profiles[name]], settings(cores=16)).findings == []
 
 
 def test_occlums_processes_share_one_enclave_and_cannot_fork(profiles, tmp_path):

@@ -19,7 +19,8 @@ _NOT_PASSED = ("LD_", "SGXLKL_", "OCCLUM", "PWD", "OLDPWD")
 def request_for(backend: RealRuntime, job: Job, progress: Progress) -> Request:
     """For a debug enclave on the processors that the job has here.
 
-    Variables are passed in by name, so that no value is kept with the build.
+    Variables are passed in by name, so that no value is kept with the build. Only those that the
+    job sets for the loader are fixed, since `occlum run` has its own.
     """
     cpus = len(backend.launch.target_cpus or os.sched_getaffinity(0))
     values = backend.settings.values | {"cores": cpus, "smt": 1}
@@ -28,6 +29,7 @@ def request_for(backend: RealRuntime, job: Job, progress: Progress) -> Request:
         [backend.profile(job, progress)],
         backend.settings.model_copy(update={"values": values}),
         pass_env=[n for n in names if n.isidentifier() and not n.startswith(_NOT_PASSED)],
+        env={n: job.expand(text) for n, text in job.target.env.items() if n.startswith("LD_")},
         insecure=frozenset({"debug"}),
     )
 
