@@ -102,7 +102,7 @@ class RealRuntime(Backend):
         def await_startup() -> None:
             nonlocal startup
             if job.target.port is not None:
-                startup = Totals(startup_seconds=watch.age())
+                startup = Totals(startup_seconds=watch.wait_until_settled())
 
         def totals() -> Totals:
             seen = self.observe(watch)

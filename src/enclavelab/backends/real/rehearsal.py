@@ -4,7 +4,6 @@ import ctypes
 import os
 import shutil
 import struct
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,11 +25,20 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
     """The job's profile. It is recorded again once the job, or a file that it read, changes."""
 
     def make(folder: Path) -> list[Path | str]:
-        saved = _save(job, folder / "saved")
+        files, listed = _at_risk(job)
+        saved = _save(files, folder / "saved")
         quiet = replace(launch, output="capture")
         began_ns = (folder / "saved").stat().st_ctime_ns  # the clock that files are stamped by
-        profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
-        _undo(profile, saved, began_ns)
+        try:
+            profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
+        except BaseException:
+            # Without a profile, a change may be someone else's. Only what is gone is put back.
+            for path, copy in saved.items():
+                if copy and not os.path.lexists(path):
+                    with suppress(OSError):
+                        shutil.copy2(copy, path)
+            raise
+        _undo(profile, saved, listed, began_ns)
         shutil.rmtree(folder / "saved")
         read = [use.path for use in _files(profile) if not (_changed(use) or use.directory)]
         stdin = job.stdin()
@@ -57,12 +65,12 @@ def _changed(use: FileUse) -> bool:
     return use.writable or use.written or use.created or use.removed
 
 
-def _save(job: Job, folder: Path) -> dict[str, Path | None]:
+def _save(files: list[Path], folder: Path) -> dict[str, Path | None]:
     """Copies of the files that the job is likeliest to change. None for one that is too large."""
     folder.mkdir()
     saved: dict[str, Path | None] = {}
     room = _MOST_BYTES_SAVED
-    for path in map(os.path.realpath, _at_risk(job)):
+    for path in map(os.path.realpath, files):
         if path in saved or not os.path.isfile(path):
             continue
         saved[path] = None
@@ -74,24 +82,32 @@ def _save(job: Job, folder: Path) -> dict[str, Path | None]:
     return saved
 
 
-def _at_risk(job: Job) -> Iterator[Path]:
-    """What the command names, and what is directly in those folders and in its own."""
+def _at_risk(job: Job) -> tuple[list[Path], set[str]]:
+    """What the command names or is in its folder or a named one; and the folders listed for it."""
     named = [job.cwd() / word.rpartition("=")[2] for word in job.command()[1:]]
-    yield from named
+    files, listed = list(named), set()
     for folder in (job.cwd(), *named):
         with suppress(OSError):
-            yield from list(folder.iterdir())
+            files += folder.iterdir()
+            listed.add(os.path.realpath(folder))
+    return files, listed
 
 
-def _undo(profile: Profile, saved: dict[str, Path | None], began_ns: int) -> None:
+def _undo(profile: Profile, saved: dict[str, Path | None], listed: set[str], began_ns: int) -> None:
     """Files come before their folders, so that a new folder is empty when its turn comes."""
     for use in sorted(filter(_changed, _files(profile)), key=lambda use: use.path, reverse=True):
         path = os.path.realpath(use.path)
         with suppress(OSError):
             if copy := saved.get(path):
                 shutil.copy2(copy, path)
-            elif path not in saved and use.created and _born_since(use.path, began_ns):
-                (os.rmdir if os.path.isdir(use.path) else os.unlink)(use.path)
+            elif path not in saved and _is_new(path, listed, began_ns):
+                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+
+
+def _is_new(path: str, listed: set[str], began_ns: int) -> bool:
+    """A young file may have replaced an old one, unless its folder was listed or is young too."""
+    folder = os.path.dirname(path)
+    return _born_since(path, began_ns) and (folder in listed or _born_since(folder, began_ns))
 
 
 def _born_since(path: str, began_ns: int) -> bool:

@@ -11,6 +11,7 @@ from enclavelab.jobs import Launch
 from enclavelab.processes.process import Process
 
 _LINES_KEPT = 2000
+_CALM_SECONDS, _IDLE_SHARE, _MOST_SETTLING = 0.1, 0.05, 120
 
 
 class Watch:
@@ -40,6 +41,23 @@ class Watch:
     def age(self) -> float:
         """Seconds since the launch."""
         return (time.monotonic_ns() - self.process.started_ns) / 1e9 if self.process else 0
+
+    def wait_until_settled(self) -> float:
+        """The age at which a server that listens had finished starting.
+
+        It often forks its workers afterwards, and each takes about as long as it took itself. So
+        wait until it is idle; or, since a runtime may poll, until no process has come for as long.
+        """
+        listening = changed = self.age()
+        pids = self.pids()
+        while self.process and self.age() < min(changed + listening, listening + _MOST_SETTLING):
+            began, cpu_seconds = self.age(), self.process.cpu_seconds()
+            time.sleep(_CALM_SECONDS)
+            if (now := self.pids()) != pids:
+                pids, changed = now, self.age()
+            elif self.process.cpu_seconds() - cpu_seconds < _CALM_SECONDS * _IDLE_SHARE:
+                return began
+        return changed
 
     def _meet(self, process: Process) -> None:
         self.process = process

@@ -1,0 +1,132 @@
+"""What the real runtimes' backends share: the cache, the recording, and the evidence."""
+
+import mmap
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from enclavelab.backends import Options, Totals
+from enclavelab.backends.real import Prepared, RealRuntime, cached, evidence
+from enclavelab.backends.real.rehearsal import rehearse
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.jobs import Launch, Outcome
+from enclavelab.jobs.launch import no_progress
+from enclavelab.jobs.reading import job_from_command_line as command
+from enclavelab.measuring import measure, take_sample
+from enclavelab.measuring.sampling import make_sample
+from enclavelab.platforms import resolve_settings
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "job").mkdir()
+    monkeypatch.chdir(tmp_path / "job")
+    return tmp_path / "job"
+
+
+def test_a_build_lasts_as_long_as_its_content(folder):
+    def build(recipe="a"):
+        return cached("test", recipe, lambda _: [folder])
+
+    (folder / "input").write_text("1")
+    first = build()
+    (folder / "input").write_text("1")
+    assert build() == first != build("b")
+    (folder / "input").write_text("2")
+    second = build()
+    (folder / "new").touch()
+    assert len({first, second, build()}) == 3
+    assert first.exists()  # something may be running from it
+
+
+def test_builds_at_once_are_one_build():
+    made = []
+
+    def make(place):
+        made.append(place)
+        time.sleep(0.05)
+        return []
+
+    with ThreadPoolExecutor(4) as pool:
+        results = set(pool.map(lambda _: cached("test", 1, make), range(4)))
+    assert [*results] == made
+
+
+def test_an_interrupted_build_is_made_again():
+    killed = cached("test", 1, lambda _: [])
+    (killed / "inputs.json").unlink()
+    assert cached("test", 1, lambda _: []) != killed
+    assert not killed.exists()
+
+
+def test_recording_leaves_the_files_as_they_were(folder):
+    for name in ("changed", "removed", "read"):
+        (folder / name).write_text(name)
+    script = "cat read >> changed; rm removed; mkdir new; echo > new/file; echo > top"
+    job = command(["sh", "-c", script])
+    profile = rehearse(job, Launch(), no_progress)
+    left = {path.name: path.read_text() for path in folder.iterdir()}
+    assert left == {name: name for name in ("changed", "removed", "read")}
+    assert rehearse(job, Launch(), no_progress).path == profile.path
+    (folder / "read").write_text("other")
+    assert rehearse(job, Launch(), no_progress).path != profile.path
+
+
+def test_a_recording_that_fails_restores_what_it_removed(folder):
+    (folder / "data").write_text("kept")
+    with pytest.raises(JobFailed):
+        rehearse(command(["sh", "-c", "rm data; exit 1"]), Launch(), no_progress)
+    assert (folder / "data").read_text() == "kept"
+
+
+def test_recording_never_removes_a_file_that_was_there(folder):
+    (folder / "a" / "b").mkdir(parents=True)
+    (folder / "a" / "b" / "log").write_text("old\n")
+    time.sleep(0.02)  # files are stamped once a tick
+    rehearse(command(["sh", "-c", "echo new > t; mv t a/b/log"]), Launch(), no_progress)
+    assert (folder / "a" / "b" / "log").exists()
+
+
+class Plain(RealRuntime):
+    def prepare(self, job, progress):
+        return Prepared(job.command())
+
+    def in_enclave(self, log):
+        return "enclave" in log or None
+
+
+def test_hardware_needs_evidence_from_every_run(folder, monkeypatch):
+    (folder / "device").touch()
+    monkeypatch.setattr(evidence, "DEVICES", (folder / "device",))
+    backend = Plain("plain", resolve_settings(), Options(Launch(output="capture")))
+    shown, silent = command(["sh", "-c", "echo enclave >&2"]), command(["true"])
+    take_sample(shown, backend)
+    assert backend.basis == "hardware"
+    assert "may have simulated" in take_sample(silent, backend).warnings[-1]
+    take_sample(shown, backend)
+    assert backend.basis == "no-enclave"
+
+
+def test_a_mapping_of_the_device_is_evidence(folder):
+    (device := folder / "device").write_bytes(bytes(4096))
+    assert not evidence.maps_enclave([os.getpid()], device)
+    with device.open("r+b") as file, mmap.mmap(file.fileno(), 0):
+        assert evidence.maps_enclave([os.getpid()], device)
+
+
+def test_start_up_is_taken_out_of_a_run_that_outlasts_it():
+    outcome = Outcome(0, 0, 3 * 10**9, 2.0, None)
+    totals = Totals({"epc_faults": 4}, startup_cpu_seconds=0.5, event_seconds={"epc_faults": 1})
+    sample = make_sample(outcome, totals, startup_in_window=1)
+    assert (sample.seconds, sample.cpu_seconds) == (2, 1.5)
+    assert sample.event_latency_seconds == {"epc_faults": 0.25}
+    lost = make_sample(outcome, totals, startup_in_window=4)
+    assert (lost.seconds, lost.cpu_seconds, len(lost.warnings)) == (3, 2, 1)
+
+
+def test_a_manifest_needs_a_real_runtime():
+    with pytest.raises(BadInput, match="Only a real runtime"):
+        measure(command(["true"]), manifest="app.manifest")
