@@ -194,6 +194,13 @@ def test_limits(manifest, recorded, id, use, enough):
     assert id not in remarks(manifest(enough), profile)
 
 
+@pytest.mark.parametrize("line", ['sys.stack.size = "4096G"', size("8589934592G")])
+def test_a_size_beyond_the_cost_model_is_still_reviewed(manifest, recorded, line):
+    assert check(manifest(line, SLOTS), [recorded("pool 5")], host_bytes=GIB).fails
+    with pytest.raises(BadInput, match="line 3"):
+        predict(recorded("pool 5"), manifest=manifest(line))
+
+
 def test_files_must_be_covered_and_of_the_right_kind(manifest, recorded):
     profile = recorded(COPY)
     here = profile.run.cwd

@@ -166,12 +166,10 @@ def _check_together(file: Configuration) -> None:
             "Gramine refuses to preheat an enclave that has EDMM.",
             "Remove it, or set sgx.edmm_enable = false.",
         )
-    if file.get("sgx.enable_stats") and file.get("sgx.debug", False) is False:
-        conflict(
-            "sgx.enable_stats",
-            "Statistics need a debug enclave, and a debug build of Gramine.",
-            "Remove it, or set sgx.debug = true.",
-        )
+    if file.get("sgx.enable_stats"):
+        message = "Since 1.8 only a debug build of Gramine takes it. The packaged builds refuse."
+        fix = "Remove it, or use such a build with sgx.debug = true."
+        file.report("debug-build", "sgx.enable_stats", message, fix, breaks=False)
     for sources in (
         ("loader.argv", "loader.argv_src_file", "loader.insecure__use_cmdline_argv"),
         ("loader.env_src_file", "loader.insecure__use_host_env"),

@@ -8,6 +8,7 @@ from enclavelab.manifests.configuration import place, shown
 from enclavelab.manifests.files import FileRules, is_host_file
 from enclavelab.manifests.gramine import Manifest
 from enclavelab.platforms import FileKind, Settings, conflicts
+from enclavelab.platforms.catalog import specs
 from enclavelab.profiles import Profile
 from enclavelab.sizing import ARENA_BYTES, memory_need
 
@@ -40,6 +41,9 @@ def with_manifest(
                 notes.append(_contradiction(manifest, f"--set {name}", key))
         elif value is None:
             notes.append(f"{key} is not known from {manifest.path}, so it is priced as unset.")
+        elif not specs()[name].min <= value <= specs()[name].max:
+            where = place(manifest.path, manifest.line(key), key)
+            raise BadInput(f"{where}: that size cannot be priced.", "Use one that a machine has.")
         else:
             taken[name] = float(value)
     if manifest.edmm and "edmm" not in taken and manifest.line("sgx.enclave_size") is None:

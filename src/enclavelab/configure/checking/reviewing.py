@@ -18,6 +18,7 @@ from enclavelab.core.machine import this_machine
 from enclavelab.manifests import Manifest, Unknown, read_manifest, read_occlum
 from enclavelab.manifests.configuration import dotted, leaves
 from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.platforms.catalog import specs
 from enclavelab.predict.replays import with_values
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.review import Memory, Remark, Review, Severity
@@ -91,7 +92,11 @@ def _of_gramine(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         return
     # The file is what is reviewed, so its faults must not keep the sizes from being checked.
     given = {"enclave_bytes": manifest.enclave_bytes, "stack_bytes": manifest.stack_bytes}
-    known = {name: value for name, value in given.items() if value}
+    known = {
+        name: min(max(value, specs()[name].min), specs()[name].max)
+        for name, value in given.items()
+        if value
+    }
     sized = replace(subject, settings=with_values(subject.settings, **known))
     yield from gramine_sizes.check(sized, manifest)
     yield from gramine_files.check(subject, manifest)
