@@ -21,7 +21,7 @@ class Priced:
     ) -> None:
         self._benchmark = benchmark
         self._settings = workshop.settings(base, benchmark)
-        self._operations = benchmark.count * benchmark.batches
+        self._operations: float = benchmark.count * benchmark.batches
         self._profiles = [
             record(
                 workshop.job(benchmark, part),
@@ -30,12 +30,15 @@ class Priced:
             )
             for part in ("test", "control")
         ]
+        test, control = (replay_batch(each, self._settings).bill for each in self._profiles)
         if benchmark.kernel not in _UNSCALED and native_ns > 0:
             # Some prices follow the native time, of which the timed rounds are a better measure.
-            test, control = (replay_batch(each, self._settings).bill for each in self._profiles)
             speed = (test.native_ns - control.native_ns) / self._operations / native_ns
             speed = min(max(speed, 1 / _MOST_SCALE), _MOST_SCALE)
             self._settings = with_values(self._settings, cpu_speed=speed)
+        if benchmark.is_sweep and test.page_reuses > control.page_reuses:
+            # The recording only samples pages, so its own count is what its price is for.
+            self._operations = test.page_reuses - control.page_reuses
 
     def added_ns(self, values: Mapping[str, float]) -> float:
         """For one operation, with `values` in the place of the base's."""

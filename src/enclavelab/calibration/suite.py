@@ -19,7 +19,7 @@ GROUPS = {
 }
 """The constants that each group fits."""
 
-INPUTS = {"allowed/small": 64 * KIB, "allowed/large": 4 * MIB, "trusted/data": 256 * KIB}
+INPUTS = {"allowed/small": 128 * KIB, "allowed/large": 4 * MIB, "trusted/data": 256 * KIB}
 """Files to be there beforehand, and their sizes. A folder's name is the kind of its files."""
 OUTPUT = "encrypted/data"
 
@@ -38,6 +38,11 @@ class Benchmark:
     held_out: bool = False
     repeats: int = 1
     """Runs in each round: more where the cost is small beside the native time."""
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether each operation reuses one page, after all the others."""
+        return self.kernel == "pages" and "random" not in self.arguments
 
     @property
     def is_startup(self) -> bool:
@@ -70,20 +75,23 @@ def benchmarks(epc_bytes: int, llc_bytes: int, pages: bool) -> list[Benchmark]:
     small, large, trusted = ({"path": path} for path in INPUTS)
     encrypted: dict[str, int | str] = {"path": OUTPUT, "create": MIB}
     scanned = min(max(64 * MIB, 2 * llc_bytes), epc_bytes * 2 // 3)
+    # A batch takes milliseconds, so that reading the clock is a small part of it.
     suite = [
-        Benchmark("1-byte read", "transitions", "read", 200, 101, small),
+        Benchmark("1-byte read", "transitions", "read", 1000, 15, small),
         Benchmark(
-            "call after work", "transitions", "refill", 10, 151, {**small, "pages": 384}, repeats=2
+            "call after work", "transitions", "refill", 60, 41, {**small, "pages": 256}, repeats=2
         ),
-        Benchmark("raw syscall", "transitions", "raw", 100, 51),
-        Benchmark("64 KiB read", "copies", "read", 50, 51, {**small, "bytes": 64 * KIB}, repeats=4),
-        Benchmark("clock read", "clock", "clock", 1000, 51),
-        Benchmark("trusted read", "file-crypto", "read", 16, 31, {**trusted, "bytes": 16 * KIB}),
+        Benchmark("raw syscall", "transitions", "raw", 400, 11),
+        Benchmark(
+            "128 KiB read", "copies", "read", 300, 9, {**small, "bytes": 128 * KIB}, repeats=4
+        ),
+        Benchmark("clock read", "clock", "clock", 50_000, 7),
+        Benchmark("trusted read", "file-crypto", "read", 50, 11, {**trusted, "bytes": 16 * KIB}),
         Benchmark("encrypted read", "file-crypto", "read", 64, 15, {**encrypted, "bytes": 4 * KIB}),
-        Benchmark("map and unmap", "allocation", "map", 8, 31, {"bytes": 4 * MIB}),
+        Benchmark("map and unmap", "allocation", "map", 20, 11, {"bytes": 4 * MIB}),
         # In an enclave that fits the EPC, so that no first use is an EPC fault.
         Benchmark(
-            "first use", "allocation", "fresh", 1, 31, {"bytes": 512 * KIB}, 64 * MIB, repeats=2
+            "first use", "allocation", "fresh", 4, 7, {"bytes": 512 * KIB}, 64 * MIB, repeats=2
         ),
         sweep(scanned, "scan beyond the cache", "memory", batches=5, lines=64),
         *(

@@ -9,11 +9,8 @@ use enclavelab_workloads::random::Random;
 use super::{Batch, uncontrolled};
 use crate::{Arguments, Result};
 
-fn reserve(bytes: usize) -> io::Result<*mut libc::c_void> {
-    let (protection, flags) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_PRIVATE | libc::MAP_ANONYMOUS,
-    );
+fn reserve(bytes: usize, protection: libc::c_int) -> io::Result<*mut libc::c_void> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
     match unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) } {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),
@@ -23,7 +20,7 @@ fn reserve(bytes: usize) -> io::Result<*mut libc::c_void> {
 
 /// Memory in small pages, which are all that an enclave has. It is never freed.
 fn populated(bytes: usize) -> io::Result<&'static [u8]> {
-    let start = reserve(bytes)?;
+    let start = reserve(bytes, libc::PROT_READ | libc::PROT_WRITE)?;
     // SAFETY: the mapping is this long, zeroed, and known to nobody else.
     let memory = unsafe {
         libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE);
@@ -33,12 +30,12 @@ fn populated(bytes: usize) -> io::Result<&'static [u8]> {
     Ok(black_box(memory))
 }
 
-/// Maps and unmaps the same space, and touches none of it.
+/// Reserves and frees the same space. Gramine zeroes it all the same.
 pub fn map(arguments: &Arguments) -> Result<Batch> {
     let bytes = arguments.positive("bytes", 1 << 20)?;
     Ok(uncontrolled(move || {
         // SAFETY: nothing refers to the mapping.
-        unsafe { libc::munmap(reserve(bytes)?, bytes) };
+        unsafe { libc::munmap(reserve(bytes, libc::PROT_NONE)?, bytes) };
         Ok(())
     }))
 }
