@@ -82,7 +82,8 @@ def configure(
         from enclavelab.configure import checking
 
         if runtime and not profile and runtime not in feature.runtime_names():
-            runtime, job = None, [runtime, *(job or ())]  # it was left out, and this is the job
+            job = [runtime, *(job or ())]  # it was left out, and this is the job
+            runtime = None
         runtime = checking.runtime_of(check, runtime)
     elif runtime is None:
         raise BadInput(
@@ -102,7 +103,7 @@ def configure(
     )
     given = [
         sources.job_or_profile(job, each, None, load, port, prepare, timeout, metric)
-        for each in profile or [None]
+        for each in [*(profile or ())] or [None]
         if each or job or load or check is None
     ]
     sources.check_json(json, *profile or ())
