@@ -1,12 +1,27 @@
 """From a request to the manifest template."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from enclavelab.configure.gramine.template import Entry, render
+from enclavelab.configure.gramine import on_demand
+from enclavelab.configure.gramine.features import feature_entries
+from enclavelab.configure.gramine.files import file_entries, is_encrypted, variables
+from enclavelab.configure.gramine.layout import Layout, lay_out
+from enclavelab.configure.gramine.notes import notes
+from enclavelab.configure.gramine.program import environment_entries, program_of, start_entries
+from enclavelab.configure.gramine.sizes import sizes
+from enclavelab.configure.gramine.template import Entry, Item, literal, render
+from enclavelab.configure.gramine.usage import used_paths
 from enclavelab.configure.request import Draft, Request
-from enclavelab.results.configuration import ConfigurationFile
-from enclavelab.sizing import manifest_size, memory_need
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.units import KIB, counted
+from enclavelab.results.configuration import ConfigurationFile, Value
+from enclavelab.sizing import hardware_threads
+
+_BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
+# An allowance: Gramine keeps the manifest's text, its parsed form and a list of the hashes.
+_TRUSTED_FILE_BYTES = KIB
 
 
 @dataclass(frozen=True)
@@ -29,19 +44,89 @@ def manifest_template(request: Request, options: ManifestOptions | None = None) 
 
 
 def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
-    options, run = options or ManifestOptions(), request.profiles[0].run
-    need = memory_need(request.profiles[0], request.settings)
-    keys = {
-        "libos.entrypoint": run.executable,
-        "loader.argv": run.command,
-        "fs.start_dir": run.cwd,
-        "fs.root.uri": "file:/",
-        "fs.mounts": [],
-        "sgx.allowed_files": ["file:/"],
-        "sgx.enclave_size": manifest_size(need.enclave.bytes),
-        "sgx.max_threads": need.threads.slots,
-        "sys.enable_sigterm_injection": True,
-    } | dict(options.keys)
-    entries = [Entry(key, value, "", key == "sgx.allowed_files") for key, value in keys.items()]
-    file = ConfigurationFile(name=f"{request.name}.manifest.template", text=render([], entries))
-    return Draft([file], [])
+    options = options or ManifestOptions()
+    direct = _is_direct(request, options)
+    given = {**options.environment, **request.env}
+    uses = used_paths(request.profiles)
+    program = program_of(request.profiles[0].run)
+    layout = lay_out(request, program, uses)
+    arenas = "" if "MALLOC_ARENA_MAX" in request.pass_env else given.get("MALLOC_ARENA_MAX")
+    sized = sizes(request, _held_bytes(layout), options.responders, arenas)
+    fixed = dict(sized.environment)
+    if on_demand.PYTHON in on_demand.directories(uses).values():
+        fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
+    edmm = options.keys.get("sgx.edmm_enable", sized.edmm)
+    entries = [
+        *start_entries(request, program),
+        *environment_entries(request, given, uses, fixed),
+        *sized.entries,
+        *feature_entries(request, uses, bool(edmm)),
+        *file_entries(layout, program, direct),
+    ]
+    entries = _with_keys(entries, options.keys)
+    named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
+    said = [*notes(request, program, uses, layout, named), *sized.notes]
+    processors = counted(hardware_threads(request.settings), "processor")
+    heading = (
+        f"A manifest template for Gramine 1.8 or later, written by enclavelab. Its sizes are "
+        f"predicted from {counted(len(request.profiles), 'native run')}, for "
+        f"{request.settings.platform} with {processors}."
+    )
+    text = render([heading, *said], entries, variables(layout, program, direct))
+    name = request.name
+    commands = [["gramine-manifest", f"{name}.manifest.template", f"{name}.manifest"]]
+    if not direct:
+        manifest = f"{name}.manifest"
+        commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
+    arguments = program.argv[1:] if "argv" in request.insecure else []
+    commands.append(["gramine-direct" if direct else "gramine-sgx", name, *arguments])
+    if direct is None:
+        flag = "render it with -Ddirect=1 and " if is_encrypted(layout) else ""
+        said.append(f"To try it without SGX, {flag}run: gramine-direct {name}")
+    file = ConfigurationFile(name=f"{name}.manifest.template", text=text)
+    return Draft([file], [_value(entry) for entry in entries], said, commands)
+
+
+def _is_direct(request: Request, options: ManifestOptions) -> bool | None:
+    if request.settings.calling not in ("exit", "exitless"):
+        raise BadInput(
+            f"Gramine has no {request.settings.calling} calls.", "Use --calling exit or exitless."
+        )
+    if options.direct is not None or request.on is None:
+        return options.direct
+    if request.on not in _BACKENDS:
+        raise BadInput(f"A manifest cannot run on '{request.on}'.", suggest(request.on, _BACKENDS))
+    return _BACKENDS[request.on]
+
+
+def _held_bytes(layout: Layout) -> int:
+    """What the library OS keeps in the enclave for the files."""
+    below = sum(1 for path in layout.trusted for _ in on_demand.files_below(path))
+    # A tmpfs file's buffer doubles as it grows, and the old one is freed only after the copy.
+    return (len(layout.trusted) + below) * _TRUSTED_FILE_BYTES + 3 * layout.tmpfs_bytes
+
+
+def _with_keys(entries: list[Entry], keys: Mapping[str, object]) -> list[Entry]:
+    merged = {entry.key: entry for entry in entries}
+    if keys.get("loader.insecure__use_cmdline_argv") or keys.get("loader.argv_src_file"):
+        merged.pop("loader.argv", None)
+    for key, value in keys.items():
+        if not re.fullmatch(r"[\w-]+(\.[\w-]+)+", key, re.ASCII):
+            raise BadInput(f"{key!r} is not a manifest key.", "Write it like sgx.max_threads.")
+        if value is None:
+            merged.pop(key, None)
+        else:
+            risky = "insecure__" in key or key in ("sgx.debug", "sgx.allowed_files")
+            merged[key] = Entry(key, value, "As it was given.", risky and bool(value))
+    return list(merged.values())
+
+
+def _value(entry: Entry) -> Value:
+    match entry.value:
+        case [Item(), *_] as items:
+            shown = counted(len(items), "entry", "entries")
+        case str(text):
+            shown = text
+        case other:
+            shown = literal(other)
+    return Value(key=entry.key, value=shown, reason=entry.reason, insecure=entry.insecure)

@@ -35,8 +35,10 @@ class Entry:
     when: str = ""
 
 
-def render(heading: Sequence[str], entries: Iterable[Entry]) -> str:
-    lines = [line for paragraph in heading for line in _comment(paragraph)]
+def render(heading: Sequence[str], entries: Iterable[Entry], variables: Mapping[str, str]) -> str:
+    """`variables` are Jinja expressions, for conditions to use."""
+    lines = [line for paragraph in heading for line in (*_comment(paragraph), "#")]
+    lines += [f"# {{% set {name} = {value} %}}" for name, value in variables.items()]
     for entry in entries:
         reason = f"INSECURE: {entry.reason}" if entry.insecure else entry.reason
         assignment = f"{entry.key} = {literal(entry.value)}"

@@ -1,0 +1,77 @@
+"""What the user must do or know before the manifest will run."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from enclavelab.configure.gramine.features import called
+from enclavelab.configure.gramine.layout import Layout
+from enclavelab.configure.gramine.program import Program
+from enclavelab.configure.gramine.usage import Use
+from enclavelab.configure.request import Request
+
+_MOST_NAMED = 20
+_MANY_FORKS = 10
+# Those that a shell or a login sets say nothing about the program.
+_STEERING = ("LD_", "PYTHON", "JAVA_", "NODE_", "OMP_", "MALLOC_", "GOMAXPROCS", "GLIBC_TUNABLES")
+
+
+def notes(
+    request: Request,
+    program: Program,
+    uses: Mapping[str, Use],
+    layout: Layout,
+    variables: Sequence[str],
+) -> Iterator[str]:
+    """`variables` are those that the manifest sets."""
+    profiles = request.profiles
+    there = [path for path in layout.kinds if os.path.isfile(path)]
+    plain = [path for path in there if layout.kinds[path] == "encrypted"]
+    if left := [path for path in plain if uses.get(path, Use()).created]:
+        yield (
+            "Remove or convert these first. The recording left them as plain files, which "
+            f"cannot be opened on an encrypted mount: {_some(left)}."
+        )
+    if older := [path for path in plain if not uses.get(path, Use()).created]:
+        yield (
+            f"Convert these first, as plain files on an encrypted mount: {_some(older)}. "
+            "Only the enclave has its sealing key, so let it copy them in; or use a key of your "
+            "own with gramine-sgx-pf-crypt."
+        )
+    if hidden := [
+        p for p in there if layout.kinds[p] == "tmpfs" and not uses.get(p, Use()).created
+    ]:
+        yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
+    if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
+        yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
+    if any(profile.sizing.peak_processes > 1 for profile in profiles):
+        if {"encrypted", "tmpfs"} & set(layout.kinds.values()):
+            yield (
+                "Processes do not share a tmpfs, and two that write one encrypted file corrupt "
+                "it. Give such a file, a common log for one, --mount PATH=allowed."
+            )
+        if called(request, "eventfd", "eventfd2") and "eventfd" not in request.insecure:
+            yield "If processes share an eventfd, Gramine fails it. Then add --insecure eventfd."
+    if (forks := max(len(profile.processes) for profile in profiles) - 1) > _MANY_FORKS:
+        yield (
+            f"It started {forks} processes, and each reads the whole manifest again. If a wrapper "
+            "script did, such as a pyenv shim, record the program itself."
+        )
+    if program.libc is None:
+        yield "The program is linked statically, so each of its syscalls will trap."
+    if others := {os.path.basename(p.run.executable) for p in profiles} - {
+        os.path.basename(profiles[0].run.executable)
+    }:
+        yield f"The manifest starts the first profile's program, not {_some(sorted(others))}."
+    if "env" not in request.insecure:
+        names = {name for profile in profiles for name in profile.run.environment_names}
+        steering = sorted(name for name in names - set(variables) if name.startswith(_STEERING))
+        yield (
+            "No value of the recorded environment is copied"
+            + (f", not even {_some(steering)}" if steering else "")
+            + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
