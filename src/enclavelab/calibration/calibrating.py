@@ -34,7 +34,7 @@ from enclavelab.platforms import (
 from enclavelab.platforms.settings import CalibratedOn
 from enclavelab.results.calibration import Calibration, Fitted, Timing
 
-DEFAULT_RUNS = 7
+DEFAULT_RUNS = 5
 
 Timer = Callable[[Benchmark], float]
 

@@ -30,7 +30,7 @@ def calibrate(
             "start-up. Repeatable.",
         ),
     ] = None,
-    runs: Annotated[int, Option("--runs", metavar="N", help="Rounds of timing.")] = 7,
+    runs: Annotated[int, Option("--runs", metavar="N", help="Rounds of timing.")] = 5,
     max_memory: Annotated[
         str | None,
         Option("--max-memory", metavar="SIZE", help="How far to look for the EPC's end (2G)."),
