@@ -100,7 +100,7 @@ def benchmarks(epc_bytes: int, llc_bytes: int, pages: bool) -> list[Benchmark]:
         ),
         Benchmark("start-up", "start-up", "nothing", 1, 1, enclave_bytes=128 * MIB),
     ]
-    checks = [
+    checks: list[tuple[str, str, str, int, dict[str, int | str]]] = [
         ("pipe round trip", "transitions", "pipe", 50, {"bytes": 512}),
         ("streaming read", "copies", "read", 128, {**large, "bytes": 32 * KIB}),
         ("small trusted read", "file-crypto", "read", 16, {**trusted, "bytes": 3000}),

@@ -25,10 +25,16 @@ fn open(arguments: &Arguments) -> Result<File> {
 }
 
 /// A buffer of `bytes`, and offsets that step through the file again and again.
-fn blocks(file: &File, arguments: &Arguments) -> Result<(Vec<u8>, impl FnMut() -> u64 + use<>)> {
+fn blocks(
+    file: &File,
+    arguments: &Arguments,
+) -> Result<(&'static mut [u8], impl FnMut() -> u64 + use<>)> {
     let bytes = arguments.positive("bytes", 1)?;
     let (blocks, mut done) = ((file.metadata()?.len() / bytes as u64).max(1), 0);
-    Ok((vec![1; bytes], move || {
+    // Some processors copy many times more slowly to an address just past a page's start.
+    let space = vec![1; bytes + PAGE_BYTES].leak();
+    let start = space.as_ptr().align_offset(PAGE_BYTES);
+    Ok((&mut space[start..][..bytes], move || {
         done += 1;
         done % blocks * bytes as u64
     }))
@@ -36,16 +42,14 @@ fn blocks(file: &File, arguments: &Arguments) -> Result<(Vec<u8>, impl FnMut() -
 
 pub fn read(arguments: &Arguments) -> Result<Batch> {
     let file = open(arguments)?;
-    let (mut buffer, mut offset) = blocks(&file, arguments)?;
-    Ok(uncontrolled(move || {
-        file.read_exact_at(&mut buffer, offset())
-    }))
+    let (buffer, mut offset) = blocks(&file, arguments)?;
+    Ok(uncontrolled(move || file.read_exact_at(buffer, offset())))
 }
 
 pub fn write(arguments: &Arguments) -> Result<Batch> {
     let file = open(arguments)?;
     let (buffer, mut offset) = blocks(&file, arguments)?;
-    Ok(uncontrolled(move || file.write_all_at(&buffer, offset())))
+    Ok(uncontrolled(move || file.write_all_at(buffer, offset())))
 }
 
 /// Work on `pages` pages with a call after each stretch. The control makes all its calls last.
