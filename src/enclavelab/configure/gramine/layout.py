@@ -49,7 +49,7 @@ def lay_out(request: Request, program: Program, recorded: Mapping[str, Use]) -> 
     }
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
-    asked = request.settings.mounts
+    asked: Mapping[str, str] = request.settings.mounts
     whole = on_demand.directories(uses)
     reasons = on_demand.files(uses, whole, library_path(recorded)) if program.libc else {}
     reasons = {path: reason for path, reason in reasons.items() if path not in uses}

@@ -31,7 +31,8 @@ class Program:
 
 def program_of(run: Run) -> Program:
     """A script is replaced by its interpreter, with the arguments that Linux gives that."""
-    path, argv, files = run.executable, list(run.command), []
+    path, argv = run.executable, list(run.command)
+    files: list[str] = []
     while (interpreter := _interpreter(path)) and len(files) < _MOST_INTERPRETERS:
         files.append(normal(path))
         argv = [*interpreter, path, *argv[1:]]

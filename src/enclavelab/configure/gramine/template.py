@@ -63,6 +63,7 @@ def literal(value: object) -> str:
             lines = (
                 f"  {line}\n"
                 for item in value
+                if isinstance(item, Item)
                 for line in _only(item.when, [*_comment(item.reason), f"{literal(item.value)},"])
             )
             return f"[\n{''.join(lines)}]"
