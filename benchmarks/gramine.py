@@ -19,22 +19,11 @@ import under_gramine
 from enclavelab.jobs import Job, run_job
 from enclavelab.predict import predict
 
-# strace is slow, and a worker process needs time to start under it.
-LOAD_WORDS = {"20000": "3000", "-d1s": "-d5s"}
+# strace is slow.
+LOAD_WORDS = {"20000": "3000"}
 # The OCALLs that a host call is under SGX, where that is not one.
-OCALLS = {"stat": 3} | dict.fromkeys(
-    [
-        "mmap",
-        "munmap",
-        "mprotect",
-        "madvise",
-        "rt_sigreturn",
-        "rt_sigprocmask",
-        "clock_gettime",
-        "getsockname",
-    ],
-    0,
-)
+OCALLS = {"stat": 3} | dict.fromkeys(("mmap", "munmap", "mprotect", "madvise", "getsockname"), 0)
+OCALLS |= dict.fromkeys(("rt_sigreturn", "rt_sigprocmask", "clock_gettime"), 0)
 
 
 def host_calls(log: Path, start: float, end: float) -> int:
@@ -47,7 +36,7 @@ def host_calls(log: Path, start: float, end: float) -> int:
         if trapped := re.search(r"si_syscall=__NR_(\w+)", rest):
             calls[trapped[1]] -= 1
         elif (call := re.match(r"(\w+)\(", rest)) and "</dev/urandom>" not in rest:
-            calls[call[1]] += 1
+            calls["missing" if call[1] == "stat" and "ENOENT" in rest else call[1]] += 1
     return sum(count * OCALLS.get(name, 1) for name, count in calls.items() if count > 0)
 
 

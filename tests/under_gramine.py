@@ -30,6 +30,11 @@ print("read back", json.load(open("made/0")))
 
 
 def job_for(name: str, folder: Path) -> Job:
+    if name == "nginx":
+        # Its port opens before its workers have started, so wait for their answers.
+        job = servers.nginx(folder, find_free_port())
+        prepare = [need("ab", "apache2-utils"), "-q", "-n", "50", servers.URL]
+        return job.model_copy(update={"load": job.load.model_copy(update={"prepare": prepare})})
     if name in servers.SERVERS:
         return servers.SERVERS[name](folder, find_free_port())
     if name == "sqlite3":
