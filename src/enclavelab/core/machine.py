@@ -27,7 +27,8 @@ class Machine(BaseModel):
 
 def this_machine() -> Machine:
     cpus = sorted(os.sched_getaffinity(0))
-    cores = len({_read(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") or cpu for cpu in cpus})
+    siblings = (read_setting(_CPUS / f"cpu{cpu}/topology/thread_siblings_list") for cpu in cpus)
+    cores = len({shared or cpu for shared, cpu in zip(siblings, cpus, strict=True)})
     first = _CPUS / f"cpu{cpus[0]}"
     info = cpu_info()
     return Machine(
@@ -41,15 +42,16 @@ def this_machine() -> Machine:
     )
 
 
-def _read(path: Path) -> str:
+def read_setting(path: Path) -> str:
+    """What a file of /proc or /sys says, or nothing if it is absent or closed to this user."""
     with suppress(OSError):
         return path.read_text().strip()
     return ""
 
 
-def cpu_info() -> dict[str, str]:
+def cpu_info(root: Path = Path("/")) -> dict[str, str]:
     """The fields of /proc/cpuinfo for the first processor."""
-    first_processor = _read(Path("/proc/cpuinfo")).partition("\n\n")[0]
+    first_processor = read_setting(root / "proc/cpuinfo").partition("\n\n")[0]
     pairs = (line.partition(":") for line in first_processor.splitlines())
     return {key.strip(): value.strip() for key, _, value in pairs}
 
@@ -57,11 +59,11 @@ def cpu_info() -> dict[str, str]:
 def _mhz(cpu: Path, info: dict[str, str]) -> float | None:
     # Where the clock scales, /proc/cpuinfo shows its speed this instant, which may be idle.
     for name in ("base_frequency", "cpuinfo_max_freq"):
-        if (kilohertz := _read(cpu / "cpufreq" / name)).isdigit():
+        if (kilohertz := read_setting(cpu / "cpufreq" / name)).isdigit():
             return int(kilohertz) / 1000
     return float(info["cpu MHz"]) if "cpu MHz" in info else None
 
 
 def _last_level_cache(cpu: Path) -> int | None:
-    sizes = (_read(path) for path in cpu.glob("cache/index*/size"))
+    sizes = (read_setting(path) for path in cpu.glob("cache/index*/size"))
     return max((parse_size(size) for size in sizes if size), default=None)

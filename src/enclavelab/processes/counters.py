@@ -116,10 +116,15 @@ class Counters:
 def _open(event: Event, pid: int) -> int:
     flags = _DISABLED | _INHERIT | _EXCLUDE_KERNEL | _EXCLUDE_HYPERVISOR | _ENABLE_ON_EXEC
     packed = _ATTRIBUTES.pack(event.type, _ATTRIBUTES.size, event.config, _WITH_TIMES, flags)
-    any_cpu = no_group = -1
-    descriptor: int = ctypes.CDLL(None).syscall(
+    return open_event(packed, pid, cpu=-1)
+
+
+def open_event(attributes: bytes, pid: int, cpu: int) -> int:
+    """A descriptor for a packed perf_event_attr, or -1 with the cause in `ctypes.get_errno`."""
+    no_group = -1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(
         ctypes.c_long(_SYS_PERF_EVENT_OPEN),
-        ctypes.create_string_buffer(packed),
-        *map(ctypes.c_long, (pid, any_cpu, no_group, _FD_CLOEXEC)),
+        ctypes.create_string_buffer(attributes),
+        *map(ctypes.c_long, (pid, cpu, no_group, _FD_CLOEXEC)),
     )
     return descriptor
