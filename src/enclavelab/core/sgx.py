@@ -21,10 +21,9 @@ _DEVICES: dict[str, Driver] = {
 }
 # Family 6 models of which some parts have SGX: Skylake to Ice Lake clients, Gemini Lake, Xeon E,
 # and Xeon servers from Ice Lake on.
-_MODELS_WITH_SGX = frozenset(
-    (0x4E, 0x5E, 0x8E, 0x9E, 0xA5, 0xA6, 0x7D, 0x7E, 0x7A, 0xA7)
-    + (0x6A, 0x6C, 0x8F, 0xCF, 0xAD, 0xAE, 0xAF)
-)
+_SGX1_MODELS = (0x4E, 0x5E, 0x8E, 0x9E, 0xA5, 0xA6, 0xA7)
+_SGX2_MODELS = (0x7A, 0x7D, 0x7E, 0x6A, 0x6C, 0x8F, 0xCF, 0xAD, 0xAE, 0xAF)
+_MODELS_WITH_SGX = _SGX1_MODELS + _SGX2_MODELS
 
 
 class Obstacle(NamedTuple):
@@ -89,9 +88,9 @@ def _sgx2(cpu: dict[str, str], flags: frozenset[str]) -> bool | None:
     if "sgx2" in flags:
         return True
     model = intel_model(cpu)
-    if "sgx1" in flags or model in (0x4E, 0x5E, 0x8E, 0x9E, 0xA5, 0xA6, 0xA7):
+    if "sgx1" in flags or model in _SGX1_MODELS:
         return False
-    return True if model in _MODELS_WITH_SGX else None
+    return True if model in _SGX2_MODELS else None
 
 
 def _absent(cpu: dict[str, str], flags: frozenset[str], kernel: tuple[int, int]) -> Obstacle:
@@ -108,13 +107,13 @@ def _absent(cpu: dict[str, str], flags: frozenset[str], kernel: tuple[int, int])
             "In a container, add --device /dev/sgx_enclave; else boot a kernel with "
             "CONFIG_X86_SGX=y.",
         )
-    if "sgx" not in flags and intel_model(cpu) not in _MODELS_WITH_SGX:
-        if "hypervisor" not in flags or cpu.get("vendor_id") != "GenuineIntel":
-            return Obstacle(
-                "cpu",
-                "This processor has no SGX.",
-                "Use a Xeon server from Ice Lake on, or a cloud machine with SGX.",
-            )
+    intel_guest = "hypervisor" in flags and cpu.get("vendor_id") == "GenuineIntel"
+    if "sgx" not in flags and intel_model(cpu) not in _MODELS_WITH_SGX and not intel_guest:
+        return Obstacle(
+            "cpu",
+            "This processor has no SGX.",
+            "Use a Xeon server from Ice Lake on, or a cloud machine with SGX.",
+        )
     if "sgx" not in flags and "hypervisor" in flags:
         return Obstacle(
             "vm",
