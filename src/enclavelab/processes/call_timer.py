@@ -42,7 +42,7 @@ class Probe(NamedTuple):
 
 
 class Calls(NamedTuple):
-    count: int = 0
+    made: int = 0
     timed: int = 0
     """How many of them were timed."""
     timed_ns: int = 0
