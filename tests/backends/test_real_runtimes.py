@@ -4,11 +4,13 @@ import mmap
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from enclavelab.backends import Options, Totals
 from enclavelab.backends.real import Prepared, RealRuntime, cached, evidence
+from enclavelab.backends.real.paging import Paging
 from enclavelab.backends.real.rehearsal import rehearse
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Launch, Outcome
@@ -17,6 +19,8 @@ from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measuring import measure, take_sample
 from enclavelab.measuring.sampling import make_sample
 from enclavelab.platforms import resolve_settings
+from enclavelab.processes.call_timer import Calls
+from enclavelab.processes.kprobes import EpcProbes
 
 
 @pytest.fixture(autouse=True)
@@ -130,3 +134,12 @@ def test_start_up_is_taken_out_of_a_run_that_outlasts_it():
 def test_a_manifest_needs_a_real_runtime():
     with pytest.raises(BadInput, match="Only a real runtime"):
         measure(command(["true"]), manifest="app.manifest")
+
+
+def test_a_window_has_the_paging_latency_of_its_own_calls():
+    readings = iter([Calls(10, 10, 10_000), Calls(1010, 110, 510_000)])
+    paging = Paging(EpcProbes(timer=SimpleNamespace(totals=lambda: {"epc_faults": next(readings)})))
+    before, after = paging.added_to(Totals()), paging.added_to(Totals())
+    window = after.since(before)
+    assert window.counts == {"epc_faults": 1000}
+    assert window.event_seconds["epc_faults"] == pytest.approx(1000 * 5e-6)

@@ -52,8 +52,8 @@ class GramineSgx(Gramine):
 
     def estimated(self) -> list[str]:
         if get(self.document, "sgx.enable_stats") and self.settings.calling == "exit":
-            return ["OCALLs on gramine-sgx, as its count of EEXITs"]
-        return []
+            return ["OCALLs on gramine-sgx, as its count of EEXITs", *super().estimated()]
+        return super().estimated()
 
     def _key(self) -> Path:
         """The user's signing key, which is only read; or else one of our own."""

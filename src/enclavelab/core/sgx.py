@@ -14,7 +14,7 @@ IN_KERNEL_SINCE = (5, 11)
 EDMM_SINCE = (6, 0)
 
 Driver = Literal["in-kernel", "dcap", "out-of-tree"]
-_DEVICES: dict[str, Driver] = {
+DRIVERS: dict[str, Driver] = {
     "/dev/sgx_enclave": "in-kernel",
     "/dev/sgx/enclave": "dcap",
     "/dev/isgx": "out-of-tree",
@@ -64,14 +64,14 @@ def this_sgx(root: Path = Path("/")) -> Sgx:
     flags = frozenset(cpu.get("flags", "").split())
     release = re.match(r"(\d+)\.(\d+)", read_setting(root / "proc/sys/kernel/osrelease"))
     kernel = (int(release[1]), int(release[2])) if release else (0, 0)
-    device = next((name for name in _DEVICES if os.path.exists(root / name[1:])), None)
+    device = next((name for name in DRIVERS if os.path.exists(root / name[1:])), None)
     nodes = root.glob("sys/devices/system/node/node*/x86/sgx_total_bytes")
     epc = sum(int(size) for size in map(read_setting, nodes) if size.isdigit())
     return Sgx(
         flags=flags,
         kernel=kernel,
         device=device,
-        driver=_DEVICES[device] if device else None,
+        driver=DRIVERS[device] if device else None,
         epc_bytes=epc or None,
         sgx2=_sgx2(cpu, flags) if device or "sgx" in flags else False,
         obstacle=_closed(root, device) if device else _absent(cpu, flags, kernel),

@@ -21,8 +21,6 @@ from pathlib import Path
 from enclavelab.core.machine import read_setting
 from enclavelab.processes.call_timer import Calls, CallTimer, Probe
 
-SCOPE = "EPC faults, evictions and load-backs are those of every enclave on the machine."
-
 # The in-kernel driver's name, then the out-of-tree driver's.
 FUNCTIONS = {
     "epc_faults": ("sgx_vma_fault",),

@@ -10,6 +10,7 @@ from typing import ClassVar
 from enclavelab.backends.interface import Backend, Options, Session, Totals
 from enclavelab.backends.real import evidence
 from enclavelab.backends.real.failures import KnownFailure, explain
+from enclavelab.backends.real.paging import Paging
 from enclavelab.backends.real.rehearsal import rehearse
 from enclavelab.backends.real.tools import find_tool
 from enclavelab.backends.real.watch import Watch
@@ -17,6 +18,7 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.platforms import Settings
+from enclavelab.processes import kprobes
 from enclavelab.profiles import Profile
 
 _NO_ENCLAVE = "Nothing showed that the runtime built an enclave, so it may have simulated one."
@@ -65,6 +67,7 @@ class RealRuntime(Backend):
         self._all_in_enclaves = True
         self._prepared: dict[str, Prepared] = {}
         self._quickest_probe: dict[str, Outcome] = {}
+        self._paging_notes: list[str] = []
 
     @abstractmethod
     def prepare(self, job: Job, progress: Progress) -> Prepared:
@@ -97,7 +100,7 @@ class RealRuntime(Backend):
         if _identity(job) not in self._prepared:
             self.build(job, no_progress)
         prepared, watch = self._prepared[_identity(job)], Watch(self.banners)
-        startup = Totals()
+        startup, paging = Totals(), Paging(kprobes.EpcProbes())
 
         def await_startup() -> None:
             nonlocal startup
@@ -105,7 +108,7 @@ class RealRuntime(Backend):
                 startup = Totals(startup_seconds=watch.wait_until_settled())
 
         def totals() -> Totals:
-            seen = self.observe(watch)
+            seen = paging.added_to(self.observe(watch))
             doubt = [_NO_ENCLAVE] if self.uses_enclave and not self._was_in_enclave(watch) else []
             return replace(
                 seen,
@@ -128,12 +131,18 @@ class RealRuntime(Backend):
             )
             if job.target.port is None:
                 startup = self._time_startup(job, prepared, launch)
+            if self.uses_enclave and evidence.enclave_device():
+                paging = Paging(stack.enter_context(kprobes.epc_probes()))
+                self._paging_notes = paging.notes()
             try:
                 yield Session(watch.attached_to(launch), totals, await_startup)
             except JobFailed as error:
                 raise explain(error, watch.log(), self.failures) from None
         self._all_in_enclaves &= self._was_in_enclave(watch)
         self.basis = "hardware" if self._all_in_enclaves else "no-enclave"
+
+    def estimated(self) -> list[str]:
+        return self._paging_notes
 
     def _was_in_enclave(self, watch: Watch) -> bool:
         if not (self.uses_enclave and evidence.enclave_device()):

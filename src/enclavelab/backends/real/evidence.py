@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.sgx import DRIVERS, this_sgx
 
-DEVICES = (Path("/dev/sgx_enclave"), Path("/dev/sgx/enclave"), Path("/dev/isgx"))
+DEVICES = tuple(map(Path, DRIVERS))
 
 
 def enclave_device() -> Path | None:
@@ -16,13 +17,12 @@ def enclave_device() -> Path | None:
 
 def require_device(backend: str) -> None:
     device = enclave_device()
-    if device is None:
-        raise BadInput(
-            f"{backend} needs SGX, and this machine has no /dev/sgx_enclave.",
-            "Enable SGX in the firmware, under Linux 5.11 or later; or use --on emulator.",
-        )
-    if not os.access(device, os.R_OK | os.W_OK):
-        raise BadInput(f"You may not use {device}.", "Join the group that owns it, usually sgx.")
+    if device and os.access(device, os.R_OK | os.W_OK):
+        return
+    obstacle = this_sgx().obstacle
+    cause = f" {obstacle.cause}" if obstacle else ""
+    fix = obstacle.fix if obstacle else "`enclavelab doctor` says what is missing."
+    raise BadInput(f"{backend} needs SGX.{cause}", f"{fix} Or use --on emulator.")
 
 
 def maps_enclave(pids: Iterable[int], device: Path) -> bool:
