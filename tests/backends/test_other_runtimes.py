@@ -88,7 +88,7 @@ def test_occlum_takes_the_users_instance_and_extra_keys(tmp_path, calls):
     before = own.read_text()
     Path("mine/image/bin").mkdir(parents=True)
     shutil.copy(shutil.which("echo"), "mine/image/bin/hello")
-    keys = {"resource_limits.max_num_of_threads": 77}
+    keys = {"resource_limits.max_num_of_threads": "77"}
     assert run("occlum", "mine/image/bin/hello", "x", manifest=own, configuration=keys)[0] == "x"
     assert calls()[-1] == ["occlum", "run", "/bin/hello", "x"]
     document = json.loads(built("occlum/*/*/instance/Occlum.json").read_text())

@@ -12,7 +12,7 @@ from enclavelab.backends import Options, Totals
 from enclavelab.backends.real import Prepared, RealRuntime, cached, evidence
 from enclavelab.backends.real.paging import Paging
 from enclavelab.backends.real.rehearsal import rehearse
-from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Launch, Outcome
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
@@ -66,32 +66,26 @@ def test_an_interrupted_build_is_made_again():
     assert not killed.exists()
 
 
-def test_recording_leaves_the_files_as_they_were(folder):
-    for name in ("changed", "removed", "read"):
-        (folder / name).write_text(name)
-    script = "cat read >> changed; rm removed; mkdir new; echo > new/file; echo > top"
-    job = command(["sh", "-c", script])
-    profile = rehearse(job, Launch(), no_progress)
-    left = {path.name: path.read_text() for path in folder.iterdir()}
-    assert left == {name: name for name in ("changed", "removed", "read")}
-    assert rehearse(job, Launch(), no_progress).path == profile.path
-    (folder / "read").write_text("other")
-    assert rehearse(job, Launch(), no_progress).path != profile.path
+def test_a_job_is_recorded_again_once_its_input_changes(folder, monkeypatch):
+    (folder / "read").write_text("1")
+    job = command(["sh", "-c", "cat read >> log"])
+
+    def recording():
+        return rehearse(job, Launch(), no_progress).path
+
+    first = recording()
+    (folder / "log").write_text("what it only writes does not matter")
+    assert recording() == first
+    (folder / "read").write_text("2")
+    second = recording()
+    monkeypatch.setenv("INPUT", "other")
+    assert len({first, second, recording()}) == 3
 
 
-def test_a_recording_that_fails_restores_what_it_removed(folder):
-    (folder / "data").write_text("kept")
-    with pytest.raises(JobFailed):
-        rehearse(command(["sh", "-c", "rm data; exit 1"]), Launch(), no_progress)
-    assert (folder / "data").read_text() == "kept"
-
-
-def test_recording_never_removes_a_file_that_was_there(folder):
-    (folder / "a" / "b").mkdir(parents=True)
-    (folder / "a" / "b" / "log").write_text("old\n")
-    time.sleep(0.02)  # files are stamped once a tick
-    rehearse(command(["sh", "-c", "echo new > t; mv t a/b/log"]), Launch(), no_progress)
-    assert (folder / "a" / "b" / "log").exists()
+def test_recording_is_an_ordinary_run_whose_output_stays(folder):
+    (folder / "input").write_text("data")
+    rehearse(command(["sh", "-c", "cat input > output; rm input"]), Launch(), no_progress)
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"output": "data"}
 
 
 class Plain(RealRuntime):

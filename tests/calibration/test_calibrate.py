@@ -5,10 +5,12 @@ import subprocess
 
 import pytest
 
-from enclavelab.calibration import write_platform
+from enclavelab.calibration import suite, write_platform
+from enclavelab.calibration.timing import Stopwatch, Workshop
 from enclavelab.core.programs import workloads_path
 from enclavelab.platforms import load_platform
 from enclavelab.results import read_result
+from runtimes import use_standins
 from support import enclavelab
 
 HIDDEN = """format = 1
@@ -98,3 +100,14 @@ def test_bad_input_gets_its_fix(arguments, said):
 def test_the_executable_refuses_a_mistake_in_one_line(words):
     done = subprocess.run([workloads_path(), "micro", *words], capture_output=True, text=True)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+
+
+def test_the_basis_is_hardware_once_the_runs_have_shown_enclaves(tmp_path, monkeypatch):
+    use_standins(tmp_path, monkeypatch)
+    (tmp_path / "work").mkdir()
+    workshop = Workshop(tmp_path / "work")
+    workshop.prepare()
+    stopwatch = Stopwatch("gramine-sgx", load_platform("ice-lake"), workshop)
+    assert stopwatch.basis == "no-enclave"
+    stopwatch(suite.sweep(1 << 20))
+    assert stopwatch.basis == "hardware"

@@ -11,6 +11,7 @@ from typing import Any
 
 from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, cached, run_tool
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
+from enclavelab.backends.real.keys import spelled
 from enclavelab.configure.image import Image, image_of
 from enclavelab.configure.occlum import draft
 from enclavelab.configure.occlum_bom import bom_text
@@ -143,7 +144,7 @@ class Occlum(RealRuntime):
                     f"Occlum has no key '{key}'.", suggest(key, [*known, *_OPTIONAL_KEYS])
                 )
             table, name = key.split(".", 1)
-            document.setdefault(table, {})[name] = value
+            document.setdefault(table, {})[name] = spelled(value)
 
     def _build(self, folder: Path, document: object, bom: str, own_image: Path | None) -> None:
         instance, occlum = folder / "instance", self.paths["occlum"]

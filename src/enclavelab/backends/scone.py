@@ -8,7 +8,7 @@ from enclavelab.backends.interface import Totals
 from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, cached
 from enclavelab.backends.real.variables import chosen_variables
 from enclavelab.backends.real.watch import Watch
-from enclavelab.configure.scone import THREADS_FILE, threads_text
+from enclavelab.configure.scone import MAIN_FILE, threads_text
 from enclavelab.configure.variables import read_variables
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Job, Progress
@@ -82,10 +82,10 @@ class Scone(RealRuntime):
 
 def _threads_file(text: str) -> str:
     def make(folder: Path) -> list[Path]:
-        write_text(folder / THREADS_FILE, text)
+        write_text(folder / MAIN_FILE, text)
         return []
 
-    return str(cached("scone", text, make) / THREADS_FILE)
+    return str(cached("scone", text, make) / MAIN_FILE)
 
 
 BACKEND = Scone

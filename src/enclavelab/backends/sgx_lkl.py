@@ -17,7 +17,7 @@ from enclavelab.backends.real.imaged import idle_program, made_afresh, request_f
 from enclavelab.backends.real.variables import chosen_variables
 from enclavelab.configure.demand import PAGE_BYTES
 from enclavelab.configure.image import uses_glibc
-from enclavelab.configure.sgx_lkl import ENCLAVE_FILE, draft
+from enclavelab.configure.sgx_lkl import MAIN_FILE, draft
 from enclavelab.configure.variables import read_variables
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
@@ -128,7 +128,7 @@ class SgxLkl(RealRuntime):
             if idle := [n for n in ("sthreads", "sspins", "ssleep") if _SETTINGS[n] in chosen]:
                 warnings.append(f"{_LAUNCHER} has no syscall threads, and ignores {idle[0]}.")
         folder = run_folder()
-        flags = [] if self._legacy else ["--hw-debug", f"--enclave-config={folder / ENCLAVE_FILE}"]
+        flags = [] if self._legacy else ["--hw-debug", f"--enclave-config={folder / MAIN_FILE}"]
         start = [str(self._launcher), *flags, str(folder / "disk.img")]
         return _Disk(
             [*start, os.path.normpath(job.executable()), *job.command()[1:]],
@@ -145,7 +145,7 @@ class SgxLkl(RealRuntime):
     def staged(self, job: Job, prepared: Prepared) -> Iterator[None]:
         assert isinstance(prepared, _Disk)
         with made_afresh(prepared.folder):
-            write_text(prepared.folder / ENCLAVE_FILE, json.dumps(prepared.enclave))
+            write_text(prepared.folder / MAIN_FILE, json.dumps(prepared.enclave))
             # The launcher looks for those of dm-verity beside the disk.
             for suffix in ("", ".roothash", ".hashoffset"):
                 if os.path.exists(source := f"{prepared.disk}{suffix}"):

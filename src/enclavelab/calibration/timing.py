@@ -13,6 +13,7 @@ from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Job, Launch, Target, run_job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.platforms import Platform, Settings, resolve_settings
+from enclavelab.platforms.settings import CalibratedOn
 
 _TIMEOUT_SECONDS = 600
 
@@ -56,6 +57,15 @@ class Stopwatch:
     def __init__(self, on: str, platform: Platform, workshop: Workshop) -> None:
         self._on, self._platform, self._workshop = on, platform, workshop
         self._built: dict[str, Backend] = {}
+        self._ran: set[Backend] = set()
+
+    @property
+    def basis(self) -> CalibratedOn:
+        """A real runtime shows whether it builds enclaves only by running."""
+        bases = {backend.basis for backend in self._ran}
+        if bases == {"hardware"}:
+            return "hardware"
+        return "emulated" if "emulated" in bases else "no-enclave"
 
     def __call__(self, benchmark: Benchmark) -> float:
         backend = self._backend(benchmark)
@@ -64,8 +74,10 @@ class Stopwatch:
         with backend.session(job) as session:
             outcome = run_job(job, session.launch)
             session.await_startup()
-            if benchmark.is_startup:
-                return time.monotonic_ns() - start_ns
+            elapsed_ns = time.monotonic_ns() - start_ns
+        self._ran.add(backend)
+        if benchmark.is_startup:
+            return elapsed_ns
         for line in outcome.output.splitlines():
             if line.startswith('{"workload"'):
                 return float(json.loads(line)["difference_ns"])

@@ -1,5 +1,6 @@
 """`enclavelab configure`."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -155,6 +156,8 @@ def configure(
             output=stream,
             progress=progress,
         )
+    written = (os.path.join(configuration.directory, file.name) for file in configuration.files)
+    sources.check_json(json, *written, what="configuration")
     if json is not None:
         write_result(configuration, json)
     if json != "-":

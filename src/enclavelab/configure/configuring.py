@@ -7,10 +7,11 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Literal
 
 from enclavelab.configure.request import Draft, Request
-from enclavelab.configure.writing import check_directory, write_files
+from enclavelab.configure.writing import check_directory, check_free, write_files
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import Settings, resolve_settings
@@ -45,9 +46,11 @@ def configure(
         raise BadInput(f"There is no runtime '{runtime}'.", suggest(runtime, runtime_names()))
     settings, directory = settings or resolve_settings(), Path(directory)
     check_directory(directory)
+    writer = _writers()[runtime]
+    check_free(directory / writer.MAIN_FILE.format(name=name), force)
     with profiles_of(profiles, output=output, progress=progress) as opened:
         request = Request(opened, settings, name, pass_env, frozenset(insecure), env or {}, on)
-        draft = _writers()[runtime](request)
+        draft: Draft = writer.draft(request)
     write_files(draft.files, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     return Configuration(
@@ -99,11 +102,12 @@ def runtime_names() -> list[str]:
 
 
 @cache
-def _writers() -> dict[str, Callable[[Request], Draft]]:
+def _writers() -> dict[str, ModuleType]:
+    """Each has `draft`, from a `Request` to a `Draft`, and the name of its `MAIN_FILE`."""
     files = pkgutil.iter_modules([str(Path(__file__).parent)])
     modules = {file.name: import_module(f"{__package__}.{file.name}") for file in files}
     return {
-        name.replace("_", "-"): module.draft
+        name.replace("_", "-"): module
         for name, module in modules.items()
         if callable(getattr(module, "draft", None))
     }

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from enclavelab.profiles import Profile
+from enclavelab.profiles.summary import is_kernel_path
 
-_PROVIDED = ("/proc/", "/sys/", "/dev/")
 # It indexes the host's libraries, not the image's.
 _LOADER_CACHE = "/etc/ld.so.cache"
 
@@ -26,7 +26,7 @@ def image_of(profiles: Sequence[Profile]) -> Image:
         folders.add(profile.run.cwd)
         for use in profile.files:
             path = os.path.normpath(use.path)
-            if not os.path.isabs(path) or f"{path}/".startswith(_PROVIDED):
+            if not os.path.isabs(path) or is_kernel_path(path):
                 continue
             if use.created:
                 folders.add(os.path.dirname(path))

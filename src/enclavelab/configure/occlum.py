@@ -4,6 +4,8 @@ import json
 import os
 from typing import Any
 
+MAIN_FILE = "Occlum.json"
+
 from enclavelab.configure.demand import (
     children,
     demand,
@@ -49,7 +51,7 @@ def draft(request: Request) -> Draft:
     listing, instance = f"{request.name}.bom.yaml", f"./{request.name}-instance"
     return Draft(
         [
-            ConfigurationFile(name="Occlum.json", text=json.dumps(document, indent=2) + "\n"),
+            ConfigurationFile(name=MAIN_FILE, text=json.dumps(document, indent=2) + "\n"),
             ConfigurationFile(name="Occlum.reasons.txt", text=reasons),
             ConfigurationFile(name=listing, text=bom),
         ],

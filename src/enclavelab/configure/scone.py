@@ -15,7 +15,7 @@ from enclavelab.configure.variables import HERE, variables_text
 from enclavelab.core.units import MIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile
 
-THREADS_FILE = "sgx-musl.conf"
+MAIN_FILE = "sgx-musl.conf"
 # SCONE's defaults.
 _STACK_BYTES, _HEAP_BYTES, _SLOTS, _TCS = 2 * MIB, 64 * MIB, 256, 8
 
@@ -43,7 +43,7 @@ def draft(request: Request) -> Draft:
         value("SCONE_STACK", stack, stack_reason),
         value(
             "SCONE_CONFIG",
-            HERE + THREADS_FILE,
+            HERE + MAIN_FILE,
             f"Its e lines are the enclave threads. {inside.reason} "
             f"Its s lines are the syscall threads. {outside.reason}",
         ),
@@ -80,7 +80,7 @@ def draft(request: Request) -> Draft:
     return Draft(
         [
             ConfigurationFile(name=name, text=text),
-            ConfigurationFile(name=THREADS_FILE, text=threads_text(ethreads, sthreads)),
+            ConfigurationFile(name=MAIN_FILE, text=threads_text(ethreads, sthreads)),
         ],
         [*variables, inside, outside],
         notes,

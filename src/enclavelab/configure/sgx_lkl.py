@@ -21,7 +21,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import KIB, MIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile
 
-ENCLAVE_FILE = "enclave-config.json"
+MAIN_FILE = "enclave-config.json"
 # SGX-LKL's defaults and limits.
 _STACK_BYTES, _HEAP_BYTES, _USER_THREADS, _STHREADS, _LEGACY_TCS = 512 * KIB, 200 * MIB, 256, 4, 8
 _MOST = {"SGXLKL_ETHREADS": 1024, "SGXLKL_STHREADS": 1024, "SGXLKL_MAX_USER_THREADS": 65536}
@@ -84,11 +84,11 @@ def draft(request: Request) -> Draft:
     }
     name = f"{request.name}.sgx-lkl.env"
     text = variables_text("For SGX-LKL. Source it.", variables, request.env)
-    launcher = ["sgx-lkl-run-oe", "--hw-debug", f"--enclave-config={ENCLAVE_FILE}", "DISK.img"]
+    launcher = ["sgx-lkl-run-oe", "--hw-debug", f"--enclave-config={MAIN_FILE}", "DISK.img"]
     return Draft(
         [
             ConfigurationFile(name=name, text=text),
-            ConfigurationFile(name=ENCLAVE_FILE, text=json.dumps(enclave, indent=2) + "\n"),
+            ConfigurationFile(name=MAIN_FILE, text=json.dumps(enclave, indent=2) + "\n"),
         ],
         variables,
         [*_notes(request, int(inside.value)), *paging_notes(request, heap)],
@@ -108,7 +108,7 @@ def _notes(request: Request, ethreads: int) -> list[str]:
         notes.append(f"Build the legacy branch with NUM_TCS={ethreads}; it has {_LEGACY_TCS}.")
     return [
         *notes,
-        f"sgx-lkl-run-oe takes its heap from {ENCLAVE_FILE}, and has no syscall threads. The "
+        f"sgx-lkl-run-oe takes its heap from {MAIN_FILE}, and has no syscall threads. The "
         "legacy sgx-lkl-run takes SGXLKL_HEAP only with a signing key in SGXLKL_KEY.",
         "INSECURE: --hw-debug lets the host read the enclave's memory. A release build takes no "
         "variables: copy these values into its configuration files.",

@@ -13,7 +13,7 @@ from enclavelab.configure.request import Draft, Request
 from enclavelab.core.units import KIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile, Value
 
-_NAME = "Enclave.config.xml"
+MAIN_FILE = "Enclave.config.xml"
 _STACK_BYTES = 256 * KIB
 
 
@@ -76,8 +76,8 @@ def draft(request: Request) -> Draft:
         lines += [f"  <!-- {each.reason} -->", f"  <{each.key}>{each.value}</{each.key}>"]
     sign = ["sgx_sign", "sign", "-key", "KEY.pem", "-enclave", f"{request.name}.so"]
     return Draft(
-        [ConfigurationFile(name=_NAME, text="\n".join([*lines, "</EnclaveConfiguration>\n"]))],
+        [ConfigurationFile(name=MAIN_FILE, text="\n".join([*lines, "</EnclaveConfiguration>\n"]))],
         values,
         [*notes, *paging_notes(request, heap + slots * stack)],
-        [[*sign, "-out", f"{request.name}.signed.so", "-config", _NAME]],
+        [[*sign, "-out", f"{request.name}.signed.so", "-config", MAIN_FILE]],
     )

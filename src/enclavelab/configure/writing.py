@@ -19,13 +19,17 @@ def check_directory(directory: Path) -> None:
         raise BadInput(f"Cannot write in {nearest}: permission denied.", "Choose another folder.")
 
 
+def check_free(path: Path, force: bool) -> None:
+    if os.path.lexists(path) and not force:
+        raise BadInput(f"{path} exists.", "Add --force to overwrite it, or choose another -o.")
+
+
 def write_files(files: Sequence[ConfigurationFile], directory: Path, force: bool) -> None:
     check_directory(directory)
     paths = [directory / file.name for file in files]
     fresh = [path for path in paths if not os.path.lexists(path)]
     for path in paths:
-        if path not in fresh and not force:
-            raise BadInput(f"{path} exists.", "Add --force to overwrite it, or choose another -o.")
+        check_free(path, force)
     folders = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
     try:
         # No file gets its name until every one has been written.

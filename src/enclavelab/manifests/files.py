@@ -14,6 +14,7 @@ from posixpath import join, normpath, relpath
 from enclavelab.manifests.configuration import Key, Unknown
 from enclavelab.manifests.gramine import Manifest
 from enclavelab.platforms import FileKind
+from enclavelab.profiles.summary import is_kernel_path
 
 _MOUNTED_KINDS: dict[str, FileKind] = {
     "encrypted": "encrypted",
@@ -21,7 +22,6 @@ _MOUNTED_KINDS: dict[str, FileKind] = {
     "untrusted_shm": "allowed",
 }
 # Gramine provides these itself, whatever the manifest says.
-_BUILT_IN = ("/proc", "/sys", "/dev")
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class FileRules:
 
 
 def is_host_file(path: str) -> bool:
-    return path.startswith("/") and not any(_is_under(path, top) for top in _BUILT_IN)
+    return path.startswith("/") and not is_kernel_path(path)
 
 
 def _normal(uri: str) -> str:

@@ -8,6 +8,13 @@ from pydantic import Field
 from enclavelab.core.working_set import WorkingSets
 from enclavelab.profiles.run import Part, Run
 
+KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
+"""What is under these is no file of the job's. Each runtime has its own version of them."""
+
+
+def is_kernel_path(path: str) -> bool:
+    return any(path == top or path.startswith(f"{top}/") for top in KERNEL_FOLDERS)
+
 
 class SyscallUse(Part):
     number: int

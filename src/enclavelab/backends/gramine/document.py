@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.backends.real import run_tool
+from enclavelab.backends.real.keys import spelled
 from enclavelab.configure.gramine.template import key_part, literal
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.fields import as_text
@@ -72,10 +73,7 @@ def typed(key: str, value: object) -> object:
     """Text from a command line as the value that it spells, and a size as the text it must be."""
     if (key.startswith("loader.env.") and key.count(".") == 2) or key.endswith(_TEXT_KEYS):
         return as_text(value)
-    if isinstance(value, str):
-        with suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads(f"value = {value}")["value"]
-    return value
+    return spelled(value)
 
 
 def host_path(uri: str, cwd: Path) -> Path:

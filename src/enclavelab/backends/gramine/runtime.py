@@ -167,9 +167,10 @@ class Gramine(RealRuntime):
 
     def _generate(self, job: Job, profile: Profile) -> Document:
         variables = {name: job.expand(value) for name, value in job.target.env.items()}
-        # Other keys follow from this one, and the rest are simply set afterwards.
-        keys = {k: typed(k, v) for k, v in self.options.configuration.items() if k == _EDMM}
-        options = ManifestOptions(variables | dict(self.launch.env), direct=True, keys=keys)
+        edmm = typed(_EDMM, self.options.configuration.get(_EDMM))
+        options = ManifestOptions(
+            variables | dict(self.launch.env), True, edmm if isinstance(edmm, bool) else None
+        )
         template = manifest_template(Request([profile], self.settings, on=self.name), options)
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."

@@ -1,5 +1,10 @@
 """Gramine's manifest template."""
 
-from enclavelab.configure.gramine.manifest import ManifestOptions, draft, manifest_template
+from enclavelab.configure.gramine.manifest import (
+    MAIN_FILE,
+    ManifestOptions,
+    draft,
+    manifest_template,
+)
 
-__all__ = ["ManifestOptions", "draft", "manifest_template"]
+__all__ = ["MAIN_FILE", "ManifestOptions", "draft", "manifest_template"]

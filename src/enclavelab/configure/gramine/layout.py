@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from enclavelab.configure.gramine import on_demand
 from enclavelab.configure.gramine.program import Program, library_path
 from enclavelab.configure.gramine.usage import (
-    EMULATED,
     SHARED_MEMORY,
     Use,
     normal,
@@ -16,6 +15,7 @@ from enclavelab.configure.gramine.usage import (
 )
 from enclavelab.configure.request import Request
 from enclavelab.core.errors import BadInput
+from enclavelab.profiles.summary import is_kernel_path
 
 RESOLVER = "/etc/resolv.conf"
 _ASKED = "As you asked with --mount."
@@ -44,7 +44,7 @@ def lay_out(request: Request, program: Program, recorded: Mapping[str, Use]) -> 
     uses = {
         path: use
         for path, use in recorded.items()
-        if (under(path, SHARED_MEMORY) and use.written) or not under_any(path, EMULATED)
+        if (under(path, SHARED_MEMORY) and use.written) or not is_kernel_path(path)
         if path not in ("/", RESOLVER) and not _is_special(path)
     }
     for path in program.files:
@@ -58,7 +58,7 @@ def lay_out(request: Request, program: Program, recorded: Mapping[str, Use]) -> 
     layout = Layout(kinds={path: _kind(request, path, use) for path, use in uses.items()})
     wanted: dict[str, tuple[str, str]] = {}
     for path, kind in asked.items():
-        if path == "/" or (under_any(path, EMULATED) and not under(path, SHARED_MEMORY)):
+        if path == "/" or (is_kernel_path(path) and not under(path, SHARED_MEMORY)):
             continue
         if kind in _OWN_MOUNT:
             wanted[path] = (kind, _ASKED)
@@ -184,7 +184,7 @@ def _mount(
             if holder == "/" or os.path.exists(step):
                 mounts.setdefault(step, ("chroot", reason))
     for path in folders:
-        if path != "/" and not under_any(path, (*EMULATED, *wanted)):
+        if path != "/" and not (is_kernel_path(path) or under_any(path, wanted)):
             mounts.setdefault("/" + path.split("/")[1], ("chroot", ""))
     for path in sorted(mounts, key=lambda path: path.split("/")):
         # One mount for both lets the program rename a file from one folder into the other.

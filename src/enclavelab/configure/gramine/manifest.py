@@ -1,6 +1,5 @@
 """From a request to the manifest template."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +18,8 @@ from enclavelab.core.units import KIB, counted
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.sizing import hardware_threads
 
+MAIN_FILE = "{name}.manifest.template"
+
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
 # An allowance: Gramine keeps the manifest's text, its parsed form and a list of the hashes.
 _TRUSTED_FILE_BYTES = KIB
@@ -30,12 +31,10 @@ class ManifestOptions:
 
     environment: Mapping[str, str] = field(default_factory=dict)
     """The job's own variables, with their values."""
-    responders: int | None = None
-    """Exitless threads; 0 for none. By default the request's settings decide."""
     direct: bool | None = None
     """True for a throw-away key, False for the sealing key. By default the template decides."""
-    keys: Mapping[str, object] = field(default_factory=dict)
-    """Dotted manifest keys to add or replace. The value None removes one."""
+    edmm: bool | None = None
+    """What the backend will set it to afterwards. Other keys follow from it."""
 
 
 def manifest_template(request: Request, options: ManifestOptions | None = None) -> str:
@@ -51,19 +50,18 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     program = program_of(request.profiles[0].run)
     layout = lay_out(request, program, uses)
     arenas = "" if "MALLOC_ARENA_MAX" in request.pass_env else given.get("MALLOC_ARENA_MAX")
-    sized = sizes(request, _held_bytes(layout), options.responders, arenas)
+    sized = sizes(request, _held_bytes(layout), arenas)
     fixed = dict(sized.environment)
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
-    edmm = options.keys.get("sgx.edmm_enable", sized.edmm)
+    edmm = sized.edmm if options.edmm is None else options.edmm
     entries = [
         *start_entries(request, program),
         *environment_entries(request, given, uses, fixed),
         *sized.entries,
-        *feature_entries(request, uses, bool(edmm)),
+        *feature_entries(request, uses, edmm),
         *file_entries(layout, program, direct),
     ]
-    entries = _with_keys(entries, options.keys)
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
     said = [*notes(request, program, uses, layout, named), *sized.notes]
     processors = counted(hardware_threads(request.settings), "processor")
@@ -74,7 +72,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     )
     text = render([heading, *said], entries, variables(layout, program, direct))
     name = request.name
-    commands = [["gramine-manifest", f"{name}.manifest.template", f"{name}.manifest"]]
+    commands = [["gramine-manifest", MAIN_FILE.format(name=name), f"{name}.manifest"]]
     if not direct:
         manifest = f"{name}.manifest"
         commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
@@ -83,7 +81,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     if direct is None:
         flag = "render it with -Ddirect=1 and " if is_encrypted(layout) else ""
         said.append(f"To try it without SGX, {flag}run: gramine-direct {name}")
-    file = ConfigurationFile(name=f"{name}.manifest.template", text=text)
+    file = ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)
     return Draft([file], [_value(entry) for entry in entries], said, commands)
 
 
@@ -104,21 +102,6 @@ def _held_bytes(layout: Layout) -> int:
     below = sum(1 for path in layout.trusted for _ in on_demand.files_below(path))
     # A tmpfs file's buffer doubles as it grows, and the old one is freed only after the copy.
     return (len(layout.trusted) + below) * _TRUSTED_FILE_BYTES + 3 * layout.tmpfs_bytes
-
-
-def _with_keys(entries: list[Entry], keys: Mapping[str, object]) -> list[Entry]:
-    merged = {entry.key: entry for entry in entries}
-    if keys.get("loader.insecure__use_cmdline_argv") or keys.get("loader.argv_src_file"):
-        merged.pop("loader.argv", None)
-    for key, value in keys.items():
-        if not re.fullmatch(r"[\w-]+(\.[\w-]+)+", key, re.ASCII):
-            raise BadInput(f"{key!r} is not a manifest key.", "Write it like sgx.max_threads.")
-        if value is None:
-            merged.pop(key, None)
-        else:
-            risky = "insecure__" in key or key in ("sgx.debug", "sgx.allowed_files")
-            merged[key] = Entry(key, value, "As it was given.", risky and bool(value))
-    return list(merged.values())
 
 
 def _value(entry: Entry) -> Value:

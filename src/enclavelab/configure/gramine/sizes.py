@@ -40,7 +40,7 @@ class Sizes:
     edmm: bool
 
 
-def sizes(request: Request, extra_bytes: int, responders: int | None, arenas: str | None) -> Sizes:
+def sizes(request: Request, extra_bytes: int, arenas: str | None) -> Sizes:
     """`extra_bytes` is held by the library OS. `arenas` is the user's MALLOC_ARENA_MAX."""
     profiles, values = request.profiles, request.settings.values
     processes = [process for profile in profiles for process in profile.processes]
@@ -101,7 +101,7 @@ def sizes(request: Request, extra_bytes: int, responders: int | None, arenas: st
     entries = [
         Entry("sgx.enclave_size", manifest_size(size), reason),
         *edmm_entries,
-        *_threads(request, threads, responders, notes),
+        *_threads(request, threads, notes),
         stack_entry,
         Entry(
             "sys.brk.max_size",
@@ -151,10 +151,9 @@ def _edmm(request: Request, size: int) -> tuple[bool, list[Entry]]:
     return edmm, entries
 
 
-def _threads(
-    request: Request, threads: ThreadNeed, responders: int | None, notes: list[str]
-) -> list[Entry]:
-    if responders is None and request.settings.calling == "exitless":
+def _threads(request: Request, threads: ThreadNeed, notes: list[str]) -> list[Entry]:
+    responders = 0
+    if request.settings.calling == "exitless":
         each = min(threads.threads + HELPER_THREADS, _MOST_RESPONDERS)
         responders = int(request.settings.values["responders"]) or each
     most = _MOST_EXITLESS_SLOTS if responders else MOST_SLOTS

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.profiles import Profile
+from enclavelab.profiles.summary import is_kernel_path
 
-EMULATED = ("/proc", "/sys", "/dev")
-"""Gramine makes these up itself."""
 SHARED_MEMORY = "/dev/shm"
 
 
@@ -63,7 +62,7 @@ def _through_links(uses: dict[str, Use]) -> dict[str, Use]:
     """Where the program resolved a link, under Gramine it will keep the link's name."""
     further = {}
     for link in uses:
-        if under_any(link, EMULATED) or not os.path.islink(link):
+        if is_kernel_path(link) or not os.path.islink(link):
             continue
         target = os.path.realpath(link)
         for path, use in uses.items():
