@@ -10,6 +10,7 @@ from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
 from enclavelab.results.configuration import Configuration
+from enclavelab.results.diagnosis import Diagnosis
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
@@ -24,6 +25,7 @@ _KINDS: dict[str, type[Document]] = {
     "review": Review,
     "calibration": Calibration,
     "configuration": Configuration,
+    "diagnosis": Diagnosis,
 }
 _WRITE_ONE = "Give a file that was written by --json."
 
