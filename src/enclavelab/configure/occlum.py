@@ -4,8 +4,6 @@ import json
 import os
 from typing import Any
 
-MAIN_FILE = "Occlum.json"
-
 from enclavelab.configure.demand import (
     children,
     demand,
@@ -22,6 +20,8 @@ from enclavelab.configure.occlum_bom import bom_text
 from enclavelab.configure.request import Draft, Request
 from enclavelab.core.units import KIB, MIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile, Value
+
+MAIN_FILE = "Occlum.json"
 
 # Those of the file that `occlum init` writes.
 _STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES, _THREADS = 4 * MIB, 32 * MIB, 32 * MIB, 32
