@@ -14,6 +14,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.diagnosis.trials import Found, Trial
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.loads.reader import generators
+from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.recording import record
 from enclavelab.results.diagnosis import Check, Group
 
@@ -42,10 +43,11 @@ _QUIET = Launch(output="capture")
 
 
 def software_trials() -> list[Trial]:
+    default = resolve_settings()
     return [
         Trial("machine", "recording", _record),
         *(Trial("runtimes", name, partial(_runtime, *how)) for name, how in _RUNTIMES.items()),
-        *(Trial("backends", name, partial(_backend, name)) for name in backend_names()),
+        *(Trial("backends", name, partial(_backend, name, default)) for name in backend_names()),
     ]
 
 
@@ -78,8 +80,8 @@ def _runtime(backend: str, programs: tuple[str, ...], has_version: bool) -> Foun
     return Found(path, version[0] if version else None)
 
 
-def _backend(name: str) -> Found:
-    backend = open_backend(name, launch=_QUIET)
+def _backend(name: str, settings: Settings) -> Found:
+    backend = open_backend(name, settings, launch=_QUIET)
     if isinstance(backend, RealRuntime):
         enclave = "" if backend.uses_enclave else "; it uses no enclave"
         return Found(f"passed its checks, but was not run{enclave}")

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -43,12 +44,13 @@ def run_trials(trials: Sequence[Trial], patience: float) -> list[Check]:
     """Run them all at once. Those that take over `patience` seconds are killed, and fail."""
     context = multiprocessing.get_context("fork")
     with ExitStack() as held:
+        scratch = held.enter_context(tempfile.TemporaryDirectory(prefix="enclavelab-"))
         answers = []
         for trial in trials:
             reader, writer = context.Pipe(duplex=False)
             answers.append(held.enter_context(reader))
             with writer:
-                child = context.Process(target=_answer, args=(trial, writer))
+                child = context.Process(target=_answer, args=(trial, writer, scratch))
                 child.start()
             held.callback(child.join)
             held.callback(_kill_group, child.pid)
@@ -60,8 +62,9 @@ def run_trials(trials: Sequence[Trial], patience: float) -> list[Check]:
         ]
 
 
-def _answer(trial: Trial, writer: Connection) -> None:
+def _answer(trial: Trial, writer: Connection, scratch: str) -> None:
     os.setsid()
+    tempfile.tempdir = scratch  # which is removed even if this process is killed
     writer.send(trial.run())
     writer.close()
 
