@@ -100,6 +100,43 @@ fn encrypted_files_are_resized_renamed_and_removed() {
 }
 
 #[test]
+fn a_rename_looks_up_only_a_new_name_that_is_not_known() {
+    for (folder, each) in [("/encrypted", 7), ("/allowed", 4)] {
+        let mut process = Process::gramine();
+        let file = process.file(&format!("{folder}/draft"), 100);
+        let other = process.file(&format!("{folder}/final"), 100);
+        let replace = |process: &mut Process| {
+            process.price(create(file));
+            process.price(close(file));
+            process.ocalls(Call {
+                other,
+                ..by_path(Sysno::rename, file)
+            })
+        };
+        assert_eq!(replace(&mut process), each + 1);
+        assert_eq!(replace(&mut process), each);
+        process.price(by_path(Sysno::unlink, other));
+        assert_eq!(replace(&mut process), each + 1);
+    }
+}
+
+#[test]
+fn an_encrypted_directory_is_opened_synced_and_closed_inside() {
+    let mut process = Process::gramine();
+    let directory = Object {
+        kind: Kind::Directory,
+        ..process.file("/encrypted/d", 0)
+    };
+    process.price(by_path(Sysno::stat, directory));
+    let calls = [
+        open(directory, 0),
+        on(Sysno::fdatasync, directory),
+        close(directory),
+    ];
+    assert_eq!(calls.map(|call| process.ocalls(call)), [0, 0, 0]);
+}
+
+#[test]
 fn allowed_files_pass_through() {
     let mut process = Process::gramine();
     let file = process.file("/allowed/log", 0);

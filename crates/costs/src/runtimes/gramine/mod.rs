@@ -82,10 +82,14 @@ pub(crate) fn price(
                 call.object.kind,
                 Kind::None | Kind::Epoll | Kind::Proc | Kind::Device
             );
-            let in_tmpfs = call.on_file() && files.kind(call.object.path) == FileKind::Tmpfs;
+            let inside = call.on_file()
+                && matches!(
+                    files.kind(call.object.path),
+                    FileKind::Tmpfs | FileKind::Encrypted
+                );
             if call.has(CallFlags::LAST_REFERENCE) {
                 process.pipes.close(call.object.handle);
-                bill.forward((on_host && !in_tmpfs).into());
+                bill.forward((on_host && !inside).into());
             }
         }
         Class::Control => control(process, bill, call),

@@ -111,6 +111,18 @@ fn verify(bill: &mut Bill<'_>, kind: FileKind, count: u64, bytes: u64) {
     }
 }
 
+/// The header holds the file's path, so it is written again. A closed file is opened for that.
+fn rename_encrypted(bill: &mut Bill<'_>, is_open: bool, size: u64) {
+    let mut traffic = Traffic::default();
+    if !is_open {
+        NodeCache::open(size, &mut traffic);
+        bill.extra_ocalls(LOOKUP_OCALLS + 1);
+    }
+    traffic.written += 1;
+    protected::charge(bill, traffic);
+    bill.forward(1);
+}
+
 pub(super) fn price(
     process: &mut Process,
     bill: &mut Bill<'_>,
@@ -155,7 +167,8 @@ pub(super) fn price(
     match class {
         Class::Open if call.object.kind == Kind::Directory => {
             slot(&mut dentries.0, file.entry).listing = 0;
-            bill.forward(1);
+            // On an encrypted mount, only a regular file has a handle on the host.
+            bill.forward((file.kind != FileKind::Encrypted).into());
         }
         Class::Open if encrypted => {
             if !process.protected.is_open(call.object.path) {
@@ -168,10 +181,21 @@ pub(super) fn price(
         Class::SetAttribute if call.object.handle != 0 => bill.forward(1),
         Class::List => dentries.list(bill, call, files),
         Class::Rename => {
-            slot(&mut dentries.0, files.get(call.other.path).entry).cached = true;
-            bill.forward(if encrypted { 9 } else { 5 });
+            slot(&mut dentries.0, file.entry).cached = false;
+            // A new name that has not been seen is looked up, and taken to be missing.
+            let new = slot(&mut dentries.0, files.get(call.other.path).entry);
+            bill.extra_ocalls((!core::mem::replace(&mut new.cached, true)).into());
+            if encrypted {
+                rename_encrypted(bill, process.protected.is_open(call.object.path), file.size);
+            } else {
+                bill.forward(4);
+            }
         }
-        Class::Unlink | Class::MakeDirectory | Class::SetAttribute => bill.forward(4),
+        Class::Unlink => {
+            slot(&mut dentries.0, file.entry).cached = false;
+            bill.forward(4);
+        }
+        Class::MakeDirectory | Class::SetAttribute => bill.forward(4),
         Class::RemoveDirectory => bill.forward(3),
         _ => {}
     }
