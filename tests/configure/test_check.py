@@ -17,7 +17,7 @@ from enclavelab.recording import record
 from enclavelab.results import read_result
 from support import enclavelab
 
-BASE = 'libos.entrypoint = "/app"\nfs.root.uri = "file:/"\n'
+BASE = 'libos.entrypoint = "/bin/sh"\nfs.root.uri = "file:/"\n'
 TRUST_ALL = 'sgx.trusted_files = ["file:/"]'
 SLOTS = "sgx.max_threads = 64"
 EDMM = "sgx.edmm_enable = true"
@@ -217,6 +217,31 @@ def test_files_must_be_covered_and_of_the_right_kind(manifest, recorded):
     mount = f'fs.mounts = [{{ path = "{here}", uri = "file:{here}", type = "%s" }}]'
     assert named("written-trusted", mount % "encrypted") == set()
     assert named("hidden-by-tmpfs", mount % "tmpfs") == {f"{here}/in"}
+
+
+@pytest.mark.parametrize("listed", [TRUST_ALL, 'sgx.trusted_files = ["file:/usr/"]'])
+def test_an_entry_point_that_is_not_there(manifest, recorded, listed):
+    path = manifest(listed)
+    path.write_text(path.read_text().replace("/bin/sh", "/nope"))
+    found = remarks(path, recorded("pool 5"))["entrypoint"]
+    assert (found.severity, found.line) == ("error", 1)
+
+
+@pytest.mark.parametrize("name", ["ld-linux-x86-64.so.2", "libc.so.6"])
+def test_the_hosts_libc_is_needed_unless_gramines_is_mounted(manifest, recorded, name):
+    profile = recorded("pool 5")
+    used = ["/bin/sh", "/lib64/ld-linux-x86-64.so.2", *(f.path for f in profile.files if f.found)]
+
+    def found(paths, *lines):
+        listed = f"sgx.trusted_files = {json.dumps([f'file:{path}' for path in paths])}"
+        return remarks(manifest(listed, *lines), profile).get("no-libc")
+
+    assert not found(used)
+    rest = [path for path in used if not path.endswith(name)]
+    assert found(rest).severity == "error"
+    assert name in found(rest).message
+    for folder in ("{{ gramine.runtimedir() }}", "/usr/lib/gramine/runtime/glibc"):
+        assert not found(rest, f'fs.mounts = [{{ path = "/lib", uri = "file:{folder}" }}]')
 
 
 def test_insecure_options_are_named_and_do_not_fail(manifest):

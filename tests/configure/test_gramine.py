@@ -1,6 +1,9 @@
 """The manifest template, rendered without Gramine."""
 
+import shutil
+import subprocess
 import tomllib
+from pathlib import Path
 from types import SimpleNamespace
 
 import jinja2
@@ -12,6 +15,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.recording import record
+from support import enclavelab
 
 HOSTILE = "{{ x.y }} {% x %} {# \"'\\ \n\u2028é"
 
@@ -23,8 +27,17 @@ def profile(tmp_path):
     return record(Job(target=target), tmp_path / "p")
 
 
+def shell(folder, script):
+    job = Job(target={"command": ["sh", "-c", script], "cwd": str(folder)})
+    return record(job, folder / f"{len(script)}.profile")
+
+
 def rendered(profile, libc, **variables):
-    text = manifest_template(Request([profile], resolve_settings()))
+    return as_toml(Request([profile], resolve_settings()), libc, **variables)
+
+
+def as_toml(request, libc=Path("/nonexistent"), **variables):
+    text = manifest_template(request)
     assert "hunter2" not in text
     template = jinja2.Template(text, undefined=jinja2.StrictUndefined)
     gramine = SimpleNamespace(runtimedir=lambda: libc)
@@ -58,3 +71,114 @@ def test_nothing_is_overwritten_without_force(profile, tmp_path):
     result = configure("gramine", profile, None, tmp_path, force=True)
     assert path.read_text() == result.files[0].text
     assert any(f"{tmp_path}/copy" in note for note in result.notes)
+
+
+needs_gramine = pytest.mark.skipif(
+    not (shutil.which("gramine-direct") and shutil.which("gramine-sgx-pf-crypt")),
+    reason="gramine-direct and gramine-sgx-pf-crypt are not on PATH",
+)
+SHARED = "{ /bin/echo a; /bin/echo b; echo c; } > o2"
+
+
+def test_profiles_are_merged_and_the_first_gives_the_command(profile, tmp_path):
+    (tmp_path / "other").write_text("text\n")
+    manifest = as_toml(Request([profile, shell(tmp_path, "read x < other")], resolve_settings()))
+    assert manifest["loader"]["argv"][0] == "cp"
+    both = {f"file:{tmp_path / name}" for name in (HOSTILE, "other")}
+    assert both <= set(manifest["sgx"]["trusted_files"])
+
+
+@pytest.mark.parametrize("kind", ["allowed", "tmpfs", "encrypted"])
+def test_a_mount_gives_its_kind(profile, tmp_path, kind):
+    manifest = as_toml(Request([profile], resolve_settings(mounts={str(tmp_path): kind})))
+    types = {mount["path"]: mount.get("type") for mount in manifest["fs"]["mounts"]}
+    allowed = manifest["sgx"].get("allowed_files")
+    expected = (None, [f"file:{tmp_path}/"]) if kind == "allowed" else (kind, None)
+    assert (types.get(str(tmp_path)), allowed) == expected
+    assert f"file:{tmp_path / HOSTILE}" not in manifest["sgx"]["trusted_files"]
+
+
+@pytest.mark.parametrize(
+    ("option", "key"),
+    [
+        ("argv", "loader.insecure__use_cmdline_argv"),
+        ("env", "loader.insecure__use_host_env"),
+        ("files", "sgx.allowed_files"),
+        ("eventfd", "sys.insecure__allow_eventfd"),
+        ("debug", "sgx.debug"),
+    ],
+)
+def test_an_insecure_option_adds_one_marked_key(profile, tmp_path, option, key):
+    result = configure("gramine", profile, None, tmp_path, insecure=[option], on="gramine-sgx")
+    assert [value.key for value in result.values if value.insecure] == [key]
+    assert result.files[0].text.count("# INSECURE") == 1
+
+
+def test_edmm_and_exitless_calls(profile):
+    def sgx(**options):
+        return as_toml(Request([profile], resolve_settings(**options)))["sgx"]
+
+    plain, edmm = sgx(), sgx(overrides={"edmm": "true"})
+    assert (plain["edmm_enable"], plain["enclave_size"]) == (False, "256M")
+    assert (edmm["edmm_enable"], edmm["use_exinfo"], edmm["enclave_size"]) == (True, True, "1G")
+    assert "insecure__rpc_thread_num" not in plain
+    assert sgx(calling="exitless")["insecure__rpc_thread_num"] == 4
+    assert sgx(calling="exitless", overrides={"responders": 9})["insecure__rpc_thread_num"] == 9
+
+
+@pytest.mark.parametrize(
+    ("installed", "launcher"),
+    [("", "sgx"), ("direct", "direct"), ("direct sgx", "sgx")],
+)
+def test_the_next_commands_suit_what_is_installed(
+    profile, tmp_path, monkeypatch, installed, launcher
+):
+    for name in installed.split():
+        (tmp_path / f"gramine-{name}").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (tmp_path / "copy.plain").write_text("taken")
+    commands = configure("gramine", profile, None, tmp_path).next_commands
+    assert commands[-1] == [f"gramine-{launcher}", "app"]
+    assert ("-Ddirect=1" in commands[0]) == (launcher == "direct")
+    assert ["mv", "-n", f"{tmp_path}/copy", f"{tmp_path}/copy.plain1"] in commands
+
+
+def test_files_that_processes_may_share_are_named(profile, tmp_path):
+    def warned(profile, **mounts):
+        result = configure("gramine", profile, resolve_settings(**mounts), tmp_path, force=True)
+        return [note for note in result.notes if "may be lost" in note]
+
+    shared = shell(tmp_path, SHARED)
+    assert f"At risk: {tmp_path}/o2. Let one process" in warned(shared)[0]
+    assert warned(shared, mounts={f"{tmp_path}/o2": "allowed"}) == warned(shared)
+    assert not warned(profile)
+
+
+@needs_gramine
+def test_a_run_warns_of_files_that_processes_may_share(tmp_path):
+    script = f"cd {tmp_path}; {SHARED}"
+    done = enclavelab("run", "--on", "gramine-direct", "--runs", "1", "--", "sh", "-c", script)
+    assert "Data may be lost" in " ".join(done.stdout.split())
+
+
+@needs_gramine
+def test_one_writer_loses_nothing(tmp_path):
+    piped = shell(tmp_path, SHARED.replace(">", "| cat >") + "; cat o2")
+    out = tmp_path / "out"
+    for command in configure("gramine", piped, None, out, on="gramine-direct").next_commands:
+        done = subprocess.run(command, cwd=out, capture_output=True, text=True, timeout=60)
+    assert done.stdout == "a\nb\nc\n"
+
+
+@needs_gramine
+def test_the_next_commands_work_twice_and_keep_the_originals(tmp_path):
+    data, out = tmp_path / "it's $data", tmp_path / "out"
+    data.write_text("old\n")
+    script = """f="it's \\$data"; echo new >> "$f"; read x < "$f"; echo $x > made; echo got $x"""
+    result = configure("gramine", shell(tmp_path, script), None, out, on="gramine-direct")
+    for _ in range(2):
+        for command in result.next_commands:
+            done = subprocess.run(command, cwd=out, capture_output=True, text=True, timeout=60)
+        assert done.stdout == "got old\n"
+        assert Path(f"{data}.plain").read_text() == "old\nnew\n"
+        assert (tmp_path / "made.plain").read_text() == "old\n"

@@ -106,4 +106,4 @@ def shown(value: object) -> str:
 
 def place(path: Path, line: int | None, key: str = "") -> str:
     """'app.manifest, line 3, sgx.debug'."""
-    return ", ".join(filter(None, (str(path), line and f"line {line}", key)))
+    return ", ".join(filter(None, (str(path), f"line {line}" if line else "", key)))

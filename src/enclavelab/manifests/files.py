@@ -5,6 +5,7 @@ asks for into a URI, and the lists say whether that URI is allowed or trusted.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -21,7 +22,8 @@ _MOUNTED_KINDS: dict[str, FileKind] = {
     "tmpfs": "tmpfs",
     "untrusted_shm": "allowed",
 }
-# Gramine provides these itself, whatever the manifest says.
+GRAMINE_LIBC = re.compile(r"/runtime/(?:glibc|musl)\b|/Runtime\b|\{\{ \w+\.runtimedir")
+"""In the URI of a mount that holds Gramine's own C library."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,23 @@ class FileRules:
 
     def cover(self, path: str) -> Cover | None:
         """None if the enclave could not open the file."""
-        return next(filter(None, map(self._cover_inside, self._inside(path))), None)
+        return next(filter(None, map(self.cover_inside, self._inside(path))), None)
 
     def is_uncertain(self, path: str) -> bool:
         """Whether an entry with an unknown value might cover the file."""
         return any(path.startswith(start) or not start.startswith("/") for start in self._vague)
+
+    @property
+    def mounts_gramine_libc(self) -> bool:
+        return any(GRAMINE_LIBC.search(mount.source) for mount in self._mounts)
+
+    def sources(self, inside: str) -> list[str]:
+        """Where on the host a path of the enclave's may be."""
+        mount = self._mount_of(inside)
+        if mount is None or mount.type == "tmpfs":
+            return []
+        rest = relpath(inside, mount.path)
+        return list(dict.fromkeys(normpath(join(base, mount.source, rest)) for base in self._bases))
 
     def _read_mounts(self, manifest: Manifest) -> None:
         keys: list[Key] = [("fs", "root"), *self._items(manifest, "fs", "mounts")]
@@ -107,9 +121,13 @@ class FileRules:
                     below = (relpath(one, top) for one in spellings if _is_under(one, top))
                     yield from (normpath(join(mount.path, rest)) for rest in below)
 
-    def _cover_inside(self, path: str) -> Cover | None:
-        # A later mount hides an earlier one.
-        mount = next((m for m in reversed(self._mounts) if _is_under(path, m.path)), None)
+    def _mount_of(self, path: str) -> _Mount | None:
+        """A later mount hides an earlier one."""
+        return next((m for m in reversed(self._mounts) if _is_under(path, m.path)), None)
+
+    def cover_inside(self, path: str) -> Cover | None:
+        """As `cover`, for a path of the enclave's."""
+        mount = self._mount_of(path)
         if mount is None:
             return None
         if mount.type in _MOUNTED_KINDS:

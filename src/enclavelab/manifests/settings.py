@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
+from typing import cast
 
 from enclavelab.core.errors import BadInput
 from enclavelab.manifests.configuration import place, shown
@@ -88,7 +89,7 @@ def with_file_kinds(
         elif (kind := cover.kind if cover else usual) != mounts.get(
             _nearest(mounts, file.path), usual
         ):
-            mounts[file.path] = kind
+            mounts[file.path] = cast(FileKind, kind)
     return settings.model_copy(update={"mounts": mounts | settings.mounts}), list(notes.values())
 
 

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from enclavelab.backends.gramine.document import Document, get, host_path, put
 from enclavelab.backends.real import find_tool, run_tool
+from enclavelab.configure.gramine.plain_files import ENCRYPTED_MAGIC
 from enclavelab.profiles import Profile
 
 _KEY_NAME = "throwaway"
 _KEY = bytes(range(16))  # No secret: the plain files are on the same disk.
-_MAGIC = b"GRAFS_PF"
 _MOST_FILES_CHECKED = 200
 
 
@@ -67,7 +67,7 @@ def fill(folder: Path, mounts: list[PrivateMount]) -> None:
                 tool = find_tool(
                     "gramine-sgx-pf-crypt", f"Install it to encrypt {source}, or give {instead}."
                 )
-                command = [tool, "encrypt", "-w", "key", "-i", source, "-o", copy]
+                command: list[str | Path] = [tool, "encrypt", "-w", "key", "-i", source, "-o", copy]
                 run_tool(
                     command, folder, fix=f"Check that {source} can be read, or give {instead}."
                 )
@@ -80,14 +80,14 @@ def first_plain_file(document: Document, cwd: Path) -> Path | None:
             source = host_path(mount.get("uri", ""), cwd)
             for path in (source, *_children(source)[:_MOST_FILES_CHECKED]):
                 with suppress(OSError):
-                    if path.is_file() and _start(path) not in (b"", _MAGIC):
+                    if path.is_file() and _start(path) not in (b"", ENCRYPTED_MAGIC):
                         return path
     return None
 
 
 def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(len(_MAGIC))
+        return file.read(len(ENCRYPTED_MAGIC))
 
 
 def _used(profile: Profile) -> Iterator[Path]:

@@ -30,18 +30,19 @@ from enclavelab.backends.real.cache import cache_folder
 from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
+from enclavelab.configure.gramine.notes import shared_writes
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.jobs import Job, Progress
 from enclavelab.manifests import read_manifest
 from enclavelab.manifests.configuration import place
+from enclavelab.manifests.files import GRAMINE_LIBC
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 
 # With these set to 1, the launchers start a debugger or perf instead of the loader.
 _LAUNCHER_VARIABLES = ("GDB", "PERF")
 _EDMM = "sgx.edmm_enable"
-_PATCHED_LIBC = re.compile(r"/runtime/(?:glibc|musl)\b")
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Gramine(RealRuntime):
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         own, private, forks = self.options.manifest, [], True
+        risks: tuple[str, ...] = ()
         if own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
@@ -98,6 +100,7 @@ class Gramine(RealRuntime):
             progress("Rendering the manifest")
             document = self._generate(job, profile)
             private = encrypted.make_private(document, profile, job.cwd())
+            risks = tuple(shared_writes([profile]))
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
         keys = chosen_keys(document, self.settings, self.options.configuration)
@@ -115,7 +118,7 @@ class Gramine(RealRuntime):
             unset=_LAUNCHER_VARIABLES,
             probe=probe,
             may_fork=forks,
-            warnings=tuple(_doubts(document, job)) if own else (),
+            warnings=tuple(_doubts(document, job)) if own else risks,
             private=private,
         )
 
@@ -132,7 +135,7 @@ class Gramine(RealRuntime):
         if not messages.TRAPPING.search(watch.log()):
             return Totals()
         mounts = get(self.document, "fs.mounts", [])
-        if any(_PATCHED_LIBC.search(mount.get("uri", "")) for mount in mounts):
+        if any(GRAMINE_LIBC.search(mount.get("uri", "")) for mount in mounts):
             why = "the program makes some without libc. 'enclavelab predict' says where."
         else:
             why = "Gramine's patched libc is not mounted, so Gramine looks slower than it is."

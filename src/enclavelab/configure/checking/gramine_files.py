@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from enclavelab.configure.checking.gramine_start import C_LIBRARY
 from enclavelab.configure.checking.subject import Subject
 from enclavelab.core.units import counted
 from enclavelab.manifests import Manifest
@@ -13,9 +14,9 @@ from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
 from enclavelab.results.review import Remark, Severity
 
-# Gramine brings its own build of these, and the caches only save time.
+# The loader and C library have a check of their own, and the caches only save time.
 _NOT_NEEDED = re.compile(
-    r"/(ld-linux-x86-64|lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|nsl|nss_\w+))\.so[.\d]*$"
+    rf"{C_LIBRARY.pattern}|/(ld-linux-x86-64|libnss_\w+)\.so[.\d]*$"
     r"|/ld\.so\.cache$|/gconv-modules\.cache$|/__pycache__/"
 )
 # Libraries look for these, and mostly have a default.

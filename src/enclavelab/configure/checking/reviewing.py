@@ -10,6 +10,7 @@ from enclavelab.configure.checking import (
     gramine_files,
     gramine_security,
     gramine_sizes,
+    gramine_start,
     occlum_limits,
 )
 from enclavelab.configure.checking.subject import Subject
@@ -99,6 +100,7 @@ def _of_gramine(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
     }
     sized = replace(subject, settings=with_values(subject.settings, **known))
     yield from gramine_sizes.check(sized, manifest)
+    yield from gramine_start.check(subject, manifest)
     yield from gramine_files.check(subject, manifest)
     if any(problem.breaks for problem in manifest.problems):
         subject.unchecked.append("Paging and other costs, until Gramine would take the manifest.")

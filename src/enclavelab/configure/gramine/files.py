@@ -6,7 +6,8 @@ from enclavelab.configure.gramine.layout import Layout
 from enclavelab.configure.gramine.program import RUNTIME_MOUNT, Program
 from enclavelab.configure.gramine.template import Entry, Item, Jinja
 
-THROWAWAY_KEY = "00112233445566778899aabbccddeeff"
+THROWAWAY_KEY = "not a secret key"
+"""Its 16 bytes are text, so that a key file is text too."""
 _SEALING_KEY = "_sgx_mrenclave"
 # Asked for with -Ddirect=1, or rendered by a Gramine that was built without SGX.
 _DIRECT = (
@@ -61,7 +62,8 @@ def file_entries(layout: Layout, program: Program, direct: bool | None) -> list[
             "used only with -Ddirect=1, or by a Gramine that was built without SGX."
         )
         when = "" if direct else "no_sgx"
-        entries.append(Entry("fs.insecure__keys.throwaway", THROWAWAY_KEY, reason, True, when))
+        key = THROWAWAY_KEY.encode().hex()
+        entries.append(Entry("fs.insecure__keys.throwaway", key, reason, True, when))
     reason = "Read-only, and checked against hashes. Render and sign again when one changes."
     entries.append(Entry("sgx.trusted_files", trusted, reason))
     if layout.allowed:

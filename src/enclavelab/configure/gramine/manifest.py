@@ -1,13 +1,15 @@
 """From a request to the manifest template."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from enclavelab.configure.gramine import on_demand
 from enclavelab.configure.gramine.features import feature_entries
-from enclavelab.configure.gramine.files import file_entries, is_encrypted, variables
+from enclavelab.configure.gramine.files import THROWAWAY_KEY, file_entries, is_encrypted, variables
 from enclavelab.configure.gramine.layout import Layout, lay_out
 from enclavelab.configure.gramine.notes import notes
+from enclavelab.configure.gramine.plain_files import plain_files
 from enclavelab.configure.gramine.program import environment_entries, program_of, start_entries
 from enclavelab.configure.gramine.sizes import sizes
 from enclavelab.configure.gramine.template import Entry, Item, literal, render
@@ -63,7 +65,8 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *file_entries(layout, program, direct),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
-    said = [*notes(request, program, uses, layout, named), *sized.notes]
+    plain = plain_files(layout, uses)
+    said = [*notes(request, program, uses, layout, plain, named), *sized.notes]
     processors = counted(hardware_threads(request.settings), "processor")
     heading = (
         f"A manifest template for Gramine 1.8 or later, written by enclavelab. Its sizes are "
@@ -72,17 +75,29 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     )
     text = render([heading, *said], entries, variables(layout, program, direct))
     name = request.name
-    commands = [["gramine-manifest", MAIN_FILE.format(name=name), f"{name}.manifest"]]
-    if not direct:
-        manifest = f"{name}.manifest"
+    files = [ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)]
+    no_sgx = _only_direct_is_installed() if direct is None else direct
+    flags = ["-Ddirect=1"] if no_sgx and direct is None and is_encrypted(layout) else []
+    manifest, key_file = f"{name}.manifest", None
+    commands = [["gramine-manifest", *flags, files[0].name, manifest]]
+    if not no_sgx:
         commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
+    elif plain.older:
+        key_file = f"{name}.throwaway.key"
+        files.append(ConfigurationFile(name=key_file, text=THROWAWAY_KEY))
+    if moves := plain.commands(key_file):
+        said.append("The commands below keep each plain original, with .plain added to its name.")
     arguments = program.argv[1:] if "argv" in request.insecure else []
-    commands.append(["gramine-direct" if direct else "gramine-sgx", name, *arguments])
-    if direct is None:
-        flag = "render it with -Ddirect=1 and " if is_encrypted(layout) else ""
-        said.append(f"To try it without SGX, {flag}run: gramine-direct {name}")
-    file = ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)
-    return Draft([file], [_value(entry) for entry in entries], said, commands)
+    commands += [*moves, ["gramine-direct" if no_sgx else "gramine-sgx", name, *arguments]]
+    if direct is None and no_sgx:
+        said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
+    elif direct is None:
+        said.append("For the commands to try it without SGX, give --on gramine-direct.")
+    return Draft(files, [_value(entry) for entry in entries], said, commands)
+
+
+def _only_direct_is_installed() -> bool:
+    return bool(shutil.which("gramine-direct")) and not shutil.which("gramine-sgx")
 
 
 def _is_direct(request: Request, options: ManifestOptions) -> bool | None:

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from enclavelab.configure.gramine.features import called
 from enclavelab.configure.gramine.layout import Layout
+from enclavelab.configure.gramine.plain_files import PlainFiles
 from enclavelab.configure.gramine.program import Program
 from enclavelab.configure.gramine.usage import Use
 from enclavelab.configure.request import Request
+from enclavelab.manifests.files import is_host_file
+from enclavelab.profiles import Profile
 
 _MOST_NAMED = 20
 _MANY_FORKS = 10
@@ -20,22 +23,22 @@ def notes(
     program: Program,
     uses: Mapping[str, Use],
     layout: Layout,
+    plain: PlainFiles,
     variables: Sequence[str],
 ) -> Iterator[str]:
     """`variables` are those that the manifest sets."""
     profiles = request.profiles
     there = [path for path in layout.kinds if os.path.isfile(path)]
-    plain = [path for path in there if layout.kinds[path] == "encrypted"]
-    if left := [path for path in plain if uses.get(path, Use()).created]:
+    if plain.left:
         yield (
-            "Remove or convert these first. The recording left them as plain files, which "
-            f"cannot be opened on an encrypted mount: {_some(left)}."
+            "The recording left these as plain files, which cannot be opened on an encrypted "
+            f"mount, so move them aside first: {_some(plain.left)}."
         )
-    if older := [path for path in plain if not uses.get(path, Use()).created]:
+    if plain.older:
         yield (
-            f"Convert these first, as plain files on an encrypted mount: {_some(older)}. "
-            "Only the enclave has its sealing key, so let it copy them in; or use a key of your "
-            "own with gramine-sgx-pf-crypt."
+            f"Convert these first, as plain files on an encrypted mount: {_some(plain.older)}. "
+            "For gramine-direct, gramine-sgx-pf-crypt does it. Under SGX only the enclave has its "
+            "sealing key, so let it copy them in, or use a key of your own."
         )
     if hidden := [
         p for p in there if layout.kinds[p] == "tmpfs" and not uses.get(p, Use()).created
@@ -43,12 +46,10 @@ def notes(
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
         yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
+    yield from shared_writes(profiles)
     if any(profile.sizing.peak_processes > 1 for profile in profiles):
-        if {"encrypted", "tmpfs"} & set(layout.kinds.values()):
-            yield (
-                "Processes do not share a tmpfs, and two that write one encrypted file corrupt "
-                "it. Give such a file, a common log for one, --mount PATH=allowed."
-            )
+        if "tmpfs" in layout.kinds.values():
+            yield "Processes do not share a tmpfs. Give a shared file --mount PATH=allowed."
         if called(request, "eventfd", "eventfd2") and "eventfd" not in request.insecure:
             yield "If processes share an eventfd, Gramine fails it. Then add --insecure eventfd."
     if (forks := max(len(profile.processes) for profile in profiles) - 1) > _MANY_FORKS:
@@ -69,6 +70,18 @@ def notes(
             "No value of the recorded environment is copied"
             + (f", not even {_some(steering)}" if steering else "")
             + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
+        )
+
+
+def shared_writes(profiles: Sequence[Profile]) -> Iterator[str]:
+    """A profile's summary says which files were written, but not by which process."""
+    forking = (profile for profile in profiles if len(profile.processes) > 1)
+    files = (file for profile in forking for file in profile.files if file.bytes_written)
+    if written := sorted({file.path for file in files if is_host_file(file.path)}):
+        yield (
+            "Data may be lost with no error: the program has several processes, and under Gramine "
+            f"two that write one file overwrite each other, even with >>. At risk: {_some(written)}"
+            ". Let one process write each, as in '(a; b) | cat > FILE'."
         )
 
 
