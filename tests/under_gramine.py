@@ -1,12 +1,19 @@
 """Six real programs, and running each from its generated manifest under gramine-direct."""
 
+import contextlib
+import re
 import subprocess
+import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import psutil
+
+import programs
 import servers
 from enclavelab.configure import Configuration, configure
-from enclavelab.jobs import Job, Launch
+from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.platforms import resolve_settings
 from enclavelab.profiles import Profile
 from enclavelab.recording import record
@@ -14,11 +21,11 @@ from support import find_free_port, need
 
 PROGRAMS = ("redis", "memcached", "nginx", "lighttpd", "sqlite3", "python")
 SETTINGS = resolve_settings(cores=2)
-_SQL = "create table t(a);" + "insert into t values(randomblob(900));" * 200
+_INSERT = "insert into t values(randomblob(900));"
 _SCRIPT = """#!/usr/bin/python3 -S
 import json, os, threading
 def work(n):
-    for _ in range(300):
+    for _ in range(ROUNDS):
         with open(f"made/{n}.tmp", "w") as file:
             json.dump(open("input.txt").read(), file)
         os.rename(f"made/{n}.tmp", f"made/{n}")
@@ -29,7 +36,8 @@ print("read back", json.load(open("made/0")))
 """
 
 
-def job_for(name: str, folder: Path) -> Job:
+def job_for(name: str, folder: Path, rounds: int = 200) -> Job:
+    """A batch job inserts a row, or replaces a file, `rounds` times."""
     if name == "nginx":
         # Its port opens before its workers have started, so wait for their answers.
         job = servers.nginx(folder, find_free_port())
@@ -38,11 +46,12 @@ def job_for(name: str, folder: Path) -> Job:
     if name in servers.SERVERS:
         return servers.SERVERS[name](folder, find_free_port())
     if name == "sqlite3":
-        command = [need("sqlite3", "sqlite3"), "made.db", _SQL + "select 'rows', count(*) from t"]
+        sql = f"create table t(a); {_INSERT * rounds} select 'rows', count(*) from t"
+        command = [need("sqlite3", "sqlite3"), "made.db", sql]
     else:
         need("/usr/bin/python3", "python3")
         (folder / "input.txt").write_text("the input")
-        (folder / "job.py").write_text(_SCRIPT)
+        (folder / "job.py").write_text(_SCRIPT.replace("ROUNDS", str(rounds)))
         (folder / "job.py").chmod(0o755)
         command = ["./job.py"]
     return Job(target={"command": command, "cwd": str(folder), "timeout": 60})
@@ -57,12 +66,53 @@ def prepared(job: Job, folder: Path) -> tuple[Profile, Configuration]:
     if (folder / "made").is_dir():
         (folder / "made").rmdir()
     configuration = configure("gramine", profile, SETTINGS, folder / "out")
-    render = ["gramine-manifest", "-Ddirect=1", "app.manifest.template", "app.manifest"]
-    subprocess.run(render, cwd=folder / "out", check=True)
+    _render(folder)
     return profile, configuration
+
+
+def _render(folder: Path) -> None:
+    render = ["gramine-manifest", "-Ddirect=1", "app.manifest.template", "app.manifest"]
+    subprocess.run(render, cwd=folder / "out", check=True, timeout=120)
 
 
 def launch(folder: Path, wrapper: Sequence[str] = ()) -> Launch:
     """The manifest holds the arguments, so the shell drops the job's."""
     words = " ".join([*wrapper, "gramine-direct"])
     return Launch(prefix=["sh", "-c", f'exec {words} "$0"', f"{folder}/out/app"], output="capture")
+
+
+def reported_sizes(job: Job, folder: Path) -> tuple[int, int]:
+    """Run a prepared job. Of any one process: Gramine's VmPeak in bytes, and its host threads.
+
+    Only the program can read VmPeak, so the manifest gains a library that prints it at exit.
+    The threads are sampled, and include Gramine's helpers, which take slots too.
+    """
+    library = programs.build("libpeak", folder / "out")
+    template = folder / "out/app.manifest.template"
+    text = 'loader.env.LD_PRELOAD = "/libpeak"\n' + template.read_text()
+    for key, entry in (
+        ("fs.mounts", f'{{ path = "/libpeak", uri = "file:{library}" }}'),
+        ("sgx.trusted_files", f'"file:{library}"'),
+    ):
+        text = text.replace(f"\n{key} = [", f"\n{key} = [{entry},")
+    template.write_text(text)
+    _render(folder)
+    targets, counts, done = [], {0}, threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.002):
+            with contextlib.suppress(psutil.Error):
+                for first in [psutil.Process(target.pid) for target in targets]:
+                    tree = [first, *first.children(recursive=True)]
+                    counts.update(process.num_threads() for process in tree)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        printed = folder / "out/printed"
+        run_job(job, replace(launch(folder, [f">>{printed}"]), watch_process=targets.append))
+    finally:
+        done.set()
+        sampler.join()
+    peaks = re.findall(r"VmPeak:\s*(\d+) kB", printed.read_text())
+    return max(map(int, peaks)) * 1024, max(counts)
