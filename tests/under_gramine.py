@@ -110,7 +110,7 @@ def reported_sizes(job: Job, folder: Path) -> tuple[int, int]:
     sampler.start()
     try:
         printed = folder / "out/printed"
-        run_job(job, replace(launch(folder, [f">>{printed}"]), watch_process=targets.append))
+        run_job(job, replace(launch(folder, [f">>{printed} 2>&1"]), watch_process=targets.append))
     finally:
         done.set()
         sampler.join()

@@ -9,6 +9,6 @@ __attribute__((destructor)) static void report(void) {
     if (file < 0 || read(file, status, sizeof status - 1) < 0)
         return;
     const char *line = strstr(status, "VmPeak");
-    if (line && write(STDOUT_FILENO, line, strcspn(line, "\n") + 1) < 0)
+    if (line && write(STDERR_FILENO, line, strcspn(line, "\n") + 1) < 0)
         return;
 }
