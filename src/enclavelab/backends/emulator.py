@@ -64,7 +64,7 @@ class Emulator(Backend):
             # out now, and the rest once the program has shown its size.
             if self.options.wait_startup:
                 run.wait_in_all(max(self._last_startup_seconds, run.totals().startup_seconds or 0))
-            yield Session(launch, run.totals, await_startup)
+            yield Session(launch, run.totals, await_startup, run.paging, pages_are_resident=True)
             emulation.check()
 
     def estimated(self) -> list[str]:
@@ -103,6 +103,9 @@ class _Run:
             peak_responders=totals["peak_responders"],
             warnings=tuple(text for name, text in _WARNINGS.items() if totals[name]),
         )
+
+    def paging(self) -> dict[str, int]:
+        return {name: n for name, n in self.totals().counts.items() if name.startswith("epc_")}
 
     def charge_misses(self, counters: Mapping[str, int]) -> None:
         # A counter that shares the hardware is scaled, and so may step back a little.

@@ -80,6 +80,10 @@ class Session:
     totals: Callable[[], Totals] = Totals
     await_startup: Callable[[], None] = lambda: None
     """To be called once a server is ready, or a batch target is done."""
+    paging: Callable[[], Mapping[str, int]] | None = None
+    """The EPC's counts so far. Unlike `totals`, reading them never disturbs the target."""
+    pages_are_resident: bool = False
+    """Whether the enclave's pages show in the target's resident size, as real EPC pages do not."""
 
 
 class Backend(ABC):

@@ -25,7 +25,7 @@ def make_entries(taken: Sequence[Runs], seed: int = 0) -> list[Entry]:
 
 def figures(sample: Sample) -> dict[str, float]:
     """Every number of a sample, by a name such as 'seconds', 'counts.ocalls' or 'latency.p99'."""
-    fields = sample.model_dump(exclude={"order", "warnings"}, exclude_none=True)
+    fields = sample.model_dump(exclude={"order", "warnings", "timeline"}, exclude_none=True)
     fields["latency"] |= fields["latency"].pop("percentiles")
     flat: dict[str, float] = {}
     for name, value in fields.items():

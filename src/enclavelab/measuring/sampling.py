@@ -7,7 +7,8 @@ from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN
 from enclavelab.jobs.launch import no_progress
 from enclavelab.loads import LoadMetrics
-from enclavelab.results.measurement import Sample
+from enclavelab.measuring.timeline import PagingWatch
+from enclavelab.results.measurement import Sample, Timeline
 
 _LOST_IN_STARTUP = (
     "The run was no longer than the runtime's start-up, so that is left in its time. "
@@ -27,24 +28,31 @@ def take_sample(
     `on_outcome` is given the run as it was, with the end of the target's output.
     """
     with backend.session(job) as session:
+        paging = PagingWatch(session)
         if job.target.port is None:
-            outcome = run_job(job, session.launch, progress)
+            outcome = run_job(job, paging.launch, progress)
+            timeline = paging.finish()
             session.await_startup()
             totals = session.totals()
             on_outcome(outcome)
-            return make_sample(outcome, totals, order, totals.startup_elapsed_seconds)
+            return make_sample(outcome, totals, order, totals.startup_elapsed_seconds, timeline)
         edges: list[Totals] = []
-        with serve(job, session.launch, progress) as server:
+        with serve(job, paging.launch, progress) as server:
             session.await_startup()
             server.prepare()
             outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
+            timeline = paging.finish()
         on_outcome(outcome)
         before, after = edges
-        return make_sample(outcome, after.since(before), order)
+        return make_sample(outcome, after.since(before), order, timeline=timeline)
 
 
 def make_sample(
-    outcome: Outcome, totals: Totals, order: int = 0, startup_in_window: float = 0
+    outcome: Outcome,
+    totals: Totals,
+    order: int = 0,
+    startup_in_window: float = 0,
+    timeline: Timeline | None = None,
 ) -> Sample:
     load, counters = outcome.load or LoadMetrics(), outcome.counters
     instructions = counters.get("instructions")
@@ -84,5 +92,6 @@ def make_sample(
         peak_responders=totals.peak_responders,
         load_threads=load.threads or outcome.load_threads,
         load_cpu_seconds=outcome.load_cpu_seconds,
+        timeline=timeline,
         warnings=warnings,
     )

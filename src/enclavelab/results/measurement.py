@@ -7,8 +7,17 @@ from pydantic import Field
 from enclavelab.core.errors import JobFailed
 from enclavelab.loads.metrics import Latency
 from enclavelab.platforms import Settings
+from enclavelab.results.analysis import Analysis, PaperComparison
 from enclavelab.results.document import Basis, Document, Part
 from enclavelab.results.finding import Finding
+
+
+class Timeline(Part):
+    """Totals since the target's launch, at some moments of one run."""
+
+    seconds: list[float]
+    totals: dict[str, list[int]]
+    """The backend's EPC counts, and `allocations`: the most pages that were resident so far."""
 
 
 class Sample(Part):
@@ -40,6 +49,8 @@ class Sample(Part):
     peak_responders: int | None = None
     load_threads: int | None = None
     load_cpu_seconds: float | None = None
+    timeline: Timeline | None = None
+    """Paging over time, where the backend can see it. It includes what precedes a load."""
     warnings: list[str] = Field(default_factory=list)
 
 
@@ -116,6 +127,9 @@ class Measurement(Document):
     """Of the order of the runs, and of the bootstrap."""
     interrupted: bool = False
     results: list[Entry]
+    analysis: Analysis | None = None
+    paper: PaperComparison | None = None
+    """Both are for `bench`."""
 
     def raise_if_failed(self) -> None:
         """Raise JobFailed with the last failure, if any run failed."""

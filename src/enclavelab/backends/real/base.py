@@ -135,7 +135,7 @@ class RealRuntime(Backend):
                 paging = Paging(stack.enter_context(kprobes.epc_probes()))
                 self._paging_notes = paging.notes()
             try:
-                yield Session(watch.attached_to(launch), totals, await_startup)
+                yield Session(watch.attached_to(launch), totals, await_startup, paging.counts)
             except JobFailed as error:
                 raise explain(error, watch.log(), self.failures) from None
         self._all_in_enclaves &= self._was_in_enclave(watch)

@@ -24,6 +24,9 @@ class Paging:
         counts = {name: calls.made for name, calls in now.items()}
         return replace(totals, counts={**totals.counts, **counts}, event_seconds={**self._seconds})
 
+    def counts(self) -> dict[str, int]:
+        return {name: calls.made for name, calls in self._probes.totals().items()}
+
     def notes(self) -> list[str]:
         notes = ["paging, from every enclave on the machine"] if self._probes.timer else []
         if reason := self._probes.reason:
