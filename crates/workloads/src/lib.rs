@@ -5,5 +5,12 @@
 
 extern crate alloc;
 
+pub mod boundary;
+pub mod gauge;
+pub mod host;
+pub mod kernel;
+pub mod lmbench;
 pub mod pages;
+pub mod port;
 pub mod random;
+pub mod registry;

@@ -9,7 +9,7 @@ mod memory;
 
 use std::io;
 
-use crate::{Arguments, Figures, Result};
+use crate::{Arguments, Report, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -28,7 +28,7 @@ fn uncontrolled(mut operation: impl FnMut() -> io::Result<()> + 'static) -> Batc
     })
 }
 
-pub fn run(name: &str, arguments: &Arguments) -> Result<Figures> {
+pub fn run(name: &str, arguments: &Arguments) -> Result<Report> {
     let count = arguments.positive("count", 1)?;
     let batches = arguments.positive("batches", 1)?;
     let warmup = arguments.take("warmup", 1)?;
@@ -71,10 +71,9 @@ pub fn run(name: &str, arguments: &Arguments) -> Result<Figures> {
         values.sort_unstable();
         values[batches / 2] as f64 / count as f64
     };
-    Ok(vec![
-        ("test_ns", median(|[test, _]| *test)),
-        ("difference_ns", median(|[test, control]| test - control)),
-    ])
+    Ok(Report::default()
+        .with("test_ns", median(|[test, _]| *test))
+        .with("difference_ns", median(|[test, control]| test - control)))
 }
 
 /// Read twice, since a runtime may put off a cost until the next call has returned.
@@ -84,7 +83,7 @@ fn cpu_ns() -> i64 {
 }
 
 /// Gramine gives the time of day for every clock, the thread's CPU time included.
-fn now_ns(clock: libc::clockid_t) -> i64 {
+pub fn now_ns(clock: libc::clockid_t) -> i64 {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,

@@ -1,0 +1,6 @@
+//! The kernels of the algorithms of "Port or Shim?".
+
+use crate::registry::Create;
+
+/// Each by its full name, which begins with `port/`.
+pub const KERNELS: &[(&str, Create)] = &[];
