@@ -29,6 +29,8 @@ class Outcome:
     """The end of the target's output, if it was captured."""
     warnings: tuple[str, ...] = ()
     """Reasons to doubt these figures, in words for the user."""
+    raw_output: str = ""
+    """At least the last 16 KiB of a batch target's captured output, with no line cut short."""
 
     @property
     def seconds(self) -> float:

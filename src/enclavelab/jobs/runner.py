@@ -69,6 +69,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         counters=counts,
         output=output,
         warnings=_warnings(job, target, left_processes),
+        raw_output=capture.text() if capture else "",
     )
 
 

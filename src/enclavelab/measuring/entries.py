@@ -65,7 +65,7 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         estimated=backend.estimated(),
         notes=backend.notes(),
     )
-    return entry.model_copy(update={"findings": doubts(entry)})
+    return entry.model_copy(update={**variant.labels, "findings": doubts(entry)})
 
 
 def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:

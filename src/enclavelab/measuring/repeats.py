@@ -11,7 +11,7 @@ from pathlib import Path
 from enclavelab.backends import open_backend
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.machine import this_machine
-from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs import Job, Launch, Outcome, Progress
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import check_server, require_load
@@ -95,7 +95,7 @@ def measure_variants(
             result: Sample | Failure
             try:
                 show = partial(_show_step, progress, title)
-                result = take_sample(variant.job, variant.backend, order, show)
+                result = _run_once(variant, order, show)
                 (taken[index].warmup if warming else taken[index].samples).append(result)
             except (JobFailed, BadInput) as error:
                 if isinstance(error, BadInput):
@@ -130,6 +130,14 @@ def schedule(variants: int, rounds: int, seed: int) -> Iterator[int]:
     generator = random.Random(seed)
     for _ in range(rounds):
         yield from generator.sample(range(variants), variants)
+
+
+def _run_once(variant: Variant, order: int, progress: Progress) -> Sample:
+    if variant.prepare:
+        variant.prepare()
+    outcomes: list[Outcome] = []
+    sample = take_sample(variant.job, variant.backend, order, progress, outcomes.append)
+    return variant.read(sample, outcomes[0]) if variant.read else sample
 
 
 def _check(variants: Sequence[Variant], runs: int, warmup: int, seed: int) -> None:

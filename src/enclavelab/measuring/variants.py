@@ -8,10 +8,11 @@ from itertools import product
 from enclavelab.backends import Backend
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput, nearest
-from enclavelab.jobs import Job
+from enclavelab.jobs import Job, Outcome
 from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.platforms import SettingOptions, Settings
+from enclavelab.results.measurement import Sample
 
 Sweep = Mapping[str, Sequence[Value]]
 
@@ -26,6 +27,12 @@ class Variant:
     point: Mapping[str, str] = field(default_factory=dict)
     baseline: str | None = None
     """The name of the variant to compare it with."""
+    labels: Mapping[str, object] = field(default_factory=dict)
+    """More fields of its entry, such as `workload`."""
+    prepare: Callable[[], None] | None = None
+    """Called before each run, untimed."""
+    read: Callable[[Sample, Outcome], Sample] | None = None
+    """Completes each sample from the run's output. It raises JobFailed for a wrong answer."""
 
 
 def plan_variants(

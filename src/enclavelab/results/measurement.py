@@ -26,6 +26,9 @@ class Sample(Part):
     order: int
     """Its place among all the runs of the measurement, from 0."""
     seconds: float
+    """The workload's measured phase, if it reports one."""
+    whole_seconds: float | None = None
+    """The whole run, where `seconds` is only a phase. CPU time and counts cover the whole run."""
     cpu_seconds: float
     operations: int | None = None
     throughput: float | None = None
@@ -101,6 +104,11 @@ class Entry(Part):
     name: str
     on: str
     basis: Basis
+    workload: str | None = None
+    size: str | None = None
+    form: Literal["whole", "ported", "switchless"] | None = None
+    footprint_bytes: int | None = None
+    """The memory that the size asked for. These four are for `bench`."""
     point: dict[str, str] = Field(default_factory=dict)
     """The swept values that apply to it."""
     command: list[str]
@@ -120,6 +128,13 @@ class Entry(Part):
     findings: list[Finding] = Field(default_factory=list)
 
 
+class Skipped(Part):
+    """A workload that was asked for and not run."""
+
+    workload: str
+    reason: str
+
+
 class Measurement(Document):
     kind: Literal["measurement"] = "measurement"
     command: list[str]
@@ -127,9 +142,14 @@ class Measurement(Document):
     """Of the order of the runs, and of the bootstrap."""
     interrupted: bool = False
     results: list[Entry]
+    quick: bool = False
+    """Whether this is the small version of the suite."""
+    skipped: list[Skipped] = Field(default_factory=list)
+    resumed: int = 0
+    """How many of the runs an earlier, interrupted command took."""
     analysis: Analysis | None = None
     paper: PaperComparison | None = None
-    """Both are for `bench`."""
+    """These five are for `bench`."""
 
     def raise_if_failed(self) -> None:
         """Raise JobFailed with the last failure, if any run failed."""

@@ -1,0 +1,25 @@
+"""The benchmark suite. A file workloads/GROUP/NAME.py that defines `WORKLOAD` adds to it."""
+
+from enclavelab.bench.kernels import kernel_case, kernel_command, kernel_job, read_figures
+from enclavelab.bench.registry import installed, workloads
+from enclavelab.bench.running import bench
+from enclavelab.bench.sizes import ALL_SIZES, SIZES
+from enclavelab.bench.workload import ALL_FORMS, Case, Form, Request, Unavailable, Workload
+
+__all__ = [
+    "ALL_FORMS",
+    "ALL_SIZES",
+    "SIZES",
+    "Case",
+    "Form",
+    "Request",
+    "Unavailable",
+    "Workload",
+    "bench",
+    "installed",
+    "kernel_case",
+    "kernel_command",
+    "kernel_job",
+    "read_figures",
+    "workloads",
+]

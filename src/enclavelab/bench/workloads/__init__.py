@@ -1,0 +1,1 @@
+"""The workloads, a folder for each group."""

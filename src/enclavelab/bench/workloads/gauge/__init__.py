@@ -1,0 +1,1 @@
+"""The workloads of SGXGauge (Kumar, Panda and Sarangi, ISPASS 2022)."""
