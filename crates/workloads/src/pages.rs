@@ -35,3 +35,15 @@ pub fn chain(memory: &[u8], mut state: u64) -> u64 {
     }
     state
 }
+
+/// The first `count` items, or an error if there is no memory for them.
+pub fn collect<T>(
+    count: usize,
+    items: impl Iterator<Item = T>,
+) -> crate::kernel::Result<alloc::vec::Vec<T>> {
+    let mut all = alloc::vec::Vec::new();
+    all.try_reserve_exact(count)
+        .map_err(|_| "there is not enough memory for the buffer")?;
+    all.extend(items.take(count));
+    Ok(all)
+}

@@ -12,6 +12,7 @@ mod micro;
 mod parallel;
 mod port;
 mod report;
+mod scratch;
 mod sse;
 
 use std::process::ExitCode;
