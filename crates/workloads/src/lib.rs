@@ -1,10 +1,11 @@
 //! The benchmark kernels. They make no syscalls, so that they also build into an SDK enclave.
 
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 extern crate alloc;
 
+pub mod aes;
 pub mod boundary;
 pub mod gauge;
 pub mod host;
@@ -14,3 +15,4 @@ pub mod pages;
 pub mod port;
 pub mod random;
 pub mod registry;
+pub mod sha256;
