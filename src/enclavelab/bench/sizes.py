@@ -15,3 +15,8 @@ QUICK_EPC_BYTES = 16 * MIB
 def footprint(size: str, epc_bytes: int) -> int:
     """The bytes that 'low', 'medium' or 'high' asks for, in whole pages."""
     return max(1, round(_SHARE_OF_EPC[size] * epc_bytes / _PAGE_BYTES)) * _PAGE_BYTES
+
+
+def streaming_seconds(size: int, passes: int) -> float:
+    """Roughly how long it takes to fill and check so many bytes, and to pass over them."""
+    return 0.01 + size / 1e9 + passes * size / 15e9

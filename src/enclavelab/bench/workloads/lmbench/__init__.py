@@ -1,0 +1,1 @@
+"""The LMbench tests of "Port or Shim?" (Hasan, Riley and Ponomarev, IISWC 2020)."""
