@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use enclavelab_workloads::random::Random;
 
-use super::scratch::Scratch;
+use crate::scratch::ScratchFile;
 use crate::{Arguments, Report, Result};
 
 fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
@@ -24,7 +24,8 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     let folder = arguments.take("folder", PathBuf::from("."))?;
     let seed = arguments.take("seed", 0)?;
     arguments.finish()?;
-    let (scratch, mut file) = Scratch::create(&folder, "io.data")?;
+    let scratch = ScratchFile::create(&folder, &[])?;
+    let mut file = File::create(scratch.path())?;
     let mut block = vec![[0; 8]; block_bytes / 8];
     let (mut writing, mut reading) = (Duration::ZERO, Duration::ZERO);
 
@@ -37,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     timed(&mut writing, || drop(file));
 
     let mut random = Random::new(seed);
-    let mut file = timed(&mut reading, || File::open(&scratch.path))?;
+    let mut file = timed(&mut reading, || File::open(scratch.path()))?;
     for number in 0..blocks {
         timed(&mut reading, || file.read_exact(block.as_flattened_mut()))?;
         if block

@@ -1,14 +1,24 @@
 //! The drivers of SGXGauge's workloads.
 
+mod bfs;
 mod blockchain;
+mod btree;
+mod feed;
+mod hashjoin;
 mod io;
 mod openssl;
-mod scratch;
+mod pagerank;
 mod svm;
+mod xsbench;
 
 use crate::{Arguments, Driver, Report, Result, dispatch};
 
 const DRIVERS: &[(&str, Driver)] = &[
+    ("bfs", bfs::run),
+    ("btree", btree::run),
+    ("hashjoin", hashjoin::run),
+    ("pagerank", pagerank::run),
+    ("xsbench", xsbench::run),
     ("blockchain", blockchain::run),
     ("io", io::run),
     ("openssl", openssl::run),

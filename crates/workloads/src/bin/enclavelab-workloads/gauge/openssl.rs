@@ -1,6 +1,6 @@
 //! Makes an encrypted file, has the kernel transform it, and checks the file that comes back.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -10,8 +10,8 @@ use enclavelab_workloads::aes::{self, Ctr};
 use enclavelab_workloads::gauge::openssl::{CRYPT, MULTIPLIER, PIECE_BYTES, PROCESS, READ, WRITE};
 use enclavelab_workloads::random::Random;
 
-use super::scratch::Scratch;
 use crate::enclave::{Enclave, Form};
+use crate::scratch::ScratchFile;
 use crate::{Arguments, Report, Result};
 
 /// The data is no secret.
@@ -68,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     let bytes = arguments.positive("bytes", 1 << 20)?.next_multiple_of(8);
     let folder = arguments.take("folder", PathBuf::from("."))?;
     let random = Random::new(arguments.take("seed", 0)?);
-    let keep = arguments.take("keep", false)?;
+    let prefix = arguments.take("export", String::new())?;
     arguments.finish()?;
     if !is_x86_feature_detected!("aes") {
         return Err("this processor has no AES-NI".into());
@@ -76,10 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     if !aes::passes_known_answer() {
         return Err("AES does not give the published answer".into());
     }
-    let (mut input, file) = Scratch::create(&folder, "openssl.in")?;
-    let (mut output, _) = Scratch::create(&folder, "openssl.out")?;
-    (input.keep, output.keep) = (keep, keep);
-    generate(file, bytes, random.clone())?;
+    let input = ScratchFile::create(&folder, &[])?;
+    let output = ScratchFile::create(&folder, &[])?;
+    generate(File::create(input.path())?, bytes, random.clone())?;
     let enclave = Enclave::create(form, "gauge/openssl", &[])?;
 
     let mut phases = Vec::new();
@@ -89,13 +88,17 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
         phases.push((name, start.elapsed()));
         result
     };
-    phase("read", READ, &[], input.path.as_os_str().as_bytes())?;
+    phase("read", READ, &[], input.path().as_os_str().as_bytes())?;
     phase("decrypt", CRYPT, &[INPUT_NONCE], KEY)?;
     let last = phase("process", PROCESS, &[], &[])?;
     phase("encrypt", CRYPT, &[OUTPUT_NONCE], KEY)?;
-    phase("write", WRITE, &[], output.path.as_os_str().as_bytes())?;
+    phase("write", WRITE, &[], output.path().as_os_str().as_bytes())?;
 
-    verify(File::open(&output.path)?, bytes, random, last)?;
+    verify(File::open(output.path())?, bytes, random, last)?;
+    if !prefix.is_empty() {
+        fs::copy(input.path(), format!("{prefix}.in"))?;
+        fs::copy(output.path(), format!("{prefix}.out"))?;
+    }
     let elapsed: Duration = phases.iter().map(|(_, time)| time).sum();
     let mut report = Report::new(elapsed, bytes as u64, bytes as u64);
     for (name, time) in phases {
