@@ -1,0 +1,36 @@
+//! `gauge btree`: fills a B+ tree in a random order, then looks up random keys.
+
+use enclavelab_workloads::gauge::btree::{BYTES, FIND, INSERT};
+use enclavelab_workloads::random::Random;
+
+use super::feed::{Feed, count, put, scramble};
+use crate::{Arguments, Report, Result};
+
+pub fn run(arguments: &Arguments) -> Result<Report> {
+    let elements = count(arguments, "elements", 1, 1_000_000)?;
+    let lookups = arguments.positive("lookups", elements)?;
+    let seed = arguments.take("seed", 0)?;
+    let mut feed = Feed::open(arguments, "gauge/btree", &[elements])?;
+
+    let record = |index| {
+        let mut random = Random::new(scramble(seed, index));
+        [(); 5].map(|()| random.next_u64())
+    };
+    feed.send(INSERT, 0, 0..elements, |at, batch| put(batch, record(at)))?;
+    let load_seconds = feed.seconds();
+
+    // Keys never repeat, so an index tells whether its key is in the tree, and with what row.
+    let (mut random, mut expected) = (Random::new(!seed), 0);
+    let found = feed.send(FIND, 0, 0..lookups, |_, batch| {
+        let index = random.below(elements + elements.div_ceil(8));
+        let [key, row @ ..] = record(index);
+        put(batch, [key]);
+        if index < elements {
+            expected = row.into_iter().fold(expected, u64::wrapping_add);
+        }
+    })?;
+    if found != expected {
+        return Err("wrong answer: the rows found are not those that were inserted".into());
+    }
+    feed.report(elements + lookups, BYTES, load_seconds)
+}
