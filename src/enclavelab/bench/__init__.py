@@ -2,7 +2,8 @@
 
 from enclavelab.bench.kernels import kernel_case, kernel_command, kernel_job, read_figures
 from enclavelab.bench.registry import installed, workloads
-from enclavelab.bench.running import bench
+from enclavelab.bench.running import bench, planned, run_plan
+from enclavelab.bench.selection import select
 from enclavelab.bench.sizes import ALL_SIZES, SIZES
 from enclavelab.bench.workload import ALL_FORMS, Case, Form, Request, Unavailable, Workload
 
@@ -20,6 +21,9 @@ __all__ = [
     "kernel_case",
     "kernel_command",
     "kernel_job",
+    "planned",
     "read_figures",
+    "run_plan",
+    "select",
     "workloads",
 ]

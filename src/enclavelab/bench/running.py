@@ -1,45 +1,154 @@
 """Running the suite."""
 
-import tempfile
-from collections.abc import Sequence
-from pathlib import Path
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from enclavelab.backends import open_backend
-from enclavelab.bench.registry import workloads
-from enclavelab.bench.sizes import QUICK_EPC_BYTES
-from enclavelab.bench.workload import Form, Request
-from enclavelab.jobs import Launch
-from enclavelab.measuring import Variant, measure_variants
+from enclavelab.bench.journal import Journal, open_journal
+from enclavelab.bench.planning import Choice, Plan, fill, suite_options
+from enclavelab.bench.scratch import scratch_folder
+from enclavelab.bench.selection import choose_forms, select
+from enclavelab.bench.workload import ALL_FORMS
+from enclavelab.core.errors import BadInput
+from enclavelab.core.machine import this_machine
+from enclavelab.jobs import Launch, Progress
+from enclavelab.jobs.launch import no_progress
+from enclavelab.measuring import measure_variants
+from enclavelab.measuring.repeats import (
+    DEFAULT_BACKENDS,
+    DEFAULT_RUNS,
+    DEFAULT_WARMUP,
+    check_counts,
+)
 from enclavelab.platforms import SettingOptions
-from enclavelab.results import Measurement
+from enclavelab.results.measurement import Entry, Measurement
 
 
 def bench(
     names: Sequence[str] = (),
     settings: SettingOptions | None = None,
     *,
-    on: Sequence[str] = ("native", "emulator"),
+    on: Sequence[str] = DEFAULT_BACKENDS,
     sizes: Sequence[str] = (),
-    forms: Sequence[Form] = (),
+    forms: Sequence[str] = (),
+    ported: bool = False,
     runs: int | None = None,
+    warmup: int | None = None,
     quick: bool = False,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    fresh: bool = False,
+    progress: Progress = no_progress,
 ) -> Measurement:
-    """Run the named workloads on each backend."""
-    options = settings or SettingOptions("coffee-lake")
-    small = {"epc": QUICK_EPC_BYTES} if quick and not options.epc else {}
-    epc = int(options.resolve(small).values["epc_bytes"])
-    variants = []
-    with tempfile.TemporaryDirectory(prefix="enclavelab-bench-") as scratch:
-        for workload in (workloads()[name] for name in names):
-            for size in (sizes or ["low"]) if workload.sizes else [""]:
-                for form in forms or ["whole"]:
-                    folder = Path(tempfile.mkdtemp(dir=scratch))
-                    for case in workload.cases(Request(size, epc, folder, form, quick, 2)):
-                        if case.prepare:
-                            case.prepare()
-                        for name in on:
-                            resolved = options.resolve({**small, **case.changes})
-                            backend = open_backend(name, resolved, launch=Launch(output="capture"))
-                            label = " ".join([name, size, form, *case.point.values()])
-                            variants.append(Variant(label, case.job, backend, read=case.read))
-        return measure_variants(variants, runs=runs or 1, warmup=0)
+    """Run workloads, groups, globs, job files or folders of them on each backend.
+
+    Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
+    result's `raise_if_failed` and `interrupted`. The same call resumes an interrupted one, unless
+    it is `fresh`.
+    """
+    with planned(
+        names,
+        settings,
+        on=on,
+        sizes=sizes,
+        forms=forms,
+        ported=ported,
+        runs=runs,
+        warmup=warmup,
+        quick=quick,
+        seed=seed,
+        launch=launch,
+        ssbd=ssbd,
+    ) as plan:
+        return run_plan(plan, fresh=fresh, progress=progress)
+
+
+@contextmanager
+def planned(
+    names: Sequence[str] = (),
+    settings: SettingOptions | None = None,
+    *,
+    on: Sequence[str] = DEFAULT_BACKENDS,
+    sizes: Sequence[str] = (),
+    forms: Sequence[str] = (),
+    ported: bool = False,
+    runs: int | None = None,
+    warmup: int | None = None,
+    quick: bool = False,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+) -> Iterator[Plan]:
+    """What `bench` would run. Its scratch files last as long as the block."""
+    runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
+    warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
+    check_counts(runs, warmup, seed)
+    options = suite_options(settings, quick)
+    chosen = choose_forms(forms, ported, options.calling)
+    resolved = options.resolve()
+    if chosen and "whole" not in chosen and options.runtime not in (None, "sdk-port"):
+        raise BadInput(
+            f"A ported workload does not run under {options.runtime}.",
+            "Leave out --runtime or --ported.",
+        )
+    chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
+    choices = [Choice(workload, sizes, chosen) for workload in select(names)]
+    opener = partial(open_backend, launch=launch or Launch(output="capture"), ssbd=ssbd)
+    with scratch_folder() as scratch:
+        plan = Plan(resolved, on, runs, warmup, seed, quick, scratch)
+        fill(plan, choices, options, opener)
+        yield plan
+
+
+def run_plan(plan: Plan, *, fresh: bool = False, progress: Progress = no_progress) -> Measurement:
+    """Carry out a plan, or what is left of it."""
+    entries: list[Entry] = []
+    with open_journal(plan, fresh) as journal:
+        try:
+            for entry in _measure(plan, journal, progress):
+                entries.append(entry)
+            interrupted = False
+        except KeyboardInterrupt:
+            interrupted = True
+        result = Measurement(
+            machine=this_machine(),
+            settings=plan.settings,
+            command=["enclavelab", "bench", *(stage.workload.name for stage in plan.stages)],
+            seed=plan.seed,
+            interrupted=interrupted,
+            results=entries,
+            quick=plan.quick,
+            skipped=plan.skipped,
+            resumed=len(journal.earlier),
+        )
+        if not interrupted:
+            journal.remove()
+    return result
+
+
+def _measure(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Entry]:
+    first = 0
+    for number, stage in enumerate(plan.stages, 1):
+        part = measure_variants(
+            [step.variant for step in stage.steps],
+            runs=plan.runs,
+            warmup=plan.warmup,
+            seed=plan.seed,
+            progress=partial(_show, progress, f"[{number}/{len(plan.stages)}]"),
+            on_run=lambda _, run: journal.add(run),
+            first_order=first,
+            finished=journal.earlier,
+            keep_going=True,
+        )
+        yield from part.results
+        if part.interrupted:
+            raise KeyboardInterrupt
+        first += plan.rounds * len(stage.steps)
+        shutil.rmtree(stage.scratch, ignore_errors=True)
+
+
+def _show(progress: Progress, title: str, step: str | None, fraction: float | None = None) -> None:
+    progress(step and f"{title} {step}")

@@ -9,6 +9,7 @@ _SHARE_OF_EPC = {"low": 2 / 3, "medium": 1.0, "high": 4 / 3}
 SIZES = tuple(_SHARE_OF_EPC)
 PAPER_SIZES = tuple(f"paper-{size}" for size in SIZES)
 ALL_SIZES = (*SIZES, *PAPER_SIZES)
+QUICK_SIZES = ("high",)
 QUICK_EPC_BYTES = 16 * MIB
 
 

@@ -82,6 +82,8 @@ class Workload:
     """`SIZES` or `ALL_SIZES`. A workload with none runs once, whatever sizes are asked for."""
     programs: tuple[str, ...] = ()
     """What must be installed, as `installed` finds it."""
+    own: bool = False
+    """Whether it is a job file of the user's, whose time cannot be foreseen."""
 
 
 class Unavailable(Exception):

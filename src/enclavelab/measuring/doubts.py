@@ -41,7 +41,7 @@ def _unsteady(entry: Entry) -> Iterator[Finding]:
         yield Finding(
             id="noise", message=f"{what} varies by {spread:.0%} between runs.", fix=_calm(entry)
         )
-    if entry.summary["seconds"].median < _SHORT_SECONDS:
+    if entry.summary["seconds"].median < _SHORT_SECONDS and "whole_seconds" not in entry.summary:
         yield Finding(
             id="short",
             message=f"A run takes under {format_seconds(_SHORT_SECONDS)}, "

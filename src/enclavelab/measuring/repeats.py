@@ -78,38 +78,61 @@ def measure_variants(
     seed: int = 0,
     progress: Progress = no_progress,
     on_run: Callable[[Variant, Sample | Failure], None] = lambda *_: None,
+    first_order: int = 0,
+    finished: Mapping[int, Sample | Failure] | None = None,
+    keep_going: bool = False,
 ) -> Measurement:
-    """Like `measure`, for any jobs under any backends. `on_run` is told of each run as it ends."""
-    _check(variants, runs, warmup, seed)
-    for variant in variants:
-        variant.backend.build(variant.job, progress)
+    """Like `measure`, for any jobs under any backends. `on_run` is told of each run as it ends.
+
+    Runs are numbered from `first_order`, and those in `finished` are taken as they are. With
+    `keep_going`, a variant that cannot be built or started fails alone and raises nothing.
+    """
+    check_counts(runs, warmup, seed)
+    if not variants:
+        raise BadInput("There is nothing to measure.", "Give at least one variant.")
+    built: set[int] = set()
+    if not keep_going:
+        for variant in variants:
+            _check(variant.job)
+        for index, variant in enumerate(variants):
+            _build(variant, progress)
+            built.add(index)
     taken = [Runs(variant) for variant in variants]
     total, interrupted = (warmup + runs) * len(variants), False
     given_up: set[int] = set()
     try:
-        for order, index in enumerate(schedule(len(variants), warmup + runs, seed)):
-            if index in given_up:
-                continue
-            variant, warming = variants[index], order < warmup * len(variants)
-            title = f"{'Warm-up' if warming else 'Run'} {order + 1} of {total}, {variant.name}"
-            result: Sample | Failure
-            try:
-                show = partial(_show_step, progress, title)
-                result = _run_once(variant, order, show)
+        for turn, index in enumerate(schedule(len(variants), warmup + runs, seed)):
+            variant, warming = variants[index], turn < warmup * len(variants)
+            order = first_order + turn
+            result = earlier = (finished or {}).get(order)
+            if result is None:
+                if index in given_up:
+                    continue
+                title = f"{'Warm-up' if warming else 'Run'} {turn + 1} of {total}, {variant.name}"
+                try:
+                    if index not in built:
+                        _build(variant, progress)
+                        built.add(index)
+                    result = _run_once(variant, order, partial(_show_step, progress, title))
+                except (JobFailed, BadInput) as error:
+                    if isinstance(error, BadInput):
+                        # One impossible point of a sweep must not cost the others their samples.
+                        if not (variant.point or keep_going):
+                            raise
+                        given_up.add(index)
+                    cause, fix, output = error.cause, error.fix, error.output
+                    result = Failure(
+                        order=order, warmup=warming, cause=cause, fix=fix, output=output
+                    )
+            if isinstance(result, Sample):
                 (taken[index].warmup if warming else taken[index].samples).append(result)
-            except (JobFailed, BadInput) as error:
-                if isinstance(error, BadInput):
-                    # One impossible point of a sweep must not cost the others their samples.
-                    if not variant.point:
-                        raise
-                    given_up.add(index)
-                cause, fix, output = error.cause, error.fix, error.output
-                result = Failure(order=order, warmup=warming, cause=cause, fix=fix, output=output)
+            else:
                 taken[index].failures.append(result)
                 worked = taken[index].warmup or taken[index].samples
                 if not worked and len(taken[index].failures) == _HOPELESS_FAILURES:
                     given_up.add(index)
-            on_run(variant, result)
+            if earlier is None:
+                on_run(variant, result)
     except KeyboardInterrupt:
         interrupted = True
     with _uninterrupted():
@@ -140,17 +163,24 @@ def _run_once(variant: Variant, order: int, progress: Progress) -> Sample:
     return variant.read(sample, outcomes[0]) if variant.read else sample
 
 
-def _check(variants: Sequence[Variant], runs: int, warmup: int, seed: int) -> None:
+def check_counts(runs: int, warmup: int, seed: int) -> None:
     for name, value, least in (("runs", runs, 1), ("warmup", warmup, 0), ("seed", seed, 0)):
         if value < least:
             raise BadInput(f"--{name} cannot be {value}.", f"Give {least} or more.")
-    if not variants:
-        raise BadInput("There is nothing to measure.", "Give at least one variant.")
-    for job in (variant.job for variant in variants):
-        job.executable()
-        if job.target.port is not None:
-            require_load(job)
-            check_server(job)
+
+
+def _check(job: Job) -> None:
+    job.executable()
+    if job.target.port is not None:
+        require_load(job)
+        check_server(job)
+
+
+def _build(variant: Variant, progress: Progress) -> None:
+    # A real runtime is configured from a recording, which is a run like any other.
+    if variant.prepare and variant.backend.uses_configuration:
+        variant.prepare()
+    variant.backend.build(variant.job, progress)
 
 
 @contextmanager

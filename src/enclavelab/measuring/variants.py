@@ -76,12 +76,16 @@ def check_configurable(on: Sequence[str]) -> None:
         )
 
 
-def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
+def check_backends(on: Sequence[str]) -> None:
     if not on:
         raise BadInput("There is no backend to run on.", "Name one, such as --on emulator.")
     for name in on:
         if on.count(name) > 1:
             raise BadInput(f"--on {name} is given twice.", "For more repeats, use --runs.")
+
+
+def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
+    check_backends(on)
     for name, values in sweep.items():
         if name not in job.parameters and not SettingOptions.knows(name):
             match = nearest(name, [*job.parameters, *SettingOptions.names()])

@@ -30,6 +30,7 @@ _ROWS: list[tuple[str, str, Callable[[float], str]]] = [
     ("peak_resident_bytes", "Peak memory", format_size),
     ("startup_seconds", "Start-up (not in Time)", format_seconds),
     ("counts.syscalls", "Syscalls", format_count),
+    ("counts.ecalls", "ECALLs", format_count),
     ("counts.ocalls", "OCALLs", format_count),
     ("counts.delegated", "  made by responders", format_count),
     ("counts.fallbacks", "  fell back to an exit", format_count),
@@ -51,7 +52,7 @@ def measurement_screen(measurement: Measurement) -> list[Text]:
     entries = measurement.results
     swept = len(entries) > _MOST_COLUMNS or any(entry.point for entry in entries)
     table = _row_each(entries) if swept else _column_each(entries)
-    return [*_headline(measurement), Text(), *table, Text(), *_notes(measurement, swept)]
+    return [*_headline(measurement), Text(), *table, Text(), *notes(measurement, swept)]
 
 
 def _headline(measurement: Measurement) -> Iterator[Text]:
@@ -89,7 +90,7 @@ def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
         medians = [entry.summary[name].median for entry in entries if name in entry.summary]
         is_detail = label.startswith(" ")
         if any(medians) or (medians and not is_detail):
-            yield row(label, [_cell(entry, name, style) for entry in entries])
+            yield row(label, [median_cell(entry, name, style) for entry in entries])
 
 
 def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
@@ -111,7 +112,7 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
     rows = [[heading, "basis", "slowdown", "95% within", *(title for _, title, _ in columns)]]
     for entry in entries:
         slowdown = _slowdown(entry)
-        cells = [_cell(entry, name, style) for name, _, style in columns]
+        cells = [median_cell(entry, name, style) for name, _, style in columns]
         name = " ".join([entry.on, *entry.point.values()]) if entry.point else entry.name
         rows.append([name, entry.basis, _times(slowdown), _interval(slowdown), *cells])
     widths = [max(len(row[index]) for row in rows) + 2 for index in range(1, len(rows[0]))]
@@ -125,7 +126,7 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
         yield Text(label + figures, "" if number else "bold")
 
 
-def _notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
+def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
     entries = measurement.results
     hardware = "SEV" if measurement.settings.runtime == "vm" else "SGX"
     for basis in dict.fromkeys(entry.basis for entry in entries):
@@ -182,7 +183,7 @@ def _slowdown(entry: Entry) -> Ratio | None:
     return entry.comparison.slowdown if entry.comparison else None
 
 
-def _cell(entry: Entry, name: str, style: Callable[[float], str]) -> str:
+def median_cell(entry: Entry, name: str, style: Callable[[float], str]) -> str:
     return style(entry.summary[name].median) if name in entry.summary else "-"
 
 

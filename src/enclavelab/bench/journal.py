@@ -1,0 +1,106 @@
+"""The runs that a plan has finished, on disk, so that the same command can go on from them."""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import TypeAdapter
+
+from enclavelab import __version__
+from enclavelab.backends.real.cache import cache_folder, content_digest
+from enclavelab.bench.planning import Plan, Stage
+from enclavelab.bench.variants import Step
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import cannot_write
+from enclavelab.core.machine import this_machine
+from enclavelab.core.programs import workloads_path
+from enclavelab.results.measurement import Failure, Sample
+
+_RUN: TypeAdapter[Sample | Failure] = TypeAdapter(Sample | Failure)
+
+
+class Journal:
+    """A line of JSON for each run. A line that a crash cut short is dropped."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self._path, self._file = path, file
+        self.earlier: dict[int, Sample | Failure] = {}
+        """What earlier commands finished, by its place in the order of the runs."""
+        file.seek(0)
+        whole = 0
+        for line in file.read().split(b"\n")[:-1]:
+            try:
+                run = _RUN.validate_python(json.loads(line))
+            except ValueError:
+                break
+            self.earlier[run.order] = run
+            whole += len(line) + 1
+        file.truncate(whole)
+
+    def add(self, run: Sample | Failure) -> None:
+        try:
+            self._file.write(json.dumps(run.model_dump()).encode() + b"\n")
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise cannot_write(self._path, error) from error
+
+    def remove(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_journal(plan: Plan, fresh: bool = False) -> Iterator[Journal]:
+    """The plan's own journal. Two commands that run the same plan at once have one each."""
+    folder, key = cache_folder() / "bench", _fingerprint(plan)
+    for number in count():
+        path = folder / f"{key}-{number}.jsonl"
+        try:
+            cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)
+            file = path.open("a+b", buffering=0)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot keep a journal in {folder}: {error.strerror}.",
+                "Set XDG_CACHE_HOME to a folder that you can write to.",
+            ) from error
+        with file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            if not os.fstat(file.fileno()).st_nlink:
+                continue  # its owner finished, and removed it, just now
+            if fresh:
+                file.truncate(0)
+            yield Journal(path, file)
+            return
+
+
+def _fingerprint(plan: Plan) -> str:
+    """Of everything that decides a sample, but not of the scratch folder or a server's port."""
+    parts = [
+        __version__,
+        content_digest(workloads_path()),
+        this_machine().model_dump(exclude={"mhz"}),
+        [plan.runs, plan.warmup, plan.seed, plan.quick],
+        [_describe(stage, step) for stage in plan.stages for step in stage.steps],
+    ]
+    text = json.dumps(parts, default=str).replace(json.dumps(str(plan.scratch))[1:-1], "")
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _describe(stage: Stage, step: Step) -> list[object]:
+    job, backend = step.variant.job, step.variant.backend
+    parts: list[object] = [step.variant.name, step.variant.labels, backend.settings.model_dump()]
+    parts += [backend.launch.target_cpus, backend.launch.load_cpus, backend.launch.ssbd]
+    if stage.workload.own:
+        parts += [job.cwd(), content_digest(job.executable())]
+    if stage.workload.own or job.target.port is None:
+        parts.append(job.model_dump())
+    return parts
