@@ -1,0 +1,103 @@
+"""SGXGauge's memory workloads: their answers, their footprints and their paging."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from emulation import emulate, quick
+
+from enclavelab.bench import SIZES, Case, Form, Request, kernel_command, workloads
+from enclavelab.core.units import MIB
+
+NAMES = [f"gauge/{name}" for name in ("btree", "hashjoin", "bfs", "pagerank", "xsbench")]
+FORMS = [(name, form) for name in NAMES for form in workloads()[name].forms]
+
+
+def case_of(name: str, size: str, epc_bytes: int, form: Form = "whole", seed: int = 0) -> Case:
+    (case,) = workloads()[name].cases(Request(size, epc_bytes, Path(), form, True, seed=seed))
+    return case
+
+
+def run(*command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+def peak_resident_bytes(command: list[str]) -> tuple[int, dict[str, float]]:
+    """By GNU time: a child of Python itself would inherit Python's peak."""
+    done = run("/usr/bin/time", "-f", "%M", *command)
+    assert done.returncode == 0, done.stderr
+    return int(done.stderr.split()[-1]) * 1024, json.loads(done.stdout)
+
+
+@pytest.mark.parametrize(("name", "form"), FORMS)
+def test_any_seed_and_size_verifies(name: str, form: Form) -> None:
+    for seed, epc_bytes in enumerate([1, 20_000, 77_777, 300_000, MIB]):
+        done = run(*case_of(name, "high", epc_bytes, form, seed).job.target.command)
+        assert done.returncode == 0, done.stderr
+        assert json.loads(done.stdout)["operations"] > 0
+
+
+@pytest.mark.parametrize(("name", "form"), FORMS)
+def test_a_wrong_answer_fails_the_run(name: str, form: Form) -> None:
+    done = run(*case_of(name, "low", MIB, form).job.target.command, "damage=true")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "wrong answer" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "complaint"),
+    [
+        ("gauge/btree", {"elements": 0}, "elements must be from 1"),
+        ("gauge/hashjoin", {"rows": 2**32}, "rows must be from 1"),
+        ("gauge/bfs", {"nodes": 3}, "nodes must be from 16"),
+        ("gauge/pagerank", {"nodes": 40, "edges_per_node": 40}, "less than nodes"),
+        ("gauge/xsbench", {"form": "ported"}, "no argument 'form'"),
+    ],
+)
+def test_impossible_input_is_refused(name: str, arguments: dict, complaint: str) -> None:
+    done = run(*kernel_command(name, arguments))
+    assert done.returncode == 1
+    assert complaint in done.stderr
+
+
+@pytest.mark.skipif(not Path("/usr/bin/time").exists(), reason="needs GNU time")
+@pytest.mark.parametrize("size", ["low", "high"])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_measured_footprint_is_what_the_size_asks_for(name: str, size: str) -> None:
+    asked = Request(size, 16 * MIB, Path()).footprint_bytes
+    case = case_of(name, size, 16 * MIB)
+    empty, _ = peak_resident_bytes(kernel_command("micro/nothing", {"count": 1}))
+    peak, figures = peak_resident_bytes(list(case.job.target.command))
+    assert peak - empty == pytest.approx(asked, rel=0.1)
+    assert figures["footprint_bytes"] == pytest.approx(asked, rel=0.02)
+    assert case.footprint_bytes == pytest.approx(asked, rel=0.01)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_evictions_jump_as_the_footprint_crosses_the_epc(name: str) -> None:
+    epc_bytes = 16 * MIB
+    settings = quick("paging", epc_bytes=epc_bytes)
+    counts = {}
+    for size in ("low", "high"):
+        done = emulate(settings, *case_of(name, size, epc_bytes).job.target.command)
+        assert done.status == 0, done.output
+        counts[size] = done.totals.counts
+    pages_over = epc_bytes / 3 / 4096
+    assert counts["low"].get("epc_evictions", 0) < pages_over / 10
+    assert counts["high"]["epc_evictions"] > pages_over
+    assert counts["high"]["epc_load_backs"] > 0
+
+
+def test_the_papers_sizes_are_those_of_its_table_2() -> None:
+    def given(name: str, argument: str) -> list[int]:
+        commands = (case_of(name, f"paper-{size}", MIB).job.target.command for size in SIZES)
+        return [int(dict(word.split("=") for word in each[3:])[argument]) for each in commands]
+
+    assert given("gauge/btree", "elements") == [1_000_000, 1_500_000, 2_000_000]
+    assert [rows * 28 // MIB for rows in given("gauge/hashjoin", "rows")] == [61, 91, 122]
+    assert given("gauge/bfs", "nodes") == [70_000, 100_000, 150_000]
+    assert given("gauge/pagerank", "nodes") == [4500, 4750, 5000]
+    assert given("gauge/pagerank", "edges_per_node") == [2244, 2358, 2500]
+    assert given("gauge/xsbench", "points") == [53_000, 88_000, 768_000]
+    assert given("gauge/xsbench", "lookups") == [100] * 3
