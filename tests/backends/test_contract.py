@@ -17,10 +17,13 @@ from enclavelab.measuring import take_sample
 from enclavelab.platforms import resolve_settings
 from enclavelab.results import Basis
 
-RUNTIMES = [name for name in backend_names() if issubclass(backend_class(name), RealRuntime)]
+ALL_RUNTIMES = [name for name in backend_names() if issubclass(backend_class(name), RealRuntime)]
+# A backend that takes only ported workloads keeps the same promises in its own tests.
+GENERAL = [name for name in backend_names() if backend_class(name).runs_any_job]
+RUNTIMES = [name for name in ALL_RUNTIMES if name in GENERAL]
 
 
-@pytest.fixture(params=[*backend_names(), *(f"{name}:standin" for name in RUNTIMES)])
+@pytest.fixture(params=[*GENERAL, *(f"{name}:standin" for name in RUNTIMES)])
 def name(request, tmp_path, monkeypatch):
     name, _, standin = request.param.partition(":")
     if standin:
@@ -97,7 +100,7 @@ def test_without_a_device_there_is_no_hardware(runtime, tmp_path, monkeypatch):
         assert backend.basis == "no-enclave"
 
 
-@pytest.mark.parametrize("runtime", [name for name in RUNTIMES if backend_class(name).tools])
+@pytest.mark.parametrize("runtime", [name for name in ALL_RUNTIMES if backend_class(name).tools])
 def test_a_missing_runtime_says_what_to_install(runtime, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(BadInput, match="not on your PATH") as error:

@@ -30,6 +30,8 @@ class Options:
     """Keys to set on top of that, by the runtime's own names, such as 'sgx.max_threads'."""
     defines: Mapping[str, str] = field(default_factory=dict)
     """The variables of a manifest that is a template."""
+    ported: bool = False
+    """The target is a ported workload, of which only the kernel is inside the enclave."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ class Backend(ABC):
     """A real runtime's is `hardware` only once it has run, and every run showed an enclave."""
     uses_configuration: ClassVar[bool] = False
     """Whether it reads the options `manifest` and `configuration`."""
+    runs_any_job: ClassVar[bool] = True
+    """False if it takes only the ported forms of the benchmark's workloads."""
     uses_settings: ClassVar[bool] = True
     """Whether any setting but the number of cores changes what it does."""
 

@@ -50,7 +50,7 @@ class RealRuntime(Backend):
     """One line on how to get them."""
     needs_device: ClassVar[bool] = True
     """False for a runtime that runs without SGX too."""
-    uses_enclave: ClassVar[bool] = True
+    uses_enclave: bool = True
     """False for a runtime that never builds one."""
     failures: ClassVar[Sequence[KnownFailure]] = ()
     banners: ClassVar[Sequence[str]] = ()

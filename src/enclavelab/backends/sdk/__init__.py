@@ -1,0 +1,1 @@
+"""Building ports/sgx-sdk with Intel's SGX SDK, for the backend `sgx-sdk`."""
