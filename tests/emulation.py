@@ -58,11 +58,11 @@ class Run:
     totals: Totals
 
 
-def emulate(settings: Settings, *command: object, cwd: Path = Path()) -> Run:
+def emulate(settings: Settings, *command: object, cwd: Path = Path(), ported: bool = False) -> Run:
     """Run a batch command under the emulator, however it ends."""
     words = [str(word) for word in command]
     job = Job(target=Target(command=words, cwd=str(cwd), timeout=60))
-    backend = open_backend("emulator", settings, launch=Launch(output="capture"))
+    backend = open_backend("emulator", settings, launch=Launch(output="capture"), ported=ported)
     with backend.session(job) as session:
         outcome = run_job(job, session.launch, check=False)
         return Run(outcome.exit_status, outcome.output, session.totals())

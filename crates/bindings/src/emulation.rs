@@ -19,7 +19,8 @@ struct Emulation {
 #[pymethods]
 impl Emulation {
     #[new]
-    fn new(model: &Model, counts_cache_misses: bool) -> PyResult<Self> {
+    #[pyo3(signature = (model, counts_cache_misses, ported = false))]
+    fn new(model: &Model, counts_cache_misses: bool, ported: bool) -> PyResult<Self> {
         let settings = model.0.settings;
         let mounts = model
             .0
@@ -27,8 +28,9 @@ impl Emulation {
             .iter()
             .map(|(path, kind)| (path.as_str(), *kind));
         let plan = Plan::new(settings, counts_cache_misses, mounts);
-        let plan =
+        let mut plan =
             plan.ok_or_else(|| PyValueError::new_err("the mounts' paths take over 64 KiB"))?;
+        plan.ported = ported;
         let session =
             enclavelab_recorder::Emulation::new(plan).map_err(|error| exception(error.into()))?;
         Ok(Self { session, settings })

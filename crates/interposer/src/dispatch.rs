@@ -1,7 +1,7 @@
 //! One intercepted syscall, from the target's registers and back to them.
 
 use enclavelab_events::Sysno;
-use enclavelab_session::{Failure, Record, note, signature};
+use enclavelab_session::{Failure, Record, marks, note, signature};
 use linux_raw_sys::errno::{EBADF, EFAULT, EINVAL, ENOSYS};
 use linux_raw_sys::prctl::PR_SET_SYSCALL_USER_DISPATCH;
 
@@ -219,6 +219,8 @@ fn out_of_range(request: &mut Request) -> Raw {
         request.finish(0);
     } else if request.number == note::CLOCK && emulator::is_on() {
         request.finish(0);
+    } else if request.number == marks::NUMBER && emulator::is_on() && emulator::is_ported() {
+        return emulator::mark(request);
     } else if request.number == note::ECALL && ecalls::is_crossing(request) {
         return ecalls::cross(request.thread);
     }

@@ -16,6 +16,8 @@ pub struct Plan {
     pub settings: Settings,
     /// Whether cache misses come from hardware counters, through [`Emulation::cache_misses`].
     pub counts_cache_misses: bool,
+    /// Only what the target puts inside with its [`marks`](crate::marks) pays.
+    pub ported: bool,
     /// Each a kind's number plus 1, a path, and a zero byte.
     mounts: [u8; MOUNT_BYTES],
 }
@@ -30,6 +32,7 @@ impl Plan {
         let mut plan = Self {
             settings,
             counts_cache_misses,
+            ported: false,
             mounts: [0; MOUNT_BYTES],
         };
         let mut room = plan.mounts.iter_mut();
@@ -114,6 +117,8 @@ macro_rules! counts {
 counts! {
     syscalls,
     clock_reads,
+    /// Only a ported program makes any.
+    ecalls,
     ocalls,
     /// Times that a thread left the enclave, for an OCALL or to sleep.
     exits,

@@ -6,6 +6,7 @@
 mod ecalls;
 mod emulation;
 mod layout;
+pub mod marks;
 mod record;
 pub mod signature;
 

@@ -36,17 +36,20 @@ class Emulator(Backend):
         check_machine()
         processors = len(usable(self.launch.target_cpus))
         _refuse_impossible(settings, processors, options.ssbd)
+        if options.ported:
+            _refuse_unportable(settings)
         self.settings = settings.with_measured(cores=processors, smt=1)
         if options.ssbd:
             check_store_bypass_control()
             self.settings = self.settings.with_measured(store_bypass_share=0)
             self.launch = replace(self.launch, ssbd=True)
-        self._counts_misses = can_count(_MISSES, self.launch.events)
+        # The counter cannot tell a port's inside from its outside.
+        self._counts_misses = not options.ported and can_count(_MISSES, self.launch.events)
         self._last_startup_seconds = 0.0
 
     @contextmanager
     def session(self, job: Job) -> Iterator[Session]:
-        run = _Run(self._begin())
+        run = _Run(self._begin(), self.options.ported)
         emulation = run.emulation
         launch = under_interposer(job, self.launch, emulation.fd, emulation.check)
         if self._counts_misses:
@@ -70,7 +73,8 @@ class Emulator(Backend):
     def estimated(self) -> list[str]:
         notes = ["paging, from a sample of the pages"] if self.settings.runtime != "vm" else []
         if not self._counts_misses:
-            notes.append("memory encryption, from page samples (no cache-miss counter here)")
+            why = "only the inside pays" if self.options.ported else "no cache-miss counter here"
+            notes.append(f"memory encryption, from page samples ({why})")
         share = self.settings.values["store_bypass_share"]
         if share and self.settings.runtime != "vm":
             notes.append(f"store bypass, as {share:.0%} of user time (--ssbd really disables it)")
@@ -78,7 +82,9 @@ class Emulator(Backend):
 
     def _begin(self) -> _native.Emulation:
         try:
-            return _native.Emulation(self.settings.model(), self._counts_misses)
+            return _native.Emulation(
+                self.settings.model(), self._counts_misses, self.options.ported
+            )
         except OSError as error:
             raise cannot_begin(error) from None
         except ValueError as error:
@@ -86,13 +92,16 @@ class Emulator(Backend):
 
 
 class _Run:
-    def __init__(self, emulation: _native.Emulation) -> None:
+    def __init__(self, emulation: _native.Emulation, ported: bool) -> None:
         self.emulation = emulation
+        self._ported = ported
         self._misses_charged = 0
         self._seconds_waited = 0.0
 
     def totals(self) -> Totals:
         totals = json.loads(self.emulation.totals())
+        if not self._ported:
+            del totals["counts"]["ecalls"]
         return Totals(
             counts={name: round(count) for name, count in totals["counts"].items()},
             added_cpu_seconds=totals["added_cpu_seconds"],
@@ -143,6 +152,14 @@ def _refuse_impossible(settings: Settings, processors: int, ssbd: bool) -> None:
         raise BadInput(
             "--ssbd really disables store bypass, so store_bypass_share would charge it twice.",
             "Leave out one of the two.",
+        )
+
+
+def _refuse_unportable(settings: Settings) -> None:
+    if settings.runtime != "sdk-port" or settings.calling not in ("exit", "switchless"):
+        raise BadInput(
+            f"A ported program cannot run under {settings.runtime} with {settings.calling} calls.",
+            "Use the runtime sdk-port, with exit or switchless calls.",
         )
 
 

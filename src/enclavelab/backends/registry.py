@@ -33,6 +33,7 @@ def open_backend(
     manifest: Path | str | None = None,
     configuration: Mapping[str, Value] | None = None,
     defines: Mapping[str, str] | None = None,
+    ported: bool = False,
 ) -> Backend:
     """The backend called `name`. Raises BadInput if it cannot run under these settings here.
 
@@ -42,7 +43,7 @@ def open_backend(
     """
     own = None if manifest is None else Path(manifest).absolute()
     options = Options(
-        launch or Launch(), ssbd, wait_startup, own, configuration or {}, defines or {}
+        launch or Launch(), ssbd, wait_startup, own, configuration or {}, defines or {}, ported
     )
     return backend_class(name)(name, settings or resolve_settings(), options)
 

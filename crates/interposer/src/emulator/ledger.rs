@@ -80,6 +80,8 @@ pub struct Ledger {
     inside_ns: Cell<f64>,
     /// The CPU clock at its last reading, plus the time known to have been run since.
     cpu_ns: Cell<f64>,
+    /// A ported program is outside its enclave, where user time costs nothing.
+    outside: Cell<bool>,
 }
 
 impl Ledger {
@@ -89,6 +91,11 @@ impl Ledger {
         self.inside_ns.set(0.0);
         self.cpu_ns.set(os::thread_cpu_ns() as f64);
         self.since.set(os::ticks());
+        self.outside.set(super::is_ported());
+    }
+
+    pub fn set_outside(&self, outside: bool) {
+        self.outside.set(outside);
     }
 
     #[inline(always)]
@@ -114,6 +121,9 @@ impl Ledger {
             self.ran(gap_ns);
         }
         self.owe(-ns(own).min(MOST_OWN_NS));
+        if self.outside.get() {
+            return;
+        }
         let user_ns = (gap_ns - ns(own)).max(0.0);
         self.user_ns.set(self.user_ns.get() + user_ns);
         self.inside_ns.set(self.inside_ns.get() + user_ns);

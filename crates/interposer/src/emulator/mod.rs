@@ -6,6 +6,7 @@
 mod calling;
 mod ledger;
 mod memory;
+mod ported;
 mod pricing;
 mod repeats;
 
@@ -19,6 +20,7 @@ use linux_raw_sys::errno::ENOSYS;
 use linux_raw_sys::general::{CLONE_THREAD, CLONE_VFORK, CLONE_VM, SIGCHLD};
 
 pub use calling::{SCHEDULER, call, run_responder, signal_responder};
+pub use ported::mark;
 pub use pricing::PRICING;
 
 use crate::dispatch::Request;
@@ -56,6 +58,11 @@ fn settings() -> &'static Settings {
     &plan().settings
 }
 
+#[inline(always)]
+pub fn is_ported() -> bool {
+    plan().ported
+}
+
 /// The emulator's state for one thread. All zeros is valid.
 #[repr(C)]
 pub struct Worker {
@@ -67,6 +74,8 @@ pub struct Worker {
     guest: Cell<bool>,
     /// The [`identity`] of a call that was priced before it was made.
     prepaid: Cell<u64>,
+    /// In a ported program: its ECALL was an ordinary one, and not switchless.
+    entered: Cell<bool>,
     /// The epoll descriptor that it is waiting on, plus 1.
     polling: core::sync::atomic::AtomicU64,
     calls: calling::Caller,
@@ -144,7 +153,7 @@ pub fn start_program(thread: &Thread, first: bool) {
     }
     ON.store(true, Ordering::Relaxed);
     let settings = settings();
-    CLOCK_EXITS.store(settings.clock_exits(), Ordering::Relaxed);
+    CLOCK_EXITS.store(settings.clock_exits() && !is_ported(), Ordering::Relaxed);
     ledger::set_rate();
     let pages_cost = settings.runtime != Runtime::Vm && settings.epc_fault_ns > 0.0;
     let epc_pages = if pages_cost {
@@ -153,6 +162,9 @@ pub fn start_program(thread: &Thread, first: bool) {
         u32::MAX.into()
     };
     pages::emulate((pages_cost || memory::has_costs(settings)).then_some(epc_pages));
+    if is_ported() {
+        pages::SAMPLER.lock().enclave_only = true;
+    }
     pricing::start(first);
     calling::start_process(first);
     thread.emulated.ledger.reset();
@@ -224,7 +236,8 @@ fn take_work(thread: &Thread) -> Work {
     Work {
         user_ns: thread.emulated.ledger.take_user_ns(),
         preempted_ns: 0,
-        clock_reads: clock_reads as u32,
+        // A port reads the clock outside.
+        clock_reads: if is_ported() { 0 } else { clock_reads as u32 },
     }
 }
 
@@ -248,7 +261,7 @@ fn identity(record: &Record) -> u64 {
 
 fn pay_beforehand(request: &mut Request) {
     let (thread, worker) = (request.thread, &request.thread.emulated);
-    if worker.is_guest() {
+    if worker.is_guest() || is_ported() {
         return;
     }
     // A signal can make the call start again, and it is priced only once.
@@ -284,6 +297,8 @@ pub fn finish(request: &Request) {
     let worker = &thread.emulated;
     worker.ledger.resume_at(record.end);
     if worker.is_guest() || record.number == note::CALIBRATE {
+    } else if is_ported() {
+        worker.count(|counts| counts.syscalls += 1);
     } else if record.number == note::CLOCK {
         pricing::price_work(thread);
     } else if worker.prepaid.get() != 0 && worker.prepaid.get() == identity(record) {
@@ -313,7 +328,7 @@ pub fn note(thread: &Thread, record: &Record) {
         note::SAMPLING_STOPPED => shared().sampling_stopped.store(true, Ordering::Relaxed),
         _ if thread.emulated.is_guest() => {}
         note::FAULT => memory::note_fault(&thread.emulated, record),
-        note::LOADED | note::RECEIVED => pricing::follow(thread, record),
+        note::LOADED | note::RECEIVED if !is_ported() => pricing::follow(thread, record),
         _ => {}
     }
 }

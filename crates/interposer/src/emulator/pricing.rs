@@ -111,7 +111,7 @@ fn identity(fd: u64) -> Option<[u64; 2]> {
 }
 
 pub fn start(first: bool) {
-    LOADING.store(first, Ordering::Relaxed);
+    LOADING.store(first && !plan().ported, Ordering::Relaxed);
     if first {
         for (fd, console) in shared().console.iter().enumerate() {
             let identity = identity(fd as u64).unwrap_or_default();
@@ -170,6 +170,15 @@ pub fn price_call(thread: &Thread, record: &Record) {
     if priced.is_none() {
         price_on_inherited(thread, record);
     }
+}
+
+/// Prices a call that the target did not make, but that stands for something it did.
+pub fn price_unmade(thread: &Thread, record: &Record) {
+    with(|pricing| {
+        let (table, space) = (&mut pricing.table, &mut pricing.space);
+        let call = pricing.tracker.resolve(pricing.pid, table, space, record);
+        pricing.charge(&thread.emulated, call, record.end);
+    });
 }
 
 /// The descriptor was opened before this program's `exec`.

@@ -38,6 +38,7 @@ pub static SAMPLER: Mutex<Sampler> = Mutex::new(Sampler {
     clock: 0,
     generation: 0,
     epc: None,
+    enclave_only: false,
     pacing: Pacing::new(),
 });
 
@@ -79,6 +80,8 @@ pub struct Sampler {
     pub generation: u64,
     /// Only the emulator has one.
     epc: Option<Epc>,
+    /// Mappings are left alone, but for those given to [`Sampler::watch_enclave`].
+    pub enclave_only: bool,
     pub pacing: Pacing,
 }
 
@@ -115,8 +118,17 @@ impl Sampler {
         self.reprotect(addresses, protection, true);
     }
 
+    /// Samples part of a ported program's enclave.
+    pub fn watch_enclave(&mut self, addresses: Range<u64>, protection: u32) {
+        self.sample(addresses, protection, true);
+    }
+
     /// The target has given `addresses` this protection, which opened any closed page in them.
     pub fn reprotect(&mut self, addresses: Range<u64>, protection: u32, wanted: bool) {
+        self.sample(addresses, protection, wanted && !self.enclave_only);
+    }
+
+    fn sample(&mut self, addresses: Range<u64>, protection: u32, wanted: bool) {
         if level() == STOPPED || !wanted || !is_data(protection) {
             return self.forget(&addresses);
         }
@@ -176,7 +188,7 @@ impl Sampler {
     /// Samples a mapping that `mremap` has moved from `old_start`. Other pages are chosen there,
     /// and those in the part that had been used count as touched.
     pub fn adopt(&mut self, addresses: Range<u64>, old_start: u64, released: Released) {
-        if level() == STOPPED {
+        if level() == STOPPED || self.enclave_only {
             return;
         }
         // A mapping too small to have held a sampled page is most likely `realloc`'s.

@@ -200,6 +200,10 @@ pub fn call(request: &mut Request) -> Raw {
     if worker.is_guest() {
         return request.call_here();
     }
+    if super::is_ported() {
+        worker.ledger.credit_until(os::ticks());
+        return request.call_here();
+    }
     let is_epoll = matches!(request.sysno, Some(Sysno::epoll_wait | Sysno::epoll_pwait));
     worker.polling.store(
         if is_epoll { request.args[0] + 1 } else { 0 },
@@ -310,6 +314,16 @@ fn delegate(thread: &Thread, order: Order, start: u64) -> Option<Raw> {
     worker.charge(Cause::Polling, settings().handover_ns);
     worker.ledger.owe(-real_ns.min(settings().handover_ns));
     Some(result)
+}
+
+/// The trip of a switchless ECALL. Says whether a responder took it.
+pub fn hand_over(thread: &Thread) -> bool {
+    let taken = delegate(thread, Order::busy(0.0), os::ticks()).is_some();
+    if taken {
+        // The trip was counted as an OCALL made.
+        thread.emulated.calls.owe_one();
+    }
+    taken
 }
 
 /// Makes the OCALLs that are still owed.

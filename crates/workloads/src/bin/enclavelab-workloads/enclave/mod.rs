@@ -1,6 +1,11 @@
 //! A driver's handle on its kernel, whichever side of a boundary that is on.
 
+mod emulator;
 mod glue;
+mod heap;
+#[path = "../../../../../session/src/marks.rs"]
+mod marks;
+mod sdk;
 mod system;
 
 use std::str::FromStr;
@@ -62,6 +67,7 @@ impl Enclave {
         let args = padded(args);
         Ok(Self(match form {
             Form::Whole => Box::new(Direct(registry::create(name, args)?)),
+            _ if sdk::is_asked_for() => Box::new(sdk::Sdk::create(form, name, args)?),
             _ => Box::new(glue::Glue::create(form, name, args)?),
         }))
     }

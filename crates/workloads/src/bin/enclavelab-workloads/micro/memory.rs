@@ -9,7 +9,7 @@ use enclavelab_workloads::random::Random;
 use super::{Batch, uncontrolled};
 use crate::{Arguments, Result};
 
-fn reserve(bytes: usize, protection: libc::c_int) -> io::Result<*mut libc::c_void> {
+pub fn reserve(bytes: usize, protection: libc::c_int) -> io::Result<*mut libc::c_void> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
     match unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) } {

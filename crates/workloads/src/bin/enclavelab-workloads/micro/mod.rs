@@ -10,6 +10,7 @@ mod memory;
 use std::io;
 
 use crate::{Arguments, Report, Result};
+pub use memory::reserve;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
