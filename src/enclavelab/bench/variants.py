@@ -16,8 +16,7 @@ from enclavelab.results.measurement import Sample, Skipped
 Opener = Callable[..., Backend]
 """`open_backend`, with the options that every backend shares."""
 
-_ONLY_PORTED = ("sgx-sdk",)
-PORTED_BACKENDS = ("native", "emulator", *_ONLY_PORTED)
+PORTED_BACKENDS = ("native", "emulator", "sgx-sdk")
 _SETTINGS_OF: Mapping[Form, Mapping[str, str]] = {
     "whole": {},
     "ported": {"runtime": "sdk-port", "calling": "exit"},
@@ -34,7 +33,7 @@ class Step:
 
 
 def runs_form(backend: str, form: Form) -> bool:
-    return backend not in _ONLY_PORTED if form == "whole" else backend in PORTED_BACKENDS
+    return backend_class(backend).runs_any_job if form == "whole" else backend in PORTED_BACKENDS
 
 
 def open_for(
