@@ -4,8 +4,8 @@ import json
 import subprocess
 
 import pytest
-from emulation import Run, emulate, quick
 
+from emulation import Run, emulate, quick
 from enclavelab.backends import Totals, open_backend
 from enclavelab.core.errors import BadInput
 from enclavelab.core.programs import workloads_path
