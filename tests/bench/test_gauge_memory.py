@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from emulation import emulate, quick
 
+from emulation import emulate, quick
 from enclavelab.bench import SIZES, Case, Form, Request, kernel_command, workloads
 from enclavelab.core.units import MIB
 

@@ -39,7 +39,7 @@ def _hashjoin(request: Request) -> _Input:
     size = _count(request, (61 * MIB, 91 * MIB, 122 * MIB), request.footprint_bytes)
     rows = math.ceil(size / row_bytes)
     probes = math.ceil(rows / 4) if request.quick else rows
-    return _Input({"rows": rows, "probes": probes}, rows * row_bytes, 0.012)
+    return _Input({"rows": rows, "probes": probes}, rows * row_bytes, 0.015)
 
 
 def _bfs(request: Request) -> _Input:
