@@ -30,19 +30,34 @@ impl Ctr {
 
     /// Encrypts or decrypts. Only a stream's last piece may end within a block.
     pub fn apply(&mut self, data: &mut [u8]) {
-        let start = self.counter;
-        self.counter = start.wrapping_add(data.len().div_ceil(BLOCK) as u128);
-        let (groups, rest) = data.as_chunks_mut();
-        let after = start.wrapping_add((groups.len() * LANES) as u128);
+        let skipped = self.counter as usize % LANES;
+        let head_bytes = (LANES - skipped) % LANES * BLOCK;
+        let (head, body) = data.split_at_mut(head_bytes.min(data.len()));
+        let (groups, tail) = body.as_chunks_mut();
+        self.apply_within_group(head);
+        self.crypt(groups);
+        self.advance(groups.len() * LANES);
+        self.apply_within_group(tail);
+    }
+
+    fn apply_within_group(&mut self, piece: &mut [u8]) {
+        let mut group = [[0; BLOCK * LANES]];
+        let start = self.counter as usize % LANES * BLOCK;
+        group[0][start..][..piece.len()].copy_from_slice(piece);
+        self.crypt(&mut group);
+        piece.copy_from_slice(&group[0][start..][..piece.len()]);
+        self.advance(piece.len().div_ceil(BLOCK));
+    }
+
+    /// From the start of the group that the counter is in.
+    fn crypt(&self, groups: &mut [[u8; BLOCK * LANES]]) {
+        let start = self.counter - self.counter % LANES as u128;
         // SAFETY: `new` has already used AES-NI.
-        unsafe { crypt(&self.keys, start, groups) };
-        if !rest.is_empty() {
-            let mut last = [[0; BLOCK * LANES]];
-            last[0][..rest.len()].copy_from_slice(rest);
-            // SAFETY: as above.
-            unsafe { crypt(&self.keys, after, &mut last) };
-            rest.copy_from_slice(&last[0][..rest.len()]);
-        }
+        unsafe { crypt(&self.keys, start, groups) }
+    }
+
+    fn advance(&mut self, blocks: usize) {
+        self.counter = self.counter.wrapping_add(blocks as u128);
     }
 }
 
@@ -82,11 +97,13 @@ fn expand(key: __m128i) -> [__m128i; 11] {
 #[target_feature(enable = "aes")]
 fn crypt(keys: &[__m128i; 11], mut counter: u128, groups: &mut [[u8; BLOCK * LANES]]) {
     for group in groups {
-        let mut lanes = [keys[0]; LANES];
-        for lane in &mut lanes {
-            let block = counter.swap_bytes();
-            *lane = _mm_xor_si128(*lane, _mm_set_epi64x((block >> 64) as i64, block as i64));
-            counter = counter.wrapping_add(1);
+        // A group's counters differ only in their last three bits, so one byte swap serves all.
+        let first = counter.swap_bytes();
+        let first = _mm_xor_si128(keys[0], _mm_set_epi64x((first >> 64) as i64, first as i64));
+        counter = counter.wrapping_add(LANES as u128);
+        let mut lanes = [first; LANES];
+        for (number, lane) in lanes.iter_mut().enumerate() {
+            *lane = _mm_xor_si128(*lane, _mm_set_epi64x((number as i64) << 56, 0));
         }
         for key in &keys[1..10] {
             for lane in &mut lanes {

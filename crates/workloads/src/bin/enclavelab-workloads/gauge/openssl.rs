@@ -11,6 +11,7 @@ use enclavelab_workloads::gauge::openssl::{CRYPT, MULTIPLIER, PIECE_BYTES, PROCE
 use enclavelab_workloads::random::Random;
 
 use crate::enclave::{Enclave, Form};
+use crate::micro::now_ns;
 use crate::scratch::ScratchFile;
 use crate::{Arguments, Report, Result};
 
@@ -91,7 +92,9 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     phase("read", READ, &[], input.path().as_os_str().as_bytes())?;
     phase("decrypt", CRYPT, &[INPUT_NONCE], KEY)?;
     let last = phase("process", PROCESS, &[], &[])?;
+    let before = now_ns(libc::CLOCK_THREAD_CPUTIME_ID);
     phase("encrypt", CRYPT, &[OUTPUT_NONCE], KEY)?;
+    let encrypt_cpu_ns = now_ns(libc::CLOCK_THREAD_CPUTIME_ID) - before;
     phase("write", WRITE, &[], output.path().as_os_str().as_bytes())?;
 
     verify(File::open(output.path())?, bytes, random, last)?;
@@ -104,5 +107,5 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     for (name, time) in phases {
         report.add(format!("{name}_seconds"), time.as_secs_f64());
     }
-    Ok(report)
+    Ok(report.with("encrypt_cpu_seconds", encrypt_cpu_ns as f64 / 1e9))
 }
