@@ -8,7 +8,6 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from support import ENCLAVELAB, eventually
 
 from enclavelab.bench import Case, Workload, bench, planned, read_figures, select, workloads
 from enclavelab.bench.sizes import footprint
@@ -18,6 +17,7 @@ from enclavelab.jobs import Job, Outcome, Target
 from enclavelab.platforms import SettingOptions
 from enclavelab.results import read_result
 from enclavelab.results.measurement import Sample
+from support import ENCLAVELAB, eventually
 
 NATIVE = ["--on", "native", "--warmup", "0"]
 
