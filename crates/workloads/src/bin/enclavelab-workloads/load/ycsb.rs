@@ -48,9 +48,12 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
             let keys = &Zipfian::new(count, skew, &mut Random::new(seed));
             clients.run(operations, |number| {
                 let mut random = Random::new(seed.wrapping_add(1 + number as u64));
+                // A connection starts with a read. A server may leave it waiting until another
+                // has closed, and meanwhile it must hold no record's lock.
+                let mut first = true;
                 move |connection: &mut Connection, _| {
                     let record = keys.draw(&mut random);
-                    if fraction(&mut random) < reads {
+                    if std::mem::take(&mut first) || fraction(&mut random) < reads {
                         records.read(connection, record)
                     } else {
                         records.update(connection, record)

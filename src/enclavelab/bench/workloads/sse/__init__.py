@@ -1,0 +1,1 @@
+"""The workloads of the paper on Security Service Engines."""
