@@ -26,6 +26,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
 from enclavelab.measuring.variants import check_backends
 from enclavelab.platforms import SettingOptions, Settings
+from enclavelab.platforms.files import Platform, load_platform
 from enclavelab.results.measurement import Skipped
 
 DEFAULT_PLATFORM = "coffee-lake"
@@ -81,7 +82,8 @@ class Plan:
 def suite_options(given: SettingOptions | None, quick: bool) -> SettingOptions:
     """With the suite's own defaults: a platform whose EPC is small, and smaller still if quick."""
     options = given or SettingOptions()
-    options = replace(options, platform=options.platform or DEFAULT_PLATFORM)
+    if not isinstance(options.platform, Platform):  # read once, not for each case
+        options = replace(options, platform=load_platform(options.platform or DEFAULT_PLATFORM))
     settings = options.resolve()
     if quick and settings.runtime != "vm" and "epc_bytes" not in settings.overridden:
         return replace(options, epc=QUICK_EPC_BYTES)

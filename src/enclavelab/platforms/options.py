@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.files import Platform
 from enclavelab.platforms.quantities import Value
 from enclavelab.platforms.resolve import read_overrides, resolve_settings, setting_name
 from enclavelab.platforms.settings import Settings
@@ -24,7 +25,7 @@ _OPTION_OF = {
 class SettingOptions:
     """The arguments of `resolve_settings`."""
 
-    platform: str | Path | None = None
+    platform: str | Path | Platform | None = None
     runtime: str | None = None
     calling: str | None = None
     cores: int | None = None
