@@ -102,10 +102,10 @@ def test_the_paper_sizes_are_table_2(tmp_path):
 
 
 def test_a_sweep_runs_each_job_with_exits_and_without(tmp_path):
-    sweep = cases("parallel/nginx", tmp_path)
+    sweep = cases("parallel/nginx", tmp_path, quick=False)
     points = [(case.job.parameters["threads"].value, case.changes["calling"]) for case in sweep]
-    assert points == [(1, "exit"), (1, "exitless"), (2, "exit"), (2, "exitless")]
-    assert native_sample(sweep[-1]).operations == 40
+    assert points == [(n, calling) for n in range(1, 9) for calling in ("exit", "exitless")]
+    assert native_sample(cases("parallel/nginx", tmp_path)[0]).operations == 8
 
 
 @pytest.mark.parametrize(("server", "calls"), [("sse-server", 10), ("sse-database", 2)])

@@ -37,6 +37,6 @@ def calling_cases(case: Case) -> Iterator[Case]:
 def thread_sweep(
     name: str, request: Request, traffic: Traffic, counts: Sequence[int] = range(1, 9)
 ) -> Iterator[Case]:
-    """Each number of server threads, with exits and without. A quick sweep has the first two."""
-    for threads in counts[:2] if request.quick else counts:
+    """Each number of server threads, with exits and without. A quick sweep has the first."""
+    for threads in counts[:1] if request.quick else counts:
         yield from calling_cases(server_case(name, request, traffic, threads, threads=threads))

@@ -67,7 +67,7 @@ def _built_in(command: list[str], prepare: list[str], traffic: Traffic) -> Load:
         command=command,
         prepare=prepare,
         timeout=_TIMEOUT_SECONDS,
-        metrics={name: Metric(json=name) for name in _FIGURES},
+        metrics={name: Metric.model_validate({"json": name}) for name in _FIGURES},
         connections=traffic.connections,
         pipeline=1,
     )

@@ -22,7 +22,7 @@ def cases(request: Request) -> Iterator[Case]:
 
 def concurrency_cases(request: Request) -> Iterator[Case]:
     for connections in (1, _CONCURRENCY) if request.quick else (1, 2, 4, 8, _CONCURRENCY):
-        traffic = _traffic(64 if request.quick else 10_000, connections)
+        traffic = _traffic(16 if request.quick else 10_000, connections)
         yield from calling_cases(server_case("lighttpd", request, traffic, connections=connections))
 
 

@@ -22,7 +22,7 @@ def cases(request: Request) -> Iterator[Case]:
         records = _PAPER_RECORDS[request.level]
     else:
         records = max(1, (request.footprint_bytes - _EMPTY_BYTES) // _RECORD_BYTES)
-    operations = 4000 if request.quick else _OPERATIONS
+    operations = 1000 if request.quick else _OPERATIONS
     traffic = Traffic(operations, item_bytes=_VALUE_BYTES, records=records)
     yield replace(
         server_case("memcached", request, traffic),

@@ -20,7 +20,7 @@ _TRAFFIC = {
 def cases(name: str, request: Request) -> Iterator[Case]:
     traffic = _TRAFFIC[name]
     if request.quick:
-        traffic = replace(traffic, operations=40 if traffic.ab else 200, records=20)
+        traffic = replace(traffic, operations=8 if traffic.ab else 32, records=4)
     return thread_sweep(name, request, traffic)
 
 

@@ -16,7 +16,7 @@ _STRESSES = {
 
 
 def cases(name: str, request: Request) -> Iterator[Case]:
-    yield server_case(name, request, Traffic(operations=2000) if request.quick else Traffic())
+    yield server_case(name, request, Traffic(operations=1000) if request.quick else Traffic())
 
 
 WORKLOADS = [

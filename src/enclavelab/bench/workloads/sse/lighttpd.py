@@ -8,7 +8,7 @@ from enclavelab.core.units import KIB
 
 
 def cases(request: Request) -> Iterator[Case]:
-    traffic = Traffic(48 if request.quick else 10_000, item_bytes=16 * KIB, ab=True)
+    traffic = Traffic(16 if request.quick else 10_000, item_bytes=16 * KIB, ab=True)
     return thread_sweep("lighttpd", request, traffic)
 
 
