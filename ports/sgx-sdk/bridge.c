@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <sgx_urts.h>
@@ -13,8 +14,8 @@
 #include "kernels_u.h"
 
 #define EXPORT __attribute__((visibility("default")))
-#define PINGS 5000
-#define PING_MICROSECONDS 2000
+#define WARM_UP_SECONDS 20
+#define PINGS_IN_A_BURST 64
 
 typedef int64_t host_t(uint32_t, uint64_t, const uint8_t *, size_t, uint8_t *, size_t);
 enum { OCALLS = SGX_USWITCHLESS_WORKER_TYPE_UNTRUSTED, ECALLS = SGX_USWITCHLESS_WORKER_TYPE_TRUSTED };
@@ -62,12 +63,15 @@ static int has_served(const struct enclave *enclave, int type)
 /* Calls fall back silently, so wait until the workers of both sides have taken one. */
 static void warm_up(struct enclave *enclave)
 {
-    for (int pings = 0; !has_served(enclave, ECALLS) || !has_served(enclave, OCALLS); pings++) {
-        if (pings == PINGS) {
+    time_t deadline = time(NULL) + WARM_UP_SECONDS;
+    for (unsigned pings = 1; !has_served(enclave, ECALLS) || !has_served(enclave, OCALLS); pings++) {
+        if (time(NULL) > deadline) {
             fputs("sgx-sdk: the switchless workers took no call\n", stderr);
             _exit(1);
         }
-        usleep(PING_MICROSECONDS);
+        /* A burst keeps a worker awake. A pause lets it run, if it shares this core. */
+        if (pings % PINGS_IN_A_BURST == 0)
+            usleep(1000);
         check(ecall_ping(enclave->id), "an ECALL");
     }
     for (int type = 0; type < 2; type++)
