@@ -74,13 +74,7 @@ def test_the_measured_footprint_is_what_the_size_asks_for(name: str, size: str) 
     assert case.footprint_bytes == pytest.approx(asked, rel=0.01)
 
 
-RESTS = pytest.mark.xfail(
-    reason="a rest of the page sampler that begins below the EPC's size goes on above it",
-    strict=False,
-)
-
-
-@pytest.mark.parametrize("name", [pytest.param(NAMES[0], marks=RESTS), *NAMES[1:]])
+@pytest.mark.parametrize("name", NAMES)
 def test_evictions_jump_as_the_footprint_crosses_the_epc(name: str) -> None:
     epc_bytes = 16 * MIB
     settings = quick("paging", epc_bytes=epc_bytes)

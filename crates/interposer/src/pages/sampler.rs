@@ -267,6 +267,10 @@ impl Sampler {
             let window = &self.window;
             facts = epc.access(number, first, level(), |page| window.contains(&page));
         }
+        // A rest that began while everything fitted would hide the paging.
+        if resting && self.epc.as_ref().is_some_and(Epc::is_overfull) {
+            self.resume();
+        }
         if first || !resting {
             let (distance, touched) = if first { (0, newer) } else { (newer, 0) };
             let args = [
