@@ -18,6 +18,7 @@ _COMPARED = {
     **dict.fromkeys(("sse-database", "memcached", "redis"), _QUERIES),
 }
 _COMPARED_THREADS = 4
+_QUICKLY_COMPARED = ("sse-server", "sse-database", "redis")
 
 
 def _shortened(traffic: Traffic, request: Request) -> Traffic:
@@ -35,9 +36,9 @@ def worker_cases(name: str, request: Request) -> Iterator[Case]:
 
 def interactivity_cases(request: Request) -> Iterator[Case]:
     """Every server that is installed, under the same load as the program that stands for it."""
-    for name, traffic in _COMPARED.items():
+    for name in _QUICKLY_COMPARED if request.quick else _COMPARED:
         if all(map(installed, PROGRAMS[name])):
-            load = replace(_shortened(traffic, request), connections=_COMPARED_THREADS)
+            load = replace(_shortened(_COMPARED[name], request), connections=_COMPARED_THREADS)
             # Redis's other threads only help it to write, and spin when there is little to do.
             threads = None if name == "redis" else _COMPARED_THREADS
             case = server_case(name, request, load, threads, server=name)
