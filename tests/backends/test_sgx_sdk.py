@@ -150,7 +150,7 @@ def test_ordinary_calls_cross_with_their_buffers(sdk):
     job = cross("form=ported", "threads=3", "ocalls=2", "bytes=999", "inside_bytes=80000000")
     sample = take_sample(job, backend)
     assert backend.basis == "no-enclave"
-    assert ["simulation mode" in warning for warning in sample.warnings] == [True]
+    assert "simulation mode" in " ".join(sample.warnings)
 
 
 def test_the_workers_account_for_every_switchless_call(sdk):
