@@ -15,7 +15,7 @@ demo: build
 
 test: lint build
 	cargo test --locked $(WITH_STD)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/.dependencies
 	$(BIN)/ruff check

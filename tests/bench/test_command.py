@@ -9,11 +9,14 @@ from dataclasses import replace
 
 import pytest
 
+from enclavelab.backends import open_backend
 from enclavelab.bench import Case, Workload, bench, planned, read_figures, select, workloads
+from enclavelab.bench.selection import choose_forms
 from enclavelab.bench.sizes import footprint
 from enclavelab.cli.app import run
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Outcome, Target
+from enclavelab.measuring import Variant, measure_variants
 from enclavelab.platforms import SettingOptions
 from enclavelab.results import read_result
 from enclavelab.results.measurement import Sample
@@ -128,7 +131,8 @@ def test_cases_that_differ_only_in_settings_share_a_native_run(monkeypatch):
 
 
 def test_a_wrong_answer_fails_the_run_and_loses_nothing_else(monkeypatch, capsys):
-    add_workload(monkeypatch, "test/wrong", trivial(verify=lambda _: "2 + 2 gave 5"))
+    wrong = Target(command=["sh", "-c", "echo 2 + 2 gave 5; exit 1"], stdin=os.devnull)
+    add_workload(monkeypatch, "test/wrong", Case(Job(target=wrong)))
     add_workload(monkeypatch, "test/absent", trivial(), programs=("no-such-server",))
     assert run(["bench", "test", "gauge/empty", "--quick", *NATIVE, "--json", "out.json"]) == 1
     shown = capsys.readouterr()
@@ -190,3 +194,23 @@ def test_a_stopped_run_resumes_with_no_sample_lost_or_repeated(stop, tmp_path):
     assert [len((tmp_path / name).read_text()) for name in "ab"] == [3 + 1, 2 + 1 + 2]
     assert not journal.exists()
     assert not list((tmp_path / "tmp").iterdir())
+
+
+@pytest.mark.parametrize("calling", ["exitless", "switchless"])
+def test_a_calling_mode_that_the_form_lacks_is_refused(calling):
+    with pytest.raises(BadInput, match=f"no {calling} calls"):
+        choose_forms(["ported"], False, calling)
+
+
+@pytest.mark.parametrize(
+    ("bases", "basis"),
+    [(["hardware", "hardware"], "hardware"), (["no-enclave", "hardware"], "no-enclave")],
+)
+def test_resumed_samples_keep_their_basis(bases, basis):
+    variant = Variant("case", trivial().job, open_backend("native"))
+    finished = {
+        order: Sample(order=order, basis=each, seconds=1, cpu_seconds=1)
+        for order, each in enumerate(bases)
+    }
+    result = measure_variants([variant], runs=2, warmup=0, finished=finished)
+    assert result.results[0].basis == basis

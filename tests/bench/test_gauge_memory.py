@@ -8,7 +8,9 @@ import pytest
 
 from emulation import emulate, quick
 from enclavelab.bench import SIZES, Case, Form, Request, kernel_command, workloads
+from enclavelab.bench.workloads.gauge._process import data_bytes
 from enclavelab.core.units import MIB
+from support import need
 
 NAMES = [f"gauge/{name}" for name in ("btree", "hashjoin", "bfs", "pagerank", "xsbench")]
 FORMS = [(name, form) for name in NAMES for form in workloads()[name].forms]
@@ -25,7 +27,7 @@ def run(*command: str) -> subprocess.CompletedProcess[str]:
 
 def peak_resident_bytes(command: list[str]) -> tuple[int, dict[str, float]]:
     """By GNU time: a child of Python itself would inherit Python's peak."""
-    done = run("/usr/bin/time", "-f", "%M", *command)
+    done = run(need("time", "time"), "-f", "%M", *command)
     assert done.returncode == 0, done.stderr
     return int(done.stderr.split()[-1]) * 1024, json.loads(done.stdout)
 
@@ -61,16 +63,14 @@ def test_impossible_input_is_refused(name: str, arguments: dict, complaint: str)
     assert complaint in done.stderr
 
 
-@pytest.mark.skipif(not Path("/usr/bin/time").exists(), reason="needs GNU time")
 @pytest.mark.parametrize("size", ["low", "high"])
 @pytest.mark.parametrize("name", NAMES)
 def test_the_measured_footprint_is_what_the_size_asks_for(name: str, size: str) -> None:
     asked = Request(size, 16 * MIB, Path()).footprint_bytes
     case = case_of(name, size, 16 * MIB)
-    empty, _ = peak_resident_bytes(kernel_command("micro/nothing", {"count": 1}))
     peak, figures = peak_resident_bytes(list(case.job.target.command))
-    assert peak - empty == pytest.approx(asked, rel=0.1)
-    assert figures["footprint_bytes"] == pytest.approx(asked, rel=0.02)
+    assert peak == pytest.approx(asked, rel=0.1)
+    assert figures["footprint_bytes"] == pytest.approx(data_bytes(asked), rel=0.02)
     assert case.footprint_bytes == pytest.approx(asked, rel=0.01)
 
 

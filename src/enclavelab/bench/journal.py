@@ -15,11 +15,12 @@ from pydantic import TypeAdapter
 from enclavelab import __version__
 from enclavelab.backends.real.cache import cache_folder, content_digest
 from enclavelab.bench.planning import Plan, Stage
+from enclavelab.bench.registry import installed
 from enclavelab.bench.variants import Step
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
 from enclavelab.core.machine import this_machine
-from enclavelab.core.programs import workloads_path
+from enclavelab.core.programs import interposer_path, workloads_path
 from enclavelab.results.measurement import Failure, Sample
 
 _RUN: TypeAdapter[Sample | Failure] = TypeAdapter(Sample | Failure)
@@ -86,13 +87,19 @@ def _fingerprint(plan: Plan) -> str:
     """Of everything that decides a sample, but not of the scratch folder or a server's port."""
     parts = [
         __version__,
-        content_digest(workloads_path()),
+        [content_digest(path) for path in sorted(_programs(plan))],
         this_machine().model_dump(exclude={"mhz"}),
         [plan.runs, plan.warmup, plan.seed, plan.quick],
         [_describe(stage, step) for stage in plan.stages for step in stage.steps],
     ]
     text = json.dumps(parts, default=str).replace(json.dumps(str(plan.scratch))[1:-1], "")
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _programs(plan: Plan) -> set[str]:
+    names = {name for stage in plan.stages for name in stage.workload.programs}
+    found = filter(None, map(installed, names))
+    return {os.fspath(path) for path in (workloads_path(), interposer_path(), *found)}
 
 
 def _describe(stage: Stage, step: Step) -> list[object]:

@@ -40,11 +40,14 @@ def choose_forms(given: Sequence[str], ported: bool, calling: str | None) -> lis
     for form in given:
         if form not in ALL_FORMS:
             raise BadInput(f"There is no form '{form}'.", suggest(form, ALL_FORMS))
-    if ported and calling not in (None, "exit", "switchless"):
+    only_ported = ported or (given and "whole" not in given)
+    if only_ported and calling not in (None, "exit", "switchless"):
         raise BadInput(
             f"A ported workload has no {calling} calls.",
-            "Use --calling exit or --calling switchless, or leave out --ported.",
+            "Use --calling exit or --calling switchless, or run the whole program.",
         )
+    if only_ported and not ported and calling == "switchless" and "switchless" not in given:
+        raise BadInput("--form ported makes no switchless calls.", "Use --form switchless.")
     implied = ["switchless" if calling == "switchless" else "ported"] if ported else []
     return [form for form in ALL_FORMS if form in (*given, *implied)]
 

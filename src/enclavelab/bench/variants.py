@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from enclavelab.backends import Backend
 from enclavelab.backends.registry import backend_class
 from enclavelab.bench.workload import Case, Form, Request, Workload
-from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.jobs import Outcome
+from enclavelab.core.errors import BadInput
 from enclavelab.measuring import Variant
 from enclavelab.platforms import SettingOptions
-from enclavelab.results.measurement import Sample, Skipped
+from enclavelab.results.measurement import Skipped
 
 Opener = Callable[..., Backend]
 """`open_backend`, with the options that every backend shares."""
@@ -70,10 +68,11 @@ def plan_steps(
                     "form": request.form,
                     "footprint_bytes": case.footprint_bytes,
                 }
-                read = partial(_read, case)
                 yield Step(
                     case,
-                    Variant(label, case.job, backend, point, baseline, labels, case.prepare, read),
+                    Variant(
+                        label, case.job, backend, point, baseline, labels, case.prepare, case.read
+                    ),
                 )
             baseline = baseline or label
 
@@ -93,14 +92,3 @@ def _shared_point(case: Case, cases: Sequence[Case]) -> dict[str, str]:
     others = (each for each in cases if run(each) != run(case))
     ambiguous = any(shared.items() <= other.point.items() for other in others)
     return dict(twins[0].point) if ambiguous else shared
-
-
-def _read(case: Case, sample: Sample, outcome: Outcome) -> Sample:
-    sample = case.read(sample, outcome) if case.read else sample
-    if case.verify and (wrong := case.verify(sample)):
-        raise JobFailed(
-            f"The answer is wrong: {wrong.rstrip('.')}.",
-            "Run it with --on native, to see whether the backend is the cause.",
-            outcome.output,
-        )
-    return sample

@@ -64,9 +64,7 @@ class Case:
     prepare: Callable[[], None] | None = None
     """Called before each run, untimed, to make what is too costly for a dry run."""
     read: Callable[[Sample, Outcome], Sample] | None = None
-    """Adds what the target printed to the sample."""
-    verify: Callable[[Sample], str | None] | None = None
-    """Says what is wrong with a run's answer, if anything. A failing exit status needs none."""
+    """Adds what the target printed to the sample. A wrong answer fails by its exit status."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from enclavelab.backends.processors import usable
 from enclavelab.measuring.doubts import doubts
 from enclavelab.measuring.statistics import ratio, summarize
 from enclavelab.measuring.variants import Variant
+from enclavelab.results import Basis
 from enclavelab.results.measurement import Comparison, Entry, Failure, Sample
 
 
@@ -25,7 +26,9 @@ def make_entries(taken: Sequence[Runs], seed: int = 0) -> list[Entry]:
 
 def figures(sample: Sample) -> dict[str, float]:
     """Every number of a sample, by a name such as 'seconds', 'counts.ocalls' or 'latency.p99'."""
-    fields = sample.model_dump(exclude={"order", "warnings", "timeline"}, exclude_none=True)
+    fields = sample.model_dump(
+        exclude={"order", "basis", "warnings", "timeline"}, exclude_none=True
+    )
     fields["latency"] |= fields["latency"].pop("percentiles")
     flat: dict[str, float] = {}
     for name, value in fields.items():
@@ -50,7 +53,7 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
     entry = Entry(
         name=variant.name,
         on=backend.name,
-        basis=backend.basis,
+        basis=_basis(runs),
         point=dict(variant.point),
         command=variant.job.command(),
         settings=backend.settings if backend.uses_settings else None,
@@ -66,6 +69,13 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         notes=backend.notes(),
     )
     return entry.model_copy(update={**variant.labels, "findings": doubts(entry)})
+
+
+def _basis(runs: Runs) -> Basis:
+    """Hardware only if every sample is. Some may be from an earlier, interrupted command."""
+    bases = [sample.basis or runs.variant.backend.basis for sample in runs.samples]
+    weakest = (basis for basis in bases if basis != "hardware")
+    return next(weakest, "hardware") if bases else runs.variant.backend.basis
 
 
 def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:

@@ -34,17 +34,19 @@ def take_sample(
             timeline = paging.finish()
             session.await_startup()
             totals = session.totals()
-            on_outcome(outcome)
-            return make_sample(outcome, totals, order, totals.startup_elapsed_seconds, timeline)
-        edges: list[Totals] = []
-        with serve(job, paging.launch, progress) as server:
-            session.await_startup()
-            server.prepare()
-            outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
-            timeline = paging.finish()
+            in_window = totals.startup_elapsed_seconds
+        else:
+            edges: list[Totals] = []
+            with serve(job, paging.launch, progress) as server:
+                session.await_startup()
+                server.prepare()
+                outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
+                timeline = paging.finish()
+            before, after = edges
+            totals, in_window = after.since(before), 0
         on_outcome(outcome)
-        before, after = edges
-        return make_sample(outcome, after.since(before), order, timeline=timeline)
+    sample = make_sample(outcome, totals, order, in_window, timeline)
+    return sample.model_copy(update={"basis": backend.basis})
 
 
 def make_sample(

@@ -25,6 +25,8 @@ class Sample(Part):
 
     order: int
     """Its place among all the runs of the measurement, from 0."""
+    basis: Basis | None = None
+    """The backend's once this run had ended. A real runtime shows it only by running."""
     seconds: float
     """The workload's measured phase, if it reports one."""
     whole_seconds: float | None = None

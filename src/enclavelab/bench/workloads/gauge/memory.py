@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from enclavelab.bench import ALL_FORMS, ALL_SIZES, Case, Form, Request, Workload, kernel_case
+from enclavelab.bench.workloads.gauge._process import PROCESS_BYTES, data_bytes
 from enclavelab.core.units import MIB
 
 
@@ -29,14 +30,16 @@ def _count(request: Request, paper: tuple[int, int, int], fitting: float, least:
 def _btree(request: Request) -> _Input:
     # A leaf of 608 bytes holds 10.6 rows on average, and branches add 3%.
     row_bytes = 59.2
-    rows = _count(request, (1_000_000, 1_500_000, 2_000_000), request.footprint_bytes / row_bytes)
+    rows = _count(
+        request, (1_000_000, 1_500_000, 2_000_000), data_bytes(request.footprint_bytes) / row_bytes
+    )
     lookups = math.ceil(rows / 4) if request.quick else rows
     return _Input({"elements": rows, "lookups": lookups}, rows * row_bytes, 0.02)
 
 
 def _hashjoin(request: Request) -> _Input:
     row_bytes = 28
-    size = _count(request, (61 * MIB, 91 * MIB, 122 * MIB), request.footprint_bytes)
+    size = _count(request, (61 * MIB, 91 * MIB, 122 * MIB), data_bytes(request.footprint_bytes))
     rows = math.ceil(size / row_bytes)
     probes = math.ceil(rows / 4) if request.quick else rows
     return _Input({"rows": rows, "probes": probes}, rows * row_bytes, 0.015)
@@ -46,12 +49,16 @@ def _bfs(request: Request) -> _Input:
     edges = 13
     # Both ends of each edge, then the start of the node's list, its depth and its place in line.
     node_bytes = 2 * edges * 4 + 8 + 4 + 4
-    nodes = _count(request, (70_000, 100_000, 150_000), request.footprint_bytes / node_bytes, 16)
+    nodes = _count(
+        request, (70_000, 100_000, 150_000), data_bytes(request.footprint_bytes) / node_bytes, 16
+    )
     return _Input({"nodes": nodes, "edges_per_node": edges}, nodes * node_bytes, 0.01)
 
 
 def _pagerank(request: Request) -> _Input:
-    nodes = _count(request, (4500, 4750, 5000), math.sqrt(request.footprint_bytes / 4), 32)
+    nodes = _count(
+        request, (4500, 4750, 5000), math.sqrt(data_bytes(request.footprint_bytes) / 4), 32
+    )
     edges = _count(request, (10_100_000, 11_200_000, 12_500_000), nodes * nodes / 2)
     arguments = {
         "nodes": nodes,
@@ -66,7 +73,7 @@ def _xsbench(request: Request) -> _Input:
     # Every point but a nuclide's last has an energy in the union and an index for each nuclide.
     union_bytes = 16 + 4 * nuclides
     point_bytes, unused_bytes = 48 + union_bytes, nuclides * union_bytes
-    fitting = (request.footprint_bytes + unused_bytes) / point_bytes
+    fitting = (data_bytes(request.footprint_bytes) + unused_bytes) / point_bytes
     points = _count(request, (53_000, 88_000, 768_000), fitting, 2 * nuclides)
     arguments = {"points": points, "lookups": 100 if request.paper else 2 * points}
     return _Input(arguments, points * point_bytes - unused_bytes, 0.001 if request.paper else 0.007)
@@ -81,7 +88,7 @@ def _workload(
             name,
             request,
             given.arguments | {"seed": request.seed},
-            footprint_bytes=round(given.bytes),
+            footprint_bytes=round(given.bytes) + PROCESS_BYTES,
             expected_seconds=given.seconds_per_mib * given.bytes / MIB,
         )
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from enclavelab.bench import ALL_SIZES, Case, Request, Workload, kernel_case
-from enclavelab.bench.workloads.gauge._process import data_bytes
+from enclavelab.bench.workloads.gauge._process import PROCESS_BYTES, data_bytes
 from enclavelab.core.units import MIB
 
 _PAPER_ROWS = {"low": 4000, "medium": 6000, "high": 10_000}
@@ -19,7 +19,9 @@ _SECONDS_PER_ROW_SQUARED = 3e-8
 
 def cases(request: Request) -> Iterator[Case]:
     if request.paper:
-        rows, cache, footprint = _PAPER_ROWS[request.level], _LIBSVM_CACHE_BYTES, None
+        rows, cache = _PAPER_ROWS[request.level], _LIBSVM_CACHE_BYTES
+        kernels = min(cache, int(rows**2 * _FLOAT_BYTES * _SUPPORT_SHARE))
+        footprint = PROCESS_BYTES + rows * _ROW_BYTES + kernels
     else:
         footprint = request.footprint_bytes
         room = data_bytes(footprint)
