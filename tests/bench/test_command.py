@@ -14,7 +14,7 @@ from enclavelab.bench import Case, Workload, bench, planned, read_figures, selec
 from enclavelab.bench.selection import choose_forms
 from enclavelab.bench.sizes import footprint
 from enclavelab.cli.app import run
-from enclavelab.core.errors import JobFailed
+from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Outcome, Target
 from enclavelab.measuring import Variant, measure_variants
 from enclavelab.platforms import SettingOptions
