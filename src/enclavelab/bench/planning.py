@@ -67,6 +67,7 @@ class Plan:
     scratch: Path
     stages: list[Stage] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    paper: str | None = None
 
     @property
     def rounds(self) -> int:

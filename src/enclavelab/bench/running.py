@@ -3,10 +3,13 @@
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from enclavelab.backends import open_backend
+from enclavelab.bench.analysis import analyze
 from enclavelab.bench.journal import Journal, open_journal
+from enclavelab.bench.papers import compare_with_paper, find_paper
 from enclavelab.bench.planning import Choice, Plan, fill, suite_options
 from enclavelab.bench.scratch import scratch_folder
 from enclavelab.bench.selection import choose_forms, select
@@ -40,6 +43,7 @@ def bench(
     seed: int = 0,
     launch: Launch | None = None,
     ssbd: bool = False,
+    paper: str | None = None,
     fresh: bool = False,
     progress: Progress = no_progress,
 ) -> Measurement:
@@ -47,7 +51,7 @@ def bench(
 
     Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
     result's `raise_if_failed` and `interrupted`. The same call resumes an interrupted one, unless
-    it is `fresh`.
+    it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down.
     """
     with planned(
         names,
@@ -62,6 +66,7 @@ def bench(
         seed=seed,
         launch=launch,
         ssbd=ssbd,
+        paper=paper,
     ) as plan:
         return run_plan(plan, fresh=fresh, progress=progress)
 
@@ -81,11 +86,15 @@ def planned(
     seed: int = 0,
     launch: Launch | None = None,
     ssbd: bool = False,
+    paper: str | None = None,
 ) -> Iterator[Plan]:
     """What `bench` would run. Its scratch files last as long as the block."""
     runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
     warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
     check_counts(runs, warmup, seed)
+    published = None if paper is None else find_paper(paper)
+    if published and not (settings and settings.platform):
+        settings = replace(settings or SettingOptions(), platform=published.platform)
     options = suite_options(settings, quick)
     chosen = choose_forms(forms, ported, options.calling)
     resolved = options.resolve()
@@ -94,11 +103,14 @@ def planned(
             f"A ported workload does not run under {options.runtime}.",
             "Leave out --runtime or --ported.",
         )
-    chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
-    choices = [Choice(workload, sizes, chosen) for workload in select(names)]
+    if published:
+        choices = published.choices(names, sizes, chosen)
+    else:
+        chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
+        choices = [Choice(workload, sizes, chosen) for workload in select(names)]
     opener = partial(open_backend, launch=launch or Launch(output="capture"), ssbd=ssbd)
     with scratch_folder() as scratch:
-        plan = Plan(resolved, on, runs, warmup, seed, quick, scratch)
+        plan = Plan(resolved, on, runs, warmup, seed, quick, scratch, paper=paper)
         fill(plan, choices, options, opener)
         yield plan
 
@@ -126,7 +138,8 @@ def run_plan(plan: Plan, *, fresh: bool = False, progress: Progress = no_progres
         )
         if not interrupted:
             journal.remove()
-    return result
+    beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
+    return result.model_copy(update={"analysis": analyze(result), "paper": beside})
 
 
 def _measure(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Entry]:

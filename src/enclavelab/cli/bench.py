@@ -2,6 +2,7 @@
 
 import os
 import signal
+from itertools import combinations
 from typing import Annotated
 
 from typer import Argument, Option
@@ -27,6 +28,15 @@ def bench(
     quick: Annotated[
         bool, Option("--quick", help="A small version: little work, one run, a small EPC.")
     ] = False,
+    paper: Annotated[
+        str | None,
+        Option(
+            "--paper",
+            metavar="NAME",
+            help="Run a paper's experiments and show its figures beside ours: sgxgauge, "
+            "port-or-shim, enclave-parallelism or sse.",
+        ),
+    ] = None,
     size: Annotated[
         list[str] | None,
         Option(
@@ -50,7 +60,14 @@ def bench(
     seed: Annotated[
         int, Option("--seed", metavar="N", min=0, help="For the input and the order of the runs.")
     ] = 0,
-    platform: options.PlatformOption = "coffee-lake",
+    platform: Annotated[
+        str | None,
+        Option(
+            "--platform",
+            metavar="NAME",
+            help="A platform's name or file. Default: coffee-lake, or the paper's.",
+        ),
+    ] = None,
     runtime: options.RuntimeOption = None,
     calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
@@ -71,22 +88,32 @@ def bench(
         str | None,
         Option("--csv", metavar="FILE", help="Write a row for each run; '-' is standard output."),
     ] = None,
+    analysis_csv: Annotated[
+        str | None,
+        Option(
+            "--analysis-csv", metavar="FILE", help="Write a row for each figure of the analysis."
+        ),
+    ] = None,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
     from enclavelab.bench import planned, run_plan, select
+    from enclavelab.bench.papers import find_paper
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
     from enclavelab.measuring.repeats import DEFAULT_BACKENDS
     from enclavelab.platforms import SettingOptions
-    from enclavelab.report.csv import write_csv
+    from enclavelab.report.csv import write_analysis_csv, write_csv
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
     from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
     from enclavelab.results import write_result
 
-    _check_outputs(json, csv, names or [], "--list" if list_ else "--dry-run" if dry_run else None)
+    tables = {"--csv": csv, "--analysis-csv": analysis_csv}
+    idle = "--list" if list_ else "--dry-run" if dry_run else None
+    _check_outputs(json, tables, names or [], idle)
     if list_:
-        show(list_screen(select(names or ())))
+        chosen = find_paper(paper).choices(names or (), (), ()) if paper else []
+        show(list_screen([each.workload for each in chosen] or select(names or ())))
         return
     target_cpus, load_cpus = options.pinned(pin)
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
@@ -104,6 +131,7 @@ def bench(
         seed=seed,
         launch=Launch(target_cpus=target_cpus, load_cpus=load_cpus, output="capture"),
         ssbd=ssbd,
+        paper=paper,
     ) as plan:
         if dry_run:
             show(plan_screen(plan))
@@ -114,22 +142,31 @@ def bench(
         write_result(result, json)
     if csv is not None:
         write_csv(result, csv)
-    if "-" not in (json, csv):
+    if analysis_csv is not None:
+        write_analysis_csv(result, analysis_csv)
+    if "-" not in (json, csv, analysis_csv):
         show(bench_screen(result, details))
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()
 
 
-def _check_outputs(json: str | None, csv: str | None, names: list[str], idle: str | None) -> None:
+def _check_outputs(
+    json: str | None, tables: dict[str, str | None], names: list[str], idle: str | None
+) -> None:
     from enclavelab.core.files import check_writable
 
-    if idle and (json or csv):
-        raise BadInput(f"{idle} measures nothing to write.", "Leave out --json and --csv.")
-    if json and csv and os.path.realpath(json) == os.path.realpath(csv):
-        raise BadInput(f"--json and --csv both write to {csv}.", "Give each a file of its own.")
+    given = {flag: path for flag, path in {"--json": json, **tables}.items() if path is not None}
+    if idle and given:
+        raise BadInput(f"{idle} measures nothing to write.", f"Leave out {' and '.join(given)}.")
+    for one, other in combinations(given, 2):
+        if os.path.realpath(given[one]) == os.path.realpath(given[other]):
+            raise BadInput(
+                f"{one} and {other} both write to {given[other]}.", "Give each a file of its own."
+            )
     sources.check_json(json, *names, what="job file")
-    if csv is not None and csv != "-":
-        if os.path.realpath(csv) in map(os.path.realpath, names):
-            raise BadInput(f"--csv would overwrite the job file {csv}.", "Name another file.")
-        check_writable(csv)
+    for flag, path in tables.items():
+        if path is not None and path != "-":
+            if os.path.realpath(path) in map(os.path.realpath, names):
+                raise BadInput(f"{flag} would overwrite the job file {path}.", "Name another file.")
+            check_writable(path)

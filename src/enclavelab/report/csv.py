@@ -3,20 +3,36 @@
 import csv
 import io
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from enclavelab.core.files import write_text
 from enclavelab.measuring.entries import figures
 from enclavelab.results import Measurement
+from enclavelab.results.analysis import Analysis
 from enclavelab.results.measurement import Entry
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_ANALYSIS_COLUMNS = (
+    *("table", "case", "on", "basis", "figure", "value", "until_seconds"),
+    *("published", "published_basis", "unit", "note"),
+)
 _Row = dict[str, str | float | None]
 
 
 def write_csv(measurement: Measurement, destination: Path | str) -> None:
     """Write to a file, whole or not at all. The text '-' is standard output."""
-    text = csv_text(measurement)
+    _write(csv_text(measurement), destination)
+
+
+def write_analysis_csv(measurement: Measurement, destination: Path | str) -> None:
+    """As `write_csv`, with a row for each figure of the analysis and of a paper."""
+    blank: _Row = dict.fromkeys(_ANALYSIS_COLUMNS)
+    rows = [blank | row for row in _analysis_rows(measurement)]
+    _write(_table(list(blank), rows), destination)
+
+
+def _write(text: str, destination: Path | str) -> None:
     if destination == "-":
         sys.stdout.write(text)
     else:
@@ -35,7 +51,49 @@ def csv_text(measurement: Measurement) -> str:
             for sample in entry.samples
         ]
         rows += [{**shared, "order": run.order, "failure": run.cause} for run in entry.failures]
-    columns = list(dict.fromkeys(name for row in rows for name in row))
+    return _table(list(dict.fromkeys(name for row in rows for name in row)), rows)
+
+
+def _analysis_rows(measurement: Measurement) -> Iterator[_Row]:
+    analysis = measurement.analysis or Analysis()
+    row: _Row
+    for each in analysis.overheads:
+        row = {"table": "overhead", "on": each.on, "basis": each.basis}
+        values = {"run_time": each.run_time, **each.counters, "evictions": each.evictions}
+        values["eviction_ratio"] = each.eviction_ratio
+        values |= {f"run_time.{name}": value for name, value in each.workloads.items()}
+        yield from _each(row | {"case": f"{each.contrast}, {each.size}"}, values)
+    for fit in analysis.explanations:
+        row = {"table": "regression", "on": fit.on, "basis": fit.basis, "note": " ".join(fit.notes)}
+        values = {" + ".join(factor.counters): factor.coefficient for factor in fit.factors}
+        values |= {"samples": fit.samples, "r_squared": fit.r_squared}
+        yield from _each(row | {"case": f"{fit.workload} {fit.form}"}, values)
+    for course in analysis.paging:
+        row = {"table": "paging", "basis": course.basis, "case": course.name}
+        for name, steps in course.pages.items():
+            for number, pages in enumerate(steps, 1):
+                seconds = course.seconds * number / len(steps)
+                yield row | {"figure": name, "value": pages, "until_seconds": seconds}
+    for sweep in analysis.crossovers:
+        case = " ".join([sweep.workload, sweep.form, *map("=".join, sweep.point.items())])
+        row = {"table": "crossover", "on": sweep.on, "basis": sweep.basis, "case": case}
+        row["note"] = sweep.note
+        yield from _each(row, sweep.tie.model_dump()) if sweep.tie else [row]
+    for figure in measurement.paper.figures if measurement.paper else ():
+        shared = figure.model_dump(include=set(_ANALYSIS_COLUMNS))
+        yield shared | {
+            "table": "paper",
+            "case": figure.label,
+            "figure": figure.id,
+            "value": figure.ours,
+        }
+
+
+def _each(row: _Row, values: dict[str, float | None]) -> list[_Row]:
+    return [row | {"figure": name, "value": n} for name, n in values.items() if n is not None]
+
+
+def _table(columns: list[str], rows: list[_Row]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))

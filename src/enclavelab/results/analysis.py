@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from enclavelab.results.crossover import Crossover
 from enclavelab.results.document import Basis, Part
 
 Contrast = Literal["ported over vanilla", "LibOS over vanilla", "LibOS over ported"]
@@ -63,6 +64,7 @@ class Analysis(Part):
     overheads: list[Overhead] = Field(default_factory=list)
     explanations: list[Explanation] = Field(default_factory=list)
     paging: list[PagingCourse] = Field(default_factory=list)
+    crossovers: list[Crossover] = Field(default_factory=list)
 
 
 class PaperFigure(Part):

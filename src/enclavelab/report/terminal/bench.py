@@ -13,6 +13,7 @@ from enclavelab.core.units import (
     format_times,
 )
 from enclavelab.platforms import Settings
+from enclavelab.report.terminal.bench_analysis import analysis_screen
 from enclavelab.report.terminal.measurement import median_cell, notes
 from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable
 from enclavelab.results import Measurement
@@ -49,6 +50,7 @@ def bench_screen(measurement: Measurement, details: bool = False) -> list[Text]:
     lines = [*headline(measurement.settings, len(tables), runs, measurement.quick)]
     for name, rows in tables:
         lines += [Text(), *_table(name or "", rows, details or len(tables) == 1)]
+    lines += analysis_screen(measurement, details)
     lines += [Text(), *_startups(entries), *notes(measurement, swept=True)]
     lines += skipped_lines(measurement.skipped)
     if measurement.resumed:
