@@ -119,4 +119,5 @@ def _value(figure: PaperFigure, value: float) -> str:
         return format_times(value)
     if value >= 1000:
         return f"{value / 1e6:.3g} M" if value >= 1e6 else format_rate(value)
-    return f"{value:.3g}" + {"%": "%", "us": " µs", "MB": " MB"}.get(figure.unit, "")
+    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return number + {"%": "%", "us": " µs", "MB": " MB"}.get(figure.unit, "")
