@@ -10,7 +10,16 @@ from dataclasses import replace
 import pytest
 
 from enclavelab.backends import open_backend
-from enclavelab.bench import Case, Workload, bench, planned, read_figures, select, workloads
+from enclavelab.bench import (
+    Case,
+    Workload,
+    bench,
+    planned,
+    read_figures,
+    run_plan,
+    select,
+    workloads,
+)
 from enclavelab.bench.selection import choose_forms
 from enclavelab.bench.sizes import footprint
 from enclavelab.cli.app import run
@@ -214,3 +223,13 @@ def test_resumed_samples_keep_their_basis(bases, basis):
     }
     result = measure_variants([variant], runs=2, warmup=0, finished=finished)
     assert result.results[0].basis == basis
+
+
+def test_samples_outlive_a_result_that_cannot_be_saved():
+    def full_disk(_):
+        raise OSError("no space")
+
+    with planned(["gauge/empty"], on=["native"], quick=True) as plan:
+        with pytest.raises(OSError, match="no space"):
+            run_plan(plan, save=full_disk)
+        assert run_plan(plan).resumed == 1

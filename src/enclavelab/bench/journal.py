@@ -99,7 +99,7 @@ def _fingerprint(plan: Plan) -> str:
 def _programs(plan: Plan) -> set[str]:
     names = {name for stage in plan.stages for name in stage.workload.programs}
     found = filter(None, map(installed, names))
-    return {os.fspath(path) for path in (workloads_path(), interposer_path(), *found)}
+    return {str(workloads_path()), str(interposer_path()), *found}
 
 
 def _describe(stage: Stage, step: Step) -> list[object]:

@@ -1,7 +1,7 @@
 """Running the suite."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -115,8 +115,14 @@ def planned(
         yield plan
 
 
-def run_plan(plan: Plan, *, fresh: bool = False, progress: Progress = no_progress) -> Measurement:
-    """Carry out a plan, or what is left of it."""
+def run_plan(
+    plan: Plan,
+    *,
+    fresh: bool = False,
+    progress: Progress = no_progress,
+    save: Callable[[Measurement], None] = lambda _: None,
+) -> Measurement:
+    """Carry out a plan, or what is left of it. Its journal is kept until `save` has returned."""
     entries: list[Entry] = []
     with open_journal(plan, fresh) as journal:
         try:
@@ -136,10 +142,12 @@ def run_plan(plan: Plan, *, fresh: bool = False, progress: Progress = no_progres
             skipped=plan.skipped,
             resumed=len(journal.earlier),
         )
+        beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
+        result = result.model_copy(update={"analysis": analyze(result), "paper": beside})
+        save(result)
         if not interrupted:
             journal.remove()
-    beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
-    return result.model_copy(update={"analysis": analyze(result), "paper": beside})
+    return result
 
 
 def _measure(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Entry]:

@@ -106,7 +106,7 @@ def bench(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
     from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
-    from enclavelab.results import write_result
+    from enclavelab.results import Measurement, write_result
 
     tables = {"--csv": csv, "--analysis-csv": analysis_csv}
     idle = "--list" if list_ else "--dry-run" if dry_run else None
@@ -115,6 +115,16 @@ def bench(
         chosen = find_paper(paper).choices(names or (), (), ()) if paper else []
         show(list_screen([each.workload for each in chosen] or select(names or ())))
         return
+
+    def save(result: Measurement) -> None:
+        progress(None)
+        if json is not None:
+            write_result(result, json)
+        if csv is not None:
+            write_csv(result, csv)
+        if analysis_csv is not None:
+            write_analysis_csv(result, analysis_csv)
+
     target_cpus, load_cpus = options.pinned(pin)
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -137,13 +147,7 @@ def bench(
             show(plan_screen(plan))
             return
         with progress_display() as progress:
-            result = run_plan(plan, fresh=fresh, progress=progress)
-    if json is not None:
-        write_result(result, json)
-    if csv is not None:
-        write_csv(result, csv)
-    if analysis_csv is not None:
-        write_analysis_csv(result, analysis_csv)
+            result = run_plan(plan, fresh=fresh, progress=progress, save=save)
     if "-" not in (json, csv, analysis_csv):
         show(bench_screen(result, details))
     if result.interrupted:
