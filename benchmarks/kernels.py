@@ -74,7 +74,7 @@ def cipher(folder: Path, size: int) -> Pair:
 
 def copy(program: Path, size: int, threads: int) -> Pair:
     """Seconds for a byte, in the best of several short runs, which other work has not cut into."""
-    iterations = max(2, 32 * MIB // size)
+    iterations = 256 * MIB // size  # long enough that waking the threads does not count
     arguments = {"bytes": size, "threads": threads, "iterations": iterations}
     return (
         lambda: 1 / max(kernel("parallel/copy", **arguments)["bytes_per_second"] for _ in TRIES),
