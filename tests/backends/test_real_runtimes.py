@@ -82,6 +82,13 @@ def test_a_job_is_recorded_again_once_its_input_changes(folder, monkeypatch):
     assert len({first, second, recording()}) == 3
 
 
+def test_a_recording_does_not_depend_on_a_folder_that_the_job_only_starts_in(folder):
+    job = command(["true"])
+    first = rehearse(job, Launch(), no_progress).path
+    (folder / "unrelated").touch()
+    assert rehearse(job, Launch(), no_progress).path == first
+
+
 def test_recording_is_an_ordinary_run_whose_output_stays(folder):
     (folder / "input").write_text("data")
     rehearse(command(["sh", "-c", "cat input > output; rm input"]), Launch(), no_progress)

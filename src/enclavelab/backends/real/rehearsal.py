@@ -24,7 +24,9 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         used = [
             use.path
             for use in profile.files
-            if os.path.isabs(use.path) and not (use.directory or is_kernel_path(use.path))
+            if os.path.isabs(use.path) and not is_kernel_path(use.path)
+            # A working directory is listed too, and is not marked as a directory.
+            if not os.path.isdir(use.path)
             if use.bytes_read or not use.written
         ]
         stdin = job.stdin()
