@@ -99,6 +99,12 @@ for _ in range(5):
     assert recorded(sys.executable, "-S", "-c", script).sizing.peak_threads == 6
 
 
+def test_a_thread_stays_in_its_process_if_its_maker_does_nothing_more(recorded, program):
+    for _ in range(5):
+        profile = recorded(program("heir"))
+        assert [process.peak_threads for process in profile.processes] == [2]
+
+
 def test_peak_threads(recorded, program):
     profile = recorded(program("known"), "threads", 12)
     assert (profile.sizing.peak_threads, profile.threads) == (13, 25)

@@ -138,7 +138,13 @@ impl Recording {
                 marks.last().copied(),
             ];
             let until = others.into_iter().flatten().min().unwrap_or(u64::MAX);
-            match builder.run(&mut thread, until, &mut now)? {
+            let next_step = builder.run(&mut thread, until, &mut now)?.or_else(|| {
+                // Its process must outlast the start of a thread that it has made.
+                let unborn = builder.only_heir(&thread)?;
+                let (_, stream) = unstarted.iter().rfind(|(number, _)| *number == unborn)?;
+                Some(stream.start + 1)
+            });
+            match next_step {
                 Some(time) => {
                     next.push(Reverse((time, thread.number)));
                     running.insert(thread.number, thread);
@@ -237,6 +243,16 @@ impl<'a, W: Write> Builder<'a, W> {
             carried: Carried::default(),
             exited: false,
         })
+    }
+
+    /// The stream of a thread that is still to start, in a process that has only `thread` left.
+    fn only_heir(&mut self, thread: &Thread) -> Option<u32> {
+        if self.processes.get(thread.process).threads > 1 {
+            return None;
+        }
+        let is_heir = |birth: &Birth| matches!(birth, Birth::Thread { process, .. } if *process == thread.process);
+        let heirs = self.births.iter().filter(|(_, birth)| is_heir(birth));
+        heirs.map(|(&stream, _)| stream).min()
     }
 
     fn end_thread(&mut self, mut thread: Thread, time: u64) -> Result<(), Error> {
