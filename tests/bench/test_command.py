@@ -13,12 +13,12 @@ from enclavelab.backends import open_backend
 from enclavelab.bench import (
     Case,
     Workload,
+    all_workloads,
     bench,
     planned,
     read_figures,
     run_plan,
     select,
-    workloads,
 )
 from enclavelab.bench.selection import choose_forms
 from enclavelab.bench.sizes import footprint
@@ -52,7 +52,7 @@ def job_file(path, script):
 
 
 def add_workload(monkeypatch, name, *cases, **fields):
-    monkeypatch.setitem(workloads(), name, Workload(name, "nothing", lambda _: cases, **fields))
+    monkeypatch.setitem(all_workloads(), name, Workload(name, "nothing", lambda _: cases, **fields))
 
 
 def trivial(**fields):
@@ -67,7 +67,7 @@ def test_sizes_straddle_any_epc(epc):
 
 
 def test_names_groups_and_globs_choose_each_workload_once():
-    gauge = [name for name in workloads() if name.startswith("gauge/")]
+    gauge = [name for name in all_workloads() if name.startswith("gauge/")]
     assert [each.name for each in select(["gauge", "gauge/e*", "gauge/"])] == gauge
     assert [each.name for each in select(["*/empty"])] == ["gauge/empty"]
 
@@ -106,7 +106,7 @@ def test_quick_plans_every_form_of_every_workload_on_both_backends():
     skipped = {each.workload for each in plan.skipped}
     assert {(v.labels["workload"], v.labels["form"], v.backend.name) for v in variants} == {
         (name, form, on)
-        for name, workload in workloads().items()
+        for name, workload in all_workloads().items()
         for form in workload.forms
         for on in ("native", "emulator")
         if name not in skipped

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 import pytest
 
-from enclavelab.bench import ALL_FORMS, Request, bench, kernel_command, workloads
+from enclavelab.bench import ALL_FORMS, Request, all_workloads, bench, kernel_command
 from enclavelab.core.units import GIB, MIB
 from enclavelab.platforms import SettingOptions
 from support import need
@@ -106,7 +106,7 @@ def test_an_encrypted_file_takes_an_ocall_for_each_node():
 )
 def test_the_papers_sizes_ignore_the_epc(tmp_path, name, words):
     for level, word in zip(("low", "medium", "high"), words, strict=True):
-        (case,) = workloads()[f"gauge/{name}"].cases(Request(f"paper-{level}", GIB, tmp_path))
+        (case,) = all_workloads()[f"gauge/{name}"].cases(Request(f"paper-{level}", GIB, tmp_path))
         assert word in case.job.target.command
 
 

@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 from emulation import emulate, quick
-from enclavelab.bench import SIZES, Case, Form, Request, kernel_command, workloads
+from enclavelab.bench import SIZES, Case, Form, Request, all_workloads, kernel_command
 from enclavelab.bench.workloads.gauge._process import data_bytes
 from enclavelab.core.units import MIB
 from support import need
 
 NAMES = [f"gauge/{name}" for name in ("btree", "hashjoin", "bfs", "pagerank", "xsbench")]
-FORMS = [(name, form) for name in NAMES for form in workloads()[name].forms]
+FORMS = [(name, form) for name in NAMES for form in all_workloads()[name].forms]
 
 
 def case_of(name: str, size: str, epc_bytes: int, form: Form = "whole", seed: int = 0) -> Case:
-    (case,) = workloads()[name].cases(Request(size, epc_bytes, Path(), form, True, seed=seed))
+    (case,) = all_workloads()[name].cases(Request(size, epc_bytes, Path(), form, True, seed=seed))
     return case
 
 

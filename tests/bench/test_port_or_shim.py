@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from enclavelab.bench import Request, bench, kernel_command, workloads
+from enclavelab.bench import Request, all_workloads, bench, kernel_command
 from enclavelab.core.units import MIB
 
 FORMS = ("whole", "ported")
@@ -90,7 +90,7 @@ def test_bad_arguments_are_refused(name, arguments, cause):
 
 @pytest.mark.parametrize("name", ["port/read", "port/split", "port/combined", "lmbench/bcopy"])
 def test_the_points_of_a_sweep_differ(name, tmp_path):
-    cases = list(workloads()[name].cases(Request("", 92 * MIB, tmp_path)))
+    cases = list(all_workloads()[name].cases(Request("", 92 * MIB, tmp_path)))
     assert len({tuple(case.point.items()) for case in cases}) == len(cases) > 1
 
 

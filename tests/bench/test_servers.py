@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from enclavelab.backends import open_backend
-from enclavelab.bench import Request, installed, workloads
+from enclavelab.bench import Request, all_workloads, installed
 from enclavelab.bench.servers import PROGRAMS, Traffic, server_job
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import MIB
@@ -24,7 +24,7 @@ def require(*programs):
 
 
 def cases(name, folder, size="", epc=16 * MIB, quick=True):
-    workload = workloads()[name]
+    workload = all_workloads()[name]
     require(*workload.programs)
     return list(workload.cases(Request(size, epc, folder, quick=quick)))
 

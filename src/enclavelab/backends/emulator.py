@@ -92,7 +92,7 @@ class Emulator(Backend):
 
 
 class _Run:
-    def __init__(self, emulation: _native.Emulation, ported: bool) -> None:
+    def __init__(self, emulation: _native.Emulation, ported: bool = False) -> None:
         self.emulation = emulation
         self._ported = ported
         self._misses_charged = 0

@@ -1,7 +1,7 @@
 """The benchmark suite. A file workloads/GROUP/NAME.py that defines `WORKLOAD` adds to it."""
 
 from enclavelab.bench.kernels import kernel_case, kernel_command, kernel_job, read_figures
-from enclavelab.bench.registry import installed, workloads
+from enclavelab.bench.registry import all_workloads, installed
 from enclavelab.bench.running import bench, planned, run_plan
 from enclavelab.bench.selection import select
 from enclavelab.bench.sizes import ALL_SIZES, SIZES
@@ -16,6 +16,7 @@ __all__ = [
     "Request",
     "Unavailable",
     "Workload",
+    "all_workloads",
     "bench",
     "installed",
     "kernel_case",
@@ -25,5 +26,4 @@ __all__ = [
     "read_figures",
     "run_plan",
     "select",
-    "workloads",
 ]

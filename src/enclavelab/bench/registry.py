@@ -13,7 +13,7 @@ _SERVER_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin")
 
 
 @cache
-def workloads() -> dict[str, Workload]:
+def all_workloads() -> dict[str, Workload]:
     """Each `WORKLOAD`, and each of `WORKLOADS`, in the files workloads/GROUP/NAME.py."""
     found: list[Workload] = []
     for path in (Path(__file__).parent / "workloads").glob("*/[a-z]*.py"):

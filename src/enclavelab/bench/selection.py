@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from enclavelab.bench.registry import workloads
+from enclavelab.bench.registry import all_workloads
 from enclavelab.bench.sizes import ALL_SIZES
 from enclavelab.bench.workload import ALL_FORMS, Case, Form, Request, Unavailable, Workload
 from enclavelab.core.errors import BadInput, nearest, suggest
@@ -56,7 +56,7 @@ def _matching(name: str) -> list[Workload]:
     patterns = (name, f"{name.rstrip('/')}/*")
     return [
         each
-        for each in workloads().values()
+        for each in all_workloads().values()
         if any(fnmatchcase(each.name, pattern) for pattern in patterns)
     ]
 
@@ -72,7 +72,7 @@ def _job_files(name: str) -> list[Path]:
 
 
 def _nearest(name: str) -> str:
-    known = list(workloads())
+    known = list(all_workloads())
     groups = [each.partition("/")[0] for each in known]
     short = nearest(name, [*groups, *(each.partition("/")[2] for each in known)])
     if "/" in name or not short:
