@@ -22,6 +22,7 @@ from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms import Settings, resolve_settings, specs
 from enclavelab.predict import predict
 from enclavelab.predict.workers import Workers, finish, working
@@ -43,7 +44,7 @@ def advise(
     ssbd: bool = False,
     keep_profile: Path | str | None = None,
     output: Literal["inherit", "stderr", "capture"] = "inherit",
-    progress: Callable[..., None] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Advice:
     """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
 

@@ -1,12 +1,11 @@
 """Finding a backend by its name."""
 
-import pkgutil
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from enclavelab.backends.interface import Backend, Options
+from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Launch
 from enclavelab.jobs.fields import Value
@@ -50,10 +49,5 @@ def open_backend(
 
 @cache
 def _backends() -> dict[str, type[Backend]]:
-    files = pkgutil.iter_modules([str(Path(__file__).parent)])
-    modules = {file.name: import_module(f"{__package__}.{file.name}") for file in files}
-    return {
-        name.replace("_", "-"): module.BACKEND
-        for name, module in modules.items()
-        if hasattr(module, "BACKEND")
-    }
+    modules = modules_with("enclavelab.backends", "BACKEND")
+    return {name: module.BACKEND for name, module in modules.items()}

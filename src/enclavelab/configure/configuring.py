@@ -1,19 +1,19 @@
 """From profiles, or a job, to a runtime's files on disk."""
 
-import pkgutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
 from enclavelab.configure.request import Draft, Request
 from enclavelab.configure.writing import check_directory, check_free, write_files
+from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
@@ -35,7 +35,7 @@ def configure(
     insecure: Iterable[str] = (),
     on: str | None = None,
     output: Output = "inherit",
-    progress: Callable[..., None] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Configuration:
     """Write the files that `runtime` needs into `directory`, sized for the machine of `settings`.
 
@@ -73,7 +73,7 @@ def profiles_of(
     sources: Source | Sequence[Source],
     *,
     output: Output = "inherit",
-    progress: Callable[..., None] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> Iterator[list[Profile]]:
     """Each profile opened, and each job recorded into a file that lasts as long as the block."""
     with ExitStack() as stack:
@@ -104,10 +104,4 @@ def runtime_names() -> list[str]:
 @cache
 def _writers() -> dict[str, ModuleType]:
     """Each has `draft`, from a `Request` to a `Draft`, and the name of its `MAIN_FILE`."""
-    files = pkgutil.iter_modules([str(Path(__file__).parent)])
-    modules = {file.name: import_module(f"{__package__}.{file.name}") for file in files}
-    return {
-        name.replace("_", "-"): module
-        for name, module in modules.items()
-        if callable(getattr(module, "draft", None))
-    }
+    return modules_with("enclavelab.configure", "draft")

@@ -158,3 +158,8 @@ def _copy(file: BinaryIO, path: Path) -> None:
     file.seek(0)
     with path.open("ab") as destination:
         shutil.copyfileobj(file, destination)
+
+
+def under(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it, going by their text alone."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")

@@ -1,13 +1,11 @@
 """Choosing how to read a load's output, and the checks that apply to every generator."""
 
-import pkgutil
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib import import_module
 from pathlib import PurePath
 
-import enclavelab.loads
+from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import JobFailed
 from enclavelab.loads.custom import Metric, with_custom
 from enclavelab.loads.generator import Arguments, Generator
@@ -18,11 +16,8 @@ _WRAPPERS = {"chrt", "env", "ionice", "java", "nice", "numactl", "stdbuf", "task
 
 @cache
 def generators() -> tuple[Generator, ...]:
-    modules = (
-        import_module(f"enclavelab.loads.{module.name}")
-        for module in pkgutil.iter_modules(enclavelab.loads.__path__)
-    )
-    return tuple(module.GENERATOR for module in modules if hasattr(module, "GENERATOR"))
+    modules = modules_with("enclavelab.loads", "GENERATOR")
+    return tuple(module.GENERATOR for module in modules.values())
 
 
 class LoadReader:

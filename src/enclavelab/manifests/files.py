@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from posixpath import join, normpath, relpath
 
+from enclavelab.core.files import under
 from enclavelab.manifests.configuration import Key, Unknown
 from enclavelab.manifests.gramine import Manifest
 from enclavelab.platforms import FileKind
@@ -110,7 +111,7 @@ class FileRules:
     def _inside(self, path: str) -> Iterator[str]:
         """The paths by which the program might reach a host's file."""
         yield path
-        if _is_under(path, self._cwd):
+        if under(path, self._cwd):
             yield normpath(join(self._start, relpath(path, self._cwd)))
         folder, name = os.path.split(path)
         spellings = dict.fromkeys([path, join(self._real(folder), name), self._real(path)])
@@ -118,12 +119,12 @@ class FileRules:
             for base in self._bases if mount.type != "tmpfs" else ():
                 source = normpath(join(base, mount.source))
                 for top in dict.fromkeys([source, self._real(source)]):
-                    below = (relpath(one, top) for one in spellings if _is_under(one, top))
+                    below = (relpath(one, top) for one in spellings if under(one, top))
                     yield from (normpath(join(mount.path, rest)) for rest in below)
 
     def _mount_of(self, path: str) -> _Mount | None:
         """A later mount hides an earlier one."""
-        return next((m for m in reversed(self._mounts) if _is_under(path, m.path)), None)
+        return next((m for m in reversed(self._mounts) if under(path, m.path)), None)
 
     def cover_inside(self, path: str) -> Cover | None:
         """As `cover`, for a path of the enclave's."""
@@ -148,7 +149,3 @@ def is_host_file(path: str) -> bool:
 def _normal(uri: str) -> str:
     path = normpath(uri.removeprefix("file:").replace("\0", ""))
     return path[1:] if path.startswith("//") else path
-
-
-def _is_under(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")

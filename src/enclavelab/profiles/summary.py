@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from enclavelab.core.files import under
 from enclavelab.core.working_set import WorkingSets
 from enclavelab.profiles.run import Part, Run
 
@@ -13,7 +14,7 @@ KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
 def is_kernel_path(path: str) -> bool:
-    return any(path == top or path.startswith(f"{top}/") for top in KERNEL_FOLDERS)
+    return any(under(path, top) for top in KERNEL_FOLDERS)
 
 
 class SyscallUse(Part):

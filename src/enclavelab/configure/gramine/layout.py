@@ -10,11 +10,11 @@ from enclavelab.configure.gramine.usage import (
     SHARED_MEMORY,
     Use,
     normal,
-    under,
     under_any,
 )
 from enclavelab.configure.request import Request
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import under
 from enclavelab.profiles.summary import is_kernel_path
 
 RESOLVER = "/etc/resolv.conf"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from enclavelab.core.files import under
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 
@@ -23,11 +24,6 @@ class Use:
 
     def merged(self, other: "Use") -> "Use":
         return Use(**{name: max(mine, vars(other)[name]) for name, mine in vars(self).items()})
-
-
-def under(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def under_any(path: str, folders: Iterable[str]) -> bool:

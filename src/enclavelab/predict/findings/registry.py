@@ -1,11 +1,9 @@
 """Discovering the findings, and putting them in order."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 
+from enclavelab.core.discovery import modules_with
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Finding, Gain
 
@@ -23,12 +21,8 @@ def finding_ids() -> list[str]:
 
 @cache
 def _finders() -> dict[str, Callable[[Context], Finding | None]]:
-    return {
-        name.replace("_", "-"): module.find
-        for _, name, _ in pkgutil.iter_modules([str(Path(__file__).parent)])
-        for module in [importlib.import_module(f"{__package__}.{name}")]
-        if hasattr(module, "find")
-    }
+    modules = modules_with("enclavelab.predict.findings", "find")
+    return {name: module.find for name, module in modules.items()}
 
 
 def _urgency(finding: Finding) -> tuple[bool, float, float, int]:
