@@ -1,0 +1,56 @@
+"""What a set of nodes provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, Self, TypeVar
+
+from enclavelab.jobs import Job, Launch
+
+T = TypeVar("T")
+
+
+class Site:
+    """The nodes that one task has for itself. This one is the machine that it runs on."""
+
+    def adapt(self, job: Job, launch: Launch) -> tuple[Job, Launch]:
+        """The job and its launch as they must be to run here."""
+        return job, launch
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    key: int
+    value: T
+    node: str
+    """The target node that ran it."""
+    seconds: float
+
+
+class Nodes(ABC, Generic[T]):
+    """Leaving its `with` block ends whatever still runs."""
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The target nodes that are alive."""
+
+    @abstractmethod
+    def idle(self) -> list[str]:
+        """The target nodes that could all start a task now."""
+
+    @abstractmethod
+    def submit(self, key: int, task: Callable[[Site], T], node: str | None = None) -> None:
+        """Run it on an idle node, on `node` while that lives. A dead node's task runs elsewhere."""
+
+    @abstractmethod
+    def wait(self, timeout: float | None = None) -> list[Done[T]]:
+        """The tasks that have ended, as soon as there is one. A task's exception is raised here."""
+
+    def close(self) -> None:
+        """End the tasks that still run."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

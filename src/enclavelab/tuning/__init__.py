@@ -1,0 +1,1 @@
+"""Searching for the best configuration of a job, or of any function."""

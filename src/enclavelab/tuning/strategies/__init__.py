@@ -1,0 +1,1 @@
+"""The search strategies. A file here that defines `STRATEGY` adds one."""

@@ -1,0 +1,80 @@
+"""What every strategy provides: it is asked for points, and told their scores."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from enclavelab.tuning.space import Point, Space
+
+Prior = Callable[[NDArray[np.int64]], NDArray[np.float64]]
+"""A quick guess at the score of each row of points, in any unit. NaN expects a failure."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    space: Space
+    start: Point
+    seed: int = 0
+    budget: int | None = None
+    """The trials that the search will run, if that is known."""
+    slots: int = 1
+    """How many trials may be in flight."""
+    prior: Prior | None = None
+    options: Mapping[str, float] = field(default_factory=dict)
+    """Some of the strategy's `OPTIONS`."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    number: int
+    point: Point
+
+
+@dataclass(frozen=True)
+class Told:
+    number: int
+    point: Point
+    score: float | None
+    """Higher is better. None is a trial that failed or broke a limit."""
+
+
+class Strategy(ABC):
+    """The search runs the start as trial 0 and tells its score before it asks for anything.
+
+    The same setup and the same calls in the same order give the same answers.
+    """
+
+    OPTIONS: ClassVar[Mapping[str, str]] = {}
+    """What each of its options means, by name."""
+    uses_prior: ClassVar[bool] = False
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.space = setup.space
+        self.random = np.random.default_rng(setup.seed)
+        self.finished: str | None = None
+        """Why it wants no more trials, once that is so."""
+
+    @abstractmethod
+    def ask(self, number: int) -> Point | None:
+        """An allowed point, or None if it has finished or waits for a trial in flight."""
+
+    @abstractmethod
+    def tell(self, trial: Told) -> None:
+        """Trials may be told in any order."""
+
+    @abstractmethod
+    def recommend(self) -> Point | None:
+        """The best of the points that scored. Calling it changes no later answer."""
+
+    def resume(self, history: Sequence[Asked | Told]) -> None:
+        """Catch up with an earlier search. Trials asked for and not told will be run again."""
+        for event in history:
+            if isinstance(event, Told):
+                self.tell(event)
+            else:
+                self.ask(event.number)
