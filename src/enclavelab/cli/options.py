@@ -1,6 +1,7 @@
 """Options that mean the same on every command that takes them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -161,6 +162,18 @@ PinOption = Annotated[
 SeedOption = Annotated[
     int,
     Option("--seed", metavar="N", min=0, help="For the order of the runs, and the bootstrap."),
+]
+ClusterOption = Annotated[
+    str | None,
+    Option("--cluster", metavar="ADDRESS", help="Run on the nodes of the scheduler at HOST:PORT."),
+]
+TlsOption = Annotated[
+    Path | None,
+    Option(
+        "--tls",
+        metavar="FOLDER",
+        help="The cluster's certificates, from 'enclavelab certificates'. Needed beyond loopback.",
+    ),
 ]
 
 
