@@ -1,0 +1,1 @@
+"""The model behind the `bayes` strategy: a Gaussian process over a grid of configurations."""

@@ -1,0 +1,166 @@
+"""Gaussian process regression with a product of one small kernel for each parameter.
+
+The kernel is  scale × Π (1 - share + share × Matérn(distance / length)).  A small share makes a
+parameter's effect nearly additive or absent, and a share near 1 lets it interact with the rest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+from scipy.linalg import lapack
+
+Floats = NDArray[np.float64]
+FIT_STEPS = 25
+P = dict(l=0.4, ls=0.6, w=0.0, ws=1.5, slack=0.1, slacks=1.5, ss=1.0, s=1.0)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    places: Floats
+    """A row for each point: from 0 to 1 in an ordered column, else the number of a choice."""
+    ordered: tuple[bool, ...]
+    trend: Floats
+    """A guess at each point's target. Its weight is learned, and may be negative."""
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, rows: NDArray[np.int64]) -> "Inputs":
+        return Inputs(self.places[rows], self.ordered, self.trend[rows])
+
+    @cached_property
+    def levels(self) -> list[tuple[Floats, NDArray[np.int64]]]:
+        """Each column's distinct values, and which each row has. A grid has few of them."""
+        return [np.unique(column, return_inverse=True) for column in self.places.T]
+
+
+@dataclass(frozen=True)
+class Data:
+    inputs: Inputs
+    targets: Floats
+    """With a spread of about 1."""
+    slack: Floats
+    """How loosely each target may be fitted, in a unit that is learned."""
+
+
+class Kernel:
+    """The hyperparameters, as logarithms and logits."""
+
+    def __init__(self, vector: Floats) -> None:
+        self.vector = vector
+        self.scale, self.noise, self.slack, self.trend = np.exp(vector[:4])
+        lengths, shares = vector[4:].reshape(2, -1)
+        self.lengths, self.shares = np.exp(lengths), special.expit(shares)
+
+    @staticmethod
+    def belief(columns: int) -> tuple[Floats, Floats]:
+        """The mean and deviation of the vector before any data. Of many parameters, few matter."""
+        share = P["w"] - np.log(max(columns / 6, 1)) * 1.5
+        mean = [*np.log([P["s"], 0.03, P["slack"], 0.3]), *[np.log(P["l"])] * columns, *[share] * columns]
+        deviation = [P["ss"], 2.0, P["slacks"], 2.0, *[P["ls"]] * columns, *[P["ws"]] * columns]
+        return np.array(mean), np.array(deviation)
+
+    def factor(self, column: int, ordered: bool, left: Floats, right: Floats) -> Floats:
+        share = self.shares[column]
+        return np.asarray(1 - share + share * self.matern(column, ordered, left, right)[0])
+
+    def matern(
+        self, column: int, ordered: bool, left: Floats, right: Floats
+    ) -> tuple[Floats, Floats]:
+        """Matérn 5/2, and its slope by the logarithm of the length."""
+        gap = np.abs(left[:, None] - right)
+        r = (gap if ordered else gap > 0) * (5**0.5 / self.lengths[column])
+        decay, third = np.exp(-r), r * r / 3
+        return (1 + r + third) * decay, third * (1 + r) * decay
+
+    def between(self, left: Inputs, right: Inputs) -> Floats:
+        product = np.full((len(left), len(right)), self.scale)
+        for column, (values, rows) in enumerate(left.levels):
+            others, columns = right.levels[column]
+            product *= self.factor(column, left.ordered[column], values, others)[:, columns][rows]
+        product += 1
+        if right.trend.any():
+            product += np.outer(self.trend * left.trend, right.trend)
+        return product
+
+    def variance(self, inputs: Inputs) -> Floats:
+        return np.asarray(self.scale + 1 + self.trend * inputs.trend**2)
+
+    def noises(self, data: Data) -> Floats:
+        return np.asarray(self.noise + self.slack * data.slack + 1e-6)
+
+
+def whitener(covariance: Floats) -> Floats:
+    """The inverse of the Cholesky factor."""
+    factor, _ = lapack.dpotrf(covariance, lower=True)
+    return np.asarray(lapack.dtrtri(factor, lower=True)[0])
+
+
+def surprise(vector: Floats, data: Data) -> tuple[float, Floats]:
+    """The negative log posterior of the hyperparameters, and its gradient."""
+    kernel, inputs = Kernel(vector), data.inputs
+    trend = kernel.trend * np.outer(inputs.trend, inputs.trend)
+    covariance = kernel.between(inputs, inputs)
+    white = whitener(covariance + np.diag(kernel.noises(data)))
+    precision = white.T @ white
+    weights = precision @ data.targets
+    pull = (precision - np.outer(weights, weights)) / 2
+    pulled = pull * (covariance - 1 - trend)
+    own = np.diag(pull)
+    by_length, by_share = [], []
+    for column, (values, rows) in enumerate(inputs.levels):
+        members = np.eye(len(values))[rows]
+        matern, slope = kernel.matern(column, inputs.ordered[column], values, values)
+        share = kernel.shares[column]
+        summed = members.T @ pulled @ members * share / (1 - share + share * matern)
+        by_length.append(np.vdot(summed, slope))
+        by_share.append(np.vdot(summed, matern - 1) * (1 - share))
+    overall = [
+        pulled.sum(),
+        kernel.noise * own.sum(),
+        kernel.slack * own @ data.slack,
+        np.vdot(pull, trend),
+    ]
+    mean, deviation = Kernel.belief(len(inputs.ordered))
+    away = (vector - mean) / deviation
+    value = weights @ data.targets / 2 - np.log(np.diag(white)).sum() + away @ away / 2
+    return float(value), np.array([*overall, *by_length, *by_share]) + away / deviation
+
+
+def fit(data: Data, earlier: Kernel | None) -> Kernel:
+    """The most probable hyperparameters, looked for near the earlier ones."""
+    mean, deviation = Kernel.belief(len(data.inputs.ordered))
+    found = optimize.minimize(
+        surprise,
+        mean if earlier is None else earlier.vector,
+        args=(data,),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(mean - 4 * deviation, mean + 4 * deviation),
+        options={"maxfun": FIT_STEPS, "ftol": 1e-4},
+    )
+    return Kernel(found.x)
+
+
+class Posterior:
+    def __init__(self, kernel: Kernel, inputs: Inputs, targets: Floats, noises: Floats) -> None:
+        self.kernel, self.inputs, self.targets, self.noises = kernel, inputs, targets, noises
+        self.white = whitener(kernel.between(inputs, inputs) + np.diag(noises))
+        self.weights = self.white.T @ (self.white @ targets)
+
+    @property
+    def fitted(self) -> Floats:
+        return self.targets - self.noises * self.weights
+
+    def mean(self, inputs: Inputs) -> Floats:
+        return self.kernel.between(inputs, self.inputs) @ self.weights
+
+    def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        """The mean and deviation of the true value at each point."""
+        cross = self.kernel.between(inputs, self.inputs)
+        explained = cross @ self.white.T
+        variance = self.kernel.variance(inputs) - np.einsum("ij,ij->i", explained, explained)
+        return cross @ self.weights, np.sqrt(np.maximum(variance, 1e-12))
