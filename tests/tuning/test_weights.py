@@ -42,7 +42,8 @@ def test_the_gradient_is_that_of_the_loss():
     ("function", "matter"),
     [
         (lambda c: 3 * c["b"] + c["d"], ["b", "d"]),
-        (lambda c: 20 * (c["kind"] == "y") + c["a"], ["kind", "a"]),
+        (lambda c: 20 * (c["kind"] == "y"), ["kind"]),
+        (lambda c: 20 * (c["a"] > 5) + c["b"], ["a", "b"]),
         (lambda c: -((c["c"] - 5) ** 2), ["c"]),
     ],
 )

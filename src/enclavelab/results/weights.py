@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.results.document import Part
 
 
@@ -21,9 +23,9 @@ class Weights(Part):
     """Those with a score."""
     left_out: int = 0
     """Trials that failed or broke a limit."""
-    parameters: list[Weight] = []
+    parameters: list[Weight] = Field(default_factory=list)
     """The heaviest first. Empty unless the outcome is `weighed`."""
-    unvaried: list[str] = []
+    unvaried: list[str] = Field(default_factory=list)
     """Parameters that had one value in every trial with a score, and so have no weight."""
     agree: bool | None = None
     """Both methods explain the scores, and by the same parameters."""
