@@ -1,0 +1,67 @@
+"""Independent runs of sequential annealing: one of them is SEQSA, and several are MIR."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from enclavelab.tuning.space import Point
+from enclavelab.tuning.strategies.annealing.annealer import Annealer, State, why_over
+from enclavelab.tuning.strategies.annealing.moves import move
+from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
+from enclavelab.tuning.strategies.interface import Setup
+
+
+@dataclass
+class Chain:
+    schedule: Schedule
+    state: State | None = None
+    """None until its own random start has been run."""
+    trial: int | None = None
+    """The one that it waits for."""
+
+
+class Chains(Annealer):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        count = self._count()
+        rules = read_rules(setup, count)
+        self.chains = [Chain(Schedule(rules, self.random)) for _ in range(count)]
+
+    @abstractmethod
+    def _count(self) -> int:
+        """How many chains there are."""
+
+    def _begin(self, state: State, steps: int) -> None:
+        self.chains[0].state = state
+        for chain in self.chains:
+            chain.trial = None
+            chain.schedule.steps = steps // len(self.chains)
+            chain.schedule.rejections = 0
+
+    def _propose(self, number: int) -> Point | None:
+        free = [each for each in self.chains if each.trial is None and not why_over(each.schedule)]
+        if not free:
+            return None
+        chain = min(free, key=lambda each: each.schedule.steps)
+        if chain.state is None:
+            point: Point | None = self.space.sample(self.random)
+        else:
+            point = move(self.space, chain.state.point, self.random)
+        if point is None:
+            self._stuck = True
+        else:
+            chain.trial = number
+        return point
+
+    def _judge(self, number: int, state: State) -> None:
+        chain = next(each for each in self.chains if each.trial == number)
+        chain.trial = None
+        held = chain.state.energy if chain.state else None
+        # A chain that has never scored walks on, so that it can leave a failing region.
+        if chain.schedule.step(held, state.energy) or held is None:
+            chain.state = state
+
+    def _why_over(self) -> str | None:
+        reasons = [why_over(chain.schedule) for chain in self.chains]
+        if not all(reasons):
+            return None
+        return reasons[0] if len(reasons) == 1 else f"all {len(reasons)} independent runs ended"

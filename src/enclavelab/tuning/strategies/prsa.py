@@ -1,0 +1,85 @@
+"""Parallel recombinative simulated annealing (SGXTuner, section 6.2, after Mahfoud and Goldberg).
+
+Each generation pairs the population at random. Two parents make two children by crossover and
+mutation, and each child takes its parent's place if the Boltzmann criterion lets it.
+"""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from enclavelab.tuning.space import Point
+from enclavelab.tuning.strategies.annealing.annealer import Annealer, State, why_over
+from enclavelab.tuning.strategies.annealing.moves import move
+from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
+from enclavelab.tuning.strategies.interface import Setup
+from enclavelab.tuning.strategies.options import whole
+
+_POPULATION = 12
+"""It keeps 1, 2, 3, 4, 6 or 12 nodes busy to the end of a generation."""
+
+
+class Recombinative(Annealer):
+    OPTIONS: ClassVar[Mapping[str, str]] = {
+        **Annealer.OPTIONS,
+        "population": "The states in a generation. By default 12 or more, to suit the nodes.",
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.schedule = Schedule(read_rules(setup), self.random)
+        self.population: list[State] = []
+        slots = max(setup.slots, 1)
+        self._size = whole(setup.options, "population", _POPULATION + -_POPULATION % slots, 2)
+        self._waiting: list[tuple[int, Point]] = []
+        """The states of this generation not yet asked for, each with the place that it is for."""
+        self._places: dict[int, int] = {}
+
+    def _begin(self, state: State, steps: int) -> None:
+        others = [State(self.space.sample(self.random), None) for _ in range(self._size - 1)]
+        self.population = [state, *others]
+        self._waiting = [(place, each.point) for place, each in enumerate(others, 1)]
+        self._places = {}
+        self.schedule.steps, self.schedule.rejections = steps, 0
+
+    def _propose(self, number: int) -> Point | None:
+        if why_over(self.schedule, len(self._asked)):
+            return None
+        if not self._waiting and not self._asked:
+            self._breed()
+        if not self._waiting:
+            return None
+        self._places[number], point = self._waiting.pop(0)
+        return point
+
+    def _breed(self) -> None:
+        """In an odd population, the one left over has a child by mutation alone."""
+        order = [int(place) for place in self.random.permutation(self._size)]
+        for first in range(0, self._size, 2):
+            places = order[first : first + 2]
+            parents = [self.population[place].point for place in places]
+            for place, crossed in zip(places, self._cross(parents[0], parents[-1]), strict=False):
+                if (child := move(self.space, crossed, self.random, most=1)) is None:
+                    self._stuck, self._waiting = True, []
+                    return
+                self._waiting.append((place, child))
+
+    def _cross(self, one: Point, other: Point) -> tuple[Point, Point]:
+        """At one cut. Each child starts as its own parent does, and is its copy if not allowed."""
+        cut = int(self.random.integers(1, max(len(one), 2)))
+        first, second = one[:cut] + other[cut:], other[:cut] + one[cut:]
+        return (
+            first if self.space.allows(first) else one,
+            second if self.space.allows(second) else other,
+        )
+
+    def _judge(self, number: int, state: State) -> None:
+        place = self._places.pop(number)
+        held = self.population[place].energy
+        if self.schedule.step(held, state.energy) or held is None:
+            self.population[place] = state
+
+    def _why_over(self) -> str | None:
+        return why_over(self.schedule)
+
+
+STRATEGY = Recombinative

@@ -1,0 +1,96 @@
+"""Simultaneous periodically interacting simulated annealing (SGXTuner, section 6.3).
+
+Workers empty a pool of the master's one-exchange neighbours, each annealing over those that it
+draws. The master then judges the best of their states, and fills the pool again. Line numbers
+are those of the paper's procedure.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from enclavelab.tuning.space import Point
+from enclavelab.tuning.strategies.annealing.annealer import Annealer, State, why_over
+from enclavelab.tuning.strategies.annealing.moves import move
+from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
+from enclavelab.tuning.strategies.interface import Setup
+from enclavelab.tuning.strategies.options import whole
+
+
+@dataclass
+class Worker:
+    state: State | None = None
+    trial: int | None = None
+    """The one that it waits for."""
+    draws: int = 0
+
+
+class Spisa(Annealer):
+    OPTIONS: ClassVar[Mapping[str, str]] = {
+        **Annealer.OPTIONS,
+        "workers": "The workers that share a pool. By default one for each node.",
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.schedule = Schedule(read_rules(setup), self.random)
+        self.master = State(setup.start, None)
+        self.workers: list[Worker] = []
+        self._pool: list[Point] = []
+        self._fixed_workers = whole(setup.options, "workers", 0, int("workers" in setup.options))
+
+    def _begin(self, state: State, steps: int) -> None:
+        self.master, self.workers, self._pool = state, [], []
+        self.schedule.steps, self.schedule.rejections = steps, 0
+
+    def _propose(self, number: int) -> Point | None:
+        # Line 4 looks at rej only between pools.
+        if why_over(self.schedule, len(self._asked), may_converge=not self.workers):
+            return None
+        if not self.workers:
+            self._fill_pool()
+        if not self._pool or (worker := self._free_worker()) is None:
+            return None
+        worker.trial = number
+        worker.draws += 1
+        return self._pool.pop()
+
+    def _fill_pool(self) -> None:
+        """Lines 5 and 6."""
+        pool = list(self.space.neighbours(self.master.point))
+        if not pool and (other := move(self.space, self.master.point, self.random)):
+            pool = [other]
+        self._stuck = not pool
+        self._pool = [pool[index] for index in self.random.permutation(len(pool))]
+        self.workers = [Worker() for _ in range(self._fixed_workers)]
+
+    def _free_worker(self) -> Worker | None:
+        """A trial asked for while all are busy means one more node, so nodes may come and go."""
+        free = [worker for worker in self.workers if worker.trial is None]
+        if not free and not self._fixed_workers:
+            free = [Worker()]
+            self.workers += free
+        return min(free, key=lambda worker: worker.draws, default=None)
+
+    def _judge(self, number: int, state: State) -> None:
+        """Lines 8 to 24."""
+        worker = next(each for each in self.workers if each.trial == number)
+        worker.trial = None
+        if self.schedule.step(worker.state.energy if worker.state else None, state.energy):
+            worker.state = state
+        if not self._pool and not self._asked:
+            self._synchronise(state)
+
+    def _synchronise(self, last: State) -> None:
+        """Lines 26 to 31. A master that has never scored walks on, to leave a failing region."""
+        states = [worker.state for worker in self.workers if worker.state]
+        offered = max(states, key=lambda state: state.energy or 0, default=last)
+        if self.master.energy is None or self.schedule.accepts(self.master.energy, offered.energy):
+            self.master = offered
+        self.workers = []
+
+    def _why_over(self) -> str | None:
+        return why_over(self.schedule, may_converge=not self.workers)
+
+
+STRATEGY = Spisa

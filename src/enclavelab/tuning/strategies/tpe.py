@@ -1,0 +1,128 @@
+"""Optuna's tree-structured Parzen estimator, on a study of its own in memory."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+import numpy as np
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState, create_trial
+
+from enclavelab.tuning.space import Dimension, Point
+from enclavelab.tuning.strategies.annealing.moves import move
+from enclavelab.tuning.strategies.interface import Asked, Setup, Strategy, Told
+from enclavelab.tuning.strategies.options import whole
+
+_TRIES = 3
+
+
+class Parzen(Strategy):
+    OPTIONS: ClassVar[Mapping[str, str]] = {
+        "initial": "The trials that are drawn at random before the estimator is used (10).",
+        "candidates": "The points that it draws and compares for each trial (24).",
+    }
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._initial = whole(setup.options, "initial", 10)
+        self._candidates = whole(setup.options, "candidates", 24)
+        self._distributions = {each.name: _distribution(each) for each in self.space.dimensions}
+        self._study = _quiet_study()
+        self._size = 0
+        self._running: dict[int, int] = {}
+        """The study's number for each trial in flight."""
+        self._best: tuple[float, Point] | None = None
+
+    def ask(self, number: int) -> Point | None:
+        # With a generator for each trial, a resume need not draw the earlier ones again.
+        random = np.random.default_rng([self.setup.seed, number])
+        self._study.sampler = optuna.samplers.TPESampler(
+            n_startup_trials=self._initial,
+            n_ei_candidates=self._candidates,
+            seed=int(random.integers(2**32)),
+            multivariate=True,
+            constant_liar=True,
+        )
+        for _ in range(_TRIES):
+            if self.space.allows(point := self._draw()):
+                break
+        else:
+            point = move(self.space, point, random) or self.space.sample(random)
+        self._open(number, point)
+        return point
+
+    def tell(self, trial: Told) -> None:
+        if trial.number not in self._running:
+            self._open(trial.number, trial.point)
+        ours = self._running.pop(trial.number)
+        if trial.score is None:
+            # The sampler ignores a failed trial, but counts a pruned one among the worst.
+            self._study.tell(ours, state=TrialState.PRUNED)
+            return
+        self._study.tell(ours, trial.score)
+        if self._best is None or trial.score > self._best[0]:
+            self._best = trial.score, trial.point
+
+    def recommend(self) -> Point | None:
+        return self._best[1] if self._best else None
+
+    def resume(self, history: Sequence[Asked | Told]) -> None:
+        for event in history:
+            if isinstance(event, Told):
+                self.tell(event)
+            else:
+                self._open(event.number, event.point)
+
+    def _draw(self) -> Point:
+        """The sampler's choice, which leaves no mark on its later ones."""
+        draft = self._study.ask(self._distributions)
+        self._study.tell(draft, state=TrialState.FAIL)
+        self._size += 1
+        return tuple(_index(each, draft.params[each.name]) for each in self.space.dimensions)
+
+    def _open(self, number: int, point: Point) -> None:
+        params = {
+            each.name: float(each.coordinates[index, 0]) if _by_logarithm(each) else index
+            for each, index in zip(self.space.dimensions, point, strict=True)
+        }
+        self._study.add_trial(
+            create_trial(state=TrialState.RUNNING, params=params, distributions=self._distributions)
+        )
+        self._running[number] = self._size
+        self._size += 1
+
+
+def _quiet_study() -> optuna.Study:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        return optuna.create_study(direction="maximize")
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _by_logarithm(dimension: Dimension) -> bool:
+    return dimension.ordered and dimension.log
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    """Over the positions of its values, or their coordinates if it has a log scale."""
+    if _by_logarithm(dimension):
+        return FloatDistribution(0, 1)
+    if dimension.ordered:
+        return IntDistribution(0, len(dimension.values) - 1)
+    return CategoricalDistribution(range(len(dimension.values)))
+
+
+def _index(dimension: Dimension, drawn: float) -> int:
+    if _by_logarithm(dimension):
+        return int(np.abs(dimension.coordinates[:, 0] - drawn).argmin())
+    return int(drawn)
+
+
+STRATEGY = Parzen
