@@ -1,19 +1,46 @@
 """The configurations that a search may try."""
 
+import itertools
 import math
+from bisect import insort
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs.fields import Value
 
 Config = dict[str, Value]
 Point = tuple[int, ...]
 """A configuration as the position of each of its values in its dimension."""
 Constraint = Callable[[Mapping[str, Value]], bool]
+
+_DRAWS = 100
+"""Random points tried before sampling turns to points that are known to be allowed."""
+_MOST_LISTED = 50_000
+"""A space up to this size is checked point by point."""
+_WALK_STEPS = 20
+"""For each dimension."""
+
+
+def identity(value: object) -> tuple[bool, object]:
+    """A key under which True differs from 1, and 1 equals 1.0."""
+    try:
+        hash(value)
+    except TypeError:
+        value = (type(value), repr(value))
+    return isinstance(value, bool), value
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def constraint_name(constraint: Constraint) -> str:
+    return str(getattr(constraint, "__name__", constraint))
 
 
 @dataclass(frozen=True)
@@ -24,6 +51,34 @@ class Dimension:
     ordered: bool
     """Whether neighbouring values are expected to behave alike."""
     log: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.values:
+            raise BadInput(f"Parameter '{self.name}' has no values.", "Give it at least one.")
+
+    @cached_property
+    def _positions(self) -> dict[tuple[bool, object], int]:
+        return {identity(value): index for index, value in enumerate(self.values)}
+
+    def index(self, value: Value) -> int:
+        if (index := self._positions.get(identity(value))) is None:
+            raise ValueError(f"{value!r} is not a value of {self.name}")
+        return index
+
+    def including(self, start: Value) -> "Dimension":
+        """A start that lies between two of its values joins them."""
+        if identity(start) in self._positions:
+            return self
+        cause = f"The start has {self.name} = {start!r}, which is"
+        low, high = self.values[0], self.values[-1]
+        if not (self.ordered and is_number(low)):
+            fix = suggest(repr(start), map(repr, self.values)).replace("''", "'")
+            raise BadInput(f"{cause} not one of its choices.", fix)
+        if not (is_number(start) and float(low) < float(start) < float(high)):
+            raise BadInput(f"{cause} outside its bounds.", f"Use a number from {low} to {high}.")
+        values = list(self.values)
+        insort(values, start, key=float)
+        return replace(self, values=tuple(values))
 
     @cached_property
     def coordinates(self) -> NDArray[np.float64]:
@@ -40,6 +95,35 @@ class Dimension:
 class Space:
     dimensions: tuple[Dimension, ...]
     constraints: tuple[Constraint, ...] = ()
+    known: Point | None = field(default=None, compare=False)
+    """An allowed point, from which others are found where the constraints are tight."""
+
+    def __post_init__(self) -> None:
+        if not self.dimensions:
+            raise BadInput(
+                "The space is empty: there is no parameter to tune.",
+                "Give a parameter a range or a list of choices.",
+            )
+
+    def including(self, start: Mapping[str, Value]) -> "Space":
+        """This space with `start` as one of its allowed points, or BadInput."""
+        names = [dimension.name for dimension in self.dimensions]
+        for name in start:
+            if name not in names:
+                cause = f"The start has '{name}', which is not a parameter."
+                raise BadInput(cause, suggest(str(name), names))
+        if missing := [name for name in names if name not in start]:
+            raise BadInput(f"The start has no value for {', '.join(missing)}.", "Give it one.")
+        space = Space(tuple(d.including(start[d.name]) for d in self.dimensions), self.constraints)
+        point = space.point(start)
+        if broken := space._broken(point):
+            space.sample(np.random.default_rng(0))  # That nothing meets them is the deeper cause.
+            values = ", ".join(f"{name} = {value!r}" for name, value in start.items())
+            raise BadInput(
+                f"The start ({values}) breaks {_named(broken)}.",
+                "Change the starting values or the constraint.",
+            )
+        return replace(space, known=point)
 
     @property
     def size(self) -> int:
@@ -50,7 +134,7 @@ class Space:
         return {d.name: d.values[i] for d, i in zip(self.dimensions, point, strict=True)}
 
     def point(self, config: Mapping[str, Value]) -> Point:
-        return tuple(d.values.index(config[d.name]) for d in self.dimensions)
+        return tuple(d.index(config[d.name]) for d in self.dimensions)
 
     def allows(self, point: Point) -> bool:
         if not self.constraints:
@@ -59,11 +143,68 @@ class Space:
         return all(constraint(config) for constraint in self.constraints)
 
     def sample(self, random: np.random.Generator) -> Point:
-        """One of the allowed points."""
-        while True:
-            point = tuple(int(random.integers(len(d.values))) for d in self.dimensions)
-            if self.allows(point):
+        """One of the allowed points: evenly, unless they are rare in a large space."""
+        for _ in range(_DRAWS):
+            if self.allows(point := self._any_point(random)):
                 return point
+        if self.listed is not None:
+            return self.listed[random.integers(len(self.listed))]
+        point = self._foothold
+        for _ in range(_WALK_STEPS * len(self.dimensions)):
+            if self.allows(other := self._moved(point, random)):
+                point = other
+        return point
+
+    @cached_property
+    def listed(self) -> list[Point] | None:
+        """Every allowed point, if the space is small enough to list."""
+        if self.size > _MOST_LISTED:
+            return None
+        points = list(itertools.product(*(range(len(d.values)) for d in self.dimensions)))
+        if allowed := list(filter(self.allows, points)):
+            return allowed
+        raise self._unmet("No configuration meets", points)
+
+    @cached_property
+    def _foothold(self) -> Point:
+        """An allowed point, sought by moves that break no more constraints than before."""
+        if self.known is not None:
+            return self.known
+        random = np.random.default_rng(0)
+        tried: list[Point] = []
+        while len(tried) < _MOST_LISTED:
+            point, fewest = self._any_point(random), len(self.constraints)
+            for _ in range(_WALK_STEPS * len(self.dimensions) * len(self.constraints)):
+                tried.append(other := self._moved(point, random))
+                if (broken := len(self._broken(other))) == 0:
+                    return other
+                if broken <= fewest:
+                    point, fewest = other, broken
+        raise self._unmet(f"None of {len(tried):,} configurations tried meets", tried)
+
+    def _any_point(self, random: np.random.Generator) -> Point:
+        return tuple(int(random.integers(len(d.values))) for d in self.dimensions)
+
+    def _moved(self, point: Point, random: np.random.Generator) -> Point:
+        """Some parameters are redrawn, or take a step together, as an equality needs."""
+        moved = list(point)
+        redraw = random.random() < 0.5
+        for axis in random.permutation(len(point))[: random.geometric(0.5)]:
+            count = len(self.dimensions[axis].values)
+            index = random.integers(count) if redraw else point[axis] + random.integers(-2, 3)
+            moved[axis] = int(index) % count
+        return tuple(moved)
+
+    def _broken(self, point: Point) -> list[Constraint]:
+        config = self.config(point)
+        return [constraint for constraint in self.constraints if not constraint(config)]
+
+    def _unmet(self, cause: str, points: Sequence[Point]) -> BadInput:
+        alone = [c for c in self.constraints if not any(c(self.config(p)) for p in points)]
+        return BadInput(
+            f"{cause} {_named(alone or self.constraints)}.",
+            "Loosen the constraints, or widen the parameters' bounds.",
+        )
 
     def neighbours(self, point: Point) -> Iterator[Point]:
         """The allowed points that differ from `point` in one parameter."""
@@ -83,3 +224,8 @@ class Space:
         """The dimension that each column of `encode` belongs to."""
         widths = [dimension.coordinates.shape[1] for dimension in self.dimensions]
         return np.repeat(np.arange(len(widths)), widths)
+
+
+def _named(constraints: Sequence[Constraint]) -> str:
+    names = " and ".join(f"'{constraint_name(constraint)}'" for constraint in constraints)
+    return f"the constraint{'s' * (len(constraints) > 1)} {names}"

@@ -37,3 +37,5 @@ class Trial:
     started: float
     """In seconds of searching, which leave out any pause before a resume."""
     seconds: float
+    reference: bool = False
+    """A repeat of the start that gauges its node's speed. The strategy is not told of it."""

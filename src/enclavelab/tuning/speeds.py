@@ -1,0 +1,68 @@
+"""Nodes of different speed, gauged by running the starting configuration on each of them."""
+
+import math
+from collections import Counter, defaultdict
+from statistics import fmean, variance
+
+_REFERENCE_AFTER = (0, 10, 30)
+"""A node runs the start again when it has run this many trials."""
+_ASSUMED_NOISE = 0.02
+"""Of one run, as a share of its value. It counts as one observation among the real repeats."""
+
+
+class Speeds:
+    """A node's speed is its score for the start over that of the node that ran trial 0.
+
+    This is a random-effects model of the scores' logarithms: as much of the difference between
+    nodes as the noise of their repeats explains is left out, so that equal nodes stay near 1.
+    """
+
+    def __init__(self) -> None:
+        self._trials: Counter[str] = Counter()
+        self._references: Counter[str] = Counter()
+        self._scores: defaultdict[str, list[float]] = defaultdict(list)
+        self._first: str | None = None
+        self.by_node: dict[str, float] = {}
+
+    @property
+    def nodes(self) -> set[str]:
+        return set(self._trials)
+
+    def due(self, node: str) -> bool:
+        """Whether the node's next trial should be a reference run."""
+        return self._references[node] < sum(self._trials[node] >= n for n in _REFERENCE_AFTER)
+
+    def add_trial(self, node: str) -> None:
+        self._trials[node] += 1
+
+    def add_reference(self, node: str, score: float | None, first: bool) -> None:
+        self._trials[node] += 1
+        self._references[node] += 1
+        if first:
+            self._first = node
+        if score:  # A score of 0 has no ratio to another.
+            self._scores[node].append(score)
+        self.by_node = self._estimate()
+
+    def corrected(self, score: float, node: str) -> float:
+        """A fast node raises a positive score, and brings a negative one nearer to 0."""
+        speed = self.by_node.get(node, 1.0)
+        return score / speed if score > 0 else score * speed
+
+    def _estimate(self) -> dict[str, float]:
+        signs = {math.copysign(1, s) for scores in self._scores.values() for s in scores}
+        if len(signs) != 1 or self._first is None:
+            return {}
+        [sign] = signs
+        logs = {n: [sign * math.log(abs(s)) for s in each] for n, each in self._scores.items()}
+        if len(logs) == 1:
+            return dict.fromkeys(logs, 1.0)
+        means = {node: fmean(each) for node, each in logs.items()}
+        squares = sum((x - means[node]) ** 2 for node, each in logs.items() for x in each)
+        noise = (_ASSUMED_NOISE**2 + squares) / (1 + sum(len(each) - 1 for each in logs.values()))
+        errors = {node: noise / len(each) for node, each in logs.items()}
+        spread = max(0.0, variance(means.values()) - fmean(errors.values()))
+        centre = fmean(means.values())
+        effects = {n: (means[n] - centre) * spread / (spread + errors[n]) for n in logs}
+        unit = effects.get(self._first, 0.0)
+        return {node: math.exp(effect - unit) for node, effect in effects.items()}

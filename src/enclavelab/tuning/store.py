@@ -1,0 +1,210 @@
+"""Keeping a search in an Optuna study, which Optuna's dashboard and samplers can read."""
+
+import hashlib
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from optuna import logging
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.exceptions import StorageInternalError
+from optuna.storages import RDBStorage
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState, create_trial
+from pydantic import TypeAdapter
+
+from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.tuning.constraints import Expression
+from enclavelab.tuning.database import open_database
+from enclavelab.tuning.journal import Begun, History, Journal
+from enclavelab.tuning.space import Dimension, Space, is_number
+from enclavelab.tuning.trials import Evaluation, Trial
+
+FORMAT = 1
+_HEADER = "enclavelab"
+_LONGEST_SHOWN = 40
+_EVALUATION = TypeAdapter(Evaluation)
+
+
+@contextmanager
+def open_store(
+    storage: str | os.PathLike[str], name: str, fingerprint: Mapping[str, Any]
+) -> Iterator["Store"]:
+    """The study `name` in a SQLite file or at a database's URL.
+
+    `fingerprint` is JSON of everything that would make earlier trials incomparable.
+    """
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(max(verbosity, logging.WARNING))
+    try:
+        with open_database(storage, name) as (database, place):
+            try:
+                yield Store(database, place, name, fingerprint)
+            except StorageInternalError as error:
+                cause = getattr(error.__cause__, "orig", error)
+                raise EnclavelabError(
+                    f"Cannot write to {place}: {cause}.", "Put that right, then resume."
+                ) from None
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+class Store(Journal):
+    def __init__(
+        self, database: RDBStorage, place: str, name: str, fingerprint: Mapping[str, Any]
+    ) -> None:
+        self._database, self._name, self._fingerprint = database, name, fingerprint
+        self._title = f"The study '{name}' in {place}"
+        self._ids: dict[int, int] = {}
+
+    def load(self, space: Space, maximize: bool, method: Mapping[str, Any]) -> History:
+        self._space, self._sign = space, 1 if maximize else -1
+        self._distributions = {d.name: _distribution(d) for d in space.dimensions}
+        direction = StudyDirection.MAXIMIZE if maximize else StudyDirection.MINIMIZE
+        search = {
+            "parameter": {d.name: _summary(d) for d in space.dimensions},
+            "order of parameters": [d.name for d in space.dimensions],
+            "constraints": [c.text for c in space.constraints if isinstance(c, Expression)],
+            "direction": direction.name.lower(),
+            **method,
+        }
+        header = _json({"format": FORMAT, "search": search, "fingerprint": self._fingerprint})
+        if (history := self._earlier(header)) is not None:
+            return history
+        self._study = self._database.create_new_study([direction], self._name)
+        self._database.set_study_user_attr(self._study, _HEADER, header)
+        return History()
+
+    def begin(self, trial: Begun) -> None:
+        params = {
+            d.name: kind.choices[index]
+            if isinstance(kind := self._distributions[d.name], CategoricalDistribution)
+            else d.values[index]
+            for d, index in zip(self._space.dimensions, trial.point, strict=True)
+        }
+        template = create_trial(
+            state=TrialState.RUNNING,
+            params=params,
+            distributions=self._distributions,
+            user_attrs={"begun": asdict(trial)},
+            system_attrs={"constraints": [0.0]},
+        )
+        template.datetime_start = datetime.now()
+        self._ids[trial.number] = self._database.create_new_trial(self._study, template)
+        if self._database.get_trial_number_from_id(self._ids[trial.number]) != trial.number:
+            raise BadInput(f"{self._title} is being written by another search.", "Run only one.")
+
+    def finish(self, trial: Trial, order: int) -> None:
+        """The trial has finished once its result is written: `load` does the rest if need be."""
+        result = {**asdict(trial), "order": order}
+        del result["config"], result["number"], result["reference"]
+        self._database.set_trial_user_attr(self._ids[trial.number], "result", _json(result))
+        self._close(trial)
+
+    def recommend(self, recommended: Mapping[int, int]) -> None:
+        self._database.set_study_user_attr(self._study, "recommended", list(recommended.items()))
+
+    def abandon(self) -> None:
+        self._database.set_study_user_attr(self._study, "abandoned", True)
+
+    def _close(self, trial: Trial) -> None:
+        key, value = self._ids[trial.number], trial.evaluation.value
+        if value is None:
+            self._database.set_trial_state_values(key, TrialState.FAIL)
+            return
+        if trial.score is None:  # Optuna's way to say that a trial broke a limit.
+            self._database.set_trial_system_attr(key, "constraints", [1.0])
+        value = value if trial.score is None else self._sign * trial.score
+        self._database.set_trial_state_values(key, TrialState.COMPLETE, [float(value)])
+
+    def _earlier(self, header: Mapping[str, Any]) -> History | None:
+        """None if there is no such study, or none worth keeping."""
+        try:
+            self._study = self._database.get_study_id_from_name(self._name)
+        except KeyError:
+            return None
+        attributes = self._database.get_study_user_attrs(self._study)
+        trials = self._database.get_all_trials(self._study, deepcopy=False)
+        old = attributes.get(_HEADER)
+        if old and old["format"] > FORMAT:
+            raise BadInput(f"{self._title} is from a newer enclavelab.", "Upgrade enclavelab.")
+        if any("begun" not in trial.user_attrs for trial in trials):
+            raise BadInput(
+                f"{self._title} has trials that enclavelab did not run.", "Give another storage."
+            )
+        if attributes.get("abandoned") or not any("result" in t.user_attrs for t in trials):
+            self._database.delete_study(self._study)
+            return None
+        changes = [c for part in ("fingerprint", "search") for c in _changes(old, header, part)]
+        if changes:
+            raise BadInput(
+                f"{self._title} was made with other settings: {'; '.join(changes)}.",
+                "Undo that to resume it, or give another storage to begin a new study.",
+            )
+        return self._history(trials, dict(attributes.get("recommended", ())))
+
+    def _history(self, trials: list[FrozenTrial], recommended: dict[int, int]) -> History:
+        begun, finished = [], {}
+        for stored in trials:
+            self._ids[stored.number] = stored._trial_id
+            entry = stored.user_attrs["begun"]
+            begun.append(Begun(**{**entry, "point": tuple(entry["point"])}))
+            if result := dict(stored.user_attrs.get("result", {})):
+                order = result.pop("order")
+                result["evaluation"] = _EVALUATION.validate_python(result["evaluation"])
+                config = self._space.config(begun[-1].point)
+                trial = Trial(stored.number, config, reference=entry["reference"], **result)
+                finished[order] = trial
+                if not stored.state.is_finished():
+                    self._close(trial)
+        return History(begun, [finished[order] for order in sorted(finished)], recommended)
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    values: list[Any] = list(dimension.values)
+    if not (dimension.ordered and all(map(is_number, values))):
+        simple = all(isinstance(value, str | int | float | None) for value in values)
+        distinct = simple and len(set(values)) == len(values)  # To Optuna, True is 1.
+        return CategoricalDistribution(values if distinct else list(map(repr, values)))
+    low, high = values[0], values[-1]
+    if not all(isinstance(value, int) for value in values) or high - low > 2**53:
+        return FloatDistribution(low, high, log=dimension.log)
+    step = 1 if dimension.log else math.gcd(*(value - low for value in values)) or 1
+    return IntDistribution(low, high, log=dimension.log, step=step)
+
+
+def _summary(dimension: Dimension) -> str:
+    values = dimension.values
+    text = ", ".join(map(repr, values))
+    if len(text) > _LONGEST_SHOWN:
+        digest = hashlib.sha256(text.encode()).hexdigest()[:8]
+        text = f"{len(values)} values, {values[0]!r} to {values[-1]!r}, #{digest}"
+    return f"[{text}]"
+
+
+def _json(value: Any) -> Any:
+    """As it will read back, with numpy's numbers and paths made plain."""
+    return json.loads(json.dumps(value, default=lambda v: getattr(v, "item", v.__str__)()))
+
+
+def _changes(old: Any, new: Any, key: str, path: str = "") -> Iterator[str]:
+    before, now = old.get(key), new.get(key)
+    if isinstance(before, dict) and isinstance(now, dict):
+        for inner in before | now:
+            yield from _changes(before, now, inner, f"{path} {inner}".strip())
+        return
+    texts = [json.dumps(value, sort_keys=True, ensure_ascii=False) for value in (before, now)]
+    if texts[0] != texts[1]:
+        was, is_now = ("not set" if text == "null" else text.strip('"') for text in texts)
+        brief = max(len(was), len(is_now)) <= _LONGEST_SHOWN
+        yield f"{path} was {was} and is {is_now}" if brief else f"{path} has changed"

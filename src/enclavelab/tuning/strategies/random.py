@@ -1,0 +1,39 @@
+"""Random search, the baseline for the others. It tries no point twice."""
+
+from enclavelab.tuning.space import Point
+from enclavelab.tuning.strategies.interface import Setup, Strategy, Told
+
+_DRAWS = 100
+
+
+class RandomSearch(Strategy):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._tried = {setup.start}
+        self._best: tuple[float, Point] | None = None
+
+    def ask(self, number: int) -> Point | None:
+        point = None if self.finished else self._untried()
+        if point is None:
+            self.finished = "no untried configuration is left"
+        else:
+            self._tried.add(point)
+        return point
+
+    def tell(self, trial: Told) -> None:
+        self._tried.add(trial.point)
+        if trial.score is not None and (self._best is None or trial.score > self._best[0]):
+            self._best = trial.score, trial.point
+
+    def recommend(self) -> Point | None:
+        return self._best[1] if self._best else None
+
+    def _untried(self) -> Point | None:
+        for _ in range(_DRAWS):
+            if (point := self.space.sample(self.random)) not in self._tried:
+                return point
+        left = [point for point in self.space.listed or () if point not in self._tried]
+        return left[self.random.integers(len(left))] if left else None
+
+
+STRATEGY = RandomSearch
