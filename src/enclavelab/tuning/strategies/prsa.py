@@ -28,11 +28,16 @@ class Recombinative(Annealer):
         super().__init__(setup)
         self.schedule = Schedule(read_rules(setup), self.random)
         self.population: list[State] = []
-        slots = max(setup.slots, 1)
-        self._size = whole(setup.options, "population", _POPULATION + -_POPULATION % slots, 2)
         self._waiting: list[tuple[int, Point]] = []
         """The states of this generation not yet asked for, each with the place that it is for."""
         self._places: dict[int, int] = {}
+        self._plan()
+
+    def _plan(self) -> None:
+        """A population that has begun keeps its size."""
+        self.schedule.rules = read_rules(self.setup)
+        suited = _POPULATION + -_POPULATION % max(self.setup.slots, 1)
+        self._size = len(self.population) or whole(self.setup.options, "population", suited, 2)
 
     def _begin(self, state: State, steps: int) -> None:
         others = [State(self.space.sample(self.random), None) for _ in range(self._size - 1)]

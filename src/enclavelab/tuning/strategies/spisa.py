@@ -39,6 +39,9 @@ class Spisa(Annealer):
         self._pool: list[Point] = []
         self._fixed_workers = whole(setup.options, "workers", 0, int("workers" in setup.options))
 
+    def _plan(self) -> None:
+        self.schedule.rules = read_rules(self.setup)
+
     def _begin(self, state: State, steps: int) -> None:
         self.master, self.workers, self._pool = state, [], []
         self.schedule.steps, self.schedule.rejections = steps, 0

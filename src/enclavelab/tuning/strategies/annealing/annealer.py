@@ -1,7 +1,9 @@
 """What every annealer does besides moving: keep the best state, stop, and resume."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
 from enclavelab.tuning.space import Point
@@ -36,6 +38,10 @@ class Annealer(Strategy):
         self._told = 0
         self._asked: set[int] = set()
         self._stuck = False
+
+    @abstractmethod
+    def _plan(self) -> None:
+        """Take what depends on the setup's budget and slots."""
 
     @abstractmethod
     def _begin(self, state: State, steps: int) -> None:
@@ -76,19 +82,46 @@ class Annealer(Strategy):
     def recommend(self) -> Point | None:
         return None if self.best.energy is None else self.best.point
 
+    def replan(self, setup: Setup) -> None:
+        """Go on under another budget or number of slots, from the same states and step."""
+        self.setup = setup
+        self._plan()
+        self._review()
+
     def resume(self, history: Sequence[Asked | Told]) -> None:
-        """Replay it. If these rules did not make it, go on from its best state, as cool."""
-        on_track = True
+        """Replay it under the budget and slots that made it, as they set each temperature.
+
+        If no one setup did, go on from its best state, as cool as its length makes it.
+        """
+        setup = self.setup
+        likely = _likely_setups(setup, history)
+        self.replan(next((each for each in likely if type(self)(each)._replay(history)), setup))
+        exact = self._replay(history)
+        self.replan(setup)
+        if not exact:
+            self._begin(self.best, self._told - 1)
+            self._review()
+
+    def _replay(self, history: Sequence[Asked | Told]) -> bool:
+        """Whether it asked for the same points. Past a difference it only notes the best."""
+        exact = True
         for event in history:
             if isinstance(event, Told):
                 self.tell(event)
-            elif on_track and self.ask(event.number) != event.point:
-                on_track = False
+            elif exact and self.ask(event.number) != event.point:
+                exact = False
                 self._asked.clear()
-        if not on_track:
-            self._begin(self.best, self._told - 1)
-            self._review()
+        return exact
 
     def _review(self) -> None:
         if not self._asked:
             self.finished = NOWHERE_TO_GO if self._stuck else self._why_over()
+
+
+def _likely_setups(setup: Setup, history: Sequence[Asked | Told]) -> Iterator[Setup]:
+    """Today's, then those of a search that spent its budget or had none, with its slots full."""
+    spent = 1 + max((event.number for event in history), default=0)
+    flying = accumulate(1 if isinstance(event, Asked) else -1 for event in history[1:])
+    for slots in dict.fromkeys([setup.slots, max(flying, default=1)]):
+        for budget in dict.fromkeys([setup.budget, spent, None]):
+            yield replace(setup, budget=budget, slots=slots)

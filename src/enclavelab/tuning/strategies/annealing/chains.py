@@ -22,13 +22,21 @@ class Chain:
 class Chains(Annealer):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        count = self._count()
-        rules = read_rules(setup, count)
-        self.chains = [Chain(Schedule(rules, self.random)) for _ in range(count)]
+        self.chains: list[Chain] = []
+        self._plan()
 
     @abstractmethod
     def _count(self) -> int:
         """How many chains there are."""
+
+    def _plan(self) -> None:
+        """Chains that have begun are kept, even if there are now fewer nodes."""
+        kept = self.chains if self._told else []
+        count = max(self._count(), len(kept))
+        rules = read_rules(self.setup, count)
+        self.chains = kept + [Chain(Schedule(rules, self.random)) for _ in range(count - len(kept))]
+        for chain in kept:
+            chain.schedule.rules = rules
 
     def _begin(self, state: State, steps: int) -> None:
         self.chains[0].state = state
