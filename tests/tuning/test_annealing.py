@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from searches import TABLE_1, Driver, hill
 
 from enclavelab.core.errors import BadInput
 from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
@@ -15,6 +14,7 @@ from enclavelab.tuning.strategies.mir import IndependentRuns
 from enclavelab.tuning.strategies.prsa import Recombinative
 from enclavelab.tuning.strategies.seqsa import Sequential
 from enclavelab.tuning.strategies.spisa import Spisa
+from searches import TABLE_1, Driver, hill
 
 ANNEALERS = [Sequential, Spisa, IndependentRuns, Recombinative]
 START = (8, 8, 8, 8, 8, 8)

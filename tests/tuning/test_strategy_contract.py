@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from searches import Driver, hill
 
 from enclavelab.tuning.space import Dimension, Space
 from enclavelab.tuning.strategies.interface import Setup
 from enclavelab.tuning.strategies.registry import strategy_class, strategy_names
+from searches import Driver, hill
 
 SPACE = Space(
     (
