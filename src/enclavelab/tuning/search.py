@@ -92,7 +92,8 @@ def search(
     slots = max(1, len(nodes.idle()))
     setup = Setup(space, space.point(start), seed, budget.trials, slots, prior, options)
     run = _Search(evaluate, kind(setup), maximize, budget, nodes, store, start_may_fail)
-    method = {"strategy": strategy, "options": options, "seed": seed, "start": setup.start}
+    first = {name: repr(value) for name, value in space.config(setup.start).items()}
+    method = {"strategy": strategy, "option": options, "seed": seed, "start of": first}
     try:
         with _uninterrupted():
             run.take_up(store.load(space, maximize, method))
@@ -124,6 +125,8 @@ class _Search:
         self.speeds = Speeds()
         self.begun: list[Begun] = []
         self.references = 0
+        self.seen: set[str] = set()
+        """The nodes, past and present."""
         self.unfinished: list[Begun] = []
         """Left in flight by an earlier search, and not yet run again."""
         self.flying: dict[int, float] = {}
@@ -159,7 +162,7 @@ class _Search:
         last_busy, recommended_at = self.elapsed, len(self.finished)
         while True:
             idle = self.nodes.idle()
-            self._fill(idle)
+            more_to_fill = self._fill(idle)
             if self.flying:
                 last_busy = self.elapsed
             elif reason := self._spent() or self.strategy.finished:
@@ -176,7 +179,7 @@ class _Search:
                 recommended_at = len(self.finished)
             if watch:
                 watch(self.standing())
-            ended = self.nodes.wait(_POLL_SECONDS)
+            ended = self.nodes.wait(0 if more_to_fill else _POLL_SECONDS)
             with _uninterrupted():
                 for done in ended:
                     self._finish(done)
@@ -219,12 +222,12 @@ class _Search:
             return "the budget of time is spent"
         return None
 
-    def _fill(self, idle: list[str]) -> None:
-        """Each trial leaves as soon as it is proposed, without waiting for the next proposal."""
-        gauging = self._can_gauge(idle)
+    def _fill(self, idle: list[str]) -> bool:
+        """Each trial leaves as soon as it is proposed. True if it broke off to collect results."""
+        gauging, pause = self._can_gauge(idle), self.elapsed + _POLL_SECONDS
         for node in idle:
             if self._spent():
-                return
+                break
             if self.unfinished:
                 begun = self.unfinished.pop(0)
             elif not self.begun:
@@ -238,12 +241,17 @@ class _Search:
             self.flying[begun.number] = self.elapsed
             task = partial(self.evaluate, self.space.config(begun.point))
             self.nodes.submit(begun.number, task, node)
+            if self.elapsed > pause and node != idle[-1]:
+                return True
+        return False
 
     def _can_gauge(self, idle: list[str]) -> bool:
-        """Whether there are nodes to compare, and the budget pays for all that are due."""
-        if len(self.speeds.nodes.union(idle)) < 2:
+        """Whether there are nodes to compare, and the budget pays for gauging them all."""
+        self.seen.update(idle)
+        if len(self.seen) < 2:
             return False
-        wanted = self.references + sum(map(self.speeds.due, idle)) - (not self.begun)
+        due = sum(map(self.speeds.due, idle)) - (not self.begun)
+        wanted = max(len(self.seen) - 1, self.references + due)
         return self.budget.trials is None or wanted <= _REFERENCE_SHARE * self.budget.trials
 
     def _begin(self, point: Point, reference: bool = False) -> Begun:
@@ -273,6 +281,7 @@ class _Search:
             self.strategy.tell(self._told(trial))
 
     def _gauge(self, trial: Trial) -> None:
+        self.seen.add(trial.node)
         if trial.reference or trial.number == 0:
             score = self.sign * (trial.evaluation.value or 0.0)
             self.speeds.add_reference(trial.node, score, first=trial.number == 0)

@@ -60,6 +60,9 @@ class Dimension:
     def _positions(self) -> dict[tuple[bool, object], int]:
         return {identity(value): index for index, value in enumerate(self.values)}
 
+    def __contains__(self, value: object) -> bool:
+        return identity(value) in self._positions
+
     def index(self, value: Value) -> int:
         if (index := self._positions.get(identity(value))) is None:
             raise ValueError(f"{value!r} is not a value of {self.name}")
@@ -67,7 +70,7 @@ class Dimension:
 
     def including(self, start: Value) -> "Dimension":
         """A start that lies between two of its values joins them."""
-        if identity(start) in self._positions:
+        if start in self:
             return self
         cause = f"The start has {self.name} = {start!r}, which is"
         low, high = self.values[0], self.values[-1]
@@ -186,13 +189,18 @@ class Space:
         return tuple(int(random.integers(len(d.values))) for d in self.dimensions)
 
     def _moved(self, point: Point, random: np.random.Generator) -> Point:
-        """Some parameters are redrawn, or take a step together, as an equality needs."""
+        """Some parameters take a small step, or a new value, or one value, as equalities need."""
         moved = list(point)
-        redraw = random.random() < 0.5
-        for axis in random.permutation(len(point))[: random.geometric(0.5)]:
-            count = len(self.dimensions[axis].values)
-            index = random.integers(count) if redraw else point[axis] + random.integers(-2, 3)
-            moved[axis] = int(index) % count
+        axes = random.permutation(len(point))[: random.geometric(0.5)]
+        kind = random.choice(("step", "redraw", "share"))
+        for axis in axes:
+            dimension = self.dimensions[axis]
+            count = len(dimension.values)
+            step = random.integers(-2, 3) if kind == "step" else random.integers(count)
+            moved[axis] = int(point[axis] + step) % count
+            shared = self.dimensions[axes[0]].values[moved[axes[0]]]
+            if kind == "share" and shared in dimension:
+                moved[axis] = dimension.index(shared)
         return tuple(moved)
 
     def _broken(self, point: Point) -> list[Constraint]:

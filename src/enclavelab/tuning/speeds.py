@@ -24,10 +24,6 @@ class Speeds:
         self._first: str | None = None
         self.by_node: dict[str, float] = {}
 
-    @property
-    def nodes(self) -> set[str]:
-        return set(self._trials)
-
     def due(self, node: str) -> bool:
         """Whether the node's next trial should be a reference run."""
         return self._references[node] < sum(self._trials[node] >= n for n in _REFERENCE_AFTER)

@@ -1,0 +1,202 @@
+import math
+import signal
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.nodes.interface import Done, Nodes, Site
+from enclavelab.tuning import Budget, optimize
+from enclavelab.tuning.dimensions import dimension_of
+from enclavelab.tuning.journal import Journal
+from enclavelab.tuning.search import search
+from enclavelab.tuning.space import Space
+from enclavelab.tuning.speeds import Speeds
+from enclavelab.tuning.strategies.registry import strategy_names
+from enclavelab.tuning.trials import Evaluation
+
+GRID = {"x": range(200)}
+SPACE = Space((dimension_of("x", GRID["x"]),))
+UNEQUAL = {"even": 1.0, "fast": 2.0, "slow": 0.5}
+
+
+class FakeNodes(Nodes):
+    """They keep their own clock. A task's site has the speed of its node."""
+
+    def __init__(self, speeds):
+        self.speeds, self.running, self.now, self.busy = speeds, {}, 0.0, 0.0
+
+    def names(self):
+        return list(self.speeds)
+
+    def idle(self):
+        return [node for node in self.speeds if node not in self.running]
+
+    def submit(self, key, task, node=None):
+        assert node in self.idle()
+        site = Site()
+        site.speed = self.speeds[node]
+        done = Done(key, task(site), node, 20 / site.speed)
+        self.running[node] = self.now + done.seconds, done
+        self.busy += done.seconds
+
+    def wait(self, timeout=None):
+        self.now, done = self.running.pop(min(self.running, key=lambda n: self.running[n][0]))
+        return [done]
+
+
+def run(evaluate, trials, **options):
+    return search(evaluate, SPACE, {"x": 0}, strategy="random", budget=Budget(trials), **options)
+
+
+def rising(config, site):
+    return Evaluation(100.0 + config["x"])
+
+
+@pytest.mark.parametrize(
+    ("maximize", "sign", "power"), [(True, 1, 1), (False, 1, -1), (True, -1, -1)]
+)
+def test_the_speed_of_a_node_is_taken_out(maximize, sign, power):
+    def evaluate(config, site):
+        return Evaluation(sign * (100 + config["x"]) * site.speed**power)
+
+    standing = run(evaluate, 80, maximize=maximize, nodes=FakeNodes(UNEQUAL))
+    assert len(standing.trials) == 80
+    assert standing.speeds == pytest.approx(UNEQUAL, rel=0.01)
+    for trial in standing.trials:
+        if not trial.reference:
+            assert abs(trial.score) == pytest.approx(100 + trial.config["x"], rel=0.01)
+
+
+@pytest.mark.parametrize("shift", [0.0, -1.0])
+def test_a_start_that_scores_zero_or_either_sign_corrects_nothing(shift):
+    def evaluate(config, site):
+        return Evaluation(config["x"] + shift * (1 - site.speed))
+
+    standing = run(evaluate, 20, nodes=FakeNodes(UNEQUAL))
+    assert standing.speeds == {}
+    assert all(trial.score == trial.evaluation.value for trial in standing.trials)
+
+
+def test_noise_between_equal_nodes_is_mostly_not_taken_for_speed():
+    random, speeds = np.random.default_rng(0), Speeds()
+    for number in range(100):
+        speeds.add_reference(str(number % 50), math.exp(random.normal(0, 0.1)), number == 0)
+    assert np.std(np.log(list(speeds.by_node.values()))) < 0.1 / math.sqrt(2) / 3
+
+
+def test_a_small_budget_is_not_spent_on_gauging_nodes():
+    standing = run(rising, 20, nodes=FakeNodes(dict.fromkeys("abcdefghij", 1.0)))
+    assert Counter(trial.config["x"] for trial in standing.trials)[0] == 1
+
+
+def test_fifty_nodes_are_busy_from_the_start():
+    nodes = FakeNodes({f"node{number}": 1.0 for number in range(50)})
+    run(rising, 200, nodes=nodes)
+    assert nodes.busy == 50 * nodes.now
+
+
+def test_a_start_that_fails_stops_the_search_with_its_cause_and_log():
+    calls = []
+
+    def evaluate(config, site):
+        calls.append(config)
+        return Evaluation(error="It crashed.\nMend it.", log="Segmentation fault")
+
+    with pytest.raises(JobFailed, match=r"configuration failed\. It crashed\.\nMend it") as raised:
+        run(evaluate, 10)
+    assert (raised.value.output, calls) == ("Segmentation fault", [{"x": 0}])
+
+
+def test_a_start_that_only_breaks_a_limit_is_searched_from():
+    def evaluate(config, site):
+        return Evaluation(-config["x"], broken_limits=("p99",) if config["x"] < 50 else ())
+
+    standing = run(evaluate, 30)
+    allowed = [trial.config["x"] for trial in standing.trials if trial.config["x"] >= 50]
+    assert standing.best == {"x": min(allowed)}
+    assert standing.recommendations[0] is None
+
+
+def test_the_recommendation_is_followed_trial_by_trial():
+    seen = []
+    standing = run(rising, 15, watch=seen.append)
+    scores = [trial.score for trial in standing.trials]
+    assert standing.recommendations == [np.argmax(scores[: n + 1]) for n in range(15)]
+    assert [len(each.trials) for each in seen] == list(range(16))
+
+
+def test_a_budget_of_time_ends_the_search_but_lets_the_start_run():
+    standing = search(rising, SPACE, {"x": 0}, strategy="random", budget=Budget(seconds=1e-9))
+    assert (len(standing.trials), standing.stopped) == (1, "the budget of time is spent")
+
+
+def test_ctrl_c_while_a_trial_is_written_down_does_not_lose_it():
+    class Pressing(Journal):
+        def finish(self, trial, order):
+            if order == 3:
+                signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        standing = run(rising, 10, store=Pressing())
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (standing.interrupted, len(standing.trials)) == (True, 4)
+
+
+@pytest.mark.parametrize("strategy", strategy_names())
+def test_a_space_smaller_than_the_budget_ends_at_its_best(strategy):
+    calls = []
+
+    def measure(config):
+        calls.append(config)
+        return np.float32(config["threads"] + config["edmm"])
+
+    start = {"threads": 1, "edmm": False}
+    space = {"threads": range(1, 4), "edmm": [False, True]}
+    result = optimize(measure, space, strategy=strategy, budget=40, seed=0, start=start)
+    assert (result.best, result.value) == ({"threads": 3, "edmm": True}, 4)
+    assert calls[0] == start
+    assert len(calls) == len(result.trials) <= 40
+
+
+@pytest.mark.parametrize("bad", [None, math.nan, np.inf, -math.inf, "9", [1, 2], OSError("gone")])
+def test_a_failed_call_is_a_failed_trial(bad):
+    def measure(config):
+        if config["x"] > 3 and isinstance(bad, Exception):
+            raise bad
+        return bad if config["x"] > 3 else config["x"]
+
+    result = optimize(measure, {"x": range(8)}, "random", start={"x": np.int64(0)})
+    assert result.best == {"x": 3}
+    assert sum(bool(trial.evaluation.error) for trial in result.trials) == 4
+
+
+def test_with_no_start_given_the_first_call_may_fail():
+    answers = iter([None, 1.0, 2.0])
+    assert optimize(lambda _: next(answers), GRID, "random", 3).value == 2
+    with pytest.raises(JobFailed, match="All 3 trials failed"):
+        optimize(lambda _: None, GRID, "random", 3)
+
+
+def test_minimizing_under_constraints():
+    rules = ["x > 20", lambda config: config["x"] % 10 == 0]
+    result = optimize(lambda c: c["x"], GRID, "random", constraints=rules, minimize=True)
+    assert (result.best, result.value, len(result.trials)) == ({"x": 30}, 30, 17)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"strategy": "randon"}, "Did you mean 'random'"),
+        ({"options": {"heat": 1}}, "no option 'heat'"),
+        ({"budget": 0}, "whole number from 1"),
+        ({"budget": 2.5}, "whole number from 1"),
+        ({"seed": -1}, "whole number from 0"),
+    ],
+)
+def test_mistakes_are_named_before_anything_runs(options, cause):
+    with pytest.raises(BadInput, match=cause):
+        optimize(pytest.fail, GRID, **{"strategy": "random", **options})
