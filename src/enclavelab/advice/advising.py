@@ -23,7 +23,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.launch import Progress, no_progress
-from enclavelab.platforms import Settings, resolve_settings, specs
+from enclavelab.jobs.settings import default_settings
+from enclavelab.platforms import Settings, specs
 from enclavelab.predict import predict
 from enclavelab.predict.workers import Workers, finish, working
 from enclavelab.profiles import Profile, ecall_problems, open_profile
@@ -52,7 +53,7 @@ def advise(
     is recorded at each of its values, and `keep_profile` keeps the default's. `sensitive`, or
     the `ecalls` of a job, asks "port or shim?". The other arguments are those of `predict`.
     """
-    settings, sensitive = settings or resolve_settings(), sensitive or Sensitive()
+    settings, sensitive = settings or default_settings(source), sensitive or Sensitive()
     if sensitive.asked or ecalls:
         refuse_if_unportable(settings)
     if ecalls and not isinstance(source, Job):

@@ -12,13 +12,13 @@ _MOST_RECORDINGS = 8
 
 def threads_parameter(job: Job) -> tuple[str, list[int]] | None:
     """Its name and its values, the default first. None if the job has none that can vary."""
-    target = [*job.target.command, *job.target.env.values()]
+    target = [*job.target.command, *job.target.env.values(), *map(job.template_text, job.templates)]
     names = [
         name
         for name, parameter in job.parameters.items()
         if _NAME.fullmatch(name)
         and (parameter.choices or parameter.min is not None)
-        and any(f"{{{name}}}" in word for word in target)
+        and (parameter.env or any(f"{{{name}}}" in word for word in target))
     ]
     if "threads" in names:
         names = ["threads"]

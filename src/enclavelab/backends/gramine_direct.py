@@ -9,6 +9,8 @@ class GramineDirect(Gramine):
     needs_device = False
     uses_enclave = False
     callings = ("exit",)
+    settings_read = ("check_pointers", "mock_yield", "stack_bytes")
+    keys_ignored = ("sgx.",)
     failures = messages.FAILURES
 
 

@@ -1,7 +1,7 @@
 """What every backend provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,6 +32,8 @@ class Options:
     """The variables of a manifest that is a template."""
     ported: bool = False
     """The target is a ported workload, of which only the kernel is inside the enclave."""
+    rehearsal: Job | None = None
+    """The job with other values of its parameters, whose recording serves for this one too."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ class Backend(ABC):
     """False if it takes only the ported forms of the benchmark's workloads."""
     uses_settings: ClassVar[bool] = True
     """Whether any setting but the number of cores changes what it does."""
+    settings_read: ClassVar[Collection[str] | None] = None
+    """Those that do, if not all."""
+    keys_ignored: ClassVar[tuple[str, ...]] = ()
+    """How the keys begin that it takes and has no use for."""
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
         self.name = name

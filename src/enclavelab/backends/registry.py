@@ -7,7 +7,7 @@ from pathlib import Path
 from enclavelab.backends.interface import Backend, Options
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.jobs import Launch
+from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings, resolve_settings
 
@@ -33,6 +33,7 @@ def open_backend(
     configuration: Mapping[str, Value] | None = None,
     defines: Mapping[str, str] | None = None,
     ported: bool = False,
+    rehearsal: Job | None = None,
 ) -> Backend:
     """The backend called `name`. Raises BadInput if it cannot run under these settings here.
 
@@ -42,7 +43,14 @@ def open_backend(
     """
     own = None if manifest is None else Path(manifest).absolute()
     options = Options(
-        launch or Launch(), ssbd, wait_startup, own, configuration or {}, defines or {}, ported
+        launch or Launch(),
+        ssbd,
+        wait_startup,
+        own,
+        configuration or {},
+        defines or {},
+        ported,
+        rehearsal,
     )
     return backend_class(name)(name, settings or resolve_settings(), options)
 

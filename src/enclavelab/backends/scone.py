@@ -25,6 +25,7 @@ _MODE = re.compile(r"^export SCONE_MODE=(\w+)", re.MULTILINE)
 
 class Scone(RealRuntime):
     install = "Build it with SCONE's compiler, or use a SCONE image: https://sconedocs.github.io."
+    settings_read = (*_SETTINGS, "ethreads", "sthreads")
     banners = (
         r"^export SCONE_\w+=",
         r"^(musl version|SCONE version|Revision|Configure options|Enclave hash):",

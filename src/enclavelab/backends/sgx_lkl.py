@@ -46,6 +46,7 @@ class _Disk(Prepared):
 
 class SgxLkl(RealRuntime):
     install = "Build SGX-LKL (https://github.com/lsds/sgx-lkl), and put its launcher on your PATH."
+    settings_read = tuple(_SETTINGS)
     failures = (
         KnownFailure(
             r"Not enough TCS",

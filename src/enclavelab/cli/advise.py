@@ -20,9 +20,9 @@ def advise(
         int,
         Option("--load-threads", metavar="N", help="Client threads that share the target's cores."),
     ] = 0,
-    platform: options.PlatformOption = "sapphire-rapids",
+    platform: options.OptionalPlatformOption = None,
     runtime: options.RuntimeOption = None,
-    calling: options.CallingOption = "exit",
+    calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
     smt: options.SmtOption = None,
     epc: options.EpcOption = None,
@@ -39,11 +39,11 @@ def advise(
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab import advice as feature
     from enclavelab.cli.progress import progress_display
-    from enclavelab.platforms import resolve_settings
+    from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import advice_screen, show
     from enclavelab.results import write_result
 
-    settings = resolve_settings(
+    chosen = SettingOptions(
         platform=platform,
         runtime=runtime,
         calling=calling,
@@ -56,6 +56,7 @@ def advise(
     )
     sensitive = porting_options.sensitive_from(sensitive_bytes, sensitive_share, ecall_rate)
     source = sources.job_or_profile(job, profile, output, load, port, prepare, timeout, metric)
+    settings = sources.settings_for(source, chosen)
     sources.check_json(json, profile, output)
 
     with progress_display() as progress:

@@ -61,8 +61,8 @@ def configure(
     prepare: options.PrepareOption = None,
     timeout: options.TimeoutOption = None,
     metric: options.MetricOption = None,
-    platform: options.PlatformOption = "sapphire-rapids",
-    calling: options.CallingOption = "exit",
+    platform: options.OptionalPlatformOption = None,
+    calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
     smt: options.SmtOption = None,
     epc: options.EpcOption = None,
@@ -74,7 +74,7 @@ def configure(
     from enclavelab import configure as feature
     from enclavelab.cli.progress import progress_display
     from enclavelab.configure.configuring import Output
-    from enclavelab.platforms import resolve_settings
+    from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
     from enclavelab.results import write_result
@@ -92,7 +92,7 @@ def configure(
         )
     elif define or memory:
         raise BadInput("-D and --memory are for reviewing a file.", "Add --check FILE.")
-    settings = resolve_settings(
+    chosen = SettingOptions(
         platform=platform,
         runtime=feature.priced_as(runtime, calling),
         calling=calling,
@@ -107,6 +107,7 @@ def configure(
         for each in [*(profile or ())] or [None]
         if each or job or load or check is None
     ]
+    settings = sources.settings_for(given[0] if given else None, chosen)
     sources.check_json(json, *profile or ())
     sources.check_json(json, check, what="file")
     stream: Output = "stderr" if json == "-" else "inherit"

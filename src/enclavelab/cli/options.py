@@ -56,14 +56,14 @@ JsonOption = Annotated[
     str | None,
     Option("--json", metavar="FILE", help="Write the result as JSON; '-' is standard output."),
 ]
-PlatformOption = Annotated[
-    str,
-    Option(
-        "--platform",
-        metavar="NAME",
-        help="skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
-    ),
-]
+_PLATFORM = Option(
+    "--platform",
+    metavar="NAME",
+    help="skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
+    show_default="sapphire-rapids",
+)
+PlatformOption = Annotated[str, _PLATFORM]
+OptionalPlatformOption = Annotated[str | None, _PLATFORM]
 RuntimeOption = Annotated[
     str | None,
     Option("--runtime", metavar="NAME", help="gramine, scone, sdk-port or vm."),

@@ -17,7 +17,7 @@ def predict(
     prepare: options.PrepareOption = None,
     timeout: options.TimeoutOption = None,
     metric: options.MetricOption = None,
-    platform: options.PlatformOption = "sapphire-rapids",
+    platform: options.OptionalPlatformOption = None,
     runtime: options.RuntimeOption = None,
     calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
@@ -40,8 +40,9 @@ def predict(
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
     from enclavelab.cli.progress import progress_display
+    from enclavelab.jobs.settings import job_choices
     from enclavelab.manifests import read_manifest
-    from enclavelab.platforms import DEFAULT_PLATFORM, resolve_settings
+    from enclavelab.platforms import DEFAULT_PLATFORM, SettingOptions
     from enclavelab.predict.limit import SlowdownLimit
     from enclavelab.report.terminal import Invocation, prediction_screen, show
     from enclavelab.results import write_result
@@ -64,7 +65,7 @@ def predict(
         manifest=manifest,
         define=define,
     )
-    settings = resolve_settings(
+    chosen = SettingOptions(
         platform=platform,
         runtime=runtime,
         calling=calling,
@@ -76,6 +77,10 @@ def predict(
         cpu_speed=speed,
     )
     source = sources.job_or_profile(job, profile, output, load, port, prepare, timeout, metric)
+    settings = sources.settings_for(source, chosen)
+    of_job = {} if isinstance(source, str) else job_choices(source, chosen)
+    if output:  # a profile does not hold them
+        setting_flags += sources.setting_flags(of_job)
     sources.check_json(json, profile, output)
     sources.check_json(json, manifest, what="manifest")
     if define and manifest is None:
@@ -91,7 +96,7 @@ def predict(
             output="stderr" if json == "-" else "inherit",
             progress=progress,
             manifest=given,
-            calling_given=calling is not None,
+            calling_given=calling is not None or "calling" in of_job,
         )
     if json is not None:
         write_result(prediction, json)

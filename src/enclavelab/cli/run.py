@@ -26,9 +26,9 @@ def run(
     prepare: options.PrepareOption = None,
     timeout: options.TimeoutOption = None,
     metric: options.MetricOption = None,
-    platform: options.PlatformOption = "sapphire-rapids",
+    platform: options.OptionalPlatformOption = None,
     runtime: options.RuntimeOption = None,
-    calling: options.CallingOption = "exit",
+    calling: options.OptionalCallingOption = None,
     cores: options.CoresOption = None,
     epc: options.EpcOption = None,
     mount: options.MountOption = None,
@@ -61,6 +61,7 @@ def run(
     from enclavelab.backends import open_backend
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
+    from enclavelab.jobs.settings import job_keys, job_settings
     from enclavelab.measuring.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
     from enclavelab.measuring.variants import check_configurable
     from enclavelab.platforms import SettingOptions
@@ -93,12 +94,12 @@ def run(
                 check_configurable([name])
             backend = open_backend(
                 name,
-                settings.resolve(),
+                job_settings(target, settings),
                 launch=launch,
                 ssbd=ssbd,
                 wait_startup=wait_startup,
                 manifest=manifest,
-                configuration=configuration,
+                configuration=job_keys(target, configuration),
                 defines=defines,
             )
             result = measuring.keep_serving(target, backend, ready=_announce, progress=progress)

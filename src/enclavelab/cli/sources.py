@@ -1,7 +1,7 @@
 """The arguments of commands that work from a job or its profile, checked before anything runs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from enclavelab.cli import options
@@ -9,6 +9,7 @@ from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
     from enclavelab.jobs import Job
+    from enclavelab.platforms import SettingOptions, Settings
 
 
 def job_or_profile(
@@ -34,6 +35,23 @@ def job_or_profile(
     if job and is_profile(job[0]):
         raise BadInput(f"{job[0]} is a profile, not a job.", f"Write --profile {job[0]}.")
     return profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
+
+
+def settings_for(source: "Job | str | None", chosen: "SettingOptions") -> "Settings":
+    """What the options chose, over what a job's parameters stand for."""
+    from enclavelab.jobs import Job
+    from enclavelab.jobs.settings import job_settings
+
+    return job_settings(source, chosen) if isinstance(source, Job) else chosen.resolve()
+
+
+def setting_flags(values: Mapping[str, object]) -> list[tuple[str, str]]:
+    """The options that would give these settings."""
+    own = ("platform", "runtime", "calling", "cores", "epc")
+    return [
+        (f"--{name}", str(value)) if name in own else ("--set", f"{name}={value}")
+        for name, value in values.items()
+    ]
 
 
 def check_json(json: str | None, *kept: str | None, what: str = "profile") -> None:

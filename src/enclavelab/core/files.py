@@ -73,10 +73,11 @@ def cannot_write(path: Path | str, error: OSError) -> BadInput:
     return BadInput(f"Cannot write {path}: {reason}.", fix)
 
 
-def read_text(path: Path | str, what: str) -> str:
+def read_text(path: Path | str, what: str, newline: str | None = None) -> str:
     """The text of a `what` file. A byte order mark and any style of line ending are accepted."""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        with open(path, encoding="utf-8-sig", newline=newline) as file:
+            return file.read()
     except OSError as error:
         reason = (error.strerror or str(error)).lower()
         raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from error

@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import parse_duration
@@ -55,6 +55,13 @@ def _seconds(value: object) -> object:
         raise ValueError(str(error)) from error
 
 
+def variable_name(name: str) -> str:
+    if not re.fullmatch(r"[^=\0]+", name):
+        raise ValueError(f"{name!r} cannot name an environment variable.\nRename it.")
+    return name
+
+
+Variable = Annotated[str, AfterValidator(variable_name)]
 Text = Annotated[str, BeforeValidator(as_text)]
 Command = Annotated[tuple[Text, ...], BeforeValidator(_words)]
 Seconds = Annotated[float, Field(gt=0, strict=True), BeforeValidator(_seconds)]

@@ -2,21 +2,25 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import read_text
 from enclavelab.core.programs import find_program
 from enclavelab.core.validation import validate
-from enclavelab.jobs.fields import Command, Seconds, Table, Text, Value, as_text
+from enclavelab.jobs.fields import Command, Seconds, Table, Text, Value, variable_name
 from enclavelab.jobs.parameters import Parameter
+from enclavelab.jobs.products import BUILD, Products, Recipe
+from enclavelab.jobs.spaces import ready_space
 from enclavelab.loads.custom import Metric
 from enclavelab.processes.inherited import inherited_environment
 
 _NAME = r"[A-Za-z_][\w.-]*"
+_BRACES = re.compile(rf"\{{({_NAME})\}}")
 
 
 class _Program(Table):
@@ -28,9 +32,12 @@ class _Program(Table):
     @classmethod
     def _check_names(cls, env: dict[str, str]) -> dict[str, str]:
         for name in env:
-            if not re.fullmatch(r"[^=\0]+", name):
-                raise ValueError(f"{name!r} cannot name an environment variable.\nRename it.")
+            variable_name(name)
         return env
+
+    def texts(self) -> list[str]:
+        """Where names in braces may stand."""
+        return [*self.command, self.cwd, *self.env.values()]
 
 
 class Target(_Program):
@@ -52,15 +59,31 @@ class Load(_Program):
     pipeline: Annotated[int, Field(ge=1)] | None = None
 
 
+class Build(_Program):
+    """Fills the folder {build}."""
+
+    inputs: tuple[Text, ...] | None = None
+    """The files and folders that it reads, besides those that its command names."""
+    timeout: Seconds = 3600
+
+
 class Job(Table):
     """The fields hold what was written. The methods give it with names in braces replaced."""
 
     target: Target
     load: Load | None = None
     parameters: dict[str, Parameter] = Field(default_factory=dict)
+    templates: dict[str, Text] = Field(default_factory=dict)
+    """For each name, the file that is filled in. In braces, the name is the path of the result."""
+    build: Build | None = None
     tune: dict[str, Any] = Field(default_factory=dict)
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _source: Path | None = PrivateAttr(default=None)
+    _spaces: tuple[str, ...] = PrivateAttr(default=())
+    _own: dict[str, Parameter] | None = PrivateAttr(default=None)
+    """The parameters as they were before any ready space was brought in."""
+    _products: Products = PrivateAttr(default_factory=Products)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -74,12 +97,42 @@ class Job(Table):
                 raise ValueError(f"'{name}' cannot be a parameter.\nSet it under [target].")
             if not re.fullmatch(_NAME, name):
                 raise ValueError(f"'{name}' cannot name a parameter.\nUse letters, digits and _.")
+        places = {("env", name): "'env' under [target]" for name in self.target.env}
+        for name, parameter in self.parameters.items():
+            for place in parameter.places:
+                if places.setdefault(place, name) != name:
+                    raise ValueError(
+                        f"both {places[place]} and {name} set {place[1]}.\nKeep one of them."
+                    )
+        taken = {"host", "port", *self.parameters}
+        for name in [*self.templates, *([BUILD] if self.build else [])]:
+            if name in taken or not re.fullmatch(_NAME, name):
+                raise ValueError(
+                    f"{{{name}}} cannot stand for a template or the build.\n"
+                    "Give each parameter and template a name of its own, of letters, digits and _."
+                )
+            taken.add(name)
         return self
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths start."""
+        return self._folder
+
+    @property
+    def source(self) -> Path | None:
+        """The job file that it was read from."""
+        return self._source
+
+    @property
+    def spaces(self) -> tuple[str, ...]:
+        """The ready spaces that its parameters include."""
+        return self._spaces
 
     @property
     def name(self) -> str:
         """The target's program, for messages."""
-        return os.path.basename(self.command()[0])
+        return os.path.basename(self._arguments(self.target.command, ())[0])
 
     def in_folder(self, folder: Path) -> Self:
         """This job with its relative paths starting from `folder`."""
@@ -87,26 +140,121 @@ class Job(Table):
         job._folder = folder.absolute()
         return job
 
+    def from_file(self, path: Path) -> Self:
+        job = self.in_folder(path.parent)
+        job._source = path.absolute()
+        return job
+
+    def with_spaces(self, names: Sequence[str]) -> Self:
+        """This job with the parameters of these ready spaces, and no others, under its own."""
+        if tuple(names) == self._spaces:
+            return self
+        own = self.parameters if self._own is None else self._own
+        ready = {name: p for space in names for name, p in ready_space(space).parameters.items()}
+        ours = {name: p.in_place_of(ready[name]) if name in ready else p for name, p in own.items()}
+        places = {place for parameter in ours.values() for place in parameter.places}
+        places |= {("env", name) for name in self.target.env}
+        ready = {
+            name: parameter
+            for name, parameter in ready.items()
+            if name not in self.templates and not places.intersection(parameter.places)
+        }
+        job = self.model_copy(update={"parameters": ready | ours})
+        job._spaces, job._own = tuple(names), own
+        return job
+
+    def is_ready_made(self, name: str) -> bool:
+        """Whether the parameter comes from a ready space alone."""
+        return self._own is not None and name not in self._own
+
     def with_parameters(self, values: Mapping[str, Value]) -> Self:
         """This job with other values for some of its parameters."""
         parameters = dict(self.parameters)
         for name, value in values.items():
             if name not in parameters:
                 raise BadInput(f"The job has no parameter '{name}'.", suggest(name, parameters))
-            changed = parameters[name].model_dump() | {"default": value}
+            changed = parameters[name].model_dump(exclude_none=True) | {"default": value}
             parameters[name] = validate(Parameter, changed, f"Parameter '{name}'")
         return self.model_copy(update={"parameters": parameters})
 
     def expand(self, text: str) -> str:
-        """Replace declared names in braces. Other braces, and the values, stay as they are."""
-        values = {name: as_text(parameter.value) for name, parameter in self.parameters.items()}
-        if self.target.port is not None:
-            values |= {"host": self.target.host, "port": str(self.target.port)}
-        return re.sub(rf"\{{({_NAME})\}}", lambda match: values.get(match[1], match[0]), text)
+        """Replace declared names in braces. Other braces, and the values, stay as they are.
+
+        A template or the build is made when it is first named. Raises JobFailed if that fails.
+        """
+        return self._expand(text, [*self.templates, BUILD])
 
     def command(self, words: Sequence[str] | None = None) -> list[str]:
         """The target's arguments, or those of another of the job's commands."""
-        return [self.expand(word) for word in words or self.target.command]
+        return self._arguments(words or self.target.command, [*self.templates, BUILD])
+
+    def variables(self) -> dict[str, str]:
+        """What the job adds to the target's environment."""
+        given = {name: self.expand(value) for name, value in self.target.env.items()}
+        return given | {p.env: p.text for p in self.parameters.values() if p.env and p.words}
+
+    def files(self) -> dict[str, Path]:
+        """Each template, filled in."""
+        return {name: Path(self.expand(f"{{{name}}}")) for name in self.templates}
+
+    def build_folder(self) -> Path | None:
+        return self._built(self.build) if self.build else None
+
+    def template_text(self, name: str) -> str:
+        return read_text(self._folder / self.templates[name], "template", newline="")
+
+    def names_used(self) -> set[str]:
+        """The names in braces that reach a command, directly or through a template."""
+        texts = [self.target.stdin or "", *((self.load and self.load.prepare) or ())]
+        for program in filter(None, (self.target, self.load)):
+            texts += program.texts()
+        used: set[str] = set()
+        while texts:
+            for name in set(_BRACES.findall(texts.pop())) - used:
+                used.add(name)
+                if name in self.templates:
+                    texts.append(self.template_text(name))
+                elif name == BUILD and self.build:
+                    texts += self.build.texts()
+        return used
+
+    def _expand(self, text: str, products: Collection[str]) -> str:
+        """Only `products` are made, so that nothing is needed to make itself."""
+
+        def replacement(match: re.Match[str]) -> str:
+            name = match[1]
+            if name in self.parameters:
+                return self.parameters[name].text
+            if name in ("host", "port") and self.target.port is not None:
+                return str(getattr(self.target, name))
+            if name in products and name in self.templates:
+                filled = self._expand(self.template_text(name), set(products) - {name})
+                return str(self._products.file(Path(self.templates[name]).name, filled))
+            if name in products and self.build:
+                return str(self._built(self.build))
+            return match[0]
+
+        return _BRACES.sub(replacement, text)
+
+    def _arguments(self, words: Sequence[str], products: Collection[str]) -> list[str]:
+        arguments: list[str] = []
+        for word in words:
+            whole = _BRACES.fullmatch(word)
+            parameter = self.parameters.get(whole[1]) if whole else None
+            arguments += parameter.words if parameter else [self._expand(word, products)]
+        if not arguments:
+            raise BadInput("A switch left a command empty.", "Name a program to run.")
+        return arguments
+
+    def _built(self, build: Build) -> Path:
+        names = list(self.templates)
+        recipe = Recipe(
+            command=self._arguments(build.command, names),
+            cwd=self._folder / self._expand(build.cwd, names),
+            env={name: self._expand(value, names) for name, value in build.env.items()},
+            inputs=build.inputs and [self._expand(path, names) for path in build.inputs],
+        )
+        return self._products.build(recipe, build.timeout)
 
     def cwd(self, program: Target | Load | None = None) -> Path:
         """The folder that the target, or the load, runs in."""
@@ -121,7 +269,11 @@ class Job(Table):
         environment = inherited_environment()
         if "PWD" in environment and not os.path.samefile(self.cwd(program), "."):
             environment["PWD"] = os.path.realpath(self.cwd(program))  # as `cd` would
-        return environment | {name: self.expand(value) for name, value in program.env.items()}
+        if isinstance(program, Load):
+            return environment | {name: self.expand(value) for name, value in program.env.items()}
+        for parameter in self.parameters.values():
+            environment.pop(parameter.env or "", None)  # a switch that is off unsets it
+        return environment | self.variables()
 
     def executable(self) -> Path:
         """The absolute path of the target's program. Raises BadInput if there is none."""

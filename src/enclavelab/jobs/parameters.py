@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from enclavelab.jobs.fields import Table, Value, as_text
+from enclavelab.jobs.fields import Table, Text, Value, Variable, as_text
 
 
 def _scalar(value: object) -> object:
@@ -18,12 +18,18 @@ def _number(value: object) -> object:
     return value
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [] if value == "" else [value]
+
+
+Words = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Name = Annotated[str, Field(min_length=1)]
 Scalar = Annotated[Value, BeforeValidator(_scalar)]
 Number = Annotated[int | float, BeforeValidator(_number)]
 
 
 class Parameter(Table):
-    """A range, a list of choices, or just a value."""
+    """A range, a list of choices, a switch, or just a value."""
 
     default: Scalar | None = None
     min: Number | None = None
@@ -31,12 +37,69 @@ class Parameter(Table):
     step: Number | None = None
     log: bool = False
     choices: tuple[Scalar, ...] | None = None
+    true: Words | None = None
+    false: Words | None = None
+    """The arguments that a switch stands for. One that is left out stands for none."""
+    env: Variable | None = None
+    setting: Name | None = None
+    key: Name | None = None
+    """The target's variable, the setting and the runtime's key that take its value."""
 
     @property
     def value(self) -> Value:
         """The default, or else the first choice, or else the minimum."""
-        candidates = (self.default, *(self.choices or ()), self.min)
+        candidates = (self.default, *(self.choices or ()), self.min, False)
         return next(value for value in candidates if value is not None)
+
+    @property
+    def is_switch(self) -> bool:
+        return self.true is not None or self.false is not None
+
+    @property
+    def varies(self) -> bool:
+        """Whether it has more than one value."""
+        if self.choices:
+            return len(set(map(as_text, self.choices))) > 1
+        return self.is_switch or self.min != self.max
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The arguments that its value stands for."""
+        if self.is_switch:
+            return (self.true if self.value else self.false) or ()
+        return (as_text(self.value),)
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def places(self) -> list[tuple[str, str]]:
+        """Where its value goes without being named in braces, such as ('env', 'TZ')."""
+        named = {"env": self.env, "setting": self.setting and self.setting.lower(), "key": self.key}
+        return [(kind, name) for kind, name in named.items() if name]
+
+    def held(self) -> Self:
+        """With its default as its only value."""
+        no_range = {"min": None, "max": None, "step": None, "log": False}
+        return self.model_copy(update=no_range | {"default": self.value, "choices": (self.value,)})
+
+    def in_place_of(self, ready: "Parameter") -> Self:
+        """These values, going where those of a ready space's parameter go unless it says."""
+        taken = {name: getattr(ready, name) for name in ("env", "setting", "key")}
+        if any(getattr(self, name) for name in taken):
+            taken = {}
+        values = self.choices or (self.value,)
+        if ready.is_switch and not self.is_switch and all(isinstance(v, bool) for v in values):
+            taken |= {"true": ready.true, "false": ready.false, "choices": values}
+        if self.default is None and self._has(ready.value):
+            taken["default"] = ready.value
+        return self.model_copy(update=taken)
+
+    def _has(self, value: Value) -> bool:
+        if self.min is None or self.max is None:
+            return as_text(value) in map(as_text, self.choices or ())
+        return not isinstance(value, bool | str) and self.min <= value <= self.max
 
     @model_validator(mode="before")
     @classmethod
@@ -47,11 +110,22 @@ class Parameter(Table):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.is_switch and not all(
+            isinstance(value, bool) for value in (self.value, *(self.choices or ()))
+        ):
+            raise ValueError(
+                "'true' and 'false' make it a switch, and it has other values.\n"
+                "Give it only default = true or default = false."
+            )
         if self.min is not None and self.max is not None:
             self._check_range(self.min, self.max)
         elif self.log or (self.min, self.max, self.step) != (None, None, None):
             raise ValueError("a range needs both ends.\nGive 'min' and 'max'.")
-        elif self.choices == () or (self.choices is None and self.default is None):
+        elif self.choices == () or (self.choices, self.default, self.is_switch) == (
+            None,
+            None,
+            False,
+        ):
             raise ValueError("it has no values.\nGive 'min' and 'max', 'choices' or 'default'.")
         elif self.choices and self.value not in self.choices:
             choices = ", ".join(map(as_text, self.choices))

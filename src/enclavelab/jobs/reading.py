@@ -9,11 +9,12 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
 from enclavelab.core.validation import validate
 from enclavelab.jobs.job import Job
+from enclavelab.jobs.spaces import ready_space_names
 
 
 def read_job(path: Path | str) -> Job:
     """The job in a job file. Its relative paths start from the file's folder."""
-    return validate(Job, read_toml(path), path).in_folder(Path(path).parent)
+    return _with_named_spaces(validate(Job, read_toml(path), path).from_file(Path(path)))
 
 
 def job_from_command_line(
@@ -37,9 +38,9 @@ def job_from_command_line(
                 f"'{arguments[1]}' comes after the job file {arguments[0]}.",
                 "Give one job file, or one command after '--'.",
             )
-        data, source, folder = read_toml(arguments[0]), arguments[0], Path(arguments[0]).parent
+        data, path = read_toml(arguments[0]), arguments[0]
     else:
-        data, source, folder = {"target": {"command": list(arguments)}}, "command line", Path()
+        data, path = {"target": {"command": list(arguments)}}, None
 
     has_load = load is not None or "load" in data
     if not has_load and (prepare is not None or metrics):
@@ -49,7 +50,15 @@ def job_from_command_line(
     _override(data, ["load"], {"command": load, "prepare": prepare})
     _override(data, ["load" if has_load else "target"], {"timeout": timeout})
     _override(data, ["load", "metrics"], metrics or {})
-    return validate(Job, data, source).in_folder(folder)
+    job = validate(Job, data, path or "command line")
+    return _with_named_spaces(job.from_file(Path(path))) if path else job
+
+
+def _with_named_spaces(job: Job) -> Job:
+    """Whatever else [tune] holds, right or wrong, is for `tune` to judge."""
+    named = job.tune.get("space")
+    names = named if isinstance(named, list) else [named]
+    return job.with_spaces([name for name in names if name in ready_space_names()])
 
 
 def _is_job_file(argument: str) -> bool:

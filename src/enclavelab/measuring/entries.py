@@ -41,7 +41,7 @@ def figures(sample: Sample) -> dict[str, float]:
     return flat
 
 
-def _series(samples: Sequence[Sample]) -> dict[str, list[float]]:
+def series(samples: Sequence[Sample]) -> dict[str, list[float]]:
     """The figures that every sample has, in the order of the runs."""
     rows = [figures(sample) for sample in samples]
     shared = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
@@ -63,7 +63,7 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         samples=runs.samples,
         warmup=runs.warmup,
         failures=runs.failures,
-        summary={name: summarize(values) for name, values in _series(runs.samples).items()},
+        summary={name: summarize(values) for name, values in series(runs.samples).items()},
         comparison=_compare(runs, baseline, seed) if baseline else None,
         estimated=backend.estimated(),
         notes=backend.notes(),
@@ -79,7 +79,7 @@ def _basis(runs: Runs) -> Basis:
 
 
 def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:
-    ours, theirs = _series(runs.samples), _series(baseline.samples)
+    ours, theirs = series(runs.samples), series(baseline.samples)
     shared = ours.keys() & theirs.keys()
     if not shared:
         return None

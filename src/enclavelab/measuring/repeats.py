@@ -62,11 +62,12 @@ def measure(
         ssbd=ssbd,
         wait_startup=wait_startup,
         manifest=manifest,
-        configuration=configuration,
         defines=defines,
     )
     job = with_repeatable_input(job)
-    variants = plan_variants(job, settings or SettingOptions(), on, sweep or {}, opener)
+    variants = plan_variants(
+        job, settings or SettingOptions(), on, sweep or {}, opener, configuration
+    )
     return measure_variants(variants, runs=runs, warmup=warmup, seed=seed, progress=progress)
 
 

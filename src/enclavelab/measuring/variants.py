@@ -11,7 +11,8 @@ from enclavelab.core.errors import BadInput, nearest
 from enclavelab.jobs import Job, Outcome
 from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
-from enclavelab.platforms import SettingOptions, Settings
+from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
+from enclavelab.platforms import SettingOptions
 from enclavelab.results.measurement import Sample
 
 Sweep = Mapping[str, Sequence[Value]]
@@ -40,10 +41,13 @@ def plan_variants(
     options: SettingOptions,
     on: Sequence[str],
     sweep: Sweep,
-    open_backend: Callable[[str, Settings], Backend],
+    open_backend: Callable[..., Backend],
+    keys: Mapping[str, Value] | None = None,
 ) -> list[Variant]:
     """Every combination, checked. Those that would be the same run are one variant."""
     _check_names(job, on, sweep)
+    refuse_overridden(job, [name for name in sweep if name in job.parameters], options, keys or {})
+    used = job.names_used()
     variants: dict[str, Variant] = {}
     for point in _points(sweep):
         parameters = {name: value for name, value in point.items() if name in job.parameters}
@@ -51,20 +55,40 @@ def plan_variants(
         varied = job.with_parameters(
             {name: _typed(job.parameters[name], value) for name, value in parameters.items()}
         )
-        settings, baseline = options.resolve(changes), None
-        for backend in (open_backend(name, settings) for name in on):
+        settings, baseline = job_settings(varied, options, changes), None
+        chosen = {"configuration": job_keys(varied, keys)} if job_keys(varied, keys) else {}
+        for backend in (open_backend(name, settings, **chosen) for name in on):
             applied = {
                 name: as_text(value)
                 for name, value in point.items()
-                if backend.uses_settings or name in parameters or name.lower() in ("cores", "smt")
+                if (name in parameters and name in used)
+                or _reaches(backend, name, job.parameters.get(name))
             }
             label = " ".join([backend.name, *(f"{name}={text}" for name, text in applied.items())])
             variants.setdefault(label, Variant(label, varied, backend, applied, baseline))
             baseline = baseline or label
     for name in sweep:
         if not any(name in variant.point for variant in variants.values()):
-            raise BadInput(f"Sweeping {name} changes nothing on {on[0]}.", "Add --on emulator.")
+            is_key = name in job.parameters and job.parameters[name].key
+            fix = (
+                "Add a real runtime, such as --on gramine-direct."
+                if is_key
+                else "Add --on emulator."
+            )
+            raise BadInput(f"Sweeping {name} changes nothing on {on[0]}.", fix)
     return list(variants.values())
+
+
+def _reaches(backend: Backend, name: str, parameter: Parameter | None) -> bool:
+    """Whether a swept setting, or a parameter that no command names, applies on this backend."""
+    setting = parameter.setting if parameter else name
+    if setting and (backend.uses_settings or setting.lower() in ("cores", "smt")):
+        return True
+    if parameter is None:
+        return False
+    return bool(
+        parameter.env or not parameter.places or (parameter.key and backend.uses_configuration)
+    )
 
 
 def check_configurable(on: Sequence[str]) -> None:
@@ -122,4 +146,5 @@ def _typed(parameter: Parameter, value: Value) -> Value:
         for number in (int, float):
             with suppress(ValueError):
                 return number(value)
-    return next((each for each in parameter.choices or () if as_text(each) == value), value)
+    choices = parameter.choices or ((False, True) if parameter.is_switch else ())
+    return next((each for each in choices if as_text(each) == value), value)

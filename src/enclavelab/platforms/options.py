@@ -32,6 +32,8 @@ class SettingOptions:
     epc: int | str | None = None
     mounts: Sequence[str] | Mapping[str, str] = ()
     overrides: Sequence[str] | Mapping[str, Value] = ()
+    smt: int | None = None
+    cpu_speed: float | None = None
 
     @staticmethod
     def names() -> list[str]:
@@ -41,6 +43,18 @@ class SettingOptions:
     @classmethod
     def knows(cls, name: str) -> bool:
         return setting_name(name) in cls.names()
+
+    def chosen(self) -> set[str]:
+        """What was given, by the names that `canonical` returns."""
+        options = {
+            name for name, value in vars(self).items() if value is not None and self.knows(name)
+        }
+        return options | set(map(self.canonical, read_overrides(self.overrides)))
+
+    @staticmethod
+    def canonical(name: str) -> str:
+        """One spelling for each thing that `resolve` can change."""
+        return _OPTION_OF.get(setting_name(name), setting_name(name))
 
     def resolve(self, changes: Mapping[str, Value] | None = None) -> Settings:
         """The settings, with `changes` in the place of whatever was chosen for them."""

@@ -7,9 +7,10 @@ from typing import Literal
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.manifests import Manifest, read_manifest
 from enclavelab.manifests.settings import with_file_kinds, with_manifest
-from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import Context, find_all
 from enclavelab.predict.replays import Replays, run_replays
@@ -44,13 +45,18 @@ def predict(
 
     A Gramine `manifest` decides whatever the user did not set: see `with_manifest`.
     """
-    settings, notes = settings or resolve_settings(), list[str]()
+    settings, notes = settings or default_settings(source), list[str]()
     if manifest is not None:
         manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
         manifest.require_valid()
         settings, notes = with_manifest(settings, manifest, calling_given=calling_given)
     if isinstance(source, Job):
         from enclavelab.recording import record
+
+        if keys := job_keys(source):
+            notes.append(
+                f"Only a real runtime reads the job's keys, so these are not priced: {', '.join(keys)}."
+            )
 
         # A file with no name is gone however this process ends.
         with tempfile.TemporaryFile() as scratch:

@@ -16,6 +16,7 @@ _FLAGS = {
     "check_pointers": "libos.check_invalid_pointers",
 }
 _SIZES = {"enclave_bytes": "sgx.enclave_size", "stack_bytes": "sys.stack.size"}
+SETTINGS_READ = (*_FLAGS, *_SIZES, "mock_yield", "calling", "responders")
 
 
 def chosen_keys(

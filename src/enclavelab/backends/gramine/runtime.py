@@ -21,7 +21,7 @@ from enclavelab.backends.gramine.document import (
     render,
     typed,
 )
-from enclavelab.backends.gramine.keys import RESPONDERS, chosen_keys, first_problem
+from enclavelab.backends.gramine.keys import RESPONDERS, SETTINGS_READ, chosen_keys, first_problem
 from enclavelab.backends.gramine.probe import probe_of
 from enclavelab.backends.interface import Options, Totals
 from enclavelab.backends.processors import usable
@@ -57,6 +57,7 @@ class Gramine(RealRuntime):
         "Install Gramine 1.8 or later: https://gramine.readthedocs.io/en/stable/installation.html"
     )
     banners = messages.BANNERS
+    settings_read: ClassVar[Collection[str] | None] = SETTINGS_READ
     callings: ClassVar[tuple[str, ...]]
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
@@ -169,10 +170,9 @@ class Gramine(RealRuntime):
             raise
 
     def _generate(self, job: Job, profile: Profile) -> Document:
-        variables = {name: job.expand(value) for name, value in job.target.env.items()}
         edmm = typed(_EDMM, self.options.configuration.get(_EDMM))
         options = ManifestOptions(
-            variables | dict(self.launch.env), True, edmm if isinstance(edmm, bool) else None
+            job.variables() | dict(self.launch.env), True, edmm if isinstance(edmm, bool) else None
         )
         template = manifest_template(Request([profile], self.settings, on=self.name), options)
         fix = (

@@ -29,7 +29,7 @@ def request_for(backend: RealRuntime, job: Job, progress: Progress) -> Request:
         [backend.profile(job, progress)],
         backend.settings.model_copy(update={"values": values}),
         pass_env=[n for n in names if n.isidentifier() and not n.startswith(_NOT_PASSED)],
-        env={n: job.expand(text) for n, text in job.target.env.items() if n.startswith("LD_")},
+        env={n: text for n, text in job.variables().items() if n.startswith("LD_")},
         insecure=frozenset({"debug"}),
     )
 

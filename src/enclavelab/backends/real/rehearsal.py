@@ -32,12 +32,28 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         stdin = job.stdin()
         return [job.executable(), *used, *([stdin] if stdin else [])]
 
+    load = job.load
     recipe = [
         enclavelab.__version__,
-        job.model_dump(mode="json"),
+        # Not the parameters themselves: a setting or a key changes nothing in a native run.
+        job.command(),
+        job.stdin(),
+        [job.target.host, job.target.port],
+        load and [job.command(words) for words in (load.prepare, load.command) if words],
+        load and [job.cwd(load), {name: job.expand(text) for name, text in load.env.items()}],
         job.cwd(),
         job.executable(),
         {name: value for name, value in job.environment().items() if name not in _VOLATILE},
         len(launch.target_cpus or os.sched_getaffinity(0)),
     ]
     return open_profile(cached("profiles", recipe, make) / "job.profile")
+
+
+def with_files_of(job: Job, recorded: Job, profile: Profile) -> Profile:
+    """The profile of `recorded`, as if it had read the filled-in templates of `job`."""
+    ours = job.files()
+    moved = {str(path): str(ours[name]) for name, path in recorded.files().items()}
+    files = [
+        use.model_copy(update={"path": moved.get(use.path, use.path)}) for use in profile.files
+    ]
+    return profile.model_copy(update={"files": files})

@@ -1,0 +1,94 @@
+"""Builds, kept for as long as what they were made from has the same content."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import write_text
+
+_INPUTS = "inputs.json"
+"""Written last, so a folder without it is an interrupted build."""
+# Another process may still be running from a build that no longer fits.
+_KEEP_STALE_SECONDS = 24 * 3600
+
+
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    return (Path(home) if os.path.isabs(home) else Path.home() / ".cache") / "enclavelab"
+
+
+def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str]]) -> Path:
+    """The folder that `make` filled for this recipe, now or earlier. It is never moved.
+
+    `recipe` is anything that JSON can hold, such as a configuration and the runtime's version.
+    `make` returns the files and folders that it read; once their content changes it is run again.
+    """
+    key = hashlib.sha256(json.dumps(recipe, sort_keys=True, default=str).encode()).hexdigest()
+    home = cache_folder() / kind / key[:32]
+    try:
+        cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+        home.mkdir(parents=True, exist_ok=True)
+        lock = (home / "lock").open("w")
+    except OSError as error:
+        raise BadInput(
+            f"Cannot keep builds in {cache_folder()}: {error.strerror}.",
+            "Set XDG_CACHE_HOME to a folder that you can write to.",
+        ) from error
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return _find(home) or _build(home, make)
+
+
+def content_digest(path: Path | str) -> str:
+    """Of a file, or of all the files under a folder. Their names count, and their times do not."""
+    digest = hashlib.sha256()
+    for name in _files(os.fspath(path)):
+        digest.update(os.fsencode(name) + b"\0")
+        with suppress(OSError):
+            if stat.S_ISREG(os.stat(name).st_mode):
+                with open(name, "rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _files(path: str) -> Iterator[str]:
+    yield path
+    for folder, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if Path(folder, name) != cache_folder())
+        yield from (os.path.join(folder, name) for name in sorted(names))
+
+
+def _find(home: Path) -> Path | None:
+    for folder in home.glob("build-*"):
+        try:
+            inputs = json.loads((folder / _INPUTS).read_bytes())
+        except (OSError, ValueError):
+            shutil.rmtree(folder, ignore_errors=True)
+            continue
+        if all(content_digest(path) == digest for path, digest in inputs.items()):
+            os.utime(folder)
+            return folder
+        if time.time() - folder.stat().st_mtime > _KEEP_STALE_SECONDS:
+            (folder / _INPUTS).unlink()
+            shutil.rmtree(folder, ignore_errors=True)
+    return None
+
+
+def _build(home: Path, make: Callable[[Path], Iterable[Path | str]]) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="build-", dir=home))
+    try:
+        inputs = {os.fspath(path): content_digest(path) for path in make(folder)}
+        write_text(folder / _INPUTS, json.dumps(inputs))
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    return folder

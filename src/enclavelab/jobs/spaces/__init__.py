@@ -1,0 +1,36 @@
+"""Ready spaces: the parameters of well-known runtimes and programs, a TOML file each."""
+
+from functools import cache
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import read_toml
+from enclavelab.core.validation import validate
+from enclavelab.jobs.fields import Table
+from enclavelab.jobs.parameters import Parameter
+
+_FOLDER = Path(__file__).parent
+
+
+class ReadySpace(Table):
+    description: str
+    aliases: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    parameters: dict[str, Parameter]
+
+
+@cache
+def ready_spaces() -> dict[str, ReadySpace]:
+    paths = sorted(_FOLDER.glob("*.toml"))
+    return {path.stem: validate(ReadySpace, read_toml(path), path) for path in paths}
+
+
+def ready_space_names() -> list[str]:
+    return [each for name, space in ready_spaces().items() for each in (name, *space.aliases)]
+
+
+def ready_space(name: str) -> ReadySpace:
+    for known, space in ready_spaces().items():
+        if name in (known, *space.aliases):
+            return space
+    raise BadInput(f"There is no ready space '{name}'.", suggest(name, ready_space_names()))

@@ -1,0 +1,75 @@
+"""Finding the parameters that would change nothing, before runs are spent on them."""
+
+import re
+
+from enclavelab.backends.registry import backend_class
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import as_text
+from enclavelab.jobs.parameters import Parameter
+from enclavelab.jobs.settings import job_settings, setters
+from enclavelab.platforms import SettingOptions
+from enclavelab.platforms.catalog import specs
+
+_READ_BY_ALL = ("cores", "smt")
+
+
+def without_idle_parameters(job: Job, on: str, options: SettingOptions) -> tuple[Job, list[str]]:
+    """The job with those of a ready space held still, and a sentence for each.
+
+    Raises BadInput for one that the user wrote, and if no parameter is left.
+    """
+    used, callings = job.names_used(), _callings(job, options)
+    parameters, notes = dict(job.parameters), []
+    for name, parameter in job.parameters.items():
+        if not parameter.varies or name in used or parameter.env:
+            continue
+        if idle := _why_idle(name, parameter, on, callings):
+            why, fix = idle
+            if not job.is_ready_made(name):
+                raise BadInput(f"The parameter '{name}' would change nothing: {why}.", fix)
+            parameters[name] = parameter.held()
+            notes.append(f"{name} is not tuned: {why}.")
+            last = BadInput(f"No parameter would change anything. {notes[-1]}", fix)
+    if notes and not any(parameter.varies for parameter in parameters.values()):
+        raise last
+    return job.model_copy(update={"parameters": parameters}), notes
+
+
+def modes_of(setting: str) -> list[str]:
+    """The calling modes that a setting belongs to, as its meaning begins. None means all."""
+    spec = specs().get(setting)
+    named = spec and spec.group == "calling" and re.match(r"((?:`[\w-]+`,? ?)+):", spec.meaning)
+    return re.findall(r"[\w-]+", named[1]) if named else []
+
+
+def _callings(job: Job, options: SettingOptions) -> set[str]:
+    parameter = job.parameters.get(setters(job).get("calling", ""))
+    if parameter and parameter.varies and options.calling is None:
+        texts = [*(parameter.true or ()), *(parameter.false or ()), *(parameter.choices or ())]
+        return set(map(as_text, texts))
+    return {job_settings(job, options).calling}
+
+
+def _why_idle(
+    name: str, parameter: Parameter, on: str, callings: set[str]
+) -> tuple[str, str] | None:
+    backend, idle = backend_class(on), None
+    if parameter.key:
+        if backend.uses_configuration and not parameter.key.startswith(backend.keys_ignored):
+            return None
+        idle = f"{on} ignores the key {parameter.key}", "Tune --on a runtime that reads it."
+    if parameter.setting:
+        setting = SettingOptions.canonical(parameter.setting)
+        read, modes = backend.settings_read if backend.uses_settings else (), modes_of(setting)
+        if read is not None and setting not in (*read, *_READ_BY_ALL):
+            return f"{on} ignores the setting {setting}", "Use --on emulator, or remove it."
+        # A runtime with no choice of calling mode has its own.
+        if modes and (read is None or "calling" in read) and not callings.intersection(modes):
+            mode = " or ".join(sorted(callings))
+            return f"{mode} calls ignore the setting {setting}", f"Use --calling {modes[0]}."
+        return None
+    fix = f"Write {{{name}}} in a command or a template, or give it 'env', 'setting' or 'key'."
+    if SettingOptions.knows(name):
+        fix = f'To vary the setting of that name, add setting = "{name}" to it.'
+    return idle or ("nothing uses it", fix)

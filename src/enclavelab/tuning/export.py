@@ -1,0 +1,155 @@
+"""The best configuration, as files that are ready to use."""
+
+import os
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import cannot_write, read_text, write_text
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import Value
+from enclavelab.jobs.parameters import Parameter
+from enclavelab.jobs.settings import setters
+from enclavelab.platforms.resolve import read_overrides
+from enclavelab.tuning.evaluation import JobEvaluation
+
+_Table = MutableMapping[str, Any]
+
+
+def write_best(
+    evaluation: JobEvaluation, config: Mapping[str, Value], folder: Path | str
+) -> list[Path]:
+    """Write a job file with `config` as its defaults, then its templates filled in and its keys.
+
+    A file that the job reads is never replaced: the new one gets another name.
+    """
+    folder, configured = Path(folder), evaluation.configured(config)
+    job = configured.job
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    texts = [("best.toml", tomlkit.dumps(_job_document(evaluation, job, folder)))]
+    texts += [(p.name, read_text(p, "template", newline="")) for p in configured.files.values()]
+    if configured.keys:
+        lines = (f"{key} = {tomlkit.item(v).as_string()}\n" for key, v in configured.keys.items())
+        texts.append(("keys.toml", "".join(lines)))
+    taken, written = _inputs(evaluation, job), []
+    for name, text in texts:
+        while os.path.realpath(folder / name) in taken:
+            name = f"best-{name}"
+        write_text(folder / name, text)
+        taken.add(os.path.realpath(folder / name))
+        written.append(folder / name)
+    return written
+
+
+def _inputs(evaluation: JobEvaluation, job: Job) -> set[str]:
+    paths = [job.source, evaluation.manifest, job.stdin()]
+    paths += [job.folder / path for path in job.templates.values()]
+    for program in filter(None, (job.target, job.load)):
+        paths += [job.cwd(program) / word for word in job.command(program.command)]
+    # Beside a template, a file with the name of its result is likely the one it was made from.
+    paths += [(job.folder / job.templates[n]).with_name(p.name) for n, p in job.files().items()]
+    return {os.path.realpath(path) for path in paths if path and os.path.lexists(path)}
+
+
+def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.TOMLDocument:
+    document = tomlkit.document()
+    if job.source:
+        try:
+            document = tomlkit.parse(read_text(job.source, "TOML"))
+        except (BadInput, tomlkit.exceptions.ParseError):
+            pass  # it was moved or spoilt during the search, and only its comments are lost
+    wanted = job.model_dump(mode="json", exclude_defaults=True, exclude={"parameters", "tune"})
+    _move(wanted, job.folder, folder)
+    try:
+        written = Job.model_validate(document.unwrap())
+    except ValueError:
+        document, before = tomlkit.document(), {}
+    else:
+        before = written.model_dump(mode="json", exclude_defaults=True)
+    _update(document, before, wanted)
+    parameters = document.setdefault("parameters", tomlkit.table())
+    for name, parameter in _parameters(evaluation, job).items():
+        _set_parameter(parameters, name, parameter)
+    objective = evaluation.plan.objective
+    tune = document.setdefault("tune", tomlkit.table())
+    tune.pop("minimize" if objective.maximize else "maximize", None)
+    _set(tune, "maximize" if objective.maximize else "minimize", objective.metric)
+    if objective.limits:
+        _set(tune, "limits", [limit.text for limit in objective.limits])
+    if (job.spaces and tune.get("space") != job.spaces[0]) or len(job.spaces) > 1:
+        _set(tune, "space", list(job.spaces))
+    return document
+
+
+def _parameters(evaluation: JobEvaluation, job: Job) -> dict[str, Parameter]:
+    """With what the command line set, without which the best would be another configuration."""
+    options, parameters = evaluation.settings, dict(job.parameters)
+    given: dict[str, Any] = {name: vars(options).get(name) for name in sorted(options.chosen())}
+    if isinstance(options.platform, str | Path):
+        is_file = os.path.isfile(options.platform)
+        given["platform"] = os.path.abspath(options.platform) if is_file else options.platform
+    else:
+        given.pop("platform", None)  # one made in Python has no name to find it by
+    for name, number in read_overrides(options.overrides).items():
+        given[options.canonical(name)] = int(number) if number.is_integer() else number
+    by_key = {parameter.key: name for name, parameter in parameters.items()}
+    places = [("setting", n, v, setters(job).get(n)) for n, v in given.items() if v is not None]
+    places += [("key", key, v, by_key.get(key)) for key, v in evaluation.configuration.items()]
+    for kind, place, value, setter in places:
+        name = setter or "".join(c if c.isalnum() else "_" for c in place)
+        while not setter and (name in parameters or name in job.names_used()):
+            name += "_"
+        parameters[name] = Parameter.model_validate({"default": value, kind: place})
+    return parameters
+
+
+def _move(job: dict[str, Any], old: Path, new: Path) -> None:
+    def moved(path: str) -> str:
+        if os.path.isabs(path):
+            return path
+        way = os.path.relpath(os.path.realpath(old), os.path.realpath(new))
+        return path if way == "." else way if path == "." else os.path.join(way, path)
+
+    for program in (job[name] for name in ("target", "load", "build") if name in job):
+        if (cwd := moved(program.get("cwd", "."))) != ".":
+            program["cwd"] = cwd
+    if "stdin" in job["target"]:
+        job["target"]["stdin"] = moved(job["target"]["stdin"])
+    if "templates" in job:
+        job["templates"] = {name: moved(path) for name, path in job["templates"].items()}
+
+
+def _update(table: _Table, before: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    """Only what differs is touched, so the rest keeps its spelling and its comments."""
+    for key, value in wanted.items():
+        if value == before.get(key):
+            continue
+        if isinstance(value, dict) and isinstance(table.get(key), dict):
+            _update(table[key], before.get(key, {}), value)
+        else:
+            table[key] = value
+
+
+def _set(table: _Table, key: str, value: object) -> None:
+    if table.get(key) != value:
+        table[key] = value
+
+
+def _set_parameter(table: _Table, name: str, parameter: Parameter) -> None:
+    fields = parameter.model_dump(mode="json", exclude_defaults=True)
+    written = table.get(name)
+    if isinstance(written, dict):
+        if Parameter.model_validate(dict(written)).varies == parameter.varies:
+            written["default"] = parameter.value
+            return
+    elif isinstance(written, Value) and written == parameter.value:
+        return
+    inline = tomlkit.inline_table()
+    inline.update(fields)
+    table[name] = inline

@@ -1,0 +1,184 @@
+"""A job's [tune] table, checked, and the space that its parameters span."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import parse_duration
+from enclavelab.core.validation import validate
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import Table, Value, as_text
+from enclavelab.jobs.parameters import Parameter, Scalar
+from enclavelab.jobs.spaces import ready_space
+from enclavelab.tuning.constraints import constraint
+from enclavelab.tuning.objective import Limit, Objective
+from enclavelab.tuning.search import Budget
+from enclavelab.tuning.space import Config, Constraint, Dimension, Space
+from enclavelab.tuning.strategies.registry import strategy_class
+
+_MOST_VALUES = 100_000
+# For a range without a step that is on a log scale or is not of whole numbers.
+_SPREAD_VALUES = 33
+
+_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class _Tune(Table):
+    maximize: Annotated[str, Field(min_length=1)] | None = None
+    minimize: Annotated[str, Field(min_length=1)] | None = None
+    limits: _Texts = ()
+    constraints: _Texts = ()
+    space: _Texts = ()
+    strategy: str = "bayes"
+    options: dict[str, Scalar] = Field(default_factory=dict)
+    budget: Any = 100
+    runs: Annotated[int, Field(ge=1, strict=True)] = 1
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+
+
+class _File(Table):
+    tune: _Tune
+
+
+@dataclass(frozen=True)
+class Plan:
+    objective: Objective
+    strategy: str
+    options: Mapping[str, Value]
+    budget: Budget
+    runs: int
+    seed: int
+    spaces: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+
+
+def read_plan(job: Job, **overrides: object) -> Plan:
+    """The job's [tune] table under `overrides`, which have its keys. None overrides nothing."""
+    given = {key: value for key, value in overrides.items() if value not in (None, (), [], {})}
+    written = dict(job.tune)
+    if given.keys() & {"maximize", "minimize"}:
+        written = {key: written[key] for key in written.keys() - {"maximize", "minimize"}}
+    if given.get("strategy") not in (None, written.get("strategy", "bayes")):
+        written.pop("options", None)  # they are another strategy's
+    if isinstance(ours := written.get("options"), dict) and isinstance(
+        theirs := given.get("options"), Mapping
+    ):
+        given["options"] = ours | dict(theirs)
+    validate(_File, {"tune": written}, job.source or "The job")
+    table = validate(_Tune, written | given, "command line")
+    if table.maximize and table.minimize:
+        raise BadInput(
+            "There is both a metric to maximize and one to minimize.",
+            "Keep one, and make the other a limit, such as 'p99 < 5ms'.",
+        )
+    strategy_class(table.strategy)
+    spaces = table.space or job.spaces
+    job.with_spaces(spaces)
+    metric = table.maximize or table.minimize or ("throughput" if job.load else "seconds")
+    maximize = bool(table.maximize or (job.load and not table.minimize))
+    return Plan(
+        objective=Objective(metric, maximize, tuple(map(Limit.parse, table.limits))),
+        strategy=table.strategy,
+        options=table.options,
+        budget=_budget(table.budget),
+        runs=table.runs,
+        seed=table.seed,
+        spaces=spaces,
+        constraints=table.constraints,
+    )
+
+
+def job_space(job: Job, plan: Plan) -> tuple[Space, Config]:
+    """The space of the parameters that vary, and their defaults.
+
+    Give it a `JobEvaluation`'s job, in which those that would change nothing are held still.
+    """
+    job = job.with_spaces(plan.spaces)
+    varying = {name: parameter for name, parameter in job.parameters.items() if parameter.varies}
+    if not varying:
+        raise BadInput(
+            "The job has no parameter with more than one value, so there is nothing to tune.",
+            "Give one a range or choices under [parameters], or add --space NAME.",
+        )
+    fixed = {name: p.value for name, p in job.parameters.items() if name not in varying}
+    rules = [constraint(text, list(job.parameters)) for text in plan.constraints]
+    for text in (text for name in plan.spaces for text in ready_space(name).constraints):
+        try:
+            rules.append(constraint(text, list(job.parameters)))
+        except BadInput:
+            continue  # the job sets one of its parameters under another name
+    space = Space(
+        tuple(_dimension(name, parameter) for name, parameter in varying.items()),
+        tuple(_WithFixed(rule, fixed) for rule in rules),
+    )
+    return space, {name: parameter.value for name, parameter in varying.items()}
+
+
+@dataclass(frozen=True)
+class _WithFixed:
+    """A constraint may name parameters that are no part of the space."""
+
+    rule: Constraint
+    fixed: Mapping[str, Value]
+
+    def __call__(self, config: Mapping[str, Value]) -> bool:
+        return self.rule({**self.fixed, **config})
+
+    def __str__(self) -> str:
+        return str(self.rule)
+
+
+def _budget(given: object) -> Budget:
+    if isinstance(given, Budget):
+        return given
+    text = str(given).strip()
+    try:
+        if text.isdecimal() and int(text):
+            return Budget(int(text), None)
+        if text[-1:].isalpha() and (seconds := parse_duration(text)):
+            return Budget(None, seconds)
+    except BadInput:
+        pass
+    raise BadInput(
+        f"The budget cannot be '{text}'.", "Give a number of trials, or a duration such as 30m."
+    )
+
+
+def _dimension(name: str, parameter: Parameter) -> Dimension:
+    if parameter.min is not None and parameter.max is not None:
+        grid = _grid(name, parameter.min, parameter.max, parameter.step, parameter.log)
+        return Dimension(name, sorted({*grid, parameter.value}), True, parameter.log)
+    choices = list({as_text(each): each for each in parameter.choices or (False, True)}.values())
+    numbers = sorted(each for each in choices if not isinstance(each, bool | str))
+    if len(numbers) < len(choices):
+        return Dimension(name, choices, False)
+    # Such as 1, 2, 4, 8, 16: as far apart in ratio as others are in difference.
+    log = numbers[0] > 0 and _unevenness(np.log(numbers)) < _unevenness(np.array(numbers))
+    return Dimension(name, numbers, True, bool(log))
+
+
+def _unevenness(places: Any) -> float:
+    return float(np.diff(places).max() / (places[-1] - places[0] or 1))
+
+
+def _grid(name: str, low: float, high: float, step: float | None, log: bool) -> Sequence[float]:
+    whole = all(isinstance(number, int) for number in (low, high, step or 1))
+    if not np.isfinite([float(low), float(high), step or 1]).all():
+        raise BadInput(f"Parameter '{name}' has no end.", "Give it a finite range and step.")
+    if step is None and (log or not whole):
+        spread = (np.geomspace if log else np.linspace)(float(low), float(high), _SPREAD_VALUES)
+        inner = [round(each) if whole else float(f"{each:.4g}") for each in spread[1:-1]]
+        return [low, *(each for each in inner if low < each < high), high]
+    first, last, stride = (Decimal(str(number)) for number in (low, high, step or 1))
+    count = int((last - first) / stride) + 1
+    if count > _MOST_VALUES:
+        raise BadInput(
+            f"Parameter '{name}' has {count:,} values, and at most {_MOST_VALUES:,} are searched.",
+            "Give it a larger step, or log = true without a step.",
+        )
+    return [(int if whole else float)(first + index * stride) for index in range(count)]
