@@ -103,6 +103,10 @@ DefineOption = Annotated[
     list[str] | None,
     Option("--define", "-D", metavar="NAME=VALUE", help="A variable of the manifest's template."),
 ]
+KeyOption = Annotated[
+    list[str] | None,
+    Option("--key", metavar="NAME=VALUE", help="Set one key of a real runtime's configuration."),
+]
 SsbdOption = Annotated[
     bool,
     Option("--ssbd", help="Measure the cost of disabling store bypass, in a second run."),

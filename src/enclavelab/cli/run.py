@@ -45,12 +45,7 @@ def run(
         Option("--manifest", metavar="FILE", help="Your own configuration for a real runtime."),
     ] = None,
     define: options.DefineOption = None,
-    key: Annotated[
-        list[str] | None,
-        Option(
-            "--key", metavar="NAME=VALUE", help="Set one key of a real runtime's configuration."
-        ),
-    ] = None,
+    key: options.KeyOption = None,
     show_output: Annotated[
         bool, Option("--show-output", help="Pass a batch target's output to standard error.")
     ] = False,

@@ -3,7 +3,7 @@
 import re
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments, Generator, count, number, url_port
+from enclavelab.loads.generator import Arguments, Connections, Generator, count, number, url_port
 from enclavelab.loads.metrics import Latency, LoadMetrics, percentile_name
 
 
@@ -58,4 +58,5 @@ GENERATOR = Generator(
     signature=r"^This is ApacheBench",
     parse=parse,
     port=lambda arguments: None if arguments.values("-X") else url_port(arguments),
+    connections=Connections(("-c",), 1),
 )

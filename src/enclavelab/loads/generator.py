@@ -16,10 +16,18 @@ class Arguments:
 
     def values(self, *flags: str) -> list[str]:
         """Each value of an option, written as '-c 8', '-c8', '--clients 8' or '--clients=8'."""
-        forms = (flag if len(flag) == 2 else f"{flag}(?:=|$)" for flag in flags)
-        option = re.compile(f"(?:{'|'.join(forms)})(.*)", re.DOTALL)
-        words = iter(self.words or [])
+        option, words = _option(flags), iter(self.words or [])
         return [match[1] or next(words, "") for word in words if (match := option.fullmatch(word))]
+
+    def without(self, *flags: str) -> list[str]:
+        """The words, but for an option and its values."""
+        option, words, kept = _option(flags), iter(self.words or []), []
+        for word in words:
+            if not (match := option.fullmatch(word)):
+                kept.append(word)
+            elif not match[1]:
+                next(words, "")
+        return kept
 
     def integer(self, *flags: str, default: int | None = None) -> int | None:
         """An option's last value, or its default. None if that cannot be known."""
@@ -38,6 +46,35 @@ class Arguments:
             return None
 
 
+def _option(flags: Sequence[str]) -> re.Pattern[str]:
+    forms = (flag if len(flag) == 2 else f"{flag}(?:=|$)" for flag in flags)
+    return re.compile(f"(?:{'|'.join(forms)})(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Connections:
+    """How a generator is told the number of its connections."""
+
+    flags: tuple[str, ...]
+    default: int
+    threads: Callable[[Arguments], int | None] = lambda _: 1
+    """Its threads, where each must have the same number."""
+    per_thread: bool = False
+    """Whether the option gives the number for each thread."""
+    goes_last: bool = False
+    """Whether options must follow its other words."""
+
+    def read(self, arguments: Arguments) -> tuple[int, int] | None:
+        """The number in all, and the step by which it can change."""
+        given, step = arguments.integer(*self.flags, default=self.default), self.threads(arguments)
+        return (given * step if self.per_thread else given, step) if given and step else None
+
+    def write(self, arguments: Arguments, total: int) -> list[str]:
+        each = total // (self.threads(arguments) or 1) if self.per_thread else total
+        option, rest = [self.flags[0], str(each)], arguments.without(*self.flags)
+        return rest + option if self.goes_last else option + rest
+
+
 @dataclass(frozen=True)
 class Generator:
     name: str
@@ -53,6 +90,7 @@ class Generator:
     """A regular expression for what it writes to standard error when it will never finish."""
     verify: Callable[[Arguments], None] = lambda _: None
     """Asks the server, after the load, about failures that the report cannot show."""
+    connections: Connections | None = None
 
 
 def number(pattern: str, text: str) -> float | None:

@@ -3,7 +3,7 @@
 import re
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments, Generator, count, number
+from enclavelab.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.loads.metrics import Latency, LoadMetrics
 
 
@@ -51,4 +51,7 @@ GENERATOR = Generator(
     signature=r"^threads count: \d+\nconcurrency: ",
     parse=parse,
     port=_port,
+    connections=Connections(
+        ("-c", "--concurrency"), 16, lambda given: given.integer("-T", "--threads", default=1)
+    ),
 )

@@ -3,7 +3,7 @@
 import re
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments, Generator, count, number
+from enclavelab.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.loads.metrics import Latency, LoadMetrics, percentile_name
 
 _STUCK = r"Connection error: .*"
@@ -75,4 +75,10 @@ GENERATOR = Generator(
     parse=parse,
     port=_port,
     stuck=_STUCK,
+    connections=Connections(
+        ("-c", "--clients"),
+        50,
+        lambda given: given.integer("-t", "--threads", default=4),
+        per_thread=True,
+    ),
 )

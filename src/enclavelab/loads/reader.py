@@ -28,7 +28,20 @@ class LoadReader:
     """
 
     def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
         self._generator, self._arguments = _identify(command)
+
+    def connections(self) -> tuple[int, int] | None:
+        """How many the load opens, and the step by which that can change, if that is known."""
+        option = self._generator and self._generator.connections
+        return option.read(self._arguments) if option else None
+
+    def with_connections(self, total: int) -> list[str]:
+        """The command with another number of them."""
+        if not (self._generator and self._generator.connections):
+            raise ValueError("the load's connections are not known")
+        program = self._command[: len(self._command) - len(self._arguments.words or ())]
+        return [*program, *self._generator.connections.write(self._arguments, total)]
 
     def port(self) -> int | None:
         """The port that the load will connect to, if its command line tells."""

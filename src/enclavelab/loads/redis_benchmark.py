@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments, Generator
+from enclavelab.loads.generator import Arguments, Connections, Generator
 from enclavelab.loads.metrics import Latency, LoadMetrics, mixed_latency
 
 _FULL = re.compile(
@@ -89,4 +89,5 @@ GENERATOR = Generator(
     parse=parse,
     port=_port,
     stuck=r"Could not connect to \w+ at .*",
+    connections=Connections(("-c",), 50),
 )

@@ -6,7 +6,7 @@ from http.client import HTTPConnection, HTTPException
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import parse_duration
-from enclavelab.loads.generator import Arguments, Generator, count, number, url_port
+from enclavelab.loads.generator import Arguments, Connections, Generator, count, number, url_port
 from enclavelab.loads.metrics import Latency, LoadMetrics, percentile_name
 
 _TIME = r"([\d.]+(?:us|ms|s|m|h))"
@@ -77,4 +77,7 @@ GENERATOR = Generator(
     parse=parse,
     port=url_port,
     verify=reject_redirect,
+    connections=Connections(
+        ("-c", "--connections"), 10, lambda given: given.integer("-t", "--threads", default=2)
+    ),
 )

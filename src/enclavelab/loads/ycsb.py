@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments, Generator
+from enclavelab.loads.generator import Arguments, Connections, Generator
 from enclavelab.loads.metrics import Latency, LoadMetrics, mixed_latency, percentile_name
 
 _ROW = re.compile(r"^\[([^\]]+)\], ([^,]+), ([\d.E-]+)\s*$", re.MULTILINE)
@@ -68,4 +68,5 @@ GENERATOR = Generator(
     programs=("ycsb", "ycsb.sh", "site.ycsb.Client", "com.yahoo.ycsb.Client"),
     signature=r"^\[OVERALL\], RunTime",
     parse=parse,
+    connections=Connections(("-threads",), 1, goes_last=True),
 )

@@ -1,4 +1,4 @@
-"""A measurement as a table for a spreadsheet: a row for each run."""
+"""A measurement or a study as a table for a spreadsheet: a row for each run or trial."""
 
 import csv
 import io
@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from enclavelab.core.files import write_text
+from enclavelab.jobs.fields import as_text
 from enclavelab.measuring.entries import figures
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import Analysis
 from enclavelab.results.measurement import Entry
+from enclavelab.results.study import Study
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ANALYSIS_COLUMNS = (
@@ -20,7 +22,7 @@ _ANALYSIS_COLUMNS = (
 _Row = dict[str, str | float | None]
 
 
-def write_csv(measurement: Measurement, destination: Path | str) -> None:
+def write_csv(measurement: Measurement | Study, destination: Path | str) -> None:
     """Write to a file, whole or not at all. The text '-' is standard output."""
     _write(csv_text(measurement), destination)
 
@@ -40,8 +42,11 @@ def _write(text: str, destination: Path | str) -> None:
         write_text(destination, text if text.isascii() else f"\ufeff{text}")
 
 
-def csv_text(measurement: Measurement) -> str:
+def csv_text(measurement: Measurement | Study) -> str:
     """Warm-ups are left out unless they failed. A figure that was not measured is empty."""
+    if isinstance(measurement, Study):
+        trials = list(_trial_rows(measurement))
+        return _table(list(dict.fromkeys(name for row in trials for name in row)), trials)
     points = dict.fromkeys(name for entry in measurement.results for name in entry.point)
     rows: list[_Row] = []
     for entry in measurement.results:
@@ -52,6 +57,23 @@ def csv_text(measurement: Measurement) -> str:
         ]
         rows += [{**shared, "order": run.order, "failure": run.cause} for run in entry.failures]
     return _table(list(dict.fromkeys(name for row in rows for name in row)), rows)
+
+
+def _trial_rows(study: Study) -> Iterator[_Row]:
+    for trial in study.trials:
+        yield {
+            "trial": trial.number,
+            "on": study.on,
+            "basis": study.basis,
+            "node": trial.node,
+            **{
+                f"point.{name}": as_text(value) if isinstance(value, bool) else value
+                for name, value in trial.config.items()
+            },
+            "failure": trial.error.partition("\n")[0] or None,
+            "broken_limits": "; ".join(trial.broken_limits) or None,
+            **trial.metrics,
+        }
 
 
 def _analysis_rows(measurement: Measurement) -> Iterator[_Row]:

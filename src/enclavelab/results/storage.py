@@ -10,12 +10,14 @@ from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
 from enclavelab.results.configuration import Configuration
+from enclavelab.results.contest import Contest
 from enclavelab.results.diagnosis import Diagnosis
 from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
 from enclavelab.results.review import Review
+from enclavelab.results.study import Study
 
 _KINDS: dict[str, type[Document]] = {
     "prediction": Prediction,
@@ -26,6 +28,8 @@ _KINDS: dict[str, type[Document]] = {
     "calibration": Calibration,
     "configuration": Configuration,
     "diagnosis": Diagnosis,
+    "study": Study,
+    "contest": Contest,
 }
 _WRITE_ONE = "Give a file that was written by --json."
 

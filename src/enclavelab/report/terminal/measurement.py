@@ -7,6 +7,7 @@ from rich.text import Text
 
 from enclavelab import _native
 from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
+from enclavelab.platforms import Settings
 from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable, shell_line
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Ratio
@@ -126,12 +127,16 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
         yield Text(label + figures, "" if number else "bold")
 
 
-def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
-    entries = measurement.results
-    hardware = "SEV" if measurement.settings.runtime == "vm" else "SGX"
-    for basis in dict.fromkeys(entry.basis for entry in entries):
+def basis_lines(bases: Sequence[str], settings: Settings) -> Iterator[Text]:
+    hardware = "SEV" if settings.runtime == "vm" else "SGX"
+    for basis in dict.fromkeys(bases):
         if basis in _MEANINGS:
             yield from labelled("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
+
+
+def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
+    entries = measurement.results
+    yield from basis_lines([entry.basis for entry in entries], measurement.settings)
     for entry in [] if swept else entries:
         if causes := _causes(entry):
             if "peak_responders" in entry.summary and entry.summary["peak_responders"].max:

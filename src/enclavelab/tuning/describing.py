@@ -1,0 +1,114 @@
+"""A search's trials, as parts of the study's document."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from enclavelab.backends.registry import backend_class
+from enclavelab.core.units import counted
+from enclavelab.results import Basis, Finding
+from enclavelab.results.study import Axis, Run, Step, TrialRun
+from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.search import Standing
+from enclavelab.tuning.space import Space
+from enclavelab.tuning.trials import Trial
+from enclavelab.tuning.turns import as_run
+
+_MOST_VALUES_LISTED = 256
+
+
+def axes(space: Space) -> list[Axis]:
+    return [
+        Axis(
+            name=each.name,
+            count=len(each.values),
+            values=[each.values[0], each.values[-1]]
+            if each.ordered and len(each.values) > _MOST_VALUES_LISTED
+            else list(each.values),
+            ordered=each.ordered,
+            log=each.log,
+        )
+        for each in space.dimensions
+    ]
+
+
+def basis(trials: Sequence[Trial], on: str) -> Basis:
+    """Hardware only if every trial is. A real runtime shows its basis only by running."""
+    bases = [trial.evaluation.basis for trial in trials if trial.evaluation.basis]
+    if not bases:
+        return getattr(backend_class(on), "basis", "no-enclave")
+    return next((each for each in bases if each != "hardware"), "hardware")
+
+
+def run_command(evaluation: JobEvaluation, job_file: Path) -> list[str]:
+    """With those of the study's options that a job file cannot hold."""
+    mounts, launch = evaluation.settings.mounts, evaluation.launch
+    if isinstance(mounts, Mapping):
+        mounts = [f"{path}={kind}" for path, kind in mounts.items()]
+    words = ["enclavelab", "run", str(job_file), "--on", evaluation.on]
+    words += [word for mount in mounts for word in ("--mount", mount)]
+    for who, processors in ("target", launch.target_cpus), ("load", launch.load_cpus):
+        if processors:
+            words += ["--pin", f"{who}={','.join(map(str, sorted(processors)))}"]
+    if evaluation.manifest:
+        words += ["--manifest", str(evaluation.manifest)]
+    for name, value in evaluation.defines.items():
+        words += ["-D", f"{name}={value}"]
+    return words + ["--ssbd"] * evaluation.ssbd
+
+
+def trial_run(trial: Trial) -> TrialRun:
+    return TrialRun(
+        number=trial.number,
+        config=trial.config,
+        score=trial.score,
+        started=trial.started,
+        seconds=trial.seconds,
+        reference=trial.reference,
+        **as_run(trial.evaluation, trial.node).model_dump(),
+    )
+
+
+def convergence(standing: Standing, maximize: bool) -> list[Step]:
+    sign = 1 if maximize else -1
+    values = {t.number: sign * t.score for t in standing.trials if t.score is not None}
+    ended = sorted(standing.trials, key=lambda trial: trial.started + trial.seconds)
+    steps, best = [], None
+    for count, (trial, chosen) in enumerate(zip(ended, standing.recommendations, strict=True), 1):
+        if trial.score is not None and (best is None or trial.score > best):
+            best = trial.score
+        steps.append(
+            Step(
+                trials=count,
+                seconds=trial.started + trial.seconds,
+                recommended=chosen,
+                recommended_value=None if chosen is None else values.get(chosen),
+                best_value=None if best is None else sign * best,
+            )
+        )
+    return steps
+
+
+def oversubscription(runs: Sequence[Run], cores: int) -> list[Finding]:
+    """A warning if any of the emulated runs had more threads than there are cores."""
+    counts = (
+        run.metrics.get("peak_workers", 0) + run.metrics.get("peak_responders", 0) for run in runs
+    )
+    threads = round(max(counts, default=0))
+    if threads <= cores:
+        return []
+    return [
+        Finding(
+            id="oversubscribed",
+            message=f"The emulator ran up to {threads} workers and responders on "
+            f"{counted(cores, 'core')}, so gains and weights mostly reflect oversubscription.",
+            fix="Tune on a machine with as many cores as the enclave's.",
+        )
+    ]
+
+
+def failure_log(trials: Sequence[TrialRun]) -> str:
+    return "\n".join(
+        f"=== trial {trial.number} on {trial.node}: {trial.config}\n{trial.error}\n{trial.log}\n"
+        for trial in trials
+        if trial.error
+    )

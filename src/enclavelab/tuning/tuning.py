@@ -1,0 +1,256 @@
+"""Tuning a job: the search, the winner's second measurement, and what follows from them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from enclavelab.backends.processors import usable
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import cannot_write, check_writable, write_text
+from enclavelab.core.machine import this_machine
+from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs.fields import Value
+from enclavelab.jobs.launch import no_progress
+from enclavelab.measuring.statistics import FEWEST_FOR_INTERVAL
+from enclavelab.nodes.connecting import open_nodes
+from enclavelab.platforms import SettingOptions
+from enclavelab.results.study import Goal, LoadCurve, Side, Study
+from enclavelab.tuning import describing
+from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
+from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.export import write_best
+from enclavelab.tuning.load_curve import measure_curve, rising_load
+from enclavelab.tuning.naming import current_study
+from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.search import search
+from enclavelab.tuning.space import Config
+from enclavelab.tuning.store import open_store
+from enclavelab.tuning.strategies.registry import strategy_class
+from enclavelab.tuning.watching import Watcher
+from enclavelab.tuning.weights import parameter_weights
+
+FAILURE_LOG = "failed-trials.log"
+
+
+def tune(
+    job: Job,
+    settings: SettingOptions | None = None,
+    *,
+    on: str = "emulator",
+    strategy: str | None = None,
+    options: Mapping[str, Value] | None = None,
+    budget: int | str | None = None,
+    maximize: str | None = None,
+    minimize: str | None = None,
+    limits: Sequence[str] = (),
+    spaces: Sequence[str] = (),
+    runs: int | None = None,
+    seed: int | None = None,
+    start: Mapping[str, Value] | None = None,
+    prior: str | None = None,
+    study: Path | str | None = None,
+    name: str | None = None,
+    fresh: bool = False,
+    cluster: str | None = None,
+    tls: Path | None = None,
+    rounds: int = DEFAULT_ROUNDS,
+    load_curve: bool = True,
+    load_parameter: str | None = None,
+    output: Path | str | None = None,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    manifest: Path | str | None = None,
+    configuration: Mapping[str, Value] | None = None,
+    defines: Mapping[str, str] | None = None,
+    progress: Progress = no_progress,
+    notify: Callable[[str], None] = lambda _: None,
+) -> Study:
+    """Search for the job's best configuration, or go on from where the same call stopped.
+
+    The arguments from `strategy` to `seed` override the job's [tune] table, and `start` its
+    defaults. Trials are kept in the study `name` of the file or URL `study`. The winner is measured
+    again `rounds` times, and the configuration to use is written to the folder `output`.
+    `notify` is told what the user should know before a long search.
+
+    Raises BadInput for what cannot be run, and JobFailed if the start fails. Ctrl-C raises
+    nothing once trials have begun: see the result's `interrupted`.
+    """
+    settings, launch = settings or SettingOptions(), launch or Launch(output="capture")
+    plan = read_plan(
+        job,
+        strategy=strategy,
+        options=options,
+        budget=budget,
+        maximize=maximize,
+        minimize=minimize,
+        limits=limits,
+        space=spaces,
+        runs=runs,
+        seed=seed,
+    )
+    evaluator = partial(
+        JobEvaluation,
+        on=on,
+        settings=settings,
+        launch=launch,
+        ssbd=ssbd,
+        manifest=manifest,
+        configuration=configuration,
+        defines=defines,
+    )
+    evaluation = evaluator(job, plan)
+    space, defaults = job_space(evaluation.job, plan)
+    first = defaults | dict(start or {})
+    space = space.including(first)
+    _check(plan.strategy, prior, rounds)
+    rising = rising_load(job, load_parameter) if load_curve else None
+    folder = None if output is None else _usable_folder(Path(output))
+    objective = plan.objective
+    goal = Goal(
+        metric=objective.metric,
+        maximize=objective.maximize,
+        unit=objective.unit,
+        limits=[str(limit) for limit in objective.limits],
+    )
+    storage = study or f"{job.name}.study.db"
+    name, place = current_study(
+        storage, name or _default_name(on, plan.strategy, prior, plan.seed), fresh
+    )
+    watcher = Watcher(progress, goal, plan.budget.trials)
+    for note in evaluation.notes:
+        notify(note)
+
+    with (
+        open_nodes(cluster, tls) as nodes,
+        open_store(storage, name, {**evaluation.fingerprint(), "prior": prior}) as store,
+    ):
+        guess = None
+        if prior:
+            from enclavelab.tuning.prior import predicted_prior
+
+            guess = predicted_prior(evaluation, space, first, progress, nodes=nodes)
+        standing = search(
+            evaluation,
+            space,
+            first,
+            maximize=goal.maximize,
+            strategy=plan.strategy,
+            options=plan.options,
+            budget=plan.budget,
+            seed=plan.seed,
+            prior=guess,
+            nodes=nodes,
+            store=store,
+            watch=watcher,
+        )
+        trials = [describing.trial_run(trial) for trial in standing.trials]
+        basis = describing.basis(standing.trials, on)
+        result = Study(
+            machine=this_machine(),
+            settings=evaluation.configured(first).settings,
+            basis=basis,
+            on=on,
+            command=job.command(),
+            name=name,
+            storage=place,
+            strategy=plan.strategy,
+            options=dict(plan.options),
+            prior=prior,
+            seed=plan.seed,
+            runs=plan.runs,
+            budget_trials=plan.budget.trials,
+            budget_seconds=plan.budget.seconds,
+            objective=goal,
+            space=describing.axes(space),
+            start=first,
+            trials=trials,
+            resumed=watcher.resumed or 0,
+            seconds=standing.elapsed,
+            stopped=standing.stopped,
+            interrupted=standing.interrupted,
+            speeds=standing.speeds,
+            convergence=describing.convergence(standing, goal.maximize),
+            winner=standing.best,
+            best=first,
+            notes=list(evaluation.notes),
+        )
+        if basis == "emulated" and (cluster is None or launch.target_cpus):
+            cores = len(launch.target_cpus or usable(None))
+            result = _with(result, findings=describing.oversubscription(trials, cores))
+        try:
+            if folder and result.failures():
+                write_text(_made(folder) / FAILURE_LOG, describing.failure_log(trials))
+                result = _with(result, failure_log=str(folder / FAILURE_LOG))
+            if standing.interrupted:
+                return result
+            winner = standing.best
+            if winner is not None:
+                confirmation = confirm(
+                    evaluator(job, replace(plan, runs=1)),
+                    first,
+                    winner,
+                    nodes,
+                    maximize=goal.maximize,
+                    rounds=rounds,
+                    seed=plan.seed,
+                    progress=progress,
+                )
+                best = winner if confirmation.adopted else first
+                result = _with(result, confirmation=confirmation, best=best)
+            if folder:
+                files = write_best(evaluation, result.best, folder)
+                command = describing.run_command(evaluation, files[0])
+                result = _with(result, files=list(map(str, files)), run_command=command)
+            progress("Weighing the parameters")
+            searched = [trial for trial in standing.trials if not trial.reference]
+            result = _with(result, weights=parameter_weights(space, searched))
+            if isinstance(rising, str):
+                result = _with(result, load_curve=LoadCurve(skipped=rising))
+            elif rising:
+                sides: dict[Side, Config] = {"start": first}
+                if winner is not None and winner != first:
+                    sides["winner"] = winner
+                at_level = partial(evaluator, plan=plan)
+                curve = measure_curve(rising, at_level, sides, nodes, plan.seed, progress)
+                result = _with(result, load_curve=curve)
+        except KeyboardInterrupt:
+            result = _with(result, interrupted=True)
+    return result
+
+
+def _with(study: Study, **changes: object) -> Study:
+    return study.model_copy(update=changes)
+
+
+def _check(strategy: str, prior: str | None, rounds: int) -> None:
+    if prior not in (None, "predicted"):
+        raise BadInput(f"There is no prior '{prior}'.", suggest(str(prior), ["predicted"]))
+    if not strategy_class(strategy).uses_prior and prior:
+        raise BadInput(f"{strategy} cannot use a prior.", "Use --strategy bayes.")
+    if rounds < FEWEST_FOR_INTERVAL:
+        raise BadInput(
+            f"--rounds {rounds} gives the gain no interval.", f"Give {FEWEST_FOR_INTERVAL} or more."
+        )
+
+
+def _default_name(on: str, strategy: str, prior: str | None, seed: int) -> str:
+    """Another way of searching is another study, so it can share the file."""
+    return "-".join(filter(None, (on, strategy, prior, seed and f"seed{seed}")))
+
+
+def _usable_folder(folder: Path) -> Path:
+    """Fail before the search rather than after it, and make nothing yet."""
+    existing = next(each for each in (folder, *folder.absolute().parents) if each.exists())
+    if not existing.is_dir():
+        raise BadInput(f"{existing} is not a folder.", "Give -o a folder for the configuration.")
+    check_writable(existing / FAILURE_LOG)
+    return folder
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    return folder
