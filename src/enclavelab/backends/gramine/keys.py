@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Mapping
 
 from enclavelab.backends.gramine.document import Document, as_template, get, typed
+from enclavelab.jobs.fields import Value
 from enclavelab.manifests import Problem, read_manifest
 from enclavelab.platforms import Settings
 from enclavelab.sizing import manifest_size
@@ -45,3 +46,11 @@ def first_problem(document: Document) -> Problem | None:
         file.flush()
         problems = read_manifest(file.name).problems
     return next((problem for problem in problems if problem.breaks), None)
+
+
+def settings_of(keys: Mapping[str, Value]) -> dict[str, Value]:
+    """The settings that some of these keys stand for."""
+    found = {name: keys[key] for name, key in (_FLAGS | _SIZES).items() if key in keys}
+    if RESPONDERS in keys and typed(RESPONDERS, keys[RESPONDERS]):
+        found |= {"calling": "exitless", "responders": keys[RESPONDERS]}
+    return found
