@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from simpleeval import EvalWithCompoundTypes, InvalidExpression  # type: ignore[import-untyped]
+from simpleeval import EvalWithCompoundTypes, InvalidExpression
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs.fields import Value

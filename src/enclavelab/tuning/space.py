@@ -40,7 +40,10 @@ def is_number(value: object) -> bool:
 
 
 def constraint_name(constraint: Constraint) -> str:
-    return str(getattr(constraint, "__name__", constraint))
+    """The same in every process, so never an address."""
+    if type(constraint).__str__ is not object.__str__:
+        return str(constraint)
+    return str(getattr(constraint, "__name__", type(constraint).__name__))
 
 
 @dataclass(frozen=True)

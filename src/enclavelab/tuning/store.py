@@ -24,10 +24,9 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 from pydantic import TypeAdapter
 
 from enclavelab.core.errors import BadInput, EnclavelabError
-from enclavelab.tuning.constraints import Expression
 from enclavelab.tuning.database import open_database
 from enclavelab.tuning.journal import Begun, History, Journal
-from enclavelab.tuning.space import Dimension, Space, is_number
+from enclavelab.tuning.space import Dimension, Space, constraint_name, is_number
 from enclavelab.tuning.trials import Evaluation, Trial
 
 FORMAT = 1
@@ -74,7 +73,7 @@ class Store(Journal):
         search = {
             "parameter": {d.name: _summary(d) for d in space.dimensions},
             "order of parameters": [d.name for d in space.dimensions],
-            "constraints": [c.text for c in space.constraints if isinstance(c, Expression)],
+            "constraints": sorted(map(constraint_name, space.constraints)),
             "direction": direction.name.lower(),
             **method,
         }
