@@ -85,6 +85,10 @@ def tune(
         str | None,
         Option("--load-parameter", metavar="NAME", help="The parameter that raises the load."),
     ] = None,
+    paper: Annotated[
+        bool,
+        Option("--paper", help="Compare the strategy with SGXTuner's four, from two starts."),
+    ] = False,
     import_: Annotated[
         str | None,
         Option("--import", metavar="conf.xml", help="Convert an SGXTuner file to a job file."),
@@ -111,7 +115,7 @@ def tune(
 ) -> None:
     """Search for the best settings, and measure what they gain."""
     if list_ or import_ is not None:
-        _check_alone("--list" if list_ else "--import", job, json, list_ and import_)
+        _check_alone("--list" if list_ else "--import", job, json, paper, list_ and import_)
         _list() if import_ is None else _import(import_, output)
         return
 
@@ -119,10 +123,12 @@ def tune(
     from enclavelab.jobs import Launch
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
+    from enclavelab.report.terminal.contest import contest_screen
     from enclavelab.report.terminal.study import study_screen
     from enclavelab.results import write_result
     from enclavelab.tuning import tuning
     from enclavelab.tuning.confirming import DEFAULT_ROUNDS
+    from enclavelab.tuning.paper import compare_strategies
 
     if on and len(on) > 1:
         raise BadInput("A study runs on one backend.", "Give --on once.")
@@ -137,7 +143,7 @@ def tune(
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with progress_display() as progress:
-        result = tuning.tune(
+        result = (compare_strategies if paper else tuning.tune)(
             target,
             SettingOptions(platform, runtime, calling, cores, epc, mount or (), set_ or ()),
             on=on[0] if on else "emulator",
@@ -169,7 +175,7 @@ def tune(
     if json is not None:
         write_result(result, json)
     if json != "-":
-        show(study_screen(result, fresh))
+        show(study_screen(result, fresh) if result.kind == "study" else contest_screen(result))
     if result.interrupted:
         raise KeyboardInterrupt
 

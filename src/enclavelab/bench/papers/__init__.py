@@ -11,7 +11,7 @@ from enclavelab.core.errors import BadInput, suggest
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 
-__all__ = ["Paper", "compare_with_paper", "find_paper", "paper_names"]
+__all__ = ["Paper", "compare_with_paper", "find_paper", "paper_names", "published"]
 
 _FOLDER = Path(__file__).parent
 
@@ -32,24 +32,30 @@ def compare_with_paper(
 ) -> PaperComparison:
     """Each published figure, with ours for each backend but native, or the reason for none."""
     paper = find_paper(name)
-    data = tomllib.loads((_FOLDER / f"{name.replace('-', '_')}.toml").read_text("utf-8"))
+    theirs = published(_FOLDER / f"{name.replace('-', '_')}.toml")
     backends = dict.fromkeys(on or (entry.on for entry in measurement.results))
     views = [View(measurement, each) for each in backends if each != "native"]
     figures = []
-    for figure in _published(data):
+    for figure in theirs.figures:
         figures += [_with_ours(figure, paper, view) for view in views] or [
             figure.model_copy(update={"note": "Only native was run. Add --on emulator."})
         ]
+    return theirs.model_copy(update={"figures": figures})
+
+
+def published(path: Path) -> PaperComparison:
+    """A paper's own figures, from its TOML file."""
+    data = tomllib.loads(path.read_text("utf-8"))
     return PaperComparison(
-        name=name,
+        name=path.stem.replace("_", "-"),
         source=data["source"],
         machine=data["machine"],
-        figures=figures,
+        figures=list(_figures(data)),
         notes=data["notes"],
     )
 
 
-def _published(data: dict[str, Any]) -> Iterator[PaperFigure]:
+def _figures(data: dict[str, Any]) -> Iterator[PaperFigure]:
     """A row has one value, or a table of them, whose keys end their ids and labels."""
     for row in data["figures"]:
         values = row["value"] if isinstance(row["value"], dict) else {"": row["value"]}

@@ -33,7 +33,7 @@ def analysis_screen(measurement: Measurement, details: bool = False) -> list[Tex
             _crossovers(analysis.crossovers),
         ]
     if measurement.paper:
-        sections.append(_paper(measurement.paper))
+        sections.append(paper_lines(measurement.paper))
     return [line for lines in map(list, sections) if lines for line in (Text(), *lines)]
 
 
@@ -89,7 +89,7 @@ def _crossovers(found: Sequence[Crossover]) -> Iterator[Text]:
         yield from labelled("Crossover", f"{case} on {each.on} ({each.basis}): {text}")
 
 
-def _paper(paper: PaperComparison) -> Iterator[Text]:
+def paper_lines(paper: PaperComparison) -> Iterator[Text]:
     yield from labelled("Paper", f"{paper.source}. On {paper.machine}.")
     made = [figure for figure in paper.figures if figure.ours is not None]
     notes = list(dict.fromkeys(figure.note for figure in made if figure.note))
