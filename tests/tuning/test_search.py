@@ -7,12 +7,14 @@ import pytest
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.nodes.interface import Done, Nodes, Site
+from enclavelab.nodes.lost import TaskLost
 from enclavelab.tuning import Budget, optimize
 from enclavelab.tuning.dimensions import dimension_of
 from enclavelab.tuning.journal import Journal
 from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Space
 from enclavelab.tuning.speeds import Speeds
+from enclavelab.tuning.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_names
 from enclavelab.tuning.trials import Evaluation
 
@@ -95,6 +97,43 @@ def test_fifty_nodes_are_busy_from_the_start():
     nodes = FakeNodes({f"node{number}": 1.0 for number in range(50)})
     run(rising, 200, nodes=nodes)
     assert nodes.busy == 50 * nodes.now
+
+
+def test_a_node_that_is_idle_before_its_result_is_collected_is_gauged_once():
+    class Early(FakeNodes):
+        def idle(self):
+            return [node for node in self.speeds if self.running.get(node, [0])[0] <= self.now]
+
+    standing = run(rising, 30, nodes=Early(dict.fromkeys("abc", 1.0)))
+    assert [trial.node for trial in standing.trials if trial.reference] == ["b", "c"]
+
+
+def test_a_trial_that_kills_every_node_it_runs_on_has_failed():
+    class Dying(FakeNodes):
+        def wait(self, timeout=None):
+            [done] = super().wait()
+            if done.key == 5:
+                raise TaskLost(5, done.node, 3, "node a was lost")
+            return [done]
+
+    standing = run(rising, 12, nodes=Dying(UNEQUAL))
+    assert [trial.number for trial in standing.trials if trial.score is None] == [5]
+    assert "node a was lost" in standing.trials[5].evaluation.error
+
+
+def test_a_study_on_several_nodes_resumes_with_their_speeds(tmp_path):
+    def interrupt(standing):
+        if len(standing.trials) == 7 and not standing.stopped:
+            raise KeyboardInterrupt
+
+    with open_store(tmp_path / "study.db", "study", {}) as store:
+        first = run(rising, 12, nodes=FakeNodes(UNEQUAL), store=store, watch=interrupt)
+    with open_store(tmp_path / "study.db", "study", {}) as store:
+        second = run(rising, 12, nodes=FakeNodes(UNEQUAL), store=store)
+    assert (first.in_flight, second.speeds) == (3, first.speeds)
+    assert all(trial in second.trials for trial in first.trials)
+    assert [trial.number for trial in second.trials] == list(range(12))
+    assert sum(trial.reference for trial in second.trials) == 2
 
 
 def test_a_start_that_fails_stops_the_search_with_its_cause_and_log():

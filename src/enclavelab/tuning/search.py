@@ -13,6 +13,7 @@ from numbers import Integral
 from enclavelab.core.errors import BadInput, JobFailed, suggest
 from enclavelab.nodes.interface import Done, Nodes
 from enclavelab.nodes.local import LocalNode
+from enclavelab.nodes.lost import TaskLost
 from enclavelab.tuning.journal import Begun, History, Journal
 from enclavelab.tuning.space import Config, Point, Space
 from enclavelab.tuning.speeds import Speeds
@@ -25,8 +26,6 @@ _REFERENCE_SHARE = 0.25
 _RECOMMENDING_SHARE = 0.05
 """The most of the time that goes to recommending while other nodes may be waiting."""
 _POLL_SECONDS = 1.0
-_PATIENCE_SECONDS = 60.0
-"""With nothing running and no node to run on."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +128,8 @@ class _Search:
         """The nodes, past and present."""
         self.unfinished: list[Begun] = []
         """Left in flight by an earlier search, and not yet run again."""
-        self.flying: dict[int, float] = {}
-        """When each trial in flight began."""
+        self.flying: dict[int, tuple[str, float]] = {}
+        """Where and when each trial in flight began."""
         self.finished: dict[int, Trial] = {}
         self.first_scored: dict[Point, int] = {}
         self.recommended: dict[int, int] = {}
@@ -159,27 +158,24 @@ class _Search:
         self.origin = time.monotonic() - spent
 
     def to_the_end(self, watch: Callable[[Standing], None] | None, convergence: bool) -> str:
-        last_busy, recommended_at = self.elapsed, len(self.finished)
+        recommended_at = len(self.finished)
         while True:
-            idle = self.nodes.idle()
+            # A node whose result has yet to be collected waits for it, which takes no time.
+            taken = {node for node, _ in self.flying.values()}
+            idle = [node for node in self.nodes.idle() if node not in taken]
             more_to_fill = self._fill(idle)
-            if self.flying:
-                last_busy = self.elapsed
-            elif reason := self._spent() or self.strategy.finished:
-                return reason
-            elif idle:
-                return "the strategy has nothing more to try"
-            elif self.elapsed - last_busy > _PATIENCE_SECONDS:
-                raise JobFailed("No node is left to run trials.", "Start one, then resume.")
-            else:
-                time.sleep(_POLL_SECONDS)
+            if not self.flying:
+                if reason := self._spent() or self.strategy.finished:
+                    return reason
+                if idle:
+                    return "the strategy has nothing more to try"
             due = len(self.flying) <= 1 or self.elapsed >= self.next_recommending
             if convergence and due and recommended_at < len(self.finished):
                 self.recommend()
                 recommended_at = len(self.finished)
             if watch:
                 watch(self.standing())
-            ended = self.nodes.wait(0 if more_to_fill else _POLL_SECONDS)
+            ended = self._wait(0 if more_to_fill else _POLL_SECONDS)
             with _uninterrupted():
                 for done in ended:
                     self._finish(done)
@@ -238,7 +234,7 @@ class _Search:
                 begun = self._begin(point)
             else:
                 continue
-            self.flying[begun.number] = self.elapsed
+            self.flying[begun.number] = node, self.elapsed
             task = partial(self.evaluate, self.space.config(begun.point))
             self.nodes.submit(begun.number, task, node)
             if self.elapsed > pause and node != idle[-1]:
@@ -262,12 +258,19 @@ class _Search:
         self.references += reference
         return begun
 
+    def _wait(self, timeout: float) -> list[Done[Evaluation]]:
+        try:
+            return self.nodes.wait(timeout)
+        except TaskLost as lost:  # A configuration may be what kills its nodes.
+            seconds = self.elapsed - self.flying[lost.key][1]
+            return [Done(lost.key, Evaluation(error=str(lost)), lost.node, seconds)]
+
     def _finish(self, done: Done[Evaluation]) -> None:
         begun, evaluation = self.begun[done.key], done.value
         if evaluation.value is not None and not math.isfinite(evaluation.value):
             error = f"The objective is {evaluation.value}."
             evaluation = replace(evaluation, value=None, error=error)
-        config, started = self.space.config(begun.point), self.flying.pop(done.key)
+        config, (_, started) = self.space.config(begun.point), self.flying.pop(done.key)
         trial = Trial(
             done.key, config, evaluation, None, done.node, started, done.seconds, begun.reference
         )
