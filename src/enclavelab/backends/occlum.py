@@ -34,6 +34,7 @@ _BUILD_ENV = {"SGX_MODE": "HW", "ENABLE_EDMM": "N"}
 class Occlum(RealRuntime):
     tools = ("occlum", "copy_bom")
     install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
+    settings_read = ("edmm", "enclave_bytes", "stack_bytes")
     failures = (
         KnownFailure(
             r"Failed to enter the enclave",

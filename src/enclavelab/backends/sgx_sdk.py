@@ -29,6 +29,10 @@ class SgxSdk(RealRuntime):
     install = INSTALL
     needs_device = False
     runs_any_job = False
+    settings_read = (
+        *("calling", "responders", "retries_before_fallback", "retries_before_sleep"),
+        *("edmm", "enclave_bytes", "stack_bytes"),
+    )
     failures = messages.FAILURES
     banners = messages.BANNERS
 

@@ -94,7 +94,7 @@ def configure(
         raise BadInput("-D and --memory are for reviewing a file.", "Add --check FILE.")
     chosen = SettingOptions(
         platform=platform,
-        runtime=feature.priced_as(runtime, calling),
+        runtime=feature.priced_as(runtime, calling or "exit"),
         calling=calling,
         cores=cores,
         smt=smt,

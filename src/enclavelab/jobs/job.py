@@ -157,7 +157,7 @@ class Job(Table):
         ready = {
             name: parameter
             for name, parameter in ready.items()
-            if name not in self.templates and not places.intersection(parameter.places)
+            if name in own or not (name in self.templates or places.intersection(parameter.places))
         }
         job = self.model_copy(update={"parameters": ready | ours})
         job._spaces, job._own = tuple(names), own
@@ -250,7 +250,7 @@ class Job(Table):
         names = list(self.templates)
         recipe = Recipe(
             command=self._arguments(build.command, names),
-            cwd=self._folder / self._expand(build.cwd, names),
+            cwd=(self._folder / self._expand(build.cwd, names)).resolve(),
             env={name: self._expand(value, names) for name, value in build.env.items()},
             inputs=build.inputs and [self._expand(path, names) for path in build.inputs],
         )

@@ -114,7 +114,7 @@ def _run(recipe: Recipe, folder: Path, timeout: float) -> Path:
         Process(spec, null.fileno(), output.fd, output.fd) as process,
     ):
         process.start()
-        status = process.wait(timeout)
+        status = process.wait(timeout, lambda: None)
         process.stop()
     title = f"The build ({os.path.basename(argv[0])})"
     if status is None:

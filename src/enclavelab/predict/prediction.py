@@ -54,9 +54,7 @@ def predict(
         from enclavelab.recording import record
 
         if keys := job_keys(source):
-            notes.append(
-                f"Only a real runtime reads the job's keys, so these are not priced: {', '.join(keys)}."
-            )
+            notes.append(f"Only a real runtime reads {', '.join(keys)}, so that is not priced.")
 
         # A file with no name is gone however this process ends.
         with tempfile.TemporaryFile() as scratch:

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from enclavelab.backends import Backend, open_backend
+from enclavelab.backends import open_backend
+from enclavelab.backends.real.rehearsal import can_stand_for
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
@@ -34,7 +35,7 @@ from enclavelab.tuning.plan import Plan
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluation
 
-# Unless the job has a timeout, a run is hung once it has taken this many times as long as the start.
+# Unless the job has a timeout, a run is hung at this many times the time of the start.
 _PATIENCE = 10
 _LEAST_TIMEOUT_SECONDS = 10
 _START_TIMEOUT_SECONDS = 3600
@@ -150,9 +151,8 @@ class JobEvaluation:
         configured = self.configured(config)
         is_start = all(self.job.parameters[name].value == config[name] for name in config)
         timeout = None if is_start else self._timeout(site)
-        # Another build is another program, which one recording cannot stand for.
         shares = backend_class(self.on).uses_configuration and not (is_start or self.manifest)
-        if shares and configured.job.build_folder() == self.job.build_folder():
+        if shares and can_stand_for(self.job, configured.job):
             # It may need files or threads that the start did not, and then gets its own recording.
             with suppress(JobFailed):
                 return self._run(configured, site, runs, timeout, self.job)[0]
@@ -170,7 +170,7 @@ class JobEvaluation:
         """The samples, and the time that each took in all."""
         job, launch = site.adapt(self._runnable(configured.job, timeout), self.launch)
         job.executable()
-        backend: Backend = open_backend(
+        backend = open_backend(
             self.on,
             configured.settings,
             launch=launch,

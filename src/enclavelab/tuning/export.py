@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, MutableMapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import ParseError
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write, read_text, write_text
@@ -50,8 +52,9 @@ def write_best(
 def _inputs(evaluation: JobEvaluation, job: Job) -> set[str]:
     paths = [job.source, evaluation.manifest, job.stdin()]
     paths += [job.folder / path for path in job.templates.values()]
-    for program in filter(None, (job.target, job.load)):
-        paths += [job.cwd(program) / word for word in job.command(program.command)]
+    paths += [job.cwd() / word for word in job.command()]
+    if job.load:
+        paths += [job.cwd(job.load) / word for word in job.command(job.load.command)]
     # Beside a template, a file with the name of its result is likely the one it was made from.
     paths += [(job.folder / job.templates[n]).with_name(p.name) for n, p in job.files().items()]
     return {os.path.realpath(path) for path in paths if path and os.path.lexists(path)}
@@ -60,12 +63,11 @@ def _inputs(evaluation: JobEvaluation, job: Job) -> set[str]:
 def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.TOMLDocument:
     document = tomlkit.document()
     if job.source:
-        try:
+        # If it was moved or spoilt during the search, only its comments are lost.
+        with suppress(BadInput, ParseError):
             document = tomlkit.parse(read_text(job.source, "TOML"))
-        except (BadInput, tomlkit.exceptions.ParseError):
-            pass  # it was moved or spoilt during the search, and only its comments are lost
     wanted = job.model_dump(mode="json", exclude_defaults=True, exclude={"parameters", "tune"})
-    _move(wanted, job.folder, folder)
+    _move(wanted, job, folder)
     try:
         written = Job.model_validate(document.unwrap())
     except ValueError:
@@ -109,20 +111,22 @@ def _parameters(evaluation: JobEvaluation, job: Job) -> dict[str, Parameter]:
     return parameters
 
 
-def _move(job: dict[str, Any], old: Path, new: Path) -> None:
+def _move(fields: dict[str, Any], job: Job, new: Path) -> None:
+    """Make the job's relative paths start from the folder `new`."""
+
     def moved(path: str) -> str:
-        if os.path.isabs(path):
+        if os.path.isabs(job.expand(path)):
             return path
-        way = os.path.relpath(os.path.realpath(old), os.path.realpath(new))
+        way = os.path.relpath(os.path.realpath(job.folder), os.path.realpath(new))
         return path if way == "." else way if path == "." else os.path.join(way, path)
 
-    for program in (job[name] for name in ("target", "load", "build") if name in job):
+    for program in (fields[name] for name in ("target", "load", "build") if name in fields):
         if (cwd := moved(program.get("cwd", "."))) != ".":
             program["cwd"] = cwd
-    if "stdin" in job["target"]:
-        job["target"]["stdin"] = moved(job["target"]["stdin"])
-    if "templates" in job:
-        job["templates"] = {name: moved(path) for name, path in job["templates"].items()}
+    if job.target.stdin:
+        fields["target"]["stdin"] = moved(job.target.stdin)
+    if job.templates:
+        fields["templates"] = {name: moved(path) for name, path in job.templates.items()}
 
 
 def _update(table: _Table, before: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
@@ -145,8 +149,10 @@ def _set_parameter(table: _Table, name: str, parameter: Parameter) -> None:
     fields = parameter.model_dump(mode="json", exclude_defaults=True)
     written = table.get(name)
     if isinstance(written, dict):
-        if Parameter.model_validate(dict(written)).varies == parameter.varies:
+        if parameter.varies:
             written["default"] = parameter.value
+            return
+        if written.get("default") == parameter.value and written.keys() == fields.keys():
             return
     elif isinstance(written, Value) and written == parameter.value:
         return

@@ -11,7 +11,7 @@ from enclavelab.backends.interface import Backend, Options, Session, Totals
 from enclavelab.backends.real import evidence
 from enclavelab.backends.real.failures import KnownFailure, explain
 from enclavelab.backends.real.paging import Paging
-from enclavelab.backends.real.rehearsal import rehearse, with_files_of
+from enclavelab.backends.real.rehearsal import as_profile_of, rehearse
 from enclavelab.backends.real.tools import find_tool
 from enclavelab.backends.real.watch import Watch
 from enclavelab.core.errors import BadInput, JobFailed
@@ -90,8 +90,9 @@ class RealRuntime(Backend):
 
     def profile(self, job: Job, progress: Progress) -> Profile:
         """For a job that comes without a configuration."""
-        like = self.options.rehearsal or job
-        return with_files_of(job, like, rehearse(like, self.launch, progress))
+        if like := self.options.rehearsal:
+            return as_profile_of(job, like, rehearse(like, self.launch, progress))
+        return rehearse(job, self.launch, progress)
 
     def build(self, job: Job, progress: Progress) -> None:
         self._prepared[_identity(job)] = self.prepare(job, progress)

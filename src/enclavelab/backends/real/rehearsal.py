@@ -49,11 +49,22 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
     return open_profile(cached("profiles", recipe, make) / "job.profile")
 
 
-def with_files_of(job: Job, recorded: Job, profile: Profile) -> Profile:
-    """The profile of `recorded`, as if it had read the filled-in templates of `job`."""
+def can_stand_for(recorded: Job, job: Job) -> bool:
+    """Whether the two, which differ in their parameters, are one program with the same files."""
+    if (recorded.executable(), recorded.cwd()) != (job.executable(), job.cwd()):
+        return False
+    changed = (p for name, p in job.parameters.items() if p.text != recorded.parameters[name].text)
+    names_file = any(word and os.path.exists(job.cwd() / word) for p in changed for word in p.words)
+    return not names_file and recorded.build_folder() == job.build_folder()
+
+
+def as_profile_of(job: Job, recorded: Job, profile: Profile) -> Profile:
+    """The profile of `recorded`, with the arguments, variables and templates of `job`."""
     ours = job.files()
     moved = {str(path): str(ours[name]) for name, path in recorded.files().items()}
     files = [
         use.model_copy(update={"path": moved.get(use.path, use.path)}) for use in profile.files
     ]
-    return profile.model_copy(update={"files": files})
+    started = {"command": job.command(), "environment_names": sorted(job.environment())}
+    run = profile.run.model_copy(update=started)
+    return profile.model_copy(update={"files": files, "run": run})
