@@ -14,16 +14,27 @@ from pydantic import TypeAdapter
 
 from enclavelab import __version__
 from enclavelab.backends.real.cache import cache_folder, content_digest
-from enclavelab.bench.planning import Plan, Stage
+from enclavelab.bench.planning import Deferred, Plan, Stage
 from enclavelab.bench.registry import installed
 from enclavelab.bench.variants import Step
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
-from enclavelab.core.machine import this_machine
+from enclavelab.core.machine import Machine, this_machine
 from enclavelab.core.programs import interposer_path, workloads_path
-from enclavelab.results.measurement import Failure, Sample
+from enclavelab.results.document import Part
+from enclavelab.results.measurement import Entry, Failure, Sample, Skipped
 
-_RUN: TypeAdapter[Sample | Failure] = TypeAdapter(Sample | Failure)
+
+class Finished(Part):
+    """All that one node made of one workload. Half of it would be of no use on another node."""
+
+    number: int
+    entries: list[Entry]
+    skipped: list[Skipped]
+    machine: Machine
+
+
+_RUN: TypeAdapter[Sample | Failure | Finished] = TypeAdapter(Sample | Failure | Finished)
 
 
 class Journal:
@@ -33,6 +44,8 @@ class Journal:
         self._path, self._file = path, file
         self.earlier: dict[int, Sample | Failure] = {}
         """What earlier commands finished, by its place in the order of the runs."""
+        self.workloads: dict[int, Finished] = {}
+        """The same for a cluster, by a workload's place in the plan."""
         file.seek(0)
         whole = 0
         for line in file.read().split(b"\n")[:-1]:
@@ -40,11 +53,14 @@ class Journal:
                 run = _RUN.validate_python(json.loads(line))
             except ValueError:
                 break
-            self.earlier[run.order] = run
+            if isinstance(run, Finished):
+                self.workloads[run.number] = run
+            else:
+                self.earlier[run.order] = run
             whole += len(line) + 1
         file.truncate(whole)
 
-    def add(self, run: Sample | Failure) -> None:
+    def add(self, run: Sample | Failure | Finished) -> None:
         try:
             self._file.write(json.dumps(run.model_dump()).encode() + b"\n")
             os.fsync(self._file.fileno())
@@ -92,8 +108,21 @@ def _fingerprint(plan: Plan) -> str:
         [plan.runs, plan.warmup, plan.seed, plan.quick],
         [_describe(stage, step) for stage in plan.stages for step in stage.steps],
     ]
+    if plan.deferred:
+        parts.append(_describe_deferred(plan, plan.deferred))
     text = json.dumps(parts, default=str).replace(json.dumps(str(plan.scratch))[1:-1], "")
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _describe_deferred(plan: Plan, deferred: Deferred) -> list[object]:
+    parts: list[object] = [plan.settings.model_dump(), plan.on, plan.paper, deferred.ssbd]
+    parts += [deferred.launch.target_cpus, deferred.launch.load_cpus]
+    for choice in deferred.choices:
+        workload = choice.workload
+        parts += [workload.name, choice.sizes, choice.forms]
+        if workload.own:
+            parts += [os.path.abspath(workload.name), content_digest(workload.name)]
+    return parts
 
 
 def _programs(plan: Plan) -> set[str]:

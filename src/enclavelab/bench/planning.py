@@ -24,6 +24,7 @@ from enclavelab.bench.variants import (
 from enclavelab.bench.workload import Form, Request, Unavailable, Workload
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
+from enclavelab.jobs import Launch
 from enclavelab.measuring.variants import check_backends
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.platforms.files import Platform, load_platform
@@ -57,6 +58,16 @@ class Stage:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """What is left for a cluster's nodes to plan, each with its own programs and files."""
+
+    choices: Sequence[Choice]
+    options: SettingOptions
+    launch: Launch
+    ssbd: bool
+
+
+@dataclass(frozen=True)
 class Plan:
     settings: Settings
     on: Sequence[str]
@@ -68,6 +79,7 @@ class Plan:
     stages: list[Stage] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     paper: str | None = None
+    deferred: Deferred | None = None
 
     @property
     def rounds(self) -> int:
@@ -93,6 +105,14 @@ def suite_options(given: SettingOptions | None, quick: bool) -> SettingOptions:
 
 def fill(plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener) -> None:
     """Add the choices to `plan`. Raises BadInput if this machine cannot carry it out."""
+    add_choices(plan, choices, options, opener)
+    if not plan.stages:
+        raise nothing_to_run(plan.skipped)
+
+
+def add_choices(
+    plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener
+) -> None:
     check_backends(plan.on)
     forms = list(dict.fromkeys(form for choice in choices for form in choice.forms))
     for name in plan.on:
@@ -113,9 +133,11 @@ def fill(plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener:
         if stage.steps:
             _check_room(stage)
             plan.stages.append(stage)
-    if not plan.stages:
-        why = "".join(f" {each.workload}: {each.reason.rstrip('.')}." for each in plan.skipped[:3])
-        raise BadInput(f"There is nothing to run.{why}", "See 'enclavelab bench --list'.")
+
+
+def nothing_to_run(skipped: Sequence[Skipped]) -> BadInput:
+    why = "".join(f" {each.workload}: {each.reason.rstrip('.')}." for each in skipped[:3])
+    return BadInput(f"There is nothing to run.{why}", "See 'enclavelab bench --list'.")
 
 
 def _first_form(backend: str, forms: Sequence[Form]) -> Form:

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from enclavelab.backends import open_backend
 from enclavelab.bench.analysis import analyze
 from enclavelab.bench.journal import Journal, open_journal
 from enclavelab.bench.papers import compare_with_paper, find_paper
-from enclavelab.bench.planning import Choice, Plan, fill, suite_options
+from enclavelab.bench.planning import Choice, Deferred, Plan, fill, suite_options
 from enclavelab.bench.scratch import scratch_folder
 from enclavelab.bench.selection import choose_forms, select
+from enclavelab.bench.spreading import Spread
 from enclavelab.bench.workload import ALL_FORMS
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
@@ -25,6 +27,8 @@ from enclavelab.measuring.repeats import (
     DEFAULT_WARMUP,
     check_counts,
 )
+from enclavelab.nodes.interface import Nodes
+from enclavelab.nodes.local import LocalNode
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.measurement import Entry, Measurement
 
@@ -46,12 +50,14 @@ def bench(
     paper: str | None = None,
     fresh: bool = False,
     progress: Progress = no_progress,
+    nodes: Nodes[Any] | None = None,
 ) -> Measurement:
     """Run workloads, groups, globs, job files or folders of them on each backend.
 
     Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
     result's `raise_if_failed` and `interrupted`. The same call resumes an interrupted one, unless
-    it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down.
+    it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down. With
+    `nodes`, from `open_nodes`, each workload runs whole on one of them.
     """
     with planned(
         names,
@@ -67,8 +73,9 @@ def bench(
         launch=launch,
         ssbd=ssbd,
         paper=paper,
+        deferred=nodes is not None,
     ) as plan:
-        return run_plan(plan, fresh=fresh, progress=progress)
+        return run_plan(plan, fresh=fresh, progress=progress, nodes=nodes)
 
 
 @contextmanager
@@ -87,8 +94,12 @@ def planned(
     launch: Launch | None = None,
     ssbd: bool = False,
     paper: str | None = None,
+    deferred: bool = False,
 ) -> Iterator[Plan]:
-    """What `bench` would run. Its scratch files last as long as the block."""
+    """What `bench` would run. Its scratch files last as long as the block.
+
+    A `deferred` plan has no stages: nodes work those out for themselves.
+    """
     runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
     warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
     check_counts(runs, warmup, seed)
@@ -108,10 +119,13 @@ def planned(
     else:
         chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
         choices = [Choice(workload, sizes, chosen) for workload in select(names)]
-    opener = partial(open_backend, launch=launch or Launch(output="capture"), ssbd=ssbd)
+    launch = launch or Launch(output="capture")
     with scratch_folder() as scratch:
         plan = Plan(resolved, on, runs, warmup, seed, quick, scratch, paper=paper)
-        fill(plan, choices, options, opener)
+        if deferred:
+            plan = replace(plan, deferred=Deferred(choices, options, launch, ssbd))
+        else:
+            fill(plan, choices, options, partial(open_backend, launch=launch, ssbd=ssbd))
         yield plan
 
 
@@ -121,11 +135,15 @@ def run_plan(
     fresh: bool = False,
     progress: Progress = no_progress,
     save: Callable[[Measurement], None] = lambda _: None,
+    nodes: Nodes[Any] | None = None,
 ) -> Measurement:
     """Carry out a plan, or what is left of it. Its journal is kept until `save` has returned."""
     entries: list[Entry] = []
     with open_journal(plan, fresh) as journal:
+        spread = plan.deferred and Spread(plan, plan.deferred, journal)
         try:
+            if spread:
+                spread.run(nodes or LocalNode(), progress)
             for entry in _measure(plan, journal, progress):
                 entries.append(entry)
             interrupted = False
@@ -142,6 +160,8 @@ def run_plan(
             skipped=plan.skipped,
             resumed=len(journal.earlier),
         )
+        if spread:
+            result = spread.gathered(result)
         beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
         result = result.model_copy(update={"analysis": analyze(result), "paper": beside})
         save(result)

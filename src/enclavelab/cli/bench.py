@@ -77,6 +77,8 @@ def bench(
     ssbd: Annotated[
         bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
     ] = False,
+    cluster: options.ClusterOption = None,
+    tls: options.TlsOption = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Start over, instead of resuming an interrupted command.")
     ] = False,
@@ -101,6 +103,7 @@ def bench(
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
     from enclavelab.measuring.repeats import DEFAULT_BACKENDS
+    from enclavelab.nodes.connecting import open_nodes
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.csv import write_analysis_csv, write_csv
     from enclavelab.report.terminal import show
@@ -142,12 +145,13 @@ def bench(
         launch=Launch(target_cpus=target_cpus, load_cpus=load_cpus, output="capture"),
         ssbd=ssbd,
         paper=paper,
+        deferred=cluster is not None and not dry_run,
     ) as plan:
         if dry_run:
             show(plan_screen(plan))
             return
-        with progress_display() as progress:
-            result = run_plan(plan, fresh=fresh, progress=progress, save=save)
+        with open_nodes(cluster, tls) as nodes, progress_display() as progress:
+            result = run_plan(plan, fresh=fresh, progress=progress, save=save, nodes=nodes)
     if "-" not in (json, csv, analysis_csv):
         show(bench_screen(result, details))
     if result.interrupted:

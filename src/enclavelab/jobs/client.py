@@ -9,7 +9,7 @@ from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import MIB, format_seconds
 from enclavelab.jobs.commands import describe_exit, load_process
 from enclavelab.jobs.job import Job, Load
-from enclavelab.jobs.launch import Launch
+from enclavelab.jobs.launch import Launch, LoadUsage
 from enclavelab.loads import LoadMetrics
 from enclavelab.loads.custom import Metric
 from enclavelab.loads.reader import LoadReader
@@ -53,6 +53,10 @@ class Client:
             raise self._failure(error.cause, error.fix) from error
         self.reader.verify()
         return figures
+
+    def usage(self) -> LoadUsage:
+        load = self.process
+        return LoadUsage(load.started_ns, load.exited_ns, load.cpu_seconds(), load.peaks.threads)
 
     def _check(self) -> None:
         self.check_server()

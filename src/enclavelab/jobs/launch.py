@@ -1,10 +1,13 @@
 """How to start a job's target: what a recorder or a backend adds to the job itself."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
+from enclavelab.loads import LoadMetrics
+from enclavelab.loads.custom import Metric
 from enclavelab.processes.counters import Counters, Event
 from enclavelab.processes.process import Process
 
@@ -15,6 +18,26 @@ done."""
 
 def no_progress(message: str | None, fraction: float | None = None) -> None:
     """The progress callback that shows nothing."""
+
+
+@dataclass(frozen=True)
+class LoadUsage:
+    """Both times are on the target's clock of `time.monotonic_ns()`."""
+
+    started_ns: int
+    exited_ns: int
+    cpu_seconds: float
+    threads: int
+
+
+class LoadClient(Protocol):
+    """A load or a preparing step that is ready to run, here or on another machine."""
+
+    def run(self) -> None: ...
+
+    def finish(self, metrics: Mapping[str, Metric]) -> LoadMetrics: ...
+
+    def usage(self) -> LoadUsage: ...
 
 
 @dataclass(frozen=True)
@@ -44,6 +67,8 @@ class Launch:
     """Given each line of the target's standard error, and says whether to pass it on."""
     watch_process: Callable[[Process], None] | None = None
     """Given the target just before it starts."""
+    load_elsewhere: Callable[..., AbstractContextManager[LoadClient]] | None = None
+    """Stands in for `client.open_client`, to run the load on another machine."""
 
     def poll(self, counters: Counters) -> None:
         """What the runner does each time that it looks at a running target."""

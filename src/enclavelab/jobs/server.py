@@ -8,10 +8,10 @@ from functools import partial
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
-from enclavelab.jobs.client import Client, open_client
+from enclavelab.jobs.client import open_client
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, describe_exit, target_process
 from enclavelab.jobs.job import Job, Load
-from enclavelab.jobs.launch import Launch, Progress, no_progress
+from enclavelab.jobs.launch import Launch, LoadClient, Progress, no_progress
 from enclavelab.jobs.outcome import Outcome
 from enclavelab.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
@@ -30,7 +30,7 @@ def serve(
 ) -> Iterator["Server"]:
     """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
     launch = launch or Launch()
-    port = check_server(job)
+    port = check_server(job, launch)
     with (
         Capture() as output,
         target_process(job, launch, output) as target,
@@ -45,14 +45,14 @@ def serve(
     launch.raise_if_aborted()
 
 
-def check_server(job: Job) -> int:
+def check_server(job: Job, launch: Launch | None = None) -> int:
     """The job's port. Raises BadInput for what would keep the server or its load from starting."""
     if job.target.port is None:
         raise BadInput("A server needs a port.", "Add --port N, or 'port' under [target].")
     job.executable()
     ports.require_free(job.target.host, job.target.port)
     if job.load:
-        _check_load(job, job.load)
+        _check_load(job, job.load, here=not (launch and launch.load_elsewhere))
     return job.target.port
 
 
@@ -65,9 +65,9 @@ def require_load(job: Job) -> Load:
     return job.load
 
 
-def _check_load(job: Job, load: Load) -> None:
+def _check_load(job: Job, load: Load, here: bool) -> None:
     """Find mistakes in the load before a slow server has been started for it."""
-    for words in filter(None, (load.prepare, load.command)):
+    for words in filter(None, (load.prepare, load.command) if here else ()):
         job.find(job.command(words)[0], load)
     port = LoadReader(job.command(load.command)).port()
     if port not in (None, job.target.port):
@@ -153,17 +153,18 @@ class Server:
             at_edge()
             self._target.sample()
             metrics = client.finish(load.metrics)
+            usage = client.usage()
         stated = load.model_dump(include={"connections", "pipeline"}, exclude_none=True)
         return Outcome(
             exit_status=0,
-            window_start_ns=client.process.started_ns,
-            window_end_ns=client.process.exited_ns,
+            window_start_ns=usage.started_ns,
+            window_end_ns=usage.exited_ns,
             cpu_seconds=max(0.0, cpu_after - cpu_before),
             peak_resident_bytes=self._target.peaks.resident_bytes or None,
             counters=counts,
             load=metrics.model_copy(update=stated),
-            load_cpu_seconds=client.process.cpu_seconds(),
-            load_threads=max(1, client.process.peaks.threads),
+            load_cpu_seconds=usage.cpu_seconds,
+            load_threads=max(1, usage.threads),
             output=self._output.last_lines(),
             warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
         )
@@ -190,12 +191,13 @@ class Server:
         )
 
     @contextmanager
-    def _client(self, role: str, load: Load, words: Sequence[str]) -> Iterator[Client]:
+    def _client(self, role: str, load: Load, words: Sequence[str]) -> Iterator[LoadClient]:
         """A client of this server. If both fail, the server's failure is the cause."""
         self._progress(f"Running the {role} against {self._job.name}")
         check = partial(self.check, f"during the {role}")
+        opener = self._launch.load_elsewhere or open_client
         try:
-            with open_client(role, self._job, load, words, self._launch, check) as client:
+            with opener(role, self._job, load, words, self._launch, check) as client:
                 yield client
         except JobFailed:
             self._target.wait_for_tree(_CRASH_NEWS_SECONDS)

@@ -58,7 +58,7 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         command=variant.job.command(),
         settings=backend.settings if backend.uses_settings else None,
         target_processors=usable(backend.launch.target_cpus),
-        load_processors=usable(backend.launch.load_cpus),
+        load_processors=[] if backend.launch.load_elsewhere else usable(backend.launch.load_cpus),
         ssbd=backend.launch.ssbd,
         samples=runs.samples,
         warmup=runs.warmup,

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.core.errors import JobFailed
+from enclavelab.core.machine import Machine
 from enclavelab.loads.metrics import Latency
 from enclavelab.platforms import Settings
 from enclavelab.results.analysis import Analysis, PaperComparison
@@ -118,6 +119,9 @@ class Entry(Part):
     """As the backend applied them. A native run has none."""
     target_processors: list[int]
     load_processors: list[int]
+    """Empty if the load ran on another node."""
+    node: str | None = None
+    """The cluster's target node that ran it."""
     ssbd: bool = False
     samples: list[Sample]
     warmup: list[Sample] = Field(default_factory=list)
@@ -151,7 +155,8 @@ class Measurement(Document):
     """How many of the runs an earlier, interrupted command took."""
     analysis: Analysis | None = None
     paper: PaperComparison | None = None
-    """These five are for `bench`."""
+    nodes: dict[str, Machine] = Field(default_factory=dict)
+    """The machines of a cluster's nodes. These six are for `bench`."""
 
     def raise_if_failed(self) -> None:
         """Raise JobFailed with the last failure, if any run failed."""

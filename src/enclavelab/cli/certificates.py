@@ -1,0 +1,23 @@
+"""`enclavelab certificates`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def certificates(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write them.")],
+    days: Annotated[int, Option("--days", metavar="N", help="How long they last.")] = 365,
+) -> None:
+    """Make the certificates that a cluster needs beyond loopback."""
+    from enclavelab.nodes.connecting import require_cluster
+
+    require_cluster()
+    from enclavelab.nodes.certificates import make_certificates
+
+    print(*make_certificates(folder, days), sep="\n")
+    print(
+        "Give each machine authority.pem and its own pair, and name their folder with --tls.\n"
+        "Whoever has one of the keys can run commands on every node."
+    )

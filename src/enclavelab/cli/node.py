@@ -1,0 +1,43 @@
+"""`enclavelab node`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from enclavelab.cli import options
+
+
+def node(
+    address: Annotated[str, Argument(metavar="ADDRESS", help="The scheduler's HOST:PORT.")],
+    role: Annotated[
+        str,
+        Option(
+            "--role",
+            metavar="ROLE",
+            help="target runs jobs, load runs their loads, and scheduler listens on ADDRESS.",
+        ),
+    ] = "target",
+    tls: options.TlsOption = None,
+    name: Annotated[
+        str | None,
+        Option("--name", metavar="NAME", help="For results. Default: the node's address."),
+    ] = None,
+    host: Annotated[
+        str | None,
+        Option(
+            "--host",
+            metavar="HOST",
+            help="This node's own address. Default: the one that reaches the scheduler.",
+        ),
+    ] = None,
+) -> None:
+    """Make this machine part of a cluster, for tune and bench."""
+    from enclavelab.nodes.connecting import require_cluster
+
+    require_cluster()
+    from enclavelab.nodes.serving import serve_node
+
+    def ready(own: str) -> None:
+        print(f"Ready as {role} at {own}", flush=True)
+
+    serve_node(role, address, tls, name=name, host=host, ready=ready)

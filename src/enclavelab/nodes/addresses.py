@@ -1,0 +1,50 @@
+"""A cluster's addresses, and the rule that only loopback may do without TLS."""
+
+import ipaddress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from enclavelab.core.errors import BadInput
+
+DEFAULT_PORT = 8786
+
+
+def scheduler_address(text: str, tls: Path | None) -> str:
+    """HOST[:PORT] as Dask writes it. Nothing is looked up, connected to or bound."""
+    scheme = "tls" if tls else "tcp"
+    try:
+        parts = urlsplit(text if "://" in text else f"{scheme}://{text}")
+        host, port = parts.hostname, parts.port
+        if not host or parts.scheme not in ("tcp", "tls") or parts.path.strip("/") or "@" in text:
+            raise ValueError(text)
+    except ValueError:
+        raise BadInput(
+            f"'{text}' is not the address of a scheduler.",
+            f"Write it like 127.0.0.1:{DEFAULT_PORT}.",
+        ) from None
+    require_tls_beyond_loopback(host, tls)
+    if parts.scheme != scheme:
+        fix = "Leave out tcp://, or --tls." if tls else "Add --tls FOLDER."
+        raise BadInput(f"{text} {'does not use' if tls else 'needs'} certificates.", fix)
+    host = "127.0.0.1" if host == "localhost" else f"[{host}]" if ":" in host else host
+    return f"{scheme}://{host}:{DEFAULT_PORT if port is None else port}"
+
+
+def require_tls_beyond_loopback(host: str, tls: Path | None) -> None:
+    if tls is None and not is_loopback(host):
+        raise BadInput(
+            f"Nodes run commands, so {host}, which is not a loopback address, needs mutual TLS.",
+            "Make certificates with 'enclavelab certificates FOLDER', and add --tls FOLDER.",
+        )
+
+
+def is_loopback(host: str) -> bool:
+    """No name but localhost counts, since what a name means can change."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def host_of(address: str) -> str:
+    return urlsplit(address).hostname or ""
