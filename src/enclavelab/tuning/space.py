@@ -41,7 +41,7 @@ def is_number(value: object) -> bool:
 
 def constraint_name(constraint: Constraint) -> str:
     """The same in every process, so never an address."""
-    if type(constraint).__str__ is not object.__str__:
+    if any("__str__" in vars(kind) for kind in type(constraint).__mro__[:-1]):
         return str(constraint)
     return str(getattr(constraint, "__name__", type(constraint).__name__))
 
