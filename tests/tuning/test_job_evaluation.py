@@ -8,7 +8,7 @@ import pytest
 
 from enclavelab.backends.real import rehearsal
 from enclavelab.core.errors import BadInput
-from enclavelab.jobs import Job, read_job
+from enclavelab.jobs import Job, Launch, read_job
 from enclavelab.jobs.settings import job_keys, job_settings
 from enclavelab.jobs.spaces import ready_spaces
 from enclavelab.nodes.interface import Site
@@ -121,7 +121,7 @@ def test_the_examples_span_table_1_under_mn(name):
 
 def test_own_parameters_override_a_ready_space_and_keep_its_place(tmp_path):
     job = job_in(tmp_path, TRUE + "parameters = { ethreads = 2, sthreads = [3, 4] }")
-    evaluation = evaluation_of(job, "scone", space="scone")
+    evaluation = evaluation_of(job, "scone", space="SCONE")
     space, _ = job_space(evaluation.job, evaluation.plan)
     assert [d.name for d in space.dimensions] == ["sthreads", "ssleep", "sspins", "espins"]
     assert evaluation.notes == ["esleep is not tuned: scone ignores the setting esleep."]
@@ -181,12 +181,12 @@ def test_the_fingerprint_follows_a_template_and_not_the_budget(tmp_path):
     assert evaluation_of(job).fingerprint() != before
 
 
-def test_gramine_records_once_for_all_trials(tmp_path, monkeypatch):
+def test_gramine_records_once_for_all_trials(tmp_path, monkeypatch, capfd):
     need("gramine-direct", "gramine")
     (tmp_path / "words.in").write_text("{word}\n")
     job = job_in(
         tmp_path,
-        """target.command = ["dd", "if={words}", "of=copy", "bs=1", "count={n}"]
+        """target.command = ["grep", "-m{n}", "{word}", "{words}"]
         templates.words = "words.in"
         [parameters]
         n = [1, 2]
@@ -197,11 +197,13 @@ def test_gramine_records_once_for_all_trials(tmp_path, monkeypatch):
     monkeypatch.setattr(
         rehearsal, "record", lambda *args, **named: recordings.append(1) or record(*args, **named)
     )
-    evaluation = evaluation_of(job, "gramine-direct")
+    evaluation = JobEvaluation(
+        job, read_plan(job), "gramine-direct", launch=Launch(output="stderr")
+    )
     for config in ({}, {"n": 2, "word": "b", "stack": "1M"}):
         result = evaluation(config, Site())
         assert (result.error, result.basis) == ("", "no-enclave")
-    assert (tmp_path / "copy").read_text() == "b\n"
+    assert capfd.readouterr().err.split() == ["a", "b"]
     assert len(recordings) == 1
 
 

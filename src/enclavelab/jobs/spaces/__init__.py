@@ -31,6 +31,6 @@ def ready_space_names() -> list[str]:
 
 def ready_space(name: str) -> ReadySpace:
     for known, space in ready_spaces().items():
-        if name in (known, *space.aliases):
+        if name.lower() in (known, *space.aliases):
             return space
     raise BadInput(f"There is no ready space '{name}'.", suggest(name, ready_space_names()))
