@@ -1,59 +1,139 @@
 """Bayesian optimisation: try next what a model of the scores so far expects most from."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 import numpy as np
-from scipy import special
+from threadpoolctl import ThreadpoolController
 
 from enclavelab.tuning.space import Point
-from enclavelab.tuning.strategies.interface import Setup, Strategy, Told
-from enclavelab.tuning.surrogate.process import Data, Inputs, Kernel, Posterior, fit
+from enclavelab.tuning.strategies.interface import Asked, Setup, Strategy, Told
+from enclavelab.tuning.strategies.options import whole
+from enclavelab.tuning.surrogate.choosing import Chooser
+from enclavelab.tuning.surrogate.features import Features
+from enclavelab.tuning.surrogate.grid import Grid, as_point
+from enclavelab.tuning.surrogate.model import Kernels, Model
+from enclavelab.tuning.surrogate.process import P
+
+_HORIZON = 100
+"""A longer search, or one of unknown length, still aims to have a good answer by this trial."""
+_FEWEST_SCORES = 3
+_REFIT_GROWTH = 1.12
+_DRAWS = 50
 
 
 class Bayes(Strategy):
+    """Its state follows from the trials alone, so a resume need not ask for them again."""
+
+    OPTIONS: ClassVar[Mapping[str, str]] = {
+        "initial": "The trials that are spread over the space before the model is used "
+        "(by the budget and the number of parameters, at most 20 for six of them).",
+    }
     uses_prior = True
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self.told: list[Told] = []
-        self.pending: dict[int, Point] = {}
-        self.kernel: Kernel | None = None
-
-    def inputs(self, points: Sequence[Point]) -> Inputs:
-        places = self.space.encode(points)
-        return Inputs(places, (True,) * places.shape[1], np.zeros(len(places)))
-
-    def posterior(self) -> Posterior:
-        scores = np.array([np.nan if t.score is None else t.score for t in self.told])
-        scores = np.nan_to_num(scores, nan=np.nanmin(scores))
-        targets = (scores - scores.mean()) / (scores.std() or 1)
-        data = Data(self.inputs([t.point for t in self.told]), targets, 0 * targets)
-        kernel = fit(data, None)
-        return Posterior(kernel, data.inputs, targets, kernel.noises(data))
+        # Threads slow matrices this small, and would disturb a trial on the same machine.
+        self._threads = ThreadpoolController()
+        self._grid = Grid(self.space)
+        self._features = Features(self._grid, setup.prior, self.random)
+        self._horizon = min(setup.budget or _HORIZON, _HORIZON)
+        usual = min(3 * len(self.space.dimensions) + 2, max(self._horizon // P["idiv"], 6))
+        usual = min(usual, P["pinit"]) if self._features.guided else usual
+        self._initial = whole(setup.options, "initial", usual)
+        self._design = self._grid.spread(min(self._initial, self.space.size), self.random)
+        self._told: list[Told] = []
+        self._flying: dict[int, Point] = {}
+        self._scored: Counter[Point] = Counter()
+        self._failed: Counter[Point] = Counter()
+        self._kernels = Kernels()
+        self._refit_at = float(self._initial)
+        self._model: Model | None = None
 
     def ask(self, number: int) -> Point | None:
-        taken = {*self.pending.values(), *(t.point for t in self.told if t.score is None)}
-        points = [self.space.sample(self.random) for _ in range(300)]
-        points = [point for point in points if point not in taken] or points
-        point = points[0]
-        if sum(t.score is not None for t in self.told) >= 8:
-            posterior = self.posterior()
-            mean, deviation = posterior.predict(self.inputs(points))
-            z = (mean - posterior.fitted.max()) / deviation
-            gain = deviation * (z * special.ndtr(z) + np.exp(-z * z / 2) / 2.5066)
-            point = points[int(gain.argmax())]
-        self.pending[number] = point
+        random = np.random.default_rng([self.setup.seed, number])
+        point = None
+        with self._threads.limit(limits=1, user_api="blas"):
+            if number < self._initial:
+                point = self._opening(number, random)
+            elif self._scored.total() >= _FEWEST_SCORES:
+                point = self._modelled(number, random)
+        self._flying[number] = point = point or self._any(random)
         return point
 
     def tell(self, trial: Told) -> None:
-        self.pending.pop(trial.number, None)
-        self.told.append(trial)
+        if trial.score is not None and not np.isfinite(trial.score):
+            trial = Told(trial.number, trial.point, None)
+        self._flying.pop(trial.number, None)
+        self._told.append(trial)
+        (self._failed if trial.score is None else self._scored)[trial.point] += 1
+        self._model = None
+        if len(self._told) >= self._refit_at and self._scored.total() >= _FEWEST_SCORES:
+            with self._threads.limit(limits=1, user_api="blas"):
+                self._kernels = self._current().refitted()
+            self._model, self._refit_at = None, len(self._told) * _REFIT_GROWTH
 
     def recommend(self) -> Point | None:
-        scored = [i for i, t in enumerate(self.told) if t.score is not None]
-        if not scored:
-            return None
-        return self.told[scored[int(self.posterior().fitted[scored].argmax())]].point
+        scored = [trial for trial in self._told if trial.score is not None]
+        if self._kernels.scores is None:
+            return max(scored, key=lambda trial: trial.score or 0).point if scored else None
+        with self._threads.limit(limits=1, user_api="blas"):
+            model = self._current()
+            best = self._grid.best(model.rows, model.merits, 1, self._works)
+            return as_point(model.rows[best[0] if len(best) else model.merits.argmax()])
+
+    def resume(self, history: Sequence[Asked | Told]) -> None:
+        for event in history:
+            if isinstance(event, Told):
+                self.tell(event)
+            else:
+                self._flying[event.number] = event.point
+
+    def _current(self) -> Model:
+        self._model = self._model or Model(self._features, self._told, self._kernels)
+        return self._model
+
+    def _works(self, point: Point) -> bool:
+        """It is allowed, and has not failed as often as it scored."""
+        return self._failed[point] < max(self._scored[point], 1) and self.space.allows(point)
+
+    def _new(self, point: Point) -> bool:
+        tried = point in self._scored or point in self._flying.values()
+        return not tried and self._works(point)
+
+    def _any(self, random: np.random.Generator) -> Point:
+        """A new point if one turns up, or else the one that has failed and run the least."""
+        drawn = []
+        for _ in range(_DRAWS):
+            if self._new(point := self.space.sample(random)):
+                return point
+            drawn.append(point)
+        return min(drawn, key=lambda point: (self._failed[point], self._scored[point]))
+
+    def _opening(self, number: int, random: np.random.Generator) -> Point | None:
+        """Every other one is the prior's: its peak, then the best of ever smaller samples."""
+        rows = self._design[number:][:1]
+        if self._features.guided and number % 2:
+            rows = self._grid.scatter(max(2000 >> number, 20), random)
+            if number == 1:
+                rows = self._grid.climb(rows, self._features.guess, self._new, random, 1)
+        found = self._grid.best(rows, self._features.guess(rows), 1, self._new) if len(rows) else []
+        return as_point(rows[found[0]]) if len(found) else None
+
+    def _modelled(self, number: int, random: np.random.Generator) -> Point | None:
+        chooser = Chooser(self._current(), list(self._flying.values()), random)
+        end = self._horizon if number < self._horizon else self.setup.budget or 0
+        left = (end - number) / self._horizon if number < end else 1.0
+        if number % P["every"] == 0 or left <= P["last"]:
+            summit = chooser.summit(self._works)
+            if summit and (self._new(summit) or left <= P["last"]):
+                return summit
+        refining = left <= P["left"] or (number >= self._horizon and number % 2)
+        if refining and (point := chooser.refine(self._works)):
+            return point
+        margins = P["pi"]
+        return chooser.explore(margins[number % len(margins)], self._new) or chooser.refine(self._works)
 
 
 STRATEGY = Bayes

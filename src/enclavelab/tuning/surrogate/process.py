@@ -14,7 +14,8 @@ from scipy.linalg import lapack
 
 Floats = NDArray[np.float64]
 FIT_STEPS = 25
-P = dict(l=0.4, ls=0.6, w=0.0, ws=1.5, slack=0.1, slacks=1.5, ss=1.0, s=1.0)
+JITTER = 1e-6
+P = dict(l=0.3, ls=0.45, w=1.0, ws=2.5, slack=0.1, slacks=1.5, ss=1.0, s=1.0, guard=2, kgm=0.1, pp=1, idiv=5, pinit=8, every=5, last=0.03, left=0.35, pi=(.15,.5,1.2))
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,13 @@ class Kernel:
     def belief(columns: int) -> tuple[Floats, Floats]:
         """The mean and deviation of the vector before any data. Of many parameters, few matter."""
         share = P["w"] - np.log(max(columns / 6, 1)) * 1.5
-        mean = [*np.log([P["s"], 0.03, P["slack"], 0.3]), *[np.log(P["l"])] * columns, *[share] * columns]
+        mean = [*np.log([P["s"], 0.03, P["slack"], 3.0]), *[np.log(P["l"])] * columns, *[share] * columns]
         deviation = [P["ss"], 2.0, P["slacks"], 2.0, *[P["ls"]] * columns, *[P["ws"]] * columns]
         return np.array(mean), np.array(deviation)
+
+    @classmethod
+    def usual(cls, data: Data) -> "Kernel":
+        return cls(cls.belief(len(data.inputs.ordered))[0])
 
     def factor(self, column: int, ordered: bool, left: Floats, right: Floats) -> Floats:
         share = self.shares[column]
@@ -90,7 +95,7 @@ class Kernel:
         return np.asarray(self.scale + 1 + self.trend * inputs.trend**2)
 
     def noises(self, data: Data) -> Floats:
-        return np.asarray(self.noise + self.slack * data.slack + 1e-6)
+        return np.asarray(self.noise + self.slack * data.slack + JITTER)
 
 
 def whitener(covariance: Floats) -> Floats:
@@ -154,6 +159,24 @@ class Posterior:
     @property
     def fitted(self) -> Floats:
         return self.targets - self.noises * self.weights
+
+    def left_out(self) -> tuple[Floats, Floats]:
+        """How far each target is from what the others predict, and that prediction's variance."""
+        variances = 1 / np.einsum("ij,ij->j", self.white, self.white)
+        return self.weights * variances, variances
+
+    def expecting(self, inputs: Inputs) -> "Posterior":
+        """As if these points had scored their mean: the same mean, with less doubt near them."""
+        places = np.vstack([self.inputs.places, inputs.places])
+        both = Inputs(places, inputs.ordered, np.r_[self.inputs.trend, inputs.trend])
+        noises = np.r_[self.noises, np.full(len(inputs), self.kernel.noise + JITTER)]
+        return Posterior(self.kernel, both, np.r_[self.targets, self.mean(inputs)], noises)
+
+    def jointly(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        """The mean and covariance of the true values."""
+        cross = self.kernel.between(inputs, self.inputs)
+        explained = cross @ self.white.T
+        return cross @ self.weights, self.kernel.between(inputs, inputs) - explained @ explained.T
 
     def mean(self, inputs: Inputs) -> Floats:
         return self.kernel.between(inputs, self.inputs) @ self.weights

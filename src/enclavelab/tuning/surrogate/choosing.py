@@ -1,0 +1,86 @@
+"""Three ways to choose the next point from a model."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from enclavelab.tuning.space import Point
+from enclavelab.tuning.surrogate.grid import Rows, as_point
+from enclavelab.tuning.surrogate.model import Model
+from enclavelab.tuning.surrogate.process import P, Floats
+
+Usable = Callable[[Point], bool]
+
+_OUTCOMES, _CHANCES = np.polynomial.hermite_e.hermegauss(8)
+_NEGLIGIBLE = 1e-4
+
+
+def _doubt(success: Floats) -> Floats:
+    """What a score is marked down by where a trial may well fail."""
+    return np.log(np.minimum(success / 0.6, 1))
+
+
+class Chooser:
+    def __init__(self, model: Model, flying: Sequence[Point], random: np.random.Generator) -> None:
+        self.model, self.random, self.grid = model, random, model.features.grid
+        self.posterior = model.posterior
+        if flying:
+            self.posterior = self.posterior.expecting(model.features(np.array(flying)))
+        self.best = model.merits.max()
+        self.ranked = ranked = model.rows[np.argsort(-model.merits, kind="stable")]
+        self.candidates = np.vstack(
+            [
+                self.grid.scatter(200, random),
+                self.grid.around(ranked[:5], 100, random),
+                self.grid.around(ranked[: len(ranked) // 2 + 1], 100, random),
+                ranked[:3],
+            ]
+        )
+
+    def explore(self, margin: float, usable: Usable) -> Point | None:
+        """The likeliest to beat the best by `margin` (Jones, 2001).
+
+        Once a peak is known to within the margin this leaves it, however high it is.
+        """
+        found = self._contenders(margin, usable, 1)
+        return as_point(found[0]) if len(found) else None
+
+    def refine(self, usable: Usable) -> Point | None:
+        """The trial that should raise the best posterior mean the most, if any would.
+
+        This is the knowledge gradient (Frazier, Powell and Dayanik, 2009) among a few contenders.
+        Under noise it measures a peak's flanks, which say more about its place than its top does.
+        """
+        leaders = np.vstack([self.ranked[:10], self._contenders(P["kgm"], usable, 40)])
+        near = self.grid.around(np.vstack([leaders[:3], leaders[10:13]]), 120, self.random)
+        points = dict.fromkeys(map(as_point, np.vstack([leaders, near])))
+        if not (kept := list(filter(usable, points))):
+            return None
+        inputs = self.model.features(np.array(kept))
+        mean, covariance = self.posterior.jointly(inputs)
+        success = self.model.success(inputs)
+        mean += _doubt(success)
+        spread = np.sqrt(np.maximum(np.diag(covariance), 0) + self.posterior.kernel.noise)
+        shifts = covariance / spread[:, None]
+        bests = np.array([(mean + outcome * shifts).max(axis=1) for outcome in _OUTCOMES])
+        gains = _CHANCES @ (bests - mean.max()) / _CHANCES.sum() * success**3
+        return kept[gains.argmax()] if gains.max() > _NEGLIGIBLE else None
+
+    def summit(self, usable: Usable) -> Point | None:
+        """The highest posterior mean, which must be tried before it can be recommended."""
+
+        def worth(rows: Rows) -> Floats:
+            inputs = self.model.features(rows)
+            return self.posterior.mean(inputs) + _doubt(self.model.success(inputs))
+
+        found = self.grid.climb(self.candidates, worth, usable, self.random, 1)
+        return as_point(found[0]) if len(found) else None
+
+    def _contenders(self, margin: float, usable: Usable, count: int) -> Rows:
+        def worth(rows: Rows) -> Floats:
+            inputs = self.model.features(rows)
+            mean, deviation = self.posterior.predict(inputs)
+            z, success = (mean - self.best - margin) / deviation, self.model.success(inputs)
+            return np.where(z < 0, z / success ** P["pp"], z * success)
+
+        return self.grid.climb(self.candidates, worth, usable, self.random, count)
