@@ -88,19 +88,18 @@ def convergence(standing: Standing, maximize: bool) -> list[Step]:
     return steps
 
 
-def oversubscription(runs: Sequence[Run], cores: int) -> list[Finding]:
+def oversubscription(runs: Sequence[Run], cores: int, with_load: bool) -> list[Finding]:
     """A warning if any of the emulated runs had more threads than there are cores."""
-    counts = (
-        run.metrics.get("peak_workers", 0) + run.metrics.get("peak_responders", 0) for run in runs
-    )
+    kinds = ["peak_workers", "peak_responders"] + ["load_threads"] * with_load
+    counts = (sum(run.metrics.get(kind, 0) for kind in kinds) for run in runs)
     threads = round(max(counts, default=0))
     if threads <= cores:
         return []
     return [
         Finding(
             id="oversubscribed",
-            message=f"The emulator ran up to {threads} workers and responders on "
-            f"{counted(cores, 'core')}, so gains and weights mostly reflect oversubscription.",
+            message=f"Trials ran up to {threads} threads on {counted(cores, 'core')}, "
+            "so emulated gains and weights mostly reflect oversubscription.",
             fix="Tune on a machine with as many cores as the enclave's.",
         )
     ]

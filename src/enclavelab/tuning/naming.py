@@ -1,8 +1,11 @@
 """Which study of a database a command means."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from enclavelab.core.errors import BadInput
 from enclavelab.tuning.database import open_database
 
 
@@ -17,3 +20,15 @@ def current_study(storage: Path | str, name: str, fresh: bool = False) -> tuple[
     matches = (re.fullmatch(rf"{re.escape(name)}(?:\.([0-9]+))?", each) for each in names)
     number = max((int(match[1] or 1) for match in matches if match), default=0) + fresh
     return name if number <= 1 else f"{name}.{number}", place
+
+
+@contextmanager
+def offering_fresh() -> Iterator[None]:
+    """The store refuses a changed job in words that suit `optimize`, which has no --fresh."""
+    try:
+        yield
+    except BadInput as error:
+        if "begin a new study" not in error.fix:
+            raise
+        fix = "Undo that to resume it, or add --fresh to begin a new study and keep the old one."
+        raise BadInput(error.cause, fix) from error

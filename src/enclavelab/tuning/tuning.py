@@ -21,7 +21,7 @@ from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.load_curve import measure_curve, rising_load
-from enclavelab.tuning.naming import current_study
+from enclavelab.tuning.naming import current_study, offering_fresh
 from enclavelab.tuning.plan import job_space, read_plan
 from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Config
@@ -122,6 +122,7 @@ def tune(
         notify(note)
 
     with (
+        offering_fresh(),
         open_nodes(cluster, tls) as nodes,
         open_store(storage, name, {**evaluation.fingerprint(), "prior": prior}) as store,
     ):
@@ -177,7 +178,8 @@ def tune(
         )
         if basis == "emulated" and (cluster is None or launch.target_cpus):
             cores = len(launch.target_cpus or usable(None))
-            result = _with(result, findings=describing.oversubscription(trials, cores))
+            shared = cluster is None and not (launch.target_cpus and launch.load_cpus)
+            result = _with(result, findings=describing.oversubscription(trials, cores, shared))
         try:
             if folder and result.failures():
                 write_text(_made(folder) / FAILURE_LOG, describing.failure_log(trials))
@@ -236,7 +238,7 @@ def _check(strategy: str, prior: str | None, rounds: int) -> None:
 
 def _default_name(on: str, strategy: str, prior: str | None, seed: int) -> str:
     """Another way of searching is another study, so it can share the file."""
-    return "-".join(filter(None, (on, strategy, prior, seed and f"seed{seed}")))
+    return "-".join(filter(None, (on, strategy, prior, f"seed{seed}" if seed else None)))
 
 
 def _usable_folder(folder: Path) -> Path:
