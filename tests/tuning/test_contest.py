@@ -1,12 +1,14 @@
 """`tune --paper`, on a small real job whose score is known."""
 
 import sys
+from functools import partial
 
 import pytest
 
 from enclavelab.jobs import read_job
 from enclavelab.report.terminal.contest import contest_screen
 from enclavelab.results import read_result, write_result
+from enclavelab.results.study import CurvePoint, LoadCurve
 from enclavelab.tuning.paper import beside_the_paper, compare_strategies
 from support import find_free_port
 
@@ -32,25 +34,34 @@ constraints = ["a + b < 7"]
 """
 
 
-def compare(folder, port, **more):
-    (folder / "job.toml").write_text(
-        JOB.replace("PORT", str(port)).replace("PYTHON", sys.executable)
-    )
-    arguments = {
-        "strategy": "random",
-        "rivals": ["seqsa"],
-        "budget": 5,
-        "rounds": 3,
-        "load_curve": False,
-    } | more
-    job = read_job(folder / "job.toml")
-    return compare_strategies(job, on="native", study=folder / "trials.db", **arguments)
+def press_ctrl_c(text, *done):
+    if text and text.startswith("2/4 seqsa, expert start: 2/3"):
+        raise KeyboardInterrupt
 
 
 @pytest.fixture(scope="module")
-def contest(tmp_path_factory):
+def sittings(tmp_path_factory):
+    """One that was interrupted, and the same call again."""
     folder = tmp_path_factory.mktemp("contest")
-    return compare(folder, find_free_port(), output=folder / "tuned", seed=0)
+    text = JOB.replace("PORT", str(find_free_port())).replace("PYTHON", sys.executable)
+    (folder / "job.toml").write_text(text)
+    compare = partial(
+        compare_strategies,
+        read_job(folder / "job.toml"),
+        on="native",
+        strategy="random",
+        rivals=["seqsa"],
+        budget=3,
+        rounds=3,
+        load_curve=False,
+        study=folder / "trials.db",
+    )
+    return compare(progress=press_ctrl_c), compare()
+
+
+@pytest.fixture
+def contest(sittings):
+    return sittings[1]
 
 
 def test_each_strategy_runs_from_both_starts(contest):
@@ -59,7 +70,7 @@ def test_each_strategy_runs_from_both_starts(contest):
     assert experts[0].start == experts[1].start == {"a": 2, "b": 2}
     assert randoms[0].start == randoms[1].start != experts[0].start
     assert len({study.name for study in experts + randoms}) == 4
-    assert {len(study.trials) for study in experts + randoms} == {5}
+    assert {len(study.trials) for study in experts + randoms} == {3}
 
 
 def test_a_random_start_that_fails_gives_way_to_another(contest):
@@ -72,6 +83,7 @@ def test_our_best_confirmed_gain_stands_beside_the_papers(contest):
     best = max(10 * each.best["a"] + each.best["b"] for each in contest.studies("expert"))
     gain = figures["expert.memcached"]
     assert (gain.published, gain.published_basis, gain.basis) == (11.05, "hardware", "native")
+    assert best > 22
     assert gain.ours == pytest.approx(100 * (best / 22 - 1))
     assert (figures["size"].published, figures["size"].ours) == (2_376_000, 12)
 
@@ -95,14 +107,30 @@ def test_it_is_stored_whole_and_shown_with_its_basis(contest, tmp_path):
     assert "Ours is native, and was not measured on SGX." in screen
 
 
-def test_it_resumes_after_ctrl_c(tmp_path, free_port):
-    def press(text, *done):
-        if text and text.startswith("2/4 seqsa, expert start: 3/4"):
-            raise KeyboardInterrupt
-
-    stopped = compare(tmp_path, free_port, budget=4, progress=press)
+def test_it_resumes_after_ctrl_c(sittings):
+    stopped, resumed = sittings
     assert stopped.interrupted
     assert "resume" in contest_screen(stopped)[-1].plain
-    resumed = compare(tmp_path, free_port, budget=4)
     assert not resumed.interrupted
-    assert [entrant.study.resumed for entrant in resumed.entrants] == [4, 3, 0, 0]
+    assert [entrant.study.resumed for entrant in resumed.entrants] == [3, 2, 0, 0]
+
+
+def test_each_winners_curve_is_shown_beside_the_starts(contest):
+    points = [
+        CurvePoint(side=side, level=level, throughput=rate * level, latency={"mean": 1 / rate})
+        for level in (1, 4)
+        for side, rate in (("start", 100), ("winner", 200))
+    ]
+    curve = LoadCurve(varied="connections", points=points)
+    first = contest.entrants[0]
+    entrant = first.model_copy(
+        update={"study": first.study.model_copy(update={"load_curve": curve})}
+    )
+    screen = contest_screen(contest.model_copy(update={"entrants": [entrant]}))
+    rows = [" ".join(line.plain.split()) for line in screen]
+    assert rows[rows.index("Connections 1 4") + 1 :][:4] == [
+        "start a second 100 400",
+        "mean 10 ms 10 ms",
+        "random a second 200 800",
+        "mean 5 ms 5 ms",
+    ]

@@ -158,7 +158,8 @@ def _with_ours(figure: PaperFigure, kind: str, entrants: Sequence[Entrant]) -> P
 def _sequential_hours(studies: Sequence[Study]) -> tuple[float | None, str]:
     for study in studies:
         if study.strategy == "seqsa" and not study.interrupted:
-            return study.seconds / 3600, f"Ours is seqsa's {counted(len(study.trials), 'trial')}."
+            hours = round(study.seconds / 3600, 3)
+            return hours, f"Ours is seqsa's {counted(len(study.trials), 'trial')}."
     return None, "seqsa was not run to its end."
 
 

@@ -74,7 +74,8 @@ def _verdict(study: Study) -> str:
         }[checked.verdict]
     if gain is None or gain.low is None or gain.high is None:
         return "better in every run"
-    return f"{gain.estimate - 1:+.1%} ({gain.low - 1:+.1%} to {gain.high - 1:+.1%})"
+    form = "+.1%" if gain.high < 2 else "+.0%"
+    return f"{gain.estimate - 1:{form}} ({gain.low - 1:{form}} to {gain.high - 1:{form}})"
 
 
 def _value(study: Study, value: float | None) -> str:
