@@ -57,8 +57,8 @@ def job_from_command_line(
 def _with_named_spaces(job: Job) -> Job:
     """Whatever else [tune] holds, right or wrong, is for `tune` to judge."""
     named = job.tune.get("space")
-    names = named if isinstance(named, list) else [named]
-    return job.with_spaces([name for name in names if str(name).lower() in ready_space_names()])
+    names = map(str, named if isinstance(named, list) else [named])
+    return job.with_spaces([name for name in names if name.lower() in ready_space_names()])
 
 
 def _is_job_file(argument: str) -> bool:
