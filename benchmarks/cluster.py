@@ -1,8 +1,8 @@
 """How well a search uses many nodes.
 
 `real`: a Dask scheduler and nodes as separate processes, three against one, on an objective that
-sleeps. `simulated`: 50 nodes on a virtual clock, which skips the time that the search would wait
-and counts the time that it really takes to think.
+sleeps, timed once the nodes have started. `simulated`: 50 nodes on a virtual clock, which skips
+the time that the search would wait and counts the time that it really takes to think.
 """
 
 import argparse
@@ -44,6 +44,16 @@ def cluster(count: int) -> Iterator[str]:
         yield address
 
 
+def warm_up(nodes: Nodes, evaluate) -> None:
+    """A node starts Python once for each client, which a search of real length does not feel."""
+    names = nodes.names()
+    for key, name in enumerate(names):
+        nodes.submit(key, partial(evaluate, START), name)
+    finished = 0
+    while finished < len(names):
+        finished += len(nodes.wait())
+
+
 def seconds_a_trial(address: str, strategy: str, trials: int, sleep: float) -> float:
     """Runs that only gauge a node's speed take time, and do not count as trials."""
 
@@ -52,6 +62,7 @@ def seconds_a_trial(address: str, strategy: str, trials: int, sleep: float) -> f
         return Evaluation(1000 - (config["sthreads"] - 45) ** 2 - 9 * (config["ethreads"] - 4) ** 2)
 
     with open_nodes(address) as nodes:
+        warm_up(nodes, evaluate)
         found = search(
             evaluate, TABLE_1, START, strategy=strategy, budget=Budget(trials), nodes=nodes
         )
@@ -136,7 +147,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--trials", type=int, default=120)
     parser.add_argument("--sleep", type=float, default=1.0)
-    parser.add_argument("--simulated-trials", type=int, default=600)
+    parser.add_argument("--simulated-trials", type=int, default=1000)
     options = parser.parse_args()
     for part in (real, simulated):
         if options.only in (None, part.__name__):

@@ -36,7 +36,8 @@ class Members:
         self.alive: dict[str, Member] = {}
         """By address."""
         self._refused: set[str] = set()
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):  # a lost scheduler prints tracebacks
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self.client: Any = distributed.Client(
                 self.address,
