@@ -28,7 +28,6 @@ from enclavelab.tuning.space import Config
 from enclavelab.tuning.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.watching import Watcher
-from enclavelab.tuning.weights import parameter_weights
 
 FAILURE_LOG = "failed-trials.log"
 
@@ -104,6 +103,7 @@ def tune(
     first = defaults | dict(start or {})
     space = space.including(first)
     _check(plan.strategy, prior, rounds)
+    numbers = {option: _number(option, value) for option, value in plan.options.items()}
     rising = rising_load(job, load_parameter) if load_curve else None
     folder = None if output is None else _usable_folder(Path(output))
     objective = plan.objective
@@ -137,7 +137,7 @@ def tune(
             first,
             maximize=goal.maximize,
             strategy=plan.strategy,
-            options=plan.options,
+            options=numbers,
             budget=plan.budget,
             seed=plan.seed,
             prior=guess,
@@ -205,6 +205,8 @@ def tune(
                 command = describing.run_command(evaluation, files[0])
                 result = _with(result, files=list(map(str, files)), run_command=command)
             progress("Weighing the parameters")
+            from enclavelab.tuning.weights import parameter_weights  # scikit-learn takes a second
+
             searched = [trial for trial in standing.trials if not trial.reference]
             result = _with(result, weights=parameter_weights(space, searched))
             if isinstance(rising, str):
@@ -234,6 +236,12 @@ def _check(strategy: str, prior: str | None, rounds: int) -> None:
         raise BadInput(
             f"--rounds {rounds} gives the gain no interval.", f"Give {FEWEST_FOR_INTERVAL} or more."
         )
+
+
+def _number(option: str, value: Value) -> float:
+    if isinstance(value, str):
+        raise BadInput(f"The option {option} cannot be {value!r}.", "Give a number, unquoted.")
+    return value
 
 
 def _default_name(on: str, strategy: str, prior: str | None, seed: int) -> str:

@@ -1,6 +1,6 @@
 """A running search in one line: its progress, the best so far and the time left."""
 
-from enclavelab.core.units import format_seconds
+from enclavelab.core.units import counted, format_seconds
 from enclavelab.jobs import Progress
 from enclavelab.results.study import Goal
 from enclavelab.tuning.search import Standing
@@ -20,7 +20,7 @@ class Watcher:
         if self._shown == (done, standing.in_flight):
             return
         self._shown = done, standing.in_flight
-        parts = [f"{done}/{self._trials} trials" if self._trials else f"{done} trials"]
+        parts = [f"{done}/{self._trials} trials" if self._trials else counted(done, "trial")]
         if failed := sum(trial.evaluation.value is None for trial in standing.trials):
             parts.append(f"{failed} failed")
         if standing.in_flight > 1:
