@@ -23,7 +23,8 @@ def dimension(name: str, parameter: Parameter) -> Dimension:
     """Its default is always one of the values."""
     low, high, step = parameter.min, parameter.max, parameter.step
     if low is None or high is None:
-        return dimension_of(name, parameter.choices or [parameter.value])
+        unlisted = [False, True] if parameter.varies else [parameter.value]
+        return dimension_of(name, parameter.choices or unlisted)
     if not all(map(math.isfinite, (low, high, step or 1))):
         raise BadInput(f"Parameter '{name}' has an endless range.", "Give it finite numbers.")
     whole = all(isinstance(number, int) for number in (low, high, step or 1))

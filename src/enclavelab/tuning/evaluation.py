@@ -168,7 +168,7 @@ class JobEvaluation:
         self, configured: Configured, site: Site, runs: int, timeout: float | None, like: Job | None
     ) -> tuple[list[Sample], float]:
         """The samples, and the time that each took in all."""
-        job, launch = site.adapt(self._runnable(configured.job, timeout), self.launch)
+        job, launch = site.adapt(self.runnable(configured.job, timeout), self.launch)
         job.executable()
         backend = open_backend(
             self.on,
@@ -178,7 +178,7 @@ class JobEvaluation:
             manifest=self.manifest,
             configuration=configured.keys,
             defines=self.defines,
-            rehearsal=like and site.adapt(self._runnable(like, None), self.launch)[0],
+            rehearsal=like and site.adapt(self.runnable(like, None), self.launch)[0],
         )
         job.build_folder()
         backend.build(job, no_progress)
@@ -186,7 +186,7 @@ class JobEvaluation:
         samples = [take_sample(job, backend, order) for order in range(runs)]
         return samples, (time.monotonic() - began) / runs
 
-    def _runnable(self, job: Job, timeout: float | None) -> Job:
+    def runnable(self, job: Job, timeout: float | None) -> Job:
         target, load = job.target.model_copy(update={"stdin": self._stdin}), job.load
         if load and timeout:
             load = load.model_copy(update={"timeout": min(timeout, load.timeout)})

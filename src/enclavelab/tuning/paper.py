@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from enclavelab.bench.papers import published
-from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.launch import no_progress
@@ -18,6 +18,7 @@ from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
 from enclavelab.results.study import Study
 from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.search import StartFailed
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.tuning import tune
@@ -83,9 +84,7 @@ def compare_strategies(
         for draw, start in enumerate(starts, 1):
             try:
                 enter(own, "random", start=start, name=f"{experts[0].name}-random{draw}")
-            except JobFailed as error:
-                if not error.cause.startswith("The starting configuration failed"):
-                    raise
+            except StartFailed as error:
                 notes.append(f"Random start {draw} was given up. {error.cause}")
                 continue
             for each in experts[1:]:

@@ -1,29 +1,24 @@
 """A job's [tune] table, checked, and the space that its parameters span."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Annotated, Any
 
-import numpy as np
 from pydantic import BeforeValidator, Field
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import parse_duration
 from enclavelab.core.validation import validate
 from enclavelab.jobs import Job
-from enclavelab.jobs.fields import Table, Value, as_text
-from enclavelab.jobs.parameters import Parameter, Scalar
+from enclavelab.jobs.fields import Table, Value
+from enclavelab.jobs.parameters import Scalar
 from enclavelab.jobs.spaces import ready_space
 from enclavelab.tuning.constraints import constraint
+from enclavelab.tuning.dimensions import dimension
 from enclavelab.tuning.objective import Limit, Objective
 from enclavelab.tuning.search import Budget
-from enclavelab.tuning.space import Config, Constraint, Dimension, Space
+from enclavelab.tuning.space import Config, Constraint, Space
 from enclavelab.tuning.strategies.registry import strategy_class
-
-_MOST_VALUES = 100_000
-# For a range without a step that is on a log scale or is not of whole numbers.
-_SPREAD_VALUES = 33
 
 _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -113,7 +108,7 @@ def job_space(job: Job, plan: Plan) -> tuple[Space, Config]:
         except BadInput:
             continue  # the job sets one of its parameters under another name
     space = Space(
-        tuple(_dimension(name, parameter) for name, parameter in varying.items()),
+        tuple(dimension(name, parameter) for name, parameter in varying.items()),
         tuple(_WithFixed(rule, fixed) for rule in rules),
     )
     return space, {name: parameter.value for name, parameter in varying.items()}
@@ -147,38 +142,3 @@ def _budget(given: object) -> Budget:
     raise BadInput(
         f"The budget cannot be '{text}'.", "Give a number of trials, or a duration such as 30m."
     )
-
-
-def _dimension(name: str, parameter: Parameter) -> Dimension:
-    if parameter.min is not None and parameter.max is not None:
-        grid = _grid(name, parameter.min, parameter.max, parameter.step, parameter.log)
-        return Dimension(name, sorted({*grid, parameter.value}), True, parameter.log)
-    choices = list({as_text(each): each for each in parameter.choices or (False, True)}.values())
-    numbers = sorted(each for each in choices if not isinstance(each, bool | str))
-    if len(numbers) < len(choices):
-        return Dimension(name, choices, False)
-    # Such as 1, 2, 4, 8, 16: as far apart in ratio as others are in difference.
-    log = numbers[0] > 0 and _unevenness(np.log(numbers)) < _unevenness(np.array(numbers))
-    return Dimension(name, numbers, True, bool(log))
-
-
-def _unevenness(places: Any) -> float:
-    return float(np.diff(places).max() / (places[-1] - places[0] or 1))
-
-
-def _grid(name: str, low: float, high: float, step: float | None, log: bool) -> Sequence[float]:
-    whole = all(isinstance(number, int) for number in (low, high, step or 1))
-    if not np.isfinite([float(low), float(high), step or 1]).all():
-        raise BadInput(f"Parameter '{name}' has no end.", "Give it a finite range and step.")
-    if step is None and (log or not whole):
-        spread = (np.geomspace if log else np.linspace)(float(low), float(high), _SPREAD_VALUES)
-        inner = [round(each) if whole else float(f"{each:.4g}") for each in spread[1:-1]]
-        return [low, *(each for each in inner if low < each < high), high]
-    first, last, stride = (Decimal(str(number)) for number in (low, high, step or 1))
-    count = int((last - first) / stride) + 1
-    if count > _MOST_VALUES:
-        raise BadInput(
-            f"Parameter '{name}' has {count:,} values, and at most {_MOST_VALUES:,} are searched.",
-            "Give it a larger step, or log = true without a step.",
-        )
-    return [(int if whole else float)(first + index * stride) for index in range(count)]

@@ -28,6 +28,10 @@ _RECOMMENDING_SHARE = 0.05
 _POLL_SECONDS = 1.0
 
 
+class StartFailed(JobFailed):
+    """The configuration that the search starts from cannot be run."""
+
+
 @dataclass(frozen=True)
 class Budget:
     """Whichever ends first. Both count what was spent before a resume."""
@@ -295,7 +299,7 @@ class _Search:
         if trial.number == 0 and trial.evaluation.value is None and not self.start_may_fail:
             self.journal.abandon()
             cause, _, fix = trial.evaluation.error.partition("\n")
-            raise JobFailed(
+            raise StartFailed(
                 f"The starting configuration failed. {cause}".strip(),
                 fix or "Make it work, or start from other values.",
                 trial.evaluation.log,

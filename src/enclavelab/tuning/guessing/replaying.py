@@ -65,7 +65,7 @@ def replayed_design(
     # One thread shows nothing of how several would share the work.
     count = next((count for count in counts if count > 1), 1)
     job = evaluation.configured(start | ({name: count} if name else {})).job
-    job, launch = site.adapt(evaluation._runnable(job, None), evaluation.launch)
+    job, launch = site.adapt(evaluation.runnable(job, None), evaluation.launch)
     native, objective = evaluation.on in _NO_ENCLAVE, evaluation.plan.objective
     with tempfile.TemporaryFile() as file, working() as workers:
         first = _settings(evaluation, start)
