@@ -17,8 +17,8 @@ class Machines:
         scheduler = self._start("scheduler", "--role", "scheduler", "127.0.0.1:0")
         self.address = scheduler.stdout.readline().split()[-1]
 
-    def add(self, role: str, *names: str, host: str = "127.0.0.1") -> None:
-        options = ["--role", role, "--host", host, self.address]
+    def add(self, role: str, *names: str, host: str | None = None) -> None:
+        options = ["--role", role, *(["--host", host] if host else []), self.address]
         for process in [self._start(name, "--name", name, *options) for name in names]:
             assert process.stdout.readline().startswith("Ready")
 

@@ -9,9 +9,15 @@ from typing import Any
 
 import dask
 from distributed import Scheduler, Security, Worker
+from distributed.utils import get_ip, get_ipv6
 
 from enclavelab.core.errors import BadInput, EnclavelabError, suggest
-from enclavelab.nodes.addresses import require_tls_beyond_loopback, scheduler_address
+from enclavelab.nodes.addresses import (
+    host_of,
+    is_loopback,
+    require_tls_beyond_loopback,
+    scheduler_address,
+)
 from enclavelab.nodes.certificates import security_settings
 
 ROLES = ("scheduler", "target", "load")
@@ -59,8 +65,9 @@ def serve_node(
     address = scheduler_address(address, tls)
     if role == "scheduler" and (name or host):
         raise BadInput("A scheduler takes no --name or --host.", "It listens on ADDRESS.")
-    if host is not None:
-        require_tls_beyond_loopback(host, tls)
+    if not host:  # Dask would listen on every interface.
+        host = host_of(address) if role == "scheduler" else _facing(host_of(address))
+    require_tls_beyond_loopback(host, tls)
     holder = "scheduler" if role == "scheduler" else "node"
     security = Security(**security_settings(tls, holder))
 
@@ -69,7 +76,7 @@ def serve_node(
             return _Scheduler(host=address, security=security, dashboard=False)
         return _Worker(
             address,
-            host=f"[{host}]" if host and ":" in host else host,
+            host=f"[{host}]" if ":" in host else host,
             name=name,
             nthreads=1,
             resources={role: 1},
@@ -81,6 +88,13 @@ def serve_node(
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with dask.config.set(_SETTINGS):
         asyncio.run(_serve(server, role, address, ready))
+
+
+def _facing(scheduler: str) -> str:
+    """This machine's address on the way to the scheduler."""
+    if is_loopback(scheduler):
+        return scheduler
+    return str((get_ipv6 if ":" in scheduler else get_ip)(scheduler))  # type: ignore[no-untyped-call]
 
 
 async def _serve(
