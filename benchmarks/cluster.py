@@ -145,8 +145,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["real", "simulated"])
     parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--trials", type=int, default=60)
-    parser.add_argument("--sleep", type=float, default=2.0)
+    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--sleep", type=float, default=1.0)
     parser.add_argument("--simulated-trials", type=int, default=1000)
     options = parser.parse_args()
     for part in (real, simulated):

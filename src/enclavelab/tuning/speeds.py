@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from statistics import fmean, variance
 
-_REFERENCE_AFTER = (0, 15, 60)
+_REFERENCE_AFTER = (0, 40, 160)
 """A node runs the start again when it has run this many trials."""
 _ASSUMED_NOISE = 0.02
 """Of one run, as a share of its value. It counts as one observation among the real repeats."""
