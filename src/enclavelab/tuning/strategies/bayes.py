@@ -14,10 +14,16 @@ from enclavelab.tuning.surrogate.choosing import Chooser
 from enclavelab.tuning.surrogate.features import Features
 from enclavelab.tuning.surrogate.grid import Grid, as_point
 from enclavelab.tuning.surrogate.model import Kernels, Model
-from enclavelab.tuning.surrogate.process import P
 
 _HORIZON = 100
 """A longer search, or one of unknown length, still aims to have a good answer by this trial."""
+_GUIDED_OPENING = 8
+_MARGINS = (0.15, 0.5, 1.2)
+"""On the model's scale, where the best score is 2.5 above a typical one."""
+_REFINING = 0.4
+_CLOSING = 0.03
+"""The shares of the horizon, before the end, that go to refining and to the favourite alone."""
+_FAVOURITE_EVERY = 5
 _FEWEST_SCORES = 3
 _REFIT_GROWTH = 1.12
 _DRAWS = 50
@@ -39,8 +45,8 @@ class Bayes(Strategy):
         self._grid = Grid(self.space)
         self._features = Features(self._grid, setup.prior, self.random)
         self._horizon = min(setup.budget or _HORIZON, _HORIZON)
-        usual = min(3 * len(self.space.dimensions) + 2, max(self._horizon // P["idiv"], 6))
-        usual = min(usual, P["pinit"]) if self._features.guided else usual
+        usual = min(3 * len(self.space.dimensions) + 2, max(self._horizon // 5, 6))
+        usual = min(usual, _GUIDED_OPENING) if self._features.guided else usual
         self._initial = whole(setup.options, "initial", usual)
         self._design = self._grid.spread(min(self._initial, self.space.size), self.random)
         self._told: list[Told] = []
@@ -113,27 +119,28 @@ class Bayes(Strategy):
 
     def _opening(self, number: int, random: np.random.Generator) -> Point | None:
         """Every other one is the prior's: its peak, then the best of ever smaller samples."""
-        rows = self._design[number:][:1]
+        rows = self._design[number : number + 1]
         if self._features.guided and number % 2:
             rows = self._grid.scatter(max(2000 >> number, 20), random)
             if number == 1:
                 rows = self._grid.climb(rows, self._features.guess, self._new, random, 1)
-        found = self._grid.best(rows, self._features.guess(rows), 1, self._new) if len(rows) else []
+        if not len(rows):
+            return None
+        found = self._grid.best(rows, self._features.guess(rows), 1, self._new)
         return as_point(rows[found[0]]) if len(found) else None
 
     def _modelled(self, number: int, random: np.random.Generator) -> Point | None:
         chooser = Chooser(self._current(), list(self._flying.values()), random)
         end = self._horizon if number < self._horizon else self.setup.budget or 0
         left = (end - number) / self._horizon if number < end else 1.0
-        if number % P["every"] == 0 or left <= P["last"]:
+        if number % _FAVOURITE_EVERY == 0 or left <= _CLOSING:
             summit = chooser.summit(self._works)
-            if summit and (self._new(summit) or left <= P["last"]):
+            if summit and (self._new(summit) or left <= _CLOSING):
                 return summit
-        refining = left <= P["left"] or (number >= self._horizon and number % 2)
+        refining = left <= _REFINING or (number >= self._horizon and number % 2)
         if refining and (point := chooser.refine(self._works)):
             return point
-        margins = P["pi"]
-        return chooser.explore(margins[number % len(margins)], self._new) or chooser.refine(self._works)
+        return chooser.explore(_MARGINS[number % len(_MARGINS)], self._new)
 
 
 STRATEGY = Bayes

@@ -7,12 +7,13 @@ import numpy as np
 from enclavelab.tuning.space import Point
 from enclavelab.tuning.surrogate.grid import Rows, as_point
 from enclavelab.tuning.surrogate.model import Model
-from enclavelab.tuning.surrogate.process import P, Floats
+from enclavelab.tuning.surrogate.process import Floats
 
 Usable = Callable[[Point], bool]
 
 _OUTCOMES, _CHANCES = np.polynomial.hermite_e.hermegauss(8)
-_NEGLIGIBLE = 1e-4
+_SMALL_MARGIN = 0.1
+_NEGLIGIBLE = 1e-3
 
 
 def _doubt(success: Floats) -> Floats:
@@ -51,14 +52,14 @@ class Chooser:
         This is the knowledge gradient (Frazier, Powell and Dayanik, 2009) among a few contenders.
         Under noise it measures a peak's flanks, which say more about its place than its top does.
         """
-        leaders = np.vstack([self.ranked[:10], self._contenders(P["kgm"], usable, 40)])
+        leaders = np.vstack([self.ranked[:10], self._contenders(_SMALL_MARGIN, usable, 40)])
         near = self.grid.around(np.vstack([leaders[:3], leaders[10:13]]), 120, self.random)
-        points = dict.fromkeys(map(as_point, np.vstack([leaders, near])))
+        points = dict.fromkeys(map(as_point, np.vstack([leaders, near, self._rivals()])))
         if not (kept := list(filter(usable, points))):
             return None
         inputs = self.model.features(np.array(kept))
         mean, covariance = self.posterior.jointly(inputs)
-        success = self.model.success(inputs)
+        success = self.model.success(inputs) * self.model.footing(inputs, mean)
         mean += _doubt(success)
         spread = np.sqrt(np.maximum(np.diag(covariance), 0) + self.posterior.kernel.noise)
         shifts = covariance / spread[:, None]
@@ -76,11 +77,18 @@ class Chooser:
         found = self.grid.climb(self.candidates, worth, usable, self.random, 1)
         return as_point(found[0]) if len(found) else None
 
+    def _rivals(self) -> Rows:
+        """Points near any fair trial that could yet prove the best, on this peak or another."""
+        fair = self.ranked[: len(self.ranked) * 3 // 4 + 1]
+        rows = np.vstack([fair, self.grid.around(fair, 200, self.random)])
+        mean, deviation = self.posterior.predict(self.model.features(rows))
+        return rows[np.argsort(-mean - 3 * deviation)[:30]]
+
     def _contenders(self, margin: float, usable: Usable, count: int) -> Rows:
         def worth(rows: Rows) -> Floats:
             inputs = self.model.features(rows)
             mean, deviation = self.posterior.predict(inputs)
             z, success = (mean - self.best - margin) / deviation, self.model.success(inputs)
-            return np.where(z < 0, z / success ** P["pp"], z * success)
+            return np.where(z < 0, z / success, z * success)
 
         return self.grid.climb(self.candidates, worth, usable, self.random, count)

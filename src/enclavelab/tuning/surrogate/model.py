@@ -9,7 +9,7 @@ import numpy as np
 from enclavelab.tuning.strategies.interface import Told
 from enclavelab.tuning.surrogate.features import Features
 from enclavelab.tuning.surrogate.grid import Rows
-from enclavelab.tuning.surrogate.process import P, Data, Floats, Inputs, Kernel, Posterior, fit
+from enclavelab.tuning.surrogate.process import Data, Floats, Inputs, Kernel, Posterior, fit
 from enclavelab.tuning.surrogate.warping import TOP, Warp
 
 _MOST_KEPT = 500
@@ -60,7 +60,9 @@ class Model:
         scores = fit(_thinned(self._scores, _MOST_FITTED)[0], self.kernels.scores)
         if not self._failing:
             return Kernels(scores)
-        return Kernels(scores, fit(_thinned(self._failures, _MOST_FITTED)[0], self.kernels.failures))
+        return Kernels(
+            scores, fit(_thinned(self._failures, _MOST_FITTED)[0], self.kernels.failures)
+        )
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -82,7 +84,17 @@ class Model:
         group = group.ravel()
         highest = np.full(group.max() + 1, -np.inf)
         np.maximum.at(highest, group, posterior.targets)
-        return np.minimum(posterior.fitted, highest[group] + P["guard"] * posterior.kernel.noise**0.5)
+        return np.minimum(posterior.fitted, highest[group] + 2 * posterior.kernel.noise**0.5)
+
+    def footing(self, inputs: Inputs, mean: Floats) -> Floats:
+        """From 1 down to 0, as the poor scores that `mean` passes over say that it is too high."""
+        return np.exp(np.clip(self._strict.mean(inputs) - mean + 0.2, -4, 0))
+
+    @cached_property
+    def _strict(self) -> Posterior:
+        data, kernel = self._scores, self.posterior.kernel
+        noises = np.full(len(data.targets), max(kernel.noise, 0.05))
+        return Posterior(kernel, data.inputs, data.targets, noises)
 
     def success(self, inputs: Inputs) -> Floats:
         """The chance of a score. Failures that follow no pattern are noise, and leave it flat."""

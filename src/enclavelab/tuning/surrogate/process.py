@@ -13,9 +13,8 @@ from scipy import optimize, special
 from scipy.linalg import lapack
 
 Floats = NDArray[np.float64]
-FIT_STEPS = 25
-JITTER = 1e-6
-P = dict(l=0.3, ls=0.45, w=1.0, ws=2.5, slack=0.1, slacks=1.5, ss=1.0, s=1.0, guard=2, kgm=0.1, pp=1, idiv=5, pinit=8, every=5, last=0.03, left=0.35, pi=(.15,.5,1.2))
+_FIT_STEPS = 25
+_JITTER = 1e-6
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,10 @@ class Kernel:
     @staticmethod
     def belief(columns: int) -> tuple[Floats, Floats]:
         """The mean and deviation of the vector before any data. Of many parameters, few matter."""
-        share = P["w"] - np.log(max(columns / 6, 1)) * 1.5
-        mean = [*np.log([P["s"], 0.03, P["slack"], 3.0]), *[np.log(P["l"])] * columns, *[share] * columns]
-        deviation = [P["ss"], 2.0, P["slacks"], 2.0, *[P["ls"]] * columns, *[P["ws"]] * columns]
+        share = 1 - 1.5 * np.log(max(columns / 6, 1))
+        mean = [*np.log([1, 0.03, 0.1, 3]), *[np.log(0.3)] * columns, *[share] * columns]
+        # Lengths are held short: a model that takes a wide view stays on the first peak it finds.
+        deviation = [1, 2, 1.5, 2, *[0.45] * columns, *[2.5] * columns]
         return np.array(mean), np.array(deviation)
 
     @classmethod
@@ -95,7 +95,7 @@ class Kernel:
         return np.asarray(self.scale + 1 + self.trend * inputs.trend**2)
 
     def noises(self, data: Data) -> Floats:
-        return np.asarray(self.noise + self.slack * data.slack + JITTER)
+        return np.asarray(self.noise + self.slack * data.slack + _JITTER)
 
 
 def whitener(covariance: Floats) -> Floats:
@@ -145,7 +145,7 @@ def fit(data: Data, earlier: Kernel | None) -> Kernel:
         jac=True,
         method="L-BFGS-B",
         bounds=optimize.Bounds(mean - 4 * deviation, mean + 4 * deviation),
-        options={"maxfun": FIT_STEPS, "ftol": 1e-4},
+        options={"maxfun": _FIT_STEPS, "ftol": 1e-4},
     )
     return Kernel(found.x)
 
@@ -169,7 +169,7 @@ class Posterior:
         """As if these points had scored their mean: the same mean, with less doubt near them."""
         places = np.vstack([self.inputs.places, inputs.places])
         both = Inputs(places, inputs.ordered, np.r_[self.inputs.trend, inputs.trend])
-        noises = np.r_[self.noises, np.full(len(inputs), self.kernel.noise + JITTER)]
+        noises = np.r_[self.noises, np.full(len(inputs), self.kernel.noise + _JITTER)]
         return Posterior(self.kernel, both, np.r_[self.targets, self.mean(inputs)], noises)
 
     def jointly(self, inputs: Inputs) -> tuple[Floats, Floats]:
