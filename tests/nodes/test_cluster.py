@@ -67,6 +67,16 @@ def ended(processes: list[psutil.Process]) -> bool:
     return eventually(lambda: not any(each.is_running() for each in processes))
 
 
+def test_an_excluded_node_gets_no_task_and_results_can_be_had_without_waiting(cluster):
+    with cluster("abc").connect() as nodes:
+        nodes.exclude("a")
+        assert nodes.names() == nodes.idle() == ["b", "c"]
+        nodes.submit(0, lambda site: 7, "a")
+        arrived = []
+        assert eventually(lambda: arrived.extend(nodes.arrived()) or arrived)
+    assert [(done.node, done.value) for done in arrived] == [("b", 7)]
+
+
 def test_a_search_loses_nothing_when_a_node_is_killed(cluster, tmp_path):
     machines, marker, victims = cluster("abc"), tmp_path / "hung", []
 

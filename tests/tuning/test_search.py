@@ -7,16 +7,19 @@ import pytest
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.nodes.interface import Done, Nodes, Site
+from enclavelab.nodes.local import LocalNode
 from enclavelab.nodes.lost import TaskLost
 from enclavelab.tuning import Budget, optimize
 from enclavelab.tuning.dimensions import dimension_of
-from enclavelab.tuning.journal import Journal
+from enclavelab.tuning.journal import Journal, StudyChanged
+from enclavelab.tuning.naming import offering_fresh
 from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Space
 from enclavelab.tuning.speeds import Speeds
 from enclavelab.tuning.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_names
 from enclavelab.tuning.trials import Evaluation
+from enclavelab.tuning.turns import run_in_turn
 
 GRID = {"x": range(200)}
 SPACE = Space((dimension_of("x", GRID["x"]),))
@@ -88,6 +91,89 @@ def test_noise_between_equal_nodes_is_mostly_not_taken_for_speed():
     assert np.std(np.log(list(speeds.by_node.values()))) < 0.1 / math.sqrt(2) / 3
 
 
+@pytest.mark.parametrize("noise", [0.05, 0.1])
+def test_three_equal_nodes_are_seldom_corrected_and_a_slow_one_is(noise):
+    random = np.random.default_rng(0)
+
+    def evaluate(config, site):
+        return Evaluation(site.speed * math.exp(random.normal(0, noise)))
+
+    def gaps(last):
+        for _ in range(30):
+            nodes = FakeNodes({"a": 1, "b": 1, "c": last})
+            standing = run(evaluate, 60, nodes=nodes, convergence=False)
+            assert sum(trial.reference for trial in standing.trials) <= 4
+            yield max(standing.speeds.values()) / min(standing.speeds.values())
+
+    assert np.median(list(gaps(1))) == 1
+    assert np.median(list(gaps(0.5))) == pytest.approx(2, rel=0.15)
+
+
+@pytest.mark.parametrize("trials", [1, 5, 40])
+@pytest.mark.parametrize("broken", ["a", "c", "ab"])
+def test_a_broken_node_is_named_and_costs_nothing(broken, trials, caplog):
+    def evaluate(config, site):
+        return Evaluation(error="No such program.") if site.speed > 1 else rising(config, site)
+
+    nodes = FakeNodes({node: 1000 if node in broken else 1 for node in "abc"})
+    standing = run(evaluate, trials, nodes=nodes)
+    assert len(standing.trials) == trials
+    assert all(trial.score and trial.node not in broken for trial in standing.trials)
+    if trials > 1 or "a" in broken:
+        for node in broken:
+            assert caplog.text.count(f"{node} cannot run the start, and is left out. No such") == 1
+
+
+@pytest.mark.parametrize("trials", [5, 40])
+def test_sound_nodes_are_not_blamed_for_a_configuration(trials, caplog):
+    def evaluate(config, site):
+        return Evaluation(None if config["x"] else 1.0)
+
+    assert len(run(evaluate, trials, nodes=FakeNodes(UNEQUAL)).trials) == trials
+    with pytest.raises(JobFailed, match="starting configuration failed"):
+        run(lambda *_: Evaluation(), trials, nodes=FakeNodes(UNEQUAL))
+    assert not caplog.text
+
+
+def test_ctrl_c_keeps_the_results_that_have_arrived():
+    class Arrived(FakeNodes):
+        def arrived(self):
+            return [done for _, done in self.running.values()]
+
+    def interrupt(standing):
+        if not standing.stopped:
+            raise KeyboardInterrupt
+
+    assert len(run(rising, 30, nodes=Arrived(UNEQUAL), watch=interrupt).trials) == 3
+    assert run(pytest.fail, 30, watch=interrupt).trials == []
+
+
+def test_only_a_changed_study_is_offered_a_fresh_one(tmp_path):
+    with open_store(tmp_path / "study.db", "study", {}) as store:
+        run(rising, 1, store=store)
+        with pytest.raises(StudyChanged, match="--fresh"), offering_fresh():
+            run(rising, 1, store=store, seed=1)
+    with pytest.raises(BadInput, match=r"begin a new study$"), offering_fresh():
+        raise BadInput("Another cause.", "begin a new study")
+
+
+def test_a_turn_that_kills_its_nodes_is_a_failed_run():
+    class Dying(LocalNode):
+        node = "first"
+
+        def wait(self, timeout=None):
+            [done] = super().wait()
+            if done.key == 1:
+                assert self.node == "first"
+                self.node = "second"
+                raise TaskLost(1, "third", 3, "node third was lost")
+            return [Done(done.key, done.value, self.node, 0)]
+
+    runs = run_in_turn([(rising, {"x": x}) for x in range(3)], Dying(), lambda *_: None, "")
+    assert [(r.value, r.node) for r in runs] == [(100, "second"), (None, "third"), (102, "second")]
+    assert "was lost" in runs[1].error
+
+
 def test_a_small_budget_is_not_spent_on_gauging_nodes():
     standing = run(rising, 20, nodes=FakeNodes(dict.fromkeys("abcdefghij", 1.0)))
     assert Counter(trial.config["x"] for trial in standing.trials)[0] == 1
@@ -99,13 +185,13 @@ def test_fifty_nodes_are_busy_from_the_start():
     assert nodes.busy == 50 * nodes.now
 
 
-def test_a_node_that_is_idle_before_its_result_is_collected_is_gauged_once():
+def test_a_node_that_is_idle_before_its_result_is_collected_is_not_gauged_twice():
     class Early(FakeNodes):
         def idle(self):
             return [node for node in self.speeds if self.running.get(node, [0])[0] <= self.now]
 
     standing = run(rising, 30, nodes=Early(dict.fromkeys("abc", 1.0)))
-    assert [trial.node for trial in standing.trials if trial.reference] == ["b", "c"]
+    assert [trial.node for trial in standing.trials if trial.reference] == ["b", "c", "a"]
 
 
 def test_a_trial_that_kills_every_node_it_runs_on_has_failed():
@@ -133,7 +219,7 @@ def test_a_study_on_several_nodes_resumes_with_their_speeds(tmp_path):
     assert (first.in_flight, second.speeds) == (3, first.speeds)
     assert all(trial in second.trials for trial in first.trials)
     assert [trial.number for trial in second.trials] == list(range(12))
-    assert sum(trial.reference for trial in second.trials) == 2
+    assert sum(trial.reference for trial in second.trials) == 3
 
 
 def test_a_start_that_fails_stops_the_search_with_its_cause_and_log():

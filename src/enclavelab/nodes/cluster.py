@@ -55,6 +55,7 @@ class Cluster(Nodes[T]):
         self._running: list[_Running] = []
         self._done: list[Done[T]] = []
         self._errors: list[BaseException] = []
+        self._excluded: set[str] = set()
         self._news = threading.Event()
         self._empty_since: float | None = None
         self._loads_apart: bool | None = None
@@ -71,7 +72,7 @@ class Cluster(Nodes[T]):
 
     def names(self) -> list[str]:
         self._update()
-        return [member.name for member in self._members.having("target")]
+        return [member.name for member in self._usable("target")]
 
     def idle(self) -> list[str]:
         self._update()
@@ -107,6 +108,14 @@ class Cluster(Nodes[T]):
         done, self._done = self._done, []
         return done
 
+    def arrived(self) -> list[Done[T]]:
+        self._collect()
+        done, self._done = self._done, []
+        return done
+
+    def exclude(self, node: str) -> None:
+        self._excluded.add(node)
+
     def close(self) -> None:
         self._members.close()
 
@@ -125,13 +134,13 @@ class Cluster(Nodes[T]):
 
     def _collect(self) -> None:
         for run in [run for run in self._running if run.future.done()]:
-            self._running.remove(run)
             try:
                 # A result stays on its node until it is fetched, and that node may die first.
                 result = run.future.result(timeout=_FETCH_SECONDS)
             except (KilledWorker, OSError, CancelledError):
                 run.future.cancel()
                 result = Lost(f"node {run.target.name} was lost")
+            self._running.remove(run)  # only now, so that Ctrl-C during the fetch loses nothing
             if isinstance(result, Lost):
                 if run.load:
                     self._members.alive.pop(run.load.address, None)  # until it answers again
@@ -152,7 +161,7 @@ class Cluster(Nodes[T]):
     def _dispatch(self) -> None:
         if self._members.client.status != "running":
             return  # the next refresh says so
-        alive = {member.name for member in self._members.having("target")}
+        alive = {member.name for member in self._usable("target")}
         for task in list(self._queued):
             targets, loads = self._free("target"), self._free("load")
             if task.wanted in alive:
@@ -184,9 +193,12 @@ class Cluster(Nodes[T]):
         future.add_done_callback(lambda _: self._news.set())
         self._running.append(_Running(task, target, load, future))
 
+    def _usable(self, role: str) -> list[Member]:
+        return [m for m in self._members.having(role) if m.name not in self._excluded]
+
     def _free(self, role: str) -> list[Member]:
         busy = {member for run in self._running for member in (run.target, run.load)}
-        return [member for member in self._members.having(role) if member not in busy]
+        return [member for member in self._usable(role) if member not in busy]
 
     def _idle(self) -> list[str]:
         names = [member.name for member in self._free("target")]
@@ -199,7 +211,7 @@ class Cluster(Nodes[T]):
 
     def _check_patience(self) -> None:
         roles = ["target", "load"] if self._needs_load_node() else ["target"]
-        lacking = next((role for role in roles if not self._members.having(role)), None)
+        lacking = next((role for role in roles if not self._usable(role)), None)
         if lacking is None:
             self._empty_since = None
             return

@@ -46,6 +46,13 @@ class Nodes(ABC, Generic[T]):
     def wait(self, timeout: float | None = None) -> list[Done[T]]:
         """The tasks that have ended, as soon as there is one. A task's exception is raised here."""
 
+    def arrived(self) -> list[Done[T]]:
+        """The tasks that have ended already. It starts nothing, and raises no task's exception."""
+        return []
+
+    def exclude(self, node: str) -> None:
+        """Choose this target node for no further task."""
+
     def close(self) -> None:
         """End the tasks that still run."""
 

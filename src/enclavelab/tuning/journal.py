@@ -4,8 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from enclavelab.core.errors import BadInput
 from enclavelab.tuning.space import Point, Space
 from enclavelab.tuning.trials import Trial
+
+
+class StudyChanged(BadInput):
+    """The earlier trials were made with other settings."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from enclavelab.core.errors import BadInput
 from enclavelab.tuning.database import open_database
+from enclavelab.tuning.journal import StudyChanged
 
 
 def current_study(storage: Path | str, name: str, fresh: bool = False) -> tuple[str, str]:
@@ -27,8 +27,6 @@ def offering_fresh() -> Iterator[None]:
     """The store refuses a changed job in words that suit `optimize`, which has no --fresh."""
     try:
         yield
-    except BadInput as error:
-        if "begin a new study" not in error.fix:
-            raise
+    except StudyChanged as error:
         fix = "Undo that to resume it, or add --fresh to begin a new study and keep the old one."
-        raise BadInput(error.cause, fix) from error
+        raise StudyChanged(error.cause, fix) from error

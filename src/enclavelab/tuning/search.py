@@ -1,28 +1,31 @@
 """The search: a strategy is asked for a point whenever a node is idle, and told the score."""
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
-from numbers import Integral
 
 from enclavelab.core.errors import BadInput, JobFailed, suggest
 from enclavelab.nodes.interface import Done, Nodes
 from enclavelab.nodes.local import LocalNode
 from enclavelab.nodes.lost import TaskLost
+from enclavelab.tuning.interrupts import uninterrupted
 from enclavelab.tuning.journal import Begun, History, Journal
 from enclavelab.tuning.space import Config, Point, Space
 from enclavelab.tuning.speeds import Speeds
+from enclavelab.tuning.standing import Budget, Standing
 from enclavelab.tuning.strategies.interface import Asked, Prior, Setup, Strategy, Told
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.trials import Evaluate, Evaluation, Trial
+from enclavelab.tuning.vetting import Vetting
+
+__all__ = ["Budget", "Standing", "StartFailed", "search"]
 
 _REFERENCE_SHARE = 0.25
-"""The most of a budget in trials that goes to gauging the nodes."""
+"""The most of a budget in trials that goes to gauging the nodes, not counting the repeats."""
+_SECOND_REPEAT_FROM = 50
+"""The budget in trials that pays for two repeats to learn the noise from, rather than one."""
 _RECOMMENDING_SHARE = 0.05
 """The most of the time that goes to recommending while other nodes may be waiting."""
 _POLL_SECONDS = 1.0
@@ -30,38 +33,6 @@ _POLL_SECONDS = 1.0
 
 class StartFailed(JobFailed):
     """The configuration that the search starts from cannot be run."""
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Whichever ends first. Both count what was spent before a resume."""
-
-    trials: int | None = None
-    seconds: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.trials is not None and not (isinstance(self.trials, Integral) and self.trials > 0):
-            raise BadInput(f"The budget is {self.trials!r} trials.", "Give a whole number from 1.")
-        if self.seconds is not None and not self.seconds > 0:
-            raise BadInput(f"The budget is {self.seconds!r} seconds.", "Give more than 0.")
-
-
-@dataclass(frozen=True)
-class Standing:
-    trials: list[Trial]
-    """Those that have finished, by rising number. One in flight leaves a gap."""
-    best: Config | None
-    """The strategy's recommendation."""
-    recommendations: list[int | None]
-    """The number of the recommended trial after the first trial to finish, the second, ..."""
-    in_flight: int
-    elapsed: float
-    seconds_left: float | None
-    speeds: dict[str, float]
-    """Of the nodes that were gauged, beside the one that ran the start."""
-    stopped: str = ""
-    """Why the search has ended, once it has."""
-    interrupted: bool = False
 
 
 def search(
@@ -98,11 +69,12 @@ def search(
     first = {name: repr(value) for name, value in space.config(setup.start).items()}
     method = {"strategy": strategy, "option": options, "seed": seed, "start of": first}
     try:
-        with _uninterrupted():
+        with uninterrupted():
             run.take_up(store.load(space, maximize, method))
         stopped, interrupted = run.to_the_end(watch, convergence), False
     except KeyboardInterrupt:
         stopped, interrupted = "interrupted", True
+        run.collect(nodes.arrived())
     run.recommend()
     standing = replace(run.standing(), seconds_left=0.0, stopped=stopped, interrupted=interrupted)
     if watch:
@@ -126,12 +98,14 @@ class _Search:
         self.space, self.start = strategy.space, strategy.setup.start
         self.sign = 1 if maximize else -1
         self.speeds = Speeds()
+        self.repeats = 1 if (budget.trials or math.inf) < _SECOND_REPEAT_FROM else 2
+        self.vetting = Vetting(nodes, partial(evaluate, self.space.config(self.start)))
         self.begun: list[Begun] = []
         self.references = 0
         self.seen: set[str] = set()
         """The nodes, past and present."""
         self.unfinished: list[Begun] = []
-        """Left in flight by an earlier search, and not yet run again."""
+        """Left by an earlier search or a broken node, and not yet run again."""
         self.flying: dict[int, tuple[str, float]] = {}
         """Where and when each trial in flight began."""
         self.finished: dict[int, Trial] = {}
@@ -146,7 +120,7 @@ class _Search:
 
     def take_up(self, history: History) -> None:
         self.begun, self.recommended = history.begun, history.recommended
-        self.references = sum(begun.reference for begun in self.begun)
+        self.references = sum(trial.reference for trial in history.finished)
         events: list[tuple[float, Asked | Told]] = [
             (b.after, Asked(b.number, b.point)) for b in self.begun[1:] if not b.reference
         ]
@@ -166,9 +140,11 @@ class _Search:
         while True:
             # A node whose result has yet to be collected waits for it, which takes no time.
             taken = {node for node, _ in self.flying.values()}
+            self.vetting.check(busy=taken)
+            taken.update(self.vetting.checking.values(), self.vetting.excluded)
             idle = [node for node in self.nodes.idle() if node not in taken]
             more_to_fill = self._fill(idle)
-            if not self.flying:
+            if not self.flying and not self.vetting.checking:
                 if reason := self._spent() or self.strategy.finished:
                     return reason
                 if idle:
@@ -179,10 +155,22 @@ class _Search:
                 recommended_at = len(self.finished)
             if watch:
                 watch(self.standing())
-            ended = self._wait(0 if more_to_fill else _POLL_SECONDS)
-            with _uninterrupted():
-                for done in ended:
+            self.collect(self._wait(0 if more_to_fill else _POLL_SECONDS))
+
+    def collect(self, ended: list[Done[Evaluation]]) -> None:
+        with uninterrupted():
+            for done in ended:
+                if (value := done.value.value) is not None and not math.isfinite(value):
+                    failed = replace(done.value, value=None, error=f"The objective is {value}.")
+                    done = replace(done, value=failed)
+                self.vetting.add(done, done.key <= 0 or self.begun[done.key].reference)
+            for done, counts in self.vetting.verdicts():
+                if counts:
                     self._finish(done)
+                else:
+                    del self.flying[done.key]
+                    self.references -= self.begun[done.key].reference
+                    self.unfinished.append(self.begun[done.key])
 
     def recommend(self) -> None:
         began = self.elapsed
@@ -228,12 +216,14 @@ class _Search:
         for node in idle:
             if self._spent():
                 break
-            if self.unfinished:
-                begun = self.unfinished.pop(0)
+            if left := self._take_unfinished(reference=False):
+                begun = left
             elif not self.begun:
                 begun = self._begin(self.start)
-            elif gauging and self.speeds.due(node) and not self.strategy.finished:
-                begun = self._begin(self.start, reference=True)
+            elif gauging and self._due(node) and not self.strategy.finished:
+                left = self._take_unfinished(reference=True)
+                begun = left or self._begin(self.start, reference=True)
+                self.references += 1
             elif 0 in self.finished and (point := self.strategy.ask(len(self.begun))) is not None:
                 begun = self._begin(point)
             else:
@@ -245,35 +235,51 @@ class _Search:
                 return True
         return False
 
+    def _take_unfinished(self, reference: bool) -> Begun | None:
+        begun = next((each for each in self.unfinished if each.reference == reference), None)
+        if begun:
+            self.unfinished.remove(begun)
+        return begun
+
+    def _due(self, node: str) -> bool:
+        """Whether the node should run the start: for its speed, or again to show the noise."""
+        coming = sum(
+            self.begun[number].reference and not self.speeds.due(other)
+            for number, (other, _) in self.flying.items()
+        )
+        return self.speeds.due(node) or self.speeds.repeats + coming < self.repeats
+
     def _can_gauge(self, idle: list[str]) -> bool:
         """Whether there are nodes to compare, and the budget pays for gauging them all."""
         self.seen.update(idle)
+        self.seen.difference_update(self.vetting.excluded)
         if len(self.seen) < 2:
             return False
         due = sum(map(self.speeds.due, idle)) - (not self.begun)
-        wanted = max(len(self.seen) - 1, self.references + due)
+        wanted = max(len(self.seen) - 1, self.references + due - self.repeats)
         return self.budget.trials is None or wanted <= _REFERENCE_SHARE * self.budget.trials
 
     def _begin(self, point: Point, reference: bool = False) -> Begun:
         begun = Begun(len(self.begun), tuple(map(int, point)), reference, len(self.finished))
-        with _uninterrupted():
+        with uninterrupted():
             self.journal.begin(begun)
         self.begun.append(begun)
-        self.references += reference
         return begun
 
     def _wait(self, timeout: float) -> list[Done[Evaluation]]:
         try:
             return self.nodes.wait(timeout)
         except TaskLost as lost:  # A configuration may be what kills its nodes.
-            seconds = self.elapsed - self.flying[lost.key][1]
-            return [Done(lost.key, Evaluation(error=str(lost)), lost.node, seconds)]
+            _, started = self.flying.get(lost.key, (None, self.elapsed))
+            done = Done(lost.key, Evaluation(error=str(lost)), lost.node, self.elapsed - started)
+        if done.key in self.vetting.checking:
+            return [done]
+        with uninterrupted():
+            self._finish(done)
+        return []
 
     def _finish(self, done: Done[Evaluation]) -> None:
         begun, evaluation = self.begun[done.key], done.value
-        if evaluation.value is not None and not math.isfinite(evaluation.value):
-            error = f"The objective is {evaluation.value}."
-            evaluation = replace(evaluation, value=None, error=error)
         config, (_, started) = self.space.config(begun.point), self.flying.pop(done.key)
         trial = Trial(
             done.key, config, evaluation, None, done.node, started, done.seconds, begun.reference
@@ -289,11 +295,11 @@ class _Search:
 
     def _gauge(self, trial: Trial) -> None:
         self.seen.add(trial.node)
+        score = self.sign * (trial.evaluation.value or 0.0)
         if trial.reference or trial.number == 0:
-            score = self.sign * (trial.evaluation.value or 0.0)
             self.speeds.add_reference(trial.node, score, first=trial.number == 0)
         else:
-            self.speeds.add_trial(trial.node)
+            self.speeds.add_trial(trial.node, self.begun[trial.number].point, score)
 
     def _keep(self, trial: Trial) -> None:
         if trial.number == 0 and trial.evaluation.value is None and not self.start_may_fail:
@@ -304,26 +310,11 @@ class _Search:
                 fix or "Make it work, or start from other values.",
                 trial.evaluation.log,
             )
+        if trial.number == 0:
+            self.vetting.start_works = trial.evaluation.value is not None
         self.finished[trial.number] = trial
         if trial.score is not None and not trial.reference:
             self.first_scored.setdefault(self.begun[trial.number].point, trial.number)
 
     def _told(self, trial: Trial) -> Told:
         return Told(trial.number, self.begun[trial.number].point, trial.score)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the end of the block, so that a finished trial is not lost."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    pressed = []
-    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    if pressed:
-        handler(signal.SIGINT, None)

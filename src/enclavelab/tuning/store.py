@@ -25,7 +25,7 @@ from pydantic import TypeAdapter
 
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.tuning.database import open_database
-from enclavelab.tuning.journal import Begun, History, Journal
+from enclavelab.tuning.journal import Begun, History, Journal, StudyChanged
 from enclavelab.tuning.space import Dimension, Space, constraint_name, is_number
 from enclavelab.tuning.trials import Evaluation, Trial
 
@@ -146,7 +146,7 @@ class Store(Journal):
             return None
         changes = [c for part in ("fingerprint", "search") for c in _changes(old, header, part)]
         if changes:
-            raise BadInput(
+            raise StudyChanged(
                 f"{self._title} was made with other settings: {'; '.join(changes)}.",
                 "Undo that to resume it, or give another storage to begin a new study.",
             )

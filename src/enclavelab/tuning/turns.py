@@ -5,6 +5,7 @@ from functools import partial
 
 from enclavelab.jobs import Progress
 from enclavelab.nodes.interface import Nodes
+from enclavelab.nodes.lost import TaskLost
 from enclavelab.results.study import Run
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluate, Evaluation
@@ -16,18 +17,31 @@ def run_in_turn(
     progress: Progress,
     title: str,
 ) -> list[Run]:
-    """A run for each turn. If the node dies, all of them are taken again on another."""
+    """A run for each turn. If the node dies, all of them are taken again on another.
+
+    A turn that kills every node it is tried on has failed, and is not taken again.
+    """
     runs: list[Run] = []
+    deadly: dict[int, Run] = {}
+    node = None
     while len(runs) < len(turns):
         progress(title, len(runs) / len(turns))
+        if len(runs) in deadly:
+            runs.append(deadly[len(runs)])
+            continue
         evaluate, config = turns[len(runs)]
-        nodes.submit(len(runs), partial(evaluate, config), runs[0].node if runs else None)
-        while not (ended := nodes.wait()):
-            pass
-        if runs and ended[0].node != runs[0].node:
-            runs.clear()
-        else:
+        nodes.submit(len(runs), partial(evaluate, config), node)
+        try:
+            while not (ended := nodes.wait()):
+                pass
+        except TaskLost as lost:
+            deadly[len(runs)] = as_run(Evaluation(error=str(lost)), lost.node)
+            continue
+        if node in (None, ended[0].node):
             runs.append(as_run(ended[0].value, ended[0].node))
+        else:
+            runs.clear()
+        node = ended[0].node
     return runs
 
 
