@@ -8,8 +8,9 @@ from enclavelab.backends.gramine import messages, statistics
 from enclavelab.backends.gramine.document import Document, get, put
 from enclavelab.backends.gramine.runtime import Gramine
 from enclavelab.backends.interface import Totals
-from enclavelab.backends.real import cached, find_tool, run_tool
+from enclavelab.backends.real import find_tool, run_tool
 from enclavelab.backends.real.watch import Watch
+from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Progress
 
 _UNANSWERED = "A process did not print its statistics when asked, so the counts may be wrong."

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, cached, run_tool
+from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, run_tool
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.backends.real.keys import spelled
 from enclavelab.configure.image import Image, image_of
 from enclavelab.configure.occlum import draft
 from enclavelab.configure.occlum_bom import bom_text
+from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Job, Progress

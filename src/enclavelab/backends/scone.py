@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 from enclavelab.backends.interface import Totals
-from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, cached
+from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime
 from enclavelab.backends.real.variables import chosen_variables
 from enclavelab.backends.real.watch import Watch
 from enclavelab.configure.scone import MAIN_FILE, threads_text
 from enclavelab.configure.variables import read_variables
+from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Job, Progress
 

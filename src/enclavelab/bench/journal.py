@@ -13,10 +13,10 @@ from typing import BinaryIO
 from pydantic import TypeAdapter
 
 from enclavelab import __version__
-from enclavelab.backends.real.cache import cache_folder, content_digest
 from enclavelab.bench.planning import Deferred, Plan, Stage
 from enclavelab.bench.registry import installed
 from enclavelab.bench.variants import Step
+from enclavelab.core.cache import cache_folder, content_digest
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
 from enclavelab.core.machine import Machine, this_machine

@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 
 from enclavelab.backends.gramine.document import Document, get, put
-from enclavelab.backends.real import cached
+from enclavelab.core.cache import cached
 
 _GUEST_PATH = "/enclavelab-probe"
 _EXIT = bytes.fromhex("31ff b8e7000000 0f05")  # xor edi, edi; mov eax, exit_group; syscall

@@ -25,12 +25,12 @@ from enclavelab.backends.gramine.keys import RESPONDERS, SETTINGS_READ, chosen_k
 from enclavelab.backends.gramine.probe import probe_of
 from enclavelab.backends.interface import Options, Totals
 from enclavelab.backends.processors import usable
-from enclavelab.backends.real import Prepared, RealRuntime, cached, run_tool
-from enclavelab.backends.real.cache import cache_folder
+from enclavelab.backends.real import Prepared, RealRuntime, run_tool
 from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
 from enclavelab.configure.gramine.notes import shared_writes
+from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.jobs import Job, Progress

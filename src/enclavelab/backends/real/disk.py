@@ -4,10 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from enclavelab.backends.real.cache import cached
 from enclavelab.backends.real.imaged import idle_program
 from enclavelab.backends.real.tools import find_tool, run_tool
 from enclavelab.configure.image import image_of
+from enclavelab.core.cache import cached
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Progress
 from enclavelab.profiles import Profile

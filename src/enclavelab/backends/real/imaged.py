@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from enclavelab.backends.real.base import RealRuntime
-from enclavelab.backends.real.cache import cache_folder
 from enclavelab.configure import Request
+from enclavelab.core.cache import cache_folder
 from enclavelab.jobs import Job, Progress
 
 # The host's loader and shell mean nothing inside.

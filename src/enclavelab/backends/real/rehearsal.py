@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import enclavelab
-from enclavelab.backends.real.cache import cached
+from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.summary import is_kernel_path

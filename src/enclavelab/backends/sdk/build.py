@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import enclavelab
-from enclavelab.backends.real import cached, run_tool
-from enclavelab.backends.real.cache import cache_folder
+from enclavelab.backends.real import run_tool
 from enclavelab.backends.sdk.scan import check_image
 from enclavelab.configure.sgx_sdk import MAIN_FILE
+from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Progress
