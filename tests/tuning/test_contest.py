@@ -79,11 +79,19 @@ def test_a_random_start_that_fails_gives_way_to_another(contest):
 
 
 def test_our_best_confirmed_gain_stands_beside_the_papers(contest):
-    figures = {figure.id: figure for figure in contest.paper.figures}
+    assert [figure.id for figure in contest.paper.figures] == ["size"]
+    command = {"command": ["memcached"]}
+    entrants = [
+        each.model_copy(update={"study": each.study.model_copy(update=command)})
+        for each in contest.entrants
+    ]
+    figures = {figure.id: figure for figure in beside_the_paper(entrants).figures}
     best = max(10 * each.best["a"] + each.best["b"] for each in contest.studies("expert"))
     gain = figures["expert.memcached"]
     assert (gain.published, gain.published_basis, gain.basis) == (11.05, "hardware", "native")
     assert best > 22
+    assert "95% within" in gain.note
+    assert "largest of 2" in gain.note
     assert gain.ours == pytest.approx(100 * (best / 22 - 1))
     assert (figures["size"].published, figures["size"].ours) == (2_376_000, 12)
 

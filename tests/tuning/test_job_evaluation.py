@@ -69,6 +69,7 @@ def test_the_command_line_overrides_the_table(tmp_path):
         ('maximize = "x"\nminimize = "y"', "both a metric"),
         ("budget = 0", "budget cannot be"),
         ('limits = ["p99"]', "not a limit"),
+        ('limits = ["p99 < 5"]', "no unit"),
         ('space = "scon"', "Did you mean 'scone'"),
         ('constraints = ["m > 1"]', "not a parameter"),
     ],
@@ -232,5 +233,47 @@ def test_writing_the_best_spares_the_inputs(tmp_path):
     job = read_job((tmp_path / "job.toml").rename(tmp_path / "best.toml"))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     written = write_best(evaluation_of(job), {"n": 3}, tmp_path)
-    assert [path.name for path in written] == ["best-best.toml", "best-run.sh"]
+    assert [path.name for path in written] == ["best.2.toml", "run.2.sh"]
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize("changed", ["work", "input", "src/a.c", "tool"])
+def test_the_fingerprint_follows_what_runs_and_not_what_it_writes(tmp_path, changed):
+    (tmp_path / "src").mkdir()
+    for name in ("work", "input", "src/a.c", "tool"):
+        (tmp_path / name).write_text("true")
+    (tmp_path / "tool").chmod(0o755)
+    job = job_in(
+        tmp_path,
+        """target = { command = "./tool sh work out.py data.db {build}", stdin = "input" }
+        build = { command = "false", inputs = ["."] }""",
+    )
+    before = evaluation_of(job).fingerprint()
+    for name in ("out.py", "data.db"):
+        (tmp_path / name).write_text("written by a run")
+    assert evaluation_of(job).fingerprint() == before
+    (tmp_path / changed).write_text("false")
+    assert evaluation_of(job).fingerprint() != before
+
+
+def test_a_study_replaces_only_its_own_unedited_files(tmp_path):
+    evaluation, out = evaluation_of(templated(tmp_path)), tmp_path / "out"
+    out.mkdir()
+    (out / "run.sh").write_text("unrelated")
+
+    def names(study, n):
+        return [path.name for path in write_best(evaluation, {"n": n}, out, study)]
+
+    assert names("a", 3) == names("a", 4) == ["best.toml", "run.2.sh"]
+    assert names("b", 2) == ["best.2.toml", "run.3.sh"]
+    assert read_job(out / "best.toml").parameters["n"].value == 4
+    (out / "best.toml").write_text("edited")
+    assert names("a", 5) == ["best.3.toml", "run.2.sh"]
+    assert [(out / name).read_text() for name in ("best.toml", "run.sh")] == ["edited", "unrelated"]
+
+
+def test_any_exception_is_a_failed_trial(tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluation_module, "take_sample", lambda *_: 1 / 0)
+    result = evaluation_of(templated(tmp_path))({}, Site())
+    assert "ZeroDivisionError" in result.error
+    assert result.log.startswith("Traceback")

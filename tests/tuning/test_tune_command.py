@@ -144,3 +144,28 @@ def test_redis_gets_a_curve_for_the_start_and_the_winner(public_path, free_port)
     assert [point.level for point in points[::2]] == [1, 2, 3, 5, 9, 16]
     assert all(point.throughput > 0 and "p99" in point.latency for point in points)
     assert "Rising load (emulated)" in done.stdout
+
+
+def test_an_unknown_metric_and_an_xml_file_are_bad_input(tmp_path):
+    write_job(tmp_path, 'writes = [1, 2]\nmode = "good"')
+    with pytest.raises(BadInput, match="no metric 'secnds'"):
+        tune_here(tmp_path, on="native", minimize="secnds")
+    done = enclavelab("tune", "conf.xml", cwd=tmp_path)
+    assert (done.returncode, "--import conf.xml" in done.stderr) == (2, True)
+
+
+def test_when_nothing_keeps_the_limits_nothing_is_written(tmp_path):
+    write_job(tmp_path, 'writes = [90, 10]\nmode = "good"')
+    done = tune(tmp_path, "--budget", 2, "--limit", "syscalls < 1", "--json", "s.json", status=3)
+    study, screen = read_result(tmp_path / "s.json"), words(done.stdout)
+    assert study.closest[0].value == min(trial.value for trial in study.trials)
+    assert all(text in screen for text in ("closest trial gave", "writes = 10", "add --fresh"))
+    assert not (tmp_path / "job.tuned").exists()
+
+    trials = [each.model_copy(update={"node": f"n{each.number}"}) for each in study.trials]
+    spread = study.model_copy(update={"trials": trials, "speeds": {"n0": 1, "n1": 0.5}})
+    assert "n1: 1 trial, speed 0.5" in "".join(map(str, study_screen(spread)))
+
+
+def test_optimize_takes_a_duration():
+    assert tuning.optimize(lambda c: c["x"], {"x": [1, 2]}, "random", "1h").best == {"x": 2}

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options, sources
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, LimitExceeded
 
 
 def tune(
@@ -96,7 +96,14 @@ def tune(
     load: options.LoadOption = None,
     port: options.PortOption = None,
     prepare: options.PrepareOption = None,
-    timeout: options.TimeoutOption = None,
+    timeout: Annotated[
+        str | None,
+        Option(
+            "--timeout",
+            metavar="DURATION",
+            help="Give up on a run (default: 10 times as long as the start took, at least 10s).",
+        ),
+    ] = None,
     metric: options.MetricOption = None,
     platform: options.OptionalPlatformOption = None,
     runtime: options.RuntimeOption = None,
@@ -118,6 +125,11 @@ def tune(
         _check_alone("--list" if list_ else "--import", job, json, paper, list_ and import_)
         _list() if import_ is None else _import(import_, output)
         return
+
+    if job and job[0].lower().endswith(".xml"):
+        raise BadInput(
+            f"{job[0]} is not a job file.", f"If it is SGXTuner's, convert it: --import {job[0]}"
+        )
 
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
@@ -178,6 +190,8 @@ def tune(
         show(study_screen(result, fresh) if result.kind == "study" else contest_screen(result))
     if result.interrupted:
         raise KeyboardInterrupt
+    if result.kind == "study" and result.beyond_limits:
+        raise LimitExceeded("No configuration kept within the limits.")
 
 
 def _check_alone(flag: str, *others: object) -> None:

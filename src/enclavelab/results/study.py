@@ -122,6 +122,16 @@ class LoadCurve(Part):
     """Why there are no points."""
 
 
+class Closest(Part):
+    """The trial that came nearest to a limit."""
+
+    limit: str
+    metric: Goal
+    value: float
+    config: Values
+    met: bool
+
+
 class Study(Document):
     kind: Literal["study"] = "study"
     basis: Basis
@@ -164,6 +174,15 @@ class Study(Document):
     load_curve: LoadCurve | None = None
     notes: list[str] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
+    closest: list[Closest] = Field(default_factory=list)
+    """For each limit, if no configuration keeps them all."""
+
+    @property
+    def beyond_limits(self) -> bool:
+        """Whether it ended with no configuration that keeps the limits."""
+        if checked := self.confirmation:
+            return bool(checked.start_broken_limits) and not checked.adopted
+        return self.winner is None and not self.interrupted
 
     def failures(self) -> Counter[str]:
         """The failed trials, counted by cause."""

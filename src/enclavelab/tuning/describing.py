@@ -6,8 +6,9 @@ from pathlib import Path
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.units import counted
 from enclavelab.results import Basis, Finding
-from enclavelab.results.study import Axis, Run, Step, TrialRun
+from enclavelab.results.study import Axis, Closest, Goal, Run, Step, TrialRun
 from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.objective import Limit, unit_of
 from enclavelab.tuning.search import Standing
 from enclavelab.tuning.space import Space
 from enclavelab.tuning.trials import Trial
@@ -86,6 +87,21 @@ def convergence(standing: Standing, maximize: bool) -> list[Step]:
             )
         )
     return steps
+
+
+def closest(trials: Sequence[TrialRun], limits: Sequence[Limit]) -> list[Closest]:
+    """For each limit, the trial that did best by its metric."""
+    found = []
+    for limit in limits:
+        name, maximize = limit.metric, limit.comparison.startswith(">")
+        if ran := [(trial.metrics[name], trial) for trial in trials if name in trial.metrics]:
+            value, trial = (max if maximize else min)(ran, key=lambda pair: pair[0])
+            metric = Goal(metric=name, maximize=maximize, unit=unit_of(name))
+            met = limit.holds(trial.metrics)
+            found.append(
+                Closest(limit=limit.text, metric=metric, value=value, config=trial.config, met=met)
+            )
+    return found
 
 
 def oversubscription(runs: Sequence[Run], cores: int, with_load: bool) -> list[Finding]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import time
+import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from enclavelab.measuring.variants import check_configurable
 from enclavelab.nodes.interface import Site
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.results.measurement import Sample
+from enclavelab.tuning.contents import contents
 from enclavelab.tuning.effects import without_idle_parameters
 from enclavelab.tuning.objective import figure
 from enclavelab.tuning.plan import Plan
@@ -89,6 +91,7 @@ class JobEvaluation:
         varied = [name for name, parameter in self.job.parameters.items() if parameter.varies]
         refuse_overridden(self.job, varied, self.settings, self.configuration)
         self._stdin = with_repeatable_input(job).target.stdin
+        self._contents = contents(self.runnable(self.job, None))
         self._identity = hashlib.sha256(json.dumps(self.fingerprint()).encode()).hexdigest()[:32]
 
     def configured(self, config: Mapping[str, Value]) -> Configured:
@@ -109,6 +112,7 @@ class JobEvaluation:
                 n: p.model_dump(exclude_defaults=True) for n, p in job.parameters.items()
             },
             "templates": {name: job.template_text(name) for name in job.templates},
+            "the content of": self._contents,
             "constraints": self.plan.constraints,
             "objective": f"{'maximize' if objective.maximize else 'minimize'} {objective.metric}",
             "limits": [limit.text for limit in objective.limits],
@@ -138,6 +142,9 @@ class JobEvaluation:
                 raise JobFailed(f"The run gave {value} as {objective.metric}.", "Check the load.")
         except EnclavelabError as error:
             return Evaluation(error=str(error), log=error.output)
+        except Exception as error:
+            cause = f"The trial raised {type(error).__name__}: {error}"
+            return Evaluation(error=cause, log=traceback.format_exc())
         bases = [sample.basis for sample in samples]
         return Evaluation(
             value=value,

@@ -10,30 +10,27 @@ import tomlkit
 from tomlkit.exceptions import ParseError
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import cannot_write, read_text, write_text
+from enclavelab.core.files import read_text
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import setters
 from enclavelab.platforms.resolve import read_overrides
 from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.output import write_own
 
 _Table = MutableMapping[str, Any]
 
 
 def write_best(
-    evaluation: JobEvaluation, config: Mapping[str, Value], folder: Path | str
+    evaluation: JobEvaluation, config: Mapping[str, Value], folder: Path | str, study: str = ""
 ) -> list[Path]:
     """Write a job file with `config` as its defaults, then its templates filled in and its keys.
 
-    A file that the job reads is never replaced: the new one gets another name.
+    Only a file that the same `study` wrote, and that is unedited, is ever replaced.
     """
     folder, configured = Path(folder), evaluation.configured(config)
     job = configured.job
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(folder, error) from error
     texts = [("best.toml", tomlkit.dumps(_job_document(evaluation, job, folder)))]
     texts += [(p.name, read_text(p, "template", newline="")) for p in configured.files.values()]
     if configured.keys:
@@ -41,11 +38,8 @@ def write_best(
         texts.append(("keys.toml", "".join(lines)))
     taken, written = _inputs(evaluation, job), []
     for name, text in texts:
-        while os.path.realpath(folder / name) in taken:
-            name = f"best-{name}"
-        write_text(folder / name, text)
-        taken.add(os.path.realpath(folder / name))
-        written.append(folder / name)
+        written.append(write_own(folder, name, text, study, taken))
+        taken.add(os.path.realpath(written[-1]))
     return written
 
 

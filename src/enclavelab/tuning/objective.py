@@ -10,6 +10,7 @@ from enclavelab.core.units import parse_duration, parse_size
 
 _LIMIT = re.compile(r"\s*([^\s<>=]+)\s*(<=|>=|<|>)\s*(\S.*?)\s*")
 _HOLDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+NO_METRIC = "The run gave no metric"
 _GROUPS = ("extra", "latency", "counts", "counters")
 _TIME = re.compile(r"latency(\..*)?|p[\d.]+|(\w+_)?seconds(_per_operation|\..*)?")
 
@@ -30,7 +31,7 @@ def figure(metric: str, figures: Mapping[str, float]) -> float:
     names = [_short(name) for name in figures]
     match = nearest(metric, names)
     raise BadInput(
-        f"The run gave no metric '{metric}'." + (f" Did you mean '{match}'?" if match else ""),
+        f"{NO_METRIC} '{metric}'." + (f" Did you mean '{match}'?" if match else ""),
         f"It gave {', '.join(names)}.",
     )
 
@@ -64,10 +65,16 @@ class Limit:
 
 def _bound(limit: str, text: str, unit: str) -> float:
     try:
-        return float(text)
+        number = float(text)
     except ValueError:
         if unit in ("s", "B"):
             return parse_duration(text) if unit == "s" else parse_size(text)
+    else:
+        if unit == "s":
+            raise BadInput(
+                f"In the limit '{limit}', the time has no unit.", f"Write {text}ms or {text}s."
+            )
+        return number
     raise BadInput(f"In the limit '{limit}', '{text}' is not a number.", "Leave out any unit.")
 
 

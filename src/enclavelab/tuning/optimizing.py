@@ -17,6 +17,7 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.nodes.interface import Nodes, Site
 from enclavelab.tuning.constraints import constraint
 from enclavelab.tuning.dimensions import dimension_of, plain
+from enclavelab.tuning.plan import read_budget
 from enclavelab.tuning.search import Budget, search
 from enclavelab.tuning.space import Constraint, Space
 from enclavelab.tuning.strategies.interface import Prior
@@ -39,7 +40,7 @@ def optimize(
     measure: Measure,
     space: Mapping[str, Iterable[Any]],
     strategy: str = "bayes",
-    budget: int | Budget = 100,
+    budget: int | str | Budget = 100,
     seed: int = 0,
     start: Mapping[str, Any] | None = None,
     *,
@@ -55,6 +56,7 @@ def optimize(
 ) -> Optimum:
     """The configuration for which `measure` is highest, in at most `budget` calls of it.
 
+    `budget` may also be a duration, such as '2m'.
     A call has failed if it raises, or returns None, NaN or an infinity. If that is the call for
     `start`, JobFailed is raised. With no `start`, the search begins at a random point.
     """
@@ -90,7 +92,9 @@ def optimize(
             maximize=not minimize,
             strategy=strategy,
             options=options,
-            budget=budget if isinstance(budget, Budget) else Budget(trials=plain(budget)),
+            budget=read_budget(budget)
+            if isinstance(budget, str | Budget)
+            else Budget(plain(budget)),
             seed=seed,
             prior=_scores(prior, grid, sign) if prior else None,
             nodes=nodes,

@@ -10,7 +10,7 @@ import numpy as np
 
 from enclavelab.bench.papers import published
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import counted
+from enclavelab.core.units import counted, format_ratio, format_times
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.platforms import SettingOptions
@@ -125,17 +125,24 @@ def _random_starts(job: Job, expert: Study, spaces: Sequence[str]) -> Iterator[C
 
 
 def beside_the_paper(entrants: Sequence[Entrant]) -> PaperComparison:
-    """The paper's figures for the job's program, or for all three if it is none of them."""
+    """The paper's figures for the job's program. For another, its gains are only quoted."""
     paper, first = published(Path(__file__).with_suffix(".toml")), entrants[0].study
     program = _PROGRAMS.get(Path(first.command[0]).name)
     figures = []
     for figure in paper.figures:
         kind, _, theirs = figure.id.partition(".")
-        if program is None or theirs in ("", program):
+        if theirs in ("", program):
             figures.append(_with_ours(figure, kind, entrants))
     notes = list(paper.notes)
     if program is None:
-        notes.append("This job is none of the paper's programs, so ours stands beside each.")
+        notes.append("This job is none of the paper's programs, so the gains do not compare.")
+        for origin, start in ("expert", "the expert's"), ("random", "a random"):
+            quoted = ", ".join(
+                f"{each.published:g}% for {each.id.partition('.')[2]}"
+                for each in paper.figures
+                if each.id.startswith(f"{origin}.")
+            )
+            notes.append(f"Over {start} start, on SGX, the paper gained {quoted}.")
     if first.basis != "hardware":
         notes.append(f"Ours is {first.basis}, and was not measured on SGX.")
     return paper.model_copy(update={"name": "sgxtuner", "figures": figures, "notes": notes})
@@ -167,10 +174,16 @@ def _best_gain(studies: Sequence[Study]) -> tuple[float | None, str]:
     checked = [(study, study.confirmation) for study in studies if study.confirmation]
     if not checked:
         return None, "No winner from that start was measured again."
-    gains = {s.strategy: c.gain.estimate for s, c in checked if c.gain and c.verdict == "gain"}
+    gains = {s.strategy: c.gain for s, c in checked if c.gain and c.verdict == "gain"}
     if not gains:
         return 0, "No strategy's gain was confirmed."
-    best = max(gains, key=gains.__getitem__)
-    metric = studies[0].objective.metric
-    other = "" if metric == "throughput" else f" It is in {metric}, and the paper's in throughput."
-    return 100 * (gains[best] - 1), f"Ours is the largest confirmed gain, {best}'s.{other}"
+    best = max(gains, key=lambda name: gains[name].estimate)
+    gain, metric = gains[best], studies[0].objective.metric
+    note = f"Ours is {best}'s {format_times(gain.estimate)}"
+    if gain.low is not None and gain.high is not None:
+        note += f", 95% within {format_ratio(gain.low)}-{format_ratio(gain.high)}"
+    if len(checked) > 1:
+        note += f". It is the largest of {len(checked)}, so it and its interval lean high"
+    if metric != "throughput":
+        note += f". It is in {metric}, and the paper's in throughput"
+    return 100 * (gain.estimate - 1), f"{note}."

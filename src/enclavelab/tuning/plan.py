@@ -80,7 +80,7 @@ def read_plan(job: Job, **overrides: object) -> Plan:
         objective=Objective(metric, maximize, tuple(map(Limit.parse, table.limits))),
         strategy=table.strategy,
         options=table.options,
-        budget=_budget(table.budget),
+        budget=read_budget(table.budget),
         runs=table.runs,
         seed=table.seed,
         spaces=spaces,
@@ -128,7 +128,8 @@ class _WithFixed:
         return str(self.rule)
 
 
-def _budget(given: object) -> Budget:
+def read_budget(given: object) -> Budget:
+    """A number of trials, or a duration such as '30m'."""
     if isinstance(given, Budget):
         return given
     text = str(given).strip()

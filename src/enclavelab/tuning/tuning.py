@@ -1,13 +1,14 @@
 """Tuning a job: the search, the winner's second measurement, and what follows from them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from enclavelab.backends.processors import usable
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.core.files import cannot_write, check_writable, write_text
+from enclavelab.core.files import check_writable
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.fields import Value
@@ -18,12 +19,15 @@ from enclavelab.platforms import SettingOptions
 from enclavelab.results.study import Goal, LoadCurve, Side, Study
 from enclavelab.tuning import describing
 from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
+from enclavelab.tuning.contents import as_written
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.load_curve import measure_curve, rising_load
 from enclavelab.tuning.naming import current_study, offering_fresh
+from enclavelab.tuning.objective import NO_METRIC
+from enclavelab.tuning.output import write_own
 from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.search import search
+from enclavelab.tuning.search import StartFailed, search
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_class
@@ -73,7 +77,8 @@ def tune(
     `notify` is told what the user should know before a long search.
 
     Raises BadInput for what cannot be run, and JobFailed if the start fails. Ctrl-C raises
-    nothing once trials have begun: see the result's `interrupted`.
+    nothing once trials have begun: see the result's `interrupted`. If no configuration keeps the
+    limits, none is written: see `beyond_limits` and `closest`.
     """
     settings, launch = settings or SettingOptions(), launch or Launch(output="capture")
     plan = read_plan(
@@ -117,12 +122,14 @@ def tune(
     name, place = current_study(
         storage, name or _default_name(on, plan.strategy, prior, plan.seed), fresh
     )
+    owner = f"{name} in {place}"
     watcher = Watcher(progress, goal, plan.budget.trials)
     for note in evaluation.notes:
         notify(note)
 
     with (
         offering_fresh(),
+        _unknown_metric_as_bad_input(),
         open_nodes(cluster, tls) as nodes,
         open_store(storage, name, {**evaluation.fingerprint(), "prior": prior}) as store,
     ):
@@ -152,7 +159,7 @@ def tune(
             settings=evaluation.configured(first).settings,
             basis=basis,
             on=on,
-            command=job.command(),
+            command=as_written(job).command(),
             name=name,
             storage=place,
             strategy=plan.strategy,
@@ -182,8 +189,8 @@ def tune(
             result = _with(result, findings=describing.oversubscription(trials, cores, shared))
         try:
             if folder and result.failures():
-                write_text(_made(folder) / FAILURE_LOG, describing.failure_log(trials))
-                result = _with(result, failure_log=str(folder / FAILURE_LOG))
+                log = write_own(folder, FAILURE_LOG, describing.failure_log(trials), owner)
+                result = _with(result, failure_log=str(log))
             if standing.interrupted:
                 return result
             winner = standing.best
@@ -200,8 +207,10 @@ def tune(
                 )
                 best = winner if confirmation.adopted else first
                 result = _with(result, confirmation=confirmation, best=best)
+            if result.beyond_limits:
+                return _with(result, closest=describing.closest(trials, objective.limits))
             if folder:
-                files = write_best(evaluation, result.best, folder)
+                files = write_best(evaluation, result.best, folder, owner)
                 command = describing.run_command(evaluation, files[0])
                 result = _with(result, files=list(map(str, files)), run_command=command)
             progress("Weighing the parameters")
@@ -221,6 +230,18 @@ def tune(
         except KeyboardInterrupt:
             result = _with(result, interrupted=True)
     return result
+
+
+@contextmanager
+def _unknown_metric_as_bad_input() -> Iterator[None]:
+    """Only a run shows which metrics there are, and it may have been on another machine."""
+    try:
+        yield
+    except StartFailed as error:
+        _, found, rest = error.cause.partition(NO_METRIC)
+        if found:
+            raise BadInput(found + rest, error.fix, error.output) from None
+        raise
 
 
 def _with(study: Study, **changes: object) -> Study:
@@ -255,12 +276,4 @@ def _usable_folder(folder: Path) -> Path:
     if not existing.is_dir():
         raise BadInput(f"{existing} is not a folder.", "Give -o a folder for the configuration.")
     check_writable(existing / FAILURE_LOG)
-    return folder
-
-
-def _made(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise cannot_write(folder, error) from error
     return folder

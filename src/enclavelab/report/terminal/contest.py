@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from enclavelab.core.units import format_rate, format_seconds
+from enclavelab.core.units import format_rate, format_ratio, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report.terminal.bench_analysis import paper_lines
 from enclavelab.report.terminal.measurement import basis_lines
@@ -74,8 +74,7 @@ def _verdict(study: Study) -> str:
         }[checked.verdict]
     if gain is None or gain.low is None or gain.high is None:
         return "better in every run"
-    form = "+.1%" if gain.high < 2 else "+.0%"
-    return f"{gain.estimate - 1:{form}} ({gain.low - 1:{form}} to {gain.high - 1:{form}})"
+    return f"{format_times(gain.estimate)} ({format_ratio(gain.low)}-{format_ratio(gain.high)})"
 
 
 def _value(study: Study, value: float | None) -> str:

@@ -1,5 +1,6 @@
 """The screen of `tune`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -31,9 +32,9 @@ def study_screen(study: Study, fresh: bool = False) -> list[Text]:
     blocks = [
         _headline(study),
         _verdict(study),
-        _configurations(study),
+        () if study.beyond_limits else _configurations(study),
         _weights(study, study.weights) if study.weights else (),
-        _convergence(study),
+        () if study.beyond_limits else _convergence(study),
         _curve(study, study.load_curve) if study.load_curve else (),
         _notes(study),
         _next_step(study, fresh),
@@ -59,15 +60,21 @@ def _headline(study: Study) -> Iterator[Text]:
         trials += f" on {nodes} nodes"
     spent = format_seconds(study.seconds)
     yield from labelled("Search", f"{how}, {trials} in {spent}; {study.stopped}")
+    if (counts := Counter(trial.node for trial in study.trials)).keys() - {"local"}:
+        for index, (node, count) in enumerate(sorted(counts.items())):
+            speed = study.speeds.get(node)
+            gauged = "not gauged" if speed is None else format_times(speed)
+            text = f"{node}: {counted(count, 'trial')}, speed {gauged}"
+            yield from labelled("" if index else "Nodes", text)
 
 
 def _verdict(study: Study) -> Iterator[Text]:
     checked = study.confirmation
+    if study.beyond_limits:
+        yield from _unmet(study)
+        return
     if checked is None:
-        if study.interrupted:
-            text = "Not known yet: no winner has been measured again beside the start."
-        else:
-            text = "No real gain: no trial kept within the limits. Loosen them, or search longer."
+        text = "Not known yet: no winner has been measured again beside the start."
         yield from labelled("Result", text, "bold yellow")
         return
     if checked.verdict == "gain":
@@ -81,6 +88,22 @@ def _verdict(study: Study) -> Iterator[Text]:
         yield from labelled("Result", text, "bold yellow")
     if checked.runs:
         yield from _evidence(study, checked)
+
+
+def _unmet(study: Study) -> Iterator[Text]:
+    checked = study.confirmation
+    again = " when measured again" if checked else ""
+    text = f"No configuration kept within the limits{again}, so none was written."
+    yield from labelled("Result", text, "bold red")
+    for each in study.closest:
+        values = ", ".join(f"{name} = {as_text(value)}" for name, value in each.config.items())
+        which = "the best trial" if each.met else "the closest trial"
+        value = f"{each.metric.text(each.value)} ({study.basis})"
+        yield from labelled("  Limit", f"{each.limit}: {which} gave {value}, with {values}")
+    if checked and checked.runs:
+        yield from _evidence(study, checked)
+    text = "Raise --budget to search on, or loosen a limit and add --fresh: that is a new study."
+    yield from labelled("Next", text)
 
 
 def _evidence(study: Study, checked: Confirmation) -> Iterator[Text]:
@@ -179,7 +202,8 @@ def _notes(study: Study) -> Iterator[Text]:
     for finding in study.findings:
         yield from labelled("Warning", f"{finding.message} {finding.fix}", "bold yellow")
     if beyond := sum(bool(trial.broken_limits) for trial in study.trials):
-        yield from labelled("Limits", f"{counted(beyond, 'trial')} broke one")
+        text = f"{beyond:,} of {counted(len(study.trials), 'trial')} broke a limit"
+        yield from labelled("Limits", text)
     causes = study.failures().most_common()
     for index, (cause, count) in enumerate(causes[:_MOST_CAUSES]):
         text = f"{counted(count, 'trial')}: {cause}"

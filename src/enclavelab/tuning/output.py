@@ -1,0 +1,42 @@
+"""The folder that a study writes to, where it replaces only its own files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from enclavelab.core.files import cannot_write, write_text
+
+_RECORD = ".enclavelab-written.json"
+"""For each file, the study that wrote it and a digest of what it wrote."""
+
+
+def write_own(folder: Path, name: str, text: str, study: str, spared: Collection[str] = ()) -> Path:
+    """Write `name`, or `NAME.2.SUFFIX` and so on if that is another's, edited, or in `spared`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    record: dict[str, list[str]] = {}
+    with suppress(OSError, ValueError, TypeError):
+        record = dict(json.loads((folder / _RECORD).read_bytes()))
+    stem, suffix = os.path.splitext(name)
+    for number in count(1):
+        path = folder / (name if number == 1 else f"{stem}.{number}{suffix}")
+        if os.path.realpath(path) in spared:
+            continue
+        if not os.path.lexists(path) or record.get(path.name) == [study, _digest(path)]:
+            break
+    write_text(path, text)
+    write_text(folder / _RECORD, json.dumps(record | {path.name: [study, _digest(path)]}))
+    return path
+
+
+def _digest(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+    return ""
