@@ -94,7 +94,7 @@ def _facing(scheduler: str) -> str:
     """This machine's address on the way to the scheduler."""
     if is_loopback(scheduler):
         return scheduler
-    return str((get_ipv6 if ":" in scheduler else get_ip)(scheduler))  # type: ignore[no-untyped-call]
+    return str((get_ipv6 if ":" in scheduler else get_ip)(scheduler))
 
 
 async def _serve(
