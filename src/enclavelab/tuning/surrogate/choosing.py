@@ -89,6 +89,6 @@ class Chooser:
             inputs = self.model.features(rows)
             mean, deviation = self.posterior.predict(inputs)
             z, success = (mean - self.best - margin) / deviation, self.model.success(inputs)
-            return np.where(z < 0, z / success, z * success)
+            return np.asarray(np.where(z < 0, z / success, z * success))
 
         return self.grid.climb(self.candidates, worth, usable, self.random, count)

@@ -39,7 +39,9 @@ class Grid:
     def spread(self, count: int, random: np.random.Generator) -> Rows:
         """A Latin hypercube: each parameter's values are covered evenly."""
         strata = np.column_stack([random.permutation(count) for _ in self.sizes])
-        return ((strata + random.random(strata.shape)) / count * self.sizes).astype(np.int64)
+        return np.asarray(
+            ((strata + random.random(strata.shape)) / count * self.sizes).astype(np.int64)
+        )
 
     def around(self, centres: Rows, count: int, random: np.random.Generator) -> Rows:
         """Points that differ from a centre in a few parameters, mostly by a little."""

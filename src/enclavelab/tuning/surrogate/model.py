@@ -84,7 +84,9 @@ class Model:
         group = group.ravel()
         highest = np.full(group.max() + 1, -np.inf)
         np.maximum.at(highest, group, posterior.targets)
-        return np.minimum(posterior.fitted, highest[group] + 2 * posterior.kernel.noise**0.5)
+        return np.asarray(
+            np.minimum(posterior.fitted, highest[group] + 2 * posterior.kernel.noise**0.5)
+        )
 
     def footing(self, inputs: Inputs, mean: Floats) -> Floats:
         """From 1 down to 0, as the poor scores that `mean` passes over say that it is too high."""

@@ -21,7 +21,7 @@ class Warp:
 
     def __call__(self, scores: Floats) -> Floats:
         z = (self._evened(scores) - self._middle) / self._unit
-        return TOP * np.where(z < 0, -np.log1p(np.abs(z)), z)
+        return np.asarray(TOP * np.where(z < 0, -np.log1p(np.abs(z)), z))
 
     def _evened(self, scores: Floats) -> Floats:
         return np.sign(scores) * np.sqrt(np.abs(scores)) if self._root else scores
