@@ -13,7 +13,7 @@ _FLAGS = {"true": 1, "on": 1, "yes": 1, "1": 1, "false": 0, "off": 0, "no": 0, "
 _SCALES: dict[Unit, dict[str, float]] = {
     "ns": {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9},
     "ns/B": {"ns/b": 1},
-    "Hz": {"hz": 1, "khz": 1e3},
+    "Hz": {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9},
     "count": {"count": 1},
     "ratio": {"ratio": 1, "x": 1, "%": 0.01},
 }

@@ -83,7 +83,7 @@ def setting_name(typed: str) -> str:
 
 def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, float]:
     given = {}
-    for key, value in _pairs(overrides, "--set NAME=VALUE, such as --set ocall_ns=4us"):
+    for key, value in pairs_of(overrides, "--set NAME=VALUE, such as --set ocall_ns=4us"):
         name = setting_name(key)
         spec = specs().get(name)
         if spec is None:
@@ -99,7 +99,7 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
 
 def _read_mounts(mounts: Iterable[str] | Mapping[str, str]) -> dict[str, FileKind]:
     kinds: dict[str, FileKind] = {}
-    for given, name in _pairs(mounts, "--mount PATH=KIND, such as --mount /data=encrypted"):
+    for given, name in pairs_of(mounts, "--mount PATH=KIND, such as --mount /data=encrypted"):
         # A profile's paths are absolute, with symbolic links unresolved.
         path = "/" + os.path.abspath(os.path.expanduser(given)).lstrip("/")
         kind = _choose("file kind", str(name), FileKind)
@@ -108,7 +108,7 @@ def _read_mounts(mounts: Iterable[str] | Mapping[str, str]) -> dict[str, FileKin
     return kinds
 
 
-def _pairs(items: Iterable[str] | Mapping[str, Value], usage: str) -> list[tuple[str, Value]]:
+def pairs_of(items: Iterable[str] | Mapping[str, Value], usage: str) -> list[tuple[str, Value]]:
     if isinstance(items, Mapping):
         return list(items.items())
     pairs: list[tuple[str, Value]] = []
