@@ -1,0 +1,17 @@
+//! The memory system of a tiled chip: private L1 caches, slices of a shared inclusive L2, a MESI
+//! directory, a mesh and DRAM. docs/chip-memory.md describes the model.
+//!
+//! Lines are physical: line `n` lives in slice `n % cores`, and lines that are a multiple of
+//! `cores` times a slice's sets apart compete for one set. Callers should therefore not put every
+//! worker's data at the same offset from a large power of two.
+
+mod config;
+mod memory;
+mod stats;
+
+pub use config::{Agent, Config, Directory, Dram, Error, L2, MAX_CORES, Mesh, Role, period};
+pub use memory::{Kind, Memory};
+pub use stats::{AgentStats, CacheStats, DramStats, L2Stats, MeshStats, Stats};
+
+/// Picoseconds.
+pub type Time = u64;
