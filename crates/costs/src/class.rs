@@ -132,6 +132,25 @@ impl Class {
     }
 }
 
+/// Which way a call's bytes go, as the program sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    In,
+    Out,
+    /// From one descriptor to another.
+    Between,
+}
+
+/// `None` for a call whose `bytes` are not moved, such as `mmap`.
+pub fn transfer(call: &Call) -> Option<Transfer> {
+    match Class::of(call) {
+        Class::Read | Class::List | Class::Random => Some(Transfer::In),
+        Class::Write => Some(Transfer::Out),
+        Class::Transfer => Some(Transfer::Between),
+        _ => None,
+    }
+}
+
 /// Questions about a call that more than one runtime asks.
 pub(crate) trait Facts {
     fn is(&self, sysno: Sysno) -> bool;

@@ -29,6 +29,7 @@ mod transitions;
 
 pub use accesses::{Stretch, misses};
 pub use cause::{Cause, Costs};
+pub use class::{Transfer, transfer};
 pub use files::{FileFacts, FileKind, Files};
 pub use modes::{Calling, Runtime};
 pub use price::Price;

@@ -16,7 +16,7 @@ pub mod server;
 
 pub use engine::Overhead;
 pub use error::Error;
-pub use pricing::{Bill, CurvePoint, Line, Model, Slice};
+pub use pricing::{Bill, CurvePoint, Ledger, Line, Model, Slice};
 
 /// Told now and then what share of the work is done. It returns false to give up.
 pub type Progress<'a> = &'a mut dyn FnMut(f64) -> bool;

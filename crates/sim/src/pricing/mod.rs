@@ -29,6 +29,8 @@ pub struct Priced {
     pub may_block: bool,
     /// If it blocks, it does so in a call that a responder could make.
     pub holds: bool,
+    /// The OCALLs that the call makes, forced exits included.
+    pub ocalls: u32,
 }
 
 #[derive(Default)]
@@ -212,6 +214,7 @@ impl Ledger {
             call: Demand::own(kernel_ns),
             may_block: timing.wait != Wait::None || waits && (timing.after != 0 || is_poll(call)),
             holds: false,
+            ocalls: 0,
         };
         bill.native_ns += kernel_ns;
         if let Some(pricer) = pricer {
@@ -220,6 +223,7 @@ impl Ledger {
             let delegated = delegates(settings.calling, priced.may_block);
             let (demand, mut line) = charge(bill, settings, thread, &price, kernel_ns, delegated);
             priced.call = demand;
+            priced.ocalls = price.ocalls;
             priced.holds = waits && price.ocalls > 0 && price.forced_exits == 0;
             line.calls = u64::from(!call.flags.contains(CallFlags::IMPLICIT));
             slot(&mut bill.by_syscall, call.number.into()).add(&line);
