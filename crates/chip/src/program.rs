@@ -1,0 +1,117 @@
+//! What a workload gives each worker: a stream of steps that says nothing of the design.
+
+/// A byte in the one address space that all threads share.
+pub type Address = u64;
+
+/// Workloads keep below this address. The calling protocol's code and buffers lie above it.
+pub const RESERVED: Address = 1 << 40;
+
+/// The size of one instruction.
+pub const INSTRUCTION_BYTES: u64 = 4;
+
+/// What one load or store moves.
+pub const WORD_BYTES: u64 = 8;
+
+/// Bytes that lie together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    pub start: Address,
+    pub bytes: u64,
+}
+
+impl Span {
+    pub const fn new(start: Address, bytes: u64) -> Self {
+        Span { start, bytes }
+    }
+
+    pub const fn end(self) -> Address {
+        self.start + self.bytes
+    }
+}
+
+/// What a core executes. Reads, writes and copies take one load or store for each word, from a
+/// loop too small to miss in the instruction cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// Instructions that touch no data. They are fetched in order from `code`, round and round.
+    Run { code: Span, instructions: u64 },
+    Read(Span),
+    Write(Span),
+    Copy { from: Span, to: Address },
+}
+
+/// A syscall.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// Its name on the timeline.
+    pub name: &'static str,
+    /// Whether it leaves the enclave. If not, the worker runs `kernel` itself in every design.
+    pub crosses: bool,
+    /// The worker's memory that goes out with the call.
+    pub arguments: Span,
+    /// The worker's memory that the call fills.
+    pub results: Span,
+    /// The kernel's side. It names `arguments` and `results` by the worker's own addresses; a
+    /// design that copies them redirects each span that starts inside one to the copy.
+    pub kernel: Vec<Op>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// The application's own work.
+    Op(Op),
+    /// Takes the spin lock at this address.
+    Lock(Address),
+    Unlock(Address),
+    Call(Call),
+    /// A request has been served.
+    Served,
+}
+
+/// One worker's steps, made as they are needed.
+pub trait Program {
+    /// Appends the next few steps, such as one request's. Appending nothing ends the worker.
+    fn refill(&mut self, steps: &mut Vec<Step>);
+
+    /// How many [`Step::Served`] there will be in all.
+    fn requests(&self) -> u64;
+}
+
+/// A fixed list of steps.
+impl Program for Vec<Step> {
+    fn refill(&mut self, steps: &mut Vec<Step>) {
+        steps.append(self);
+    }
+
+    fn requests(&self) -> u64 {
+        self.iter().filter(|step| **step == Step::Served).count() as u64
+    }
+}
+
+/// Which calls leave the enclave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Boundary {
+    /// All of them.
+    #[default]
+    Sgx,
+    /// Those that reach a device.
+    Sev,
+}
+
+/// What a workload needs to know of the run.
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub workers: usize,
+    pub boundary: Boundary,
+    pub seed: u64,
+    pub line_bytes: u64,
+}
+
+impl Setup {
+    /// A worker's part of `requests`. Parts differ by one at most, and add up to the whole.
+    pub fn share(&self, requests: u64, worker: usize) -> u64 {
+        let workers = self.workers as u64;
+        requests / workers + u64::from((worker as u64) < requests % workers)
+    }
+}

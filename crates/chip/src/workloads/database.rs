@@ -1,0 +1,149 @@
+//! A key-value store: Algorithm 2 of the SSE paper.
+
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::kernel::{STATE_BYTES, Syscall, fetching, passing, split};
+use super::layout::{Layout, Table, head};
+use super::{Limits, Programs, generator};
+use crate::Error;
+use crate::program::{Op, Program, Setup, Span, Step};
+
+const CALLS_PER_REQUEST: u64 = 2;
+/// A query's command and key, or a response's status.
+const HEADER_BYTES: u64 = 64;
+const LOCK_BYTES: u64 = 4;
+
+/// The settings under `database`. workloads.toml says what each means.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Database {
+    pub requests: u64,
+    pub query_bytes: u64,
+    pub get_share: f64,
+    pub entries: u64,
+    pub code_bytes: u64,
+    pub syscall_code_bytes: u64,
+    pub instructions: u64,
+    pub syscall_share: f64,
+}
+
+/// The code and the table, which all workers use.
+#[derive(Clone, Copy)]
+struct Store {
+    parse: Op,
+    respond: Op,
+    read: Syscall,
+    send: Syscall,
+    get_share: f64,
+    entries: u64,
+    locks: Table,
+    values: Table,
+}
+
+struct Worker {
+    store: Store,
+    random: Rng,
+    requests: u64,
+    served: u64,
+    /// Gets that are due. One is made whenever this reaches 1, so the mix is exact.
+    gets_due: f64,
+    // The kernel's memory for this worker.
+    socket: Span,
+    received: Span,
+    sent: Span,
+    // Its heap.
+    query: Span,
+    response: Span,
+}
+
+impl Database {
+    fn check(&self) -> Result<(), Error> {
+        let limits = Limits("database");
+        limits.count("requests", self.requests)?;
+        limits.bytes("query_bytes", self.query_bytes)?;
+        limits.share("get_share", self.get_share)?;
+        limits.count("entries", self.entries)?;
+        limits.code("code_bytes", self.code_bytes)?;
+        limits.code("syscall_code_bytes", self.syscall_code_bytes)?;
+        limits.instructions("instructions", self.instructions)?;
+        limits.share("syscall_share", self.syscall_share)
+    }
+
+    fn store(&self, layout: &mut Layout) -> Store {
+        let (instructions, in_call) =
+            split(self.instructions, self.syscall_share, 2, CALLS_PER_REQUEST);
+        let [parse, respond] = [(); 2].map(|()| Op::Run {
+            code: layout.take(self.code_bytes),
+            instructions,
+        });
+        Store {
+            parse,
+            respond,
+            read: Syscall::new("read", layout, self.syscall_code_bytes, in_call),
+            send: Syscall::new("send", layout, self.syscall_code_bytes, in_call),
+            get_share: self.get_share,
+            entries: self.entries,
+            locks: layout.table(self.entries, LOCK_BYTES),
+            values: layout.table(self.entries, self.query_bytes),
+        }
+    }
+
+    pub(super) fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
+        self.check()?;
+        let mut layout = Layout::new(setup);
+        let store = self.store(&mut layout);
+        let programs = Programs::of_requests((0..setup.workers).map(|worker| {
+            let mut random = generator(setup, worker);
+            Worker {
+                store,
+                gets_due: random.f64(),
+                random,
+                requests: setup.share(self.requests, worker),
+                served: 0,
+                socket: layout.take(STATE_BYTES),
+                received: layout.take(self.query_bytes),
+                sent: layout.take(self.query_bytes),
+                query: layout.take(self.query_bytes),
+                response: layout.take(self.query_bytes),
+            }
+        }));
+        layout.check("database.entries")?;
+        Ok(programs)
+    }
+}
+
+impl Program for Worker {
+    fn refill(&mut self, steps: &mut Vec<Step>) {
+        if self.served == self.requests {
+            return;
+        }
+        let store = &self.store;
+        let index = self.random.u64(..store.entries);
+        let (lock, value) = (store.locks.entry(index).start, store.values.entry(index));
+        self.gets_due += store.get_share;
+        let (from, to, response) = if self.gets_due >= 1.0 {
+            self.gets_due -= 1.0;
+            (value, self.response.start, self.response)
+        } else {
+            (self.query, value.start, head(self.response, HEADER_BYTES))
+        };
+        steps.extend([
+            fetching(store.read.on(self.socket, true), self.received, self.query),
+            Step::Op(Op::Read(head(self.query, HEADER_BYTES))),
+            Step::Op(store.parse),
+            Step::Lock(lock),
+            Step::Op(Op::Copy { from, to }),
+            Step::Op(store.respond),
+            Step::Op(Op::Write(head(self.response, HEADER_BYTES))),
+            passing(store.send.on(self.socket, true), response, self.sent),
+            Step::Unlock(lock),
+            Step::Served,
+        ]);
+        self.served += 1;
+    }
+
+    fn requests(&self) -> u64 {
+        self.requests
+    }
+}
