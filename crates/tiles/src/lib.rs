@@ -6,7 +6,14 @@
 //! worker's data at the same offset from a large power of two.
 
 mod config;
+mod controllers;
+mod history;
+mod l1;
+mod l2;
+mod links;
 mod memory;
+mod modulus;
+mod network;
 mod stats;
 
 pub use config::{Agent, Config, Directory, Dram, Error, L2, MAX_CORES, Mesh, Role, period};
