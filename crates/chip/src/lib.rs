@@ -1,7 +1,29 @@
-//! A many-core chip.
+//! A many-core chip that runs enclave workloads, with or without Security Service Engines.
+//! docs/chip.md describes the model.
+//!
+//! From the bottom up: [`workloads`] give each worker a [`program`] of steps; `protocol` turns
+//! steps into tasks for workers and responders; `core` times their instructions against the memory
+//! system; `machine` runs them all in the order of time; [`simulate`] sums up.
 
+mod chip;
+mod core;
+mod design;
 mod error;
+mod machine;
 pub mod program;
+mod protocol;
+mod run;
+mod split;
+mod trace;
 pub mod workloads;
 
+pub use chip::{Chip, Enclave, Engine, L2, Pipeline, Software};
+pub use design::Design;
+pub use enclavelab_tiles::{MAX_CORES, Time};
 pub use error::Error;
+pub use run::{Outcome, Request, Source, simulate};
+pub use split::Split;
+
+fn picoseconds(nanoseconds: f64) -> Time {
+    (nanoseconds * 1e3).round() as Time
+}

@@ -34,10 +34,16 @@ impl Span {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     /// Instructions that touch no data. They are fetched in order from `code`, round and round.
-    Run { code: Span, instructions: u64 },
+    Run {
+        code: Span,
+        instructions: u64,
+    },
     Read(Span),
     Write(Span),
-    Copy { from: Span, to: Address },
+    Copy {
+        from: Span,
+        to: Address,
+    },
 }
 
 /// A syscall.
