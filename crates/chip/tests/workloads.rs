@@ -1,0 +1,99 @@
+//! The synthetic workloads' streams of steps.
+
+mod support;
+
+use std::collections::HashSet;
+
+use enclavelab_chip::Error;
+use enclavelab_chip::program::{Boundary, Call, Step};
+use enclavelab_chip::workloads::{Server, Workload};
+use proptest::prelude::*;
+use support::seeded;
+use support::streams::{DATABASE, calls, crossing, kernel_ops, own_ops, run, setup, steps};
+
+const SERVER: Server = Server {
+    requests: 10,
+    pages: 3,
+    page_bytes: 16384,
+    header_bytes: 192,
+    code_bytes: 4096,
+    syscall_code_bytes: 1024,
+    sgx_instructions: 40_000,
+    sev_instructions: 20_000,
+    syscall_share: 0.25,
+};
+
+#[test]
+fn a_server_makes_the_calls_of_algorithm_1() {
+    let one = Workload::Server(Server {
+        requests: 1,
+        ..SERVER
+    });
+    let (sgx, _) = steps(&one, setup(1, Boundary::Sgx, 0));
+    assert_eq!(
+        crossing(&sgx).join(" "),
+        "accept ioctl recv open fstat send fstat lseek read send close"
+    );
+    assert_eq!(own_ops(&sgx).map(run).sum::<u64>(), 30_000);
+    assert_eq!(kernel_ops(&sgx).map(run).sum::<u64>(), 11_000);
+    let moved = |call: &Call| call.arguments.bytes + call.results.bytes;
+    let large: Vec<u64> = calls(&sgx).map(moved).filter(|&n| n >= 200).collect();
+    assert_eq!(large, [16384, 16384]);
+
+    let (sev, _) = steps(&one, setup(1, Boundary::Sev, 0));
+    assert_eq!(crossing(&sev), ["recv", "send", "send"]);
+    assert_eq!(calls(&sev).count(), 11);
+    assert_eq!(own_ops(&sev).map(run).sum::<u64>(), 15_000);
+}
+
+#[test]
+fn a_database_replies_under_the_lock_and_half_of_its_replies_are_values() {
+    let (all, operations) = steps(&Workload::Database(DATABASE), setup(4, Boundary::Sgx, 0));
+    assert_eq!(operations, 400.0);
+    let (mut held, mut locks) = (None, HashSet::new());
+    for step in &all {
+        match step {
+            Step::Lock(lock) => {
+                assert_eq!(held.replace(lock), None);
+                locks.insert(lock);
+            }
+            Step::Unlock(lock) => assert_eq!(held.take(), Some(lock)),
+            Step::Call(call) => assert_eq!(held.is_some(), call.name == "send"),
+            _ => {}
+        }
+    }
+    assert_eq!(locks.len(), 16);
+    let values = calls(&all).filter(|call| call.arguments.bytes == 2048);
+    assert_eq!(values.count(), 200);
+}
+
+#[test]
+fn an_impossible_workload_names_its_key() {
+    let key = |workload: Workload| match workload.programs(&setup(4, Boundary::Sgx, 0)) {
+        Err(Error::Setting { key, .. }) => key,
+        _ => panic!("it was not refused"),
+    };
+    let server = |pages, syscall_share| Server {
+        pages,
+        syscall_share,
+        ..SERVER
+    };
+    assert_eq!(key(Workload::Server(server(0, 0.1))), "server.pages");
+    assert_eq!(key(Workload::Server(server(1 << 29, 0.1))), "server.pages");
+    let not_a_share = Workload::Server(server(1, f64::NAN));
+    assert_eq!(key(not_a_share), "server.syscall_share");
+}
+
+proptest! {
+    #![proptest_config(seeded(32))]
+
+    #[test]
+    fn the_seed_alone_decides_the_stream(seed in 0..u64::MAX, workers in 1..20usize) {
+        for workload in [Workload::Server(SERVER), Workload::Database(DATABASE)] {
+            let stream = |seed| steps(&workload, setup(workers, Boundary::Sgx, seed));
+            prop_assert_eq!(stream(seed), stream(seed));
+        }
+        let stream = |seed| steps(&Workload::Database(DATABASE), setup(workers, Boundary::Sgx, seed));
+        prop_assert_ne!(stream(seed), stream(seed + 1));
+    }
+}
