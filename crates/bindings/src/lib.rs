@@ -2,14 +2,17 @@
 
 use pyo3::prelude::*;
 
+mod chip;
 mod costs;
 mod emulation;
 mod profile;
+mod progress;
 mod recorder;
 mod replay;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    chip::register(module)?;
     costs::register(module)?;
     emulation::register(module)?;
     profile::register(module)?;

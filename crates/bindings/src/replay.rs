@@ -2,21 +2,20 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use enclavelab_costs::{FileKind, Files, Settings};
 use enclavelab_profile::Reader;
 use enclavelab_sim::server::{self, Scenario};
-use enclavelab_sim::{Error, Progress, batch};
+use enclavelab_sim::{Error, batch};
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use serde_json::json;
 
+use crate::progress::interruptibly;
+
 pyo3::create_exception!(_native, ReplayError, PyException);
 pyo3::create_exception!(_native, HangError, ReplayError);
 pyo3::create_exception!(_native, TooFewCoresError, ReplayError);
-
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
@@ -67,7 +66,7 @@ impl Model {
 
 #[pyfunction]
 fn replay_batch(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<String> {
-    let replay = interruptibly(py, progress, |progress| {
+    let replay = interruptibly(py, progress, exception, |progress| {
         batch::replay(Reader::open(&path)?, &model.0, progress)
     })?;
     Ok(json!(replay).to_string())
@@ -85,7 +84,7 @@ fn simulate_team(
 ) -> PyResult<f64> {
     let team: batch::Team =
         serde_json::from_str(team).map_err(|error| PyValueError::new_err(error.to_string()))?;
-    interruptibly(py, progress, |progress| {
+    interruptibly(py, progress, exception, |progress| {
         team.elapsed_ns(&model.0, threads, process_each, progress)
     })
 }
@@ -97,7 +96,7 @@ struct Server(server::Server);
 impl Server {
     #[new]
     fn new(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<Self> {
-        let server = interruptibly(py, progress, |progress| {
+        let server = interruptibly(py, progress, exception, |progress| {
             server::Server::measure(Reader::open(&path)?, &model.0, progress)
         });
         server.map(Self)
@@ -122,34 +121,11 @@ impl Server {
             client_ns,
             client_threads,
         };
-        let peak = interruptibly(py, progress, |progress| {
+        let peak = interruptibly(py, progress, exception, |progress| {
             self.0.simulate(&model.0.settings, &scenario, progress)
         })?;
         Ok(json!(peak).to_string())
     }
-}
-
-/// Does `work` without the GIL. A signal, or an exception from `progress`, stops it.
-fn interruptibly<T: Send>(
-    py: Python,
-    progress: Py<PyAny>,
-    work: impl FnOnce(Progress) -> Result<T, Error> + Send,
-) -> PyResult<T> {
-    let (mut raised, mut told) = (None, None::<Instant>);
-    let result = py.detach(|| {
-        work(&mut |share| {
-            if told.is_none_or(|told| told.elapsed() >= PROGRESS_INTERVAL) {
-                let tell = |py: Python| {
-                    py.check_signals()
-                        .and_then(|()| progress.call1(py, (share,)))
-                };
-                raised = Python::attach(tell).err();
-                told = Some(Instant::now());
-            }
-            raised.is_none()
-        })
-    });
-    result.map_err(|error| raised.unwrap_or_else(|| exception(error)))
 }
 
 fn exception(error: Error) -> PyErr {

@@ -17,6 +17,7 @@ from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
 from enclavelab.results.review import Review
+from enclavelab.results.simulation import Simulation
 from enclavelab.results.study import Study
 
 _KINDS: dict[str, type[Document]] = {
@@ -30,6 +31,7 @@ _KINDS: dict[str, type[Document]] = {
     "diagnosis": Diagnosis,
     "study": Study,
     "contest": Contest,
+    "simulation": Simulation,
 }
 _WRITE_ONE = "Give a file that was written by --json."
 

@@ -1,6 +1,6 @@
 """The suite's analysis, and our figures beside a paper's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich.text import Text
@@ -89,20 +89,24 @@ def _crossovers(found: Sequence[Crossover]) -> Iterator[Text]:
         yield from labelled("Crossover", f"{case} on {each.on} ({each.basis}): {text}")
 
 
-def paper_lines(paper: PaperComparison) -> Iterator[Text]:
+def paper_lines(
+    paper: PaperComparison, errors: Mapping[str, float] | None = None
+) -> Iterator[Text]:
+    """With `errors`, by figure, there is a column for them."""
+    width = _LABEL - 6 if errors else _LABEL
     yield from labelled("Paper", f"{paper.source}. On {paper.machine}.")
     made = [figure for figure in paper.figures if figure.ours is not None]
     notes = list(dict.fromkeys(figure.note for figure in made if figure.note))
     for (on, theirs), figures in groupby(
         sorted(made, key=lambda each: each.on or ""), lambda each: (each.on, each.published_basis)
     ):
-        yield Text(
-            f"{fit(f'Ours on {on}', _LABEL - 8)}{f'paper ({theirs})':>20}{'ours':>9}", "bold"
-        )
+        heading = f"{fit(f'Ours on {on}', width - 8)}{f'paper ({theirs})':>20}{'ours':>9}"
+        yield Text(heading + ("error".rjust(7) if errors else ""), "bold")
         for each in figures:
             mark = f" [{notes.index(each.note) + 1}]" if each.note else ""
             cells = f"{_value(each, each.published):>12}{_value(each, each.ours or 0):>9}"
-            yield Text(f"{fit(f' {each.label}', _LABEL)}{cells} {each.basis}{mark}")
+            cells += f"{errors[each.id]:>+7.0%}" if errors else ""
+            yield Text(f"{fit(f' {each.label}', width)}{cells} {each.basis}{mark}")
     for number, note in enumerate(notes, 1):
         yield from labelled(f"[{number}]", note, "")
     missing = [figure for figure in paper.figures if figure.ours is None]

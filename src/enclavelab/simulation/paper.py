@@ -1,0 +1,151 @@
+"""The whole evaluation of the SSE paper, beside its published figures."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from enclavelab.bench.papers import published
+from enclavelab.core.units import KIB
+from enclavelab.platforms.quantities import Value
+from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
+from enclavelab.simulation.cases import Case, Setup, Workload
+from enclavelab.simulation.running import Progress, run_cases
+
+_WORKLOADS = {
+    "Server SGX": Workload("server", "sgx"),
+    "Server SEV": Workload("server", "sev"),
+    "Database": Workload("database", "sgx"),
+}
+_FITTED = (*(f"ex-b.{name}" for name in _WORKLOADS), "offcpu-gain.Server SGX")
+_FITTED_NOTE = "Fitted: the workloads' instruction counts were chosen to meet this figure."
+
+_RATIOS = {
+    "ex-b": ("bl", "ex-b"),
+    "ex-l": ("bl", "ex-l"),
+    "free-switches": ("bl", "free-switches"),
+    "oncpu-gain": ("sse-oncpu", "ex-l"),
+    "oncpu": ("bl", "sse-oncpu"),
+    "offcpu-gain": ("sse-offcpu", "ex-l"),
+    "offcpu": ("bl", "sse-offcpu"),
+}
+"""Each of these figures is one throughput over another."""
+
+
+class _Experiment(NamedTuple):
+    title: str
+    design: str
+    settings: Sequence[str]
+    values: Sequence[int]
+    workloads: Sequence[str] = ("Server SGX",)
+
+
+_SWEEPS = {
+    "l1": _Experiment(
+        "Figure 9: the engine's L1 caches",
+        "sse-oncpu",
+        ["engine.l1i_bytes", "engine.l1d_bytes"],
+        [KIB << doublings for doublings in range(6)],
+    ),
+    "reorder-buffer": _Experiment(
+        "The engine's reorder buffer", "sse-oncpu", ["engine.reorder_buffer"], [1, 8, 32, 192]
+    ),
+    "store-queue": _Experiment(
+        "The engine's store queue", "sse-oncpu", ["engine.store_queue"], [1, 4, 8, 16, 32]
+    ),
+    "transitions": _Experiment(
+        "Figure 11: the cycles of a transition",
+        "ex-b",
+        ["enclave.transition_cycles"],
+        [1000, 5000, 9000, 13000],
+        list(_WORKLOADS),
+    ),
+    "free-switches": _Experiment(
+        "Free context switches", "ex-l", ["enclave.context_switch_ns"], [0], list(_WORKLOADS)
+    ),
+}
+
+
+def simulate_paper(
+    *,
+    chip: Path | str | None = None,
+    cores: int | None = None,
+    overrides: Iterable[str] | Mapping[str, Value] = (),
+    platform: Path | str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Simulation:
+    """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
+    setup = Setup.read(chip, cores, overrides, platform, seed)
+    scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
+    swept = {name: list(_swept(setup, each)) for name, each in _SWEEPS.items()}
+    everything = [*scaling, *(case for cases in swept.values() for case in cases)]
+    ran = iter(run_cases(everything, progress))
+    results = [next(ran) for _ in scaling]
+    sweeps = {name: [next(ran) for _ in cases] for name, cases in swept.items()}
+    simulation = setup.document(results)
+    return simulation.model_copy(
+        update={
+            "sweeps": [Sweep(title=_SWEEPS[name].title, results=sweeps[name]) for name in sweeps],
+            "paper": _beside_published(results, sweeps, changed=bool(simulation.changed)),
+        }
+    )
+
+
+def _swept(setup: Setup, experiment: _Experiment) -> Iterator[Case]:
+    for name in experiment.workloads:
+        for value in experiment.values:
+            point: dict[str, int | float] = dict.fromkeys(experiment.settings, value)
+            yield setup.case(_WORKLOADS[name], experiment.design, int(setup.values["cores"]), point)
+
+
+def _beside_published(
+    results: Sequence[Result], sweeps: Mapping[str, Sequence[Result]], changed: bool
+) -> Agreement:
+    paper = published(Path(__file__).with_name("paper.toml"))
+    ours = {figure.id: _ours(figure.id, results, sweeps) for figure in paper.figures}
+    errors = {each.id: ours[each.id] / each.published - 1 for each in paper.figures}
+    judged = [
+        name for name in errors if name.partition(".")[0] in _RATIOS and not name.startswith("ex-b")
+    ]
+    figures = [
+        each.model_copy(
+            update={
+                "on": "the chip model",
+                "ours": ours[each.id],
+                "basis": "simulated",
+                "note": _FITTED_NOTE if each.id in _FITTED else "",
+            }
+        )
+        for each in paper.figures
+    ]
+    notes = ["Settings were changed, so this is not the paper's experiment."] if changed else []
+    return Agreement(
+        name="sse",
+        source=paper.source,
+        machine=paper.machine,
+        figures=figures,
+        notes=[*notes, *paper.notes],
+        errors=errors,
+        fitted=list(_FITTED),
+        judged=judged,
+        mean_error=fmean(abs(errors[name]) for name in judged),
+    )
+
+
+def _ours(figure: str, results: Sequence[Result], sweeps: Mapping[str, Sequence[Result]]) -> float:
+    name, _, workload = figure.partition(".")
+    if name == "area":
+        return max(result.area.logic_elements for result in results if result.area)
+    if not workload:
+        rates = [result.throughput for result in sweeps[name]]
+        return 100 * (max(rates) / min(rates) - 1)
+
+    def throughput(design: str) -> float:
+        found = sweeps.get(design) or [result for result in results if result.design == design]
+        wanted = _WORKLOADS[workload]
+        same = (each for each in found if Workload(each.workload, each.boundary) == wanted)
+        return max(same, key=lambda result: result.workers).throughput
+
+    over, under = _RATIOS[name]
+    return throughput(over) / throughput(under)

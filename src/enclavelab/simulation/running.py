@@ -1,0 +1,93 @@
+"""Running cases on all of this machine's processors."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from statistics import fmean
+from threading import Event
+from typing import Any
+
+from enclavelab import _native
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import counted
+from enclavelab.profiles.opening import profile_errors
+from enclavelab.results.simulation import Result
+from enclavelab.simulation.cases import Case
+from enclavelab.simulation.outcomes import result_of
+from enclavelab.simulation.traces import write_trace
+
+Progress = Callable[[str, float], None]
+"""Is told what is going on, and the share of it that is done."""
+
+_REPORT_SECONDS = 0.1
+
+
+def workers_placed(case: Case) -> int:
+    """How many of its workers the design has room for. An impossible case is refused."""
+    with _explained(case):
+        return _native.chip_workers(case.request())
+
+
+def run_cases(
+    cases: Sequence[Case], progress: Progress | None = None, trace: Path | str | None = None
+) -> list[Result]:
+    """A result for each, in order. All are checked before any runs, and equal ones run once."""
+    for case in cases:
+        workers_placed(case)
+    requests = [case.request(trace is not None) for case in cases]
+    distinct = dict(zip(requests, cases, strict=True))
+    shares = dict.fromkeys(distinct, 0.0)
+    stop = Event()
+
+    def run(request: str) -> dict[str, Any]:
+        def report(share: float) -> None:
+            if stop.is_set():
+                raise CancelledError
+            shares[request] = share
+
+        with _explained(distinct[request]):
+            outcome: dict[str, Any] = json.loads(_native.simulate_chip(request, report))
+        shares[request] = 1.0
+        return outcome
+
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    try:
+        longest_first = sorted(distinct, key=lambda each: _length(distinct[each]), reverse=True)
+        futures = {request: pool.submit(run, request) for request in longest_first}
+        waiting = set(futures.values())
+        while waiting:
+            done, waiting = wait(waiting, _REPORT_SECONDS, FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            if progress:
+                progress(f"Simulating {counted(len(futures), 'case')}", fmean(shares.values()))
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    ran = [(case, futures[each].result()) for case, each in zip(cases, requests, strict=True)]
+    if trace is not None:
+        write_trace(trace, [(case.label, outcome["trace"]) for case, outcome in ran])
+    return [result_of(case, outcome) for case, outcome in ran]
+
+
+def _length(case: Case) -> tuple[object, ...]:
+    """Ranks cases by the time they take: a responder doubles the copies, and hops add to each."""
+    has_responders = case.design not in ("bl", "ex-b")
+    return case.values["cores"], case.workload.name != "database", has_responders, case.workers
+
+
+@contextmanager
+def _explained(case: Case) -> Iterator[None]:
+    profile = case.workload.profile
+    try:
+        with profile_errors(Path(profile)) if profile else nullcontext():
+            yield
+    except _native.ChipError as error:
+        key, problem = error.args
+        cause, _, fix = problem.partition(". ")
+        if key == "workers":
+            fix = fix or "Give other --workers, or more --cores"
+        raise BadInput(f"{key} {cause}.", f"{fix or f'Give another value for {key}'}.") from error

@@ -1,0 +1,118 @@
+"""The settings of the chip and of its workloads, under dotted names such as `l2.ways`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput, nearest
+from enclavelab.core.files import read_toml
+from enclavelab.platforms.catalog import Spec, Unit
+from enclavelab.platforms.quantities import Value, read_value
+from enclavelab.platforms.resolve import pairs_of, setting_name
+
+Values = dict[str, int | float]
+
+CHIP = Path(__file__).with_name("chip.toml")
+WORKLOADS = Path(__file__).with_name("workloads.toml")
+
+_UNITS: dict[str, Unit] = {"_bytes": "B", "bytes_per_second": "B", "_hz": "Hz", "_ns": "ns"}
+# The model refuses what is impossible. These only keep a number within its integers.
+_LARGEST: dict[Unit, float] = {"B": 2**40, "Hz": 1e12, "ns": 1e9}
+_LARGEST_COUNT = 1e9
+
+
+def defaults(path: Path) -> Values:
+    """The values in `CHIP` or `WORKLOADS`."""
+    return {name: read_setting(name, value) for name, value in _written(path).items()}
+
+
+def read_chip(path: Path | str) -> Values:
+    """The settings that a user's file gives."""
+    table = read_toml(path)
+    try:
+        return read_settings(_flat(table))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error.cause}", error.fix) from error
+
+
+def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> Values:
+    """From a mapping, or a list of 'NAME=VALUE'."""
+    return read_settings(pairs_of(overrides, "--set NAME=VALUE, such as --set l2.slice_bytes=512K"))
+
+
+def read_settings(pairs: Iterable[tuple[str, Value]]) -> Values:
+    return {known_name(name): read_setting(known_name(name), value) for name, value in pairs}
+
+
+def known_name(typed: str) -> str:
+    name = setting_name(typed)
+    if name in _specs():
+        return name
+    section, _, last = name.rpartition(".")
+    inside = [known for known in _specs() if known.startswith((f"{name}_", f"{name}."))]
+    elsewhere = [known for known in _specs() if known.rpartition(".")[2] == last]
+    matches = inside or elsewhere or list(filter(None, [nearest(name, _specs())]))
+    fix = "docs/simulate.md says where they are listed."
+    if matches:
+        fix = f"Did you mean {' or '.join(map(repr, matches[:3]))}?"
+    if section and last in _specs():
+        fix = f"Did you mean '{last}'? In a file it goes above the first [section]."
+    raise BadInput(f"There is no setting {typed!r}.", fix)
+
+
+def read_setting(name: str, value: Value) -> int | float:
+    """In the setting's own unit, and of the same type as its default."""
+    number = read_value(spec_of(name), value)
+    default = (_written(CHIP) | _written(WORKLOADS))[name]
+    if isinstance(default, bool):
+        return bool(number)
+    return number if isinstance(default, float) else round(number)
+
+
+def spec_of(name: str) -> Spec:
+    return _specs()[name]
+
+
+def nested(values: Mapping[str, object]) -> dict[str, Any]:
+    """As the TOML files have them."""
+    tables: dict[str, Any] = {}
+    for name, value in values.items():
+        *sections, key = name.split(".")
+        table = tables
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[key] = value
+    return tables
+
+
+@cache
+def _specs() -> dict[str, Spec]:
+    specs = {}
+    for name, default in (_written(CHIP) | _written(WORKLOADS)).items():
+        unit = _unit(name, default)
+        largest = _LARGEST.get(unit, _LARGEST_COUNT)
+        specs[name] = Spec(name, "platform", unit, 0, largest, "", 0, [])
+    return specs
+
+
+def _unit(name: str, default: Value) -> Unit:
+    for ending, unit in _UNITS.items():
+        if name.endswith(ending):
+            return unit
+    if isinstance(default, bool):
+        return "flag"
+    return "ratio" if isinstance(default, float) else "count"
+
+
+@cache
+def _written(path: Path) -> dict[str, Value]:
+    return dict(_flat(read_toml(path)))
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Value]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

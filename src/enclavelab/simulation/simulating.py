@@ -1,0 +1,108 @@
+"""`simulate`: one workload, on the designs and the numbers of workers that were asked for."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import check_writable
+from enclavelab.platforms.quantities import Value
+from enclavelab.profiles import open_profile
+from enclavelab.results.simulation import Simulation
+from enclavelab.simulation.cases import Case, Setup, Workload
+from enclavelab.simulation.running import Progress, run_cases, workers_placed
+from enclavelab.simulation.settings import known_name, read_setting
+from enclavelab.simulation.traces import MOST_TRACED
+
+_WORKLOADS = ("server", "database")
+_BOUNDARIES = ("sgx", "sev")
+
+
+def simulate(
+    workload: str | None = None,
+    *,
+    profile: Path | str | None = None,
+    boundary: str = "sgx",
+    designs: Sequence[str] = (),
+    workers: Sequence[int | str] = (),
+    chip: Path | str | None = None,
+    cores: int | None = None,
+    overrides: Iterable[str] | Mapping[str, Value] = (),
+    sweep: Mapping[str, Sequence[Value]] | None = None,
+    platform: Path | str | None = None,
+    seed: int = 0,
+    trace: Path | str | None = None,
+    progress: Progress | None = None,
+) -> Simulation:
+    """Run every combination of `designs`, `workers` and `sweep`, on all processors.
+
+    The workload is `server`, `database` or a `profile`. Without `designs` all are run, and without
+    `workers` 4, 8 and so on up to the chip's cores. `chip` is a file of settings, and `overrides`
+    (a mapping, or a list of 'NAME=VALUE') come over it. `platform` gives the cost of a transition.
+    """
+    setup = Setup.read(chip, cores, overrides, platform, seed)
+    chosen = _workload(workload, boundary, profile)
+    counts = list(dict.fromkeys(map(_worker_count, workers)))
+    cases = setup.cases(chosen, designs, counts, _swept(sweep or {}))
+    if designs and counts:
+        _check_room(cases)
+    if trace is not None:
+        _check_trace(trace, len(cases), profile, chip, platform)
+    return setup.document(run_cases(cases, progress, trace), chosen.profile)
+
+
+def _workload(name: str | None, boundary: str, profile: Path | str | None) -> Workload:
+    if boundary not in _BOUNDARIES:
+        raise BadInput(f"There is no boundary {boundary!r}.", suggest(boundary, _BOUNDARIES))
+    if profile is None:
+        if name is not None and name not in _WORKLOADS:
+            raise BadInput(f"There is no workload {name!r}.", suggest(name, _WORKLOADS))
+        return Workload(name or _WORKLOADS[0], boundary)
+    if name is not None:
+        raise BadInput("--profile and --workload both name the workload.", "Leave out one.")
+    open_profile(profile)
+    return Workload("profile", boundary, os.fspath(profile))
+
+
+def _worker_count(given: int | str) -> int:
+    text = str(given)
+    if not (text.isascii() and text.isdigit() and len(text) < 10):
+        raise BadInput(f"workers cannot be {text!r:.60}.", "Give whole numbers, such as 4,8,16.")
+    return int(text)
+
+
+def _swept(sweep: Mapping[str, Sequence[Value]]) -> dict[str, list[int | float]]:
+    for name in ("workers", "design"):
+        if name in sweep:
+            raise BadInput(f"{name} has an option of its own.", f"Give the list to --{name}.")
+    named = {known_name(name): values for name, values in sweep.items()}
+    if len(named) < len(sweep) or not all(named.values()):
+        raise BadInput("A swept setting needs exactly one list of values.", "Write NAME=1,2,4.")
+    return {
+        name: list(dict.fromkeys(read_setting(name, value) for value in values))
+        for name, values in named.items()
+    }
+
+
+def _check_room(cases: Iterable[Case]) -> None:
+    """Where the user named both the design and its workers, fewer may not run in their place."""
+    for case in cases:
+        if (most := workers_placed(case)) < case.workers:
+            raise BadInput(
+                f"workers is {case.workers}, but {case.design} has room for {most} on "
+                f"{case.values['cores']} cores: its responders need the others.",
+                f"Give --workers {most} or fewer, or more --cores.",
+            )
+
+
+def _check_trace(trace: Path | str, cases: int, *inputs: Path | str | None) -> None:
+    if cases > MOST_TRACED:
+        raise BadInput(
+            f"--trace holds at most {MOST_TRACED} cases, and these options give {cases}.",
+            "Choose some, such as --design ex-l --workers 64.",
+        )
+    if os.fspath(trace) == "-":
+        raise BadInput("--trace cannot be standard output.", "Name a file.")
+    if any(path and os.path.realpath(path) == os.path.realpath(trace) for path in inputs):
+        raise BadInput(f"--trace would overwrite {trace}.", "Name another file.")
+    check_writable(trace)
