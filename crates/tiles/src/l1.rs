@@ -6,7 +6,7 @@ use crate::network::Place;
 use crate::stats::CacheStats;
 use crate::{Agent, Config, Role, Time, period};
 
-/// A line and its MESI state, in one word.
+/// A line, its way in the L2 and its MESI state, in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tag(u64);
 
@@ -18,16 +18,26 @@ pub(crate) enum State {
 }
 
 impl Tag {
-    pub const INVALID: Tag = Tag(u64::MAX << 2);
+    pub const INVALID: Tag = Tag(u64::MAX << 8);
 
     #[inline(always)]
-    pub fn new(line: u64, state: State) -> Tag {
-        Tag(line << 2 | state as u64)
+    pub fn new(line: u64, way: usize, state: State) -> Tag {
+        Tag(line << 8 | (way as u64) << 2 | state as u64)
     }
 
     #[inline(always)]
     pub fn line(self) -> u64 {
-        self.0 >> 2
+        self.0 >> 8
+    }
+
+    #[inline(always)]
+    pub fn way(self) -> usize {
+        usize::from(self.0 as u8 >> 2)
+    }
+
+    #[inline(always)]
+    pub fn with(self, state: State) -> Tag {
+        Tag(self.0 & !3 | state as u64)
     }
 
     #[inline(always)]

@@ -4,13 +4,16 @@
 //! memory too: line `n` is in set `n % sets`, and set `s` in slice `s % cores`.
 
 use crate::Config;
+use crate::host::prefetch;
 use crate::modulus::Modulus;
 
 const EVERY_WAY: u64 = u64::MAX / 0xff;
 const TOP_BITS: u64 = EVERY_WAY << 7;
 /// The age of a way that the set does not have.
 const ABSENT: u64 = 0x7f;
-pub(crate) const NO_LINE: u64 = u64::MAX;
+/// Lines by which to run ahead of a copy. There are too many at once for the host to notice them.
+const AHEAD: usize = 4;
+const NO_LINE: u64 = u64::MAX;
 
 /// An L1 cache's number.
 pub(crate) type Holder = u16;
@@ -88,7 +91,7 @@ struct Group {
 #[derive(Clone, Copy)]
 pub(crate) struct Slot {
     set: usize,
-    way: usize,
+    pub way: usize,
     index: usize,
 }
 
@@ -145,6 +148,14 @@ impl Slices {
         Slot { set, way, index }
     }
 
+    /// Where a line is, given its way.
+    #[inline(always)]
+    pub fn locate(&self, line: u64, way: usize) -> Slot {
+        let slot = self.slot(self.sets.of(line), way);
+        prefetch(&self.entries, slot.index + AHEAD);
+        slot
+    }
+
     #[inline(always)]
     fn groups(&self, set: usize) -> &[Group] {
         &self.groups[set * self.groups_per_set..][..self.groups_per_set]
@@ -153,6 +164,7 @@ impl Slices {
     #[inline(always)]
     pub fn find(&self, line: u64) -> Option<Slot> {
         let set = self.sets.of(line);
+        prefetch(&self.groups, (set + AHEAD) * self.groups_per_set);
         for (number, group) in self.groups(set).iter().enumerate() {
             let mut likely = equal(group.prints, print(line));
             while likely != 0 {
@@ -162,6 +174,7 @@ impl Slices {
                     .get(slot.index)
                     .is_some_and(|entry| entry.line == line)
                 {
+                    prefetch(&self.entries, slot.index + AHEAD);
                     return Some(slot);
                 }
                 likely &= likely - 1;
@@ -187,6 +200,7 @@ impl Slices {
 
     #[inline]
     pub fn install(&mut self, slot: Slot, line: u64) {
+        prefetch(&self.entries, slot.index + AHEAD);
         self[slot] = Entry::new(line);
         let group = &mut self.groups[slot.set * self.groups_per_set + slot.way / 8];
         let shift = slot.way % 8 * 8;

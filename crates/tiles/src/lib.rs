@@ -8,6 +8,7 @@
 mod config;
 mod controllers;
 mod history;
+mod host;
 mod l1;
 mod l2;
 mod links;
@@ -22,3 +23,9 @@ pub use stats::{AgentStats, CacheStats, DramStats, L2Stats, MeshStats, Stats};
 
 /// Picoseconds.
 pub type Time = u64;
+
+#[cfg(test)]
+extern crate self as enclavelab_tiles;
+#[cfg(test)]
+#[path = "../tests/support/mod.rs"]
+mod support;

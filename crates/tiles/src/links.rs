@@ -7,16 +7,26 @@
 //! for each link. Each link's bits are shifted back by the time a packet takes to get there. A
 //! packet that never waits thus fills a rectangle, which one test and one store can book.
 
+use crate::host::Bytes;
+
 pub(crate) const LANE: usize = 8;
 /// The most flits that one booking takes.
-pub(crate) const TRAIN: u64 = 16;
+const TRAIN: u64 = 16;
 /// How many cycles a calendar remembers.
 const MEMORY: usize = 1 << 16;
 /// Cycles are forgotten this many at a time.
 const PAGE: usize = 256;
-/// Keeps the lanes' current cycles out of each other's sets in the host's cache.
-const STRIDE: usize = MEMORY + 192;
-const EVERY_CYCLE: u128 = u128::MAX / 0xff;
+
+/// For each number of flits, every link in that many cycles.
+const CYCLES: [Bytes; TRAIN as usize + 1] = {
+    let mut table = [Bytes::new([0; 16]); TRAIN as usize + 1];
+    let mut flits = 1;
+    while flits < table.len() {
+        table[flits] = Bytes::new((u128::MAX >> (128 - 8 * flits)).to_le_bytes());
+        flits += 1;
+    }
+    table
+};
 
 /// Cycles at which a packet of some length is known not to fit. Saves searching a long queue again.
 #[derive(Clone, Copy, Default)]
@@ -26,11 +36,46 @@ struct Jam {
     until: u64,
 }
 
+/// Consecutive links, with what booking them takes worked out.
+#[derive(Clone, Copy)]
+pub(crate) struct Run {
+    /// Those in the first lane, in every cycle.
+    links: Bytes,
+    pub first: u32,
+    pub count: u32,
+    /// The shift of the first link's calendar.
+    shift: u32,
+    /// The cycles that the run takes without waiting.
+    pub cycles: u32,
+}
+
+impl Run {
+    pub fn new(first: u32, count: u32, hop: u32) -> Run {
+        let offset = first % LANE as u32;
+        Run {
+            links: Bytes::repeat(lowest(offset + count) & !lowest(offset)),
+            first,
+            count,
+            shift: (LANE as u32 - offset) * hop,
+            cycles: count * hop,
+        }
+    }
+}
+
+/// The first links of a lane.
+fn lowest(count: u32) -> u8 {
+    !u8::MAX.unbounded_shl(count)
+}
+
+struct Lane {
+    /// The first cycle that the calendar does not yet cover.
+    horizon: u64,
+    calendar: Box<[u8; MEMORY]>,
+}
+
 pub(crate) struct Links {
     hop: u64,
-    calendars: Vec<u8>,
-    /// For each lane, the first cycle that its calendar does not yet cover.
-    horizons: Vec<u64>,
+    lanes: Vec<Lane>,
     /// For each link, one for single flits and one for longer packets.
     jams: Vec<[Jam; 2]>,
     pub untimed: u64,
@@ -38,88 +83,106 @@ pub(crate) struct Links {
 
 impl Links {
     pub fn new(links: usize, hop: u64) -> Links {
-        let lanes = links.div_ceil(LANE);
+        // An empty run may start just beyond the last link.
+        let lanes = links / LANE + 1;
+        let lane = |_| Lane {
+            horizon: MEMORY as u64,
+            calendar: vec![0; MEMORY].try_into().expect("the sizes are equal"),
+        };
         Links {
             hop,
-            calendars: vec![0; lanes * STRIDE],
-            horizons: vec![MEMORY as u64; lanes],
+            lanes: (0..lanes).map(lane).collect(),
             jams: vec![Default::default(); lanes * LANE],
             untimed: 0,
         }
     }
 
-    /// Books `count` links from `first` on, and returns how many cycles the packet waited.
+    /// Books a run, counted from lane `base`, and returns how many cycles the packet waited.
     #[inline(always)]
-    pub fn book(&mut self, mut first: usize, mut count: usize, start: u64, flits: u64) -> u64 {
-        let cycles = EVERY_CYCLE >> (8 * (TRAIN - flits));
-        let (mut head, mut waited) = (start, 0);
-        while count > 0 {
-            let (lane, offset) = (first / LANE, first % LANE);
-            let taken = count.min(LANE - offset);
-            let links = (((1u32 << taken) - 1) << offset) as u8;
-            let shifted = head + (LANE - offset) as u64 * self.hop;
-            let wait = self.book_lane(lane, links, shifted, flits, cycles) - shifted;
-            waited += wait;
-            head += wait + taken as u64 * self.hop;
-            first += taken;
-            count -= taken;
+    pub fn book(&mut self, base: usize, run: &Run, start: u64, flits: u64) -> u64 {
+        let (lane, at) = (
+            base + run.first as usize / LANE,
+            start + u64::from(run.shift),
+        );
+        if flits > TRAIN || run.first % LANE as u32 + run.count > LANE as u32 {
+            return self.book_in_parts(lane, run, at, flits);
         }
-        waited
+        let wanted = run.links & CYCLES[flits as usize];
+        if let Some(window) = self.lanes[lane].window(at)
+            && (Bytes::new(*window) & wanted).nonzero() == 0
+        {
+            *window = (Bytes::new(*window) | wanted).to_array();
+            return 0;
+        }
+        self.book_lane(lane, wanted, at, flits) - at
     }
 
-    #[inline(always)]
-    fn book_lane(&mut self, lane: usize, links: u8, at: u64, flits: u64, cycles: u128) -> u64 {
-        let (mut links, mut at) = (links, at);
+    /// For a run that goes beyond its lane, or a packet longer than a train.
+    #[inline(never)]
+    fn book_in_parts(&mut self, first: usize, run: &Run, start: u64, flits: u64) -> u64 {
+        let (mut sent, mut longest) = (0, 0);
+        while sent < flits {
+            let train = TRAIN.min(flits - sent);
+            let (mut lane, mut links, mut due) = (first, run.links, start + sent);
+            let (mut left, mut waited) = (run.first % LANE as u32 + run.count, 0);
+            loop {
+                let wanted = links & CYCLES[train as usize];
+                waited = self.book_lane(lane, wanted, due + waited, train) - due;
+                left = left.saturating_sub(LANE as u32);
+                if left == 0 {
+                    break;
+                }
+                (lane, links) = (lane + 1, Bytes::repeat(lowest(left)));
+                due += LANE as u64 * self.hop;
+            }
+            (sent, longest) = (sent + train, longest.max(waited));
+        }
+        longest
+    }
+
+    /// Returns the cycle at which the last of the wanted links takes the packet.
+    #[inline(never)]
+    fn book_lane(&mut self, lane: usize, mut wanted: Bytes, mut at: u64, flits: u64) -> u64 {
         // A short wait is found by trying again; a long one is worth remembering.
         let patience = at + 2 * TRAIN;
-        loop {
-            let place = at as usize % MEMORY;
-            let ahead = self.horizons[lane].wrapping_sub(at + TRAIN);
-            if ahead > MEMORY as u64 - TRAIN || place > MEMORY - TRAIN as usize || at > patience {
-                return self.book_one_by_one(lane, links, at, flits, cycles);
-            }
-            let window = self.calendars[lane * STRIDE + place..]
-                .first_chunk_mut()
-                .expect("a lane is padded");
-            let busy = u128::from_le_bytes(*window);
-            let wanted = spread(links) & fill(cycles);
+        let calendar = &mut self.lanes[lane];
+        while at <= patience
+            && let Some(window) = calendar.window(at)
+        {
+            let busy = Bytes::new(*window);
             let clash = busy & wanted;
-            if clash == 0 {
-                *window = (busy | wanted).to_le_bytes();
+            if clash.nonzero() == 0 {
+                *window = (busy | wanted).to_array();
                 return at;
             }
-            let blocked = 1u8 << any_cycle(clash).trailing_zeros();
-            let passed = spread(blocked - 1) & wanted;
-            *window = (busy | passed).to_le_bytes();
-            links &= !(blocked - 1);
-            at += past(clash & spread(blocked));
+            let clashing = clash.union();
+            let passed = (clashing - Bytes::ONES).without(clashing);
+            *window = (busy | wanted & passed).to_array();
+            wanted = wanted.without(passed);
+            at += past(clash.without(clashing - Bytes::ONES));
         }
+        self.book_one_by_one(lane, wanted.to_array()[0], at, flits)
     }
 
-    #[inline(never)]
-    fn book_one_by_one(
-        &mut self,
-        lane: usize,
-        mut links: u8,
-        mut at: u64,
-        flits: u64,
-        cycles: u128,
-    ) -> u64 {
-        if at + (MEMORY as u64) < self.horizons[lane] {
-            self.untimed += 1;
+    #[cold]
+    fn book_one_by_one(&mut self, lane: usize, mut links: u8, mut at: u64, flits: u64) -> u64 {
+        if at + (MEMORY as u64) < self.lanes[lane].horizon {
+            self.untimed += u64::from(links != 0);
             return at;
         }
+        self.lanes[lane].cover(at);
         while links != 0 {
             let bit = links.trailing_zeros() as usize;
             links &= links - 1;
-            at = self.first_gap(lane, bit, at, flits, cycles << bit);
-            let booked = self.read(lane, at) | cycles << bit;
-            self.write(lane, at, booked);
+            let wanted = Bytes::repeat(1 << bit) & CYCLES[flits as usize];
+            at = self.first_gap(lane, bit, at, flits, wanted);
+            let booked = self.lanes[lane].read(at) | wanted;
+            self.lanes[lane].write(at, booked);
         }
         at
     }
 
-    fn first_gap(&mut self, lane: usize, bit: usize, from: u64, flits: u64, wanted: u128) -> u64 {
+    fn first_gap(&mut self, lane: usize, bit: usize, from: u64, flits: u64, wanted: Bytes) -> u64 {
         let (link, class) = (lane * LANE + bit, usize::from(flits > 1));
         let jam = self.jams[link][class];
         let (mut from, mut at) = (from, from);
@@ -127,8 +190,8 @@ impl Links {
             if jam.flits <= flits && (jam.from..jam.until).contains(&at) {
                 (from, at) = (from.min(jam.from), jam.until);
             }
-            let clash = self.read(lane, at) & wanted;
-            if clash == 0 {
+            let clash = self.lanes[lane].read(at) & wanted;
+            if clash.nonzero() == 0 {
                 break;
             }
             at += past(clash);
@@ -139,70 +202,56 @@ impl Links {
         }
         at
     }
+}
+
+impl Lane {
+    /// The cycles from `at` on, if the calendar has them in one piece.
+    #[inline(always)]
+    fn window(&mut self, at: u64) -> Option<&mut [u8; TRAIN as usize]> {
+        if self.horizon.wrapping_sub(at + TRAIN) > MEMORY as u64 - TRAIN {
+            return None;
+        }
+        self.calendar[at as usize % MEMORY..].first_chunk_mut()
+    }
 
     #[inline(always)]
-    fn read(&mut self, lane: usize, at: u64) -> u128 {
-        if at + TRAIN > self.horizons[lane] {
-            self.advance(lane, at + TRAIN);
-        }
-        let calendar = &self.calendars[lane * STRIDE..][..MEMORY];
+    fn read(&mut self, at: u64) -> Bytes {
+        self.cover(at);
         let place = at as usize % MEMORY;
-        u128::from_le_bytes(match calendar[place..].first_chunk() {
+        Bytes::new(match self.calendar[place..].first_chunk() {
             Some(window) => *window,
-            None => std::array::from_fn(|i| calendar[(place + i) % MEMORY]),
+            None => std::array::from_fn(|i| self.calendar[(place + i) % MEMORY]),
         })
     }
 
     #[inline(always)]
-    fn write(&mut self, lane: usize, at: u64, busy: u128) {
-        let calendar = &mut self.calendars[lane * STRIDE..][..MEMORY];
+    fn write(&mut self, at: u64, busy: Bytes) {
         let place = at as usize % MEMORY;
-        match calendar[place..].first_chunk_mut() {
-            Some(window) => *window = busy.to_le_bytes(),
+        match self.calendar[place..].first_chunk_mut() {
+            Some(window) => *window = busy.to_array(),
             None => {
-                for (i, byte) in busy.to_le_bytes().into_iter().enumerate() {
-                    calendar[(place + i) % MEMORY] = byte;
+                for (i, byte) in busy.to_array().into_iter().enumerate() {
+                    self.calendar[(place + i) % MEMORY] = byte;
                 }
             }
         }
     }
 
-    /// Forgets the oldest cycles to make room for those up to `needed`.
-    #[inline(never)]
-    fn advance(&mut self, lane: usize, needed: u64) {
-        let horizon = needed.next_multiple_of(PAGE as u64) + 3 * PAGE as u64;
-        let from = self.horizons[lane].max(horizon - MEMORY as u64);
-        for page in (from..horizon).step_by(PAGE) {
-            self.calendars[lane * STRIDE + page as usize % MEMORY..][..PAGE].fill(0);
+    /// Forgets the oldest cycles, if need be, to make room for a booking at `at`.
+    #[inline(always)]
+    fn cover(&mut self, at: u64) {
+        if at + TRAIN > self.horizon {
+            let horizon = (at + TRAIN).next_multiple_of(PAGE as u64) + 3 * PAGE as u64;
+            for page in (self.horizon.max(horizon - MEMORY as u64)..horizon).step_by(PAGE) {
+                self.calendar[page as usize % MEMORY..][..PAGE].fill(0);
+            }
+            self.horizon = horizon;
         }
-        self.horizons[lane] = horizon;
     }
-}
-
-/// The same links in every cycle.
-#[inline(always)]
-fn spread(links: u8) -> u128 {
-    let half = u128::from(u64::from(links) * EVERY_CYCLE as u64);
-    half << 64 | half
-}
-
-/// Every link in the given cycles.
-#[inline(always)]
-fn fill(cycles: u128) -> u128 {
-    (cycles << 8).wrapping_sub(cycles)
-}
-
-/// The links that are set in any cycle.
-#[inline(always)]
-fn any_cycle(window: u128) -> u8 {
-    let mut folded = window as u64 | (window >> 64) as u64;
-    folded |= folded >> 32;
-    folded |= folded >> 16;
-    (folded | folded >> 8) as u8
 }
 
 /// How many cycles it takes to get past the last one that is set.
 #[inline(always)]
-fn past(window: u128) -> u64 {
-    TRAIN - u64::from(window.leading_zeros() / 8)
+fn past(window: Bytes) -> u64 {
+    u64::from(u32::BITS - window.nonzero().leading_zeros())
 }

@@ -1,16 +1,18 @@
 //! The memory system as cores and engines see it.
 
 use crate::controllers::Controllers;
-use crate::l1::{Counts, L1, State, Tag};
+use crate::l1::{Counts, L1, State};
 use crate::l2::{Holder, Slices};
 use crate::modulus::Modulus;
 use crate::network::{Floor, Network, Place};
 use crate::{Agent, Config, Error, L2Stats, Role, Stats, Time, period};
 
+#[cfg(test)]
+mod invariants;
 mod protocol;
 
-/// A tag keeps two bits for the state, and its highest line for "invalid".
-const LINE_MASK: u64 = u64::MAX >> 3;
+/// A tag keeps a byte for the way and the state, and its highest line for "invalid".
+const LINE_MASK: u64 = u64::MAX >> 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -79,7 +81,7 @@ impl Memory {
             done
         } else {
             if kind == Kind::Write {
-                *front = Tag::new(line, State::Modified);
+                *front = found.with(State::Modified);
             }
             looked_up
         };

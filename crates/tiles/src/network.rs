@@ -1,6 +1,6 @@
 //! The mesh: where tiles are, and how long a packet takes between them. Times are in cycles.
 
-use crate::links::{LANE, Links, TRAIN};
+use crate::links::{LANE, Links, Run};
 use crate::stats::{MeshStats, load};
 use crate::{Agent, Config, Time};
 
@@ -58,35 +58,61 @@ impl Floor {
 }
 
 /// Numbers the links of all rows, or of all columns, so that a straight run has consecutive ones.
-#[derive(Clone, Copy)]
 struct Axis {
+    /// The first lane.
     base: usize,
     /// Tiles along one row or column.
     length: usize,
-    /// Numbers set aside for one direction of one row or column: whole lanes.
-    pitch: usize,
+    /// Lanes set aside for each row or column, half of them for each direction.
+    lanes: usize,
+    /// From each position to each.
+    runs: Vec<Run>,
 }
 
 impl Axis {
-    fn new(base: usize, length: usize) -> Axis {
-        let pitch = (length - 1).next_multiple_of(LANE);
+    fn new(base: usize, length: u32, hop: u32) -> Axis {
+        let pitch = (length - 1).next_multiple_of(LANE as u32);
+        let run = |pair: u32| {
+            let (from, to) = (pair / length, pair % length);
+            let back = pitch + length - 1 - from;
+            Run::new(if to < from { back } else { from }, from.abs_diff(to), hop)
+        };
         Axis {
             base,
-            length,
-            pitch,
+            length: length as usize,
+            lanes: 2 * pitch as usize / LANE,
+            runs: (0..length * length).map(run).collect(),
         }
     }
 
-    /// The first link and the number of links.
+    /// The first lane of the row or column, and the links within it.
     #[inline(always)]
-    fn run(&self, track: u16, from: u16, to: u16) -> (usize, usize) {
-        let (track, from, to) = (usize::from(track), usize::from(from), usize::from(to));
-        let back = self.pitch + self.length - 1 - from;
-        let offset = std::hint::select_unpredictable(to < from, back, from);
-        (
-            self.base + 2 * track * self.pitch + offset,
-            from.abs_diff(to),
-        )
+    fn run(&self, track: u16, from: u16, to: u16) -> (usize, &Run) {
+        let run = &self.runs[usize::from(from) * self.length + usize::from(to)];
+        (self.base + usize::from(track) * self.lanes, run)
+    }
+}
+
+/// The links, and what they have carried.
+struct Traffic {
+    links: Links,
+    /// How many more flits each link carried than the one numbered before it.
+    steps: Vec<i64>,
+    hops: u64,
+    waited: u64,
+}
+
+impl Traffic {
+    /// When the head of a packet is through a straight run of links, had its flits kept together.
+    #[inline(always)]
+    fn cross(&mut self, (lane, run): (usize, &Run), flits: u64, start: u64) -> u64 {
+        let first = lane * LANE + run.first as usize;
+        self.steps[first] += flits as i64;
+        self.steps[first + run.count as usize] -= flits as i64;
+        self.hops += u64::from(run.count);
+        let waited = self.links.book(lane, run, start, flits);
+        self.waited += waited;
+        start + waited + u64::from(run.cycles)
     }
 }
 
@@ -94,18 +120,13 @@ pub(crate) struct Network {
     /// Flits in a message without a line, and in one with a line.
     pub short: u64,
     pub long: u64,
-    hop: u64,
     rows: Axis,
     columns: Axis,
-    links: Links,
-    /// How many more flits each link carried than the one numbered before it.
-    steps: Vec<i64>,
+    traffic: Traffic,
     /// When the last broadcast reached each place, row by row.
     heard: Vec<u64>,
     packets: u64,
     flits: u64,
-    hops: u64,
-    waited: u64,
 }
 
 impl Network {
@@ -115,37 +136,43 @@ impl Network {
             .map(|agent| agent.tile)
             .fold(config.cores - 1, u32::max);
         let (width, height) = (floor.width as usize, usize::from(floor.place(last).y) + 1);
-        let rows = Axis::new(0, width);
-        let columns = Axis::new(2 * height * rows.pitch, height);
-        let links = columns.base + 2 * width * columns.pitch;
+        let hop = config.mesh.hop_cycles;
+        let rows = Axis::new(0, width as u32, hop);
+        let columns = Axis::new(height * rows.lanes, height as u32, hop);
+        let links = LANE * (columns.base + width * columns.lanes);
         let flits = |bits: u32| u64::from(bits.div_ceil(config.mesh.flit_bits));
-        let hop = config.mesh.hop_cycles.into();
         Network {
             short: flits(HEADER_BITS),
             long: flits(HEADER_BITS + 8 * config.line_bytes),
-            hop,
             rows,
             columns,
-            links: Links::new(links, hop),
-            steps: vec![0; links + 1],
+            traffic: Traffic {
+                links: Links::new(links, hop.into()),
+                steps: vec![0; links + 1],
+                hops: 0,
+                waited: 0,
+            },
             heard: vec![0; width * height],
             packets: 0,
             flits: 0,
-            hops: 0,
-            waited: 0,
         }
     }
 
     /// When the last flit arrives. Within a tile that is at once.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, from: Place, to: Place, flits: u64, start: u64) -> u64 {
         if from == to {
             return start;
         }
         self.packets += 1;
         self.flits += flits;
-        let head = self.cross(self.rows.run(from.y, from.x, to.x), flits, start);
-        self.cross(self.columns.run(to.x, from.y, to.y), flits, head) + flits - 1
+        let head = self
+            .traffic
+            .cross(self.rows.run(from.y, from.x, to.x), flits, start);
+        self.traffic
+            .cross(self.columns.run(to.x, from.y, to.y), flits, head)
+            + flits
+            - 1
     }
 
     /// Sends a short message along the row, and from each tile there up and down its column.
@@ -156,16 +183,11 @@ impl Network {
         let source = self.index(from);
         self.heard[source] = start;
         for (near, x) in outwards(from.x, width) {
-            let run = self.rows.run(from.y, near, x);
-            self.relay(Place { x: near, ..from }, Place { x, ..from }, run);
+            self.relay(Place { x: near, ..from }, Place { x, ..from });
         }
         for x in 0..width {
             for (near, y) in outwards(from.y, height) {
-                self.relay(
-                    Place { x, y: near },
-                    Place { x, y },
-                    self.columns.run(x, near, y),
-                );
+                self.relay(Place { x, y: near }, Place { x, y });
             }
         }
     }
@@ -175,43 +197,23 @@ impl Network {
         self.heard[self.index(place)] + self.short - 1
     }
 
-    fn relay(&mut self, from: Place, to: Place, run: (usize, usize)) {
+    /// Passes a broadcast on to a neighbour.
+    fn relay(&mut self, from: Place, to: Place) {
+        let run = match from.y == to.y {
+            true => self.rows.run(from.y, from.x, to.x),
+            false => self.columns.run(from.x, from.y, to.y),
+        };
         let (from, to) = (self.index(from), self.index(to));
-        self.heard[to] = self.cross(run, self.short, self.heard[from]);
+        self.heard[to] = self.traffic.cross(run, self.short, self.heard[from]);
     }
 
     fn index(&self, place: Place) -> usize {
         usize::from(place.y) * self.rows.length + usize::from(place.x)
     }
 
-    /// When the head of a packet is through a straight run of links, had its flits kept together.
-    #[inline(always)]
-    fn cross(&mut self, (first, count): (usize, usize), flits: u64, start: u64) -> u64 {
-        self.steps[first] += flits as i64;
-        self.steps[first + count] -= flits as i64;
-        self.hops += count as u64;
-        let waited = if flits <= TRAIN {
-            self.links.book(first, count, start, flits)
-        } else {
-            self.book_in_parts(first, count, start, flits)
-        };
-        self.waited += waited;
-        start + waited + count as u64 * self.hop
-    }
-
-    #[cold]
-    fn book_in_parts(&mut self, first: usize, count: usize, start: u64, flits: u64) -> u64 {
-        let parts = (0..flits).step_by(TRAIN as usize);
-        let waits = parts.map(|sent| {
-            self.links
-                .book(first, count, start + sent, TRAIN.min(flits - sent))
-        });
-        waits.max().unwrap_or(0)
-    }
-
     pub fn stats(&self, period: Time, elapsed: Time) -> MeshStats {
         let (mut carried, mut busiest, mut total) = (0, 0, 0);
-        for step in &self.steps {
+        for step in &self.traffic.steps {
             carried += step;
             busiest = busiest.max(carried);
             total += carried;
@@ -221,19 +223,20 @@ impl Network {
         MeshStats {
             packets: self.packets,
             flits: self.flits,
-            hops: self.hops,
+            hops: self.traffic.hops,
             flit_hops: total as u64,
-            queueing_ps: self.waited.saturating_mul(period),
+            queueing_ps: self.traffic.waited.saturating_mul(period),
             mean_link_load: load(total as f64 * period as f64 / links.max(1) as f64, elapsed),
             busiest_link_load: load(busiest as f64 * period as f64, elapsed),
-            untimed: self.links.untimed,
+            untimed: self.traffic.links.untimed,
         }
     }
 
     pub fn reset_stats(&mut self) {
-        self.steps.fill(0);
-        (self.packets, self.flits, self.hops, self.waited) = (0, 0, 0, 0);
-        self.links.untimed = 0;
+        self.traffic.steps.fill(0);
+        (self.packets, self.flits) = (0, 0);
+        (self.traffic.hops, self.traffic.waited) = (0, 0);
+        self.traffic.links.untimed = 0;
     }
 }
 

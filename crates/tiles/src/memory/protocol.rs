@@ -27,7 +27,7 @@ impl Memory {
             cache.counts.misses[cache.history.replace(line, Loss::Evicted) & 3] += 1;
         }
         // From here the way is the new line's, whatever else this miss takes out of the set.
-        *cache.front(line) = Tag::new(line, State::Shared);
+        *cache.front(line) = Tag::new(line, 0, State::Shared);
 
         let home = self.home(line);
         let arrival = self.network.send(place, home, self.network.short, start);
@@ -51,20 +51,24 @@ impl Memory {
         self.l2.touch(slot);
 
         let Entry { count, holders, .. } = self.l2[slot];
-        if kind == Kind::Write {
+        let state = if kind == Kind::Write {
             if count > u16::from(upgrade) {
                 self.l2_stats.invalidations += u64::from(count - u16::from(upgrade));
                 ready = self.recall(slot, home, Some(holder), Loss::Shared, ready);
             }
-            self.own(slot, holder, Tag::new(line, State::Modified));
+            self.l2.set_owner(slot, holder);
+            State::Modified
         } else if count == 0 && kind == Kind::Read {
-            self.own(slot, holder, Tag::new(line, State::Exclusive));
+            self.l2.set_owner(slot, holder);
+            State::Exclusive
         } else {
             if count > 0 && holders == Holders::Owner {
                 ready = self.downgrade(slot, home, ready);
             }
             self.l2.add_sharer(slot, holder);
-        }
+            State::Shared
+        };
+        *self.caches[usize::from(holder)].front(line) = Tag::new(line, slot.way, state);
         self.l2[slot].occupy(turn, ready);
         self.network.send(home, place, self.flits(!upgrade), ready)
     }
@@ -83,16 +87,10 @@ impl Memory {
         }
     }
 
-    #[inline(always)]
-    fn own(&mut self, slot: Slot, holder: Holder, tag: Tag) {
-        self.l2.set_owner(slot, holder);
-        *self.caches[usize::from(holder)].front(tag.line()) = tag;
-    }
-
     /// Tells the home of an eviction from an L1. Counting sharers rules out silent ones.
     #[inline(always)]
     fn give_back(&mut self, holder: Holder, place: Place, tag: Tag, start: u64) {
-        let slot = self.l2.find(tag.line()).expect("the L2 is inclusive");
+        let slot = self.l2.locate(tag.line(), tag.way());
         self.l2.remove_holder(slot, holder);
         self.answer(slot, tag, place, self.home(tag.line()), start);
     }
@@ -107,6 +105,7 @@ impl Memory {
     }
 
     /// Brings a line from DRAM. The victim leaves meanwhile, and the request does not wait for it.
+    #[inline(never)]
     fn fill(&mut self, line: u64, home: Place, start: u64) -> (Slot, u64) {
         self.l2_stats.misses += 1;
         let (controller, place) = self.dram.of(line);
@@ -130,18 +129,20 @@ impl Memory {
     }
 
     /// Leaves the owner a shared copy. Returns when its answer is home.
+    #[inline(never)]
     fn downgrade(&mut self, slot: Slot, home: Place, start: u64) -> u64 {
         self.l2_stats.downgrades += 1;
         let Entry { line, first, .. } = self.l2[slot];
         let cache = &mut self.caches[usize::from(first)];
         let tag = cache.find(line).expect("the owner holds the line");
-        let had = std::mem::replace(tag, Tag::new(line, State::Shared));
+        let had = std::mem::replace(tag, tag.with(State::Shared));
         let (place, cycles) = (cache.place, cache.cycles);
         let told = self.network.send(home, place, self.network.short, start);
         self.answer(slot, had, place, home, told + cycles)
     }
 
     /// Invalidates every copy but the spared holder's. Returns when the last answer is home.
+    #[inline(never)]
     fn recall(
         &mut self,
         slot: Slot,
@@ -162,11 +163,8 @@ impl Memory {
             self.network.broadcast(home, start);
         }
         let mut done = start;
-        for i in 0..if broadcast {
-            self.caches.len() as Holder
-        } else {
-            count
-        } {
+        let everyone = self.caches.len() as Holder;
+        for i in 0..if broadcast { everyone } else { count } {
             let holder = if broadcast { i } else { *self.l2.name(slot, i) };
             let cache = &mut self.caches[usize::from(holder)];
             if Some(holder) != spared

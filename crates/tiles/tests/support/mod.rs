@@ -1,5 +1,7 @@
 //! The chip of the SSE paper's Table I, at any size.
 
+#![allow(dead_code, reason = "each test uses a part")]
+
 use enclavelab_tiles::{Agent, Config, Directory, Dram, L2, Mesh, Role};
 
 pub fn chip(cores: u32) -> Config {
@@ -38,4 +40,17 @@ pub fn cores(count: u32) -> Vec<Agent> {
         l1_cycles: 1,
     };
     (0..count).map(core).collect()
+}
+
+/// An engine of the paper's, on a CPU tile or an extra one.
+pub fn engine(tile: u32, clock_hz: f64) -> Agent {
+    Agent {
+        role: Role::Engine,
+        tile,
+        clock_hz,
+        l1i_bytes: 1 << 10,
+        l1d_bytes: 1 << 10,
+        l1_ways: 1,
+        l1_cycles: 1,
+    }
 }
