@@ -85,6 +85,7 @@ def simulate(
         design=design,
         workers=workers,
         sweep=sweep,
+        platform=platform,
         trace=trace,
     )
     if paper and chosen:
@@ -99,7 +100,6 @@ def simulate(
                 chip=chip,
                 cores=cores,
                 overrides=set_ or (),
-                platform=platform,
                 seed=seed,
                 progress=progress,
             )

@@ -27,6 +27,14 @@ class Workload(NamedTuple):
     name: str
     boundary: str
     profile: str | None = None
+    operations: int | None = None
+    """What the profile's load counted."""
+
+    @property
+    def unit(self) -> str:
+        if self.profile is None:
+            return "requests"
+        return "operations" if self.operations else "runs"
 
 
 @dataclass(frozen=True)
@@ -42,9 +50,9 @@ class Case:
 
     def request(self, trace: bool = False) -> str:
         """For the model. Two cases with the same request have the same outcome."""
-        name, boundary, profile = self.workload
+        name, boundary, profile, operations = self.workload
         tables = nested(self.values)
-        workload = tables.get(name, {}) | ({"path": profile} if profile else {})
+        workload = tables[name] | ({"path": profile, "operations": operations} if profile else {})
         request = {
             "chip": {key: tables[key] for key in nested(defaults(CHIP))},
             "design": read_design(self.design)[0],
@@ -105,9 +113,6 @@ class Setup:
     ) -> list[Case]:
         """Every combination. Without designs, all; without workers, doublings up to the cores."""
         self._check_free(sweep)
-        if not designs:
-            chosen = _CLUSTER in self.given or _CLUSTER in sweep
-            designs = [SOFTWARE if chosen and name in CLUSTERS else name for name in DESIGNS]
         _check_count(prod(map(len, sweep.values())))
         points = [
             dict(zip(sweep, each, strict=True)) for each in itertools.product(*sweep.values())
@@ -115,7 +120,7 @@ class Setup:
         combinations = [
             (design, count, point)
             for point in points
-            for design in dict.fromkeys(designs)
+            for design in dict.fromkeys(designs or self._designs(point))
             for count in workers or _doublings(int((self.values | point)["cores"]))
         ]
         _check_count(len(combinations))
@@ -127,7 +132,9 @@ class Setup:
             values[_CLUSTER] = cluster
         return Case(workload, design, workers, point, values, self.seed, self.platform)
 
-    def document(self, results: list[Result], profile: str | None = None) -> Simulation:
+    def document(
+        self, results: list[Result], profile: str | None = None, notes: Sequence[str] = ()
+    ) -> Simulation:
         values, chip, workloads = self.values, defaults(CHIP), defaults(WORKLOADS)
         doubt = self.platform and self.platform.platform_doubt()
         return Simulation(
@@ -145,8 +152,15 @@ class Setup:
             platform=self.platform.platform if self.platform else None,
             profile=profile,
             results=results,
-            notes=[doubt] if doubt else [],
+            notes=[doubt, *notes] if doubt else list(notes),
         )
+
+    def _designs(self, point: Values) -> list[str]:
+        """The paper's, less those that need more cores. The user's cluster replaces its three."""
+        if _CLUSTER in self.given | point:
+            return [SOFTWARE if name in CLUSTERS else name for name in DESIGNS]
+        cores = (self.values | point)["cores"]
+        return [name for name in DESIGNS if (read_design(name)[1] or 0) < max(cores, 1)]
 
     def _check_free(self, names: Iterable[str]) -> None:
         for name in names:

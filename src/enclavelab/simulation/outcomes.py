@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from enclavelab.profiles import open_profile
 from enclavelab.results.simulation import Dram, Mesh, Misses, Result
 from enclavelab.simulation.area import area
 from enclavelab.simulation.cases import Case
@@ -25,7 +24,7 @@ def result_of(case: Case, outcome: Mapping[str, Any]) -> Result:
         design=case.design,
         workers=workers,
         throughput=outcome["throughput"],
-        unit=_unit(case.workload.profile),
+        unit=case.workload.unit,
         breakdown={cause: of_a_worker(time) for cause, time in outcome["split"].items()},
         worker_seconds=of_a_worker(outcome["worker_ps"]),
         lock_wait_seconds=of_a_worker(outcome["lock_wait_ps"]),
@@ -45,12 +44,6 @@ def result_of(case: Case, outcome: Mapping[str, Any]) -> Result:
         area=area(case.values, outcome["engines"]) if case.design in WITH_ENGINES else None,
         memory=memory,
     )
-
-
-def _unit(profile: str | None) -> str:
-    if profile is None:
-        return "requests"
-    return "operations" if open_profile(profile).operations else "runs"
 
 
 def _misses(memory: Mapping[str, Any]) -> Misses:

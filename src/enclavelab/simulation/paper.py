@@ -18,7 +18,10 @@ _WORKLOADS = {
     "Database": Workload("database", "sgx"),
 }
 _FITTED = (*(f"ex-b.{name}" for name in _WORKLOADS), "offcpu-gain.Server SGX")
-_FITTED_NOTE = "Fitted: the workloads' instruction counts were chosen to meet this figure."
+_NOTES = {
+    **dict.fromkeys(_FITTED, "Fitted: the workloads' instruction counts were chosen to meet it."),
+    "area": "The paper's own sizes for a core and a cache, times our number of engines.",
+}
 
 _RATIOS = {
     "ex-b": ("bl", "ex-b"),
@@ -71,12 +74,11 @@ def simulate_paper(
     chip: Path | str | None = None,
     cores: int | None = None,
     overrides: Iterable[str] | Mapping[str, Value] = (),
-    platform: Path | str | None = None,
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Simulation:
     """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
-    setup = Setup.read(chip, cores, overrides, platform, seed)
+    setup = Setup.read(chip, cores, overrides, None, seed)
     scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
     swept = {name: list(_swept(setup, each)) for name, each in _SWEEPS.items()}
     everything = [*scaling, *(case for cases in swept.values() for case in cases)]
@@ -114,7 +116,7 @@ def _beside_published(
                 "on": "the chip model",
                 "ours": ours[each.id],
                 "basis": "simulated",
-                "note": _FITTED_NOTE if each.id in _FITTED else "",
+                "note": _NOTES.get(each.id, ""),
             }
         )
         for each in paper.figures

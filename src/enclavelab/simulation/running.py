@@ -4,7 +4,8 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from threading import Event
@@ -13,7 +14,6 @@ from typing import Any
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted
-from enclavelab.profiles.opening import profile_errors
 from enclavelab.results.simulation import Result
 from enclavelab.simulation.cases import Case
 from enclavelab.simulation.outcomes import result_of
@@ -23,11 +23,12 @@ Progress = Callable[[str, float], None]
 """Is told what is going on, and the share of it that is done."""
 
 _REPORT_SECONDS = 0.1
+_FIXES = {"workers": "Give other --workers, or more --cores", "profile": "Record the job again"}
 
 
 def workers_placed(case: Case) -> int:
     """How many of its workers the design has room for. An impossible case is refused."""
-    with _explained(case):
+    with _explained():
         return _native.chip_workers(case.request())
 
 
@@ -35,9 +36,8 @@ def run_cases(
     cases: Sequence[Case], progress: Progress | None = None, trace: Path | str | None = None
 ) -> list[Result]:
     """A result for each, in order. All are checked before any runs, and equal ones run once."""
-    for case in cases:
-        workers_placed(case)
-    requests = [case.request(trace is not None) for case in cases]
+    placed = (replace(case, workers=workers_placed(case)) for case in cases)
+    requests = [case.request(trace is not None) for case in placed]
     distinct = dict(zip(requests, cases, strict=True))
     shares = dict.fromkeys(distinct, 0.0)
     stop = Event()
@@ -48,7 +48,7 @@ def run_cases(
                 raise CancelledError
             shares[request] = share
 
-        with _explained(distinct[request]):
+        with _explained():
             outcome: dict[str, Any] = json.loads(_native.simulate_chip(request, report))
         shares[request] = 1.0
         return outcome
@@ -80,14 +80,11 @@ def _length(case: Case) -> tuple[object, ...]:
 
 
 @contextmanager
-def _explained(case: Case) -> Iterator[None]:
-    profile = case.workload.profile
+def _explained() -> Iterator[None]:
     try:
-        with profile_errors(Path(profile)) if profile else nullcontext():
-            yield
+        yield
     except _native.ChipError as error:
         key, problem = error.args
         cause, _, fix = problem.partition(". ")
-        if key == "workers":
-            fix = fix or "Give other --workers, or more --cores"
-        raise BadInput(f"{key} {cause}.", f"{fix or f'Give another value for {key}'}.") from error
+        fix = fix or _FIXES.get(key, f"Give another value for {key}")
+        raise BadInput(f"{key} {cause.rstrip('.')}.", f"{fix.rstrip('.')}.") from error

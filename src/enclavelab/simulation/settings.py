@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,17 @@ Values = dict[str, int | float]
 CHIP = Path(__file__).with_name("chip.toml")
 WORKLOADS = Path(__file__).with_name("workloads.toml")
 
-_UNITS: dict[str, Unit] = {"_bytes": "B", "bytes_per_second": "B", "_hz": "Hz", "_ns": "ns"}
-# The model refuses what is impossible. These only keep a number within its integers.
-_LARGEST: dict[Unit, float] = {"B": 2**40, "Hz": 1e12, "ns": 1e9}
+_UNITS: dict[str, Unit] = {
+    "_bytes": "B",
+    "bytes_per_second": "B",
+    "_hz": "Hz",
+    "_per_ns": "ratio",
+    "_ns": "ns",
+}
+# These keep a number within the model's integers.
+_LARGEST: dict[Unit, float] = {"flag": 1, "B": 2**31, "Hz": 1e12, "ns": 1e9}
 _LARGEST_COUNT = 1e9
+_LARGEST_BANDWIDTH = 2**50
 
 
 def defaults(path: Path) -> Values:
@@ -64,10 +72,20 @@ def known_name(typed: str) -> str:
 def read_setting(name: str, value: Value) -> int | float:
     """In the setting's own unit, and of the same type as its default."""
     number = read_value(spec_of(name), value)
+    if not 0 <= number <= largest(name):
+        fix = "Give a value that is not negative." if number < 0 else "Give a much smaller value."
+        raise BadInput(f"{name} cannot be {value!s:.60}.", fix)
     default = (_written(CHIP) | _written(WORKLOADS))[name]
     if isinstance(default, bool):
         return bool(number)
     return number if isinstance(default, float) else round(number)
+
+
+def largest(name: str) -> float:
+    """The most that is passed on to the model, which has narrower limits of its own."""
+    if name.endswith("_per_second"):
+        return _LARGEST_BANDWIDTH
+    return _LARGEST.get(spec_of(name).unit, _LARGEST_COUNT)
 
 
 def spec_of(name: str) -> Spec:
@@ -88,12 +106,10 @@ def nested(values: Mapping[str, object]) -> dict[str, Any]:
 
 @cache
 def _specs() -> dict[str, Spec]:
-    specs = {}
-    for name, default in (_written(CHIP) | _written(WORKLOADS)).items():
-        unit = _unit(name, default)
-        largest = _LARGEST.get(unit, _LARGEST_COUNT)
-        specs[name] = Spec(name, "platform", unit, 0, largest, "", 0, [])
-    return specs
+    return {
+        name: Spec(name, "platform", _unit(name, default), -inf, inf, "", 0, [])
+        for name, default in (_written(CHIP) | _written(WORKLOADS)).items()
+    }
 
 
 def _unit(name: str, default: Value) -> Unit:

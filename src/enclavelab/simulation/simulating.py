@@ -11,7 +11,7 @@ from enclavelab.profiles import open_profile
 from enclavelab.results.simulation import Simulation
 from enclavelab.simulation.cases import Case, Setup, Workload
 from enclavelab.simulation.running import Progress, run_cases, workers_placed
-from enclavelab.simulation.settings import known_name, read_setting
+from enclavelab.simulation.settings import WORKLOADS, defaults, known_name, read_setting
 from enclavelab.simulation.traces import MOST_TRACED
 
 _WORKLOADS = ("server", "database")
@@ -41,27 +41,42 @@ def simulate(
     (a mapping, or a list of 'NAME=VALUE') come over it. `platform` gives the cost of a transition.
     """
     setup = Setup.read(chip, cores, overrides, platform, seed)
-    chosen = _workload(workload, boundary, profile)
+    chosen, gaps = _workload(workload, boundary, profile)
+    swept = _swept(sweep or {})
     counts = list(dict.fromkeys(map(_worker_count, workers)))
-    cases = setup.cases(chosen, designs, counts, _swept(sweep or {}))
+    cases = setup.cases(chosen, designs, counts, swept)
     if designs and counts:
         _check_room(cases)
     if trace is not None:
         _check_trace(trace, len(cases), profile, chip, platform)
-    return setup.document(run_cases(cases, progress, trace), chosen.profile)
+    notes = [*gaps, *_unused([*setup.given, *swept], chosen.name)]
+    return setup.document(run_cases(cases, progress, trace), chosen.profile, notes)
 
 
-def _workload(name: str | None, boundary: str, profile: Path | str | None) -> Workload:
+def _workload(
+    name: str | None, boundary: str, profile: Path | str | None
+) -> tuple[Workload, list[str]]:
+    """With notes on what its recording lacks."""
     if boundary not in _BOUNDARIES:
         raise BadInput(f"There is no boundary {boundary!r}.", suggest(boundary, _BOUNDARIES))
     if profile is None:
         if name is not None and name not in _WORKLOADS:
             raise BadInput(f"There is no workload {name!r}.", suggest(name, _WORKLOADS))
-        return Workload(name or _WORKLOADS[0], boundary)
+        return Workload(name or _WORKLOADS[0], boundary), []
     if name is not None:
         raise BadInput("--profile and --workload both name the workload.", "Leave out one.")
-    open_profile(profile)
-    return Workload("profile", boundary, os.fspath(profile))
+    recorded = open_profile(profile)
+    operations = recorded.run.load.operations if recorded.run.load else None
+    gaps = [f"In the recording, {note}" for note in recorded.gap_notes()]
+    return Workload("profile", boundary, os.fspath(profile), operations), gaps
+
+
+def _unused(names: Iterable[str], workload: str) -> list[str]:
+    return [
+        f"{name} has no effect, since the workload is {workload}."
+        for name in dict.fromkeys(names)
+        if name in defaults(WORKLOADS) and not name.startswith(f"{workload}.")
+    ]
 
 
 def _worker_count(given: int | str) -> int:

@@ -56,7 +56,7 @@ def _verdict(paper: Agreement) -> list[Text]:
         "Paper",
         f"Our simulated figures for EX-L, SSE-ONCPU and SSE-OFFCPU are {paper.mean_error:.1%} from "
         f"the {len(paper.judged)} published ones on average, and {paper.errors[worst.id]:+.1%} at "
-        f"worst ({worst.label}).",
+        f"worst ({worst.label}). {len(set(paper.judged) & set(paper.fitted))} of them is fitted.",
     )
 
 
@@ -71,7 +71,7 @@ def _conclusion(results: Sequence[Result]) -> str:
         for each in largest
         if each.point == best.point and each is not best and each.throughput
     }
-    others = [design for design in ("ex-l", "ex-b") if design in peers] or [
+    others: list[str] = [design for design in ("ex-l", "ex-b") if design in peers] or [
         design for design in peers if design != "bl"
     ]
     ratios = [
@@ -137,6 +137,11 @@ def _details(results: Sequence[Result]) -> Iterator[Iterator[Text]]:
 
     time = {short: share(cause) for cause, short in _CAUSES.items()}
     total: _Columns = {"total": lambda each: format_seconds(each.worker_seconds)}
+    plain = {_point(each.point): each.worker_seconds for each in largest if each.design == "bl"}
+    if len(largest) > len(plain) > 0 and all(plain.values()):
+        total = {
+            "of bl": lambda each: format_times(each.worker_seconds / plain[_point(each.point)])
+        }
     yield _table(f"A worker's time {where}", largest, {**time, **total}, 16, 8)
     kinds = {kind.replace("l2", "L2"): misses(kind) for kind in _MISSES}
     yield _table(f"L1 misses by kind, and L2 misses, in 1,000 accesses {where}", largest, kinds)
