@@ -123,9 +123,7 @@ impl Chip {
                 self.core.agent(Role::Core, 0),
                 engine.agent(Role::Engine, tile),
             ];
-            let mut memory = self.memory(design);
-            memory.dram = self.dram;
-            memory.check(&agents).map_err(|mut error| {
+            self.memory(design).check(&agents).map_err(|mut error| {
                 if design == Design::SseOncpuNhp && error.key == "l2.slice_bytes" {
                     error.key = "l2.nhp_slice_bytes".into();
                 }

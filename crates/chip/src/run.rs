@@ -8,7 +8,7 @@ use enclavelab_tiles::{Memory, Role, Stats};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Layout;
-use crate::program::{Boundary, Program, Setup, Step};
+use crate::program::{Boundary, Setup, Step};
 use crate::trace::Trace;
 use crate::workloads::{Programs, Workload};
 use crate::{Chip, Design, Error, Split, Time};
@@ -39,7 +39,8 @@ pub struct Outcome {
     pub requests: u64,
     /// Until the last worker finished.
     pub elapsed_ps: Time,
-    /// Requests a second; for a recording, its load's operations or its runs.
+    /// Requests a second; for a recording, its load's operations or its runs, in the workers' mean
+    /// time.
     pub throughput: f64,
     /// Each worker's time until it finished, added up. The split's parts add up to it.
     pub worker_ps: Time,
@@ -74,11 +75,7 @@ impl Source for Workload {
 impl Source for Vec<Vec<Step>> {
     fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
         let steps = |worker| self.get(worker).cloned().unwrap_or_default();
-        let boxed = |worker| Box::new(steps(worker)) as Box<dyn Program>;
-        Ok(Programs {
-            workers: (0..setup.workers).map(boxed).collect(),
-            operations_per_request: 1.0,
-        })
+        Ok(Programs::of_requests((0..setup.workers).map(steps)))
     }
 }
 
@@ -135,6 +132,11 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
     drop(machine);
     let memory = memory.stats();
     let elapsed_ps = totals.finishes.iter().copied().max().unwrap_or(0);
+    let worker_ps = totals.finishes.iter().sum();
+    let span_ps = match programs.sampled {
+        true => worker_ps as f64 / setup.workers as f64,
+        false => elapsed_ps as f64,
+    };
     let operations = totals.requests as f64 * programs.operations_per_request;
     let engines = layout.agents.iter().filter(|it| it.role == Role::Engine);
     Ok(Outcome {
@@ -142,8 +144,8 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
         engines: engines.count(),
         requests: totals.requests,
         elapsed_ps,
-        throughput: operations * 1e12 / elapsed_ps.max(1) as f64,
-        worker_ps: totals.finishes.iter().sum(),
+        throughput: operations * 1e12 / span_ps.max(1.0),
+        worker_ps,
         split: totals.split,
         lock_wait_ps: totals.lock_wait,
         calls: totals.calls,

@@ -1,6 +1,6 @@
 //! A timeline in the trace-event format, which Perfetto and Chrome open.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Time;
 use crate::split::Cause;
@@ -82,11 +82,10 @@ impl Slice {
         };
         // Viewers round to nanoseconds. Rounding both ends here keeps neighbours from overlapping.
         let (start, end) = (self.start / 1000, self.end / 1000);
-        json!({
-            "ph": "X", "pid": 1, "tid": track, "name": name,
-            "ts": start as f64 / 1e3, "dur": (end - start) as f64 / 1e3,
-            "args": {"worker": self.worker},
-        })
-        .to_string()
+        let (ts, dur) = (start as f64 / 1e3, (end - start) as f64 / 1e3);
+        let (name, worker) = (Value::String(name), self.worker);
+        format!(
+            r#"{{"ph":"X","pid":1,"tid":{track},"name":{name},"ts":{ts},"dur":{dur},"args":{{"worker":{worker}}}}}"#
+        )
     }
 }

@@ -5,7 +5,9 @@ mod support;
 use enclavelab_chip::program::{Boundary, Op, RESERVED};
 use enclavelab_chip::workloads::{Profile, Workload};
 use enclavelab_chip::{Design, Error};
-use enclavelab_events::{self as events, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Work};
+use enclavelab_events::{
+    self as events, CallFlags, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Work,
+};
 use enclavelab_profile::{ProcessUse, Summary, Totals, Writer};
 use proptest::prelude::*;
 use support::streams::{calls, crossing, instructions, kernel_ops, own_ops, setup, spans, steps};
@@ -146,9 +148,53 @@ fn one_short_call_runs_on_more_workers_than_it_can_occupy() {
     for design in Design::ALL {
         let outcome = outcome(&request(&chip(8), design, 8, workload.clone()));
         assert_eq!(outcome.calls, 1);
-        let runs = outcome.throughput * outcome.elapsed_ps as f64 / 1e12;
-        assert!((runs - 1.0).abs() < 1e-9);
+        // Each worker stands for a copy of the program, whichever of them drew the call.
+        let runs = outcome.throughput * outcome.worker_ps as f64 / 1e12;
+        assert!((runs - outcome.workers as f64).abs() < 1e-9);
     }
+}
+
+fn flagged(sysno: Sysno, flags: CallFlags) -> Event {
+    let mut event = event(sysno, 8, 64, 0);
+    if let Event::Call { call, .. } = &mut event {
+        call.flags = flags;
+    }
+    event
+}
+
+/// The calls of a whole recording, and whether each crosses for SGX.
+fn made(events: &[Event]) -> Vec<(&'static str, bool)> {
+    let (workload, _file) = recorded(events, None, 1 << 20);
+    let (all, _) = steps(&workload, setup(1, Boundary::Sgx, 0));
+    calls(&all).map(|call| (call.name, call.crosses)).collect()
+}
+
+#[test]
+fn a_descriptor_that_an_exit_closes_crosses_like_any_other() {
+    let closing = |flags| made(&[event(Sysno::getpid, 0, 0, 0), flagged(Sysno::close, flags)]);
+    let (implicit, last) = (CallFlags::IMPLICIT, CallFlags::LAST_REFERENCE);
+    assert_eq!(closing(last), [("getpid", false), ("close", true)]);
+    assert_eq!(closing(implicit | last), closing(last));
+    assert_eq!(closing(implicit), [("getpid", false)]);
+}
+
+#[test]
+fn loading_the_program_is_left_out_but_loading_a_library_later_is_not() {
+    let linking = flagged(Sysno::read, CallFlags::LINKER);
+    let events = [linking.clone(), event(Sysno::getpid, 0, 0, 0), linking];
+    assert_eq!(made(&events), [("getpid", false), ("read", true)]);
+}
+
+#[test]
+fn a_rare_call_with_thousands_of_ocalls_has_its_share_of_a_sample() {
+    let mut burst = event(Sysno::sendmmsg, 0, 1 << 26, 0);
+    if let Event::Call { call, .. } = &mut burst {
+        call.count = 100_000;
+    }
+    let (workload, _file) = recorded(&[burst], None, 1 << 22);
+    let (all, runs) = steps(&workload, setup(1, Boundary::Sev, 0));
+    let found = crossing(&all).len() as f64 / runs;
+    assert!((found / 1e5 - 1.0).abs() < 0.05, "{found}");
 }
 
 #[test]

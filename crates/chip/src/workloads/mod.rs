@@ -31,13 +31,17 @@ pub struct Programs {
     /// What one [`crate::program::Step::Served`] counts for in the throughput. For a recording it
     /// is a stretch's part of the load's operations, or of one run.
     pub operations_per_request: f64,
+    /// Whether the steps are a sample of endless work. Which worker drew the slowest part is then
+    /// chance, so the throughput goes by their mean time and not by the last to finish.
+    pub sampled: bool,
 }
 
 impl Programs {
-    fn of_requests<P: Program + 'static>(workers: impl Iterator<Item = P>) -> Self {
+    pub(crate) fn of_requests<P: Program + 'static>(workers: impl Iterator<Item = P>) -> Self {
         Programs {
             workers: workers.map(|worker| Box::new(worker) as _).collect(),
             operations_per_request: 1.0,
+            sampled: false,
         }
     }
 }

@@ -1,7 +1,8 @@
-//! Any recorded program. `sample` takes short stretches from all through the recording, and
-//! `worker` turns them into steps.
+//! Any recorded program. `walk` reads the part that counts, `sample` takes short stretches from
+//! all through it, and `worker` turns them into steps.
 
 mod sample;
+mod walk;
 mod worker;
 
 use std::path::PathBuf;
@@ -71,6 +72,7 @@ impl Profile {
         Ok(Programs {
             workers,
             operations_per_request,
+            sampled: true,
         })
     }
 }

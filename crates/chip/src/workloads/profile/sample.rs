@@ -5,21 +5,12 @@
 use std::collections::BTreeMap;
 use std::io::{Read, Seek};
 
-use enclavelab_costs::{Runtime, Settings, transfer};
-use enclavelab_events::{Call, CallFlags, Event, Pages};
+use enclavelab_events::{Call, Pages};
 use enclavelab_profile::Reader;
-use enclavelab_sim::{Error, Ledger, Model};
+use enclavelab_sim::Error;
 
+use super::walk::{Made, Seen, walk};
 use crate::program::{Boundary, Setup};
-
-/// A call takes this much more room than its CPU time, and its bytes take some too. So a stretch
-/// is bounded in calls and bytes, whatever times the recording gives them.
-const CALL_ROOM_NS: u64 = 100;
-const BYTES_PER_ROOM_NS: u64 = 64;
-/// No event is taken to last more than an hour, which keeps sums in range.
-const LONGEST_NS: u64 = 3_600_000_000_000;
-/// The most OCALLs that one call in a stretch becomes.
-const MOST_OCALLS: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Item {
@@ -42,42 +33,6 @@ pub struct Sample {
     /// were used since the last visit. First touches are under `u32::MAX`.
     pub visits: BTreeMap<u32, f64>,
     pub working_set_bytes: u64,
-}
-
-/// Follows whether events are in the load's window. Without a load, all are.
-struct Window(bool);
-
-impl Window {
-    fn new<R: Read + Seek>(reader: &Reader<R>) -> Self {
-        Window(reader.summary().window.is_none())
-    }
-
-    fn holds(&mut self, event: &Event) -> bool {
-        match event {
-            Event::WindowStart => self.0 = true,
-            Event::WindowEnd => self.0 = false,
-            _ => {}
-        }
-        self.0
-    }
-}
-
-/// The room that an event's user time takes, and its call.
-fn room(event: &Event) -> (u64, u64) {
-    let (user_ns, call_ns) = match event {
-        Event::Compute { work, .. } => (work.user_ns, 0),
-        Event::Call { call, timing, .. } if call.flags.contains(CallFlags::IMPLICIT) => {
-            (timing.work.user_ns, 0)
-        }
-        Event::Call { call, timing, .. } => {
-            let bytes = transfer(call).map_or(0, |_| call.bytes);
-            let extra_ns = CALL_ROOM_NS + bytes / BYTES_PER_ROOM_NS;
-            let call_ns = timing.kernel_ns.saturating_add(extra_ns);
-            (timing.work.user_ns, call_ns)
-        }
-        _ => (0, 0),
-    };
-    (user_ns.min(LONGEST_NS), call_ns.min(LONGEST_NS))
 }
 
 /// Stretch `i` covers `length` from `i * period + offset`.
@@ -122,14 +77,15 @@ impl Cutter {
     }
 
     /// A call is cut only if it is longer than a stretch and some of it would be left out.
-    fn add_call(&mut self, room: u64, call: Call, kernel_ns: u64, ocalls: u32) {
+    fn add_call(&mut self, made: &Made<'_>) {
+        let (call, room) = (*made.call, made.room());
         let part = |share: f64| Item::Call {
             call: Call {
-                bytes: (call.bytes.min(room * BYTES_PER_ROOM_NS) as f64 * share) as u64,
+                bytes: (made.bytes as f64 * share) as u64,
                 ..call
             },
-            kernel_ns: (kernel_ns.min(room) as f64 * share) as u64,
-            ocalls: ((f64::from(ocalls) * share).ceil() as u32).min(MOST_OCALLS),
+            kernel_ns: (made.kernel_ns as f64 * share) as u64,
+            ocalls: (f64::from(made.ocalls) * share).ceil() as u32,
         };
         if room as f64 > self.length && self.length < self.period {
             self.spread(room, part);
@@ -150,7 +106,7 @@ impl Sample {
             working_set_bytes: reader.summary().sizing.working_set_bytes,
             ..Sample::default()
         };
-        let total = sample.survey(&mut reader)?.max(1.0);
+        let total = sample.survey(&mut reader, setup.boundary)?.max(1.0);
         sample.share = (sample_ns as f64 / total).min(1.0);
         let period = total / stretches as f64;
         let length = period * sample.share;
@@ -161,27 +117,29 @@ impl Sample {
             position: 0.0,
             stretches: vec![Vec::new(); stretches as usize],
         };
-        reader.rewind()?;
-        cut(&mut reader, setup.boundary, &mut cutter)?;
+        walk(&mut reader, setup.boundary, |seen| match seen {
+            Seen::Work { user_ns } => cutter.spread(user_ns, |share| Item::Work {
+                user_ns: (user_ns as f64 * share).round() as u64,
+            }),
+            Seen::Call(made) => cutter.add_call(&made),
+            Seen::Pages(_) => {}
+        })?;
         sample.stretches = cutter.stretches;
         Ok(sample)
     }
 
     /// Finds the rates of visits, and returns the room that the window takes.
-    fn survey<R: Read + Seek>(&mut self, reader: &mut Reader<R>) -> Result<f64, Error> {
-        let mut window = Window::new(reader);
+    fn survey<R: Read + Seek>(
+        &mut self,
+        reader: &mut Reader<R>,
+        boundary: Boundary,
+    ) -> Result<f64, Error> {
         let (mut all_user_ns, mut all_calls_ns) = (0.0, 0.0);
-        while let Some(event) = reader.next_event()? {
-            if !window.holds(&event) {
-                continue;
-            }
-            let (user_ns, call_ns) = room(&event);
-            all_user_ns += user_ns as f64;
-            all_calls_ns += call_ns as f64;
-            if let Event::Pages { pages, .. } = &event {
-                self.add_visits(pages);
-            }
-        }
+        walk(reader, boundary, |seen| match seen {
+            Seen::Work { user_ns } => all_user_ns += user_ns as f64,
+            Seen::Call(made) => all_calls_ns += made.room() as f64,
+            Seen::Pages(pages) => self.add_visits(pages),
+        })?;
         // No program visits more than a page a nanosecond.
         let all_visits: f64 = self.visits.values().sum();
         for visits in self.visits.values_mut() {
@@ -197,47 +155,4 @@ impl Sample {
             *self.visits.entry(distance.ilog2()).or_default() += reuse.count as f64;
         }
     }
-}
-
-/// The cost model says which calls leave: Gramine's for SGX, and a confidential VM's for SEV.
-fn cut<R: Read + Seek>(
-    reader: &mut Reader<R>,
-    boundary: Boundary,
-    cutter: &mut Cutter,
-) -> Result<(), Error> {
-    let model = Model::enclave(Settings {
-        runtime: match boundary {
-            Boundary::Sgx => Runtime::Gramine,
-            Boundary::Sev => Runtime::Vm,
-        },
-        ..Settings::FREE
-    });
-    let mut ledger = Ledger::new(&model, reader.summary());
-    let mut window = Window::new(reader);
-    while let Some(event) = reader.next_event()? {
-        let mut made = None;
-        match &event {
-            &Event::ThreadStart {
-                thread, process, ..
-            } => ledger.start_thread(thread, process),
-            &Event::ThreadEnd { thread } => ledger.end_thread(thread),
-            Event::Call {
-                thread,
-                call,
-                timing,
-            } => made = Some((call, timing, ledger.call(*thread, call, timing)?.ocalls)),
-            _ => {}
-        }
-        if !window.holds(&event) {
-            continue;
-        }
-        let (user_ns, call_ns) = room(&event);
-        cutter.spread(user_ns, |share| Item::Work {
-            user_ns: (user_ns as f64 * share).round() as u64,
-        });
-        if let Some((call, timing, ocalls)) = made.filter(|_| call_ns > 0) {
-            cutter.add_call(call_ns, *call, timing.kernel_ns, ocalls);
-        }
-    }
-    Ok(())
 }
