@@ -3,8 +3,9 @@
 //! Sets are numbered across the slices, so that consecutive lines are neighbours in the host's
 //! memory too: line `n` is in set `n % sets`, and set `s` in slice `s % cores`.
 
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+
 use crate::Config;
-use crate::host::prefetch;
 use crate::modulus::Modulus;
 
 const EVERY_WAY: u64 = u64::MAX / 0xff;
@@ -106,6 +107,13 @@ pub(crate) struct Slices {
     /// Each entry's names after the first.
     others: Vec<Holder>,
     names: usize,
+}
+
+/// Starts bringing an item into the host's cache. The index may lie beyond the end.
+#[inline(always)]
+fn prefetch<T>(items: &[T], index: usize) {
+    // SAFETY: every x86-64 processor has the instruction, and it neither reads nor faults.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast()) }
 }
 
 #[inline(always)]

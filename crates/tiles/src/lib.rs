@@ -8,7 +8,6 @@
 mod config;
 mod controllers;
 mod history;
-mod host;
 mod l1;
 mod l2;
 mod links;

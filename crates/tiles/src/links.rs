@@ -1,32 +1,21 @@
 //! When each link of the mesh is busy.
 //!
-//! Packets are not booked in order of time, so a link has a calendar of cycles rather than a time
-//! at which it falls free: a packet takes the first gap that holds it.
+//! Packets are not booked in order of time, so a link has a calendar, with a bit for each cycle,
+//! rather than a time at which it falls free: a packet takes the first gap that holds it.
 //!
-//! Eight consecutive links make a lane, whose calendar has a byte for each cycle and in it a bit
-//! for each link. Each link's bits are shifted back by the time a packet takes to get there. A
-//! packet that never waits thus fills a rectangle, which one test and one store can book.
+//! Each link's calendar is shifted back by the time a packet takes to get there along its track.
+//! A packet thus finds its cycles in the same word of every calendar, and no load has to wait for
+//! the outcome at the link before.
 
-use crate::host::Bytes;
-
-pub(crate) const LANE: usize = 8;
 /// The most flits that one booking takes.
 const TRAIN: u64 = 16;
 /// How many cycles a calendar remembers.
-const MEMORY: usize = 1 << 16;
+const MEMORY: u64 = 1 << 16;
+const BYTES: usize = MEMORY as usize / 8;
 /// Cycles are forgotten this many at a time.
-const PAGE: usize = 256;
-
-/// For each number of flits, every link in that many cycles.
-const CYCLES: [Bytes; TRAIN as usize + 1] = {
-    let mut table = [Bytes::new([0; 16]); TRAIN as usize + 1];
-    let mut flits = 1;
-    while flits < table.len() {
-        table[flits] = Bytes::new((u128::MAX >> (128 - 8 * flits)).to_le_bytes());
-        flits += 1;
-    }
-    table
-};
+const PAGE: u64 = 1024;
+/// The cycles that a word covers, wherever in its first byte it starts.
+const REACH: u64 = 57;
 
 /// Cycles at which a packet of some length is known not to fit. Saves searching a long queue again.
 #[derive(Clone, Copy, Default)]
@@ -36,222 +25,182 @@ struct Jam {
     until: u64,
 }
 
-/// Consecutive links, with what booking them takes worked out.
-#[derive(Clone, Copy)]
-pub(crate) struct Run {
-    /// Those in the first lane, in every cycle.
-    links: Bytes,
-    pub first: u32,
-    pub count: u32,
-    /// The shift of the first link's calendar.
-    shift: u32,
-    /// The cycles that the run takes without waiting.
-    pub cycles: u32,
+#[derive(Clone)]
+#[repr(C)]
+struct Link {
+    calendar: [u8; BYTES],
+    /// For single flits, and for longer packets.
+    jams: [Jam; 2],
+    carried: u64,
 }
 
-impl Run {
-    pub fn new(first: u32, count: u32, hop: u32) -> Run {
-        let offset = first % LANE as u32;
-        Run {
-            links: Bytes::repeat(lowest(offset + count) & !lowest(offset)),
-            first,
-            count,
-            shift: (LANE as u32 - offset) * hop,
-            cycles: count * hop,
-        }
-    }
-}
-
-/// The first links of a lane.
-fn lowest(count: u32) -> u8 {
-    !u8::MAX.unbounded_shl(count)
-}
-
-struct Lane {
-    /// The first cycle that the calendar does not yet cover.
-    horizon: u64,
-    calendar: Box<[u8; MEMORY]>,
-}
-
-pub(crate) struct Links {
+/// The links of one row or column in one direction, in the order in which a packet meets them.
+#[derive(Clone)]
+pub(crate) struct Track {
+    links: Vec<Link>,
     hop: u64,
-    lanes: Vec<Lane>,
-    /// For each link, one for single flits and one for longer packets.
-    jams: Vec<[Jam; 2]>,
+    /// The first cycle that the calendars do not yet cover.
+    horizon: u64,
     pub untimed: u64,
 }
 
-impl Links {
-    pub fn new(links: usize, hop: u64) -> Links {
-        // An empty run may start just beyond the last link.
-        let lanes = links / LANE + 1;
-        let lane = |_| Lane {
-            horizon: MEMORY as u64,
-            calendar: vec![0; MEMORY].try_into().expect("the sizes are equal"),
+/// The cycles of a word at which so many free ones start.
+#[inline(always)]
+fn gaps(busy: u64, flits: u64) -> u64 {
+    let (mut free, mut length) = (!busy, 1);
+    while length < flits {
+        let step = length.min(flits - length);
+        free &= free >> step;
+        length += step;
+    }
+    free
+}
+
+impl Track {
+    pub fn new(links: usize, hop: u64) -> Track {
+        let link = Link {
+            calendar: [0; BYTES],
+            jams: Default::default(),
+            carried: 0,
         };
-        Links {
+        Track {
+            links: vec![link; links],
             hop,
-            lanes: (0..lanes).map(lane).collect(),
-            jams: vec![Default::default(); lanes * LANE],
+            horizon: MEMORY,
             untimed: 0,
         }
     }
 
-    /// Books a run, counted from lane `base`, and returns how many cycles the packet waited.
+    /// Books `count` links from `first` on, and returns how many cycles the packet waited.
     #[inline(always)]
-    pub fn book(&mut self, base: usize, run: &Run, start: u64, flits: u64) -> u64 {
-        let (lane, at) = (
-            base + run.first as usize / LANE,
-            start + u64::from(run.shift),
-        );
-        if flits > TRAIN || run.first % LANE as u32 + run.count > LANE as u32 {
-            return self.book_in_parts(lane, run, at, flits);
+    pub fn book(&mut self, first: usize, count: usize, start: u64, flits: u64) -> u64 {
+        let at = start + (self.links.len() - first) as u64 * self.hop;
+        // The usual lengths get code of their own, which shifts by constants.
+        match flits {
+            1 => self.book_train(first, first + count, at, 1) - at,
+            9 => self.book_train(first, first + count, at, 9) - at,
+            _ => self.book_trains(first, first + count, at, flits),
         }
-        let wanted = run.links & CYCLES[flits as usize];
-        if let Some(window) = self.lanes[lane].window(at)
-            && (Bytes::new(*window) & wanted).nonzero() == 0
-        {
-            *window = (Bytes::new(*window) | wanted).to_array();
-            return 0;
-        }
-        self.book_lane(lane, wanted, at, flits) - at
     }
 
-    /// For a run that goes beyond its lane, or a packet longer than a train.
     #[inline(never)]
-    fn book_in_parts(&mut self, first: usize, run: &Run, start: u64, flits: u64) -> u64 {
-        let (mut sent, mut longest) = (0, 0);
-        while sent < flits {
-            let train = TRAIN.min(flits - sent);
-            let (mut lane, mut links, mut due) = (first, run.links, start + sent);
-            let (mut left, mut waited) = (run.first % LANE as u32 + run.count, 0);
-            loop {
-                let wanted = links & CYCLES[train as usize];
-                waited = self.book_lane(lane, wanted, due + waited, train) - due;
-                left = left.saturating_sub(LANE as u32);
-                if left == 0 {
-                    break;
-                }
-                (lane, links) = (lane + 1, Bytes::repeat(lowest(left)));
-                due += LANE as u64 * self.hop;
-            }
-            (sent, longest) = (sent + train, longest.max(waited));
-        }
-        longest
+    fn book_trains(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
+        let waits = (0..flits).step_by(TRAIN as usize).map(|sent| {
+            self.book_train(first, end, at + sent, TRAIN.min(flits - sent)) - (at + sent)
+        });
+        waits.max().unwrap_or(0)
     }
 
-    /// Returns the cycle at which the last of the wanted links takes the packet.
+    /// Returns the cycle at which the last of the links takes the packet.
+    #[inline(always)]
+    fn book_train(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
+        let (base, place) = (at & !7, (at % MEMORY / 8) as usize);
+        if self.horizon.wrapping_sub(base + 64) > MEMORY - 64 || place > BYTES - 8 {
+            return self.book_slowly(first, end, at, flits);
+        }
+        let mut head = 1u64 << (at % 8);
+        let mut links = self.links[first..end].iter_mut();
+        while let Some(link) = links.next() {
+            let word = link.calendar[place..]
+                .first_chunk_mut()
+                .expect("checked above");
+            let busy = u64::from_le_bytes(*word);
+            let fits = gaps(busy, flits) & head.wrapping_neg();
+            if fits == 0 {
+                let (first, at) = (
+                    end - links.len() - 1,
+                    base + u64::from(head.trailing_zeros()),
+                );
+                return self.book_slowly(first, end, at, flits);
+            }
+            head = fits & fits.wrapping_neg();
+            *word = (busy | (head * ((1 << flits) - 1))).to_le_bytes();
+            link.carried += flits;
+        }
+        base + u64::from(head.trailing_zeros())
+    }
+
+    /// For a long wait, or cycles at the calendars' edges.
     #[inline(never)]
-    fn book_lane(&mut self, lane: usize, mut wanted: Bytes, mut at: u64, flits: u64) -> u64 {
-        // A short wait is found by trying again; a long one is worth remembering.
-        let patience = at + 2 * TRAIN;
-        let calendar = &mut self.lanes[lane];
-        while at <= patience
-            && let Some(window) = calendar.window(at)
-        {
-            let busy = Bytes::new(*window);
-            let clash = busy & wanted;
-            if clash.nonzero() == 0 {
-                *window = (busy | wanted).to_array();
-                return at;
+    fn book_slowly(&mut self, first: usize, end: usize, mut at: u64, flits: u64) -> u64 {
+        let forgotten = at + MEMORY < self.horizon;
+        self.untimed += u64::from(forgotten && first < end);
+        self.cover(at);
+        for link in first..end {
+            self.links[link].carried += flits;
+            if !forgotten {
+                at = self.first_gap(link, at, flits);
+                self.links[link].mark(at, (1 << flits) - 1);
             }
-            let clashing = clash.union();
-            let passed = (clashing - Bytes::ONES).without(clashing);
-            *window = (busy | wanted & passed).to_array();
-            wanted = wanted.without(passed);
-            at += past(clash.without(clashing - Bytes::ONES));
-        }
-        self.book_one_by_one(lane, wanted.to_array()[0], at, flits)
-    }
-
-    #[cold]
-    fn book_one_by_one(&mut self, lane: usize, mut links: u8, mut at: u64, flits: u64) -> u64 {
-        if at + (MEMORY as u64) < self.lanes[lane].horizon {
-            self.untimed += u64::from(links != 0);
-            return at;
-        }
-        self.lanes[lane].cover(at);
-        while links != 0 {
-            let bit = links.trailing_zeros() as usize;
-            links &= links - 1;
-            let wanted = Bytes::repeat(1 << bit) & CYCLES[flits as usize];
-            at = self.first_gap(lane, bit, at, flits, wanted);
-            let booked = self.lanes[lane].read(at) | wanted;
-            self.lanes[lane].write(at, booked);
         }
         at
     }
 
-    fn first_gap(&mut self, lane: usize, bit: usize, from: u64, flits: u64, wanted: Bytes) -> u64 {
-        let (link, class) = (lane * LANE + bit, usize::from(flits > 1));
-        let jam = self.jams[link][class];
+    #[inline(always)]
+    fn first_gap(&mut self, link: usize, from: u64, flits: u64) -> u64 {
+        let class = usize::from(flits > 1);
+        let jam = self.links[link].jams[class];
         let (mut from, mut at) = (from, from);
         loop {
             if jam.flits <= flits && (jam.from..jam.until).contains(&at) {
                 (from, at) = (from.min(jam.from), jam.until);
             }
-            let clash = self.lanes[lane].read(at) & wanted;
-            if clash.nonzero() == 0 {
+            self.cover(at);
+            let fits = gaps(self.links[link].read(at) | u64::MAX << REACH, flits);
+            if fits != 0 {
+                at += u64::from(fits.trailing_zeros());
                 break;
             }
-            at += past(clash);
+            at += REACH + 1 - flits;
         }
-        if at - from > 2 * TRAIN {
+        if at - from > 2 * REACH {
             let until = at;
-            self.jams[link][class] = Jam { flits, from, until };
+            self.links[link].jams[class] = Jam { flits, from, until };
         }
         at
     }
-}
 
-impl Lane {
-    /// The cycles from `at` on, if the calendar has them in one piece.
-    #[inline(always)]
-    fn window(&mut self, at: u64) -> Option<&mut [u8; TRAIN as usize]> {
-        if self.horizon.wrapping_sub(at + TRAIN) > MEMORY as u64 - TRAIN {
-            return None;
-        }
-        self.calendar[at as usize % MEMORY..].first_chunk_mut()
-    }
-
-    #[inline(always)]
-    fn read(&mut self, at: u64) -> Bytes {
-        self.cover(at);
-        let place = at as usize % MEMORY;
-        Bytes::new(match self.calendar[place..].first_chunk() {
-            Some(window) => *window,
-            None => std::array::from_fn(|i| self.calendar[(place + i) % MEMORY]),
-        })
-    }
-
-    #[inline(always)]
-    fn write(&mut self, at: u64, busy: Bytes) {
-        let place = at as usize % MEMORY;
-        match self.calendar[place..].first_chunk_mut() {
-            Some(window) => *window = busy.to_array(),
-            None => {
-                for (i, byte) in busy.to_array().into_iter().enumerate() {
-                    self.calendar[(place + i) % MEMORY] = byte;
-                }
-            }
-        }
-    }
-
-    /// Forgets the oldest cycles, if need be, to make room for a booking at `at`.
+    /// Forgets the oldest cycles, if need be, to make room for a word at `at`.
     #[inline(always)]
     fn cover(&mut self, at: u64) {
-        if at + TRAIN > self.horizon {
-            let horizon = (at + TRAIN).next_multiple_of(PAGE as u64) + 3 * PAGE as u64;
-            for page in (self.horizon.max(horizon - MEMORY as u64)..horizon).step_by(PAGE) {
-                self.calendar[page as usize % MEMORY..][..PAGE].fill(0);
+        if at + 64 > self.horizon {
+            let horizon = (at + 64).next_multiple_of(PAGE);
+            for page in (self.horizon.max(horizon - MEMORY)..horizon).step_by(PAGE as usize) {
+                for link in &mut self.links {
+                    link.calendar[(page % MEMORY / 8) as usize..][..PAGE as usize / 8].fill(0);
+                }
             }
             self.horizon = horizon;
         }
     }
+
+    /// The flits that each link has carried.
+    pub fn carried(&self) -> impl Iterator<Item = u64> {
+        self.links.iter().map(|link| link.carried)
+    }
+
+    pub fn reset_stats(&mut self) {
+        self.links.iter_mut().for_each(|link| link.carried = 0);
+        self.untimed = 0;
+    }
 }
 
-/// How many cycles it takes to get past the last one that is set.
-#[inline(always)]
-fn past(window: Bytes) -> u64 {
-    u64::from(u32::BITS - window.nonzero().leading_zeros())
+impl Link {
+    /// The cycles from `at` on.
+    #[inline(always)]
+    fn read(&self, at: u64) -> u64 {
+        let place = (at % MEMORY / 8) as usize;
+        let word = match self.calendar[place..].first_chunk() {
+            Some(word) => *word,
+            None => std::array::from_fn(|i| self.calendar[(place + i) % BYTES]),
+        };
+        u64::from_le_bytes(word) >> (at % 8)
+    }
+
+    #[inline(always)]
+    fn mark(&mut self, at: u64, cycles: u32) {
+        for (i, byte) in (cycles << (at % 8)).to_le_bytes()[..3].iter().enumerate() {
+            self.calendar[(at as usize / 8 + i) % BYTES] |= byte;
+        }
+    }
 }

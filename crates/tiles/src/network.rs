@@ -1,6 +1,6 @@
 //! The mesh: where tiles are, and how long a packet takes between them. Times are in cycles.
 
-use crate::links::{LANE, Links, Run};
+use crate::links::Track;
 use crate::stats::{MeshStats, load};
 use crate::{Agent, Config, Time};
 
@@ -57,62 +57,43 @@ impl Floor {
     }
 }
 
-/// Numbers the links of all rows, or of all columns, so that a straight run has consecutive ones.
+/// All rows, or all columns.
 struct Axis {
-    /// The first lane.
-    base: usize,
     /// Tiles along one row or column.
-    length: usize,
-    /// Lanes set aside for each row or column, half of them for each direction.
-    lanes: usize,
-    /// From each position to each.
-    runs: Vec<Run>,
-}
-
-impl Axis {
-    fn new(base: usize, length: u32, hop: u32) -> Axis {
-        let pitch = (length - 1).next_multiple_of(LANE as u32);
-        let run = |pair: u32| {
-            let (from, to) = (pair / length, pair % length);
-            let back = pitch + length - 1 - from;
-            Run::new(if to < from { back } else { from }, from.abs_diff(to), hop)
-        };
-        Axis {
-            base,
-            length: length as usize,
-            lanes: 2 * pitch as usize / LANE,
-            runs: (0..length * length).map(run).collect(),
-        }
-    }
-
-    /// The first lane of the row or column, and the links within it.
-    #[inline(always)]
-    fn run(&self, track: u16, from: u16, to: u16) -> (usize, &Run) {
-        let run = &self.runs[usize::from(from) * self.length + usize::from(to)];
-        (self.base + usize::from(track) * self.lanes, run)
-    }
-}
-
-/// The links, and what they have carried.
-struct Traffic {
-    links: Links,
-    /// How many more flits each link carried than the one numbered before it.
-    steps: Vec<i64>,
+    length: u16,
+    hop: u64,
+    /// For each row or column, the way up the positions and then the way down.
+    tracks: Vec<Track>,
     hops: u64,
     waited: u64,
 }
 
-impl Traffic {
+impl Axis {
+    fn new(count: u16, length: u16, hop: u64) -> Axis {
+        Axis {
+            length,
+            hop,
+            tracks: vec![Track::new(usize::from(length) - 1, hop); 2 * usize::from(count)],
+            hops: 0,
+            waited: 0,
+        }
+    }
+
     /// When the head of a packet is through a straight run of links, had its flits kept together.
     #[inline(always)]
-    fn cross(&mut self, (lane, run): (usize, &Run), flits: u64, start: u64) -> u64 {
-        let first = lane * LANE + run.first as usize;
-        self.steps[first] += flits as i64;
-        self.steps[first + run.count as usize] -= flits as i64;
-        self.hops += u64::from(run.count);
-        let waited = self.links.book(lane, run, start, flits);
+    fn cross(&mut self, line: u16, from: u16, to: u16, flits: u64, start: u64) -> u64 {
+        let track = &mut self.tracks[2 * usize::from(line) + usize::from(to < from)];
+        let first = std::hint::select_unpredictable(to < from, self.length - 1 - from, from);
+        let count = from.abs_diff(to);
+        let waited = track.book(first.into(), count.into(), start, flits);
+        self.hops += u64::from(count);
         self.waited += waited;
-        start + waited + u64::from(run.cycles)
+        start + waited + u64::from(count) * self.hop
+    }
+
+    fn reset_stats(&mut self) {
+        self.tracks.iter_mut().for_each(Track::reset_stats);
+        (self.hops, self.waited) = (0, 0);
     }
 }
 
@@ -122,7 +103,6 @@ pub(crate) struct Network {
     pub long: u64,
     rows: Axis,
     columns: Axis,
-    traffic: Traffic,
     /// When the last broadcast reached each place, row by row.
     heard: Vec<u64>,
     packets: u64,
@@ -135,24 +115,15 @@ impl Network {
             .iter()
             .map(|agent| agent.tile)
             .fold(config.cores - 1, u32::max);
-        let (width, height) = (floor.width as usize, usize::from(floor.place(last).y) + 1);
-        let hop = config.mesh.hop_cycles;
-        let rows = Axis::new(0, width as u32, hop);
-        let columns = Axis::new(height * rows.lanes, height as u32, hop);
-        let links = LANE * (columns.base + width * columns.lanes);
+        let (width, height) = (floor.width as u16, floor.place(last).y + 1);
+        let hop = config.mesh.hop_cycles.into();
         let flits = |bits: u32| u64::from(bits.div_ceil(config.mesh.flit_bits));
         Network {
             short: flits(HEADER_BITS),
             long: flits(HEADER_BITS + 8 * config.line_bytes),
-            rows,
-            columns,
-            traffic: Traffic {
-                links: Links::new(links, hop.into()),
-                steps: vec![0; links + 1],
-                hops: 0,
-                waited: 0,
-            },
-            heard: vec![0; width * height],
+            rows: Axis::new(height, width, hop),
+            columns: Axis::new(width, height, hop),
+            heard: vec![0; usize::from(width) * usize::from(height)],
             packets: 0,
             flits: 0,
         }
@@ -166,18 +137,13 @@ impl Network {
         }
         self.packets += 1;
         self.flits += flits;
-        let head = self
-            .traffic
-            .cross(self.rows.run(from.y, from.x, to.x), flits, start);
-        self.traffic
-            .cross(self.columns.run(to.x, from.y, to.y), flits, head)
-            + flits
-            - 1
+        let head = self.rows.cross(from.y, from.x, to.x, flits, start);
+        self.columns.cross(to.x, from.y, to.y, flits, head) + flits - 1
     }
 
     /// Sends a short message along the row, and from each tile there up and down its column.
     pub fn broadcast(&mut self, from: Place, start: u64) {
-        let (width, height) = (self.rows.length as u16, self.columns.length as u16);
+        let (width, height) = (self.rows.length, self.columns.length);
         self.packets += 1;
         self.flits += self.short;
         let source = self.index(from);
@@ -199,44 +165,39 @@ impl Network {
 
     /// Passes a broadcast on to a neighbour.
     fn relay(&mut self, from: Place, to: Place) {
-        let run = match from.y == to.y {
-            true => self.rows.run(from.y, from.x, to.x),
-            false => self.columns.run(from.x, from.y, to.y),
+        let (start, index) = (self.heard[self.index(from)], self.index(to));
+        self.heard[index] = match from.y == to.y {
+            true => self.rows.cross(from.y, from.x, to.x, self.short, start),
+            false => self.columns.cross(from.x, from.y, to.y, self.short, start),
         };
-        let (from, to) = (self.index(from), self.index(to));
-        self.heard[to] = self.traffic.cross(run, self.short, self.heard[from]);
     }
 
     fn index(&self, place: Place) -> usize {
-        usize::from(place.y) * self.rows.length + usize::from(place.x)
+        usize::from(place.y) * usize::from(self.rows.length) + usize::from(place.x)
     }
 
     pub fn stats(&self, period: Time, elapsed: Time) -> MeshStats {
-        let (mut carried, mut busiest, mut total) = (0, 0, 0);
-        for step in &self.traffic.steps {
-            carried += step;
-            busiest = busiest.max(carried);
-            total += carried;
-        }
-        let (width, height) = (self.rows.length, self.columns.length);
-        let links = 2 * ((width - 1) * height + (height - 1) * width);
+        let tracks = self.rows.tracks.iter().chain(&self.columns.tracks);
+        let carried: Vec<_> = tracks.clone().flat_map(Track::carried).collect();
+        let flit_hops = carried.iter().sum();
+        let mean = flit_hops as f64 / carried.len().max(1) as f64;
+        let busiest = carried.into_iter().max().unwrap_or(0);
         MeshStats {
             packets: self.packets,
             flits: self.flits,
-            hops: self.traffic.hops,
-            flit_hops: total as u64,
-            queueing_ps: self.traffic.waited.saturating_mul(period),
-            mean_link_load: load(total as f64 * period as f64 / links.max(1) as f64, elapsed),
+            hops: self.rows.hops + self.columns.hops,
+            flit_hops,
+            queueing_ps: (self.rows.waited + self.columns.waited).saturating_mul(period),
+            mean_link_load: load(mean * period as f64, elapsed),
             busiest_link_load: load(busiest as f64 * period as f64, elapsed),
-            untimed: self.traffic.links.untimed,
+            untimed: tracks.map(|track| track.untimed).sum(),
         }
     }
 
     pub fn reset_stats(&mut self) {
-        self.traffic.steps.fill(0);
+        self.rows.reset_stats();
+        self.columns.reset_stats();
         (self.packets, self.flits) = (0, 0);
-        (self.traffic.hops, self.traffic.waited) = (0, 0);
-        self.traffic.links.untimed = 0;
     }
 }
 
