@@ -177,11 +177,9 @@ impl Slices {
             let mut likely = equal(group.prints, print(line));
             while likely != 0 {
                 let slot = self.slot(set, 8 * number + likely.trailing_zeros() as usize / 8);
-                if self
-                    .entries
-                    .get(slot.index)
-                    .is_some_and(|entry| entry.line == line)
-                {
+                // A way that the set does not have lies beyond the entries.
+                let entry = self.entries.get(slot.index);
+                if entry.is_some_and(|entry| entry.line == line) {
                     prefetch(&self.entries, slot.index + AHEAD);
                     return Some(slot);
                 }

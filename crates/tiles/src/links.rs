@@ -26,18 +26,18 @@ struct Jam {
 }
 
 #[derive(Clone)]
-#[repr(C)]
 struct Link {
     calendar: [u8; BYTES],
     /// For single flits, and for longer packets.
     jams: [Jam; 2],
-    carried: u64,
 }
 
 /// The links of one row or column in one direction, in the order in which a packet meets them.
 #[derive(Clone)]
 pub(crate) struct Track {
     links: Vec<Link>,
+    /// How many more flits each link carried than the one before it.
+    steps: Vec<i64>,
     hop: u64,
     /// The first cycle that the calendars do not yet cover.
     horizon: u64,
@@ -61,10 +61,10 @@ impl Track {
         let link = Link {
             calendar: [0; BYTES],
             jams: Default::default(),
-            carried: 0,
         };
         Track {
             links: vec![link; links],
+            steps: vec![0; links + 1],
             hop,
             horizon: MEMORY,
             untimed: 0,
@@ -74,24 +74,32 @@ impl Track {
     /// Books `count` links from `first` on, and returns how many cycles the packet waited.
     #[inline(always)]
     pub fn book(&mut self, first: usize, count: usize, start: u64, flits: u64) -> u64 {
+        self.steps[first] += flits as i64;
+        self.steps[first + count] -= flits as i64;
         let at = start + (self.links.len() - first) as u64 * self.hop;
+        self.book_at(first, first + count, at, flits) - at
+    }
+
+    /// Returns the cycle at which the last of the links takes the packet.
+    #[inline(always)]
+    fn book_at(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
         // The usual lengths get code of their own, which shifts by constants.
         match flits {
-            1 => self.book_train(first, first + count, at, 1) - at,
-            9 => self.book_train(first, first + count, at, 9) - at,
-            _ => self.book_trains(first, first + count, at, flits),
+            1 => self.book_train(first, end, at, 1),
+            9 => self.book_train(first, end, at, 9),
+            _ => self.book_trains(first, end, at, flits),
         }
     }
 
     #[inline(never)]
     fn book_trains(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
-        let waits = (0..flits).step_by(TRAIN as usize).map(|sent| {
-            self.book_train(first, end, at + sent, TRAIN.min(flits - sent)) - (at + sent)
-        });
-        waits.max().unwrap_or(0)
+        let train = |sent| self.book_train(first, end, at + sent, TRAIN.min(flits - sent)) - sent;
+        (0..flits)
+            .step_by(TRAIN as usize)
+            .map(train)
+            .fold(at, u64::max)
     }
 
-    /// Returns the cycle at which the last of the links takes the packet.
     #[inline(always)]
     fn book_train(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
         let (base, place) = (at & !7, (at % MEMORY / 8) as usize);
@@ -115,25 +123,21 @@ impl Track {
             }
             head = fits & fits.wrapping_neg();
             *word = (busy | (head * ((1 << flits) - 1))).to_le_bytes();
-            link.carried += flits;
         }
         base + u64::from(head.trailing_zeros())
     }
 
-    /// For a long wait, or cycles at the calendars' edges.
+    /// For a long wait at the first link, or cycles at the calendars' edges.
     #[inline(never)]
-    fn book_slowly(&mut self, first: usize, end: usize, mut at: u64, flits: u64) -> u64 {
-        let forgotten = at + MEMORY < self.horizon;
-        self.untimed += u64::from(forgotten && first < end);
+    fn book_slowly(&mut self, first: usize, end: usize, at: u64, flits: u64) -> u64 {
         self.cover(at);
-        for link in first..end {
-            self.links[link].carried += flits;
-            if !forgotten {
-                at = self.first_gap(link, at, flits);
-                self.links[link].mark(at, (1 << flits) - 1);
-            }
+        if first == end || at + MEMORY < self.horizon {
+            self.untimed += u64::from(first < end);
+            return at;
         }
-        at
+        let at = self.first_gap(first, at, flits);
+        self.links[first].mark(at, (1 << flits) - 1);
+        self.book_at(first + 1, end, at, flits)
     }
 
     #[inline(always)]
@@ -176,11 +180,16 @@ impl Track {
 
     /// The flits that each link has carried.
     pub fn carried(&self) -> impl Iterator<Item = u64> {
-        self.links.iter().map(|link| link.carried)
+        self.steps[..self.links.len()]
+            .iter()
+            .scan(0, |carried, step| {
+                *carried += step;
+                Some(*carried as u64)
+            })
     }
 
     pub fn reset_stats(&mut self) {
-        self.links.iter_mut().for_each(|link| link.carried = 0);
+        self.steps.fill(0);
         self.untimed = 0;
     }
 }
