@@ -12,13 +12,10 @@ pub struct Chip {
     pub cores: u32,
     pub line_bytes: u32,
     /// What one load or store moves.
-    #[serde(default = "number::<8>")]
     pub word_bytes: u32,
     /// Requests that each worker serves before the clock starts, to warm the caches.
-    #[serde(default)]
     pub warmup_requests: u32,
     /// How far a core may run ahead of the others between synchronizations.
-    #[serde(default = "number::<500>")]
     pub quantum_ns: u32,
     pub core: Pipeline,
     pub engine: Engine,
@@ -56,6 +53,8 @@ pub struct Engine {
 pub struct L2 {
     pub slice_bytes: u64,
     pub nhp_slice_bytes: u64,
+    /// Whether a worker's own data stays in its tile's slice.
+    pub private_local: bool,
     pub ways: u32,
     pub cycles: u32,
 }
@@ -64,11 +63,9 @@ pub struct L2 {
 pub struct Enclave {
     pub transition_cycles: f64,
     /// 1 if `transition_cycles` is a round trip, and 2 if it is one way.
-    #[serde(default = "number::<1>")]
     pub transitions_per_call: u32,
     pub timer_ns: f64,
     /// Whether the timer keeps its own beat. If not, it starts when the responder goes to sleep.
-    #[serde(default)]
     pub timer_periodic: bool,
     pub context_switch_ns: f64,
 }
@@ -77,10 +74,6 @@ pub struct Enclave {
 pub struct Software {
     /// Workers for each responder core.
     pub cluster: u32,
-}
-
-fn number<const N: u32>() -> u32 {
-    N
 }
 
 fn within(key: &str, value: impl Into<f64>, range: RangeInclusive<u32>) -> Result<(), Error> {

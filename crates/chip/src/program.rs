@@ -3,14 +3,24 @@
 /// A byte in the one address space that all threads share.
 pub type Address = u64;
 
-/// Workloads keep below this address. The calling protocol's code and buffers lie above it.
-pub const RESERVED: Address = 1 << 40;
+/// What workers share lies below this address. From here on each has a region of its own.
+pub const PRIVATE: Address = 1 << 40;
+
+/// A region has two to this power bytes. The first half is the workload's, and the second the
+/// calling protocol's.
+pub const REGION_SHIFT: u32 = 32;
+
+/// Each worker's data starts this many lines further into its region than the last one's, so that
+/// they do not all use the same sets and slices. Any odd number of that size would do.
+const STAGGER: u64 = 1237;
+
+/// Where a worker's own data starts.
+pub const fn private(worker: usize, line_bytes: u64) -> Address {
+    PRIVATE + worker as u64 * ((1 << REGION_SHIFT) + STAGGER * line_bytes % (1 << 17))
+}
 
 /// The size of one instruction.
 pub const INSTRUCTION_BYTES: u64 = 4;
-
-/// What one load or store moves.
-pub const WORD_BYTES: u64 = 8;
 
 /// Bytes that lie together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,6 +122,8 @@ pub struct Setup {
     pub boundary: Boundary,
     pub seed: u64,
     pub line_bytes: u64,
+    /// What one load or store moves.
+    pub word_bytes: u64,
 }
 
 impl Setup {

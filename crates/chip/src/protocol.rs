@@ -2,14 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::program::{Address, Call, Op, RESERVED, Span, Step};
+use crate::program::{Address, Call, Op, REGION_SHIFT, Span, Step, private};
 use crate::split::Cause;
-
-/// Each thread's buffers start at a multiple of this, so that none reaches the next.
-const REGION: u64 = 1 << 26;
-/// Each is also moved on by this many lines from the last, so that they do not all use the same
-/// sets and slices. Any odd number that is longer than most buffers would do.
-const STAGGER: u64 = 1237;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Task {
@@ -44,22 +38,17 @@ pub(crate) struct Protocol {
     line_bytes: u64,
     /// The line with the flag, the call's number and its register arguments.
     pub flag: Address,
-    /// The responder's own buffer.
-    private: Address,
 }
 
 /// Where a call's arguments and results are.
 type Places = [Span; 2];
 
 impl Protocol {
-    /// `responder` is any number that the workers of one responder have in common.
-    pub fn new(crossing: Crossing, line_bytes: u64, worker: usize, responder: usize) -> Self {
-        let region = |index: usize| RESERVED + index as u64 * (REGION + STAGGER * line_bytes);
+    pub fn new(crossing: Crossing, line_bytes: u64, worker: usize) -> Self {
         Protocol {
             crossing,
             line_bytes,
-            flag: region(worker),
-            private: region(responder + enclavelab_tiles::MAX_CORES as usize * 3 / 2 + 17),
+            flag: private(worker, line_bytes) + (1 << (REGION_SHIFT - 1)),
         }
     }
 
@@ -78,26 +67,24 @@ impl Protocol {
         let own = [call.arguments, call.results];
         tasks.extend([Task::Drain(Cause::Work), Task::Name(call.name)]);
         if !call.crosses || self.crossing == Crossing::Free {
-            return kernel(call, own, tasks);
+            return kernel(call, own, Cause::Syscall, tasks);
         }
-        let shared = self.lay_out(own, self.flag + self.line_bytes);
-        copy(own[0], shared[0], Cause::Pack, tasks);
+        let shared = self.lay_out(own);
+        pack(own[0], shared[0], tasks);
         if self.crossing == Crossing::Exit {
             tasks.push_back(Task::Transition);
-            kernel(call, shared, tasks);
+            kernel(call, shared, Cause::Syscall, tasks);
         } else {
             tasks.extend([Task::Post, Task::Await]);
-            let private = self.lay_out(own, self.private);
-            copy(shared[0], private[0], Cause::Communication, service);
-            kernel(call, private, service);
-            copy(private[1], shared[1], Cause::Communication, service);
+            kernel(call, shared, Cause::Communication, service);
             service.push_back(Task::Answer);
         }
-        copy(shared[1], own[1], Cause::Pack, tasks);
+        pack(shared[1], own[1], tasks);
     }
 
-    /// Copies of `spans` one after the other, each at its old place within a line.
-    fn lay_out(&self, spans: Places, mut free: Address) -> Places {
+    /// Copies of `spans` one after the other behind the flag, each at its old place within a line.
+    fn lay_out(&self, spans: Places) -> Places {
+        let mut free = self.flag + self.line_bytes;
         spans.map(|span| {
             let copy = Span::new(free + span.start % self.line_bytes, span.bytes);
             if span.bytes > 0 {
@@ -108,15 +95,16 @@ impl Protocol {
     }
 }
 
-fn copy(from: Span, to: Span, cause: Cause, tasks: &mut VecDeque<Task>) {
+fn pack(from: Span, to: Span, tasks: &mut VecDeque<Task>) {
     if from.bytes > 0 {
         let op = Op::Copy { from, to: to.start };
-        tasks.extend([Task::Execute(op, cause), Task::Drain(cause)]);
+        tasks.extend([Task::Execute(op, Cause::Pack), Task::Drain(Cause::Pack)]);
     }
 }
 
-/// The kernel's steps, with the call's arguments and results at `places`.
-fn kernel(call: &Call, places: Places, tasks: &mut VecDeque<Task>) {
+/// The kernel's steps, with the call's arguments and results at `places`. Those that move them
+/// are put down to `moving`.
+fn kernel(call: &Call, places: Places, moving: Cause, tasks: &mut VecDeque<Task>) {
     let redirect = |at: Address, order: [usize; 2]| {
         let own = [call.arguments, call.results];
         let inside = |&index: &usize| (own[index].start..own[index].end()).contains(&at);
@@ -126,9 +114,10 @@ fn kernel(call: &Call, places: Places, tasks: &mut VecDeque<Task>) {
     // Where one buffer is both, the kernel reads the arguments' copy and writes the results'.
     let source = |span: Span| Span::new(redirect(span.start, [0, 1]), span.bytes);
     let target = |at| redirect(at, [1, 0]);
-    tasks.extend(call.kernel.iter().map(|&op| {
-        let op = match op {
-            Op::Run { .. } => op,
+    let mut cause = Cause::Syscall;
+    for &own in &call.kernel {
+        let op = match own {
+            Op::Run { .. } => own,
             Op::Read(span) => Op::Read(source(span)),
             Op::Write(span) => Op::Write(Span::new(target(span.start), span.bytes)),
             Op::Copy { from, to } => Op::Copy {
@@ -136,7 +125,8 @@ fn kernel(call: &Call, places: Places, tasks: &mut VecDeque<Task>) {
                 to: target(to),
             },
         };
-        Task::Execute(op, Cause::Syscall)
-    }));
-    tasks.push_back(Task::Drain(Cause::Syscall));
+        cause = if op == own { Cause::Syscall } else { moving };
+        tasks.push_back(Task::Execute(op, cause));
+    }
+    tasks.push_back(Task::Drain(cause));
 }

@@ -40,7 +40,7 @@ pub struct Outcome {
     /// Until the last worker finished.
     pub elapsed_ps: Time,
     /// Requests a second; for a recording, its load's operations or its runs, in the workers' mean
-    /// time.
+    /// time: a real load does not run out for the fast ones.
     pub throughput: f64,
     /// Each worker's time until it finished, added up. The split's parts add up to it.
     pub worker_ps: Time,
@@ -103,11 +103,13 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
         boundary: request.boundary,
         seed: request.seed,
         line_bytes: chip.line_bytes.into(),
+        word_bytes: chip.word_bytes.into(),
     };
     let costs = request.costs()?;
     let programs = request.workload.programs(&setup)?;
     let layout = Layout::new(chip, *design, setup.workers);
     let mut memory = Memory::new(&chip.memory(*design), &layout.agents)?;
+    memory.place(layout.placement());
 
     let mut start = 0;
     if chip.warmup_requests > 0 {
@@ -133,10 +135,8 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
     let memory = memory.stats();
     let elapsed_ps = totals.finishes.iter().copied().max().unwrap_or(0);
     let worker_ps = totals.finishes.iter().sum();
-    let span_ps = match programs.sampled {
-        true => worker_ps as f64 / setup.workers as f64,
-        false => elapsed_ps as f64,
-    };
+    let busy = totals.finishes.iter().filter(|&&time| time > 0).count();
+    let mean_ps = worker_ps as f64 / busy.max(1) as f64;
     let operations = totals.requests as f64 * programs.operations_per_request;
     let engines = layout.agents.iter().filter(|it| it.role == Role::Engine);
     Ok(Outcome {
@@ -144,7 +144,7 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
         engines: engines.count(),
         requests: totals.requests,
         elapsed_ps,
-        throughput: operations * 1e12 / span_ps.max(1.0),
+        throughput: operations * 1e12 / mean_ps.max(1.0),
         worker_ps,
         split: totals.split,
         lock_wait_ps: totals.lock_wait,

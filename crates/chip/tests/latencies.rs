@@ -6,7 +6,7 @@
 
 mod support;
 
-use enclavelab_chip::program::{Call, Op, Span, Step};
+use enclavelab_chip::program::{Call, Op, Span, Step, private};
 use enclavelab_chip::{Chip, Design, Outcome, Split};
 use support::{CYCLE, call, chip, outcome, request, run, work};
 
@@ -194,12 +194,28 @@ fn a_call_to_an_engine_moves_the_flag_three_times() {
 }
 
 #[test]
-fn an_engine_copies_the_arguments_in_order() {
-    let outcome = run(&chip(1), Design::SseOncpu, &[&sending_a_line()]);
-    // The worker's copy is as for an exit. The engine loads the line from the worker's L1, then
-    // its other 7 words, and only then starts the store, which misses.
-    let (pack, communication) = (124 + 116, (6 + 7 + 116) + 6);
-    assert_eq!(parts(&outcome), [2000, pack, 1000, communication, 12, 0, 0]);
+fn an_engine_reads_the_arguments_once_from_the_shared_buffer() {
+    let arguments = Span::new(0, 64);
+    let mut call = Call {
+        arguments,
+        ..call(1000)
+    };
+    call.kernel.push(Op::Read(arguments));
+    let outcome = run(&chip(1), Design::SseOncpu, &[&[Step::Call(call)]]);
+    // The engine loads the line from the worker's L1, then its other 7 words, and lowers the flag.
+    assert_eq!(parts(&outcome)[2..5], [1000, (6 + 7) + 6, 12]);
+}
+
+#[test]
+fn a_workers_own_data_stays_in_its_slice_only_if_asked() {
+    let mut chip = chip(16);
+    let pass = Step::Op(Op::Read(Span::new(private(0, 64), 8192)));
+    let hops =
+        |chip: &Chip, passes: usize| run(chip, Design::Bl, &[&vec![pass.clone(); passes]]).hops;
+    // The second pass misses the L1 of 4 KiB, and hits in the L2.
+    assert!(hops(&chip, 2) > hops(&chip, 1));
+    chip.l2.private_local = true;
+    assert_eq!(hops(&chip, 2), hops(&chip, 1));
 }
 
 #[test]

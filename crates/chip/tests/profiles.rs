@@ -2,7 +2,7 @@
 
 mod support;
 
-use enclavelab_chip::program::{Boundary, Op, RESERVED};
+use enclavelab_chip::program::{Boundary, Op, private};
 use enclavelab_chip::workloads::{Profile, Workload};
 use enclavelab_chip::{Design, Error};
 use enclavelab_events::{
@@ -148,9 +148,9 @@ fn one_short_call_runs_on_more_workers_than_it_can_occupy() {
     for design in Design::ALL {
         let outcome = outcome(&request(&chip(8), design, 8, workload.clone()));
         assert_eq!(outcome.calls, 1);
-        // Each worker stands for a copy of the program, whichever of them drew the call.
+        // Only the worker that drew the call counts.
         let runs = outcome.throughput * outcome.worker_ps as f64 / 1e12;
-        assert!((runs - outcome.workers as f64).abs() < 1e-9);
+        assert!((runs - 1.0).abs() < 1e-9);
     }
 }
 
@@ -230,7 +230,7 @@ proptest! {
         let (all, runs) = steps(&workload, setup(workers, Boundary::Sev, 0));
         prop_assert!(runs > 0.0 && runs < 1.000_001);
         let ops = || own_ops(&all).chain(kernel_ops(&all));
-        prop_assert!(ops().flat_map(spans).all(|span| span.end() <= RESERVED));
+        prop_assert!(ops().flat_map(spans).all(|span| span.end() <= private(workers, 64)));
         // At most twice the sample, all of it copying.
         prop_assert!(ops().map(instructions).sum::<u64>() <= 2 * 100_000 * 16);
     }

@@ -5,7 +5,7 @@ mod support;
 use std::collections::HashSet;
 
 use enclavelab_chip::Error;
-use enclavelab_chip::program::{Boundary, Call, Step};
+use enclavelab_chip::program::{Boundary, Call, Op, PRIVATE, Step};
 use enclavelab_chip::workloads::{Server, Workload};
 use proptest::prelude::*;
 use support::seeded;
@@ -47,7 +47,7 @@ fn a_server_makes_the_calls_of_algorithm_1() {
 }
 
 #[test]
-fn a_database_replies_under_the_lock_and_half_of_its_replies_are_values() {
+fn a_database_replies_under_the_lock_and_half_of_its_queries_are_gets() {
     let (all, operations) = steps(&Workload::Database(DATABASE), setup(4, Boundary::Sgx, 0));
     assert_eq!(operations, 400.0);
     let (mut held, mut locks) = (None, HashSet::new());
@@ -63,8 +63,23 @@ fn a_database_replies_under_the_lock_and_half_of_its_replies_are_values() {
         }
     }
     assert_eq!(locks.len(), 16);
-    let values = calls(&all).filter(|call| call.arguments.bytes == 2048);
-    assert_eq!(values.count(), 200);
+    let get = |op: &Op| matches!(op, Op::Copy { from, .. } if from.start < PRIVATE);
+    assert_eq!(own_ops(&all).filter(get).count(), 200);
+    assert!(calls(&all).all(|call| call.arguments.bytes + call.results.bytes == 2048));
+}
+
+#[test]
+fn workers_start_out_of_step_and_still_do_the_same_work() {
+    let server = Workload::Server(SERVER);
+    let (all, _) = steps(&server, setup(5, Boundary::Sgx, 0));
+    assert_eq!(own_ops(&all).map(run).sum::<u64>(), 10 * 30_000);
+    let accepts = |step: &Step| matches!(step, Step::Call(call) if call.name == "accept");
+    let leads = all.windows(2).filter(|pair| accepts(&pair[1]));
+    let leads: HashSet<u64> = leads
+        .flat_map(|pair| own_ops(&pair[..1]))
+        .map(run)
+        .collect();
+    assert_eq!(leads.len(), 5);
 }
 
 #[test]

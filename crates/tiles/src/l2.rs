@@ -5,8 +5,8 @@
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-use crate::Config;
 use crate::modulus::Modulus;
+use crate::{Config, Placement};
 
 const EVERY_WAY: u64 = u64::MAX / 0xff;
 const TOP_BITS: u64 = EVERY_WAY << 7;
@@ -97,6 +97,8 @@ pub(crate) struct Slot {
 }
 
 pub(crate) struct Slices {
+    pub placement: Placement,
+    cores: u64,
     sets: Modulus,
     set_count: usize,
     ways: usize,
@@ -139,6 +141,8 @@ impl Slices {
         };
         let set: Vec<_> = (0..ways).step_by(8).map(group).collect();
         Slices {
+            placement: Placement::default(),
+            cores: config.cores.into(),
             sets: Modulus::new(sets),
             set_count: sets,
             ways,
@@ -151,6 +155,11 @@ impl Slices {
     }
 
     #[inline(always)]
+    pub fn key(&self, line: u64) -> u64 {
+        self.placement.key(line, self.cores)
+    }
+
+    #[inline(always)]
     fn slot(&self, set: usize, way: usize) -> Slot {
         let index = way * self.set_count + set;
         Slot { set, way, index }
@@ -159,7 +168,7 @@ impl Slices {
     /// Where a line is, given its way.
     #[inline(always)]
     pub fn locate(&self, line: u64, way: usize) -> Slot {
-        let slot = self.slot(self.sets.of(line), way);
+        let slot = self.slot(self.sets.of(self.key(line)), way);
         prefetch(&self.entries, slot.index + AHEAD);
         slot
     }
@@ -171,7 +180,7 @@ impl Slices {
 
     #[inline(always)]
     pub fn find(&self, line: u64) -> Option<Slot> {
-        let set = self.sets.of(line);
+        let set = self.sets.of(self.key(line));
         prefetch(&self.groups, (set + AHEAD) * self.groups_per_set);
         for (number, group) in self.groups(set).iter().enumerate() {
             let mut likely = equal(group.prints, print(line));
@@ -192,7 +201,7 @@ impl Slices {
     /// The least recently used way of the line's set.
     #[inline]
     pub fn victim(&self, line: u64) -> Slot {
-        let set = self.sets.of(line);
+        let set = self.sets.of(self.key(line));
         let way = self
             .groups(set)
             .iter()

@@ -14,10 +14,12 @@ mod links;
 mod memory;
 mod modulus;
 mod network;
+mod placement;
 mod stats;
 
 pub use config::{Agent, Config, Directory, Dram, Error, L2, MAX_CORES, Mesh, Role, period};
 pub use memory::{Kind, Memory};
+pub use placement::Placement;
 pub use stats::{AgentStats, CacheStats, DramStats, L2Stats, MeshStats, Stats};
 
 /// Picoseconds.

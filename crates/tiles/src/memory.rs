@@ -5,7 +5,7 @@ use crate::l1::{Counts, L1, State};
 use crate::l2::{Holder, Slices};
 use crate::modulus::Modulus;
 use crate::network::{Floor, Network, Place};
-use crate::{Agent, Config, Error, L2Stats, Role, Stats, Time, period};
+use crate::{Agent, Config, Error, L2Stats, Placement, Role, Stats, Time, period};
 
 #[cfg(test)]
 mod invariants;
@@ -59,6 +59,11 @@ impl Memory {
             since: 0,
             latest: 0,
         })
+    }
+
+    /// Keeps regions in their tiles' slices. It must come before any access.
+    pub fn place(&mut self, placement: Placement) {
+        self.l2.placement = placement;
     }
 
     /// When the access completes. `line` is an address divided by the line size.

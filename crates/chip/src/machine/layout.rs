@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use enclavelab_costs::Settings;
 use enclavelab_sim::agenda::{Agenda, NEVER};
-use enclavelab_tiles::{Agent, Memory, Role};
+use enclavelab_tiles::{Agent, Memory, Placement, Role};
 
 use super::responder::{Responder, Timer};
 use super::worker::Worker;
 use super::{Machine, Processor, Totals};
 use crate::core::Core;
 use crate::design::Seat;
-use crate::program::Program;
+use crate::program::{PRIVATE, Program, REGION_SHIFT};
 use crate::protocol::{Crossing, Protocol};
 use crate::{Chip, Design, Pipeline, Time, picoseconds};
 
@@ -52,6 +52,16 @@ impl<'a> Layout<'a> {
         }
     }
 
+    pub fn placement(&self) -> Placement {
+        let line_shift = self.chip.line_bytes.ilog2();
+        let tiles = self.seats.iter().map(|&(own, _)| self.agents[own].tile);
+        Placement {
+            first_line: PRIVATE >> line_shift,
+            region_shift: REGION_SHIFT - line_shift,
+            tiles: tiles.filter(|_| self.chip.l2.private_local).collect(),
+        }
+    }
+
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.agents.iter().map(|agent| match agent.role {
             Role::Core => format!("core {}", agent.tile),
@@ -89,16 +99,14 @@ impl<'a> Layout<'a> {
         {
             processors[own].worker = Some(worker);
             processors[own].responding = false;
-            let mut first = worker;
             if let Some(other) = other {
-                let responder = &mut processors[other].responder;
-                first = responder.get_or_insert(Responder::new(worker)).first_worker;
+                processors[other].responder = Some(Responder::default());
             }
             if other == Some(own) {
                 processors[own].alarm = timer.next_alarm(start);
             }
             agenda.schedule(own, start);
-            let protocol = Protocol::new(crossing, chip.line_bytes.into(), worker, first);
+            let protocol = Protocol::new(crossing, chip.line_bytes.into(), worker);
             workers.push(Worker::new(program, protocol, own, other, start));
         }
         Machine {

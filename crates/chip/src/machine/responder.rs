@@ -11,21 +11,11 @@ use crate::protocol::Task;
 use crate::split::Cause;
 use crate::{Time, picoseconds};
 
+#[derive(Default)]
 pub(super) struct Responder {
-    pub first_worker: usize,
     /// Workers that have raised their flags, and when.
     posted: VecDeque<(usize, Time)>,
     serving: Option<usize>,
-}
-
-impl Responder {
-    pub fn new(first_worker: usize) -> Self {
-        Responder {
-            first_worker,
-            posted: VecDeque::new(),
-            serving: None,
-        }
-    }
 }
 
 /// What wakes a responder that shares its worker's core.

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{STATE_BYTES, Syscall, fetching, passing, split};
 use super::layout::{Layout, Table, head};
-use super::{Limits, Programs, generator};
+use super::requests::{Requests, Service};
+use super::{Limits, Programs};
 use crate::Error;
-use crate::program::{Op, Program, Setup, Span, Step};
+use crate::program::{Op, Setup, Span, Step};
 
 const CALLS_PER_REQUEST: u64 = 2;
 /// A query's command and key, or a response's status.
@@ -36,21 +37,17 @@ struct Store {
     read: Syscall,
     send: Syscall,
     get_share: f64,
-    entries: u64,
     locks: Table,
     values: Table,
 }
 
 struct Worker {
     store: Store,
-    random: Rng,
-    requests: u64,
-    served: u64,
     /// Gets that are due. One is made whenever this reaches 1, so the mix is exact.
     gets_due: f64,
     // The kernel's memory for this worker.
     socket: Span,
-    received: Span,
+    arrivals: Table,
     sent: Span,
     // Its heap.
     query: Span,
@@ -83,7 +80,6 @@ impl Database {
             read: Syscall::new("read", layout, self.syscall_code_bytes, in_call),
             send: Syscall::new("send", layout, self.syscall_code_bytes, in_call),
             get_share: self.get_share,
-            entries: self.entries,
             locks: layout.table(self.entries, LOCK_BYTES),
             values: layout.table(self.entries, self.query_bytes),
         }
@@ -94,56 +90,52 @@ impl Database {
         let mut layout = Layout::new(setup);
         let store = self.store(&mut layout);
         let programs = Programs::of_requests((0..setup.workers).map(|worker| {
-            let mut random = generator(setup, worker);
-            Worker {
+            let mut layout = Layout::private(setup, worker);
+            let service = Worker {
                 store,
-                gets_due: random.f64(),
-                random,
-                requests: setup.share(self.requests, worker),
-                served: 0,
+                gets_due: 0.0,
                 socket: layout.take(STATE_BYTES),
-                received: layout.take(self.query_bytes),
+                arrivals: layout.arrivals(self.query_bytes),
                 sent: layout.take(self.query_bytes),
                 query: layout.take(self.query_bytes),
                 response: layout.take(self.query_bytes),
-            }
+            };
+            Requests::new(service, setup, worker, self.requests)
         }));
         layout.check("database.entries")?;
         Ok(programs)
     }
 }
 
-impl Program for Worker {
-    fn refill(&mut self, steps: &mut Vec<Step>) {
-        if self.served == self.requests {
-            return;
+impl Service for Worker {
+    fn serve(&mut self, number: u64, random: &mut Rng, steps: &mut Vec<Step>) {
+        if number == 0 {
+            self.gets_due = random.f64();
         }
         let store = &self.store;
-        let index = self.random.u64(..store.entries);
+        let index = random.u64(..store.locks.entries);
         let (lock, value) = (store.locks.entry(index).start, store.values.entry(index));
         self.gets_due += store.get_share;
-        let (from, to, response) = if self.gets_due >= 1.0 {
+        let (from, to) = if self.gets_due >= 1.0 {
             self.gets_due -= 1.0;
-            (value, self.response.start, self.response)
+            (value, self.response.start)
         } else {
-            (self.query, value.start, head(self.response, HEADER_BYTES))
+            (self.query, value.start)
         };
         steps.extend([
-            fetching(store.read.on(self.socket, true), self.received, self.query),
+            fetching(
+                store.read.on(self.socket, true),
+                self.arrivals.any(random),
+                self.query,
+            ),
             Step::Op(Op::Read(head(self.query, HEADER_BYTES))),
             Step::Op(store.parse),
             Step::Lock(lock),
             Step::Op(Op::Copy { from, to }),
             Step::Op(store.respond),
             Step::Op(Op::Write(head(self.response, HEADER_BYTES))),
-            passing(store.send.on(self.socket, true), response, self.sent),
+            passing(store.send.on(self.socket, true), self.response, self.sent),
             Step::Unlock(lock),
-            Step::Served,
         ]);
-        self.served += 1;
-    }
-
-    fn requests(&self) -> u64 {
-        self.requests
     }
 }

@@ -5,6 +5,7 @@ mod kernel;
 mod layout;
 mod limits;
 mod profile;
+mod requests;
 mod server;
 
 use fastrand::Rng;
@@ -31,9 +32,6 @@ pub struct Programs {
     /// What one [`crate::program::Step::Served`] counts for in the throughput. For a recording it
     /// is a stretch's part of the load's operations, or of one run.
     pub operations_per_request: f64,
-    /// Whether the steps are a sample of endless work. Which worker drew the slowest part is then
-    /// chance, so the throughput goes by their mean time and not by the last to finish.
-    pub sampled: bool,
 }
 
 impl Programs {
@@ -41,7 +39,6 @@ impl Programs {
         Programs {
             workers: workers.map(|worker| Box::new(worker) as _).collect(),
             operations_per_request: 1.0,
-            sampled: false,
         }
     }
 }

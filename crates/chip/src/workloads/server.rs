@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel::{STATE_BYTES, Syscall, fetching, passing, split};
 use super::layout::{Layout, Table, head};
-use super::{Limits, Programs, generator};
+use super::requests::{Requests, Service};
+use super::{Limits, Programs};
 use crate::Error;
-use crate::program::{Boundary, Op, Program, Setup, Span, Step};
+use crate::program::{Boundary, Op, Setup, Span, Step};
 
 const CALLS_PER_REQUEST: u64 = 10;
 /// RISC-V Linux's `struct stat`.
@@ -45,7 +46,6 @@ struct Site {
     lseek: Syscall,
     read: Syscall,
     close: Syscall,
-    pages: u64,
     inodes: Table,
     page_cache: Table,
     /// Whether calls that reach no device leave the enclave too.
@@ -54,12 +54,9 @@ struct Site {
 
 struct Worker {
     site: Site,
-    random: Rng,
-    requests: u64,
-    served: u64,
     // The kernel's memory for this worker.
     socket: Span,
-    received: Span,
+    arrivals: Table,
     sent_header: Span,
     sent_page: Span,
     file: Span,
@@ -110,7 +107,6 @@ impl Server {
             lseek: syscall("lseek"),
             read: syscall("read"),
             close: syscall("close"),
-            pages: self.pages,
             inodes: layout.table(self.pages, STAT_BYTES),
             page_cache: layout.table(self.pages, self.page_bytes),
             all_cross: boundary == Boundary::Sgx,
@@ -121,47 +117,49 @@ impl Server {
         self.check()?;
         let mut layout = Layout::new(setup);
         let site = self.site(&mut layout, setup.boundary);
-        let programs = Programs::of_requests((0..setup.workers).map(|worker| Worker {
-            site,
-            random: generator(setup, worker),
-            requests: setup.share(self.requests, worker),
-            served: 0,
-            socket: layout.take(STATE_BYTES),
-            received: layout.take(self.header_bytes),
-            sent_header: layout.take(self.header_bytes),
-            sent_page: layout.take(self.page_bytes),
-            file: layout.take(STATE_BYTES),
-            path: layout.take(NAME_BYTES),
-            count: layout.take(COUNT_BYTES),
-            request: layout.take(self.header_bytes),
-            name: layout.take(NAME_BYTES),
-            stat: layout.take(STAT_BYTES),
-            header: layout.take(self.header_bytes),
-            page: layout.take(self.page_bytes),
+        let programs = Programs::of_requests((0..setup.workers).map(|worker| {
+            let mut layout = Layout::private(setup, worker);
+            let service = Worker {
+                site,
+                socket: layout.take(STATE_BYTES),
+                arrivals: layout.arrivals(self.header_bytes),
+                sent_header: layout.take(self.header_bytes),
+                sent_page: layout.take(self.page_bytes),
+                file: layout.take(STATE_BYTES),
+                path: layout.take(NAME_BYTES),
+                count: layout.take(COUNT_BYTES),
+                request: layout.take(self.header_bytes),
+                name: layout.take(NAME_BYTES),
+                stat: layout.take(STAT_BYTES),
+                header: layout.take(self.header_bytes),
+                page: layout.take(self.page_bytes),
+            };
+            Requests::new(service, setup, worker, self.requests)
         }));
         layout.check("server.pages")?;
         Ok(programs)
     }
 }
 
-impl Program for Worker {
-    fn refill(&mut self, steps: &mut Vec<Step>) {
-        if self.served == self.requests {
-            return;
-        }
+impl Service for Worker {
+    fn serve(&mut self, number: u64, random: &mut Rng, steps: &mut Vec<Step>) {
         let site = &self.site;
         let on_network = |syscall: Syscall| syscall.on(self.socket, true);
         let on_socket = |syscall: Syscall| syscall.on(self.socket, site.all_cross);
         let on_file = |syscall: Syscall| syscall.on(self.file, site.all_cross);
-        if self.served == 0 {
+        if number == 0 {
             steps.push(Step::Call(on_socket(site.accept)));
         }
-        let page = self.random.u64(..site.pages);
+        let page = random.u64(..site.inodes.entries);
         let (inode, cached) = (site.inodes.entry(page), site.page_cache.entry(page));
         let queued = head(self.socket, COUNT_BYTES);
         steps.extend([
             fetching(on_socket(site.ioctl), queued, self.count),
-            fetching(on_network(site.recv), self.received, self.request),
+            fetching(
+                on_network(site.recv),
+                self.arrivals.any(random),
+                self.request,
+            ),
             Step::Op(Op::Read(self.request)),
             Step::Op(site.parse),
             Step::Op(Op::Write(self.name)),
@@ -176,12 +174,6 @@ impl Program for Worker {
             fetching(on_file(site.read), cached, self.page),
             passing(on_network(site.send), self.page, self.sent_page),
             Step::Call(on_file(site.close)),
-            Step::Served,
         ]);
-        self.served += 1;
-    }
-
-    fn requests(&self) -> u64 {
-        self.requests
     }
 }

@@ -22,7 +22,8 @@ pub fn settings(cores: u32) -> Value {
             "store_queue": 8, "l1i_bytes": 1024, "l1d_bytes": 1024, "l1_ways": 1, "l1_cycles": 1,
             "cores_per_engine": 1,
         },
-        "l2": {"slice_bytes": 16384, "nhp_slice_bytes": 14336, "ways": 8, "cycles": 4},
+        "l2": {"slice_bytes": 16384, "nhp_slice_bytes": 14336, "ways": 8, "cycles": 4,
+            "private_local": false},
         "directory": {"sharers": 4},
         "mesh": {"hop_cycles": 2, "flit_bits": 64},
         "dram": {

@@ -1,6 +1,8 @@
 //! A workload's streams of steps, without a chip.
 
-use enclavelab_chip::program::{Boundary, Call, Op, Setup, Span, Step, WORD_BYTES};
+use enclavelab_chip::program::{Boundary, Call, Op, Setup, Span, Step};
+
+const WORD_BYTES: u64 = 8;
 use enclavelab_chip::workloads::{Database, Workload};
 
 pub const DATABASE: Database = Database {
@@ -16,6 +18,7 @@ pub const DATABASE: Database = Database {
 
 pub fn setup(workers: usize, boundary: Boundary, seed: u64) -> Setup {
     Setup {
+        word_bytes: WORD_BYTES,
         workers,
         boundary,
         seed,

@@ -75,7 +75,7 @@ impl Memory {
 
     #[inline(always)]
     fn home(&self, line: u64) -> Place {
-        self.homes[self.slices.of(line)]
+        self.homes[self.slices.of(self.l2.key(line))]
     }
 
     #[inline(always)]

@@ -65,14 +65,17 @@ impl Profile {
         let shared = Rc::new(Shared::new(self, sample, setup, &mut layout));
         let program = |worker| -> Box<dyn Program> {
             let random = generator(setup, worker);
-            Box::new(Worker::new(&shared, worker, random, &mut layout))
+            Box::new(Worker::new(
+                &shared,
+                worker,
+                random,
+                Layout::private(setup, worker),
+            ))
         };
         let workers = (0..setup.workers).map(program).collect();
-        layout.check("profile.hot_bytes")?;
         Ok(Programs {
             workers,
             operations_per_request,
-            sampled: true,
         })
     }
 }

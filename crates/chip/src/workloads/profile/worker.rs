@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::Profile;
 use super::sample::{Item, Sample};
-use crate::program::{Call, Op, Program, RESERVED, Setup, Span, Step, WORD_BYTES};
+use crate::program::{Call, Op, Program, Setup, Span, Step};
 use crate::workloads::kernel::STATE_BYTES;
 use crate::workloads::layout::{Layout, Table, head};
 
@@ -22,12 +22,15 @@ const SYSCALLS: u64 = 512;
 const OBJECTS: u64 = 256;
 /// The most that one call moves, and the part of a file after which its offsets wrap.
 const BUFFER_BYTES: u64 = 1 << 26;
+/// A larger working set misses in every cache just as this one does.
+const HEAP_BYTES: u64 = 1 << 30;
 
 /// What all workers use.
 pub struct Shared {
     settings: Profile,
     sample: Sample,
     workers: usize,
+    word_bytes: u64,
     code: Span,
     syscalls: Table,
     /// Files are folded onto one page cache for all.
@@ -40,6 +43,7 @@ impl Shared {
             settings: settings.clone(),
             sample,
             workers: setup.workers,
+            word_bytes: setup.word_bytes,
             code: layout.take(settings.code_bytes),
             syscalls: layout.table(SYSCALLS, settings.syscall_code_bytes),
             page_cache: layout.table(OBJECTS, 2 * BUFFER_BYTES + PAGE_BYTES),
@@ -79,13 +83,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(shared: &Rc<Shared>, number: usize, mut random: Rng, layout: &mut Layout) -> Self {
+    pub fn new(shared: &Rc<Shared>, number: usize, mut random: Rng, mut layout: Layout) -> Self {
         let Shared {
             settings, sample, ..
         } = &**shared;
-        // Heaps take at most a quarter of the address space, and so do the buffers.
-        let most_bytes = RESERVED / 4 / shared.workers as u64;
-        let heap_pages = (sample.working_set_bytes.min(most_bytes) / PAGE_BYTES).max(1);
+        let heap_pages = (sample.working_set_bytes.min(HEAP_BYTES) / PAGE_BYTES).max(1);
         let rings = sample.visits.iter().map(|(&log, &per_ns)| {
             let pages = (3 << log.min(40) >> 1).min(heap_pages);
             Ring {
@@ -95,8 +97,8 @@ impl Worker {
                 next: random.u64(..pages),
             }
         });
-        // An odd size keeps the workers' buffers from all starting in one cache set.
-        let buffer_bytes = BUFFER_BYTES.min(most_bytes / 3) - 5 * PAGE_BYTES;
+        // An odd size keeps the buffers from all starting in one cache set.
+        let buffer_bytes = BUFFER_BYTES - 5 * PAGE_BYTES;
         Worker {
             shared: shared.clone(),
             number,
@@ -136,15 +138,15 @@ impl Worker {
                 let part = Rng::with_seed(ring.next).u64(..PAGE_BYTES / visit_bytes);
                 let start = self.heap.start + ring.next * PAGE_BYTES + part * visit_bytes;
                 steps.push(Step::Op(Op::Read(Span::new(start, visit_bytes))));
-                accesses += visit_bytes.div_ceil(WORD_BYTES);
+                accesses += visit_bytes.div_ceil(self.shared.word_bytes);
             }
         }
         let run = Op::Run {
             code: self.pick(self.shared.code, FUNCTION_BYTES),
             instructions: all.saturating_sub(accesses),
         };
-        let read = Op::Read(self.pick(self.hot, WORD_BYTES));
-        let write = Op::Write(self.pick(self.hot, WORD_BYTES));
+        let read = Op::Read(self.pick(self.hot, self.shared.word_bytes));
+        let write = Op::Write(self.pick(self.hot, self.shared.word_bytes));
         steps.extend([read, run, write].map(Step::Op));
     }
 
@@ -178,7 +180,7 @@ impl Worker {
             }
             Transfer::Between => (source, sink(recorded.other)),
         });
-        let copying = copy.map_or(0, |_| 2 * own.bytes.div_ceil(WORD_BYTES));
+        let copying = copy.map_or(0, |_| 2 * own.bytes.div_ceil(self.shared.word_bytes));
         let code = (self.shared.syscalls).entry(u64::from(recorded.number) % SYSCALLS);
         let instructions = self.shared.instructions(kernel_ns).saturating_sub(copying);
         let state = (self.states).entry(u64::from(recorded.object.handle) % OBJECTS);
