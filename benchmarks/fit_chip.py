@@ -77,7 +77,9 @@ def main() -> None:
     ASSUMED.update(text.split("=") for text in arguments.set)
     share = float(round(root(gain_error, 0.5, 0.002), 3))
     values = {
-        key: value for name in TOTALS for key, value in fitted(name, total(name, share), share).items()
+        key: value
+        for name in TOTALS
+        for key, value in fitted(name, total(name, share), share).items()
     }
     print(*(f"{key} = {value}" for key, value in values.items()), sep="\n")
     if arguments.write:

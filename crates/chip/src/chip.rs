@@ -186,6 +186,7 @@ impl Chip {
             directory: self.directory,
             mesh: self.mesh,
             dram,
+            placement: Default::default(),
         }
     }
 }

@@ -108,8 +108,9 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
     let costs = request.costs()?;
     let programs = request.workload.programs(&setup)?;
     let layout = Layout::new(chip, *design, setup.workers);
-    let mut memory = Memory::new(&chip.memory(*design), &layout.agents)?;
-    memory.place(layout.placement());
+    let mut config = chip.memory(*design);
+    config.placement = layout.placement();
+    let mut memory = Memory::new(&config, &layout.agents)?;
 
     let mut start = 0;
     if chip.warmup_requests > 0 {

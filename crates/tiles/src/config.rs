@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::{Placement, Time};
 
 pub const MAX_CORES: u32 = 4096;
 
@@ -25,7 +25,7 @@ pub struct Error {
     pub problem: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Config {
     /// CPU tiles. Each has a slice of the L2.
     pub cores: u32,
@@ -36,6 +36,7 @@ pub struct Config {
     pub directory: Directory,
     pub mesh: Mesh,
     pub dram: Dram,
+    pub placement: Placement,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,12 +1,9 @@
 //! The slices of the L2, and the directory that is kept with their lines.
-//!
-//! Sets are numbered across the slices, so that consecutive lines are neighbours in the host's
-//! memory too: line `n` is in set `n % sets`, and set `s` in slice `s % cores`.
 
 use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-use crate::modulus::Modulus;
-use crate::{Config, Placement};
+use crate::Config;
+use crate::placement::Sets;
 
 const EVERY_WAY: u64 = u64::MAX / 0xff;
 const TOP_BITS: u64 = EVERY_WAY << 7;
@@ -97,9 +94,7 @@ pub(crate) struct Slot {
 }
 
 pub(crate) struct Slices {
-    pub placement: Placement,
-    cores: u64,
-    sets: Modulus,
+    pub sets: Sets,
     set_count: usize,
     ways: usize,
     groups: Vec<Group>,
@@ -132,7 +127,8 @@ fn equal(word: u64, byte: u64) -> u64 {
 
 impl Slices {
     pub fn new(config: &Config) -> Slices {
-        let sets = config.cores as usize * config.sets(config.l2.slice_bytes, config.l2.ways);
+        let rows = config.sets(config.l2.slice_bytes, config.l2.ways);
+        let sets = config.cores as usize * rows;
         let (ways, names) = (config.l2.ways as usize, config.directory.sharers as usize);
         let age = |way| if way < ways { way as u64 } else { ABSENT };
         let group = |first| Group {
@@ -141,9 +137,7 @@ impl Slices {
         };
         let set: Vec<_> = (0..ways).step_by(8).map(group).collect();
         Slices {
-            placement: Placement::default(),
-            cores: config.cores.into(),
-            sets: Modulus::new(sets),
+            sets: Sets::new(config.placement.clone(), config.cores as usize, rows),
             set_count: sets,
             ways,
             groups: set.repeat(sets),
@@ -155,11 +149,6 @@ impl Slices {
     }
 
     #[inline(always)]
-    pub fn key(&self, line: u64) -> u64 {
-        self.placement.key(line, self.cores)
-    }
-
-    #[inline(always)]
     fn slot(&self, set: usize, way: usize) -> Slot {
         let index = way * self.set_count + set;
         Slot { set, way, index }
@@ -168,7 +157,7 @@ impl Slices {
     /// Where a line is, given its way.
     #[inline(always)]
     pub fn locate(&self, line: u64, way: usize) -> Slot {
-        let slot = self.slot(self.sets.of(self.key(line)), way);
+        let slot = self.slot(self.sets.of(line), way);
         prefetch(&self.entries, slot.index + AHEAD);
         slot
     }
@@ -180,7 +169,7 @@ impl Slices {
 
     #[inline(always)]
     pub fn find(&self, line: u64) -> Option<Slot> {
-        let set = self.sets.of(self.key(line));
+        let set = self.sets.of(line);
         prefetch(&self.groups, (set + AHEAD) * self.groups_per_set);
         for (number, group) in self.groups(set).iter().enumerate() {
             let mut likely = equal(group.prints, print(line));
@@ -201,7 +190,7 @@ impl Slices {
     /// The least recently used way of the line's set.
     #[inline]
     pub fn victim(&self, line: u64) -> Slot {
-        let set = self.sets.of(self.key(line));
+        let set = self.sets.of(line);
         let way = self
             .groups(set)
             .iter()

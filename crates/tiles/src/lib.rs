@@ -1,7 +1,8 @@
 //! The memory system of a tiled chip: private L1 caches, slices of a shared inclusive L2, a MESI
 //! directory, a mesh and DRAM. docs/chip-memory.md describes the model.
 //!
-//! Lines are physical: line `n` lives in slice `n % cores`, and lines that are a multiple of
+//! Lines are physical: line `n` lives in slice `n % cores` unless a [`Placement`] says
+//! otherwise, and lines that are a multiple of
 //! `cores` times a slice's sets apart compete for one set. Callers should therefore not put every
 //! worker's data at the same offset from a large power of two.
 

@@ -3,9 +3,8 @@
 use crate::controllers::Controllers;
 use crate::l1::{Counts, L1, State};
 use crate::l2::{Holder, Slices};
-use crate::modulus::Modulus;
 use crate::network::{Floor, Network, Place};
-use crate::{Agent, Config, Error, L2Stats, Placement, Role, Stats, Time, period};
+use crate::{Agent, Config, Error, L2Stats, Role, Stats, Time, period};
 
 #[cfg(test)]
 mod invariants;
@@ -26,7 +25,6 @@ pub struct Memory {
     caches: Vec<L1>,
     l2: Slices,
     l2_cycles: u64,
-    slices: Modulus,
     homes: Vec<Place>,
     network: Network,
     dram: Controllers,
@@ -50,7 +48,6 @@ impl Memory {
             caches: caches.collect(),
             l2: Slices::new(config),
             l2_cycles: config.l2.cycles.into(),
-            slices: Modulus::new(config.cores as usize),
             homes: (0..config.cores).map(|tile| floor.place(tile)).collect(),
             network: Network::new(config, &floor, agents),
             dram: Controllers::new(config, &floor),
@@ -59,11 +56,6 @@ impl Memory {
             since: 0,
             latest: 0,
         })
-    }
-
-    /// Keeps regions in their tiles' slices. It must come before any access.
-    pub fn place(&mut self, placement: Placement) {
-        self.l2.placement = placement;
     }
 
     /// When the access completes. `line` is an address divided by the line size.

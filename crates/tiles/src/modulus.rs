@@ -22,4 +22,13 @@ impl Modulus {
             (value % self.divisor) as usize
         }
     }
+
+    #[inline(always)]
+    pub fn times_in(&self, value: u64) -> u64 {
+        if self.power_of_two {
+            value >> self.divisor.trailing_zeros()
+        } else {
+            value / self.divisor
+        }
+    }
 }

@@ -29,11 +29,13 @@ prop_compose! {
         sharers in 1..=5u32,
         (l2_sets, l2_ways) in (1..=3u64, 1..=11u32),
         (l1_sets, l1_ways) in (1..=3u64, 1..=3u32),
-        extra in any::<bool>(),
+        (extra, regions) in (any::<bool>(), 0..3u32),
     ) -> (Config, Vec<Agent>) {
         let mut config = chip(count);
         config.directory.sharers = sharers;
         config.l2.ways = l2_ways;
+        (config.placement.first_line, config.placement.region_shift) = (2, 3);
+        config.placement.tiles = (0..regions).map(|region| region % count).collect();
         config.l2.slice_bytes = 64 * l2_sets * u64::from(l2_ways);
         let bytes = 64 * l1_sets * u64::from(l1_ways);
         let engines = (0..count).map(|i| engine(i + count * u32::from(extra), 2.5e8));

@@ -75,7 +75,7 @@ impl Memory {
 
     #[inline(always)]
     fn home(&self, line: u64) -> Place {
-        self.homes[self.slices.of(self.l2.key(line))]
+        self.homes[self.l2.sets.home(line).0]
     }
 
     #[inline(always)]

@@ -25,6 +25,7 @@ pub fn chip(cores: u32) -> Config {
             latency_ns: 100.0,
             encryption_cycles: 10,
         },
+        placement: Default::default(),
     }
 }
 
