@@ -1,8 +1,6 @@
 //! A chip's settings, by the keys of its file, and which values are possible.
 
-use std::ops::RangeInclusive;
-
-use enclavelab_tiles::{self as tiles, Agent, Directory, Dram, Mesh, Role};
+use enclavelab_tiles::{self as tiles, Agent, Directory, Dram, Mesh, Role, within};
 use serde::{Deserialize, Serialize};
 
 use crate::{Design, Error};
@@ -76,15 +74,6 @@ pub struct Software {
     pub cluster: u32,
 }
 
-fn within(key: &str, value: impl Into<f64>, range: RangeInclusive<u32>) -> Result<(), Error> {
-    let (value, (low, high)) = (value.into(), range.into_inner());
-    if (f64::from(low)..=f64::from(high)).contains(&value) {
-        return Ok(());
-    }
-    let problem = format!("is {value}, but must be from {low} to {high}");
-    Err(Error::setting(key, problem))
-}
-
 impl Pipeline {
     pub(crate) fn agent(&self, role: Role, tile: usize) -> Agent {
         Agent {
@@ -102,7 +91,8 @@ impl Pipeline {
         let key = |name| format!("{table}.{name}");
         within(&key("width"), self.width, 1..=16)?;
         within(&key("reorder_buffer"), self.reorder_buffer, 1..=65_536)?;
-        within(&key("store_queue"), self.store_queue, 1..=65_536)
+        within(&key("store_queue"), self.store_queue, 1..=65_536)?;
+        Ok(())
     }
 }
 
@@ -137,10 +127,10 @@ impl Chip {
         within("quantum_ns", self.quantum_ns, 0..=10_000)?;
         let sharing = self.engine.cores_per_engine;
         within("engine.cores_per_engine", sharing, 1..=tiles::MAX_CORES)?;
-        within("enclave.transition_cycles", transition_cycles, 0..=500_000)?;
+        within("enclave.transition_cycles", transition_cycles, 0.0..=5e5)?;
         within("enclave.transitions_per_call", transitions_per_call, 1..=2)?;
-        within("enclave.context_switch_ns", context_switch_ns, 0..=1 << 24)?;
-        within("enclave.timer_ns", timer_ns, 100..=1_000_000_000)?;
+        within("enclave.context_switch_ns", context_switch_ns, 0.0..=1e7)?;
+        within("enclave.timer_ns", timer_ns, 100.0..=1e9)?;
         if timer_ns <= 2.0 * context_switch_ns {
             let problem = format!(
                 "is {timer_ns}, which leaves a worker no time between two context switches. \
@@ -153,7 +143,8 @@ impl Chip {
             within("cores", self.cores, 2..=tiles::MAX_CORES)?;
             cluster = self.cores - 1;
         }
-        within("software.cluster", self.software.cluster, 1..=cluster)
+        within("software.cluster", self.software.cluster, 1..=cluster)?;
+        Ok(())
     }
 
     /// The engine that belongs to `core`, and its tile.

@@ -31,9 +31,6 @@ pub(crate) enum Seat {
     Engine(usize),
 }
 
-/// A worker's core, and its responder's seat if it has one.
-pub(crate) type Placement = (usize, Option<Seat>);
-
 impl Design {
     pub const ALL: [Design; 7] = [
         Design::Bl,
@@ -62,7 +59,8 @@ impl Design {
         })
     }
 
-    pub(crate) fn place(self, chip: &Chip, workers: usize, worker: usize) -> Placement {
+    /// A worker's core, and its responder's seat if it has one.
+    pub(crate) fn place(self, chip: &Chip, workers: usize, worker: usize) -> (usize, Option<Seat>) {
         match self {
             Design::Bl | Design::ExB => (worker, None),
             Design::ExL if 2 * workers <= chip.cores as usize => {

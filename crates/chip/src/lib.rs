@@ -21,8 +21,9 @@ pub use chip::{Chip, Enclave, Engine, L2, Pipeline, Software};
 pub use design::Design;
 pub use enclavelab_tiles::{MAX_CORES, Time};
 pub use error::Error;
-pub use run::{Outcome, Request, Source, simulate};
+pub use run::{Outcome, Request, simulate};
 pub use split::Split;
+pub use workloads::Source;
 
 fn picoseconds(nanoseconds: f64) -> Time {
     (nanoseconds * 1e3).round() as Time

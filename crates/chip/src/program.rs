@@ -6,17 +6,20 @@ pub type Address = u64;
 /// What workers share lies below this address. From here on each has a region of its own.
 pub const PRIVATE: Address = 1 << 40;
 
-/// A region has two to this power bytes. The first half is the workload's, and the second the
-/// calling protocol's.
+/// A region has two to this power bytes. From [`private`] on, half as many are the workload's.
+/// The calling protocol's flag and buffer follow them.
 pub const REGION_SHIFT: u32 = 32;
 
 /// Each worker's data starts this many lines further into its region than the last one's, so that
 /// they do not all use the same sets and slices. Any odd number of that size would do.
 const STAGGER: u64 = 1237;
+/// The step wraps at this many bytes, so that with long lines the last worker's data and flag still
+/// lie in its own region.
+const STAGGER_BYTES: u64 = 1 << 17;
 
 /// Where a worker's own data starts.
 pub const fn private(worker: usize, line_bytes: u64) -> Address {
-    PRIVATE + worker as u64 * ((1 << REGION_SHIFT) + STAGGER * line_bytes % (1 << 17))
+    PRIVATE + worker as u64 * ((1 << REGION_SHIFT) + STAGGER * line_bytes % STAGGER_BYTES)
 }
 
 /// The size of one instruction.

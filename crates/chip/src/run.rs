@@ -8,9 +8,9 @@ use enclavelab_tiles::{Memory, Role, Stats};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::Layout;
-use crate::program::{Boundary, Setup, Step};
+use crate::program::{Boundary, Setup};
 use crate::trace::Trace;
-use crate::workloads::{Programs, Workload};
+use crate::workloads::{Source, Workload};
 use crate::{Chip, Design, Error, Split, Time};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -52,31 +52,11 @@ pub struct Outcome {
     pub crossings: u64,
     pub context_switches: u64,
     pub instructions: u64,
-    /// Line accesses that were simulated, and the links that their packets crossed.
+    /// Line accesses that were simulated.
     pub accesses: u64,
-    pub hops: u64,
     pub memory: Stats,
     /// The timeline, as trace-event JSON.
     pub trace: Option<String>,
-}
-
-/// Makes one program for each worker.
-pub trait Source {
-    fn programs(&self, setup: &Setup) -> Result<Programs, Error>;
-}
-
-impl Source for Workload {
-    fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
-        Workload::programs(self, setup)
-    }
-}
-
-/// Each worker's steps, spelled out.
-impl Source for Vec<Vec<Step>> {
-    fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
-        let steps = |worker| self.get(worker).cloned().unwrap_or_default();
-        Ok(Programs::of_requests((0..setup.workers).map(steps)))
-    }
 }
 
 impl<W> Request<W> {
@@ -154,7 +134,6 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
         context_switches: totals.context_switches,
         instructions: totals.instructions,
         accesses: memory.accesses,
-        hops: memory.mesh.hops,
         memory,
         trace,
     })

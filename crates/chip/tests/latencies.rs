@@ -210,8 +210,12 @@ fn an_engine_reads_the_arguments_once_from_the_shared_buffer() {
 fn a_workers_own_data_stays_in_its_slice_only_if_asked() {
     let mut chip = chip(16);
     let pass = Step::Op(Op::Read(Span::new(private(0, 64), 8192)));
-    let hops =
-        |chip: &Chip, passes: usize| run(chip, Design::Bl, &[&vec![pass.clone(); passes]]).hops;
+    let hops = |chip: &Chip, passes: usize| {
+        run(chip, Design::Bl, &[&vec![pass.clone(); passes]])
+            .memory
+            .mesh
+            .hops
+    };
     // The second pass misses the L1 of 4 KiB, and hits in the L2.
     assert!(hops(&chip, 2) > hops(&chip, 1));
     chip.l2.private_local = true;
@@ -222,7 +226,7 @@ fn a_workers_own_data_stays_in_its_slice_only_if_asked() {
 fn an_engine_off_the_cpu_runs_at_its_own_clock() {
     let outcome = run(&chip(1), Design::SseOffcpu, &[&[Step::Call(call(1000))]]);
     assert_eq!(outcome.split.responder_syscall, 4000 * CYCLE);
-    assert!(outcome.hops > 0);
+    assert!(outcome.memory.mesh.hops > 0);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_chip::program::{Boundary, Op, private};
-use enclavelab_chip::workloads::{Profile, Workload};
+use enclavelab_chip::workloads::{Profile, Source, Workload};
 use enclavelab_chip::{Design, Error};
 use enclavelab_events::{
     self as events, CallFlags, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Work,

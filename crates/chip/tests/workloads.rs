@@ -4,12 +4,12 @@ mod support;
 
 use std::collections::HashSet;
 
-use enclavelab_chip::Error;
-use enclavelab_chip::program::{Boundary, Call, Op, PRIVATE, Step};
+use enclavelab_chip::program::{Boundary, Call, Op, PRIVATE, REGION_SHIFT, Setup, Step, private};
 use enclavelab_chip::workloads::{Server, Workload};
+use enclavelab_chip::{Design, Error, MAX_CORES, Source};
 use proptest::prelude::*;
-use support::seeded;
 use support::streams::{DATABASE, calls, crossing, kernel_ops, own_ops, run, setup, steps};
+use support::{chip, outcome, request, seeded};
 
 const SERVER: Server = Server {
     requests: 10,
@@ -97,6 +97,52 @@ fn an_impossible_workload_names_its_key() {
     assert_eq!(key(Workload::Server(server(1 << 29, 0.1))), "server.pages");
     let not_a_share = Workload::Server(server(1, f64::NAN));
     assert_eq!(key(not_a_share), "server.syscall_share");
+}
+
+#[test]
+fn the_largest_buffers_stay_in_the_last_workers_region() {
+    let (last, most, half) = (MAX_CORES as usize - 1, 1 << 26, 1 << (REGION_SHIFT - 1));
+    let server = Workload::Server(Server {
+        requests: MAX_CORES.into(),
+        page_bytes: most,
+        header_bytes: most,
+        ..SERVER
+    });
+    for line_bytes in (3..=12).map(|shift| 1 << shift) {
+        let setup = Setup {
+            line_bytes,
+            ..setup(last + 1, Boundary::Sgx, 0)
+        };
+        let mut all = Vec::new();
+        server.programs(&setup).unwrap().workers[last].refill(&mut all);
+        let start = private(last, line_bytes);
+        let end = calls(&all).map(|call| call.results.end()).max().unwrap();
+        assert!((start..start + half).contains(&end));
+        let shared_end = start + half + 2 * (most + 2 * line_bytes);
+        assert!(shared_end <= PRIVATE + (u64::from(MAX_CORES) << REGION_SHIFT));
+    }
+}
+
+#[test]
+fn the_shortest_and_longest_lines_run_in_every_design() {
+    for line_bytes in [8, 4096] {
+        let mut chip = chip(4);
+        (chip.line_bytes, chip.l2.private_local, chip.warmup_requests) = (line_bytes, true, 1);
+        (chip.l2.slice_bytes, chip.l2.nhp_slice_bytes) = (1 << 16, 1 << 15);
+        for pipeline in [&mut chip.core, &mut chip.engine.pipeline] {
+            (pipeline.l1i_bytes, pipeline.l1d_bytes) = (1 << 14, 1 << 14);
+        }
+        for design in Design::ALL {
+            let server = Workload::Server(Server {
+                requests: 3,
+                page_bytes: 1000,
+                ..SERVER
+            });
+            let outcome = outcome(&request(&chip, design, 4, server));
+            assert_eq!(outcome.requests, 3);
+            assert_eq!(outcome.split.total(), outcome.worker_ps);
+        }
+    }
 }
 
 proptest! {

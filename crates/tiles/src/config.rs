@@ -1,29 +1,18 @@
 //! What a memory system is built from, and which values are possible.
 
-use std::ops::RangeInclusive;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Placement, Time};
+use crate::error::refuse;
+use crate::{Error, Placement, Time, within};
 
 pub const MAX_CORES: u32 = 4096;
 
 /// The most lines that all L2 slices, or all L1 caches, may hold together.
 const MAX_LINES: u64 = 1 << 24;
 const MAX_POINTERS: u64 = 1 << 27;
-const MAX_WAYS: u64 = 64;
-const MAX_CYCLES: u64 = 10_000;
+const MAX_WAYS: u32 = 64;
+const MAX_CYCLES: u32 = 10_000;
 pub(crate) const SECOND: f64 = 1e12;
-
-/// An impossible setting.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{key} {problem}")]
-pub struct Error {
-    /// As in the chip's file, such as `l2.ways`.
-    pub key: String,
-    /// The rest of a sentence that begins with the key.
-    pub problem: String,
-}
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -39,7 +28,7 @@ pub struct Config {
     pub placement: Placement,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct L2 {
     pub slice_bytes: u64,
     pub ways: u32,
@@ -68,15 +57,14 @@ pub struct Dram {
     pub encryption_cycles: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Core,
     Engine,
 }
 
 /// A core or an engine, with its private caches.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Agent {
     pub role: Role,
     /// Below `cores`, a CPU tile. Tile `cores + i` is the i-th extra tile beneath them.
@@ -93,21 +81,8 @@ pub fn period(clock_hz: f64) -> Time {
     (SECOND / clock_hz).round() as Time
 }
 
-fn refuse<T>(key: &str, problem: String) -> Result<T, Error> {
-    let key = key.to_owned();
-    Err(Error { key, problem })
-}
-
-fn within(key: &str, value: f64, range: RangeInclusive<u64>) -> Result<(), Error> {
-    let (low, high) = range.into_inner();
-    if (low as f64..=high as f64).contains(&value) {
-        return Ok(());
-    }
-    refuse(key, format!("is {value}, but must be from {low} to {high}"))
-}
-
 fn check_clock(key: &str, clock_hz: f64) -> Result<(), Error> {
-    within(key, clock_hz, 1_000_000..=100_000_000_000)
+    within(key, clock_hz, 1e6..=1e11)
 }
 
 impl Config {
@@ -115,8 +90,8 @@ impl Config {
     pub fn check(&self, agents: &[Agent]) -> Result<(), Error> {
         let Config { l2, mesh, dram, .. } = self;
         let cores = u64::from(self.cores);
-        within("cores", self.cores.into(), 1..=MAX_CORES.into())?;
-        within("line_bytes", self.line_bytes.into(), 8..=4096)?;
+        within("cores", self.cores, 1..=MAX_CORES)?;
+        within("line_bytes", self.line_bytes, 8..=4096)?;
         if !self.line_bytes.is_power_of_two() {
             let problem = format!("is {}, but must be a power of two", self.line_bytes);
             return refuse("line_bytes", problem);
@@ -135,11 +110,10 @@ impl Config {
                 0..=MAX_CYCLES,
             ),
         ] {
-            within(key, value.into(), range)?;
+            within(key, value, range)?;
         }
-        let rates = 1_000_000..=1_000_000_000_000;
-        within("dram.bytes_per_second", dram.bytes_per_second, rates)?;
-        within("dram.latency_ns", dram.latency_ns, 0..=1_000_000)?;
+        within("dram.bytes_per_second", dram.bytes_per_second, 1e6..=1e12)?;
+        within("dram.latency_ns", dram.latency_ns, 0.0..=1e6)?;
 
         let lines = cores * self.lines("l2.slice_bytes", l2.slice_bytes, l2.ways, cores)?;
         let most = MAX_POINTERS / lines;
@@ -169,8 +143,8 @@ impl Config {
             return refuse("cores", problem);
         }
         check_clock(&key(clock), agent.clock_hz)?;
-        within(&key("l1_ways"), agent.l1_ways.into(), 1..=MAX_WAYS)?;
-        within(&key("l1_cycles"), agent.l1_cycles.into(), 0..=MAX_CYCLES)?;
+        within(&key("l1_ways"), agent.l1_ways, 1..=MAX_WAYS)?;
+        within(&key("l1_cycles"), agent.l1_cycles, 0..=MAX_CYCLES)?;
         self.lines(&key("l1i_bytes"), agent.l1i_bytes, agent.l1_ways, caches)?;
         self.lines(&key("l1d_bytes"), agent.l1d_bytes, agent.l1_ways, caches)?;
         Ok(())

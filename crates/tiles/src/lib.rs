@@ -1,13 +1,13 @@
 //! The memory system of a tiled chip: private L1 caches, slices of a shared inclusive L2, a MESI
 //! directory, a mesh and DRAM. docs/chip-memory.md describes the model.
 //!
-//! Lines are physical: line `n` lives in slice `n % cores` unless a [`Placement`] says
-//! otherwise, and lines that are a multiple of
-//! `cores` times a slice's sets apart compete for one set. Callers should therefore not put every
-//! worker's data at the same offset from a large power of two.
+//! Lines are physical: line `n` lives in slice `n % cores`, unless a [`Placement`] says otherwise.
+//! Lines that are a large power of two apart compete for one set, so callers should not put every
+//! worker's data at the same offset from one.
 
 mod config;
 mod controllers;
+mod error;
 mod history;
 mod l1;
 mod l2;
@@ -18,7 +18,8 @@ mod network;
 mod placement;
 mod stats;
 
-pub use config::{Agent, Config, Directory, Dram, Error, L2, MAX_CORES, Mesh, Role, period};
+pub use config::{Agent, Config, Directory, Dram, L2, MAX_CORES, Mesh, Role, period};
+pub use error::{Error, within};
 pub use memory::{Kind, Memory};
 pub use placement::Placement;
 pub use stats::{AgentStats, CacheStats, DramStats, L2Stats, MeshStats, Stats};

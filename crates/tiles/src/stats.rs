@@ -1,11 +1,11 @@
 //! What the memory system counts.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::Time;
 
 /// Everything since the start, or since the last reset.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Stats {
     /// Lines fetched, read or written, by all agents.
     pub accesses: u64,
@@ -18,13 +18,13 @@ pub struct Stats {
     pub dram: DramStats,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct AgentStats {
     pub l1i: CacheStats,
     pub l1d: CacheStats,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct CacheStats {
     pub accesses: u64,
     /// The sum of the five kinds below.
@@ -45,7 +45,7 @@ pub struct CacheStats {
     pub miss_ps: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct L2Stats {
     pub accesses: u64,
     pub misses: u64,
@@ -62,7 +62,7 @@ pub struct L2Stats {
     pub queueing_ps: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct MeshStats {
     /// Messages that left their tile.
     pub packets: u64,
@@ -78,7 +78,7 @@ pub struct MeshStats {
     pub untimed: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct DramStats {
     pub reads: u64,
     pub writes: u64,

@@ -18,7 +18,7 @@ impl Layout {
     pub fn new(setup: &Setup) -> Self {
         Layout {
             next: PAGE_BYTES,
-            line_bytes: setup.line_bytes.max(1),
+            line_bytes: setup.line_bytes,
         }
     }
 

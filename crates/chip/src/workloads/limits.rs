@@ -1,6 +1,10 @@
-//! The ranges of the workloads' settings. They keep every address and count within 64 bits.
+//! The ranges of the workloads' settings. They keep every address and count within 64 bits, and
+//! a worker's buffers within its half of its region.
 
 use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use enclavelab_tiles::within;
 
 use crate::Error;
 use crate::program::INSTRUCTION_BYTES;
@@ -12,36 +16,30 @@ const MOST_COUNT: u64 = 1_000_000_000;
 pub struct Limits(pub &'static str);
 
 impl Limits {
-    pub fn within<T>(&self, key: &str, value: T, least: T, most: T) -> Result<(), Error>
+    pub fn within<T>(&self, key: &str, value: T, range: RangeInclusive<T>) -> Result<(), Error>
     where
         T: PartialOrd + Display,
     {
-        if least <= value && value <= most {
-            return Ok(());
-        }
-        Err(Error::setting(
-            format!("{}.{key}", self.0),
-            format!("must be from {least} to {most}, not {value}"),
-        ))
+        Ok(within(&format!("{}.{key}", self.0), value, range)?)
     }
 
     pub fn count(&self, key: &str, value: u64) -> Result<(), Error> {
-        self.within(key, value, 1, MOST_COUNT)
+        self.within(key, value, 1..=MOST_COUNT)
     }
 
     pub fn instructions(&self, key: &str, value: u64) -> Result<(), Error> {
-        self.within(key, value, 0, MOST_COUNT)
+        self.within(key, value, 0..=MOST_COUNT)
     }
 
     pub fn bytes(&self, key: &str, value: u64) -> Result<(), Error> {
-        self.within(key, value, 1, MOST_BYTES)
+        self.within(key, value, 1..=MOST_BYTES)
     }
 
     pub fn code(&self, key: &str, value: u64) -> Result<(), Error> {
-        self.within(key, value, INSTRUCTION_BYTES, MOST_BYTES)
+        self.within(key, value, INSTRUCTION_BYTES..=MOST_BYTES)
     }
 
     pub fn share(&self, key: &str, value: f64) -> Result<(), Error> {
-        self.within(key, value, 0.0, 1.0)
+        self.within(key, value, 0.0..=1.0)
     }
 }

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::program::{Program, Setup};
+use crate::program::{Program, Setup, Step};
 pub use database::Database;
 use limits::Limits;
 pub use profile::Profile;
@@ -29,13 +29,13 @@ pub enum Workload {
 
 pub struct Programs {
     pub workers: Vec<Box<dyn Program>>,
-    /// What one [`crate::program::Step::Served`] counts for in the throughput. For a recording it
+    /// What one [`Step::Served`] counts for in the throughput. For a recording it
     /// is a stretch's part of the load's operations, or of one run.
     pub operations_per_request: f64,
 }
 
 impl Programs {
-    pub(crate) fn of_requests<P: Program + 'static>(workers: impl Iterator<Item = P>) -> Self {
+    fn of_requests<P: Program + 'static>(workers: impl Iterator<Item = P>) -> Self {
         Programs {
             workers: workers.map(|worker| Box::new(worker) as _).collect(),
             operations_per_request: 1.0,
@@ -43,9 +43,21 @@ impl Programs {
     }
 }
 
-impl Workload {
+pub trait Source {
     /// One program for each worker, of which there must be at least one.
-    pub fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
+    fn programs(&self, setup: &Setup) -> Result<Programs, Error>;
+}
+
+/// Each worker's steps, spelled out.
+impl Source for Vec<Vec<Step>> {
+    fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
+        let steps = |worker| self.get(worker).cloned().unwrap_or_default();
+        Ok(Programs::of_requests((0..setup.workers).map(steps)))
+    }
+}
+
+impl Source for Workload {
+    fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
         match self {
             Workload::Server(server) => server.programs(setup),
             Workload::Database(database) => database.programs(setup),

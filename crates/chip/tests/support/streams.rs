@@ -3,7 +3,7 @@
 use enclavelab_chip::program::{Boundary, Call, Op, Setup, Span, Step};
 
 const WORD_BYTES: u64 = 8;
-use enclavelab_chip::workloads::{Database, Workload};
+use enclavelab_chip::workloads::{Database, Source, Workload};
 
 pub const DATABASE: Database = Database {
     requests: 400,

@@ -39,7 +39,8 @@ impl Memory {
         let (slot, turn, mut ready) = match self.l2.find(line) {
             Some(slot) => {
                 let turn = self.l2[slot].turn(arrival);
-                self.l2_stats.queueing_ps += (turn - arrival) * self.period;
+                let queueing = &mut self.l2_stats.queueing_ps;
+                *queueing = queueing.saturating_add((turn - arrival) * self.period);
                 (slot, turn, turn + self.l2_cycles)
             }
             None => {

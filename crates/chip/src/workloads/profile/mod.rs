@@ -38,13 +38,17 @@ pub struct Profile {
 impl Profile {
     fn check(&self) -> Result<(), Error> {
         let limits = Limits("profile");
-        limits.within("sample_ns", self.sample_ns, 1000, 1_000_000_000)?;
-        limits.within("stretches", self.stretches, 1, 1 << 16)?;
-        limits.within("instructions_per_ns", self.instructions_per_ns, 0.01, 100.0)?;
+        limits.within("sample_ns", self.sample_ns, 1000..=1_000_000_000)?;
+        limits.within("stretches", self.stretches, 1..=1 << 16)?;
+        limits.within(
+            "instructions_per_ns",
+            self.instructions_per_ns,
+            0.01..=100.0,
+        )?;
         limits.code("code_bytes", self.code_bytes)?;
         limits.code("syscall_code_bytes", self.syscall_code_bytes)?;
         limits.bytes("hot_bytes", self.hot_bytes)?;
-        limits.within("visit_bytes", self.visit_bytes, 1, 4096)
+        limits.within("visit_bytes", self.visit_bytes, 1..=4096)
     }
 
     pub(super) fn programs(&self, setup: &Setup) -> Result<Programs, Error> {
