@@ -16,6 +16,7 @@ from scipy.optimize import brentq
 
 from enclavelab import simulation
 from enclavelab.bench.papers import published
+from enclavelab.simulation.settings import read_overrides
 
 FOLDER = Path(simulation.__file__).parent
 PUBLISHED = {each.id: each.published for each in published(FOLDER / "paper.toml").figures}
@@ -25,7 +26,8 @@ TOTALS = {
     "Database": ("database", "sgx", "instructions"),
 }
 MOST_INSTRUCTIONS = 200_000
-ASSUMED: dict[str, str] = {}
+MOST_SHARE = 0.5
+ASSUMED: dict[str, float] = {}
 
 
 def fitted(name: str, instructions: float, share: float) -> dict[str, float]:
@@ -62,6 +64,7 @@ def total(name: str, share: float) -> int:
     return round(round(root(error, MOST_INSTRUCTIONS, 50), -2))
 
 
+@cache
 def gain_error(share: float) -> float:
     name = "Server SGX"
     gain = ratio(name, "sse-offcpu", "ex-l", total(name, share), share)
@@ -74,14 +77,17 @@ def main() -> None:
     choice.add_argument("--write", action="store_true", help="save them in workloads.toml")
     choice.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     arguments = parser.parse_args()
-    ASSUMED.update(text.split("=") for text in arguments.set)
-    share = float(round(root(gain_error, 0.5, 0.002), 3))
+    ASSUMED.update(read_overrides(arguments.set))
+    share = float(round(root(gain_error, MOST_SHARE, 0.002), 3))
     values = {
         key: value
         for name in TOTALS
         for key, value in fitted(name, total(name, share), share).items()
     }
     print(*(f"{key} = {value}" for key, value in values.items()), sep="\n")
+    print(f"The fitted SSE-OFFCPU gain is {gain_error(share):+.2f} from the published one.")
+    if share in (0, MOST_SHARE):
+        print("The share is at the end of its range, so it is a bound and not a fit.")
     if arguments.write:
         settings = tomlkit.parse((FOLDER / "workloads.toml").read_text())
         for name, value in values.items():
