@@ -30,7 +30,7 @@ def test_every_design_serves_every_request_and_its_parts_add_up(workload):
     ]
     for each in results:
         assert each.requests == 32
-        assert each.throughput == pytest.approx(32 / each.seconds)
+        assert each.throughput == pytest.approx(32 / each.worker_seconds)
         assert sum(each.breakdown.values()) == pytest.approx(each.worker_seconds)
         assert each.lock_wait_seconds <= each.breakdown["work"]
         misses = each.misses
@@ -67,7 +67,8 @@ def test_a_transition_takes_the_chips_cycles_or_the_platforms_time():
         return result.breakdown["transitions"] * result.workers / result.crossings * 1e9
 
     cycles = {"enclave.transition_cycles": 5000, "core.clock_hz": "2GHz"}
-    assert exit_ns(overrides=cycles) == pytest.approx(2500)
+    assert exit_ns(overrides=cycles) == pytest.approx(2 * 2500)
+    assert exit_ns(overrides=cycles | {"enclave.transitions_per_call": 1}) == pytest.approx(2500)
     for platform, name in [("skylake", "ocall_ns"), ("sev-snp", "vm_exit_ns")]:
         costs = resolve_settings(platform=platform).values
         # The cost model adds the refill of the TLB, which grows with the work between exits.
@@ -175,3 +176,6 @@ def test_the_papers_figures_come_from_the_results_beside_them():
     assert paper.errors["ex-l.Server SEV"] == pytest.approx(ours["ex-l.Server SEV"] / 1.5 - 1)
     assert (len(paper.judged), len(paper.fitted)) == (12, 4)
     assert "not the paper's experiment" in paper.notes[0]
+    assert "Ours are at 8 workers" in paper.notes[0]
+    assert "no independent check" in paper.notes[1]
+    assert set(ours) - set(paper.errors) == {"l1", "reorder-buffer", "store-queue"}

@@ -57,7 +57,7 @@ class Result(Part):
     design: str
     workers: int
     throughput: float
-    """`unit` a second."""
+    """`unit` a second, over `worker_seconds` rather than `seconds`."""
     unit: str
     """Requests; for a profile, its load's operations, or else runs of the program."""
     breakdown: dict[str, float]
@@ -96,7 +96,7 @@ class Sweep(Part):
 
 class Agreement(PaperComparison):
     errors: dict[str, float]
-    """By figure: ours over the published one, less one."""
+    """By figure: ours over the published one, less one. The spreads, in percent, have none."""
     fitted: list[str]
     judged: list[str]
     """The figures for EX-L, SSE-ONCPU and SSE-OFFCPU."""

@@ -6,10 +6,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from enclavelab.bench.papers import published
-from enclavelab.core.units import KIB
+from enclavelab.core.units import KIB, counted
 from enclavelab.platforms.quantities import Value
 from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
 from enclavelab.simulation.cases import Case, Setup, Workload
+from enclavelab.simulation.caveats import untimed_queues
 from enclavelab.simulation.running import Progress, run_cases
 
 _WORKLOADS = {
@@ -22,6 +23,10 @@ _NOTES = {
     **dict.fromkeys(_FITTED, "Fitted: the workloads' instruction counts were chosen to meet it."),
     "area": "The paper's own sizes for a core and a cache, times our number of engines.",
 }
+_IN_VIEW = (
+    "Several assumptions were chosen with the published figures in view, so the agreement is no "
+    "independent check of the model. docs/chip-workloads.md lists them."
+)
 
 _RATIOS = {
     "ex-b": ("bl", "ex-b"),
@@ -82,10 +87,11 @@ def simulate_paper(
     scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
     swept = {name: list(_swept(setup, each)) for name, each in _SWEEPS.items()}
     everything = [*scaling, *(case for cases in swept.values() for case in cases)]
-    ran = iter(run_cases(everything, progress))
+    outcomes = run_cases(everything, progress)
+    ran = iter(outcomes)
     results = [next(ran) for _ in scaling]
     sweeps = {name: [next(ran) for _ in cases] for name, cases in swept.items()}
-    simulation = setup.document(results)
+    simulation = setup.document(results, notes=list(untimed_queues(outcomes)))
     return simulation.model_copy(
         update={
             "sweeps": [Sweep(title=_SWEEPS[name].title, results=sweeps[name]) for name in sweeps],
@@ -106,7 +112,9 @@ def _beside_published(
 ) -> Agreement:
     paper = published(Path(__file__).with_name("paper.toml"))
     ours = {figure.id: _ours(figure.id, results, sweeps) for figure in paper.figures}
-    errors = {each.id: ours[each.id] / each.published - 1 for each in paper.figures}
+    errors = {
+        each.id: ours[each.id] / each.published - 1 for each in paper.figures if each.unit != "%"
+    }
     judged = [
         name for name in errors if name.partition(".")[0] in _RATIOS and not name.startswith("ex-b")
     ]
@@ -121,7 +129,9 @@ def _beside_published(
         )
         for each in paper.figures
     ]
-    notes = ["Settings were changed, so this is not the paper's experiment."] if changed else []
+    workers = counted(max(each.workers for each in results), "worker")
+    other = f"Settings were changed, so this is not the paper's experiment. Ours are at {workers}."
+    notes = [other, _IN_VIEW] if changed else [_IN_VIEW]
     return Agreement(
         name="sse",
         source=paper.source,

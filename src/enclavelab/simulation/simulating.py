@@ -10,8 +10,9 @@ from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
 from enclavelab.results.simulation import Simulation
 from enclavelab.simulation.cases import Case, Setup, Workload
+from enclavelab.simulation.caveats import assumed_code, untimed_queues, unused_settings
 from enclavelab.simulation.running import Progress, run_cases, workers_placed
-from enclavelab.simulation.settings import WORKLOADS, defaults, known_name, read_setting
+from enclavelab.simulation.settings import known_name, read_setting
 from enclavelab.simulation.traces import MOST_TRACED
 
 _WORKLOADS = ("server", "database")
@@ -49,8 +50,10 @@ def simulate(
         _check_room(cases)
     if trace is not None:
         _check_trace(trace, len(cases), profile, chip, platform)
-    notes = [*gaps, *_unused([*setup.given, *swept], chosen.name)]
-    return setup.document(run_cases(cases, progress, trace), chosen.profile, notes)
+    results = run_cases(cases, progress, trace)
+    unused = unused_settings([*setup.given, *swept], cases)
+    notes = [*untimed_queues(results), *assumed_code(cases), *gaps, *unused]
+    return setup.document(results, chosen.profile, notes)
 
 
 def _workload(
@@ -69,14 +72,6 @@ def _workload(
     operations = recorded.run.load.operations if recorded.run.load else None
     gaps = [f"In the recording, {note}" for note in recorded.gap_notes()]
     return Workload("profile", boundary, os.fspath(profile), operations), gaps
-
-
-def _unused(names: Iterable[str], workload: str) -> list[str]:
-    return [
-        f"{name} has no effect, since the workload is {workload}."
-        for name in dict.fromkeys(names)
-        if name in defaults(WORKLOADS) and not name.startswith(f"{workload}.")
-    ]
 
 
 def _worker_count(given: int | str) -> int:

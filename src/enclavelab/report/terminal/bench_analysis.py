@@ -105,7 +105,7 @@ def paper_lines(
         for each in figures:
             mark = f" [{notes.index(each.note) + 1}]" if each.note else ""
             cells = f"{_value(each, each.published):>12}{_value(each, each.ours or 0):>9}"
-            cells += f"{errors[each.id]:>+7.0%}" if errors else ""
+            cells += _error(errors.get(each.id)).rjust(7) if errors else ""
             yield Text(f"{fit(f' {each.label}', width)}{cells} {each.basis}{mark}")
     for number, note in enumerate(notes, 1):
         yield from labelled(f"[{number}]", note, "")
@@ -116,6 +116,12 @@ def paper_lines(
         yield from labelled("Not made", f"{'; '.join(labels[:3])}{more}. {reason}", "bold yellow")
     for note in paper.notes:
         yield from labelled("Note", note)
+
+
+def _error(share: float | None) -> str:
+    if share is None:
+        return ""
+    return f"{share:+.0%}" if round(100 * share) else "0%"
 
 
 def _value(figure: PaperFigure, value: float) -> str:

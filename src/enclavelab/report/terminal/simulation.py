@@ -56,7 +56,8 @@ def _verdict(paper: Agreement) -> list[Text]:
         "Paper",
         f"Our simulated figures for EX-L, SSE-ONCPU and SSE-OFFCPU are {paper.mean_error:.1%} from "
         f"the {len(paper.judged)} published ones on average, and {paper.errors[worst.id]:+.1%} at "
-        f"worst ({worst.label}). {len(set(paper.judged) & set(paper.fitted))} of them is fitted.",
+        f"worst ({worst.label}). {len(set(paper.judged) & set(paper.fitted))} of them is fitted, "
+        "and the rest are no independent check: see the notes.",
     )
 
 
@@ -66,6 +67,8 @@ def _conclusion(results: Sequence[Result]) -> str:
     enclaves = [each for each in largest if each.design != "bl"] or largest
     best = max(enclaves, key=lambda each: each.throughput)
     name = best.design + (f" with {_point(best.point)}" if best.point else "")
+    if _is_short(best):
+        name += f" (with room for {best.workers})"
     peers = {
         each.design: each.throughput
         for each in largest
@@ -87,8 +90,11 @@ def _conclusion(results: Sequence[Result]) -> str:
 
 
 def _chip(simulation: Simulation) -> list[Text]:
-    text = f"The SSE paper's, with {_point(simulation.changed)}."
-    if not simulation.changed:
+    swept = simulation.results[0].point
+    fixed = {name: value for name, value in simulation.changed.items() if name not in swept}
+    changes = ", ".join(filter(None, [_point(fixed), *(f"{name} swept" for name in swept)]))
+    text = f"The SSE paper's, with {changes}."
+    if not changes:
         text = f"The SSE paper's: {simulation.chip['cores']} cores."
     if simulation.platform:
         text += f" A transition takes as long as on {simulation.platform}."
@@ -206,7 +212,8 @@ def _point(values: Mapping[str, float]) -> str:
 
 
 def _value(name: str, value: float) -> str:
-    return format_value(spec_of(name), value)
+    spec = spec_of(name)
+    return f"{value / 1e6:g} MHz" if spec.unit == "Hz" else format_value(spec, value)
 
 
 def _grouped(results: Sequence[Result], key: Callable[[Result], str]) -> dict[str, list[Result]]:
