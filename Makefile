@@ -8,10 +8,14 @@ WITH_STD := --workspace --exclude enclavelab-interposer
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint build dist lock clean
+.PHONY: demo validate test lint build dist lock clean
 
 demo: build
 	$(BIN)/enclavelab predict -- $(BIN)/python examples/orders.py
+
+# ARGS picks cases and options: make validate ARGS="--no-emulator gtdx-sqlite-read"
+validate: build
+	$(BIN)/python -m validation $(ARGS)
 
 test: lint build
 	cargo test --locked $(WITH_STD)
@@ -20,7 +24,7 @@ test: lint build
 lint: $(VENV)/.dependencies
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --strict src
+	$(BIN)/mypy --strict src validation
 	cargo fmt --all --check
 	cargo clippy --locked $(WITH_STD) --all-targets -- -D warnings
 	cargo clippy --locked -p enclavelab-interposer --profile freestanding -- -D warnings

@@ -1,0 +1,77 @@
+"""The arithmetic of `make validate`."""
+
+import pytest
+
+from validation import table
+from validation.cases import fitted_cases, read_cases
+from validation.comparison import Row, Times, published_slowdown, slowdown, summarize
+from validation.reproductions import gather
+
+CASES = read_cases()
+
+
+def test_every_metric_becomes_times_that_give_the_published_ratio():
+    assert len(CASES) == 72
+    for case in CASES.values():
+        if case.native_seconds and case.enclave_seconds:
+            ratio = case.enclave_seconds / case.native_seconds
+            assert ratio == pytest.approx(case.slowdown, rel=0.001), case.id
+
+
+@pytest.mark.parametrize(
+    ("case", "seconds"),
+    [
+        ("gtdx-redis-get", 10.85e-6),
+        ("gtdx-sqlite-read", 1.123),
+        ("tyche-llama", 0.241365),
+        ("v2-randread-1MiB", 1.467e-9),
+        ("v2-radixjoin-plain", 9.473e-9),
+    ],
+)
+def test_the_time_of_one_operation(case, seconds):
+    assert CASES[case].native_seconds == pytest.approx(seconds, rel=0.001)
+
+
+def test_our_added_time_goes_on_the_published_native_time():
+    # A tenth of the run adds 0.1123 s, so all of it adds the published 1.123 s once more.
+    for native in (0.05, 5):
+        assert slowdown(CASES["gtdx-sqlite-read"], Times(native, 0.1123), 0.1) == pytest.approx(2)
+
+
+def test_our_native_time_stands_in():
+    ours = Times(3, 5) - Times(1, 1)
+    assert slowdown(CASES["gh313-redis"], ours, 1000) == 3
+    assert slowdown(CASES["gtdx-sqlite-read"], ours, None) == 3
+    assert published_slowdown(CASES["gh313-redis"], ours, 1000) == 2.75
+    assert published_slowdown(CASES["gdoc-redis-exit"], ours, 430_107.5) == pytest.approx(5)
+
+
+ROWS = [
+    Row("near", published=2, predicted=2.2, low=1.5, high=3, fitted=True),
+    Row("under", published=4, predicted=2, low=2, high=3),
+    Row("over", published=1, predicted=1.2, low=1, high=4, emulated=1.3, in_view=True),
+    Row("limited", published=1, predicted=9, low=8, high=10, client_limited=True),
+]
+
+
+def test_the_summary_leaves_out_client_limited_cases():
+    summary = summarize(ROWS)
+    assert (summary.cases, summary.held, summary.median_width) == (3, 2, 2)
+    assert summary.median_error == pytest.approx(0.2)
+    assert summarize(ROWS[3:]) is None
+
+
+def test_the_tables_replace_only_what_is_between_the_markers():
+    tables = table.render(ROWS, {}, {"a": "Private.", "b": "Private."})
+    page = table.with_tables(f"before\n{table.START}\nstale\n{table.END}\nafter\n", tables)
+    assert page == f"before\n{table.START}\n\n{tables}\n\n{table.END}\nafter\n"
+    assert "| Not fitted | 2 | 35% | 1 (50%) | 2.75 |" in page
+    assert "| `over` | 1.00 | 1.20 (1.00–4.00) | 1.30 | +20% | yes | in view |" in page
+    assert "| `a`, `b` | Private. |" in page
+
+
+def test_families_and_platforms_name_only_published_cases():
+    reproductions, reasons = gather()
+    assert not reproductions.keys() & reasons.keys()
+    assert reproductions.keys() | reasons.keys() <= CASES.keys()
+    assert fitted_cases() - CASES.keys() == {"port-or-shim"}

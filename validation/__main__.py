@@ -1,0 +1,64 @@
+"""Compare predictions with published cases. A run of them all rewrites docs/accuracy.md."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import time
+from fnmatch import fnmatch
+
+from enclavelab.core.errors import EnclavelabError
+from enclavelab.core.files import write_text
+from validation import table
+from validation.cases import read_cases
+from validation.reproduction import BUILD, ROOT
+from validation.reproductions import gather
+from validation.running import Runner
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m validation", description=__doc__)
+    parser.add_argument("patterns", nargs="*", metavar="CASE", help="such as 'gtdx-sqlite-*'")
+    parser.add_argument("--fresh", action="store_true", help="record again")
+    parser.add_argument("--no-emulator", action="store_true", help="only predict")
+    arguments = parser.parse_args()
+    cases, patterns = read_cases(), arguments.patterns or ["*"]
+    for pattern in patterns:
+        if not any(fnmatch(name, pattern) for name in cases):
+            parser.error(f"no case matches '{pattern}'. They are in validation/cases.csv.")
+
+    BUILD.mkdir(parents=True, exist_ok=True)
+    runner = Runner(fresh=arguments.fresh, emulate=not arguments.no_emulator)
+    reproductions, known_reasons = gather()
+    rows, differences, reasons, problems = [], {}, {}, {}
+    for name, case in cases.items():
+        if not any(fnmatch(name, pattern) for pattern in patterns):
+            continue
+        reproduction, start = reproductions.get(name), time.monotonic()
+        if reproduction is None:
+            reasons[name] = known_reasons.get(name, "It has no reproduction.")
+        elif missing := [need for need in reproduction.needs if not shutil.which(need)]:
+            problems[name] = f"Install {', '.join(missing)}."
+        else:
+            try:
+                rows.append(runner.run(case, reproduction))
+            except (EnclavelabError, subprocess.CalledProcessError) as error:
+                problems[name] = str(error)
+                continue
+            if reproduction.differs:
+                differences[name] = reproduction.differs
+            print(*table.cells(rows[-1]), f"{time.monotonic() - start:.0f} s", file=sys.stderr)
+
+    tables = table.render(rows, differences, reasons)
+    print(tables)
+    for name, problem in problems.items():
+        print(f"{name} did not run: {problem}", file=sys.stderr)
+    if not (problems or arguments.patterns or arguments.no_emulator):
+        page = ROOT / "docs" / "accuracy.md"
+        write_text(page, table.with_tables(page.read_text(encoding="utf-8"), tables))
+        print(f"Wrote {page}.", file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""What a file under reproductions/ says about a published case."""
+
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from enclavelab.jobs import Job
+from enclavelab.platforms import SettingOptions
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build" / "validation"
+"""Holds the recordings, and whatever programs and data the reproductions make."""
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    case: str
+    job: Callable[[], Job]
+    """Builds and prepares what the job needs. Cases whose jobs are equal share one recording."""
+    options: SettingOptions
+    operations: float | None
+    """How many of the case's operations the job does; of a whole run's time, what share.
+
+    None for a stand-in whose work cannot be counted in those: see `comparison.slowdown`.
+    """
+    needs: Sequence[str] = ()
+    """Programs that must be on the PATH."""
+    differs: str = ""
+    """How the job is scaled down, or otherwise unlike the published one."""
+    setup: Callable[[], Job] | None = None
+    """A job that does only what the published time leaves out. Its times are taken off."""
+    ssbd: bool = False
+    """Measure the cost of disabling store bypass, as `--ssbd` does."""
+    emulate: bool = True
+    client_limited: bool = False
+    """The published native run was limited by its client."""
+    in_view: bool = False
+    """The published figure was in view when a mechanism or an assumed constant was chosen."""
+
+
+def compiled(source: str, *flags: str) -> str:
+    """The executable of a C file in reproductions/programs. It needs `cc`."""
+    path = Path(__file__).with_name("reproductions") / "programs" / source
+    program = BUILD / path.stem
+    if not program.exists() or program.stat().st_mtime < path.stat().st_mtime:
+        subprocess.run(["cc", "-o", program, path, *flags], check=True)
+    return str(program)

@@ -1,0 +1,82 @@
+"""Predicting and emulating one reproduction."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+from enclavelab.jobs import Job, Launch
+from enclavelab.measuring import measure
+from enclavelab.predict import predict
+from enclavelab.recording import record
+from validation.cases import Case, fitted_cases
+from validation.comparison import Row, Times, published_slowdown, slowdown
+from validation.reproduction import BUILD, Reproduction
+
+
+class Runner:
+    """With `fresh`, recordings from earlier runs are made again."""
+
+    def __init__(self, *, fresh: bool, emulate: bool) -> None:
+        self._fresh, self._emulate = fresh, emulate
+        self._recorded: set[Path] = set()
+        self._fitted = fitted_cases()
+
+    def run(self, case: Case, reproduction: Reproduction) -> Row:
+        operations = reproduction.operations
+        predicted = _net(self._predicted, reproduction)
+        estimate, low, high = (slowdown(case, times, operations) for times in predicted)
+        emulated = None
+        if self._emulate and reproduction.emulate:
+            emulated = slowdown(case, _net(_emulated, reproduction)[0], operations)
+        return Row(
+            case=case.id,
+            published=published_slowdown(case, predicted[0], operations),
+            predicted=estimate,
+            low=low,
+            high=high,
+            emulated=emulated,
+            fitted=case.id in self._fitted,
+            in_view=reproduction.in_view,
+            client_limited=reproduction.client_limited,
+        )
+
+    def _predicted(self, job: Job, reproduction: Reproduction) -> list[Times]:
+        """The estimate, and the low and high ends, on the target's cores."""
+        path = self._recording(job, reproduction)
+        prediction = predict(path, reproduction.options.resolve(), ssbd=reproduction.ssbd)
+        native, ratios = prediction.replayed.native_seconds, prediction.slowdown
+        return [
+            Times(native, native * (ratio - 1))
+            for ratio in (ratios.estimate, ratios.low, ratios.high)
+        ]
+
+    def _recording(self, job: Job, reproduction: Reproduction) -> Path:
+        digest = hashlib.sha256(f"{job.model_dump_json()} {reproduction.ssbd}".encode())
+        digest.update(job.executable().read_bytes())
+        path = BUILD / f"{job.name}-{digest.hexdigest()[:12]}.profile"
+        if not path.exists() or (self._fresh and path not in self._recorded):
+            record(job, path, ssbd=reproduction.ssbd, launch=Launch(output="capture"))
+            self._recorded.add(path)
+        (link := BUILD / f"{reproduction.case}.profile").unlink(missing_ok=True)
+        link.symlink_to(path.name)
+        return path
+
+
+def _emulated(job: Job, reproduction: Reproduction) -> list[Times]:
+    measurement = measure(job, reproduction.options, runs=1, warmup=0, ssbd=reproduction.ssbd)
+    if measurement.interrupted:
+        raise KeyboardInterrupt
+    measurement.raise_if_failed()
+    native, emulated = (entry.samples[0].seconds for entry in measurement.results)
+    return [Times(native, emulated - native)]
+
+
+def _net(
+    times: Callable[[Job, Reproduction], list[Times]], reproduction: Reproduction
+) -> list[Times]:
+    """The job's times, less those of its set-up."""
+    if reproduction.setup is None:
+        return times(reproduction.job(), reproduction)
+    setup = times(reproduction.setup(), reproduction)
+    whole = times(reproduction.job(), reproduction)
+    return [all_of_it - part for all_of_it, part in zip(whole, setup, strict=True)]
