@@ -3,7 +3,7 @@
 import csv
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from enclavelab.core.files import write_text
@@ -19,7 +19,8 @@ _ANALYSIS_COLUMNS = (
     *("table", "case", "on", "basis", "figure", "value", "until_seconds"),
     *("published", "published_basis", "unit", "note"),
 )
-_Row = dict[str, str | float | None]
+_Cell = str | float | None
+_Row = dict[str, _Cell]
 
 
 def write_csv(measurement: Measurement | Study, destination: Path | str) -> None:
@@ -34,12 +35,23 @@ def write_analysis_csv(measurement: Measurement, destination: Path | str) -> Non
     _write(_table(list(blank), rows), destination)
 
 
+def table_csv(columns: Sequence[str], rows: Iterable[Sequence[_Cell]], basis: str) -> str:
+    """A file's text. Each row ends with the basis, unless a column gives it already."""
+    if basis and "basis" not in map(str.lower, columns):
+        columns, rows = [*columns, "Basis"], ([*row, basis] for row in rows)
+    return _for_file(_text([columns, *rows]))
+
+
 def _write(text: str, destination: Path | str) -> None:
     if destination == "-":
         sys.stdout.write(text)
     else:
-        # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
-        write_text(destination, text if text.isascii() else f"\ufeff{text}")
+        write_text(destination, _for_file(text))
+
+
+def _for_file(text: str) -> str:
+    """Without the byte-order mark, Excel reads UTF-8 in the system's code page."""
+    return text if text.isascii() else f"\ufeff{text}"
 
 
 def csv_text(measurement: Measurement | Study) -> str:
@@ -116,10 +128,12 @@ def _each(row: _Row, values: dict[str, float | None]) -> list[_Row]:
 
 
 def _table(columns: list[str], rows: list[_Row]) -> str:
+    return _text([columns, *([row.get(name) for name in columns] for row in rows)])
+
+
+def _text(rows: Iterable[Sequence[_Cell]]) -> str:
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    csv.writer(text).writerows(map(_cell, row) for row in rows)
     return text.getvalue()
 
 
@@ -140,7 +154,7 @@ def _labels(entry: Entry) -> _Row:
     }
 
 
-def _cell(value: str | float | None) -> str | float | None:
+def _cell(value: _Cell) -> _Cell:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     if not isinstance(value, str):
         return value

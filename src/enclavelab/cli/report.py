@@ -1,0 +1,65 @@
+"""`enclavelab report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from enclavelab.core.errors import BadInput
+
+
+def report(
+    results: Annotated[
+        list[str], Argument(metavar="RESULT.json...", help="Files that --json wrote, of any kinds.")
+    ],
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            "--html",
+            metavar="FILE",
+            help="The page; '-' is standard output. Default: report.html, unless exporting.",
+        ),
+    ] = None,
+    title: Annotated[
+        str | None, Option("--title", metavar="TEXT", help="The page's heading.")
+    ] = None,
+    export: Annotated[
+        str | None,
+        Option("--export", metavar="DIR", help="Write each chart and table as a file of its own."),
+    ] = None,
+    format_: Annotated[
+        list[str] | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="What to export: svg, png or pdf for charts, csv or md for tables. Repeatable. "
+            "Default: all.",
+        ),
+    ] = None,
+) -> None:
+    """Turn results into one page that works offline, or into charts and tables."""
+    from enclavelab.core.units import counted
+    from enclavelab.report import export_report, write_report
+    from enclavelab.report.reporting import FORMATS
+    from enclavelab.report.terminal.text import printable
+
+    if export is None:
+        if format_:
+            raise BadInput("--format chooses what to export.", "Add --export DIR.")
+        output = "report.html" if output is None else output
+    if output and (suffix := Path(output).suffix[1:].lower()) in (*FORMATS, "json"):
+        raise BadInput(
+            f"The page is HTML, and {output} is named as a .{suffix} file.",
+            "Name it .html. For other formats, use --export DIR.",
+        )
+    if export is not None:
+        formats = [name.strip().lower() for text in format_ or FORMATS for name in text.split(",")]
+        files = export_report(results, export, formats=formats)
+        print(f"Wrote {counted(len(files), 'file')} in {printable(export)}", file=sys.stderr)
+    if output is not None:
+        write_report(results, output, title=title)
+        if output != "-":
+            print(f"Wrote {printable(output)}", file=sys.stderr)

@@ -1,0 +1,78 @@
+"""Drawing charts with Vega: here and now as SVG, or later in a reader's browser."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import vl_convert
+
+from enclavelab.core.cache import cached
+from enclavelab.core.files import write_text
+from enclavelab.report.charts import THEME
+from enclavelab.report.terminal.text import printable
+from enclavelab.report.view import Chart
+
+_WIDTH = 820
+# For a legend's entry, in pixels: the symbol and the gaps, and an average letter.
+_ENTRY, _LETTER = 46, 6.2
+
+
+def specification(chart: Chart, titled: bool = False) -> dict[str, Any]:
+    """In Vega-Lite. To draw it at another width, change both `width` and the first parameter."""
+    spec: dict[str, Any] = _printable(chart.chart.to_dict(validate=False))
+    del spec["$schema"]
+    spec |= {
+        "width": _WIDTH,
+        "params": [{"name": "room", "value": _WIDTH}, *spec.get("params", ())],
+        "autosize": {"type": "fit-x", "contains": "padding"},
+        "config": _theme(max(map(len, _series(spec)), default=0)),
+    }
+    if titled:
+        spec["title"] = _printable({"text": chart.title, "subtitle": f"Basis: {chart.basis}"})
+        spec["padding"] = 16
+    return spec
+
+
+def svg(spec: dict[str, Any]) -> str:
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+@cache
+def library() -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script. Bundling takes seconds, so it is kept."""
+
+    def bundle(folder: Path) -> list[Path]:
+        write_text(folder / "vega.js", vl_convert.javascript_bundle())  # type: ignore[call-arg]
+        return [folder / "vega.js"]
+
+    folder = cached("report", version("vl-convert-python"), bundle)
+    return (folder / "vega.js").read_text(encoding="utf-8")
+
+
+def _theme(longest_series: int) -> dict[str, Any]:
+    """With labels and legends that keep to the room there is."""
+    entry = _ENTRY + _LETTER * longest_series
+    legend = {
+        "columns": {"expr": f"max(1, floor(room * 0.8 / {entry:.0f}))"},
+        "labelLimit": {"expr": "room * 0.6"},
+    }
+    return THEME | {
+        "legend": THEME["legend"] | legend,
+        "axisBand": THEME["axisBand"] | {"labelLimit": {"expr": "room * 0.4"}},
+    }
+
+
+def _series(spec: dict[str, Any]) -> Iterator[str]:
+    for rows in spec.get("datasets", {}).values():
+        yield from (row.get("series", "") for row in rows)
+
+
+def _printable(value: Any) -> Any:
+    """XML cannot hold control characters, nor JSON the bytes of a name that is not UTF-8."""
+    if isinstance(value, dict):
+        return {key: _printable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value
