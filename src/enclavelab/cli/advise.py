@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options, porting_options, sources
+from enclavelab.cli.outputs import Outputs
 
 
 def advise(
@@ -35,13 +36,13 @@ def advise(
     ecall_rate: porting_options.EcallRateOption = None,
     ecall: options.EcallOption = None,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab import advice as feature
     from enclavelab.cli.progress import progress_display
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import advice_screen, show
-    from enclavelab.results import write_result
 
     chosen = SettingOptions(
         platform=platform,
@@ -57,7 +58,9 @@ def advise(
     sensitive = porting_options.sensitive_from(sensitive_bytes, sensitive_share, ecall_rate)
     source = sources.job_or_profile(job, profile, output, load, port, prepare, timeout, metric)
     settings = sources.settings_for(source, chosen)
-    sources.check_json(json, profile, output)
+    outputs = Outputs(json, html)
+    outputs.check(profile, output, what="profile")
+    outputs.check_words(platform, *job or ())
 
     with progress_display() as progress:
         advice = feature.advise(
@@ -68,10 +71,9 @@ def advise(
             ecalls=ecall or (),
             ssbd=ssbd,
             keep_profile=output,
-            output="stderr" if json == "-" else "inherit",
+            output="stderr" if outputs.takes_stdout else "inherit",
             progress=progress,
         )
-    if json is not None:
-        write_result(advice, json)
-    if json != "-":
+    outputs.write(advice)
+    if not outputs.takes_stdout:
         show(advice_screen(advice))

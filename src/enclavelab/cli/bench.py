@@ -1,13 +1,12 @@
 """`enclavelab bench`."""
 
-import os
 import signal
-from itertools import combinations
 from typing import Annotated
 
 from typer import Argument, Option
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput
 
 
@@ -96,6 +95,7 @@ def bench(
             "--analysis-csv", metavar="FILE", help="Write a row for each figure of the analysis."
         ),
     ] = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
     from enclavelab.bench import planned, run_plan, select
@@ -109,11 +109,15 @@ def bench(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
     from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
-    from enclavelab.results import Measurement, write_result
+    from enclavelab.results import Measurement
 
-    tables = {"--csv": csv, "--analysis-csv": analysis_csv}
+    outputs = Outputs(json, html, csv=csv, analysis_csv=analysis_csv)
     idle = "--list" if list_ else "--dry-run" if dry_run else None
-    _check_outputs(json, tables, names or [], idle)
+    if idle and outputs.given:
+        flags = " and ".join(outputs.given)
+        raise BadInput(f"{idle} measures nothing to write.", f"Leave out {flags}.")
+    outputs.check(*names or (), what="job file")
+    outputs.check_words(platform)
     if list_:
         chosen = find_paper(paper).choices(names or (), (), ()) if paper else []
         show(list_screen([each.workload for each in chosen] or select(names or ())))
@@ -121,8 +125,7 @@ def bench(
 
     def save(result: Measurement) -> None:
         progress(None)
-        if json is not None:
-            write_result(result, json)
+        outputs.write(result)
         if csv is not None:
             write_csv(result, csv)
         if analysis_csv is not None:
@@ -152,29 +155,8 @@ def bench(
             return
         with open_nodes(cluster, tls) as nodes, progress_display() as progress:
             result = run_plan(plan, fresh=fresh, progress=progress, save=save, nodes=nodes)
-    if "-" not in (json, csv, analysis_csv):
+    if not outputs.takes_stdout:
         show(bench_screen(result, details))
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()
-
-
-def _check_outputs(
-    json: str | None, tables: dict[str, str | None], names: list[str], idle: str | None
-) -> None:
-    from enclavelab.core.files import check_writable
-
-    given = {flag: path for flag, path in {"--json": json, **tables}.items() if path is not None}
-    if idle and given:
-        raise BadInput(f"{idle} measures nothing to write.", f"Leave out {' and '.join(given)}.")
-    for one, other in combinations(given, 2):
-        if os.path.realpath(given[one]) == os.path.realpath(given[other]):
-            raise BadInput(
-                f"{one} and {other} both write to {given[other]}.", "Give each a file of its own."
-            )
-    sources.check_json(json, *names, what="job file")
-    for flag, path in tables.items():
-        if path is not None and path != "-":
-            if os.path.realpath(path) in map(os.path.realpath, names):
-                raise BadInput(f"{flag} would overwrite the job file {path}.", "Name another file.")
-            check_writable(path)

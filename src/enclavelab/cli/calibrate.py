@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 
 
 def calibrate(
@@ -38,6 +39,7 @@ def calibrate(
     seed: options.SeedOption = 0,
     force: Annotated[bool, Option("--force", help="Replace an existing platform file.")] = False,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Time microbenchmarks on a backend, and fit a platform file to them."""
     from enclavelab import calibration
@@ -45,11 +47,11 @@ def calibrate(
     from enclavelab.core.units import parse_size
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.calibration import calibration_screen
-    from enclavelab.results import write_result
 
     if output is not None:
         calibration.check_destination(output, base, force)
-    sources.check_json(json, output, base, platform, what="platform file")
+    outputs = Outputs(json, html)
+    outputs.check(output, base, platform, what="platform file")
     with progress_display() as progress:
         result = calibration.calibrate(
             on,
@@ -61,9 +63,8 @@ def calibrate(
             seed=seed,
             progress=progress,
         )
-    if json is not None:
-        write_result(result, json)
+    outputs.write(result)
     if output is not None:
         calibration.write_platform(result, output, force=force)
-    if json != "-":
+    if not outputs.takes_stdout:
         show(calibration_screen(result, output))

@@ -4,23 +4,24 @@ from typing import Annotated
 
 from typer import Argument
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 
 
 def compare(
     before: Annotated[str, Argument(metavar="A.json", help="The earlier result.")],
     after: Annotated[str, Argument(metavar="B.json", help="The later result.")],
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Show what changed between two results, by cause."""
     from enclavelab import comparing
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.difference import difference_screen
-    from enclavelab.results import write_result
 
-    sources.check_json(json, before, after, what="result")
+    outputs = Outputs(json, html)
+    outputs.check(before, after, what="result")
     difference = comparing.compare(before, after)
-    if json is not None:
-        write_result(difference, json)
-    if json != "-":
+    outputs.write(difference)
+    if not outputs.takes_stdout:
         show(difference_screen(difference))

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from enclavelab.cli import options, sources
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
@@ -69,6 +70,7 @@ def configure(
     mount: options.MountOption = None,
     set_: options.SetOption = None,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Write a runtime's configuration for a program, or review one."""
     from enclavelab import configure as feature
@@ -77,7 +79,6 @@ def configure(
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
-    from enclavelab.results import write_result
 
     if check is not None:
         from enclavelab.configure import checking
@@ -108,9 +109,10 @@ def configure(
         if each or job or load or check is None
     ]
     settings = sources.settings_for(given[0] if given else None, chosen)
-    sources.check_json(json, *profile or ())
-    sources.check_json(json, check, what="file")
-    stream: Output = "stderr" if json == "-" else "inherit"
+    outputs = Outputs(json, html)
+    outputs.check(*profile or (), what="profile")
+    outputs.check_words(check, platform, *job or ())
+    stream: Output = "stderr" if outputs.takes_stdout else "inherit"
 
     if check is not None:
         writing = sources.given_flags(
@@ -134,9 +136,8 @@ def configure(
             review = checking.check(
                 check, profiles, settings, runtime, variables=variables, host_bytes=host_bytes
             )
-        if json is not None:
-            write_result(review, json)
-        if json != "-":
+        outputs.write(review)
+        if not outputs.takes_stdout:
             show(review_screen(review))
         if review.fails:
             raise LimitExceeded(f"{check} would fail.", "Correct the errors in the review.")
@@ -158,8 +159,7 @@ def configure(
             progress=progress,
         )
     written = (os.path.join(configuration.directory, file.name) for file in configuration.files)
-    sources.check_json(json, *written, what="configuration")
-    if json is not None:
-        write_result(configuration, json)
-    if json != "-":
+    outputs.check(*written, what="configuration")
+    outputs.write(configuration)
+    if not outputs.takes_stdout:
         show(configuration_screen(configuration))

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 
 
 def doctor(
@@ -12,16 +13,16 @@ def doctor(
     timeout: Annotated[
         float, Option("--timeout", metavar="SECONDS", help="How long to wait for a tool's answer.")
     ] = 10,
+    html: options.HtmlOption = None,
 ) -> None:
     """Say what this machine has, and how to get what is missing."""
     from enclavelab.diagnosis import diagnose
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.diagnosis import diagnosis_screen
-    from enclavelab.results import write_result
 
-    sources.check_json(json)
+    outputs = Outputs(json, html)
+    outputs.check()
     diagnosis = diagnose(timeout=timeout)
-    if json is not None:
-        write_result(diagnosis, json)
-    if json != "-":
+    outputs.write(diagnosis)
+    if not outputs.takes_stdout:
         show(diagnosis_screen(diagnosis))

@@ -56,6 +56,10 @@ JsonOption = Annotated[
     str | None,
     Option("--json", metavar="FILE", help="Write the result as JSON; '-' is standard output."),
 ]
+HtmlOption = Annotated[
+    str | None,
+    Option("--html", metavar="FILE", help="Write the result as a page that works offline."),
+]
 _PLATFORM = Option(
     "--platform",
     metavar="NAME",

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options, sources
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput
 
 
@@ -36,6 +37,7 @@ def predict(
     json: options.JsonOption = None,
     manifest: options.ManifestOption = None,
     define: options.DefineOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
@@ -45,7 +47,6 @@ def predict(
     from enclavelab.platforms import DEFAULT_PLATFORM, SettingOptions
     from enclavelab.predict.limit import SlowdownLimit
     from enclavelab.report.terminal import Invocation, prediction_screen, show
-    from enclavelab.results import write_result
 
     speed = None if cpu_speed == 1 else cpu_speed
     limit = None if max_slowdown is None else SlowdownLimit.parse(max_slowdown)
@@ -81,8 +82,10 @@ def predict(
     of_job = {} if isinstance(source, str) else job_choices(source, chosen)
     if output:  # a profile does not hold them
         setting_flags += sources.setting_flags(of_job)
-    sources.check_json(json, profile, output)
-    sources.check_json(json, manifest, what="manifest")
+    outputs = Outputs(json, html)
+    outputs.check(profile, output, what="profile")
+    outputs.check(manifest, what="manifest")
+    outputs.check_words(platform, *job or ())
     if define and manifest is None:
         raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
     given = None if manifest is None else read_manifest(manifest, options.assignments("-D", define))
@@ -93,14 +96,13 @@ def predict(
             settings,
             ssbd=ssbd,
             keep_profile=output,
-            output="stderr" if json == "-" else "inherit",
+            output="stderr" if outputs.takes_stdout else "inherit",
             progress=progress,
             manifest=given,
             calling_given=calling is not None or "calling" in of_job,
         )
-    if json is not None:
-        write_result(prediction, json)
-    if json != "-":
+    outputs.write(prediction)
+    if not outputs.takes_stdout:
         again = [word for flag in job_flags for word in flag] + ["--", *job] if job else []
         show(prediction_screen(prediction, Invocation(again, profile or output, setting_flags)))
     if limit:

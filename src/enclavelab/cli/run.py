@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput
 
 
@@ -50,6 +51,7 @@ def run(
         bool, Option("--show-output", help="Pass a batch target's output to standard error.")
     ] = False,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Run a program natively and in an emulated or a real enclave, and compare."""
     from enclavelab import measuring
@@ -61,7 +63,6 @@ def run(
     from enclavelab.measuring.variants import check_configurable
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import measurement_screen, show
-    from enclavelab.results import write_result
 
     overrides = [*(set_ or ()), *([] if cpu_speed == 1 else [f"cpu_speed={cpu_speed}"])]
     settings = SettingOptions(platform, runtime, calling, cores, epc, mount or (), overrides)
@@ -78,7 +79,8 @@ def run(
     configuration, defines = options.assignments("--key", key), options.assignments("-D", define)
     if defines and not manifest:
         raise BadInput("-D sets a variable of a template, and there is none.", "Add --manifest.")
-    sources.check_json(json)
+    outputs = Outputs(json, html)
+    outputs.check_words(platform, manifest, *job or ())
 
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -115,9 +117,8 @@ def run(
                 defines=defines,
                 progress=progress,
             )
-    if json is not None:
-        write_result(result, json)
-    if json != "-":
+    outputs.write(result)
+    if not outputs.takes_stdout:
         show(measurement_screen(result))
     if result.interrupted:
         raise KeyboardInterrupt

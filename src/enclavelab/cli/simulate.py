@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options, sources
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput
 
 
@@ -70,13 +71,13 @@ def simulate(
         Option("--trace", metavar="FILE", help="Write a timeline for Perfetto, of every case."),
     ] = None,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Simulate a many-core chip, with and without Security Service Engines."""
     from enclavelab import simulation
     from enclavelab.cli.progress import progress_display
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.simulation import simulation_screen
-    from enclavelab.results import write_result
 
     chosen = sources.given_flags(
         workload=workload,
@@ -93,7 +94,8 @@ def simulate(
             f"--paper chooses its own cases, so it cannot go with {chosen[0][0]}.",
             "Leave out one of the two.",
         )
-    sources.check_json(json, profile, chip, platform, trace, what="file")
+    outputs = Outputs(json, html)
+    outputs.check(profile, chip, platform, trace)
     with progress_display() as progress:
         if paper:
             result = simulation.simulate_paper(
@@ -119,9 +121,8 @@ def simulate(
                 trace=trace,
                 progress=progress,
             )
-    if json is not None:
-        write_result(result, json)
-    if json != "-":
+    outputs.write(result)
+    if not outputs.takes_stdout:
         show(simulation_screen(result, trace))
 
 

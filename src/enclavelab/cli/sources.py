@@ -1,6 +1,5 @@
 """The arguments of commands that work from a job or its profile, checked before anything runs."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -52,17 +51,6 @@ def setting_flags(values: Mapping[str, object]) -> list[tuple[str, str]]:
         (f"--{name}", str(value)) if name in own else ("--set", f"{name}={value}")
         for name, value in values.items()
     ]
-
-
-def check_json(json: str | None, *kept: str | None, what: str = "profile") -> None:
-    """Refuse a --json that cannot be written, or that names one of the `kept` files."""
-    from enclavelab.core.files import check_writable
-
-    if json is None or json == "-":
-        return
-    if any(path and os.path.realpath(json) == os.path.realpath(path) for path in kept):
-        raise BadInput(f"--json would overwrite the {what} {json}.", "Name another file.")
-    check_writable(json)
 
 
 def given_flags(**values: object) -> list[tuple[str, str]]:

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from typer import Option
 
-from enclavelab.cli import options, sources
+from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
@@ -119,10 +120,11 @@ def tune(
     define: options.DefineOption = None,
     key: options.KeyOption = None,
     json: options.JsonOption = None,
+    html: options.HtmlOption = None,
 ) -> None:
     """Search for the best settings, and measure what they gain."""
     if list_ or import_ is not None:
-        _check_alone("--list" if list_ else "--import", job, json, paper, list_ and import_)
+        _check_alone("--list" if list_ else "--import", job, json, html, paper, list_ and import_)
         _list() if import_ is None else _import(import_, output)
         return
 
@@ -137,7 +139,6 @@ def tune(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.contest import contest_screen
     from enclavelab.report.terminal.study import study_screen
-    from enclavelab.results import write_result
     from enclavelab.tuning import tuning
     from enclavelab.tuning.confirming import DEFAULT_ROUNDS
     from enclavelab.tuning.paper import compare_strategies
@@ -148,7 +149,9 @@ def tune(
     job_file = job[0] if job and target.source else None
     stem = os.path.splitext(job_file)[0] if job_file else target.name
     study = study or f"{stem}.study.db"
-    sources.check_json(json, job_file, study, manifest, what="file")
+    outputs = Outputs(json, html)
+    outputs.check(job_file, study, manifest)
+    outputs.check_words(platform, *job or ())
     target_cpus, load_cpus = options.pinned(pin)
 
     # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
@@ -184,9 +187,8 @@ def tune(
             progress=progress,
             notify=lambda note: print(note, file=sys.stderr),
         )
-    if json is not None:
-        write_result(result, json)
-    if json != "-":
+    outputs.write(result)
+    if not outputs.takes_stdout:
         show(study_screen(result, fresh) if result.kind == "study" else contest_screen(result))
     if result.interrupted:
         raise KeyboardInterrupt

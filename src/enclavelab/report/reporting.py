@@ -23,7 +23,7 @@ def write_report(
     """
     documents = _documents(results)
     _refuse_overwriting(results, [destination])
-    require_renderer()
+    _require_renderer()
     from enclavelab.report.page import page
 
     text = page(documents, title)
@@ -41,7 +41,7 @@ def export_report(
     if unknown := [name for name in formats if name not in FORMATS]:
         raise BadInput(f"There is no format '{unknown[0]}'.", f"Choose from {', '.join(FORMATS)}.")
     documents = _documents(results)
-    require_renderer()
+    _require_renderer()
     from enclavelab.report.export import exported
 
     files = {Path(folder, name): data for name, data in exported(documents, formats).items()}
@@ -58,7 +58,15 @@ def export_report(
     return list(files)
 
 
-def require_renderer() -> None:
+def prepare_page() -> None:
+    """Fail now, before long work, if no page can be made."""
+    _require_renderer()
+    from enclavelab.report.vega import library
+
+    library()
+
+
+def _require_renderer() -> None:
     require_extra("report", "A report", "altair", "vl_convert")
 
 
@@ -75,7 +83,7 @@ def _documents(results: Result | Sequence[Result]) -> list[Document]:
 def _read(path: Path | str) -> Document:
     from enclavelab.profiles import is_profile
 
-    if os.path.isfile(path) and is_profile(path):
+    if is_profile(path):
         raise BadInput(
             f"{path} is a profile, which holds no enclave costs.",
             f"Price it: enclavelab predict --profile {path} --html FILE",

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.results.document import Part
 from enclavelab.results.prediction import Slowdown
 
@@ -36,6 +38,12 @@ class Flip(Part):
     """Between these two native rates the ranges overlap, and it is too close to call."""
 
 
+class PortPoint(Part):
+    native_rate: float
+    """ECALLs for each second of the native run."""
+    slowdown: Slowdown
+
+
 class Condition(Part):
     id: Literal["fits-cache", "mostly-outside", "few-ecalls"]
     holds: bool
@@ -62,3 +70,5 @@ class PortOrShim(Part):
     assumed: list[str]
     warnings: list[str]
     left_out: list[str]
+    curve: list[PortPoint] = Field(default_factory=list)
+    """The port at rates on both sides of its own and of the flip."""

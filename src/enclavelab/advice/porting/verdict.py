@@ -10,12 +10,14 @@ from enclavelab.core.units import format_rate, format_size, format_times
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.results import Prediction
-from enclavelab.results.porting import Condition, Flip, Partition, PortOrShim, Side
+from enclavelab.results.porting import Condition, Flip, Partition, PortOrShim, PortPoint, Side
 from enclavelab.results.prediction import Slowdown
 
 # Port or Shim? (Hasan, Riley and Ponomarev) found 6 MB of an 8 MB cache usable.
 _USABLE_CACHE = 0.75
 _MOST_OF_THE_TIME = 0.5
+_CURVE_STEPS = 16
+_USUAL_RATE = 10_000  # to draw a curve around, where there is no other
 
 
 def port_or_shim(
@@ -48,6 +50,7 @@ def port_or_shim(
         leader=leader,
         ported_ecall_rate=rate,
         flip=flip,
+        curve=_curve(port, part, flip, seconds),
         port_added_cpu_seconds=port.added_seconds(ecalls),
         conditions=list(_conditions(profile, settings, part, rate, flip)),
         assumed=[*partition.assumptions(part), *_spread(profile)],
@@ -103,6 +106,16 @@ def _flip(port: Port, shim: Slowdown, native_seconds: float) -> Flip | None:
         native_low=port.ecalls_at(shim.low, "high") / native_seconds,
         native_high=port.ecalls_at(shim.high, "low") / native_seconds,
     )
+
+
+def _curve(port: Port, part: Partition, flip: Flip | None, seconds: float) -> list[PortPoint]:
+    marks = {part.ecall_rate, flip.native_rate if flip else 0} - {0} or {_USUAL_RATE}
+    least, most = min(marks) / 20, max(marks) * 3
+    rates = {least * (most / least) ** (step / _CURVE_STEPS) for step in range(_CURVE_STEPS + 1)}
+    return [
+        PortPoint(native_rate=rate, slowdown=port.slowdown(rate * seconds))
+        for rate in sorted(rates | marks)
+    ]
 
 
 def _leader(port: Slowdown, shim: Slowdown) -> Side | None:
