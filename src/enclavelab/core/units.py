@@ -1,6 +1,7 @@
 """Reading and writing sizes, durations and counts."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 
 from enclavelab.core.errors import BadInput
@@ -22,6 +23,18 @@ _SECONDS = {
     "min": 60.0,
     "h": 3600.0,
 }
+
+
+def any_case(words: Iterable[str]) -> str:
+    """A pattern for one of `words`, for a JSON Schema, whose patterns take no flags."""
+
+    def either(letter: re.Match[str]) -> str:
+        return f"[{letter[0]}{letter[0].upper()}]"
+
+    return f"(?:{'|'.join(re.sub('[a-z]', either, word) for word in words)})"
+
+
+DURATION_PATTERN = rf"^\s*{_NUMBER}\s*{any_case(_SECONDS)}\s*$"
 
 
 def parse_size(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import parse_duration
+from enclavelab.core.units import DURATION_PATTERN, parse_duration
 
 Value = bool | int | float | str
 
@@ -62,6 +62,11 @@ def variable_name(name: str) -> str:
 
 
 Variable = Annotated[str, AfterValidator(variable_name)]
-Text = Annotated[str, BeforeValidator(as_text)]
-Command = Annotated[tuple[Text, ...], BeforeValidator(_words)]
-Seconds = Annotated[float, Field(gt=0, strict=True), BeforeValidator(_seconds)]
+Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=Value)]
+_WrittenCommand = Annotated[str, Field(min_length=1)] | Annotated[list[Value], Field(min_length=1)]
+Command = Annotated[
+    tuple[Text, ...], BeforeValidator(_words, json_schema_input_type=_WrittenCommand)
+]
+_Positive = Annotated[float, Field(gt=0, strict=True)]
+_WrittenSeconds = _Positive | Annotated[str, Field(pattern=DURATION_PATTERN)]
+Seconds = Annotated[_Positive, BeforeValidator(_seconds, json_schema_input_type=_WrittenSeconds)]

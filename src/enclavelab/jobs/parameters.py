@@ -22,7 +22,9 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [] if value == "" else [value]
 
 
-Words = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Words = Annotated[
+    tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=Value | list[Value])
+]
 Name = Annotated[str, Field(min_length=1)]
 Scalar = Annotated[Value, BeforeValidator(_scalar)]
 Number = Annotated[int | float, BeforeValidator(_number)]

@@ -3,12 +3,13 @@
 import re
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import format_seconds, format_size, parse_size
+from enclavelab.core.units import any_case, format_seconds, format_size, parse_size
 from enclavelab.platforms.catalog import Spec, Unit
 
 Value = bool | int | float | str
 
-_QUANTITY = re.compile(r"([-+]?(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)\s*(.*)", re.I)
+_NUMBER = r"[-+]?(?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_QUANTITY = re.compile(rf"({_NUMBER})\s*(.*)")
 _FLAGS = {"true": 1, "on": 1, "yes": 1, "1": 1, "false": 0, "off": 0, "no": 0, "0": 0}
 _SCALES: dict[Unit, dict[str, float]] = {
     "ns": {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9},
@@ -64,6 +65,19 @@ def _scale(spec: Spec, unit: str) -> float:
     if spec.unit == "B" and unit.isalpha():
         return parse_size(f"1{unit}")
     return _SCALES[spec.unit][unit]
+
+
+def unit_pattern(unit: Unit) -> str:
+    """For a JSON Schema: what may follow a number of this unit."""
+    sizes = ["b", *(prefix + rest for prefix in "kmgt" for rest in ("", "b", "i", "ib"))]
+    return any_case(sizes if unit == "B" else _SCALES.get(unit, [unit])) + "?"
+
+
+def text_pattern(unit: Unit) -> str:
+    """For a JSON Schema: a value of this unit, written as text."""
+    if unit == "flag":
+        return rf"^\s*{any_case(_FLAGS)}(?:\.0)?\s*$"
+    return rf"^\s*{_NUMBER}\s*{unit_pattern(unit)}\s*$"
 
 
 def format_value(spec: Spec, number: float) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
+from enclavelab.core.formats import check_format, release_to_get
 from enclavelab.core.validation import validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
@@ -20,7 +21,7 @@ from enclavelab.results.review import Review
 from enclavelab.results.simulation import Simulation
 from enclavelab.results.study import Study
 
-_KINDS: dict[str, type[Document]] = {
+KINDS: dict[str, type[Document]] = {
     "prediction": Prediction,
     "measurement": Measurement,
     "advice": Advice,
@@ -57,11 +58,11 @@ def read_result(path: Path | str) -> Document:
         raise BadInput(f"{path} is not JSON, or is cut short.", _WRITE_ONE) from error
     if not (isinstance(data, dict) and isinstance(data.get("format"), int) and "kind" in data):
         raise BadInput(f"{path} is not an enclavelab result.", _WRITE_ONE)
-    model = _KINDS.get(str(data["kind"]))
-    if data["format"] > FORMAT or model is None:
+    check_format(path, data, FORMAT)
+    model = KINDS.get(str(data["kind"]))
+    if model is None:
         raise BadInput(
-            f"{path} is a {data['kind']!r} of format {data['format']}, "
-            "which this release cannot read.",
-            "Install a newer enclavelab.",
+            f"{path} is a {data['kind']!r:.60}, which this release cannot read.",
+            release_to_get(data.get("release")),
         )
     return validate(model, data, path)

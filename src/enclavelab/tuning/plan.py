@@ -20,10 +20,15 @@ from enclavelab.tuning.search import Budget
 from enclavelab.tuning.space import Config, Constraint, Space
 from enclavelab.tuning.strategies.registry import strategy_class
 
-_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(
+        lambda v: [v] if isinstance(v, str) else v, json_schema_input_type=str | list[str]
+    ),
+]
 
 
-class _Tune(Table):
+class Tune(Table):
     maximize: Annotated[str, Field(min_length=1)] | None = None
     minimize: Annotated[str, Field(min_length=1)] | None = None
     limits: _Texts = ()
@@ -37,7 +42,7 @@ class _Tune(Table):
 
 
 class _File(Table):
-    tune: _Tune
+    tune: Tune
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def read_plan(job: Job, **overrides: object) -> Plan:
     ):
         given["options"] = ours | dict(theirs)
     validate(_File, {"tune": written}, job.source or "The job")
-    table = validate(_Tune, written | given, "command line")
+    table = validate(Tune, written | given, "command line")
     if table.maximize and table.minimize:
         raise BadInput(
             "There is both a metric to maximize and one to minimize.",
