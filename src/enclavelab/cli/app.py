@@ -14,6 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import enclavelab
+from enclavelab.cli.completion import with_completion
 from enclavelab.core.errors import BadInput, EnclavelabError
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -48,7 +49,6 @@ def run(arguments: list[str]) -> int:
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
         rich_markup_mode=None,  # Rich would double the time that --help takes
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -56,7 +56,7 @@ def build_app() -> typer.Typer:
     app.callback(help=enclavelab.__doc__)(_common_options)
     for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
         if command := getattr(import_module(f"enclavelab.cli.{path.stem}"), path.stem, None):
-            app.command()(command)
+            app.command()(with_completion(command))
     return app
 
 

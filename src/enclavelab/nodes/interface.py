@@ -9,6 +9,8 @@ from enclavelab.jobs import Job, Launch
 
 T = TypeVar("T")
 
+ROLES = ("scheduler", "target", "load")
+
 
 class Site:
     """The nodes that one task has for itself. This one is the machine that it runs on."""

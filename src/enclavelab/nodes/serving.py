@@ -19,8 +19,8 @@ from enclavelab.nodes.addresses import (
     scheduler_address,
 )
 from enclavelab.nodes.certificates import security_settings
+from enclavelab.nodes.interface import ROLES
 
-ROLES = ("scheduler", "target", "load")
 _JOINING_SECONDS = 60
 _SETTINGS = {
     "distributed.scheduler.worker-ttl": "30s",

@@ -15,8 +15,8 @@ from enclavelab.simulation.running import Progress, run_cases, workers_placed
 from enclavelab.simulation.settings import known_name, read_setting
 from enclavelab.simulation.traces import MOST_TRACED
 
-_WORKLOADS = ("server", "database")
-_BOUNDARIES = ("sgx", "sev")
+WORKLOAD_NAMES = ("server", "database")
+BOUNDARIES = ("sgx", "sev")
 
 
 def simulate(
@@ -60,12 +60,12 @@ def _workload(
     name: str | None, boundary: str, profile: Path | str | None
 ) -> tuple[Workload, list[str]]:
     """With notes on what its recording lacks."""
-    if boundary not in _BOUNDARIES:
-        raise BadInput(f"There is no boundary {boundary!r}.", suggest(boundary, _BOUNDARIES))
+    if boundary not in BOUNDARIES:
+        raise BadInput(f"There is no boundary {boundary!r}.", suggest(boundary, BOUNDARIES))
     if profile is None:
-        if name is not None and name not in _WORKLOADS:
-            raise BadInput(f"There is no workload {name!r}.", suggest(name, _WORKLOADS))
-        return Workload(name or _WORKLOADS[0], boundary), []
+        if name is not None and name not in WORKLOAD_NAMES:
+            raise BadInput(f"There is no workload {name!r}.", suggest(name, WORKLOAD_NAMES))
+        return Workload(name or WORKLOAD_NAMES[0], boundary), []
     if name is not None:
         raise BadInput("--profile and --workload both name the workload.", "Leave out one.")
     recorded = open_profile(profile)
