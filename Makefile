@@ -8,7 +8,7 @@ WITH_STD := --workspace --exclude enclavelab-interposer
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo validate test lint build dist lock clean
+.PHONY: demo validate test lint build dist check-package schemas lock clean
 
 demo: build
 	$(BIN)/enclavelab predict -- $(BIN)/python examples/orders.py
@@ -34,6 +34,12 @@ build: $(VENV)/.rust
 dist: $(VENV)/.dependencies
 	$(BIN)/python -m build --no-isolation
 
+check-package: $(VENV)/.dependencies
+	$(BIN)/python tests/check_package.py
+
+schemas: build
+	$(BIN)/python -m enclavelab.schemas.writing
+
 # Resolves in a scratch environment, so that nothing installed by hand ends up in the lock file.
 lock:
 	$(PYTHON) -m venv --clear build/lock
@@ -56,6 +62,8 @@ $(VENV)/.dependencies: requirements.lock
 
 $(VENV)/.installed: $(VENV)/.dependencies pyproject.toml
 	$(BIN)/pip install --disable-pip-version-check --no-build-isolation --no-deps --editable .
+	@# Python would prefer a module that was built for one version of it, however old.
+	@rm -f src/enclavelab/_native.cpython-*.so
 	@touch $@
 
 # The stamp is dated before the build, so a source saved during it is built next time.

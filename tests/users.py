@@ -13,6 +13,7 @@ import pytest
 import enclavelab
 
 NOBODY = 65534
+AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,30 @@ class User:
 CURRENT = User(sys.executable, {})
 
 
+def _may(flag: str, path: Path | str) -> bool:
+    return subprocess.run(["test", flag, path], cwd="/", **AS_NOBODY).returncode == 0
+
+
+def python_for_nobody() -> str | None:
+    same_version = f"/usr/bin/python3.{sys.version_info.minor}"
+    return next((path for path in (sys.executable, same_version) if _may("-x", path)), None)
+
+
 def nobody(folder: Path) -> User:
     """What that user cannot read of this installation is copied to `folder`."""
     if os.geteuid() != 0:
         pytest.skip("only root can become another user")
-    identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
-
-    def may(flag: str, path: Path | str) -> bool:
-        return subprocess.run(["test", flag, path], cwd="/", **identity).returncode == 0
 
     def readable(path: Path) -> str:
-        return str(path if may("-r", path) else shutil.copytree(path, folder / path.name))
+        return str(path if _may("-r", path) else shutil.copytree(path, folder / path.name))
 
-    same_version = f"/usr/bin/python3.{sys.version_info.minor}"
-    python = next((path for path in (sys.executable, same_version) if may("-x", path)), None)
+    python = python_for_nobody()
     if python is None:
-        pytest.skip(f"an ordinary user can run neither {sys.executable} nor {same_version}")
+        pytest.skip("an ordinary user can run no Python of this version")
     libraries = [Path(enclavelab.__file__).parents[1], Path(sysconfig.get_path("purelib"))]
     environment = {
         "PATH": "/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "PYTHONPATH": os.pathsep.join(map(readable, libraries)),
     }
-    return User(python, identity | {"env": environment})
+    return User(python, AS_NOBODY | {"env": environment})

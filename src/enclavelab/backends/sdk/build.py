@@ -66,10 +66,12 @@ def find_toolkit() -> Toolkit:
     if not os.access(sdk / _SIGNER, os.X_OK):
         raise BadInput(f"There is no SGX SDK in {sdk}.", INSTALL)
     checkout = Path(enclavelab.__file__).resolve().parents[2]
-    source = Path(os.environ.get("ENCLAVELAB_SOURCE") or checkout).absolute()
+    named = os.environ.get("ENCLAVELAB_SOURCE")
+    source = Path(named or checkout).absolute()
     if not all((source / part).exists() for part in _SOURCES):
+        lack = f"is not in {source}" if named else "pip does not install"
         raise BadInput(
-            f"sgx-sdk compiles the kernels from enclavelab's source, which is not in {source}.",
+            f"sgx-sdk compiles the kernels from enclavelab's source, which {lack}.",
             f"Set ENCLAVELAB_SOURCE to a checkout or unpacked sdist of {enclavelab.__version__}.",
         )
     for path in (sdk, source, cache_folder()):
