@@ -57,6 +57,7 @@ class Axis(NamedTuple):
     format: str = ",~r"
     """Of the ticks, as d3-format has it: '%' for shares, '~s' for 20k, 'd' for whole numbers."""
     zero: bool = True
+    domain: tuple[float, float] | None = None
 
 
 class Point(NamedTuple):
@@ -86,7 +87,13 @@ class Tile(NamedTuple):
 
 
 def lines(
-    points: Iterable[Point], x: Axis, y: Axis, *, joined: bool = True, steps: bool = False
+    points: Iterable[Point],
+    x: Axis,
+    y: Axis,
+    *,
+    joined: bool = True,
+    steps: bool = False,
+    bands: bool = False,
 ) -> alt.LayerChart:
     """A line for each series, in the order given, with any intervals. Unjoined, a scatter plot."""
     shown = [p for p in points if (p.x > 0 or not x.log) and (p.y > 0 or not y.log)]
@@ -96,7 +103,8 @@ def lines(
     colour = _by_series(alt.Color, names, COLOURS)
     layers = []
     if any(point.low is not None for point in shown):
-        layers.append(base.mark_rule().encode(alt.Y("low:Q", **up), alt.Y2("high:Q"), *colour))
+        interval = base.mark_area(opacity=0.15) if bands else base.mark_rule()
+        layers.append(interval.encode(alt.Y("low:Q", **up), alt.Y2("high:Q"), *colour))
     base = base.encode(alt.Y("y:Q", **up), *colour)
     if joined:
         line = base.mark_line(interpolate="step-after" if steps else "linear")
@@ -185,6 +193,20 @@ def marked(
     return alt.LayerChart(layer=[chart, rule, text.encode(text="label:N")], height=chart.height)
 
 
+def over_dots(chart: Drawing, dots: Sequence[Point], x: Axis, y: Axis) -> alt.LayerChart:
+    """The chart in front of grey dots, on its own axes."""
+    behind = (
+        _chart(dots, y)
+        .mark_circle(color="#9aa5b1", size=28)
+        .encode(
+            alt.X("x:Q", **_along(x, [])),
+            alt.Y("y:Q", **_along(y, [])),
+            tooltip=[_tip("x", x), _tip("y", y)],
+        )
+    )
+    return alt.LayerChart(layer=[behind, chart], height=chart.height)
+
+
 def _chart(items: Sequence[Point | Bar | Tile], value: Axis) -> alt.Chart:
     rows = [item._asdict() | {"order": order} for order, item in enumerate(items)]
     for row in rows:
@@ -206,6 +228,8 @@ def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
     if axis.log and 1 < len(distinct := sorted(set(values))) <= 12 and axis.format == "d":
         ticks["values"] = distinct
     scale = {"type": "log", "nice": False, "padding": 10} if axis.log else {"zero": axis.zero}
+    if axis.domain:
+        scale["domain"] = axis.domain
     return {"title": _title(axis.title), "scale": scale, "axis": ticks}
 
 

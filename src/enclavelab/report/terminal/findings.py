@@ -21,8 +21,7 @@ def findings_lines(findings: Sequence[Finding]) -> list[Text]:
 def _paragraph(finding: Finding) -> Iterator[Text]:
     label, style = ("Breaks", "bold red") if finding.breaks else ("Finding", "bold yellow")
     yield from labelled(label, f"{finding.id}: {finding.message}", style)
-    for index, evidence in enumerate(finding.evidence[:_MOST_EVIDENCE]):
-        text = f"{evidence.name}: {evidence.detail}" if evidence.detail else evidence.name
+    for index, text in enumerate(evidence_texts(finding)):
         yield from labelled("" if index else "  Seen", text)
     yield from labelled("  Fix", finding.fix)
     if finding.options:
@@ -32,6 +31,13 @@ def _paragraph(finding: Finding) -> Iterator[Text]:
         yield from labelled("  Gain", gain)
     if finding.security:
         yield from labelled("  Risk", f"Weakens security. {finding.security}", "bold red")
+
+
+def evidence_texts(finding: Finding) -> list[str]:
+    return [
+        f"{evidence.name}: {evidence.detail}" if evidence.detail else evidence.name
+        for evidence in finding.evidence[:_MOST_EVIDENCE]
+    ]
 
 
 def gain_text(gain: Gain) -> str:

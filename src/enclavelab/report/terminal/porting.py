@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from enclavelab.core.units import format_rate, format_size, format_times
-from enclavelab.report.terminal.text import labelled
+from enclavelab.report.terminal.prediction import slowdown_text
+from enclavelab.report.terminal.text import Paragraph, hanging
 from enclavelab.results.porting import PortOrShim
-from enclavelab.results.prediction import Slowdown
 
 _CONDITIONS = {
     "fits-cache": "The sensitive data fits in the cache, and the rest does not",
@@ -17,25 +17,26 @@ _CONDITIONS = {
 
 
 def porting_lines(answer: PortOrShim) -> list[Text]:
-    lines = [
-        Text.assemble(
-            ("Port or shim?", "bold"), " ", (f"{answer.basis}, not measured on SGX", "italic")
-        ),
-        *labelled("Verdict", _verdict(answer), "bold magenta"),
-        *labelled("Shim", f"{_slowdown(answer.shim)} with the whole program inside"),
-        *labelled("Port", f"{_slowdown(answer.port)} with only the sensitive part inside"),
-        *labelled("Inside", _inside(answer)),
-        *labelled("Flips at", _flip(answer)),
-        *_conditions(answer),
-    ]
+    basis = f"{answer.basis}, not measured on SGX"
+    heading = Text.assemble(("Port or shim?", "bold"), " ", (basis, "italic"))
+    return [heading, *hanging(porting_paragraphs(answer))]
+
+
+def porting_paragraphs(answer: PortOrShim) -> Iterator[Paragraph]:
+    yield Paragraph("Verdict", verdict_text(answer), "bold magenta")
+    yield Paragraph("Shim", f"{slowdown_text(answer.shim)} with the whole program inside")
+    yield Paragraph("Port", f"{slowdown_text(answer.port)} with only the sensitive part inside")
+    yield Paragraph("Inside", _inside(answer))
+    yield Paragraph("Flips at", _flip(answer))
+    yield from _conditions(answer)
     for warning in answer.warnings:
-        lines += labelled("Warning", warning, "bold yellow")
+        yield Paragraph("Warning", warning, "bold yellow")
     if answer.assumed:
-        lines += labelled("Assumed", "; ".join(answer.assumed))
-    return lines + labelled("Left out", "; ".join(answer.left_out))
+        yield Paragraph("Assumed", "; ".join(answer.assumed))
+    yield Paragraph("Left out", "; ".join(answer.left_out))
 
 
-def _verdict(answer: PortOrShim) -> str:
+def verdict_text(answer: PortOrShim) -> str:
     if answer.verdict == "shim":
         return "Shim: it is faster, and needs no change to the program."
     if answer.verdict == "port":
@@ -50,11 +51,6 @@ def _verdict(answer: PortOrShim) -> str:
         f"{overlap} It leans to the {answer.leader}, which is ahead whether the platform's costs "
         "are all low or all high."
     )
-
-
-def _slowdown(slowdown: Slowdown) -> str:
-    low, high = format_times(slowdown.low), format_times(slowdown.high)
-    return f"{format_times(slowdown.estimate)} (range {low} to {high})"
 
 
 def _inside(answer: PortOrShim) -> str:
@@ -81,9 +77,9 @@ def _flip(answer: PortOrShim) -> str:
     )
 
 
-def _conditions(answer: PortOrShim) -> Iterator[Text]:
+def _conditions(answer: PortOrShim) -> Iterator[Paragraph]:
     held = sum(condition.holds for condition in answer.conditions)
-    yield from labelled("Rule", f"{held} of the 3 conditions for porting (Hasan et al.) hold:")
+    yield Paragraph("Rule", f"{held} of the 3 conditions for porting (Hasan et al.) hold:")
     for condition in answer.conditions:
         mark, style = ("  yes", "green") if condition.holds else ("  no", "red")
-        yield from labelled(mark, f"{_CONDITIONS[condition.id]}: {condition.evidence}", style)
+        yield Paragraph(mark, f"{_CONDITIONS[condition.id]}: {condition.evidence}", style)

@@ -15,8 +15,17 @@ from enclavelab.core.units import (
 )
 from enclavelab.report.terminal.findings import findings_lines
 from enclavelab.report.terminal.next_step import Invocation, next_step
-from enclavelab.report.terminal.text import WIDTH, bar, fit, labelled, shell_line
+from enclavelab.report.terminal.text import (
+    WIDTH,
+    Paragraph,
+    bar,
+    fit,
+    hanging,
+    labelled,
+    shell_line,
+)
 from enclavelab.results import Prediction
+from enclavelab.results.prediction import Slowdown
 
 _MOST_CAUSES = 5
 _MOST_LINES = 3
@@ -28,7 +37,8 @@ _BAR_WIDTH = 24
 def prediction_screen(prediction: Prediction, asked: Invocation | None = None) -> list[Text]:
     """The lines of the screen. With `asked`, it ends with the next command to try."""
     lines = [*_headline(prediction), Text(), *_causes(prediction), *_culprits(prediction)]
-    lines += [Text(), *_facts(prediction)]
+    lines += [Text(), *hanging(facts(prediction))]
+    lines += labelled("Left out", "; ".join(prediction.left_out))
     lines += findings_lines(prediction.findings)
     if asked:
         reason, command = next_step(prediction, asked)
@@ -39,14 +49,37 @@ def prediction_screen(prediction: Prediction, asked: Invocation | None = None) -
 
 def title(prediction: Prediction, calling: bool = True) -> Iterator[Text]:
     """The command, and the machine that it is predicted on."""
-    values = prediction.settings.values
     yield Text(fit(shell_line(prediction.command), WIDTH).rstrip(), "bold")
+    yield Text(fit(target_text(prediction, calling), WIDTH).rstrip())
+
+
+def target_text(prediction: Prediction, calling: bool = True) -> str:
+    values = prediction.settings.values
     cores = counted(int(values["cores"]), "core")
     if values["smt"] > 1:
         cores += f" x {values['smt']:.0f} threads"
-    target = f"{prediction.platform} ({cores}), {prediction.runtime}"
-    target += f", {prediction.calling} calls" if calling else ""
-    yield Text(fit(f"on {target}", WIDTH).rstrip())
+    target = f"on {prediction.platform} ({cores}), {prediction.runtime}"
+    return target + (f", {prediction.calling} calls" if calling else "")
+
+
+def range_text(slowdown: Slowdown) -> str:
+    return f"range {format_times(slowdown.low)} to {format_times(slowdown.high)}"
+
+
+def slowdown_text(slowdown: Slowdown) -> str:
+    return f"{format_times(slowdown.estimate)} ({range_text(slowdown)})"
+
+
+def basis_text(prediction: Prediction) -> str:
+    return f"predicted, not measured on {'SEV' if prediction.runtime == 'vm' else 'SGX'}"
+
+
+def place_text(prediction: Prediction) -> str:
+    return "in a confidential VM" if prediction.runtime == "vm" else "in an enclave"
+
+
+def rate_unit(prediction: Prediction) -> str:
+    return f"{'operations' if prediction.operations else 'requests'} a second"
 
 
 def _headline(prediction: Prediction) -> Iterator[Text]:
@@ -56,15 +89,14 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
     yield Text.assemble(
         ("Slowdown  ", "bold"),
         (format_times(slowdown.estimate), "bold magenta"),
-        f" (range {format_times(slowdown.low)} to {format_times(slowdown.high)}), ",
-        (f"predicted, not measured on {'SEV' if in_vm else 'SGX'}", "italic"),
+        f" ({range_text(slowdown)}), ",
+        (basis_text(prediction), "italic"),
     )
-    inside = "in a confidential VM" if in_vm else "in an enclave"
+    inside = place_text(prediction)
     if server := prediction.server:
-        unit = "operations" if prediction.operations else "requests"
         yield from labelled(
             "Peak",
-            f"{format_rate(server.native_throughput)} {unit} a second natively, "
+            f"{format_rate(server.native_throughput)} {rate_unit(prediction)} natively, "
             f"{format_rate(server.enclave_throughput)} {inside}, "
             f"with {counted(server.connections, 'connection')}",
         )
@@ -81,28 +113,37 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
         yield from labelled("Warning", warning, "bold yellow")
 
 
-def _causes(prediction: Prediction) -> Iterator[Text]:
-    added, labels = prediction.added_cpu_seconds, dict(_native.cause_labels())
-    native = format_seconds(prediction.native.cpu_seconds)
-    enclave = format_seconds(prediction.enclave.cpu_seconds)
-    yield Text.assemble(("Why       ", "bold"), f"CPU time goes from {native} to {enclave}")
+def cause_label(cause: str) -> str:
+    return dict(_native.cause_labels()).get(cause, cause)
+
+
+def main_causes(prediction: Prediction) -> list[tuple[str, float]]:
+    """What adds the most CPU seconds, in order, and then the rest as one."""
     gross = _gross(prediction)
-    ranked = sorted(added.items(), key=lambda item: -item[1])
+    ranked = sorted(prediction.added_cpu_seconds.items(), key=lambda item: -item[1])
     rows = [
-        (labels.get(cause, cause), seconds)
+        (cause_label(cause), seconds)
         for cause, seconds in ranked[:_MOST_CAUSES]
         if seconds > _SMALLEST_SHARE * gross
     ]
     rest = gross - sum(seconds for _, seconds in rows)
     if rest > _SMALLEST_SHARE * gross:
         rows.append(("everything else", rest))
-    for label, seconds in rows:
+    return rows
+
+
+def _causes(prediction: Prediction) -> Iterator[Text]:
+    native = format_seconds(prediction.native.cpu_seconds)
+    enclave = format_seconds(prediction.enclave.cpu_seconds)
+    yield Text.assemble(("Why       ", "bold"), f"CPU time goes from {native} to {enclave}")
+    gross = _gross(prediction)
+    for label, seconds in main_causes(prediction):
         yield Text.assemble(
             f"  {fit(label, 37)} ",
             (bar(seconds / gross, _BAR_WIDTH), "magenta"),
             f" {seconds / gross:>4.0%} {format_seconds(seconds):>10}",
         )
-    saved = gross - sum(added.values())
+    saved = gross - sum(prediction.added_cpu_seconds.values())
     if saved > _SMALLEST_SHARE * gross:
         label = fit("saved by serving syscalls inside", WIDTH - 12)
         yield Text(f"  {label}{format_seconds(-saved):>10}")
@@ -128,7 +169,7 @@ def _culprits(prediction: Prediction) -> Iterator[Text]:
             yield Text(f"  {fit(label, room)}  {figures}")
 
 
-def _facts(prediction: Prediction) -> Iterator[Text]:
+def facts(prediction: Prediction) -> Iterator[Paragraph]:
     sizing, counts, machine = prediction.sizing, prediction.counts, prediction.machine
     values = prediction.settings.values
     calls = f"{format_count(counts.syscalls)} syscalls make {format_count(counts.ocalls)} OCALLs"
@@ -139,7 +180,7 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
             calls += f" ({format_count(prediction.server.peak_ocalls_per_operation)} at the peak)"
     if counts.epc_faults:
         calls += f"; {format_count(counts.epc_faults)} EPC faults"
-    yield from labelled("Calls", calls)
+    yield Paragraph("Calls", calls)
 
     memory = f"maps {format_size(sizing.peak_mapped_bytes)}"
     used = f"uses {format_size(sizing.used_bytes)}"
@@ -149,16 +190,15 @@ def _facts(prediction: Prediction) -> Iterator[Text]:
     threads = counted(sizing.peak_threads, "thread")
     if sizing.peak_processes > 1:
         threads = f"{sizing.peak_processes} processes of up to {threads}"
-    yield from labelled("Sizing", f"{memory}; {used}; {threads}")
+    yield Paragraph("Sizing", f"{memory}; {used}; {threads}")
 
     speed = values["cpu_speed"]
-    yield from labelled(
+    yield Paragraph(
         "Native",
         f"{format_seconds(prediction.native.seconds)} on the recording machine "
         f"({machine.cpu_model}, {counted(machine.cores, 'core')})"
         + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
     )
-    yield from labelled("Left out", "; ".join(prediction.left_out))
 
 
 def _gross(prediction: Prediction) -> float:
