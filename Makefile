@@ -62,8 +62,6 @@ $(VENV)/.dependencies: requirements.lock
 
 $(VENV)/.installed: $(VENV)/.dependencies pyproject.toml
 	$(BIN)/pip install --disable-pip-version-check --no-build-isolation --no-deps --editable .
-	@# Python would prefer a module that was built for one version of it, however old.
-	@rm -f src/enclavelab/_native.cpython-*.so
 	@touch $@
 
 # The stamp is dated before the build, so a source saved during it is built next time.

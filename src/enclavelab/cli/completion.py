@@ -15,6 +15,7 @@ VALUES = {
     "--calling": "platforms.catalog:Calling",
     "--design": "simulation.designs:DESIGNS",
     "--form": "bench.workload:Form",
+    "--format": "report.reporting:FORMATS",
     "--insecure": "configure.request:INSECURE",
     "--on": "backends.registry:backend_names",
     "--only": "calibration.suite:GROUPS",
