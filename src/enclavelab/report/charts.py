@@ -43,8 +43,8 @@ THEME: dict[str, Any] = {
         "tickColor": "#9aa5b1",
     },
     "axisQuantitative": {"tickCount": 6, "labelOverlap": "greedy", "labelSeparation": 6},
-    "axisBand": {"ticks": False, "labelPadding": 6, "labelLimit": 220},
-    "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "labelLimit": 260},
+    "axisBand": {"ticks": False, "labelPadding": 6},
+    "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "symbolOpacity": 1},
     "title": {"anchor": "start", "fontSize": 15, "color": INK, "subtitlePadding": 6, "offset": 12},
 }
 
@@ -103,7 +103,7 @@ def lines(
     colour = _by_series(alt.Color, names, COLOURS)
     layers = []
     if any(point.low is not None for point in shown):
-        interval = base.mark_area(opacity=0.15) if bands else base.mark_rule()
+        interval = base.mark_area(fillOpacity=0.15, opacity=1) if bands else base.mark_rule()
         layers.append(interval.encode(alt.Y("low:Q", **up), alt.Y2("high:Q"), *colour))
     base = base.encode(alt.Y("y:Q", **up), *colour)
     if joined:
@@ -123,7 +123,8 @@ def bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
     shown = [bar for bar in items if bar.value > 0 or not x.log]
     names = _distinct(bar.series for bar in shown)
     base = _rows(shown, x).encode(tooltip=_bar_tips(shown, x))
-    if len(names) > 1:
+    side_by_side = len({bar.label for bar in shown}) < len(shown) and len(names) > 1
+    if side_by_side:
         base = base.encode(alt.YOffset("series:N", scale=alt.Scale(domain=names)))
     along = _along(x, [bar.value for bar in shown])
     marks = (
@@ -138,7 +139,7 @@ def bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
     if any(bar.low is not None for bar in shown):
         interval = base.mark_rule(color=INK, strokeWidth=1.5)
         layers.append(interval.encode(alt.X("low:Q", **along), alt.X2("high:Q")))
-    step = max(_ROW_HEIGHT, 16 * len(names) + 8)
+    step = 16 * len(names) + 8 if side_by_side else _ROW_HEIGHT
     return alt.LayerChart(layer=layers, height=step * len({bar.label for bar in shown}))
 
 
@@ -218,7 +219,8 @@ def _chart(items: Sequence[Point | Bar | Tile], value: Axis) -> alt.Chart:
 def _rows(items: Sequence[Bar], x: Axis, order: Sequence[Bar] = ()) -> alt.Chart:
     labels = _distinct(bar.label for bar in order or items)
     scale = alt.Scale(domain=labels, type="band", paddingInner=0.25, paddingOuter=0.15)
-    return _chart(items, x).encode(alt.Y("label:N", title=None, scale=scale))
+    guides = {"grid": x.log}  # to lead the eye from a label to its marker
+    return _chart(items, x).encode(alt.Y("label:N", title=None, scale=scale, axis=guides))
 
 
 def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
@@ -227,6 +229,8 @@ def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
         ticks["tickMinStep"] = 1
     if axis.log and 1 < len(distinct := sorted(set(values))) <= 12 and axis.format == "d":
         ticks["values"] = distinct
+    elif axis.log and values and max(values) > 100 * min(values):
+        ticks["tickCount"] = 3  # leaves only the powers of ten
     scale = {"type": "log", "nice": False, "padding": 10} if axis.log else {"zero": axis.zero}
     if axis.domain:
         scale["domain"] = axis.domain

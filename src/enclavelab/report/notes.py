@@ -8,15 +8,20 @@ from enclavelab.report.terminal.text import Paragraph, shell_line
 from enclavelab.report.view import Note, Notes
 from enclavelab.results import Finding
 
+_MOST_NOTES = 40
+
 
 def notes(title: str, paragraphs: Iterable[Paragraph]) -> Notes:
-    """What a screen shows in bold yellow or red is a warning."""
+    """What a screen shows in bold yellow or red is a warning. Of too many, those come first."""
     items: list[Note] = []
     for label, text, style in paragraphs:
         if items and not label:
             items[-1] = replace(items[-1], text=f"{items[-1].text}\n{text}")
         else:
             items.append(Note(text, label.strip(), warning=style in ("bold yellow", "bold red")))
+    if (more := len(items) - _MOST_NOTES) > 0:
+        items.sort(key=lambda note: not note.warning)
+        items[_MOST_NOTES:] = [Note(f"{more:,} more notes are in the result's JSON.")]
     return Notes(title, items)
 
 

@@ -15,10 +15,11 @@ from enclavelab.core.units import (
 from enclavelab.platforms import Settings
 from enclavelab.report.terminal.bench_analysis import analysis_screen
 from enclavelab.report.terminal.measurement import median_cell, notes
-from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled, printable
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Skipped
 
+QUICK = "This is the small version: it checks that things run. Do not quote its figures."
 _Style = Callable[[float], str]
 _COLUMNS: list[tuple[str, str, _Style]] = [
     ("seconds", "time", format_seconds),
@@ -51,8 +52,8 @@ def bench_screen(measurement: Measurement, details: bool = False) -> list[Text]:
     for name, rows in tables:
         lines += [Text(), *_table(name or "", rows, details or len(tables) == 1)]
     lines += analysis_screen(measurement, details)
-    lines += [Text(), *_startups(entries), *notes(measurement, swept=True)]
-    lines += skipped_lines(measurement.skipped)
+    lines += [Text(), *hanging([*startups(entries), *notes(measurement, swept=True)])]
+    lines += hanging(skipped_notes(measurement.skipped))
     if measurement.resumed:
         text = f"{counted(measurement.resumed, 'run')} came from an interrupted command"
         lines += labelled("Resumed", f"{text}; --fresh starts over")
@@ -66,14 +67,13 @@ def headline(settings: Settings, workloads: int, runs: str, quick: bool) -> Iter
     where = settings.platform + (f", EPC {format_size(epc)}" if epc else "")
     yield Text(fit(f"{counted(workloads, 'workload')}, {where}, {runs}", WIDTH).rstrip(), "bold")
     if quick:
-        text = "This is the small version: it checks that things run. Do not quote its figures."
-        yield Text(text, "yellow")
+        yield Text(QUICK, "yellow")
 
 
-def skipped_lines(skipped: Sequence[Skipped]) -> Iterator[Text]:
+def skipped_notes(skipped: Sequence[Skipped]) -> Iterator[Paragraph]:
     for reason in dict.fromkeys(each.reason for each in skipped):
         names = ", ".join(each.workload for each in skipped if each.reason == reason)
-        yield from labelled("Skipped", f"{names}: {reason}", "bold yellow")
+        yield Paragraph("Skipped", f"{names}: {reason}", "bold yellow")
 
 
 def _table(workload: str, entries: Sequence[Entry], details: bool) -> Iterator[Text]:
@@ -86,7 +86,7 @@ def _table(workload: str, entries: Sequence[Entry], details: bool) -> Iterator[T
         rows.append([entry.on, entry.basis, *cells, "failed" if failed else slowdown])
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     room = max(WIDTH - sum(widths), 0)
-    labels = [workload, *(f"  {_case(entry)}" for entry in entries)]
+    labels = [workload, *(f"  {case_name(entry)}" for entry in entries)]
     for number, (label, row) in enumerate(zip(labels, rows, strict=True)):
         style = "" if number else "bold"
         if number > 1 and label == labels[number - 1]:
@@ -99,7 +99,7 @@ def _table(workload: str, entries: Sequence[Entry], details: bool) -> Iterator[T
             yield from labelled("", text, indent=6)
 
 
-def _case(entry: Entry) -> str:
+def case_name(entry: Entry) -> str:
     form = None if entry.form == "whole" else entry.form
     return " ".join(filter(None, [entry.size, form, *map("=".join, entry.point.items())]))
 
@@ -121,10 +121,10 @@ def _number(value: float) -> str:
     return format_count(value) if value >= 1000 else f"{value:.4g}"
 
 
-def _startups(entries: Sequence[Entry]) -> Iterator[Text]:
+def startups(entries: Sequence[Entry]) -> Iterator[Paragraph]:
     """Start-up is in no row's time, so it is given for the workload that has nothing else."""
     for entry in entries:
         if entry.workload == "gauge/empty" and "startup_seconds" in entry.summary:
             time = median_cell(entry, "startup_seconds", format_seconds)
             text = f"{time} for an empty program on {entry.on} ({entry.basis}); not in any time"
-            yield from labelled("Start-up", text)
+            yield Paragraph("Start-up", text)

@@ -1,12 +1,12 @@
 """The suite's analysis, and our figures beside a paper's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from rich.text import Text
 
 from enclavelab.core.units import counted, format_count, format_rate, format_seconds, format_times
-from enclavelab.report.terminal.text import fit, labelled, printable
+from enclavelab.report.terminal.text import Paragraph, fit, hanging, labelled, printable
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import (
     Explanation,
@@ -23,14 +23,14 @@ _LABEL = 44
 
 def analysis_screen(measurement: Measurement, details: bool = False) -> list[Text]:
     """Paging over time is shown with `details`, or for one workload."""
-    sections: list[Iterator[Text]] = []
+    sections: list[Iterable[Text]] = []
     if analysis := measurement.analysis:
         details |= len({entry.workload for entry in measurement.results}) == 1
         sections += [
             _overheads(analysis.overheads),
             _explanations(analysis.explanations),
             _paging(analysis.paging if details else []),
-            _crossovers(analysis.crossovers),
+            hanging(crossover_notes(analysis.crossovers)),
         ]
     if measurement.paper:
         sections.append(paper_lines(measurement.paper))
@@ -62,11 +62,16 @@ def _explanations(found: Sequence[Explanation]) -> Iterator[Text]:
             yield from labelled(
                 f"    {factor.coefficient:+.2f}", " + ".join(factor.counters), "", 12
             )
+    for note in explanation_notes(found):
+        yield from labelled("", note, indent=2)
+
+
+def explanation_notes(found: Sequence[Explanation]) -> Iterator[str]:
     fitted = any(each.factors for each in found)
     for note in dict.fromkeys(n for each in found for n in each.notes[: None if fitted else 1]):
         about = [f"{each.workload} {each.form}" for each in found if note in each.notes]
         names = "" if len(about) == len(found) else f" ({', '.join(dict.fromkeys(about))})"
-        yield from labelled("", note + names, indent=2)
+        yield note + names
 
 
 def _paging(courses: Sequence[PagingCourse]) -> Iterator[Text]:
@@ -79,14 +84,14 @@ def _paging(courses: Sequence[PagingCourse]) -> Iterator[Text]:
             yield Text(f"  {name.replace('_', '-'):12}|{marks}| {format_count(sum(steps))} pages")
 
 
-def _crossovers(found: Sequence[Crossover]) -> Iterator[Text]:
+def crossover_notes(found: Sequence[Crossover]) -> Iterator[Paragraph]:
     for each in found:
         case = " ".join([each.workload, each.form, *map("=".join, each.point.items())])
         text = each.note
         if tie := each.tie:
             rate = format_rate(tie.ecalls_per_second)
             text = f"The shim wins beyond {format_rate(tie.ecalls)} ECALLs, {rate} a second. {text}"
-        yield from labelled("Crossover", f"{case} on {each.on} ({each.basis}): {text}")
+        yield Paragraph("Crossover", f"{case} on {each.on} ({each.basis}): {text}")
 
 
 def paper_lines(
@@ -109,13 +114,17 @@ def paper_lines(
             yield Text(f"{fit(f' {each.label}', width)}{cells} {each.basis}{mark}")
     for number, note in enumerate(notes, 1):
         yield from labelled(f"[{number}]", note, "")
+    yield from hanging(paper_notes(paper))
+
+
+def paper_notes(paper: PaperComparison) -> Iterator[Paragraph]:
     missing = [figure for figure in paper.figures if figure.ours is None]
     for reason in dict.fromkeys(figure.note for figure in missing):
         labels = [figure.label for figure in missing if figure.note == reason]
         more = f"; and {len(labels) - 3} more" if len(labels) > 3 else ""
-        yield from labelled("Not made", f"{'; '.join(labels[:3])}{more}. {reason}", "bold yellow")
+        yield Paragraph("Not made", f"{'; '.join(labels[:3])}{more}. {reason}", "bold yellow")
     for note in paper.notes:
-        yield from labelled("Note", note)
+        yield Paragraph("Note", note)
 
 
 def _error(share: float | None) -> str:

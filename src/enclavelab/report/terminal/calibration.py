@@ -7,10 +7,10 @@ from rich.text import Text
 from enclavelab.core.units import format_seconds
 from enclavelab.platforms import specs
 from enclavelab.platforms.quantities import format_value
-from enclavelab.report.terminal.text import fit, labelled, shell_line
-from enclavelab.results.calibration import Calibration
+from enclavelab.report.terminal.text import Paragraph, fit, hanging, labelled, shell_line
+from enclavelab.results.calibration import Calibration, Fitted
 
-_MEANINGS = {
+MEANINGS = {
     "hardware": "fitted to times in a real enclave",
     "emulated": "fitted to the emulator's times; not measured on SGX",
     "no-enclave": "fitted to a real runtime without an enclave; not measured on SGX",
@@ -21,34 +21,42 @@ def calibration_screen(calibration: Calibration, written: str | None = None) -> 
     """`written` is the platform file that was made from it."""
     took = format_seconds(calibration.seconds)
     yield from labelled("Backend", f"{calibration.on}, {calibration.runs} rounds in {took}")
-    yield from labelled("Basis", f"{calibration.basis}: {_MEANINGS[calibration.basis]}")
+    yield from labelled("Basis", f"{calibration.basis}: {MEANINGS[calibration.basis]}")
     yield Text()
     yield from _constants(calibration)
     yield Text()
     yield from _held_out(calibration)
-    if rough := [name for name, fitted in calibration.fitted.items() if fitted.rough]:
-        advice = "Stop other programs, or raise --runs."
-        yield from labelled("Rough", f"{', '.join(rough)}: not within 10%. {advice}")
-    for name, reason in calibration.kept.items():
-        yield from labelled("Kept", f"{name}: {reason}")
-    yield from labelled("Base", f"{calibration.base} gives every constant that was not fitted")
-    for warning in calibration.warnings:
-        yield from labelled("Warning", warning, "bold yellow")
+    yield from hanging(calibration_notes(calibration))
     if written:
         path = written if "/" in written or written.endswith(".toml") else f"./{written}"
         command = shell_line(["enclavelab", "predict", "--platform", path])
         yield Text.assemble(("Next".ljust(10), "bold"), f"{command} -- COMMAND")
 
 
+def calibration_notes(calibration: Calibration) -> Iterator[Paragraph]:
+    if rough := [name for name, fitted in calibration.fitted.items() if fitted.rough]:
+        advice = "Stop other programs, or raise --runs."
+        yield Paragraph("Rough", f"{', '.join(rough)}: not within 10%. {advice}")
+    for name, reason in calibration.kept.items():
+        yield Paragraph("Kept", f"{name}: {reason}")
+    yield Paragraph("Base", f"{calibration.base} gives every constant that was not fitted")
+    for warning in calibration.warnings:
+        yield Paragraph("Warning", warning, "bold yellow")
+
+
+def constant_cells(name: str, fitted: Fitted) -> tuple[str, str, str]:
+    """Its value, its range and the base platform's value."""
+    value, low, high, base = (
+        format_value(specs()[name], number)
+        for number in (fitted.constant.value, *fitted.constant.range, fitted.base_value)
+    )
+    return value, "" if low == high else f"{low} to {high}", base
+
+
 def _constants(calibration: Calibration) -> Iterator[Text]:
     yield Text(f"{'Constant':<20}{'fitted':>12}{'range':>26}{'base':>12}", "bold")
     for name, fitted in calibration.fitted.items():
-        constant = fitted.constant
-        value, low, high, base = (
-            format_value(specs()[name], number)
-            for number in (constant.value, *constant.range, fitted.base_value)
-        )
-        span = "" if low == high else f"{low} to {high}"
+        value, span, base = constant_cells(name, fitted)
         yield Text(f"{name:<20}{value:>12}{span:>26}{base:>12}")
 
 

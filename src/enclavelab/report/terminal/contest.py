@@ -7,12 +7,20 @@ from rich.text import Text
 from enclavelab.core.units import format_rate, format_ratio, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report.terminal.bench_analysis import paper_lines
-from enclavelab.report.terminal.measurement import basis_lines
-from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable, shell_line
+from enclavelab.report.terminal.measurement import basis_notes
+from enclavelab.report.terminal.text import (
+    WIDTH,
+    Paragraph,
+    fit,
+    hanging,
+    labelled,
+    printable,
+    shell_line,
+)
 from enclavelab.results.contest import Contest, Origin
 from enclavelab.results.study import Side, Study
 
-_STARTS: dict[Origin, str] = {"expert": "the expert's start", "random": "a random start"}
+STARTS: dict[Origin, str] = {"expert": "the expert's start", "random": "a random start"}
 _LABEL = 18
 _STAGES = (0.05, 0.1, 0.25, 0.5, 0.75, 1)
 
@@ -24,7 +32,7 @@ def contest_screen(contest: Contest) -> list[Text]:
         *labelled("Job", shell_line(first.command)),
         *labelled("Goal", f"{goal} on {first.on}. Every figure of ours is {contest.basis}."),
     ]
-    for origin, start in _STARTS.items():
+    for origin, start in STARTS.items():
         if studies := contest.studies(origin):
             lines += [Text(), Text(f"From {start} ({contest.basis})", "bold underline")]
             for section in (_gains, _convergence, _values, _weights, _curves):
@@ -32,14 +40,18 @@ def contest_screen(contest: Contest) -> list[Text]:
                     lines += [*rows, Text()]
             lines.pop()
     lines += [Text(), *paper_lines(contest.paper)]
-    lines += basis_lines([contest.basis], contest.settings)
+    return lines + hanging(contest_notes(contest))
+
+
+def contest_notes(contest: Contest) -> Iterator[Paragraph]:
+    first = contest.entrants[0].study
+    yield from basis_notes([contest.basis], contest.settings)
     findings = {f.id: f.message for each in contest.entrants for f in each.study.findings}
     for note in [*findings.values(), *first.notes, *contest.notes]:
-        lines += labelled("Note", note)
-    lines += labelled("Trials", f"They are kept in {first.storage}, a study for each search.")
+        yield Paragraph("Note", note)
+    yield Paragraph("Trials", f"They are kept in {first.storage}, a study for each search.")
     if contest.interrupted:
-        lines += labelled("Stopped", "Run it again, without --fresh, to resume.", "bold yellow")
-    return lines
+        yield Paragraph("Stopped", "Run it again, without --fresh, to resume.", "bold yellow")
 
 
 def _row(label: str, cells: Sequence[str], style: str = "") -> Text:
@@ -56,10 +68,10 @@ def _gains(studies: Sequence[Study]) -> Iterator[Text]:
         values = (checked.start_value, checked.winner_value) if checked else (None, None)
         cells = "".join(f"{_value(study, value):>10}" for value in values)
         spent = f"{len(study.trials):>7}{format_seconds(study.seconds):>10}"
-        yield Text(f"{fit(f' {study.strategy}', 9)}{spent}{cells}  {_verdict(study)}")
+        yield Text(f"{fit(f' {study.strategy}', 9)}{spent}{cells}  {gain_in_brief(study)}")
 
 
-def _verdict(study: Study) -> str:
+def gain_in_brief(study: Study) -> str:
     if (checked := study.confirmation) is None:
         return "interrupted" if study.interrupted else "no trial met the limits"
     gain = checked.gain

@@ -8,7 +8,7 @@ from enclavelab.core.units import counted
 from enclavelab.report.terminal.text import labelled, printable
 from enclavelab.results.diagnosis import Check, Diagnosis, Group
 
-_HEADINGS: dict[Group, str] = {
+HEADINGS: dict[Group, str] = {
     "sgx": "SGX",
     "machine": "Kernel and processor",
     "runtimes": "Runtimes",
@@ -16,29 +16,35 @@ _HEADINGS: dict[Group, str] = {
     "loads": "Load generators",
     "servers": "Servers and databases",
 }
-_MARKS = {True: ("yes", "green"), False: ("no", "yellow"), None: ("?", "dim")}
+MARKS = {True: ("yes", "green"), False: ("no", "yellow"), None: ("?", "dim")}
 _INDENT = 24
 
 
 def diagnosis_screen(diagnosis: Diagnosis) -> list[Text]:
-    machine = diagnosis.machine
-    about = f"{machine.cpu_model}, {counted(machine.cores, 'core')}, Linux {machine.kernel}"
-    lines = labelled("Machine", about)
+    lines = labelled("Machine", machine_text(diagnosis))
     for group, checks in groupby(diagnosis.checks, lambda check: check.group):
-        lines += [Text(), Text(_HEADINGS[group], "bold")]
+        lines += [Text(), Text(HEADINGS[group], "bold")]
         lines += [line for check in checks for line in _check(check)]
-    return [*lines, Text(), *labelled("Works", _what_works(diagnosis))]
+    return [*lines, Text(), *labelled("Works", what_works(diagnosis))]
+
+
+def machine_text(diagnosis: Diagnosis) -> str:
+    machine = diagnosis.machine
+    return f"{machine.cpu_model}, {counted(machine.cores, 'core')}, Linux {machine.kernel}"
+
+
+def found_text(check: Check) -> str:
+    return f"{check.version}, {check.detail}" if check.version else check.detail
 
 
 def _check(check: Check) -> list[Text]:
-    mark, style = _MARKS[check.ok]
-    detail = f"{check.version}, {check.detail}" if check.version else check.detail
-    lines = labelled(f"  {mark:<4}{check.name}", detail, style, _INDENT)
+    mark, style = MARKS[check.ok]
+    lines = labelled(f"  {mark:<4}{check.name}", found_text(check), style, _INDENT)
     # A fix is never wrapped, so that a command or an address in it can be copied.
     return [*lines, Text(f"      Fix: {printable(check.fix)}", "dim")] if check.fix else lines
 
 
-def _what_works(diagnosis: Diagnosis) -> str:
+def what_works(diagnosis: Diagnosis) -> str:
     if diagnosis.check("machine", "recording").ok:
         works = "record, predict, advise, configure and compare"
     else:

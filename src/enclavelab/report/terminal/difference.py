@@ -6,7 +6,7 @@ from rich.text import Text
 
 from enclavelab import _native
 from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
-from enclavelab.report.terminal.text import WIDTH, fit, labelled, shell_line
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled, shell_line
 from enclavelab.results.difference import Change, Difference, Pair, Side
 
 Style = Callable[[float], str]
@@ -16,14 +16,14 @@ _LABEL = WIDTH - 3 * _COLUMN
 _MOST_CAUSES, _MOST_NAMES = 8, 3
 # A change below this share of the figure, or of the added time, is not worth a line.
 _SMALLEST_SHARE = 0.01
-_VERDICTS = {
+VERDICTS = {
     "slower": "The slowdown grew",
     "faster": "The slowdown shrank",
     "same": "The slowdown is about the same",
     "too-close": "Too close to call: the ranges overlap, or there are too few runs for one",
 }
 _ALWAYS = ("seconds", "throughput", "native_cpu_seconds", "cpu_seconds")
-_FIGURES: dict[str, tuple[str, Style]] = {
+FIGURES: dict[str, tuple[str, Style]] = {
     "seconds": ("Time", format_seconds),
     "throughput": ("Operations a second", format_count),
     "latency.p99": ("Latency, p99", format_seconds),
@@ -56,9 +56,9 @@ def _pair(pair: Pair) -> Iterator[Text]:
         yield Text.assemble(
             (label.ljust(10), "bold"), fit(shell_line(side.command), WIDTH - 10).rstrip()
         )
-        yield from labelled("", _slowdown(side))
+        yield from labelled("", slowdown_text(side))
     if pair.verdict:
-        yield from labelled("Verdict", _VERDICTS[pair.verdict], "bold magenta")
+        yield from labelled("Verdict", VERDICTS[pair.verdict], "bold magenta")
     if pair.settings:
         changed = (f"{each.name} from {each.before} to {each.after}" for each in pair.settings)
         yield from labelled("Settings", "; ".join(changed))
@@ -67,7 +67,7 @@ def _pair(pair: Pair) -> Iterator[Text]:
     yield _row("Basis", before.basis, after.basis, "", "italic")
     each = " per operation" if pair.per_operation else ""
     figures = {change.name: change for change in pair.figures}
-    for name, (label, style) in _FIGURES.items():
+    for name, (label, style) in FIGURES.items():
         change = figures.get(name)
         if change is None or change.before is None or change.after is None:
             continue
@@ -79,18 +79,20 @@ def _pair(pair: Pair) -> Iterator[Text]:
     yield from _costs(f"Added CPU time{each}, by cause", causes, least, labels)
     yield from _costs("By syscall", pair.syscalls[:_MOST_NAMES], least, {})
     yield from _costs("By file", pair.files[:_MOST_NAMES], least, {})
-    notes = [
-        *(("New", f"{finding.id}: {finding.message}") for finding in pair.new_findings),
-        *(("Gone", finding.id) for finding in pair.gone_findings),
-        *(("Warning", warning) for warning in pair.warnings),
-    ]
-    if notes:
-        yield Text()
-    for label, text in notes:
-        yield from labelled(label, text, "bold green" if label == "Gone" else "bold yellow")
+    if notes := hanging(pair_notes(pair)):
+        yield from (Text(), *notes)
 
 
-def _slowdown(side: Side) -> str:
+def pair_notes(pair: Pair) -> Iterator[Paragraph]:
+    for finding in pair.new_findings:
+        yield Paragraph("New", f"{finding.id}: {finding.message}", "bold yellow")
+    for finding in pair.gone_findings:
+        yield Paragraph("Gone", finding.id, "bold green")
+    for warning in pair.warnings:
+        yield Paragraph("Warning", warning, "bold yellow")
+
+
+def slowdown_text(side: Side) -> str:
     basis = side.basis + ("" if side.basis in ("hardware", "native") else ", not measured on SGX")
     name = "" if side.basis == "predicted" else f"{side.name}: "
     ratio = side.slowdown

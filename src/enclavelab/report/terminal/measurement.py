@@ -8,7 +8,7 @@ from rich.text import Text
 from enclavelab import _native
 from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
 from enclavelab.platforms import Settings
-from enclavelab.report.terminal.text import WIDTH, fit, labelled, printable, shell_line
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, printable, shell_line
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Ratio
 
@@ -19,7 +19,7 @@ _MEANINGS = {
     "emulated": "the cost model's prices, charged on this machine; not measured on {}",
     "no-enclave": "a real runtime without an enclave; not measured on {}",
 }
-_ROWS: list[tuple[str, str, Callable[[float], str]]] = [
+FIGURES: list[tuple[str, str, Callable[[float], str]]] = [
     ("throughput", "Operations a second", format_count),
     ("seconds", "Time", format_seconds),
     ("cpu_seconds", "CPU time", format_seconds),
@@ -53,12 +53,16 @@ def measurement_screen(measurement: Measurement) -> list[Text]:
     entries = measurement.results
     swept = len(entries) > _MOST_COLUMNS or any(entry.point for entry in entries)
     table = _row_each(entries) if swept else _column_each(entries)
-    return [*_headline(measurement), Text(), *table, Text(), *notes(measurement, swept)]
+    return [*_headline(measurement), Text(), *table, Text(), *hanging(notes(measurement, swept))]
 
 
 def _headline(measurement: Measurement) -> Iterator[Text]:
-    entries = measurement.results
     yield Text(fit(shell_line(measurement.command), WIDTH).rstrip(), "bold")
+    yield Text(fit(conditions(measurement.results), WIDTH).rstrip())
+
+
+def conditions(entries: Sequence[Entry]) -> str:
+    """What they all have in common: 'ice-lake, gramine, exit calls, medians of 5 runs'."""
     applied = [entry.settings for entry in entries if entry.settings]
     # A real runtime runs on this machine, whichever platform the settings name.
     priced = [entry.settings for entry in entries if entry.settings and entry.basis == "emulated"]
@@ -68,12 +72,12 @@ def _headline(measurement: Measurement) -> Iterator[Text]:
         {f"{each.calling} calls" for each in applied},
     )
     parts = [next(iter(values)) for values in choices if len(values) == 1]
-    fewest, *_, most = sorted([len(entry.samples) for entry in entries] * 2)
+    fewest, *_, most = sorted([len(entry.samples) for entry in entries] * 2 or [0, 0])
     if most > 1:
         parts.append(f"medians of {most if fewest == most else f'{fewest} to {most}'} runs")
     elif most:
         parts.append("one run")
-    yield Text(fit(", ".join(parts), WIDTH).rstrip())
+    return ", ".join(parts)
 
 
 def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
@@ -87,7 +91,7 @@ def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
         yield row("Slowdown", [_times(ratio) for ratio in ratios], "bold magenta")
         if any(ratio and ratio.low for ratio in ratios):
             yield row("  95% interval", [_interval(ratio) for ratio in ratios])
-    for name, label, style in _ROWS:
+    for name, label, style in FIGURES:
         medians = [entry.summary[name].median for entry in entries if name in entry.summary]
         is_detail = label.startswith(" ")
         if any(medians) or (medians and not is_detail):
@@ -127,32 +131,32 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
         yield Text(label + figures, "" if number else "bold")
 
 
-def basis_lines(bases: Sequence[str], settings: Settings) -> Iterator[Text]:
+def basis_notes(bases: Sequence[str], settings: Settings) -> Iterator[Paragraph]:
     hardware = "SEV" if settings.runtime == "vm" else "SGX"
     for basis in dict.fromkeys(bases):
         if basis in _MEANINGS:
-            yield from labelled("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
+            yield Paragraph("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
 
 
-def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
+def notes(measurement: Measurement, swept: bool) -> Iterator[Paragraph]:
     entries = measurement.results
-    yield from basis_lines([entry.basis for entry in entries], measurement.settings)
+    yield from basis_notes([entry.basis for entry in entries], measurement.settings)
     for entry in [] if swept else entries:
         if causes := _causes(entry):
             if "peak_responders" in entry.summary and entry.summary["peak_responders"].max:
                 causes += ". The rest is polling and waiting for responders"
-            yield from labelled("Added", f"CPU time ({entry.basis}): {causes}")
+            yield Paragraph("Added", f"CPU time ({entry.basis}): {causes}")
     if estimated := dict.fromkeys(note for entry in entries for note in entry.estimated):
-        yield from labelled("Estimated", "; ".join(estimated))
+        yield Paragraph("Estimated", "; ".join(estimated))
     for on, note in dict.fromkeys((entry.on, note) for entry in entries for note in entry.notes):
-        yield from labelled("Note", f"{on}: {note}")
+        yield Paragraph("Note", f"{on}: {note}")
     samples = [sample for entry in entries for sample in entry.samples]
     if samples and not any(sample.counters for sample in samples):
-        yield from labelled("Absent", "hardware counters: this machine gives none")
+        yield Paragraph("Absent", "hardware counters: this machine gives none")
     yield from _warnings(entries)
     yield from _failures(entries)
     if measurement.interrupted:
-        yield from labelled("Stopped", "by Ctrl-C; the finished runs are kept", "bold yellow")
+        yield Paragraph("Stopped", "by Ctrl-C; the finished runs are kept", "bold yellow")
 
 
 def _causes(entry: Entry) -> str:
@@ -165,7 +169,7 @@ def _causes(entry: Entry) -> str:
     return "; ".join(f"{label} {format_seconds(time)}" for label, time in largest if time > 0)
 
 
-def _warnings(entries: Sequence[Entry]) -> Iterator[Text]:
+def _warnings(entries: Sequence[Entry]) -> Iterator[Paragraph]:
     """Each kind once, in the words of its first case, so that a sweep stays on one screen."""
     cases = defaultdict(list)
     for entry in entries:
@@ -173,15 +177,15 @@ def _warnings(entries: Sequence[Entry]) -> Iterator[Text]:
             cases[finding.id, finding.fix or finding.message].append((entry, finding))
     for (entry, finding), *others in cases.values():
         who = entry.name + (f" (and {len(others)} more)" if others else "")
-        yield from labelled("Warning", f"{who}: {finding.message} {finding.fix}", "bold yellow")
+        yield Paragraph("Warning", f"{who}: {finding.message} {finding.fix}", "bold yellow")
 
 
-def _failures(entries: Sequence[Entry]) -> Iterator[Text]:
+def _failures(entries: Sequence[Entry]) -> Iterator[Paragraph]:
     for entry in (entry for entry in entries if entry.failures):
         last, failed = entry.failures[-1], len(entry.failures)
         total = failed + len(entry.samples) + len(entry.warmup)
         text = f"{entry.name}, {failed} of {total} runs: {last.cause}"
-        yield from labelled("Failed", text, "bold red")
+        yield Paragraph("Failed", text, "bold red")
 
 
 def _slowdown(entry: Entry) -> Ratio | None:

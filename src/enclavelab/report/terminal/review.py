@@ -1,6 +1,7 @@
 """A review of a configuration, the worst first."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from rich.text import Text
 
@@ -30,23 +31,29 @@ def review_screen(review: Review) -> list[Text]:
     lines.append(Text())
     for index, text in enumerate(review.unchecked):
         lines += labelled("" if index else "Unchecked", text)
-    return lines + labelled("Verdict", _verdict(review))
+    return lines + labelled("Verdict", verdict_text(review))
+
+
+def remark_text(finding: Remark) -> str:
+    where = f"line {finding.line}, {finding.key}" if finding.line else f"{finding.key} (not set)"
+    return f"{where}: {finding.message}"
+
+
+def seen_lines(finding: Remark) -> Iterator[str]:
+    for seen in finding.evidence[:_MOST_EVIDENCE]:
+        yield ": ".join(filter(None, (seen.name, seen.detail)))
+    if (more := len(finding.evidence) - _MOST_EVIDENCE) > 0:
+        yield f"and {more:,} more, which --json lists"
 
 
 def _paragraph(finding: Remark) -> list[Text]:
-    where = f"line {finding.line}, {finding.key}" if finding.line else f"{finding.key} (not set)"
-    text = f"{where}: {finding.message}"
-    lines = labelled(finding.severity.title(), text, _STYLES[finding.severity])
-    for index, seen in enumerate(finding.evidence[:_MOST_EVIDENCE]):
-        lines += labelled(
-            "" if index else "  Seen", ": ".join(filter(None, (seen.name, seen.detail)))
-        )
-    if (more := len(finding.evidence) - _MOST_EVIDENCE) > 0:
-        lines += labelled("", f"and {more:,} more, which --json lists")
+    lines = labelled(finding.severity.title(), remark_text(finding), _STYLES[finding.severity])
+    for index, seen in enumerate(seen_lines(finding)):
+        lines += labelled("" if index else "  Seen", seen)
     return lines + labelled("  Fix", finding.fix)
 
 
-def _verdict(review: Review) -> str:
+def verdict_text(review: Review) -> str:
     counts = Counter(finding.severity for finding in review.findings)
     nouns = {"insecure": "insecure option"}
     found = ", ".join(counted(n, nouns.get(severity, severity)) for severity, n in counts.items())

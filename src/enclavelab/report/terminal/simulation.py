@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.text import Text
 
+from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted, format_count, format_rate, format_seconds, format_times
 from enclavelab.platforms.quantities import format_value
 from enclavelab.report.terminal.bench_analysis import paper_lines
-from enclavelab.report.terminal.text import WIDTH, fit, labelled
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled
 from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
 from enclavelab.simulation.settings import spec_of
 
@@ -27,11 +28,11 @@ _Columns = Mapping[str, Callable[[Result], str]]
 
 
 def simulation_screen(simulation: Simulation, trace: str | None = None) -> list[Text]:
-    workloads = _grouped(simulation.results, _workload)
-    lines = list(_verdict(simulation.paper)) if simulation.paper else []
+    workloads = grouped(simulation.results, workload_name)
+    lines = labelled("Paper", agreement(simulation.paper)) if simulation.paper else []
     for name, results in workloads.items():
-        lines += labelled("Simulated", f"{name}: {_conclusion(results)}")
-    lines += _chip(simulation)
+        lines += labelled("Simulated", f"{name}: {conclusion(results)}")
+    lines += labelled("Chip", chip_text(simulation))
     for name, results in workloads.items():
         for section in (_throughput(name, results), *_details(results)):
             lines += [Text(), *section]
@@ -39,7 +40,7 @@ def simulation_screen(simulation: Simulation, trace: str | None = None) -> list[
         lines += [Text(), *_sweep(sweep)]
     if simulation.paper:
         lines += [Text(), *paper_lines(simulation.paper, simulation.paper.errors)]
-    lines += [Text(), *_area(simulation.results)]
+    lines += [Text(), *hanging(area_notes(simulation.results))]
     for note in simulation.notes:
         lines += labelled("Note", note)
     if trace is not None:
@@ -47,26 +48,30 @@ def simulation_screen(simulation: Simulation, trace: str | None = None) -> list[
     return lines if lines[-1].plain else lines[:-1]
 
 
-def _verdict(paper: Agreement) -> list[Text]:
+def agreement(paper: Agreement) -> str:
     worst = max(
         (each for each in paper.figures if each.id in paper.judged),
         key=lambda each: abs(paper.errors[each.id]),
     )
-    return labelled(
-        "Paper",
+    return (
         f"Our simulated figures for EX-L, SSE-ONCPU and SSE-OFFCPU are {paper.mean_error:.1%} from "
         f"the {len(paper.judged)} published ones on average, and {paper.errors[worst.id]:+.1%} at "
         f"worst ({worst.label}). {len(set(paper.judged) & set(paper.fitted))} of them is fitted, "
-        "and the rest are no independent check: see the notes.",
+        "and the rest are no independent check: see the notes."
     )
 
 
-def _conclusion(results: Sequence[Result]) -> str:
-    most = max(each.workers_asked for each in results)
+def fastest_enclave(results: Sequence[Result]) -> Result:
+    """At the most workers. It is bl, which has no enclave, only if there is nothing else."""
+    return max(results, key=lambda each: (each.workers_asked, each.design != "bl", each.throughput))
+
+
+def conclusion(results: Sequence[Result]) -> str:
+    best = fastest_enclave(results)
+    most = best.workers_asked
     largest = [each for each in results if each.workers_asked == most]
     enclaves = [each for each in largest if each.design != "bl"] or largest
-    best = max(enclaves, key=lambda each: each.throughput)
-    name = best.design + (f" with {_point(best.point)}" if best.point else "")
+    name = best.design + (f" with {point_text(best.point)}" if best.point else "")
     if _is_short(best):
         name += f" (with room for {best.workers})"
     peers = {
@@ -89,17 +94,17 @@ def _conclusion(results: Sequence[Result]) -> str:
     )
 
 
-def _chip(simulation: Simulation) -> list[Text]:
+def chip_text(simulation: Simulation) -> str:
     swept = simulation.results[0].point
     fixed = {name: value for name, value in simulation.changed.items() if name not in swept}
-    changes = ", ".join(filter(None, [_point(fixed), *(f"{name} swept" for name in swept)]))
+    changes = ", ".join(filter(None, [point_text(fixed), *(f"{name} swept" for name in swept)]))
     text = f"The SSE paper's, with {changes}."
     if not changes:
         text = f"The SSE paper's: {simulation.chip['cores']} cores."
     if simulation.platform:
         text += f" A transition takes as long as on {simulation.platform}."
     recorded = f" The profile is {simulation.profile}." if simulation.profile else ""
-    return labelled("Chip", f"{text} Seed {simulation.seed}.{recorded}")
+    return f"{text} Seed {simulation.seed}.{recorded}"
 
 
 def _throughput(workload: str, results: Sequence[Result]) -> Iterator[Text]:
@@ -109,14 +114,19 @@ def _throughput(workload: str, results: Sequence[Result]) -> Iterator[Text]:
     for start in range(0, len(counts), across):
         shown = counts[start : start + across]
         yield _row("workers", [f"{count} " for count in shown], _RATE, "dim")
-        for point, at_point in _grouped(results, lambda each: _point(each.point)).items():
+        for point, at_point in grouped(results, lambda each: point_text(each.point)).items():
             yield from labelled("", point, indent=1) if point else ()
-            for design, row in _grouped(at_point, lambda each: each.design).items():
+            for design, row in grouped(at_point, lambda each: each.design).items():
                 cells = {each.workers_asked: _rate(each) for each in row}
                 yield _row(design, [cells.get(count, "") for count in shown], _RATE)
+    if text := fewer_workers(results):
+        yield from labelled("  *", text, "", 4)
+
+
+def fewer_workers(results: Sequence[Result]) -> str:
     fewer = (f"{each.workers} in {each.design}" for each in results if _is_short(each))
-    if listed := ", ".join(dict.fromkeys(fewer)):
-        yield from labelled("  *", f"Responders leave cores for fewer workers: {listed}.", "", 4)
+    listed = ", ".join(dict.fromkeys(fewer))
+    return f"Responders leave cores for fewer workers: {listed}." if listed else ""
 
 
 def _is_short(result: Result) -> bool:
@@ -128,12 +138,17 @@ def _rate(result: Result) -> str:
     return rate + ("*" if _is_short(result) else " ")
 
 
-def _details(results: Sequence[Result]) -> Iterator[Iterator[Text]]:
-    """Of each design and point, with its most workers."""
-    series = _grouped(results, lambda each: f"{each.design} {each.point}").values()
+def at_most_workers(results: Sequence[Result]) -> tuple[list[Result], str]:
+    """Of each design and point, the result with the most workers; and words for how many."""
+    series = grouped(results, lambda each: f"{each.design} {each.point}").values()
     largest = [max(each, key=lambda result: result.workers_asked) for each in series]
     counts = {each.workers_asked for each in largest}
     where = f"at {counted(min(counts), 'worker')}" if len(counts) == 1 else "at the most workers"
+    return largest, where
+
+
+def _details(results: Sequence[Result]) -> Iterator[Iterator[Text]]:
+    largest, where = at_most_workers(results)
 
     def share(cause: str) -> Callable[[Result], str]:
         return lambda each: f"{each.breakdown[cause] / (each.worker_seconds or 1):.0%}"
@@ -143,10 +158,10 @@ def _details(results: Sequence[Result]) -> Iterator[Iterator[Text]]:
 
     time = {short: share(cause) for cause, short in _CAUSES.items()}
     total: _Columns = {"total": lambda each: format_seconds(each.worker_seconds)}
-    plain = {_point(each.point): each.worker_seconds for each in largest if each.design == "bl"}
+    plain = {point_text(each.point): each.worker_seconds for each in largest if each.design == "bl"}
     if len(largest) > len(plain) > 0 and all(plain.values()):
         total = {
-            "of bl": lambda each: format_times(each.worker_seconds / plain[_point(each.point)])
+            "of bl": lambda each: format_times(each.worker_seconds / plain[point_text(each.point)])
         }
     yield _table(f"A worker's time {where}", largest, {**time, **total}, 16, 8)
     kinds = {kind.replace("l2", "L2"): misses(kind) for kind in _MISSES}
@@ -165,7 +180,7 @@ def _table(
 ) -> Iterator[Text]:
     yield Text(f"{title} (simulated)", "bold")
     yield _row("", list(columns), width, "dim", label)
-    for point, at_point in _grouped(results, lambda each: _point(each.point)).items():
+    for point, at_point in grouped(results, lambda each: point_text(each.point)).items():
         yield from labelled("", point, indent=1) if point else ()
         for each in at_point:
             yield _row(each.design, [cell(each) for cell in columns.values()], width, "", label)
@@ -181,21 +196,21 @@ def _sweep(sweep: Sweep) -> Iterator[Text]:
     yield Text(f"{sweep.title} (simulated)", "bold")
     yield Text(f"  {first.design}, {first.workers} workers, {first.unit} a second", "dim")
     width = 10 if len(sweep.results) == 6 else _RATE
-    for number, (name, row) in enumerate(_grouped(sweep.results, _workload).items()):
+    for number, (name, row) in enumerate(grouped(sweep.results, workload_name).items()):
         if number == 0:
-            values = [f"{_value(*next(iter(each.point.items())))} " for each in row]
+            values = [f"{setting_text(*next(iter(each.point.items())))} " for each in row]
             yield _row("", values, width, "dim")
         yield _row(name, list(map(_rate, row)), width)
 
 
-def _area(results: Sequence[Result]) -> list[Text]:
+def area_notes(results: Sequence[Result]) -> Iterator[Paragraph]:
     areas = [each.area for each in results if each.area]
     if not areas:
-        return []
+        return
     sizes = sorted({(each.engines, each.logic_elements) for each in areas})
     listed = "; ".join(f"{format_count(size)} for {engines:,}" for engines, size in sizes)
     ignored = ", ".join(dict.fromkeys(name for each in areas for name in each.left_out))
-    return labelled(
+    yield Paragraph(
         "Area",
         f"FPGA logic elements for the simulated engines: {listed}. This estimate (the paper's "
         "Table II) scales with their number alone, not with their caches, queues or clock"
@@ -203,21 +218,14 @@ def _area(results: Sequence[Result]) -> list[Text]:
     )
 
 
-def _workload(result: Result) -> str:
+def workload_name(result: Result) -> str:
     return f"{result.workload}, {result.boundary}"
 
 
-def _point(values: Mapping[str, float]) -> str:
-    return ", ".join(f"{name} = {_value(name, value)}" for name, value in values.items())
+def point_text(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {setting_text(name, value)}" for name, value in values.items())
 
 
-def _value(name: str, value: float) -> str:
+def setting_text(name: str, value: float) -> str:
     spec = spec_of(name)
     return f"{value / 1e6:g} MHz" if spec.unit == "Hz" else format_value(spec, value)
-
-
-def _grouped(results: Sequence[Result], key: Callable[[Result], str]) -> dict[str, list[Result]]:
-    groups: dict[str, list[Result]] = {}
-    for result in results:
-        groups.setdefault(key(result), []).append(result)
-    return groups

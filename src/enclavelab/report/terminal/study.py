@@ -8,11 +8,21 @@ from rich.text import Text
 
 from enclavelab.core.units import counted, format_count, format_ratio, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
-from enclavelab.report.terminal.measurement import basis_lines
-from enclavelab.report.terminal.text import WIDTH, bar, fit, labelled, printable, shell_line
-from enclavelab.results.study import Confirmation, CurvePoint, LoadCurve, Study
+from enclavelab.report.terminal.measurement import basis_notes
+from enclavelab.report.terminal.text import (
+    WIDTH,
+    Paragraph,
+    bar,
+    fit,
+    hanging,
+    labelled,
+    printable,
+    shell_line,
+)
+from enclavelab.results.study import Confirmation, CurvePoint, LoadCurve, Study, Values
 from enclavelab.results.weights import Weights
 
+DERIVED = "The load gives no latency, so the mean is its connections over its throughput."
 _NAME = 30
 _CELL = 14
 _BAR = 24
@@ -30,13 +40,13 @@ _NO_GAIN = {
 def study_screen(study: Study, fresh: bool = False) -> list[Text]:
     """`fresh` is whether the command had --fresh, with which it would not resume."""
     blocks = [
-        _headline(study),
-        _verdict(study),
+        [Text(fit(shell_line(study.command), WIDTH).rstrip(), "bold"), *hanging(setup(study))],
+        hanging(verdict(study)),
         () if study.beyond_limits else _configurations(study),
         _weights(study, study.weights) if study.weights else (),
         () if study.beyond_limits else _convergence(study),
         _curve(study, study.load_curve) if study.load_curve else (),
-        _notes(study),
+        [*hanging(study_notes(study)), *_logs(study)],
         _next_step(study, fresh),
     ]
     return [line for block in map(list, blocks) if block for line in (Text(), *block)][1:]
@@ -47,11 +57,10 @@ def _row(name: str, cells: Sequence[str], style: str = "", width: int = _NAME) -
     return Text((fit(name, width) + figures).rstrip(), style)
 
 
-def _headline(study: Study) -> Iterator[Text]:
+def setup(study: Study) -> Iterator[Paragraph]:
     goal = study.objective
-    yield Text(fit(shell_line(study.command), WIDTH).rstrip(), "bold")
     aim = f"{'maximize' if goal.maximize else 'minimize'} {goal.metric} on {study.on}"
-    yield from labelled("Goal", ", ".join([aim, *goal.limits]))
+    yield Paragraph("Goal", ", ".join([aim, *goal.limits]))
     how = study.strategy + (f" with a {study.prior} prior" if study.prior else "")
     trials = counted(len(study.trials), "trial")
     if study.resumed:
@@ -59,56 +68,56 @@ def _headline(study: Study) -> Iterator[Text]:
     if (nodes := len({trial.node for trial in study.trials})) > 1:
         trials += f" on {nodes} nodes"
     spent = format_seconds(study.seconds)
-    yield from labelled("Search", f"{how}, {trials} in {spent}; {study.stopped}")
+    yield Paragraph("Search", f"{how}, {trials} in {spent}; {study.stopped}")
     if (counts := Counter(trial.node for trial in study.trials)).keys() - {"local"}:
         for index, (node, count) in enumerate(sorted(counts.items())):
             speed = study.speeds.get(node)
             gauged = "not gauged" if speed is None else format_times(speed)
             text = f"{node}: {counted(count, 'trial')}, speed {gauged}"
-            yield from labelled("" if index else "Nodes", text)
+            yield Paragraph("" if index else "Nodes", text)
 
 
-def _verdict(study: Study) -> Iterator[Text]:
+def verdict(study: Study) -> Iterator[Paragraph]:
     checked = study.confirmation
     if study.beyond_limits:
         yield from _unmet(study)
         return
     if checked is None:
         text = "Not known yet: no winner has been measured again beside the start."
-        yield from labelled("Result", text, "bold yellow")
+        yield Paragraph("Result", text, "bold yellow")
         return
     if checked.verdict == "gain":
         times = f" of {format_times(checked.gain.estimate)}" if checked.gain else ""
-        yield from labelled("Result", f"A real gain{times} ({study.basis}).", "bold green")
+        yield Paragraph("Result", f"A real gain{times} ({study.basis}).", "bold green")
     elif checked.verdict == "meets-limits":
         text = "No real gain, but the winner keeps within the limits, which the start does not."
-        yield from labelled("Result", text, "bold green")
+        yield Paragraph("Result", text, "bold green")
     else:
         text = f"No real gain: {_NO_GAIN[checked.verdict]}. Keep the start."
-        yield from labelled("Result", text, "bold yellow")
+        yield Paragraph("Result", text, "bold yellow")
     if checked.runs:
         yield from _evidence(study, checked)
 
 
-def _unmet(study: Study) -> Iterator[Text]:
+def _unmet(study: Study) -> Iterator[Paragraph]:
     checked = study.confirmation
     again = " when measured again" if checked else ""
     text = f"No configuration kept within the limits{again}, so none was written."
-    yield from labelled("Result", text, "bold red")
+    yield Paragraph("Result", text, "bold red")
     for each in study.closest:
         values = ", ".join(f"{name} = {as_text(value)}" for name, value in each.config.items())
         which = "the best trial" if each.met else "the closest trial"
         value = f"{each.metric.text(each.value)} ({study.basis})"
-        yield from labelled("  Limit", f"{each.limit}: {which} gave {value}, with {values}")
+        yield Paragraph("  Limit", f"{each.limit}: {which} gave {value}, with {values}")
     if checked and checked.runs:
         yield from _evidence(study, checked)
     text = "Raise --budget to search on, or loosen a limit and add --fresh: that is a new study."
-    yield from labelled("Next", text)
+    yield Paragraph("Next", text)
 
 
-def _evidence(study: Study, checked: Confirmation) -> Iterator[Text]:
+def _evidence(study: Study, checked: Confirmation) -> Iterator[Paragraph]:
     start, winner = map(study.objective.text, (checked.start_value, checked.winner_value))
-    yield from labelled(
+    yield Paragraph(
         "  Runs",
         f"start {start}, winner {winner} ({study.basis}; medians of "
         f"{len(checked.runs) // 2} fresh runs each, in turns)",
@@ -116,21 +125,27 @@ def _evidence(study: Study, checked: Confirmation) -> Iterator[Text]:
     if (gain := checked.gain) and gain.low is not None and gain.high is not None:
         within = f"{format_ratio(gain.low)}-{format_ratio(gain.high)}"
         text = f"{format_times(gain.estimate)}, 95% within {within} ({study.basis})"
-        yield from labelled("  Ratio", text)
+        yield Paragraph("  Ratio", text)
     for side, broken in ("start", checked.start_broken_limits), ("winner", checked.broken_limits):
         if broken:
-            yield from labelled("  Limit", f"the {side} breaks {', '.join(broken)}")
+            yield Paragraph("  Limit", f"the {side} breaks {', '.join(broken)}")
     for side, error in dict.fromkeys((run.side, run.error) for run in checked.runs if run.error):
-        yield from labelled("  Failed", f"the {side}: {error.splitlines()[0]}", "bold red")
+        yield Paragraph("  Failed", f"the {side}: {error.splitlines()[0]}", "bold red")
 
 
-def _configurations(study: Study) -> Iterator[Text]:
+def configurations(study: Study) -> dict[str, Values]:
+    """The start and any other winner, under a word for what became of it."""
     columns = {"start": study.start}
     if study.winner and study.winner != study.start:
         if study.confirmation is None:
             columns["best so far"] = study.winner
         else:
             columns["tuned" if study.confirmation.adopted else "rejected"] = study.winner
+    return columns
+
+
+def _configurations(study: Study) -> Iterator[Text]:
+    columns = configurations(study)
     yield _row("Parameter", list(columns), "bold")
     for name in study.start:
         yield _row(name, [as_text(values[name]) for values in columns.values()])
@@ -163,13 +178,18 @@ def _convergence(study: Study) -> Iterator[Text]:
         )
 
 
+def shared_latency(points: Sequence[CurvePoint]) -> str:
+    """The most telling kind of latency that they all have."""
+    measured = [point for point in points if point.latency]
+    shared = (n for n in ("p99", "p95", "mean", "p50") if all(n in p.latency for p in measured))
+    return next(shared, "mean")
+
+
 def _curve(study: Study, curve: LoadCurve) -> Iterator[Text]:
     if curve.skipped:
         yield from labelled("No curve", curve.skipped)
         return
-    measured = [point for point in curve.points if point.latency]
-    shared = (n for n in ("p99", "p95", "mean", "p50") if all(n in p.latency for p in measured))
-    latency = next(shared, "mean")
+    latency = shared_latency(curve.points)
     tuned = "tuned" if study.best != study.start else "rejected"
     sides = dict.fromkeys(point.side for point in curve.points)
     titles = [f"{tuned if s == 'winner' else s} {t}" for s in sides for t in ("op/s", latency)]
@@ -179,8 +199,7 @@ def _curve(study: Study, curve: LoadCurve) -> Iterator[Text]:
         cells = [cell for p in curve.points if p.level == level for cell in _cells(p, latency)]
         yield _row(f"{level:,}", cells, width=WIDTH - 4 * _CELL)
     if any(point.derived for point in curve.points):
-        text = "The load gives no latency, so the mean is its connections over its throughput."
-        yield Text(text)
+        yield Text(DERIVED)
     if failed := next((point for point in curve.points if point.error), None):
         text = f"at {failed.level:,}: {failed.error.splitlines()[0]}"
         yield from labelled("Failed", text, "bold red")
@@ -195,21 +214,24 @@ def _cells(point: CurvePoint, latency: str) -> list[str]:
     ]
 
 
-def _notes(study: Study) -> Iterator[Text]:
-    yield from basis_lines([study.basis], study.settings)
+def study_notes(study: Study) -> Iterator[Paragraph]:
+    yield from basis_notes([study.basis], study.settings)
     for note in study.notes:
-        yield from labelled("Note", note)
+        yield Paragraph("Note", note)
     for finding in study.findings:
-        yield from labelled("Warning", f"{finding.message} {finding.fix}", "bold yellow")
+        yield Paragraph("Warning", f"{finding.message} {finding.fix}", "bold yellow")
     if beyond := sum(bool(trial.broken_limits) for trial in study.trials):
         text = f"{beyond:,} of {counted(len(study.trials), 'trial')} broke a limit"
-        yield from labelled("Limits", text)
+        yield Paragraph("Limits", text)
     causes = study.failures().most_common()
     for index, (cause, count) in enumerate(causes[:_MOST_CAUSES]):
         text = f"{counted(count, 'trial')}: {cause}"
-        yield from labelled("" if index else "Failed", text, "bold red")
+        yield Paragraph("" if index else "Failed", text, "bold red")
     if others := sum(count for _, count in causes[_MOST_CAUSES:]):
-        yield from labelled("", f"{counted(others, 'trial')}: other causes")
+        yield Paragraph("", f"{counted(others, 'trial')}: other causes")
+
+
+def _logs(study: Study) -> Iterator[Text]:
     if study.failure_log:
         yield _unwrapped("Logs", study.failure_log)
 

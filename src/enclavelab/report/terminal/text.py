@@ -5,6 +5,7 @@ import shlex
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -12,6 +13,14 @@ from rich.text import Text
 
 WIDTH = 80
 _ASCII = str.maketrans({"█": "#", "▌": ":", "µ": "u", "…": "~"})
+
+
+class Paragraph(NamedTuple):
+    """Words that a screen and a page share. With no label, it goes on from the one before."""
+
+    label: str
+    text: str
+    style: str = "bold"
 
 
 def show(lines: Iterable[Text]) -> None:
@@ -66,6 +75,10 @@ def labelled(label: str, text: str, style: str = "bold", indent: int = 10) -> li
         Text.assemble((label.ljust(indent), style), first),
         *(Text(" " * indent + line) for line in rest),
     ]
+
+
+def hanging(paragraphs: Iterable[Paragraph]) -> list[Text]:
+    return [line for each in paragraphs for line in labelled(*each)]
 
 
 def bar(share: float, width: int) -> str:

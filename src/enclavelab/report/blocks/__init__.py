@@ -1,0 +1,1 @@
+"""The charts, tables and notes that views are put together from."""
