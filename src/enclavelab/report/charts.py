@@ -106,10 +106,13 @@ def lines(
         interval = base.mark_area(fillOpacity=0.15, opacity=1) if bands else base.mark_rule()
         layers.append(interval.encode(alt.Y("low:Q", **up), alt.Y2("high:Q"), *colour))
     base = base.encode(alt.Y("y:Q", **up), *colour)
+    crowded = joined and len(shown) > _MOST_MARKERS * len(names)
     if joined:
         line = base.mark_line(interpolate="step-after" if steps else "linear")
-        layers.append(line.encode(*_by_series(alt.StrokeDash, names, _DASHES), order="order:Q"))
-    crowded = joined and len(shown) > _MOST_MARKERS * len(names)
+        dashes = _by_series(alt.StrokeDash, names, _DASHES)
+        if not crowded:  # the legend shows markers, whose outlines would be dashed too
+            dashes = [dash.legend(None) for dash in dashes]
+        layers.append(line.encode(*dashes, order="order:Q"))
     markers = base.mark_point(filled=True, size=55, opacity=0 if crowded else 0.9).encode(
         *([] if crowded else _by_series(alt.Shape, names, _SHAPES)),
         tooltip=[_tip("x", x), _tip("y", y), *_more_tips(shown, y)],
@@ -230,8 +233,10 @@ def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
     if axis.log and 1 < len(distinct := sorted(set(values))) <= 12 and axis.format == "d":
         ticks["values"] = distinct
     elif axis.log and values and max(values) > 100 * min(values):
-        ticks["tickCount"] = 3  # leaves only the powers of ten
-    scale = {"type": "log", "nice": False, "padding": 10} if axis.log else {"zero": axis.zero}
+        ticks["tickCount"] = 3  # labels only the powers of ten
+    scale: dict[str, Any] = (
+        {"type": "log", "nice": False, "padding": 10} if axis.log else {"zero": axis.zero}
+    )
     if axis.domain:
         scale["domain"] = axis.domain
     return {"title": _title(axis.title), "scale": scale, "axis": ticks}

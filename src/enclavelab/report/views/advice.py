@@ -21,6 +21,7 @@ from enclavelab.results import Advice
 from enclavelab.results.porting import PortOrShim, PortPoint
 
 _SLOWDOWN = Axis("Slowdown (times native)")
+_MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
 
 
 def view(advice: Advice) -> View:
@@ -111,11 +112,12 @@ def _threads(advice: Advice) -> Chart:
         chart = charts.bars((Bar(point.series, point.y) for point in points), throughput)
         title = "Throughput in each calling mode"
     else:
-        chart = charts.lines(points, Axis(workers.capitalize(), True, "d"), throughput)
-        chart = charts.marked(chart, "recorded", x=advice.recorded_threads)
+        across = Axis(workers.capitalize(), max(counts) > _MOST_LINEAR, "d", zero=False)
+        chart = charts.lines(points, across, throughput)
         title = f"Throughput against {workers}"
         doubt = ", and hold only if the program can use them" * (advice.scaling == "hypothetical")
-        sentences.insert(0, f"Counts other than the recorded one are extrapolated{doubt}.")
+        recorded = f"It was recorded with {advice.recorded_threads}."
+        sentences.insert(0, f"{recorded} Other counts are extrapolated{doubt}.")
     return Chart("threads", title, advice.basis, chart, " ".join(sentences))
 
 

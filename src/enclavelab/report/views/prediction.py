@@ -25,9 +25,9 @@ def view(prediction: Prediction) -> View:
             Notes("Warnings", [Note(text, warning=True) for text in prediction.warnings]),
             *_causes(prediction),
             findings_notes(prediction.findings),
-            *_costs(prediction),
             *_miss_ratio(prediction),
             *_timeline(prediction),
+            *_costs(prediction),
             notes("Calls, memory and the recording", words.facts(prediction)),
             Notes("Left out of the prediction", [Note(text) for text in prediction.left_out]),
         ],
@@ -65,7 +65,7 @@ def _figures(prediction: Prediction) -> Iterator[Figure]:
         yield Figure("Start-up", startup, basis, "more, once")
 
 
-def _causes(prediction: Prediction) -> Iterator[Chart | Table]:
+def _causes(prediction: Prediction) -> Iterator[Chart]:
     if causes := words.main_causes(prediction):
         total = sum(seconds for _, seconds in causes)
         native = format_seconds(prediction.native.cpu_seconds)

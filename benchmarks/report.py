@@ -1,0 +1,54 @@
+"""How long the page of a large profile takes, and how big it is.
+
+    .venv/bin/python benchmarks/report.py [EVENTS]
+
+Each figure is a whole command in a fresh process. The first has an empty cache, so it also bundles
+the chart library, which is done once for a user. The others are the best of three.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from replay import write_profile
+
+REPEATS = 3
+
+
+def main() -> None:
+    events = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_profile(folder / "big.profile", events, threads=8)
+        predict = "predict --profile big.profile --json big.json --html page.html"
+        print(f"{events:,} events; the aim is under 10 s and 5 MB")
+        print(f"{'':28}{'seconds':>8}{'CPU s':>8}{'MB':>6}")
+        for label, command, repeats in (
+            ("predict --html, first ever", predict, 1),
+            ("predict --html", predict, REPEATS),
+            ("report", "report big.json -o page.html", REPEATS),
+        ):
+            seconds, cpu_seconds = min(timed(command, folder) for _ in range(repeats))
+            size = (folder / "page.html").stat().st_size
+            print(f"{label:28}{seconds:>8.2f}{cpu_seconds:>8.2f}{size / 1e6:>6.2f}", flush=True)
+
+
+def timed(command: str, folder: Path) -> tuple[float, float]:
+    start, before = time.perf_counter(), os.times()
+    subprocess.run(
+        [sys.executable, "-m", "enclavelab", *command.split()],
+        cwd=folder,
+        env=os.environ | {"XDG_CACHE_HOME": str(folder)},
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    after = os.times()
+    cpu_seconds = after.children_user + after.children_system
+    return time.perf_counter() - start, cpu_seconds - before.children_user - before.children_system
+
+
+if __name__ == "__main__":
+    main()
