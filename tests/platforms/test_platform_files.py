@@ -80,7 +80,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
     ("text", "message"),
     [
         ('base = "ice-lake"', "format = 1"),
-        ("format = 2\nnovelty = 1", "Upgrade enclavelab"),
+        ("format = 2\nnovelty = 1", "newer enclavelab"),
         ("format = 1", 'base = "ice-lake"'),
         ('format = 1\nbase = "icelake"', "Did you mean 'ice-lake'"),
         ('format = 1\nbase = "mine.toml"', "based on itself"),

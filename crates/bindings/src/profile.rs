@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use enclavelab_profile::{Error, Reader};
+use enclavelab_profile::{Error, FORMAT, Reader};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
@@ -11,7 +11,7 @@ pyo3::create_exception!(_native, NewerProfileError, ProfileError);
 pub fn exception(error: Error) -> PyErr {
     match error {
         Error::Io(error) => error.into(),
-        Error::Newer(_) => NewerProfileError::new_err(error.to_string()),
+        Error::Newer { format, release } => NewerProfileError::new_err((format, FORMAT, release)),
         _ => ProfileError::new_err(error.to_string()),
     }
 }

@@ -9,8 +9,12 @@ pub enum Error {
     Truncated,
     #[error("it is damaged ({0})")]
     Damaged(&'static str),
-    #[error("it has format {0}, and this release reads up to format {max}", max = crate::FORMAT)]
-    Newer(u32),
+    #[error("it has format {format}, and this release reads up to format {max}", max = crate::FORMAT)]
+    Newer {
+        format: u32,
+        /// The release that wrote it, if that can be found.
+        release: Option<String>,
+    },
     #[error(transparent)]
     Io(#[from] io::Error),
 }

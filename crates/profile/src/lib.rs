@@ -9,6 +9,9 @@
 //!
 //! A frame is a `u32` length and that many bytes of checksummed zstd. Integers are little-endian.
 //! Every block decodes alone, so reading takes constant memory.
+//!
+//! Later formats keep the header, the trailer and the summary's `run.release`, so that this
+//! release can say which one to get.
 
 mod codec;
 mod error;
@@ -34,4 +37,6 @@ const HEADER_BYTES: u64 = MAGIC.len() as u64 + 4;
 const TRAILER_BYTES: u64 = MAGIC.len() as u64 + 8;
 const BLOCK_EVENTS: u32 = 1 << 16;
 /// A reader refuses larger frames, so that a damaged file cannot exhaust memory.
-const MAX_FRAME_BYTES: u64 = 1 << 30;
+const MAX_SUMMARY_BYTES: u64 = 1 << 30;
+/// A kilobyte for each event, which on average takes a few bytes.
+const MAX_BLOCK_FRAME_BYTES: u64 = (BLOCK_EVENTS as u64) << 10;

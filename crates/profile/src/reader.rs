@@ -3,10 +3,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
-use enclavelab_events::{Call, Event};
+use enclavelab_events::{Call, Event, Sysno};
 
 use crate::codec::Decoder;
-use crate::{Error, FORMAT, HEADER_BYTES, MAGIC, MAX_FRAME_BYTES, Summary, TRAILER_BYTES};
+use crate::{Error, FORMAT, HEADER_BYTES, MAGIC, Summary, TRAILER_BYTES};
+use crate::{MAX_BLOCK_FRAME_BYTES, MAX_SUMMARY_BYTES};
+
+/// Linux moves under 2 GiB in a message (`MAX_RW_COUNT`), and 1,024 of them in a call (`UIO_MAXIOV`).
+const MOST_BYTES_MOVED: u64 = 1 << 41;
 
 /// Streams a profile's events. Every thread, process, path and `after` in them is in range.
 pub struct Reader<R = File> {
@@ -37,20 +41,16 @@ impl<R: Read + Seek> Reader<R> {
         }
         let format = u32::from_le_bytes(array(&mut input)?);
         if format > FORMAT {
-            return Err(Error::Newer(format));
+            let release = release(&mut input);
+            return Err(Error::Newer { format, release });
         }
-        let trailer = input.seek(SeekFrom::End(0))?.saturating_sub(TRAILER_BYTES);
-        input.seek(SeekFrom::Start(trailer))?;
-        let summary_offset = u64::from_le_bytes(array(&mut input)?);
-        if array(&mut input)? != *MAGIC {
-            return Err(Error::Truncated);
-        }
-        if summary_offset > trailer {
-            return Err(Error::Damaged("the summary is missing"));
-        }
-        input.seek(SeekFrom::Start(summary_offset))?;
-        let summary = serde_json::from_slice(&frame(&mut input)?)
+        let summary: Summary = serde_json::from_slice(&summary_text(&mut input)?)
             .map_err(|_| Error::Damaged("the summary is not valid"))?;
+        if !summary.in_range() {
+            return Err(Error::Damaged(
+                "the summary refers to something that is not there",
+            ));
+        }
         input.seek(SeekFrom::Start(HEADER_BYTES))?;
         Ok(Self {
             input,
@@ -96,6 +96,12 @@ impl<R: Read + Seek> Reader<R> {
                 "an event refers to something that is not there",
             ));
         }
+        if let Event::Call { call, .. } = &event
+            && call.bytes > MOST_BYTES_MOVED
+            && moves_bytes(call)
+        {
+            return Err(Error::Damaged("a call moves more bytes than any can"));
+        }
         self.threads_started += u32::from(matches!(event, Event::ThreadStart { .. }));
         self.left_in_block -= 1;
         self.events_read += 1;
@@ -105,7 +111,8 @@ impl<R: Read + Seek> Reader<R> {
     #[cold]
     fn start_block(&mut self) -> Result<(), Error> {
         self.left_in_block = u32::from_le_bytes(array(&mut self.input)?);
-        self.block = Decoder::new(frame(&mut self.input)?, frame(&mut self.input)?);
+        let shapes = frame(&mut self.input, MAX_BLOCK_FRAME_BYTES)?;
+        self.block = Decoder::new(shapes, frame(&mut self.input, MAX_BLOCK_FRAME_BYTES)?);
         Ok(())
     }
 
@@ -139,6 +146,39 @@ impl<R: Read + Seek> Reader<R> {
     }
 }
 
+/// Other calls give the size of a file or of a range of addresses, which can be anything.
+#[cold]
+fn moves_bytes(call: &Call) -> bool {
+    use Sysno::*;
+    #[rustfmt::skip]
+    const MOVING: &[Sysno] = &[
+        read, readv, pread64, preadv, preadv2, recvfrom, recvmsg, recvmmsg,
+        write, writev, pwrite64, pwritev, pwritev2, sendto, sendmsg, sendmmsg,
+        sendfile, splice, getdents, getdents64, getrandom,
+    ];
+    call.sysno().is_some_and(|sysno| MOVING.contains(&sysno))
+}
+
+fn summary_text(input: &mut (impl Read + Seek)) -> Result<Vec<u8>, Error> {
+    let trailer = input.seek(SeekFrom::End(0))?.saturating_sub(TRAILER_BYTES);
+    input.seek(SeekFrom::Start(trailer))?;
+    let offset = u64::from_le_bytes(array(input)?);
+    if array(input)? != *MAGIC {
+        return Err(Error::Truncated);
+    }
+    if offset > trailer {
+        return Err(Error::Damaged("the summary is missing"));
+    }
+    input.seek(SeekFrom::Start(offset))?;
+    frame(input, MAX_SUMMARY_BYTES)
+}
+
+/// The release that wrote a profile of any format.
+fn release(input: &mut (impl Read + Seek)) -> Option<String> {
+    let summary: serde_json::Value = serde_json::from_slice(&summary_text(input).ok()?).ok()?;
+    summary["run"]["release"].as_str().map(str::to_owned)
+}
+
 fn array<const N: usize>(input: &mut impl Read) -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     input
@@ -150,11 +190,11 @@ fn array<const N: usize>(input: &mut impl Read) -> Result<[u8; N], Error> {
     Ok(bytes)
 }
 
-fn frame(input: &mut impl Read) -> Result<Vec<u8>, Error> {
+fn frame(input: &mut impl Read, most: u64) -> Result<Vec<u8>, Error> {
     let length = u32::from_le_bytes(array(input)?);
     let mut bytes = Vec::new();
     zstd::Decoder::new(input.take(length.into()))?
-        .take(MAX_FRAME_BYTES)
+        .take(most)
         .read_to_end(&mut bytes)
         .map_err(|_| Error::Damaged("a checksum does not match"))?;
     Ok(bytes)

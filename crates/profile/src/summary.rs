@@ -23,6 +23,23 @@ pub struct Summary {
     pub gaps: Vec<Gap>,
 }
 
+impl Summary {
+    /// Whether every index into the files and the processes finds one.
+    pub(crate) fn in_range(&self) -> bool {
+        let named = |path: u32| (path as usize) < self.files.len().max(1);
+        let totals = |totals: &Totals| {
+            totals.raw_sources.iter().all(|source| named(source.path))
+                && totals.ecalls.iter().all(|ecall| named(ecall.path))
+        };
+        let process = |process: &ProcessUse| {
+            named(process.executable)
+                && process.mappings.iter().all(|mapping| named(mapping.path))
+                && (process.parent).is_none_or(|parent| (parent as usize) < self.processes.len())
+        };
+        totals(&self.whole) && self.window.iter().all(totals) && self.processes.iter().all(process)
+    }
+}
+
 /// Sums over the events of a stretch of the run. Implicit calls are not counted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

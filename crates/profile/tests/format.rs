@@ -1,6 +1,8 @@
 use std::io::Cursor;
 
-use enclavelab_events::{Call, CallFlags, Event, Kind, Object, Pages, Reuse, Timing, Wait, Work};
+use enclavelab_events::{
+    Call, CallFlags, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Wait, Work,
+};
 use enclavelab_profile::{Error, Reader, Summary, Writer};
 use proptest::array::uniform;
 use proptest::collection::vec;
@@ -54,6 +56,8 @@ prop_compose! {
         [bytes, offset] in uniform(size()),
         [count, ready, detail] in uniform(size().prop_map(|size| size as u32)),
     ) -> Call {
+        // Only a mapping, of these, can be of any size.
+        let bytes = if number == Sysno::mmap as u16 { bytes } else { bytes % (1 << 41) };
         Call { number, flags, object, other, errno, bytes, offset, count, ready, detail }
     }
 }

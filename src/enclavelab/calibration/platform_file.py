@@ -5,6 +5,7 @@ from pathlib import Path
 
 import tomlkit
 
+from enclavelab import __version__
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import check_writable, write_text
 from enclavelab.platforms import platform_names
@@ -45,6 +46,7 @@ def write_platform(calibration: Calibration, path: Path | str, *, force: bool = 
     where = f"{calibration.on} ({_WHAT[calibration.basis]})"
     table = {
         "format": FORMAT,
+        "release": __version__,
         "description": f"Calibrated on {where}, on {calibration.machine.cpu_model}",
         "basis": calibration.basis,
         "base": base,

@@ -15,6 +15,7 @@ from typing import Any, BinaryIO
 from enclavelab.core.errors import BadInput
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DEEPEST_TOML = 32
 
 
 @contextmanager
@@ -91,12 +92,33 @@ def read_text(path: Path | str, what: str, newline: str | None = None) -> str:
 def read_toml(path: Path | str) -> dict[str, Any]:
     """The table in a TOML file."""
     try:
-        return tomllib.loads(read_text(path, "TOML"))
+        table = tomllib.loads(read_text(path, "TOML"))
+        _check_bounds(table, 0)
     except tomllib.TOMLDecodeError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}.",
             'Correct that line. Text needs straight quotes, as in key = "value".',
         ) from error
+    except RecursionError as error:
+        raise BadInput(
+            f"{path} is nested too deeply.", f"Keep within {_DEEPEST_TOML} levels."
+        ) from error
+    except ValueError as error:
+        raise BadInput(
+            f"{path} has a whole number of more than 64 bits.", "Give a smaller one."
+        ) from error
+    return table
+
+
+def _check_bounds(value: object, depth: int) -> None:
+    """Raise what tomllib does further out, so that nothing read is too much to walk or print."""
+    if depth > _DEEPEST_TOML:
+        raise RecursionError
+    if isinstance(value, int) and value.bit_length() > 64:
+        raise ValueError
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _check_bounds(inner, depth + 1)
 
 
 @contextmanager

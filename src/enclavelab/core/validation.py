@@ -54,7 +54,8 @@ def _dotted(location: Sequence[int | str]) -> str:
 def _key_fix(model: type[BaseModel], location: Sequence[int | str]) -> str:
     name = str(location[-1])
     siblings = [key for table in _tables_at(model, location[:-1]) for key in _fields(table)]
-    if not nearest(name, siblings):
+    # At the top of a file, a key that a section has is more likely misplaced than mistyped.
+    if len(location) == 1 or not nearest(name, siblings):
         for section in _fields(model):
             if any(name in _fields(table) for table in _tables_at(model, [section])):
                 return f"Move it under [{section}]."

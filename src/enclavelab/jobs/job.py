@@ -21,6 +21,8 @@ from enclavelab.processes.inherited import inherited_environment
 
 _NAME = r"[A-Za-z_][\w.-]*"
 _BRACES = re.compile(rf"\{{({_NAME})\}}")
+FORMAT = 1
+"""The newest format of job file that this release reads."""
 
 
 class _Program(Table):
@@ -55,8 +57,8 @@ class Load(_Program):
     prepare: Command | None = None
     timeout: Seconds = 600
     metrics: dict[str, Metric] = Field(default_factory=dict)
-    connections: Annotated[int, Field(ge=1)] | None = None
-    pipeline: Annotated[int, Field(ge=1)] | None = None
+    connections: Annotated[int, Field(ge=1, lt=1 << 32)] | None = None
+    pipeline: Annotated[int, Field(ge=1, lt=1 << 32)] | None = None
 
 
 class Build(_Program):
@@ -70,6 +72,9 @@ class Build(_Program):
 class Job(Table):
     """The fields hold what was written. The methods give it with names in braces replaced."""
 
+    format: Annotated[int, Field(ge=1, strict=True)] = FORMAT
+    release: str | None = None
+    """The release of enclavelab that wrote the file, if one did."""
     target: Target
     load: Load | None = None
     parameters: dict[str, Parameter] = Field(default_factory=dict)

@@ -7,14 +7,15 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
+from enclavelab.core.formats import check_format
 from enclavelab.core.validation import validate
-from enclavelab.jobs.job import Job
+from enclavelab.jobs.job import FORMAT, Job
 from enclavelab.jobs.spaces import ready_space_names
 
 
 def read_job(path: Path | str) -> Job:
     """The job in a job file. Its relative paths start from the file's folder."""
-    return _with_named_spaces(validate(Job, read_toml(path), path).from_file(Path(path)))
+    return _with_named_spaces(validate(Job, _job_table(path), path).from_file(Path(path)))
 
 
 def job_from_command_line(
@@ -38,7 +39,7 @@ def job_from_command_line(
                 f"'{arguments[1]}' comes after the job file {arguments[0]}.",
                 "Give one job file, or one command after '--'.",
             )
-        data, path = read_toml(arguments[0]), arguments[0]
+        data, path = _job_table(arguments[0]), arguments[0]
     else:
         data, path = {"target": {"command": list(arguments)}}, None
 
@@ -52,6 +53,12 @@ def job_from_command_line(
     _override(data, ["load", "metrics"], metrics or {})
     job = validate(Job, data, path or "command line")
     return _with_named_spaces(job.from_file(Path(path))) if path else job
+
+
+def _job_table(path: Path | str) -> dict[str, Any]:
+    table = read_toml(path)
+    check_format(path, table, FORMAT)
+    return table
 
 
 def _with_named_spaces(job: Job) -> Job:

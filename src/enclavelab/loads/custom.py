@@ -110,7 +110,7 @@ def _documents(text: str) -> Iterator[Any]:
     decoder, end = json.JSONDecoder(), 0
     for start in re.finditer(r"^[ \t]*(?=[{\[])", text, re.MULTILINE):
         if start.end() >= end:
-            with suppress(json.JSONDecodeError):
+            with suppress(ValueError, RecursionError):
                 document, end = decoder.raw_decode(text, start.end())
                 yield document
 

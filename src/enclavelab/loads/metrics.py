@@ -1,14 +1,17 @@
 """What a load reported. A figure that it did not give is None, never 0."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+Clients = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
 class Latency(BaseModel):
     """The time that an operation took, in seconds."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     mean: float | None = None
     percentiles: dict[str, float] = {}
@@ -16,7 +19,7 @@ class Latency(BaseModel):
 
 
 class LoadMetrics(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     generator: str | None = None
     operations: int | None = None
@@ -25,10 +28,10 @@ class LoadMetrics(BaseModel):
     seconds: float | None = None
     """The generator's own timing, which leaves out its start-up."""
     latency: Latency = Latency()
-    connections: int | None = None
-    pipeline: int | None = None
+    connections: Clients | None = None
+    pipeline: Clients | None = None
     """Requests in flight on each connection."""
-    threads: int | None = None
+    threads: Clients | None = None
     """The generator's threads that send requests."""
     extra: dict[str, float] = {}
     """Figures that the job asked for under names of its own."""

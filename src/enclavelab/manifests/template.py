@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import TemplateSyntaxError, Undefined, nodes
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from enclavelab.core.errors import BadInput
@@ -25,6 +26,7 @@ _MARK = re.compile("\0(\\d+)\0")
 _GRAMINES_OWN = ("gramine", "python", "ldd")
 _MOST_RENDERINGS = 64
 _MOST_CHARACTERS = 32 << 20
+_LARGEST_COMPUTED = 1 << 20
 # Their text becomes a value that the template may go on to test.
 _CAPTURING = (nodes.AssignBlock, nodes.FilterBlock, nodes.Macro, nodes.CallBlock)
 
@@ -91,7 +93,7 @@ class Template:
 
     def _compile(self) -> Callable[[], Rendering]:
         unknown = _unknown_type(self)
-        sandbox = ImmutableSandboxedEnvironment(undefined=unknown, keep_trailing_newline=True)
+        sandbox = _Sandbox(undefined=unknown, keep_trailing_newline=True)
         for table in (sandbox.filters, sandbox.tests):
             for name in table.keys() - {"default", "d", "defined", "undefined"}:
                 table[name] = self._passing_unknowns(name, table[name], unknown)
@@ -139,6 +141,24 @@ class Template:
             return function(*arguments, **options)
 
         return passing
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's own bounds a range, but neither a power nor a repetition."""
+
+    intercepted_binops = frozenset(("*", "**"))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        size = 0
+        if operator == "*":
+            for items, times in ((left, right), (right, left)):
+                if isinstance(items, str | list | tuple) and isinstance(times, int):
+                    size = len(items) * times
+        elif isinstance(left, int) and isinstance(right, int):
+            size = left.bit_length() * right
+        if size > _LARGEST_COMPUTED:
+            raise OverflowError(f"the result of {operator} is too large")
+        return super().call_binop(context, operator, left, right)
 
 
 class _Environment(dict[str, str]):

@@ -1,5 +1,6 @@
 """Reading a platform file, with the files that it is based on."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_toml
+from enclavelab.core.formats import check_format
 from enclavelab.core.validation import validate
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import Value, read_value
@@ -72,6 +74,8 @@ class PlatformFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     format: StrictInt = Field(ge=1)
+    release: str | None = None
+    """The release of enclavelab that wrote it."""
     description: str = ""
     base: str | None = None
     basis: CalibratedOn | None = None
@@ -102,9 +106,9 @@ def _locate(name: str, folder: Path) -> Path:
     if name in platform_names():
         return _DATA / f"{name}.toml"
     path = folder / name
-    if "/" in name or name.endswith(".toml") or path.is_file():
+    if "\0" not in name and ("/" in name or name.endswith(".toml") or os.path.isfile(path)):
         return path
-    raise BadInput(f"There is no platform '{name}'.", suggest(name, platform_names()))
+    raise BadInput(f"There is no platform {name!r:.80}.", suggest(name, platform_names()))
 
 
 def _read(
@@ -132,17 +136,12 @@ def _read(
 
 def _check_shape(table: dict[str, Any], path: Path) -> None:
     """The mistakes for which there is a better fix than the schema's."""
-    version = table.get("format")
-    if version is None:
+    if "format" not in table:
         raise BadInput(
             f"{path} has no 'format', so it may not be a platform file.",
             f"If it is one, start it with the line format = {FORMAT}.",
         )
-    if isinstance(version, int) and version > FORMAT:
-        raise BadInput(
-            f"{path} has format {version}, and this release of enclavelab reads up to {FORMAT}.",
-            "Upgrade enclavelab to the release that wrote it, or a later one.",
-        )
+    check_format(path, table, FORMAT)
     for key in table.keys() & specs().keys():
         raise BadInput(f"{path}: '{key}' is in the wrong place.", "Move it under [constants].")
 

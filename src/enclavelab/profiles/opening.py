@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
+from enclavelab.core.formats import newer_format
 from enclavelab.profiles.summary import Profile
 
 _RECORD_AGAIN = "Make one with: enclavelab record -o FILE -- COMMAND"
@@ -40,7 +41,8 @@ def profile_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except _native.NewerProfileError as error:
-        raise BadInput(f"Cannot read {path}: {error}.", "Install a newer enclavelab.") from error
+        found, newest, release = error.args
+        raise newer_format(path, found, newest, release) from error
     except _native.ProfileError as error:
         raise BadInput(f"Cannot read {path}: {error}.", _RECORD_AGAIN) from error
     except OSError as error:

@@ -107,6 +107,9 @@ class JobEvaluation:
             name: program and program.model_dump(exclude=waits, exclude_defaults=True)
             for name, program in (("target", job.target), ("load", job.load), ("build", job.build))
         }
+        settings = self.configured({}).settings.model_dump(exclude={"ends", "overridden"})
+        if not backend_class(self.on).uses_settings:  # so a release with other costs resumes it
+            settings["values"] = {name: settings["values"][name] for name in ("cores", "smt")}
         parts_and_more = parts | {
             "parameters": {
                 n: p.model_dump(exclude_defaults=True) for n, p in job.parameters.items()
@@ -118,7 +121,7 @@ class JobEvaluation:
             "limits": [limit.text for limit in objective.limits],
             "runs": self.plan.runs,
             "backend": self.on,
-            "settings": self.configured({}).settings.model_dump(exclude={"ends", "overridden"}),
+            "settings": settings,
             "keys": self.configuration,
             "manifest": self.manifest and read_text(self.manifest, "manifest"),
             "defines": self.defines,

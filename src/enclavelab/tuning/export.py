@@ -9,6 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import ParseError
 
+from enclavelab import __version__
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.jobs import Job
@@ -61,6 +62,7 @@ def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.
         with suppress(BadInput, ParseError):
             document = tomlkit.parse(read_text(job.source, "TOML"))
     wanted = job.model_dump(mode="json", exclude_defaults=True, exclude={"parameters", "tune"})
+    wanted["release"] = __version__
     _move(wanted, job, folder)
     try:
         written = Job.model_validate(document.unwrap())

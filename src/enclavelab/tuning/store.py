@@ -23,7 +23,9 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState, create_trial
 from pydantic import TypeAdapter
 
+from enclavelab import __version__
 from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.formats import check_format
 from enclavelab.tuning.database import open_database
 from enclavelab.tuning.journal import Begun, History, Journal, StudyChanged
 from enclavelab.tuning.space import Dimension, Space, constraint_name, is_number
@@ -77,7 +79,8 @@ class Store(Journal):
             "direction": direction.name.lower(),
             **method,
         }
-        header = _json({"format": FORMAT, "search": search, "fingerprint": self._fingerprint})
+        header = {"format": FORMAT, "release": __version__}
+        header = _json(header | {"search": search, "fingerprint": self._fingerprint})
         if (history := self._earlier(header)) is not None:
             return history
         self._study = self._database.create_new_study([direction], self._name)
@@ -135,8 +138,7 @@ class Store(Journal):
         attributes = self._database.get_study_user_attrs(self._study)
         trials = self._database.get_all_trials(self._study, deepcopy=False)
         old = attributes.get(_HEADER)
-        if old and old["format"] > FORMAT:
-            raise BadInput(f"{self._title} is from a newer enclavelab.", "Upgrade enclavelab.")
+        check_format(self._title, old or {}, FORMAT)
         if any("begun" not in trial.user_attrs for trial in trials):
             raise BadInput(
                 f"{self._title} has trials that enclavelab did not run.", "Give another storage."
@@ -199,7 +201,8 @@ def _json(value: Any) -> Any:
 def _changes(old: Any, new: Any, key: str, path: str = "") -> Iterator[str]:
     before, now = old.get(key), new.get(key)
     if isinstance(before, dict) and isinstance(now, dict):
-        for inner in before | now:
+        # A setting that no longer counts is no change.
+        for inner in now if path == "settings values" else before | now:
             yield from _changes(before, now, inner, f"{path} {inner}".strip())
         return
     texts = [json.dumps(value, sort_keys=True, ensure_ascii=False) for value in (before, now)]

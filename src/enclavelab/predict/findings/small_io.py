@@ -118,7 +118,7 @@ def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
         file_calls = sum(min(file.calls, size) for file, size in on_files)
         calls = line.calls - max(file_calls - at_offset, 0)
         size = max(sum(use.bytes for use in uses) - sum(size for _, size in on_files), 0)
-        if not (_is_small(calls, size) and line.ocalls >= calls / 2):
+        if not (uses and _is_small(calls, size) and line.ocalls >= calls / 2):
             continue
         # Two lower bounds: files' lines hold other calls too, and their OCALLs cost more.
         left_ns = line.added_ns - sum(file.added_ns for file, _ in on_files)

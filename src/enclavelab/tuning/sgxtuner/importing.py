@@ -7,6 +7,7 @@ from typing import Any
 
 import tomlkit
 
+from enclavelab import __version__
 from enclavelab.core.validation import validate
 from enclavelab.jobs import Job
 from enclavelab.tuning.sgxtuner.document import Document
@@ -53,6 +54,7 @@ def _written(tables: dict[str, dict[str, Any]], title: str, notes: list[str]) ->
         for line in textwrap.wrap(f"- {note}", _COMMENT_WIDTH, subsequent_indent="  "):
             file.add(tomlkit.comment(line))
     file.add(tomlkit.nl())
+    file["release"] = __version__
     for name, fields in tables.items():
         table = tomlkit.table(is_super_table=False)
         for key, value in fields.items():
