@@ -1,6 +1,5 @@
 """The samples are real output. INDEX.tsv has the command behind each."""
 
-import csv
 import shlex
 
 import pytest
@@ -10,13 +9,7 @@ from hypothesis import strategies as st
 from enclavelab.core.errors import JobFailed
 from enclavelab.loads.generator import Arguments
 from enclavelab.loads.reader import LoadReader
-from support import ROOT
-
-SAMPLES = ROOT / "tests/samples/loads"
-COMMANDS = {
-    row["sample"]: shlex.split(row["command"])
-    for row in csv.DictReader((SAMPLES / "INDEX.tsv").read_text().splitlines(), delimiter="\t")
-}
+from load_samples import COMMANDS, output
 
 # operations, throughput, mean and 99th percentile in ms, connections, threads
 RESULTS = {
@@ -52,11 +45,6 @@ FAILURES = {
     "ycsb-failed-reads": "1,000 failed operations",
     "ycsb-refused": "Connection refused",
 }
-
-
-def output(sample):
-    paths = (SAMPLES / f"{sample}.{stream}" for stream in ("stdout", "stderr"))
-    return [path.read_bytes().decode() if path.exists() else "" for path in paths]
 
 
 def read(sample, command=None):

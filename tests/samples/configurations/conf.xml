@@ -1,0 +1,49 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<targets>
+  <m1>
+    <execution>local</execution>
+    <bin>memcached</bin>
+    <path>/usr/bin</path>
+    <args>-l 127.0.0.1 -p 4711</args>
+    <address>127.0.0.1</address>
+    <port>4711</port>
+  </m1>
+</targets>
+<benchmark>
+  <name>memaslap</name>
+  <bin>memaslap</bin>
+  <args>-s 127.0.0.1:4711 -t 2s</args>
+</benchmark>
+<tuner-params>
+  <max_step>250</max_step>
+  <num_iter>5</num_iter>
+  <min_temp>2.5</min_temp>
+  <max_temp>9</max_temp>
+  <energy>throughput</energy>
+  <version>spisa</version>
+</tuner-params>
+<target-params>
+  <int-parameter>
+    <name>MUSL_STHREADS</name>
+    <default>30</default>
+    <minimum>10</minimum>
+    <maximum>50</maximum>
+    <step>10</step>
+    <level>runtime</level>
+  </int-parameter>
+  <int-parameter>
+    <name>POOL</name>
+    <default>100</default>
+    <minimum>100</minimum>
+    <maximum>130</maximum>
+    <percent>15</percent>
+    <level>service-config</level>
+  </int-parameter>
+  <bool-parameter>
+    <name>OPT</name>
+    <default>true</default>
+    <true>-O3</true>
+    <false>-O0</false>
+    <level>compile</level>
+  </bool-parameter>
+</target-params>
