@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from enclavelab.core.units import GIB, KIB, MIB, format_times
+from enclavelab.platforms import Settings
+from enclavelab.report.terminal.measurement import basis_notes
 from enclavelab.results.measurement import Ratio
 
+SEE_WARNINGS = "See the warnings at the end."
 MOST_BARS = 30
 MOST_LINES = 9
 _WIDE_SPAN = 25
-_PREFIXED = {
+_PREFIXED: dict[str, dict[str, float]] = {
     "s": {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9},
     "B": {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1},
 }
@@ -31,6 +34,12 @@ def is_wide(values: Iterable[float]) -> bool:
 
 def bases(names: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(names))
+
+
+def meanings(names: Sequence[str], settings: Settings) -> str:
+    """A sentence for each basis that could be taken for a real enclave."""
+    parts = (note.text.partition(": ") for note in basis_notes(names, settings))
+    return " ".join(f"{basis.capitalize()} means {meaning}." for basis, _, meaning in parts)
 
 
 def interval(ratio: Ratio | None) -> str:

@@ -21,6 +21,7 @@ from enclavelab.results.measurement import Entry
 SLOWDOWN = "Slowdown (times the baseline)"
 _MOST_ROWS = 16
 _MOST_SERIES = 4
+_SMALLEST_SHARE = 0.005
 _PERCENTILES = ("mean", "p50", "p90", "p95", "p99", "p99.9")
 _SPELLINGS = {"ocalls": "OCALLs", "ecalls": "ECALLs", "epc": "EPC", "llc": "LLC", "dtlb": "dTLB"}
 _COLUMNS = {
@@ -145,14 +146,14 @@ def causes(entries: Sequence[Entry]) -> Iterator[Chart]:
     bars = [
         Bar(entry.name, seconds / sum(added(entry).values()), label, note=format_seconds(seconds))
         for entry in shown
-        for label, seconds in added(entry).items()
+        for label, seconds in sorted(added(entry).items(), key=lambda cause: -cause[1])
     ]
     yield Chart(
         "causes",
         "Where the added CPU time goes",
         bases(entry.basis for entry in shown),
         charts.stacked_bars(
-            sorted((bar for bar in bars if bar.value >= 0.005), key=lambda bar: -bar.value),
+            [bar for bar in bars if bar.value >= _SMALLEST_SHARE],
             Axis("Share of the CPU time that was charged (%)", format="%"),
         ),
         sentences(

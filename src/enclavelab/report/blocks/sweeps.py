@@ -19,7 +19,7 @@ from enclavelab.report.blocks.common import (
 )
 from enclavelab.report.blocks.entries import SLOWDOWN, median, named, ratio_bases, slowdown
 from enclavelab.report.charts import Axis, Point
-from enclavelab.report.view import Chart
+from enclavelab.report.view import Chart, Drawing
 from enclavelab.results.measurement import Entry
 
 _MOST_CHARTS = 10
@@ -43,11 +43,17 @@ def cliff(entries: Sequence[Entry]) -> Iterator[Chart]:
     ]
     x = Axis(f"Memory asked for ({unit})", log=is_wide(footprints), zero=False)
     chart = charts.lines(points, x, Axis(SLOWDOWN, log=is_wide(map(slowdown, shown))))
-    epcs = {entry.settings.values["epc_bytes"] for entry in shown if entry.settings}
-    if len(epcs) == 1 and (epc := epcs.pop()):
-        chart = charts.marked(chart, "EPC", x=epc / size)
-        caption = sentences("The upright line is the EPC that the sizes were chosen for.", caption)
-    yield Chart("epc-cliff", "The EPC cliff", ratio_bases(shown, entries), chart, caption)
+    basis = ratio_bases(shown, entries)
+    yield Chart("epc-cliff", "The EPC cliff", basis, _with_epc(chart, shown, size), caption)
+
+
+def _with_epc(chart: Drawing, entries: Sequence[Entry], unit_bytes: float) -> Drawing:
+    """Marked, if they all had the same one. A real enclave's is the machine's, not a setting."""
+    epcs = {entry.settings.values["epc_bytes"] for entry in entries if entry.settings}
+    if len(epcs) != 1 or not (epc := epcs.pop()):
+        return chart
+    emulated = all(entry.basis in ("emulated", "native") for entry in entries)
+    return charts.marked(chart, "EPC" if emulated else "EPC, as set", x=epc / unit_bytes)
 
 
 def sweeps(entries: Sequence[Entry]) -> Iterator[Chart]:
@@ -94,13 +100,18 @@ def _sweep(
         zero=False,
     )
     y = Axis(SLOWDOWN if as_ratio else f"{what} ({y_unit})", log=is_wide(p.y for p in points))
+    if max(each.y for each in points) >= 1e6:
+        y = y._replace(format="~s")
+    chart: Drawing = charts.lines(points, x, y)
+    if workload and unit.endswith("B"):
+        chart = _with_epc(chart, shown, parse_size(f"1 {unit}"))
     spread = "95% intervals" if as_ratio else "the lowest and the highest run"
     title = f"{'Slowdown' if as_ratio else what} against {name}"
     yield Chart(
         slug,
         f"{workload}: {title}" if workload else title,
         ratio_bases(shown, entries) if as_ratio else bases(entry.basis for entry in shown),
-        charts.lines(points, x, y),
+        chart,
         sentences(f"Medians, with {spread} where there are runs enough.", caption, more),
     )
 

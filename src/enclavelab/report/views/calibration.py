@@ -11,6 +11,8 @@ from enclavelab.report.terminal.calibration import MEANINGS, calibration_notes, 
 from enclavelab.report.view import Chart, Figure, Table, View
 from enclavelab.results.calibration import Calibration, Timing
 
+_SHARED_MODEL = "The emulator uses the same cost model, so this is no evidence about hardware."
+
 
 def view(calibration: Calibration) -> View:
     basis, count = calibration.basis, len(calibration.fitted)
@@ -21,8 +23,8 @@ def view(calibration: Calibration) -> View:
         worst = max(abs(each.error(each.predicted_ns)) for each in checks)
         before = max(abs(each.error(each.base_predicted_ns)) for each in checks)
         verdict = (
-            f"The fit predicts {counted(len(checks), 'benchmark')} that it never saw to within "
-            f"{worst:.0%}; {calibration.base} does to within {before:.0%}."
+            f"On {counted(len(checks), 'benchmark')} kept out of the fit, the worst error is "
+            f"{worst:.0%}, against {before:.0%} for {calibration.base}."
         )
         figures += [
             Figure("Worst error, fitted", f"{worst:.0%}", basis, "on what was kept out"),
@@ -49,7 +51,11 @@ def view(calibration: Calibration) -> View:
     took = f"{counted(calibration.runs, 'round')} in {format_seconds(calibration.seconds)}"
     return View(
         "Calibration",
-        sentences(f"{counted(count, 'constant')} {MEANINGS[basis]}.", verdict),
+        sentences(
+            f"{counted(count, 'constant')} {MEANINGS[basis]}.",
+            verdict,
+            _SHARED_MODEL if basis == "emulated" else "",
+        ),
         figures,
         [
             constants,

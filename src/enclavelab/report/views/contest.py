@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enclavelab.core.units import format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report import charts
-from enclavelab.report.blocks.common import interval, sentences
+from enclavelab.report.blocks.common import interval, meanings, sentences
 from enclavelab.report.blocks.paper import paper_blocks
 from enclavelab.report.blocks.search import convergence, goal_column, load_curves
 from enclavelab.report.charts import Axis, Bar
@@ -24,7 +24,7 @@ def view(contest: Contest) -> View:
     outcomes = [_outcome(contest, origin) for origin in origins]
     return View(
         "Search strategies compared",
-        sentences(*(text for text, _ in outcomes)),
+        sentences(*(text for text, _ in outcomes), meanings([contest.basis], contest.settings)),
         [figure for _, figure in outcomes],
         [
             *_gains(contest),

@@ -28,7 +28,7 @@ def view(diagnosis: Diagnosis) -> View:
             group,
             HEADINGS[group],
             basis,
-            ["Check", "Present", "Found", "Fix"],
+            ["Check", "OK", "Found", "Fix"],
             [[each.name, MARKS[each.ok][0], found_text(each), each.fix] for each in checks],
         )
         for group, checks in grouped(diagnosis.checks, lambda check: check.group).items()

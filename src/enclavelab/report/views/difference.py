@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from enclavelab import _native
-from enclavelab.core.units import counted, format_times
+from enclavelab.core.units import counted, format_seconds, format_size, format_times
 from enclavelab.report import charts
 from enclavelab.report.blocks.common import (
     MOST_BARS,
@@ -16,13 +16,20 @@ from enclavelab.report.blocks.common import (
 )
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
-from enclavelab.report.terminal.difference import FIGURES, VERDICTS, pair_notes, slowdown_text
+from enclavelab.report.terminal.difference import (
+    FIGURES,
+    VERDICTS,
+    Style,
+    pair_notes,
+    slowdown_text,
+)
 from enclavelab.report.terminal.text import Paragraph, shell_line
-from enclavelab.report.view import Block, Chart, Figure, Table, View
-from enclavelab.results.difference import Difference, Pair, Side
+from enclavelab.report.view import Block, Cell, Chart, Figure, Table, View
+from enclavelab.results.difference import Change, Difference, Pair, Side
 
 _MOST_PAIRS = 3
 _MOST_CHANGES = 10
+_UNITS: dict[Style, str] = {format_seconds: "s", format_size: "B"}
 _OUTCOMES = {
     "slower": "slower",
     "faster": "faster",
@@ -93,27 +100,27 @@ def _slowdowns(judged: Sequence[Pair]) -> Iterator[Chart]:
         yield Chart("slowdown", "Slowdown", _bases(shown), charts.bars(bars, axis), caption)
 
 
+def _row(change: Change, each: str) -> list[Cell]:
+    label, style = FIGURES[change.name]
+    before, after = change.before, change.after
+    unit, size = scaled(_UNITS.get(style, ""), [before or 0, after or 0])
+    return [
+        label.format(each=each) + (f" ({unit})" if unit else ""),
+        *(None if value is None else value / size for value in (before, after)),
+        100 * change.growth / before if before and after is not None else None,
+    ]
+
+
 def _details(number: int, pair: Pair) -> Iterator[Block]:
     name, basis = pair.after.name, _bases([pair])
     each = " per operation" if pair.per_operation else ""
     sides = [f"{when.capitalize()} ({side.basis})" for when, side in _sides(pair).items()]
     settings = [[change.name, change.before, change.after] for change in pair.settings]
-    title = f"{name}: settings that changed"
+    title = f"Settings that changed ({name})"
     yield Table(f"settings-{number}", title, basis, ["Setting", "Before", "After"], settings)
-    rows = [
-        [
-            label.format(each=each),
-            *(None if value is None else style(value) for value in (change.before, change.after)),
-            100 * change.growth / change.before
-            if change.before and change.after is not None
-            else None,
-        ]
-        for change in pair.figures
-        if change.name in FIGURES
-        for label, style in [FIGURES[change.name]]
-    ]
+    rows = [_row(change, each) for change in pair.figures if change.name in FIGURES]
     columns = ["Figure", *sides, "Change (%)"]
-    yield Table(f"figures-{number}", f"{name}: figures", basis, columns, rows)
+    yield Table(f"figures-{number}", f"Figures ({name})", basis, columns, rows)
     causes = dict(_native.cause_labels())
     kinds = {"cause": pair.added_cpu_seconds, "syscall": pair.syscalls, "file": pair.files}
     for kind, changes in kinds.items():
@@ -128,7 +135,7 @@ def _details(number: int, pair: Pair) -> Iterator[Block]:
         if bars:
             yield Chart(
                 f"by-{kind}-{number}",
-                f"{name}: added CPU time, by {kind}",
+                f"Added CPU time, by {kind} ({name})",
                 basis,
                 charts.bars(bars, Axis(f"Added CPU time{each} ({unit})")),
                 shown_of(_MOST_CHANGES, len(changed), "largest changes"),

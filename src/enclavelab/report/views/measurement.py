@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted, format_times
-from enclavelab.report.blocks.common import interval, sentences
+from enclavelab.report.blocks.common import SEE_WARNINGS, interval, meanings, sentences
 from enclavelab.report.blocks.entries import (
     causes,
     counters,
@@ -22,7 +22,7 @@ from enclavelab.report.blocks.suite import analysis_blocks
 from enclavelab.report.blocks.sweeps import cliff, sweeps
 from enclavelab.report.notes import notes
 from enclavelab.report.terminal.bench import QUICK, skipped_notes, startups
-from enclavelab.report.terminal.measurement import FIGURES, basis_notes, conditions
+from enclavelab.report.terminal.measurement import FIGURES, conditions
 from enclavelab.report.terminal.measurement import notes as run_notes
 from enclavelab.report.terminal.text import shell_line
 from enclavelab.report.view import Figure, View
@@ -77,17 +77,12 @@ def _conclusion(measurement: Measurement) -> str:
     bases = [entry.basis for entry in entries if entry.samples]
     return sentences(
         *found,
-        *(_meaning(each.text) for each in basis_notes(bases, measurement.settings)),
+        meanings(bases, measurement.settings),
         f"{counted(failed, 'run')} failed." if failed else "",
         "It was stopped before the end." if measurement.interrupted else "",
-        "See the warnings at the end." if any(entry.findings for entry in entries) else "",
+        SEE_WARNINGS if any(entry.findings for entry in entries) else "",
         QUICK if measurement.quick else "",
     )
-
-
-def _meaning(basis_note: str) -> str:
-    basis, _, meaning = basis_note.partition(": ")
-    return f"{basis.capitalize()} means {meaning}."
 
 
 def _by_backend(entries: Sequence[Entry]) -> list[list[Entry]]:

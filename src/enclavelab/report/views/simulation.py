@@ -156,9 +156,10 @@ def _along_setting(slug: str, title: str, results: Sequence[Result]) -> Iterator
     if len(values.get(name, ())) < 2:
         return
 
+    free = len({point_text(each.point) for each in results}) > len(values[name])
+
     def series(result: Result) -> str:
         """Settings that move with the one on the axis do not make lines of their own."""
-        free = len({point_text(each.point) for each in results}) > len(values[name])
         rest = {key: value for key, value in result.point.items() if free and key != name}
         return ", ".join(filter(None, [workload_name(result), result.design, point_text(rest)]))
 

@@ -6,7 +6,14 @@ from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report import charts
-from enclavelab.report.blocks.common import MOST_BARS, interval, sentences, shown_of
+from enclavelab.report.blocks.common import (
+    MOST_BARS,
+    SEE_WARNINGS,
+    interval,
+    meanings,
+    sentences,
+    shown_of,
+)
 from enclavelab.report.blocks.search import convergence, goal_axis, goal_column, load_curves
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
@@ -20,11 +27,17 @@ _MOST_TRIALS = 10
 
 def view(study: Study) -> View:
     result, *evidence = verdict(study)
+    goal, *search = setup(study)
     curve = grouped(study.load_curve.points if study.load_curve else [], lambda each: each.side)
     sides = {_side(study, side): points for side, points in curve.items()}
     return View(
         "Tuning",
-        sentences(result.text, "See the warnings at the end." if study.findings else ""),
+        sentences(
+            result.text,
+            f"The goal was to {goal.text}.",
+            meanings([study.basis], study.settings),
+            SEE_WARNINGS if study.findings else "",
+        ),
         list(_figures(study)),
         [
             notes("The evidence", evidence),
@@ -35,7 +48,7 @@ def view(study: Study) -> View:
             *_weights(study),
             *load_curves("load-curve", "Throughput against latency", study, sides),
             _best_trials(study),
-            notes("About the search", [*setup(study), *study_notes(study), *_absent(study)]),
+            notes("About the search", [*search, *study_notes(study), *_absent(study)]),
         ],
         f"{shell_line(study.command)}\non {study.on}",
     )

@@ -1,0 +1,69 @@
+"""Released documents to vary, and ways to read a view's charts and tables."""
+
+import json
+from typing import Any
+
+from enclavelab.report import vega
+from enclavelab.report.view import Chart, Notes, Table, View
+from enclavelab.results import read_result
+from support import ROOT
+
+LARGEST_SPECS = 600_000
+
+
+def released(name: str) -> Any:
+    return read_result(ROOT / f"tests/released/format-1/{name}.json")
+
+
+def changed(part: Any, **fields: Any) -> Any:
+    return part.model_copy(update=fields)
+
+
+def names(view: View) -> list[str]:
+    return [each.name for each in view.blocks if not isinstance(each, Notes)]
+
+
+def block(view: View, name: str) -> Any:
+    (found,) = (each for each in view.blocks if getattr(each, "name", None) == name)
+    return found
+
+
+def data(view: View, name: str) -> list[dict[str, Any]]:
+    """The rows that a chart draws, those of its marked lines included."""
+    sets = vega.specification(block(view, name))["datasets"]
+    return [row for rows in sets.values() for row in rows]
+
+
+def spec_text(view: View, name: str) -> str:
+    return json.dumps(vega.specification(block(view, name)), ensure_ascii=False)
+
+
+def records(view: View, name: str) -> list[dict[str, Any]]:
+    table = block(view, name)
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def note_texts(view: View) -> str:
+    lists = (each.items for each in view.blocks if isinstance(each, Notes))
+    return "\n".join(f"{n.label} {n.text} {n.fix} {n.code}" for items in lists for n in items)
+
+
+def check_sound(view: View) -> None:
+    """It is small, every name is its own, and every figure has a basis and is finite."""
+    assert view.conclusion
+    assert len(set(names(view))) == len(names(view))
+    assert all(figure.basis for figure in view.figures)
+    size = 0
+    for each in view.blocks:
+        if isinstance(each, Chart):
+            spec = vega.specification(each)
+            size += len(json.dumps(spec, allow_nan=False))
+            assert each.basis
+            assert 0 < spec["height"] <= 2000
+            assert all(spec["datasets"].values())
+        elif isinstance(each, Table):
+            assert each.basis
+            assert {len(row) for row in each.rows} == {len(each.columns)}
+        else:
+            assert len(each.items) <= 50
+    assert size < LARGEST_SPECS
