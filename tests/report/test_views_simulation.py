@@ -2,6 +2,7 @@
 
 import pytest
 
+from enclavelab.report import vega
 from enclavelab.report.views import view_of
 from enclavelab.results.simulation import Sweep
 from views import block, changed, check_sound, data, names, released, spec_text
@@ -68,3 +69,8 @@ def test_a_case_that_did_nothing():
     idle = dict.fromkeys(FIRST.breakdown, 0)
     view = shown([changed(FIRST, throughput=0, accesses=0, worker_seconds=0, breakdown=idle)])
     assert data(view, "throughput-1")[0]["value"] == 0
+
+
+def test_the_legend_names_every_curve():
+    picture = vega.svg(vega.specification(block(shown(SIMULATION.results), "throughput-1")))
+    assert all(f">{each.design}</text>" in picture for each in SIMULATION.results)

@@ -111,7 +111,7 @@ def lines(
         line = base.mark_line(interpolate="step-after" if steps else "linear")
         dashes = _by_series(alt.StrokeDash, names, _DASHES)
         if not crowded:  # the legend shows markers, whose outlines would be dashed too
-            dashes = [dash.legend(None) for dash in dashes]
+            dashes = [dash.legend(symbolStrokeWidth=0) for dash in dashes]
         layers.append(line.encode(*dashes, order="order:Q"))
     markers = base.mark_point(filled=True, size=55, opacity=0 if crowded else 0.9).encode(
         *([] if crowded else _by_series(alt.Shape, names, _SHAPES)),

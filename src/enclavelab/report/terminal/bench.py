@@ -52,8 +52,8 @@ def bench_screen(measurement: Measurement, details: bool = False) -> list[Text]:
     for name, rows in tables:
         lines += [Text(), *_table(name or "", rows, details or len(tables) == 1)]
     lines += analysis_screen(measurement, details)
-    lines += [Text(), *hanging([*startups(entries), *notes(measurement, swept=True)])]
-    lines += hanging(skipped_notes(measurement.skipped))
+    lines += [Text(), *hanging(startups(entries)), *notes(measurement, swept=True)]
+    lines += skipped_lines(measurement.skipped)
     if measurement.resumed:
         text = f"{counted(measurement.resumed, 'run')} came from an interrupted command"
         lines += labelled("Resumed", f"{text}; --fresh starts over")
@@ -68,6 +68,10 @@ def headline(settings: Settings, workloads: int, runs: str, quick: bool) -> Iter
     yield Text(fit(f"{counted(workloads, 'workload')}, {where}, {runs}", WIDTH).rstrip(), "bold")
     if quick:
         yield Text(QUICK, "yellow")
+
+
+def skipped_lines(skipped: Sequence[Skipped]) -> Iterator[Text]:
+    yield from hanging(skipped_notes(skipped))
 
 
 def skipped_notes(skipped: Sequence[Skipped]) -> Iterator[Paragraph]:

@@ -7,8 +7,8 @@ from rich.text import Text
 from enclavelab.bench import Workload
 from enclavelab.bench.planning import Plan
 from enclavelab.core.units import counted, format_seconds, format_size
-from enclavelab.report.terminal.bench import headline, skipped_notes
-from enclavelab.report.terminal.text import hanging, labelled, printable
+from enclavelab.report.terminal.bench import headline, skipped_lines
+from enclavelab.report.terminal.text import labelled, printable
 
 
 def list_screen(workloads: Sequence[Workload]) -> list[Text]:
@@ -47,4 +47,4 @@ def plan_screen(plan: Plan) -> list[Text]:
     )
     if any(stage.workload.own for stage in plan.stages):
         text += " Your own jobs' time is not included."
-    return [*lines, Text(), *labelled("Expected", text), *hanging(skipped_notes(plan.skipped))]
+    return [*lines, Text(), *labelled("Expected", text), *skipped_lines(plan.skipped)]

@@ -53,7 +53,7 @@ def measurement_screen(measurement: Measurement) -> list[Text]:
     entries = measurement.results
     swept = len(entries) > _MOST_COLUMNS or any(entry.point for entry in entries)
     table = _row_each(entries) if swept else _column_each(entries)
-    return [*_headline(measurement), Text(), *table, Text(), *hanging(notes(measurement, swept))]
+    return [*_headline(measurement), Text(), *table, Text(), *notes(measurement, swept)]
 
 
 def _headline(measurement: Measurement) -> Iterator[Text]:
@@ -138,7 +138,11 @@ def basis_notes(bases: Sequence[str], settings: Settings) -> Iterator[Paragraph]
             yield Paragraph("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
 
 
-def notes(measurement: Measurement, swept: bool) -> Iterator[Paragraph]:
+def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
+    yield from hanging(run_notes(measurement, swept))
+
+
+def run_notes(measurement: Measurement, swept: bool) -> Iterator[Paragraph]:
     entries = measurement.results
     yield from basis_notes([entry.basis for entry in entries], measurement.settings)
     for entry in [] if swept else entries:

@@ -104,9 +104,10 @@ def _row(change: Change, each: str) -> list[Cell]:
     label, style = FIGURES[change.name]
     before, after = change.before, change.after
     unit, size = scaled(_UNITS.get(style, ""), [before or 0, after or 0])
+    values = (None if value is None else value / size for value in (before, after))
     return [
         label.format(each=each) + (f" ({unit})" if unit else ""),
-        *(None if value is None else value / size for value in (before, after)),
+        *(int(n) if n is not None and float(n).is_integer() else n for n in values),
         100 * change.growth / before if before and after is not None else None,
     ]
 

@@ -22,8 +22,7 @@ from enclavelab.report.blocks.suite import analysis_blocks
 from enclavelab.report.blocks.sweeps import cliff, sweeps
 from enclavelab.report.notes import notes
 from enclavelab.report.terminal.bench import QUICK, skipped_notes, startups
-from enclavelab.report.terminal.measurement import FIGURES, conditions
-from enclavelab.report.terminal.measurement import notes as run_notes
+from enclavelab.report.terminal.measurement import FIGURES, conditions, run_notes
 from enclavelab.report.terminal.text import shell_line
 from enclavelab.report.view import Figure, View
 from enclavelab.results import Measurement

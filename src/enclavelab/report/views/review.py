@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from enclavelab.core.units import format_size
 from enclavelab.report import charts
-from enclavelab.report.blocks.common import scaled
+from enclavelab.report.blocks.common import is_wide, scaled
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.terminal.review import remark_text, seen_lines, verdict_text
 from enclavelab.report.view import Chart, Figure, Note, Notes, View
@@ -13,13 +13,13 @@ from enclavelab.results.review import Review
 
 def view(review: Review) -> View:
     sizes = list(_sizes(review))
-    unit, scale = scaled("B", (size for _, size, _ in sizes))
+    unit, scale = scaled("B", [min((size for _, size, _ in sizes), default=0)])
     bars = [Bar(label, size / scale, note=basis) for label, size, basis in sizes]
     memory = Chart(
         "memory",
         "Sizes that are often taken for one another",
         review.basis,
-        charts.bars(bars, Axis(f"Size ({unit})")),
+        charts.bars(bars, Axis(f"Size ({unit})", log=is_wide(bar.value for bar in bars))),
         "What is mapped must fit the enclave. What is used should fit the EPC.",
     )
     findings = [
