@@ -2,8 +2,9 @@
 
     .venv/bin/python benchmarks/report.py [EVENTS]
 
-Each figure is a whole command in a fresh process. The first has an empty cache, so it also bundles
-the chart library, which is done once for a user. The others are the best of three.
+The profile is of `dd`, copying a byte at a time. Each figure is a whole command in a fresh process.
+The first has an empty cache, so it also bundles the chart library, which is done once for a user.
+The others are the best of three.
 """
 
 import os
@@ -13,7 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from replay import write_profile
+from enclavelab.jobs import Job
+from enclavelab.recording import record
 
 REPEATS = 3
 
@@ -22,7 +24,8 @@ def main() -> None:
     events = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_profile(folder / "big.profile", events, threads=8)
+        copy = f"dd if=/dev/zero of=/dev/null bs=1 count={events // 2} status=none"
+        record(Job(target={"command": copy.split()}), folder / "big.profile")
         predict = "predict --profile big.profile --json big.json --html page.html"
         print(f"{events:,} events; the aim is under 10 s and 5 MB")
         print(f"{'':28}{'seconds':>8}{'CPU s':>8}{'MB':>6}")

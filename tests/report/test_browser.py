@@ -103,7 +103,7 @@ def test_a_tooltip_gives_the_value_with_its_unit_and_charts_follow_the_window(op
         tooltip = tooltip_of(page, ".live .role-mark > path")
         assert "leaving and re-entering the enclave" in tooltip
         seconds = read_result(RELEASED / "prediction.json").added_cpu_seconds["transitions"]
-        assert f"Added CPU time (s)\t{seconds:.4g}" in tooltip
+        assert f"Added CPU time (ms)\t{seconds * 1e3:.4g}" in tooltip
         expect(page.locator(".live text", has_text="EPC: ")).to_be_visible()
 
         page.set_viewport_size({"width": 400, "height": 800})

@@ -138,7 +138,7 @@ def _choices(advice: Advice) -> Table:
             ]
             for choice in advice.choices
         ],
-        "A slowdown is against a native run with as many threads.",
+        "A slowdown is against a native run with as many threads, and leaves out start-up.",
     )
 
 

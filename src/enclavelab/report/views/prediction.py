@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from enclavelab.core.units import MIB, format_rate, format_seconds, format_size, format_times
 from enclavelab.report import charts
+from enclavelab.report.blocks.common import scaled
 from enclavelab.report.charts import Axis, Bar, Point
 from enclavelab.report.notes import findings_notes, notes
 from enclavelab.report.terminal import prediction as words
@@ -56,9 +57,9 @@ def _figures(prediction: Prediction) -> Iterator[Figure]:
         yield Figure("Native peak", format_rate(server.native_throughput), basis, unit)
         yield Figure(f"Peak {place}", format_rate(server.enclave_throughput), basis, unit)
     else:
-        scaled = prediction.settings.values["cpu_speed"] != 1
+        rescaled = prediction.settings.values["cpu_speed"] != 1
         native = format_seconds(prediction.native.seconds)
-        yield Figure("Native time", native, basis if scaled else "native")
+        yield Figure("Native time", native, basis if rescaled else "native")
         yield Figure(f"Time {place}", format_seconds(prediction.enclave.seconds), basis)
     if prediction.runtime != "vm":
         startup = format_seconds(prediction.enclave.startup_seconds)
@@ -68,6 +69,7 @@ def _figures(prediction: Prediction) -> Iterator[Figure]:
 def _causes(prediction: Prediction) -> Iterator[Chart]:
     if causes := words.main_causes(prediction):
         total = sum(seconds for _, seconds in causes)
+        unit, size = scaled("s", (seconds for _, seconds in causes))
         native = format_seconds(prediction.native.cpu_seconds)
         enclave = format_seconds(prediction.enclave.cpu_seconds)
         yield Chart(
@@ -75,8 +77,8 @@ def _causes(prediction: Prediction) -> Iterator[Chart]:
             "Where the added time goes",
             prediction.basis,
             charts.bars(
-                (Bar(label, s, note=f"{s / total:.0%} of what is added") for label, s in causes),
-                Axis("Added CPU time (s)"),
+                (Bar(label, s / size, note=f"{s / total:.0%} of all") for label, s in causes),
+                Axis(f"Added CPU time ({unit})"),
             ),
             f"CPU time goes from {native} to {enclave}.",
         )
