@@ -19,7 +19,8 @@ pub struct Price {
     /// 0, the worker itself sleeps outside; otherwise a responder would block for it.
     pub forced_exits: u32,
     /// Whether the recorded kernel time is still spent. It is not for a call that is served
-    /// inside, which can therefore be cheaper than it was natively.
+    /// inside, which can therefore be cheaper than it was natively, unless that time stands for
+    /// the same work done inside.
     pub native_on_host: bool,
     /// The runtime answers ENOSYS.
     pub unsupported: bool,

@@ -244,6 +244,16 @@ fn tmpfs_never_leaves_and_grows_by_doubling() {
 }
 
 #[test]
+fn a_tmpfs_read_takes_its_native_time_and_the_way_into_the_library_os() {
+    let mut process = Process::gramine();
+    let file = process.file("/tmpfs/x", MIB);
+    let [small, large] = [1, MIB].map(|bytes| process.price(io(Sysno::pread64, file, 0, bytes)));
+    assert_eq!(small, large);
+    assert_eq!((large.ocalls, large.native_on_host), (0, true));
+    assert_eq!(large.inside.total(), large.inside[Cause::LibraryOs]);
+}
+
+#[test]
 fn sendfile_goes_through_the_enclave_in_blocks() {
     let mut process = Process::gramine();
     let other = process.handle(Kind::Tcp);

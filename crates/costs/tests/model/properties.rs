@@ -79,7 +79,8 @@ proptest! {
             prop_assert!(price.inside.iter().all(|(_, ns)| ns.is_finite() && ns >= 0.0));
             prop_assert!(price.locked_ns <= price.inside.total() * 1.000_001);
             prop_assert!(price.forced_exits <= price.ocalls);
-            prop_assert!(price.ocalls > 0 || !price.native_on_host || runtime == Runtime::Vm);
+            let may_keep_its_time = runtime == Runtime::Vm || call.object.kind == Kind::File;
+            prop_assert!(price.ocalls > 0 || !price.native_on_host || may_keep_its_time);
         }
     }
 }

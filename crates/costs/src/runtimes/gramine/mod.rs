@@ -38,6 +38,14 @@ pub(crate) fn price(
     }
     let failed = call.errno != 0;
     match class {
+        // It finds the file and copies from memory, as the kernel did, so it takes as long. A
+        // constant in its place would make the difference depend on the recording machine.
+        Class::Read
+            if call.object.kind == Kind::File
+                && files.kind(call.object.path) == FileKind::Tmpfs =>
+        {
+            bill.price.native_on_host = true;
+        }
         Class::Read | Class::Write => {
             bill.charge(Cause::LibraryOs, settings.libos_io_ns);
             move_data(
