@@ -2,10 +2,11 @@
 
 use enclavelab_events::{Call, Kind, Pages, Work};
 
+use crate::accesses::Accesses;
 use crate::bill::Bill;
 use crate::class::Class;
 use crate::runtimes::{Process, gramine, scone, sdk_port, vm};
-use crate::{Cause, Files, Price, Runtime, Settings, Stretch, accesses};
+use crate::{Cause, Files, Price, Runtime, Settings, Stretch, abi, accesses};
 
 /// Gramine asks the host for the time again once its own reading is this old.
 const CLOCK_RESYNC_NS: u64 = 50_000_000;
@@ -15,6 +16,7 @@ const CLOCK_RESYNC_NS: u64 = 50_000_000;
 pub struct Pricer {
     settings: Settings,
     process: Process,
+    accesses: Accesses,
     /// What each recorded nanosecond of user time adds.
     interrupt_share: f64,
     store_bypass_share: f64,
@@ -35,6 +37,7 @@ impl Pricer {
         Self {
             settings: *settings,
             process: Process::default(),
+            accesses: Accesses::default(),
             interrupt_share: settings.interrupt_hz * 1e-9 * interrupt_ns / settings.cpu_speed,
             store_bypass_share: store_bypass_share / settings.cpu_speed,
             since_resync_ns: 0,
@@ -54,6 +57,12 @@ impl Pricer {
         matches!(Class::of(call), Class::Read | Class::Write)
             && matches!(call.object.kind, Kind::Tcp | Kind::Udp | Kind::Console)
             && call.count <= 1
+    }
+
+    /// Whether this call only sets address space aside, as glibc does for a thread's arena.
+    pub fn is_reservation(call: &Call) -> bool {
+        let flags = abi::PROT_READ_WRITE | abi::MAP_FIXED | abi::MAP_NORESERVE;
+        Class::of(call) == Class::Map && call.detail & flags == abi::MAP_NORESERVE
     }
 
     /// For a caller that learns the enclave's size only as the program runs.
@@ -136,7 +145,7 @@ impl Pricer {
             settings: &self.settings,
             price: &mut price,
         };
-        accesses::price(bill, pages, stretch);
+        self.accesses.price(bill, pages, stretch);
         self.process.heap.touch(bill, pages.first_touches);
         price
     }

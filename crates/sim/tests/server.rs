@@ -106,6 +106,34 @@ fn batching_arises_again_at_the_peak() {
 }
 
 #[test]
+fn a_threads_first_arena_is_billed_but_does_not_lower_the_peak() {
+    let model = Model::enclave(Settings {
+        zero_byte_ns: 1.0,
+        ..settings(Calling::Exit, 2)
+    });
+    let arena = Call {
+        bytes: u64::from(REQUESTS) * 10 * US,
+        detail: 0x4022 << 8, // private, anonymous, not reserved, and with no access
+        ..Call::new(Sysno::mmap)
+    };
+    let with_arenas = |count| {
+        let mut recording = event_loops(1);
+        let end = recording.events.pop().unwrap();
+        for _ in 0..count {
+            recording.call(0, arena, timing(0, 0));
+        }
+        recording.push(end);
+        let billed = measure(&recording, &model).bill.added.total();
+        let each = units_each(peak(&recording, model.clone(), connections(50)));
+        (billed, each)
+    };
+    let [none, one, two] = [0, 1, 2].map(with_arenas);
+    assert_near(one.0 - none.0, arena.bytes as f64, 0.001);
+    assert_near(one.1, none.1, 0.001);
+    assert_near(two.1, none.1 + 10.0, 0.01);
+}
+
+#[test]
 fn event_loops_scale_with_the_threads_that_have_cores() {
     let each = |recorded, threads, cores| {
         let scenario = Scenario {

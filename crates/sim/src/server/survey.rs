@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek};
 
+use enclavelab_costs::Pricer;
 use enclavelab_events::{Event, Wait};
 use enclavelab_profile::Reader;
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::activity::Activity;
 use super::connections::Connections;
 use crate::by_thread::ended_thread;
-use crate::pricing::Ledger;
+use crate::pricing::{Demand, Ledger};
 use crate::{Bill, Error, Model, Progress};
 
 /// Threads beyond this many are merged as they end. Only a server that makes one for each
@@ -25,6 +26,7 @@ pub struct Thread {
     pub threads: u32,
     /// It ended during the load.
     pub fleeting: bool,
+    has_arena: bool,
 }
 
 pub struct Survey {
@@ -67,11 +69,18 @@ impl Survey {
                     call,
                     timing,
                 } => {
-                    let priced = ledger.call(thread, &call, &timing)?;
+                    let mut priced = ledger.call(thread, &call, &timing)?;
                     let socket = connections.follow(&call, timing.after != 0);
-                    let Some(Thread { activity, .. }) = alive.get_mut(&thread) else {
+                    let Some(state) = alive.get_mut(&thread) else {
                         continue;
                     };
+                    // A thread's first arena outlives it and is used again. It is made once however
+                    // long the load lasts, so it is no part of the steady state.
+                    if !state.has_arena && Pricer::is_reservation(&call) {
+                        state.has_arena = true;
+                        priced.call = Demand::default();
+                    }
+                    let activity = &mut state.activity;
                     if during {
                         activity.add_call(&call, &timing, &priced, socket);
                     } else if part == Part::After {
