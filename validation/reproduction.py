@@ -32,6 +32,8 @@ class Reproduction:
     """A job that does only what the published time leaves out. Its times are taken off."""
     ssbd: bool = False
     """Measure the cost of disabling store bypass, as `--ssbd` does."""
+    at_published_speed: bool = False
+    """Predict with the `--cpu-speed` that gives the published native time."""
     emulate: bool = True
     client_limited: bool = False
     """The published native run was limited by its client."""
@@ -42,7 +44,8 @@ class Reproduction:
 def compiled(source: str, *flags: str) -> str:
     """The executable of a C file in reproductions/programs. It needs `cc`."""
     path = Path(__file__).with_name("reproductions") / "programs" / source
-    program = BUILD / path.stem
-    if not program.exists() or program.stat().st_mtime < path.stat().st_mtime:
+    program = BUILD / "".join([path.stem, *(flag for flag in flags if flag.startswith("-D"))])
+    changed = max(file.stat().st_mtime for file in (path, *path.parent.glob("*.h")))
+    if not program.exists() or program.stat().st_mtime < changed:
         subprocess.run(["cc", "-o", program, path, *flags], check=True)
     return str(program)

@@ -2,11 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from enclavelab.jobs import Job, Launch
 from enclavelab.measuring import measure
 from enclavelab.predict import predict
+from enclavelab.profiles import open_profile
 from enclavelab.recording import record
 from validation.cases import Case, fitted_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown
@@ -24,6 +26,10 @@ class Runner:
     def run(self, case: Case, reproduction: Reproduction) -> Row:
         operations = reproduction.operations
         predicted = _net(self._predicted, reproduction)
+        if reproduction.at_published_speed and operations and case.native_seconds:
+            speed = predicted[0].native / operations / case.native_seconds
+            options = replace(reproduction.options, cpu_speed=speed)
+            predicted = _net(self._predicted, replace(reproduction, options=options))
         estimate, low, high = (slowdown(case, times, operations) for times in predicted)
         emulated = None
         if self._emulate and reproduction.emulate:
@@ -44,9 +50,12 @@ class Runner:
         """The estimate, and the low and high ends, on the target's cores."""
         path = self._recording(job, reproduction)
         prediction = predict(path, reproduction.options.resolve(), ssbd=reproduction.ssbd)
-        native, ratios = prediction.replayed.native_seconds, prediction.slowdown
+        replayed, ratios = prediction.replayed.native_seconds, prediction.slowdown
+        # A published native run goes no faster than its load, whatever the server's own peak.
+        run = open_profile(path).run
+        native = max(replayed, (run.load_cpu_seconds or 0) / (run.load_threads or 1))
         return [
-            Times(native, native * (ratio - 1))
+            Times(native, replayed * (ratio - 1))
             for ratio in (ratios.estimate, ratios.low, ratios.high)
         ]
 

@@ -1,4 +1,4 @@
-"""redis under redis-benchmark and memtier_benchmark."""
+"""redis, in four reports."""
 
 from functools import partial
 
@@ -6,64 +6,84 @@ from enclavelab.jobs import Job, Load, Target
 from enclavelab.platforms import SettingOptions
 from validation.reproduction import BUILD, Reproduction
 
-_NEEDS = ("redis-server", "redis-benchmark")
 _BENCHMARK = ("redis-benchmark", "-h", "{host}", "-p", "{port}", "--csv")
-_SERVER = Target(
-    command=("redis-server", "--bind", "{host}", "--port", "{port}", "--save", ""),
-    port=26390,
-    cwd=str(BUILD),
-)
+_SERVER = ("redis-server", "--bind", "{host}", "--port", "{port}", "--save", "")
 _REQUESTS = 50_000
 _LIST_REQUESTS = 10_000
-_CONNECTIONS = 396
-_EACH = 250
-
-
-def _benchmark(test: str, requests: int) -> Job:
-    # As when all the tests run in turn, GET finds its key.
-    prepare = (*_BENCHMARK, "-t", "set,lpush", "-n", "1000")
-    # The LRANGE tests would fill their list within the measured window.
-    what = (
-        ("lrange", "mylist", "0", str(_ELEMENTS[test] - 1)) if test in _ELEMENTS else ("-t", test)
-    )
-    command = (*_BENCHMARK, "-n", str(requests), *what)
-    return Job(target=_SERVER, load=Load(prepare=prepare, command=command))
-
-
-def _memtier() -> Job:
-    command = (
-        *("memtier_benchmark", "-s", "{host}", "-p", "{port}", "--hide-histogram"),
-        *("-t", "1", "-c", str(_CONNECTIONS), "-n", str(_EACH), "--ratio", "1:10", "-d", "32"),
-    )
-    return Job(target=_SERVER, load=Load(command=command))
-
-
 _ELEMENTS = {"lrange_100": 100, "lrange_300": 300, "lrange_500": 450, "lrange_600": 600}
-_TESTS = dict.fromkeys(("ping_inline", "set", "get", "lpush", "mset"), _REQUESTS)
-_TESTS |= dict.fromkeys(_ELEMENTS, _LIST_REQUESTS)
-_SHORTER = "The installed redis, not 6.0, and fewer requests."
+_GTDX = SettingOptions(platform="sapphire-rapids", overrides={"enclave_bytes": "1G"})
+
+
+def _job(requests: int, *arguments: str) -> Job:
+    return Job(
+        target=Target(command=_SERVER, port=26390, cwd=str(BUILD)),
+        load=Load(
+            # As when all the tests run in turn, GET finds its key and LRANGE its list.
+            prepare=(*_BENCHMARK, "-t", "set,lpush", "-n", "1000"),
+            command=(*_BENCHMARK, "-n", str(requests), *arguments),
+        ),
+    )
+
+
+def _case(
+    case: str,
+    options: SettingOptions,
+    *arguments: str,
+    requests: int = _REQUESTS,
+    differs: str = "",
+) -> Reproduction:
+    return Reproduction(
+        case,
+        partial(_job, requests, *arguments),
+        options,
+        requests,
+        needs=("redis-server", "redis-benchmark"),
+        differs=f"The installed redis, and fewer requests. {differs}".strip(),
+        # Two cores cannot hold the server, its responders and the load.
+        emulate=options.calling is None,
+        client_limited=case.startswith("gtdx"),
+        in_view=True,
+    )
+
 
 REPRODUCTIONS = [
     *(
-        Reproduction(
-            f"gtdx-redis-{test}",
-            partial(_benchmark, test, requests),
-            SettingOptions(platform="sapphire-rapids", overrides={"enclave_bytes": "1G"}),
-            requests,
-            needs=_NEEDS,
-            differs=_SHORTER,
-            client_limited=True,
-            in_view=True,
-        )
-        for test, requests in _TESTS.items()
+        _case(f"gtdx-redis-{test}", _GTDX, "-t", test)
+        for test in ("ping_inline", "set", "get", "lpush", "mset")
     ),
-    Reproduction(
+    *(
+        _case(
+            f"gtdx-redis-{test}",
+            _GTDX,
+            "lrange",
+            "mylist",
+            "0",
+            str(count - 1),
+            requests=_LIST_REQUESTS,
+        )
+        for test, count in _ELEMENTS.items()
+    ),
+    _case(
         "tyche-redis",
-        _memtier,
         SettingOptions(platform="coffee-lake", epc="94M"),
-        _CONNECTIONS * _EACH,
-        needs=("redis-server", "memtier_benchmark"),
-        differs=f"Scaled down to {_EACH} requests on each connection, from 80,000, on loopback.",
-        in_view=True,
+        *("-t", "get", "-c", "396", "-r", "10000000"),
+        requests=100_000,
+        differs="Only GETs of missing keys, from redis-benchmark on loopback; no data builds up.",
+    ),
+    _case(
+        "gh313-redis",
+        SettingOptions(platform="ice-lake", epc="8G"),
+        *("-t", "set"),
+        differs="Only SET. No native time is published. In that VM clock reads may have "
+        "exited; priced so, the prediction is far too high.",
+    ),
+    *(
+        _case(f"gdoc-redis-{name}", options, "-t", "set", differs="No native time is published.")
+        for name, options in {
+            "exit": SettingOptions(platform="coffee-lake"),
+            "exitless": SettingOptions(
+                platform="coffee-lake", calling="exitless", overrides={"responders": 8}
+            ),
+        }.items()
     ),
 ]

@@ -1,0 +1,63 @@
+"""SQLite's kvtest, on a host file and on Gramine's tmpfs."""
+
+import os
+import subprocess
+from functools import partial
+
+from enclavelab.jobs import Job, Target
+from enclavelab.platforms import SettingOptions
+from validation.reproduction import BUILD, Reproduction, compiled
+
+# A power of two, so that a tmpfs file's buffer doubles at the same points of the run.
+_SCALE = 8
+_ROWS = 500_000 // _SCALE
+_CACHE_PAGES = 1000 // _SCALE
+_STORED = BUILD / "blobs.db"
+_IN_MEMORY = f"/dev/shm/enclavelab-validation-{os.getuid()}.db"
+
+
+def _command(database: str, count: int, *modes: str) -> tuple[str, ...]:
+    program = compiled("blobs.c", "-Os", "-lsqlite3")
+    return (program, database, str(_ROWS), str(_CACHE_PAGES), str(count), *modes)
+
+
+def _read(count: int, *modes: str) -> Job:
+    if not _STORED.exists():
+        unfinished = _STORED.with_suffix(".new")
+        subprocess.run(_command(str(unfinished), 0, "fill"), check=True, stdout=subprocess.DEVNULL)
+        unfinished.rename(_STORED)
+    _STORED.read_bytes()  # into the page cache
+    return Job(target=Target(command=_command(str(_STORED), count, *modes)))
+
+
+def _update(count: int, *modes: str) -> Job:
+    """Fills the database first, as published: the journal can reuse the memory that this frees."""
+    modes = ("fill", "remove", *(("update", *modes) if count else ()))
+    return Job(target=Target(command=_command(_IN_MEMORY, count, *modes)))
+
+
+def _case(name: str, kind: str, enclave: str, *modes: str) -> Reproduction:
+    job = _update if "update" in name else _read
+    return Reproduction(
+        f"gtdx-sqlite-{name}",
+        partial(job, _ROWS, *modes),
+        SettingOptions(
+            platform="sapphire-rapids",
+            mounts={str(BUILD): kind, os.path.dirname(_IN_MEMORY): kind},
+            overrides={"enclave_bytes": enclave},
+        ),
+        1 / _SCALE,
+        needs=("cc",),
+        differs=f"Our own program on libsqlite3, scaled down to 1/{_SCALE} of the rows and cache.",
+        setup=partial(job, 0),
+        in_view=True,
+    )
+
+
+REPRODUCTIONS = [
+    _case("read", "allowed", "4G"),
+    _case("tmpfs-read", "tmpfs", "32G"),
+    _case("tmpfs-read-random", "tmpfs", "32G", "random"),
+    _case("tmpfs-update", "tmpfs", "32G"),
+    _case("tmpfs-update-random", "tmpfs", "32G", "random"),
+]
