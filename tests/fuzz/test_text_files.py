@@ -112,10 +112,13 @@ def test_a_base_that_cannot_name_a_file_is_refused(base, tmp_path):
         resolve_settings(platform=tmp_path / "file.toml")
 
 
-def test_an_endless_latency_fails_the_job():
-    stdout, stderr = output("wrk-ok")
-    with pytest.raises(JobFailed, match="unknown form"):
-        LoadReader(COMMANDS["wrk-ok"]).read(stdout.replace("827.36", "9" * 400), stderr, 1)
+@pytest.mark.parametrize(("mean", "cause"), [("9" * 400, "unknown form"), ("-1", "negative time")])
+def test_an_impossible_latency_fails_the_job(mean, cause):
+    stdout, stderr = output("redis-benchmark-threads")
+    with pytest.raises(JobFailed, match=cause):
+        LoadReader(COMMANDS["redis-benchmark-threads"]).read(
+            stdout.replace("1.884", mean), stderr, 1
+        )
 
 
 @pytest.mark.parametrize("expression", ["9 ** (9 ** 9)", "'x' * 10 ** 11", "10 ** 11 * [0]"])

@@ -70,6 +70,9 @@ class LoadReader:
                 f"{name} completed no operations.",
                 "Check that the server answers the load's requests.",
             )
+        times = (metrics.seconds, metrics.latency.mean, *metrics.latency.percentiles.values())
+        if any(each is not None and each < 0 for each in times):
+            raise JobFailed(f"{name} reports a negative time.", "Run it by hand to see its report.")
         return _completed(metrics, seconds)
 
     def verify(self) -> None:
