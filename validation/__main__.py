@@ -38,7 +38,7 @@ def main() -> int:
         if reproduction is None:
             reasons[name] = known_reasons.get(name, "It has no reproduction.")
         elif missing := [need for need in reproduction.needs if not shutil.which(need)]:
-            problems[name] = f"Install {', '.join(missing)}."
+            problems[name] = f"Install {', '.join(missing)}, or add its folder to the PATH."
         else:
             try:
                 rows.append(runner.run(case, reproduction))
