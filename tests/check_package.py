@@ -11,6 +11,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from support import ROOT
 from users import AS_NOBODY, python_for_nobody
@@ -98,7 +99,8 @@ def check(top: Path) -> None:
     # Only the first, so that [all] still has something to bring.
     print(suggested[0].strip(), flush=True)
     subprocess.run([*shlex.split(suggested[0]), "--quiet"], check=True)
-    for requirement in (f"enclavelab[all] @ git+{clone.as_uri()}", f"{wheel}[all]"):
+    url = f"git+file://localhost{quote(str(clone))}"  # pip 23 refuses a URL without a host
+    for requirement in (f"enclavelab[all] @ {url}", f"{wheel}[all]"):
         installation.install(requirement)
         installation.use(has_extras=True)
     print("Every installation works.")

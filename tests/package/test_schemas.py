@@ -103,6 +103,8 @@ def test_a_spoilt_result_is_not_valid(change):
         (TARGET + '[parameters]\na = 1\nb = [1, "x"]\nc = { true = "-v", false = [] }', True),
         (TARGET + '[parameters]\na = { min = 1, max = 8.5, log = "yes" }', True),
         (TARGET + '[tune]\nbudget = "30m"\nlimits = "seconds < 5s"\nspace = ["gramine"]', True),
+        ("format = 1\n" + TARGET, True),
+        ("format = 2\n" + TARGET, False),
         ("", False),
         ('command = "true"', False),
         ("[target]\ncommand = []", False),

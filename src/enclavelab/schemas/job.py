@@ -8,6 +8,7 @@ from pydantic.json_schema import JsonSchemaValue
 from enclavelab.core.units import DURATION_PATTERN
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import Value
+from enclavelab.jobs.job import FORMAT
 from enclavelab.schemas.dialects import Toml
 from enclavelab.tuning.plan import Tune
 from enclavelab.tuning.strategies.registry import strategy_names
@@ -16,6 +17,7 @@ from enclavelab.tuning.strategies.registry import strategy_names
 def job_schema() -> JsonSchemaValue:
     schema = Job.model_json_schema(schema_generator=Toml)
     schema["description"] = "An enclavelab job file: a target, with a load and parameters."
+    schema["properties"]["format"]["maximum"] = FORMAT
     schema["properties"]["tune"] = _tune()
     schema["if"] = {"required": ["load"]}
     schema["then"] = {"properties": {"target": {"required": ["port"]}}}
