@@ -76,8 +76,6 @@ def bench(
     ssbd: Annotated[
         bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
     ] = False,
-    cluster: options.ClusterOption = None,
-    tls: options.TlsOption = None,
     fresh: Annotated[
         bool, Option("--fresh", help="Start over, instead of resuming an interrupted command.")
     ] = False,
@@ -95,6 +93,8 @@ def bench(
             "--analysis-csv", metavar="FILE", help="Write a row for each figure of the analysis."
         ),
     ] = None,
+    cluster: options.ClusterOption = None,
+    tls: options.TlsOption = None,
     html: options.HtmlOption = None,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
