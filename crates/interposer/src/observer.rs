@@ -61,7 +61,9 @@ pub fn tick(thread: &Thread) {
 /// The target's own code has touched a sampled page.
 pub fn faulted(thread: &Thread) {
     if emulator::is_on() {
-        emulator::faulted(thread);
+        emulator::faulted(thread)
+    } else {
+        mark(thread, note::FAULTED)
     }
 }
 

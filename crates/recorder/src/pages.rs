@@ -6,16 +6,30 @@ use enclavelab_events::{Pages, Reuse};
 use enclavelab_profile::Sampling;
 use enclavelab_session::Record;
 
+use crate::shared::Clock;
+use crate::steps::Step;
+
 /// CPU time that one `Pages` event covers, at least.
 const INTERVAL_NS: u64 = 10_000_000;
+/// A rest is filled in from between one and two times this much sampled CPU time.
+const RECENT_NS: u64 = 3_000_000;
+/// No thread gets from page to page faster, whatever is left when the faults' cost is taken out.
+const FASTEST_REUSE_NS: f64 = 2.0;
 /// Distances keep this many significant bits, so a bucket is at most 6% wide.
 const DISTANCE_BITS: u32 = 5;
 
-/// When one address space's sampler was resting.
-#[derive(Clone, Copy, Default)]
+/// Counts by the ends of their range of distances.
+type Histogram = BTreeMap<(u64, u64), f64>;
+
+/// When one address space's sampler was resting, and what stands in for those times.
+#[derive(Clone, Default)]
 pub struct Rests {
     since: Option<u64>,
     earlier_ticks: u64,
+    /// The latest reuses, and the CPU time in which they were seen. They are of every thread,
+    /// because a burst of sampling may see one thread only briefly, or not at all.
+    recent: Histogram,
+    recent_ns: u64,
 }
 
 impl Rests {
@@ -30,24 +44,28 @@ impl Rests {
     pub fn ticks_until(&self, time: u64) -> u64 {
         self.earlier_ticks + self.since.map_or(0, |since| time.saturating_sub(since))
     }
-}
 
-/// Counts by the ends of their range of distances.
-type Histogram = BTreeMap<(u64, u64), f64>;
-
-/// Reuses, and the CPU time in which they were seen.
-#[derive(Default)]
-struct Sample {
-    reuses: Histogram,
-    cpu_ns: u64,
+    /// Counts sampled CPU time. Older reuses fade once there is enough of it.
+    #[inline]
+    fn sampled(&mut self, cpu_ns: u64) {
+        self.recent_ns += cpu_ns;
+        if self.recent_ns >= 2 * RECENT_NS {
+            let kept = RECENT_NS as f64 / self.recent_ns as f64;
+            self.recent_ns = RECENT_NS;
+            self.recent.retain(|_, count| {
+                *count *= kept;
+                *count >= 1.0
+            });
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct ThreadPages {
     first_touches: u64,
-    sampled: Sample,
-    /// The latest sample that had any time to it. It stands in for rests.
-    previous: Sample,
+    reuses: Histogram,
+    cpu_ns: u64,
+    /// The part of `cpu_ns` that has no samples.
     rested_ns: u64,
     /// The space's resting time at the thread's last record.
     pub rest_mark: u64,
@@ -55,7 +73,12 @@ pub struct ThreadPages {
 
 impl ThreadPages {
     /// Gives the touched pages of the whole process, if the fault says.
-    pub fn fault(&mut self, record: &Record, sampling: &mut Sampling) -> Option<u64> {
+    pub fn fault(
+        &mut self,
+        record: &Record,
+        rests: &mut Rests,
+        sampling: &mut Sampling,
+    ) -> Option<u64> {
         let [one_in, distance, first, touched, window, _] = record.args;
         sampling.faults += 1;
         sampling.one_in = sampling.one_in.max(one_in as u32);
@@ -67,39 +90,41 @@ impl ThreadPages {
         let others = distance.saturating_sub(1);
         let width = 1 << (others.max(1).ilog2() + 1).saturating_sub(DISTANCE_BITS);
         let from = others / width * width;
-        *self
-            .sampled
-            .reuses
-            .entry((from * one_in, (from + width) * one_in))
-            .or_default() += one_in as f64;
+        let range = (from * one_in, (from + width) * one_in);
+        for reuses in [&mut self.reuses, &mut rests.recent] {
+            *reuses.entry(range).or_default() += one_in as f64;
+        }
         None
     }
 
-    /// Counts CPU time, of which the sampler rested for `rested_ns`.
+    /// Counts the CPU time up to the end of a step. If the thread was preempted, it ran in the
+    /// sampler's rests as far as they allow: at any other time it would have been sampled.
     #[inline]
-    pub fn ran(&mut self, cpu_ns: u64, rested_ns: u64) {
-        self.sampled.cpu_ns += cpu_ns - rested_ns;
+    pub fn ran(&mut self, step: &Step, rests: &mut Rests, clock: &Clock) {
+        let cpu_ns = step.before.running_ns + step.during.running_ns;
+        let mark = rests.ticks_until(step.bare().end);
+        let rested_ns = match mark.saturating_sub(std::mem::replace(&mut self.rest_mark, mark)) {
+            0 => 0,
+            ticks => cpu_ns.min(clock.ns(ticks)),
+        };
+        self.cpu_ns += cpu_ns;
         self.rested_ns += rested_ns;
+        rests.sampled(cpu_ns - rested_ns);
     }
 
     #[inline]
     pub fn is_due(&self) -> bool {
-        self.sampled.cpu_ns + self.rested_ns >= INTERVAL_NS
+        self.cpu_ns >= INTERVAL_NS
     }
 
-    pub fn take(&mut self, sampling: &mut Sampling) -> Option<Pages> {
-        let (sampled, rested_ns) = (
-            std::mem::take(&mut self.sampled),
-            std::mem::take(&mut self.rested_ns),
-        );
-        let mut reuses = sampled.reuses.clone();
-        if !reuses.is_empty() || sampled.cpu_ns >= INTERVAL_NS {
-            self.previous.absorb(sampled);
-        }
-        if rested_ns != 0 {
+    pub fn take(&mut self, rests: &Rests, sampling: &mut Sampling) -> Option<Pages> {
+        let mut reuses = std::mem::take(&mut self.reuses);
+        self.cpu_ns = 0;
+        if let rested_ns @ 1.. = std::mem::take(&mut self.rested_ns) {
             sampling.extrapolated_ns += rested_ns;
-            let scale = rested_ns as f64 / self.previous.cpu_ns.max(1) as f64;
-            for (&range, count) in &self.previous.reuses {
+            let least_ns = rests.recent.values().sum::<f64>() * FASTEST_REUSE_NS;
+            let scale = rested_ns as f64 / (rests.recent_ns as f64).max(least_ns);
+            for (&range, count) in &rests.recent {
                 *reuses.entry(range).or_default() += count * scale;
             }
         }
@@ -117,21 +142,5 @@ impl ThreadPages {
                 .collect(),
         };
         (pages != Pages::default()).then_some(pages)
-    }
-}
-
-impl Sample {
-    /// Adds a newer sample. The older one fades in step with the newer one's length.
-    fn absorb(&mut self, newer: Sample) {
-        let kept =
-            (INTERVAL_NS.saturating_sub(newer.cpu_ns) as f64 / self.cpu_ns.max(1) as f64).min(1.0);
-        self.reuses.retain(|_, count| {
-            *count *= kept;
-            *count >= 1.0
-        });
-        self.cpu_ns = (self.cpu_ns as f64 * kept) as u64 + newer.cpu_ns;
-        for (range, count) in newer.reuses {
-            *self.reuses.entry(range).or_default() += count;
-        }
     }
 }

@@ -53,7 +53,7 @@ impl Processes {
         let child = Process {
             table,
             space: space.clone(),
-            rests: *rests,
+            rests: rests.clone(),
             ..Process::default()
         };
         let is_shared = |flags: u32, protection: u32| {

@@ -246,8 +246,10 @@ impl Steps {
                 continue;
             }
             let mut timed_ns = source.clock.ns(record.overhead);
-            if before.off_ns != 0 {
-                // The interposer timed itself by the wall clock, so it shares in any preemption.
+            // The interposer timed itself by the wall clock, so it shares in any preemption.
+            if timed_ns >= before.off_ns {
+                timed_ns -= before.off_ns;
+            } else {
                 let running = before.running_ns as f64 / (before.running_ns + before.off_ns) as f64;
                 timed_ns = (timed_ns as f64 * running) as u64;
             }

@@ -53,6 +53,10 @@ fn profile(streams: &[&[Record]]) -> Vec<Event> {
                 &Record {
                     start,
                     end,
+                    args: match record.number {
+                        note::REST => [start, 0, 0, 0, 0, 0],
+                        _ => record.args,
+                    },
                     ..*record
                 },
                 |byte| bytes.push(byte),
@@ -217,4 +221,30 @@ fn input_from_outside_the_job_has_no_waker() {
     let events = profile(&[&[start(0, PID), call(Sysno::read, [0, 70, 0], &[0], 1)]]);
     let (timing, cause) = find(&events, Sysno::read);
     assert_eq!((timing.wait, cause), (Wait::External, None));
+}
+
+#[test]
+fn a_rest_is_filled_in_at_the_rate_that_any_thread_was_sampled() {
+    let noted = |number, [time, cpu]: [u64; 2], args: &[u64]| Record {
+        number,
+        ..call(Sysno::gettid, [time, time, cpu], args, 0)
+    };
+    // One page in 64 is reused in each millisecond that the first thread runs. Then the sampler
+    // rests, while both threads run for a quarter of the time.
+    let mut first = vec![start(0, PID), spawn(0, libc::CLONE_VM | libc::CLONE_THREAD)];
+    for ms in 1..=4 {
+        first.push(noted(note::FAULT, [ms - 1, 0], &[64, 50]));
+        first.push(noted(note::FAULTED, [ms, ms], &[]));
+    }
+    first.push(noted(note::REST, [4, 4], &[]));
+    first.push(noted(note::TICK, [84, 24], &[]));
+    let second = [start(5, PID), noted(note::TICK, [85, 20], &[])];
+    let mut reuses = [0; 2];
+    for event in profile(&[&first, &second]) {
+        if let Event::Pages { thread, pages } = event {
+            reuses[thread as usize] += pages.reuses.iter().map(|reuse| reuse.count).sum::<u64>();
+        }
+    }
+    assert_about(reuses[0] * MS / 64, 24);
+    assert_about(reuses[1] * MS / 64, 20);
 }

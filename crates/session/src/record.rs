@@ -42,6 +42,8 @@ pub mod note {
     pub const DEFINED: u32 = FIRST + 11;
     /// `args`: a [`crossing`](super::crossing); to enter, the symbol and the function's address.
     pub const ECALL: u32 = FIRST + 12;
+    /// The target goes on after a fault of the sampler's. Carries only the times.
+    pub const FAULTED: u32 = FIRST + 13;
 }
 
 /// What a thread does at the edge of a named function.

@@ -22,13 +22,16 @@ impl<W: Write> Builder<'_, W> {
         let record = &step.record();
         self.count_inside(thread, |used| used.cpu_ns += step.before.running_ns);
         let process = self.processes.get(thread.process);
+        (thread.pages).ran(step, &mut process.rests, &self.source.clock);
         match record.number {
             note::FAULT => {
-                if let Some(pages) = thread.pages.fault(record, &mut self.sampling) {
+                let rests = &mut process.rests;
+                if let Some(pages) = thread.pages.fault(record, rests, &mut self.sampling) {
                     self.processes.set_touched(thread.process, pages);
                 }
             }
             note::REST => process.rests.begin(record.args[0]),
+            note::FAULTED => thread.carried.add(step),
             note::LOADED => {
                 let call = self
                     .tracker
@@ -71,7 +74,6 @@ impl<W: Write> Builder<'_, W> {
             recorder_ns,
             clock_reads,
         } = std::mem::take(&mut thread.carried);
-        let during = step.during;
         let work = Work {
             user_ns: before.running_ns,
             preempted_ns: before.off_ns,
@@ -79,22 +81,6 @@ impl<W: Write> Builder<'_, W> {
         };
         self.tallies()
             .for_each(|tally| tally.work(&work, recorder_ns));
-
-        let mark = self
-            .processes
-            .get(thread.process)
-            .rests
-            .ticks_until(step.bare().end);
-        let rested_ticks =
-            mark.saturating_sub(std::mem::replace(&mut thread.pages.rest_mark, mark));
-        let (cpu_ns, mut rested_ns) = (before.running_ns + during.running_ns, 0);
-        if rested_ticks != 0 {
-            let running = 1.0
-                - (before.off_ns + during.off_ns) as f64
-                    / (cpu_ns + recorder_ns + before.off_ns + during.off_ns).max(1) as f64;
-            rested_ns = cpu_ns.min((self.source.clock.ns(rested_ticks) as f64 * running) as u64);
-        }
-        thread.pages.ran(cpu_ns, rested_ns);
         work
     }
 
@@ -235,7 +221,8 @@ impl<W: Write> Builder<'_, W> {
     }
 
     pub(super) fn flush_pages(&mut self, thread: &mut Thread) -> Result<(), Error> {
-        if let Some(pages) = thread.pages.take(&mut self.sampling) {
+        let rests = &self.processes.get(thread.process).rests;
+        if let Some(pages) = thread.pages.take(rests, &mut self.sampling) {
             self.writer.push(&Event::Pages {
                 thread: thread.number,
                 pages,
