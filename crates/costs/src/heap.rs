@@ -162,13 +162,15 @@ fn zero(bill: &mut Bill<'_>, bytes: u64) {
 }
 
 fn first_use(bill: &mut Bill<'_>, pages: u64) {
-    let settings = bill.settings;
-    let page_ns = if settings.preheat {
-        settings.evicted_share() * settings.epc_fault_ns
-    } else {
-        settings.fresh_page_ns()
-    };
-    bill.charge(Cause::Allocation, pages as f64 * page_ns);
+    let (settings, pages) = (bill.settings, pages as f64);
+    let fault_ns = settings.evicted_share() * settings.epc_fault_ns;
+    bill.charge_driver(Cause::Allocation, pages * fault_ns);
+    if !settings.is_preheated() {
+        bill.charge(
+            Cause::Allocation,
+            pages * (settings.fresh_page_ns() - fault_ns),
+        );
+    }
 }
 
 fn add(bill: &mut Bill<'_>, pages: u64) {

@@ -71,9 +71,22 @@ impl Settings {
         evicted * self.epc_fault_ns + (1.0 - evicted) * self.first_use_ns
     }
 
-    /// The share of a newly built enclave that is not in the EPC.
+    /// Whether the whole heap is touched at start-up. The SDK always zeroes it then, in
+    /// `do_init_enclave`.
+    pub(crate) fn is_preheated(&self) -> bool {
+        self.preheat || self.runtime == Runtime::SdkPort
+    }
+
+    /// The share of a newly built enclave's pages that are not in the EPC at their first use.
     pub(crate) fn evicted_share(&self) -> f64 {
-        (1.0 - self.epc_bytes as f64 / self.built_bytes() as f64).max(0.0)
+        let beyond = (1.0 - self.epc_bytes as f64 / self.built_bytes() as f64).max(0.0);
+        // The SDK hands its heap out in the order in which it zeroed it, so each page that comes
+        // back evicts one that is about to be used.
+        if self.runtime == Runtime::SdkPort && beyond > 0.0 {
+            1.0
+        } else {
+            beyond
+        }
     }
 
     fn built_bytes(&self) -> u64 {

@@ -12,6 +12,8 @@ CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
 
 # How much the user time of two equal runs may differ.
 _RUN_TO_RUN = 0.03
+# Another processor may lose this many times more, or less, when store bypass is disabled.
+_BETWEEN_PROCESSORS = 1.4
 _NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
 
 
@@ -63,7 +65,7 @@ class Settings(BaseModel):
         return self.model_copy(update={"values": self.values | fresh, "ends": ends})
 
     def with_store_bypass(self, user_time_ratio: float) -> "Settings":
-        """With the store-bypass cost that one pair of runs showed, and a range for their noise."""
+        """With the store-bypass cost that one pair of runs showed, and a range around it."""
         name = "store_bypass_share"
         if name in self.overridden:
             return self
@@ -71,4 +73,5 @@ class Settings(BaseModel):
             max(user_time_ratio * (1 + noise) - 1, 0) for noise in (-_RUN_TO_RUN, 0, _RUN_TO_RUN)
         )
         measured = self.with_measured(**{name: share})
-        return measured.model_copy(update={"ends": measured.ends | {name: (low, high)}})
+        ends = (low / _BETWEEN_PROCESSORS, high * _BETWEEN_PROCESSORS)
+        return measured.model_copy(update={"ends": measured.ends | {name: ends}})

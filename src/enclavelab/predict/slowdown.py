@@ -7,7 +7,7 @@ from enclavelab.profiles import Profile
 from enclavelab.results.prediction import Slowdown
 
 # Without hardware counters, the cost of memory may be this many times more, or less.
-_MEMORY_DOUBT = 2.0
+_MEMORY_DOUBT = 1.25
 # The share of the recorder's cost that may have been taken out wrongly, either way.
 _RECORDER_DOUBT = 0.5
 # With responders, the added time also depends on how the host's scheduler places them.

@@ -1,4 +1,4 @@
-use enclavelab_costs::{Cause, Price, Settings, Stretch};
+use enclavelab_costs::{Cause, Price, Runtime, Settings, Stretch};
 use enclavelab_events::{Call, Pages, Reuse, Sysno, Work};
 
 use crate::support::*;
@@ -56,9 +56,63 @@ fn cache_misses_are_counted_or_bounded_by_time() {
         uniform_reads(settings, 16 * MIB, stretch).inside[Cause::Memory]
     };
     assert_eq!(lines(0, None), 500.0);
-    assert_eq!(lines(20_000, None), 2000.0);
+    // 40 ns for each visit is a lone miss, and 400 ns a scan of 40 lines.
+    assert_eq!(lines(20_000, None), 500.0);
+    assert_eq!(lines(200_000, None), 20_000.0);
     assert_eq!(lines(1 << 40, None), 500.0 * 64.0);
     assert_eq!(lines(1 << 40, Some(7.0)), 7.0);
+}
+
+#[test]
+fn a_scan_shares_its_page_walks_and_random_reads_do_not() {
+    let walks = |distances: [u64; 2], user_ns| {
+        let mut process = Process::new(Settings {
+            near_walk_miss_ns: 1.0,
+            ..Settings::FREE
+        });
+        let stretch = Stretch {
+            user_ns,
+            epc_pages: u64::MAX,
+            cache_misses: None,
+        };
+        distances.map(|from_pages| {
+            let reuses = vec![Reuse {
+                from_pages,
+                to_pages: from_pages + 1024,
+                count: 800,
+            }];
+            let pages = Pages {
+                first_touches: 0,
+                reuses,
+            };
+            process.pricer.pages(&pages, stretch).inside[Cause::Memory]
+        })[1]
+    };
+    assert_eq!(walks([100_000, 100_000], 800 * 400), 100.0);
+    assert_eq!(walks([100_000, 50_000], 800 * 400), 800.0);
+    assert_eq!(walks([100_000, 100_000], 800 * 20), 800.0);
+}
+
+#[test]
+fn the_sdks_heap_is_ready_unless_it_outgrows_the_epc() {
+    let first_use = |enclave_bytes| {
+        let mut process = Process::new(Settings {
+            runtime: Runtime::SdkPort,
+            epc_bytes: 92 * MIB,
+            paging_serial_share: 0.5,
+            enclave_bytes,
+            ..unit_costs()
+        });
+        process.price(mmap(MIB, 0));
+        let touched = Pages {
+            first_touches: 256,
+            reuses: vec![],
+        };
+        let price = process.pricer.pages(&touched, Stretch::default());
+        (price.inside[Cause::Allocation], price.locked_ns)
+    };
+    assert_eq!(first_use(92 * MIB), (0.0, 0.0));
+    assert_eq!(first_use(128 * MIB), (256.0, 128.0));
 }
 
 #[test]
