@@ -7,8 +7,11 @@ import sys
 import time
 from fnmatch import fnmatch
 
+import psutil
+
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.files import write_text
+from enclavelab.core.units import format_size
 from validation import table
 from validation.cases import read_cases
 from validation.reproduction import BUILD, ROOT
@@ -39,6 +42,8 @@ def main() -> int:
             reasons[name] = known_reasons.get(name, "It has no reproduction.")
         elif missing := [need for need in reproduction.needs if not shutil.which(need)]:
             problems[name] = f"Install {', '.join(missing)}, or add its folder to the PATH."
+        elif reproduction.needs_bytes > psutil.virtual_memory().available:
+            problems[name] = f"It needs {format_size(reproduction.needs_bytes)} of free memory."
         else:
             try:
                 rows.append(runner.run(case, reproduction))

@@ -26,6 +26,8 @@ class Reproduction:
     """
     needs: Sequence[str] = ()
     """Programs that must be on the PATH."""
+    needs_bytes: int = 0
+    """Memory that must be free."""
     differs: str = ""
     """How the job is scaled down, or otherwise unlike the published one."""
     setup: Callable[[], Job] | None = None

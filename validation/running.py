@@ -31,6 +31,8 @@ class Runner:
             options = replace(reproduction.options, cpu_speed=speed)
             predicted = _net(self._predicted, replace(reproduction, options=options))
         estimate, low, high = (slowdown(case, times, operations) for times in predicted)
+        # Taking a set-up off can swap ends that are close.
+        low, high = min(low, estimate, high), max(low, estimate, high)
         emulated = None
         if self._emulate and reproduction.emulate:
             emulated = slowdown(case, _net(_emulated, reproduction)[0], operations)

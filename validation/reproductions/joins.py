@@ -1,0 +1,72 @@
+"""Joins of two relations, written from the algorithms' papers and not from the published code."""
+
+from dataclasses import replace
+
+from enclavelab.platforms import SettingOptions
+from validation.reproduction import Reproduction
+from validation.reproductions._phases import phase
+
+_ICE_LAKE = SettingOptions(platform="ice-lake", runtime="sdk-port")
+# A Core i7-8565U has the cores and the cache of `skylake`.
+_LAPTOP = SettingOptions(platform="skylake", runtime="sdk-port")
+_SOURCES = {
+    "RHO": "join_radix.c",
+    "PHT": "join_hash.c",
+    "CHT": "join_concise.c",
+    "PSM": "join_sort.c",
+}
+_LARGE = 13_107_200
+_DATASETS = {"cache-fit": _LARGE // 10, "cache-exceed": _LARGE}
+_UNROLLED = "-DBATCH=8"
+
+
+def _join(
+    case: str, algorithm: str, keys: int, threads: int, options: SettingOptions, *defines: str
+) -> Reproduction:
+    """R has `keys` tuples and S four times as many. Throughput counts both."""
+    differs = "Our own join, with `--ssbd`."
+    if threads > 1:
+        differs += " Not emulated, which would need a core for each thread."
+    return phase(
+        case,
+        (_SOURCES[algorithm], keys, threads, 1),
+        options,
+        5 * keys,
+        defines=defines,
+        differs=differs,
+        ssbd=True,
+        emulate=threads == 1,
+    )
+
+
+REPRODUCTIONS = [
+    _join("v2-radixjoin-plain", "RHO", _LARGE, 1, _ICE_LAKE),
+    _join("v2-radixjoin-unroll", "RHO", _LARGE, 1, _ICE_LAKE, _UNROLLED),
+    *(_join(f"v2-join16-{name}", name, _LARGE, 16, _ICE_LAKE) for name in ("PHT", "RHO")),
+    *(
+        _join(
+            f"v2-join-edmm-{edmm}",
+            "RHO",
+            _LARGE,
+            16,
+            replace(_ICE_LAKE, overrides={"edmm": edmm}),
+            _UNROLLED,
+            "-DMATERIALIZE=1",
+        )
+        for edmm in ("false", "true")
+    ),
+    *(
+        _join(f"teebench-{name}-{dataset}", name, keys, 4, _LAPTOP)
+        for name in _SOURCES
+        for dataset, keys in _DATASETS.items()
+        if (name, dataset) != ("PHT", "cache-exceed")
+    ),
+]
+
+NOT_REPRODUCED = {
+    **dict.fromkeys(
+        ("v2-join16-MWAY", "v2-join16-INL", "v2-join16-CrkJoin"),
+        "Its cost depends on details of the code that the case does not give.",
+    ),
+    "v2-join-mutex": "It measures 16 cores that contend for one mutex.",
+}

@@ -1,0 +1,62 @@
+"""Loops over large arrays: random reads and writes, histograms, a scan, and a model's weights."""
+
+from enclavelab.platforms import SettingOptions
+from validation.reproductions._phases import phase
+
+_ICE_LAKE = SettingOptions(platform="ice-lake", runtime="sdk-port")
+# Each size in MiB, and enough accesses for about a second.
+_ARRAYS = {
+    "1MiB": (1, 300_000_000),
+    "16MiB": (16, 150_000_000),
+    "64MiB": (64, 80_000_000),
+    "256MiB": (256, 60_000_000),
+    "1GiB": (1024, 60_000_000),
+    "8GiB": (8192, 80_000_000),
+}
+_ROWS, _PASSES = 65_536_000, 10
+_TOKENS = 3
+
+REPRODUCTIONS = [
+    *(
+        phase(
+            f"v2-rand{access}-{name}",
+            ("random_access.c", access, mib, accesses),
+            _ICE_LAKE,
+            accesses,
+            needs_bytes=mib << 20,
+            differs="Fewer accesses. At 8 GiB, the set-up takes too long to emulate as well.",
+            emulate=mib < 8192,
+        )
+        for access in ("read", "write")
+        for name, (mib, accesses) in _ARRAYS.items()
+    ),
+    *(
+        phase(
+            f"v2-histogram-unroll{unroll}",
+            ("histogram.c", loop, _PASSES),
+            _ICE_LAKE,
+            _ROWS * _PASSES,
+            differs="Our own loops, with `--ssbd`.",
+            ssbd=True,
+        )
+        for unroll, loop in ((1, "plain"), (8, "unrolled"))
+    ),
+    phase(
+        "v2-scan-t1",
+        ("scan.c", 16 * 1024, 1),
+        _ICE_LAKE,
+        1,
+        needs_bytes=19 << 30,
+        differs="SSE2 vectors. The set-up takes too long to emulate as well.",
+        emulate=False,
+    ),
+    phase(
+        "tyche-llama",
+        ("weights.c", 763, _TOKENS),
+        SettingOptions(platform="coffee-lake", epc="94M"),
+        _TOKENS,
+        differs="A stand-in, not llama.cpp: it streams weights of the same size for each token.",
+    ),
+]
+
+NOT_REPRODUCED = {"v2-scan-t16": "It measures the memory bandwidth of 16 cores."}
