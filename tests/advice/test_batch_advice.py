@@ -9,9 +9,10 @@ from enclavelab.advice import advise
 from enclavelab.advice.needs import needs
 from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
+from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
-from enclavelab.platforms import resolve_settings
+from enclavelab.platforms import platform_names, resolve_settings
 from enclavelab.predict import predict, replay_batch
 from enclavelab.predict.workers import working
 from enclavelab.recording import record
@@ -208,3 +209,25 @@ def test_ecalls_are_recorded_and_one_never_called_is_refused_after_one_run(tmp_p
     assert done.returncode == 0, done.stderr
     assert "Port or shim?" in done.stdout
     assert "strfry" in done.stdout
+
+
+def test_a_manifest_decides_the_job_as_given_and_what_it_turns_on_stays(calls, tmp_path):
+    manifest, result = tmp_path / "app.manifest.template", tmp_path / "advice.json"
+    manifest.write_text(
+        'libos.entrypoint = "/app"\nsgx.edmm_enable = true\n'
+        "sgx.insecure__rpc_thread_num = {{ responders }}\n"
+    )
+    words = ["--profile", calls.path, "--manifest", manifest, "-D", "responders=3", "--cores", 4]
+
+    def result_of(command):
+        assert run([command, *map(str, words), "--json", str(result)]) == 0
+        return read_result(result)
+
+    prediction, advice = result_of("predict"), result_of("advise")
+    assert advice.prediction == prediction
+    assert prediction.calling == "exitless"
+    assert {(c.calling, c.responders, c.edmm) for c in advice.choices} == {
+        ("exit", None, True),
+        ("exitless", 3, True),
+    }
+    assert len(advice.platforms) == len(platform_names())

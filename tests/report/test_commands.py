@@ -7,6 +7,9 @@ import sys
 import pytest
 
 from enclavelab.cli.app import build_app, run
+from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.sources import check_json
+from enclavelab.core.errors import BadInput
 from enclavelab.results import read_result
 from support import RELEASED
 
@@ -71,6 +74,9 @@ def test_exporting_writes_no_page_unless_asked(tmp_path):
         ("predict --profile redis.profile --html redis.profile", "would overwrite"),
         ("predict --html job.toml job.toml", "would overwrite"),
         ("predict --json job.toml job.toml", "would overwrite"),
+        ("predict --json job.toml -- cat job.toml", "would overwrite"),
+        ("advise -D a=b -- touch ran", "Add --manifest"),
+        ("advise --manifest job.toml -- touch ran", "job.toml, line"),
         ("run --html job.toml job.toml", "would overwrite"),
         ("tune --html job.toml job.toml", "would overwrite"),
         ("bench --html job.toml job.toml", "would overwrite"),
@@ -87,6 +93,26 @@ def test_a_mistake_is_refused_before_anything_runs_or_changes(words, cause, tmp_
     assert run(words.split()) == 2
     assert cause in capfd.readouterr().err
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("flag", ["--json", "--html"])
+def test_a_command_whose_job_names_its_output_can_be_repeated(flag, tmp_path):
+    (tmp_path / "out").touch()
+    for _ in range(2):
+        assert run(["predict", flag, "out", "--", "echo", "out"]) == 0
+
+
+def test_a_built_in_platforms_name_is_no_file_to_keep(tmp_path):
+    (tmp_path / "skylake").write_text("an earlier table")
+    Outputs(None, None, csv="skylake").check_words("skylake")
+    with pytest.raises(BadInput, match="would overwrite the input"):
+        Outputs(None, None, csv="skylake").check_words("./skylake")
+
+
+def test_check_json_keeps_the_files_that_it_is_given():
+    check_json("out.json", "redis.profile", None)
+    with pytest.raises(BadInput, match="--json would overwrite the profile"):
+        check_json("./redis.profile", "redis.profile")
 
 
 @pytest.mark.parametrize("words", ["report result", "predict --html out.html -- touch ran"])

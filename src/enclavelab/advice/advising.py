@@ -1,12 +1,13 @@
 """From a profile, or a job, to advice."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from enclavelab.advice import choices, modes, sweeps
+from enclavelab.advice import choices, modes, remarks, sweeps
 from enclavelab.advice.bound import bound
 from enclavelab.advice.porting import (
     Sensitive,
@@ -20,19 +21,17 @@ from enclavelab.advice.search import Search
 from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import format_size
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.jobs.settings import default_settings
+from enclavelab.manifests import Manifest, read_manifest
+from enclavelab.manifests.settings import with_manifest
 from enclavelab.platforms import Settings, specs
 from enclavelab.predict import predict
 from enclavelab.predict.workers import Workers, finish, working
 from enclavelab.profiles import Profile, ecall_problems, open_profile
-from enclavelab.results.advice import Advice, Choice
-from enclavelab.sizing.threads import recorded_cpus
-
-# Recordings disagree when their native throughput dips by this factor.
-_DISAGREEMENT = 1.05
+from enclavelab.results import Prediction
+from enclavelab.results.advice import Advice
 
 
 def advise(
@@ -46,14 +45,22 @@ def advise(
     keep_profile: Path | str | None = None,
     output: Literal["inherit", "stderr", "capture"] = "inherit",
     progress: Progress = no_progress,
+    manifest: Manifest | Path | str | None = None,
+    calling_given: bool = False,
 ) -> Advice:
     """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
 
     `load_threads` puts that many client threads on the same cores. A job with a threads parameter
     is recorded at each of its values, and `keep_profile` keeps the default's. `sensitive`, or
     the `ecalls` of a job, asks "port or shim?". The other arguments are those of `predict`.
+    What a `manifest` changes from the default stays as it is, as what the user set does.
     """
     settings, sensitive = settings or default_settings(source), sensitive or Sensitive()
+    decided = settings
+    if manifest is not None:
+        manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
+        manifest.require_valid()
+        decided, _ = with_manifest(settings, manifest, calling_given=calling_given)
     if sensitive.asked or ecalls:
         refuse_if_unportable(settings)
     if ecalls and not isinstance(source, Job):
@@ -86,9 +93,25 @@ def advise(
                 if problems := ecall_problems(profiles[count]):
                     raise problems[0]
         workers = stack.enter_context(working())
-        return _advise(
-            profiles, parameter, settings, load_threads, sensitive, ssbd, workers, progress
+        prediction = predict(
+            next(iter(profiles.values())),
+            settings,
+            ssbd=ssbd,
+            progress=progress,
+            manifest=manifest,
+            calling_given=calling_given,
         )
+        fixed = {"overridden": (*settings.overridden, *_changed(settings, decided))}
+        settings = prediction.settings.model_copy(update=fixed)
+        return _advise(
+            profiles, parameter, prediction, settings, load_threads, sensitive, workers, progress
+        )
+
+
+def _changed(settings: Settings, decided: Settings) -> list[str]:
+    """By a manifest. With EDMM a size is only address space, which suits no other platform."""
+    names = [name for name, value in decided.values.items() if value != settings.values[name]]
+    return [name for name in names if not (name == "enclave_bytes" and decided.values["edmm"])]
 
 
 def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
@@ -105,21 +128,19 @@ def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
 def _advise(
     profiles: dict[int, Profile],
     parameter: str | None,
+    prediction: Prediction,
     settings: Settings,
     load_threads: int,
     sensitive: Sensitive,
-    ssbd: bool,
     workers: Workers,
     progress: Callable[..., None],
 ) -> Advice:
-    """`profiles` are by the value of `parameter`, the default first."""
+    """`profiles` are by the value of `parameter`, the default first. That one is predicted."""
     profile = next(iter(profiles.values()))
-    prediction = predict(profile, settings, ssbd=ssbd, progress=progress)
-    porting = port_or_shim(profile, prediction.settings, prediction, sensitive)
+    porting = port_or_shim(profile, settings, prediction, sensitive)
     if porting is None:
         warnings = [*prediction.warnings, *uncalled(profile)]
         prediction = prediction.model_copy(update={"warnings": warnings})
-    settings = prediction.settings
     made = workers.map(
         lambda each: study(each, settings, workers, load_threads),
         profiles.values(),
@@ -137,7 +158,7 @@ def _advise(
     bests = [best for curve in curves for best in search.best_of(curve, edmm)]
     ranked = choices.rank(search, [*bests, search.configuration("exit", search.threads, edmm)])
     risky = [each for each in bests if each.calling in modes.CAN_HANG][:1]
-    fewer = search.map("Trying responders", lambda each: _fewer_responders(search, each), risky)
+    fewer = search.map("Trying responders", partial(remarks.fewer_responders, search), risky)
     kind, share = bound(prediction)
     return Advice(
         machine=prediction.machine,
@@ -163,64 +184,6 @@ def _advise(
         epc=finish([epc], lambda _: progress("Trying EPC sizes"))[0],
         platforms=finish([platforms], lambda _: progress("Trying platforms"))[0],
         port_or_shim=porting,
-        warnings=list(_warnings(search, ranked[0])),
-        notes=[*_notes(search, [choice.threads for choice in ranked]), *filter(None, fewer)],
+        warnings=list(remarks.warnings(search, ranked[0])),
+        notes=[*remarks.notes(search, [each.threads for each in ranked]), *filter(None, fewer)],
     )
-
-
-def _fewer_responders(search: Search, safe: modes.Configuration) -> str | None:
-    """What could hang is never chosen, but its gain is told."""
-    tuned = search.tuned(safe)
-    if tuned == safe:
-        return None
-    gain = search.throughput(tuned) / search.throughput(safe) - 1
-    return (
-        f"Cutting {safe.calling}'s responders from {safe.responders} to {tuned.responders} would "
-        f"make it {gain:.0%} faster, but it hangs if more threads block at once than in the "
-        "recording, so that is not advised."
-    )
-
-
-def _warnings(search: Search, best: Choice) -> Iterator[str]:
-    profile = search.study(search.threads).profile
-    if search.scaling == "recorded":
-        if search.zigzag > _DISAGREEMENT:
-            yield (
-                "The recordings disagree: native throughput falls and rises again by "
-                f"{search.zigzag - 1:.0%}. A smaller gain is ignored, and a crossover may be "
-                "noise. Record on a quiet machine, or for longer."
-            )
-        if max(search.studies) > (cpus := recorded_cpus(profile)):
-            yield (
-                f"Counts above {cpus} were recorded with more threads than this machine has "
-                "processors, so they took turns. Record on one as large as the target."
-            )
-    used = best.enclaves * profile.sizing.working_set_bytes
-    if best.enclaves > profile.sizing.peak_processes and used > search.settings.values["epc_bytes"]:
-        yield (
-            f"{best.enclaves} enclaves may use {format_size(used)}, which is more than the EPC. "
-            "The paging that the added ones cause is not counted."
-        )
-
-
-def _notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
-    base = search.study(search.threads)
-    if reason := modes.why_unavailable(search.settings):
-        yield reason
-    if search.scaling == "hypothetical":
-        yield (
-            f"One {'process' if base.in_processes else 'thread'} served every request, and the "
-            "program may have no way to use more, so the choice keeps one. If it has, record it "
-            "with more."
-        )
-    elif search.scaling == "extrapolated":
-        yield (
-            "Extrapolation assumes that the work divides evenly and meets no new locks. To record "
-            "each count instead, give the job a threads parameter."
-        )
-        if base.most_threads in chosen_threads:
-            yield f"The load's {base.most_threads} connections can keep no more threads busy."
-    elif search.scaling == "fixed" and base.profile.window:
-        yield "The server has a thread for each connection, so the load sets their number."
-    elif search.scaling == "fixed":
-        yield "Most of the work ran one thread at a time, so no other count is tried."

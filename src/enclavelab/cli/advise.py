@@ -37,6 +37,8 @@ def advise(
     ecall: options.EcallOption = None,
     json: options.JsonOption = None,
     html: options.HtmlOption = None,
+    manifest: options.ManifestOption = None,
+    define: options.DefineOption = None,
 ) -> None:
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab import advice as feature
@@ -60,7 +62,9 @@ def advise(
     settings = sources.settings_for(source, chosen)
     outputs = Outputs(json, html)
     outputs.check(profile, output, what="profile")
+    outputs.check(manifest, what="manifest")
     outputs.check_words(platform, *job or ())
+    given = sources.manifest_from(manifest, define)
 
     with progress_display() as progress:
         advice = feature.advise(
@@ -73,6 +77,8 @@ def advise(
             keep_profile=output,
             output="stderr" if outputs.takes_stdout else "inherit",
             progress=progress,
+            manifest=given,
+            calling_given=sources.calling_given(source, chosen),
         )
     outputs.write(advice)
     if not outputs.takes_stdout:

@@ -111,7 +111,8 @@ def configure(
     settings = sources.settings_for(given[0] if given else None, chosen)
     outputs = Outputs(json, html)
     outputs.check(*profile or (), what="profile")
-    outputs.check_words(check, platform, *job or ())
+    outputs.check(check)
+    outputs.check_words(platform, *job or ())
     stream: Output = "stderr" if outputs.takes_stdout else "inherit"
 
     if check is not None:

@@ -1,13 +1,22 @@
 """Where a command writes its result: checked before anything runs, and written after."""
 
 import os
+import re
 from itertools import combinations
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
     from enclavelab.results import Document
+
+# How the file of each flag begins.
+_STARTS = {
+    "--json": re.compile(rb'\{\s*"format": \d+,\s*"kind": '),
+    "--html": re.compile(rb'<!doctype html>.*<meta name="generator" content="enclavelab">', re.S),
+}
+_START_BYTES = 256
 
 
 class Outputs:
@@ -38,18 +47,26 @@ class Outputs:
         for flag, path in self.given.items():
             if path != "-":
                 if os.path.realpath(path) in real:
-                    raise BadInput(
-                        f"{flag} would overwrite the {what} {path}.", "Name another file."
-                    )
+                    raise _overwriting(flag, what, path)
                 check_writable(path)
         if self._html is not None:
             from enclavelab.report.reporting import prepare_page
 
             prepare_page()
 
-    def check_words(self, *words: str | None) -> None:
-        """As `check`, keeping whichever of these words of a command line name a file."""
-        self.check(*(word for word in words if word and os.path.isfile(word)), what="input")
+    def check_words(self, platform: str | None, *words: str | None) -> None:
+        """As `check`, keeping a platform's file and any that the `words` of a job name.
+
+        What the same flag wrote earlier is not kept, so that a command can be repeated.
+        """
+        from enclavelab.platforms import platform_names
+
+        named = (None if platform in platform_names() else platform, *words)
+        real = {os.path.realpath(word) for word in named if word}
+        for flag, path in self.given.items():
+            if os.path.realpath(path) in real and _would_lose(flag, path):
+                raise _overwriting(flag, "input", path)
+        self.check()
 
     def write(self, document: "Document") -> None:
         from enclavelab.report import write_report
@@ -59,3 +76,20 @@ class Outputs:
             write_result(document, self._json)
         if self._html is not None:
             write_report(document, self._html)
+
+
+def _would_lose(flag: str, path: str) -> bool:
+    from enclavelab.core.files import is_stream
+
+    try:
+        if path == "-" or is_stream(Path(path)):
+            return False
+        with open(path, "rb") as file:
+            start = file.read(_START_BYTES)
+    except OSError:  # `check` explains one that cannot be written
+        return False
+    return bool(start) and not (flag in _STARTS and _STARTS[flag].match(start))
+
+
+def _overwriting(flag: str, what: str, path: str) -> BadInput:
+    return BadInput(f"{flag} would overwrite the {what} {path}.", "Name another file.")

@@ -6,7 +6,6 @@ from typer import Option
 
 from enclavelab.cli import options, sources
 from enclavelab.cli.outputs import Outputs
-from enclavelab.core.errors import BadInput
 
 
 def predict(
@@ -43,7 +42,6 @@ def predict(
     from enclavelab import predict as feature
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs.settings import job_choices
-    from enclavelab.manifests import read_manifest
     from enclavelab.platforms import DEFAULT_PLATFORM, SettingOptions
     from enclavelab.predict.limit import SlowdownLimit
     from enclavelab.report.terminal import Invocation, prediction_screen, show
@@ -79,16 +77,13 @@ def predict(
     )
     source = sources.job_or_profile(job, profile, output, load, port, prepare, timeout, metric)
     settings = sources.settings_for(source, chosen)
-    of_job = {} if isinstance(source, str) else job_choices(source, chosen)
-    if output:  # a profile does not hold them
-        setting_flags += sources.setting_flags(of_job)
+    if output and not isinstance(source, str):  # a profile does not hold them
+        setting_flags += sources.setting_flags(job_choices(source, chosen))
     outputs = Outputs(json, html)
     outputs.check(profile, output, what="profile")
     outputs.check(manifest, what="manifest")
     outputs.check_words(platform, *job or ())
-    if define and manifest is None:
-        raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
-    given = None if manifest is None else read_manifest(manifest, options.assignments("-D", define))
+    given = sources.manifest_from(manifest, define)
 
     with progress_display() as progress:
         prediction = feature.predict(
@@ -99,7 +94,7 @@ def predict(
             output="stderr" if outputs.takes_stdout else "inherit",
             progress=progress,
             manifest=given,
-            calling_given=calling is not None or "calling" in of_job,
+            calling_given=sources.calling_given(source, chosen),
         )
     outputs.write(prediction)
     if not outputs.takes_stdout:

@@ -95,7 +95,8 @@ def simulate(
             "Leave out one of the two.",
         )
     outputs = Outputs(json, html)
-    outputs.check(profile, chip, platform, trace)
+    outputs.check(profile, chip, trace)
+    outputs.check_words(platform)
     with progress_display() as progress:
         if paper:
             result = simulation.simulate_paper(

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from enclavelab.cli import options
+from enclavelab.cli.outputs import Outputs
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
     from enclavelab.jobs import Job
+    from enclavelab.manifests import Manifest
     from enclavelab.platforms import SettingOptions, Settings
 
 
@@ -42,6 +44,28 @@ def settings_for(source: "Job | str | None", chosen: "SettingOptions") -> "Setti
     from enclavelab.jobs.settings import job_settings
 
     return job_settings(source, chosen) if isinstance(source, Job) else chosen.resolve()
+
+
+def calling_given(source: "Job | str", chosen: "SettingOptions") -> bool:
+    """Whether an option or the job chose the calling mode, which a manifest then cannot."""
+    from enclavelab.jobs.settings import job_choices
+
+    of_job = {} if isinstance(source, str) else job_choices(source, chosen)
+    return chosen.calling is not None or "calling" in of_job
+
+
+def manifest_from(path: str | None, define: Sequence[str] | None) -> "Manifest | None":
+    """The Gramine manifest of --manifest and -D."""
+    from enclavelab.manifests import read_manifest
+
+    if define and path is None:
+        raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
+    return None if path is None else read_manifest(path, options.assignments("-D", define))
+
+
+def check_json(json: str | None, *kept: str | None, what: str = "profile") -> None:
+    """`Outputs.check`, for a command that has only --json."""
+    Outputs(json, None).check(*kept, what=what)
 
 
 def setting_flags(values: Mapping[str, object]) -> list[tuple[str, str]]:

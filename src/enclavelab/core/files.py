@@ -131,7 +131,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise cannot_write(path, error) from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether `path` is something like /dev/stdout, which must not be renamed over."""
     try:
         mode = path.stat().st_mode
@@ -145,7 +145,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def _open_unnamed(path: Path) -> BinaryIO:
-    if _is_stream(path):
+    if is_stream(path):
         return tempfile.TemporaryFile()
     folder = Path(os.path.realpath(path)).parent
     try:
@@ -157,7 +157,7 @@ def _open_unnamed(path: Path) -> BinaryIO:
 
 
 def _publish(file: BinaryIO, path: Path) -> None:
-    if _is_stream(path):
+    if is_stream(path):
         _copy(file, path)
         return
     path = Path(os.path.realpath(path))
