@@ -43,6 +43,17 @@ def test_every_design_serves_every_request_and_its_parts_add_up(workload):
         assert (each.breakdown["context_switch"] > 0) == shares_a_core
 
 
+def test_workers_that_got_no_request_are_not_averaged():
+    for each in small(workers=[8], overrides={"database.requests": 3}).results:
+        assert each.throughput == pytest.approx(3 / each.worker_seconds), each.design
+        assert sum(each.breakdown.values()) == pytest.approx(each.worker_seconds)
+
+
+def test_a_bandwidth_may_be_written_as_a_rate():
+    ran = small(designs=["bl"], workers=[1], overrides={"dram.bytes_per_second": "10GB/s"})
+    assert ran.changed["dram.bytes_per_second"] == 10 * 2**30
+
+
 def test_software_responders_take_cores_from_the_workers():
     results = small(workers=[8]).results
     assert [(each.cluster, each.workers) for each in results if each.cluster] == [

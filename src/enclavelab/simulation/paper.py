@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from enclavelab.bench.papers import published
 from enclavelab.core.units import KIB, counted
+from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
 from enclavelab.simulation.cases import Case, Setup, Workload
 from enclavelab.simulation.caveats import untimed_queues
-from enclavelab.simulation.running import Progress, run_cases
+from enclavelab.simulation.running import run_cases
 
 _WORKLOADS = {
     "Server SGX": Workload("server", "sgx"),
@@ -80,7 +81,7 @@ def simulate_paper(
     cores: int | None = None,
     overrides: Iterable[str] | Mapping[str, Value] = (),
     seed: int = 0,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
 ) -> Simulation:
     """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
     setup = Setup.read(chip, cores, overrides, None, seed)

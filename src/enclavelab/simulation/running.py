@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,16 +14,18 @@ from typing import Any
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted
+from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.results.simulation import Result
 from enclavelab.simulation.cases import Case
 from enclavelab.simulation.outcomes import result_of
 from enclavelab.simulation.traces import write_trace
 
-Progress = Callable[[str, float], None]
-"""Is told what is going on, and the share of it that is done."""
-
 _REPORT_SECONDS = 0.1
-_FIXES = {"workers": "Give other --workers, or more --cores", "profile": "Record the job again"}
+_FIXES = {
+    "workers": "Give other --workers, or more --cores",
+    "profile": "Record the job again",
+    "word_bytes": "Set word_bytes to line_bytes or less",
+}
 
 
 def workers_placed(case: Case) -> int:
@@ -33,7 +35,7 @@ def workers_placed(case: Case) -> int:
 
 
 def run_cases(
-    cases: Sequence[Case], progress: Progress | None = None, trace: Path | str | None = None
+    cases: Sequence[Case], progress: Progress = no_progress, trace: Path | str | None = None
 ) -> list[Result]:
     """A result for each, in order. All are checked before any runs, and equal ones run once."""
     placed = (replace(case, workers=workers_placed(case)) for case in cases)
@@ -62,8 +64,7 @@ def run_cases(
             done, waiting = wait(waiting, _REPORT_SECONDS, FIRST_EXCEPTION)
             for future in done:
                 future.result()
-            if progress:
-                progress(f"Simulating {counted(len(futures), 'case')}", fmean(shares.values()))
+            progress(f"Simulating {counted(len(futures), 'case')}", fmean(shares.values()))
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)

@@ -17,9 +17,10 @@ Values = dict[str, int | float]
 CHIP = Path(__file__).with_name("chip.toml")
 WORKLOADS = Path(__file__).with_name("workloads.toml")
 
+_RATE = "bytes_per_second"
 _UNITS: dict[str, Unit] = {
     "_bytes": "B",
-    "bytes_per_second": "B",
+    _RATE: "B",
     "_hz": "Hz",
     "_per_ns": "ratio",
     "_ns": "ns",
@@ -71,7 +72,13 @@ def known_name(typed: str) -> str:
 
 def read_setting(name: str, value: Value) -> int | float:
     """In the setting's own unit, and of the same type as its default."""
-    number = read_value(spec_of(name), value)
+    is_rate = name.endswith(_RATE)
+    try:
+        number = read_value(spec_of(name), str(value).removesuffix("/s") if is_rate else value)
+    except BadInput as error:
+        raise BadInput(
+            error.cause, "Give a rate such as 10GB/s." if is_rate else error.fix
+        ) from error
     if not 0 <= number <= largest(name):
         fix = "Give a value that is not negative." if number < 0 else "Give a much smaller value."
         raise BadInput(f"{name} cannot be {value!s:.60}.", fix)
@@ -83,7 +90,7 @@ def read_setting(name: str, value: Value) -> int | float:
 
 def largest(name: str) -> float:
     """The most that is passed on to the model, which has narrower limits of its own."""
-    if name.endswith("_per_second"):
+    if name.endswith(_RATE):
         return _LARGEST_BANDWIDTH
     return _LARGEST.get(spec_of(name).unit, _LARGEST_COUNT)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import check_writable
+from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
 from enclavelab.results.simulation import Simulation
 from enclavelab.simulation.cases import Case, Setup, Workload
 from enclavelab.simulation.caveats import assumed_code, untimed_queues, unused_settings
-from enclavelab.simulation.running import Progress, run_cases, workers_placed
+from enclavelab.simulation.running import run_cases, workers_placed
 from enclavelab.simulation.settings import known_name, read_setting
 from enclavelab.simulation.traces import MOST_TRACED
 
@@ -33,7 +34,7 @@ def simulate(
     platform: Path | str | None = None,
     seed: int = 0,
     trace: Path | str | None = None,
-    progress: Progress | None = None,
+    progress: Progress = no_progress,
 ) -> Simulation:
     """Run every combination of `designs`, `workers` and `sweep`, on all processors.
 
