@@ -21,8 +21,9 @@ from enclavelab.jobs import read_job
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.plan import job_space, read_plan
 from enclavelab.tuning.prior import predicted_prior
-from enclavelab.tuning.search import Budget, Standing, search
+from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Config, Space
+from enclavelab.tuning.standing import Budget, Standing
 
 EXAMPLE = Path(__file__).parent.parent / "examples/tune/redis.toml"
 

@@ -84,13 +84,20 @@ def test_a_build_runs_once_for_each_value_until_its_sources_change(tmp_path):
     for word, other in [("one", 1), ("two", 1), ("one", 2)]:
         assert printed(job.with_parameters({"word": word, "other": other})).strip() == word
     for _ in range(2):
-        with pytest.raises(JobFailed, match=r"The build \(sh\) failed") as failure:
+        with pytest.raises(JobFailed, match=r"The build \(sh\) exited with status") as failure:
             printed(job.with_parameters({"word": "bad"}))
         assert "no such word" in failure.value.output
     printed(pickle.loads(pickle.dumps(job)))
     assert (tmp_path / "builds").read_text().split() == ["one", "two", "bad"]
     (tmp_path / "make.sh").write_text(MAKE.replace("echo %s", "echo new %s"))
     assert printed(read_job(tmp_path / "job.toml")).strip() == "new one"
+
+
+def test_a_build_that_crashes_names_the_signal(tmp_path):
+    build = {"command": ["sh", "-c", "kill -TERM $$"], "inputs": []}
+    job = Job(target={"command": ["{build}/app"]}, build=build).in_folder(tmp_path)
+    with pytest.raises(JobFailed, match="was killed by SIGTERM"):
+        job.build_folder()
 
 
 def test_a_build_whose_sources_are_unknown_is_refused(tmp_path):

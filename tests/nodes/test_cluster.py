@@ -22,8 +22,9 @@ from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.nodes.certificates import make_certificates
 from enclavelab.nodes.cluster import MOST_ATTEMPTS, Cluster
 from enclavelab.nodes.lost import TaskLost
-from enclavelab.tuning.search import Budget, search
+from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Dimension, Space
+from enclavelab.tuning.standing import Budget
 from enclavelab.tuning.trials import Evaluation
 from support import enclavelab, eventually
 

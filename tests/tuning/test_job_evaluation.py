@@ -19,7 +19,7 @@ from enclavelab.tuning.effects import modes_of
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.search import Budget
+from enclavelab.tuning.standing import Budget
 from support import need
 
 ROOT = Path(__file__).parents[2]
@@ -70,6 +70,7 @@ def test_the_command_line_overrides_the_table(tmp_path):
         ("budget = 0", "budget cannot be"),
         ('limits = ["p99"]', "not a limit"),
         ('limits = ["p99 < 5"]', "no unit"),
+        ('limits = ["throughput > nan"]', "no bound"),
         ('space = "scon"', "Did you mean 'scone'"),
         ('constraints = ["m > 1"]', "not a parameter"),
     ],

@@ -1,10 +1,10 @@
 """SCONE. It has no launcher: a program that was built for it reads variables as it starts."""
 
-import os
 import re
 from pathlib import Path
 
 from enclavelab.backends.interface import Totals
+from enclavelab.backends.processors import usable
 from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime
 from enclavelab.backends.real.variables import chosen_variables
 from enclavelab.backends.real.watch import Watch
@@ -58,7 +58,7 @@ class Scone(RealRuntime):
             variables |= read_variables(own)
         ethreads, sthreads = (int(self.settings.values[key]) for key in ("ethreads", "sthreads"))
         if ethreads or sthreads or "SCONE_CONFIG" not in job.environment() | variables:
-            ethreads = ethreads or len(self.launch.target_cpus or os.sched_getaffinity(0))
+            ethreads = ethreads or len(usable(self.launch.target_cpus))
             sthreads = sthreads or ethreads
             variables["SCONE_CONFIG"] = _threads_file(threads_text(ethreads, sthreads))
             variables["SCONE_QUEUES"] = str(min(ethreads, sthreads))

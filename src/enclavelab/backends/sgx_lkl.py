@@ -15,13 +15,12 @@ from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, find_t
 from enclavelab.backends.real.disk import disk_for
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.backends.real.variables import chosen_variables
-from enclavelab.configure.demand import PAGE_BYTES
 from enclavelab.configure.image import uses_glibc
 from enclavelab.configure.sgx_lkl import MAIN_FILE, draft
 from enclavelab.configure.variables import read_variables
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
-from enclavelab.core.units import parse_size
+from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.platforms import Settings
 

@@ -16,7 +16,7 @@ from enclavelab import __version__
 from enclavelab.bench.planning import Deferred, Plan, Stage
 from enclavelab.bench.registry import installed
 from enclavelab.bench.variants import Step
-from enclavelab.core.cache import cache_folder, content_digest
+from enclavelab.core.cache import cache_folder, content_digest, make_cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
 from enclavelab.core.machine import Machine, this_machine
@@ -78,8 +78,7 @@ def open_journal(plan: Plan, fresh: bool = False) -> Iterator[Journal]:
     for number in count():
         path = folder / f"{key}-{number}.jsonl"
         try:
-            cache_folder().mkdir(0o700, parents=True, exist_ok=True)
-            folder.mkdir(exist_ok=True)
+            make_cache_folder(folder)
             file = path.open("a+b", buffering=0)
         except OSError as error:
             raise BadInput(

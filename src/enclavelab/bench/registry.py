@@ -7,9 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from enclavelab.bench.workload import Workload
-
-# Where distributions put servers, which a user's PATH often leaves out.
-_SERVER_FOLDERS = ("/usr/local/sbin", "/usr/sbin", "/sbin")
+from enclavelab.core.programs import SYSTEM_PATH
 
 
 @cache
@@ -25,5 +23,5 @@ def all_workloads() -> dict[str, Workload]:
 
 def installed(program: str) -> str | None:
     """The program's path, on the PATH or where servers are kept."""
-    folders = [os.environ.get("PATH", os.defpath), *_SERVER_FOLDERS]
+    folders = [os.environ.get("PATH", os.defpath), SYSTEM_PATH]
     return shutil.which(program, path=os.pathsep.join(folders))

@@ -1,8 +1,7 @@
 """Sizes that follow the EPC, whatever its size."""
 
-from enclavelab.core.units import MIB
+from enclavelab.core.units import MIB, PAGE_BYTES
 
-_PAGE_BYTES = 4096
 # SGXGauge's hash join takes 61, 91 and 122 MB of a 92 MB EPC.
 _SHARE_OF_EPC = {"low": 2 / 3, "medium": 1.0, "high": 4 / 3}
 
@@ -15,7 +14,7 @@ QUICK_EPC_BYTES = 16 * MIB
 
 def footprint(size: str, epc_bytes: int) -> int:
     """The bytes that 'low', 'medium' or 'high' asks for, in whole pages."""
-    return max(1, round(_SHARE_OF_EPC[size] * epc_bytes / _PAGE_BYTES)) * _PAGE_BYTES
+    return max(1, round(_SHARE_OF_EPC[size] * epc_bytes / PAGE_BYTES)) * PAGE_BYTES
 
 
 def streaming_seconds(size: int, passes: int) -> float:

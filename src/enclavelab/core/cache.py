@@ -26,6 +26,12 @@ def cache_folder() -> Path:
     return (Path(home) if os.path.isabs(home) else Path.home() / ".cache") / "enclavelab"
 
 
+def make_cache_folder(folder: Path) -> None:
+    """Make a folder below `cache_folder`, which only its owner may enter. Raises OSError."""
+    cache_folder().mkdir(0o700, parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str]]) -> Path:
     """The folder that `make` filled for this recipe, now or earlier. It is never moved.
 
@@ -35,8 +41,7 @@ def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str
     key = hashlib.sha256(json.dumps(recipe, sort_keys=True, default=str).encode()).hexdigest()
     home = cache_folder() / kind / key[:32]
     try:
-        cache_folder().mkdir(0o700, parents=True, exist_ok=True)
-        home.mkdir(parents=True, exist_ok=True)
+        make_cache_folder(home)
         lock = (home / "lock").open("w")
     except OSError as error:
         raise BadInput(

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput, EnclavelabError, nearest
 
+SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
+"""Where distributions put servers and system tools, which a user's PATH often leaves out."""
+
 
 def interposer_path() -> Path:
     """The executable that a recorded target runs under."""
@@ -60,7 +63,7 @@ def _not_found_fix(name: str, cwd: Path, folders: list[Path]) -> str:
         return "Give each argument separately. For shell syntax, use: sh -c 'COMMAND'."
     if "=" in name:
         return f"Commands do not pass through a shell. Write: env {name} COMMAND."
-    if elsewhere := shutil.which(name, path="/usr/local/sbin:/usr/sbin:/sbin"):
+    if elsewhere := shutil.which(name, path=SYSTEM_PATH):
         return f"It is not on your PATH. Write {elsewhere}."
     programs = (
         program

@@ -4,6 +4,7 @@ import grp
 import os
 import re
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -78,7 +79,7 @@ def this_sgx(root: Path = Path("/")) -> Sgx:
     )
 
 
-def intel_model(cpu: dict[str, str]) -> int | None:
+def intel_model(cpu: Mapping[str, str]) -> int | None:
     """The model number of an Intel processor of family 6, from its /proc/cpuinfo fields."""
     intel = (cpu.get("vendor_id"), cpu.get("cpu family")) == ("GenuineIntel", "6")
     return int(cpu["model"]) if intel and cpu.get("model", "").isdigit() else None

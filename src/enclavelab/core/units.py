@@ -7,6 +7,7 @@ from fractions import Fraction
 from enclavelab.core.errors import BadInput
 
 KIB, MIB, GIB, TIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40
+PAGE_BYTES = 4 * KIB
 
 _NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE | re.ASCII)

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import MIB, format_seconds
-from enclavelab.jobs.commands import describe_exit, load_process
+from enclavelab.jobs.commands import load_process
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadUsage
 from enclavelab.loads import LoadMetrics
 from enclavelab.loads.custom import Metric
 from enclavelab.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
+from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process
 
 _OUTPUT_BYTES = 32 * MIB

@@ -1,7 +1,6 @@
-"""Turning a job's commands into processes, and saying how one ended."""
+"""Turning a job's commands into processes."""
 
 import os
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
@@ -9,10 +8,13 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch
 from enclavelab.processes.capture import Capture
+from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
 from enclavelab.processes.process import Process
 from enclavelab.processes.sieve import Sieve
 from enclavelab.processes.spec import Spec
+
+__all__ = ["UNCOUNTED_CHILDREN", "describe_exit", "load_process", "target_process"]
 
 _STDERR = 2
 _LOAD_STOP_SECONDS = 1
@@ -82,12 +84,3 @@ def load_process(
     )
     with open(os.devnull) as null, Process(spec, null.fileno(), stdout.fd, stderr.fd) as process:
         yield process
-
-
-def describe_exit(status: int) -> str:
-    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'."""
-    if status >= 0:
-        return f"exited with status {status}"
-    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
-    meaning = "perhaps for lack of memory" if name == "SIGKILL" else signal.strsignal(-status)
-    return f"was killed by {name} ({meaning})"

@@ -11,6 +11,7 @@ from enclavelab.core.files import write_text
 from enclavelab.core.programs import find_program
 from enclavelab.core.units import format_seconds
 from enclavelab.processes.capture import Capture
+from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.inherited import inherited_environment
 from enclavelab.processes.process import Process
 from enclavelab.processes.spec import Spec
@@ -122,5 +123,5 @@ def _run(recipe: Recipe, folder: Path, timeout: float) -> Path:
         raise JobFailed(cause, "Raise 'timeout' under [build].", output.last_lines())
     if status:
         fix = "Check that its command works by itself."
-        raise JobFailed(f"{title} failed with status {status}.", fix, output.last_lines())
+        raise JobFailed(f"{title} {describe_exit(status)}.", fix, output.last_lines())
     return program

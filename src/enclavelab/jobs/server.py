@@ -9,13 +9,14 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
 from enclavelab.jobs.client import open_client
-from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, describe_exit, target_process
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadClient, Progress, no_progress
 from enclavelab.jobs.outcome import Outcome
 from enclavelab.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
+from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process
 
 _READY_POLL_SECONDS = 0.02

@@ -1,6 +1,6 @@
 """From a variant's raw runs to its entry in the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from enclavelab.backends.processors import usable
@@ -48,6 +48,11 @@ def series(samples: Sequence[Sample]) -> dict[str, list[float]]:
     return {name: [row[name] for row in rows] for name in shared}
 
 
+def weakest_basis(bases: Iterable[Basis]) -> Basis:
+    """That of a figure made from several: hardware only if every one is."""
+    return next((basis for basis in bases if basis != "hardware"), "hardware")
+
+
 def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
     variant, backend = runs.variant, runs.variant.backend
     entry = Entry(
@@ -72,10 +77,9 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
 
 
 def _basis(runs: Runs) -> Basis:
-    """Hardware only if every sample is. Some may be from an earlier, interrupted command."""
-    bases = [sample.basis or runs.variant.backend.basis for sample in runs.samples]
-    weakest = (basis for basis in bases if basis != "hardware")
-    return next(weakest, "hardware") if bases else runs.variant.backend.basis
+    """Some samples may be from an earlier, interrupted command."""
+    own = runs.variant.backend.basis
+    return weakest_basis([sample.basis or own for sample in runs.samples] or [own])
 
 
 def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:

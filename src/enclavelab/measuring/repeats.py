@@ -1,15 +1,13 @@
 """Repeated runs, interleaved so that a machine's changing state favours no variant."""
 
 import random
-import signal
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from enclavelab.backends import open_backend
 from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.interrupts import uninterrupted
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress
 from enclavelab.jobs.fields import Value
@@ -136,7 +134,8 @@ def measure_variants(
                 on_run(variant, result)
     except KeyboardInterrupt:
         interrupted = True
-    with _uninterrupted():
+    # Ctrl-C during the second that the statistics take would throw away every run.
+    with uninterrupted(drop=True):
         entries = make_entries(taken, seed)
     enclaves = [variant for variant in variants if variant.backend.uses_settings]
     return Measurement(
@@ -182,19 +181,6 @@ def _build(variant: Variant, progress: Progress) -> None:
     if variant.prepare and variant.backend.uses_configuration:
         variant.prepare()
     variant.backend.build(variant.job, progress)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C during the second that the statistics take would throw away every run."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _show_step(progress: Progress, title: str, step: str | None) -> None:

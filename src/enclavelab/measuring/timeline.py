@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from enclavelab.backends import Session
+from enclavelab.core.units import PAGE_BYTES
 from enclavelab.jobs import Launch
 from enclavelab.processes.process import Process
 from enclavelab.results.measurement import Timeline
@@ -17,7 +18,6 @@ MOST_READINGS = 64
 ALLOCATIONS = "allocations"
 
 _FIRST_PAUSE_SECONDS = 0.02
-_PAGE_BYTES = 4096
 
 
 class Readings:
@@ -81,5 +81,5 @@ class PagingWatch:
         counts = dict(session.paging())
         if session.pages_are_resident:
             process.sample()
-            counts[ALLOCATIONS] = process.peaks.resident_bytes // _PAGE_BYTES
+            counts[ALLOCATIONS] = process.peaks.resident_bytes // PAGE_BYTES
         self._readings.add(seconds, counts)

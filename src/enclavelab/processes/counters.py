@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from enclavelab.core.machine import cpu_info
+from enclavelab.core.sgx import intel_model
 
 HARDWARE, SOFTWARE, CACHE, RAW = 0, 1, 3, 4
 
@@ -60,10 +61,10 @@ def hardware_events(cpu: Mapping[str, str]) -> dict[str, Event]:
         "dtlb_misses": Event(CACHE, 3 | _READ_MISSES),
         "stall_cycles": Event(HARDWARE, 8),
     }
-    if (cpu.get("vendor_id"), cpu.get("cpu family")) == ("GenuineIntel", "6"):
+    if (model := intel_model(cpu)) is not None:
         # This one covers writes too, but on AMD it means the second-level cache.
         events["llc_misses"] = Event(HARDWARE, 3)
-        if page_walks := _INTEL_PAGE_WALKS.get(int(cpu.get("model", 0))):
+        if page_walks := _INTEL_PAGE_WALKS.get(model):
             events["page_walk_cycles"] = Event(RAW, page_walks)
             events["stall_cycles"] = Event(RAW, _INTEL_STALLS)
     return events

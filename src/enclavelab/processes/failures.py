@@ -1,8 +1,9 @@
-"""Why a program could not be started."""
+"""Why a program could not be started, or how it ended."""
 
 import errno
 import os
 import re
+import signal
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
@@ -46,3 +47,12 @@ def cannot_start(spec: Spec, step: str, code: int) -> BadInput:
             "Install it. In a script, check the #! line, which must not end in a carriage return.",
         )
     return BadInput(f"Cannot run {spec.executable}: {reason}.", "Check that it runs by itself.")
+
+
+def describe_exit(status: int) -> str:
+    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    meaning = "perhaps for lack of memory" if name == "SIGKILL" else signal.strsignal(-status)
+    return f"was killed by {name} ({meaning})"

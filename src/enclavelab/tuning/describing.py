@@ -5,12 +5,13 @@ from pathlib import Path
 
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.units import counted
+from enclavelab.measuring.entries import weakest_basis
 from enclavelab.results import Basis, Finding
 from enclavelab.results.study import Axis, Closest, Goal, Run, Step, TrialRun
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.objective import Limit, unit_of
-from enclavelab.tuning.search import Standing
 from enclavelab.tuning.space import Space
+from enclavelab.tuning.standing import Standing
 from enclavelab.tuning.trials import Trial
 from enclavelab.tuning.turns import as_run
 
@@ -33,11 +34,11 @@ def axes(space: Space) -> list[Axis]:
 
 
 def basis(trials: Sequence[Trial], on: str) -> Basis:
-    """Hardware only if every trial is. A real runtime shows its basis only by running."""
+    """A real runtime shows its basis only by running."""
     bases = [trial.evaluation.basis for trial in trials if trial.evaluation.basis]
     if not bases:
         return getattr(backend_class(on), "basis", "no-enclave")
-    return next((each for each in bases if each != "hardware"), "hardware")
+    return weakest_basis(bases)
 
 
 def run_command(evaluation: JobEvaluation, job_file: Path) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from enclavelab.backends import open_backend
 from enclavelab.backends.real.rehearsal import can_stand_for
 from enclavelab.backends.registry import backend_class
-from enclavelab.core.cache import cache_folder
+from enclavelab.core.cache import cache_folder, make_cache_folder
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.core.files import read_text, write_text
 from enclavelab.jobs import Job, Launch
@@ -22,7 +22,7 @@ from enclavelab.jobs.fields import Value
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import require_load
 from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
-from enclavelab.measuring.entries import series
+from enclavelab.measuring.entries import series, weakest_basis
 from enclavelab.measuring.sampling import take_sample
 from enclavelab.measuring.statistics import summarize
 from enclavelab.measuring.stdin import with_repeatable_input
@@ -148,12 +148,11 @@ class JobEvaluation:
         except Exception as error:
             cause = f"The trial raised {type(error).__name__}: {error}"
             return Evaluation(error=cause, log=traceback.format_exc())
-        bases = [sample.basis for sample in samples]
         return Evaluation(
             value=value,
             metrics=metrics,
             broken_limits=tuple(each.text for each in objective.limits if not each.holds(metrics)),
-            basis=next((basis for basis in bases if basis != "hardware"), "hardware"),
+            basis=weakest_basis(sample.basis for sample in samples if sample.basis),
         )
 
     def samples(self, config: Config, site: Site, runs: int) -> list[Sample]:
@@ -169,8 +168,7 @@ class JobEvaluation:
         samples, seconds = self._run(configured, site, runs, timeout, None)
         if is_start:
             with suppress(OSError, BadInput):
-                cache_folder().mkdir(0o700, parents=True, exist_ok=True)
-                self._start_time_file().parent.mkdir(exist_ok=True)
+                make_cache_folder(self._start_time_file().parent)
                 write_text(self._start_time_file(), str(seconds))
         return samples
 

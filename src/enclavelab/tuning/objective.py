@@ -1,5 +1,6 @@
 """What a search is after: a metric to maximize or minimize, within limits."""
 
+import math
 import operator
 import re
 from collections.abc import Mapping
@@ -12,7 +13,8 @@ _LIMIT = re.compile(r"\s*([^\s<>=]+)\s*(<=|>=|<|>)\s*(\S.*?)\s*")
 _HOLDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 NO_METRIC = "The run gave no metric"
 _GROUPS = ("extra", "latency", "counts", "counters")
-_TIME = re.compile(r"latency(\..*)?|p[\d.]+|(\w+_)?seconds(_per_operation|\..*)?")
+LATENCY = re.compile(r"latency(\..*)?|p[\d.]+")
+_TIME = re.compile(rf"{LATENCY.pattern}|(\w+_)?seconds(_per_operation|\..*)?")
 
 
 def unit_of(metric: str) -> str:
@@ -70,6 +72,8 @@ def _bound(limit: str, text: str, unit: str) -> float:
         if unit in ("s", "B"):
             return parse_duration(text) if unit == "s" else parse_size(text)
     else:
+        if not math.isfinite(number):
+            raise BadInput(f"The limit '{limit}' has no bound.", "Give a finite number.")
         if unit == "s":
             raise BadInput(
                 f"In the limit '{limit}', the time has no unit.", f"Write {text}ms or {text}s."

@@ -18,8 +18,9 @@ from enclavelab.nodes.interface import Nodes, Site
 from enclavelab.tuning.constraints import constraint
 from enclavelab.tuning.dimensions import dimension_of, plain
 from enclavelab.tuning.plan import read_budget
-from enclavelab.tuning.search import Budget, search
+from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Constraint, Space
+from enclavelab.tuning.standing import Budget
 from enclavelab.tuning.strategies.interface import Prior
 from enclavelab.tuning.trials import Evaluation, Trial
 

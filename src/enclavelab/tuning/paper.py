@@ -13,6 +13,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted, format_ratio, format_times
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.launch import no_progress
+from enclavelab.measuring.entries import weakest_basis
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
@@ -97,11 +98,10 @@ def compare_strategies(
             raise
         interrupted = True
     first = entrants[0].study
-    bases = [entrant.study.basis for entrant in entrants]
     return Contest(
         machine=first.machine,
         settings=first.settings,
-        basis=next((basis for basis in bases if basis != "hardware"), "hardware"),
+        basis=weakest_basis(entrant.study.basis for entrant in entrants),
         entrants=entrants,
         interrupted=interrupted,
         paper=beside_the_paper(entrants),

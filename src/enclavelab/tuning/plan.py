@@ -16,8 +16,8 @@ from enclavelab.jobs.spaces import ready_space
 from enclavelab.tuning.constraints import constraint
 from enclavelab.tuning.dimensions import dimension
 from enclavelab.tuning.objective import Limit, Objective
-from enclavelab.tuning.search import Budget
 from enclavelab.tuning.space import Config, Constraint, Space
+from enclavelab.tuning.standing import Budget
 from enclavelab.tuning.strategies.registry import strategy_class
 
 _Texts = Annotated[

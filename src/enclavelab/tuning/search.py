@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed, suggest
+from enclavelab.core.interrupts import uninterrupted
 from enclavelab.nodes.interface import Done, Nodes
 from enclavelab.nodes.local import LocalNode
 from enclavelab.nodes.lost import TaskLost
-from enclavelab.tuning.interrupts import uninterrupted
 from enclavelab.tuning.journal import Begun, History, Journal
 from enclavelab.tuning.space import Config, Point, Space
 from enclavelab.tuning.speeds import Speeds
@@ -19,8 +19,6 @@ from enclavelab.tuning.strategies.interface import Asked, Prior, Setup, Strategy
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.trials import Evaluate, Evaluation, Trial
 from enclavelab.tuning.vetting import Vetting
-
-__all__ = ["Budget", "Standing", "StartFailed", "search"]
 
 _REFERENCE_SHARE = 0.25
 """The most of a budget in trials that goes to gauging the nodes, not counting the repeats."""

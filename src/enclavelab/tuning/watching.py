@@ -3,7 +3,7 @@
 from enclavelab.core.units import counted, format_seconds
 from enclavelab.jobs import Progress
 from enclavelab.results.study import Goal
-from enclavelab.tuning.search import Standing
+from enclavelab.tuning.standing import Standing
 
 
 class Watcher:

@@ -1,4 +1,4 @@
-"""The cache of builds, which jobs share with the real runtimes."""
+"""Released names of `core.cache`, kept for the code that imports them from here."""
 
 from enclavelab.core.cache import cache_folder, cached, content_digest
 

@@ -8,6 +8,7 @@ from enclavelab.backends.real.imaged import idle_program
 from enclavelab.backends.real.tools import find_tool, run_tool
 from enclavelab.configure.image import image_of
 from enclavelab.core.cache import cached
+from enclavelab.core.programs import SYSTEM_PATH
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Progress
 from enclavelab.profiles import Profile
@@ -20,9 +21,7 @@ _BYTES_PER_FILE = 16384
 
 def disk_for(profile: Profile, progress: Progress) -> Path:
     """With room for at least twice its files and what it wrote."""
-    mke2fs = shutil.which("mke2fs", path="/usr/sbin:/sbin") or find_tool(
-        "mke2fs", "Install e2fsprogs."
-    )
+    mke2fs = shutil.which("mke2fs", path=SYSTEM_PATH) or find_tool("mke2fs", "Install e2fsprogs.")
     image = image_of([profile])
     files, folders = sorted({*image.files, idle_program()}), [*_MOUNT_POINTS, *image.folders]
     written = sum(use.bytes_written + _BYTES_PER_FILE for use in profile.files if use.written)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from enclavelab.backends.processors import usable
 from enclavelab.backends.real.base import RealRuntime
 from enclavelab.configure import Request
 from enclavelab.core.cache import cache_folder
@@ -22,7 +23,7 @@ def request_for(backend: RealRuntime, job: Job, progress: Progress) -> Request:
     Variables are passed in by name, so that no value is kept with the build. Only those that the
     job sets for the loader are fixed, since `occlum run` has its own.
     """
-    cpus = len(backend.launch.target_cpus or os.sched_getaffinity(0))
+    cpus = len(usable(backend.launch.target_cpus))
     values = backend.settings.values | {"cores": cpus, "smt": 1}
     names = sorted({*job.environment(), *backend.launch.env})
     return Request(

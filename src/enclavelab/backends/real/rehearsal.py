@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import enclavelab
+from enclavelab.backends.processors import usable
 from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.profiles import Profile, open_profile
@@ -44,7 +45,7 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         job.cwd(),
         job.executable(),
         {name: value for name, value in job.environment().items() if name not in _VOLATILE},
-        len(launch.target_cpus or os.sched_getaffinity(0)),
+        len(usable(launch.target_cpus)),
     ]
     return open_profile(cached("profiles", recipe, make) / "job.profile")
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.jobs.commands import describe_exit
 from enclavelab.processes.capture import Capture
+from enclavelab.processes.failures import describe_exit
 
 
 def find_tool(name: str, install: str) -> Path:

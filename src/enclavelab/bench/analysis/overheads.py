@@ -6,6 +6,7 @@ from statistics import fmean, geometric_mean
 from typing import get_args
 
 from enclavelab.bench.sizes import ALL_SIZES
+from enclavelab.measuring.entries import weakest_basis
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import Contrast, Overhead
 from enclavelab.results.measurement import Entry
@@ -59,10 +60,9 @@ def _row(on: str, contrast: Contrast, size: str, pairs: Sequence[_Pair]) -> Over
         if len(ratios) == len(pairs):
             counters[name.removeprefix("counters.")] = geometric_mean(ratios)
     evictions, theirs = (_mean_evictions(side) for side in zip(*pairs, strict=True))
-    bases = [above.basis for above, _ in pairs]
     return Overhead(
         on=on,
-        basis=next((basis for basis in bases if basis != "hardware"), "hardware"),
+        basis=weakest_basis(above.basis for above, _ in pairs),
         contrast=contrast,
         size=size,
         run_time=geometric_mean(each.values()),

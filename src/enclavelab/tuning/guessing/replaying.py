@@ -1,6 +1,5 @@
 """What the replay model expects of a job's configurations, on the machine that runs them."""
 
-import re
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
@@ -21,18 +20,18 @@ from enclavelab.profiles import Profile
 from enclavelab.recording import record
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing.design import Design, explore
+from enclavelab.tuning.objective import LATENCY
 from enclavelab.tuning.space import Config, Point, Space
 
 _NO_ENCLAVE = ("native", "gramine-direct")
 _ALWAYS_MN = ("scone", "sgx-lkl")
 _PROBES = 8
-_LATENCY = re.compile(r"latency(\..*)?|p[\d.]+")
 
 
 def check_metric(evaluation: JobEvaluation) -> None:
     metric, served = evaluation.plan.objective.metric, evaluation.job.load is not None
     if not (
-        metric == "seconds" or (served and (metric == "throughput" or _LATENCY.fullmatch(metric)))
+        metric == "seconds" or (served and (metric == "throughput" or LATENCY.fullmatch(metric)))
     ):
         raise BadInput(
             f"The replay model has no guess at {metric}.",
@@ -88,7 +87,7 @@ def replayed_design(
                 replay = made.replay(settings, threads, native)
             except BadInput:
                 return None  # It would hang, or its settings conflict.
-            if _LATENCY.fullmatch(objective.metric):
+            if LATENCY.fullmatch(objective.metric):
                 # Little's law, for clients that each wait for their answer.
                 return (replay.connections or 1) / made.throughput(replay)
             is_rate = objective.metric == "throughput"

@@ -1,7 +1,7 @@
 """Bayesian optimisation: try next what a model of the scores so far expects most from."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -89,12 +89,8 @@ class Bayes(Strategy):
             best = self._grid.best(model.rows, model.merits, 1, self._works)
             return as_point(model.rows[best[0] if len(best) else model.merits.argmax()])
 
-    def resume(self, history: Sequence[Asked | Told]) -> None:
-        for event in history:
-            if isinstance(event, Told):
-                self.tell(event)
-            else:
-                self._flying[event.number] = event.point
+    def _recall(self, trial: Asked) -> None:
+        self._flying[trial.number] = trial.point
 
     def _current(self) -> Model:
         self._model = self._model or Model(self._features, self._told, self._kernels)

@@ -77,4 +77,8 @@ class Strategy(ABC):
             if isinstance(event, Told):
                 self.tell(event)
             else:
-                self.ask(event.number)
+                self._recall(event)
+
+    def _recall(self, trial: Asked) -> None:
+        """Get to where asking for it would lead. A strategy may know a quicker way."""
+        self.ask(trial.number)

@@ -1,6 +1,6 @@
 """Optuna's tree-structured Parzen estimator, on a study of its own in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
@@ -71,12 +71,8 @@ class Parzen(Strategy):
     def recommend(self) -> Point | None:
         return self._best[1] if self._best else None
 
-    def resume(self, history: Sequence[Asked | Told]) -> None:
-        for event in history:
-            if isinstance(event, Told):
-                self.tell(event)
-            else:
-                self._open(event.number, event.point)
+    def _recall(self, trial: Asked) -> None:
+        self._open(trial.number, trial.point)
 
     def _draw(self) -> Point:
         """The sampler's choice, which leaves no mark on its later ones."""

@@ -1,14 +1,13 @@
 """The threaded copy: the paper's Figure 1 by size, and its Figure 2 by threads."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 
 from enclavelab.bench import Case, Request, Workload, kernel_case
+from enclavelab.bench.servers import calling_cases
 from enclavelab.bench.sizes import streaming_seconds
 from enclavelab.core.units import KIB, MIB, format_size
 
-_CALLING = ("exit", "exitless")
 # The size of the buffer, and the syscalls that each thread makes after each copy.
 _CONFIGURATIONS = {
     "compute-light": (2 * MIB, 0),
@@ -27,13 +26,13 @@ def _cases(
         "parallel/copy",
         request,
         {**arguments, "every": 1, "seed": request.seed, "folder": str(request.scratch)},
+        point=point,
         # An encrypted file would be read from a cache inside the enclave.
         mounts={str(request.scratch): "allowed"},
         footprint_bytes=2 * size,
         expected_seconds=streaming_seconds(2 * size, iterations),
     )
-    for calling in _CALLING:
-        yield replace(case, point={**point, "calling": calling}, changes={"calling": calling})
+    return calling_cases(case)
 
 
 def by_threads(request: Request) -> Iterator[Case]:

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits for the end of the block, so that a finished trial is not lost."""
+def uninterrupted(*, drop: bool = False) -> Iterator[None]:
+    """Ctrl-C waits for the end of the block, or with `drop` is ignored, so that no work is lost."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
         yield
@@ -19,5 +19,5 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
-    if pressed:
+    if pressed and not drop:
         handler(signal.SIGINT, None)
