@@ -7,14 +7,11 @@ FOLDER, if one is given, and used again.
 """
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from common import redis_job
+from common import ENCLAVELAB, redis_job, timed
 
 from enclavelab.jobs import Job
 from enclavelab.profiles import open_profile
@@ -31,17 +28,6 @@ def copy_job(folder: Path, events: int, processes: int) -> Job:
     return Job(target={"command": ["sh", "-c", script], "cwd": str(folder)})
 
 
-def measure(arguments: list[str]) -> tuple[float, float]:
-    def cpu_seconds() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    start, cpu = time.perf_counter(), cpu_seconds()
-    command = [sys.executable, "-m", "enclavelab", "advise", *arguments]
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start, cpu_seconds() - cpu
-
-
 def main(events: int, folder: Path) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     jobs = {
@@ -54,7 +40,8 @@ def main(events: int, folder: Path) -> None:
         path = folder / f"{name}.profile"
         profile = open_profile(path) if path.exists() else record(job(), path)
         mounts = [] if profile.window else ["--mount", f"{folder}=allowed"]
-        seconds, cpu = min(measure(["--profile", str(path), *mounts]) for _ in range(REPEATS))
+        command = [*ENCLAVELAB, "advise", "--profile", path, *mounts]
+        seconds, cpu = min(timed(*command) for _ in range(REPEATS))
         print(f"{name:>8} {profile.events:>11,} {seconds:>8.1f} {cpu:>7.1f}", flush=True)
 
 

@@ -7,7 +7,6 @@ the time that the search would wait and counts the time that it really takes to 
 
 import argparse
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,12 +16,13 @@ from math import inf
 from unittest.mock import patch
 
 import numpy as np
-from common import interleave, ratio
+from common import ENCLAVELAB, interleave, ratio
 from landscapes import TABLE_1, Landscape
 
 from enclavelab.nodes.connecting import open_nodes
 from enclavelab.nodes.interface import Done, Nodes, Site
-from enclavelab.tuning.search import Budget, search
+from enclavelab.tuning.search import search
+from enclavelab.tuning.standing import Budget
 from enclavelab.tuning.trials import Evaluation
 
 START = TABLE_1.config((0,) * len(TABLE_1.dimensions))
@@ -33,7 +33,7 @@ def cluster(count: int) -> Iterator[str]:
     with ExitStack() as stack:
 
         def start(role: str, address: str) -> str:
-            command = [sys.executable, "-m", "enclavelab", "node", "--role", role, address]
+            command = [*ENCLAVELAB, "node", "--role", role, address]
             process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
             stack.callback(process.terminate)
             return process.stdout.readline().split()[-1].decode()

@@ -1,31 +1,42 @@
-"""What the benchmarks share: a redis job, interleaved rounds, and ratios with intervals."""
+"""What the benchmarks share: programs and jobs, timing, interleaved rounds, and ratios."""
 
 import random
+import resource
 import socket
 import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from enclavelab.jobs import Job
+from enclavelab.jobs import Job, Launch
 
-QUICK_EMULATION = {
-    "build_ns": "0ns",
-    "build_page_ns": "0ns",
-    "build_evict_ns": "0ns",
-    "first_use_ns": "0ns",
-    "zero_byte_ns": 0,
-    "handshake_ns": "0ns",
-    "hash_byte_ns": 0,
-    "gcm_byte_ns": 0,
-    "gcm_setup_ns": "0ns",
-    "cold_copy_byte_ns": 0,
-    "exitless_worker_spins": 500,
-    "exitless_responder_spins": 500,
-    "exitless_sleep_step_ns": "50us",
-    "exitless_sleep_max_ns": "1ms",
-    "retries_before_fallback": 500,
-    "retries_before_sleep": 500,
-}
-"""Overrides for checking behaviour: processes start for free, and nobody polls for long."""
+PROGRAMS = Path(__file__).parent.parent / "tests/programs"
+ENCLAVELAB = (sys.executable, "-m", "enclavelab")
+QUIET = Launch(output="capture")
+
+
+class Timing(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+
+
+def timed(*command: object, **options: Any) -> Timing:
+    """One run of a command, with its output dropped. `options` are those of `subprocess.run`."""
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True, **options)
+    seconds, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Timing(seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+
+
+def compiled(source: Path, folder: Path, *flags: str) -> Path:
+    """The C program in `folder`, where it is built once."""
+    program = folder / source.stem
+    if not program.exists():
+        subprocess.run(["cc", *flags, "-pthread", "-o", program, source], check=True)
+    return program
 
 
 def free_port() -> int:

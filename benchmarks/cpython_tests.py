@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from common import QUICK_EMULATION
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
+from emulation import QUICK
 from enclavelab.backends import open_backend
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Target, run_job
@@ -29,7 +30,7 @@ MODULES = [
     "test_mmap",
 ]
 # A fork copies the whole process through OCALLs.
-CHEAP_FORK = {"ocall_ns": "200ns", "copy_byte_ns": 0, "host_call_ns": "0ns", "host_byte_ns": 0}
+CHEAP_FORK = {"host_byte_ns": 0}
 # These may ask a name server, or use an address or a bus beyond loopback, whatever the resources.
 BEYOND_LOOPBACK = [
     "testHostnameRes",
@@ -71,7 +72,7 @@ def results(module: str, way: str, arguments: argparse.Namespace) -> dict[str, s
             elif way == "native":
                 run_job(job)
             else:
-                settings = resolve_settings(calling=way, overrides=QUICK_EMULATION | CHEAP_FORK)
+                settings = resolve_settings(calling=way, overrides=QUICK | CHEAP_FORK)
                 with open_backend("emulator", settings).session(job) as session:
                     run_job(job, session.launch)
         return read_log((Path(folder) / "log").read_text(errors="replace"))

@@ -4,7 +4,6 @@ Usage: python benchmarks/emulator.py [delivery|exitless|free|agreement|crossover
 """
 
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from common import free_port, interleave, ratio, redis_job
+from common import PROGRAMS, QUIET, compiled, free_port, interleave, ratio, redis_job
 
 from enclavelab import _native
 from enclavelab.backends import open_backend
@@ -24,10 +23,8 @@ from enclavelab.predict import predict
 from enclavelab.recording import record
 from enclavelab.recording.session import under_interposer
 
-PROGRAMS = Path(__file__).parent.parent / "tests/programs"
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)
-QUIET = Launch(output="capture")
 PINNED = replace(QUIET, target_cpus=[0], load_cpus=[1])
 # The counter ticks at the nominal clock rate, which is what "cycles" means here.
 TICKS_PER_NS = (this_machine().mhz or 0) / 1000
@@ -35,10 +32,8 @@ NEAR_TICKS = 500
 
 
 def program(name: str, *arguments: object) -> Job:
-    if not (FOLDER / name).exists():
-        compiler = ["cc", "-O2", "-pthread", "-o", FOLDER / name, PROGRAMS / f"{name}.c"]
-        subprocess.run(compiler, check=True)
-    return Job(target={"command": [str(FOLDER / name), *map(str, arguments)]})
+    path = compiled(PROGRAMS / f"{name}.c", FOLDER, "-O2")
+    return Job(target={"command": [str(path), *map(str, arguments)]})
 
 
 def charging(job: Job, launch: Launch, **table: float) -> tuple[Launch, _native.Emulation]:

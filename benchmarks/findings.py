@@ -7,24 +7,20 @@ findings' arithmetic and says nothing about SGX hardware.
 """
 
 import statistics
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from common import interleave, ratio
+from common import PROGRAMS, QUIET, compiled, interleave, ratio
 
 from enclavelab.backends import open_backend
-from enclavelab.jobs import Job, Launch, run_job
+from enclavelab.core.units import MIB
+from enclavelab.jobs import Job, run_job
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import predict
 from enclavelab.recording import record
-
-PROGRAMS = Path(__file__).parent.parent / "tests/programs"
-QUIET = Launch(output="capture")
-MIB = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -60,10 +56,8 @@ CASES = [
 
 def job(command: str, folder: Path, env: dict[str, str]) -> Job:
     name, *arguments = command.split()
-    if not (folder / name).exists():
-        compiler = ["cc", "-O1", "-pthread", "-o", folder / name, PROGRAMS / f"{name}.c"]
-        subprocess.run(compiler, check=True)
-    return Job(target={"command": [str(folder / name), *arguments], "cwd": str(folder), "env": env})
+    program = compiled(PROGRAMS / f"{name}.c", folder, "-O1")
+    return Job(target={"command": [str(program), *arguments], "cwd": str(folder), "env": env})
 
 
 def settings(case: Case, options: list[str]) -> Settings:

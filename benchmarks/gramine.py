@@ -26,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 import under_gramine
 from enclavelab.core.units import parse_size
-from enclavelab.jobs import Job, run_job
+from enclavelab.jobs import run_job
 from enclavelab.predict import predict
 
 # Fewer requests, over one connection.
@@ -77,7 +77,7 @@ def ocalls(name: str, rounds: int = LONG) -> tuple[float, float]:
                 (folder / "pause.lua").write_text(PAUSE)
                 words[1:1] = ["-s", f"{folder}/pause.lua"]
             load = job.load.model_copy(update={"command": words})
-            job = Job.model_copy(job, update={"load": load})
+            job = job.model_copy(update={"load": load})
         profile, _ = under_gramine.prepared(job, folder)
         prediction = predict(profile, under_gramine.SETTINGS, manifest=folder / "out/app.manifest")
         strace = ["strace", "-D", "-f", "-y", "-ttt", "-e", "signal=SIGSYS", "-o", f"{folder}/log"]

@@ -9,14 +9,13 @@ other's for the same work, natively, so below 1 ours is faster.
 import json
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from common import interleave, ratio
+from common import compiled, interleave, ratio, timed
 
 from enclavelab.bench import kernel_command
 from enclavelab.core.units import MIB
@@ -36,13 +35,6 @@ def kernel(name: str, **arguments: int | str) -> dict[str, float]:
     return json.loads(output(*kernel_command(name, arguments)))
 
 
-def cpu_seconds(*command: object) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output(*command)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def svm(folder: Path, rows: int) -> Pair:
     """Whole processes: ours makes its data and checks its model, and svm-train parses a file."""
     ours = kernel("gauge/svm", rows=rows, test_rows=1000, export=str(folder / "svm"))
@@ -55,7 +47,7 @@ def svm(folder: Path, rows: int) -> Pair:
     if abs(ours["accuracy"] - accuracy) > 0.005:
         sys.exit("The accuracies differ, so the times cannot be compared.")
     command = kernel_command("gauge/svm", {"rows": rows})
-    return lambda: cpu_seconds(*command), lambda: cpu_seconds(*train), 1.5
+    return lambda: timed(*command).cpu_seconds, lambda: timed(*train).cpu_seconds, 1.5
 
 
 def cipher(folder: Path, size: int) -> Pair:
@@ -85,8 +77,7 @@ def copy(program: Path, size: int, threads: int) -> Pair:
 
 def main(folder: Path, rounds: int = 9, rows: int = 4000) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"  # Or libsvm's idle threads spin, which flatters ours.
-    memcpy = folder / "memcpy"
-    output("cc", "-O2", "-pthread", "-o", memcpy, Path(__file__).with_name("memcpy.c"))
+    memcpy = compiled(Path(__file__).with_name("memcpy.c"), folder, "-O2")
     pairs = {
         f"SVM, {rows} rows / svm-train": svm(folder, rows),
         "cipher, 1 MiB / openssl speed": cipher(folder, MIB),

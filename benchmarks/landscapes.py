@@ -5,6 +5,7 @@ fail, the noise and the start. None of them is a measurement of a real program.
 """
 
 import hashlib
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cached_property
@@ -12,21 +13,14 @@ from pathlib import Path
 
 import numpy as np
 
-from enclavelab.tuning.space import Dimension, Point, Space
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-TABLE_1 = Space(
-    (
-        Dimension("sthreads", range(20, 71, 5), ordered=True),
-        Dimension("ethreads", range(1, 11), ordered=True),
-        Dimension("ssleep", range(2800, 4201, 100), ordered=True),
-        Dimension("esleep", range(12000, 20001, 1000), ordered=True),
-        Dimension("sspins", range(50, 141, 10), ordered=True),
-        Dimension("espins", range(3400, 6401, 200), ordered=True),
-    )
-)
+from enclavelab.tuning.space import Point
+from searches import TABLE_1
+
 SHAPE = tuple(len(dimension.values) for dimension in TABLE_1.dimensions)
 CACHE = Path(tempfile.gettempdir()) / "enclavelab-landscapes"
-VERSION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:12]
+VERSION = hashlib.sha256(Path(__file__).read_bytes() + bytes(SHAPE)).hexdigest()[:12]
 
 Surface = Callable[[list], np.ndarray]
 """A positive height, from one coordinate (or array of them) from 0 to 1 for each parameter."""

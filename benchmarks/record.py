@@ -5,7 +5,6 @@ Usage: python benchmarks/record.py [ROUNDS]
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from common import interleave, ratio, redis_job
+from common import interleave, ratio, redis_job, timed
 
 from enclavelab import _native
 from enclavelab.jobs import Job, Launch, Server, serve
@@ -77,13 +76,9 @@ def profile_sizes() -> None:
 
 
 def help_time() -> None:
-    def trial() -> float:
-        start = time.perf_counter()
-        command = [Path(sys.executable).with_name("enclavelab"), "--help"]
-        subprocess.run(command, check=True, capture_output=True)
-        return time.perf_counter() - start
-
-    print(f"--help: {statistics.median(trial() for _ in range(21)) * 1e3:.0f} ms")
+    command = [Path(sys.executable).with_name("enclavelab"), "--help"]
+    seconds = statistics.median(timed(*command).seconds for _ in range(21))
+    print(f"--help: {seconds * 1e3:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ The others are the best of three.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from common import ENCLAVELAB, timed
 
 from enclavelab.jobs import Job
 from enclavelab.recording import record
@@ -23,7 +23,7 @@ REPEATS = 3
 def main() -> None:
     events = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder, env = Path(name), os.environ | {"XDG_CACHE_HOME": name}
         copy = f"dd if=/dev/zero of=/dev/null bs=1 count={events // 2} status=none"
         record(Job(target={"command": copy.split()}), folder / "big.profile")
         predict = "predict --profile big.profile --json big.json --html page.html"
@@ -34,23 +34,10 @@ def main() -> None:
             ("predict --html", predict, REPEATS),
             ("report", "report big.json -o page.html", REPEATS),
         ):
-            seconds, cpu_seconds = min(timed(command, folder) for _ in range(repeats))
+            words = [*ENCLAVELAB, *command.split()]
+            seconds, cpu_seconds = min(timed(*words, cwd=folder, env=env) for _ in range(repeats))
             size = (folder / "page.html").stat().st_size
             print(f"{label:28}{seconds:>8.2f}{cpu_seconds:>8.2f}{size / 1e6:>6.2f}", flush=True)
-
-
-def timed(command: str, folder: Path) -> tuple[float, float]:
-    start, before = time.perf_counter(), os.times()
-    subprocess.run(
-        [sys.executable, "-m", "enclavelab", *command.split()],
-        cwd=folder,
-        env=os.environ | {"XDG_CACHE_HOME": str(folder)},
-        stdout=subprocess.DEVNULL,
-        check=True,
-    )
-    after = os.times()
-    cpu_seconds = after.children_user + after.children_system
-    return time.perf_counter() - start, cpu_seconds - before.children_user - before.children_system
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from common import interleave, ratio
+from common import ENCLAVELAB, compiled, interleave, ratio, timed
 
 from enclavelab.results.simulation import Result
 from enclavelab.simulation import DESIGNS, simulate
@@ -36,9 +36,7 @@ PEER = "Cachegrind"
 
 def rates() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "line_copies")
-        source = Path(__file__).with_name("line_copies.c")
-        subprocess.run(["cc", "-O2", "-o", program, source], check=True)
+        program = compiled(Path(__file__).with_name("line_copies.c"), Path(folder), "-O2")
         trials = {
             f"{workload} {boundary} {design}": partial(our_rate, workload, boundary, design)
             for workload, boundary in WORKLOADS
@@ -51,11 +49,11 @@ def rates() -> None:
 
 
 def our_rate(workload: str, boundary: str, design: str) -> float:
-    result, seconds = timed(workload, boundary, design, 64, FEW_REQUESTS)
+    result, seconds = simulated(workload, boundary, design, 64, FEW_REQUESTS)
     return result.accesses / seconds
 
 
-def timed(
+def simulated(
     workload: str, boundary: str, design: str, cores: int, overrides: list[str]
 ) -> tuple[Result, float]:
     # Each cluster of sse-software gives one core to its responder.
@@ -84,22 +82,17 @@ def cachegrind(program: Path, pages: int) -> tuple[int, float]:
     output = program.with_suffix(".out")
     caches = ["--I1=32768,4,64", "--D1=32768,4,64", "--LL=16777216,8,64"]
     tool = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", f"--cachegrind-out-file={output}"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([*tool, *caches, program, str(pages)], check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = timed(*tool, *caches, program, pages, stderr=subprocess.DEVNULL).cpu_seconds
     lines = dict(line.split(":", 1) for line in output.read_text().splitlines() if ":" in line)
     counts = dict(zip(lines["events"].split(), map(int, lines["summary"].split()), strict=True))
-    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return counts["Dr"] + counts["Dw"], seconds
 
 
 def paper() -> None:
-    command = [sys.executable, "-m", "enclavelab", "simulate", "--paper"]
-    command += [f"--set={setting}" for setting in FEW_REQUESTS]
-    start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    settings = [f"--set={setting}" for setting in FEW_REQUESTS]
+    seconds = timed(*ENCLAVELAB, "simulate", "--paper", *settings).seconds
     processors = len(os.sched_getaffinity(0))
-    print(f"--paper: {time.perf_counter() - start:.1f} s of wall time on {processors} processors")
+    print(f"--paper: {seconds:.1f} s of wall time on {processors} processors")
 
 
 def scaling() -> None:
@@ -121,7 +114,7 @@ def scaling() -> None:
 
 def one_case(workload: str, design: str, cores: int) -> None:
     requests = f"{workload}.requests={cores * REQUESTS_EACH[workload]}"
-    result, seconds = timed(workload, "sgx", design, cores, [requests])
+    result, seconds = simulated(workload, "sgx", design, cores, [requests])
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(json.dumps([result.accesses, result.mesh.hops, seconds, peak_bytes]))
 

@@ -6,17 +6,19 @@ status is 1 if the target hangs, crashes, or grows in resident memory or in mapp
 
 import argparse
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import get_args
 
-from common import QUICK_EMULATION
+from common import QUIET, compiled
 
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from emulation import QUICK
 from enclavelab.backends import open_backend
 from enclavelab.core.errors import JobFailed
-from enclavelab.jobs import Job, Launch, Target, run_job
+from enclavelab.jobs import Job, Target, run_job
 from enclavelab.platforms import Calling, resolve_settings
 
 GRACE_SECONDS = 30
@@ -29,9 +31,9 @@ def soak(program: Path, mode: str, seconds: int) -> list[str]:
     log = program.with_suffix(".log")
     command = ["sh", "-c", 'exec "$0" "$1" > "$2"', str(program), str(seconds), str(log)]
     job = Job(target=Target(command=command, timeout=seconds + GRACE_SECONDS))
-    overrides = QUICK_EMULATION | {"epc_fault_ns": "100ns", "ocall_ns": "200ns"}
+    overrides = QUICK | {"epc_fault_ns": "100ns"}
     settings = resolve_settings(calling=mode, epc="1MiB", overrides=overrides)
-    backend = open_backend("emulator", settings, launch=Launch(output="capture"))
+    backend = open_backend("emulator", settings, launch=QUIET)
     try:
         with backend.session(job) as session:
             run_job(job, session.launch)
@@ -64,9 +66,8 @@ def main() -> int:
     seconds = max(4, round(60 * arguments.minutes / len(modes)))
     failed = False
     with tempfile.TemporaryDirectory() as folder:
-        program, source = Path(folder) / "soak", Path(__file__).with_suffix(".c")
-        compiler = ["gcc", "-O1", "-Wall", "-pthread", "-D_GNU_SOURCE"]
-        subprocess.run([*compiler, "-o", program, source], check=True)
+        source = Path(__file__).with_suffix(".c")
+        program = compiled(source, Path(folder), "-O1", "-Wall", "-D_GNU_SOURCE")
         for mode in modes:
             for problem in soak(program, mode, seconds):
                 print(f"{mode}: FAILED: {problem}", flush=True)

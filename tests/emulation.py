@@ -14,7 +14,7 @@ RESPONDER_MODES = ["exitless", "switchless", "mn", "sse-software"]
 SETUPS = ["exit", *RESPONDER_MODES, "paging"]
 """Each calling mode, and `exit` with a small EPC."""
 
-_QUICK = {
+QUICK = {
     "build_ns": "0ns",
     "build_page_ns": "0ns",
     "build_evict_ns": "0ns",
@@ -37,6 +37,7 @@ _QUICK = {
     "retries_before_fallback": 500,
     "retries_before_sleep": 500,
 }
+"""Overrides for checking behaviour: processes start for free, and nobody polls for long."""
 
 
 def quick(setup: str, runtime: str = "gramine", **overrides: float | str) -> Settings:
@@ -46,9 +47,9 @@ def quick(setup: str, runtime: str = "gramine", **overrides: float | str) -> Set
     if setup == "paging":
         paging = {"epc_bytes": "8MiB", "epc_fault_ns": "1us"}
         return resolve_settings(
-            platform="skylake", runtime=runtime, overrides=_QUICK | paging | overrides
+            platform="skylake", runtime=runtime, overrides=QUICK | paging | overrides
         )
-    return resolve_settings(calling=setup, runtime=runtime, overrides=_QUICK | overrides)
+    return resolve_settings(calling=setup, runtime=runtime, overrides=QUICK | overrides)
 
 
 @dataclass(frozen=True)
