@@ -13,8 +13,10 @@ from enclavelab.configure.writing import check_directory, check_free, write_file
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.launch import Progress, no_progress
-from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.jobs.settings import default_settings, job_keys
+from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
 
@@ -39,20 +41,30 @@ def configure(
 ) -> Configuration:
     """Write the files that `runtime` needs into `directory`, sized for the machine of `settings`.
 
-    A job is recorded first. Nothing is overwritten without `force`. `Request` describes the
-    other arguments.
+    A job is recorded first, and its parameters give the settings and variables that they stand
+    for. Nothing is overwritten without `force`. `Request` describes the other arguments.
     """
     if runtime not in _writers():
         raise BadInput(f"There is no runtime '{runtime}'.", suggest(runtime, runtime_names()))
-    settings, directory = settings or resolve_settings(), Path(directory)
+    sources = [profiles] if isinstance(profiles, Source) else list(profiles)
+    first = sources[0] if sources else None
+    settings, directory = settings or default_settings(first), Path(directory)
+    variables, keys = dict(env or {}), {}
+    if isinstance(first, Job):
+        ours = {n: text for n, text in first.parameter_variables().items() if n not in pass_env}
+        variables, keys = ours | variables, job_keys(first)
     check_directory(directory)
     writer = _writers()[runtime]
     check_free(directory / writer.MAIN_FILE.format(name=name), force)
-    with profiles_of(profiles, output=output, progress=progress) as opened:
-        request = Request(opened, settings, name, pass_env, frozenset(insecure), env or {}, on)
+    with profiles_of(sources, output=output, progress=progress) as opened:
+        request = Request(opened, settings, name, pass_env, frozenset(insecure), variables, on)
         draft: Draft = writer.draft(request)
     write_files(draft.files, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
+    unset = (
+        f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
+        for key, value in keys.items()
+    )
     return Configuration(
         machine=opened[0].run.machine,
         settings=settings,
@@ -63,7 +75,7 @@ def configure(
         directory=str(directory),
         files=list(draft.files),
         values=list(draft.values),
-        notes=list(dict.fromkeys([*draft.notes, *gaps])),
+        notes=list(dict.fromkeys([*unset, *draft.notes, *gaps])),
         next_commands=[list(command) for command in draft.next_commands],
     )
 

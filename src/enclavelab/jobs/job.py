@@ -196,7 +196,11 @@ class Job(Table):
     def variables(self) -> dict[str, str]:
         """What the job adds to the target's environment."""
         given = {name: self.expand(value) for name, value in self.target.env.items()}
-        return given | {p.env: p.text for p in self.parameters.values() if p.env and p.words}
+        return given | self.parameter_variables()
+
+    def parameter_variables(self) -> dict[str, str]:
+        """The variables that parameters stand for."""
+        return {p.env: p.text for p in self.parameters.values() if p.env and p.words}
 
     def files(self) -> dict[str, Path]:
         """Each template, filled in."""
