@@ -65,6 +65,12 @@ def test_a_file_that_is_no_program(recorded, tmp_path, content, cause):
     assert os.listdir(tmp_path) == ["target"]
 
 
+def test_the_notice_spells_out_control_characters(tmp_path):
+    result = enclavelab("record", "-o", "a\x1b[2J", "--", "true", cwd=tmp_path)
+    assert "a\\x1b[2J" in result.stderr
+    assert "\x1b" not in result.stderr
+
+
 def test_io_uring_is_a_gap(recorded, program):
     if subprocess.run([program("known"), "io_uring"]).returncode != 0:
         pytest.skip("this kernel does not allow io_uring")

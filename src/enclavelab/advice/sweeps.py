@@ -1,7 +1,7 @@
 """The job as recorded, with other EPC sizes and on other platforms."""
 
 from enclavelab.advice.study import Study
-from enclavelab.core.units import MIB
+from enclavelab.core.units import MIB, PAGE_BYTES
 from enclavelab.platforms import Settings, load_platform, platform_names, resolve_settings, specs
 from enclavelab.predict.replay import Replay, TooFewResponders
 from enclavelab.predict.replays import with_values
@@ -9,7 +9,6 @@ from enclavelab.results.advice import EpcPoint, PlatformPoint
 
 _EPC_SIZES = 4
 _SMALLEST_EPC_BYTES = 16 * MIB
-_PAGE_BYTES = 4096
 
 
 def epc_sizes(study: Study, settings: Settings) -> list[EpcPoint]:
@@ -19,7 +18,7 @@ def epc_sizes(study: Study, settings: Settings) -> list[EpcPoint]:
     profile = study.profile
     used = profile.sizing.used_bytes
     # The recording does not show reuse within the sampler's floor.
-    smallest = max(_SMALLEST_EPC_BYTES, profile.sampling.floor_pages * _PAGE_BYTES)
+    smallest = max(_SMALLEST_EPC_BYTES, profile.sampling.floor_pages * PAGE_BYTES)
     roomy = 1 << (max(used, smallest) - 1).bit_length()
     sizes = {roomy >> step for step in range(_EPC_SIZES) if roomy >> step >= smallest}
 

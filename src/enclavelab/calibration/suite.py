@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from enclavelab.core.units import KIB, MIB, format_size
-
-PAGE_BYTES = 4096
+from enclavelab.core.units import KIB, MIB, PAGE_BYTES, format_size
 
 GROUPS = {
     "transitions": ("ocall_ns", "refill_ns", "aex_ns"),

@@ -1,12 +1,12 @@
 """`enclavelab bench`."""
 
-import signal
 from typing import Annotated
 
 from typer import Argument, Option
 
 from enclavelab.cli import options
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput
 
 
@@ -73,9 +73,7 @@ def bench(
     epc: options.EpcOption = None,
     mount: options.MountOption = None,
     set_: options.SetOption = None,
-    ssbd: Annotated[
-        bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
-    ] = False,
+    ssbd: options.EmulatedSsbdOption = False,
     fresh: Annotated[
         bool, Option("--fresh", help="Start over, instead of resuming an interrupted command.")
     ] = False,
@@ -132,8 +130,7 @@ def bench(
             write_analysis_csv(result, analysis_csv)
 
     target_cpus, load_cpus = options.pinned(pin)
-    # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_sigterm()
     with planned(
         names or (),
         SettingOptions(platform, runtime, calling, cores, epc, mount or (), set_ or ()),

@@ -115,6 +115,10 @@ SsbdOption = Annotated[
     bool,
     Option("--ssbd", help="Measure the cost of disabling store bypass, in a second run."),
 ]
+EmulatedSsbdOption = Annotated[
+    bool,
+    Option("--ssbd", help="Really disable store bypass on the emulator."),
+]
 EcallOption = Annotated[
     list[str] | None,
     Option(
@@ -206,12 +210,17 @@ def job_from_arguments(
     )
 
 
+def listed(texts: Sequence[str] | None) -> list[str]:
+    """The values of a repeatable option, each of which may be a list with commas."""
+    return [item.strip() for text in texts or () for item in text.split(",")]
+
+
 def swept(texts: Sequence[str] | None) -> dict[str, list[str]]:
     """The values of each --sweep."""
     lists = assignments("--sweep", texts)
     if len(lists) < len(texts or ()):
         raise BadInput("--sweep names the same thing twice.", "Give its values in one list.")
-    return {name: [value.strip() for value in text.split(",")] for name, text in lists.items()}
+    return {name: listed([text]) for name, text in lists.items()}
 
 
 def pinned(texts: Sequence[str] | None) -> tuple[list[int] | None, list[int] | None]:

@@ -1,5 +1,6 @@
-"""enclavelab record"""
+"""`enclavelab record`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,8 +24,6 @@ def record(
     ecall: options.EcallOption = None,
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
-    import sys
-
     from enclavelab import recording
     from enclavelab.recording.notice import notice
 

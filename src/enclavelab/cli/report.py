@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from enclavelab.cli import options
 from enclavelab.core.errors import BadInput
 
 
@@ -41,10 +42,10 @@ def report(
     ] = None,
 ) -> None:
     """Turn results into one page that works offline, or into charts and tables."""
+    from enclavelab.core.text import printable
     from enclavelab.core.units import counted
     from enclavelab.report import export_report, write_report
     from enclavelab.report.reporting import FORMATS
-    from enclavelab.report.terminal.text import printable
 
     if export is None:
         if format_:
@@ -56,7 +57,7 @@ def report(
             "Name it .html. For other formats, use --export DIR.",
         )
     if export is not None:
-        formats = [name.strip().lower() for text in format_ or FORMATS for name in text.split(",")]
+        formats = [name.lower() for name in options.listed(format_ or FORMATS)]
         files = export_report(results, export, formats=formats)
         print(f"Wrote {counted(len(files), 'file')} in {printable(export)}", file=sys.stderr)
     if output is not None:

@@ -1,6 +1,5 @@
 """`enclavelab run`."""
 
-import signal
 import sys
 from typing import Annotated
 
@@ -8,6 +7,7 @@ from typer import Option
 
 from enclavelab.cli import options
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput
 
 
@@ -35,9 +35,7 @@ def run(
     mount: options.MountOption = None,
     set_: options.SetOption = None,
     cpu_speed: Annotated[float, Option("--cpu-speed", hidden=True)] = 1.0,
-    ssbd: Annotated[
-        bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
-    ] = False,
+    ssbd: options.EmulatedSsbdOption = False,
     wait_startup: Annotated[
         bool, Option("--wait-startup", help="Wait out the emulated start-up, not just report it.")
     ] = False,
@@ -82,8 +80,7 @@ def run(
     outputs = Outputs(json, html)
     outputs.check_words(platform, manifest, *job or ())
 
-    # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_sigterm()
     with progress_display() as progress:
         if serve:
             name = on[0] if on else "emulator"

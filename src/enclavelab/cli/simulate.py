@@ -111,8 +111,8 @@ def simulate(
                 workload,
                 profile=profile,
                 boundary=boundary or "sgx",
-                designs=_listed(design),
-                workers=_listed(workers),
+                designs=options.listed(design),
+                workers=options.listed(workers),
                 chip=chip,
                 cores=cores,
                 overrides=set_ or (),
@@ -125,7 +125,3 @@ def simulate(
     outputs.write(result)
     if not outputs.takes_stdout:
         show(simulation_screen(result, trace))
-
-
-def _listed(texts: list[str] | None) -> list[str]:
-    return [item.strip() for text in texts or () for item in text.split(",")]

@@ -10,6 +10,7 @@ from typer import Option
 
 from enclavelab.cli import options
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
@@ -113,9 +114,7 @@ def tune(
     epc: options.EpcOption = None,
     mount: options.MountOption = None,
     set_: options.SetOption = None,
-    ssbd: Annotated[
-        bool, Option("--ssbd", help="Really disable store bypass on the emulator.")
-    ] = False,
+    ssbd: options.EmulatedSsbdOption = False,
     manifest: options.ManifestOption = None,
     define: options.DefineOption = None,
     key: options.KeyOption = None,
@@ -154,8 +153,7 @@ def tune(
     outputs.check_words(platform, *job or ())
     target_cpus, load_cpus = options.pinned(pin)
 
-    # A service manager or `timeout` stops it as Ctrl-C does, keeping what is finished.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    interrupt_on_sigterm()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with progress_display() as progress:
         result = (compare_strategies if paper else tuning.tune)(

@@ -100,7 +100,7 @@ def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Subject:
             name=entry.name,
             basis=entry.basis,
             command=entry.command,
-            slowdown=comparison.slowdown if comparison else None,
+            slowdown=entry.slowdown,
         ),
         machine=machine,
         settings=entry.settings,

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from enclavelab.configure.request import Request
-from enclavelab.core.units import MIB, counted, format_size
+from enclavelab.core.units import MIB, PAGE_BYTES, counted, format_size
+from enclavelab.predict.replays import with_values
 from enclavelab.results.configuration import Value
 from enclavelab.sizing import (
     hardware_threads,
@@ -14,7 +15,6 @@ from enclavelab.sizing import (
     threads_per_cpu,
 )
 
-PAGE_BYTES = 4096
 # One run rarely takes every path, and a runtime's allocator fragments differently.
 _MARGIN = 1.25
 _LEAST_SPARE_THREADS = 4
@@ -34,10 +34,7 @@ class Demand:
 
 def demand(request: Request, stack_bytes: int, *, arenas: bool = True) -> Demand:
     """With thread stacks of `stack_bytes`. Only glibc's allocator has `arenas`."""
-    settings = request.settings
-    settings = settings.model_copy(
-        update={"values": settings.values | {"stack_bytes": stack_bytes}}
-    )
+    settings = with_values(request.settings, stack_bytes=stack_bytes)
     per_cpu, rows = threads_per_cpu(request.profiles), []
     for profile in request.profiles:
         need = memory_need(profile, settings, per_cpu=per_cpu, single_arena=not arenas)

@@ -4,7 +4,6 @@ import json
 import os
 
 from enclavelab.configure.demand import (
-    PAGE_BYTES,
     children,
     demand,
     memory_size,
@@ -18,7 +17,7 @@ from enclavelab.configure.request import Draft, Request
 from enclavelab.configure.scheduling import enclave_threads, knob, syscall_threads
 from enclavelab.configure.variables import variables_text
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import KIB, MIB, counted, format_size
+from enclavelab.core.units import KIB, MIB, PAGE_BYTES, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile
 
 MAIN_FILE = "enclave-config.json"

@@ -11,6 +11,7 @@ from enclavelab.backends import backend_names, open_backend
 from enclavelab.backends.real import RealRuntime, run_tool
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput
+from enclavelab.core.programs import SYSTEM_PATH
 from enclavelab.diagnosis.trials import Found, Trial
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.loads.reader import generators
@@ -38,7 +39,6 @@ _SOURCES = {
     "memtier_benchmark": "Build it from https://github.com/RedisLabs/memtier_benchmark.",
     "ycsb": "Get it from https://github.com/brianfrankcooper/YCSB.",
 }
-_SBIN = "/usr/local/sbin:/usr/sbin:/sbin"
 _QUIET = Launch(output="capture")
 
 
@@ -97,7 +97,7 @@ def _program(group: Group, name: str, programs: tuple[str, ...]) -> Check:
     for program in programs:
         if path := shutil.which(program):
             return check(ok=True, detail=path)
-        if path := shutil.which(program, path=_SBIN):
+        if path := shutil.which(program, path=SYSTEM_PATH):
             fix = f"Give its full path, or add {os.path.dirname(path)} to your PATH."
             return check(ok=True, detail=f"{path}, which is not on your PATH.", fix=fix)
     fix = f"sudo apt install {package}" if package else _SOURCES.get(name, "Install it.")

@@ -4,14 +4,13 @@ import re
 from typing import Any
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import KIB, parse_size
+from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.manifests.configuration import Configuration, Key, Unknown
 from enclavelab.manifests.schema import conform, has_type, require
 from enclavelab.sizing import MOST_SLOTS, manifest_size
 
 MOST_EXITLESS_SLOTS = 1024
-_MOST_RPC_THREADS = 256
-_PAGE_BYTES = 4 * KIB
+MOST_RPC_THREADS = 256
 _SIZE = re.compile(r"[ \t]*\+?([0-9]{1,20})([KMG]?)", re.IGNORECASE | re.ASCII)
 
 
@@ -84,7 +83,7 @@ SCHEMA: dict[str, Any] = {
     "sgx": {
         "enclave_size": _size,
         "max_threads": range(1, MOST_SLOTS + 1),
-        "insecure__rpc_thread_num": range(_MOST_RPC_THREADS + 1),
+        "insecure__rpc_thread_num": range(MOST_RPC_THREADS + 1),
         "allowed_files": [_uri],
         "trusted_files": [_trusted],
         "file_check_policy": ("strict", "allow_all_but_log"),
@@ -139,7 +138,7 @@ def _check_sizes(file: Configuration) -> None:
     if size is not None and size.bit_count() != 1:
         fix = f'Use "{manifest_size(1 << size.bit_length() if size else 256 << 20)}".'
         file.refuse("sgx.enclave_size", "is not a power of two, which SGX demands", fix)
-    if (size_bytes(file.get("sys.brk.max_size") or "") or 0) % _PAGE_BYTES:
+    if (size_bytes(file.get("sys.brk.max_size") or "") or 0) % PAGE_BYTES:
         file.refuse("sys.brk.max_size", "is not a whole number of pages", "Use a multiple of 4K.")
 
 

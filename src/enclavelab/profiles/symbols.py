@@ -1,4 +1,7 @@
-"""The functions that an ELF file exports, to suggest one for a misspelt name."""
+"""The functions that an ELF file exports, to suggest one for a misspelt name.
+
+pyelftools takes thirty times as long over a symbol table, and every loaded library is read.
+"""
 
 import os
 import struct

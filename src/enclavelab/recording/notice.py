@@ -2,6 +2,7 @@
 
 import shlex
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_count, format_seconds, format_size
 from enclavelab.profiles import EcallUse, Profile, ecall_library, ecall_problems
 
@@ -18,7 +19,7 @@ def notice(profile: Profile) -> str:
         *profile.run.warnings,
         f"Next: enclavelab predict --profile {path}",
     ]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def _ecall(profile: Profile, use: EcallUse) -> str:

@@ -1,6 +1,7 @@
 """A table's cells as people read them, in a page or in Markdown."""
 
-from enclavelab.report.view import Cell, Table
+from enclavelab.report.spreadsheet import Cell
+from enclavelab.report.view import Table
 
 
 def cell_text(cell: Cell) -> str:

@@ -1,26 +1,23 @@
 """A measurement or a study as a table for a spreadsheet: a row for each run or trial."""
 
-import csv
-import io
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from enclavelab.core.files import write_text
 from enclavelab.jobs.fields import as_text
 from enclavelab.measuring.entries import figures
+from enclavelab.report.spreadsheet import Cell, for_file, rows_text
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import Analysis
 from enclavelab.results.measurement import Entry
 from enclavelab.results.study import Study
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _ANALYSIS_COLUMNS = (
     *("table", "case", "on", "basis", "figure", "value", "until_seconds"),
     *("published", "published_basis", "unit", "note"),
 )
-_Cell = str | float | None
-_Row = dict[str, _Cell]
+_Row = dict[str, Cell]
 
 
 def write_csv(measurement: Measurement | Study, destination: Path | str) -> None:
@@ -35,23 +32,11 @@ def write_analysis_csv(measurement: Measurement, destination: Path | str) -> Non
     _write(_table(list(blank), rows), destination)
 
 
-def table_csv(columns: Sequence[str], rows: Iterable[Sequence[_Cell]], basis: str) -> str:
-    """A file's text. Each row ends with the basis, unless a column gives it already."""
-    if basis and "basis" not in map(str.lower, columns):
-        columns, rows = [*columns, "Basis"], ([*row, basis] for row in rows)
-    return _for_file(_text([columns, *rows]))
-
-
 def _write(text: str, destination: Path | str) -> None:
     if destination == "-":
         sys.stdout.write(text)
     else:
-        write_text(destination, _for_file(text))
-
-
-def _for_file(text: str) -> str:
-    """Without the byte-order mark, Excel reads UTF-8 in the system's code page."""
-    return text if text.isascii() else f"\ufeff{text}"
+        write_text(destination, for_file(text))
 
 
 def csv_text(measurement: Measurement | Study) -> str:
@@ -128,13 +113,7 @@ def _each(row: _Row, values: dict[str, float | None]) -> list[_Row]:
 
 
 def _table(columns: list[str], rows: list[_Row]) -> str:
-    return _text([columns, *([row.get(name) for name in columns] for row in rows)])
-
-
-def _text(rows: Iterable[Sequence[_Cell]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+    return rows_text([columns, *([row.get(name) for name in columns] for row in rows)])
 
 
 def _labels(entry: Entry) -> _Row:
@@ -152,12 +131,3 @@ def _labels(entry: Entry) -> _Row:
         "calling": settings.calling if settings else None,
         "footprint_asked_bytes": entry.footprint_bytes,
     }
-
-
-def _cell(value: _Cell) -> _Cell:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    if not isinstance(value, str):
-        return value
-    value = value.encode(errors="backslashreplace").decode()
-    is_formula = value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
-    return f"'{value}" if is_formula else value

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from enclavelab.core.text import printable
 from enclavelab.report.cells import cell_text, numeric_columns
-from enclavelab.report.terminal.text import printable
 from enclavelab.report.view import Table
 
 # What starts markup within a line, or an automatic link.

@@ -9,10 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from enclavelab import __version__
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted
 from enclavelab.report import vega
 from enclavelab.report.cells import cell_text, numeric_columns
-from enclavelab.report.terminal.text import printable
 from enclavelab.report.view import Chart, Table
 from enclavelab.report.views import view_of
 from enclavelab.results import Document

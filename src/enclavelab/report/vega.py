@@ -10,8 +10,8 @@ import vl_convert
 
 from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
+from enclavelab.core.text import printable
 from enclavelab.report.charts import THEME
-from enclavelab.report.terminal.text import printable
 from enclavelab.report.view import Chart
 
 _WIDTH = 820

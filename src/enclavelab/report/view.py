@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import altair as alt
 
-Cell = str | int | float | None
+from enclavelab.report.spreadsheet import Cell
+
 Drawing = alt.Chart | alt.LayerChart
 
 
@@ -26,7 +27,7 @@ class Figure:
 @dataclass(frozen=True)
 class Chart:
     name: str
-    """Names the exported file."""
+    """Names the exported file, so it holds none of a user's text."""
     title: str
     basis: str
     chart: Drawing
@@ -37,7 +38,7 @@ class Chart:
 @dataclass(frozen=True)
 class Table:
     name: str
-    """Names the exported file."""
+    """Names the exported file, so it holds none of a user's text."""
     title: str
     basis: str
     columns: Sequence[str]

@@ -111,7 +111,7 @@ class Entry(Part):
     size: str | None = None
     form: Literal["whole", "ported", "switchless"] | None = None
     footprint_bytes: int | None = None
-    """The memory that the size asked for. These four are for `bench`."""
+    """The memory that the size asked for. Only `bench` gives it, and the three above."""
     point: dict[str, str] = Field(default_factory=dict)
     """The swept values that apply to it."""
     command: list[str]
@@ -132,6 +132,13 @@ class Entry(Part):
     estimated: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     findings: list[Finding] = Field(default_factory=list)
+
+    @property
+    def slowdown(self) -> Ratio | None:
+        return self.comparison.slowdown if self.comparison else None
+
+    def median(self, name: str) -> float | None:
+        return self.summary[name].median if name in self.summary else None
 
 
 class Skipped(Part):
@@ -156,7 +163,7 @@ class Measurement(Document):
     analysis: Analysis | None = None
     paper: PaperComparison | None = None
     nodes: dict[str, Machine] = Field(default_factory=dict)
-    """The machines of a cluster's nodes. These six are for `bench`."""
+    """The machines of a cluster's nodes. Only `bench` gives this, and the five above."""
 
     def raise_if_failed(self) -> None:
         """Raise JobFailed with the last failure, if any run failed."""

@@ -184,6 +184,9 @@ class Study(Document):
             return bool(checked.start_broken_limits) and not checked.adopted
         return self.winner is None and not self.interrupted
 
+    def curve(self, side: Side) -> list[CurvePoint]:
+        return [p for p in self.load_curve.points if p.side == side] if self.load_curve else []
+
     def failures(self) -> Counter[str]:
         """The failed trials, counted by cause."""
         return Counter(trial.error.partition("\n")[0] for trial in self.trials if trial.error)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from enclavelab.configure.gramine.template import Entry
 from enclavelab.configure.request import Request
 from enclavelab.core.units import KIB, MIB, counted, format_size
-from enclavelab.platforms import Settings
+from enclavelab.manifests.gramine_keys import MOST_EXITLESS_SLOTS, MOST_RPC_THREADS
+from enclavelab.predict.replays import with_values
 from enclavelab.sizing import (
     HELPER_THREADS,
     MOST_SLOTS,
@@ -25,8 +26,6 @@ _LINUX_STACK_BYTES = 8 * MIB
 _POOL_STACK_BYTES = 2 * MIB
 _MOST_LINUX_STACKS = 32
 _LINUX_DESCRIPTORS = 1024
-_MOST_RESPONDERS = 256
-_MOST_EXITLESS_SLOTS = 1024
 _BRK_MARGIN = 1.25
 # With EDMM the size is only address space, and so room to grow is free.
 _EDMM_ROOM = 4
@@ -49,7 +48,7 @@ def sizes(request: Request, extra_bytes: int, arenas: str | None) -> Sizes:
     stack, stack_entry = _stack(request, threads)
     brk_peak = max(process.peak_brk_bytes for process in processes)
     brk = max(math.ceil(brk_peak * _BRK_MARGIN / MIB), 1) * MIB
-    plain = _changed(request.settings, stack_bytes=stack, edmm=0, enclave_bytes=0)
+    plain = with_values(request.settings, stack_bytes=stack, edmm=0, enclave_bytes=0)
     # Gramine maps the first thread's stack and the whole brk area at the start.
     extra_bytes += stack + brk - brk_peak
 
@@ -154,9 +153,9 @@ def _edmm(request: Request, size: int) -> tuple[bool, list[Entry]]:
 def _threads(request: Request, threads: ThreadNeed, notes: list[str]) -> list[Entry]:
     responders = 0
     if request.settings.calling == "exitless":
-        each = min(threads.threads + HELPER_THREADS, _MOST_RESPONDERS)
+        each = min(threads.threads + HELPER_THREADS, MOST_RPC_THREADS)
         responders = int(request.settings.values["responders"]) or each
-    most = _MOST_EXITLESS_SLOTS if responders else MOST_SLOTS
+    most = MOST_EXITLESS_SLOTS if responders else MOST_SLOTS
     if threads.slots > most:
         notes.append(f"{threads.slots} thread slots are needed, and Gramine allows {most}.")
     reason = f"{counted(threads.recorded, 'thread')} at the peak"
@@ -170,10 +169,6 @@ def _threads(request: Request, threads: ThreadNeed, notes: list[str]) -> list[En
         reason = "Exitless calls, as you asked. Gramine advises against them (CVE-2022-21233)."
         entries.append(Entry("sgx.insecure__rpc_thread_num", responders, reason, insecure=True))
     return entries
-
-
-def _changed(settings: Settings, **values: float) -> Settings:
-    return settings.model_copy(update={"values": settings.values | values})
 
 
 def _power_of_two(least: int) -> int:

@@ -5,12 +5,13 @@ from typing import TypeVar
 
 from enclavelab.core.units import GIB, KIB, MIB, format_times
 from enclavelab.platforms import Settings
-from enclavelab.report.terminal.measurement import basis_notes
+from enclavelab.report.terminal.measurement import basis_meanings
 from enclavelab.results.measurement import Ratio
 
 SEE_WARNINGS = "See the warnings at the end."
 MOST_BARS = 30
 MOST_LINES = 9
+MOST_POINTS = 60  # on a line
 _WIDE_SPAN = 25
 _PREFIXED: dict[str, dict[str, float]] = {
     "s": {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9},
@@ -37,9 +38,8 @@ def bases(names: Iterable[str]) -> str:
 
 
 def meanings(names: Sequence[str], settings: Settings) -> str:
-    """A sentence for each basis that could be taken for a real enclave."""
-    parts = (note.text.partition(": ") for note in basis_notes(names, settings))
-    return " ".join(f"{basis.capitalize()} means {meaning}." for basis, _, meaning in parts)
+    meant = basis_meanings(names, settings).items()
+    return " ".join(f"{basis.capitalize()} means {meaning}." for basis, meaning in meant)
 
 
 def interval(ratio: Ratio | None) -> str:

@@ -34,16 +34,12 @@ _COLUMNS = {
 
 def slowdown(entry: Entry) -> float:
     """A baseline's is 1."""
-    return entry.comparison.slowdown.estimate if entry.comparison else 1
+    return entry.slowdown.estimate if entry.slowdown else 1
 
 
 def named(name: str, basis: str) -> str:
     """With the basis, unless the name says it already."""
     return name if name.endswith(basis) else f"{name} ({basis})"
-
-
-def median(entry: Entry, name: str) -> float | None:
-    return entry.summary[name].median if name in entry.summary else None
 
 
 def ratio_bases(compared: Sequence[Entry], entries: Sequence[Entry]) -> str:
@@ -57,10 +53,9 @@ def slowdowns(entries: Sequence[Entry]) -> Iterator[Chart]:
     compared = [entry for entry in entries if entry.comparison]
     shown = _slowest(compared, MOST_BARS)
     bars = [
-        Bar(entry.name, ratio.estimate, entry.basis, ratio.low, ratio.high, f"against {against}")
+        Bar(entry.name, ratio.estimate, entry.basis, ratio.low, ratio.high, f"against {to.against}")
         for entry in shown
-        if entry.comparison
-        for ratio, against in [(entry.comparison.slowdown, entry.comparison.against)]
+        if (to := entry.comparison) and (ratio := entry.slowdown)
     ]
     if not bars:
         return
@@ -104,14 +99,14 @@ def speeds(entries: Sequence[Entry]) -> Iterator[Chart]:
 
 
 def latencies(entries: Sequence[Entry]) -> Iterator[Chart]:
-    having = [e for e in entries if any(median(e, f"latency.{name}") for name in _PERCENTILES)]
+    having = [e for e in entries if any(e.median(f"latency.{name}") for name in _PERCENTILES)]
     shown = _slowest(having, _MOST_ROWS)
     few = len(shown) <= _MOST_SERIES
     found = [
         (name, named(entry.name, entry.basis), seconds)
         for name in _PERCENTILES
         for entry in shown
-        if (seconds := median(entry, f"latency.{name}"))
+        if (seconds := entry.median(f"latency.{name}"))
     ]
     if not found:
         return
@@ -137,7 +132,7 @@ def causes(entries: Sequence[Entry]) -> Iterator[Chart]:
         return {
             label: seconds
             for cause, label in _native.cause_labels()
-            if (seconds := median(entry, f"added_cpu_seconds.{cause}") or 0) > 0
+            if (seconds := entry.median(f"added_cpu_seconds.{cause}") or 0) > 0
         }
 
     having = [entry for entry in entries if added(entry)]
@@ -192,7 +187,7 @@ def _counter_name(figure: str) -> str:
 
 
 def entry_table(entries: Sequence[Entry]) -> Table:
-    names = [name for name in _COLUMNS if any(median(entry, name) for entry in entries)]
+    names = [name for name in _COLUMNS if any(entry.median(name) for entry in entries)]
     return Table(
         "results",
         "Every case",
@@ -202,8 +197,8 @@ def entry_table(entries: Sequence[Entry]) -> Table:
         [
             [
                 *(entry.name, entry.basis, len(entry.samples)),
-                *ends(entry.comparison.slowdown if entry.comparison else None),
-                *(median(entry, name) for name in names),
+                *ends(entry.slowdown),
+                *(entry.median(name) for name in names),
             ]
             for entry in entries
         ],

@@ -9,6 +9,7 @@ from enclavelab.core.units import parse_size
 from enclavelab.report import charts
 from enclavelab.report.blocks.common import (
     MOST_LINES,
+    MOST_POINTS,
     bases,
     ends,
     is_wide,
@@ -17,13 +18,12 @@ from enclavelab.report.blocks.common import (
     shown_of,
     thinned,
 )
-from enclavelab.report.blocks.entries import SLOWDOWN, median, named, ratio_bases, slowdown
+from enclavelab.report.blocks.entries import SLOWDOWN, named, ratio_bases, slowdown
 from enclavelab.report.charts import Axis, Point
 from enclavelab.report.view import Chart, Drawing
 from enclavelab.results.measurement import Entry
 
 _MOST_CHARTS = 10
-_MOST_POINTS = 60
 _PLAIN = re.compile(r"(-?[0-9]{1,18}(?:\.[0-9]+)?(?:e-?[0-9]{1,2})?)(%?)")
 _Lines = dict[str, list[Entry]]
 
@@ -83,7 +83,7 @@ def _sweep(
     lines, caption = _lines(compared if as_ratio else along, name)
     if not (shown := [entry for line in lines.values() for entry in line]):
         return
-    y_unit, size = scaled(y_unit, (median(entry, metric) or 0 for entry in shown))
+    y_unit, size = scaled(y_unit, (entry.median(metric) or 0 for entry in shown))
 
     def point(entry: Entry, series: str) -> Point:
         x, runs = places[entry.point[name]], entry.summary[metric]
@@ -117,7 +117,7 @@ def _sweep(
 
 
 def _slowdown_at(x: float, entry: Entry, series: str) -> Point:
-    _, low, high = ends(entry.comparison.slowdown if entry.comparison else None)
+    _, low, high = ends(entry.slowdown)
     return Point(x, slowdown(entry), series, low, high, entry.name)
 
 
@@ -136,7 +136,7 @@ def _lines(entries: Sequence[Entry], along: str | None) -> tuple[_Lines, str]:
     lines = {}
     for key in kept:
         own = [word for word in key if not all(word in other for other in kept)] or key[-1:]
-        lines[named(" ".join(own), found[key][0].basis)] = thinned(found[key], _MOST_POINTS)
+        lines[named(" ".join(own), found[key][0].basis)] = thinned(found[key], MOST_POINTS)
     return lines, shown_of(len(kept), len(found), "slowest lines")
 
 

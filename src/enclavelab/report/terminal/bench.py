@@ -5,6 +5,7 @@ from itertools import groupby
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import (
     counted,
     format_count,
@@ -15,7 +16,7 @@ from enclavelab.core.units import (
 from enclavelab.platforms import Settings
 from enclavelab.report.terminal.bench_analysis import analysis_screen
 from enclavelab.report.terminal.measurement import median_cell, notes
-from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled, printable
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Skipped
 
@@ -84,7 +85,7 @@ def _table(workload: str, entries: Sequence[Entry], details: bool) -> Iterator[T
     columns = [each for each in _COLUMNS if any(each[0] in entry.summary for entry in entries)]
     rows = [["on", "basis", *(title for _, title, _ in columns), "slowdown"]]
     for entry in entries:
-        slowdown = format_times(entry.comparison.slowdown.estimate) if entry.comparison else "-"
+        slowdown = format_times(entry.slowdown.estimate) if entry.slowdown else "-"
         cells = [median_cell(entry, name, style) for name, _, style in columns]
         failed = entry.failures and not entry.samples
         rows.append([entry.on, entry.basis, *cells, "failed" if failed else slowdown])

@@ -5,8 +5,9 @@ from itertools import groupby
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_count, format_rate, format_seconds, format_times
-from enclavelab.report.terminal.text import Paragraph, fit, hanging, labelled, printable
+from enclavelab.report.terminal.text import Paragraph, fit, hanging, labelled
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import (
     Explanation,

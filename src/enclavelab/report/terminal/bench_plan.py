@@ -6,9 +6,10 @@ from rich.text import Text
 
 from enclavelab.bench import Workload
 from enclavelab.bench.planning import Plan
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.report.terminal.bench import headline, skipped_lines
-from enclavelab.report.terminal.text import labelled, printable
+from enclavelab.report.terminal.text import labelled
 
 
 def list_screen(workloads: Sequence[Workload]) -> list[Text]:
@@ -22,7 +23,7 @@ def list_screen(workloads: Sequence[Workload]) -> list[Text]:
             facts.append(f"sizes: {', '.join([*own, *papers])}")
         if each.programs:
             facts.append(f"needs {', '.join(each.programs)}")
-        lines += labelled(f"{printable(each.name)} ", each.stresses, indent=indent)
+        lines += labelled(f"{each.name} ", each.stresses, indent=indent)
         lines += [Text(line.plain, "dim") for line in labelled("", "; ".join(facts), "", indent)]
     return lines
 

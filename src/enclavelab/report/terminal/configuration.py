@@ -4,8 +4,9 @@ import os
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted
-from enclavelab.report.terminal.text import labelled, printable, shell_line
+from enclavelab.report.terminal.text import labelled, shell_line
 from enclavelab.results.configuration import Configuration
 
 

@@ -4,19 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import format_rate, format_ratio, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report.terminal.bench_analysis import paper_lines
 from enclavelab.report.terminal.measurement import basis_notes
-from enclavelab.report.terminal.text import (
-    WIDTH,
-    Paragraph,
-    fit,
-    hanging,
-    labelled,
-    printable,
-    shell_line,
-)
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled, shell_line
 from enclavelab.results.contest import Contest, Origin
 from enclavelab.results.study import Side, Study
 
@@ -142,7 +135,7 @@ def _curves(studies: Sequence[Study]) -> Iterator[Text]:
 
 
 def _curve(label: str, study: Study, side: Side) -> Iterator[Text]:
-    points = [p for p in study.load_curve.points if p.side == side] if study.load_curve else []
+    points = study.curve(side)
     if not points:
         return
     rates = [format_rate(p.throughput) if p.throughput else "-" for p in points]

@@ -4,8 +4,9 @@ from itertools import groupby
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted
-from enclavelab.report.terminal.text import labelled, printable
+from enclavelab.report.terminal.text import labelled
 from enclavelab.results.diagnosis import Check, Diagnosis, Group
 
 HEADINGS: dict[Group, str] = {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from rich.text import Text
 
 from enclavelab import _native
-from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
+from enclavelab.core.units import format_count, format_seconds, format_size, format_times
 from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled, shell_line
 from enclavelab.results.difference import Change, Difference, Pair, Side
 
@@ -99,9 +99,9 @@ def slowdown_text(side: Side) -> str:
     if ratio is None:
         return f"{name}no baseline; {basis}"
     if ratio.low is None or ratio.high is None:
-        return f"{name}{format_ratio(ratio.estimate)}x, {basis}"
-    ends = f"{format_ratio(ratio.low)}x to {format_ratio(ratio.high)}x"
-    return f"{name}{format_ratio(ratio.estimate)}x (range {ends}), {basis}"
+        return f"{name}{format_times(ratio.estimate)}, {basis}"
+    ends = f"{format_times(ratio.low)} to {format_times(ratio.high)}"
+    return f"{name}{format_times(ratio.estimate)} (range {ends}), {basis}"
 
 
 def _costs(

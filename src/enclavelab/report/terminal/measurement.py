@@ -6,9 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from rich.text import Text
 
 from enclavelab import _native
-from enclavelab.core.units import format_count, format_ratio, format_seconds, format_size
+from enclavelab.core.text import printable
+from enclavelab.core.units import (
+    format_count,
+    format_ratio,
+    format_seconds,
+    format_size,
+    format_times,
+)
 from enclavelab.platforms import Settings
-from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, printable, shell_line
+from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, shell_line
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Ratio
 
@@ -87,7 +94,7 @@ def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
     yield row("Backend", [printable(entry.name) for entry in entries], "bold")
     yield row("Basis", [entry.basis for entry in entries], "italic")
     if any(entry.comparison for entry in entries):
-        ratios = [_slowdown(entry) for entry in entries]
+        ratios = [entry.slowdown for entry in entries]
         yield row("Slowdown", [_times(ratio) for ratio in ratios], "bold magenta")
         if any(ratio and ratio.low for ratio in ratios):
             yield row("  95% interval", [_interval(ratio) for ratio in ratios])
@@ -100,7 +107,7 @@ def _column_each(entries: Sequence[Entry]) -> Iterator[Text]:
 
 def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
     def has(name: str) -> bool:
-        return any(name in entry.summary and entry.summary[name].median for entry in entries)
+        return any(entry.median(name) for entry in entries)
 
     columns: list[tuple[str, str, Callable[[float], str]]] = [
         ("throughput", "ops/s", format_count)
@@ -116,7 +123,7 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
     heading = " ".join(dict.fromkeys(["on", *(name for each in entries for name in each.point)]))
     rows = [[heading, "basis", "slowdown", "95% within", *(title for _, title, _ in columns)]]
     for entry in entries:
-        slowdown = _slowdown(entry)
+        slowdown = entry.slowdown
         cells = [median_cell(entry, name, style) for name, _, style in columns]
         name = " ".join([entry.on, *entry.point.values()]) if entry.point else entry.name
         rows.append([name, entry.basis, _times(slowdown), _interval(slowdown), *cells])
@@ -131,11 +138,15 @@ def _row_each(entries: Sequence[Entry]) -> Iterator[Text]:
         yield Text(label + figures, "" if number else "bold")
 
 
-def basis_notes(bases: Sequence[str], settings: Settings) -> Iterator[Paragraph]:
+def basis_meanings(bases: Sequence[str], settings: Settings) -> dict[str, str]:
+    """Of each that could be taken for a real enclave."""
     hardware = "SEV" if settings.runtime == "vm" else "SGX"
-    for basis in dict.fromkeys(bases):
-        if basis in _MEANINGS:
-            yield Paragraph("Basis", f"{basis}: {_MEANINGS[basis].format(hardware)}")
+    return {basis: _MEANINGS[basis].format(hardware) for basis in bases if basis in _MEANINGS}
+
+
+def basis_notes(bases: Sequence[str], settings: Settings) -> Iterator[Paragraph]:
+    for basis, meaning in basis_meanings(bases, settings).items():
+        yield Paragraph("Basis", f"{basis}: {meaning}")
 
 
 def notes(measurement: Measurement, swept: bool) -> Iterator[Text]:
@@ -192,16 +203,12 @@ def _failures(entries: Sequence[Entry]) -> Iterator[Paragraph]:
         yield Paragraph("Failed", text, "bold red")
 
 
-def _slowdown(entry: Entry) -> Ratio | None:
-    return entry.comparison.slowdown if entry.comparison else None
-
-
 def median_cell(entry: Entry, name: str, style: Callable[[float], str]) -> str:
     return style(entry.summary[name].median) if name in entry.summary else "-"
 
 
 def _times(ratio: Ratio | None) -> str:
-    return f"{format_ratio(ratio.estimate)}x" if ratio else "-"
+    return format_times(ratio.estimate) if ratio else "-"
 
 
 def _interval(ratio: Ratio | None) -> str:

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from rich.text import Text
 
+from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_count, format_ratio, format_seconds, format_times
 from enclavelab.jobs.fields import as_text
 from enclavelab.report.terminal.measurement import basis_notes
@@ -16,7 +17,6 @@ from enclavelab.report.terminal.text import (
     fit,
     hanging,
     labelled,
-    printable,
     shell_line,
 )
 from enclavelab.results.study import Confirmation, CurvePoint, LoadCurve, Study, Values

@@ -11,6 +11,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from enclavelab.core.text import printable
+
 WIDTH = 80
 _ASCII = str.maketrans({"█": "#", "▌": ":", "µ": "u", "…": "~"})
 
@@ -33,11 +35,6 @@ def show(lines: Iterable[Text]) -> None:
     if not encoding.lower().startswith("utf"):
         text = text.translate(_ASCII)
     sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-
-
-def printable(text: str) -> str:
-    """With control characters, and others that could disguise the text, spelled out."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -72,7 +69,7 @@ def labelled(label: str, text: str, style: str = "bold", indent: int = 10) -> li
     """A paragraph that hangs beside its label."""
     first, *rest = textwrap.wrap(printable(text), WIDTH - indent, break_on_hyphens=False) or [""]
     return [
-        Text.assemble((label.ljust(indent), style), first),
+        Text.assemble((printable(label).ljust(indent), style), first),
         *(Text(" " * indent + line) for line in rest),
     ]
 

@@ -10,12 +10,13 @@ from enclavelab.report.blocks.paper import paper_blocks
 from enclavelab.report.blocks.search import convergence, goal_column, load_curves
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
+from enclavelab.report.spreadsheet import Cell
 from enclavelab.report.terminal.contest import STARTS, contest_notes, gain_in_brief
 from enclavelab.report.terminal.text import shell_line
-from enclavelab.report.view import Block, Cell, Chart, Figure, Table, View
+from enclavelab.report.view import Block, Chart, Figure, Table, View
 from enclavelab.results.contest import Contest, Origin
 from enclavelab.results.measurement import Ratio
-from enclavelab.results.study import CurvePoint, Side, Study
+from enclavelab.results.study import Study
 
 
 def view(contest: Contest) -> View:
@@ -104,8 +105,8 @@ def _from(origin: Origin, studies: Sequence[Study]) -> Iterator[Block]:
     first, start = studies[0], f"from {STARTS[origin]}"
     named = {study.strategy: study for study in studies}
     yield from convergence(f"convergence-{origin}", f"Convergence {start}", named)
-    curves = {"start": _curve(first, "start")}
-    curves |= {name: _curve(study, "winner") for name, study in named.items()}
+    curves = {"start": first.curve("start")}
+    curves |= {name: study.curve("winner") for name, study in named.items()}
     title = f"Throughput against latency {start}"
     yield from load_curves(f"load-curve-{origin}", title, first, curves)
     weights = [
@@ -130,7 +131,3 @@ def _from(origin: Origin, studies: Sequence[Study]) -> Iterator[Block]:
             for name, value in first.start.items()
         ],
     )
-
-
-def _curve(study: Study, side: Side) -> list[CurvePoint]:
-    return [p for p in study.load_curve.points if p.side == side] if study.load_curve else []

@@ -14,8 +14,10 @@ from enclavelab.report.blocks.common import (
     sentences,
     shown_of,
 )
+from enclavelab.report.blocks.entries import SLOWDOWN
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
+from enclavelab.report.spreadsheet import Cell
 from enclavelab.report.terminal.difference import (
     FIGURES,
     VERDICTS,
@@ -24,7 +26,7 @@ from enclavelab.report.terminal.difference import (
     slowdown_text,
 )
 from enclavelab.report.terminal.text import Paragraph, shell_line
-from enclavelab.report.view import Block, Cell, Chart, Figure, Table, View
+from enclavelab.report.view import Block, Chart, Figure, Table, View
 from enclavelab.results.difference import Change, Difference, Pair, Side
 
 _MOST_PAIRS = 3
@@ -95,7 +97,7 @@ def _slowdowns(judged: Sequence[Pair]) -> Iterator[Chart]:
         if (ratio := side.slowdown)
     ]
     if bars:
-        axis = Axis("Slowdown (times the baseline)", log=is_wide(bar.value for bar in bars))
+        axis = Axis(SLOWDOWN, log=is_wide(bar.value for bar in bars))
         caption = sentences("Lines are the ranges.", shown_of(len(shown), len(judged), "pairs"))
         yield Chart("slowdown", "Slowdown", _bases(shown), charts.bars(bars, axis), caption)
 

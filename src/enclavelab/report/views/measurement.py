@@ -11,7 +11,6 @@ from enclavelab.report.blocks.entries import (
     counters,
     entry_table,
     latencies,
-    median,
     ratio_bases,
     slowdown,
     slowdowns,
@@ -120,5 +119,5 @@ def _figures(entries: Sequence[Entry]) -> Iterator[Figure]:
         wanted = ("throughput" if rated else "seconds", "latency.p99")
         for name, label, style in (each for each in FIGURES if each[0] in wanted):
             for entry in entries:
-                if (value := median(entry, name)) is not None:
+                if (value := entry.median(name)) is not None:
                     yield Figure(label, style(value), entry.basis, f"on {entry.on}")

@@ -8,6 +8,7 @@ from enclavelab.report import charts
 from enclavelab.report.blocks.common import (
     MOST_BARS,
     MOST_LINES,
+    MOST_POINTS,
     is_wide,
     scaled,
     sentences,
@@ -34,7 +35,6 @@ from enclavelab.results.simulation import Result, Simulation
 from enclavelab.simulation.settings import spec_of
 
 _BASIS = "simulated"
-_MOST_POINTS = 60
 _CAUSES = {
     "work": "work",
     "transitions": "transitions",
@@ -106,7 +106,7 @@ def _throughput(slug: str, name: str, results: Sequence[Result]) -> Chart:
         points = [
             Point(each.workers_asked, each.throughput, _case(each), note=fewer_workers([each]))
             for case in kept
-            for each in thinned(sorted(case, key=lambda each: each.workers_asked), _MOST_POINTS)
+            for each in thinned(sorted(case, key=lambda each: each.workers_asked), MOST_POINTS)
         ]
         chart = charts.lines(points, Axis("Workers asked for", format="d"), axis)
     else:
@@ -170,7 +170,7 @@ def _along_setting(slug: str, title: str, results: Sequence[Result]) -> Iterator
     points = [
         Point(each.point[name] / size, each.throughput, key, note=point_text(each.point))
         for key in kept
-        for each in thinned(lines[key], _MOST_POINTS)
+        for each in thinned(lines[key], MOST_POINTS)
     ]
     x = Axis(
         name if unit in ("", "count", "flag") else f"{name} ({unit})",
