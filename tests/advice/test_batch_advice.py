@@ -231,3 +231,8 @@ def test_a_manifest_decides_the_job_as_given_and_what_it_turns_on_stays(calls, t
         ("exitless", 3, True),
     }
     assert len(advice.platforms) == len(platform_names())
+
+
+def test_a_key_that_only_a_real_runtime_reads_is_warned_of(team):
+    job = team(1, 100, 100, 0, slots={"key": "sgx.max_threads", "min": 8, "max": 16, "default": 8})
+    assert "Only a real runtime reads sgx.max_threads" in screen(advise(job))

@@ -1,11 +1,9 @@
 """From a profile, or a job, to advice."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from enclavelab.advice import choices, modes, remarks, sweeps
 from enclavelab.advice.bound import bound
@@ -21,13 +19,14 @@ from enclavelab.advice.search import Search
 from enclavelab.advice.study import study
 from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
-from enclavelab.jobs.launch import Progress, no_progress
+from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.manifests import Manifest, read_manifest
 from enclavelab.manifests.settings import with_manifest
 from enclavelab.platforms import Settings, specs
-from enclavelab.predict import predict
+from enclavelab.predict import caveats, predict
 from enclavelab.predict.workers import Workers, finish, working
 from enclavelab.profiles import Profile, ecall_problems, open_profile
 from enclavelab.results import Prediction
@@ -43,7 +42,7 @@ def advise(
     ecalls: Sequence[str] = (),
     ssbd: bool = False,
     keep_profile: Path | str | None = None,
-    output: Literal["inherit", "stderr", "capture"] = "inherit",
+    output: Output = "inherit",
     progress: Progress = no_progress,
     manifest: Manifest | Path | str | None = None,
     calling_given: bool = False,
@@ -78,12 +77,11 @@ def advise(
 
             parameter, counts = threads_parameter(source) or (None, [0])
             for count in counts:
-                # A file with no name is gone however this process ends.
-                scratch = f"/dev/fd/{stack.enter_context(tempfile.TemporaryFile()).fileno()}"
+                scratch = stack.enter_context(scratch_path())
                 first = count == counts[0]
                 profiles[count] = record(
                     source.with_parameters({parameter: count}) if parameter else source,
-                    Path((first and keep_profile) or scratch),
+                    (first and keep_profile) or scratch,
                     ssbd=ssbd and first,
                     ecalls=ecalls if first else (),
                     launch=Launch(output=output if first else "capture"),
@@ -101,6 +99,9 @@ def advise(
             manifest=manifest,
             calling_given=calling_given,
         )
+        if isinstance(source, Job):
+            warnings = [*caveats.of_job(source), *prediction.warnings]
+            prediction = prediction.model_copy(update={"warnings": warnings})
         fixed = {"overridden": (*settings.overridden, *_changed(settings, decided))}
         settings = prediction.settings.model_copy(update=fixed)
         return _advise(

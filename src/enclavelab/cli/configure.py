@@ -75,7 +75,7 @@ def configure(
     """Write a runtime's configuration for a program, or review one."""
     from enclavelab import configure as feature
     from enclavelab.cli.progress import progress_display
-    from enclavelab.configure.configuring import Output
+    from enclavelab.jobs.launch import Output
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen

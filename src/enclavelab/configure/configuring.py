@@ -1,27 +1,25 @@
 """From profiles, or a job, to a runtime's files on disk."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
 
 from enclavelab.configure.request import Draft, Request
 from enclavelab.configure.writing import check_directory, check_free, write_files
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import as_text
-from enclavelab.jobs.launch import Progress, no_progress
+from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
 
 Source = Profile | Path | str | Job
-Output = Literal["inherit", "stderr", "capture"]
 
 
 def configure(
@@ -94,7 +92,7 @@ def profiles_of(
             if isinstance(source, Job):
                 from enclavelab.recording import record
 
-                scratch = f"/dev/fd/{stack.enter_context(tempfile.TemporaryFile()).fileno()}"
+                scratch = stack.enter_context(scratch_path())
                 source = record(source, scratch, launch=Launch(output=output), progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles

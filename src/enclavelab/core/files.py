@@ -43,6 +43,13 @@ def atomic_write(path: Path | str) -> Iterator[BinaryIO]:
             file.close()
 
 
+@contextmanager
+def scratch_path() -> Iterator[Path]:
+    """The path of a file that has no name, and so is gone however this process ends."""
+    with tempfile.TemporaryFile() as file:
+        yield Path(f"/dev/fd/{file.fileno()}")
+
+
 def write_text(path: Path | str, text: str) -> None:
     """Write `text` as UTF-8, whole or not at all."""
     with atomic_write(path) as file:

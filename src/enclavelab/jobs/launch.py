@@ -11,6 +11,8 @@ from enclavelab.loads.custom import Metric
 from enclavelab.processes.counters import Counters, Event
 from enclavelab.processes.process import Process
 
+Output = Literal["inherit", "stderr", "capture"]
+
 Progress = Callable[..., None]
 """Told what is going on, or None while the target has the terminal. Long work adds the fraction
 done."""
@@ -50,7 +52,7 @@ class Launch:
     """Run the target with speculative store bypass disabled, as an enclave does."""
     target_cpus: Collection[int] | None = None
     load_cpus: Collection[int] | None = None
-    output: Literal["inherit", "stderr", "capture"] = "inherit"
+    output: Output = "inherit"
     """Where a batch target's standard output goes. A server's output is always captured."""
     abort: Callable[[], Exception | None] | None = None
     """Polled while the job runs. An exception that it returns stops the job, and is raised."""

@@ -6,6 +6,8 @@ from pathlib import PurePosixPath
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds, format_size
+from enclavelab.jobs import Job
+from enclavelab.jobs.settings import job_keys
 from enclavelab.manifests import Manifest
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
@@ -140,6 +142,11 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
     elif profile.threads > 1:
         yield "waits that make no syscall"
     yield "other jobs on the machine"
+
+
+def of_job(job: Job) -> list[str]:
+    keys = ", ".join(job_keys(job))
+    return [f"Only a real runtime reads {keys}, so that is not priced."] if keys else []
 
 
 def of_manifest(profile: Profile, manifest: Manifest) -> Iterator[str]:

@@ -1,13 +1,13 @@
 """From a profile, or a job, to a prediction."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
-from enclavelab.jobs.settings import default_settings, job_keys
+from enclavelab.jobs.launch import Output, no_progress
+from enclavelab.jobs.settings import default_settings
 from enclavelab.manifests import Manifest, read_manifest
 from enclavelab.manifests.settings import with_file_kinds, with_manifest
 from enclavelab.platforms import Settings
@@ -22,18 +22,14 @@ from enclavelab.results import prediction as result
 _POLLS = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect6")
 
 
-def _no_progress(message: str | None, fraction: float | None = None) -> None:
-    """The progress callback that shows nothing."""
-
-
 def predict(
     source: Profile | Path | str | Job,
     settings: Settings | None = None,
     *,
     ssbd: bool = False,
     keep_profile: Path | str | None = None,
-    output: Literal["inherit", "stderr", "capture"] = "inherit",
-    progress: Callable[..., None] = _no_progress,
+    output: Output = "inherit",
+    progress: Callable[..., None] = no_progress,
     manifest: Manifest | Path | str | None = None,
     calling_given: bool = False,
 ) -> result.Prediction:
@@ -53,12 +49,9 @@ def predict(
     if isinstance(source, Job):
         from enclavelab.recording import record
 
-        if keys := job_keys(source):
-            notes.append(f"Only a real runtime reads {', '.join(keys)}, so that is not priced.")
-
-        # A file with no name is gone however this process ends.
-        with tempfile.TemporaryFile() as scratch:
-            path = Path(keep_profile or f"/dev/fd/{scratch.fileno()}")
+        notes += caveats.of_job(source)
+        with scratch_path() as scratch:
+            path = keep_profile or scratch
             launch = Launch(output=output)
             profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
             return _predict(profile, settings, progress, manifest, notes)

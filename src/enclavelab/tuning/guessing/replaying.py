@@ -1,6 +1,5 @@
 """What the replay model expects of a job's configurations, on the machine that runs them."""
 
-import tempfile
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.backends.gramine.keys import settings_of
 from enclavelab.backends.processors import target_processors, usable
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.settings import job_keys, job_settings
@@ -66,10 +66,10 @@ def replayed_design(
     job = evaluation.configured(start | ({name: count} if name else {})).job
     job, launch = site.adapt(evaluation.runnable(job, None), evaluation.launch)
     native, objective = evaluation.on in _NO_ENCLAVE, evaluation.plan.objective
-    with tempfile.TemporaryFile() as file, working() as workers:
+    with scratch_path() as scratch, working() as workers:
         first = _settings(evaluation, start)
         quiet = replace(launch, output="capture", target_cpus=target_processors(first, launch))
-        profile = record(job, f"/dev/fd/{file.fileno()}", launch=quiet, progress=progress)
+        profile = record(job, scratch, launch=quiet, progress=progress)
 
         def prepared(config: Config) -> tuple[Study, Settings]:
             settings, clients = _on_this_machine(_settings(evaluation, config), launch, profile)
