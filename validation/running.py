@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from enclavelab.core.errors import EnclavelabError
 from enclavelab.jobs import Job, Launch
 from enclavelab.measuring import measure
 from enclavelab.predict import predict
@@ -90,4 +91,8 @@ def _net(
         return times(reproduction.job(), reproduction)
     setup = times(reproduction.setup(), reproduction)
     whole = times(reproduction.job(), reproduction)
+    if whole[0].native <= setup[0].native:
+        raise EnclavelabError(
+            "Its set-up alone took longer than all of it.", "Use --fresh, on a quiet machine."
+        )
     return [all_of_it - part for all_of_it, part in zip(whole, setup, strict=True)]

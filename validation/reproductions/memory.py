@@ -4,16 +4,17 @@ from enclavelab.platforms import SettingOptions
 from validation.reproductions._phases import phase
 
 _ICE_LAKE = SettingOptions(platform="ice-lake", runtime="sdk-port")
-# Each size in MiB, and enough accesses for about a second.
+# Each size in MiB, and enough accesses to outlast filling the array.
 _ARRAYS = {
     "1MiB": (1, 300_000_000),
     "16MiB": (16, 150_000_000),
     "64MiB": (64, 80_000_000),
     "256MiB": (256, 60_000_000),
     "1GiB": (1024, 60_000_000),
-    "8GiB": (8192, 80_000_000),
+    "8GiB": (8192, 250_000_000),
 }
 _ROWS, _PASSES = 65_536_000, 10
+_SCANS = 8
 _TOKENS = 3
 
 REPRODUCTIONS = [
@@ -43,9 +44,9 @@ REPRODUCTIONS = [
     ),
     phase(
         "v2-scan-t1",
-        ("scan.c", 16 * 1024, 1),
+        ("scan.c", 16 * 1024, _SCANS),
         _ICE_LAKE,
-        1,
+        _SCANS,
         needs_bytes=19 << 30,
         differs="SSE2 vectors. The set-up takes too long to emulate as well.",
         emulate=False,
