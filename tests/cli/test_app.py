@@ -89,3 +89,8 @@ def test_progress_is_only_for_a_terminal(monkeypatch, is_terminal):
         show(None)
         assert sys.stderr is stream
     assert ("Reading [red]x" in stream.getvalue()) if is_terminal else stream.getvalue() == ""
+
+
+def test_a_name_in_an_error_cannot_control_the_terminal(run, capsys):
+    assert run("just-run", "--", "no\033[2Jsuch") != 0
+    assert r"no\x1b[2Jsuch" in capsys.readouterr().err

@@ -16,6 +16,7 @@ import typer
 import enclavelab
 from enclavelab.cli.completion import with_completion
 from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.text import printable
 
 _INTERRUPTED = 128 + signal.SIGINT
 
@@ -84,10 +85,14 @@ def _usage_error(error: typer.TyperException) -> BadInput:
 
 
 def _report(error: EnclavelabError) -> int:
-    print(f"enclavelab: {error}", file=sys.stderr)
+    print(*_shown(f"enclavelab: {error}"), sep="\n", file=sys.stderr)
     if error.output:
-        print("Its last output:", *error.output.splitlines(), sep="\n  | ", file=sys.stderr)
+        print("Its last output:", *_shown(error.output), sep="\n  | ", file=sys.stderr)
     return error.exit_status
+
+
+def _shown(text: str) -> list[str]:
+    return [printable(line.expandtabs()) for line in text.splitlines()]
 
 
 def _discard_stdout() -> None:
