@@ -1,4 +1,4 @@
-//! What each argument of a syscall is, as one letter.
+//! What each argument of a syscall is, as one letter. `_` is neither kept nor dereferenced.
 
 use enclavelab_events::Sysno;
 
@@ -8,8 +8,6 @@ pub const FD: u8 = b'f';
 pub const DIRECTORY: u8 = b'd';
 /// A number worth keeping.
 pub const INTEGER: u8 = b'i';
-/// Neither kept nor dereferenced.
-pub const IGNORED: u8 = b'_';
 pub const PATH: u8 = b's';
 /// A pointer to at most [`SMALL_BYTES`].
 pub const SMALL: u8 = b'w';
@@ -77,7 +75,8 @@ pub fn of(sysno: Option<Sysno>) -> &'static [u8] {
         lseek | listen | shutdown | flock | sync_file_range | readahead => b"f",
         ftruncate => b"fi",
         fallocate => b"fiii",
-        dup2 | dup3 => b"fii",
+        dup2 => b"fi",
+        dup3 => b"fii",
         close_range => b"iii",
         fstat | fstatfs => b"fw",
         // Their last argument is a number or a pointer. The interposer keeps only a number.

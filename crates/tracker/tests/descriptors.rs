@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use enclavelab_events::{Call, CallFlags, Kind, Sysno};
-use enclavelab_session::Record;
+use enclavelab_session::{Record, signature};
 use enclavelab_tracker::{Space, Table, Tracker};
 use linux_raw_sys::general::{AT_FDCWD, O_CLOEXEC, S_IFREG};
 use proptest::collection::vec;
@@ -67,6 +67,27 @@ fn duplicates_share_a_position() {
         (read.object.kind, read.offset, read.bytes),
         (Kind::File, 100, 50)
     );
+}
+
+#[test]
+fn only_dup3_takes_flags_from_its_third_register() {
+    for (sysno, expected) in [
+        (Sysno::dup, Kind::File),
+        (Sysno::dup2, Kind::File),
+        (Sysno::dup3, Kind::Console),
+    ] {
+        let (registers, letters) = ([3, 1, O_CLOEXEC.into()], signature::of(Some(sysno)));
+        let kept = std::array::from_fn(|index| match letters.get(index) {
+            Some(&letter) if signature::is_kept(letter) => registers[index],
+            _ => 0,
+        });
+        let mut process = Process::new();
+        process.open("/file", 0, 3);
+        process.call(sysno, kept, 1);
+        process.call(Sysno::execve, [0; 3], 0);
+        let written = process.call(Sysno::write, [1, 0, 0], 10);
+        assert_eq!(written.object.kind, expected, "{sysno}");
+    }
 }
 
 #[test]
