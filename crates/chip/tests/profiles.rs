@@ -219,7 +219,8 @@ proptest! {
 
     #[test]
     fn any_recording_gives_a_bounded_stream(
-        sizes in prop::collection::vec((0..63u32, 0..63u32, 0..63u32), 1..50),
+        // A reader refuses a call that moves more than 2^41 bytes.
+        sizes in prop::collection::vec((0..=41u32, 0..63u32, 0..63u32), 1..50),
         workers in 1..300usize,
     ) {
         let send = |&(bytes, user, kernel): &(u32, u32, u32)| {
