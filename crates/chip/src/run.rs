@@ -35,6 +35,8 @@ pub struct Request<W = Workload> {
 pub struct Outcome {
     /// Those that ran. `sse-software` may have fewer worker cores than workers were asked for.
     pub workers: usize,
+    /// Those that had work, or 1 if none had. Means are taken over these.
+    pub busy_workers: usize,
     pub engines: usize,
     pub requests: u64,
     /// Until the last worker finished.
@@ -117,11 +119,13 @@ pub fn simulate<W: Source>(request: &Request<W>, progress: Progress) -> Result<O
     let elapsed_ps = totals.finishes.iter().copied().max().unwrap_or(0);
     let worker_ps = totals.finishes.iter().sum();
     let busy = totals.finishes.iter().filter(|&&time| time > 0).count();
-    let mean_ps = worker_ps as f64 / busy.max(1) as f64;
+    let busy_workers = busy.max(1);
+    let mean_ps = worker_ps as f64 / busy_workers as f64;
     let operations = totals.requests as f64 * programs.operations_per_request;
     let engines = layout.agents.iter().filter(|it| it.role == Role::Engine);
     Ok(Outcome {
         workers: setup.workers,
+        busy_workers,
         engines: engines.count(),
         requests: totals.requests,
         elapsed_ps,

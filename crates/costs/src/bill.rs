@@ -93,13 +93,3 @@ impl Bill<'_> {
         );
     }
 }
-
-/// The entry of a table that grows as higher indexes appear.
-#[inline]
-pub(crate) fn slot<T: Clone + Default>(table: &mut alloc::vec::Vec<T>, index: u32) -> &mut T {
-    let index = index as usize;
-    if index >= table.len() {
-        table.resize(index + 1, T::default());
-    }
-    &mut table[index]
-}

@@ -52,8 +52,6 @@ causes! {
 pub struct Costs(pub [f64; Cause::COUNT]);
 
 impl Costs {
-    pub const ZERO: Costs = Costs([0.0; Cause::COUNT]);
-
     #[inline]
     pub fn total(&self) -> f64 {
         // Four running sums, because one would be a chain of sixteen dependent additions.

@@ -151,6 +151,12 @@ pub fn transfer(call: &Call) -> Option<Transfer> {
     }
 }
 
+/// Whether this syscall waits for any of a set of descriptors.
+#[inline]
+pub fn is_poll(number: u16) -> bool {
+    CLASSES.get(usize::from(number)) == Some(&Class::Poll)
+}
+
 /// Questions about a call that more than one runtime asks.
 pub(crate) trait Facts {
     fn is(&self, sysno: Sysno) -> bool;

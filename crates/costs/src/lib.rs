@@ -23,13 +23,14 @@ mod pricer;
 mod protected;
 mod runtimes;
 mod settings;
+mod sleeps;
 mod spec;
 mod startup;
 mod transitions;
 
 pub use accesses::{Stretch, misses};
 pub use cause::{Cause, Costs};
-pub use class::{Transfer, transfer};
+pub use class::{Transfer, is_poll, transfer};
 pub use files::{FileFacts, FileKind, Files};
 pub use modes::{Calling, Runtime};
 pub use price::Price;

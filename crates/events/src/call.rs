@@ -123,6 +123,14 @@ impl Call {
         }
     }
 
+    /// Whether it is of a kind that maps or links a program. A job's first such calls are start-up.
+    #[inline]
+    pub fn loads_program(&self) -> bool {
+        self.flags
+            .intersects(CallFlags::IMPLICIT | CallFlags::LINKER)
+            || self.number == Sysno::execve as u16
+    }
+
     /// `None` for a number that this release does not know.
     pub fn sysno(&self) -> Option<Sysno> {
         Sysno::new(self.number.into())

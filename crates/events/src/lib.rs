@@ -7,11 +7,13 @@ extern crate alloc;
 
 mod call;
 mod event;
+mod table;
 pub mod varint;
 
 pub use call::{Call, CallFlags, Kind, Object};
 pub use event::{Event, Pages, Reuse, Timing, Wait, Work};
 pub use syscalls::Sysno;
+pub use table::slot;
 
 /// Bytes in a page of ordinary memory and of the EPC.
 pub const PAGE_BYTES: u64 = 4096;

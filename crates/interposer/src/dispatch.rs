@@ -9,7 +9,10 @@ use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, Raw, error};
 use crate::sites::Tail;
 use crate::thread::{ARCH_SET_GS, Thread};
-use crate::{ecalls, emulator, exec, facts, hidden, mappings, observer, pages, signals, spawn};
+use crate::{
+    ecalls, emulator, exec, facts, hidden, mappings, observer, own_executable, pages, signals,
+    spawn,
+};
 
 /// A shadow stack would reject the interposer's signal frames.
 const ARCH_SHSTK_ENABLE: u32 = 0x5001;
@@ -173,7 +176,7 @@ fn perform(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) -> Raw {
         return error(EBADF);
     }
     if letters.contains(&signature::PATH)
-        && let Some(result) = exec::redirect_own_executable(request, letters)
+        && let Some(result) = own_executable::redirect(request, letters)
     {
         return result;
     }

@@ -5,8 +5,7 @@ use alloc::vec::Vec;
 use core::sync::atomic::Ordering;
 
 use enclavelab_events::Sysno;
-use enclavelab_session::{MAX_TEXT_BYTES, Record, State, note, signature};
-use linux_raw_sys::errno::EINVAL;
+use enclavelab_session::{MAX_TEXT_BYTES, Record, State, note};
 use linux_raw_sys::general::{
     AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, F_GETFD, FD_CLOEXEC, O_NOFOLLOW,
 };
@@ -14,7 +13,7 @@ use linux_raw_sys::general::{
 use crate::dispatch::Request;
 use crate::hook::{self, RESTART};
 use crate::loader::program::Program;
-use crate::os::{self, Raw, error, sys, user};
+use crate::os::{Raw, sys, user};
 use crate::stream::{self, Position};
 use crate::{emulator, pages, signals};
 
@@ -213,64 +212,4 @@ fn pin_strings(request: &Request, list: u64) -> Vec<u64> {
         pages::pin(request.thread, string, length + part.len() as u64);
     }
     strings
-}
-
-/// Makes `/proc/self/exe` mean the target. It gives a result if it has served the call itself.
-pub fn redirect_own_executable(request: &mut Request, letters: &[u8]) -> Option<Raw> {
-    let process = request.record.text[0]
-        .strip_suffix(b"/exe")?
-        .strip_prefix(b"/proc/")?;
-    let own_id = || alloc::format!("{}", sys!(getpid));
-    if !matches!(process, b"self" | b"thread-self") && process != own_id().as_bytes() {
-        return None;
-    }
-    let index = letters
-        .iter()
-        .position(|&letter| letter == signature::PATH)?;
-    let executable = &request.thread.process().executable;
-    match request.sysno? {
-        Sysno::readlink | Sysno::readlinkat => {
-            let room @ 1.. = request.args[index + 2] as i32 else {
-                return Some(error(EINVAL));
-            };
-            let length = executable.count_bytes().min(room as usize);
-            let copied = user::copy(request.args[index + 1], executable.as_ptr() as u64, length);
-            Some(copied.err().unwrap_or(length as Raw))
-        }
-        _ if follows_links(request) => {
-            request.args[index] = executable.as_ptr() as u64;
-            None
-        }
-        _ => None,
-    }
-}
-
-fn follows_links(request: &Request) -> bool {
-    use Sysno::*;
-    match request.sysno {
-        Some(newfstatat) => request.args[3] as u32 & AT_SYMLINK_NOFOLLOW == 0,
-        Some(statx) => request.args[2] as u32 & AT_SYMLINK_NOFOLLOW == 0,
-        sysno => matches!(
-            sysno,
-            Some(
-                open | openat
-                    | openat2
-                    | stat
-                    | access
-                    | faccessat
-                    | faccessat2
-                    | execve
-                    | execveat
-            )
-        ),
-    }
-}
-
-/// Closes its descriptor when dropped.
-pub struct Descriptor(pub u64);
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        os::sys!(close, self.0);
-    }
 }

@@ -25,6 +25,7 @@ mod loader;
 mod mappings;
 mod observer;
 mod os;
+mod own_executable;
 mod pages;
 mod process;
 mod signals;

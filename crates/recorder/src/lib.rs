@@ -8,6 +8,7 @@ mod builder;
 mod collector;
 mod emulation;
 mod error;
+mod files;
 mod pages;
 mod processes;
 mod shared;

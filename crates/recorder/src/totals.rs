@@ -1,13 +1,9 @@
-//! The summary's sums and its list of files.
+//! The summary's sums.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use enclavelab_events::{Call, Kind, Sysno, Timing, Work};
-use enclavelab_profile::{EcallUse, FileUse, RawSource, SyscallUse, Totals};
-use enclavelab_tracker::{File, Status};
+use enclavelab_events::{Call, Sysno, Timing, Work, slot};
+use enclavelab_profile::{EcallUse, RawSource, SyscallUse, Totals};
 
 #[derive(Default)]
 pub struct Tally {
@@ -34,11 +30,7 @@ impl Tally {
             self.totals.raw_syscalls += 1;
             *self.raw_sources.entry(path).or_default() += 1;
         }
-        let number = usize::from(call.number);
-        if number >= self.syscalls.len() {
-            self.syscalls.resize_with(number + 1, SyscallUse::default);
-        }
-        let syscall = &mut self.syscalls[number];
+        let syscall = slot(&mut self.syscalls, call.number.into());
         syscall.calls += 1;
         syscall.errors += u64::from(call.errno != 0);
         syscall.bytes = syscall.bytes.saturating_add(call.bytes);
@@ -46,11 +38,7 @@ impl Tally {
     }
 
     pub fn ecall(&mut self, symbol: usize) -> &mut EcallUse {
-        let ecalls = &mut self.totals.ecalls;
-        if symbol >= ecalls.len() {
-            ecalls.resize_with(symbol + 1, EcallUse::default);
-        }
-        &mut ecalls[symbol]
+        slot(&mut self.totals.ecalls, symbol)
     }
 
     /// `ecalls` says what each named symbol is, and where.
@@ -82,48 +70,5 @@ impl Tally {
                 .collect(),
             ..self.totals
         }
-    }
-}
-
-fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
-}
-
-/// What a path is now that the job has ended.
-pub fn probe(path: &[u8]) -> Option<Status> {
-    let metadata = as_path(path).metadata().ok()?;
-    Some(Status {
-        directory: metadata.is_dir(),
-        size: metadata.len(),
-    })
-}
-
-pub fn file_use(file: &File) -> FileUse {
-    let directory = file.kind == Kind::Directory;
-    let entries = (directory && file.listed)
-        .then(|| as_path(&file.path).read_dir().ok())
-        .flatten();
-    let sizes = entries
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.ok()?.path().metadata().ok());
-    FileUse {
-        path: String::from_utf8_lossy(&file.path).into(),
-        found: file.found,
-        directory,
-        size: file.peak_size,
-        opened: file.opened,
-        writable: file.writable,
-        written: file.written,
-        created: file.created,
-        removed: file.removed,
-        mapped: file.mapped,
-        executed: file.executed,
-        bytes_read: file.bytes_read,
-        bytes_written: file.bytes_written,
-        listed_sizes: sizes
-            .filter(|metadata| metadata.is_file())
-            .map(|metadata| metadata.len())
-            .collect(),
     }
 }

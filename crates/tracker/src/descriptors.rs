@@ -5,7 +5,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
-use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
+use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno, slot};
 
 use crate::Tracker;
 
@@ -119,13 +119,6 @@ pub struct Table {
 /// Above Linux's default for `fs.nr_open`, no number is a descriptor.
 const MAX_DESCRIPTOR: u64 = 1 << 24;
 
-fn grown<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
-    if index >= items.len() {
-        items.resize_with(index + 1, T::default);
-    }
-    &mut items[index]
-}
-
 impl Table {
     /// 0 if `fd` is not known to be open.
     pub fn handle(&self, fd: u64) -> u32 {
@@ -188,13 +181,13 @@ impl Tracker {
         if fd > MAX_DESCRIPTOR || handle == 0 {
             return;
         }
-        let references = grown(&mut table.references, handle as usize);
+        let references = slot(&mut table.references, handle as usize);
         *references += 1;
         if *references == 1 {
             self.descriptions.get_mut(handle).tables += 1;
         }
         self.close_implicitly(table, fd as u32);
-        *grown(&mut table.slots, fd as usize) = Slot {
+        *slot(&mut table.slots, fd as usize) = Slot {
             handle,
             close_on_exec,
         };

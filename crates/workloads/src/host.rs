@@ -11,7 +11,6 @@ const STAT_SIZE_AT: usize = 48;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u32)]
 pub enum Ocall {
-    Nothing,
     Open,
     Read,
     Write,
@@ -19,15 +18,12 @@ pub enum Ocall {
     Stat,
     Fstat,
     Getppid,
-    Clock,
 }
 
 impl Ocall {
     pub fn from_number(number: u32) -> Option<Self> {
         use Ocall::*;
-        let all = [
-            Nothing, Open, Read, Write, Close, Stat, Fstat, Getppid, Clock,
-        ];
+        let all = [Open, Read, Write, Close, Stat, Fstat, Getppid];
         all.get(number as usize).copied()
     }
 }
@@ -46,11 +42,6 @@ pub trait Host {
     /// `argument` is a descriptor or an [`Access`], and `input` a path or data. Gives the result,
     /// or an `errno` negated.
     fn ocall(&self, ocall: Ocall, argument: u64, input: &[u8], output: &mut [u8]) -> i64;
-
-    /// Leaves and comes back.
-    fn nothing(&self) {
-        self.ocall(Ocall::Nothing, 0, &[], &mut []);
-    }
 
     fn open(&self, path: &[u8], access: Access) -> Result<Descriptor> {
         checked(self, Ocall::Open, access as u64, path, &mut [])
@@ -80,11 +71,6 @@ pub trait Host {
 
     fn getppid(&self) -> u64 {
         self.ocall(Ocall::Getppid, 0, &[], &mut []) as u64
-    }
-
-    /// The monotonic clock.
-    fn clock_ns(&self) -> u64 {
-        self.ocall(Ocall::Clock, 0, &[], &mut []) as u64
     }
 }
 

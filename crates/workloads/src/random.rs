@@ -33,6 +33,12 @@ impl Random {
     }
 }
 
+/// Random bits as a number from 0 up to, but not including, 1.
+#[inline]
+pub fn fraction(bits: u64) -> f64 {
+    (bits >> 11) as f64 / (1u64 << 53) as f64
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,7 +1,7 @@
 """Reading and writing sizes, durations and counts."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from enclavelab.core.errors import BadInput
@@ -103,6 +103,12 @@ def format_rate(rate: float) -> str:
 def counted(count: int, noun: str, plural: str = "") -> str:
     """'1 thread', '1,200 threads'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """'a, b, c and 2 more'."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def _three_digits(number: float) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_toml
 from enclavelab.core.formats import check_format
+from enclavelab.core.units import first_few
 from enclavelab.core.validation import validate
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import Value, read_value
@@ -93,9 +94,8 @@ def load_platform(name_or_path: str | Path) -> Platform:
     description, constants, basis = _read(path, ())
     needed = (name for name, spec in specs().items() if spec.group == "platform")
     if missing := [name for name in needed if name not in constants]:
-        more = f" and {len(missing) - 3} more" if len(missing) > 3 else ""
         raise BadInput(
-            f"{path} gives no value for {', '.join(missing[:3])}{more}.",
+            f"{path} gives no value for {first_few(missing)}.",
             'Add them, or start from a built-in platform with a line such as base = "ice-lake".',
         )
     name = path.stem if path.parent == _DATA else str(name_or_path)

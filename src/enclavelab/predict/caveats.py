@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import format_seconds, format_size
+from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
 from enclavelab.jobs import Job
 from enclavelab.jobs.settings import job_keys
 from enclavelab.manifests import Manifest
@@ -24,11 +24,9 @@ _LARGE_RECORDER_SHARE = 0.5
 # A recording is doubted if its native replay differs by this factor and by this long.
 _REPLAY_MISMATCH = 1.3
 _NOTICEABLE_SECONDS = 0.1
-_MOST_NAMES = 3
 _MOST_SMT = 2
 _FEW_REQUESTS = 1000
 _SHORT_SECONDS = 0.5
-_PAGE_BYTES = 4096
 
 
 def refuse_if_blind(profile: Profile) -> None:
@@ -108,7 +106,8 @@ def warnings(
     ]
     # Under Gramine, `unsupported-syscall` weighs each of them.
     if missing and settings.runtime != "gramine" and "fork" not in breaking:
-        yield f"{settings.runtime} lacks {_some(missing)}, so the program may not run unchanged."
+        lacked = first_few(missing)
+        yield f"{settings.runtime} lacks {lacked}, so the program may not run unchanged."
     fits = settings.runtime == "vm" or bill.enclave_bytes >= profile.sizing.peak_mapped_bytes
     if not (fits or breaking & {"large-reservation", "malloc-arenas"}):
         yield (
@@ -180,7 +179,7 @@ def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
         ]
         if kind == "trusted" and written:
             yield (
-                f"Trusted files are read-only, so writing {_some(written)} would fail. "
+                f"Trusted files are read-only, so writing {first_few(written)} would fail. "
                 "Mount what is written as encrypted."
             )
 
@@ -190,7 +189,7 @@ def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
     if settings.runtime == "vm" or sizing.total_working_set_bytes <= epc_bytes:
         return
     share = epc_bytes * sizing.working_set_bytes / sizing.total_working_set_bytes
-    floor = profile.sampling.floor_pages * _PAGE_BYTES
+    floor = profile.sampling.floor_pages * PAGE_BYTES
     if share < floor:
         yield (
             f"Incomplete: a process gets {format_size(share)} of the EPC, and the recording does "
@@ -208,8 +207,3 @@ def _brevity(replays: Replays) -> Iterator[str]:
             f"The program ran for only {format_seconds(native)}, so costs that it pays once, such "
             "as checking its files, weigh heavily. A longer run may be slowed far less."
         )
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {more} more" if more > 0 else "")

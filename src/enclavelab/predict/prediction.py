@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
@@ -18,8 +19,6 @@ from enclavelab.predict.slowdown import slowdown
 from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results import prediction as result
-
-_POLLS = ("epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect6")
 
 
 def predict(
@@ -117,7 +116,7 @@ def _predict(
             enclave_seconds=enclave.seconds,
             lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
         ),
-        server=_server(profile, replays, operations),
+        server=_server(replays, operations),
         counts=result.Counts(
             syscalls=totals.syscalls,
             raw_syscalls=totals.raw_syscalls,
@@ -168,15 +167,14 @@ def _seconds(recorded_seconds: float, settings: Settings, replays: Replays) -> t
     return native, enclave * native / replayed if replayed else native
 
 
-def _server(profile: Profile, replays: Replays, operations: int | None) -> result.Server | None:
+def _server(replays: Replays, operations: int | None) -> result.Server | None:
     native, enclave, window = replays.native, replays.estimate, replays.estimate.window
     if not (window and window.design):
         return None
     ocalls: float = enclave.bill.ocalls
     if enclave.requests_per_poll:
-        names = breakdown.syscall_names(profile)
         lines = enclave.bill.by_syscall.items()
-        polls = sum(line.ocalls for number, line in lines if names.get(number) in _POLLS)
+        polls = sum(line.ocalls for number, line in lines if _native.is_poll(number))
         ocalls += window.requests / enclave.requests_per_poll - polls
     return result.Server(
         design=window.design,

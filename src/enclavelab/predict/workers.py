@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar, cast
 
 Item = TypeVar("Item")
@@ -45,7 +46,7 @@ class Workers:
     def map(
         self, work: Callable[[Item], Result], items: Iterable[Item], tell: Callable[[float], None]
     ) -> list[Result]:
-        futures = [self._pool.submit(copy_context().run, work, item) for item in items]
+        futures = [self.start(partial(work, item)) for item in items]
         return finish(futures, tell)
 
     def close(self) -> None:

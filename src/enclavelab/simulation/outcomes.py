@@ -14,11 +14,9 @@ _KINDS = ("cold", "capacity", "sharing", "upgrade", "inclusion")
 
 def result_of(case: Case, outcome: Mapping[str, Any]) -> Result:
     workers, memory = outcome["workers"], outcome["memory"]
-    # As in the throughput, a worker that got no request is not averaged.
-    busy = min(workers, outcome["requests"]) or 1
 
     def of_a_worker(picoseconds: int) -> float:
-        return float(picoseconds / busy / _PS_PER_SECOND)
+        return float(picoseconds / outcome["busy_workers"] / _PS_PER_SECOND)
 
     return Result(
         workload=case.workload.name,

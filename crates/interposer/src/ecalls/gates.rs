@@ -181,6 +181,7 @@ pub fn room_for_vdso(bytes: usize) -> Option<*mut u8> {
 /// # Safety
 /// The copy must be in the place that [`room_for_vdso`] gave.
 pub unsafe fn extend_vdso() {
+    // SAFETY: by the caller's promise a whole ELF file is there, in memory that is still writable.
     let segments = unsafe {
         let header = &*(area() as *const Elf_Ehdr);
         let first = (area() + header.e_phoff as u64) as *mut Elf_Phdr;

@@ -15,10 +15,9 @@ use enclavelab_tracker::{Space, Status, Table, Tracker};
 use linux_raw_sys::general::{AT_FDCWD, O_DIRECTORY, S_IFDIR, S_IFMT, S_IFREG, stat};
 
 use super::{Worker, ledger, memory, plan, repeats, settings, shared, take_work};
-use crate::exec::Descriptor;
 use crate::facts;
 use crate::os::lock::Mutex;
-use crate::os::{self, sys, user};
+use crate::os::{self, Descriptor, sys, user};
 use crate::thread::{THREADS, Thread};
 
 /// A larger file that has only been looked at may yet be written, so it is not hashed until opened.
@@ -123,8 +122,7 @@ pub fn start(first: bool) {
     }
     let (mut tracker, mut table, mut cwd) =
         (Tracker::new(probe), Table::default(), [0; MAX_TEXT_BYTES]);
-    let length = sys!(getcwd, cwd.as_mut_ptr(), cwd.len()).max(1) as usize - 1;
-    table.cwd = tracker.paths.number(0, &cwd[..length]);
+    table.cwd = tracker.paths.number(0, os::working_directory(&mut cwd));
     *PRICING.lock() = Some(Pricing {
         tracker,
         table,

@@ -22,11 +22,11 @@ use linux_raw_sys::auxvec::{AT_BASE, AT_ENTRY, AT_EXECFN, AT_PHDR, AT_PHNUM, AT_
 use linux_raw_sys::general::{AT_FDCWD, O_PATH, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE};
 use linux_raw_sys::prctl::PR_SET_NAME;
 
-use crate::exec::{Descriptor, Handoff};
+use crate::exec::Handoff;
 use crate::hidden::{self, Hidden};
 use crate::hook::{self, Registers};
 use crate::os::lock::Mutex;
-use crate::os::{self, sys};
+use crate::os::{self, Descriptor, sys};
 use crate::process::Process;
 use crate::signals::{self, Actions};
 use crate::stream::{self, Position};
@@ -201,9 +201,7 @@ fn record_exec(thread: &Thread, handoff: &Handoff, name: &CStr, began: u64) {
         if emulator::is_on() {
             return;
         }
-        let mut cwd = [0; MAX_TEXT_BYTES];
-        let length = sys!(getcwd, cwd.as_mut_ptr(), cwd.len()).max(1) as usize - 1;
-        stream::start(thread, &cwd[..length]);
+        stream::start(thread, os::working_directory(&mut [0; MAX_TEXT_BYTES]));
         stream::mark(thread, exec);
     }
 }

@@ -10,8 +10,7 @@ use linux_raw_sys::general::{
 };
 
 use super::elf::Elf;
-use crate::exec::Descriptor;
-use crate::os::{self, sys};
+use crate::os::{self, Descriptor, sys};
 
 /// The kernel reads this much of a script's first line, and follows this many interpreters.
 const HEAD_BYTES: usize = 256;

@@ -93,6 +93,7 @@ pub unsafe fn counting_copy(real: u64) -> u64 {
         (b"gettimeofday", &raw const counted_gettimeofday),
         (b"time", &raw const counted_time),
     ];
+    // SAFETY: the caller's promise covers the reads, and only the copy, which is new, is written.
     unsafe {
         let header = &*(real as *const Elf_Ehdr);
         let sections = slice::from_raw_parts(

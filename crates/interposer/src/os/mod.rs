@@ -90,6 +90,20 @@ pub fn sleep_ns(ns: u64) {
     sys!(nanosleep, &raw const time, 0);
 }
 
+/// Closes its descriptor when dropped.
+pub struct Descriptor(pub u64);
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        sys!(close, self.0);
+    }
+}
+
+pub fn working_directory(buffer: &mut [u8]) -> &[u8] {
+    let length = sys!(getcwd, buffer.as_mut_ptr(), buffer.len()).max(1) as usize - 1;
+    &buffer[..length]
+}
+
 pub fn status(fd: u64) -> Result<stat, Raw> {
     let mut status = user::zeroed();
     checked(sys!(fstat, fd, &raw mut status)).map(|_| status)

@@ -60,6 +60,7 @@ plain!(
     elf::Elf_Phdr,
     elf::Elf_Sym
 );
+// SAFETY: an array has no bytes but those of its items.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 
 pub fn zeroed<T: Plain>() -> T {

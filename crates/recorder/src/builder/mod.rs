@@ -16,9 +16,9 @@ use rustc_hash::FxHashMap;
 use crate::pages::ThreadPages;
 use crate::processes::{Process, Processes};
 use crate::steps::{Carried, Overheads, Source, Steps};
-use crate::totals::{self, Tally};
+use crate::totals::Tally;
 use crate::wakes::{self, Cause, Wakes};
-use crate::{Error, Recording};
+use crate::{Error, Recording, files};
 
 const PROGRESS_EVERY: u64 = 1 << 16;
 
@@ -177,7 +177,7 @@ impl<'a, W: Write> Builder<'a, W> {
         Self {
             source,
             writer,
-            tracker: Tracker::new(totals::probe),
+            tracker: Tracker::new(files::probe),
             processes: Processes::default(),
             wakes: Wakes::default(),
             births: FxHashMap::default(),
@@ -353,7 +353,7 @@ impl<'a, W: Write> Builder<'a, W> {
             .paths
             .files
             .iter()
-            .map(totals::file_use)
+            .map(files::file_use)
             .collect();
         files[0] = Default::default();
         let mut summary = Summary {

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::io::{Read, Seek};
 
-use enclavelab_events::{Call, CallFlags, Event, Sysno, Timing, Wait};
+use enclavelab_events::{Call, Event, Sysno, Timing, Wait, slot};
 
 use super::threads::{Entry, Flags, NOBODY, Thread, Trace};
 use crate::Error;
-use crate::engine::{Orders, WorkerId, slot};
+use crate::engine::{Orders, WorkerId};
 use crate::pricing::{Demand, float, is_one_of};
 
 /// Longer work without a call is the program's own, not the dynamic linker's.
@@ -173,8 +173,7 @@ impl<R: Read + Seek> Trace<R> {
 
     #[inline(always)]
     fn price_call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Entry, Error> {
-        let loads = CallFlags::IMPLICIT | CallFlags::LINKER;
-        if self.loading && !call.flags.intersects(loads) && !is_one_of(call, [Sysno::execve]) {
+        if self.loading && !call.loads_program() {
             self.end_loading();
         }
         let priced = self.ledger.call(thread, call, timing)?;

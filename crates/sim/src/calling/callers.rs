@@ -1,6 +1,8 @@
 //! Workers with threads of their own, while they wait for a responder.
 
-use crate::engine::{WorkerId, World, slot};
+use enclavelab_events::slot;
+
+use crate::engine::{WorkerId, World};
 use crate::machine::TaskId;
 
 #[derive(Default)]

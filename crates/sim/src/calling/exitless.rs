@@ -5,12 +5,13 @@
 //! early. A blocking call holds its responder.
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 
 use super::callers::Callers;
 use super::pool::{Pools, Turn};
 use super::{Mode, Staffing};
 use crate::agenda::NEVER;
-use crate::engine::{WorkerId, World, slot};
+use crate::engine::{WorkerId, World};
 use crate::machine::TaskId;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -53,10 +54,8 @@ impl Exitless {
             Turn::Idled => {}
         }
         let spin_ns = world.pauses_ns(world.settings.exitless_responder_spins);
-        let step_ns = world.settings.exitless_sleep_step_ns;
-        let longest_ns = world.settings.exitless_sleep_max_ns;
-        let nap_ns = |naps| ((f64::from(naps) + 1.0) * step_ns).min(longest_ns) as u64;
-        self.pools.look(world, task, spin_ns, nap_ns);
+        self.pools
+            .look(world, task, spin_ns, Settings::exitless_nap_ns);
     }
 }
 

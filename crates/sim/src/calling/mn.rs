@@ -7,14 +7,12 @@
 use std::collections::VecDeque;
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 
 use super::pool::{Pools, Turn, nap};
 use super::{Mode, Staffing};
-use crate::engine::{EnclaveId, WorkerId, World, slot};
+use crate::engine::{EnclaveId, WorkerId, World};
 use crate::machine::TaskId;
-
-/// SGX-LKL's cap on a syscall thread's sleep, in multiples of its first.
-const LONGEST_SLEEP: f64 = 800.0;
 
 #[derive(Clone, Copy, Default)]
 enum Role {
@@ -95,12 +93,8 @@ impl Mn {
             Turn::Served(worker) => self.make_ready(world, worker),
             Turn::Idled => {}
         }
-        let (spin_ns, first_ns) = (
-            world.pauses_ns(world.settings.sspins),
-            world.settings.ssleep,
-        );
-        let nap_ns = |naps| (first_ns * f64::from(naps).exp2().min(LONGEST_SLEEP)) as u64;
-        self.pools.look(world, task, spin_ns, nap_ns);
+        let spin_ns = world.pauses_ns(world.settings.sspins);
+        self.pools.look(world, task, spin_ns, Settings::mn_nap_ns);
     }
 
     fn retire(&mut self, world: &mut World, task: TaskId) {

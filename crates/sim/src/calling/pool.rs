@@ -2,8 +2,11 @@
 
 use std::collections::VecDeque;
 
+use enclavelab_costs::Settings;
+use enclavelab_events::slot;
+
 use crate::agenda::NEVER;
-use crate::engine::{WorkerId, World, slot};
+use crate::engine::{WorkerId, World};
 use crate::machine::TaskId;
 
 pub type PoolId = usize;
@@ -32,7 +35,6 @@ struct Pool {
     calls: VecDeque<WorkerId>,
     /// Longest idle first. Real pollers race for a call, so they all get their share.
     polling: VecDeque<TaskId>,
-    blocked: usize,
 }
 
 /// What a responder has just done.
@@ -143,18 +145,12 @@ impl Pools {
         let Some(responder) = &mut self.responders[task] else {
             return Turn::Idled;
         };
-        let pool = &mut self.pools[responder.pool];
         let worker = match responder.state {
             State::Serving(worker) if world.block_in_call(task, worker) => {
                 responder.state = State::Blocked(worker);
-                pool.blocked += 1;
                 return Turn::Blocked;
             }
-            State::Serving(worker) => worker,
-            State::Blocked(worker) => {
-                pool.blocked -= 1;
-                worker
-            }
+            State::Serving(worker) | State::Blocked(worker) => worker,
             _ => return Turn::Idled,
         };
         (responder.state, responder.naps) = (State::Looking, 0);
@@ -162,14 +158,14 @@ impl Pools {
     }
 
     /// Has a responder take the next call. With none, it polls for `spin_ns` and then sleeps, for
-    /// `nap_ns(n)` the nth time, counting from 0, with one look at the queue between sleeps.
+    /// `nap_ns` of its number of earlier sleeps, with one look at the queue between sleeps.
     #[inline]
     pub fn look(
         &mut self,
         world: &mut World,
         task: TaskId,
         spin_ns: u64,
-        nap_ns: impl FnOnce(u32) -> u64,
+        nap_ns: impl FnOnce(&Settings, u32) -> u64,
     ) {
         let Some(responder) = &mut self.responders[task] else {
             return;
@@ -182,7 +178,7 @@ impl Pools {
             responder.state = State::Serving(worker);
             world.machine.start(task, world.host_ns(worker));
         } else if responder.state == State::Polling {
-            let ns = nap_ns(responder.naps);
+            let ns = nap_ns(&world.settings, responder.naps);
             (responder.state, responder.naps) = (State::Napping, responder.naps.saturating_add(1));
             nap(world, task, ns);
         } else {

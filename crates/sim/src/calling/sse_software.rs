@@ -3,13 +3,14 @@
 //! Each serves a fixed group of workers and polls without rest. The workers lose those cores.
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 
 use super::callers::Callers;
 use super::pool::{PoolId, Pools, Turn};
 use super::{Mode, Staffing};
 use crate::Error;
 use crate::agenda::NEVER;
-use crate::engine::{WorkerId, World, slot};
+use crate::engine::{WorkerId, World};
 use crate::machine::TaskId;
 
 pub struct SseSoftware {
@@ -74,7 +75,7 @@ impl Mode for SseSoftware {
             Turn::Served(worker) => self.callers.answer(world, worker),
             Turn::Idled => {}
         }
-        self.pools.look(world, task, NEVER, |_| NEVER);
+        self.pools.look(world, task, NEVER, |_, _| NEVER);
         None
     }
 

@@ -5,12 +5,13 @@
 //! a futex, and the next worker to find none awake pays an exit to wake them all.
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 
 use super::callers::Callers;
 use super::pool::{Pools, Turn};
 use super::{Mode, Staffing};
 use crate::agenda::NEVER;
-use crate::engine::{WorkerId, World, slot};
+use crate::engine::{WorkerId, World};
 use crate::machine::TaskId;
 
 pub struct Switchless {
@@ -88,7 +89,7 @@ impl Mode for Switchless {
             Turn::Idled => {}
         }
         let spin_ns = world.pauses_ns(world.settings.retries_before_sleep);
-        self.pools.look(world, task, spin_ns, |_| NEVER);
+        self.pools.look(world, task, spin_ns, |_, _| NEVER);
         None
     }
 }

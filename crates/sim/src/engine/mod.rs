@@ -4,6 +4,7 @@ mod script;
 mod world;
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 use rustc_hash::FxHashMap;
 
 use crate::agenda::Time;
@@ -11,7 +12,7 @@ use crate::calling::{self, Mode, Staffing};
 use crate::machine::{Machine, Shape, TaskId};
 use crate::{Error, Progress};
 pub use script::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
-pub use world::{EnclaveId, Overhead, World, slot};
+pub use world::{EnclaveId, Overhead, World};
 use world::{Phase, Worker};
 
 /// A step with more OCALLs than this makes several in each trip to a responder.

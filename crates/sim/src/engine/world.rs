@@ -1,6 +1,7 @@
 //! The state that the engine and the calling modes share.
 
 use enclavelab_costs::Settings;
+use enclavelab_events::slot;
 use serde::Serialize;
 
 use super::script::{Step, Wait, WorkerId};
@@ -180,13 +181,4 @@ impl World {
     pub fn pauses_ns(&self, pauses: u32) -> u64 {
         (f64::from(pauses) * self.settings.pause_ns) as u64
     }
-}
-
-/// The entry at `index`, with the table grown to hold it.
-#[inline]
-pub fn slot<T: Default>(table: &mut Vec<T>, index: usize) -> &mut T {
-    if index >= table.len() {
-        table.resize_with(index + 1, T::default);
-    }
-    &mut table[index]
 }

@@ -8,15 +8,14 @@ mod model;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use enclavelab_costs::{Files, Price, Pricer, Settings, Stretch};
-use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work};
+use enclavelab_costs::{Files, Price, Pricer, Settings, Stretch, is_poll};
+use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work, slot};
 use enclavelab_profile::Summary;
 use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::by_thread::ByThread;
 use crate::calling::delegates;
-use crate::engine::slot;
 pub use bill::{Bill, CurvePoint, Line, Slice};
 use charge::{charge, price_work};
 pub use demand::Demand;
@@ -212,7 +211,8 @@ impl Ledger {
                 &timing.work,
             ),
             call: Demand::own(kernel_ns),
-            may_block: timing.wait != Wait::None || waits && (timing.after != 0 || is_poll(call)),
+            may_block: timing.wait != Wait::None
+                || waits && (timing.after != 0 || is_poll(call.number)),
             holds: false,
             ocalls: 0,
         };
@@ -270,22 +270,6 @@ impl Ledger {
 #[inline(always)]
 pub fn float(ns: u64) -> f64 {
     (ns & i64::MAX as u64) as i64 as f64
-}
-
-/// Whether the call waits for any of a set of descriptors.
-#[inline]
-pub fn is_poll(call: &Call) -> bool {
-    use Sysno::*;
-    let polls = [
-        epoll_wait,
-        epoll_pwait,
-        epoll_pwait2,
-        poll,
-        ppoll,
-        select,
-        pselect6,
-    ];
-    is_one_of(call, polls)
 }
 
 #[inline(always)]

@@ -1,8 +1,9 @@
 //! What a thread, or a group of them, did during the load.
 
+use enclavelab_costs::is_poll;
 use enclavelab_events::{Call, CallFlags, Kind, Sysno, Timing, Wait};
 
-use crate::pricing::{Demand, Priced, is_one_of, is_poll};
+use crate::pricing::{Demand, Priced, is_one_of};
 
 /// A way of waiting for the next piece of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,14 +111,14 @@ impl Activity {
         self.requests += f64::from(u8::from(socket == Socket::Request));
         self.timeouts += f64::from(u8::from(timing.wait == Wait::Timer));
         self.holds |= priced.holds && !matches!(timing.wait, Wait::None | Wait::Disk);
-        let wakes = call.ready > 0 && !is_poll(call) || call.object.kind == Kind::EventFd;
+        let wakes = call.ready > 0 && !is_poll(call.number) || call.object.kind == Kind::EventFd;
         self.exchanges += f64::from(u8::from(
             wakes || timing.after != 0 || socket == Socket::Reply,
         ));
 
         let blocking = !call.flags.contains(CallFlags::NONBLOCKING);
         let receives = matches!(socket, Socket::Request | Socket::Accept);
-        let (intake, items) = if is_poll(call) && call.ready > 0 {
+        let (intake, items) = if is_poll(call.number) && call.ready > 0 {
             (Intake::Poll, call.ready.into())
         } else if receives && blocking {
             (Intake::Receive, 1.0)

@@ -1,7 +1,5 @@
 //! The groups of threads that a request passes through, and what it asks of each.
 
-use serde::Serialize;
-
 use super::activity::{Activity, Intake};
 use super::survey::Thread;
 use crate::pricing::Demand;
@@ -15,8 +13,7 @@ const HEAVY: f64 = 0.05;
 const RAREST_VISITS: f64 = 1.0 / 16.0;
 
 /// In the order in which a request meets them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Waits for clients, and hands them on.
     Listener,

@@ -69,9 +69,7 @@ impl Kernel for Web {
     fn ecall(&mut self, call: Call<'_>, _: &dyn Host) -> Result<u64> {
         match call.function {
             LOAD => {
-                for list in call.input.chunks(4 * call.args[0] as usize) {
-                    self.push(records::u32s(list));
-                }
+                records::lists(call.input, call.args[0]).for_each(|list| self.push(list));
                 Ok(0)
             }
             ITERATE => {

@@ -2,9 +2,13 @@
 
 use crate::kernel::Result;
 
-pub fn u32s(bytes: &[u8]) -> impl ExactSizeIterator<Item = u32> {
-    let (words, _) = bytes.as_chunks();
-    words.iter().map(|&word| u32::from_le_bytes(word))
+/// Lists of `length` 32-bit words each.
+pub fn lists(
+    bytes: &[u8],
+    length: u64,
+) -> impl Iterator<Item = impl ExactSizeIterator<Item = u32>> {
+    let lists = bytes.as_chunks().0.chunks(length as usize);
+    lists.map(|list| list.iter().map(|&word| u32::from_le_bytes(word)))
 }
 
 /// Records of `N` 64-bit words each.

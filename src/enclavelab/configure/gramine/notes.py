@@ -9,6 +9,7 @@ from enclavelab.configure.gramine.plain_files import PlainFiles
 from enclavelab.configure.gramine.program import Program
 from enclavelab.configure.gramine.usage import Use
 from enclavelab.configure.request import Request
+from enclavelab.core.units import first_few
 from enclavelab.manifests.files import is_host_file
 from enclavelab.profiles import Profile
 
@@ -86,5 +87,4 @@ def shared_writes(profiles: Sequence[Profile]) -> Iterator[str]:
 
 
 def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return first_few(names, _MOST_NAMED)

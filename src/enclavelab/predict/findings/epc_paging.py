@@ -3,6 +3,7 @@
 from math import ceil
 
 from enclavelab.core.units import MIB, format_count, format_size
+from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -30,7 +31,7 @@ def find(context: Context) -> Finding | None:
         evidence=[
             Evidence(
                 kind="process",
-                name=context.path(process.executable) or profile.run.executable,
+                name=footprint.program(context, process),
                 detail=f"uses {format_size(process.working_set_bytes)} "
                 f"of the {format_size(process.peak_mapped_bytes)} that it maps",
             )

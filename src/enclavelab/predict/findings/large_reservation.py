@@ -1,8 +1,6 @@
 """An enclave must hold the address space that a program reserves, not only what it uses."""
 
-import mmap
-
-from enclavelab.core.units import MIB, format_size
+from enclavelab.core.units import MIB, PAGE_BYTES, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
@@ -79,7 +77,7 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         after = enclave_for(process.peak_mapped_bytes - unused, footprint.unsized(context.settings))
         seconds = footprint.reserve_seconds(context, unused, lazy=lazy)
         if edmm and mapping.protection == 0:
-            seconds += unused / mmap.PAGESIZE * context.settings.values["edmm_change_ns"] / 1e9
+            seconds += unused / PAGE_BYTES * context.settings.values["edmm_change_ns"] / 1e9
         gain, options = footprint.shrinking(context, after, unused, seconds, at_most=True), []
         fix = _reserve_less(context, mapping)
         fix = fix[0].upper() + fix[1:]

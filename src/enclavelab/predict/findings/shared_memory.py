@@ -1,8 +1,6 @@
 """Enclaves share no memory, so a shared mapping becomes a private copy at a fork."""
 
-import mmap
-
-from enclavelab.core.units import format_size
+from enclavelab.core.units import PAGE_BYTES, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
@@ -21,7 +19,7 @@ def find(context: Context) -> Finding | None:
         return None
     most = max(shared.values())
     # One page is often only counters or a lock, as in nginx, which runs without sharing them.
-    breaks = most > mmap.PAGESIZE
+    breaks = most > PAGE_BYTES
     fix = "Use threads or a single process, or pass the data through a pipe."
     if context.gramine:
         fix += ' For public data, map a file from an fs.mounts entry with type = "untrusted_shm".'

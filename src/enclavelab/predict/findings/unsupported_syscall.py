@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from enclavelab import _native
-from enclavelab.core.units import counted
+from enclavelab.core.units import counted, first_few
 from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding
 
@@ -64,16 +64,14 @@ def find(context: Context) -> Finding | None:
         return None
     names = sorted(calls, key=lambda name: (_among(name, _OFTEN_OPTIONAL), -calls[name], name))
     breaks = not _among(names[0], _OFTEN_OPTIONAL)
-    shown, more = names[:_MOST_NAMES], len(names) - _MOST_NAMES
     by_fix: dict[str, list[str]] = {}
-    for name in shown:
+    for name in names[:_MOST_NAMES]:
         fixes = (fix for pattern, fix in _INSTEAD.items() if fnmatchcase(name, pattern))
         by_fix.setdefault(next(fixes, "turn off the feature that needs it"), []).append(name)
     return Finding(
         id="unsupported-syscall",
-        message=f"Gramine answers ENOSYS to {', '.join(shown)}"
-        + (f" and {more} more" if more > 0 else "")
-        + ", and the C library has no fallback."
+        message=f"Gramine answers ENOSYS to {first_few(names, _MOST_NAMES)}, "
+        "and the C library has no fallback."
         + ("" if breaks else " Programs often carry on regardless."),
         fix=" ".join(f"For {', '.join(group)}, {fix}." for fix, group in by_fix.items())
         + " A run under gramine-direct, which needs no SGX, shows whether the program copes.",

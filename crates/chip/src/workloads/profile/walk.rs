@@ -3,7 +3,7 @@
 use std::io::{Read, Seek};
 
 use enclavelab_costs::{Runtime, Settings, transfer};
-use enclavelab_events::{Call, CallFlags, Event, Pages, Sysno};
+use enclavelab_events::{Call, CallFlags, Event, Pages};
 use enclavelab_profile::Reader;
 use enclavelab_sim::{Error, Ledger, Model};
 
@@ -72,7 +72,7 @@ pub fn walk<R: Read + Seek>(
                 timing,
             } => {
                 let ocalls = ledger.call(*thread, call, timing)?.ocalls;
-                loading = loading && loads(call);
+                loading = loading && call.loads_program();
                 if loading || !inside {
                     continue;
                 }
@@ -94,9 +94,4 @@ pub fn walk<R: Read + Seek>(
         }
     }
     Ok(())
-}
-
-fn loads(call: &Call) -> bool {
-    let flags = CallFlags::IMPLICIT | CallFlags::LINKER;
-    call.flags.intersects(flags) || call.sysno() == Some(Sysno::execve)
 }

@@ -2,9 +2,9 @@
 
 use alloc::vec::Vec;
 
-use enclavelab_events::{Call, CallFlags};
+use enclavelab_events::{Call, CallFlags, slot};
 
-use crate::bill::{Bill, slot};
+use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::heap::{self, Heap};
 use crate::runtimes::Process;
@@ -19,7 +19,7 @@ pub(crate) struct Tmpfs(Vec<Option<u64>>);
 
 impl Tmpfs {
     pub(super) fn empty(&mut self, heap: &mut Heap, bill: &mut Bill<'_>, path: u32) {
-        if let Some(bytes) = slot(&mut self.0, path).replace(0) {
+        if let Some(bytes) = slot(&mut self.0, path as usize).replace(0) {
             heap.unmap(bill, bytes);
         }
     }

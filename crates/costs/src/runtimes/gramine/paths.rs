@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
-use enclavelab_events::{Call, CallFlags, Kind, Object};
+use enclavelab_events::{Call, CallFlags, Kind, Object, slot};
 
 use super::file_io::CHUNK_BYTES;
-use crate::bill::{Bill, slot};
+use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::files::ROOT;
 use crate::nodes::{NodeCache, Traffic};
@@ -38,7 +38,7 @@ impl Dentries {
 
     fn look_up_directories(&mut self, bill: &mut Bill<'_>, mut entry: u32, files: &Files) {
         while !self.is_cached(entry, files) {
-            slot(&mut self.0, entry).cached = true;
+            slot(&mut self.0, entry as usize).cached = true;
             bill.extra_ocalls(LOOKUP_OCALLS);
             entry = files.parent(entry);
         }
@@ -58,7 +58,7 @@ impl Dentries {
 
     fn list(&mut self, bill: &mut Bill<'_>, call: &Call, files: &Files) {
         let directory = files.get(call.object.path);
-        let dentry = slot(&mut self.0, directory.entry);
+        let dentry = slot(&mut self.0, directory.entry as usize);
         bill.copy(call.bytes);
         bill.extra_ocalls(call.bytes / NAMES_BYTES);
         let first_call = dentry.listing != call.object.handle;
@@ -156,7 +156,7 @@ pub(super) fn price(
     }
     if created {
         dentries.look_up_directories(bill, files.parent(file.entry), files);
-        slot(&mut dentries.0, file.entry).cached = true;
+        slot(&mut dentries.0, file.entry as usize).cached = true;
     } else {
         dentries.look_up(bill, call.object, files);
     }
@@ -166,7 +166,7 @@ pub(super) fn price(
     let encrypted = file.kind == FileKind::Encrypted && call.object.kind == Kind::File;
     match class {
         Class::Open if call.object.kind == Kind::Directory => {
-            slot(&mut dentries.0, file.entry).listing = 0;
+            slot(&mut dentries.0, file.entry as usize).listing = 0;
             // On an encrypted mount, only a regular file has a handle on the host.
             bill.forward((file.kind != FileKind::Encrypted).into());
         }
@@ -181,9 +181,9 @@ pub(super) fn price(
         Class::SetAttribute if call.object.handle != 0 => bill.forward(1),
         Class::List => dentries.list(bill, call, files),
         Class::Rename => {
-            slot(&mut dentries.0, file.entry).cached = false;
+            slot(&mut dentries.0, file.entry as usize).cached = false;
             // A new name that has not been seen is looked up, and taken to be missing.
-            let new = slot(&mut dentries.0, files.get(call.other.path).entry);
+            let new = slot(&mut dentries.0, files.get(call.other.path).entry as usize);
             bill.extra_ocalls((!core::mem::replace(&mut new.cached, true)).into());
             if encrypted {
                 rename_encrypted(bill, process.protected.is_open(call.object.path), file.size);
@@ -192,7 +192,7 @@ pub(super) fn price(
             }
         }
         Class::Unlink => {
-            slot(&mut dentries.0, file.entry).cached = false;
+            slot(&mut dentries.0, file.entry as usize).cached = false;
             bill.forward(4);
         }
         Class::MakeDirectory | Class::SetAttribute => bill.forward(4),

@@ -2,10 +2,10 @@
 
 use alloc::vec::Vec;
 
-use enclavelab_events::{Call, Kind, Object};
+use enclavelab_events::{Call, Kind, Object, slot};
 
 use crate::Cause;
-use crate::bill::{Bill, slot};
+use crate::bill::Bill;
 use crate::class::Facts;
 
 pub(super) const RECORD_BYTES: u64 = 16 << 10;
@@ -30,11 +30,11 @@ pub(crate) struct Pipes(Vec<End>);
 impl Pipes {
     pub(super) fn create(&mut self, bill: &mut Bill<'_>, call: &Call) {
         let (one, other) = (call.object.handle, call.other.handle);
-        *slot(&mut self.0, one) = End {
+        *slot(&mut self.0, one as usize) = End {
             peer: other,
             ..End::default()
         };
-        *slot(&mut self.0, other) = End {
+        *slot(&mut self.0, other as usize) = End {
             peer: one,
             ..End::default()
         };
@@ -64,7 +64,7 @@ impl Pipes {
         seal(bill, records, call.bytes);
         let peer = self.0.get(object.handle as usize).map_or(0, |end| end.peer);
         if peer != 0 && call.bytes > 0 {
-            let end = slot(&mut self.0, peer);
+            let end = slot(&mut self.0, peer as usize);
             end.queued_records = end.queued_records.saturating_add(records);
             end.queued_bytes = end.queued_bytes.saturating_add(call.bytes);
         }

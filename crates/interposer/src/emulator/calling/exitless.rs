@@ -33,9 +33,6 @@ pub fn idle(pool: &Pool, rounds: u32) {
     if rounds == 0 {
         poll(settings.exitless_responder_spins, || pool.has_news());
     } else {
-        pool.nap(
-            (f64::from(rounds) * settings.exitless_sleep_step_ns)
-                .min(settings.exitless_sleep_max_ns) as u64,
-        );
+        pool.nap(settings.exitless_nap_ns(rounds - 1));
     }
 }

@@ -22,8 +22,7 @@ use crate::thread::Thread;
 
 /// The pool of threads that poll for the turns that no worker holds.
 pub const IDLERS: usize = 1;
-/// SGX-LKL's cap on a syscall thread's sleep, in multiples of its first.
-const LONGEST_SLEEP: f64 = 800.0;
+
 /// How often an idler looks at whether it is needed.
 const IDLER_LOOK_NS: u64 = 2_000_000;
 
@@ -42,11 +41,6 @@ pub struct Scheduler {
     /// Workers with no turn: those that could run, and those whose call is pending.
     ready: VecDeque<&'static Slot>,
     parked: VecDeque<&'static Slot>,
-}
-
-fn slot_of(thread: &Thread) -> &'static Slot {
-    // SAFETY: a thread's block is never unmapped.
-    unsafe { &*ptr::from_ref(&thread.emulated.calls.slot) }
 }
 
 fn has_turn(slot: &Slot) -> bool {
@@ -102,7 +96,7 @@ pub fn join(thread: &Thread) {
 }
 
 fn take_turn(thread: &Thread) {
-    let (slot, mut scheduler) = (slot_of(thread), SCHEDULER.lock());
+    let (slot, mut scheduler) = (Slot::of(thread), SCHEDULER.lock());
     if FREE.load(Ordering::Relaxed) > 0 {
         FREE.fetch_sub(1, Ordering::Relaxed);
         return slot.turn.store(1, Ordering::Release);
@@ -139,7 +133,7 @@ fn await_turn(slot: &Slot, mut look: impl FnMut() -> u64) {
 
 pub fn give_way(thread: &Thread) {
     let mut scheduler = SCHEDULER.lock();
-    if slot_of(thread).turn.swap(0, Ordering::AcqRel) != 0 {
+    if Slot::of(thread).turn.swap(0, Ordering::AcqRel) != 0 {
         scheduler.pass();
     }
 }
@@ -206,7 +200,7 @@ pub fn call(thread: &Thread) -> bool {
     if !pool.submit(thread) {
         return false;
     }
-    let (slot, mut watch) = (slot_of(thread), Watch::new(thread, pool));
+    let (slot, mut watch) = (Slot::of(thread), Watch::new(thread, pool));
     while !slot.is_answered() {
         if poll(settings.espins, || {
             slot.is_answered() || ANY_READY.load(Ordering::Acquire)
@@ -253,9 +247,7 @@ pub fn idle(pool: &Pool, rounds: u32) {
     let settings = settings();
     match rounds.checked_sub(1) {
         None => drop(poll(settings.sspins, || pool.has_news())),
-        Some(naps) => {
-            pool.nap((settings.ssleep * f64::from(1u32 << naps.min(31)).min(LONGEST_SLEEP)) as u64)
-        }
+        Some(naps) => pool.nap(settings.mn_nap_ns(naps)),
     }
 }
 

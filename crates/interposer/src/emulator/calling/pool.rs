@@ -150,8 +150,7 @@ impl Pool {
     /// Queues the thread's request, unless nobody would ever take it.
     #[inline(always)]
     pub fn submit(&self, thread: &Thread) -> bool {
-        // SAFETY: a thread's block is never unmapped.
-        let slot: &'static Slot = unsafe { &*ptr::from_ref(&thread.emulated.calls.slot) };
+        let slot = Slot::of(thread);
         slot.next().set(None);
         let mut queue = self.queue.lock();
         if self.is_retired() || self.staff.size.load(Ordering::Relaxed) == 0 || !self.serves(thread)

@@ -11,6 +11,7 @@ use linux_raw_sys::general::{__NR_futex, FUTEX_WAIT_PRIVATE, SIGSYS};
 
 use crate::hook;
 use crate::os::{self, Raw, sys};
+use crate::thread::Thread;
 
 const WAITING: u32 = 0;
 const ASLEEP: u32 = 1;
@@ -63,6 +64,12 @@ struct Answer {
 }
 
 impl Slot {
+    #[inline(always)]
+    pub fn of(thread: &Thread) -> &'static Self {
+        // SAFETY: a thread's block is never unmapped.
+        unsafe { &*core::ptr::from_ref(&thread.emulated.calls.slot) }
+    }
+
     /// After `fork` the slot may still show a call of the parent's.
     pub fn reset(&self) {
         self.responder.0.store(0, Ordering::Relaxed);

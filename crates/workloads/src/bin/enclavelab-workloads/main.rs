@@ -9,6 +9,7 @@ mod gauge;
 mod lmbench;
 mod load;
 mod micro;
+mod os;
 mod parallel;
 mod port;
 mod report;

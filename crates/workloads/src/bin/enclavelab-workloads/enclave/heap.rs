@@ -42,7 +42,7 @@ pub fn reserve() -> Result<()> {
     if START.load(Ordering::Relaxed) != NOWHERE {
         return Ok(());
     }
-    let reserved = crate::micro::reserve(RESERVED_BYTES, libc::PROT_NONE)
+    let reserved = crate::os::reserve(RESERVED_BYTES, libc::PROT_NONE)
         .map(|start| START.store(start.expose_provenance(), Ordering::Relaxed));
     drop(heap);
     reserved.map_err(|_| "there is no address space for the enclave's heap; raise ulimit -v".into())

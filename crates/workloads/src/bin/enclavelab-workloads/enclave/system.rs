@@ -23,7 +23,6 @@ impl Host for System {
                 Ocall::Open | Ocall::Stat if input.len() >= PATH_BYTES => {
                     return -i64::from(libc::ENAMETOOLONG);
                 }
-                Ocall::Nothing => 0,
                 Ocall::Open => with_path(input, |path| libc::open(path, flags(argument), 0o600)),
                 Ocall::Read => libc::read(file, to.cast(), output.len()) as i64,
                 Ocall::Write => libc::write(file, input.as_ptr().cast(), input.len()) as i64,
@@ -31,7 +30,6 @@ impl Host for System {
                 Ocall::Stat => with_path(input, |path| libc::stat(path, to.cast())),
                 Ocall::Fstat => libc::fstat(file, to.cast()).into(),
                 Ocall::Getppid => libc::getppid().into(),
-                Ocall::Clock => crate::micro::now_ns(libc::CLOCK_MONOTONIC),
             }
         };
         match result {

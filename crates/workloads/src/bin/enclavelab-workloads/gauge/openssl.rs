@@ -11,7 +11,7 @@ use enclavelab_workloads::gauge::openssl::{CRYPT, MULTIPLIER, PIECE_BYTES, PROCE
 use enclavelab_workloads::random::Random;
 
 use crate::enclave::{Enclave, Form};
-use crate::micro::now_ns;
+use crate::os::now_ns;
 use crate::scratch::ScratchFile;
 use crate::{Arguments, Report, Result};
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use enclavelab_workloads::gauge::xsbench::{Grid, Material, Point, Sections};
-use enclavelab_workloads::random::Random;
+use enclavelab_workloads::random::{Random, fraction};
 
 use super::feed::{count, scramble};
 use crate::{Arguments, Report, Result};
@@ -11,11 +11,6 @@ use crate::{Arguments, Report, Result};
 const NUCLIDES: usize = 355;
 /// How many nuclides each material has, fuel first, after the Hoogenboom-Martin reactor.
 const MATERIALS: [usize; 12] = [321, 5, 4, 4, 27, 21, 21, 21, 21, 21, 9, 9];
-
-/// From 0 up to 1.
-fn fraction(bits: u64) -> f64 {
-    (bits >> 11) as f64 / (1u64 << 53) as f64
-}
 
 /// One nuclide's share of the points.
 fn nuclide(seed: u64, index: usize, points: usize) -> Vec<Point> {

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use enclavelab_workloads::random::Random;
+use enclavelab_workloads::random::{Random, fraction};
 
 use super::clients::{Clients, Connection, wrong};
 use super::store::Protocol;
@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
                 let mut first = true;
                 move |connection: &mut Connection, _| {
                     let record = keys.draw(&mut random);
-                    if std::mem::take(&mut first) || fraction(&mut random) < reads {
+                    if std::mem::take(&mut first) || fraction(random.next_u64()) < reads {
                         records.read(connection, record)
                     } else {
                         records.update(connection, record)
@@ -63,10 +63,6 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
         }
         _ => Err(format!("phase is load or run, not '{phase}'").into()),
     }
-}
-
-fn fraction(random: &mut Random) -> f64 {
-    (random.next_u64() >> 11) as f64 / (1u64 << 53) as f64
 }
 
 /// The record of rank r is drawn in proportion to r^-skew. Ranks are scattered over the records.
@@ -88,7 +84,7 @@ impl Zipfian {
     }
 
     fn draw(&self, random: &mut Random) -> usize {
-        let point = fraction(random) * self.cumulative[self.records.len() - 1];
+        let point = fraction(random.next_u64()) * self.cumulative[self.records.len() - 1];
         self.records[self.cumulative.partition_point(|&sum| sum < point)]
     }
 }

@@ -3,7 +3,8 @@
 use std::hint::black_box;
 use std::io::{self, Read, Write};
 
-use super::{Batch, now_ns, uncontrolled};
+use super::{Batch, uncontrolled};
+use crate::os::now_ns;
 use crate::{Arguments, Result};
 
 pub fn clock() -> Batch {

@@ -7,16 +7,8 @@ use enclavelab_workloads::pages::{self, LINE_BYTES, PAGE_BYTES};
 use enclavelab_workloads::random::Random;
 
 use super::{Batch, uncontrolled};
+use crate::os::reserve;
 use crate::{Arguments, Result};
-
-pub fn reserve(bytes: usize, protection: libc::c_int) -> io::Result<*mut libc::c_void> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-    // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
-    match unsafe { libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0) } {
-        libc::MAP_FAILED => Err(io::Error::last_os_error()),
-        start => Ok(start),
-    }
-}
 
 /// Memory in small pages, which are all that an enclave has. It is never freed.
 fn populated(bytes: usize) -> io::Result<&'static [u8]> {

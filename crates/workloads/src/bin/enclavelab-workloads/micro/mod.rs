@@ -9,8 +9,8 @@ mod memory;
 
 use std::io;
 
+use crate::os::now_ns;
 use crate::{Arguments, Report, Result};
-pub use memory::reserve;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Part {
@@ -81,15 +81,4 @@ pub fn run(name: &str, arguments: &Arguments) -> Result<Report> {
 fn cpu_ns() -> i64 {
     now_ns(libc::CLOCK_THREAD_CPUTIME_ID);
     now_ns(libc::CLOCK_THREAD_CPUTIME_ID)
-}
-
-/// Gramine gives the time of day for every clock, the thread's CPU time included.
-pub fn now_ns(clock: libc::clockid_t) -> i64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: the pointer is to a live timespec.
-    unsafe { libc::clock_gettime(clock, &raw mut time) };
-    time.tv_sec * 1_000_000_000 + time.tv_nsec
 }

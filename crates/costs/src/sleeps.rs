@@ -1,0 +1,20 @@
+//! How long an idle responder sleeps, in the modes where that grows. `naps` counts its earlier
+//! sleeps since it last had a call.
+
+use crate::Settings;
+
+/// SGX-LKL's cap on a syscall thread's sleep, in multiples of its first.
+const LONGEST_MN_SLEEP: f64 = 800.0;
+
+impl Settings {
+    #[inline]
+    pub fn exitless_nap_ns(&self, naps: u32) -> u64 {
+        ((f64::from(naps) + 1.0) * self.exitless_sleep_step_ns).min(self.exitless_sleep_max_ns)
+            as u64
+    }
+
+    #[inline]
+    pub fn mn_nap_ns(&self, naps: u32) -> u64 {
+        (self.ssleep * f64::from(1u32 << naps.min(31)).min(LONGEST_MN_SLEEP)) as u64
+    }
+}
