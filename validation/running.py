@@ -15,6 +15,8 @@ from validation.cases import Case, fitted_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown
 from validation.reproduction import BUILD, Reproduction
 
+_SSBD_RUNS = 4
+
 
 class Runner:
     """With `fresh`, recordings from earlier runs are made again."""
@@ -63,11 +65,12 @@ class Runner:
         ]
 
     def _recording(self, job: Job, reproduction: Reproduction) -> Path:
-        digest = hashlib.sha256(f"{job.model_dump_json()} {reproduction.ssbd}".encode())
+        runs = _SSBD_RUNS if reproduction.ssbd else 1
+        digest = hashlib.sha256(f"{job.model_dump_json()} {runs}".encode())
         digest.update(job.executable().read_bytes())
         path = BUILD / f"{job.name}-{digest.hexdigest()[:12]}.profile"
         if not path.exists() or (self._fresh and path not in self._recorded):
-            record(job, path, ssbd=reproduction.ssbd, launch=Launch(output="capture"))
+            record(job, path, ssbd=reproduction.ssbd, launch=Launch(output="capture"), runs=runs)
             self._recorded.add(path)
         (link := BUILD / f"{reproduction.case}.profile").unlink(missing_ok=True)
         link.symlink_to(path.name)

@@ -74,5 +74,5 @@ def _moved(study: Study, settings: Settings, name: str) -> Settings:
     there = with_values(there, **kept).model_copy(update=changes | changes_too)
     measured = study.profile.run.store_bypass
     if measured and there.runtime != "vm":
-        return there.with_store_bypass(measured.user_time_ratio)
+        return there.with_store_bypass(measured.user_time_ratio, measured.noise)
     return there

@@ -22,6 +22,9 @@ def record(
     metric: options.MetricOption = None,
     ssbd: options.SsbdOption = False,
     ecall: options.EcallOption = None,
+    runs: Annotated[
+        int, Option("--runs", metavar="N", min=1, help="Pairs of runs for --ssbd to compare.")
+    ] = 1,
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
     from enclavelab import recording
@@ -29,6 +32,8 @@ def record(
 
     job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
     with progress_display() as progress:
-        profile = recording.record(job, output, ssbd=ssbd, ecalls=ecall or (), progress=progress)
+        profile = recording.record(
+            job, output, ssbd=ssbd, ecalls=ecall or (), progress=progress, runs=runs
+        )
     # Standard output is the target's.
     print(notice(profile), file=sys.stderr)

@@ -10,8 +10,8 @@ from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
 End = Literal["estimate", "low", "high"]
 CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
 
-# How much the user time of two equal runs may differ.
-_RUN_TO_RUN = 0.03
+# How much the user time of two equal runs may differ: if only one pair was run, and at least.
+_RUN_TO_RUN, _LEAST_NOISE = 0.1, 0.03
 # Another processor may lose this many times more, or less, when store bypass is disabled.
 _BETWEEN_PROCESSORS = 1.4
 _NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
@@ -64,14 +64,13 @@ class Settings(BaseModel):
         ends = {name: ends for name, ends in self.ends.items() if name not in fresh}
         return self.model_copy(update={"values": self.values | fresh, "ends": ends})
 
-    def with_store_bypass(self, user_time_ratio: float) -> "Settings":
-        """With the store-bypass cost that one pair of runs showed, and a range around it."""
+    def with_store_bypass(self, user_time_ratio: float, noise: float | None = None) -> "Settings":
+        """With the store-bypass cost that runs showed, and a range around it."""
         name = "store_bypass_share"
         if name in self.overridden:
             return self
-        low, share, high = (
-            max(user_time_ratio * (1 + noise) - 1, 0) for noise in (-_RUN_TO_RUN, 0, _RUN_TO_RUN)
-        )
+        noise = _RUN_TO_RUN if noise is None else max(noise, _LEAST_NOISE)
+        low, share, high = (max(user_time_ratio * (1 + off) - 1, 0) for off in (-noise, 0, noise))
         measured = self.with_measured(**{name: share})
         ends = (low / _BETWEEN_PROCESSORS, high * _BETWEEN_PROCESSORS)
         return measured.model_copy(update={"ends": measured.ends | {name: ends}})

@@ -76,7 +76,7 @@ def _predict(
         settings, of_files = with_file_kinds(settings, manifest, profile)
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]
     if measured := profile.run.store_bypass:
-        settings = settings.with_store_bypass(measured.user_time_ratio)
+        settings = settings.with_store_bypass(measured.user_time_ratio, measured.noise)
     replays = run_replays(profile, settings, lambda share: progress("Replaying", share))
     enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
 

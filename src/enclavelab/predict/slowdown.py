@@ -10,6 +10,8 @@ from enclavelab.results.prediction import Slowdown
 _MEMORY_DOUBT = 1.25
 # The share of the recorder's cost that may have been taken out wrongly, either way.
 _RECORDER_DOUBT = 0.5
+# The same code, linked and placed differently, runs this much faster or slower.
+_LAYOUT_DOUBT = 1.01
 # With responders, the added time also depends on how the host's scheduler places them.
 SCHEDULING_DOUBT = 1.2
 
@@ -32,8 +34,8 @@ def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown
         doubt *= SCHEDULING_DOUBT
     return Slowdown(
         estimate=estimate,
-        low=min(low, 1 + (low - 1) / doubt),
-        high=max(high, 1 + (high - 1) * doubt),
+        low=min(low, 1 + (low - 1) / doubt) / _LAYOUT_DOUBT,
+        high=max(high, 1 + (high - 1) * doubt) * _LAYOUT_DOUBT,
     )
 
 

@@ -15,6 +15,8 @@ class StoreBypass(Part):
 
     user_time_ratio: float
     """Its user-mode CPU time over the first run's; with a load, for the same work."""
+    noise: float | None = None
+    """With several pairs of runs: by what share the fastest two of one side differ."""
 
 
 class Run(Part):

@@ -15,6 +15,7 @@ from enclavelab.jobs.launch import no_progress
 from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
 from enclavelab.recording.ecalls import checked_symbols
 from enclavelab.recording.session import recording
+from enclavelab.recording.store_bypass import compared
 
 
 def record(
@@ -26,32 +27,39 @@ def record(
     launch: Launch | None = None,
     progress: Progress = no_progress,
     limit: int = _native.MAX_SPOOL_BYTES,
+    runs: int = 1,
 ) -> Profile:
     """Run `job` natively, and write what it did to `path`.
 
     With `ssbd` the job runs twice: first with store bypass disabled, to measure that cost.
+    `runs` repeats that pair, which takes out most of a busy machine's noise.
     `ecalls` names functions of shared libraries, whose calls are recorded too. One that is never
     called is no error here: see `profiles.ecall_problems`.
     `limit` bounds the temporary file that the recording is collected in.
     """
     launch, ecalls = launch or Launch(), checked_symbols(ecalls)
+    if runs < 1 or (runs > 1 and not ssbd):
+        raise BadInput(
+            "--runs counts the pairs of runs that --ssbd compares.", "Give --ssbd, and 1 or more."
+        )
     if os.path.isfile(path) and os.path.getsize(path) and not is_profile(path):
         raise BadInput(
             f"{path} exists and is not a profile, so it will not be overwritten.",
             "Choose another name, or remove it.",
         )
-    with atomic_write(path) as output:
-        slowed = None
-        if ssbd:
-            with open(os.devnull, "wb") as nowhere:
-                quiet = replace(launch, ssbd=True, output="capture")
-                slowed = _record(job, quiet, nowhere.fileno(), None, progress, limit, ecalls)
+    quiet = replace(launch, output="capture")
+    times: list[float] = []
+    with atomic_write(path) as output, open(os.devnull, "wb") as nowhere:
         try:
-            _record(job, launch, output.fileno(), slowed, progress, limit, ecalls)
+            for turn in range(2 * runs - 1 if ssbd else 0):
+                each = replace(quiet, ssbd=turn % 2 == 0)
+                times.append(_record(job, each, nowhere.fileno(), (), progress, limit, ecalls))
+            _record(job, launch, output.fileno(), times, progress, limit, ecalls)
         except JobFailed as error:
-            if not ssbd:
+            if not times:
                 raise
-            fix = "It worked once, but --ssbd runs it twice. Make it safe to repeat."
+            often = "twice" if runs == 1 else f"{2 * runs} times"
+            fix = f"It worked once, but --ssbd runs it {often}. Make it safe to repeat."
             raise JobFailed(error.cause, fix, error.output) from error
     return open_profile(path)
 
@@ -60,18 +68,21 @@ def _record(
     job: Job,
     launch: Launch,
     output: int,
-    slowed: float | None,
+    earlier: Sequence[float],
     progress: Progress,
     limit: int,
     ecalls: Sequence[str],
 ) -> float:
-    """Write one run's profile to `output`, and give its user time for each unit of work."""
+    """Write one run's profile to `output`, and give its user time for each unit of work.
+
+    `earlier` are those of the runs before it, with store bypass disabled and enabled in turn.
+    """
     user_time = 0.0
 
     def describe(user_ns: int) -> str:
         nonlocal user_time
         user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
-        bypass = StoreBypass(user_time_ratio=slowed / user_time) if slowed else None
+        bypass = compared(earlier[::2], [*earlier[1::2], user_time]) if earlier else None
         return _run(job, outcome, bypass).model_dump_json()
 
     with recording(job, launch, limit) as (recorded, recorder):

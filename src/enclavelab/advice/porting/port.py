@@ -118,7 +118,7 @@ class Port:
 
 def _as_sdk_enclave(profile: Profile, settings: Settings) -> Settings:
     if measured := profile.run.store_bypass:
-        settings = settings.with_store_bypass(measured.user_time_ratio)
+        settings = settings.with_store_bypass(measured.user_time_ratio, measured.noise)
     plain = settings.model_copy(update={"runtime": "sdk-port", "calling": "exit"})
     return with_values(plain, edmm=0)
 
