@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-RUST_SOURCES := Cargo.toml Cargo.lock $(wildcard .cargo/*) $(shell find crates -type f)
+RUST_SOURCES := Cargo.toml Cargo.lock $(shell find crates -type f)
 # The interposer has no standard library, so it cannot be built together with crates that do.
 WITH_STD := --workspace --exclude enclavelab-interposer
 

@@ -6,13 +6,13 @@ from typing import Any
 from enclavelab.report import vega
 from enclavelab.report.view import Chart, Notes, Table, View
 from enclavelab.results import read_result
-from support import ROOT
+from support import RELEASED
 
 LARGEST_SPECS = 600_000
 
 
 def released(name: str) -> Any:
-    return read_result(ROOT / f"tests/released/format-1/{name}.json")
+    return read_result(RELEASED / f"{name}.json")
 
 
 def changed(part: Any, **fields: Any) -> Any:

@@ -13,9 +13,8 @@ from enclavelab.results.storage import KINDS
 from enclavelab.schemas import schema_names, schema_path
 from enclavelab.schemas.writing import schema_texts
 from enclavelab.tuning.plan import read_plan
-from support import ROOT
+from support import RELEASED, ROOT
 
-RELEASED = ROOT / "tests/released/format-1"
 TARGET = '[target]\ncommand = ["true"]\n'
 SERVER = TARGET + 'port = 80\n[load]\ncommand = "true"\n'
 CONSTANTS = 'format = 1\nbase = "skylake"\n[constants]\n'

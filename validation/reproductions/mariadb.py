@@ -49,7 +49,7 @@ def _case(threads: int, mode: str, calling: str) -> Reproduction:
         _TRANSACTIONS,
         needs=("mariadbd", "mariadb-install-db", "sysbench"),
         differs="Test and machine are unknown: `oltp_read_only` and `ice-lake` are guesses.",
-        # Two cores hold only one connection's two ends.
+        # Emulating more would need a core for each responder and each end of a connection.
         emulate=threads == 1 and calling == "exit",
         in_view=True,
     )

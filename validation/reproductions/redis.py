@@ -39,7 +39,7 @@ def _case(
         requests,
         needs=("redis-server", "redis-benchmark"),
         differs=f"The installed redis, and fewer requests. {differs}".strip(),
-        # Two cores cannot hold the server, its responders and the load.
+        # Emulating responders would need a core for each.
         emulate=options.calling is None,
         client_limited=case.startswith("gtdx"),
         in_view=True,

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import first_few
 
 # Intel's Software Developer's Manual, volume 3D, "Illegal Instructions Inside an Enclave", as
 # objdump spells them. RDTSC and RDTSCP are legal from SGX2 on, but the port must run on SGX1.
@@ -14,7 +15,6 @@ _ILLEGAL = re.compile(
 )
 _FUNCTION = re.compile(r"[0-9a-f]+ <(.+)>:")
 _INSTRUCTION = re.compile(r"\s*[0-9a-f]+:\t(?:(?:rep\w*|lock|data16|rex\S*) )*(\w+)")
-_SHOWN = 3
 
 
 def illegal_instructions(disassembly: str, exempt: Collection[str] = ()) -> list[tuple[str, str]]:
@@ -34,9 +34,8 @@ def check_image(folder: Path) -> None:
     exempt = {line.partition(" ")[0] for line in symbols}
     found = illegal_instructions((folder / "enclave.listing").read_text(), exempt)
     if found:
-        places = ", ".join(f"{code} in {function}" for function, code in found[:_SHOWN])
-        more = f" and {len(found) - _SHOWN} more" if len(found) > _SHOWN else ""
+        places = first_few([f"{code} in {function}" for function, code in found])
         raise BadInput(
-            f"The enclave would fault on SGX hardware: {places}{more}.",
+            f"The enclave would fault on SGX hardware: {places}.",
             "Make it an OCALL, or fix the processor features that it asks for at compile time.",
         )
