@@ -5,7 +5,7 @@ import sys
 from functools import cache
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from enclavelab.advice import advise
@@ -117,6 +117,7 @@ def test_the_verdict_goes_from_port_to_shim(paper):
 
 
 @settings(max_examples=25)
+@example(which=0, platform="skylake", size=1, share=0.25, rates=(0.0, 5e-324))
 @given(
     which=st.integers(0, 2),
     platform=st.sampled_from(SGX_PLATFORMS),

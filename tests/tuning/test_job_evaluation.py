@@ -20,7 +20,7 @@ from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.plan import job_space, read_plan
 from enclavelab.tuning.standing import Budget
-from support import need
+from runtimes import use_real
 
 ROOT = Path(__file__).parents[2]
 TRUE = 'target.command = ["true", "{n}"]\n'
@@ -184,7 +184,7 @@ def test_the_fingerprint_follows_a_template_and_not_the_budget(tmp_path):
 
 
 def test_gramine_records_once_for_all_trials(tmp_path, monkeypatch, capfd):
-    need("gramine-direct", "gramine")
+    use_real("gramine-direct", tmp_path, monkeypatch)
     (tmp_path / "words.in").write_text("{word}\n")
     job = job_in(
         tmp_path,

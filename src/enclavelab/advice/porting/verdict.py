@@ -18,6 +18,7 @@ _USABLE_CACHE = 0.75
 _MOST_OF_THE_TIME = 0.5
 _CURVE_STEPS = 16
 _USUAL_RATE = 10_000  # to draw a curve around, where there is no other
+_LEAST_RATE = 1e-3
 
 
 def port_or_shim(
@@ -110,7 +111,7 @@ def _flip(port: Port, shim: Slowdown, native_seconds: float) -> Flip | None:
 
 def _curve(port: Port, part: Partition, flip: Flip | None, seconds: float) -> list[PortPoint]:
     marks = {part.ecall_rate, flip.native_rate if flip else 0} - {0} or {_USUAL_RATE}
-    least, most = min(marks) / 20, max(marks) * 3
+    least, most = max(min(marks) / 20, _LEAST_RATE), max(*marks, _LEAST_RATE) * 3
     rates = {least * (most / least) ** (step / _CURVE_STEPS) for step in range(_CURVE_STEPS + 1)}
     return [
         PortPoint(native_rate=rate, slowdown=port.slowdown(rate * seconds))
