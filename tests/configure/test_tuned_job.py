@@ -5,7 +5,9 @@ import tomllib
 import pytest
 
 from enclavelab.configure import configure
+from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
+from enclavelab.manifests import read_manifest
 from support import enclavelab
 
 JOB = """
@@ -42,7 +44,43 @@ def test_the_command_and_the_function_write_the_tuned_values(job, tmp_path):
         assert manifest["libos"]["check_invalid_pointers"] is False
         assert manifest["loader"]["env"]["MALLOC_ARENA_MAX"] == "3"
         assert "hunter2" not in text
-    assert "sys.brk.max_size = 64M is not applied" in result.notes[0]
+        assert manifest["sys"]["brk"]["max_size"] == "64M"
+    assert not any("not applied" in note for note in result.notes)
+
+
+def with_key(job, key, value):
+    job.write_text(f'{JOB}own = {{ default = {value}, key = "{key}" }}\n')
+    return read_job(job)
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "shown", "insecure"),
+    [
+        ("sgx.max_threads", "77", "77", False),
+        ("sgx.enclave_size", '"8G"', "8G", False),
+        ("sgx.edmm_enable", '"true"', "true", False),
+        ("sgx.debug", "true", "true", True),
+        ("loader.env.LEVEL", '"{{ 6 * 7 }}"', "{{ 6 * 7 }}", False),
+        ("loader.env.LEVEL.passthrough", "true", "true", False),
+    ],
+)
+def test_a_parameter_s_key_replaces_what_would_be_written(job, key, value, shown, insecure):
+    result = configure("gramine", with_key(job, key, value), directory=job.parent)
+    assert [(v.value, v.insecure) for v in result.values if v.key == key] == [(shown, insecure)]
+    assert not read_manifest(job.parent / "app.manifest.template").problems
+
+
+@pytest.mark.parametrize(("key", "value"), [("sgx.enclave_size", '"3G"'), ("sgx.max_thread", "4")])
+def test_a_key_that_gramine_would_refuse_writes_nothing(job, key, value):
+    with pytest.raises(BadInput, match=key):
+        configure("gramine", with_key(job, key, value), directory=job.parent / "out")
+    assert not (job.parent / "out").exists()
+
+
+def test_another_runtime_names_the_keys_to_set_by_hand(job):
+    job.write_text('[target]\ncommand = "true"\n[parameters]\nn = { default = 9, key = "TCSNum" }')
+    result = configure("sgx-sdk", read_job(job), directory=job.parent)
+    assert "TCSNum = 9 is not applied" in result.notes[0]
 
 
 def test_options_win_over_a_parameter_s_variable(job, tmp_path):

@@ -11,7 +11,6 @@ from typing import Any
 
 from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, run_tool
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
-from enclavelab.backends.real.keys import spelled
 from enclavelab.configure.image import Image, image_of
 from enclavelab.configure.occlum import draft
 from enclavelab.configure.occlum_bom import bom_text
@@ -19,6 +18,7 @@ from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Job, Progress
+from enclavelab.jobs.fields import spelled
 from enclavelab.manifests import read_occlum
 
 _OPTIONAL_KEYS = (

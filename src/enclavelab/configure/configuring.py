@@ -55,13 +55,15 @@ def configure(
     writer = _writers()[runtime]
     check_free(directory / writer.MAIN_FILE.format(name=name), force)
     with profiles_of(sources, output=output, progress=progress) as opened:
-        request = Request(opened, settings, name, pass_env, frozenset(insecure), variables, on)
+        unsafe = frozenset(insecure)
+        request = Request(opened, settings, name, pass_env, unsafe, variables, on, keys)
         draft: Draft = writer.draft(request)
     write_files(draft.files, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
         f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
         for key, value in keys.items()
+        if runtime != "gramine"
     )
     return Configuration(
         machine=opened[0].run.machine,

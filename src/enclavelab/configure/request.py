@@ -33,6 +33,8 @@ class Request:
     """Variables with values that the user gave. A profile holds no values."""
     on: str | None = None
     """The backend that will run it, where the runtime has several."""
+    keys: Mapping[str, object] = field(default_factory=dict)
+    """Those of the runtime's configuration that the job's parameters set."""
 
     def __post_init__(self) -> None:
         if not self.profiles:

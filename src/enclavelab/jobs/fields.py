@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import tomllib
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -30,6 +32,14 @@ def as_text(value: object) -> str:
     if "\0" in str(value):
         raise ValueError("a program cannot be given a NUL character.\nRemove it.")
     return str(value)
+
+
+def spelled(value: object) -> object:
+    """Text from a command line as the number, flag or list that it spells, if it spells one."""
+    if isinstance(value, str):
+        with suppress(tomllib.TOMLDecodeError):
+            return tomllib.loads(f"value = {value}")["value"]
+    return value
 
 
 def _words(value: object) -> object:

@@ -9,14 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.backends.real import run_tool
-from enclavelab.backends.real.keys import spelled
+from enclavelab.configure.gramine.given_keys import typed as typed  # its released place
 from enclavelab.configure.gramine.template import key_part, literal
 from enclavelab.core.errors import BadInput
-from enclavelab.jobs.fields import as_text
 
 Document = dict[str, Any]
-
-_TEXT_KEYS = ("size", "log_level", "entrypoint")
 
 
 def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix: str) -> str:
@@ -67,13 +64,6 @@ def put(document: Document, key: str, value: object) -> None:
     document[last] = value
     if value is None:
         del document[last]
-
-
-def typed(key: str, value: object) -> object:
-    """Text from a command line as the value that it spells, and a size as the text it must be."""
-    if (key.startswith("loader.env.") and key.count(".") == 2) or key.endswith(_TEXT_KEYS):
-        return as_text(value)
-    return spelled(value)
 
 
 def host_path(uri: str, cwd: Path) -> Path:

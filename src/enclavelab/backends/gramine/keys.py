@@ -1,11 +1,11 @@
 """The manifest keys that a run's settings and options stand for."""
 
-import tempfile
 from collections.abc import Mapping
 
-from enclavelab.backends.gramine.document import Document, as_template, get, typed
+from enclavelab.backends.gramine.document import Document, as_template, get
+from enclavelab.configure.gramine.given_keys import breaking_problem, typed
 from enclavelab.jobs.fields import Value
-from enclavelab.manifests import Problem, read_manifest
+from enclavelab.manifests import Problem
 from enclavelab.platforms import Settings
 from enclavelab.sizing import manifest_size
 
@@ -41,11 +41,7 @@ def chosen_keys(
 def first_problem(document: Document) -> Problem | None:
     """A value that Gramine would refuse in an enclave. The trusted files are Gramine's to check."""
     brief = document | {"sgx": get(document, "sgx", {}) | {"trusted_files": []}}
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        file.write(as_template(brief))
-        file.flush()
-        problems = read_manifest(file.name).problems
-    return next((problem for problem in problems if problem.breaks), None)
+    return breaking_problem(as_template(brief))
 
 
 def settings_of(keys: Mapping[str, Value]) -> dict[str, Value]:

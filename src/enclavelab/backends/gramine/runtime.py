@@ -19,7 +19,6 @@ from enclavelab.backends.gramine.document import (
     host_path,
     put,
     render,
-    typed,
 )
 from enclavelab.backends.gramine.keys import RESPONDERS, SETTINGS_READ, chosen_keys, first_problem
 from enclavelab.backends.gramine.probe import probe_of
@@ -29,6 +28,7 @@ from enclavelab.backends.real import Prepared, RealRuntime, run_tool
 from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
+from enclavelab.configure.gramine.given_keys import given_edmm
 from enclavelab.configure.gramine.notes import shared_writes
 from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
@@ -42,7 +42,6 @@ from enclavelab.profiles import Profile
 
 # With these set to 1, the launchers start a debugger or perf instead of the loader.
 _LAUNCHER_VARIABLES = ("GDB", "PERF")
-_EDMM = "sgx.edmm_enable"
 
 
 @dataclass(frozen=True)
@@ -170,10 +169,8 @@ class Gramine(RealRuntime):
             raise
 
     def _generate(self, job: Job, profile: Profile) -> Document:
-        edmm = typed(_EDMM, self.options.configuration.get(_EDMM))
-        options = ManifestOptions(
-            job.variables() | dict(self.launch.env), True, edmm if isinstance(edmm, bool) else None
-        )
+        edmm = given_edmm(self.options.configuration)
+        options = ManifestOptions(job.variables() | dict(self.launch.env), True, edmm)
         template = manifest_template(Request([profile], self.settings, on=self.name), options)
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."

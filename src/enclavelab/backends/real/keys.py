@@ -1,12 +1,5 @@
-"""The values of --key."""
+"""A released name of `jobs.fields`, kept for the code that imports it from here."""
 
-import tomllib
-from contextlib import suppress
+from enclavelab.jobs.fields import spelled
 
-
-def spelled(value: object) -> object:
-    """Text from a command line as the number, flag or list that it spells, if it spells one."""
-    if isinstance(value, str):
-        with suppress(tomllib.TOMLDecodeError):
-            return tomllib.loads(f"value = {value}")["value"]
-    return value
+__all__ = ["spelled"]

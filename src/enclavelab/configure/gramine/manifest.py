@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enclavelab.configure.gramine import on_demand
 from enclavelab.configure.gramine.features import feature_entries
 from enclavelab.configure.gramine.files import THROWAWAY_KEY, file_entries, is_encrypted, variables
+from enclavelab.configure.gramine.given_keys import breaking_problem, given_edmm, with_keys
 from enclavelab.configure.gramine.layout import Layout, lay_out
 from enclavelab.configure.gramine.notes import notes
 from enclavelab.configure.gramine.plain_files import plain_files
@@ -56,7 +57,8 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     fixed = dict(sized.environment)
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
-    edmm = sized.edmm if options.edmm is None else options.edmm
+    chosen = (given_edmm(request.keys), options.edmm, sized.edmm)
+    edmm = next(each for each in chosen if each is not None)
     entries = [
         *start_entries(request, program),
         *environment_entries(request, given, uses, fixed),
@@ -64,6 +66,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *feature_entries(request, uses, edmm),
         *file_entries(layout, program, direct),
     ]
+    entries = with_keys(entries, request.keys)
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
     plain = plain_files(layout, uses)
     said = [*notes(request, program, uses, layout, plain, named), *sized.notes]
@@ -74,6 +77,8 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         f"{request.settings.platform} with {processors}."
     )
     text = render([heading, *said], entries, variables(layout, program, direct))
+    if request.keys and (problem := breaking_problem(text)):
+        raise BadInput(f"With the job's keys, {problem.key}: {problem.message}", problem.fix)
     name = request.name
     files = [ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)]
     no_sgx = _only_direct_is_installed() if direct is None else direct
