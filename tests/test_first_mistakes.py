@@ -57,7 +57,8 @@ def test_batch_seconds_agree_with_the_slowdown_and_a_short_run_is_named(copying)
     result = predicted("--profile", copying[0])
     ratio = result["enclave"]["seconds"] / result["native"]["seconds"]
     assert ratio == pytest.approx(result["slowdown"]["estimate"])
-    assert any("ran for only" in warning for warning in result["warnings"])
+    [short] = [warning for warning in result["warnings"] if "ran for only" in warning]
+    assert short in predicted("--profile", copying[0], "--cpu-speed", "4")["warnings"]
 
 
 def test_linking_libraries_is_start_up_and_not_slowdown():

@@ -149,3 +149,18 @@ def test_the_policy_stops_a_script_that_was_slipped_in(opened, prediction, tmp_p
     ):
         title = page.title()
     assert title != "ran"
+
+
+def test_the_summary_of_several_results_keeps_their_warnings(opened, tmp_path):
+    warned = read_result(RELEASED / "prediction.json").model_copy(update={"warnings": ["Beware"]})
+    write_report([warned, RELEASED / "measurement.json"], tmp_path / "two.html")
+    with opened(tmp_path / "two.html") as page:
+        assert "Beware" in page.locator("nav li").first.inner_text()
+        assert "their figures can differ" in page.locator("nav").inner_text()
+
+
+def test_no_table_is_cut_off_on_a_desktop(opened, tmp_path):
+    write_report(RESULTS, tmp_path / "all.html")
+    with opened(tmp_path / "all.html", java_script_enabled=False) as page:
+        cut = "all => all.filter(t => t.scrollWidth > t.clientWidth).map(t => t.ariaLabel)"
+        assert page.locator(".table").evaluate_all(cut) == []

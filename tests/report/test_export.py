@@ -7,6 +7,8 @@ import pytest
 
 from enclavelab.report import export_report
 from enclavelab.report.cells import cell_text
+from enclavelab.report.view import Chart, Table
+from enclavelab.report.views import view_of
 from enclavelab.results import read_result
 from support import RELEASED
 
@@ -24,19 +26,66 @@ def test_every_chart_and_table_in_every_format(tmp_path):
     prediction = read_result(RELEASED / "prediction.json")
     written = export_report(prediction, tmp_path / "new folder")
     files = {path.name: path for path in written}
-    charts, tables = ("causes", "miss-ratio", "timeline"), ("causes", "syscalls")
+    charts, tables = ("causes", "miss-ratio", "timeline"), ("slowdown", "causes", "syscalls")
     assert files.keys() == {
+        "summary.md",
         *(f"{name}.{suffix}" for name in charts for suffix in ("svg", "png", "pdf")),
         *(f"{name}.{suffix}" for name in tables for suffix in ("csv", "md")),
     }
     assert files["causes.png"].read_bytes().startswith(b"\x89PNG")
     assert files["causes.pdf"].read_bytes().startswith(b"%PDF")
-    assert {"Basis: predicted", "Memory (MiB)"} <= set(texts(files["miss-ratio.svg"]))
+    assert "Memory (MiB), log scale" in texts(files["miss-ratio.svg"])
+    assert float(rows(files["slowdown.csv"])[0]["High (x)"]) == prediction.slowdown.high
+    assert all(each.id in files["summary.md"].read_text() for each in prediction.findings)
     causes = rows(files["causes.csv"])
     added = prediction.enclave.cpu_seconds - prediction.native.cpu_seconds
     assert sum(float(row["Added CPU time (ms)"]) for row in causes) == pytest.approx(added * 1e3)
     assert {row["Basis"] for row in causes} == {"predicted"}
     assert "| write | 3,001 | 3,001 | 22.0 |" in files["syscalls.md"].read_text()
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*.json")), ids=lambda path: path.stem)
+def test_an_export_says_what_the_page_says_around_it(path, tmp_path):
+    view = view_of(read_result(path))
+    export_report(path, tmp_path, formats=["svg", "md"])
+    for block in view.blocks:
+        if isinstance(block, Chart):
+            text = " ".join(texts(tmp_path / f"{block.name}.svg"))
+        elif isinstance(block, Table):
+            text = (tmp_path / f"{block.name}.md").read_text()
+        else:
+            continue
+        for said in (view.subject, block.caption, *block.basis.split(", "), *view.caveats()):
+            assert letters(said)[:100] in letters(text)
+
+
+def letters(text):
+    return "".join(filter(str.isalnum, text))
+
+
+def test_a_quick_benchmark_s_charts_say_not_to_quote_them(tmp_path):
+    quick = read_result(RELEASED / "measurement.json").model_copy(update={"quick": True})
+    written = export_report(quick, tmp_path, formats=["svg"])
+    assert written
+    assert all("Do not quote" in path.read_text() for path in written)
+
+
+def test_fitted_constants_are_numbers_in_a_spreadsheet(tmp_path):
+    calibration = read_result(RELEASED / "calibration.json")
+    export_report(calibration, tmp_path, formats=["csv"])
+    found = {row["Constant"]: float(row["Fitted"]) for row in rows(tmp_path / "constants.csv")}
+    assert found == {name: each.constant.value for name, each in calibration.fitted.items()}
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [("- a", r"\- a"), ("1. a", r"1\. a"), ("===", r"\==="), ("    a", "a"), ("1.5x", "1.5x")],
+)
+def test_a_warning_starts_no_list_heading_or_code_in_markdown(text, line, tmp_path):
+    prediction = read_result(RELEASED / "prediction.json").model_copy(update={"warnings": [text]})
+    export_report(prediction, tmp_path, formats=["md"])
+    for name in ("summary.md", "causes.md"):
+        assert line in (tmp_path / name).read_text().splitlines()
 
 
 def test_several_results_do_not_overwrite_each_other(tmp_path):

@@ -78,7 +78,7 @@ def test_the_cliff_sets_slowdown_against_memory_and_marks_the_epc():
     )
     rows = data(view, "epc-cliff")
     assert [(row["x"], row["y"]) for row in rows if "x" in row] == sorted(sizes.values())
-    assert [(row["label"], row["at"]) for row in rows if "at" in row] == [("EPC", 92)]
+    assert [(row["label"], row["at"]) for row in rows if "at" in row] == [("EPC: 92 MiB", 92)]
 
 
 @pytest.mark.parametrize(

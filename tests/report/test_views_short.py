@@ -1,11 +1,14 @@
-"""What a page shows of `compare`, `configure`, `calibrate` and `doctor`."""
+"""What a page shows of `predict`, `compare`, `configure`, `calibrate` and `doctor`."""
 
 import pytest
 
+from enclavelab.platforms import resolve_settings
+from enclavelab.predict import predict
 from enclavelab.report.views import view_of
 from enclavelab.results.configuration import Value
 from enclavelab.results.difference import Change
 from enclavelab.results.review import Remark
+from support import RELEASED
 from views import block, changed, check_sound, data, names, note_texts, records, released
 
 DIFFERENCE = released("difference")
@@ -84,3 +87,8 @@ def test_a_diagnosis_lists_every_check_with_its_fix():
     view = shown("diagnosis")
     listed = [(row["Check"], row["Fix"]) for name in names(view) for row in records(view, name)]
     assert listed == [(check.name, check.fix) for check in released("diagnosis").checks]
+
+
+def test_a_vm_s_costs_name_no_enclave():
+    prediction = predict(RELEASED / "redis.profile", resolve_settings(platform="sev-snp"))
+    assert "The largest cost is leaving and re-entering the VM." in view_of(prediction).conclusion

@@ -203,7 +203,8 @@ def _brevity(replays: Replays) -> Iterator[str]:
         yield f"The load made only {window.requests:,} requests. A longer one is steadier."
     native, enclave = replays.native.seconds, replays.estimate.seconds
     if not window and native < _SHORT_SECONDS and enclave > 2 * native:
+        recorded = (replays.as_recorded or replays.native).seconds
         yield (
-            f"The program ran for only {format_seconds(native)}, so costs that it pays once, such "
-            "as checking its files, weigh heavily. A longer run may be slowed far less."
+            f"The program ran for only {format_seconds(recorded)}, so costs that it pays once, "
+            "such as checking its files, weigh heavily. A longer run may be slowed far less."
         )

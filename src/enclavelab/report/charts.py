@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import altair as alt
 
-from enclavelab.report.view import Drawing
+from enclavelab.report.view import BASES, Drawing
 
 # Okabe and Ito's palette for colour-blind readers, with its faint yellow last, and then three
 # of Paul Tol's muted colours.
@@ -23,6 +23,7 @@ _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 _HEIGHT = 260
 _ROW_HEIGHT = 26
 _MOST_MARKERS = 40  # to a line; past this they hide it
+_TICKS = 6
 _NUMBER = ",.4~r"
 
 THEME: dict[str, Any] = {
@@ -42,7 +43,7 @@ THEME: dict[str, Any] = {
         "domainColor": "#9aa5b1",
         "tickColor": "#9aa5b1",
     },
-    "axisQuantitative": {"tickCount": 6, "labelOverlap": "greedy", "labelSeparation": 6},
+    "axisQuantitative": {"tickCount": _TICKS, "labelOverlap": "greedy", "labelSeparation": 6},
     "axisBand": {"ticks": False, "labelPadding": 6},
     "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "symbolOpacity": 1},
     "title": {"anchor": "start", "fontSize": 15, "color": INK, "subtitlePadding": 6, "offset": 12},
@@ -230,6 +231,9 @@ def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
     ticks: dict[str, Any] = {"format": axis.format}
     if axis.format == "d":
         ticks["tickMinStep"] = 1
+        least, most = min([*values, 0] if axis.zero else values, default=0), max(values, default=0)
+        if values and most - least <= _TICKS:  # or Vega puts ticks at the halves
+            ticks["values"] = list(range(int(least), int(most) + 1))
     if axis.log and 1 < len(distinct := sorted(set(values))) <= 12 and axis.format == "d":
         ticks["values"] = distinct
     elif axis.log and values and max(values) > 100 * min(values):
@@ -239,14 +243,16 @@ def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
     )
     if axis.domain:
         scale["domain"] = axis.domain
-    return {"title": _title(axis.title), "scale": scale, "axis": ticks}
+    title = f"{axis.title}, log scale" if axis.log else axis.title
+    return {"title": _title(title), "scale": scale, "axis": ticks}
 
 
 def _by_series(channel: type[Any], names: list[str], styles: Sequence[Any]) -> list[Any]:
     """The encoding that tells series apart, or none if there is only a nameless one."""
     if not any(names):
         return []
-    scale = alt.Scale(domain=names, range=[styles[n % len(styles)] for n in range(len(names))])
+    order = list(BASES) if BASES.keys() >= set(names) else names  # a basis keeps its colour
+    scale = alt.Scale(domain=names, range=[styles[order.index(n) % len(styles)] for n in names])
     return [channel("series:N", scale=scale, title=None)]
 
 

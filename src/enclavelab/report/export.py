@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator, Sequence
 import vl_convert
 
 from enclavelab.report import vega
-from enclavelab.report.markdown import markdown
+from enclavelab.report.markdown import markdown, summary
 from enclavelab.report.spreadsheet import table_csv
-from enclavelab.report.view import Chart, Table
+from enclavelab.report.terminal.text import fit
+from enclavelab.report.view import BASES, Chart, Table, View
 from enclavelab.report.views import view_of
 from enclavelab.results import Document
 
 _PNG_SCALE = 2
+_LONGEST_LINE = 400
 
 
 def exported(documents: Sequence[Document], formats: Collection[str]) -> dict[str, bytes]:
@@ -19,24 +21,40 @@ def exported(documents: Sequence[Document], formats: Collection[str]) -> dict[st
     files = {}
     for number, document in enumerate(documents, 1):
         prefix = f"{number}-{document.kind}-" if len(documents) > 1 else ""
-        for block in view_of(document).blocks:
+        view = view_of(document)
+        if "md" in formats:
+            files[f"{prefix}summary.md"] = summary(view).encode()
+        for block in view.blocks:
             if isinstance(block, Chart | Table):
-                for suffix, data in _contents(block, formats):
+                for suffix, data in _contents(block, view, formats):
                     files[f"{prefix}{block.name}.{suffix}"] = data
     return files
 
 
-def _contents(block: Chart | Table, formats: Collection[str]) -> Iterator[tuple[str, bytes]]:
+def _contents(
+    block: Chart | Table, view: View, formats: Collection[str]
+) -> Iterator[tuple[str, bytes]]:
     if isinstance(block, Table):
         if "csv" in formats:
             yield "csv", table_csv(block.columns, block.rows, block.basis).encode()
         if "md" in formats:
-            yield "md", markdown(block).encode()
+            yield "md", markdown(block, _context(block, view)).encode()
     elif {"svg", "png", "pdf"} & set(formats):
-        svg = vega.svg(vega.specification(block, titled=True))
+        svg = vega.svg(vega.specification(block, _context(block, view)))
         if "svg" in formats:
             yield "svg", svg.encode()
         if "png" in formats:
             yield "png", vl_convert.svg_to_png(svg, scale=_PNG_SCALE)
         if "pdf" in formats:
             yield "pdf", vl_convert.svg_to_pdf(svg)
+
+
+def _context(block: Chart | Table, view: View) -> list[str]:
+    """What the page says around a chart or table, which must now stand alone."""
+    meant = (
+        f"Basis: {name}, {BASES[name]}." if name in BASES else f"Basis: {name}."
+        for name in block.basis.split(", ")
+        if name
+    )
+    lines = "\n".join([view.subject, *meant, block.caption, *view.caveats()]).split("\n")
+    return [fit(line, _LONGEST_LINE).rstrip() for line in lines if line]

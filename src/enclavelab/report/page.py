@@ -12,20 +12,12 @@ from enclavelab import __version__
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted
 from enclavelab.report import vega
-from enclavelab.report.cells import cell_text, numeric_columns
-from enclavelab.report.view import Chart, Table
+from enclavelab.report.cells import cell_text, filled, numeric_columns
+from enclavelab.report.view import BASES, Chart, Table
 from enclavelab.report.views import view_of
 from enclavelab.results import Document
 
 MOST_ROWS = 500
-_BASES = {
-    "native": "measured on the machine named, outside any enclave",
-    "predicted": "worked out from a native run and a cost model; not measured in an enclave",
-    "simulated": "from a model of a chip; not measured on any hardware",
-    "emulated": "a real run that was charged a cost model's delays; not measured in an enclave",
-    "no-enclave": "measured in a real runtime, with SGX off",
-    "hardware": "measured in a real enclave",
-}
 
 
 def page(documents: Sequence[Document], title: str | None = None) -> str:
@@ -45,7 +37,8 @@ def page(documents: Sequence[Document], title: str | None = None) -> str:
         .render(
             title=title,
             sections=list(zip(documents, views, strict=True)),
-            bases={name: text for name, text in _BASES.items() if any(name in s for s in shown)},
+            bases={name: text for name, text in BASES.items() if any(name in s for s in shown)},
+            kinds={document.kind for document in documents},
             policy=_policy(style, scripts),
             style=Markup(style),
             scripts=[Markup(script) for script in scripts],
@@ -72,6 +65,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "cell": cell_text,
         "counted": counted,
+        "filled": filled,
         "numeric_columns": numeric_columns,
         "specification": vega.specification,
         "picture": lambda spec: Markup(_base64(vega.svg(spec).encode())),

@@ -1,6 +1,7 @@
 """Drawing charts with Vega: here and now as SVG, or later in a reader's browser."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +16,16 @@ from enclavelab.report.charts import THEME
 from enclavelab.report.view import Chart
 
 _WIDTH = 820
+_LINE = 120  # characters, of a subtitle at that width
 # For a legend's entry, in pixels: the symbol and the gaps, and an average letter.
 _ENTRY, _LETTER = 46, 6.2
 
 
-def specification(chart: Chart, titled: bool = False) -> dict[str, Any]:
-    """In Vega-Lite. To draw it at another width, change both `width` and the first parameter."""
+def specification(chart: Chart, context: Sequence[str] = ()) -> dict[str, Any]:
+    """In Vega-Lite. To draw it at another width, change both `width` and the first parameter.
+
+    With `context`, it has its title and those lines above it.
+    """
     spec: dict[str, Any] = _printable(chart.chart.to_dict(validate=False))
     del spec["$schema"]
     spec |= {
@@ -29,8 +34,9 @@ def specification(chart: Chart, titled: bool = False) -> dict[str, Any]:
         "autosize": {"type": "fit-x", "contains": "padding"},
         "config": _theme(max(map(len, _series(spec)), default=0)),
     }
-    if titled:
-        spec["title"] = _printable({"text": chart.title, "subtitle": f"Basis: {chart.basis}"})
+    if context:
+        lines = [line for text in context for line in textwrap.wrap(printable(text), _LINE)]
+        spec["title"] = {"text": printable(chart.title), "subtitle": lines}
         spec["padding"] = 16
     return spec
 
@@ -58,7 +64,20 @@ def _theme(longest_series: int) -> dict[str, Any]:
         "columns": {"expr": f"max(1, floor(room * 0.8 / {entry:.0f}))"},
         "labelLimit": {"expr": "room * 0.6"},
     }
+    # A row's label that is too long goes on to a second line, from the last space that fits.
+    fits = f"floor(room * 0.4 / {_LETTER})"
+    space = f"lastindexof(slice(datum.label, 0, {fits}), ' ')"
+    wraps = f"length(datum.label) > {fits} && {space} > 0"
+    two_lines = f"[slice(datum.label, 0, {space}), slice(datum.label, {space} + 1)]"
+    rows = {
+        "labelExpr": f"{wraps} ? {two_lines} : datum.label",
+        "labelOffset": {"expr": f"{wraps} ? -6 : 0"},
+        "labelLineHeight": 12,
+    }
     return THEME | {
+        "axisYBand": rows,
+        # Under a narrow plot, a centred title would run off the right edge.
+        "axisX": {"titleAnchor": {"expr": "room < 500 ? 'end' : 'middle'"}},
         "legend": THEME["legend"] | legend,
         "axisBand": THEME["axisBand"] | {"labelLimit": {"expr": "room * 0.4"}},
     }

@@ -8,9 +8,19 @@ from dataclasses import dataclass
 
 import altair as alt
 
+from enclavelab.core.units import counted
 from enclavelab.report.spreadsheet import Cell
 
 Drawing = alt.Chart | alt.LayerChart
+BASES = {
+    "native": "measured on the machine named, outside any enclave",
+    "emulated": "a real run that was charged a cost model's delays; not measured in an enclave",
+    "no-enclave": "measured in a real runtime, with SGX off",
+    "hardware": "measured in a real enclave",
+    "predicted": "worked out from a native run and a cost model; not measured in an enclave",
+    "simulated": "from a model of a chip; not measured on any hardware",
+}
+_MOST_CAVEATS = 3
 
 
 @dataclass(frozen=True)
@@ -76,3 +86,11 @@ class View:
     """A table with no rows and notes with no items are not shown."""
     subject: str = ""
     """What was run, and on what: a line under the title."""
+
+    def caveats(self) -> list[str]:
+        """The warnings that go wherever one of its figures is shown without the rest."""
+        notes = (n for block in self.blocks if isinstance(block, Notes) for n in block.items)
+        texts = [note.text for note in notes if note.warning and not note.fix]
+        if (more := len(texts) - _MOST_CAVEATS) > 0:
+            texts[_MOST_CAVEATS:] = [f"The full report has {counted(more, 'more warning')}."]
+        return texts

@@ -117,7 +117,7 @@ def latencies(entries: Sequence[Entry]) -> Iterator[Chart]:
     ]
     yield Chart(
         "latency",
-        "Latency percentiles",
+        "Latency percentiles" if any(name != "mean" for name, *_ in found) else "Mean latency",
         bases(entry.basis for entry in shown),
         charts.bars(bars, Axis(f"Latency ({unit})", log=is_wide(bar.value for bar in bars))),
         sentences(

@@ -7,6 +7,7 @@ from enclavelab.report import charts
 from enclavelab.report.blocks.common import is_wide, scaled, sentences, thinned
 from enclavelab.report.charts import Axis, Point
 from enclavelab.report.terminal.study import DERIVED, shared_latency
+from enclavelab.report.terminal.text import shell_line
 from enclavelab.report.view import Chart
 from enclavelab.results.study import CurvePoint, Goal, Study
 
@@ -19,6 +20,12 @@ def goal_axis(goal: Goal, values: Sequence[float]) -> tuple[Axis, float]:
     unit, size = scaled(goal.unit, values)
     name = f"{goal.metric} ({unit})" if unit else goal.metric
     return Axis(f"{name}, {'higher' if goal.maximize else 'lower'} is better"), size
+
+
+def subject(study: Study) -> str:
+    """As for a run, the platform is named only where its prices were charged."""
+    priced = [study.settings.platform, study.settings.runtime] if study.basis == "emulated" else []
+    return f"{shell_line(study.command)}\n{', '.join([f'on {study.on}', *priced])}"
 
 
 def goal_column(name: str, goal: Goal) -> str:
@@ -38,7 +45,7 @@ def convergence(slug: str, title: str, studies: Mapping[str, Study]) -> Iterator
     ]
     y, size = goal_axis(first.objective, [step.y for step in steps])
     dots = [Point(number, value / size) for number, value in thinned(kept, _MOST_DOTS)]
-    x, y = Axis("Trials", format="d"), y._replace(zero=False)
+    x, y = Axis("Trials finished", format="d"), y._replace(zero=False)
     chart = charts.lines([step._replace(y=step.y / size) for step in steps], x, y, steps=True)
     caption = "The best trial so far includes luck: only the fresh runs show the gain."
     if dots:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.grouping import grouped
-from enclavelab.core.units import parse_size
+from enclavelab.core.units import format_size, parse_size
 from enclavelab.report import charts
 from enclavelab.report.blocks.common import (
     MOST_LINES,
@@ -53,7 +53,8 @@ def _with_epc(chart: Drawing, entries: Sequence[Entry], unit_bytes: float) -> Dr
     if len(epcs) != 1 or not (epc := epcs.pop()):
         return chart
     emulated = all(entry.basis in ("emulated", "native") for entry in entries)
-    return charts.marked(chart, "EPC" if emulated else "EPC, as set", x=epc / unit_bytes)
+    label = f"{'EPC' if emulated else 'EPC, as set'}: {format_size(epc)}"
+    return charts.marked(chart, label, x=epc / unit_bytes)
 
 
 def sweeps(entries: Sequence[Entry]) -> Iterator[Chart]:

@@ -44,7 +44,7 @@ def calibration_notes(calibration: Calibration) -> Iterator[Paragraph]:
         yield Paragraph("Warning", warning, "bold yellow")
 
 
-def constant_cells(name: str, fitted: Fitted) -> tuple[str, str, str]:
+def _constant_cells(name: str, fitted: Fitted) -> tuple[str, str, str]:
     """Its value, its range and the base platform's value."""
     value, low, high, base = (
         format_value(specs()[name], number)
@@ -56,7 +56,7 @@ def constant_cells(name: str, fitted: Fitted) -> tuple[str, str, str]:
 def _constants(calibration: Calibration) -> Iterator[Text]:
     yield Text(f"{'Constant':<20}{'fitted':>12}{'range':>26}{'base':>12}", "bold")
     for name, fitted in calibration.fitted.items():
-        value, span, base = constant_cells(name, fitted)
+        value, span, base = _constant_cells(name, fitted)
         yield Text(f"{name:<20}{value:>12}{span:>26}{base:>12}")
 
 

@@ -79,6 +79,9 @@ def conditions(entries: Sequence[Entry]) -> str:
         {f"{each.calling} calls" for each in applied},
     )
     parts = [next(iter(values)) for values in choices if len(values) == 1]
+    epcs = {each.values["epc_bytes"] if "epc_bytes" in each.overridden else 0 for each in priced}
+    if len(epcs) == 1 and (epc := epcs.pop()):
+        parts.append(f"EPC {format_size(epc)}")
     fewest, *_, most = sorted([len(entry.samples) for entry in entries] * 2 or [0, 0])
     if most > 1:
         parts.append(f"medians of {most if fewest == most else f'{fewest} to {most}'} runs")

@@ -113,8 +113,9 @@ def _headline(prediction: Prediction) -> Iterator[Text]:
         yield from labelled("Warning", warning, "bold yellow")
 
 
-def cause_label(cause: str) -> str:
-    return dict(_native.cause_labels()).get(cause, cause)
+def cause_label(cause: str, runtime: str = "") -> str:
+    label = dict(_native.cause_labels()).get(cause, cause)
+    return label.replace("enclave", "VM") if runtime == "vm" else label
 
 
 def main_causes(prediction: Prediction) -> list[tuple[str, float]]:
@@ -122,7 +123,7 @@ def main_causes(prediction: Prediction) -> list[tuple[str, float]]:
     gross = _gross(prediction)
     ranked = sorted(prediction.added_cpu_seconds.items(), key=lambda item: -item[1])
     rows = [
-        (cause_label(cause), seconds)
+        (cause_label(cause, prediction.runtime), seconds)
         for cause, seconds in ranked[:_MOST_CAUSES]
         if seconds > _SMALLEST_SHARE * gross
     ]

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from enclavelab.core.units import counted, format_seconds
+from enclavelab.platforms import specs
 from enclavelab.report import charts
 from enclavelab.report.blocks.common import bases, sentences
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
-from enclavelab.report.terminal.calibration import MEANINGS, calibration_notes, constant_cells
+from enclavelab.report.terminal.calibration import MEANINGS, calibration_notes
 from enclavelab.report.view import Chart, Figure, Table, View
 from enclavelab.results.calibration import Calibration, Timing
 
@@ -34,8 +35,11 @@ def view(calibration: Calibration) -> View:
         "constants",
         "Constants",
         basis,
-        ["Constant", "Fitted", "Range", f"On {calibration.base}"],
-        [[name, *constant_cells(name, fitted)] for name, fitted in calibration.fitted.items()],
+        ["Constant", "Unit", "Fitted", "Low", "High", f"On {calibration.base}"],
+        [
+            [name, specs()[name].unit, each.constant.value, *each.constant.range, each.base_value]
+            for name, each in calibration.fitted.items()
+        ],
     )
     timings = Table(
         "timings",

@@ -7,12 +7,11 @@ from enclavelab.jobs.fields import as_text
 from enclavelab.report import charts
 from enclavelab.report.blocks.common import interval, meanings, sentences
 from enclavelab.report.blocks.paper import paper_blocks
-from enclavelab.report.blocks.search import convergence, goal_column, load_curves
+from enclavelab.report.blocks.search import convergence, goal_column, load_curves, subject
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
 from enclavelab.report.spreadsheet import Cell
 from enclavelab.report.terminal.contest import STARTS, contest_notes, gain_in_brief
-from enclavelab.report.terminal.text import shell_line
 from enclavelab.report.view import Block, Chart, Figure, Table, View
 from enclavelab.results.contest import Contest, Origin
 from enclavelab.results.measurement import Ratio
@@ -20,7 +19,6 @@ from enclavelab.results.study import Study
 
 
 def view(contest: Contest) -> View:
-    first = contest.entrants[0].study
     origins = [origin for origin in STARTS if contest.studies(origin)]
     outcomes = [_outcome(contest, origin) for origin in origins]
     return View(
@@ -34,7 +32,7 @@ def view(contest: Contest) -> View:
             *paper_blocks(contest.paper),
             notes("Notes", contest_notes(contest)),
         ],
-        f"{shell_line(first.command)}\non {first.on}",
+        subject(contest.entrants[0].study),
     )
 
 

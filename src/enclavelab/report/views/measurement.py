@@ -22,7 +22,7 @@ from enclavelab.report.blocks.sweeps import cliff, sweeps
 from enclavelab.report.notes import notes
 from enclavelab.report.terminal.bench import QUICK, skipped_notes, startups
 from enclavelab.report.terminal.measurement import FIGURES, conditions, run_notes
-from enclavelab.report.terminal.text import shell_line
+from enclavelab.report.terminal.text import Paragraph, shell_line
 from enclavelab.report.view import Figure, View
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry
@@ -39,12 +39,13 @@ def view(measurement: Measurement) -> View:
         subject = min(workloads) if len(workloads) == 1 else counted(len(workloads), "workload")
     swept = list(sweeps(entries))
     remarks = [
+        *([Paragraph("Quick", QUICK, "bold yellow")] if measurement.quick else ()),
         *run_notes(measurement, swept=True),
         *startups(entries),
         *skipped_notes(measurement.skipped),
     ]
     return View(
-        "Benchmark" if workloads else "Measurement",
+        "Benchmark" if workloads else "Runs side by side",
         _conclusion(measurement),
         list(_figures(entries))[:_MOST_FIGURES],
         [

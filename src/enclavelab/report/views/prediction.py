@@ -87,12 +87,26 @@ def _causes(prediction: Prediction) -> Iterator[Chart]:
 def _costs(prediction: Prediction) -> Iterator[Table]:
     ranked = sorted(prediction.added_cpu_seconds.items(), key=lambda item: -item[1])
     added = "Added CPU time (ms)"
+    slowdown = prediction.slowdown
+    yield Table(
+        "slowdown",
+        "The slowdown and its range",
+        prediction.basis,
+        ["Platform", "Runtime", "Calling", "Slowdown (x)", "Low (x)", "High (x)", "Start-up (s)"],
+        [
+            [
+                *(prediction.platform, prediction.runtime, prediction.calling),
+                *(slowdown.estimate, slowdown.low, slowdown.high),
+                prediction.enclave.startup_seconds,
+            ]
+        ],
+    )
     yield Table(
         "causes",
         "Every cause",
         prediction.basis,
         ["Cause", added],
-        [[words.cause_label(cause), seconds * 1e3] for cause, seconds in ranked if seconds],
+        [[words.cause_label(cause, prediction.runtime), s * 1e3] for cause, s in ranked if s],
         "A negative figure is a saving." if any(seconds < 0 for _, seconds in ranked) else "",
     )
     yield Table(
@@ -130,6 +144,8 @@ def _miss_ratio(prediction: Prediction) -> Iterator[Chart]:
         "How often a page that is used again would no longer be in a memory of each size. "
         f"The program uses {format_size(prediction.sizing.used_bytes)}."
     )
+    if not any(point.misses for point in prediction.miss_ratio_curve):
+        caption += " The line is flat because no miss was seen at any of these sizes."
     if prediction.runtime != "vm":
         epc = prediction.settings.values["epc_bytes"]
         chart = charts.marked(chart, f"EPC: {format_size(epc)}", x=epc / MIB)
@@ -148,7 +164,8 @@ def _timeline(prediction: Prediction) -> Iterator[Chart]:
     ranked = sorted((cause for cause in totals if totals[cause] > 0), key=lambda c: -totals[c])
     series = {"the program's own work": [each.native_cpu_seconds for each in slices]}
     for cause in ranked[:_TIMELINE_CAUSES]:
-        series[words.cause_label(cause)] = [s.added_cpu_seconds.get(cause, 0) for s in slices]
+        label = words.cause_label(cause, prediction.runtime)
+        series[label] = [s.added_cpu_seconds.get(cause, 0) for s in slices]
     if rest := ranked[_TIMELINE_CAUSES:]:
         series["everything else"] = [
             sum(each.added_cpu_seconds.get(cause, 0) for cause in rest) for each in slices

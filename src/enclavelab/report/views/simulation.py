@@ -30,8 +30,9 @@ from enclavelab.report.terminal.simulation import (
     workload_name,
 )
 from enclavelab.report.terminal.text import Paragraph
-from enclavelab.report.view import Chart, Figure, Table, View
+from enclavelab.report.view import Chart, Figure, Note, Notes, Table, View
 from enclavelab.results.simulation import Result, Simulation
+from enclavelab.simulation.designs import meaning
 from enclavelab.simulation.settings import spec_of
 
 _BASIS = "simulated"
@@ -72,6 +73,7 @@ def view(simulation: Simulation) -> View:
         sentences(*found),
         figures,
         [
+            _designs(simulation.results),
             *drawn,
             *paper_blocks(simulation.paper),
             _table(simulation.results),
@@ -79,6 +81,11 @@ def view(simulation: Simulation) -> View:
         ],
         f"Chip · {chip_text(simulation)}",
     )
+
+
+def _designs(results: Sequence[Result]) -> Notes:
+    names = dict.fromkeys(each.design for each in results)
+    return Notes("The designs", [Note(meaning(name), name) for name in names])
 
 
 def _best(name: str, results: Sequence[Result]) -> Figure:

@@ -14,7 +14,13 @@ from enclavelab.report.blocks.common import (
     sentences,
     shown_of,
 )
-from enclavelab.report.blocks.search import convergence, goal_axis, goal_column, load_curves
+from enclavelab.report.blocks.search import (
+    convergence,
+    goal_axis,
+    goal_column,
+    load_curves,
+    subject,
+)
 from enclavelab.report.charts import Axis, Bar
 from enclavelab.report.notes import notes
 from enclavelab.report.terminal.study import configurations, setup, study_notes, verdict
@@ -50,7 +56,7 @@ def view(study: Study) -> View:
             _best_trials(study),
             notes("About the search", [*search, *study_notes(study), *_absent(study)]),
         ],
-        f"{shell_line(study.command)}\non {study.on}",
+        subject(study),
     )
 
 
