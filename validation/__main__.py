@@ -11,7 +11,8 @@ import psutil
 
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.files import write_text
-from enclavelab.core.units import format_size
+from enclavelab.core.machine import this_machine
+from enclavelab.core.units import counted, format_size
 from validation import table
 from validation.cases import read_cases
 from validation.reproduction import BUILD, ROOT
@@ -54,7 +55,9 @@ def main() -> int:
                 differences[name] = reproduction.differs
             print(*table.cells(rows[-1]), f"{time.monotonic() - start:.0f} s", file=sys.stderr)
 
-    tables = table.render(rows, differences, reasons)
+    machine = this_machine()
+    where = f"Recorded on {counted(machine.cores, 'core')} of this processor: {machine.cpu_model}."
+    tables = f"{where}\n\n{table.render(rows, differences, reasons)}"
     print(tables)
     for name, problem in problems.items():
         print(f"{name} did not run: {problem}", file=sys.stderr)

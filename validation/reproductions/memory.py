@@ -14,7 +14,7 @@ _ARRAYS = {
     "8GiB": (8192, 250_000_000),
 }
 _ROWS, _PASSES = 65_536_000, 10
-_SCANS = 8
+_SCANS = 32  # to outlast the set-up, which a virtual machine's host can slow to half a minute
 _TOKENS = 3
 
 REPRODUCTIONS = [

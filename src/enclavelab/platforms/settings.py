@@ -13,7 +13,8 @@ CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
 # How much the user time of two equal runs may differ: if only one pair was run, and at least.
 _RUN_TO_RUN, _LEAST_NOISE = 0.1, 0.03
 # Another processor may lose this many times more, or less, when store bypass is disabled.
-_BETWEEN_PROCESSORS = 1.4
+# The plain histogram and radix join lose about twice as much on Zen 3 as on Sapphire Rapids.
+_BETWEEN_PROCESSORS = 2
 _NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
 
 
