@@ -10,10 +10,9 @@ import pytest
 
 import programs
 import users
+from enclavelab.core.units import MIB
 from servers import SERVERS
 from support import need
-
-MIB = 1 << 20
 
 
 @pytest.fixture(params=["current", "nobody"])

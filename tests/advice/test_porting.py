@@ -22,7 +22,8 @@ from enclavelab.recording import record
 from enclavelab.report.terminal.porting import porting_lines
 from enclavelab.report.terminal.text import WIDTH
 from enclavelab.results.porting import PortOrShim
-from support import find_free_port, need
+from servers import record_redis
+from support import need
 
 LOOPS = 200
 PAPER_LOOP_SECONDS = 0.006
@@ -70,11 +71,8 @@ def threaded(tmp_path_factory) -> Asker:
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory) -> Asker:
-    folder = tmp_path_factory.mktemp("server")
-    redis = [need("redis-server", "redis-server"), "--bind", "{host}", "--port", "{port}"]
     load = [need("redis-benchmark", "redis-tools"), "-p", "{port}", "-t", "get", "-n", "5000"]
-    target = {"command": [*redis, "--save", ""], "port": find_free_port(), "cwd": str(folder)}
-    return Asker(record(Job(target=target, load={"command": [*load, "--csv"]}), folder / "profile"))
+    return Asker(record_redis(tmp_path_factory.mktemp("server"), *load, "--csv"))
 
 
 def with_ecalls(ask: Asker, calls: int, share: float = 0.1, syscalls: int = 0) -> Asker:

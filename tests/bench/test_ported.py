@@ -9,10 +9,10 @@ from emulation import Run, emulate, quick
 from enclavelab.backends import Totals, open_backend
 from enclavelab.core.errors import BadInput
 from enclavelab.core.programs import workloads_path
+from enclavelab.core.units import MIB
 from enclavelab.platforms import Settings
 
 CROSS = [workloads_path(), "boundary", "cross"]
-MIB = 1 << 20
 OWN_ECALLS = 2
 """Making the kernel, and destroying it."""
 

@@ -2,10 +2,10 @@
 
 import pytest
 
+from enclavelab.core.units import MIB
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 
-MIB = 1 << 20
 NO_FAST_PATH = ["clock_fast_path=false"]
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
+from enclavelab.core.units import MIB
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-
-MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")

@@ -4,16 +4,15 @@ import sys
 
 import pytest
 
-from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.predict.findings import Change, finding_ids, registry
 from enclavelab.profiles.run import StoreBypass
-from enclavelab.recording import record
 from enclavelab.report.terminal import Invocation
 from enclavelab.report.terminal.findings import findings_lines
 from enclavelab.report.terminal.next_step import next_step
 from enclavelab.results import Evidence, Finding, Gain
+from servers import record_redis
 from support import ROOT, need
 
 ONE_REQUEST_A_TIME = """
@@ -52,24 +51,14 @@ def test_store_bypass_needs_a_measurement(recorded, found, program, ratio, expec
     assert not found(profile, platform="sev-snp")
 
 
-@pytest.fixture
-def redis_under(tmp_path, free_port):
-    def serve(*load):
-        server = [need("redis-server", "redis-server"), "--bind", "{host}", "--port", "{port}"]
-        target = {"command": [*server, "--save", ""], "port": free_port, "cwd": str(tmp_path)}
-        return record(Job(target=target, load={"command": load}), tmp_path / "profile")
-
-    return serve
-
-
-def test_a_slow_client_limits_the_recording(redis_under, found):
-    profile = redis_under(sys.executable, "-S", "-c", ONE_REQUEST_A_TIME, "{port}")
+def test_a_slow_client_limits_the_recording(tmp_path, found):
+    profile = record_redis(tmp_path, sys.executable, "-S", "-c", ONE_REQUEST_A_TIME, "{port}")
     assert found(profile)["load-limited"].evidence[0].detail.startswith("20 requests")
 
 
-def test_a_server_is_offered_exitless_calls_with_their_risk(redis_under, found):
+def test_a_server_is_offered_exitless_calls_with_their_risk(tmp_path, found):
     load = [need("redis-benchmark", "redis-tools"), "-p", "{port}", "-t", "get", "-n", "10000"]
-    profile = redis_under(*load, "--csv")
+    profile = record_redis(tmp_path, *load, "--csv")
     finding = found(profile)["small-io"]
     assert finding.options == ["--calling", "exitless"]
     assert "CVE-2022-21233" in finding.security

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.jobs.settings import job_keys, job_settings
 from enclavelab.measuring import measure
 from enclavelab.platforms import SettingOptions
-from support import enclavelab
+from support import enclavelab, job_in
 
 BUILT = """
 [target]
@@ -32,11 +31,6 @@ command = ["true"]
 mode = { choices = ["mn", "exit"], setting = "calling" }
 spins = { min = 100, max = 900, default = 700, setting = "ESPINS" }
 """
-
-
-def job_in(folder: Path, text: str) -> Job:
-    (folder / "job.toml").write_text(text)
-    return read_job(folder / "job.toml")
 
 
 def printed(job: Job) -> str:

@@ -11,7 +11,7 @@ import pytest
 
 from enclavelab.jobs import Job, run_job
 from enclavelab.processes import tree
-from support import eventually
+from support import eventually, is_gone
 
 DRIVER = """
 import sys
@@ -28,13 +28,6 @@ until [ -e "$1" ]; do sleep 0.01; done
 shift
 exec "$@"
 """
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

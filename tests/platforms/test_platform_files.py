@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -8,8 +7,8 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Calling, Runtime, load_platform, platform_names, specs
 from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER
+from manual import DOCS
 
-DOCS = Path(__file__).parents[2] / "docs"
 HEAD = 'format = 1\nbase = "ice-lake"\n[constants]\n'
 
 

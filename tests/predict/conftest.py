@@ -1,14 +1,14 @@
 """Real recordings, made once. Tests change their summaries to get the cases that they need."""
 
 import sys
-from pathlib import Path
 
 import pytest
 
 from enclavelab.jobs import Job, Target
 from enclavelab.profiles import Profile
 from enclavelab.recording import record
-from support import find_free_port, need
+from servers import record_redis
+from support import need
 
 FILE_WORK = """
 import os, threading
@@ -35,16 +35,10 @@ def batch(tmp_path_factory) -> Profile:
 def redis(tmp_path_factory) -> Profile:
     """20,000 GETs from 50 connections."""
     load = [need("redis-benchmark", "redis-tools"), "-p", "{port}", "-t", "get", "-n", "20000"]
-    return _serve(tmp_path_factory.mktemp("redis"), [*load, "--csv"])
+    return record_redis(tmp_path_factory.mktemp("redis"), *load, "--csv")
 
 
 @pytest.fixture(scope="session")
 def idle_redis(tmp_path_factory) -> Profile:
     """A load that sends nothing."""
-    return _serve(tmp_path_factory.mktemp("idle"), ["sleep", "0.3"])
-
-
-def _serve(folder: Path, load: list[str]) -> Profile:
-    server = [need("redis-server", "redis-server"), "--bind", "{host}", "--port", "{port}"]
-    target = {"command": [*server, "--save", ""], "port": find_free_port(), "cwd": str(folder)}
-    return record(Job(target=target, load={"command": load}), folder / "redis.profile")
+    return record_redis(tmp_path_factory.mktemp("idle"), "sleep", "0.3")

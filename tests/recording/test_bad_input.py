@@ -12,7 +12,7 @@ import pytest
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.profiles import open_profile
-from support import ENCLAVELAB, enclavelab, eventually
+from support import ENCLAVELAB, enclavelab, eventually, is_gone
 
 FORMAT_OFFSET = 16
 
@@ -147,13 +147,6 @@ def test_a_profile_that_cannot_be_read(recorded, damage, cause):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(BadInput, match=cause):
         open_profile(path)
-
-
-def is_gone(process: psutil.Process) -> bool:
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from collections import Counter
 
 import pytest
 
+from enclavelab.core.units import MIB
 from enclavelab.profiles import Profile
 from support import need
 
-MIB = 1 << 20
 ZSTD_MAGIC = bytes.fromhex("28b52ffd")
 
 INSERTS = "pragma synchronous=off; drop table if exists t; create table t(x);" + (

@@ -62,7 +62,8 @@ def test_calls_are_counted_and_behave_as_they_do_natively(recorded, user, tmp_pa
 def test_an_old_hash_table_and_a_private_unwinder(recorded, tmp_path):
     library = tmp_path / "libvault.so"
     flags = ["-shared", "-fPIC", "-Wl,--hash-style=sysv,-z,noseparate-code", "-static-libgcc"]
-    subprocess.run(["g++", *flags, programs.source("libvault"), "-o", library], check=True)
+    command = [need("g++", "g++"), *flags, programs.source("libvault"), "-o", library]
+    subprocess.run(command, check=True)
     user = link(library, tmp_path / "user", "-no-pie")
     assert counts(recorded(user, "exceptions", ecalls=["vault_throw"])) == {"vault_throw": 6}
 

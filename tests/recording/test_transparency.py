@@ -31,12 +31,12 @@ def compare(recorded, tmp_path, capfd):
         capfd.readouterr()
         ending, gaps = describe_exit(0), []
         try:
-            gaps = recorded(*command).gap_notes()
+            gaps = recorded(*command).gaps
         except JobFailed as error:
             ending = error.cause
         assert capfd.readouterr().out == native.stdout
         assert describe_exit(native.returncode) in ending
-        assert not [gap for gap in gaps if "unrecorded" in gap]
+        assert "unrecorded-child" not in [gap.kind for gap in gaps]
         return native.stdout
 
     return run

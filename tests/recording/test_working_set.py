@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
@@ -11,7 +12,6 @@ from enclavelab.recording import record
 from support import ROOT, need
 
 READS = 20_000_000
-MIB = 1 << 20
 
 
 @pytest.fixture(scope="module")

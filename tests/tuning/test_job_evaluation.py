@@ -21,8 +21,8 @@ from enclavelab.tuning.export import write_best
 from enclavelab.tuning.plan import job_space, read_plan
 from enclavelab.tuning.standing import Budget
 from runtimes import use_real
+from support import ROOT, job_in
 
-ROOT = Path(__file__).parents[2]
 TRUE = 'target.command = ["true", "{n}"]\n'
 TEMPLATED = """# My job
 [target]
@@ -35,11 +35,6 @@ script = "run.sh.in"
 n = { min = 1, max = 9, default = 2 }  # how many
 word = ["a", "b"]
 """
-
-
-def job_in(folder: Path, text: str) -> Job:
-    (folder / "job.toml").write_text(text)
-    return read_job(folder / "job.toml")
 
 
 def evaluation_of(job: Job, on="native", settings=None, **overrides) -> JobEvaluation:
