@@ -45,7 +45,7 @@ def test_the_command_and_the_function_write_the_tuned_values(job, tmp_path):
         assert manifest["loader"]["env"]["MALLOC_ARENA_MAX"] == "3"
         assert "hunter2" not in text
         assert manifest["sys"]["brk"]["max_size"] == "64M"
-    assert not any("not applied" in note for note in result.notes)
+    assert not any("not applied" in note or "would fail" in note for note in result.notes)
 
 
 def with_key(job, key, value):
@@ -60,6 +60,9 @@ def with_key(job, key, value):
         ("sgx.enclave_size", '"8G"', "8G", False),
         ("sgx.edmm_enable", '"true"', "true", False),
         ("sgx.debug", "true", "true", True),
+        ("loader.log_level", '"trace"', "trace", True),
+        ("loader.env.LD_PRELOAD.passthrough", "true", "true", True),
+        ("loader.env.ALLOW_insecure", '"1"', "1", False),
         ("loader.env.LEVEL", '"{{ 6 * 7 }}"', "{{ 6 * 7 }}", False),
         ("loader.env.LEVEL.passthrough", "true", "true", False),
     ],
@@ -75,6 +78,19 @@ def test_a_key_that_gramine_would_refuse_writes_nothing(job, key, value):
     with pytest.raises(BadInput, match=key):
         configure("gramine", with_key(job, key, value), directory=job.parent / "out")
     assert not (job.parent / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "note"),
+    [
+        ("sys.stack.size", '"1G"', "it would fail"),
+        ("sgx.max_threads", "2", "it would fail"),
+        ("loader.env.LEVEL", '"low"', 'takes the place of loader.env.LEVEL = "high"'),
+    ],
+)
+def test_a_note_says_what_a_key_replaces_or_breaks(job, key, value, note):
+    result = configure("gramine", with_key(job, key, value), directory=job.parent)
+    assert any(note in each for each in result.notes), result.notes
 
 
 def test_another_runtime_names_the_keys_to_set_by_hand(job):

@@ -36,6 +36,7 @@ def test_every_chart_and_table_in_every_format(tmp_path):
     assert files["causes.pdf"].read_bytes().startswith(b"%PDF")
     assert "Memory (MiB), log scale" in texts(files["miss-ratio.svg"])
     assert float(rows(files["slowdown.csv"])[0]["High (x)"]) == prediction.slowdown.high
+    assert "thread-slots (would fail)" in files["slowdown.md"].read_text()
     assert all(each.id in files["summary.md"].read_text() for each in prediction.findings)
     causes = rows(files["causes.csv"])
     added = prediction.enclave.cpu_seconds - prediction.native.cpu_seconds

@@ -63,7 +63,7 @@ def configure(
     unset = (
         f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
         for key, value in keys.items()
-        if runtime != "gramine"
+        if not draft.has_keys
     )
     return Configuration(
         machine=opened[0].run.machine,

@@ -67,3 +67,5 @@ class Draft:
     notes: Sequence[str] = ()
     next_commands: Sequence[Sequence[str]] = ()
     """To run in the directory that holds the files."""
+    has_keys: bool = False
+    """Whether the request's `keys` are in the files."""

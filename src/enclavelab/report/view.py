@@ -90,7 +90,11 @@ class View:
     def caveats(self) -> list[str]:
         """The warnings that go wherever one of its figures is shown without the rest."""
         notes = (n for block in self.blocks if isinstance(block, Notes) for n in block.items)
-        texts = [note.text for note in notes if note.warning and not note.fix]
+        texts = [
+            f"{note.label}: {note.text.splitlines()[0]}" if note.fix else note.text
+            for note in notes
+            if note.warning
+        ]
         if (more := len(texts) - _MOST_CAVEATS) > 0:
             texts[_MOST_CAVEATS:] = [f"The full report has {counted(more, 'more warning')}."]
         return texts

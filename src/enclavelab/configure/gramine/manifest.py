@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enclavelab.configure.gramine import on_demand
 from enclavelab.configure.gramine.features import feature_entries
 from enclavelab.configure.gramine.files import THROWAWAY_KEY, file_entries, is_encrypted, variables
-from enclavelab.configure.gramine.given_keys import breaking_problem, given_edmm, with_keys
+from enclavelab.configure.gramine.given_keys import given_edmm, with_keys
 from enclavelab.configure.gramine.layout import Layout, lay_out
 from enclavelab.configure.gramine.notes import notes
 from enclavelab.configure.gramine.plain_files import plain_files
@@ -66,19 +66,20 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *feature_entries(request, uses, edmm),
         *file_entries(layout, program, direct),
     ]
-    entries = with_keys(entries, request.keys)
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
     plain = plain_files(layout, uses)
     said = [*notes(request, program, uses, layout, plain, named), *sized.notes]
+    jinja = variables(layout, program, direct)
+    if request.keys:
+        entries, changes = with_keys(entries, jinja, request)
+        said[:0] = changes
     processors = counted(hardware_threads(request.settings), "processor")
     heading = (
         f"A manifest template for Gramine 1.8 or later, written by enclavelab. Its sizes are "
         f"predicted from {counted(len(request.profiles), 'native run')}, for "
         f"{request.settings.platform} with {processors}."
     )
-    text = render([heading, *said], entries, variables(layout, program, direct))
-    if request.keys and (problem := breaking_problem(text)):
-        raise BadInput(f"With the job's keys, {problem.key}: {problem.message}", problem.fix)
+    text = render([heading, *said], entries, jinja)
     name = request.name
     files = [ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)]
     no_sgx = _only_direct_is_installed() if direct is None else direct
@@ -98,7 +99,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
     elif direct is None:
         said.append("For the commands to try it without SGX, give --on gramine-direct.")
-    return Draft(files, [_value(entry) for entry in entries], said, commands)
+    return Draft(files, [_value(entry) for entry in entries], said, commands, has_keys=True)
 
 
 def _only_direct_is_installed() -> bool:
