@@ -104,3 +104,8 @@ def test_options_win_over_a_parameter_s_variable(job, tmp_path):
     result = configure("gramine", read_job(job), directory=tmp_path, **options)
     variables = tomllib.loads(result.files[0].text)["loader"]["env"]
     assert (variables["MALLOC_ARENA_MAX"], variables["LEVEL"]) == ("1", {"passthrough": True})
+
+
+def test_the_options_for_a_job_s_profile_spell_a_flag_as_the_job_does(job):
+    done = enclavelab("predict", job, "-o", job.with_name("job.profile"))
+    assert "check_pointers=false" in done.stdout + done.stderr

@@ -5,6 +5,7 @@ import pytest
 from enclavelab.report import vega
 from enclavelab.report.views import view_of
 from enclavelab.results.simulation import Sweep
+from enclavelab.simulation import DESIGNS
 from views import block, changed, check_sound, data, names, released, spec_text
 
 SIMULATION = released("simulation")
@@ -74,3 +75,14 @@ def test_a_case_that_did_nothing():
 def test_the_legend_names_every_curve():
     picture = vega.svg(vega.specification(block(shown(SIMULATION.results), "throughput-1")))
     assert all(f">{each.design}</text>" in picture for each in SIMULATION.results)
+
+
+def test_a_changed_bandwidth_reads_as_a_rate():
+    simulation = changed(SIMULATION, changed={"dram.bytes_per_second": 10 << 30})
+    assert "10 GiB/s" in view_of(simulation).subject
+
+
+def test_every_design_is_explained():
+    view = shown([changed(FIRST, design=name) for name in (*DESIGNS, "sse-software")])
+    notes = view.blocks[0].items
+    assert [note.label for note in notes if note.text] == [*DESIGNS, "sse-software"]

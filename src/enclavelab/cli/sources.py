@@ -70,9 +70,11 @@ def check_json(json: str | None, *kept: str | None, what: str = "profile") -> No
 
 def setting_flags(values: Mapping[str, object]) -> list[tuple[str, str]]:
     """The options that would give these settings."""
+    from enclavelab.jobs.fields import as_text
+
     own = ("platform", "runtime", "calling", "cores", "epc")
     return [
-        (f"--{name}", str(value)) if name in own else ("--set", f"{name}={value}")
+        (f"--{name}", str(value)) if name in own else ("--set", f"{name}={as_text(value)}")
         for name, value in values.items()
     ]
 

@@ -228,4 +228,5 @@ def point_text(values: Mapping[str, float]) -> str:
 
 def setting_text(name: str, value: float) -> str:
     spec = spec_of(name)
-    return f"{value / 1e6:g} MHz" if spec.unit == "Hz" else format_value(spec, value)
+    text = f"{value / 1e6:g} MHz" if spec.unit == "Hz" else format_value(spec, value)
+    return f"{text}/s" if name.endswith("per_second") else text
