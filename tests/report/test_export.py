@@ -7,7 +7,7 @@ import pytest
 
 from enclavelab.report import export_report
 from enclavelab.report.cells import cell_text
-from enclavelab.report.view import Chart, Table
+from enclavelab.report.view import BASES, Chart, Table
 from enclavelab.report.views import view_of
 from enclavelab.results import read_result
 from support import RELEASED
@@ -34,7 +34,8 @@ def test_every_chart_and_table_in_every_format(tmp_path):
     }
     assert files["causes.png"].read_bytes().startswith(b"\x89PNG")
     assert files["causes.pdf"].read_bytes().startswith(b"%PDF")
-    assert "Memory (MiB), log scale" in texts(files["miss-ratio.svg"])
+    basis = f"Basis: predicted, {BASES['predicted']}."
+    assert {basis, "Memory (MiB), log scale"} <= set(texts(files["miss-ratio.svg"]))
     assert float(rows(files["slowdown.csv"])[0]["High (x)"]) == prediction.slowdown.high
     assert "thread-slots (would fail)" in files["slowdown.md"].read_text()
     assert all(each.id in files["summary.md"].read_text() for each in prediction.findings)
