@@ -29,7 +29,7 @@ from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
 from enclavelab.configure.gramine.given_keys import given_edmm
-from enclavelab.configure.gramine.notes import shared_writes
+from enclavelab.configure.gramine.sharing import shared_writes
 from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text

@@ -7,11 +7,10 @@ from enclavelab.configure.gramine.features import called
 from enclavelab.configure.gramine.layout import Layout
 from enclavelab.configure.gramine.plain_files import PlainFiles
 from enclavelab.configure.gramine.program import Program
+from enclavelab.configure.gramine.sharing import shared_writes
 from enclavelab.configure.gramine.usage import Use
 from enclavelab.configure.request import Request
 from enclavelab.core.units import first_few
-from enclavelab.manifests.files import is_host_file
-from enclavelab.profiles import Profile
 
 _MOST_NAMED = 20
 _MANY_FORKS = 10
@@ -71,18 +70,6 @@ def notes(
             "No value of the recorded environment is copied"
             + (f", not even {_some(steering)}" if steering else "")
             + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
-        )
-
-
-def shared_writes(profiles: Sequence[Profile]) -> Iterator[str]:
-    """A profile's summary says which files were written, but not by which process."""
-    forking = (profile for profile in profiles if len(profile.processes) > 1)
-    files = (file for profile in forking for file in profile.files if file.bytes_written)
-    if written := sorted({file.path for file in files if is_host_file(file.path)}):
-        yield (
-            "Data may be lost with no error: the program has several processes, and under Gramine "
-            f"two that write one file overwrite each other, even with >>. At risk: {_some(written)}"
-            ". Let one process write each, as in '(a; b) | cat > FILE'."
         )
 
 
