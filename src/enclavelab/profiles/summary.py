@@ -83,6 +83,7 @@ class FileUse(Part):
     bytes_read: int
     bytes_written: int
     listed_sizes: list[int]
+    shared: bool = False
 
 
 class Mapping(Part):
