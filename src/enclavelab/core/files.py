@@ -19,15 +19,16 @@ _DEEPEST_TOML = 32
 
 
 @contextmanager
-def atomic_write(path: Path | str) -> Iterator[BinaryIO]:
+def atomic_write(path: Path | str, *, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a seekable file that appears at `path` only if the block ends without an error.
 
     The file has no name until then, so not even `kill -9` leaves a part of it behind. A device
-    or pipe at `path` is written to, never replaced, and a symbolic link is followed.
+    or pipe at `path` is written to, never replaced, and a symbolic link is followed. A `private`
+    file can be read by its owner alone, from the moment that it exists.
     """
     path = Path(path)
     with _explained(path):
-        file = _open_unnamed(path)
+        file = _open_unnamed(path, private)
     try:
         try:
             yield file
@@ -37,7 +38,7 @@ def atomic_write(path: Path | str) -> Iterator[BinaryIO]:
             raise cannot_write(path, error) from error
         with _explained(path):
             file.flush()
-            _publish(file, path)
+            _publish(file, path, private)
     finally:
         with suppress(OSError):  # closing flushes again, and would hide the first error
             file.close()
@@ -50,9 +51,9 @@ def scratch_path() -> Iterator[Path]:
         yield Path(f"/dev/fd/{file.fileno()}")
 
 
-def write_text(path: Path | str, text: str) -> None:
-    """Write `text` as UTF-8, whole or not at all."""
-    with atomic_write(path) as file:
+def write_text(path: Path | str, text: str, *, private: bool = False) -> None:
+    """Write `text` as UTF-8, whole or not at all. Only its owner can read a `private` file."""
+    with atomic_write(path, private=private) as file:
         file.write(text.encode(errors="backslashreplace"))
 
 
@@ -151,21 +152,25 @@ def is_stream(path: Path) -> bool:
     return not stat.S_ISREG(mode) or path.as_posix().startswith(("/dev/std", "/dev/fd/"))
 
 
-def _open_unnamed(path: Path) -> BinaryIO:
+def _open_unnamed(path: Path, private: bool = False) -> BinaryIO:
     if is_stream(path):
         return tempfile.TemporaryFile()
     folder = Path(os.path.realpath(path)).parent
     try:
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "w+b")
+        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, _mode(private)), "w+b")
     except OSError as error:
         if error.errno != errno.EOPNOTSUPP:
             raise
         return tempfile.TemporaryFile(dir=folder)  # NFS, for one, has no O_TMPFILE
 
 
-def _publish(file: BinaryIO, path: Path) -> None:
+def _mode(private: bool) -> int:
+    return 0o600 if private else 0o666
+
+
+def _publish(file: BinaryIO, path: Path, private: bool) -> None:
     if is_stream(path):
-        _copy(file, path)
+        _copy(file, path, private)
         return
     path = Path(os.path.realpath(path))
     os.fsync(file.fileno())
@@ -176,17 +181,19 @@ def _publish(file: BinaryIO, path: Path) -> None:
             # Only with a directory descriptor does Python call linkat(), which follows the link.
             os.link(f"/proc/self/fd/{file.fileno()}", finished, src_dir_fd=file.fileno())
         except OSError:
-            _copy(file, finished)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, finished)
+            _copy(file, finished, private)
+        if not private:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, finished)
         finished.replace(path)
     finally:
         finished.unlink(missing_ok=True)
 
 
-def _copy(file: BinaryIO, path: Path) -> None:
+def _copy(file: BinaryIO, path: Path, private: bool) -> None:
     file.seek(0)
-    with path.open("ab") as destination:
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    with open(os.open(path, flags, _mode(private)), "ab") as destination:
         shutil.copyfileobj(file, destination)
 
 

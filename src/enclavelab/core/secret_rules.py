@@ -1,0 +1,156 @@
+"""Where the secrets are in a command or a text, going by how programs are given them."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from enclavelab.core.secret_names import is_secret_name, may_name_a_key
+
+Span = tuple[int, int]
+
+MASK = "***"
+_DEEPEST_QUOTING = 4
+
+_MYSQL = re.compile(r"(?:mysql|mariadb)(?!d(?:$|_safe|-safe))[\w-]*")
+_PASSWORD_OPTIONS = {
+    re.compile(programs): options
+    for programs, options in {
+        r"(?:redis|valkey|keydb)-(?:cli|benchmark)": ("-a",),
+        r"memtier_benchmark": ("-a", "--authenticate"),
+        r"mongo(?:sh|dump|restore|import|export|stat)?|sshpass|cqlsh": ("-p",),
+        r"mosquitto_[ps]ub|sqlcmd|unzip|zip": ("-P",),
+        r"ldap(?:search|add|modify|delete|whoami)": ("-w",),
+        r"openssl": ("-k", "-K", "-hmac"),
+    }.items()
+}
+_LOGIN_OPTIONS = {
+    re.compile(programs): options
+    for programs, options in {
+        r"curl": ("-u", "--user", "-U", "--proxy-user"),
+        r"ab": ("-A", "-P"),
+        r"hey|oha|https?": ("-a", "--auth"),
+        r"etcdctl": ("--user",),
+    }.items()
+}
+"""Their value is USER:PASSWORD."""
+
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,200})"
+_QUOTED = r"""\\?"(?P<double>(?:\\(?!"(?:[,}\s]|$)).|[^"\\\n])*)\\?"|'(?P<single>[^'\n]*)'"""
+_ASSIGNMENT = re.compile(_NAME + "=")
+_NAMED = [
+    re.compile(_NAME + rf"(?=[ ]?=[ ]?(?:{_QUOTED}|(?P<bare>[^\s&;'\"=][^\s&;'\"]*)))"),
+    re.compile(_NAME + rf"(?=\\?[\"']?[ ]?:[ ]?(?:{_QUOTED}))"),
+]
+_HEADER = re.compile(_NAME + r"(?=: ?(?:(?i:bearer|basic|token) +)?(?P<bare>[^\s'\"][^\n'\"]*))")
+_HEADER_NAME = re.compile(r"(?i)authorization|cookie|\w+-[\w-]+")
+_SHAPES = [
+    re.compile(shape)
+    for shape in (
+        r"://[^\s/:@]*:([^\s/]+)@",
+        r"://[^\s/:@]*:(?!\d+[/?])([^\s@]+)@",
+        r"(?:redis|valkey)s?://([^\s/:@]+)@",
+        r"https?://([\w-]{20,})@",
+        r"(?<![\w.-])[\w.-]+:(\S+)@(?:tcp|unix)\(",
+        r"(?<![\w-])pass:([^\s'\"]+)",
+        r"(?i)\b(?:identified (?:with \w+ )?by|password) +'(?![\"\\]')([^'\n]+)'",
+        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\Z)",
+    )
+]
+_NO_SECRET = re.compile(
+    r"(?i:true|false|yes|no|on|off|none|null|stdin)\W?|[\d-]?|\{[\w.-]*\}?|\[|\*\*\*\W?"
+    r"|\$(?:[A-Z_][A-Z_\d]*|\{\w+\}|\(.*)|(?:file|env|fd):.+"
+)
+_FILE = re.compile(r"(?:~|\.\.?)?/[\w./-]*|[\w./-]+\.(?:pem|key|der|p12|pfx|jks|json|txt|bin)")
+_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
+_OPTION = re.compile(r"--[a-z].*|-[A-Za-z]")
+_SHELL_WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s;|&])+|[;|&\n]""")
+_SHELL_PIECE = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)"|(.)""", re.DOTALL)
+_SEPARATORS = (";", "|", "&", "&&", "||", "\n")
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether this value, given under this name, is a secret."""
+    if _NO_SECRET.fullmatch(value):
+        return False
+    if may_name_a_key(name):
+        # A key in base64 may start with a slash too, but has capitals, which few paths have.
+        is_file = _FILE.fullmatch(value) and not (_KEY.fullmatch(value) and not value.islower())
+        return not is_file and (is_secret_name(name) or bool(_KEY.fullmatch(value)))
+    return is_secret_name(name)
+
+
+def command_spans(words: Sequence[str], depth: int = 0) -> list[list[Span]]:
+    """For each word, where it holds secrets. The spans may overlap."""
+    found = [text_spans(word, depth + 1) for word in words]
+    for place, start in _by_position(words):
+        if not _NO_SECRET.fullmatch(words[place][start:]):
+            found[place].append((start, len(words[place])))
+    return found
+
+
+def text_spans(text: str, depth: int = 0) -> list[Span]:
+    """Where a text holds secrets, in the commands that it quotes too. The spans may overlap."""
+    spans = list(_by_shape(text))
+    if depth < _DEEPEST_QUOTING and " " in text:
+        split = [_unquoted(word) for word in _SHELL_WORD.finditer(text)]
+        words = ["".join(text[place] for place in places) for places in split]
+        for places, inner in zip(split, command_spans(words, depth), strict=True):
+            spans += [(places[start], places[end - 1] + 1) for start, end in inner]
+    return spans
+
+
+def _unquoted(word: re.Match[str]) -> list[int]:
+    """The places of the characters that a shell keeps."""
+    pieces = _SHELL_PIECE.finditer(word.string, *word.span())
+    return [place for piece in pieces for place in range(*piece.span(piece.lastindex or 0))]
+
+
+def _by_shape(text: str) -> Iterator[Span]:
+    for shape in _SHAPES:
+        for match in shape.finditer(text):
+            if not _NO_SECRET.fullmatch(match[1]):
+                yield match.span(1)
+    if "=" in text or ":" in text:
+        headers = (m for m in _HEADER.finditer(text) if _HEADER_NAME.fullmatch(m["name"]))
+        for match in (*headers, *(m for named in _NAMED for m in named.finditer(text))):
+            value = match.lastgroup or 0
+            if is_secret(match["name"], match[value]):
+                yield match.span(value)
+
+
+def _by_position(words: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Each word that ends in a secret, and where in it the secret starts."""
+    passwords: tuple[str, ...] = ()
+    logins: tuple[str, ...] = ()
+    is_mysql = False
+    for place, word in enumerate(words):
+        before = words[place - 1] if place else ""
+        if word in _SEPARATORS:
+            passwords, logins, is_mysql = (), (), False
+            continue
+        if (named := _ASSIGNMENT.match(word)) and is_secret(named["name"], word[named.end() :]):
+            yield place, named.end()
+        is_option = re.fullmatch(r"-[\w.-]+", before) or before in ("requirepass", "masterauth")
+        if is_option and not _OPTION.fullmatch(word) and is_secret(before, word):
+            yield place, 0
+        if is_mysql and word.startswith("-p"):
+            yield place, 2
+        for option in (*passwords, *logins):
+            attached = option + "=" if option.startswith("--") else option
+            if before == option:
+                start = 0
+            elif word.startswith(attached) and option not in ("-k", "-hmac"):  # -key, -keyout
+                start = len(attached)
+            else:
+                continue
+            if option in passwords:
+                yield place, start
+            elif ":" in word:
+                yield place, word.index(":") + 1
+        # The program may follow env, sudo or the like, so any word may be one.
+        program = os.path.basename(word)
+        is_mysql = is_mysql or bool(_MYSQL.fullmatch(program))
+        passwords = next(
+            (o for p, o in _PASSWORD_OPTIONS.items() if p.fullmatch(program)), passwords
+        )
+        logins = next((o for p, o in _LOGIN_OPTIONS.items() if p.fullmatch(program)), logins)
