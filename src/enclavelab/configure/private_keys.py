@@ -14,12 +14,12 @@ _ARMOURED = re.compile(
 )
 _LENGTH = rb"(?:[\x00-\x7f]|\x81.|\x82..|\x83...|\x80)"
 _BINARY = re.compile(
-    rb"\x30%b(?:%b)|\xfe\xed\xfe\xed\0\0\0[\1\2]....\0\0\0\1|\xce\xce\xce\xce\0\0\0\2"
+    rb"\x30%b(?:%b)|\xfe\xed\xfe\xed\0{3}[\x01\x02].{4}\0{3}\x01|\xce{4}\0{3}\x02"
     % (
         _LENGTH,
         b"|".join(
             [
-                rb"\x02\x01[\0\1]\x30.\x06",  # PKCS #8: a version and an algorithm
+                rb"\x02\x01[\x00\x01]\x30.\x06",  # PKCS #8: a version and an algorithm
                 rb"\x02\x01\0\x02[\x41\x81\x82]",  # PKCS #1: a version and a modulus
                 rb"\x02\x01\x01\x04[\x1c\x20\x30\x42]",  # SEC 1: a version and a scalar
                 rb"\x30.{1,2}\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05\x0d",  # PKCS #8, by password
