@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.core.files import under
@@ -30,6 +30,21 @@ def under_any(path: str, folders: Iterable[str]) -> bool:
     return any(under(path, folder) for folder in folders)
 
 
+def ancestors(path: str) -> Iterator[str]:
+    """An absolute path, and then each folder above it."""
+    while len(path) > 1:
+        yield path
+        path = path.rpartition("/")[0]
+    yield "/"
+
+
+def holder(path: str, folders: Container[str]) -> str | None:
+    """The longest of `folders` that is `path` or holds it, however many they are."""
+    while len(path) > 1 and path not in folders:
+        path = path[: path.rfind("/") or 1]
+    return path if path in folders else None
+
+
 def normal(path: str) -> str:
     """Gramine sees no symbolic links, so '..' only takes a name off."""
     return "/" + os.path.normpath(path).lstrip("/")
@@ -50,21 +65,22 @@ def used_paths(profiles: Sequence[Profile]) -> dict[str, Use]:
             continue  # The manifest tells Python to write no bytecode.
         directory = file.directory or os.path.isdir(path)
         use = Use(directory, file.opened, written, file.created, file.executed, file.size)
-        uses[path] = use.merged(uses.get(path, use))
+        uses[path] = use.merged(uses[path]) if path in uses else use
     return uses | _through_links(uses)
 
 
 def _through_links(uses: dict[str, Use]) -> dict[str, Use]:
     """Where the program resolved a link, under Gramine it will keep the link's name."""
-    further = {}
+    links: dict[str, list[str]] = {}
     for link in uses:
-        if is_kernel_path(link) or not os.path.islink(link):
-            continue
-        target = os.path.realpath(link)
-        for path, use in uses.items():
-            if under(path, target) and target != "/":
-                alias = link + path.removeprefix(target)
-                # A library is found by the name that the loader used, and by no other.
-                use = replace(use, executed=use.executed and not is_library(path))
-                further[alias] = use.merged(uses.get(alias, use))
+        if os.path.islink(link) and not is_kernel_path(link):
+            links.setdefault(os.path.realpath(link), []).append(link)
+    links.pop("/", None)
+    further = {}
+    for path, use in uses.items():
+        for target in filter(links.__contains__, ancestors(path)):
+            # A library is found by the name that the loader used, and by no other.
+            same = replace(use, executed=use.executed and not is_library(path))
+            for alias in (link + path.removeprefix(target) for link in links[target]):
+                further[alias] = same.merged(uses.get(alias, same))
     return further

@@ -1,0 +1,91 @@
+"""What a data folder holds, as a program under Gramine would see it."""
+
+import hashlib
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from enclavelab.core.errors import BadInput
+
+RECORD = "enclavelab-copy.json"
+"""The file that marks a folder as an encrypted copy."""
+_SHARED = re.compile(
+    r"/(etc|home(/[^/]+)?|media|mnt|opt|root|run(/user/\d+)?|srv|tmp|usr(/local)?(/share)?)?"
+    r"|/var(/(cache|lib|local|log|opt|run|spool|tmp))?|(/usr)?/(s?bin|lib|lib64)(/[^/]*-linux-\w+)?"
+)
+
+
+def is_shared(folder: str) -> bool:
+    """Whether many programs keep files there, as in /tmp, /var/lib or a home folder."""
+    real = os.path.realpath(folder)
+    if _SHARED.fullmatch(real) or real == os.path.realpath(os.path.expanduser("~")):
+        return True
+    return os.path.isdir(real) and bool(os.stat(real).st_mode & stat.S_ISVTX)
+
+
+@dataclass
+class Tree:
+    files: dict[str, os.stat_result] = field(default_factory=dict)
+    folders: dict[str, os.stat_result] = field(default_factory=dict)
+    """Each after the one that holds it."""
+    left_out: list[str] = field(default_factory=list)
+    """Sockets, pipes, devices, and links to nothing, to a folder above or to a shared one."""
+    links: list[str] = field(default_factory=list)
+    """Those that were followed, and files that have several names."""
+
+    def fingerprint(self) -> str:
+        """It changes when a file does, and is empty if there is no file."""
+        facts = sorted((path, of.st_size, of.st_mtime_ns) for path, of in self.files.items())
+        return hashlib.sha256(ascii(facts).encode()).hexdigest() if facts else ""
+
+
+def walk(roots: Iterable[str], skipped: Collection[str] = ()) -> Tree:
+    """All that is at or below `roots`. Gramine takes a link for what it leads to."""
+    tree = Tree()
+    for _ in _visit(roots, skipped, tree):
+        pass
+    return tree
+
+
+def has_files(roots: Iterable[str], skipped: Collection[str] = ()) -> bool:
+    return any(_visit(roots, skipped, Tree()))
+
+
+def _visit(roots: Iterable[str], skipped: Collection[str], tree: Tree) -> Iterator[str]:
+    """Fill `tree`, and yield each file on the way."""
+    waiting: list[tuple[str, tuple[str, ...]]] = [(r, ()) for r in roots if os.path.lexists(r)]
+    while waiting:
+        path, above = waiting.pop()
+        try:
+            is_link = os.path.islink(path)
+            if is_link and not os.path.exists(path):
+                tree.left_out.append(path)
+                continue
+            found = os.stat(path)
+            if stat.S_ISREG(found.st_mode):
+                tree.files[path] = found
+                tree.links += [path] if above and (is_link or found.st_nlink > 1) else []
+                yield path
+                continue
+            real = os.path.realpath(path)
+            strays = is_link and above and (real in above or is_shared(real))
+            if strays or not stat.S_ISDIR(found.st_mode):
+                tree.left_out.append(path)
+            elif RECORD not in (names := os.listdir(path)):
+                tree.folders[path] = found
+                tree.links += [path] if above and is_link else []
+                waiting += [
+                    (f"{path}/{name}", (*above, real))
+                    for name in names
+                    if f"{path}/{name}" not in skipped and f"{real}/{name}" not in skipped
+                ]
+        except FileNotFoundError:
+            continue  # A running program removed it.
+        except OSError as error:
+            if os.path.basename(path) != "lost+found":
+                raise BadInput(
+                    f"Cannot read {path}: {(error.strerror or '').lower()}.",
+                    "Run this as a user who can read all of the program's data.",
+                ) from error
