@@ -64,7 +64,7 @@ def _moved(study: Study, settings: Settings, name: str) -> Settings:
     kept = {
         setting: settings.values[setting]
         for setting in settings.overridden
-        if same_kind and specs()[setting].group != "platform"
+        if same_kind and setting in settings.values and specs()[setting].group != "platform"
     }
     kept |= {setting: settings.values[setting] for setting in ("cores", "smt", "cpu_speed")}
     if not there.values["sgx2"]:

@@ -12,7 +12,10 @@ from enclavelab.jobs import Job, Outcome
 from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
-from enclavelab.platforms import SettingOptions
+from enclavelab.measuring.idle import why_idle
+from enclavelab.platforms import SettingOptions, specs
+from enclavelab.platforms.quantities import read_value
+from enclavelab.platforms.resolve import setting_name
 from enclavelab.results.measurement import Sample
 
 Sweep = Mapping[str, Sequence[Value]]
@@ -49,6 +52,7 @@ def plan_variants(
     refuse_overridden(job, [name for name in sweep if name in job.parameters], options, keys or {})
     used = job.names_used()
     variants: dict[str, Variant] = {}
+    idle: dict[str, BadInput] = {}
     for point in _points(sweep):
         parameters = {name: value for name, value in point.items() if name in job.parameters}
         changes = {name: as_text(value) for name, value in point.items() if name not in parameters}
@@ -58,37 +62,20 @@ def plan_variants(
         settings, baseline = job_settings(varied, options, changes), None
         chosen = {"configuration": job_keys(varied, keys)} if job_keys(varied, keys) else {}
         for backend in (open_backend(name, settings, **chosen) for name in on):
-            applied = {
-                name: as_text(value)
-                for name, value in point.items()
-                if (name in parameters and name in used)
-                or _reaches(backend, name, job.parameters.get(name))
-            }
+            applied = {}
+            for name, value in point.items():
+                parameter = job.parameters.get(name)
+                if (parameter and name in used) or not (why := why_idle(backend, name, parameter)):
+                    applied[name] = as_text(value)
+                else:
+                    idle[name] = why
             label = " ".join([backend.name, *(f"{name}={text}" for name, text in applied.items())])
             variants.setdefault(label, Variant(label, varied, backend, applied, baseline))
             baseline = baseline or label
-    for name in sweep:
+    for name, why in idle.items():
         if not any(name in variant.point for variant in variants.values()):
-            is_key = name in job.parameters and job.parameters[name].key
-            fix = (
-                "Add a real runtime, such as --on gramine-direct."
-                if is_key
-                else "Add --on emulator."
-            )
-            raise BadInput(f"Sweeping {name} changes nothing on {on[0]}.", fix)
+            raise why
     return list(variants.values())
-
-
-def _reaches(backend: Backend, name: str, parameter: Parameter | None) -> bool:
-    """Whether a swept setting, or a parameter that no command names, applies on this backend."""
-    setting = parameter.setting if parameter else name
-    if setting and (backend.uses_settings or setting.lower() in ("cores", "smt")):
-        return True
-    if parameter is None:
-        return False
-    return bool(
-        parameter.env or not parameter.places or (parameter.key and backend.uses_configuration)
-    )
 
 
 def check_configurable(on: Sequence[str]) -> None:
@@ -120,11 +107,19 @@ def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
                 else "Declare it under [parameters] in a job file, or see docs/platforms.md.",
             )
         texts = [as_text(value) for value in values]
-        if not texts or "" in texts or len(set(texts)) < len(texts):
+        if not texts or "" in texts or len({_meaning(job, name, t) for t in texts}) < len(texts):
             raise BadInput(
                 f"The sweep of {name} has an empty or a repeated value.",
                 f"Give each value once, like --sweep {name}=1,2,4.",
             )
+
+
+def _meaning(job: Job, name: str, text: str) -> Value:
+    """The same for two spellings of one value, such as 1G and 1024M."""
+    if name in job.parameters:
+        return as_text(_typed(job.parameters[name], text))
+    spec = specs().get("epc_bytes" if setting_name(name) == "epc" else setting_name(name))
+    return read_value(spec, text) if spec and not spec.choices else text
 
 
 def _points(sweep: Sweep) -> list[dict[str, Value]]:

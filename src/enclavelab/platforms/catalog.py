@@ -1,6 +1,7 @@
 """The settings of the cost model, which holds the one list of them."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -42,6 +43,12 @@ class Spec:
     meaning: str
     default: float
     choices: list[str]
+
+    @property
+    def modes(self) -> list[str]:
+        """The calling modes that it belongs to, as its meaning begins. Empty for all of them."""
+        named = self.group == "calling" and re.match(r"((?:`[\w-]+`,? ?)+):", self.meaning)
+        return re.findall(r"[\w-]+", named[1]) if named else []
 
 
 @cache

@@ -63,7 +63,7 @@ def resolve_settings(
         mounts=_read_mounts(mounts),
         values=values,
         ends=ends,
-        overridden=tuple(given),
+        overridden=(*given, *(() if calling is None else ("calling",))),
         platform_basis=platform.basis,
     )
     conflicts.check(settings)

@@ -31,7 +31,7 @@ class Settings(BaseModel):
     ends: dict[str, tuple[float, float]]
     """For each uncertain setting, its value at the low and at the high end of a prediction."""
     overridden: tuple[str, ...]
-    """The settings that the user gave."""
+    """The settings that the user gave. Of those outside `values`, only `calling` is listed."""
     platform_basis: CalibratedOn | None = None
     """What the platform was calibrated on, if it was."""
 

@@ -10,6 +10,7 @@ from enclavelab.platforms import Settings
 from enclavelab.sizing import manifest_size
 
 RESPONDERS = "sgx.insecure__rpc_thread_num"
+_MOCKS = "sys.debug__mock_syscalls"
 _MOST_RESPONDERS = 256
 _FLAGS = {
     "edmm": "sgx.edmm_enable",
@@ -23,19 +24,35 @@ SETTINGS_READ = (*_FLAGS, *_SIZES, "mock_yield", "calling", "responders")
 def chosen_keys(
     document: Document, settings: Settings, configuration: Mapping[str, object]
 ) -> dict[str, object]:
-    """Only what the user asked for, so that the rest of a manifest stays as it was written."""
+    """Only what the user asked for, so that the rest of a manifest stays as it was written.
+
+    The value None removes a key.
+    """
     given = {name: settings.values.get(name) for name in settings.overridden}
     keys: dict[str, object] = {k: bool(given[name]) for name, k in _FLAGS.items() if name in given}
     keys |= {k: manifest_size(int(size)) for name, k in _SIZES.items() if (size := given.get(name))}
-    if given.get("mock_yield"):
-        mocked = get(document, "sys.debug__mock_syscalls", [])
-        others = [mock for mock in mocked if mock.get("name") != "sched_yield"]
-        keys["sys.debug__mock_syscalls"] = [*others, {"name": "sched_yield", "return": 0}]
-    if settings.calling == "exitless" and not get(document, RESPONDERS):
-        keys[RESPONDERS] = min(get(document, "sgx.max_threads", 4), _MOST_RESPONDERS)
-    if settings.calling == "exitless" and (responders := given.get("responders")):
-        keys[RESPONDERS] = int(responders)
-    return keys | {key: typed(key, value) for key, value in configuration.items()}
+    if "mock_yield" in given:
+        others = [mock for mock in get(document, _MOCKS, []) if mock.get("name") != "sched_yield"]
+        ours = [{"name": "sched_yield", "return": 0}] if given["mock_yield"] else []
+        keys[_MOCKS] = [*others, *ours] or None
+    own = get(document, RESPONDERS)
+    if settings.calling == "exit" and "calling" in given:
+        keys |= {RESPONDERS: None} if own else {}
+    elif (settings.calling == "exitless" and not own) or (own and "responders" in given):
+        each = min(get(document, "sgx.max_threads", 4), _MOST_RESPONDERS)
+        keys[RESPONDERS] = int(given.get("responders") or each)
+    keys |= {key: typed(key, value) for key, value in configuration.items()}
+    if (
+        keys.get(_FLAGS["edmm"]) is True
+    ):  # Without it, a page that is added lazily ends the program.
+        keys.setdefault("sgx.use_exinfo", True)
+    return keys
+
+
+def key_of(setting: str) -> str | None:
+    """The key that a setting stands for."""
+    others = {"mock_yield": _MOCKS, "calling": RESPONDERS, "responders": RESPONDERS}
+    return (_FLAGS | _SIZES | others).get(setting)
 
 
 def first_problem(document: Document) -> Problem | None:
@@ -49,4 +66,6 @@ def settings_of(keys: Mapping[str, Value]) -> dict[str, Value]:
     found = {name: keys[key] for name, key in (_FLAGS | _SIZES).items() if key in keys}
     if RESPONDERS in keys and typed(RESPONDERS, keys[RESPONDERS]):
         found |= {"calling": "exitless", "responders": keys[RESPONDERS]}
+    elif RESPONDERS in keys:
+        found["calling"] = "exit"
     return found
