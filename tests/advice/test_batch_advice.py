@@ -231,6 +231,8 @@ def test_a_manifest_decides_the_job_as_given_and_what_it_turns_on_stays(calls, t
         ("exitless", 3, True),
     }
     assert len(advice.platforms) == len(platform_names())
+    assert all(choice.manifest["sgx.use_exinfo"] for choice in advice.choices)
+    assert advice.best_secure.manifest["sgx.insecure__rpc_thread_num"] == 0
 
 
 def test_a_key_that_only_a_real_runtime_reads_is_warned_of(team):

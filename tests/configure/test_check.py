@@ -20,7 +20,7 @@ from support import enclavelab
 BASE = 'libos.entrypoint = "/bin/sh"\nfs.root.uri = "file:/"\n'
 TRUST_ALL = 'sgx.trusted_files = ["file:/"]'
 SLOTS = "sgx.max_threads = 64"
-EDMM = "sgx.edmm_enable = true"
+EDMM, EXINFO = "sgx.edmm_enable = true", "sgx.use_exinfo = true"
 COPY = "open('out', 'w').write(open('in').read())"
 
 
@@ -138,7 +138,7 @@ def test_more_than_ram_and_swap(manifest):
     small = {"host_bytes": 16 * GIB, "epc": "92M"}
     assert remarks(manifest(size("32G")), **small)["host-memory"].severity == "error"
     assert not remarks(manifest(size("8G")), **small)
-    assert not remarks(manifest(size("32G"), EDMM), **small)
+    assert not remarks(manifest(size("32G"), EDMM, EXINFO), **small)
 
 
 def test_each_live_process_is_an_enclave(manifest, recorded):
@@ -172,6 +172,17 @@ def test_slots_are_for_the_targets_cores(manifest, recorded):
     path, profile = manifest(f"sgx.max_threads = {cpus + 8}"), recorded(f"pool {cpus} counted")
     assert "thread-slots" not in remarks(path, profile, cores=cpus)
     assert remarks(path, profile, cores=cpus + 32)["thread-slots"].severity == "error"
+
+
+def test_edmm_needs_exinfo(manifest, recorded):
+    assert remarks(manifest(EDMM))["no-exinfo"].severity == "warning"
+    assert remarks(manifest(EDMM), recorded("arenas 12"))["no-exinfo"].severity == "error"
+    assert "no-exinfo" not in remarks(manifest(EDMM, EXINFO)) | remarks(manifest())
+
+
+def test_unchecked_pointers_are_insecure(manifest):
+    assert "insecure" in remarks(manifest("libos.check_invalid_pointers = false"))
+    assert not remarks(manifest("libos.check_invalid_pointers = true"))
 
 
 def test_edmm_churn(manifest, recorded):

@@ -130,6 +130,7 @@ def test_edmm_is_advised_only_where_the_processor_has_it(case, found):
     profile = case("arenas 12")
     with_sgx2 = found(profile, overrides={"build_page_ns": "20us"})["startup"]
     assert with_sgx2.options == ["--set", "edmm=true"]
+    assert "sgx.use_exinfo = true" in with_sgx2.fix
     assert "edmm" not in found(profile, platform="skylake")["startup"].fix
 
 
@@ -152,3 +153,10 @@ def test_a_hidden_fork_names_the_child(recorded):
     (fork,) = (finding for finding in findings if finding.id == "fork")
     assert fork.evidence[0].name.endswith("/uname")
     assert "python" in fork.evidence[0].detail
+
+
+def test_unchecked_pointers_come_with_their_risk(case, found):
+    dear = {"pointer_check_ns": "50us"}
+    finding = found(case("lookups stat 16"), overrides=dear)["libos-contention"]
+    assert finding.options == ["--set", "check_pointers=false"]
+    assert "the host's memory" in finding.security

@@ -93,7 +93,7 @@ def _choice(search: Search, configuration: Configuration, best: Configuration) -
     profile = search.study(configuration.threads).profile
     share = _share(search, configuration, best)
     needs, runtime = search.needs(configuration), search.settings.runtime
-    options, manifest = configuration.options(), configuration.manifest(runtime)
+    options, manifest = configuration.options(), configuration.manifest(search.settings)
     if needs.enclave_bytes and needs.grown:
         options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
     if runtime == "gramine" and needs.enclave_bytes and needs.thread_slots:

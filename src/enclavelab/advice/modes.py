@@ -46,12 +46,17 @@ class Configuration:
             words += ["--set", f"{RESPONDERS[self.calling]}={self.responders}"]
         return words + (["--set", "edmm=true"] if self.edmm else [])
 
-    def manifest(self, runtime: Runtime) -> dict[str, int | bool | str]:
-        if runtime != "gramine":
+    def manifest(self, given: Settings) -> dict[str, int | bool | str]:
+        """Gramine's keys, for a manifest that now has the `given` settings."""
+        if given.runtime != "gramine":
             return {}
         keys: dict[str, int | bool | str] = {"sgx.edmm_enable": self.edmm}
+        if self.edmm:
+            keys["sgx.use_exinfo"] = True
         if self.calling == "exitless" and self.responders:
             keys["sgx.insecure__rpc_thread_num"] = self.responders
+        elif given.calling == "exitless":
+            keys["sgx.insecure__rpc_thread_num"] = 0
         return keys
 
 

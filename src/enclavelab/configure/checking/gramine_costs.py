@@ -33,7 +33,9 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         for found in (finding for finding in findings if finding.id in _KEYS):
             # Of these, only EDMM is a cost that the manifest alone can remove for free.
             severity: Severity = "warning" if found.id == "edmm-churn" and found.options else "note"
-            fix = " ".join(filter(None, (found.fix, found.security)))
+            fix = found.fix + (
+                f" That weakens security. {found.security}" if found.security else ""
+            )
             remarks[found.id] = subject.remark(
                 found.id, severity, _KEYS[found.id], found.message, fix, found.evidence
             )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from enclavelab.configure.checking.subject import Subject
 from enclavelab.manifests import Manifest
+from enclavelab.predict.findings.libos_contention import UNCHECKED_POINTERS
 from enclavelab.results.review import Remark
 
 _WHEN_SET = {
@@ -19,6 +20,7 @@ _WHEN_SET = {
 }
 _WHEN_ONE_OF = {
     "sgx.file_check_policy": (("allow_all_but_log",), "The host can supply any unlisted file."),
+    "libos.check_invalid_pointers": ((False,), UNCHECKED_POINTERS),
     "loader.log_level": (("warning", "debug", "trace", "all"), "The log tells the host secrets."),
 }
 _FIX = "Remove it for production."

@@ -10,6 +10,7 @@ from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.thread_slots import slot_shortage
 from enclavelab.results.review import Remark, Severity
 from enclavelab.sizing import enclave_for, hardware_threads, manifest_size, thread_need
+from enclavelab.sizing.mappings import is_lazy
 from enclavelab.sizing.memory import SLOT_BYTES, SLOTS_ALLOWED_FOR
 
 _SIZE = "sgx.enclave_size"
@@ -30,6 +31,8 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
     if manifest.edmm and not values["sgx2"]:
         message = f"EDMM needs SGX2, which {subject.settings.platform} does not have."
         yield subject.remark("no-edmm", "error", "sgx.edmm_enable", message, "Set it to false.")
+    if manifest.edmm and manifest.flag("sgx.use_exinfo") is False:
+        yield _no_exinfo(subject)
     if size is None:
         return
     parts = {
@@ -45,7 +48,7 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         return
     alive = max((profile.sizing.peak_processes for profile in subject.profiles), default=1)
     alive = 1 if manifest.flag("sys.disallow_subprocesses") else alive
-    fix = "Use a smaller enclave, fewer processes, or sgx.edmm_enable = true."
+    fix = f"Use a smaller enclave, fewer processes, or {footprint.EDMM_KEYS}."
     yield from subject.host_memory(_SIZE, size, alive, fix)
     if manifest.flag("sgx.preheat_enclave") and size > values["epc_bytes"]:
         message = (
@@ -53,6 +56,24 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
             f"{format_size(values['epc_bytes'])}, so preheated pages are evicted again."
         )
         yield subject.remark("preheat", "warning", "sgx.preheat_enclave", message, "Remove it.")
+
+
+def _no_exinfo(subject: Subject) -> Remark:
+    message = (
+        "With EDMM, Gramine adds a page that was mapped with MAP_NORESERVE, as a thread's malloc "
+        "arena is, when it is touched. Without sgx.use_exinfo it ends the program instead."
+    )
+    lazy = any(
+        is_lazy(mapping)
+        for profile in subject.profiles
+        for process in profile.processes
+        for mapping in process.mappings
+    )
+    severity: Severity = "warning"
+    if lazy:
+        severity, message = "error", f"{message} This program has such a mapping."
+    fix = "Set sgx.use_exinfo = true."
+    return subject.remark("no-exinfo", severity, "sgx.edmm_enable", message, fix)
 
 
 def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Remark]:

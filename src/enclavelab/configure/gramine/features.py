@@ -6,6 +6,7 @@ from enclavelab.configure.gramine.layout import RESOLVER
 from enclavelab.configure.gramine.template import Entry
 from enclavelab.configure.gramine.usage import Use
 from enclavelab.configure.request import Request
+from enclavelab.predict.findings.libos_contention import UNCHECKED_POINTERS
 
 
 def called(request: Request, *names: str) -> bool:
@@ -35,7 +36,13 @@ def feature_entries(request: Request, uses: Mapping[str, Use], edmm: bool) -> li
         True,
         "EDMM and Java both need to know the address of a page fault.",
     )
-    add(not values["check_pointers"], "libos.check_invalid_pointers", False, "As you set it.")
+    add(
+        not values["check_pointers"],
+        "libos.check_invalid_pointers",
+        False,
+        f"As you set it. {UNCHECKED_POINTERS}",
+        insecure=True,
+    )
     mocks = [{"name": "sched_yield", "return": 0}]
     add(values["mock_yield"], "sys.debug__mock_syscalls", mocks, "As you set it.")
     add(

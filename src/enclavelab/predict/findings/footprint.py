@@ -10,6 +10,8 @@ from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results import Gain
 from enclavelab.sizing import Enclave, enclave_for, manifest_size, memory_need
 
+EDMM_KEYS = "sgx.edmm_enable = true with sgx.use_exinfo = true"
+"""Without the second, Gramine ends the program when it touches a page that is added lazily."""
 _EDMM_UNHEATED = Change({"edmm": "true", "preheat": "false"})
 _SIZE_KEYS = {
     "gramine": 'sgx.enclave_size = "{text}"',

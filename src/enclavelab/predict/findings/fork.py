@@ -55,7 +55,7 @@ def find(context: Context) -> Finding | None:
             "sys.disallow_subprocesses = true makes fork fail at once."
         )
         if footprint.edmm_gain(context):
-            fix += " If they are, sgx.edmm_enable = true builds each enclave sooner."
+            fix += f" If they are, {footprint.EDMM_KEYS} builds each enclave sooner."
     else:
         fix += " Otherwise SCONE needs SCONE_FORK=1."
     return Finding(

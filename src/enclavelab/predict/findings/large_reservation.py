@@ -60,7 +60,7 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         message += f"and the enclave, of {format_size(before.bytes)}, must hold it all."
 
     if lazy and (gain := footprint.edmm_gain(context)):
-        fix = "Set sgx.edmm_enable = true, which adds these pages only as they are used."
+        fix = f"Set {footprint.EDMM_KEYS}, which adds these pages only as they are used."
         fix += f" Or {_reserve_less(context, mapping)}"
         options = footprint.edmm_change(context).options()
     elif _is_go(context) and mapping.protection == 0:

@@ -6,6 +6,10 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.results import Evidence, Finding, Gain
 from enclavelab.sizing import hardware_threads
 
+UNCHECKED_POINTERS = (
+    "Gramine then follows any pointer in a syscall, even into the host's memory, and a bad one "
+    "crashes the program instead of giving EFAULT."
+)
 _NO_CHECKS = Change({"check_pointers": "false"})
 _NO_LOCKS = Change({"check_pointers": "false", "libos_path_ns": "0ns", "libos_map_ns": "0ns"})
 _PATHS = ("stat", "lstat", "newfstatat", "statx", "access", "faccessat", "open", "openat")
@@ -30,17 +34,14 @@ def find(context: Context) -> Finding | None:
     if bound is None or not context.matters(bound):
         return None
     fix = "Use fewer threads, or have them look up paths and map memory less often."
-    gain, options = bound.model_copy(update={"at_most": True}), []
+    gain, options, security = bound.model_copy(update={"at_most": True}), [], None
     # Java relies on EFAULT from a bad pointer.
     java = any(file.path.endswith("/libjvm.so") for file in context.profile.files)
     if context.settings.values["check_pointers"] and not java:
         unchecked = context.gain(_NO_CHECKS)
         if unchecked and context.matters(unchecked):
-            gain, options = unchecked, _NO_CHECKS.options()
-            fix = (
-                "Set libos.check_invalid_pointers = false. A bad pointer then crashes the "
-                f"program instead of giving EFAULT. For the rest: {fix[0].lower()}{fix[1:]}"
-            )
+            gain, options, security = unchecked, _NO_CHECKS.options(), UNCHECKED_POINTERS
+            fix += " Or set libos.check_invalid_pointers = false, which is the gain shown."
     uses = [use for use in context.profile.totals.by_syscall if use.name in (*_LOCKS, *_CHECKED)]
     return Finding(
         id="libos-contention",
@@ -59,6 +60,7 @@ def find(context: Context) -> Finding | None:
         ],
         options=options,
         gain=gain,
+        security=security,
     )
 
 

@@ -65,7 +65,7 @@ def _by_setting(context: Context) -> tuple[str, Change, Gain] | None:
         if (gain := context.gain(change)) and _worthwhile(gain):
             return fix, change, gain
     if (gain := footprint.edmm_gain(context)) and _worthwhile(gain):
-        fix = "Set sgx.edmm_enable = true, which adds pages as the program maps them."
+        fix = f"Set {footprint.EDMM_KEYS}, which adds pages as the program maps them."
         return fix, footprint.edmm_change(context), gain
     return None
 
