@@ -7,6 +7,7 @@ import pytest
 from enclavelab.core.files import write_text
 from enclavelab.core.secrets import (
     is_secret_name,
+    marked,
     redact_command,
     redact_text,
     secret_positions,
@@ -99,7 +100,11 @@ def test_a_secret_of_any_characters_is_masked_whole():
 
 def test_a_short_known_secret_is_masked_only_as_a_word():
     assert redact_text("root in chroot", ["root"]) == "*** in chroot"
-    assert redact_command(["a", "-xlong-enough"], ["long-enough"]) == ["a", "-x***"]
+    assert redact_command(marked(["root", "-xroot", "chroot"], ["root"])) == [
+        "root",
+        "-x***",
+        "chroot",
+    ]
 
 
 def test_names():

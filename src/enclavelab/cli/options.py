@@ -184,7 +184,8 @@ TlsOption = Annotated[
     Option(
         "--tls",
         metavar="FOLDER",
-        help="The cluster's certificates, from 'enclavelab certificates'. Needed beyond loopback.",
+        help="The cluster's certificates, from 'enclavelab certificates'. "
+        "Loopback has its own by default.",
     ),
 ]
 
@@ -217,10 +218,19 @@ def listed(texts: Sequence[str] | None) -> list[str]:
 
 def swept(texts: Sequence[str] | None) -> dict[str, list[str]]:
     """The values of each --sweep."""
+    from enclavelab.core.secrets import redact_command
+
     lists = assignments("--sweep", texts)
     if len(lists) < len(texts or ()):
         raise BadInput("--sweep names the same thing twice.", "Give its values in one list.")
-    return {name: listed([text]) for name, text in lists.items()}
+    values = {name: listed([text]) for name, text in lists.items()}
+    for name, each in values.items():
+        if len({redact_command([f"{name}={value}"])[0] for value in each}) < len(set(each)):
+            raise BadInput(
+                f"The values of --sweep {name} differ only in a secret, which no result shows.",
+                "Sweep something else. If they are no secrets, give the parameter another name.",
+            )
+    return values
 
 
 def pinned(texts: Sequence[str] | None) -> tuple[list[int] | None, list[int] | None]:

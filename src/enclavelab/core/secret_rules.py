@@ -56,6 +56,7 @@ _SHAPES = [
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\Z)",
     )
 ]
+_MAY_HAVE_A_SHAPE = re.compile(r"[=:']|-----")
 _NO_SECRET = re.compile(
     r"(?i:true|false|yes|no|on|off|none|null|stdin)\W?|[\d-]?|\{[\w.-]*\}?|\[|\*\*\*\W?"
     r"|\$(?:[A-Z_][A-Z_\d]*|\{\w+\}|\(.*)|(?:file|env|fd):.+"
@@ -65,18 +66,21 @@ _KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _OPTION = re.compile(r"--[a-z].*|-[A-Za-z]")
 _SHELL_WORD = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s;|&])+|[;|&\n]""")
 _SHELL_PIECE = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)"|(.)""", re.DOTALL)
+_LIST_ITEM = re.compile(r"""'[^'\n]*'|"(?:\\.|[^"\\\n])*\"""")
+_LIST = re.compile(rf"\[\s*(?:(?:{_LIST_ITEM.pattern}),?\s*)+\]")
+"""Arguments as TOML, JSON and Python write them."""
 _SEPARATORS = (";", "|", "&", "&&", "||", "\n")
 
 
 def is_secret(name: str, value: str) -> bool:
     """Whether this value, given under this name, is a secret."""
-    if _NO_SECRET.fullmatch(value):
+    if not (is_secret_name(name) or may_name_a_key(name)) or _NO_SECRET.fullmatch(value):
         return False
     if may_name_a_key(name):
         # A key in base64 may start with a slash too, but has capitals, which few paths have.
         is_file = _FILE.fullmatch(value) and not (_KEY.fullmatch(value) and not value.islower())
         return not is_file and (is_secret_name(name) or bool(_KEY.fullmatch(value)))
-    return is_secret_name(name)
+    return True
 
 
 def command_spans(words: Sequence[str], depth: int = 0) -> list[list[Span]]:
@@ -90,12 +94,14 @@ def command_spans(words: Sequence[str], depth: int = 0) -> list[list[Span]]:
 
 def text_spans(text: str, depth: int = 0) -> list[Span]:
     """Where a text holds secrets, in the commands that it quotes too. The spans may overlap."""
-    spans = list(_by_shape(text))
+    spans = list(shape_spans(text))
     if depth < _DEEPEST_QUOTING and " " in text:
-        split = [_unquoted(word) for word in _SHELL_WORD.finditer(text)]
-        words = ["".join(text[place] for place in places) for places in split]
-        for places, inner in zip(split, command_spans(words, depth), strict=True):
-            spans += [(places[start], places[end - 1] + 1) for start, end in inner]
+        lists = (_LIST_ITEM.finditer(text, *each.span()) for each in _LIST.finditer(text))
+        for matches in (_SHELL_WORD.finditer(text), *lists):
+            split = list(map(_unquoted, matches))
+            words = ["".join(text[place] for place in places) for places in split]
+            for places, inner in zip(split, command_spans(words, depth), strict=True):
+                spans += [(places[start], places[end - 1] + 1) for start, end in inner]
     return spans
 
 
@@ -105,17 +111,19 @@ def _unquoted(word: re.Match[str]) -> list[int]:
     return [place for piece in pieces for place in range(*piece.span(piece.lastindex or 0))]
 
 
-def _by_shape(text: str) -> Iterator[Span]:
+def shape_spans(text: str) -> Iterator[Span]:
+    """Those secrets that need no command around them, as in a URL or after 'password='."""
+    if not _MAY_HAVE_A_SHAPE.search(text):
+        return
     for shape in _SHAPES:
         for match in shape.finditer(text):
             if not _NO_SECRET.fullmatch(match[1]):
                 yield match.span(1)
-    if "=" in text or ":" in text:
-        headers = (m for m in _HEADER.finditer(text) if _HEADER_NAME.fullmatch(m["name"]))
-        for match in (*headers, *(m for named in _NAMED for m in named.finditer(text))):
-            value = match.lastgroup or 0
-            if is_secret(match["name"], match[value]):
-                yield match.span(value)
+    headers = (m for m in _HEADER.finditer(text) if _HEADER_NAME.fullmatch(m["name"]))
+    for match in (*headers, *(m for named in _NAMED for m in named.finditer(text))):
+        value = match.lastgroup or 0
+        if is_secret(match["name"], match[value]):
+            yield match.span(value)
 
 
 def _by_position(words: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import masking_errors
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch
 from enclavelab.processes.capture import Capture
@@ -44,10 +45,13 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
         own_group=not (is_batch and has_terminal()),
         stop_seconds=job.target.stop_timeout,
     )
+    secrets = job.secrets()
+    if capture:
+        capture.hide(secrets)
     stderr = capture.fd if capture else None
     stdout = _STDERR if capture is None and launch.output == "stderr" else stderr
     descriptors = {*inherited_descriptors(), *launch.pass_fds}
-    with ExitStack() as stack:
+    with masking_errors(secrets), ExitStack() as stack:
         stdin = None
         if path := job.stdin() or (None if is_batch else os.devnull):
             try:
@@ -82,5 +86,12 @@ def load_process(
         cpus=launch.load_cpus,
         stop_seconds=_LOAD_STOP_SECONDS,
     )
-    with open(os.devnull) as null, Process(spec, null.fileno(), stdout.fd, stderr.fd) as process:
+    secrets = job.secrets()
+    stdout.hide(secrets)
+    stderr.hide(secrets)
+    with (
+        masking_errors(secrets),
+        open(os.devnull) as null,
+        Process(spec, null.fileno(), stdout.fd, stderr.fd) as process,
+    ):
         yield process

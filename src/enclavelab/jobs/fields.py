@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import redact_text
 from enclavelab.core.units import DURATION_PATTERN, parse_duration
 
 Value = bool | int | float | str
@@ -52,7 +53,8 @@ def _words(value: object) -> object:
         try:
             value = shlex.split(value)
         except ValueError as error:
-            raise ValueError(f"{str(error).lower()}.\nCheck the quotes in: {value}") from error
+            fix = f"Check the quotes in: {redact_text(value)}"
+            raise ValueError(f"{str(error).lower()}.\n{fix}") from error
     if isinstance(value, list | tuple) and (not value or value[0] == ""):
         raise ValueError("the command is empty.\nName a program to run.")
     return value

@@ -11,10 +11,18 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_text
 from enclavelab.core.programs import find_program
+from enclavelab.core.secrets import (
+    inherited_secrets,
+    marked,
+    masking_errors,
+    secrets_among,
+    secrets_in,
+)
 from enclavelab.core.validation import validate
 from enclavelab.jobs.fields import Command, Seconds, Table, Text, Value, variable_name
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.products import BUILD, Products, Recipe
+from enclavelab.jobs.secrets import variable_secrets
 from enclavelab.jobs.spaces import ready_space
 from enclavelab.loads.custom import Metric
 from enclavelab.processes.inherited import inherited_environment
@@ -82,6 +90,8 @@ class Job(Table):
     """For each name, the file that is filled in. In braces, the name is the path of the result."""
     build: Build | None = None
     tune: dict[str, Any] = Field(default_factory=dict)
+    borrow: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
+    """Keys to take from other job files. Reading a file resolves it."""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _source: Path | None = PrivateAttr(default=None)
@@ -191,7 +201,34 @@ class Job(Table):
 
     def command(self, words: Sequence[str] | None = None) -> list[str]:
         """The target's arguments, or those of another of the job's commands."""
-        return self._arguments(words or self.target.command, [*self.templates, BUILD])
+        arguments = self._arguments(words or self.target.command, [*self.templates, BUILD])
+        return marked(arguments, self._given_secrets())
+
+    def secrets(self) -> set[str]:
+        """Every secret that the job is known to have, to mask in what its programs print."""
+        programs = filter(None, (self.target, self.load, self.build))
+        commands = [*(program.command for program in programs), self.load and self.load.prepare]
+        found = (secrets_in(self._arguments(words, ())) for words in commands if words)
+        return self._given_secrets().union(*found)
+
+    def argument_secrets(self) -> list[str]:
+        """Those in the arguments of the target and the load, which a profile keeps."""
+        given, programs = self._given_secrets(), filter(None, (self.target, self.load))
+        commands = (marked(self._arguments(program.command, ()), given) for program in programs)
+        return sorted(set().union(*map(secrets_in, commands)))
+
+    def _given_secrets(self) -> set[str]:
+        """Those of its variables and parameters, and of the environment that it inherits."""
+        found = inherited_secrets()
+        for name, parameter in self.parameters.items():
+            names = filter(None, (name, parameter.env, parameter.key))
+            found |= secrets_among(dict.fromkeys(names, parameter.text))
+        for program in filter(None, (self.target, self.load, self.build)):
+            variables = {name: self._expand(text, ()) for name, text in program.env.items()}
+            # What only passes a parameter on is as public as the parameter.
+            own = {n: v for n, v in variables.items() if not _BRACES.fullmatch(program.env[n])}
+            found |= secrets_among(variables) | variable_secrets(own)
+        return found
 
     def variables(self) -> dict[str, str]:
         """What the job adds to the target's environment."""
@@ -263,7 +300,8 @@ class Job(Table):
             env={name: self._expand(value, names) for name, value in build.env.items()},
             inputs=build.inputs and [self._expand(path, names) for path in build.inputs],
         )
-        return self._products.build(recipe, build.timeout)
+        with masking_errors(self.secrets()):
+            return self._products.build(recipe, build.timeout)
 
     def cwd(self, program: Target | Load | None = None) -> Path:
         """The folder that the target, or the load, runs in."""

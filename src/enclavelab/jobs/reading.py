@@ -9,6 +9,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
 from enclavelab.core.formats import check_format
 from enclavelab.core.validation import validate
+from enclavelab.jobs.borrowing import with_borrowed
 from enclavelab.jobs.job import FORMAT, Job
 from enclavelab.jobs.spaces import ready_space_names
 
@@ -58,7 +59,7 @@ def job_from_command_line(
 def _job_table(path: Path | str) -> dict[str, Any]:
     table = read_toml(path)
     check_format(path, table, FORMAT)
-    return table
+    return with_borrowed(table, path)
 
 
 def _with_named_spaces(job: Job) -> Job:

@@ -3,8 +3,11 @@
 import os
 import re
 import threading
+from collections.abc import Collection
+from functools import lru_cache
 from typing import Self
 
+from enclavelab.core.secrets import redact_text
 from enclavelab.core.units import KIB
 
 _LINES_SHOWN = 8
@@ -22,6 +25,7 @@ class Capture:
 
     def __init__(self, limit: int = _TAIL_BYTES) -> None:
         reader, self.fd = os.pipe()
+        self._secrets: frozenset[str] = frozenset()
         self._open = True
         self._limit = limit
         self._data = bytearray()
@@ -41,14 +45,19 @@ class Capture:
             os.close(self.fd)
             self._thread.join(_CLOSE_SECONDS)
 
+    def hide(self, secrets: Collection[str]) -> None:
+        """Have `last_lines` mask these too."""
+        self._secrets = frozenset(line.strip() for each in secrets for line in each.splitlines())
+
     def text(self) -> str:
         return self._data.decode(errors="replace")
 
     def last_lines(self) -> str:
-        """The last few lines, safe to show on a terminal."""
+        """The last few lines, with secrets masked, safe to show on a terminal."""
         lines = self._data[-_TAIL_BYTES:].decode(errors="replace").splitlines()
-        plain = (_TERMINAL_CONTROLS.sub("", line).rstrip()[:_LINE_WIDTH] for line in lines)
-        return "\n".join([line for line in plain if line][-_LINES_SHOWN:])
+        plain = (_TERMINAL_CONTROLS.sub("", line).rstrip() for line in lines)
+        last = [line for line in plain if line][-_LINES_SHOWN:]
+        return "\n".join(_shown(line, self._secrets) for line in last)
 
     def _drain(self, reader: int) -> None:
         while chunk := os.read(reader, 64 * KIB):
@@ -56,3 +65,10 @@ class Capture:
             if len(self._data) > 2 * self._limit:
                 del self._data[: -self._limit]
         os.close(reader)
+
+
+@lru_cache(2 * _LINES_SHOWN)  # a running load's last lines are asked for many times a second
+def _shown(line: str, secrets: frozenset[str]) -> str:
+    """Masked before it is cut, so that no secret shows in part."""
+    reach = 2 * _LINE_WIDTH + max(map(len, secrets), default=0)
+    return redact_text(line[:reach], secrets)[:_LINE_WIDTH]

@@ -1,8 +1,11 @@
 """What a profile says about the job, and what was measured from outside the target."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from enclavelab.core.machine import Machine
+from enclavelab.core.secrets import marked
 from enclavelab.loads.metrics import LoadMetrics
 
 
@@ -27,7 +30,13 @@ class Run(Part):
     executable: str
     cwd: str
     environment_names: list[str]
-    """The values are never kept."""
+    """No other value than those of `locale_variables` is kept."""
+    locale_variables: dict[str, str] | None = None
+    """The values of those that choose the locale and time zone. None in an older profile."""
+    command_is_utf8: bool = False
+    """If not, U+FFFD in `command` may stand for other bytes."""
+    secrets: list[str] = []
+    """The parts of the two commands that the job knew to be secret."""
     port: int | None = None
     load_command: list[str] | None = None
     machine: Machine
@@ -41,3 +50,9 @@ class Run(Part):
     load_threads: int | None = None
     store_bypass: StoreBypass | None = None
     warnings: list[str] = []
+
+    @model_validator(mode="after")
+    def _mark_secrets(self) -> Self:
+        for command in filter(None, (self.command, self.load_command)):
+            command[:] = marked(command, self.secrets)
+        return self

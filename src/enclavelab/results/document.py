@@ -1,12 +1,14 @@
 """What every result document has."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from enclavelab import __version__
 from enclavelab.core.machine import Machine
+from enclavelab.core.secrets import redact_command
 from enclavelab.platforms import Settings
+from enclavelab.results.redaction import is_command, redacted
 
 FORMAT = 1
 """The format that this release writes, and the newest that it reads."""
@@ -17,9 +19,18 @@ Basis = Literal["native", "predicted", "simulated", "emulated", "no-enclave", "h
 class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    @field_validator("command", mode="before", check_fields=False)
+    @classmethod
+    def _mask_command(cls, command: Any) -> Any:
+        """A part may be stored or sent before it is in a document."""
+        return redact_command(command) if is_command("command", command) else command
+
 
 class Document(Part):
-    """Each kind adds a `basis`: one for the document, or one for each of its entries."""
+    """Each kind adds a `basis`: one for the document, or one for each of its entries.
+
+    Secrets are masked in all of it, so nothing that is made from a document can hold one.
+    """
 
     format: int = FORMAT
     kind: str
@@ -27,6 +38,11 @@ class Document(Part):
     machine: Machine
     """The machine that ran the job."""
     settings: Settings
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mask_secrets(cls, fields: Any) -> Any:
+        return redacted(fields) if isinstance(fields, dict) else fields
 
 
 def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import Machine
@@ -68,7 +68,11 @@ class Failure(Part):
     cause: str
     fix: str
     output: str
-    """The last lines of the program that failed."""
+    """The last lines of the program that failed. They may hold anything, so are written empty."""
+
+    @field_serializer("output")
+    def _leave_out(self, _: str) -> str:
+        return ""
 
 
 class Summary(Part):

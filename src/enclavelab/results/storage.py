@@ -17,6 +17,7 @@ from enclavelab.results.difference import Difference
 from enclavelab.results.document import FORMAT, Document
 from enclavelab.results.measurement import Measurement
 from enclavelab.results.prediction import Prediction
+from enclavelab.results.redaction import redacted
 from enclavelab.results.review import Review
 from enclavelab.results.simulation import Simulation
 from enclavelab.results.study import Study
@@ -39,8 +40,9 @@ _WRITE_ONE = "Give a file that was written by --json."
 
 def write_result(document: Document, destination: Path | str) -> None:
     """Write JSON to a file, whole or not at all. The text '-' is standard output."""
+    # A copy with changes was not validated, and so not masked.
     # Python's encoder escapes what is not ASCII, so that no name can upset a terminal or a codec.
-    text = json.dumps(document.model_dump(), indent=2) + "\n"
+    text = json.dumps(redacted(document.model_dump()), indent=2) + "\n"
     if destination == "-":
         sys.stdout.write(text)
     else:
@@ -65,4 +67,7 @@ def read_result(path: Path | str) -> Document:
             f"{path} is a {data['kind']!r:.60}, which this release cannot read.",
             release_to_get(data.get("release")),
         )
-    return validate(model, data, path)
+    try:
+        return validate(model, data, path)
+    except RecursionError as error:
+        raise BadInput(f"{path} is nested too deeply.", _WRITE_ONE) from error

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from enclavelab.core.secrets import MASK, inherited_secrets, marked, redact_command
 from enclavelab.results import Prediction
 
 _SMALL_SLOWDOWN = 1.15
@@ -29,7 +30,9 @@ def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]
     ]
     reuse = asked.profile is not None and change != ["--ssbd"]
     source = ["--profile", str(asked.profile)] if reuse else asked.job
-    return reason, ["enclavelab", "predict", *kept, *change, *source]
+    command = ["enclavelab", "predict", *kept, *change, *source]
+    shown = redact_command(marked(command, inherited_secrets()))
+    return reason if shown == command else f"{reason} (fill in each {MASK})", shown
 
 
 def _subject(flag: str, value: str) -> tuple[str, str]:
