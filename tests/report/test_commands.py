@@ -83,6 +83,13 @@ def test_exporting_writes_no_page_unless_asked(tmp_path):
         ("advise --html result -- touch ran result", "would overwrite"),
         ("predict --platform platform.toml --html platform.toml -- touch ran", "would overwrite"),
         ("compare result prediction.json --html result", "would overwrite"),
+        ("report result -o job.toml", "would overwrite job.toml"),
+        ("report result -o redis.profile", "would overwrite redis.profile"),
+        ("predict --json redis.profile job.toml", "would overwrite redis.profile"),
+        ("run --json job.toml -- sh -c cat<job.toml", "would overwrite job.toml"),
+        ("compare result prediction.json --json job.toml", "would overwrite job.toml"),
+        ("bench empty --csv job.toml", "would overwrite job.toml"),
+        ("bench empty --analysis-csv result", "would overwrite result"),
         ("predict --json out --html ./out -- touch ran", "both write to"),
         ("run --html nowhere/out.html -- touch ran", "there is no folder nowhere"),
         ("bench --list --html out.html", "Leave out --html"),
@@ -103,8 +110,8 @@ def test_a_command_whose_job_names_its_output_can_be_repeated(flag, tmp_path):
 
 
 def test_a_built_in_platforms_name_is_no_file_to_keep(tmp_path):
-    (tmp_path / "skylake").write_text("an earlier table")
     Outputs(None, None, csv="skylake").check_words("skylake")
+    (tmp_path / "skylake").write_text('base = "ice-lake"')
     with pytest.raises(BadInput, match="would overwrite the input"):
         Outputs(None, None, csv="skylake").check_words("./skylake")
 

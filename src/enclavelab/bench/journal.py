@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -21,8 +22,10 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
 from enclavelab.core.machine import Machine, this_machine
 from enclavelab.core.programs import interposer_path, workloads_path
+from enclavelab.jobs import Job, read_job
 from enclavelab.results.document import Part
 from enclavelab.results.measurement import Entry, Failure, Sample, Skipped
+from enclavelab.tuning.contents import contents
 
 
 class Finished(Part):
@@ -79,7 +82,7 @@ def open_journal(plan: Plan, fresh: bool = False) -> Iterator[Journal]:
         path = folder / f"{key}-{number}.jsonl"
         try:
             make_cache_folder(folder)
-            file = path.open("a+b", buffering=0)
+            file = open(path, "a+b", buffering=0, opener=partial(os.open, mode=0o600))
         except OSError as error:
             raise BadInput(
                 f"Cannot keep a journal in {folder}: {error.strerror}.",
@@ -121,7 +124,13 @@ def _describe_deferred(plan: Plan, deferred: Deferred) -> list[object]:
         parts += [workload.name, choice.sizes, choice.forms]
         if workload.own:
             parts += [os.path.abspath(workload.name), content_digest(workload.name)]
+            parts.append(_inputs(read_job(workload.name)))
     return parts
+
+
+def _inputs(job: Job) -> list[object]:
+    """Runs from before one of these changed must not be mixed with runs from after."""
+    return [contents(job), [job.template_text(name) for name in job.templates]]
 
 
 def _programs(plan: Plan) -> set[str]:
@@ -135,7 +144,7 @@ def _describe(stage: Stage, step: Step) -> list[object]:
     parts: list[object] = [step.variant.name, step.variant.labels, backend.settings.model_dump()]
     parts += [backend.launch.target_cpus, backend.launch.load_cpus, backend.launch.ssbd]
     if stage.workload.own:
-        parts += [job.cwd(), content_digest(job.executable())]
+        parts += [job.cwd(), content_digest(job.executable()), _inputs(job)]
     if stage.workload.own or job.target.port is None:
         parts.append(job.model_dump())
     return parts

@@ -1,7 +1,7 @@
 """Where a command writes its result: checked before anything runs, and written after."""
 
 import os
-import re
+import sys
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,14 +9,8 @@ from typing import TYPE_CHECKING
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
+    from enclavelab.jobs import Job
     from enclavelab.results import Document
-
-# How the file of each flag begins.
-_STARTS = {
-    "--json": re.compile(rb'\{\s*"format": \d+,\s*"kind": '),
-    "--html": re.compile(rb'<!doctype html>.*<meta name="generator" content="enclavelab">', re.S),
-}
-_START_BYTES = 256
 
 
 class Outputs:
@@ -35,8 +29,12 @@ class Outputs:
         return "-" in self.given.values()
 
     def check(self, *kept: str | None, what: str = "file") -> None:
-        """Refuse an output that cannot be written, or that names one of the `kept` files."""
+        """Refuse an output that cannot be written, or that would replace another kind of file.
+
+        The `kept` files are not replaced even if they are results, or do not exist yet.
+        """
         from enclavelab.core.files import check_writable
+        from enclavelab.core.overwriting import check_replaceable
 
         for (one, path), (other, second) in combinations(self.given.items(), 2):
             if os.path.realpath(path) == os.path.realpath(second):
@@ -49,6 +47,7 @@ class Outputs:
                 if os.path.realpath(path) in real:
                     raise _overwriting(flag, what, path)
                 check_writable(path)
+                check_replaceable(flag, path)
         if self._html is not None:
             from enclavelab.report.reporting import prepare_page
 
@@ -59,12 +58,13 @@ class Outputs:
 
         What the same flag wrote earlier is not kept, so that a command can be repeated.
         """
+        from enclavelab.core.overwriting import would_lose
         from enclavelab.platforms import platform_names
 
         named = (None if platform in platform_names() else platform, *words)
         real = {os.path.realpath(word) for word in named if word}
         for flag, path in self.given.items():
-            if os.path.realpath(path) in real and _would_lose(flag, path):
+            if os.path.realpath(path) in real and would_lose(flag, path):
                 raise _overwriting(flag, "input", path)
         self.check()
 
@@ -78,17 +78,15 @@ class Outputs:
             write_report(document, self._html)
 
 
-def _would_lose(flag: str, path: str) -> bool:
-    from enclavelab.core.files import is_stream
+def announce_private_profile(job: "Job", path: Path | str) -> None:
+    from enclavelab.core.text import printable
 
-    try:
-        if path == "-" or is_stream(Path(path)):
-            return False
-        with open(path, "rb") as file:
-            start = file.read(_START_BYTES)
-    except OSError:  # `check` explains one that cannot be written
-        return False
-    return bool(start) and not (flag in _STARTS and _STARTS[flag].match(start))
+    if job.argument_secrets():
+        print(
+            f"The job's arguments hold a secret, which a profile must keep, so only you can read "
+            f"{printable(str(path))}. Do not share it.",
+            file=sys.stderr,
+        )
 
 
 def _overwriting(flag: str, what: str, path: str) -> BadInput:

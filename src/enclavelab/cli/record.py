@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from enclavelab.cli import options
+from enclavelab.cli.outputs import announce_private_profile
 from enclavelab.cli.progress import progress_display
 
 
@@ -31,6 +32,7 @@ def record(
     from enclavelab.recording.notice import notice
 
     job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
+    announce_private_profile(job, output)
     with progress_display() as progress:
         profile = recording.record(
             job, output, ssbd=ssbd, ecalls=ecall or (), progress=progress, runs=runs

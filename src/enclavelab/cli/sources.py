@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from enclavelab.cli import options
-from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.outputs import Outputs, announce_private_profile
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -35,7 +35,10 @@ def job_or_profile(
         )
     if job and is_profile(job[0]):
         raise BadInput(f"{job[0]} is a profile, not a job.", f"Write --profile {job[0]}.")
-    return profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    source = profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    if output and not isinstance(source, str):
+        announce_private_profile(source, output)
+    return source
 
 
 def settings_for(source: "Job | str | None", chosen: "SettingOptions") -> "Settings":

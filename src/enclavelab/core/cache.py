@@ -38,9 +38,9 @@ def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str
     `recipe` is anything that JSON can hold, such as a configuration and the runtime's version.
     `make` returns the files and folders that it read; once their content changes it is run again.
     """
-    key = hashlib.sha256(json.dumps(recipe, sort_keys=True, default=str).encode()).hexdigest()
-    home = cache_folder() / kind / key[:32]
+    text = json.dumps(recipe, sort_keys=True, default=str)
     try:
+        home = cache_folder() / kind / hashlib.sha256(_salt() + text.encode()).hexdigest()[:32]
         make_cache_folder(home)
         lock = (home / "lock").open("w")
     except OSError as error:
@@ -51,6 +51,16 @@ def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         return _find(home) or _build(home, make)
+
+
+def _salt() -> bytes:
+    """A build's path shows in results, and must not let a password in its recipe be guessed."""
+    make_cache_folder(cache_folder())
+    with open(os.open(cache_folder() / "salt", os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if not (salt := file.read()):
+            file.write(salt := os.urandom(16))
+        return salt
 
 
 def content_digest(path: Path | str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.core.extras import require_extra
 from enclavelab.core.files import atomic_write, cannot_write, write_text
+from enclavelab.core.overwriting import check_replaceable
 from enclavelab.results import Document, read_result
 
 FORMATS = ("svg", "png", "pdf", "csv", "md")
@@ -23,6 +24,7 @@ def write_report(
     """
     documents = _documents(results)
     _refuse_overwriting(results, [destination])
+    check_replaceable("--html", destination)
     _require_renderer()
     from enclavelab.report.page import page
 

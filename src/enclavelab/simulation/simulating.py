@@ -6,6 +6,7 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import check_writable
+from enclavelab.core.overwriting import check_replaceable
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
@@ -117,3 +118,4 @@ def _check_trace(trace: Path | str, cases: int, *inputs: Path | str | None) -> N
     if any(path and os.path.realpath(path) == os.path.realpath(trace) for path in inputs):
         raise BadInput(f"--trace would overwrite {trace}.", "Name another file.")
     check_writable(trace)
+    check_replaceable("--trace", trace)
