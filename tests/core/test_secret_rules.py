@@ -37,6 +37,7 @@ HOLDING = [
     "sudo /usr/bin/mariadb-slap -p@@",
     "redis-cli -p 6379 -a @@ ping",
     "redis-benchmark -a @@",
+    "redis-cli auth @@",
     "curl -u u:@@ http://h/",
     "curl --user=u:@@ http://h/",
     "ab -A u:@@ -n 5 http://h/",
@@ -59,6 +60,7 @@ HARMLESS = [
     "ffmpeg -pass 1 --two-pass in.mp4",
     "openssl req -key a.pem -keyout b.pem -passin file:p.txt",
     "ls -a folder",
+    "app --secret key.pem --token ./token.txt --credentials /etc/c.json",
     "env PWD=/srv OLDPWD=/ app",
     "wrk http://h:8080/a@b postgres://u@h/db",
     "app --password={password} --auth trust",
@@ -96,6 +98,11 @@ def test_a_secret_of_any_characters_is_masked_whole():
         for words in (["a", f"--password={secret}"], ["redis-cli", "-a", secret, "ping"]):
             assert "Q" not in "".join(redact_command(words))
             assert "Q" not in "".join(redact_command(["sh", "-c", shlex.join(words)]))
+
+
+@pytest.mark.parametrize("password", ["p@ss", "p/ss", "p?ss", "p@s/s", "p:ss"])
+def test_a_urls_password_need_not_be_escaped(password):
+    assert redact_command([f"postgres://u:{password}@h/db"]) == ["postgres://u:***@h/db"]
 
 
 def test_a_short_known_secret_is_masked_only_as_a_word():

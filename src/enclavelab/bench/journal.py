@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
@@ -82,7 +81,8 @@ def open_journal(plan: Plan, fresh: bool = False) -> Iterator[Journal]:
         path = folder / f"{key}-{number}.jsonl"
         try:
             make_cache_folder(folder)
-            file = open(path, "a+b", buffering=0, opener=partial(os.open, mode=0o600))
+            path.touch(0o600)
+            file = path.open("a+b", buffering=0)
         except OSError as error:
             raise BadInput(
                 f"Cannot keep a journal in {folder}: {error.strerror}.",

@@ -14,7 +14,7 @@ _NOT_SECRETS = re.compile(
     r"(?:old)?pwd|pin|.*secret provision.*|.*\b(?:cpu|core|thread|numa|memory) pin"
     r"|(?:no|ask|skip|use|prompt|with|without|enable|disable|allow|show|check|validate) .*"
     r"|.*\b(?:one|two|single|multi|first|second|last|per|proxy|fastcgi|low|high) pass"
-    r"|.*\b(?:max|min|num|per|bos|eos|pad|unk|sep|stop|start|end|mask|first|last) ?token"
+    r"|.*\b(?:max|min|n|num|per|bos|eos|pad|unk|sep|stop|start|end|mask|first|last) ?token"
 )
 _ABOUT_A_SECRET = re.compile(
     r"files?|path|dir|directory|folder|fd|stdin|env|var|name|id|arn|url|uri|command|cmd|helper"
@@ -41,6 +41,11 @@ def is_secret_name(name: str) -> bool:
         or bool(_LAST.match(words[-1]))
         or (words[-1] in ("key", "auth") and bool(_LAST.fullmatch("".join(words[-2:]))))
     )
+
+
+def names_a_password(name: str) -> bool:
+    """A password may look like a path. Other secrets are often given as the name of a file."""
+    return bool(re.search("pass|pw", name.lower()))
 
 
 @lru_cache(4096)

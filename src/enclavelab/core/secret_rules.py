@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from enclavelab.core.secret_names import is_secret_name, may_name_a_key
+from enclavelab.core.secret_names import is_secret_name, may_name_a_key, names_a_password
 
 Span = tuple[int, int]
 
@@ -15,7 +15,7 @@ _MYSQL = re.compile(r"(?:mysql|mariadb)(?!d(?:$|_safe|-safe))[\w-]*")
 _PASSWORD_OPTIONS = {
     re.compile(programs): options
     for programs, options in {
-        r"(?:redis|valkey|keydb)-(?:cli|benchmark)": ("-a",),
+        r"(?:redis|valkey|keydb)-(?:cli|benchmark)": ("-a", "auth", "AUTH"),
         r"memtier_benchmark": ("-a", "--authenticate"),
         r"mongo(?:sh|dump|restore|import|export|stat)?|sshpass|cqlsh": ("-p",),
         r"mosquitto_[ps]ub|sqlcmd|unzip|zip": ("-P",),
@@ -23,6 +23,7 @@ _PASSWORD_OPTIONS = {
         r"openssl": ("-k", "-K", "-hmac"),
     }.items()
 }
+_NEVER_ATTACHED = ("-k", "-hmac", "auth", "AUTH")  # as in -keyout and author
 _LOGIN_OPTIONS = {
     re.compile(programs): options
     for programs, options in {
@@ -47,10 +48,10 @@ _SHAPES = [
     re.compile(shape)
     for shape in (
         r"://[^\s/:@]*:([^\s/]+)@",
-        r"://[^\s/:@]*:(?!\d+[/?])([^\s@]+)@",
+        r"://[^\s/:@]*:(?!\d+[/?])((?:(?!://)[^\s@])+(?:@(?:(?!://)[^\s?])*)?)@",
         r"(?:redis|valkey)s?://([^\s/:@]+)@",
         r"https?://([\w-]{20,})@",
-        r"(?<![\w.-])[\w.-]+:(\S+)@(?:tcp|unix)\(",
+        r"(?<![\w.-])[\w.-]+:(\S{1,256})@(?:tcp|unix)\(",
         r"(?<![\w-])pass:([^\s'\"]+)",
         r"(?i)\b(?:identified (?:with \w+ )?by|password) +'(?![\"\\]')([^'\n]+)'",
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\Z)",
@@ -76,11 +77,11 @@ def is_secret(name: str, value: str) -> bool:
     """Whether this value, given under this name, is a secret."""
     if not (is_secret_name(name) or may_name_a_key(name)) or _NO_SECRET.fullmatch(value):
         return False
-    if may_name_a_key(name):
-        # A key in base64 may start with a slash too, but has capitals, which few paths have.
-        is_file = _FILE.fullmatch(value) and not (_KEY.fullmatch(value) and not value.islower())
-        return not is_file and (is_secret_name(name) or bool(_KEY.fullmatch(value)))
-    return True
+    looks_random = bool(_KEY.fullmatch(value))
+    # A key in base64 may start with a slash too, but has capitals, which few paths have.
+    if _FILE.fullmatch(value) and not (looks_random and not value.islower()):
+        return names_a_password(name)
+    return is_secret_name(name) or looks_random
 
 
 def command_spans(words: Sequence[str], depth: int = 0) -> list[list[Span]]:
@@ -147,7 +148,7 @@ def _by_position(words: Sequence[str]) -> Iterator[tuple[int, int]]:
             attached = option + "=" if option.startswith("--") else option
             if before == option:
                 start = 0
-            elif word.startswith(attached) and option not in ("-k", "-hmac"):  # -key, -keyout
+            elif word.startswith(attached) and option not in _NEVER_ATTACHED:
                 start = len(attached)
             else:
                 continue
