@@ -2,22 +2,27 @@
 
 import contextlib
 import re
+import shutil
 import subprocess
 import threading
+import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import jinja2
 import psutil
+import pytest
 
 import programs
 import servers
 from enclavelab.configure import Configuration, configure
+from enclavelab.configure.gramine.data.encrypting import encrypt
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.platforms import resolve_settings
 from enclavelab.profiles import Profile
 from enclavelab.recording import record
-from support import find_free_port, need
+from support import ENCLAVELAB, find_free_port, need
 
 PROGRAMS = ("redis", "memcached", "nginx", "lighttpd", "sqlite3", "python")
 SETTINGS = resolve_settings(cores=2)
@@ -34,6 +39,23 @@ threads = [threading.Thread(target=work, args=(n,)) for n in range(1)]
 [thread.start() for thread in threads], [thread.join() for thread in threads]
 print("read back", json.load(open("made/0")))
 """
+HAS_GRAMINE = bool(shutil.which("gramine-direct") and shutil.which("gramine-sgx-pf-crypt"))
+needs_gramine = pytest.mark.skipif(
+    not HAS_GRAMINE, reason="gramine-direct and gramine-sgx-pf-crypt are not on PATH"
+)
+
+
+def shell(folder: Path, script: str) -> Profile:
+    """The profile of a script. It is kept beside `folder`."""
+    job = Job(target={"command": ["sh", "-c", script], "cwd": str(folder)})
+    return record(job, Path(f"{folder}.{len(script)}.profile"))
+
+
+def rendered(text: str, **gramine: object) -> dict:
+    """A template as gramine-manifest would render it, given what it knows of Gramine."""
+    template = jinja2.Template(text, undefined=jinja2.StrictUndefined)
+    known = {"runtimedir": lambda: Path("/nonexistent"), **gramine}
+    return tomllib.loads(template.render(gramine=known))
 
 
 def job_for(name: str, folder: Path, rounds: int = 200) -> Job:
@@ -58,7 +80,7 @@ def job_for(name: str, folder: Path, rounds: int = 200) -> Job:
 
 
 def prepared(job: Job, folder: Path) -> tuple[Profile, Configuration]:
-    """Record, remove what the recording made, configure and render."""
+    """Record, remove what the recording made, configure, encrypt and render."""
     profile = record(job, folder / "app.profile", launch=Launch(output="capture"))
     for file in profile.files:
         if file.created and Path(file.path).is_relative_to(folder) and Path(file.path).is_file():
@@ -66,8 +88,36 @@ def prepared(job: Job, folder: Path) -> tuple[Profile, Configuration]:
     if (folder / "made").is_dir():
         (folder / "made").rmdir()
     configuration = configure("gramine", profile, SETTINGS, folder / "out")
+    if ["enclavelab", "encrypt", "app"] in configuration.next_commands:
+        encrypt(folder / "out/app")
     _render(folder)
     return profile, configuration
+
+
+def follow(configuration: Configuration, steps: slice = slice(None), **options) -> str:
+    """Run the printed commands, each of which must succeed. Returns what the last one printed."""
+    for command in configuration.next_commands[steps]:
+        words = [*ENCLAVELAB, *command[1:]] if command[0] == "enclavelab" else command
+        done = subprocess.run(
+            words, cwd=configuration.directory, capture_output=True, timeout=200, **options
+        )
+        assert done.returncode == 0, (command, done.stdout, done.stderr)
+    return done.stdout.decode(errors="surrogateescape")
+
+
+def contents(folder: Path) -> dict[str, tuple[int, bytes | None]]:
+    """The mode of all that is below `folder`, with each file's bytes."""
+    return {
+        str(path.relative_to(folder)): (
+            path.lstat().st_mode,
+            path.read_bytes() if path.is_file() else None,
+        )
+        for path in folder.rglob("*")
+    }
+
+
+def copy_of(path: Path, out: Path, kind: str = "encrypted/files") -> Path:
+    return Path(f"{out}/app.{kind}{path}")
 
 
 def _render(folder: Path) -> None:

@@ -1,7 +1,5 @@
 """The manifest template, rendered without Gramine."""
 
-import shutil
-import subprocess
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +14,7 @@ from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.recording import record
 from support import enclavelab
+from under_gramine import follow, needs_gramine, shell
 
 HOSTILE = "{{ x.y }} {% x %} {# \"'\\ \n\u2028é"
 
@@ -25,11 +24,6 @@ def profile(tmp_path):
     (tmp_path / HOSTILE).write_text("input")
     target = {"command": ["cp", HOSTILE, "copy"], "cwd": str(tmp_path), "env": {"KEY": "hunter2"}}
     return record(Job(target=target), tmp_path / "p")
-
-
-def shell(folder, script):
-    job = Job(target={"command": ["sh", "-c", script], "cwd": str(folder)})
-    return record(job, folder / f"{len(script)}.profile")
 
 
 def rendered(profile, libc, **variables):
@@ -49,7 +43,7 @@ def test_text_stays_text_and_each_file_has_its_kind(profile, tmp_path):
     assert manifest["loader"]["argv"] == ["cp", HOSTILE, "copy"]
     assert f"file:{tmp_path / HOSTILE}" in manifest["sgx"]["trusted_files"]
     mounts = {mount["path"]: mount for mount in manifest["fs"]["mounts"]}
-    assert mounts[str(tmp_path)]["key_name"] == "_sgx_mrenclave"
+    assert mounts[str(tmp_path)]["key_name"] == "_sgx_mrsigner"
     assert "type" not in mounts[str(tmp_path / HOSTILE)]
     assert "insecure" not in str(manifest)
     assert "insecure__keys" in rendered(profile, tmp_path, direct="1")["fs"]
@@ -70,21 +64,18 @@ def test_nothing_is_overwritten_without_force(profile, tmp_path):
     assert path.read_text() == "mine"
     result = configure("gramine", profile, None, tmp_path, force=True)
     assert path.read_text() == result.files[0].text
-    assert any(f"{tmp_path}/copy" in note for note in result.notes)
 
 
-needs_gramine = pytest.mark.skipif(
-    not (shutil.which("gramine-direct") and shutil.which("gramine-sgx-pf-crypt")),
-    reason="gramine-direct and gramine-sgx-pf-crypt are not on PATH",
-)
 SHARED = "{ /bin/echo a; /bin/echo b; echo c; } > o2"
 
 
 def test_profiles_are_merged_and_the_first_gives_the_command(profile, tmp_path):
-    (tmp_path / "other").write_text("text\n")
-    manifest = as_toml(Request([profile, shell(tmp_path, "read x < other")], resolve_settings()))
+    (tmp_path / "other.conf").write_text("text\n")
+    manifest = as_toml(
+        Request([profile, shell(tmp_path, "read x < other.conf")], resolve_settings())
+    )
     assert manifest["loader"]["argv"][0] == "cp"
-    both = {f"file:{tmp_path / name}" for name in (HOSTILE, "other")}
+    both = {f"file:{tmp_path / name}" for name in (HOSTILE, "other.conf")}
     assert both <= set(manifest["sgx"]["trusted_files"])
 
 
@@ -136,11 +127,11 @@ def test_the_next_commands_suit_what_is_installed(
     for name in installed.split():
         (tmp_path / f"gramine-{name}").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    (tmp_path / "copy.plain").write_text("taken")
     commands = configure("gramine", profile, None, tmp_path).next_commands
     assert commands[-1] == [f"gramine-{launcher}", "app"]
-    assert ("-Ddirect=1" in commands[0]) == (launcher == "direct")
-    assert ["mv", "-n", f"{tmp_path}/copy", f"{tmp_path}/copy.plain1"] in commands
+    assert commands[0] == ["enclavelab", "encrypt", "app"]
+    assert ("-Ddirect=1" in commands[2]) == (launcher == "direct")
+    assert ("gramine-sgx-gen-private-key" in str(commands)) == (launcher == "sgx")
 
 
 def test_files_that_processes_may_share_are_named(profile, tmp_path):
@@ -164,21 +155,5 @@ def test_a_run_warns_of_files_that_processes_may_share(tmp_path):
 @needs_gramine
 def test_one_writer_loses_nothing(tmp_path):
     piped = shell(tmp_path, SHARED.replace(">", "| cat >") + "; cat o2")
-    out = tmp_path / "out"
-    for command in configure("gramine", piped, None, out, on="gramine-direct").next_commands:
-        done = subprocess.run(command, cwd=out, capture_output=True, text=True, timeout=60)
-    assert done.stdout == "a\nb\nc\n"
-
-
-@needs_gramine
-def test_the_next_commands_work_twice_and_keep_the_originals(tmp_path):
-    data, out = tmp_path / "it's $data", tmp_path / "out"
-    data.write_text("old\n")
-    script = """f="it's \\$data"; echo new >> "$f"; read x < "$f"; echo $x > made; echo got $x"""
-    result = configure("gramine", shell(tmp_path, script), None, out, on="gramine-direct")
-    for _ in range(2):
-        for command in result.next_commands:
-            done = subprocess.run(command, cwd=out, capture_output=True, text=True, timeout=60)
-        assert done.stdout == "got old\n"
-        assert Path(f"{data}.plain").read_text() == "old\nnew\n"
-        assert (tmp_path / "made.plain").read_text() == "old\n"
+    result = configure("gramine", piped, None, tmp_path / "out", on="gramine-direct")
+    assert follow(result) == "a\nb\nc\n"

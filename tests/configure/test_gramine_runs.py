@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -30,12 +31,13 @@ def test_the_program_runs_its_load(name, public_path):
     job = under_gramine.job_for(name, public_path)
     under_gramine.prepared(job, public_path)
     outcome = run_job(job, under_gramine.launch(public_path))
+    copy = under_gramine.copy_of(public_path, public_path / "out")
     if name == "sqlite3":
         assert "rows|200" in outcome.output
-        assert b"SQLite format" not in (public_path / "made.db").read_bytes()
+        assert b"SQLite format" not in (copy / "made.db").read_bytes()
     elif name == "python":
         assert "read back the input" in outcome.output
-        assert b"the input" not in (public_path / "made/0").read_bytes()
+        assert b"the input" not in (copy / "made/0").read_bytes()
     else:
         assert outcome.load.operations > 0
 
@@ -51,3 +53,19 @@ def test_the_sizes_hold_what_gramine_reports(public_path):
     threads = int(re.search(r"tasks (\d+)", output)[1])
     assert peak < parse_size(values["sgx.enclave_size"]) < 4 * peak
     assert threads + 3 < int(values["sgx.max_threads"]) < 2 * threads
+
+
+@under_gramine.needs_gramine
+def test_nginx_serves_tls_with_a_key_that_the_host_cannot_read(public_path):
+    job = under_gramine.job_for("nginx", public_path)
+    make = "req -x509 -newkey rsa:2048 -nodes -subj /CN=x -keyout key.pem -out cert.pem"
+    subprocess.run([need("openssl", "openssl"), *make.split()], cwd=public_path, check=True)
+    settings = public_path / "nginx.conf"
+    tls = "ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;"
+    settings.write_text(settings.read_text().replace("reuseport;", tls))
+    load = {"command": ["ab", "-q", "-n", "20", "https://{host}:{port}/index.html"]}
+    job = Job(target=job.target, load=load)
+    _, configuration = under_gramine.prepared(job, public_path)
+    assert str(public_path / "key.pem") not in configuration.host_readable
+    (public_path / "key.pem").unlink()
+    assert run_job(job, under_gramine.launch(public_path)).load.operations == 20

@@ -15,6 +15,7 @@ import typer
 
 import enclavelab
 from enclavelab.cli.completion import with_completion
+from enclavelab.core.encoding import use_utf8
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.text import printable
 
@@ -22,6 +23,7 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 
 def main() -> NoReturn:
+    use_utf8()
     sys.exit(run(sys.argv[1:]))
 
 

@@ -45,6 +45,10 @@ def configure(
         list[str] | None,
         Option("--pass-env", metavar="NAME", help="Let the host set this variable at run time."),
     ] = None,
+    secret: Annotated[
+        list[str] | None,
+        Option("--secret", metavar="PATH", help="Encrypt this file or folder, with your own key."),
+    ] = None,
     insecure: Annotated[
         list[str] | None,
         Option(
@@ -117,7 +121,12 @@ def configure(
 
     if check is not None:
         writing = sources.given_flags(
-            output=output, force=force or None, env=env, pass_env=pass_env, insecure=insecure
+            output=output,
+            force=force or None,
+            env=env,
+            pass_env=pass_env,
+            secret=secret,
+            insecure=insecure,
         )
         if writing:
             raise BadInput(
@@ -155,6 +164,7 @@ def configure(
             pass_env=pass_env or (),
             env=options.assignments("--env", env),
             insecure=insecure or (),
+            secrets=secret or (),
             on=on,
             output=stream,
             progress=progress,

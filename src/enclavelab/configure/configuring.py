@@ -1,5 +1,6 @@
 """From profiles, or a job, to a runtime's files on disk."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -11,6 +12,7 @@ from enclavelab.configure.writing import check_directory, check_free, write_file
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import scratch_path
+from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.launch import Output, Progress, no_progress
@@ -33,6 +35,7 @@ def configure(
     pass_env: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
     insecure: Iterable[str] = (),
+    secrets: Iterable[Path | str] = (),
     on: str | None = None,
     output: Output = "inherit",
     progress: Progress = no_progress,
@@ -53,30 +56,39 @@ def configure(
         variables, keys = ours | variables, job_keys(first)
     check_directory(directory)
     writer = _writers()[runtime]
+    paths = [os.path.abspath(os.path.expanduser(path)) for path in secrets]
+    if paths and not getattr(writer, "TAKES_SECRETS", False):
+        raise BadInput(f"configure {runtime} does not take --secret.", "Leave it out.")
     check_free(directory / writer.MAIN_FILE.format(name=name), force)
     with profiles_of(sources, output=output, progress=progress) as opened:
         unsafe = frozenset(insecure)
-        request = Request(opened, settings, name, pass_env, unsafe, variables, on, keys)
+        request = Request(
+            opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory
+        )
         draft: Draft = writer.draft(request)
-    write_files(draft.files, directory, force)
+    write_files(draft.files, draft.private_files, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
         f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
         for key, value in keys.items()
         if not draft.has_keys
     )
+    command = opened[0].run.command
     return Configuration(
         machine=opened[0].run.machine,
         settings=settings,
         runtime=runtime,
         name=name,
-        command=opened[0].run.command,
+        command=redact_command(marked(command, secrets_in(command) | secrets_among(variables))),
         profiles=len(opened),
         directory=str(directory),
         files=list(draft.files),
         values=list(draft.values),
         notes=list(dict.fromkeys([*unset, *draft.notes, *gaps])),
         next_commands=[list(command) for command in draft.next_commands],
+        other_steps=list(draft.other_steps),
+        encrypted=list(draft.encrypted),
+        host_readable=list(draft.host_readable),
     )
 
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
-from enclavelab.results.configuration import ConfigurationFile, Value
+from enclavelab.results.configuration import ConfigurationFile, Step, Value
 
 INSECURE = {
     "argv": "the host chooses the arguments",
@@ -35,6 +36,10 @@ class Request:
     """The backend that will run it, where the runtime has several."""
     keys: Mapping[str, object] = field(default_factory=dict)
     """Those of the runtime's configuration that the job's parameters set."""
+    secrets: Sequence[str] = ()
+    """The absolute paths of files and folders that the host must not read."""
+    directory: Path | None = None
+    """Where the files will be. None for a backend, which keeps them to itself."""
 
     def __post_init__(self) -> None:
         if not self.profiles:
@@ -69,3 +74,8 @@ class Draft:
     """To run in the directory that holds the files."""
     has_keys: bool = False
     """Whether the request's `keys` are in the files."""
+    private_files: Mapping[str, bytes] = field(default_factory=dict)
+    """By name. Only their owner can read them, and no result holds them."""
+    other_steps: Sequence[Step] = ()
+    encrypted: Sequence[str] = ()
+    host_readable: Sequence[str] = ()

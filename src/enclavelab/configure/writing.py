@@ -1,7 +1,7 @@
 """Putting a configuration's files in a directory: all of them, or none."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,9 +24,13 @@ def check_free(path: Path, force: bool) -> None:
         raise BadInput(f"{path} exists.", "Add --force to overwrite it, or choose another -o.")
 
 
-def write_files(files: Sequence[ConfigurationFile], directory: Path, force: bool) -> None:
+def write_files(
+    files: Sequence[ConfigurationFile], private: Mapping[str, bytes], directory: Path, force: bool
+) -> None:
     check_directory(directory)
-    paths = [directory / file.name for file in files]
+    contents = {file.name: file.text.encode(errors="backslashreplace") for file in files}
+    contents |= private
+    paths = [directory / name for name in contents]
     fresh = [path for path in paths if not os.path.lexists(path)]
     for path in paths:
         check_free(path, force)
@@ -34,13 +38,13 @@ def write_files(files: Sequence[ConfigurationFile], directory: Path, force: bool
     try:
         # No file gets its name until every one has been written.
         with ExitStack() as stack:
-            for path, file in zip(paths, files, strict=True):
+            for path, name in zip(paths, contents, strict=True):
                 try:
                     path.parent.mkdir(parents=True, exist_ok=True)
                 except OSError as error:
                     raise cannot_write(path, error) from error
-                output = stack.enter_context(atomic_write(path))
-                output.write(file.text.encode(errors="backslashreplace"))
+                output = stack.enter_context(atomic_write(path, private=name in private))
+                output.write(contents[name])
                 output.flush()
     except BaseException:
         for path in fresh:

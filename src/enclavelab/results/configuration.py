@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.results.document import Document, Part
 
 
@@ -20,6 +22,11 @@ class ConfigurationFile(Part):
     text: str
 
 
+class Step(Part):
+    when: str
+    commands: list[list[str]]
+
+
 class Configuration(Document):
     kind: Literal["configuration"] = "configuration"
     basis: Literal["predicted"] = "predicted"
@@ -34,3 +41,9 @@ class Configuration(Document):
     notes: list[str]
     next_commands: list[list[str]]
     """To run in the directory."""
+    other_steps: list[Step] = Field(default_factory=list)
+    """Those for another machine, or for later."""
+    encrypted: list[str] = Field(default_factory=list)
+    """The paths, as the program knows them, whose content the host cannot read."""
+    host_readable: list[str] = Field(default_factory=list)
+    """The program's own data that the host can read. A folder ends in '/'."""

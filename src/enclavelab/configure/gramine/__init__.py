@@ -2,9 +2,10 @@
 
 from enclavelab.configure.gramine.manifest import (
     MAIN_FILE,
+    TAKES_SECRETS,
     ManifestOptions,
     draft,
     manifest_template,
 )
 
-__all__ = ["MAIN_FILE", "ManifestOptions", "draft", "manifest_template"]
+__all__ = ["MAIN_FILE", "TAKES_SECRETS", "ManifestOptions", "draft", "manifest_template"]

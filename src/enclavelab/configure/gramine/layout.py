@@ -1,17 +1,15 @@
 """The kind of each file, and the mounts that give it that kind."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from enclavelab.configure.gramine import on_demand
+from enclavelab.configure.gramine.data.folders import is_shared
+from enclavelab.configure.gramine.kinds import is_code, is_system_file, secret_paths, steering_files
 from enclavelab.configure.gramine.program import Program, library_path
-from enclavelab.configure.gramine.usage import (
-    SHARED_MEMORY,
-    Use,
-    normal,
-    under_any,
-)
+from enclavelab.configure.gramine.usage import SHARED_MEMORY, Use, ancestors, holder, normal
 from enclavelab.configure.request import Request
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
@@ -19,12 +17,13 @@ from enclavelab.profiles.summary import is_kernel_path
 
 RESOLVER = "/etc/resolv.conf"
 _ASKED = "As you asked with --mount."
+_SECRET = "A private key, or what you gave to --secret."
 _OWN_MOUNT = ("encrypted", "tmpfs")
 
 
 @dataclass
 class Layout:
-    """Paths are the same inside and outside. In the lists, a directory ends in '/'."""
+    """Paths are the program's, which are the host's too. In the lists, a directory ends in '/'."""
 
     mounts: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each with its type and reason, and after the one that holds it."""
@@ -32,36 +31,116 @@ class Layout:
     allowed: dict[str, str] = field(default_factory=dict)
     kinds: dict[str, str] = field(default_factory=dict)
     """Of each path that was used."""
+    secrets: list[str] = field(default_factory=list)
+    data: set[str] = field(default_factory=set)
+    """The files and whole folders that are encrypted. A shared folder is never among them."""
+    host_readable: list[str] = field(default_factory=list)
+    """What is trusted or allowed, but for code and the system's files."""
     tmpfs_bytes: int = 0
 
     def mount_type(self, path: str) -> str | None:
-        while path != "/" and path not in self.mounts:
-            path = os.path.dirname(path)
-        return self.mounts[path][0] if path in self.mounts else None
+        mount = holder(path, self.mounts)
+        return self.mounts[mount][0] if mount else None
+
+    def encrypted_mounts(self) -> list[str]:
+        return [path for path, (kind, _) in self.mounts.items() if kind == "encrypted"]
 
 
-def lay_out(request: Request, program: Program, recorded: Mapping[str, Use]) -> Layout:
+def lay_out(
+    request: Request,
+    program: Program,
+    recorded: Mapping[str, Use],
+    earlier_secrets: Collection[str] = (),
+    ours: Collection[str] = (),
+) -> Layout:
+    """`ours` are the configuration's own files, which the program must not be given."""
     uses = {
         path: use
         for path, use in recorded.items()
-        if (under(path, SHARED_MEMORY) and use.written) or not is_kernel_path(path)
-        if path not in ("/", RESOLVER) and not _is_special(path)
+        if (use.written and under(path, SHARED_MEMORY)) or not is_kernel_path(path)
+        if path not in ("/", RESOLVER) and not (_is_special(path) or holder(path, ours))
     }
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
-    asked: Mapping[str, str] = request.settings.mounts
+    secrets = [path for path in secret_paths(request, uses, earlier_secrets) if path not in ours]
+    asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
     whole = on_demand.directories(uses)
     reasons = on_demand.files(uses, whole, library_path(recorded)) if program.libc else {}
     reasons = {path: reason for path, reason in reasons.items() if path not in uses}
     uses |= dict.fromkeys(reasons, Use())
 
-    layout = Layout(kinds={path: _kind(request, path, use) for path, use in uses.items()})
-    wanted: dict[str, tuple[str, str]] = {}
+    kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
+    layout = Layout(kinds=kinds, secrets=secrets)
+    wanted = _as_asked(layout, asked, whole)
+    asked.pop("/", None)
+    for path, use in uses.items():
+        kind = kinds[path]
+        if kind == "trusted" and use.written:
+            raise BadInput(
+                f"{path} is written, and Gramine refuses to write a trusted file.",
+                "Mount it as encrypted, or trust a narrower path.",
+            )
+        if kind == "tmpfs":
+            layout.tmpfs_bytes += use.size
+        if kind == "trusted" or holder(path, asked):
+            continue
+        if kind in _OWN_MOUNT:
+            reason = "The program writes here." if use.written else _ASKED
+            wanted.setdefault(_home(path, uses), (kind, reason))
+        elif use.written or not use.directory:
+            name = _listed(_home(path, uses)) if use.written else path
+            layout.allowed[name] = "Unprotected, as you asked."
+
+    # A database only reads some of its files, until the day that it rewrites or removes them.
+    layout.data = _data(wanted, kinds, uses)
+    steering = steering_files(request, uses).union(reasons)
+    for path in uses:
+        if kinds[path] == "trusted" and holder(path, layout.data) and path not in steering:
+            chosen = request.settings.mounts.get(holder(path, request.settings.mounts) or "")
+            kinds[path] = "trusted" if chosen or holder(path, whole) else "encrypted"
+
+    written = (path for path, use in uses.items() if use.written)
+    _trust(layout, uses, whole, reasons, changing=[*wanted, *written, *ours])
+    _narrow_allowed(layout, uses)
+    plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
+    folders = [path for path, use in uses.items() if use.directory and not use.written]
+    _mount(layout, wanted, plain, [*folders, normal(request.profiles[0].run.cwd)])
+    own = (
+        path
+        for path, reason in layout.trusted.items()
+        if reason == _ASKED
+        or (
+            (path in uses and path not in reasons and not holder(path, whole))
+            and not (is_code(path, uses[path]) or is_system_file(path))
+        )
+    )
+    layout.host_readable = sorted([*own, *layout.allowed])
+    return layout
+
+
+def _kind(request: Request, asked: Mapping[str, str], path: str, use: Use) -> str:
+    """The longest --mount, else trusted if only read, else encrypted."""
+    if mount := holder(path, asked):
+        # The program is loaded before the user's key arrives.
+        is_early = request.directory is not None and use.executed and not use.written
+        return "trusted" if is_early and asked[mount] == "encrypted" else asked[mount]
+    if not use.written:
+        return "trusted"
+    if under(path, SHARED_MEMORY):
+        return "tmpfs"
+    return "allowed" if "files" in request.insecure else "encrypted"
+
+
+def _as_asked(
+    layout: Layout, asked: Mapping[str, str], whole: dict[str, str]
+) -> dict[str, tuple[str, str]]:
+    """List what the user named, and return those that need a mount of their own."""
+    wanted, secrets = {}, set(layout.secrets)
     for path, kind in asked.items():
         if path == "/" or (is_kernel_path(path) and not under(path, SHARED_MEMORY)):
             continue
         if kind in _OWN_MOUNT:
-            wanted[path] = (kind, _ASKED)
+            wanted[path] = (kind, _SECRET if path in secrets else _ASKED)
         elif kind == "allowed":
             layout.allowed[_listed(path)] = _ASKED
         elif os.path.isdir(path):
@@ -70,49 +149,40 @@ def lay_out(request: Request, program: Program, recorded: Mapping[str, Use]) -> 
             raise BadInput(f"{path} cannot be trusted: it does not exist.", "Correct --mount.")
         else:
             layout.trusted[path] = _ASKED
+    return wanted
+
+
+def _data(
+    wanted: Mapping[str, tuple[str, str]], kinds: Mapping[str, str], uses: Mapping[str, Use]
+) -> set[str]:
+    """Each encrypted mount whole, but of a shared folder only what the program used."""
+    shared = cache(is_shared)
+    data = {path for path, (kind, _) in wanted.items() if kind == "encrypted" and not shared(path)}
+    for path in sorted(path for path, kind in kinds.items() if kind == "encrypted"):
+        use = uses[path]
+        if not holder(path, data) and (not use.directory or (use.written and not shared(path))):
+            data.add(path)
+    return data
+
+
+def _narrow_allowed(layout: Layout, uses: Mapping[str, Use]) -> None:
+    """Gramine looks in the allowed list first, so a folder there would unprotect what it holds."""
+    guarding = _holding(map(normal, layout.trusted)) if layout.allowed else set()
+    narrowed = {
+        name[:-1]: layout.allowed.pop(name)
+        for name in list(layout.allowed)
+        if name.endswith("/") and name[:-1] in guarding
+    }
     for path, use in uses.items():
-        kind = layout.kinds[path]
-        if kind == "trusted" and use.written:
-            raise BadInput(
-                f"{path} is written, and Gramine refuses to write a trusted file.",
-                "Mount it as encrypted, or trust a narrower path.",
-            )
-        if kind == "tmpfs":
-            layout.tmpfs_bytes += use.size
-        if kind in _OWN_MOUNT and not under_any(path, (p for p in asked if p != "/")):
-            reason = "The program writes here." if use.written else _ASKED
-            wanted.setdefault(_home(path, uses), (kind, reason))
-        elif kind == "allowed" and not under_any(path, (p for p in asked if p != "/")):
-            name = _listed(_home(path, uses)) if use.written else path
-            if use.written or not use.directory:
-                layout.allowed[name] = "Unprotected, as you asked."
-
-    _trust(layout, uses, whole, reasons, changing=[*wanted, *(p for p in uses if uses[p].written)])
-    # Gramine looks in the allowed list first, so an allowed folder would unprotect what it holds.
-    for folder in [name for name in layout.allowed if name.endswith("/")]:
-        if any(under(path, folder[:-1]) for path in layout.trusted):
-            reason = layout.allowed.pop(folder)
-            inside = (p for p in uses if under(p, folder[:-1]) and layout.kinds[p] == "allowed")
-            layout.allowed |= {
-                p: reason for p in inside if uses[p].written or not uses[p].directory
-            }
-
-    plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
-    folders = [path for path, use in uses.items() if use.directory and not use.written]
-    _mount(layout, wanted, plain, [*folders, normal(request.profiles[0].run.cwd)])
-    return layout
+        is_listed = layout.kinds[path] == "allowed" and (use.written or not use.directory)
+        if is_listed and (folder := holder(path, narrowed)):
+            layout.allowed[path] = narrowed[folder]
 
 
-def _kind(request: Request, path: str, use: Use) -> str:
-    """The cost model's rule: the longest --mount, else trusted if only read, else encrypted."""
-    mounts = request.settings.mounts
-    if holder := max((mount for mount in mounts if under(path, mount)), key=len, default=None):
-        return mounts[holder]
-    if not use.written:
-        return "trusted"
-    if under(path, SHARED_MEMORY):
-        return "tmpfs"
-    return "allowed" if "files" in request.insecure else "encrypted"
+def _holding(paths: Iterable[str]) -> set[str]:
+    """The paths, and every folder above one."""
+    found = set(paths)
+    return found.union(*map(ancestors, set(map(os.path.dirname, found))))
 
 
 def _home(path: str, uses: Mapping[str, Use]) -> str:
@@ -132,16 +202,20 @@ def _trust(
     changing: Iterable[str],
 ) -> None:
     others = {*changing, *map(normal, layout.allowed)}
+    split = _holding(others)
+    untrusted = _holding(
+        path
+        for path, kind in layout.kinds.items()
+        if kind != "trusted" and not uses[path].written and path not in others
+    )
     for folder, reason in whole.items():
-        if layout.kinds.get(folder, "trusted") == "trusted" and not any(
-            under(path, folder) and kind != "trusted" and not uses[path].written
-            for path, kind in layout.kinds.items()
-            if reason != _ASKED
-        ):
-            layout.trusted |= dict.fromkeys(_apart_from(folder, others), reason)
-    covered = [path for path in layout.trusted if path.endswith("/")]
+        is_mixed = reason != _ASKED and folder in untrusted
+        if layout.kinds.get(folder, "trusted") == "trusted" and not is_mixed:
+            layout.trusted |= dict.fromkeys(_apart_from(folder, others, split), reason)
+    covered = {path[:-1] for path in layout.trusted if path.endswith("/")}
+    is_covered = cache(lambda folder: _is_covered(folder, covered))
     for path, use in uses.items():
-        if layout.kinds[path] != "trusted" or use.directory or _is_covered(path, covered):
+        if layout.kinds[path] != "trusted" or use.directory or is_covered(os.path.dirname(path)):
             continue
         # A file that was only looked at need not be readable, or still be there.
         if use.opened or use.executed or os.access(path, os.R_OK):
@@ -149,24 +223,22 @@ def _trust(
             layout.trusted.setdefault(path, reasons.get(path, usual))
 
 
-def _apart_from(path: str, excluded: set[str]) -> list[str]:
-    """The fewest entries that name all below `path` but the `excluded`."""
-    if not any(under(other, path) for other in excluded):
+def _apart_from(path: str, excluded: set[str], split: set[str]) -> list[str]:
+    """The fewest entries that name all below `path` but the `excluded`, which `split` hold."""
+    if path not in split:
         return [_listed(path)] if os.access(path, os.R_OK) and not _is_special(path) else []
     if not (os.path.isdir(path) and os.access(path, os.R_OK)) or path in excluded:
         return []
     children = (os.path.join(path, name) for name in sorted(os.listdir(path)))
-    return [entry for child in children for entry in _apart_from(child, excluded)]
+    return [entry for child in children for entry in _apart_from(child, excluded, split)]
 
 
-def _is_covered(path: str, folders: Iterable[str]) -> bool:
+def _is_covered(folder: str, covered: set[str]) -> bool:
     """gramine-manifest does not follow a link to a directory within a trusted one."""
-    parent = os.path.dirname(path) + "/"
     return any(
-        parent.startswith(folder)
-        and os.path.realpath(parent)
-        == normal(f"{os.path.realpath(folder)}/{parent[len(folder) :]}")
-        for folder in folders
+        os.path.realpath(folder) == normal(os.path.realpath(top) + folder.removeprefix(top))
+        for top in ancestors(folder)
+        if top in covered
     )
 
 
@@ -176,15 +248,17 @@ def _mount(
     """Top-level folders first; then those of another type, and plain files back over them."""
     mounts = dict(wanted)
     for path in plain:
-        holder = max((mount for mount in wanted if under(path, mount)), key=len, default="/")
-        if path != holder:
-            step = os.path.join(holder, os.path.relpath(path, holder).split("/")[0])
-            reason = "" if holder == "/" else "Not of the kind of the mount that holds it."
+        above = holder(path, wanted) or ""
+        if path != above:
+            # In a data folder, a mount of more than the one file would hide the data beside it.
+            first = path[len(above) :].split("/")[1]
+            step = path if holder(path, layout.data) else f"{above}/{first}"
+            reason = "Not of the kind of the mount that holds it." if above else ""
             # Gramine does not start if a plain mount is missing.
-            if holder == "/" or os.path.exists(step):
-                mounts.setdefault(step, ("chroot", reason))
+            if step not in mounts and (not above or os.path.exists(step)):
+                mounts[step] = ("chroot", reason)
     for path in folders:
-        if path != "/" and not (is_kernel_path(path) or under_any(path, wanted)):
+        if path != "/" and not (is_kernel_path(path) or holder(path, wanted)):
             mounts.setdefault("/" + path.split("/")[1], ("chroot", ""))
     for path in sorted(mounts, key=lambda path: path.split("/")):
         # One mount for both lets the program rename a file from one folder into the other.
@@ -198,4 +272,4 @@ def _listed(path: str) -> str:
 
 def _is_special(path: str) -> bool:
     """A socket, pipe or device, which Gramine cannot take from the host's files."""
-    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return not (os.path.isfile(path) or os.path.isdir(path)) and os.path.exists(path)

@@ -4,14 +4,15 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from enclavelab.configure.gramine import on_demand
+from enclavelab.configure.gramine import on_demand, provisioning, steps
+from enclavelab.configure.gramine.c_library import with_locale_data
 from enclavelab.configure.gramine.features import feature_entries
-from enclavelab.configure.gramine.files import THROWAWAY_KEY, file_entries, is_encrypted, variables
+from enclavelab.configure.gramine.files import file_entries, identity_entries, variables
 from enclavelab.configure.gramine.given_keys import given_edmm, with_keys
-from enclavelab.configure.gramine.layout import Layout, lay_out
+from enclavelab.configure.gramine.layout import Layout
 from enclavelab.configure.gramine.notes import notes
-from enclavelab.configure.gramine.plain_files import plain_files
 from enclavelab.configure.gramine.program import environment_entries, program_of, start_entries
+from enclavelab.configure.gramine.protection import protect, protection_notes
 from enclavelab.configure.gramine.sizes import sizes
 from enclavelab.configure.gramine.template import Entry, Item, literal, render
 from enclavelab.configure.gramine.usage import used_paths
@@ -22,6 +23,7 @@ from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.sizing import hardware_threads
 
 MAIN_FILE = "{name}.manifest.template"
+TAKES_SECRETS = True
 
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
 # An allowance: Gramine keeps the manifest's text, its parsed form and a list of the hashes.
@@ -35,7 +37,7 @@ class ManifestOptions:
     environment: Mapping[str, str] = field(default_factory=dict)
     """The job's own variables, with their values."""
     direct: bool | None = None
-    """True for a throw-away key, False for the sealing key. By default the template decides."""
+    """True for gramine-direct, False for SGX. By default the template decides."""
     edmm: bool | None = None
     """What the backend will set it to afterwards. Other keys follow from it."""
 
@@ -49,9 +51,10 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     options = options or ManifestOptions()
     direct = _is_direct(request, options)
     given = {**options.environment, **request.env}
-    uses = used_paths(request.profiles)
+    uses = with_locale_data(used_paths(request.profiles), request, given)
     program = program_of(request.profiles[0].run)
-    layout = lay_out(request, program, uses)
+    start, layout, plan = protect(request, program, uses, given, direct)
+    uses = start.with_files(uses)
     arenas = "" if "MALLOC_ARENA_MAX" in request.pass_env else given.get("MALLOC_ARENA_MAX")
     sized = sizes(request, _held_bytes(layout), arenas)
     fixed = dict(sized.environment)
@@ -59,17 +62,24 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
     chosen = (given_edmm(request.keys), options.edmm, sized.edmm)
     edmm = next(each for each in chosen if each is not None)
+    environment = environment_entries(request, start.public_variables, uses, fixed)
+    if plan and plan.has_key and not direct:
+        environment = provisioning.with_provisioning(environment, direct)
     entries = [
-        *start_entries(request, program),
-        *environment_entries(request, given, uses, fixed),
+        *start_entries(request, start.program),
+        *environment,
         *sized.entries,
         *feature_entries(request, uses, edmm),
-        *file_entries(layout, program, direct),
+        *(identity_entries(request.name) if plan and not direct else ()),
+        *file_entries(layout, start.program, plan, direct),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
-    plain = plain_files(layout, uses)
-    said = [*notes(request, program, uses, layout, plain, named), *sized.notes]
-    jinja = variables(layout, program, direct)
+    said = [
+        *protection_notes(start, layout, plan, direct),
+        *notes(request, program, uses, layout, named),
+        *sized.notes,
+    ]
+    jinja = variables(layout, start.program, plan, direct)
     if request.keys:
         entries, changes = with_keys(entries, jinja, request)
         said[:0] = changes
@@ -83,23 +93,25 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     name = request.name
     files = [ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)]
     no_sgx = _only_direct_is_installed() if direct is None else direct
-    flags = ["-Ddirect=1"] if no_sgx and direct is None and is_encrypted(layout) else []
-    manifest, key_file = f"{name}.manifest", None
-    commands = [["gramine-manifest", *flags, files[0].name, manifest]]
-    if not no_sgx:
-        commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
-    elif plain.older:
-        key_file = f"{name}.throwaway.key"
-        files.append(ConfigurationFile(name=key_file, text=THROWAWAY_KEY))
-    if moves := plain.commands(key_file):
-        said.append("The commands below keep each plain original, with .plain added to its name.")
-    arguments = program.argv[1:] if "argv" in request.insecure else []
-    commands += [*moves, ["gramine-direct" if no_sgx else "gramine-sgx", name, *arguments]]
+    if plan:
+        files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
+    if plan and plan.has_key and not no_sgx:
+        files.append(provisioning.server_script(name))
     if direct is None and no_sgx:
         said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
     elif direct is None:
         said.append("For the commands to try it without SGX, give --on gramine-direct.")
-    return Draft(files, [_value(entry) for entry in entries], said, commands, has_keys=True)
+    return Draft(
+        files,
+        [_value(entry) for entry in entries],
+        said,
+        steps.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None),
+        has_keys=True,
+        private_files={f"{name}.start": start.script} if start.script else {},
+        other_steps=list(steps.other_steps(name, plan, no_sgx)),
+        encrypted=layout.encrypted_mounts(),
+        host_readable=layout.host_readable,
+    )
 
 
 def _only_direct_is_installed() -> bool:
@@ -120,7 +132,8 @@ def _is_direct(request: Request, options: ManifestOptions) -> bool | None:
 
 def _held_bytes(layout: Layout) -> int:
     """What the library OS keeps in the enclave for the files."""
-    below = sum(1 for path in layout.trusted for _ in on_demand.files_below(path))
+    folders = (path for path in layout.trusted if path.endswith("/"))
+    below = sum(1 for path in folders for _ in on_demand.files_below(path))
     # A tmpfs file's buffer doubles as it grows, and the old one is freed only after the copy.
     return (len(layout.trusted) + below) * _TRUSTED_FILE_BYTES + 3 * layout.tmpfs_bytes
 
@@ -128,7 +141,8 @@ def _held_bytes(layout: Layout) -> int:
 def _value(entry: Entry) -> Value:
     match entry.value:
         case [Item(), *_] as items:
-            shown = counted(len(items), "entry", "entries")
+            count = sum(item.when != "not has_recovery" for item in items)
+            shown = counted(count, "entry", "entries")
         case str(text):
             shown = text
         case other:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from enclavelab.configure.gramine.features import called
 from enclavelab.configure.gramine.layout import Layout
-from enclavelab.configure.gramine.plain_files import PlainFiles
 from enclavelab.configure.gramine.program import Program
 from enclavelab.configure.gramine.sharing import shared_writes
 from enclavelab.configure.gramine.usage import Use
@@ -23,26 +22,12 @@ def notes(
     program: Program,
     uses: Mapping[str, Use],
     layout: Layout,
-    plain: PlainFiles,
     variables: Sequence[str],
 ) -> Iterator[str]:
     """`variables` are those that the manifest sets."""
     profiles = request.profiles
-    there = [path for path in layout.kinds if os.path.isfile(path)]
-    if plain.left:
-        yield (
-            "The recording left these as plain files, which cannot be opened on an encrypted "
-            f"mount, so move them aside first: {_some(plain.left)}."
-        )
-    if plain.older:
-        yield (
-            f"Convert these first, as plain files on an encrypted mount: {_some(plain.older)}. "
-            "For gramine-direct, gramine-sgx-pf-crypt does it. Under SGX only the enclave has its "
-            "sealing key, so let it copy them in, or use a key of your own."
-        )
-    if hidden := [
-        p for p in there if layout.kinds[p] == "tmpfs" and not uses.get(p, Use()).created
-    ]:
+    in_memory = (path for path, kind in layout.kinds.items() if kind == "tmpfs")
+    if hidden := [p for p in in_memory if os.path.isfile(p) and not uses.get(p, Use()).created]:
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
         yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
@@ -67,8 +52,8 @@ def notes(
         names = {name for profile in profiles for name in profile.run.environment_names}
         steering = sorted(name for name in names - set(variables) if name.startswith(_STEERING))
         yield (
-            "No value of the recorded environment is copied"
-            + (f", not even {_some(steering)}" if steering else "")
+            "Of the recorded environment only the locale and time zone are copied"
+            + (f", and not {_some(steering)}" if steering else "")
             + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
         )
 

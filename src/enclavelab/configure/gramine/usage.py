@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from enclavelab.core.files import under
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 
@@ -24,10 +23,6 @@ class Use:
 
     def merged(self, other: "Use") -> "Use":
         return Use(**{name: max(mine, vars(other)[name]) for name, mine in vars(self).items()})
-
-
-def under_any(path: str, folders: Iterable[str]) -> bool:
-    return any(under(path, folder) for folder in folders)
 
 
 def ancestors(path: str) -> Iterator[str]:

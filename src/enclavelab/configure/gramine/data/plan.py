@@ -106,7 +106,7 @@ class Store:
         if not os.path.exists(path := self.file("data.json")):
             raise BadInput(
                 f"There is no {path}.",
-                "Give the folder and name that 'enclavelab configure gramine' wrote, as in out/app.",
+                "Give the folder and name that 'enclavelab configure' wrote, as in out/app.",
             )
         return _read(Plan, path)
 

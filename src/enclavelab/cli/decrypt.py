@@ -1,0 +1,22 @@
+"""`enclavelab decrypt`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def decrypt(
+    application: Annotated[
+        str, Argument(metavar="NAME", help="The configuration, as in out/app.")
+    ] = "app",
+    output: Annotated[
+        str | None,
+        Option("--output", "-o", metavar="DIR", help="A new folder (default: NAME.decrypted)."),
+    ] = None,
+) -> None:
+    """Turn a program's encrypted data back into plain files, in a new folder."""
+    from enclavelab.configure.gramine.data import decrypting
+    from enclavelab.report.terminal import show
+    from enclavelab.report.terminal.configuration import conversion_screen
+
+    show(conversion_screen(decrypting.decrypt(application, output)))

@@ -1,0 +1,18 @@
+"""`enclavelab encrypt`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+
+def encrypt(
+    application: Annotated[
+        str, Argument(metavar="NAME", help="The configuration, as in out/app.")
+    ] = "app",
+) -> None:
+    """Make the encrypted copy of a program's data that its Gramine manifest mounts."""
+    from enclavelab.configure.gramine.data import encrypting
+    from enclavelab.report.terminal import show
+    from enclavelab.report.terminal.configuration import conversion_screen
+
+    show(conversion_screen(encrypting.encrypt(application)))
