@@ -9,6 +9,7 @@ import sys
 import psutil
 import pytest
 
+from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, run_job
 from enclavelab.processes import tree
 from support import eventually, is_gone
@@ -102,6 +103,16 @@ def test_nothing_outlives_enclavelab(tmp_path, free_port, send, number):
     daemons = {int((tmp_path / name).read_text()) for name in ("target", "load")}
     assert daemons < {member.pid for member in family}
     assert eventually(lambda: all(map(is_gone, family)))
+
+
+@pytest.mark.parametrize("victim", ["supervisor", "guard"])
+def test_nothing_outlives_a_killed_supervisor(tmp_path, victim):
+    parent = "$PPID" if victim == "supervisor" else "$(cut -d' ' -f4 /proc/$PPID/stat)"
+    script = f"[ {parent} != {os.getpid()} ] && kill -9 {parent} && sleep 600"
+    command = ["sh", "-c", STUBBORN, "sh", str(tmp_path / "pid"), "sh", "-c", script]
+    with pytest.raises(JobFailed, match="supervises the job was killed"):
+        run_job(Job(target={"command": command}))
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
 
 
 def test_the_tree_can_be_found_without_the_kernels_lists_of_children():

@@ -4,13 +4,16 @@ It is a subreaper, so every orphan and daemon below it stays below it. It holds 
 socket; when the other end closes, however enclavelab ended, it stops the tree. It blocks every
 signal and has a process group of its own, so that Ctrl-C and a kill of enclavelab's group miss it.
 
+A guard above it, also a subreaper, inherits the tree if the supervisor is killed, and kills that.
+If the guard is killed, the supervisor does the same.
+
 The program is forked at once and held until "start", which gives enclavelab time to attach
 counters and keeps this interpreter's start-up out of the measurement. Messages are marshalled:
 
     to the supervisor     "start", "stop"
     from the program      ("held", pid, peak KiB so far), ("started", ns, CPU seconds so far),
                           ("failed", step, errno)
-    from the supervisor   ("running",), ("exited", status, ns),
+    from the supervisor   ("supervising", pid), ("running",), ("exited", status, ns),
                           ("ended", last status, CPU seconds, peak KiB)
 
 It runs without site-packages, to start quickly: import only the standard library here.
@@ -48,7 +51,9 @@ def main(channel: int, spec_file: int) -> None:
     with open(spec_file, "rb") as file:
         spec = marshal.load(file)
     os.set_inheritable(channel, False)
+    guard = _leave_a_guard(spec)
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    _send(channel, "supervising", os.getpid())
     child_signals = _wake_on_child_exit(spec)
     if spec["own_group"]:
         os.setpgid(0, 0)
@@ -61,7 +66,37 @@ def main(channel: int, spec_file: int) -> None:
         os.close(descriptor)
     os.read(exec_done, 1)  # until now, the channel's messages are the child's to read
     _send(channel, "running")
-    _Supervisor(channel, child_signals, pid, spec["stop_seconds"]).run()
+    _Supervisor(channel, child_signals, guard, pid, spec["stop_seconds"]).run()
+
+
+def _leave_a_guard(spec: dict[str, Any]) -> int:
+    """Go on in a child, with a descriptor that becomes readable if its parent dies.
+
+    The parent keeps the channel open, so enclavelab learns of a kill only when the tree is gone.
+    """
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    guard, held_for_life = os.pipe()
+    supervisor = os.fork()
+    if supervisor == 0:
+        os.close(held_for_life)
+        return guard
+    try:
+        os.setpgid(0, 0)
+        for descriptor in spec["descriptors"]:
+            os.close(descriptor)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.waitpid(supervisor, 0)
+    finally:
+        _kill_tree_and_exit()
+
+
+def _kill_tree_and_exit() -> NoReturn:
+    with suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                _signal_tree(signal.SIGKILL)
+                time.sleep(_KILL_AGAIN_SECONDS)
+    os._exit(0)
 
 
 def _wake_on_child_exit(spec: dict[str, Any]) -> int:
@@ -111,12 +146,15 @@ def _disable_store_bypass() -> None:
 
 
 class _Supervisor:
-    def __init__(self, channel: int, child_signals: int, pid: int, stop_seconds: float) -> None:
+    def __init__(
+        self, channel: int, child_signals: int, guard: int, pid: int, stop_seconds: float
+    ) -> None:
+        self._guard = guard
         self._channel = channel
         self._child_signals = child_signals
         self._pid: int | None = pid
         self._stop_seconds = stop_seconds
-        self._watched = [channel, child_signals]
+        self._watched = [channel, child_signals, guard]
         self._kill_at: float | None = None
         self._last_status = 0
 
@@ -129,6 +167,8 @@ class _Supervisor:
                     _signal_tree(signal.SIGKILL)
                     timeout = _KILL_AGAIN_SECONDS
             ready = wait_readable(self._watched, timeout)
+            if self._guard in ready:
+                _kill_tree_and_exit()
             if self._child_signals in ready:
                 os.read(self._child_signals, MESSAGE_BYTES)
             if self._channel in ready:
