@@ -68,6 +68,39 @@ def test_quiet_redis_benchmark_ignores_its_progress_lines():
     assert (metrics.operations, list(metrics.latency.percentiles)) == (40000, ["p50"])
 
 
+# Not real output: it follows showLatencyReport in redis-benchmark.c of Redis 6.0.
+REDIS_6 = """\
+SET: 0.00\rSET: 9000.00\r====== {name} ======
+  1000 requests completed in 0.10 seconds
+  50 parallel clients
+  3 bytes payload
+  keep alive: 1
+  host configuration "save": 900 1
+  host configuration "appendonly": no
+  multi-thread: no
+
+0.10% <= 0.1 milliseconds
+20.00% <= 0.2 milliseconds
+60.00% <= 0.3 milliseconds
+98.00% <= 2 milliseconds
+100.00% <= 5 milliseconds
+{rate} requests per second
+
+"""
+
+
+@pytest.mark.parametrize("command", ["redis-benchmark -n 1000", "./wrapper.sh"])
+def test_the_reports_of_redis_benchmark_6_0(command):
+    reader, tests = LoadReader(command.split()), {"SET": "10000.00", "GET": "40000.00"}
+    full = "".join(REDIS_6.format(name=name, rate=rate) for name, rate in tests.items())
+    metrics = reader.read(full, "", 1)
+    assert (metrics.operations, metrics.throughput) == (2000, pytest.approx(16000))
+    assert metrics.latency.percentiles == pytest.approx({"p50": 2e-4, "p95": 3e-4, "p99": 2e-3})
+    rows = "".join(f'"{name}","{rate}"\n' for name, rate in tests.items())
+    assert reader.read(rows, "", 1).throughput == pytest.approx(16000)
+    assert reader.read(rows.split()[0], "", 1).throughput == pytest.approx(10000)
+
+
 @pytest.mark.parametrize("command", [None, ["./wrapper.sh"]], ids=["direct", "wrapped"])
 @pytest.mark.parametrize("sample", FAILURES)
 def test_errors_are_never_throughput(sample, command):

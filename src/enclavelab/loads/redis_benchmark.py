@@ -14,6 +14,13 @@ _FULL = re.compile(
     r"\s+latency summary \(msec\):\n([^\n]+)\n([^\n]+)",
     re.DOTALL,
 )
+# Before 6.2 it has no summary, but the share of requests within each of many times.
+_OLD_FULL = re.compile(
+    r"(\d+) requests completed in[^=]*?((?:^[\d.]+% <= [\d.]+ milliseconds\n)+)"
+    r"([\d.]+|inf) requests per second$",
+    re.MULTILINE,
+)
+_HEADER = '"test","rps"'
 _QUIET = re.compile(r": ([\d.]+|inf) requests per second(?:, p50=([\d.]+) msec)?$", re.MULTILINE)
 
 
@@ -29,7 +36,9 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
         raise JobFailed(f"redis-benchmark: {error[0]}", "Check the server's settings and log.")
     requests = arguments.integer("-n", default=100_000)
     tests = [*_csv_tests(stdout, requests)] or [*_full_tests(stdout)]
-    tests = tests or [*_quiet_tests(stdout, requests)]
+    tests = tests or [*_old_full_tests(stdout)] or [*_quiet_tests(stdout, requests)]
+    if not tests and "requests completed in" in stdout:
+        raise ValueError("a test ran, and its figures are missing")
     if not tests:
         raise JobFailed(
             "redis-benchmark ran no test.", "Check the names after -t, such as -t set,get."
@@ -50,8 +59,10 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
 
 def _csv_tests(stdout: str, requests: int | None) -> Iterator[_Test]:
     lines = [line for line in stdout.splitlines() if line.startswith('"')]
-    names = next(csv.reader(lines[:1]), [])[1:]
-    for line in lines[1:]:
+    names = ["rps"]  # all that there is before 6.2, which prints no header
+    if lines and lines[0].startswith(_HEADER):
+        names = next(csv.reader([lines.pop(0)]))[1:]
+    for line in lines:
         # The test's name is a command as typed, and its quotes are not escaped.
         row = dict(zip(names, line.strip('"').split('","')[-len(names) :], strict=False))
         milliseconds = {name.removesuffix("_latency_ms"): text for name, text in row.items()}
@@ -61,6 +72,22 @@ def _csv_tests(stdout: str, requests: int | None) -> Iterator[_Test]:
 def _full_tests(stdout: str) -> Iterator[_Test]:
     for requests, throughput, names, values in _FULL.findall(stdout):
         milliseconds = dict(zip(names.split(), values.split(), strict=False))
+        yield _Test(int(requests), float(throughput), _latency(milliseconds))
+
+
+def _old_full_tests(stdout: str) -> Iterator[_Test]:
+    """Each line is that of the first request to take so long, and its time is rounded down.
+
+    So the requests up to the next line's all took that long. That is too coarse for a mean, and
+    a percentile is given only where it is not 0.
+    """
+    for requests, table, throughput in _OLD_FULL.findall(stdout):
+        rows = re.findall(r"([\d.]+)% <= ([\d.]+)", table)
+        milliseconds = {}
+        for percent in (50, 95, 99):
+            reached = [time for share, time in rows if float(share) <= percent]
+            if reached and float(reached[-1]):
+                milliseconds[f"p{percent}"] = reached[-1]
         yield _Test(int(requests), float(throughput), _latency(milliseconds))
 
 
@@ -85,7 +112,9 @@ def _port(arguments: Arguments) -> int | None:
 GENERATOR = Generator(
     name="redis-benchmark",
     programs=("redis-benchmark", "valkey-benchmark"),
-    signature=r'^"test","rps"|\A(?s:.*?)(?:throughput summary: |requests per second, p50=)',
+    signature=r'^"test","rps"|\A(?s:.*?)(?:throughput summary: |requests per second, p50='
+    r"|% <= [\d.]+ milliseconds\n[\d.]+ requests per second$)"
+    r'|\A"[A-Z][^"\n]*","\d+\.\d\d"$',
     parse=parse,
     port=_port,
     stuck=r"Could not connect to \w+ at .*",
