@@ -127,3 +127,13 @@ def test_every_nearest_platform_exists():
 def test_a_bad_timeout_is_refused(timeout):
     with pytest.raises(BadInput, match="--timeout"):
         diagnose(timeout=timeout)
+
+
+def test_no_driver_is_recommended_or_passed_that_gramine_cannot_use(tmp_path):
+    locked = this_sgx(machine(tmp_path / "locked", device=None, flags="sgx"))
+    assert "isgx" not in locked.obstacle.fix
+    old = this_sgx(machine(tmp_path / "old", kernel="4.15.0", device="/dev/isgx"))
+    (driver,) = (check for check in sgx_checks(old, None) if check.name == "driver")
+    assert (driver.ok, "cannot use /dev/isgx" in driver.detail) == (False, True)
+    new = this_sgx(machine(tmp_path / "new"))
+    assert "driver" not in [check.name for check in sgx_checks(new, None)]

@@ -11,12 +11,13 @@ from typing import Literal, NamedTuple
 
 from enclavelab.core.machine import cpu_info, read_setting
 
+IN_KERNEL_DEVICE = "/dev/sgx_enclave"
 IN_KERNEL_SINCE = (5, 11)
 EDMM_SINCE = (6, 0)
 
 Driver = Literal["in-kernel", "dcap", "out-of-tree"]
 DRIVERS: dict[str, Driver] = {
-    "/dev/sgx_enclave": "in-kernel",
+    IN_KERNEL_DEVICE: "in-kernel",
     "/dev/sgx/enclave": "dcap",
     "/dev/isgx": "out-of-tree",
 }
@@ -99,7 +100,8 @@ def _absent(cpu: dict[str, str], flags: frozenset[str], kernel: tuple[int, int])
         return Obstacle(
             "driver",
             "The processor has SGX but no flexible launch control, which Linux's driver needs.",
-            "Unlock launch control in the BIOS if it offers that, or load Intel's isgx driver.",
+            "Unlock launch control in the BIOS if it offers that; else use a Xeon server from "
+            "Ice Lake on.",
         )
     if "sgx" in flags and kernel >= IN_KERNEL_SINCE:
         return Obstacle(

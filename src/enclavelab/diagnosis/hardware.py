@@ -6,7 +6,7 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import cpu_info, read_setting
-from enclavelab.core.sgx import EDMM_SINCE, Sgx, intel_model
+from enclavelab.core.sgx import EDMM_SINCE, IN_KERNEL_DEVICE, IN_KERNEL_SINCE, Sgx, intel_model
 from enclavelab.core.units import KIB, format_size
 from enclavelab.platforms import DEFAULT_PLATFORM
 from enclavelab.processes.counters import can_count, hardware_events
@@ -39,6 +39,14 @@ def sgx_checks(sgx: Sgx, platform: str | None) -> list[Check]:
         checks = [_sgx(name="enclaves", ok=False, detail=sgx.obstacle.cause, fix=sgx.obstacle.fix)]
     else:
         checks = [_sgx(name="enclaves", ok=True, detail=f"{sgx.device}, {sgx.driver} driver")]
+    if sgx.device not in (None, IN_KERNEL_DEVICE):
+        detail = f"Gramine 1.9 opens only {IN_KERNEL_DEVICE}, so it cannot use {sgx.device}."
+        fix = "Boot Linux {}.{} or later, on a processor with flexible launch control.".format(
+            *IN_KERNEL_SINCE
+        )
+        if sgx.driver == "dcap" and sgx.kernel >= IN_KERNEL_SINCE:
+            fix = f"In a container, add --device {IN_KERNEL_DEVICE}; else use the kernel's driver."
+        checks.append(_sgx(name="driver", ok=False, detail=detail, fix=fix))
     if sgx.device or "sgx" in sgx.flags:
         checks += [_epc(sgx), _edmm(sgx)]
     if platform:
