@@ -23,7 +23,7 @@ def lines(prediction, asked=None) -> list[str]:
     return [line.plain for line in prediction_screen(prediction, asked)]
 
 
-@pytest.mark.parametrize("recording", ["batch", "redis", "idle_redis"])
+@pytest.mark.parametrize("recording", ["batch", "redis"])
 def test_it_fits_and_says_what_it_is(request, recording):
     prediction = predict(request.getfixturevalue(recording))
     screen = lines(prediction)

@@ -1,7 +1,11 @@
 """Predictions for a recorded redis."""
 
+import sys
+
 import pytest
 
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
 from enclavelab.predict.findings import Context, load_limited
@@ -47,8 +51,17 @@ def test_the_load_set_the_pace_if_nothing_was_saturated(redis, thread_share, mac
     assert ([found.id] if found else []) == ids
 
 
-def test_a_load_that_sends_nothing_is_said_to(idle_redis):
-    prediction = predict(idle_redis)
+def test_a_load_that_sends_nothing_is_refused(idle_redis):
+    with pytest.raises(BadInput, match="never reached the server"):
+        predict(idle_redis)
+
+
+def test_a_server_that_only_sends_is_compared_by_its_cpu_time(free_port):
+    server = "s = socket.create_server(at)\nwhile True: s.accept()[0].send(b'the time')"
+    load = "for _ in range(20): socket.create_connection(at).recv(99)"
+    start = f"import socket\nat = ('127.0.0.1', {free_port})\n"
+    server, load = ([sys.executable, "-IS", "-c", start + code] for code in (server, load))
+    prediction = predict(Job(target={"command": server, "port": free_port}, load={"command": load}))
     assert prediction.server is None
     assert any("read no request" in warning for warning in prediction.warnings)
 

@@ -7,7 +7,7 @@ no exact trace, the load gets the benefit of the doubt.
 import os
 import socket
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -30,18 +30,22 @@ def must_reach(job: Job, server: Process) -> Iterator[None]:
     """Raise JobFailed on leaving the block, unless the server had traffic during it."""
     assert job.target.port is not None
     owners, hidden = _sockets_of(server.pids())
-    files, untraced = _unix_sockets(owners)
-    counters = ["Udp:InDatagrams", "Udp6InDatagrams"] if _has_udp(owners, job.target.port) else []
+
+    def may_own(inode: int) -> bool:
+        return hidden or inode in owners
+
+    files, untraced = _unix_sockets(owners, may_own)
+    counters = ["Udp:InDatagrams", "Udp6InDatagrams"] if _has_udp(may_own, job.target.port) else []
     with ExitStack() as stack:
         tcp = None
         try:
-            tcp = stack.enter_context(_Tcp(job.target.host, job.target.port, owners).watching())
+            tcp = stack.enter_context(_Tcp(job.target.host, job.target.port, may_own).watching())
         except OSError:
             counters.append("Tcp:PassiveOpens")
         before, cpu_before = _count(counters), server.cpu_seconds()
         yield
         # These are true of the whole machine, so they count only if the server ran at all.
-        perhaps = hidden or untraced or _count(counters) > before
+        perhaps = untraced or _count(counters) > before
         if (perhaps and server.cpu_seconds() > cpu_before) or any(map(_was_used, files)):
             return
         if tcp and tcp.had_traffic():
@@ -60,12 +64,10 @@ class _Tcp:
     The readiness probe carries none, and what the preparing step sent is known beforehand.
     """
 
-    def __init__(self, host: str, port: int, inodes: Collection[int]) -> None:
+    def __init__(self, host: str, port: int, may_own: Callable[[int], bool]) -> None:
         at_first = connections.open_connections()
-        self._ports = {
-            port,
-            *(each.port for each in at_first if each.listens and each.inode in inodes),
-        }
+        listeners = (each for each in at_first if each.listens and may_own(each.inode))
+        self._ports = {port, *(each.port for each in listeners)}
         self._earlier = {each.cookie: each.traffic for each in at_first}
         self._addresses = {
             connections.plain_address(socket.inet_pton(family, str(address[0]).partition("%")[0]))
@@ -122,17 +124,22 @@ def _sockets_of(pids: Collection[int]) -> tuple[dict[int, int], bool]:
     return owners, hidden
 
 
-def _unix_sockets(owners: dict[int, int]) -> tuple[list[bytes], bool]:
+def _unix_sockets(
+    owners: dict[int, int], may_own: Callable[[int], bool]
+) -> tuple[list[bytes], bool]:
     """The files of those that take clients, and whether there is one whose use leaves no trace.
 
     Connecting to a file sets its access time, which is cleared here.
     """
     files, untraced = [], False
     for row in _rows("unix", 7):
-        if len(row) < 8 or not row[6].isdigit() or int(row[6]) not in owners:
+        if len(row) < 8 or not row[6].isdigit() or not may_own(int(row[6])):
             continue
         takes_clients = int(row[3], 16) & _ACCEPTS_CONNECTIONS or int(row[4]) == socket.SOCK_DGRAM
         if not takes_clients or row[7].startswith(_INTERNAL):
+            continue
+        if int(row[6]) not in owners:
+            untraced = True
             continue
         start = b"root" if row[7].startswith(b"/") else b"cwd/"
         path = b"/proc/%d/%b%b" % (owners[int(row[6])], start, row[7])
@@ -154,9 +161,9 @@ def _was_used(path: bytes) -> bool:
         return True
 
 
-def _has_udp(inodes: Collection[int], port: int) -> bool:
+def _has_udp(may_own: Callable[[int], bool], port: int) -> bool:
     return any(
-        int(row[9]) in inodes or row[1].endswith(b":%04X" % port)
+        may_own(int(row[9])) or row[1].endswith(b":%04X" % port)
         for row in (*_rows("udp"), *_rows("udp6"))
         if row[2].endswith(b":0000")
     )

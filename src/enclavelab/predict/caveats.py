@@ -95,8 +95,8 @@ def warnings(
     window, bill = replays.estimate.window, replays.estimate.bill
     if window and not window.requests:
         yield (
-            "The server read no request during the load, so the slowdown compares only the CPU "
-            "time of its background work. Check that the load reaches it."
+            "The server accepted connections but read no request, so the slowdown compares only "
+            "its CPU time."
         )
     names = syscall_names(profile)
     missing = [

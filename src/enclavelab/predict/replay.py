@@ -102,6 +102,7 @@ class PricedServer:
         serving threads. With `client_threads` the clients share the machine.
         """
         if not self.window.requests:
+            _require_clients(self._profile)
             # With no request to simulate, what is left to compare is the CPU time.
             cpu_ns = self.bill.native_ns + sum(self.bill.added.values())
             return Replay(
@@ -118,6 +119,17 @@ class PricedServer:
         with _explained(self._profile):
             peak = json.loads(self._server.simulate(machine, scenario, progress))
         return Replay(**peak, bill=self.bill, window=self.window)
+
+
+def _require_clients(profile: Profile) -> None:
+    """A server that reads no request may still send to whoever connects."""
+    accepts = (use for use in profile.totals.by_syscall if use.name in ("accept", "accept4"))
+    # One may be the readiness probe, if the server took it late.
+    if sum(use.calls - use.errors for use in accepts) <= 1:
+        raise BadInput(
+            "The load never reached the server in this recording: it read no request.",
+            "Record it again, with a load that sends requests to its port.",
+        )
 
 
 def cache_misses_per_ns(profile: Profile) -> float | None:
