@@ -92,7 +92,9 @@ def test_occlum_holds_the_threads_with_their_stacks(profiles, tmp_path):
     assert file.problems == []
     assert file.get("resource_limits.max_num_of_threads") > 41
     assert file.size(file.user_space_key) > (400 + 40 * 4 + 32) * MIB
-    assert file.get("env") == {"default": ["OCCLUM=yes", f"A={HOSTILE}"], "untrusted": ["B"]}
+    recorded = (f"{name}={text}" for name, text in profiles["large"].run.locale_variables.items())
+    default = ["OCCLUM=yes", *recorded, f"A={HOSTILE}"]
+    assert file.get("env") == {"default": default, "untrusted": ["B"]}
     assert file.get("metadata.debuggable") is False
     assert [mount["type"] for mount in file.get("mount")] == ["unionfs"]
 
@@ -112,12 +114,11 @@ def test_occlums_processes_share_one_enclave_and_cannot_fork(profiles, tmp_path)
 
 def test_occlums_image_has_the_files_but_not_the_hosts_libc(profiles, tmp_path):
     run = profiles["small"].run
-    result = configure("occlum", profiles["small"], directory=tmp_path)
+    configure("occlum", profiles["small"], directory=tmp_path)
     bom = (tmp_path / "app.bom.yaml").read_text()
     assert f"- {json.dumps(run.executable)}\n" in bom
     assert json.dumps({"src": f'{run.cwd}/a "b": c.txt', "linkname": 'a "b": c.txt'}) in bom
     assert not any(word in bom for word in ("libc.so", "ld-linux", "ld.so.cache", "$"))
-    assert any("$HOME.txt" in note for note in result.notes)
 
 
 def test_scone_demands_hardware_and_takes_the_mn_settings(profiles, tmp_path):

@@ -11,9 +11,9 @@ from typing import Any
 
 from enclavelab.backends.real import KnownFailure, Prepared, RealRuntime, run_tool
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
-from enclavelab.configure.image import Image, image_of
-from enclavelab.configure.occlum import draft
-from enclavelab.configure.occlum_bom import bom_text
+from enclavelab.configure.image import Image
+from enclavelab.configure.occlum import checked_image, configuration, limit_notes
+from enclavelab.configure.occlum_bom import bom_text, further_commands
 from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import write_text
@@ -93,25 +93,28 @@ class Occlum(RealRuntime):
         document = _own_document(own) if own else {}
         own_image = own.parent / "image" if own and (own.parent / "image").is_dir() else None
         warnings: tuple[str, ...] = ()
+        variables: list[str] = []
         if own_image:
             image, program = Image([], []), _path_inside(own_image, Path(program))
         else:
             request = request_for(self, job, progress)
-            image, drafted = image_of(request.profiles), draft(request)
-            document = document or json.loads(drafted.files[0].text)
-            warnings = tuple(note for note in drafted.notes if "fork" in note or "copy_bom" in note)
+            image, variables = checked_image(request), [*request.env, *request.pass_env]
+            document = document or configuration(request)[0]
+            warnings = tuple(note for note in limit_notes(request) if "fork" in note)
         self._set_keys(document)
         document["entry_points"].append(idle)
         if not (own_image and os.path.lexists(f"{own_image}{idle}")):
             image = replace(image, files=sorted({*image.files, idle}))
-        bom, _ = bom_text(image, os.path.realpath(job.cwd()))
+        cwd = os.path.realpath(job.cwd())
+        bom, further = bom_text(image, cwd, variables), further_commands(image, cwd, "image")
 
         def make(folder: Path) -> list[Path | str]:
             progress("Building the Occlum instance")
-            self._build(folder, document, bom, own_image)
+            self._build(folder, document, bom, further, own_image)
             return [*self.paths.values(), *image.files, *([own_image] if own_image else [])]
 
-        instance = cached("occlum", [document, bom, own_image, self.paths], make) / "instance"
+        recipe = [document, bom, further, own_image, self.paths]
+        instance = cached("occlum", recipe, make) / "instance"
         run = [str(self.paths["occlum"]), "run"]
         return _Instance(
             [*run, program, *job.command()[1:]],
@@ -148,7 +151,16 @@ class Occlum(RealRuntime):
             table, name = key.split(".", 1)
             document.setdefault(table, {})[name] = spelled(value)
 
-    def _build(self, folder: Path, document: object, bom: str, own_image: Path | None) -> None:
+    def _build(
+        self,
+        folder: Path,
+        document: object,
+        bom: str,
+        further: list[list[str]],
+        own_image: Path | None,
+    ) -> None:
+        """It is signed with Occlum's published key, so it is only for measuring."""
+        folder.chmod(0o700)  # the image holds plain copies of the job's files
         instance, occlum = folder / "instance", self.paths["occlum"]
         write_text(folder / "Occlum.json", json.dumps(document, indent=2) + "\n")
         _checked(folder / "Occlum.json")
@@ -159,6 +171,8 @@ class Occlum(RealRuntime):
             shutil.rmtree(instance / "image")
             shutil.copytree(own_image, instance / "image", symlinks=True)
         run_tool([self.paths["copy_bom"], "--file", "../bom.yaml", "--root", "image"], instance)
+        for command in further:
+            run_tool(command, instance)
         run_tool([occlum, "build", "--sgx-mode", "HW"], instance, _BUILD_ENV)
         mode = instance / ".sgx_mode"
         if not (mode.is_file() and mode.read_text().strip() == "HW"):

@@ -52,6 +52,9 @@ class Scone(RealRuntime):
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         # A recording of such a program would show SCONE's threads and heap, and not its own.
         own, variables = self.options.manifest, {"SCONE_MODE": "HW"}
+        if "SCONE_ALLOW_DLOPEN" not in job.environment():
+            # A measured run has no file shield, and SCONE loads no other library late without this.
+            variables["SCONE_ALLOW_DLOPEN"] = "2"
         if own and own.suffix == ".conf":
             variables["SCONE_CONFIG"] = str(own)
         elif own:

@@ -16,7 +16,7 @@ from enclavelab.backends.real.disk import disk_for
 from enclavelab.backends.real.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.backends.real.variables import chosen_variables
 from enclavelab.configure.image import uses_glibc
-from enclavelab.configure.sgx_lkl import MAIN_FILE, draft
+from enclavelab.configure.sgx_lkl import MAIN_FILE, variables_for
 from enclavelab.configure.variables import read_variables
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
@@ -112,7 +112,7 @@ class SgxLkl(RealRuntime):
         if not (own and own_disk):
             request = request_for(self, job, progress)
             if not own:
-                variables = {each.key: each.value for each in draft(request).values}
+                variables = {each.key: each.value for each in variables_for(request)}
             if not own_disk:
                 disk = disk_for(request.profiles[0], progress)
                 if uses_glibc(request.profiles):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from enclavelab.core.errors import BadInput
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 
@@ -17,6 +18,7 @@ class Image:
     files: list[str]
     """Those that the program found there, and that are still there."""
     folders: list[str]
+    glibc: bool = False
 
 
 def image_of(profiles: Sequence[Profile]) -> Image:
@@ -33,6 +35,11 @@ def image_of(profiles: Sequence[Profile]) -> Image:
             # A database is opened with O_CREAT even when it is there.
             if not use.found or (use.created and not (use.bytes_read or use.mapped)):
                 continue
+            if "\ufffd" in path and not os.path.lexists(path):  # in place of the recorded bytes
+                raise BadInput(
+                    f"The name of {path} is not UTF-8, so it cannot be copied into an image.",
+                    "Rename it, and record again.",
+                )
             if os.path.isdir(path):
                 folders.add(path)
             elif os.path.isfile(path) and os.access(path, os.R_OK):
@@ -44,7 +51,7 @@ def image_of(profiles: Sequence[Profile]) -> Image:
         for folder in folders - made - {"/"}
         if made.isdisjoint(map(str, PurePosixPath(folder).parents))
     )
-    return Image(sorted(files - {_LOADER_CACHE}), sorted(kept))
+    return Image(sorted(files - {_LOADER_CACHE}), sorted(kept), uses_glibc(profiles))
 
 
 def uses_glibc(profiles: Sequence[Profile]) -> bool:

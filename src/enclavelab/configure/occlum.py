@@ -1,7 +1,10 @@
-"""Occlum.json, and the list of files for the image."""
+"""Occlum.json, the list of files for the image, and the steps to build and run it."""
 
 import json
 import os
+import re
+import shlex
+from dataclasses import replace
 from typing import Any
 
 from enclavelab.configure.demand import (
@@ -15,60 +18,154 @@ from enclavelab.configure.demand import (
     with_margin,
     with_spare,
 )
-from enclavelab.configure.image import image_of, uses_glibc
-from enclavelab.configure.occlum_bom import bom_text
+from enclavelab.configure.image import Image, image_of, uses_glibc
+from enclavelab.configure.occlum_bom import bom_text, further_commands
+from enclavelab.configure.occlum_build import KEY_SERVER, KEY_SERVER_BOM, build_script
+from enclavelab.configure.private_keys import holds_private_key
+from enclavelab.configure.public import (
+    LOST,
+    public_command,
+    signing_key,
+    unless_there,
+    with_public_variables,
+)
 from enclavelab.configure.request import Draft, Request
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import under
 from enclavelab.core.units import KIB, MIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile, Value
 
 MAIN_FILE = "Occlum.json"
+TAKES_SECRETS = True
 
 # Those of the file that `occlum init` writes.
 _STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES, _THREADS = 4 * MIB, 32 * MIB, 32 * MIB, 32
 _DESCRIPTORS = 1024
 # An allowance, not a measurement: the library OS buffers each open file and socket.
 _KERNEL_BYTES_PER_DESCRIPTOR = 256 * KIB
+# Those that Occlum's own demonstration gives the client that fetches the image key.
+_CLIENT_BYTES, _CLIENT_KERNEL_BYTES = 600 * MIB, 128 * MIB
+_SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr")
 
 
 def draft(request: Request) -> Draft:
-    run = request.profiles[0].run
+    run, name, changed = request.profiles[0].run, request.name, [*request.env, *request.pass_env]
+    request, withheld = with_public_variables(request)
+    command, masked = public_command(request)
+    image = checked_image(request)
+    private = _private_files(request, image)
+    document, values, user_space = configuration(request, attests=bool(private))
+    # Occlum's parser takes no comments.
+    reasons = "\n".join(f"{each.key} = {each.value}\n    {each.reason}\n" for each in values)
+    listing, script, instance = f"{name}.bom.yaml", f"{name}.build.sh", f"./{name}-instance"
+    keys, keys_listing = f"./{name}-key-server", f"{name}.key-server.bom.yaml"
+    filling = [
+        ["cp", MAIN_FILE, instance],
+        ["copy_bom", "--file", listing, "--root", f"{instance}/image"],
+        *further_commands(image, run.cwd, f"{instance}/image"),
+    ]
+    key_server = (keys, keys_listing) if private else None
+    texts = {
+        MAIN_FILE: json.dumps(document, indent=2) + "\n",
+        "Occlum.reasons.txt": reasons,
+        listing: bom_text(image, run.cwd, changed),
+        script: build_script(instance, filling, key_server, "debug" in request.insecure),
+    }
+    sign_key, make_sign_key = signing_key(request)
+    steps = [make_sign_key, ["sh", script, "--sign-key", sign_key]]
+    notes = [
+        *limit_notes(request),
+        *paging_notes(request, user_space),
+        *withheld,
+        *masked,
+        f"'occlum build' erases all that the program has written, so {script} never builds an "
+        "instance that exists. Before an update, copy the data out with 'occlum mount'.",
+    ]
+    if private:
+        image_key = f"{name}.image-key"
+        texts[keys_listing] = KEY_SERVER_BOM
+        steps[1] += ["--image-key", image_key]
+        steps.insert(1, unless_there(image_key, shlex.join(["occlum", "gen-image-key", image_key])))
+        serve = f"cd {shlex.quote(keys)} && occlum run /bin/server {KEY_SERVER} & sleep 10"
+        steps.append(["sh", "-c", serve])
+        notes.append(
+            f"The image is encrypted, because it holds {private[0]}. Keep {sign_key}, {image_key}, "
+            f"{keys} and the instance's image/ on a machine that you trust: they give away its "
+            f"content. For another host, give {script} --key-server HOST:PORT, and send it only "
+            "what 'occlum package' makes. The key server must be running at each start."
+        )
+    else:
+        notes.append(
+            f"Keep {sign_key} away from the host, and do not lose it: the key of written files "
+            "derives from it and from the processor."
+        )
     program = os.path.normpath(run.executable)
-    document = _skeleton(request, program)
-    values, user_space = _limits(request)
+    return Draft(
+        [ConfigurationFile(name=file, text=text) for file, text in texts.items()],
+        values,
+        notes,
+        [*steps, ["cd", instance], ["occlum", "run", program, *command[1:]]],
+        encrypted=sorted({*private, *_own_files(request, image)}) if private else [],
+        host_readable=[] if private else _own_files(request, image),
+    )
+
+
+def configuration(
+    request: Request, attests: bool = False
+) -> tuple[dict[str, Any], list[Value], int]:
+    """Occlum.json, its values with their reasons, and the size of its user space."""
+    document = _skeleton(request, os.path.normpath(request.profiles[0].run.executable))
+    values, user_space = _limits(request, attests)
     for each in values:
         table, key = each.key.split(".")
         is_size = each.value.endswith("B")
         document[table][key] = each.value if is_size else json.loads(each.value)
-    # Occlum's parser takes no comments.
-    reasons = "\n".join(f"{each.key} = {each.value}\n    {each.reason}\n" for each in values)
-    bom, left_out = bom_text(image_of(request.profiles), run.cwd)
-    notes = [*_notes(request), *paging_notes(request, user_space)]
-    if left_out:
-        notes.append(
-            f"copy_bom cannot take {counted(len(left_out), 'path')} with '$' or a control "
-            f"character, such as {left_out[0]!r}. Copy them into the image yourself."
-        )
-    listing, instance = f"{request.name}.bom.yaml", f"./{request.name}-instance"
-    return Draft(
-        [
-            ConfigurationFile(name=MAIN_FILE, text=json.dumps(document, indent=2) + "\n"),
-            ConfigurationFile(name="Occlum.reasons.txt", text=reasons),
-            ConfigurationFile(name=listing, text=bom),
-        ],
-        values,
-        notes,
-        [
-            ["occlum", "new", instance],
-            ["cp", "Occlum.json", instance],
-            ["copy_bom", "--file", listing, "--root", f"{instance}/image"],
-            ["cd", instance],
-            ["occlum", "build"],
-            ["occlum", "run", program, *run.command[1:]],
-        ],
-    )
+    return document, values, user_space
 
 
-def _limits(request: Request) -> tuple[list[Value], int]:
+def checked_image(request: Request) -> Image:
+    """With the files of each secret folder, whether or not the recording used them."""
+    image = image_of(request.profiles)
+    secrets = {path for path in request.secrets if os.path.isfile(path)}
+    for top in request.secrets:
+        secrets.update(os.path.join(at, name) for at, _, names in os.walk(top) for name in names)
+    made = [use.path for profile in request.profiles for use in profile.files if use.created]
+    for path in (*image.files, *image.folders, *secrets, *made):
+        if re.search("[\ud800-\udfff]", path) or (LOST in path and not os.path.lexists(path)):
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            raise BadInput(
+                f"The name of {shown} is not UTF-8, and Occlum would change it.",
+                "Use UTF-8 names, and record again.",
+            )
+    return replace(image, files=sorted({*image.files, *filter(os.path.isfile, secrets)}))
+
+
+def _private_files(request: Request, image: Image) -> list[str]:
+    """Secrets, and data that the program changes. The host can read an image without a key."""
+    uses = (use for profile in request.profiles for use in profile.files)
+    data = {os.path.normpath(use.path) for use in uses if use.writable or use.written}
+    return [
+        path
+        for path in image.files
+        if path in data
+        or any(under(path, top) for top in request.secrets)
+        or holds_private_key(path)
+    ]
+
+
+def _own_files(request: Request, image: Image) -> list[str]:
+    uses = (use for profile in request.profiles for use in profile.files)
+    code = {os.path.normpath(use.path) for use in uses if use.executed}
+    cwd = request.profiles[0].run.cwd
+    return [
+        path
+        for path in image.files
+        if path not in code
+        and ((cwd != "/" and under(path, cwd)) or not any(under(path, top) for top in _SYSTEM))
+    ]
+
+
+def _limits(request: Request, attests: bool) -> tuple[list[Value], int]:
     stack, stack_reason = stack_size(request, _STACK_BYTES)
     need = demand(request, stack)
     heap = max(with_margin(need.brk_bytes), _HEAP_BYTES)
@@ -78,6 +175,11 @@ def _limits(request: Request) -> tuple[list[Value], int]:
         f"All processes share it: {format_size(need.all_mapped_bytes)} mapped by "
         f"{counted(need.processes, 'process', 'processes')}, a heap and a stack for each",
     )
+    kernel_heap, kernel_reason = _KERNEL_HEAP_BYTES, "Occlum's usual size"
+    if attests:
+        kernel_heap, kernel_reason = _CLIENT_KERNEL_BYTES, "Enough to fetch the image key"
+        if user_space < _CLIENT_BYTES and not request.settings.values["enclave_bytes"]:
+            user_space, space_reason = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
     descriptors = _highest_descriptor(request) + 1
     edmm, debug = bool(request.settings.values["edmm"]), "debug" in request.insecure
     return [
@@ -90,8 +192,8 @@ def _limits(request: Request) -> tuple[list[Value], int]:
         ),
         value(
             "resource_limits.kernel_space_heap_size",
-            _size(round_up(_KERNEL_HEAP_BYTES + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)),
-            f"Occlum's usual size, and an allowance for {counted(descriptors, 'descriptor')}. "
+            _size(round_up(kernel_heap + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)),
+            f"{kernel_reason}, and an allowance for {counted(descriptors, 'descriptor')}. "
             "No profile shows what the library OS itself uses.",
         ),
         value("resource_limits.kernel_space_stack_size", "1MB", "Occlum's usual size."),
@@ -146,7 +248,7 @@ def _skeleton(request: Request, program: str) -> dict[str, Any]:
     }
 
 
-def _notes(request: Request) -> list[str]:
+def limit_notes(request: Request) -> list[str]:
     notes = []
     if started := children(request):
         forks = any(

@@ -1,5 +1,7 @@
 """SCONE's variables, and its sgx-musl.conf."""
 
+import os
+
 from enclavelab.configure.demand import (
     children,
     demand,
@@ -9,11 +11,18 @@ from enclavelab.configure.demand import (
     value,
     with_spare,
 )
+from enclavelab.configure.gramine.elf import linking
+from enclavelab.configure.public import (
+    private_key_notes,
+    public_command,
+    signing_key,
+    with_public_variables,
+)
 from enclavelab.configure.request import Draft, Request
 from enclavelab.configure.scheduling import enclave_threads, knob, syscall_threads
 from enclavelab.configure.variables import HERE, variables_text
 from enclavelab.core.units import MIB, counted, format_size
-from enclavelab.results.configuration import ConfigurationFile
+from enclavelab.results.configuration import ConfigurationFile, Value
 
 MAIN_FILE = "sgx-musl.conf"
 # SCONE's defaults.
@@ -21,7 +30,9 @@ _STACK_BYTES, _HEAP_BYTES, _SLOTS, _TCS = 2 * MIB, 64 * MIB, 256, 8
 
 
 def draft(request: Request) -> Draft:
-    settings = request.settings
+    request, withheld = with_public_variables(request)
+    command, masked = public_command(request)
+    settings, debug = request.settings, "debug" in request.insecure
     stack, stack_reason = stack_size(request, _STACK_BYTES)
     need = demand(request, stack)
     heap, heap_reason = memory_size(
@@ -66,7 +77,24 @@ def draft(request: Request) -> Draft:
         "These apply only to a program that was built for SCONE. Any other ignores them and runs "
         "outside an enclave; with SCONE_VERSION=1, a SCONE program prints its mode.",
         *paging_notes(request, heap),
+        *withheld,
+        *masked,
+        *private_key_notes(request, "Encrypt it with SCONE's file shield."),
     ]
+    if library := _loaded_later(request):
+        variables.append(
+            Value(
+                key="SCONE_ALLOW_DLOPEN",
+                value="2" if debug else "1",
+                reason=f"The program loads {library} after its start. "
+                + (
+                    "INSECURE, on request: the host can replace such a library."
+                    if debug
+                    else "SCONE's file shield must protect it, and the policy must set this too."
+                ),
+                insecure=debug,
+            )
+        )
     if started := children(request):
         variables.append(value("SCONE_FORK", 1, f"{started}."))
         notes.append(f"{started}. Each is an enclave with a heap of {format_size(heap)}.")
@@ -77,6 +105,27 @@ def draft(request: Request) -> Draft:
     name = f"{request.name}.scone.env"
     text = variables_text("For SCONE. Source it in its own folder.", variables, request.env)
     run = request.profiles[0].run
+    steps = [[".", f"./{name}"], ["cd", run.cwd], command]
+    if not debug:
+        # It signs a program in place, so it is given a copy. Its default key is for debugging.
+        key, make_key = signing_key(request)
+        signed = f"./{request.name}.signed"
+        steps[1:] = [
+            make_key,
+            ["cp", run.executable, signed],
+            ["scone-signer", "sign", "--production", "--env", f"--key={key}", signed],
+            [
+                "sh",
+                "-c",
+                'cd "$1" && shift && exec "$OLDPWD/$0" "$@"',
+                signed,
+                run.cwd,
+                *command[1:],
+            ],
+        ]
+        notes.append(
+            f"{run.executable} must be the build for SCONE by then. Keep {key} away from the host."
+        )
     return Draft(
         [
             ConfigurationFile(name=name, text=text),
@@ -84,8 +133,22 @@ def draft(request: Request) -> Draft:
         ],
         [*variables, inside, outside],
         notes,
-        [[".", f"./{name}"], ["cd", run.cwd], run.command],
+        steps,
     )
+
+
+def _loaded_later(request: Request) -> str | None:
+    """A library that was loaded though nothing is linked against it."""
+    paths = {use.path for profile in request.profiles for use in profile.files if use.executed}
+    programs = {p.files[each.executable].path for p in request.profiles for each in p.processes}
+    links = {path: link for path in paths | programs if (link := linking(path))}
+    linked = {
+        os.path.basename(name)
+        for link in links.values()
+        for name in (*link.needed, link.loader or "")
+    }
+    later = (p for p in links.keys() - programs if ".so" in p and os.path.basename(p) not in linked)
+    return min(later, default=None)
 
 
 def threads_text(ethreads: int, sthreads: int) -> str:

@@ -13,12 +13,13 @@ from enclavelab.configure.demand import (
     with_spare,
 )
 from enclavelab.configure.image import uses_glibc
+from enclavelab.configure.public import private_key_notes, public_command, with_public_variables
 from enclavelab.configure.request import Draft, Request
 from enclavelab.configure.scheduling import enclave_threads, knob, syscall_threads
 from enclavelab.configure.variables import variables_text
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import KIB, MIB, PAGE_BYTES, counted, format_size
-from enclavelab.results.configuration import ConfigurationFile
+from enclavelab.results.configuration import ConfigurationFile, Value
 
 MAIN_FILE = "enclave-config.json"
 # SGX-LKL's defaults and limits.
@@ -28,9 +29,70 @@ _MOST = {"SGXLKL_ETHREADS": 1024, "SGXLKL_STHREADS": 1024, "SGXLKL_MAX_USER_THRE
 _OWN_BYTES = 64 * MIB
 # An allowance: the kernel's threads are user-level threads too.
 _KERNEL_THREADS = 64
+_HOST_FILE, _DISK = "host-config.json", "DISK.img"
+_KEYS = {
+    "SGXLKL_ETHREADS": "ethreads",
+    "SGXLKL_MAX_USER_THREADS": "max_user_threads",
+    "SGXLKL_ESPINS": "espins",
+    "SGXLKL_ESLEEP": "esleep",
+    "SGXLKL_STACK_SIZE": "stacksize",
+}
+"""The enclave configuration's names for the variables, which a release build does not read."""
 
 
 def draft(request: Request) -> Draft:
+    request, notes = with_public_variables(request)
+    command, masked = public_command(request)
+    run, variables = request.profiles[0].run, variables_for(request)
+    texts = {each.key: each.value for each in variables}
+    heap, name = int(texts["SGXLKL_HEAP"]), f"{request.name}.sgx-lkl.env"
+    # The Open Enclave launcher has no variable for either.
+    enclave = {
+        "format_version": 1,
+        "cwd": run.cwd,
+        "image_sizes": {"num_heap_pages": heap // PAGE_BYTES},
+    }
+    command = [os.path.normpath(run.executable), *command[1:]]
+    documents: dict[str, object] = {MAIN_FILE: enclave}
+    if "debug" in request.insecure:
+        steps = [
+            [".", f"./{name}"],
+            ["sgx-lkl-run-oe", "--hw-debug", f"--enclave-config={MAIN_FILE}", _DISK, *command],
+        ]
+        notes += [*masked, "INSECURE, on request: the host can read the enclave's memory."]
+    elif masked:
+        raise BadInput(
+            f"An argument holds a secret, and a release build takes arguments only from the "
+            f"public {MAIN_FILE}.",
+            "Have the program read it from a file on an encrypted disk, and record again.",
+        )
+    else:
+        enclave |= {key: int(texts[variable]) for variable, key in _KEYS.items()}
+        enclave |= {"mode": "hw_release", "args": command, "host_import_env": [*request.pass_env]}
+        enclave["env"] = [f"{variable}={text}" for variable, text in request.env.items()]
+        documents[_HOST_FILE] = {"root": {"image_path": _DISK}}
+        files = [f"--host-config={_HOST_FILE}", f"--enclave-config={MAIN_FILE}"]
+        steps = [["sgx-lkl-run-oe", "--hw-release", *files, _DISK]]
+        notes.append(
+            "Build SGX-LKL with RELEASE=true, and with Debug=0 in its config/eeid-params.conf. "
+            f"Only its debug and legacy builds read {name}."
+        )
+    text = variables_text("For SGX-LKL. Source it.", variables, request.env)
+    return Draft(
+        [
+            ConfigurationFile(name=name, text=text),
+            *(
+                ConfigurationFile(name=file, text=json.dumps(document, indent=2) + "\n")
+                for file, document in documents.items()
+            ),
+        ],
+        variables,
+        [*_notes(request, int(texts["SGXLKL_ETHREADS"])), *notes, *paging_notes(request, heap)],
+        steps,
+    )
+
+
+def variables_for(request: Request) -> list[Value]:
     settings, run = request.settings, request.profiles[0].run
     stack, stack_reason = stack_size(request, _STACK_BYTES)
     need = demand(request, stack, arenas=False)
@@ -75,24 +137,7 @@ def draft(request: Request) -> Draft:
             raise BadInput(f"SGX-LKL cannot pass on {listed[0]!r}.", "Use a name with no comma.")
         reason = "Those named with --env and --pass-env."
         variables.append(value("SGXLKL_HOST_IMPORT_ENV", ",".join(imported), reason))
-    # The Open Enclave launcher has no variable for either.
-    enclave = {
-        "format_version": 1,
-        "cwd": run.cwd,
-        "image_sizes": {"num_heap_pages": heap // PAGE_BYTES},
-    }
-    name = f"{request.name}.sgx-lkl.env"
-    text = variables_text("For SGX-LKL. Source it.", variables, request.env)
-    launcher = ["sgx-lkl-run-oe", "--hw-debug", f"--enclave-config={MAIN_FILE}", "DISK.img"]
-    return Draft(
-        [
-            ConfigurationFile(name=name, text=text),
-            ConfigurationFile(name=MAIN_FILE, text=json.dumps(enclave, indent=2) + "\n"),
-        ],
-        variables,
-        [*_notes(request, int(inside.value)), *paging_notes(request, heap)],
-        [[".", f"./{name}"], [*launcher, os.path.normpath(run.executable), *run.command[1:]]],
-    )
+    return variables
 
 
 def _notes(request: Request, ethreads: int) -> list[str]:
@@ -109,6 +154,7 @@ def _notes(request: Request, ethreads: int) -> list[str]:
         *notes,
         f"sgx-lkl-run-oe takes its heap from {MAIN_FILE}, and has no syscall threads. The "
         "legacy sgx-lkl-run takes SGXLKL_HEAP only with a signing key in SGXLKL_KEY.",
-        "INSECURE: --hw-debug lets the host read the enclave's memory. A release build takes no "
-        "variables: copy these values into its configuration files.",
+        f"The host can read and change {_DISK} unless you make it with 'sgx-lkl-disk create "
+        "--encrypt --integrity'.",
+        *private_key_notes(request, "Put it only on an encrypted disk."),
     ]

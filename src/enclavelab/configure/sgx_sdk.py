@@ -9,6 +9,7 @@ from enclavelab.configure.demand import (
     value,
     with_spare,
 )
+from enclavelab.configure.public import signing_key
 from enclavelab.configure.request import Draft, Request
 from enclavelab.core.units import KIB, counted, format_size
 from enclavelab.results.configuration import ConfigurationFile, Value
@@ -74,10 +75,12 @@ def draft(request: Request) -> Draft:
     lines = ["<EnclaveConfiguration>"]
     for each in values:
         lines += [f"  <!-- {each.reason} -->", f"  <{each.key}>{each.value}</{each.key}>"]
-    sign = ["sgx_sign", "sign", "-key", "KEY.pem", "-enclave", f"{request.name}.so"]
+    key, make_key = signing_key(request)
+    notes.append(f"Keep {key} away from the host: whoever has it can unseal the enclave's data.")
+    sign = ["sgx_sign", "sign", "-key", key, "-enclave", f"{request.name}.so"]
     return Draft(
         [ConfigurationFile(name=MAIN_FILE, text="\n".join([*lines, "</EnclaveConfiguration>\n"]))],
         values,
         [*notes, *paging_notes(request, heap + slots * stack)],
-        [[*sign, "-out", f"{request.name}.signed.so", "-config", MAIN_FILE]],
+        [make_key, [*sign, "-out", f"{request.name}.signed.so", "-config", MAIN_FILE]],
     )
