@@ -65,7 +65,12 @@ def launch(sgx):
     entrypoint = manifest["libos"]["entrypoint"]
     mounts = {mount["path"]: mount.get("uri", "") for mount in manifest["fs"]["mounts"]}
     program = os.path.abspath(mounts.get(entrypoint, entrypoint).removeprefix("file:"))
-    env = {name: text for name, text in loader.get("env", {}).items() if isinstance(text, str)}
+    env = dict(os.environ) if loader.get("insecure__use_host_env") else {}
+    for name, text in loader.get("env", {}).items():
+        if isinstance(text, str):
+            env[name] = text
+        elif text.get("passthrough") and name in os.environ:
+            env[name] = os.environ[name]
     os.chdir(manifest["fs"].get("start_dir", "."))
     _run(program, loader.get("argv", [entrypoint, *arguments]), env, keys.get("enable_stats"))
 
