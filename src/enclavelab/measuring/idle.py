@@ -1,7 +1,6 @@
 """Why a swept setting or parameter would change nothing, so that its runs would differ by noise."""
 
 from enclavelab.backends import Backend
-from enclavelab.backends.gramine.keys import key_of
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.platforms import Runtime, SettingOptions, specs
@@ -37,8 +36,11 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
     read, settings = backend.settings_read if backend.uses_settings else (), backend.settings
     if read is not None and setting not in read:
         return f"it ignores the setting {setting}", "Add --on emulator."
-    if backend.uses_configuration and (key := key_of(setting)) in backend.options.configuration:
-        return f"the key {key} takes its place", "Leave that key out."
+    if backend.uses_configuration:
+        from enclavelab.backends.gramine.keys import key_of  # slow to import, and seldom needed
+
+        if (key := key_of(setting)) in backend.options.configuration:
+            return f"the key {key} takes its place", "Leave that key out."
     modes = spec.modes if (spec := specs().get(setting)) else []
     # A runtime with no choice of calling mode has its own.
     if modes and (read is None or "calling" in read) and settings.calling not in modes:

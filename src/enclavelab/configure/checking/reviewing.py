@@ -8,6 +8,7 @@ from typing import get_args
 from enclavelab.configure.checking import (
     gramine_costs,
     gramine_files,
+    gramine_locales,
     gramine_security,
     gramine_sizes,
     gramine_start,
@@ -102,6 +103,7 @@ def _of_gramine(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
     yield from gramine_sizes.check(sized, manifest)
     yield from gramine_start.check(subject, manifest)
     yield from gramine_files.check(subject, manifest)
+    yield from gramine_locales.check(subject, manifest)
     if any(problem.breaks for problem in manifest.problems):
         subject.unchecked.append("Paging and other costs, until Gramine would take the manifest.")
     else:

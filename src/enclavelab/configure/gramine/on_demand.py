@@ -4,18 +4,21 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 from enclavelab.configure.gramine.elf import dependencies
-from enclavelab.configure.gramine.usage import Use, is_library, under_any
+from enclavelab.configure.gramine.names import fault, unnameable_file
+from enclavelab.configure.gramine.usage import Use, is_library
 
 PYTHON = "Python imports modules on demand."
-_GCONV = "The C library loads character sets on demand."
+GCONV = "The C library loads character sets on demand."
+LOCALES, ZONES, LOCAL_TIME = "/usr/lib/locale", "/usr/share/zoneinfo", "/etc/localtime"
 _DIRECTORIES = {
     r".*?/lib(64)?/python\d[\d.]*t?": PYTHON,
     r".*?/(site|dist)-packages": PYTHON,
-    r"/.*/gconv": _GCONV,
-    r"/usr/lib/locale/[^/]+(?=/)": "The C library loads each part of a locale on demand.",
-    r"/usr/share/zoneinfo": "Time zones are loaded on demand.",
+    r"/.*/gconv": GCONV,
+    rf"{LOCALES}/[^/]+": "The C library loads each part of a locale on demand.",
+    ZONES: "Time zones are loaded on demand.",
     r".*/(apache2|httpd|nginx)/modules|/usr/lib(64)?/lighttpd": "The server's modules.",
     r".*/(ossl-modules|engines-[\d.]+)": "OpenSSL loads providers on demand.",
     r"/usr/(lib|share)(/[^/]+)?/(perl5?|perl-base|ruby|php)": "Modules are loaded on demand.",
@@ -28,19 +31,23 @@ _NSS = "The C library loads these when it looks up a user or a host."
 
 def directories(uses: Mapping[str, Use]) -> dict[str, str]:
     """Those to trust whole, each with the reason."""
-    patterns = [(re.compile(f"({p})(/|$)"), reason) for p, reason in _DIRECTORIES.items()]
+    patterns = [(re.compile(f"({p})/", re.DOTALL), reason) for p, reason in _DIRECTORIES.items()]
+    folders = {path if use.directory else os.path.dirname(path) for path, use in uses.items()}
     found = {
         match[1]: reason
-        for path in uses
+        for folder in folders
         for pattern, reason in patterns
-        if (match := pattern.match(path))
+        if (match := pattern.match(f"{folder}/"))
     }
     if PYTHON in found.values():
-        found["/usr/lib/locale/C.utf8"] = "Python turns to this locale when none is set."
+        found[f"{LOCALES}/C.utf8"] = "Python turns to this locale when none is set."
+    if LOCAL_TIME in uses:  # A zone that it cannot read is taken for UTC, with no error.
+        found[ZONES] = _DIRECTORIES[ZONES]
     return {
         folder: reason
         for folder, reason in sorted(found.items())
-        if os.path.isdir(folder) and not under_any(os.path.dirname(folder), found)
+        if os.path.isdir(folder)
+        and not any(str(up) in found for up in PurePosixPath(folder).parents)
     }
 
 
@@ -59,7 +66,7 @@ def files(
     plugins = [
         path
         for folder, reason in whole.items()
-        if reason != _GCONV  # Its hundreds of modules need only each other.
+        if reason != GCONV  # Its hundreds of modules need only each other.
         for path in files_below(folder)
         if is_library(path)
     ]
@@ -69,4 +76,7 @@ def files(
 
 def files_below(folder: str) -> Iterator[str]:
     """As gramine-manifest finds them: links to directories are not followed."""
-    return (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names)
+    for path in (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names):
+        if fault(path) and os.path.isfile(path):
+            raise unnameable_file(path)
+        yield path

@@ -5,7 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from enclavelab.configure.gramine.c_library import recorded_variables, search_variables
 from enclavelab.configure.gramine.elf import SYSTEM_LIBRARIES, linking
+from enclavelab.configure.gramine.names import refuse_garbled_command
 from enclavelab.configure.gramine.template import Entry, key_part
 from enclavelab.configure.gramine.usage import Use, is_library, normal
 from enclavelab.configure.request import Request
@@ -31,6 +33,7 @@ class Program:
 
 def program_of(run: Run) -> Program:
     """A script is replaced by its interpreter, with the arguments that Linux gives that."""
+    refuse_garbled_command(run)
     path, argv = run.executable, list(run.command)
     files: list[str] = []
     while (interpreter := _interpreter(path)) and len(files) < _MOST_INTERPRETERS:
@@ -98,10 +101,14 @@ def environment_entries(
             )
     own = filter(None, given.get("LD_LIBRARY_PATH", "").split(":"))
     libraries = ":".join(dict.fromkeys([RUNTIME_MOUNT, *own, *library_path(uses)]))
+    recorded = recorded_variables(request.profiles[0].run)
+    chosen = {name: value for name, (value, _) in recorded.items()} | dict(given)
     values: dict[str, tuple[object, str]] = {
         "PATH": (_program_path(uses), "The folders of the programs that ran, then the system's."),
+        **recorded,
         **fixed,
         **{name: (value, "As you gave it.") for name, value in given.items()},
+        **search_variables(uses, chosen),
         **dict.fromkeys(request.pass_env, ({"passthrough": True}, "The host's, as you asked.")),
         "LD_LIBRARY_PATH": (
             libraries,
@@ -109,6 +116,8 @@ def environment_entries(
             "of the libraries that were loaded.",
         ),
     }
+    if "env" in request.insecure:  # A value in the manifest would win over the host's.
+        values = {name: pair for name, pair in values.items() if pair != recorded.get(name)}
     entries = [Entry(f"loader.env.{key_part(name)}", *pair) for name, pair in values.items()]
     if "env" in request.insecure:
         if request.pass_env:

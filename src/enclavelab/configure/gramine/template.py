@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from enclavelab.configure.gramine.names import fault, refuse_garbled_path
 from enclavelab.core.errors import BadInput
 
 _WIDTH = 100
@@ -41,9 +42,31 @@ def render(heading: Sequence[str], entries: Iterable[Entry], variables: Mapping[
     lines += [f"# {{% set {name} = {value} %}}" for name, value in variables.items()]
     for entry in entries:
         reason = f"INSECURE: {entry.reason}" if entry.insecure else entry.reason
+        _check(entry.key, entry.value)
         assignment = f"{entry.key} = {literal(entry.value)}"
         lines += ["", *_only(entry.when, [*_comment(reason), assignment])]
     return "\n".join(lines) + "\n"
+
+
+def _check(key: str, value: object) -> None:
+    """Only a path is shown, since another value may be a secret."""
+    match value:
+        case Jinja():
+            pass
+        case str() if key.startswith(("fs.", "libos.entrypoint")) or key.endswith("_files"):
+            refuse_garbled_path(value.removeprefix("file:"))
+        case str() if why := fault(value):
+            raise BadInput(
+                f"A manifest cannot hold a value of {key}, because it {why}.",
+                "Change it, or give it at the start, with --insecure argv or --pass-env.",
+            )
+        case Item():
+            _check(key, value.value)
+        case Mapping():
+            _check(key, list(value.values()))
+        case [*items]:
+            for item in items:
+                _check(key, item)
 
 
 def literal(value: object) -> str:
@@ -82,6 +105,8 @@ def _quoted(text: str) -> str:
             f"A manifest cannot hold {text!a}, which is not UTF-8 text.",
             "Rename it, or pass it at run time with --insecure argv or --pass-env.",
         )
+    if text.isprintable() and not re.search(r'[{}"\\]', text):
+        return f'"{text}"'
     return f'"{"".join(map(_escaped, text))}"'
 
 
@@ -93,6 +118,8 @@ def _escaped(char: str) -> str:
 
 
 def _comment(text: str) -> list[str]:
+    if not text:
+        return []
     shown = "".join(_escaped(c) if c in "{}" or not c.isprintable() else c for c in text)
     lines = textwrap.wrap(shown, _WIDTH - 4, break_long_words=False, break_on_hyphens=False)
     return [f"# {line}" for line in lines]
