@@ -145,11 +145,10 @@ def test_only_the_totals_of_processes_count():
 
 def test_inputs_are_converted_into_a_private_copy(calls, folder):
     run(open_backend("gramine-direct"), "sh", "-c", "echo more >> input")
-    [[*_, source, _, copy]] = calls("gramine-sgx-pf-crypt")
-    assert source == str(folder / "input")
+    [[*_, copy]] = calls("gramine-sgx-pf-crypt")
     manifest = tomllib.loads(Path(calls("gramine-direct")[-1][0] + ".manifest").read_text())
     [mount] = [mount for mount in manifest["fs"]["mounts"] if mount.get("type") == "encrypted"]
-    assert f"{mount['uri']}/input" == f"file:{copy}"
+    assert mount["uri"].startswith(f"file:{copy}/")
 
 
 def test_the_real_gramine_reads_the_copy_and_spares_the_original(folder, tmp_path, monkeypatch):
@@ -157,5 +156,6 @@ def test_the_real_gramine_reads_the_copy_and_spares_the_original(folder, tmp_pat
     backend = open_backend("gramine-direct", launch=Launch(output="capture"))
     script = "echo more >> input; echo last >> log; : > empty; exec cat input empty log"
     for _ in range(2):
-        assert run(backend, "sh", "-c", script)[1] == "plain\nmore\nmore\nlast\nlast"
-    assert (folder / "input").read_text() == "plain\nmore\n"  # by the one native recording
+        assert run(backend, "sh", "-c", script)[1] == "plain\nmore\nlast"
+    assert (folder / "input").read_text() == "plain\n"
+    assert not (folder / "log").exists()

@@ -68,6 +68,7 @@ def test_an_interrupted_build_is_made_again():
 
 def test_a_job_is_recorded_again_once_its_input_changes(folder, monkeypatch):
     (folder / "read").write_text("1")
+    (folder / "log").write_text("earlier")
     job = command(["sh", "-c", "cat read >> log"])
 
     def recording():
@@ -89,10 +90,29 @@ def test_a_recording_does_not_depend_on_a_folder_that_the_job_only_starts_in(fol
     assert rehearse(job, Launch(), no_progress).path == first
 
 
-def test_recording_is_an_ordinary_run_whose_output_stays(folder):
+def test_a_rehearsal_leaves_the_files_as_they_were(folder):
     (folder / "input").write_text("data")
-    rehearse(command(["sh", "-c", "cat input > output; rm input"]), Launch(), no_progress)
-    assert {path.name: path.read_text() for path in folder.iterdir()} == {"output": "data"}
+    job = command(["sh", "-c", "cat input > output; rm input"])
+    uses = {use.path: use for use in rehearse(job, Launch(), no_progress).files}
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"input": "data"}
+    read, made = uses[f"{folder}/input"], uses[f"{folder}/output"]
+    assert (read.created, read.removed, read.size, made.created) == (False, True, 4, True)
+
+
+def test_a_job_is_recorded_again_once_other_files_are_there(folder):
+    (folder / "listed").mkdir()
+    job = command(["sh", "-c", "ls listed >> log"])
+
+    def recording():
+        return rehearse(job, Launch(), no_progress).path
+
+    first = recording()
+    (folder / "listed" / "new").touch()
+    second = recording()
+    (folder / "log").write_text("it need not be created now")
+    third = recording()
+    assert len({first, second, third}) == 3
+    assert recording() == third
 
 
 class Plain(RealRuntime):

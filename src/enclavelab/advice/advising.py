@@ -21,6 +21,7 @@ from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.manifests import Manifest, read_manifest
@@ -50,8 +51,9 @@ def advise(
     """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
 
     `load_threads` puts that many client threads on the same cores. A job with a threads parameter
-    is recorded at each of its values, and `keep_profile` keeps the default's. `sensitive`, or
-    the `ecalls` of a job, asks "port or shim?". The other arguments are those of `predict`.
+    is recorded at each of its values, and `keep_profile` keeps the default's, the only one that
+    works on the real files. `sensitive`, or the `ecalls` of a job, asks "port or shim?".
+    The other arguments are those of `predict`.
     What a `manifest` changes from the default stays as it is, as what the user set does.
     """
     settings, sensitive = settings or default_settings(source), sensitive or Sensitive()
@@ -76,20 +78,23 @@ def advise(
             from enclavelab.recording import record
 
             parameter, counts = threads_parameter(source) or (None, [0])
-            for count in counts:
+            repeated = with_repeatable_input(source) if len(counts) > 1 else source
+            # The run on the real files comes last, so that all start from the same data.
+            for count in reversed(counts):
                 scratch = stack.enter_context(scratch_path())
                 first = count == counts[0]
                 profiles[count] = record(
-                    source.with_parameters({parameter: count}) if parameter else source,
+                    repeated.with_parameters({parameter: count}) if parameter else source,
                     (first and keep_profile) or scratch,
                     ssbd=ssbd and first,
                     ecalls=ecalls if first else (),
-                    launch=Launch(output=output if first else "capture"),
+                    launch=Launch(output=output if first else "capture", on_copy=not first),
                     progress=progress,
                 )
                 refuse_if_never_called(profiles[count])
                 if problems := ecall_problems(profiles[count]):
                     raise problems[0]
+            profiles = {count: profiles[count] for count in counts}
         workers = stack.enter_context(working())
         prediction = predict(
             next(iter(profiles.values())),

@@ -7,11 +7,13 @@ from pathlib import Path
 from enclavelab.backends.gramine import messages, statistics
 from enclavelab.backends.gramine.document import Document, get, put
 from enclavelab.backends.gramine.runtime import Gramine
-from enclavelab.backends.interface import Totals
-from enclavelab.backends.real import find_tool, run_tool
+from enclavelab.backends.interface import Options, Totals
+from enclavelab.backends.real import evidence, find_tool, run_tool
 from enclavelab.backends.real.watch import Watch
 from enclavelab.core.cache import cached
+from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Progress
+from enclavelab.platforms import Settings
 
 _UNANSWERED = "A process did not print its statistics when asked, so the counts may be wrong."
 
@@ -20,6 +22,18 @@ class GramineSgx(Gramine):
     tools = ("gramine-sgx", "gramine-manifest", "gramine-sgx-sign")
     callings = ("exit", "exitless")
     failures = messages.SGX_FAILURES
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        super().__init__(name, settings, options)
+        if (device := evidence.enclave_device()) and device.name != "sgx_enclave":
+            raise BadInput(
+                f"{name} needs /dev/sgx_enclave, and this machine has only {device}.",
+                "Boot Linux 5.11 or later, on a processor with flexible launch control.",
+            )
+
+    def counts_inside(self) -> bool:
+        opted_in = (get(self.document, f"sgx.{key}") for key in ("enable_stats", "vtune_profile"))
+        return bool(get(self.document, "sgx.debug")) and any(opted_in)
 
     def adapt(self, document: Document) -> None:
         if statistics.built_with_statistics(self.installed("PAL_CMD")):

@@ -122,6 +122,10 @@ class Backend(ABC):
     def session(self, job: Job) -> AbstractContextManager[Session]:
         """Run the job once inside this block, which turns known failures into their fix."""
 
+    def fixed_environment(self, job: Job) -> Mapping[str, str] | None:
+        """The target's environment, once built, if the user's own configuration decides it."""
+        return None
+
     def notes(self) -> list[str]:
         """What the user should know of how the job was run."""
         return []

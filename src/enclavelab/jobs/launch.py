@@ -71,6 +71,10 @@ class Launch:
     """Given the target just before it starts."""
     load_elsewhere: Callable[..., AbstractContextManager[LoadClient]] | None = None
     """Stands in for `client.open_client`, to run the load on another machine."""
+    on_copy: bool = False
+    """Throw away whatever the target and its load write. It is for a run that nobody asked for."""
+    startup_allowance: float = 0
+    """Seconds that a runtime may take to start, on top of the job's own time limits."""
 
     def poll(self, counters: Counters) -> None:
         """What the runner does each time that it looks at a running target."""

@@ -5,6 +5,7 @@ from contextlib import closing, nullcontext
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
+from enclavelab.jobs.copying import files_for
 from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch, Progress, no_progress
 from enclavelab.jobs.outcome import Outcome
@@ -28,7 +29,8 @@ def run_job(
     """
     launch = launch or Launch()
     if job.target.port is None:
-        return _run_batch(job, launch, progress, check)
+        with files_for(job, launch):
+            return _run_batch(job, launch, progress, check)
     require_load(job)
     with serve(job, launch, progress) as server:
         server.prepare()
@@ -37,13 +39,14 @@ def run_job(
 
 def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Outcome:
     progress(f"Running {job.name}" if launch.output == "capture" else None)
+    timeout = job.target.timeout and job.target.timeout + launch.startup_allowance
     with (
         Capture() if launch.output == "capture" else nullcontext() as capture,
         target_process(job, launch, capture) as target,
         closing(Counters(target.pid, launch.events)) as counters,
     ):
         target.start()
-        status = target.wait(job.target.timeout, lambda: launch.poll(counters))
+        status = target.wait(timeout, lambda: launch.poll(counters))
         left_processes = status is not None and not target.wait_for_tree(_LINGER_SECONDS)
         target.stop()
         counts = counters.read()
@@ -51,7 +54,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
     output = capture.last_lines() if capture else ""
     if status is None:
         raise JobFailed(
-            f"{job.name} was still running after {format_seconds(job.target.timeout or 0)}.",
+            f"{job.name} was still running after {format_seconds(timeout or 0)}.",
             "Raise --timeout. If it is a server, give --port and --load.",
             output,
         )

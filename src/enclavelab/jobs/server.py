@@ -10,9 +10,11 @@ from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
 from enclavelab.jobs.client import open_client
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
+from enclavelab.jobs.copying import files_for
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadClient, Progress, no_progress
 from enclavelab.jobs.outcome import Outcome
+from enclavelab.jobs.reach import must_reach
 from enclavelab.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
@@ -33,6 +35,7 @@ def serve(
     launch = launch or Launch()
     port = check_server(job, launch)
     with (
+        files_for(job, launch),
         Capture() as output,
         target_process(job, launch, output) as target,
         closing(Counters(target.pid, launch.events)) as counters,
@@ -113,7 +116,8 @@ class Server:
 
     def wait_until_ready(self, port: int) -> None:
         target = self._job.target
-        deadline = time.monotonic() + target.ready_timeout
+        timeout = target.ready_timeout + self._launch.startup_allowance
+        deadline = time.monotonic() + timeout
         while not ports.accepts(target.host, port):
             self._target.wait_for_tree(_READY_POLL_SECONDS)
             self.check(f"before it listened on port {port}")
@@ -121,7 +125,7 @@ class Server:
                 elsewhere = ", ".join(ports.listening_addresses(self._target.pids()))
                 raise JobFailed(
                     f"{self._job.name} did not listen on {target.host}:{port} "
-                    f"within {format_seconds(target.ready_timeout)}.",
+                    f"within {format_seconds(timeout)}.",
                     f"It listens on {elsewhere}: correct the job's port or host."
                     if elsewhere
                     else "Check the port, or raise 'ready_timeout' under [target] in a job file.",
@@ -145,7 +149,10 @@ class Server:
         `at_edge` is called as the measured window opens, and again as it closes.
         """
         load = load or require_load(self._job)
-        with self._client("load", load, load.command) as client:
+        with (
+            self._client("load", load, load.command) as client,
+            must_reach(self._job, self._target),
+        ):
             self._counters.restart()
             cpu_before = self._target.cpu_seconds()
             at_edge()

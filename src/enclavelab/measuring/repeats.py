@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +12,11 @@ from enclavelab.core.interrupts import uninterrupted
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress
 from enclavelab.jobs.fields import Value
+from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import check_server, require_load
 from enclavelab.measuring.entries import Runs, make_entries
 from enclavelab.measuring.sampling import take_sample
-from enclavelab.measuring.stdin import with_repeatable_input
 from enclavelab.measuring.variants import Sweep, Variant, check_configurable, plan_variants
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.measurement import Failure, Measurement, Sample
@@ -96,6 +97,7 @@ def measure_variants(
         for index, variant in enumerate(variants):
             _build(variant, progress)
             built.add(index)
+        _share_environment(variants)
     taken = [Runs(variant) for variant in variants]
     total, interrupted = (warmup + runs) * len(variants), False
     given_up: set[int] = set()
@@ -112,7 +114,8 @@ def measure_variants(
                     if index not in built:
                         _build(variant, progress)
                         built.add(index)
-                    result = _run_once(variant, order, partial(_show_step, progress, title))
+                    step = partial(_show_step, progress, title)
+                    result = _run_once(variant, order, step, warming)
                 except (JobFailed, BadInput) as error:
                     if isinstance(error, BadInput):
                         # One impossible point of a sweep must not cost the others their samples.
@@ -155,11 +158,11 @@ def schedule(variants: int, rounds: int, seed: int) -> Iterator[int]:
         yield from generator.sample(range(variants), variants)
 
 
-def _run_once(variant: Variant, order: int, progress: Progress) -> Sample:
+def _run_once(variant: Variant, order: int, progress: Progress, warming: bool) -> Sample:
     if variant.prepare:
         variant.prepare()
     outcomes: list[Outcome] = []
-    sample = take_sample(variant.job, variant.backend, order, progress, outcomes.append)
+    sample = take_sample(variant.job, variant.backend, order, progress, outcomes.append, warming)
     return variant.read(sample, outcomes[0]) if variant.read else sample
 
 
@@ -177,10 +180,22 @@ def _check(job: Job) -> None:
 
 
 def _build(variant: Variant, progress: Progress) -> None:
-    # A real runtime is configured from a recording, which is a run like any other.
+    # A real runtime is configured from a recording, which needs the same inputs.
     if variant.prepare and variant.backend.uses_configuration:
         variant.prepare()
     variant.backend.build(variant.job, progress)
+
+
+def _share_environment(variants: Sequence[Variant]) -> None:
+    """The user's own manifest is not to be changed, so the other backends take its environment."""
+    fixed = [(each.job, each.backend.fixed_environment(each.job)) for each in variants]
+    for variant in variants:
+        backend, job = variant.backend, variant.job
+        shared = next((env for other, env in fixed if env is not None and other == job), None)
+        if shared is not None and not backend.uses_configuration:
+            unset = [name for name in job.environment() if name not in shared]
+            env = {**shared, **backend.launch.env}
+            backend.launch = replace(backend.launch, env=env, unset=unset)
 
 
 def _show_step(progress: Progress, title: str, step: str | None) -> None:

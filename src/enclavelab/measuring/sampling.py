@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from enclavelab.backends import Backend, Totals
+from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN
+from enclavelab.jobs.inputs import awaits_input, positions_kept
 from enclavelab.jobs.launch import no_progress
 from enclavelab.loads import LoadMetrics
 from enclavelab.measuring.timeline import PagingWatch
@@ -22,12 +24,15 @@ def take_sample(
     order: int = 0,
     progress: Progress = no_progress,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
+    warming: bool = False,
 ) -> Sample:
     """Start the target afresh, measure it and stop it. Raises JobFailed if it fails.
 
     `on_outcome` is given the run as it was, with the end of the target's output.
+    The time of a run that is only `warming` may include a wait for its input.
     """
-    with backend.session(job) as session:
+    waiting = awaits_input(job)
+    with positions_kept(), backend.session(job) as session:
         paging = PagingWatch(session)
         if job.target.port is None:
             outcome = run_job(job, paging.launch, progress)
@@ -45,6 +50,11 @@ def take_sample(
             before, after = edges
             totals, in_window = after.since(before), 0
         on_outcome(outcome)
+    if waiting and not awaits_input(job) and not warming:
+        raise JobFailed(
+            "Standard input came only while the job ran, so its time may include the wait.",
+            "Save the input to a file and add '< FILE', or '< /dev/null' if the job needs none.",
+        )
     sample = make_sample(outcome, totals, order, in_window, timeline)
     return sample.model_copy(update={"basis": backend.basis})
 

@@ -15,14 +15,16 @@ from typing import Self
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.processes import tree
+from enclavelab.processes.copies.copy import holder
 from enclavelab.processes.failures import cannot_start
 from enclavelab.processes.spec import Spec
 from enclavelab.processes.supervisor import MESSAGE_BYTES, wait_readable
 
 _BOOTSTRAP = (
     "import sys; sys.path.append(sys.argv[1]); from enclavelab.processes.supervisor import main; "
-    "main(int(sys.argv[2]), int(sys.argv[3]))"
+    "{}main(int(sys.argv[2]), int(sys.argv[3]))"
 )
+_ENTER_COPY = "from enclavelab.processes.copies.entering import enter; enter({}); "
 _POLL_SECONDS = 0.05
 # Samples thin out as a program ages, so that a short one is seen and a long one left in peace.
 _MOST_SECONDS_BETWEEN_SAMPLES = 0.5
@@ -65,6 +67,7 @@ class Process:
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._supervisor = self._spawn(theirs.fileno())
+        self._root = self._supervisor.pid
         try:
             while not (self.pid or self.ended):
                 self._receive(None)
@@ -113,7 +116,7 @@ class Process:
 
     def sample(self) -> None:
         if not self.ended:
-            self.peaks.sample(self._supervisor.pid)
+            self.peaks.sample(self._root)
         now = time.monotonic_ns()
         pause = min((now - self.started_ns) // 2, int(_MOST_SECONDS_BETWEEN_SAMPLES * 1e9))
         self._next_sample_ns = now + pause
@@ -128,16 +131,17 @@ class Process:
             )
 
     def pids(self) -> list[int]:
-        return [] if self.ended else tree.descendants(self._supervisor.pid)
+        return [] if self.ended else tree.descendants(self._root)
 
     def cpu_seconds(self) -> float:
         """The CPU time of the whole tree so far."""
-        total = self._final_cpu if self.ended else tree.cpu_seconds(self._supervisor.pid)
+        total = self._final_cpu if self.ended else tree.cpu_seconds(self._root)
         return max(0.0, total - self._cpu_before_exec)
 
     def _spawn(self, channel: int) -> subprocess.Popen[bytes]:
         import_root = Path(__file__).parents[2]
         stdin, stdout, stderr = self._streams
+        bootstrap = _BOOTSTRAP.format(_ENTER_COPY.format(holder.get()) if holder.get() else "")
         # The supervisor inherits the mask, and so is deaf to Ctrl-C from its first instruction.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         try:
@@ -147,7 +151,7 @@ class Process:
                 file.seek(0)
                 arguments = map(str, (import_root, channel, file.fileno()))
                 return subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, *arguments],
+                    [sys.executable, "-I", "-S", "-c", bootstrap, *arguments],
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
@@ -177,10 +181,12 @@ class Process:
         if not data:
             self.ended = True
             raise JobFailed(
-                "The process that supervises the job was killed.",
-                "Look for processes that the job left behind, then run it again.",
+                "The process that supervises the job was killed, so the job was stopped.",
+                "Run it again.",
             )
         match marshal.loads(data):
+            case ("supervising", pid):
+                self._root = pid
             case ("held", pid, peak_kib):
                 self.pid, self._supervisor_kib = pid, peak_kib
             case ("started", now, cpu_seconds):

@@ -9,8 +9,10 @@ import enclavelab
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import atomic_write
+from enclavelab.core.locales import locale_variables
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
+from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
 from enclavelab.recording.ecalls import checked_symbols
@@ -32,6 +34,7 @@ def record(
     """Run `job` natively, and write what it did to `path`.
 
     With `ssbd` the job runs twice: first with store bypass disabled, to measure that cost.
+    Only the last run works on the real files.
     `runs` repeats that pair, which takes out most of a busy machine's noise.
     `ecalls` names functions of shared libraries, whose calls are recorded too. One that is never
     called is no error here: see `profiles.ecall_problems`.
@@ -47,12 +50,13 @@ def record(
             f"{path} exists and is not a profile, so it will not be overwritten.",
             "Choose another name, or remove it.",
         )
-    quiet = replace(launch, output="capture")
+    job = with_repeatable_input(job) if ssbd else job
+    extra = replace(launch, output="capture", on_copy=True)
     times: list[float] = []
     with atomic_write(path) as output, open(os.devnull, "wb") as nowhere:
         try:
             for turn in range(2 * runs - 1 if ssbd else 0):
-                each = replace(quiet, ssbd=turn % 2 == 0)
+                each = replace(extra, ssbd=turn % 2 == 0)
                 times.append(_record(job, each, nowhere.fileno(), (), progress, limit, ecalls))
             _record(job, launch, output.fileno(), times, progress, limit, ecalls)
         except JobFailed as error:
@@ -101,6 +105,11 @@ def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Run:
         executable=_text(job.executable()),
         cwd=_text(job.cwd().resolve()),
         environment_names=sorted(_text(name) for name in job.environment()),
+        locale_variables={n: _text(v) for n, v in locale_variables(job.environment()).items()},
+        command_is_utf8=all(
+            _text(word) == os.fsencode(word).decode(errors="surrogateescape")
+            for word in job.command()
+        ),
         port=job.target.port,
         load_command=job.load and [_text(word) for word in job.command(job.load.command)],
         machine=this_machine(),

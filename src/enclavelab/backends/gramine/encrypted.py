@@ -5,18 +5,20 @@ number of runs at once, and the path that an encrypted file embeds is the same i
 """
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from enclavelab.backends.gramine.document import Document, get, host_path, put
-from enclavelab.backends.real import find_tool, run_tool
-from enclavelab.configure.gramine.plain_files import ENCRYPTED_MAGIC
+from enclavelab.configure.gramine.data.folders import is_shared, walk
+from enclavelab.configure.gramine.data.pf_crypt import ENCRYPTED_MAGIC, THROWAWAY_KEY, encrypt_files
+from enclavelab.core.cache import cache_folder
 from enclavelab.profiles import Profile
 
 _KEY_NAME = "throwaway"
-_KEY = bytes(range(16))  # No secret: the plain files are on the same disk.
+_TOP = "encrypted"
 _MOST_FILES_CHECKED = 200
 
 
@@ -24,9 +26,11 @@ _MOST_FILES_CHECKED = 200
 class PrivateMount:
     source: Path
     name: str
-    """Relative to the run's folder."""
+    """Relative to the run's folder of encrypted files."""
     needed: tuple[Path, ...]
     """What the recording used below it."""
+    hidden: tuple[Path, ...]
+    """The mounts below it."""
 
 
 def make_private(document: Document, profile: Profile, cwd: Path) -> list[PrivateMount]:
@@ -45,32 +49,48 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
             for path in sorted(used)
             if path.is_relative_to(point) and not any(map(path.is_relative_to, below))
         )
-        name = f"encrypted/{number}/{source.name or 'root'}"
-        private.append(PrivateMount(source, name, tuple(needed)))
-        mount |= {"uri": f"file:{name}", "key_name": _KEY_NAME}
-        put(document, f"fs.insecure__keys.{_KEY_NAME}", _KEY.hex())
+        name = f"{number}/{source.name or 'root'}"
+        private.append(PrivateMount(source, name, tuple(needed), tuple(below)))
+        mount |= {"uri": f"file:{_TOP}/{name}", "key_name": _KEY_NAME}
+        put(document, f"fs.insecure__keys.{_KEY_NAME}", THROWAWAY_KEY.hex())
     return private
 
 
 def fill(folder: Path, mounts: list[PrivateMount]) -> None:
     """Convert the files as they are now. The originals are only read."""
-    (folder / "key").write_bytes(_KEY)
+    (folder / "key").write_bytes(THROWAWAY_KEY)
+    files, modes = {}, {}
     for mount in mounts:
-        for part in (Path(), *mount.needed):
-            source, copy = mount.source / part, Path(mount.name, part)
-            if source.is_dir():
-                (folder / copy).mkdir(parents=True, exist_ok=True)
-            elif source.parent.is_dir():
-                (folder / copy).parent.mkdir(parents=True, exist_ok=True)
-            if source.is_file() and not (folder / copy).exists():
-                instead = f"--mount {mount.source}=allowed"
-                tool = find_tool(
-                    "gramine-sgx-pf-crypt", f"Install it to encrypt {source}, or give {instead}."
-                )
-                command: list[str | Path] = [tool, "encrypt", "-w", "key", "-i", source, "-o", copy]
-                run_tool(
-                    command, folder, fix=f"Check that {source} can be read, or give {instead}."
-                )
+        (folder / _TOP / mount.name).parent.mkdir(parents=True, exist_ok=True)
+        for path, status in _content(mount):
+            name = mount.name + path.removeprefix(str(mount.source))
+            if stat.S_ISDIR(status.st_mode):
+                (folder / _TOP / name).mkdir(parents=True, exist_ok=True)
+            else:
+                (folder / _TOP / name).parent.mkdir(parents=True, exist_ok=True)
+                files[name] = path
+            # Gramine opens an encrypted file for writing even to read it.
+            modes[name] = stat.S_IMODE(status.st_mode) | stat.S_IRUSR | stat.S_IWUSR
+    encrypt_files(files, _TOP, "key", folder)
+    for name, mode in modes.items():
+        (folder / _TOP / name).chmod(mode)
+
+
+def _content(mount: PrivateMount) -> Iterator[tuple[str, os.stat_result]]:
+    """All that it holds; or, in a folder such as /tmp, what is the job's and not a neighbour's."""
+    if not is_shared(str(mount.source)):
+        tree = walk([str(mount.source)], {*map(str, mount.hidden), str(cache_folder())})
+        yield from (*tree.folders.items(), *tree.files.items())
+        return
+    used = [mount.source / part for part in mount.needed]
+    for path in {mount.source, *used, *(p.parent for p in used if p != mount.source)}:
+        if path.is_file() or path.is_dir():
+            yield str(path), path.stat()
+    own = {mount.source / part.parts[0] for part in mount.needed if len(part.parts) > 1}
+    for top in own:
+        if top.is_dir() and not is_shared(str(top)) and not cache_folder().is_relative_to(top):
+            tree = walk([str(top)], set(map(str, mount.hidden)))
+            yield from (*tree.folders.items(), *tree.files.items())
 
 
 def first_plain_file(document: Document, cwd: Path) -> Path | None:

@@ -42,6 +42,11 @@ FAILURES = (
         "Set sgx.edmm_enable to false.",
     ),
     KnownFailure(
+        "memory fault with no faulting address|Host injected malicious signal 2",
+        "The program had a page fault, and the enclave was not told its address.",
+        "Set sgx.use_exinfo = true.",
+    ),
+    KnownFailure(
         "'sgx.enable_stats = true' is specified in non-debug mode",
         "This is a release build of Gramine, which refuses to keep statistics.",
         "Set sgx.enable_stats to false, or use a debugoptimized build.",
@@ -89,6 +94,6 @@ SGX_FAILURES = (
     KnownFailure(
         "was killed by SIGKILL",
         "The enclave was killed, perhaps because it does not fit in memory and swap.",
-        "Lower sgx.enclave_size, or set sgx.edmm_enable.",
+        "Lower sgx.enclave_size, or set sgx.edmm_enable and sgx.use_exinfo.",
     ),
 )

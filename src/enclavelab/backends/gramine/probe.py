@@ -14,8 +14,10 @@ _BASE, _HEADER_BYTES, _SEGMENT_BYTES = 0x400000, 64, 56
 
 def probe_of(document: Document) -> Document:
     uri, probe = f"file:{_program()}", deepcopy(document)
-    for key in ("argv", "argv_src_file", "insecure__use_cmdline_argv"):
+    for key in ("argv", "argv_src_file", "insecure__use_cmdline_argv", "log_file"):
         put(probe, f"loader.{key}", None)
+    if get(probe, "sgx.profile"):  # Like the log, it is a file that the probe would write.
+        put(probe, "sgx.profile", None)
     put(probe, "libos.entrypoint", _GUEST_PATH)
     put(probe, "fs.mounts", [*get(probe, "fs.mounts", []), {"path": _GUEST_PATH, "uri": uri}])
     put(probe, "sgx.trusted_files", [*get(probe, "sgx.trusted_files", []), {"uri": uri}])

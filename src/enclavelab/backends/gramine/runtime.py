@@ -3,13 +3,13 @@
 import re
 import tempfile
 import tomllib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from enclavelab.backends.gramine import encrypted, messages
+from enclavelab.backends.gramine import encrypted, environment, messages
 from enclavelab.backends.gramine.document import (
     Document,
     already_rendered,
@@ -21,6 +21,7 @@ from enclavelab.backends.gramine.document import (
     render,
 )
 from enclavelab.backends.gramine.keys import RESPONDERS, SETTINGS_READ, chosen_keys, first_problem
+from enclavelab.backends.gramine.lost_writes import refuse_lost_writes
 from enclavelab.backends.gramine.probe import probe_of
 from enclavelab.backends.interface import Options, Totals
 from enclavelab.backends.processors import usable
@@ -29,19 +30,23 @@ from enclavelab.backends.real.watch import Watch
 from enclavelab.configure import Request
 from enclavelab.configure.gramine import ManifestOptions, manifest_template
 from enclavelab.configure.gramine.given_keys import given_edmm
-from enclavelab.configure.gramine.sharing import shared_writes
 from enclavelab.core.cache import cache_folder, cached
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.files import read_text
+from enclavelab.core.units import first_few, parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.manifests import read_manifest
 from enclavelab.manifests.configuration import place
 from enclavelab.manifests.files import GRAMINE_LIBC
 from enclavelab.platforms import Settings
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile
 
-# With these set to 1, the launchers start a debugger or perf instead of the loader.
-_LAUNCHER_VARIABLES = ("GDB", "PERF")
+_DEFAULT_SIZE = "256M"
+_UNCHECKED = (
+    "the job could not be recorded on a copy of your files, so nothing checked that no two of its "
+    "processes write one file"
+)
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,8 @@ class Gramine(RealRuntime):
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
         super().__init__(name, settings, options)
         self._refuse_impossible()
-        self.settings = settings.with_measured(cores=len(usable(self.launch.target_cpus)), smt=1)
+        cores = len(usable(self.launch.target_cpus))
+        self.settings = self.settings.with_measured(cores=cores, smt=1)
         self.launcher = self.paths[self.tools[0]]
         self.version = run_tool([self.launcher, "--version"]).strip()
         found = re.search(r"Gramine (\d+)\.(\d+)", self.version)
@@ -90,17 +96,20 @@ class Gramine(RealRuntime):
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         own, private, forks = self.options.manifest, [], True
-        risks: tuple[str, ...] = ()
+        profile: Profile | None
         if own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
+            profile = self._profile_if_harmless(job, progress)
         else:
             profile = self.profile(job, progress)
             forks = len(profile.processes) > 1
             progress("Rendering the manifest")
             document = self._generate(job, profile)
+        if profile:
+            refuse_lost_writes(document, profile, job.cwd())
+        if profile and not own:
             private = encrypted.make_private(document, profile, job.cwd())
-            risks = tuple(shared_writes([profile]))
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
         keys = chosen_keys(document, self.settings, self.options.configuration)
@@ -112,13 +121,15 @@ class Gramine(RealRuntime):
         if job.target.port is None:
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
         self._adopt(document, private)
+        self._notes += [] if profile else [_UNCHECKED]
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
         return _Prepared(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
-            unset=_LAUNCHER_VARIABLES,
+            unset=environment.LAUNCHER_SWITCHES,
             probe=probe,
             may_fork=forks,
-            warnings=tuple(_doubts(document, job)) if own else risks,
+            warnings=tuple(_doubts(document, job)) if own else (),
+            enclave_bytes=parse_size(str(get(document, "sgx.enclave_size", _DEFAULT_SIZE))),
             private=private,
         )
 
@@ -142,7 +153,19 @@ class Gramine(RealRuntime):
         return Totals(warnings=(f"Syscalls are trapping: {why}",))
 
     def notes(self) -> list[str]:
-        return self._notes
+        return [*super().notes(), *self._notes]
+
+    def fixed_environment(self, job: Job) -> Mapping[str, str] | None:
+        if self.options.manifest is None:
+            return None
+        return environment.as_manifest_has_it(self.document, job.environment(), job.cwd())
+
+    def _profile_if_harmless(self, job: Job, progress: Progress) -> Profile | None:
+        """The user's manifest needs none, and its job may not even work without Gramine."""
+        try:
+            return None if in_place() else self.profile(job, progress)
+        except EnclavelabError:
+            return None
 
     def _refuse_impossible(self) -> None:
         settings = self.settings
@@ -170,7 +193,8 @@ class Gramine(RealRuntime):
 
     def _generate(self, job: Job, profile: Profile) -> Document:
         edmm = given_edmm(self.options.configuration)
-        options = ManifestOptions(job.variables() | dict(self.launch.env), True, edmm)
+        variables = job.environment() | dict(self.launch.env)
+        options = ManifestOptions(environment.for_manifest(variables), True, edmm)
         template = manifest_template(Request([profile], self.settings, on=self.name), options)
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
@@ -178,6 +202,7 @@ class Gramine(RealRuntime):
         rendered = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
         document = tomllib.loads(rendered)
         anchor(document, job.cwd())
+        environment.pass_the_rest(document, variables)
         self.adapt(document)
         return document
 
@@ -224,5 +249,8 @@ def _doubts(document: Document, job: Job) -> Iterator[str]:
         arguments = get(document, "loader.argv", [])[1:]
         if not get(document, "loader.argv_src_file") and arguments != job.command()[1:]:
             yield "The manifest's loader.argv is what ran, and the job's arguments differ from it."
+    inside = environment.as_manifest_has_it(document, job.environment(), job.cwd())
+    if lost := [name for name, value in job.variables().items() if inside.get(name) != value]:
+        yield f"The manifest does not pass the job's {first_few(lost)}, so no run had that value."
     if path := encrypted.first_plain_file(document, job.cwd()):
         yield f"{path} is not encrypted, but its mount is. gramine-sgx-pf-crypt converts it."

@@ -10,6 +10,7 @@ from typing import ClassVar
 from enclavelab.backends.interface import Backend, Options, Session, Totals
 from enclavelab.backends.real import evidence
 from enclavelab.backends.real.failures import KnownFailure, explain
+from enclavelab.backends.real.machine import seconds_to_build, with_this_epc
 from enclavelab.backends.real.paging import Paging
 from enclavelab.backends.real.rehearsal import as_profile_of, rehearse
 from enclavelab.backends.real.tools import find_tool
@@ -19,10 +20,12 @@ from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.platforms import Settings
 from enclavelab.processes import kprobes
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile
 
 _NO_ENCLAVE = "Nothing showed that the runtime built an enclave, so it may have simulated one."
 _NO_PROBE = "The runtime's start-up could not be timed by itself, so it is part of the time."
+_NO_COUNTERS = "no hardware counters on {}, since they would leave out all that the enclave does"
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,14 @@ class Prepared:
     unset: Sequence[str] = ()
     cwd: Path | None = None
     probe: Sequence[str] | None = None
-    """Starts the same enclave and ends at once. Its time is a batch job's start-up."""
+    """Starts the same enclave and ends at once. Its time is a batch job's start-up.
+
+    It must run none of the user's code, and write none of their files.
+    """
     warnings: tuple[str, ...] = ()
     may_fork: bool = True
+    enclave_bytes: int = 0
+    """What is added as the enclave is built, if that is known."""
 
 
 class RealRuntime(Backend):
@@ -61,6 +69,8 @@ class RealRuntime(Backend):
         self.paths = {tool: find_tool(tool, self.install) for tool in self.tools}
         if self.needs_device:
             evidence.require_device(name)
+        if self.uses_enclave:
+            self.settings = with_this_epc(settings)
         if options.manifest and not options.manifest.is_file():
             raise BadInput(f"There is no file {options.manifest}.", "Correct --manifest.")
         self.basis = "no-enclave"
@@ -68,6 +78,7 @@ class RealRuntime(Backend):
         self._prepared: dict[str, Prepared] = {}
         self._quickest_probe: dict[str, Outcome] = {}
         self._paging_notes: list[str] = []
+        self._recorded: dict[str, Profile] = {}
 
     @abstractmethod
     def prepare(self, job: Job, progress: Progress) -> Prepared:
@@ -88,11 +99,18 @@ class RealRuntime(Backend):
         """The runtime's own counts since the launch, and warnings. The target may be running."""
         return Totals()
 
+    def counts_inside(self) -> bool:
+        """Whether its threads opt in to debugging. If not, the processor's counters stop inside."""
+        return False
+
     def profile(self, job: Job, progress: Progress) -> Profile:
         """For a job that comes without a configuration."""
         if like := self.options.rehearsal:
-            return as_profile_of(job, like, rehearse(like, self.launch, progress))
-        return rehearse(job, self.launch, progress)
+            profile = as_profile_of(job, like, rehearse(like, self.launch, progress))
+        else:
+            profile = rehearse(job, self.launch, progress)
+        self._recorded[_identity(job)] = profile
+        return profile
 
     def build(self, job: Job, progress: Progress) -> None:
         self._prepared[_identity(job)] = self.prepare(job, progress)
@@ -103,11 +121,12 @@ class RealRuntime(Backend):
             self.build(job, no_progress)
         prepared, watch = self._prepared[_identity(job)], Watch(self.banners)
         startup, paging = Totals(), Paging(kprobes.EpcProbes())
+        allowance = self._startup_allowance(job, prepared)
 
         def await_startup() -> None:
             nonlocal startup
             if job.target.port is not None:
-                startup = Totals(startup_seconds=watch.wait_until_settled())
+                startup = Totals(startup_seconds=watch.wait_until_settled(allowance))
 
         def totals() -> Totals:
             seen = paging.added_to(self.observe(watch))
@@ -130,6 +149,8 @@ class RealRuntime(Backend):
                 cwd=prepared.cwd,
                 env={**self.launch.env, **prepared.env},
                 unset=prepared.unset,
+                startup_allowance=allowance,
+                events={} if self._counters_mislead() else self.launch.events,
             )
             if job.target.port is None:
                 startup = self._time_startup(job, prepared, launch)
@@ -144,7 +165,25 @@ class RealRuntime(Backend):
         self.basis = "hardware" if self._all_in_enclaves else "no-enclave"
 
     def estimated(self) -> list[str]:
-        return self._paging_notes
+        counters = [_NO_COUNTERS.format(self.name)] if self._counters_mislead() else []
+        return [*self._paging_notes, *counters]
+
+    def notes(self) -> list[str]:
+        files = "your real files" if in_place() else "a throw-away copy of your files"
+        return [f"the job was first recorded natively, on {files}"] if self._recorded else []
+
+    def _counters_mislead(self) -> bool:
+        is_real = self.uses_enclave and evidence.enclave_device() is not None
+        return is_real and self.launch.events is None and not self.counts_inside()
+
+    def _startup_allowance(self, job: Job, prepared: Prepared) -> float:
+        """Each process is an enclave of its own, at worst."""
+        if not self.uses_enclave:
+            return 0
+        profile = self._recorded.get(_identity(job))
+        mapped = profile.sizing.peak_mapped_bytes if profile else 0
+        size = prepared.enclave_bytes or int(self.settings.values["enclave_bytes"]) or 2 * mapped
+        return seconds_to_build(self.settings, size, len(profile.processes) if profile else 1)
 
     def _was_in_enclave(self, watch: Watch) -> bool:
         if not (self.uses_enclave and evidence.enclave_device()):

@@ -30,6 +30,7 @@ def disk_for(profile: Profile, progress: Progress) -> Path:
 
     def make(folder: Path) -> list[str]:
         progress("Building the disk image")
+        folder.chmod(0o700)
         root = folder / "root"
         for path in (*folders, *map(os.path.dirname, files)):
             os.makedirs(f"{root}{path}", exist_ok=True)

@@ -1,6 +1,9 @@
 """Recording a job once, to learn what its configuration needs."""
 
+import hashlib
+import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +11,9 @@ import enclavelab
 from enclavelab.backends.processors import usable
 from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile, open_profile
-from enclavelab.profiles.summary import is_kernel_path
+from enclavelab.profiles.summary import FileUse, is_kernel_path
 from enclavelab.recording import record
 
 # A shell changes these from one command to the next.
@@ -17,28 +21,33 @@ _VOLATILE = ("_", "OLDPWD", "SHLVL")
 
 
 def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
-    """The job's profile. It is recorded again once the job, or a file that it used, changes."""
+    """The job's profile, from a run on a copy of its files.
+
+    It is recorded again once the job changes, or a file that it read, or which files there are.
+    """
+    is_fresh = False
 
     def make(folder: Path) -> list[Path | str]:
-        quiet = replace(launch, output="capture")
+        nonlocal is_fresh
+        is_fresh = True
+        quiet = replace(launch, output="capture", on_copy=True)
         profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
+        (folder / "found").write_text(_surroundings(job, profile))
         used = [
             use.path
-            for use in profile.files
-            if os.path.isabs(use.path) and not is_kernel_path(use.path)
+            for use in _files(profile)
             # A working directory is listed too, and is not marked as a directory.
             if not os.path.isdir(use.path)
-            if use.bytes_read or not use.written
+            if use.bytes_read or use.mapped or not use.written
         ]
-        stdin = job.stdin()
-        return [job.executable(), *used, *([stdin] if stdin else [])]
+        return [job.executable(), *used]
 
     load = job.load
-    recipe = [
+    recipe: list[object] = [
         enclavelab.__version__,
         # Not the parameters themselves: a setting or a key changes nothing in a native run.
         job.command(),
-        job.stdin(),
+        in_place(),
         [job.target.host, job.target.port],
         load and [job.command(words) for words in (load.prepare, load.command) if words],
         load and [job.cwd(load), {name: job.expand(text) for name, text in load.env.items()}],
@@ -47,7 +56,30 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         {name: value for name, value in job.environment().items() if name not in _VOLATILE},
         len(usable(launch.target_cpus)),
     ]
-    return open_profile(cached("profiles", recipe, make) / "job.profile")
+    while True:
+        folder = cached("rehearsals", recipe, make)
+        profile = open_profile(folder / "job.profile")
+        if is_fresh or (now := _surroundings(job, profile)) == (folder / "found").read_text():
+            return profile
+        recipe.append(now)
+
+
+def _files(profile: Profile) -> list[FileUse]:
+    return [u for u in profile.files if os.path.isabs(u.path) and not is_kernel_path(u.path)]
+
+
+def _surroundings(job: Job, profile: Profile) -> str:
+    """A digest of the input, of which paths exist, and of what the opened folders list."""
+    facts: list[object] = []
+    for use in _files(profile):
+        facts.append([os.path.isdir(use.path), os.path.lexists(use.path)])
+        with suppress(OSError):
+            facts.append(use.directory and use.opened and sorted(os.listdir(use.path)))
+    digest = hashlib.sha256(json.dumps(facts).encode())
+    if (stdin := job.stdin()) and stdin.is_file():
+        with suppress(OSError), stdin.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
 
 
 def can_stand_for(recorded: Job, job: Job) -> bool:

@@ -42,15 +42,15 @@ class Watch:
         """Seconds since the launch."""
         return (time.monotonic_ns() - self.process.started_ns) / 1e9 if self.process else 0
 
-    def wait_until_settled(self) -> float:
+    def wait_until_settled(self, allowance: float = 0) -> float:
         """The age at which a server that listens had finished starting.
 
         It often forks its workers afterwards, and each takes about as long as it took itself. So
         wait until it is idle; or, since a runtime may poll, until no process has come for as long.
         """
         listening = changed = self.age()
-        pids = self.pids()
-        while self.process and self.age() < min(changed + listening, listening + _MOST_SETTLING):
+        pids, latest = self.pids(), listening + _MOST_SETTLING + allowance
+        while self.process and self.age() < min(changed + listening, latest):
             began, cpu_seconds = self.age(), self.process.cpu_seconds()
             time.sleep(_CALM_SECONDS)
             if (now := self.pids()) != pids:

@@ -59,7 +59,7 @@ def replayed_design(
     site: Site,
     progress: Progress = no_progress,
 ) -> Design:
-    """Record the job once at `site`, and replay that."""
+    """Record the job once at `site`, on a copy of its files, and replay that."""
     name, counts = threads_parameter(evaluation.job) or ("", [1])
     # One thread shows nothing of how several would share the work.
     count = next((count for count in counts if count > 1), 1)
@@ -68,7 +68,8 @@ def replayed_design(
     native, objective = evaluation.on in _NO_ENCLAVE, evaluation.plan.objective
     with scratch_path() as scratch, working() as workers:
         first = _settings(evaluation, start)
-        quiet = replace(launch, output="capture", target_cpus=target_processors(first, launch))
+        cpus = target_processors(first, launch)
+        quiet = replace(launch, output="capture", target_cpus=cpus, on_copy=True)
         profile = record(job, scratch, launch=quiet, progress=progress)
 
         def prepared(config: Config) -> tuple[Study, Settings]:

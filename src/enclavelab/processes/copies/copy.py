@@ -1,0 +1,78 @@
+"""Making a copy, and starting processes in it."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput
+
+IN_PLACE = "ENCLAVELAB_IN_PLACE"
+"""Set to 1, it asks for every run to work on the real files."""
+
+holder: ContextVar[int | None] = ContextVar("holder", default=None)
+"""The process whose namespaces each new `Process` enters."""
+
+_BOOTSTRAP = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from enclavelab.processes.copies.keeper import main; main(*sys.argv[2:])"
+)
+_ON_DISK = "/var/tmp"
+
+
+def in_place() -> bool:
+    return os.environ.get(IN_PLACE) == "1"
+
+
+@contextmanager
+def throwaway_copy(named: Iterable[str | Path] = ()) -> Iterator[None]:
+    """Each `Process` that this thread makes in the block sees one and the same copy.
+
+    `named` are the paths that they are known to use. Raises BadInput if there can be no copy.
+    """
+    if in_place():
+        yield
+        return
+    with _keeper([os.path.realpath(path) for path in named]) as keeper:
+        assert keeper.stdout
+        said = keeper.stdout.readline().decode(errors="replace").strip()
+        if not said.isdecimal():
+            raise _no_copy(said or "its process was killed")
+        token = holder.set(int(said))
+        try:
+            yield
+        finally:
+            holder.reset(token)
+
+
+def _keeper(named: list[str]) -> subprocess.Popen[bytes]:
+    # /tmp is often in memory, and a file that is changed is copied whole.
+    on_disk = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
+    scratch = tempfile.mkdtemp(prefix="enclavelab-copy-", dir=_ON_DISK if on_disk else None)
+    arguments = [str(Path(__file__).parents[3]), os.path.abspath(scratch), *named]
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        return subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _no_copy(reason: str) -> BadInput:
+    return BadInput(
+        "This needs an extra run of the job, which must work on a copy of your files. "
+        f"This machine allows no namespace with overlays to make one in ({reason.lower()}).",
+        "On Ubuntu, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, "
+        "add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`. "
+        f"A real runtime needs no extra run if you give --manifest. Or set {IN_PLACE}=1 to let "
+        "the extra runs change your real files.",
+    )

@@ -1,0 +1,72 @@
+"""Mounts and namespaces, which Python 3.11 has no functions for. Only the standard library."""
+
+import ctypes
+import os
+import re
+
+NEW_MOUNTS, NEW_IPC, NEW_USERS = 0x20000, 0x8000000, 0x10000000
+BIND, RECURSIVE, PRIVATE = 0x1000, 0x4000, 0x40000
+_REMOUNT, _DETACH, _SYS_PIVOT_ROOT = 0x20, 2, 155
+# statvfs(3) and mount(2) give these the same numbers.
+_RESTRICTIONS = os.ST_RDONLY | os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def mount_points() -> dict[str, str]:
+    """Each with the type of the file system that was mounted there last."""
+    points = {}
+    with open("/proc/self/mounts", "rb") as table:
+        for line in table:
+            _, point, kind, *_ = line.split(b" ")
+            plain = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), point)
+            points[os.fsdecode(plain)] = os.fsdecode(kind)
+    return points
+
+
+def inside(path: str, folder: str) -> bool:
+    """Whether it is below the folder, and not the folder itself."""
+    return path != folder and path.startswith(folder.rstrip("/") + "/")
+
+
+def mount(source: str, target: str, flags: int = 0, kind: str = "", options: str = "") -> None:
+    names = (os.fsencode(text) for text in (source, target, kind))
+    _check(_libc.mount(*names, ctypes.c_ulong(flags), options.encode() or None))
+
+
+def unmount(target: str) -> None:
+    _check(_libc.umount2(os.fsencode(target), _DETACH))
+
+
+def restrictions(path: str) -> int:
+    return os.statvfs(path).f_flag & _RESTRICTIONS
+
+
+def restrict(target: str, flags: int) -> None:
+    """Add to a mount's restrictions. A user namespace may not drop those that it has."""
+    mount("", target, _REMOUNT | BIND | restrictions(target) | flags)
+
+
+def become_root(folder: str) -> None:
+    """Make this mount the root, and let go of every mount outside it."""
+    os.chdir(folder)
+    _check(_libc.syscall(ctypes.c_long(_SYS_PIVOT_ROOT), b".", b"."))
+    unmount(".")
+    os.chdir("/")
+
+
+def unshare(flags: int) -> None:
+    _check(_libc.unshare(flags))
+
+
+def join(pid: int) -> None:
+    """Enter the namespaces of `pid` that are not ours already."""
+    for name in ("user", "ipc", "mnt"):
+        with open(f"/proc/{pid}/ns/{name}", "rb") as space:
+            if not os.path.samestat(os.fstat(space.fileno()), os.stat(f"/proc/self/ns/{name}")):
+                _check(_libc.setns(space.fileno(), 0))
+
+
+def _check(result: int) -> None:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
