@@ -42,15 +42,16 @@ def test_beyond_loopback_everyone_needs_tls(host):
 
 
 def test_addresses(tmp_path):
-    assert scheduler_address("localhost", None) == "tcp://127.0.0.1:8786"
-    assert scheduler_address("[::1]:9", None) == "tcp://[::1]:9"
+    assert scheduler_address("localhost", None) == "tls://127.0.0.1:8786"
+    assert scheduler_address("[::1]:9", None) == "tls://[::1]:9"
     assert scheduler_address("node.invalid:9", tmp_path) == "tls://node.invalid:9"
     for text in ("", ":8786", "127.0.0.1:x", "127.0.0.1:70000", "ws://127.0.0.1", "a@127.0.0.1"):
         with pytest.raises(BadInput, match="not the address"):
             scheduler_address(text, None)
-    for text, tls in (("tls://127.0.0.1", None), ("tcp://node.invalid", tmp_path)):
-        with pytest.raises(BadInput, match="certificates"):
-            scheduler_address(text, tls)
+    for scheme in ("tcp", "tls"):
+        assert scheduler_address(f"{scheme}://127.0.0.1:9", None) == "tls://127.0.0.1:9"
+    with pytest.raises(BadInput, match="certificates"):
+        scheduler_address("tcp://node.invalid", tmp_path)
 
 
 def test_keys_are_private_and_never_overwritten(tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""A cluster's addresses, and the rule that only loopback may do without TLS."""
+"""A cluster's addresses, and the rule that only loopback may do without --tls."""
 
 import ipaddress
 from pathlib import Path
@@ -10,10 +10,9 @@ DEFAULT_PORT = 8786
 
 
 def scheduler_address(text: str, tls: Path | None) -> str:
-    """HOST[:PORT] as Dask writes it. Nothing is looked up, connected to or bound."""
-    scheme = "tls" if tls else "tcp"
+    """HOST[:PORT] as Dask writes it, over TLS. Nothing is looked up, connected to or bound."""
     try:
-        parts = urlsplit(text if "://" in text else f"{scheme}://{text}")
+        parts = urlsplit(text if "://" in text else f"tls://{text}")
         host, port = parts.hostname, parts.port
         if not host or parts.scheme not in ("tcp", "tls") or parts.path.strip("/") or "@" in text:
             raise ValueError(text)
@@ -23,11 +22,10 @@ def scheduler_address(text: str, tls: Path | None) -> str:
             f"Write it like 127.0.0.1:{DEFAULT_PORT}.",
         ) from None
     require_tls_beyond_loopback(host, tls)
-    if parts.scheme != scheme:
-        fix = "Leave out tcp://, or --tls." if tls else "Add --tls FOLDER."
-        raise BadInput(f"{text} {'does not use' if tls else 'needs'} certificates.", fix)
+    if tls and parts.scheme != "tls":
+        raise BadInput(f"{text} does not use certificates.", "Leave out tcp://.")
     host = "127.0.0.1" if host == "localhost" else f"[{host}]" if ":" in host else host
-    return f"{scheme}://{host}:{DEFAULT_PORT if port is None else port}"
+    return f"tls://{host}:{DEFAULT_PORT if port is None else port}"
 
 
 def require_tls_beyond_loopback(host: str, tls: Path | None) -> None:

@@ -3,6 +3,8 @@
 import os
 import secrets
 import ssl
+import tempfile
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from enclavelab.core.cache import cache_folder, make_cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write
 
@@ -50,13 +53,42 @@ def make_certificates(folder: Path, days: int = 365) -> list[Path]:
     return written
 
 
+def own_certificates() -> Path:
+    """This user's set for loopback, made on first use.
+
+    Dask runs whatever reaches one of its ports, and every user of a machine can reach loopback.
+    """
+    folder = cache_folder() / "tls"
+    try:
+        make_cache_folder(folder.parent)
+        if not os.path.lexists(folder):
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                make_certificates(made := Path(scratch, "tls"), _MOST_DAYS)
+                with suppress(OSError):  # another process was first, and its set serves
+                    made.rename(folder)
+        statuses = {path: path.stat() for path in (folder.parent, folder)}
+    except OSError as error:
+        raise BadInput(
+            f"Cannot keep certificates in {folder}: {error.strerror}.",
+            "Set XDG_CACHE_HOME to a folder that you can write to, or add --tls FOLDER.",
+        ) from error
+    for path, status in statuses.items():
+        if status.st_uid != os.geteuid() or status.st_mode & (0o077 if path == folder else 0o022):
+            raise BadInput(
+                f"{path} is open to other users, and the cluster's keys are kept there.",
+                f"Make it yours alone (chmod 700), and delete {folder} to get new keys.",
+            )
+    return folder
+
+
 def security_settings(folder: Path | None, holder: str) -> dict[str, Any]:
     """The arguments of Dask's `Security` for a scheduler, a node or a client."""
+    fix = "Copy it from the folder that 'enclavelab certificates' made."
     if folder is None:
-        return {"require_encryption": False}
+        folder = own_certificates()
+        fix = f"Delete {folder}, and start the cluster again."
     paths = [folder.absolute() / name for name in (AUTHORITY, f"{holder}.pem", f"{holder}.key")]
     authority, certificate, key = paths
-    fix = "Copy it from the folder that 'enclavelab certificates' made."
     for path in paths:
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             raise BadInput(f"Cannot read {path}.", fix)

@@ -49,7 +49,8 @@ class Members:
         except OSError as error:
             raise BadInput(
                 f"The scheduler at {self.address} does not answer, or refuses this client.",
-                "Check that it runs, and that --tls holds the set of certificates that it uses.",
+                "Check that it runs, and that --tls holds the set of certificates that it uses. "
+                "Without --tls, it must be an 'enclavelab node' of the same user.",
             ) from error
 
     def having(self, role: str) -> list[Member]:

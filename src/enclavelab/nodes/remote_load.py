@@ -16,12 +16,15 @@ from typing import Any
 from enclavelab.core.errors import EnclavelabError, JobFailed
 from enclavelab.jobs import Job, Launch, Load
 from enclavelab.jobs.client import Client, open_client
+from enclavelab.jobs.copying import files_for
 from enclavelab.jobs.launch import LoadUsage
+from enclavelab.jobs.products import BUILD
 from enclavelab.loads import LoadMetrics
 from enclavelab.loads.custom import Metric
 from enclavelab.nodes.agent import LOAD, Channel
 
 _CHECK_SECONDS = 0.05
+_NO_TARGET = {"command": ("true",), "cwd": ".", "env": {}, "stdin": None}
 
 
 class RemoteClient:
@@ -73,7 +76,7 @@ def open_remote_client(
     """`open_client`, on the load node."""
     client = RemoteClient(channel, node, check_server)
     try:
-        client.ask("open", role, job, load, words, launch.load_cpus)
+        client.ask("open", role, job, load, words, launch.load_cpus, launch.on_copy)
         yield client
     except Exception:  # not on an interrupt, when nobody is left to answer
         client.ask("close")
@@ -111,6 +114,7 @@ def _opened(
     load: Load,
     words: Sequence[str],
     processors: Sequence[int] | None,
+    on_copy: bool,
     *,
     check: Callable[[], None],
 ) -> Iterator[Client]:
@@ -120,5 +124,10 @@ def _opened(
                 job.cwd(load)
             except EnclavelabError:  # most generators need no files, so none need be copied
                 job = job.in_folder(Path(empty))
-        with open_client(role, job, load, words, Launch(load_cpus=processors), check) as client:
+        launch = Launch(load_cpus=processors, on_copy=on_copy)
+        # The target's build and templates are not this node's to make, unless the load names them.
+        alone = job.model_copy(update={"target": job.target.model_copy(update=_NO_TARGET)})
+        if not alone.names_used() & {*job.templates, BUILD}:
+            alone = alone.model_copy(update={"build": None, "templates": {}})
+        with files_for(alone, launch), open_client(role, job, load, words, launch, check) as client:
             yield client

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -86,7 +87,11 @@ def serve_node(
         )
 
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    with dask.config.set(_SETTINGS):
+    # Dask imports modules from its scratch folder, whose usual name any user could take first.
+    with (
+        tempfile.TemporaryDirectory(prefix="enclavelab-node-") as scratch,
+        dask.config.set(_SETTINGS | {"temporary-directory": scratch}),
+    ):
         asyncio.run(_serve(server, role, address, ready))
 
 
@@ -111,7 +116,7 @@ async def _serve(
         raise BadInput(
             f"Cannot join the scheduler at {address}: {why}.",
             "Check that it runs, that --tls holds its set of certificates, that --name is not "
-            "taken, and that --host is this machine's.",
+            "taken, and that --host is this machine's. Without --tls, the same user must run both.",
         ) from error
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
