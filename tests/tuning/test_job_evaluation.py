@@ -15,7 +15,6 @@ from enclavelab.nodes.interface import Site
 from enclavelab.platforms import SettingOptions
 from enclavelab.platforms.catalog import specs
 from enclavelab.tuning import evaluation as evaluation_module
-from enclavelab.tuning.effects import modes_of
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.plan import job_space, read_plan
@@ -144,9 +143,9 @@ def test_a_parameter_without_effect_is_named(tmp_path, place, on, settings, caus
 
 
 def test_each_setting_of_a_calling_mode_says_which():
-    named = {mode for name in specs() for mode in modes_of(name)}
+    named = {mode for name in specs() for mode in specs()[name].modes}
     assert {"exitless", "switchless", "mn"} <= named <= set(specs()["calling"].choices)
-    assert modes_of("responders") == ["exitless", "switchless"]
+    assert specs()["responders"].modes == ["exitless", "switchless"]
 
 
 def test_a_trial_gives_figures_or_says_why_not(tmp_path, monkeypatch):

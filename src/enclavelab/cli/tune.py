@@ -42,6 +42,10 @@ def tune(
         list[str] | None,
         Option("--space", metavar="NAME", help="Add a ready space's parameters. Repeatable."),
     ] = None,
+    allow_insecure: Annotated[
+        bool,
+        Option("--allow-insecure", help="Also try insecure values, such as exitless calls."),
+    ] = False,
     list_: Annotated[bool, Option("--list", help="Show the ready spaces.")] = False,
     prior: Annotated[
         str | None,
@@ -168,6 +172,7 @@ def tune(
             spaces=space or (),
             runs=runs,
             seed=seed,
+            allow_insecure=allow_insecure or None,
             prior=prior,
             study=study,
             fresh=fresh,

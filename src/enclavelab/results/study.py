@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_serializer
 
 from enclavelab.core.units import format_count, format_seconds, format_size
 from enclavelab.results.document import Basis, Document, Part
@@ -54,6 +54,11 @@ class Run(Part):
     broken_limits: list[str] = Field(default_factory=list)
     error: str = ""
     log: str = ""
+    """What it printed may hold anything, so only the study's failure log has it."""
+
+    @field_serializer("log")
+    def _leave_out(self, _: str) -> str:
+        return ""
 
 
 class TrialRun(Run):
@@ -165,6 +170,8 @@ class Study(Document):
     confirmation: Confirmation | None = None
     best: Values
     """The configuration to use: the winner if its gain is real, or else the start."""
+    insecure: list[str] = Field(default_factory=list)
+    """What protection `best` gives up, such as 'exitless calls'."""
     files: list[str] = Field(default_factory=list)
     """`best`, ready to use."""
     run_command: list[str] = Field(default_factory=list)

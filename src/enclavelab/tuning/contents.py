@@ -1,6 +1,6 @@
 """The content of what a job runs, so that a changed program is not mixed into an old study.
 
-A data file among the arguments is left out: it may be a database or an output that the job writes.
+Data files are left to `inputs`, since one may be a database or an output that the job writes.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 
 _INTERPRETER = re.compile(r"((ba|da|z|k)?sh|python|pypy|perl|ruby|node|php|lua|java|Rscript)[\d.]*")
-_SCRIPTS = {".sh", ".py", ".pl", ".rb", ".js", ".mjs", ".php", ".lua", ".jar", ".R"}
+SCRIPTS = {".sh", ".py", ".pl", ".rb", ".js", ".mjs", ".php", ".lua", ".jar", ".R"}
 _SOURCES = {".c", ".h", ".cc", ".cpp", ".hpp", ".S", ".rs", ".go", ".java", ".mk", "Makefile"}
 
 
@@ -68,7 +68,7 @@ def _scripts(words: Sequence[str], cwd: Path) -> Iterator[str]:
             end = next((i for i, each in enumerate(rest) if each in ("-c", "-m")), len(rest))
             operands = [each for each in rest[:end] if not each.startswith("-")]
             if not (operands and os.path.isfile(cwd / operands[0])):
-                operands = [each for each in operands if Path(each).suffix in _SCRIPTS]
+                operands = [each for each in operands if Path(each).suffix in SCRIPTS]
             yield from operands[:1]
             return
 

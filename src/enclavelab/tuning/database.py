@@ -16,6 +16,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import is_secret_name, redact_text
 
 _BUSY_SECONDS = 60
 _ANOTHER = "Give another file as the storage."
@@ -37,6 +38,7 @@ def open_database(storage: str | os.PathLike[str], study: str) -> Iterator[tuple
             raise BadInput(f"{place} is from another version of Optuna.", str(error)) from None
         except (OSError, ImportError, sqlite3.Error, SQLAlchemyError, OptunaError) as error:
             cause = str(getattr(error, "strerror", None) or error).partition("\n")[0].rstrip(".")
+            cause = redact_text(cause)
             raise BadInput(f"Cannot keep a study in {place}: {cause}.", _ANOTHER) from None
         stack.callback(database.engine.dispose)
         stack.callback(database.remove_session)
@@ -47,7 +49,8 @@ def _locate(storage: str | os.PathLike[str]) -> tuple[Path | None, str]:
     if isinstance(storage, str) and "://" in storage:
         url = make_url(storage)
         if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-            return None, url.render_as_string(hide_password=True)
+            secret = [name for name in url.query if is_secret_name(name) or name == "odbc_connect"]
+            return None, url.difference_update_query(secret).render_as_string(hide_password=True)
         storage = str(url.database)
     return Path(storage).expanduser().resolve(), os.fspath(storage)
 

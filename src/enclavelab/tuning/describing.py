@@ -120,11 +120,3 @@ def oversubscription(runs: Sequence[Run], cores: int, with_load: bool) -> list[F
             fix="Tune on a machine with as many cores as the enclave's.",
         )
     ]
-
-
-def failure_log(trials: Sequence[TrialRun]) -> str:
-    return "\n".join(
-        f"=== trial {trial.number} on {trial.node}: {trial.config}\n{trial.error}\n{trial.log}\n"
-        for trial in trials
-        if trial.error
-    )

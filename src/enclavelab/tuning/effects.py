@@ -1,7 +1,5 @@
 """Finding the parameters that would change nothing, before runs are spent on them."""
 
-import re
-
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
@@ -10,14 +8,31 @@ from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import job_settings, setters
 from enclavelab.platforms import SettingOptions
 from enclavelab.platforms.catalog import specs
+from enclavelab.tuning.insecure import ALLOW, without_insecure_values
 
 _READ_BY_ALL = ("cores", "smt")
 
 
-def without_idle_parameters(job: Job, on: str, options: SettingOptions) -> tuple[Job, list[str]]:
+def searchable(
+    job: Job, on: str, options: SettingOptions, allow_insecure: bool
+) -> tuple[Job, list[str], list[str]]:
+    """The job less what is idle or insecure, a sentence for each, and those on the insecure."""
+    job, notes = without_idle_parameters(job, on, options)
+    secure, insecure = (job, []) if allow_insecure else without_insecure_values(job)
+    if not insecure:
+        return job, notes, []
+    secure, idle = without_idle_parameters(secure, on, options, strict=False)
+    if not any(parameter.varies for parameter in secure.parameters.values()):
+        raise BadInput(f"Nothing secure is left to tune. {' '.join(insecure)}", f"Add {ALLOW}.")
+    return secure, [*notes, *idle, *insecure, f"To search insecure values, add {ALLOW}."], insecure
+
+
+def without_idle_parameters(
+    job: Job, on: str, options: SettingOptions, strict: bool = True
+) -> tuple[Job, list[str]]:
     """The job with those of a ready space held still, and a sentence for each.
 
-    Raises BadInput for one that the user wrote, and if no parameter is left.
+    If `strict`, raises BadInput for one that the user wrote, and if no parameter is left.
     """
     used, callings = job.names_used(), _callings(job, options)
     parameters, notes = dict(job.parameters), []
@@ -26,21 +41,14 @@ def without_idle_parameters(job: Job, on: str, options: SettingOptions) -> tuple
             continue
         if idle := _why_idle(name, parameter, on, callings):
             why, fix = idle
-            if not job.is_ready_made(name):
+            if strict and not job.is_ready_made(name):
                 raise BadInput(f"The parameter '{name}' would change nothing: {why}.", fix)
             parameters[name] = parameter.held()
             notes.append(f"{name} is not tuned: {why}.")
             last = BadInput(f"No parameter would change anything. {notes[-1]}", fix)
-    if notes and not any(parameter.varies for parameter in parameters.values()):
+    if strict and notes and not any(parameter.varies for parameter in parameters.values()):
         raise last
     return job.model_copy(update={"parameters": parameters}), notes
-
-
-def modes_of(setting: str) -> list[str]:
-    """The calling modes that a setting belongs to, as its meaning begins. None means all."""
-    spec = specs().get(setting)
-    named = spec and spec.group == "calling" and re.match(r"((?:`[\w-]+`,? ?)+):", spec.meaning)
-    return re.findall(r"[\w-]+", named[1]) if named else []
 
 
 def _callings(job: Job, options: SettingOptions) -> set[str]:
@@ -61,7 +69,8 @@ def _why_idle(
         idle = f"{on} ignores the key {parameter.key}", "Tune --on a runtime that reads it."
     if parameter.setting:
         setting = SettingOptions.canonical(parameter.setting)
-        read, modes = backend.settings_read if backend.uses_settings else (), modes_of(setting)
+        read = backend.settings_read if backend.uses_settings else ()
+        modes = specs()[setting].modes if setting in specs() else []
         if read is not None and setting not in (*read, *_READ_BY_ALL):
             return f"{on} ignores the setting {setting}", "Use --on emulator, or remove it."
         # A runtime with no choice of calling mode has its own.

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import time
 import traceback
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.backends import open_backend
+from enclavelab.backends.real.base import RealRuntime
 from enclavelab.backends.real.rehearsal import can_stand_for
 from enclavelab.backends.registry import backend_class
 from enclavelab.core.cache import cache_folder, make_cache_folder
@@ -19,21 +21,24 @@ from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.core.files import read_text, write_text
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import Value
+from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import require_load
 from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
 from enclavelab.measuring.entries import series, weakest_basis
 from enclavelab.measuring.sampling import take_sample
 from enclavelab.measuring.statistics import summarize
-from enclavelab.measuring.stdin import with_repeatable_input
 from enclavelab.measuring.variants import check_configurable
 from enclavelab.nodes.interface import Site
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.results.measurement import Sample
 from enclavelab.tuning.contents import contents
-from enclavelab.tuning.effects import without_idle_parameters
+from enclavelab.tuning.effects import searchable
+from enclavelab.tuning.insecure import risks_of
 from enclavelab.tuning.objective import figure
 from enclavelab.tuning.plan import Plan
+from enclavelab.tuning.reads import recorded_reads
+from enclavelab.tuning.secrecy import job_secrets
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluation
 
@@ -56,13 +61,18 @@ class Configured:
         """Each template, filled in, by its name."""
         return self.job.files()
 
+    @property
+    def risks(self) -> list[str]:
+        """What is insecure about it."""
+        return risks_of(self.job, self.settings, self.keys)
+
 
 class JobEvaluation:
     """An `Evaluate`. Making one raises BadInput for a parameter that could have no effect.
 
-    `job` has the plan's ready spaces, less what `on` ignores: give it to `job_space`. `notes`
-    names what was left out, to be shown before the search. An option of `settings` that the user
-    did not give must be None, since one that is given overrides the job.
+    `job` has the plan's ready spaces, less what `on` ignores and what is insecure: give it to
+    `job_space`. `notes` names what was left out, to be shown before the search. An option of
+    `settings` that the user did not give must be None, since one that is given overrides the job.
     """
 
     def __init__(
@@ -77,6 +87,7 @@ class JobEvaluation:
         manifest: Path | str | None = None,
         configuration: Mapping[str, Value] | None = None,
         defines: Mapping[str, str] | None = None,
+        on_cluster: bool = False,
     ) -> None:
         self.plan, self.on, self.settings = plan, on, settings or SettingOptions()
         self.launch, self.ssbd = launch or Launch(output="capture"), ssbd
@@ -87,10 +98,21 @@ class JobEvaluation:
         if job.target.port is not None:
             require_load(job)
         job = job.with_spaces(plan.spaces)
-        self.job, self.notes = without_idle_parameters(job, on, self.settings)
+        self.job, self.notes, self.left_out = searchable(
+            job, on, self.settings, plan.allow_insecure
+        )
+        self.secrets = job_secrets(job, self.configuration, self.defines)
+        self._read: tuple[str, ...] = ()
         varied = [name for name, parameter in self.job.parameters.items() if parameter.varies]
         refuse_overridden(self.job, varied, self.settings, self.configuration)
         self._stdin = with_repeatable_input(job).target.stdin
+        if on_cluster and self._stdin and not job.target.stdin:
+            if os.path.isfile(self._stdin) and os.path.getsize(self._stdin):
+                raise BadInput(
+                    "A node cannot read this command's standard input.",
+                    "Name a file that the nodes have as 'stdin' under [target].",
+                )
+            self._stdin = os.devnull
         self._contents = contents(self.runnable(self.job, None))
         self._identity = hashlib.sha256(json.dumps(self.fingerprint()).encode()).hexdigest()[:32]
 
@@ -133,7 +155,7 @@ class JobEvaluation:
         return dict(json.loads(json.dumps(parts_and_more, default=str)))
 
     def __call__(self, config: Config, site: Site | None = None) -> Evaluation:
-        objective = self.plan.objective
+        objective, self._read = self.plan.objective, ()
         try:
             samples = self.samples(config, site or Site(), self.plan.runs)
             metrics = {
@@ -153,6 +175,7 @@ class JobEvaluation:
             metrics=metrics,
             broken_limits=tuple(each.text for each in objective.limits if not each.holds(metrics)),
             basis=weakest_basis(sample.basis for sample in samples if sample.basis),
+            read=self._read,
         )
 
     def samples(self, config: Config, site: Site, runs: int) -> list[Sample]:
@@ -190,6 +213,8 @@ class JobEvaluation:
         )
         job.build_folder()
         backend.build(job, no_progress)
+        if isinstance(backend, RealRuntime) and not (self.manifest or like):
+            self._read = recorded_reads(backend.profile(job, no_progress))  # it is cached by now
         began = time.monotonic()
         samples = [take_sample(job, backend, order) for order in range(runs)]
         return samples, (time.monotonic() - began) / runs

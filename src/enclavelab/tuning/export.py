@@ -1,6 +1,8 @@
 """The best configuration, as files that are ready to use."""
 
 import os
+import re
+import stat
 from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +14,9 @@ from tomlkit.exceptions import ParseError
 from enclavelab import __version__
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
-from enclavelab.jobs import Job
+from enclavelab.core.secrets import marked, redact_text, secret_positions
+from enclavelab.jobs import Job, read_job
+from enclavelab.jobs.borrowing import BORROW, with_borrowed
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import setters
@@ -21,6 +25,7 @@ from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.output import write_own
 
 _Table = MutableMapping[str, Any]
+_INSECURE = "# INSECURE: this configuration has "
 
 
 def write_best(
@@ -28,20 +33,65 @@ def write_best(
 ) -> list[Path]:
     """Write a job file with `config` as its defaults, then its templates filled in and its keys.
 
-    Only a file that the same `study` wrote, and that is unedited, is ever replaced.
+    Only a file that the same `study` wrote, and that is unedited, is ever replaced. One that
+    may hold a secret can be read by its owner alone.
     """
     folder, configured = Path(folder), evaluation.configured(config)
     job = configured.job
-    texts = [("best.toml", tomlkit.dumps(_job_document(evaluation, job, folder)))]
-    texts += [(p.name, read_text(p, "template", newline="")) for p in configured.files.values()]
+    document = _job_document(evaluation, job, folder)
+    whole = _borrow_secrets(document, job, folder, evaluation.secrets)
+    text = tomlkit.dumps(document)
+    text = re.sub(f"(?m)^{_INSECURE}.*\n", "", text)
+    if risks := configured.risks:
+        text = f"{_INSECURE}{', '.join(risks)}.\n{text}"
+    texts = [("best.toml", text, not whole or _is_private(job.source))]
+    for name, path in configured.files.items():
+        private = _is_private(job.folder / job.templates[name])
+        texts.append((path.name, read_text(path, "template", newline=""), private))
     if configured.keys:
         lines = (f"{key} = {tomlkit.item(v).as_string()}\n" for key, v in configured.keys.items())
-        texts.append(("keys.toml", "".join(lines)))
+        texts.append(("keys.toml", "".join(lines), False))
     taken, written = _inputs(evaluation, job), []
-    for name, text in texts:
-        written.append(write_own(folder, name, text, study, taken))
+    for name, text, private in texts:
+        private |= redact_text(text, evaluation.secrets) != text
+        written.append(write_own(folder, name, text, study, taken, private))
         taken.add(os.path.realpath(written[-1]))
     return written
+
+
+def _is_private(source: Path | None) -> bool:
+    return bool(source and source.exists() and not source.stat().st_mode & stat.S_IROTH)
+
+
+def _borrow_secrets(document: _Table, job: Job, folder: Path, known: frozenset[str]) -> bool:
+    """Refer to the original for what may be secret. False if some is not there, and so stays."""
+    ours = _secret_keys(job, known)
+    theirs: Mapping[str, object] = {}
+    with suppress(BadInput):
+        theirs = _secret_keys(read_job(job.source), known) if job.source else {}
+    borrowed = []
+    for key in ours:
+        part, _, inner = key.partition(".")
+        if ours[key] == theirs.get(key) and inner in document.get(part, ()):
+            del document[part][inner]
+            borrowed.append(key)
+    if borrowed and job.source:
+        way = os.path.relpath(os.path.realpath(job.source.parent), os.path.realpath(folder))
+        document[BORROW] = {os.path.join(way, job.source.name): borrowed}
+    return len(borrowed) == len(ours)
+
+
+def _secret_keys(job: Job, known: frozenset[str]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for part, program in ("target", job.target), ("load", job.load), ("build", job.build):
+        for key in ("env", "command", "prepare"):
+            value = getattr(program, key, None)
+            if value and (key == "env" or secret_positions(marked(value, known))):
+                found[f"{part}.{key}"] = value
+    for name, parameter in job.parameters.items():
+        if not parameter.varies and redact_text(parameter.text, known) != parameter.text:
+            found[f"parameters.{name}"] = parameter
+    return found
 
 
 def _inputs(evaluation: JobEvaluation, job: Job) -> set[str]:
@@ -61,6 +111,10 @@ def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.
         # If it was moved or spoilt during the search, only its comments are lost.
         with suppress(BadInput, ParseError):
             document = tomlkit.parse(read_text(job.source, "TOML"))
+            if BORROW in document:
+                document = tomlkit.parse(
+                    tomlkit.dumps(with_borrowed(document.unwrap(), job.source))
+                )
     wanted = job.model_dump(mode="json", exclude_defaults=True, exclude={"parameters", "tune"})
     wanted["release"] = __version__
     _move(wanted, job, folder)

@@ -23,10 +23,12 @@ def current_study(storage: Path | str, name: str, fresh: bool = False) -> tuple[
 
 
 @contextmanager
-def offering_fresh() -> Iterator[None]:
+def offering_fresh(left_out_insecure: bool = False) -> Iterator[None]:
     """The store refuses a changed job in words that suit `optimize`, which has no --fresh."""
     try:
         yield
     except StudyChanged as error:
         fix = "Undo that to resume it, or add --fresh to begin a new study and keep the old one."
+        if left_out_insecure and "parameter" in error.cause:
+            fix += " A study that searched insecure values resumes with --allow-insecure."
         raise StudyChanged(error.cause, fix) from error

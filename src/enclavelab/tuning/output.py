@@ -8,18 +8,41 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from enclavelab.core.files import cannot_write, write_text
+from enclavelab.core.files import cannot_write, read_text, write_text
 
 _RECORD = ".enclavelab-written.json"
 """For each file, the study that wrote it and a digest of what it wrote."""
 
 
-def write_own(folder: Path, name: str, text: str, study: str, spared: Collection[str] = ()) -> Path:
+def write_own(
+    folder: Path,
+    name: str,
+    text: str,
+    study: str,
+    spared: Collection[str] = (),
+    private: bool = False,
+) -> Path:
     """Write `name`, or `NAME.2.SUFFIX` and so on if that is another's, edited, or in `spared`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise cannot_write(folder, error) from error
+    path, record = _place(folder, name, study, spared)
+    write_text(path, text, private=private)
+    record[path.name] = [study, _digest(path)]
+    write_text(folder / _RECORD, json.dumps(record), private=True)  # a digest can be guessed at
+    return path
+
+
+def read_own(folder: Path, name: str, study: str) -> str:
+    """What `write_own` would replace."""
+    path, _ = _place(folder, name, study, ())
+    return read_text(path, "text", newline="") if path.exists() else ""
+
+
+def _place(
+    folder: Path, name: str, study: str, spared: Collection[str]
+) -> tuple[Path, dict[str, list[str]]]:
     record: dict[str, list[str]] = {}
     with suppress(OSError, ValueError, TypeError):
         record = dict(json.loads((folder / _RECORD).read_bytes()))
@@ -30,9 +53,7 @@ def write_own(folder: Path, name: str, text: str, study: str, spared: Collection
             continue
         if not os.path.lexists(path) or record.get(path.name) == [study, _digest(path)]:
             break
-    write_text(path, text)
-    write_text(folder / _RECORD, json.dumps(record | {path.name: [study, _digest(path)]}))
-    return path
+    return path, record
 
 
 def _digest(path: Path) -> str:

@@ -18,6 +18,7 @@ from enclavelab.platforms import SettingOptions
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
 from enclavelab.results.study import Study
+from enclavelab.tuning.insecure import without_insecure_values
 from enclavelab.tuning.plan import job_space, read_plan
 from enclavelab.tuning.search import StartFailed
 from enclavelab.tuning.space import Config
@@ -81,7 +82,9 @@ def compare_strategies(
         for name in names:
             enter(name, "expert")
         experts = [entrant.study for entrant in entrants]
-        starts = _random_starts(job, experts[0], arguments.get("spaces", ()))
+        starts = _random_starts(
+            job, experts[0], arguments.get("spaces", ()), arguments.get("allow_insecure")
+        )
         for draw, start in enumerate(starts, 1):
             try:
                 enter(own, "random", start=start, name=f"{experts[0].name}-random{draw}")
@@ -109,9 +112,15 @@ def compare_strategies(
     )
 
 
-def _random_starts(job: Job, expert: Study, spaces: Sequence[str]) -> Iterator[Config]:
+def _random_starts(
+    job: Job, expert: Study, spaces: Sequence[str], allow_insecure: bool | None
+) -> Iterator[Config]:
     """Allowed, and other than the expert's. Parameters that its search held still stay so."""
-    space, defaults = job_space(job, read_plan(job, space=spaces))
+    plan = read_plan(job, space=spaces, allow_insecure=allow_insecure)
+    job = job.with_spaces(plan.spaces)
+    if not plan.allow_insecure:
+        job, _ = without_insecure_values(job)
+    space, defaults = job_space(job, plan)
     dimensions = (
         each if each.name in expert.start else replace(each, values=(defaults[each.name],))
         for each in space.dimensions

@@ -39,6 +39,7 @@ class Tune(Table):
     budget: Any = 100
     runs: Annotated[int, Field(ge=1, strict=True)] = 1
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    allow_insecure: Annotated[bool, Field(strict=True)] = False
 
 
 class _File(Table):
@@ -55,6 +56,7 @@ class Plan:
     seed: int
     spaces: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
+    allow_insecure: bool = False
 
 
 def read_plan(job: Job, **overrides: object) -> Plan:
@@ -90,6 +92,7 @@ def read_plan(job: Job, **overrides: object) -> Plan:
         seed=table.seed,
         spaces=spaces,
         constraints=table.constraints,
+        allow_insecure=table.allow_insecure,
     )
 
 

@@ -20,6 +20,7 @@ from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing.design import Design
 from enclavelab.tuning.guessing.interpolation import Interpolation
 from enclavelab.tuning.guessing.replaying import check_metric, known_axes, replayed_design
+from enclavelab.tuning.reads import Reads
 from enclavelab.tuning.space import Config, Space
 from enclavelab.tuning.strategies.interface import Prior
 
@@ -51,9 +52,10 @@ def predicted_prior(
     task = partial(replayed_design, evaluation, space, start, seconds)
 
     def make(folder: Path) -> list[Path]:
+        before = (reads := Reads(evaluation.job)).scan()
         design = _on_node(cluster, task, progress) if cluster else task(Site(), progress)
         write_text(folder / _DESIGN, design.model_dump_json())
-        return []
+        return [Path(reads.home, name) for name, _ in before.items() & reads.scan().items()]
 
     recipe = {
         "release": enclavelab.__version__,

@@ -4,11 +4,11 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from optuna import logging
 from optuna.distributions import (
@@ -26,31 +26,43 @@ from pydantic import TypeAdapter
 from enclavelab import __version__
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.formats import check_format
+from enclavelab.core.secrets import redact_prose, redact_text
 from enclavelab.tuning.database import open_database
 from enclavelab.tuning.journal import Begun, History, Journal, StudyChanged
+from enclavelab.tuning.sealing import is_seal, is_seal_of, may_hold_secret, seal, sealed
 from enclavelab.tuning.space import Dimension, Space, constraint_name, is_number
 from enclavelab.tuning.trials import Evaluation, Trial
 
+if TYPE_CHECKING:
+    from enclavelab.tuning.inputs import Inputs
+
 FORMAT = 1
-_HEADER = "enclavelab"
+_HEADER, _INPUTS = "enclavelab", "inputs"
+_PARTS = ("fingerprint", "search")
 _LONGEST_SHOWN = 40
 _EVALUATION = TypeAdapter(Evaluation)
 
 
 @contextmanager
 def open_store(
-    storage: str | os.PathLike[str], name: str, fingerprint: Mapping[str, Any]
+    storage: str | os.PathLike[str],
+    name: str,
+    fingerprint: Mapping[str, Any],
+    secrets: frozenset[str] = frozenset(),
+    inputs: "Inputs | None" = None,
 ) -> Iterator["Store"]:
     """The study `name` in a SQLite file or at a database's URL.
 
-    `fingerprint` is JSON of everything that would make earlier trials incomparable.
+    `fingerprint` is JSON of everything that would make earlier trials incomparable. A job has
+    `inputs`, and what its runs printed is not kept.
     """
     verbosity = logging.get_verbosity()
     logging.set_verbosity(max(verbosity, logging.WARNING))
     try:
         with open_database(storage, name) as (database, place):
             try:
-                yield Store(database, place, name, fingerprint)
+                with closing(Store(database, place, name, fingerprint, secrets, inputs)) as store:
+                    yield store
             except StorageInternalError as error:
                 cause = getattr(error.__cause__, "orig", error)
                 raise EnclavelabError(
@@ -62,11 +74,18 @@ def open_store(
 
 class Store(Journal):
     def __init__(
-        self, database: RDBStorage, place: str, name: str, fingerprint: Mapping[str, Any]
+        self,
+        database: RDBStorage,
+        place: str,
+        name: str,
+        fingerprint: Mapping[str, Any],
+        secrets: frozenset[str] = frozenset(),
+        inputs: "Inputs | None" = None,
     ) -> None:
         self._database, self._name, self._fingerprint = database, name, fingerprint
         self._title = f"The study '{name}' in {place}"
         self._ids: dict[int, int] = {}
+        self._secrets, self._inputs, self._loaded = secrets, inputs, False
 
     def load(self, space: Space, maximize: bool, method: Mapping[str, Any]) -> History:
         self._space, self._sign = space, 1 if maximize else -1
@@ -81,11 +100,19 @@ class Store(Journal):
         }
         header = {"format": FORMAT, "release": __version__}
         header = _json(header | {"search": search, "fingerprint": self._fingerprint})
-        if (history := self._earlier(header)) is not None:
-            return history
-        self._study = self._database.create_new_study([direction], self._name)
-        self._database.set_study_user_attr(self._study, _HEADER, header)
-        return History()
+        if (history := self._earlier(header)) is None:
+            for each in space.dimensions:
+                if _labels(each.values) != list(each.values):  # its summary has a quick digest
+                    summaries = header["search"]["parameter"]
+                    summaries[each.name] = seal(summaries[each.name])
+            header |= {part: sealed(header[part], self._secrets) for part in _PARTS}
+            self._study = self._database.create_new_study([direction], self._name)
+            self._database.set_study_user_attr(self._study, _HEADER, header)
+            if self._inputs:
+                self._inputs.take_up(None)
+        self._loaded = True
+        self._keep_inputs()
+        return history or History()
 
     def begin(self, trial: Begun) -> None:
         params = {
@@ -108,7 +135,14 @@ class Store(Journal):
 
     def finish(self, trial: Trial, order: int) -> None:
         """The trial has finished once its result is written: `load` does the rest if need be."""
+        if self._inputs and self._inputs.observe(True, trial.evaluation.read):
+            self._keep_inputs()
         result = {**asdict(trial), "order": order}
+        del result["evaluation"]["read"]
+        result["evaluation"] |= {
+            "error": redact_prose(trial.evaluation.error, self._secrets),
+            "log": "" if self._inputs else redact_text(trial.evaluation.log),
+        }
         del result["config"], result["number"], result["reference"]
         self._database.set_trial_user_attr(self._ids[trial.number], "result", _json(result))
         self._close(trial)
@@ -118,6 +152,16 @@ class Store(Journal):
 
     def abandon(self) -> None:
         self._database.set_study_user_attr(self._study, "abandoned", True)
+
+    def close(self) -> None:
+        """Runs that were no trials, or were cut short, may have written files too."""
+        if self._loaded and self._inputs and self._inputs.observe(False):
+            self._keep_inputs()
+        self._loaded = False
+
+    def _keep_inputs(self) -> None:
+        if self._inputs:
+            self._database.set_study_user_attr(self._study, _INPUTS, self._inputs.record())
 
     def _close(self, trial: Trial) -> None:
         key, value = self._ids[trial.number], trial.evaluation.value
@@ -146,7 +190,9 @@ class Store(Journal):
         if attributes.get("abandoned") or not any("result" in t.user_attrs for t in trials):
             self._database.delete_study(self._study)
             return None
-        changes = [c for part in ("fingerprint", "search") for c in _changes(old, header, part)]
+        changes = [c for part in _PARTS for c in _changes(old, header, part, self._secrets)]
+        if self._inputs and not changes:
+            changes = self._inputs.take_up(attributes.get(_INPUTS))
         if changes:
             raise StudyChanged(
                 f"{self._title} was made with other settings: {'; '.join(changes)}.",
@@ -176,12 +222,22 @@ def _distribution(dimension: Dimension) -> BaseDistribution:
     if not (dimension.ordered and all(map(is_number, values))):
         simple = all(isinstance(value, str | int | float | None) for value in values)
         distinct = simple and len(set(values)) == len(values)  # To Optuna, True is 1.
-        return CategoricalDistribution(values if distinct else list(map(repr, values)))
+        return CategoricalDistribution(_labels(values if distinct else list(map(repr, values))))
     low, high = values[0], values[-1]
     if not all(isinstance(value, int) for value in values) or high - low > 2**53:
         return FloatDistribution(low, high, log=dimension.log)
     step = 1 if dimension.log else math.gcd(*(value - low for value in values)) or 1
     return IntDistribution(low, high, log=dimension.log, step=step)
+
+
+def _labels(values: Sequence[Any]) -> list[Any]:
+    """With secrets masked, and still distinct."""
+    masked = [redact_text(value) if isinstance(value, str) else value for value in values]
+    pairs = enumerate(zip(values, masked, strict=True))
+    return [
+        value if label is value or label == value else f"{label} #{n}"
+        for n, (value, label) in pairs
+    ]
 
 
 def _summary(dimension: Dimension) -> str:
@@ -198,12 +254,18 @@ def _json(value: Any) -> Any:
     return json.loads(json.dumps(value, default=lambda v: getattr(v, "item", v.__str__)()))
 
 
-def _changes(old: Any, new: Any, key: str, path: str = "") -> Iterator[str]:
+def _changes(old: Any, new: Any, key: str, known: frozenset[str], path: str = "") -> Iterator[str]:
     before, now = old.get(key), new.get(key)
+    if is_seal(before):
+        yield from [f"{path} has changed"] * (not is_seal_of(before, now))
+        return
+    if any(may_hold_secret(key, value, known) for value in (before, now)):
+        yield from [f"{path} has changed"] * (before != now)
+        return
     if isinstance(before, dict) and isinstance(now, dict):
         # A setting that no longer counts is no change.
         for inner in now if path == "settings values" else before | now:
-            yield from _changes(before, now, inner, f"{path} {inner}".strip())
+            yield from _changes(before, now, inner, known, f"{path} {inner}".strip())
         return
     texts = [json.dumps(value, sort_keys=True, ensure_ascii=False) for value in (before, now)]
     if texts[0] != texts[1]:

@@ -20,6 +20,8 @@ class Evaluation:
     log: str = ""
     """What a failed run last printed."""
     basis: Basis | None = None
+    read: tuple[str, ...] = ()
+    """The files that it read, where a recording shows them."""
 
 
 Evaluate = Callable[[Config, Site], Evaluation]

@@ -22,18 +22,20 @@ from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
 from enclavelab.tuning.contents import as_written
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
+from enclavelab.tuning.failure_log import FAILURE_LOG, FailureLog
+from enclavelab.tuning.inputs import Inputs
 from enclavelab.tuning.load_curve import measure_curve, rising_load
 from enclavelab.tuning.naming import current_study, offering_fresh
 from enclavelab.tuning.objective import NO_METRIC
-from enclavelab.tuning.output import write_own
 from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.reads import Reads
 from enclavelab.tuning.search import StartFailed, search
+from enclavelab.tuning.secrecy import refuse_secret_values, shareable
 from enclavelab.tuning.space import Config
+from enclavelab.tuning.standing import Standing
 from enclavelab.tuning.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.watching import Watcher
-
-FAILURE_LOG = "failed-trials.log"
 
 
 def tune(
@@ -50,6 +52,7 @@ def tune(
     spaces: Sequence[str] = (),
     runs: int | None = None,
     seed: int | None = None,
+    allow_insecure: bool | None = None,
     start: Mapping[str, Value] | None = None,
     prior: str | None = None,
     study: Path | str | None = None,
@@ -71,9 +74,9 @@ def tune(
 ) -> Study:
     """Search for the job's best configuration, or go on from where the same call stopped.
 
-    The arguments from `strategy` to `seed` override the job's [tune] table, and `start` its
-    defaults. Trials are kept in the study `name` of the file or URL `study`. The winner is measured
-    again `rounds` times, and the configuration to use is written to the folder `output`.
+    The arguments from `strategy` to `allow_insecure` override the job's [tune] table, and `start`
+    its defaults. Trials are kept in the study `name` of the file or URL `study`. The winner is
+    measured again `rounds` times, and the configuration to use is written to the folder `output`.
     `notify` is told what the user should know before a long search.
 
     Raises BadInput for what cannot be run, and JobFailed if the start fails. Ctrl-C raises
@@ -92,6 +95,7 @@ def tune(
         space=spaces,
         runs=runs,
         seed=seed,
+        allow_insecure=allow_insecure,
     )
     evaluator = partial(
         JobEvaluation,
@@ -102,11 +106,13 @@ def tune(
         manifest=manifest,
         configuration=configuration,
         defines=defines,
+        on_cluster=cluster is not None,
     )
     evaluation = evaluator(job, plan)
     space, defaults = job_space(evaluation.job, plan)
     first = defaults | dict(start or {})
-    space = space.including(first)
+    space, best = space.including(first), first
+    refuse_secret_values(space)
     _check(plan.strategy, prior, rounds)
     numbers = {option: _number(option, value) for option, value in plan.options.items()}
     rising = rising_load(job, load_parameter) if load_curve else None
@@ -124,14 +130,27 @@ def tune(
     )
     owner = f"{name} in {place}"
     watcher = Watcher(progress, goal, plan.budget.trials)
+    log = FailureLog(folder, owner, evaluation.secrets)
+    inputs = Inputs(Reads(evaluation.job, place))
+    fingerprint = {**evaluation.fingerprint(), "prior": prior}
     for note in evaluation.notes:
         notify(note)
 
+    def watch(standing: Standing) -> None:
+        watcher(standing)
+        log(standing)
+
+    def finished(result: Study) -> Study:
+        store.close()
+        insecure = evaluation.configured(best).risks
+        findings = [*result.findings, *inputs.findings()]
+        return shareable(_with(result, insecure=insecure, findings=findings), evaluation.secrets)
+
     with (
-        offering_fresh(),
+        offering_fresh(bool(evaluation.left_out)),
         _unknown_metric_as_bad_input(),
         open_nodes(cluster, tls) as nodes,
-        open_store(storage, name, {**evaluation.fingerprint(), "prior": prior}) as store,
+        open_store(storage, name, fingerprint, evaluation.secrets, inputs) as store,
     ):
         guess = None
         if prior:
@@ -150,7 +169,7 @@ def tune(
             prior=guess,
             nodes=nodes,
             store=store,
-            watch=watcher,
+            watch=watch,
         )
         trials = [describing.trial_run(trial) for trial in standing.trials]
         basis = describing.basis(standing.trials, on)
@@ -182,17 +201,15 @@ def tune(
             winner=standing.best,
             best=first,
             notes=list(evaluation.notes),
+            failure_log=log.path and str(log.path),
         )
         if basis == "emulated" and (cluster is None or launch.target_cpus):
             cores = len(launch.target_cpus or usable(None))
             shared = cluster is None and not (launch.target_cpus and launch.load_cpus)
             result = _with(result, findings=describing.oversubscription(trials, cores, shared))
         try:
-            if folder and result.failures():
-                log = write_own(folder, FAILURE_LOG, describing.failure_log(trials), owner)
-                result = _with(result, failure_log=str(log))
             if standing.interrupted:
-                return result
+                return finished(result)
             winner = standing.best
             if winner is not None:
                 confirmation = confirm(
@@ -208,9 +225,9 @@ def tune(
                 best = winner if confirmation.adopted else first
                 result = _with(result, confirmation=confirmation, best=best)
             if result.beyond_limits:
-                return _with(result, closest=describing.closest(trials, objective.limits))
+                return finished(_with(result, closest=describing.closest(trials, objective.limits)))
             if folder:
-                files = write_best(evaluation, result.best, folder, owner)
+                files = write_best(evaluation, best, folder, owner)
                 command = describing.run_command(evaluation, files[0])
                 result = _with(result, files=list(map(str, files)), run_command=command)
             progress("Weighing the parameters")
@@ -229,7 +246,7 @@ def tune(
                 result = _with(result, load_curve=curve)
         except KeyboardInterrupt:
             result = _with(result, interrupted=True)
-    return result
+        return finished(result)
 
 
 @contextmanager

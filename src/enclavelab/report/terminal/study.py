@@ -95,6 +95,9 @@ def verdict(study: Study) -> Iterator[Paragraph]:
     else:
         text = f"No real gain: {_NO_GAIN[checked.verdict]}. Keep the start."
         yield Paragraph("Result", text, "bold yellow")
+    if study.insecure:
+        text = f"The configuration to use has {', '.join(study.insecure)}."
+        yield Paragraph("INSECURE", text, "bold red")
     if checked.runs:
         yield from _evidence(study, checked)
 

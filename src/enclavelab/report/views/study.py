@@ -40,6 +40,7 @@ def view(study: Study) -> View:
         "Tuning",
         sentences(
             result.text,
+            f"It is insecure: {', '.join(study.insecure)}." if study.insecure else "",
             f"The goal was to {goal.text}.",
             meanings([study.basis], study.settings),
             SEE_WARNINGS if study.findings else "",
