@@ -205,6 +205,19 @@ def test_a_stopped_run_resumes_with_no_sample_lost_or_repeated(stop, tmp_path):
     assert not list((tmp_path / "tmp").iterdir())
 
 
+@pytest.mark.parametrize(("changed", "resumed"), [("count", 1), ("data", 0)])
+def test_runs_from_before_a_data_file_changed_are_not_resumed(changed, resumed, tmp_path):
+    (tmp_path / "data").write_text("first")
+    stick = "[ $(wc -l < count) != 2 ] || { touch stuck; sleep 60; }"
+    job_file(tmp_path / "a.toml", f"cat data; echo >> count; {stick}")
+    command = [*ENCLAVELAB, "bench", "a.toml", *NATIVE, "--runs", "2"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        assert eventually((tmp_path / "stuck").exists)
+        process.terminate()
+    (tmp_path / changed).write_text("\n\n\n")
+    assert bench(["a.toml"], on=["native"], runs=2, warmup=0).resumed == resumed
+
+
 @pytest.mark.parametrize("calling", ["exitless", "switchless"])
 def test_a_calling_mode_that_the_form_lacks_is_refused(calling):
     with pytest.raises(BadInput, match=f"no {calling} calls"):

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from pydantic import TypeAdapter
 
 from enclavelab import __version__
+from enclavelab.bench.inputs import Inputs, State
 from enclavelab.bench.planning import Deferred, Plan, Stage
 from enclavelab.bench.registry import installed
 from enclavelab.bench.variants import Step
@@ -40,19 +41,23 @@ _RUN: TypeAdapter[Sample | Failure | Finished] = TypeAdapter(Sample | Failure | 
 
 
 class Journal:
-    """A line of JSON for each run. A line that a crash cut short is dropped."""
+    """A line of JSON for each run. A line that a crash cut short is dropped.
 
-    def __init__(self, path: Path, file: BinaryIO) -> None:
-        self._path, self._file = path, file
+    All are dropped if a file that the jobs read has changed since.
+    """
+
+    def __init__(self, path: Path, file: BinaryIO, inputs: Inputs) -> None:
+        self._path, self._file, self._inputs = path, file, inputs
         self.earlier: dict[int, Sample | Failure] = {}
         """What earlier commands finished, by its place in the order of the runs."""
         self.workloads: dict[int, Finished] = {}
         """The same for a cluster, by a workload's place in the plan."""
         file.seek(0)
-        whole = 0
+        whole, state = 0, State()
         for line in file.read().split(b"\n")[:-1]:
             try:
-                run = _RUN.validate_python(json.loads(line))
+                run = _RUN.validate_python(fields := json.loads(line))
+                state = State.model_validate(fields.get("inputs", {}))
             except ValueError:
                 break
             if isinstance(run, Finished):
@@ -60,11 +65,14 @@ class Journal:
             else:
                 self.earlier[run.order] = run
             whole += len(line) + 1
+        if not inputs.go_on_from(state):
+            self.earlier, self.workloads, whole = {}, {}, 0
         file.truncate(whole)
 
     def add(self, run: Sample | Failure | Finished) -> None:
+        fields = run.model_dump() | {"inputs": self._inputs.after_a_run().model_dump()}
         try:
-            self._file.write(json.dumps(run.model_dump()).encode() + b"\n")
+            self._file.write(json.dumps(fields).encode() + b"\n")
             os.fsync(self._file.fileno())
         except OSError as error:
             raise cannot_write(self._path, error) from error
@@ -97,7 +105,7 @@ def open_journal(plan: Plan, fresh: bool = False) -> Iterator[Journal]:
                 continue  # its owner finished, and removed it, just now
             if fresh:
                 file.truncate(0)
-            yield Journal(path, file)
+            yield Journal(path, file, Inputs(plan))
             return
 
 

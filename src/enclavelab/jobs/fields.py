@@ -53,7 +53,7 @@ def _words(value: object) -> object:
         try:
             value = shlex.split(value)
         except ValueError as error:
-            fix = f"Check the quotes in: {redact_text(value)}"
+            fix = f"Check the quotes in: {redact_text(str(value))}"
             raise ValueError(f"{str(error).lower()}.\n{fix}") from error
     if isinstance(value, list | tuple) and (not value or value[0] == ""):
         raise ValueError("the command is empty.\nName a program to run.")
