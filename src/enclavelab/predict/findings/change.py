@@ -28,12 +28,13 @@ class Change:
     def apply(self, settings: Settings) -> Settings:
         """Raises `BadInput` if no real machine or runtime would run the result."""
         given = read_overrides(self.values)
+        chosen = [*settings.overridden, *given, *(["calling"] if self.calling else [])]
         changed = with_values(settings, **given).model_copy(
             update={
                 "calling": self.calling or settings.calling,
                 "mounts": settings.mounts | dict(self.mounts),
                 "ends": {name: ends for name, ends in settings.ends.items() if name not in given},
-                "overridden": tuple(dict.fromkeys([*settings.overridden, *given])),
+                "overridden": tuple(dict.fromkeys(chosen)),
             }
         )
         conflicts.check(changed)
