@@ -170,6 +170,19 @@ def test_sgx_lkl_runs_a_copy_of_a_disk_that_it_built(calls):
     assert calls()[-1][3] != str(disk)
 
 
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("occlum", "resource_limits.user_space_size"),
+        ("scone", "SCONE_HEAP"),
+        ("sgx-lkl", "SGXLKL_HEAP"),
+    ],
+)
+def test_the_time_to_build_goes_by_the_size_that_is_asked_for(name, key):
+    backend = open_backend(name, configuration={key: "64GB" if name == "occlum" else "64G"})
+    assert backend.prepare(command(["true"]), lambda *_: None).enclave_bytes == 64 << 30
+
+
 def test_sgx_lkls_heap_goes_where_its_launcher_reads_it():
     job = command(["true"])
     backend = open_backend("sgx-lkl", configuration={"SGXLKL_HEAP": "1G"})

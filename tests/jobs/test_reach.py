@@ -7,6 +7,7 @@ import pytest
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, connections, run_job
+from enclavelab.processes.copies.copy import throwaway_copy
 from support import enclavelab, find_free_port, need
 
 START = """
@@ -74,6 +75,12 @@ def job(folder, load, more="", prepare=None, other=None):
 def test_one_request_is_enough(tmp_path, way):
     more, load = REACHING[way]
     assert run_job(job(tmp_path, load, more)).exit_status == 0
+
+
+def test_a_unix_socket_in_a_throwaway_copy(tmp_path):
+    reaching = job(tmp_path, REACHING["unix"][1])
+    with throwaway_copy([tmp_path]):
+        assert run_job(reaching).exit_status == 0
 
 
 def test_neither_the_probe_nor_the_preparing_step_counts(tmp_path):

@@ -86,7 +86,7 @@ def test_a_daemonising_server(tmp_path, free_port):
 
 
 def test_cpu_time_is_the_servers_in_the_window_only(free_port):
-    load = python(BURN, connections=3)
+    load = python(BURN + SEND % "pass", connections=3)
     outcome = run_job(toy_job(free_port, load, server=BURN + LISTEN))
     assert outcome.cpu_seconds < 0.25 < outcome.load_cpu_seconds
     assert (outcome.load.operations, outcome.load.connections, outcome.load_threads) == (None, 3, 1)

@@ -115,13 +115,14 @@ class Occlum(RealRuntime):
 
         recipe = [document, bom, further, own_image, self.paths]
         instance = cached("occlum", recipe, make) / "instance"
-        run = [str(self.paths["occlum"]), "run"]
+        run, file = [str(self.paths["occlum"]), "run"], read_occlum(instance / "Occlum.json")
         return _Instance(
             [*run, program, *job.command()[1:]],
             cwd=run_folder(),
             probe=[*run, idle],
             warnings=warnings,
             built=instance,
+            enclave_bytes=file.size(file.user_space_key) or 0,
         )
 
     @contextmanager

@@ -12,6 +12,7 @@ from enclavelab.configure.scone import MAIN_FILE, threads_text
 from enclavelab.configure.variables import read_variables
 from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
+from enclavelab.core.units import parse_size
 from enclavelab.jobs import Job, Progress
 
 _SETTINGS = {
@@ -67,9 +68,11 @@ class Scone(RealRuntime):
             variables["SCONE_QUEUES"] = str(min(ethreads, sthreads))
         variables |= chosen_variables(self, "SCONE_", _SETTINGS) | {"SCONE_VERSION": "1"}
         ignored = ("SCONE has nothing like the setting esleep.",)
+        heap = (job.environment() | variables).get("SCONE_HEAP")
         return Prepared(
             job.command(),
             variables,
+            enclave_bytes=parse_size(heap or "0"),
             warnings=ignored if "esleep" in self.settings.overridden else (),
         )
 

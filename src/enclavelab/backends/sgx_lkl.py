@@ -119,9 +119,10 @@ class SgxLkl(RealRuntime):
                     warnings.append("The program uses glibc, which SGX-LKL does not support.")
         variables |= chosen
         variables.pop("SGXLKL_HD", None)
+        heap = parse_size(variables.get("SGXLKL_HEAP") or "0")
         if not self._legacy:
-            if heap := variables.pop("SGXLKL_HEAP", None):
-                pages = -(-parse_size(heap) // PAGE_BYTES)
+            if variables.pop("SGXLKL_HEAP", None):
+                pages = -(-heap // PAGE_BYTES)
                 enclave.setdefault("image_sizes", {})["num_heap_pages"] = pages
             if cwd := variables.get("SGXLKL_CWD"):
                 enclave["cwd"] = cwd
@@ -136,6 +137,7 @@ class SgxLkl(RealRuntime):
             unset=["SGXLKL_HD"],
             probe=[*start, idle_program()],
             warnings=tuple(warnings),
+            enclave_bytes=heap,
             disk=disk,
             enclave=enclave,
             folder=folder,

@@ -16,6 +16,7 @@ from enclavelab.diagnosis.trials import Found, Trial
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.loads.reader import generators
 from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.processes.copies.copy import throwaway_copy
 from enclavelab.recording import record
 from enclavelab.results.diagnosis import Check, Group
 
@@ -46,6 +47,7 @@ def software_trials() -> list[Trial]:
     default = resolve_settings()
     return [
         Trial("machine", "recording", _record),
+        Trial("machine", "throw-away copies", _copy),
         *(Trial("runtimes", name, partial(_runtime, *how)) for name, how in _RUNTIMES.items()),
         *(Trial("backends", name, partial(_backend, name, default)) for name in backend_names()),
     ]
@@ -67,6 +69,12 @@ def _record() -> Found:
     with tempfile.TemporaryDirectory(prefix="enclavelab-") as folder:
         record(_empty_job(), Path(folder, "profile"), launch=_QUIET)
     return Found("Syscall User Dispatch and a constant TSC: a trial recording worked")
+
+
+def _copy() -> Found:
+    with throwaway_copy():
+        run_job(_empty_job(), _QUIET)
+    return Found("a run that you did not ask for can be kept from your files")
 
 
 def _runtime(backend: str, programs: tuple[str, ...], has_version: bool) -> Found:
