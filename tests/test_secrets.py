@@ -75,7 +75,6 @@ def export():
         ("configure gramine -o out/made job.toml", 0),
         ("configure occlum -o out/made job.toml", 0),
         ("configure scone -o out/made job.toml", 0),
-        ("configure sgx-lkl -o out/made job.toml", 0),
         ("tune --on native --budget 4 --study out/study.db -o out/best job.toml", 0),
     ],
 )
@@ -87,6 +86,14 @@ def test_a_command_shares_no_secret(words, status, tmp_path, capfd):
     assert leaks(tmp_path / "out") == []
     if status:
         assert f"--password=*** postgres://u:***@h/db *** 3 *** *** {PRINTED}" in screen
+
+
+def test_a_runtime_that_can_only_publish_its_arguments_is_refused(tmp_path, capfd):
+    assert run(["configure", "sgx-lkl", "-o", "out", "job.toml"]) == 2
+    screen = "".join(capfd.readouterr())
+    assert "holds a secret" in screen
+    assert CANARY not in screen
+    assert not list((tmp_path / "out").iterdir())
 
 
 def test_a_profile_keeps_the_secret_for_its_owner_and_passes_it_to_nothing(tmp_path, capfd):
