@@ -37,7 +37,8 @@ def test_a_profile_given_as_the_job_points_to_the_flag(copying):
     assert "Write --profile" in result.stderr
 
 
-def test_a_job_that_cannot_run_twice_is_told_about_ssbd(tmp_path):
+def test_a_job_that_cannot_run_twice_is_told_about_ssbd(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENCLAVELAB_IN_PLACE", "1")
     result = enclavelab("predict", "--ssbd", "--", "mkdir", tmp_path / "once")
     if "store bypass" in result.stderr:
         pytest.skip("this kernel cannot disable store bypass")

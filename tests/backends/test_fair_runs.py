@@ -12,7 +12,7 @@ import runtimes
 from enclavelab.backends import open_backend
 from enclavelab.backends.gramine.document import get
 from enclavelab.backends.gramine.probe import probe_of
-from enclavelab.backends.real import machine
+from enclavelab.backends.real import evidence, machine
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.sgx import Sgx
@@ -84,6 +84,18 @@ def test_the_private_copy_holds_what_the_rehearsal_never_read(gramine, folder):
         assert (copy / "unread/table").stat().st_mode & 0o777 == 0o640
 
 
+def test_of_a_shared_folder_it_holds_the_jobs_part_only(standins, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    for name in ("data/unread", "neighbour/file"):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text("text")
+    job = command(["sh", "-c", "echo > log; echo > data/log"])
+    with open_backend("gramine-direct").session(job) as session:
+        held = {path.name for path in session.launch.cwd.glob("encrypted/**/*")}
+    assert "unread" in held
+    assert "neighbour" not in held
+
+
 def test_both_sides_get_one_environment_which_no_file_holds(gramine, monkeypatch):
     for name, value in {"FROM_HOST": "host-canary", "SGX": "mine", "PERF": "1"}.items():
         monkeypatch.setenv(name, value)
@@ -116,6 +128,16 @@ def test_a_run_that_would_lose_writes_is_refused(standins, folder, manifest):
     apart = command(["sh", "-c", "/bin/echo a > one; /bin/echo b > two"])
     sample = take_sample(apart, open_backend("gramine-direct", manifest=manifest))
     assert not [warning for warning in sample.warnings if "overwrite" in warning]
+
+
+def test_the_real_signer_takes_a_generated_manifest(folder, tmp_path, monkeypatch):
+    (tmp_path / "sgx_enclave").touch()
+    monkeypatch.setattr(evidence, "DEVICES", (tmp_path / "sgx_enclave",))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    runtimes.use_real("gramine-sgx", tmp_path, monkeypatch)
+    job = command(["sh", "-c", "echo > log"])
+    prepared = open_backend("gramine-sgx").prepare(job, lambda *_: None)
+    assert Path(f"{prepared.command[1]}.sig").stat().st_size == 1808  # a SIGSTRUCT
 
 
 def test_the_probe_writes_no_log_of_the_users(standins):

@@ -99,9 +99,10 @@ def test_a_death_fails_one_sample_and_keeps_the_others(tmp_path):
     result = enclavelab("run", *NATIVE, "--runs", 3, job_file(tmp_path, script))
     (entry,) = json.loads(result.stdout)["results"]
     assert [sample["order"] for sample in entry["samples"]] == [0, 2]
-    assert [(each["order"], each["output"]) for each in entry["failures"]] == [(1, "boom")]
+    assert [(each["order"], each["output"]) for each in entry["failures"]] == [(1, "")]
     assert result.returncode == 1
     assert "SIGKILL" in result.stderr
+    assert "boom" in result.stderr
     assert "| boom" in result.stderr
 
 
@@ -122,7 +123,8 @@ def test_every_run_gets_the_same_input(tmp_path):
     with open(tmp_path / "input") as file:
         assert enclavelab(*arguments, stdin=file).returncode == 0
     assert (tmp_path / "log").read_text() == "abcabc"
-    assert "only the first run" in enclavelab(*arguments, input="abc").stderr
+    assert enclavelab(*arguments, input="de").returncode == 0
+    assert (tmp_path / "log").read_text() == "abcabcdede"
 
 
 def test_a_servers_counts_cover_the_load_only(public_path, free_port):

@@ -53,7 +53,8 @@ def record(
     job = with_repeatable_input(job) if ssbd else job
     extra = replace(launch, output="capture", on_copy=True)
     times: list[float] = []
-    with atomic_write(path) as output, open(os.devnull, "wb") as nowhere:
+    private = bool(job.argument_secrets())
+    with atomic_write(path, private=private) as output, open(os.devnull, "wb") as nowhere:
         try:
             for turn in range(2 * runs - 1 if ssbd else 0):
                 each = replace(extra, ssbd=turn % 2 == 0)
@@ -110,6 +111,7 @@ def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Run:
             _text(word) == os.fsencode(word).decode(errors="surrogateescape")
             for word in job.command()
         ),
+        secrets=[_text(each) for each in job.argument_secrets()],
         port=job.target.port,
         load_command=job.load and [_text(word) for word in job.command(job.load.command)],
         machine=this_machine(),

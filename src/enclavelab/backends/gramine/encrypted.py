@@ -29,6 +29,8 @@ class PrivateMount:
     """Relative to the run's folder of encrypted files."""
     needed: tuple[Path, ...]
     """What the recording used below it."""
+    written: tuple[Path, ...]
+    """The part of that which it wrote."""
     hidden: tuple[Path, ...]
     """The mounts below it."""
 
@@ -38,19 +40,21 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
     mounts = get(document, "fs.mounts", [])
     points = [Path(mount["path"]) for mount in mounts]
     used = set(_used(profile))
+    changed = {Path(os.path.normpath(use.path)) for use in profile.files if use.written}
     private = []
     for number, mount in enumerate(mounts):
         if mount.get("type") != "encrypted":
             continue
         source, point = host_path(mount["uri"], cwd), points[number]
         below = [other for other in points if point in other.parents]
-        needed = (
+        needed = tuple(
             path.relative_to(point)
             for path in sorted(used)
             if path.is_relative_to(point) and not any(map(path.is_relative_to, below))
         )
         name = f"{number}/{source.name or 'root'}"
-        private.append(PrivateMount(source, name, tuple(needed), tuple(below)))
+        written = tuple(part for part in needed if point / part in changed)
+        private.append(PrivateMount(source, name, needed, written, tuple(below)))
         mount |= {"uri": f"file:{_TOP}/{name}", "key_name": _KEY_NAME}
         put(document, f"fs.insecure__keys.{_KEY_NAME}", THROWAWAY_KEY.hex())
     return private
@@ -78,19 +82,17 @@ def fill(folder: Path, mounts: list[PrivateMount]) -> None:
 
 def _content(mount: PrivateMount) -> Iterator[tuple[str, os.stat_result]]:
     """All that it holds; or, in a folder such as /tmp, what is the job's and not a neighbour's."""
-    if not is_shared(str(mount.source)):
-        tree = walk([str(mount.source)], {*map(str, mount.hidden), str(cache_folder())})
-        yield from (*tree.folders.items(), *tree.files.items())
-        return
-    used = [mount.source / part for part in mount.needed]
-    for path in {mount.source, *used, *(p.parent for p in used if p != mount.source)}:
-        if path.is_file() or path.is_dir():
-            yield str(path), path.stat()
-    own = {mount.source / part.parts[0] for part in mount.needed if len(part.parts) > 1}
-    for top in own:
-        if top.is_dir() and not is_shared(str(top)) and not cache_folder().is_relative_to(top):
-            tree = walk([str(top)], set(map(str, mount.hidden)))
-            yield from (*tree.folders.items(), *tree.files.items())
+    whole = {mount.source}
+    if is_shared(str(mount.source)):
+        used = [mount.source / part for part in mount.needed]
+        for path in {mount.source, *used, *(p.parent for p in used if p != mount.source)}:
+            if path.is_file() or path.is_dir():
+                yield str(path), path.stat()
+        whole = {(mount.source / part).parent for part in mount.written if part.parts}
+        whole = {folder for folder in whole if not is_shared(str(folder))}
+    tops = (str(folder) for folder in whole if whole.isdisjoint(folder.parents))
+    tree = walk(tops, {*map(str, mount.hidden), str(cache_folder())})
+    yield from (*tree.folders.items(), *tree.files.items())
 
 
 def first_plain_file(document: Document, cwd: Path) -> Path | None:

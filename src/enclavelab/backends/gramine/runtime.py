@@ -240,7 +240,9 @@ class Gramine(RealRuntime):
             self._notes = ["the manifest gives the kind of each file, and --mount does not"]
         if private:
             places = ", ".join(str(mount.source) for mount in private)
-            self._notes = [f"it ran on an encrypted copy of {places}, which is then discarded"]
+            self._notes = [
+                f"it ran on an encrypted copy of its files in {places}, which is then discarded"
+            ]
 
 
 def _doubts(document: Document, job: Job) -> Iterator[str]:

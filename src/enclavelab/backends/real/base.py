@@ -16,6 +16,7 @@ from enclavelab.backends.real.rehearsal import as_profile_of, rehearse
 from enclavelab.backends.real.tools import find_tool
 from enclavelab.backends.real.watch import Watch
 from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.secrets import masking_errors
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.platforms import Settings
@@ -113,7 +114,8 @@ class RealRuntime(Backend):
         return profile
 
     def build(self, job: Job, progress: Progress) -> None:
-        self._prepared[_identity(job)] = self.prepare(job, progress)
+        with masking_errors(job.secrets()):
+            self._prepared[_identity(job)] = self.prepare(job, progress)
 
     @contextmanager
     def session(self, job: Job) -> Iterator[Session]:
@@ -140,7 +142,7 @@ class RealRuntime(Backend):
                 warnings=(*prepared.warnings, *startup.warnings, *seen.warnings, *doubt),
             )
 
-        with ExitStack() as stack:
+        with masking_errors(job.secrets()), ExitStack() as stack:
             if isinstance(staged := stack.enter_context(self.staged(job, prepared)), Prepared):
                 prepared = staged
             launch = replace(
