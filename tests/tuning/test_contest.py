@@ -21,7 +21,9 @@ command = [
 port = PORT
 
 [load]
-command = ["sh", "-c", 'test $0 -gt 1 && echo points $0$1', "{a}", "{b}"]
+command = [
+    "bash", "-c", 'echo > /dev/tcp/{host}/{port}; test $0 -gt 1 && echo points $0$1', "{a}", "{b}",
+]
 metrics = { points = 'points (\\d+)' }
 
 [parameters]

@@ -11,6 +11,7 @@ from enclavelab.jobs import Job, Launch
 from enclavelab.nodes.local import LocalNode
 from enclavelab.predict.workers import working
 from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.guessing import replaying
 from enclavelab.tuning.guessing.design import explore
 from enclavelab.tuning.guessing.interpolation import Interpolation
 from enclavelab.tuning.guessing.replaying import known_axes
@@ -37,9 +38,13 @@ def guessed(prior, *points):
     return prior(np.array(points)).tolist()
 
 
-def test_a_batch_job_is_recorded_once_and_guessed_by_what_the_model_knows(tmp_path):
-    log = tmp_path / "runs"
-    job = Job(target={"command": ["sh", "-c", 'echo >> "$0"; "$@"', str(log), *COPY["command"]]})
+def test_a_batch_job_is_recorded_once_and_guessed_by_what_the_model_knows(tmp_path, monkeypatch):
+    recordings, record = [], replaying.record
+    monkeypatch.setattr(
+        replaying, "record", lambda *args, **named: recordings.append(1) or record(*args, **named)
+    )
+    (data := tmp_path / "data").write_text("old")
+    job = Job(target={"command": ["sh", "-c", 'cat "$0"; "$@"', str(data), *COPY["command"]]})
     study = study_of(job, PLATFORM | UNKNOWN)
     points = [(0, 0), (0, 1), (1, 0), (1, 1)]
     in_vm, also_in_vm, in_enclave, also_in_enclave = first = guessed(
@@ -48,7 +53,10 @@ def test_a_batch_job_is_recorded_once_and_guessed_by_what_the_model_knows(tmp_pa
     assert (in_vm, in_enclave) == (also_in_vm, also_in_enclave)
     assert in_enclave < in_vm < 0
     assert guessed(predicted_prior(*study), *points) == first
-    assert log.read_text() == "\n"
+    assert len(recordings) == 1
+    data.write_text("new")
+    predicted_prior(*study)
+    assert len(recordings) == 2
 
 
 def test_a_node_can_make_it():
@@ -87,7 +95,7 @@ def test_threads_and_manifest_keys_are_known():
         "log": {"choices": ["none", "error"], "key": "loader.log_level"},
     }
     job = Job(target={"command": ["echo", "{threads}"]})
-    assert known_axes(*study_of(job, parameters, "gramine-sgx")) == [1, 2, 3]
+    assert known_axes(*study_of(job, parameters, "gramine-sgx", allow_insecure=True)) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

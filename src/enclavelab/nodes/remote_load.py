@@ -24,7 +24,7 @@ from enclavelab.loads.custom import Metric
 from enclavelab.nodes.agent import LOAD, Channel
 
 _CHECK_SECONDS = 0.05
-_NO_TARGET = {"command": ("true",), "cwd": ".", "env": {}, "stdin": None}
+_NO_TARGET: dict[str, object] = {"command": ("true",), "cwd": ".", "env": {}, "stdin": None}
 
 
 class RemoteClient:

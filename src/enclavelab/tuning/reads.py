@@ -7,13 +7,12 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from enclavelab.configure.gramine.elf import SYSTEM_LIBRARIES, dependencies
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
-from enclavelab.jobs import Job
+from enclavelab.jobs import Job, Load, Target
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.tuning.contents import SCRIPTS, as_written
@@ -73,7 +72,8 @@ class Reads:
 
     def _add_job(self, plain: Job, job: Job) -> None:
         templates = [plain.expand(job.template_text(name)) for name in job.templates]
-        for program in filter(None, (plain.target, plain.load)):
+        programs: list[Target | Load] = [plain.target, *([plain.load] if plain.load else [])]
+        for program in programs:
             with suppress(BadInput):  # only the nodes have its folder
                 cwd, env = os.path.abspath(plain.cwd(program)), plain.environment(program)
                 words = plain.command(program.command)
