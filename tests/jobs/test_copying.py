@@ -15,7 +15,11 @@ from enclavelab.advice import advise
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
+from enclavelab.nodes.interface import Site
 from enclavelab.recording import record, recorder
+from enclavelab.tuning.evaluation import JobEvaluation
+from enclavelab.tuning.guessing.replaying import replayed_design
+from enclavelab.tuning.plan import job_space, read_plan
 from support import need
 
 ON_COPY = Launch(output="capture", on_copy=True)
@@ -167,3 +171,15 @@ def test_advice_changes_the_files_with_the_default_threads_only(tmp_path):
     )
     advice = advise(job.in_folder(tmp_path), output="capture")
     assert (advice.threads_parameter, (tmp_path / "log").read_text()) == ("threads", "2\n")
+
+
+def test_the_recording_for_a_prior_changes_nothing(tmp_path):
+    job = Job(
+        target={"command": ["sh", "-c", "seq 20000 >> log"]},
+        parameters={
+            "calls": {"default": "exit", "setting": "calling", "choices": ["exit", "exitless"]}
+        },
+    ).in_folder(tmp_path)
+    evaluation = JobEvaluation(job, read_plan(job))
+    replayed_design(evaluation, *job_space(evaluation.job, evaluation.plan), 1, Site())
+    assert not list(tmp_path.iterdir())
