@@ -180,6 +180,6 @@ def test_the_recording_for_a_prior_changes_nothing(tmp_path):
             "calls": {"default": "exit", "setting": "calling", "choices": ["exit", "exitless"]}
         },
     ).in_folder(tmp_path)
-    evaluation = JobEvaluation(job, read_plan(job))
+    evaluation = JobEvaluation(job, read_plan(job, allow_insecure=True))
     replayed_design(evaluation, *job_space(evaluation.job, evaluation.plan), 1, Site())
     assert not list(tmp_path.iterdir())
