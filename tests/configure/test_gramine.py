@@ -137,19 +137,20 @@ def test_the_next_commands_suit_what_is_installed(
 def test_files_that_processes_may_share_are_named(profile, tmp_path):
     def warned(profile, **mounts):
         result = configure("gramine", profile, resolve_settings(**mounts), tmp_path, force=True)
-        return [note for note in result.notes if "may be lost" in note]
+        return [note for note in result.notes if "would be lost" in note]
 
     shared = shell(tmp_path, SHARED)
-    assert f"At risk: {tmp_path}/o2. Let one process" in warned(shared)[0]
+    assert f"share {tmp_path}/o2" in warned(shared)[0]
     assert warned(shared, mounts={f"{tmp_path}/o2": "allowed"}) == warned(shared)
     assert not warned(profile)
 
 
 @needs_gramine
-def test_a_run_warns_of_files_that_processes_may_share(tmp_path):
+def test_a_run_that_would_lose_writes_fails(tmp_path):
     script = f"cd {tmp_path}; {SHARED}"
     done = enclavelab("run", "--on", "gramine-direct", "--runs", "1", "--", "sh", "-c", script)
-    assert "Data may be lost" in " ".join(done.stdout.split())
+    assert done.returncode
+    assert "Data would be lost" in done.stderr
 
 
 @needs_gramine

@@ -11,7 +11,7 @@ from emulation import SETUPS, quick
 from enclavelab.backends import open_backend
 from enclavelab.jobs import Job, Target, run_job
 
-CASES = programs.cases("responders", "signals", "cancel", "processes", "memory")
+CASES = programs.cases("responders", "signals", "cancel", "processes", "memory", "restricted")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root has privileges to drop")
 
 pytestmark = pytest.mark.parametrize("setup", SETUPS)

@@ -9,7 +9,7 @@ import programs
 from enclavelab.core.errors import JobFailed
 from enclavelab.processes.failures import describe_exit
 
-CASES = programs.cases("signals", "cancel", "processes", "memory")
+CASES = programs.cases("signals", "cancel", "processes", "memory", "restricted")
 STATIC_CASES = [
     ("signals", "stack_overflow_on_alternate_stack"),
     ("signals", "storm_keeps_registers"),

@@ -65,6 +65,8 @@ impl Emulation {
             "counts": Map::from_iter(counts.named().map(|(name, count)| (name.into(), count.into()))),
             "added_cpu_seconds": Map::from_iter(counts.added.iter().map(|(cause, ns)| (cause.name().into(), (ns / 1e9).into()))),
             "startup_seconds": (sized.startup_ns() + counts.loading_ns) / 1e9,
+            "user_seconds": counts.user_ns as f64 / 1e9,
+            "forks": counts.forks,
             "enclave_bytes": sized.enclave_bytes,
             "peak_mapped_bytes": peak_mapped_bytes,
             "peak_workers": shared.peak_workers.load(Ordering::Relaxed),

@@ -23,6 +23,13 @@ fn profile_summary(path: PathBuf) -> PyResult<String> {
     Ok(serde_json::to_string(reader.summary().as_ref()).map_err(std::io::Error::from)?)
 }
 
+/// The summary's `shared_files` as JSON, worked out from the events.
+#[pyfunction]
+fn find_shared_files(py: Python<'_>, path: PathBuf) -> PyResult<String> {
+    let found = py.detach(|| Reader::open(&path)?.find_shared_files());
+    Ok(serde_json::to_string(&found.map_err(exception)?).map_err(std::io::Error::from)?)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("ProfileError", module.py().get_type::<ProfileError>())?;
     module.add(
@@ -30,5 +37,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.py().get_type::<NewerProfileError>(),
     )?;
     module.add("PROFILE_MAGIC", &enclavelab_profile::MAGIC[..])?;
+    module.add_function(wrap_pyfunction!(find_shared_files, module)?)?;
     module.add_function(wrap_pyfunction!(profile_summary, module)?)
 }

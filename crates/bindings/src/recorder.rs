@@ -19,6 +19,7 @@ pub fn exception(error: Error) -> PyErr {
         Error::Io(error) => PyOSError::new_err(os_error(&error)),
         Error::Spool(error) => RecordingError::new_err(("Spool", error.raw_os_error())),
         Error::TooLarge(limit) => RecordingError::new_err(("TooLarge", limit)),
+        Error::Filtered(call) => RecordingError::new_err(("Filtered", call)),
         Error::Interposer(failure) => RecordingError::new_err(format!("{failure:?}")),
         other => RecordingError::new_err(format!("{other:?}")),
     }

@@ -92,7 +92,7 @@ pub struct Call {
     /// `mprotect`, `madvise`, the new size of `mremap`, the change made by `brk`). For `fork` and
     /// `clone` of a process, the parent's mapped memory. For `open` and `ftruncate`, the file's size.
     pub bytes: u64,
-    /// Where in a regular file the bytes start. For `mremap`, the old size.
+    /// Where in a regular file the bytes start. For `mremap`, the old size. For `lseek`, the result.
     pub offset: u64,
     /// Entries in the iovec; messages moved by `sendmmsg` and `recvmmsg`; descriptors watched by
     /// `poll`, `select` and `epoll_wait`, or in the set for `epoll_ctl`; directory entries returned.
@@ -109,6 +109,7 @@ pub struct Call {
     /// | `fcntl`, `ioctl`, `epoll_ctl`, `madvise`, `clock_gettime` | command, request, operation, advice, clock |
     /// | `getsockopt`, `setsockopt` | `level << 16 \| name` |
     /// | `mmap`, `mprotect` | `flags << 8 \| protection` |
+    /// | `lseek` | whence plus 1, or 0 if neither it nor the result was kept |
     /// | `brk` | 1 if it shrank |
     /// | `kill`, `tkill`, `tgkill` | 1 if the receiver is another process |
     pub detail: u32,

@@ -3,10 +3,13 @@
 use enclavelab_events::Sysno;
 use enclavelab_session::{Failure, Record, marks, note, signature};
 use linux_raw_sys::errno::{EBADF, EFAULT, EINVAL, ENOSYS};
-use linux_raw_sys::prctl::PR_SET_SYSCALL_USER_DISPATCH;
+use linux_raw_sys::prctl::{
+    PR_SET_SECCOMP, PR_SET_SYSCALL_USER_DISPATCH, PR_SET_TSC, PR_TSC_SIGSEGV,
+};
 
 use crate::hook::{self, RESTART, SYSCALL_BYTES};
 use crate::os::{self, Raw, error};
+use crate::restrictions::{self, address_space};
 use crate::sites::Tail;
 use crate::thread::{ARCH_SET_GS, Thread};
 use crate::{
@@ -193,7 +196,19 @@ fn perform(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) -> Raw {
         clone | clone3 | fork | vfork => spawn::spawn(request),
         exit | exit_group => spawn::exit(request),
         execve | execveat => exec::execute(request),
-        mmap | munmap | mprotect | pkey_mprotect | mremap | brk => mappings::change(request),
+        mmap | munmap | mprotect | pkey_mprotect | mremap | brk => {
+            let result = mappings::change(request);
+            address_space::check(request, result);
+            result
+        }
+        getrlimit | setrlimit | prlimit64 => address_space::limit(request),
+        process_vm_readv | process_vm_writev => pages::move_between_processes(request),
+        ptrace => restrictions::trace(request),
+        seccomp => restrictions::seccomp::restrict(request),
+        prctl if first as u32 == PR_SET_SECCOMP => restrictions::seccomp::restrict(request),
+        prctl if first as u32 == PR_SET_TSC && request.args[1] as u32 == PR_TSC_SIGSEGV => {
+            os::fail(Failure::Conflict)
+        }
         close => {
             ecalls::libraries::closing(request.thread, first as u32);
             request.call()

@@ -14,6 +14,7 @@ use crate::dispatch::Request;
 use crate::hook::{self, RESTART};
 use crate::loader::program::Program;
 use crate::os::{Raw, sys, user};
+use crate::restrictions::seccomp;
 use crate::stream::{self, Position};
 use crate::{emulator, pages, signals};
 
@@ -92,6 +93,7 @@ impl Handoff {
 }
 
 pub fn execute(request: &mut Request) -> Raw {
+    seccomp::EXECUTING.check();
     let thread = request.thread;
     let [directory, path, argv, envp, flags] = match (request.sysno, request.args) {
         (Some(Sysno::execve), [path, argv, envp, ..]) => [AT_FDCWD as u64, path, argv, envp, 0],

@@ -15,6 +15,7 @@ use crate::hook::{self, RESTART};
 use crate::os::heap::HEAP;
 use crate::os::{self, Raw, error, user};
 use crate::process::Process;
+use crate::restrictions::seccomp;
 use crate::stream::{self, Position};
 use crate::thread::{THREADS, Thread};
 use crate::{emulator, observer, pages, signals, sites};
@@ -102,6 +103,7 @@ impl Spawn {
 
 pub fn spawn(request: &mut Request) -> Raw {
     let thread = request.thread;
+    seccomp::SPAWNING.check();
     let mut spawn = match Spawn::read(request) {
         Ok(spawn) => spawn,
         Err(error) => return error,

@@ -35,7 +35,17 @@ pub fn attach(fd: u64) {
         0
     )) {
         Ok(address) => SESSION.store(address as *mut Session, Ordering::Relaxed),
-        Err(_) => panic!("no room to map the session; raise the address space limit (ulimit -v)"),
+        Err(_) => {
+            let failure = Failure::OutOfMemory as u32;
+            sys!(
+                pwrite64,
+                fd,
+                &raw const failure,
+                size_of_val(&failure),
+                Session::FAILURE_OFFSET
+            );
+            os::fail(Failure::OutOfMemory)
+        }
     }
     TICKS_PER_US.store(
         session().ticks_per_us.load(Ordering::Relaxed),

@@ -16,6 +16,7 @@
 mod codec;
 mod error;
 mod reader;
+mod sharing;
 mod summary;
 mod times;
 mod writer;
@@ -23,8 +24,8 @@ mod writer;
 pub use error::Error;
 pub use reader::Reader;
 pub use summary::{
-    EcallUse, FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, Sizing, Summary, SyscallUse,
-    Totals,
+    EcallUse, FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, SharedFile, Sizing, Summary,
+    SyscallUse, Through, Totals,
 };
 pub use writer::Writer;
 

@@ -19,6 +19,8 @@ pub struct Summary {
     pub files: Vec<FileUse>,
     /// Indexed by the process number.
     pub processes: Vec<ProcessUse>,
+    /// `None` in a profile that lacks the field, where its events can still tell.
+    pub shared_files: Option<Vec<SharedFile>>,
     /// What the recorder could not see.
     pub gaps: Vec<Gap>,
 }
@@ -36,7 +38,14 @@ impl Summary {
                 && process.mappings.iter().all(|mapping| named(mapping.path))
                 && (process.parent).is_none_or(|parent| (parent as usize) < self.processes.len())
         };
-        totals(&self.whole) && self.window.iter().all(totals) && self.processes.iter().all(process)
+        let shared = |file: &SharedFile| {
+            (file.path as usize) < self.files.len()
+                && (file.processes.iter()).all(|&number| (number as usize) < self.processes.len())
+        };
+        self.shared_files.iter().flatten().all(shared)
+            && totals(&self.whole)
+            && self.window.iter().all(totals)
+            && self.processes.iter().all(process)
     }
 }
 
@@ -181,6 +190,34 @@ pub struct Mapping {
     pub flags: u32,
     /// An index into the files; 0 for anonymous memory.
     pub path: u32,
+}
+
+/// A process used a file in a way that depends on what another had done to it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SharedFile {
+    /// An index into the files.
+    pub path: u32,
+    pub through: Through,
+    /// The use was a write, and not a read.
+    pub writes: bool,
+    /// The first time that it happened: the process that went first, and the one that depended on it.
+    pub processes: [u32; 2],
+}
+
+/// What the kernel kept in step between two processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Through {
+    /// The position of an inherited descriptor, or one that was sought from a changed end.
+    Position,
+    /// The size, which had changed since the process that appends first looked the file up.
+    Size,
+    /// Contents that changed while the file was open, or whose writer still had it open, unsynced.
+    Cache,
+    /// Contents that the process neither wrote nor had open when it was forked.
+    Contents,
+    /// Both had it mapped shared, and one of them for writing.
+    Mapping,
 }
 
 /// Something that the profile lacks.

@@ -4,6 +4,7 @@ use enclavelab_events::Event;
 use zstd::bulk::Compressor;
 
 use crate::codec::Encoder;
+use crate::sharing::Sharing;
 use crate::{BLOCK_EVENTS, FORMAT, HEADER_BYTES, MAGIC, Summary};
 
 const COMPRESSION_LEVEL: i32 = 3;
@@ -12,6 +13,7 @@ const COMPRESSION_LEVEL: i32 = 3;
 pub struct Writer<W: Write> {
     frames: Frames<W>,
     encoder: Encoder,
+    sharing: Sharing,
     in_block: u32,
     events: u64,
     threads: u32,
@@ -30,6 +32,7 @@ impl<W: Write> Writer<W> {
                 offset: HEADER_BYTES,
             },
             encoder: Encoder::default(),
+            sharing: Sharing::default(),
             in_block: 0,
             events: 0,
             threads: 0,
@@ -44,6 +47,7 @@ impl<W: Write> Writer<W> {
     /// Durations are kept to about 5% each, and their sums more closely.
     pub fn push(&mut self, event: &Event) -> io::Result<()> {
         self.encoder.push(event);
+        self.sharing.follow(event);
         self.events += 1;
         self.threads += u32::from(matches!(event, Event::ThreadStart { .. }));
         self.in_block += 1;
@@ -53,12 +57,13 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Appends the summary, with its counts of events and threads filled in.
+    /// Appends the summary, with its counts of events and threads, and its shared files, filled in.
     pub fn finish(mut self, mut summary: Summary) -> io::Result<W> {
         if self.in_block > 0 {
             self.end_block()?;
         }
         (summary.events, summary.threads) = (self.events, self.threads);
+        summary.shared_files = Some(self.sharing.finish());
         let summary_offset = self.frames.offset;
         self.frames.frame(&serde_json::to_vec(&summary)?)?;
         self.frames.put(&summary_offset.to_le_bytes())?;

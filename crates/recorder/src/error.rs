@@ -6,6 +6,8 @@ use enclavelab_session::Failure;
 pub enum Error {
     #[error("the interposer gave up: {0:?}")]
     Interposer(Failure),
+    #[error("the target's seccomp filter forbids {0}")]
+    Filtered(&'static str),
     #[error("the recording reached its limit of {0} bytes")]
     TooLarge(u64),
     /// The target wrote over the memory that it shares with the recorder, or never started.

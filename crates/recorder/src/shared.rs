@@ -8,6 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use enclavelab_events::Sysno;
 use enclavelab_session::{Failure, MAX_THREADS, Session, State};
 
 use crate::Error;
@@ -151,8 +152,14 @@ impl SharedSession {
         if self.open_chunks().count() > MAX_THREADS {
             self.fail(Failure::TooManyThreads);
         }
-        self.failure()
-            .map_or(Ok(()), |failure| Err(Error::Interposer(failure)))
+        match self.failure() {
+            None => Ok(()),
+            Some(Failure::Filtered) => {
+                let call = Sysno::new(self.forbidden_call.load(Ordering::Relaxed) as usize);
+                Err(Error::Filtered(call.map_or("a call", |call| call.name())))
+            }
+            Some(failure) => Err(Error::Interposer(failure)),
+        }
     }
 
     /// Its rate is measured over the session's life so far.

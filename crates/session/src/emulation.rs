@@ -96,6 +96,10 @@ macro_rules! counts {
             pub added: Costs,
             /// The price of loading the first program, which is not charged.
             pub loading_ns: f64,
+            /// The target's own user time.
+            pub user_ns: u64,
+            /// Processes whose start was charged.
+            pub forks: u64,
         }
 
         impl Counts {
@@ -109,6 +113,8 @@ macro_rules! counts {
                 $(self.$name += other.$name;)*
                 self.added += &other.added;
                 self.loading_ns += other.loading_ns;
+                self.user_ns += other.user_ns;
+                self.forks += other.forks;
             }
         }
     };

@@ -37,18 +37,25 @@ pub enum Failure {
     Unloadable,
     TooManyThreads,
     OutOfMemory,
-    /// The target uses the GS register or Syscall User Dispatch itself.
+    /// The target uses the GS register or Syscall User Dispatch itself, or turns off `rdtsc`.
     Conflict,
     /// Every responder is held by a blocking call, and another call waits for one.
     TooFewResponders,
     /// A security policy forbids the code that records named functions.
     CodeForbidden,
+    /// The target traces one of the job's processes, or asks to be traced.
+    Traced,
+    StrictSeccomp,
+    /// The target's seccomp filter forbids [`Session::forbidden_call`].
+    Filtered,
+    /// A sampled page of another process cannot be reached.
+    ForeignMemory,
     /// A bug in the interposer.
     Panic,
 }
 
 impl Failure {
-    const ALL: [Failure; 8] = {
+    const ALL: [Failure; 12] = {
         use Failure::*;
         [
             Kernel,
@@ -58,6 +65,10 @@ impl Failure {
             Conflict,
             TooFewResponders,
             CodeForbidden,
+            Traced,
+            StrictSeccomp,
+            Filtered,
+            ForeignMemory,
             Panic,
         ]
     };
@@ -94,6 +105,10 @@ pub struct Session {
     /// Streams handed out so far.
     pub streams: AtomicU32,
     failure: AtomicU32,
+    /// A syscall's number.
+    pub forbidden_call: AtomicU32,
+    /// By how much the real limits on address space are above those that the target sees.
+    pub address_allowance: AtomicU64,
     /// No chunk at or above this index has been used.
     high_water: AtomicU32,
     pub emulation: Emulation,
@@ -144,6 +159,9 @@ impl Session {
             .wrapping_add(CHUNK_BYTES - size_of::<Counts>())
             .cast()
     }
+
+    /// Where in its file a process that cannot map it reports its failure.
+    pub const FAILURE_OFFSET: usize = core::mem::offset_of!(Self, failure);
 
     /// Only the first failure is kept.
     pub fn fail(&self, failure: Failure) {

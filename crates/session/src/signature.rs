@@ -72,7 +72,8 @@ pub fn of(sysno: Option<Sysno>) -> &'static [u8] {
         semop | semtimedop => b"_e_w",
 
         close | dup | fsync | fdatasync | fchdir | fchmod | fchown | syncfs | fadvise64 => b"f",
-        lseek | listen | shutdown | flock | sync_file_range | readahead => b"f",
+        lseek => b"f_i",
+        listen | shutdown | flock | sync_file_range | readahead => b"f",
         ftruncate => b"fi",
         fallocate => b"fiii",
         dup2 => b"fi",

@@ -85,7 +85,10 @@ impl Tracker {
                 (step.call.bytes, step.call.count) = (step.value, facts[0] as u32);
                 self.paths.file(path).listed = true;
             }
-            lseek if done => self.descriptions.get_mut(handle).position = step.value,
+            lseek if done => {
+                self.descriptions.get_mut(handle).position = step.value;
+                (step.call.offset, step.call.detail) = (step.value, args[2] as u32 + 1);
+            }
             dup2 if fd == args[1] as u32 => {}
             dup | dup2 | dup3 if done => self.install(
                 step.table,

@@ -2,14 +2,16 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 
 from enclavelab import _native
+from enclavelab.backends import waiting
 from enclavelab.backends.interface import Backend, Options, Session, Totals
 from enclavelab.backends.processors import usable
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.units import format_seconds
 from enclavelab.jobs import Job
 from enclavelab.platforms import Settings
 from enclavelab.processes.counters import can_count
@@ -20,6 +22,7 @@ from enclavelab.recording.session import explained, under_interposer
 _MISSES = "llc_misses"
 _CALM_SECONDS = 0.1
 _MOST_SETTLING_SECONDS = 120
+_LOOK_SECONDS = 0.5
 _WARNINGS = {
     "sampling_stopped": "Page sampling had to stop, so paging and memory encryption are "
     "undercharged. docs/record.md lists what stops it.",
@@ -49,9 +52,10 @@ class Emulator(Backend):
 
     @contextmanager
     def session(self, job: Job) -> Iterator[Session]:
-        run = _Run(self._begin(), self.options.ported)
+        run = _Run(job, self._begin(), self.options.ported)
         emulation = run.emulation
-        launch = under_interposer(job, self.launch, emulation.fd, emulation.check)
+        launch = replace(self.launch, abort=run.watch_waits(self.launch.abort))
+        launch = under_interposer(job, launch, emulation.fd, emulation.check)
         if self._counts_misses:
             launch = replace(launch, watch_counters=run.charge_misses)
 
@@ -62,7 +66,7 @@ class Emulator(Backend):
                 self._last_startup_seconds = run.totals().startup_seconds or 0
                 run.wait_in_all(self._last_startup_seconds)
 
-        with explained(job, emulation.check):
+        with explained(job, emulation.check), run.blaming_waits():
             # Start-up depends on what the program goes on to map. So what is known of it is waited
             # out now, and the rest once the program has shown its size.
             if self.options.wait_startup:
@@ -92,7 +96,9 @@ class Emulator(Backend):
 
 
 class _Run:
-    def __init__(self, emulation: _native.Emulation, ported: bool = False) -> None:
+    def __init__(self, job: Job, emulation: _native.Emulation, ported: bool = False) -> None:
+        self._job = job
+        self._patience = waiting.Patience(job)
         self.emulation = emulation
         self._ported = ported
         self._misses_charged = 0
@@ -123,16 +129,59 @@ class _Run:
             self.emulation.add_cache_misses(fresh)
             self._misses_charged += fresh
 
+    def charged(self) -> waiting.Charged:
+        totals = json.loads(self.emulation.totals())
+        return waiting.Charged(totals["added_cpu_seconds"], totals["forks"], totals["user_seconds"])
+
+    def watch_waits(
+        self, abort: Callable[[], Exception | None] | None
+    ) -> Callable[[], Exception | None]:
+        """`abort`, which now also announces a long wait and ends one that is too long."""
+        due = time.monotonic() + _LOOK_SECONDS
+
+        def look() -> Exception | None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + _LOOK_SECONDS
+                if error := self._patience.exhausted(self.charged()):
+                    return error
+            return abort() if abort else None
+
+        return look
+
+    @contextmanager
+    def blaming_waits(self) -> Iterator[None]:
+        """A job that runs out of time in the middle of a payment is not at fault itself."""
+        try:
+            yield
+        except JobFailed as error:
+            charged = self.charged()
+            if charged.total < waiting.TELL_SECONDS or not self.emulation.is_in_long_payment():
+                raise
+            cause = f"{error.cause} The emulator was still making it wait for {charged}."
+            raise JobFailed(cause, error.fix, error.output) from error
+
     def wait_until_settled(self) -> None:
         """A server often listens before it forks its workers, and that is still start-up."""
+        most = max(_MOST_SETTLING_SECONDS, self._job.target.ready_timeout)
         start = calm_since = time.monotonic()
-        while time.monotonic() < min(calm_since + _CALM_SECONDS, start + _MOST_SETTLING_SECONDS):
+        while time.monotonic() < min(calm_since + _CALM_SECONDS, start + most):
             time.sleep(_CALM_SECONDS / 20)
             if self.emulation.is_in_long_payment():
-                calm_since = time.monotonic()
+                calm_since, charged = time.monotonic(), self.charged()
+                if charged.total > most:
+                    to_wait = "To wait all the same, raise 'ready_timeout' under [target]."
+                    raise waiting.too_long(self._job, charged, to_wait)
+                self._patience.exhausted(charged)
 
     def wait_in_all(self, seconds: float) -> None:
         if seconds > self._seconds_waited:
+            if seconds > waiting.TELL_SECONDS:
+                message = (
+                    f"Waiting out the start-up of {self._job.name}'s enclave, as --wait-startup "
+                    f"asks: {format_seconds(seconds)} (emulated) in each run."
+                )
+                waiting.tell(self._job, "start-up", message)
             time.sleep(seconds - self._seconds_waited)
             self._seconds_waited = seconds
 

@@ -1,9 +1,17 @@
 """Profiles: what one native run did. The events stay in the file; this is the summary."""
 
 from enclavelab.profiles.ecalls import ecall_library, ecall_problems
-from enclavelab.profiles.opening import is_profile, open_profile, profile_errors
+from enclavelab.profiles.opening import is_profile, open_profile, profile_errors, shared_files
 from enclavelab.profiles.run import Run, StoreBypass
-from enclavelab.profiles.summary import EcallUse, FileUse, Gap, ProcessUse, Profile, Totals
+from enclavelab.profiles.summary import (
+    EcallUse,
+    FileUse,
+    Gap,
+    ProcessUse,
+    Profile,
+    SharedFile,
+    Totals,
+)
 
 __all__ = [
     "EcallUse",
@@ -12,6 +20,7 @@ __all__ = [
     "ProcessUse",
     "Profile",
     "Run",
+    "SharedFile",
     "StoreBypass",
     "Totals",
     "ecall_library",
@@ -19,4 +28,5 @@ __all__ = [
     "is_profile",
     "open_profile",
     "profile_errors",
+    "shared_files",
 ]

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.formats import newer_format
-from enclavelab.profiles.summary import Profile
+from enclavelab.profiles.summary import Profile, SharedFile
 
 _RECORD_AGAIN = "Make one with: enclavelab record -o FILE -- COMMAND"
 
@@ -25,6 +25,17 @@ def open_profile(path: Path | str) -> Profile:
         return Profile.model_validate(summary | {"path": path})
     except ValidationError as error:
         raise BadInput(f"Cannot read {path}: it does not describe a run.", _RECORD_AGAIN) from error
+
+
+def shared_files(profile: Profile) -> list[SharedFile]:
+    """How the processes shared files. The events tell, where the summary does not."""
+    if profile.shared_files is not None:
+        return profile.shared_files
+    if len(profile.processes) < 2:
+        return []
+    with profile_errors(profile.path):
+        found = json.loads(_native.find_shared_files(profile.path))
+    return [SharedFile.model_validate(use) for use in found]
 
 
 def is_profile(path: Path | str) -> bool:

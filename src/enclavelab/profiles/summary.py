@@ -83,7 +83,6 @@ class FileUse(Part):
     bytes_read: int
     bytes_written: int
     listed_sizes: list[int]
-    shared: bool = False
 
 
 class Mapping(Part):
@@ -108,6 +107,13 @@ class ProcessUse(Part):
     mappings: list[Mapping]
 
 
+class SharedFile(Part):
+    path: int
+    through: Literal["position", "size", "cache", "contents", "mapping"]
+    writes: bool
+    processes: tuple[int, int]
+
+
 class Gap(Part):
     kind: Literal["unrecorded-child", "io-uring", "sampling-stopped", "path-limit"]
     path: int | None = None
@@ -126,6 +132,8 @@ class Profile(Part):
     files: list[FileUse]
     processes: list[ProcessUse]
     gaps: list[Gap]
+    shared_files: list[SharedFile] | None = Field(default_factory=list)
+    """None if the file lacks it. `profiles.shared_files` gives it for any profile."""
 
     @property
     def totals(self) -> Totals:

@@ -14,6 +14,8 @@ from enclavelab.core.machine import cpu_info
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Job
 
+_NO_SECCOMP = "Turn off the program's seccomp sandbox for this run. Gramine has no seccomp either."
+
 
 def check_machine() -> None:
     """Refuse a processor that the interposer cannot run on, or cannot keep time on."""
@@ -73,8 +75,33 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
         case ("Conflict",):
             return BadInput(
                 f"{job.name} uses the GS register, 32-bit syscalls or Syscall User Dispatch, "
-                "which enclavelab needs for itself.",
+                "which enclavelab needs for itself, or turns off the time-stamp counter.",
                 "Run the program without the emulator or sandbox around it.",
+            )
+        case ("Traced",):
+            return BadInput(
+                f"{job.name} uses ptrace, and the tracer would see enclavelab's calls and signals "
+                "in place of the program's.",
+                "Run the program without the debugger or tracer around it, or turn off its check "
+                "for one.",
+            )
+        case ("StrictSeccomp",):
+            return BadInput(
+                f"{job.name} enters strict seccomp mode, which forbids the calls that enclavelab "
+                "makes inside it.",
+                _NO_SECCOMP,
+            )
+        case ("Filtered", str(call)):
+            return BadInput(
+                f"{job.name} has a seccomp filter that forbids {call} as enclavelab calls it "
+                "inside the program.",
+                _NO_SECCOMP,
+            )
+        case ("ForeignMemory",):
+            return BadInput(
+                f"{job.name} uses process_vm_readv or process_vm_writev on a page that enclavelab "
+                "is sampling in another process, and /proc/PID/mem does not reach it.",
+                "Have the processes exchange that data in another way, such as through a pipe.",
             )
         case ("CodeForbidden",):
             return BadInput(
@@ -83,8 +110,9 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
             )
         case ("OutOfMemory",):
             return JobFailed(
-                f"There was no room to load {job.name} beside the interposer.",
-                "Raise the address space limit (ulimit -v), or free some memory.",
+                f"There was no room for {job.name} beside the interposer, which takes about "
+                "260 MiB of its address space.",
+                "Raise the address space limit (ulimit -v) by that much, or free some memory.",
             )
     return JobFailed(
         f"The interposer failed inside {job.name} ({error}).",

@@ -13,7 +13,7 @@ mod repeats;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use enclavelab_costs::{Cause, Price, Runtime, Settings};
+use enclavelab_costs::{Calling, Cause, Price, Runtime, Settings};
 use enclavelab_events::{PAGE_BYTES, Sysno, Work};
 use enclavelab_session::{Counts, Emulation, Plan, Record, State, note};
 use linux_raw_sys::errno::ENOSYS;
@@ -61,6 +61,10 @@ fn settings() -> &'static Settings {
 #[inline(always)]
 pub fn is_ported() -> bool {
     plan().ported
+}
+
+pub fn has_responders() -> bool {
+    settings().calling != Calling::Exit
 }
 
 /// The emulator's state for one thread. All zeros is valid.
@@ -230,11 +234,13 @@ pub fn begin(thread: &Thread, record: &mut Record) {
 #[inline(always)]
 fn take_work(thread: &Thread) -> Work {
     let clock_reads = thread.context.clock_reads.replace(0);
-    thread
-        .emulated
-        .count(|counts| counts.clock_reads += clock_reads);
+    let user_ns = thread.emulated.ledger.take_user_ns();
+    thread.emulated.count(|counts| {
+        counts.clock_reads += clock_reads;
+        counts.user_ns += user_ns;
+    });
     Work {
-        user_ns: thread.emulated.ledger.take_user_ns(),
+        user_ns,
         preempted_ns: 0,
         // A port reads the clock outside.
         clock_reads: if is_ported() { 0 } else { clock_reads as u32 },

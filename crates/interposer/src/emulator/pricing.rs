@@ -232,7 +232,10 @@ impl Pricing {
             self.count_pollers(&mut call);
         }
         let price = self.charge(worker, call, record.end);
-        worker.count(|counts| counts.syscalls += 1);
+        worker.count(|counts| {
+            counts.syscalls += 1;
+            counts.forks += u64::from(price.inside[Cause::Fork] > 0.0);
+        });
         worker.calls.learn(record, &call, &price);
         if Pricer::is_repeatable(&call) && !is_loading() {
             worker.repeats.keep(record, &price);

@@ -28,6 +28,7 @@ use crate::hook::{self, Registers};
 use crate::os::lock::Mutex;
 use crate::os::{self, Descriptor, sys};
 use crate::process::Process;
+use crate::restrictions::address_space;
 use crate::signals::{self, Actions};
 use crate::stream::{self, Position};
 use crate::thread::Thread;
@@ -72,7 +73,9 @@ fn launch(startup: Startup) -> ! {
     let Some((session, path)) = given else {
         panic!("this program is started by enclavelab, not by hand");
     };
+    let allowance = address_space::make_room();
     stream::attach(session);
+    (stream::session().address_allowance).store(allowance, Ordering::Relaxed);
     let itself = sys!(openat, AT_FDCWD, c"/proc/self/exe".as_ptr(), O_PATH);
     let Ok(interposer) =
         os::checked(itself).and_then(|itself| hidden::place([itself, session], u64::MAX))

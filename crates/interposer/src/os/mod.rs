@@ -6,7 +6,7 @@ mod runtime;
 pub mod user;
 
 use core::arch::asm;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::{AtomicU32, Ordering};
 
 use enclavelab_events::{PAGE_BYTES, Sysno};
 use enclavelab_session::Failure;
@@ -15,7 +15,11 @@ use linux_raw_sys::general::{
     MAP_PRIVATE, PROT_READ, PROT_WRITE, RUSAGE_THREAD, rusage, stat,
 };
 
+use crate::restrictions::address_space;
 use crate::{hook, stream};
+
+/// How the kernel names the 64-bit syscall interface.
+pub const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
 
 /// A syscall's result: a value, or an error number negated.
 pub type Raw = i64;
@@ -118,6 +122,7 @@ pub fn path_of(fd: u64, buffer: &mut [u8]) -> &[u8] {
 
 /// Fresh zeroed memory for the interposer.
 pub fn map(bytes: usize) -> *mut u8 {
+    address_space::MAPPED.fetch_add(bytes as u64, Ordering::Relaxed);
     let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     match checked(sys!(
         mmap,

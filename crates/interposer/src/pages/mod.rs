@@ -7,7 +7,9 @@ mod arguments;
 mod choice;
 mod epc;
 mod pacing;
+mod remote;
 mod sampler;
+mod table;
 
 use core::cell::Cell;
 use core::ops::Range;
@@ -18,6 +20,7 @@ use enclavelab_session::{Record, note};
 
 pub use arguments::pin_arguments;
 pub use pacing::{hide, is_resting};
+pub use remote::move_between_processes;
 pub use sampler::{SAMPLER, Sampler};
 
 use crate::dispatch::Request;
@@ -147,7 +150,9 @@ pub fn expose_to_kernel(request: &Request) {
 #[cold]
 pub fn may_have_caused_fault(request: &Request) -> bool {
     use enclavelab_session::signature::{POINTER, of};
-    of(request.sysno).contains(&POINTER) && stop(request.thread)
+    // Some socket options, such as a packet filter, hold a pointer.
+    (of(request.sysno).contains(&POINTER) || request.sysno == Some(Sysno::setsockopt))
+        && stop(request.thread)
 }
 
 fn stop(thread: &Thread) -> bool {

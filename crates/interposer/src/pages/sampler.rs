@@ -14,6 +14,7 @@ use linux_raw_sys::general::{PROT_NONE, PROT_READ, PROT_WRITE};
 
 use super::epc::Epc;
 use super::pacing::{self, Decision, Pacing, Policy};
+use super::table::{self, Page};
 use super::{LEVEL, STOPPED, choice};
 use crate::os::lock::Mutex;
 use crate::os::{self, sys};
@@ -41,16 +42,6 @@ pub static SAMPLER: Mutex<Sampler> = Mutex::new(Sampler {
     enclave_only: false,
     pacing: Pacing::new(),
 });
-
-#[derive(Clone, Copy)]
-struct Page {
-    number: u64,
-    /// The clock at its last fault, or 0 if it has never been touched.
-    used: u64,
-    /// What the target asked for.
-    protection: u32,
-    open: bool,
-}
 
 impl Page {
     fn set_open(&mut self, open: bool) {
@@ -141,6 +132,7 @@ impl Sampler {
         while self.pages.len() + ((numbers.end - numbers.start) >> level()) as usize > MOST_PAGES {
             self.thin(1);
         }
+        table::withdraw();
         let known = self.indices(numbers.clone());
         let pages: Vec<Page> = choice::sampled(numbers, level())
             .map(|number| {
@@ -158,16 +150,20 @@ impl Sampler {
             })
             .collect();
         self.pages.splice(known, pages);
+        table::publish(&self.pages);
     }
 
     /// Drops pages whose mapping is gone or has been changed by the target.
     pub fn forget(&mut self, addresses: &Range<u64>) {
         let indices = self.indices_of(addresses);
         self.generation += u64::from(!indices.is_empty());
+        table::withdraw();
         let gone = self.pages.drain(indices);
-        if let Some(epc) = &mut self.epc {
-            epc.forget(gone.map(|page| page.number));
+        match &mut self.epc {
+            Some(epc) => epc.forget(gone.map(|page| page.number)),
+            None => drop(gone),
         }
+        table::publish(&self.pages);
     }
 
     /// Opens and drops pages whose mapping stays.
@@ -213,9 +209,11 @@ impl Sampler {
 
     /// Says whether it was still running.
     pub fn stop(&mut self) -> bool {
+        table::withdraw();
         self.pages
             .drain(..)
             .for_each(|mut page| page.set_open(true));
+        table::publish(&self.pages);
         self.generation += 1;
         LEVEL.swap(STOPPED, Ordering::Release) != STOPPED
     }
@@ -354,6 +352,7 @@ impl Sampler {
 
     fn thin(&mut self, levels: u32) {
         let level = level() + levels;
+        table::withdraw();
         self.pages.retain_mut(|page| {
             let stays = choice::is_sampled(page.number, level);
             if !stays {
@@ -361,6 +360,7 @@ impl Sampler {
             }
             stays
         });
+        table::publish(&self.pages);
         self.window
             .retain(|&number| choice::is_sampled(number, level));
         if let Some(epc) = &mut self.epc {

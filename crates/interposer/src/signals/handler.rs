@@ -16,8 +16,6 @@ use crate::os::{self, error, user};
 use crate::thread::Thread;
 use crate::{dispatch, ecalls, emulator, observer, pages, sites};
 
-const AUDIT_ARCH_X86_64: u64 = 0xc000_003e;
-
 /// A signal that came during the hook.
 pub struct Deferred {
     info: Info,
@@ -77,7 +75,7 @@ pub extern "C" fn handle(signal: u32, info: &Info, context: &mut UserContext) {
 
 /// A syscall from a site that is not rewritten. It is served outside the handler.
 fn trap(thread: &Thread, info: &Info, context: &mut UserContext, start: u64) {
-    if info.value >> 32 != AUDIT_ARCH_X86_64 {
+    if info.value >> 32 != os::AUDIT_ARCH_X86_64.into() {
         os::fail(enclavelab_session::Failure::Conflict);
     }
     let registers = &mut context.registers;
