@@ -16,6 +16,7 @@ from enclavelab.configure.gramine.data import pf_crypt
 from enclavelab.configure.gramine.data.decrypting import decrypt
 from enclavelab.configure.gramine.data.encrypting import encrypt
 from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
 from runtimes import use_standins
 from support import enclavelab
 from under_gramine import HAS_GRAMINE, contents, copy_of, follow, needs_gramine, rendered, shell
@@ -128,6 +129,14 @@ def test_doing_it_again_keeps_the_key_and_the_data(work):
     with pytest.raises(BadInput, match="Put back the key"):
         encrypt(work / "out/app")
     assert not key.exists()
+
+
+def test_data_stays_in_the_copy_when_a_later_recording_only_reads_it(work):
+    configured(work)
+    encrypt(work / "out/app")
+    job = Job(target={"command": ["cat", "d/log"], "cwd": str(work)})
+    result = configure("gramine", job, None, work / "out", force=True)
+    assert (result.encrypted, result.host_readable) == ([f"{work}/d"], [])
 
 
 def test_without_data_it_is_sealed_to_the_signer_and_stays_so(work):

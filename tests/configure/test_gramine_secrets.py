@@ -109,6 +109,16 @@ def test_the_program_still_gets_them(with_secrets, work):
     assert CANARY not in (work / "app.manifest").read_text()
 
 
+def test_a_static_program_starts_from_a_shell_that_can_fetch_the_key(work):
+    (work / "read.c").write_text(
+        '#include <fcntl.h>\nint main() { return open("identity", 0) < 0; }'
+    )
+    subprocess.run([need("cc", "gcc"), "-static", "-o", "read", "read.c"], cwd=work, check=True)
+    result = configure("gramine", Job(target={"command": ["./read"], "cwd": str(work)}), None, work)
+    assert rendered(result.files[0].text)["libos"]["entrypoint"].endswith("/bash")
+    assert f"exec -a ./read {work}/read" in (work / "app.start").read_text()
+
+
 @needs_gramine
 def test_the_steps_for_sgx_sign_a_manifest_without_the_key(work, tmp_path):
     result = configure("gramine", shell(work, "cat identity > /dev/null"), None, work / "out")

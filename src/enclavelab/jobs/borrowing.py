@@ -23,7 +23,9 @@ def with_borrowed(
     for name, keys in lenders.items():
         lender = Path(path).parent / name
         if os.path.realpath(lender) in borrowers:
-            raise BadInput(f"{lender} borrows from itself.", "Write the values in one of the files.")
+            raise BadInput(
+                f"{lender} borrows from itself.", "Write the values in one of the files."
+            )
         fix = f"Correct [borrow] in {path}, or write the values there."
         if not os.path.isfile(lender):
             raise BadInput(f"{path} borrows values from {lender}, which is not there.", fix)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
 from enclavelab.configure.gramine import on_demand
@@ -42,10 +42,13 @@ def steering_files(request: Request, uses: Mapping[str, Use]) -> set[str]:
     }
 
 
-def secret_paths(request: Request, uses: Mapping[str, Use], earlier: Iterable[str]) -> list[str]:
+def secret_paths(
+    request: Request, uses: Mapping[str, Use], whole: Collection[str], earlier: Collection[str]
+) -> list[str]:
     """What the user marked, under each name that the program has for it, and private keys.
 
-    The `earlier` secrets are already in the encrypted copy, and their originals may be gone.
+    `whole` are the folders of modules. The `earlier` secrets are already in the encrypted copy,
+    and their originals may be gone.
     """
     mounts, found = request.settings.mounts, {*earlier, *request.secrets}
     for path in request.secrets:
@@ -53,7 +56,6 @@ def secret_paths(request: Request, uses: Mapping[str, Use], earlier: Iterable[st
             raise BadInput(f"{path} is not a file or a folder of data.", "Correct --secret.")
         if mounts.get(path, "encrypted") != "encrypted":
             raise BadInput(f"{path} is given to --secret and to --mount.", "Keep one.")
-    whole = on_demand.directories(uses)
     read = [
         path
         for path, use in uses.items()

@@ -1,12 +1,13 @@
 """The kind of each file, and the mounts that give it that kind."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 from enclavelab.configure.gramine import on_demand
-from enclavelab.configure.gramine.data.folders import is_shared
+from enclavelab.configure.gramine.data.folders import has_files, is_shared
+from enclavelab.configure.gramine.data.plan import Record, Store
 from enclavelab.configure.gramine.kinds import is_code, is_system_file, secret_paths, steering_files
 from enclavelab.configure.gramine.program import Program, library_path
 from enclavelab.configure.gramine.usage import SHARED_MEMORY, Use, ancestors, holder, normal
@@ -50,21 +51,25 @@ def lay_out(
     request: Request,
     program: Program,
     recorded: Mapping[str, Use],
-    earlier_secrets: Collection[str] = (),
-    ours: Collection[str] = (),
+    store: Store | None = None,
 ) -> Layout:
-    """`ours` are the configuration's own files, which the program must not be given."""
+    """What is already in the `store`'s encrypted copy stays there, whatever was recorded now."""
+    ours, earlier = (store.own_files(), store.record()) if store else (set(), Record())
+    below_ours = tuple(f"{path}/" for path in ours)
     uses = {
         path: use
         for path, use in recorded.items()
         if (use.written and under(path, SHARED_MEMORY)) or not is_kernel_path(path)
-        if path not in ("/", RESOLVER) and not (_is_special(path) or holder(path, ours))
+        if path not in ("/", RESOLVER) and not (path in ours or path.startswith(below_ours))
+        if not _is_special(path)
     }
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
-    secrets = [path for path in secret_paths(request, uses, earlier_secrets) if path not in ours]
-    asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
     whole = on_demand.directories(uses)
+    secrets = [
+        path for path in secret_paths(request, uses, whole, earlier.secrets) if path not in ours
+    ]
+    asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
     reasons = on_demand.files(uses, whole, library_path(recorded)) if program.libc else {}
     reasons = {path: reason for path, reason in reasons.items() if path not in uses}
     uses |= dict.fromkeys(reasons, Use())
@@ -94,6 +99,18 @@ def lay_out(
     # A database only reads some of its files, until the day that it rewrites or removes them.
     layout.data = _data(wanted, kinds, uses)
     steering = steering_files(request, uses).union(reasons)
+    if store and "files" not in request.insecure:
+        for path in earlier.mounts:
+            if not holder(path, asked) and has_files([store.copy_of(path)]):
+                wanted.setdefault(path, ("encrypted", "The encrypted copy has data from here."))
+        kept = {path for path in earlier.copied if holder(path, wanted) and not holder(path, asked)}
+        layout.data |= kept
+        steering -= {
+            path
+            for path in steering.difference(earlier.trusted)
+            if holder(path, kept) and not is_code(path, uses[path])
+            if os.path.exists(store.copy_of(path))
+        }
     for path in uses:
         if kinds[path] == "trusted" and holder(path, layout.data) and path not in steering:
             chosen = request.settings.mounts.get(holder(path, request.settings.mounts) or "")
@@ -187,7 +204,7 @@ def _holding(paths: Iterable[str]) -> set[str]:
 
 def _home(path: str, uses: Mapping[str, Use]) -> str:
     """The folder to mount for a written file, since journals and temporary names go beside it."""
-    while (folder := os.path.dirname(path)) != "/":
+    while folder := path.rpartition("/")[0]:
         if not (folder in uses and uses[folder].written):
             return folder
         path = folder
@@ -215,7 +232,7 @@ def _trust(
     covered = {path[:-1] for path in layout.trusted if path.endswith("/")}
     is_covered = cache(lambda folder: _is_covered(folder, covered))
     for path, use in uses.items():
-        if layout.kinds[path] != "trusted" or use.directory or is_covered(os.path.dirname(path)):
+        if layout.kinds[path] != "trusted" or use.directory or is_covered(path.rpartition("/")[0]):
             continue
         # A file that was only looked at need not be readable, or still be there.
         if use.opened or use.executed or os.access(path, os.R_OK):

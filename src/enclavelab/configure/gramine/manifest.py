@@ -141,7 +141,7 @@ def _held_bytes(layout: Layout) -> int:
 def _value(entry: Entry) -> Value:
     match entry.value:
         case [Item(), *_] as items:
-            count = sum(item.when != "not has_recovery" for item in items)
+            count = sum(isinstance(i, Item) and i.when != "not has_recovery" for i in items)
             shown = counted(count, "entry", "entries")
         case str(text):
             shown = text

@@ -7,7 +7,7 @@ from enclavelab.configure.gramine.features import called
 from enclavelab.configure.gramine.layout import Layout
 from enclavelab.configure.gramine.program import Program
 from enclavelab.configure.gramine.sharing import shared_writes
-from enclavelab.configure.gramine.usage import Use
+from enclavelab.configure.gramine.usage import Use, normal
 from enclavelab.configure.request import Request
 from enclavelab.core.units import first_few
 
@@ -31,7 +31,7 @@ def notes(
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
         yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
-    yield from shared_writes(profiles)
+    yield from shared_writes(profiles, lambda path: layout.kinds.get(normal(path), "encrypted"))
     if any(profile.sizing.peak_processes > 1 for profile in profiles):
         if "tmpfs" in layout.kinds.values():
             yield "Processes do not share a tmpfs. Give a shared file --mount PATH=allowed."

@@ -31,7 +31,7 @@ def protect(
 
     def planned(start: Start) -> tuple[Start, Layout, Plan | None]:
         used = start.with_files(uses)
-        layout = lay_out(request, start.program, used, record.secrets, store.own_files())
+        layout = lay_out(request, start.program, used, store)
         if not (start.script or layout.encrypted_mounts()):
             return start, layout, None
         cwd = normal(request.profiles[0].run.cwd)
@@ -80,6 +80,8 @@ def _plan(
         sorted(folders),
         layout.secrets,
         sorted(sealed),
+        mounts,
+        [path for path in plain if path in layout.trusted and holder(path, layout.data)],
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.profiles import Profile
@@ -33,11 +33,13 @@ def ancestors(path: str) -> Iterator[str]:
     yield "/"
 
 
-def holder(path: str, folders: Container[str]) -> str | None:
+def holder(path: str, folders: Collection[str]) -> str | None:
     """The longest of `folders` that is `path` or holds it, however many they are."""
-    while len(path) > 1 and path not in folders:
-        path = path[: path.rfind("/") or 1]
-    return path if path in folders else None
+    if not folders:
+        return None
+    while path and path not in folders:
+        path = path.rpartition("/")[0]
+    return path or ("/" if "/" in folders else None)
 
 
 def normal(path: str) -> str:
@@ -46,7 +48,7 @@ def normal(path: str) -> str:
 
 
 def is_library(path: str) -> bool:
-    return bool(re.search(r"\.so(\.\d+)*$", path))
+    return ".so" in path and bool(re.search(r"\.so(\.\d+)*$", path))
 
 
 def used_paths(profiles: Sequence[Profile]) -> dict[str, Use]:
@@ -73,7 +75,7 @@ def _through_links(uses: dict[str, Use]) -> dict[str, Use]:
     links.pop("/", None)
     further = {}
     for path, use in uses.items():
-        for target in filter(links.__contains__, ancestors(path)):
+        for target in filter(links.__contains__, ancestors(path) if holder(path, links) else ()):
             # A library is found by the name that the loader used, and by no other.
             same = replace(use, executed=use.executed and not is_library(path))
             for alias in (link + path.removeprefix(target) for link in links[target]):

@@ -89,6 +89,7 @@ def _encrypt(store: Store, plan: Plan, record: Record) -> list[str]:
     _sync(store.folder)
     record.copied |= {path: tree.fingerprint() for path, tree in trees.items()}
     record.secrets, record.sealed = plan.secrets, sorted({*record.sealed, *plan.sealed})
+    record.mounts, record.trusted = plan.mounts, plan.trusted
     record.begun = []
     store.save(record)
     os.makedirs(store.mark(plan).replace(store.finished, unfinished), exist_ok=True)

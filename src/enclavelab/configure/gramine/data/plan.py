@@ -40,6 +40,9 @@ class Plan:
     secrets: list[str]
     sealed: list[str]
     """The mounts whose key only the enclave has."""
+    mounts: list[str]
+    trusted: list[str]
+    """Files among the sources that the program goes on reading from the originals."""
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -57,6 +60,8 @@ class Record:
     """Of originals that their owner could not write. Gramine opens every copy for writing."""
     secrets: list[str] = field(default_factory=list)
     sealed: list[str] = field(default_factory=list)
+    mounts: list[str] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)
     begun: list[str] = field(default_factory=list)
     """The files of a conversion that has not ended."""
 
