@@ -227,7 +227,8 @@ class Job(Table):
             variables = {name: self._expand(text, ()) for name, text in program.env.items()}
             # What only passes a parameter on is as public as the parameter.
             own = {n: v for n, v in variables.items() if not _BRACES.fullmatch(program.env[n])}
-            found |= secrets_among(variables) | variable_secrets(own)
+            cwd = self.folder / self._expand(program.cwd, ())
+            found |= secrets_among(variables) | variable_secrets(own, cwd)
         return found
 
     def variables(self) -> dict[str, str]:
