@@ -258,9 +258,28 @@ def test_a_job_that_writes_its_own_files_resumes(tmp_path):
     (tmp_path / "log").unlink()
     study = tuned(tmp_path, 3)
     assert (study.resumed, study.findings) == (2, [])
+    left, before = (tmp_path / "shop.db").read_text(), rows(tmp_path)
     (tmp_path / "shop.db").write_text("other rows")
-    (finding,) = tuned(tmp_path, 3).findings
-    assert finding.message.startswith("shop.db changed between two commands")
+    with pytest.raises(BadInput, match=r"(?s)shop\.db has changed.*--fresh"):
+        tuned(tmp_path, 4)
+    assert rows(tmp_path) == before
+    (tmp_path / "shop.db").write_text(left)
+    assert tuned(tmp_path, 4).resumed == 3
+
+
+@pytest.mark.parametrize("how", ["INT", "KILL"])
+def test_a_study_that_was_cut_short_while_writing_its_data_resumes(tmp_path, how):
+    (tmp_path / "shop.db").write_text("rows")
+    script = f"echo x >> shop.db; if [ $TUNER ]; then kill -{how} $TUNER; sleep 9; fi"
+    job_in(tmp_path, f'target.command = ["sh", "-c", "{script}"]{STEPS}')
+    tuned(tmp_path)
+    left = (tmp_path / "shop.db").read_text()
+    words = ["tune", "job.toml", "--on=native", "--strategy=random", "--budget=3", "--study=s.db"]
+    command = ["sh", "-c", 'TUNER=$$ exec "$@"', "sh", *ENCLAVELAB, *words]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode in (130, -9), done.stderr
+    assert (tmp_path / "shop.db").read_text() == left + "x\n"
+    assert tuned(tmp_path, 3).resumed == 2
 
 
 def test_data_that_changes_during_a_search_is_reported_and_still_watched(tmp_path):

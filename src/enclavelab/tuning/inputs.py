@@ -1,6 +1,7 @@
 """Watching the files that a job reads, so that trials on other data are not ranked together.
 
-Only its runs show which files a job writes itself, such as a database or a log. Those are let go.
+Only its runs show which files a job writes itself, such as a database or a log. Those may change
+while a command runs, but not between two.
 """
 
 import hashlib
@@ -29,34 +30,39 @@ class _Record(BaseModel):
     written: set[str] = Field(default_factory=set)
     written_data: dict[str, Stamp | None] = Field(default_factory=dict)
     """Those of them that were there before, as the last command left them if it saw its end."""
+    written_seal: str = ""
+    """Of their contents then. It is empty while a command runs, and so after a crash."""
     busy_folders: set[str] = Field(default_factory=set)
     """The named folders that the job writes in."""
     changed_midway: set[str] = Field(default_factory=set)
 
 
 class Inputs:
-    def __init__(self, reads: Reads) -> None:
+    def __init__(self, reads: Reads, on_cluster: bool = False) -> None:
         self._reads, self._kept = reads, _Record()
         self._digests: dict[str, str] = {}
-        self._changed_between: list[str] = []
+        self.may_still_run = on_cluster
+        """Whether a run may go on writing after this command has ended."""
 
     def take_up(self, stored: Mapping[str, Any] | None) -> list[str]:
         """Look at the files before anything runs. Gives what differs from a `stored` record."""
         kept = self._kept = _Record.model_validate(stored or {})
         before, now = kept.files, self._scan()
-        self._changed_between = [
-            name for name, stamp in kept.written_data.items() if stamp not in (None, now.get(name))
-        ]
+        replaced = []
+        if kept.written_seal and not is_seal_of(kept.written_seal, self._written_digests(now)):
+            names = [name for name, stamp in kept.written_data.items() if stamp != now.get(name)]
+            replaced = [f"{_listed(names or kept.written_data)} has changed since the last trial"]
+        kept.written_seal = ""
         kept.written_data = dict.fromkeys(kept.written_data)
         kept.files = {name: stamp for name, stamp in now.items() if not self._is_written(name)}
         self._digests = {name: self._digest(name, stamp) for name, stamp in kept.files.items()}
         if not stored or is_seal_of(kept.seal, self._digests):
-            return []
+            return replaced
         pairs = {name: (before.get(name), kept.files.get(name)) for name in before | kept.files}
         # A copy of the folder has other times throughout.
         names = [name for name, (a, b) in pairs.items() if not (a and b and a[0] == b[0])]
         names = names or [name for name, (a, b) in pairs.items() if a != b]
-        return [f"{_listed(names) or 'a file that the job reads'} has changed"]
+        return [f"{_listed(names) or 'a file that the job reads'} has changed", *replaced]
 
     def observe(self, after_trial: bool, read: Iterable[str] = ()) -> bool:
         """Look again after runs, which are known to have `read` some. True if there is news."""
@@ -88,6 +94,8 @@ class Inputs:
         kept.has_run |= after_trial
         if not after_trial:
             kept.written_data = {name: now.get(name) for name in kept.written_data}
+            if kept.written_data and not self.may_still_run:
+                kept.written_seal = seal(self._written_digests(now))
         return news or not after_trial
 
     def record(self) -> dict[str, Any]:
@@ -99,19 +107,14 @@ class Inputs:
 
     def findings(self) -> list[Finding]:
         """The changes of which it cannot tell whether the job made them."""
-        kinds = (
-            (self._kept.changed_midway, "changed during the study, though not in its first run"),
-            (self._changed_between, "changed between two commands, and the job also writes there"),
-        )
-        return [
-            Finding(
-                id="data-changed",
-                message=f"{_listed(names)} {what}.",
-                fix="Unless a run of the job did that, the trials do not compare: add --fresh.",
-            )
-            for names, what in kinds
-            if names
-        ]
+        if not (names := _listed(self._kept.changed_midway)):
+            return []
+        message = f"{names} changed during the study, though not in its first run."
+        fix = "Unless a run of the job did that, the trials do not compare: add --fresh."
+        return [Finding(id="data-changed", message=message, fix=fix)]
+
+    def _written_digests(self, now: Mapping[str, Stamp]) -> dict[str, str]:
+        return {n: self._digest(n, now[n]) for n in sorted(self._kept.written_data) if n in now}
 
     def _scan(self, more: Iterable[str] = ()) -> dict[str, Stamp]:
         return self._reads.scan([*self._kept.files, *self._kept.written_data, *more])

@@ -131,7 +131,7 @@ def tune(
     owner = f"{name} in {place}"
     watcher = Watcher(progress, goal, plan.budget.trials)
     log = FailureLog(folder, owner, evaluation.secrets)
-    inputs = Inputs(Reads(evaluation.job, place))
+    inputs = Inputs(Reads(evaluation.job, place), on_cluster=cluster is not None)
     fingerprint = {**evaluation.fingerprint(), "prior": prior}
     for note in evaluation.notes:
         notify(note)
@@ -141,6 +141,7 @@ def tune(
         log(standing)
 
     def finished(result: Study) -> Study:
+        inputs.may_still_run &= result.interrupted
         store.close()
         insecure = evaluation.configured(best).risks
         findings = [*result.findings, *inputs.findings()]
