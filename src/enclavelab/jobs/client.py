@@ -29,6 +29,7 @@ class Client:
     stdout: Capture
     stderr: Capture
     check_server: Callable[[], None]
+    offline: bool = False
 
     def run(self) -> None:
         """Start it, and return the moment that it exits successfully."""
@@ -52,7 +53,8 @@ class Client:
             figures = self.reader.read(self.stdout.text(), self.stderr.text(), seconds, metrics)
         except JobFailed as error:
             raise self._failure(error.cause, error.fix) from error
-        self.reader.verify()
+        if not self.offline:  # It would ask from our network, and not from the load's.
+            self.reader.verify()
         return figures
 
     def usage(self) -> LoadUsage:
@@ -95,4 +97,6 @@ def open_client(
         load_process(job, load, words, launch, stdout, stderr) as process,
     ):
         reader = LoadReader(command)
-        yield Client(title, process, reader, load.timeout, stdout, stderr, check_server)
+        yield Client(
+            title, process, reader, load.timeout, stdout, stderr, check_server, launch.offline
+        )

@@ -22,7 +22,7 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
         yield
         return
     job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
-    with throwaway_copy(_named(job)):
+    with throwaway_copy(_named(job), launch.offline):
         try:
             yield
         except JobFailed as error:

@@ -73,6 +73,8 @@ class Launch:
     """Stands in for `client.open_client`, to run the load on another machine."""
     on_copy: bool = False
     """Throw away whatever the target and its load write. It is for a run that nobody asked for."""
+    offline: bool = False
+    """On a copy, they also get a network of their own, which has only a loopback."""
     startup_allowance: float = 0
     """Seconds that a runtime may take to start, on top of the job's own time limits."""
 

@@ -4,6 +4,7 @@ import errno
 import socket
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -11,6 +12,7 @@ import psutil
 from enclavelab.core.errors import BadInput
 
 _CONNECT_SECONDS = 0.5
+_LISTEN = "0A"
 
 
 def accepts(host: str, port: int) -> bool:
@@ -20,6 +22,16 @@ def accepts(host: str, port: int) -> bool:
             return bool(connection.getsockname() != connection.getpeername())
     except OSError:
         return False
+
+
+def listens_beside(pid: int, port: int) -> bool:
+    """In the network of that process, which we cannot connect to."""
+    for table in ("tcp", "tcp6"):
+        with suppress(OSError):
+            rows = map(str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines())
+            if any(row[1].endswith(f":{port:04X}") and row[3] == _LISTEN for row in rows):
+                return True
+    return False
 
 
 def require_free(host: str, port: int) -> None:

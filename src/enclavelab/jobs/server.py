@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed
@@ -118,7 +118,7 @@ class Server:
         target = self._job.target
         timeout = target.ready_timeout + self._launch.startup_allowance
         deadline = time.monotonic() + timeout
-        while not ports.accepts(target.host, port):
+        while not self._listens(port):
             self._target.wait_for_tree(_READY_POLL_SECONDS)
             self.check(f"before it listened on port {port}")
             if time.monotonic() > deadline:
@@ -151,7 +151,8 @@ class Server:
         load = load or require_load(self._job)
         with (
             self._client("load", load, load.command) as client,
-            must_reach(self._job, self._target),
+            # The traces of another network do not show here.
+            nullcontext() if self._launch.offline else must_reach(self._job, self._target),
         ):
             self._counters.restart()
             cpu_before = self._target.cpu_seconds()
@@ -197,6 +198,11 @@ class Server:
             output=self._output.last_lines(),
             warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
         )
+
+    def _listens(self, port: int) -> bool:
+        if self._launch.offline:
+            return ports.listens_beside(self._target.pid, port)
+        return ports.accepts(self._job.target.host, port)
 
     @contextmanager
     def _client(self, role: str, load: Load, words: Sequence[str]) -> Iterator[LoadClient]:

@@ -11,10 +11,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from enclavelab.backends.gramine import selection
 from enclavelab.backends.gramine.document import Document, get, host_path, put
-from enclavelab.configure.gramine.data.folders import is_shared, walk
+from enclavelab.configure.gramine.data.folders import is_shared
 from enclavelab.configure.gramine.data.pf_crypt import ENCRYPTED_MAGIC, THROWAWAY_KEY, encrypt_files
 from enclavelab.core.cache import cache_folder
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_size
 from enclavelab.profiles import Profile
 
 _KEY_NAME = "throwaway"
@@ -31,8 +34,9 @@ class PrivateMount:
     """What the recording used below it."""
     written: tuple[Path, ...]
     """The part of that which it wrote."""
-    hidden: tuple[Path, ...]
-    """The mounts below it."""
+    hidden: frozenset[Path]
+    """The mounts below it, and the cache."""
+    is_large: bool
 
 
 def make_private(document: Document, profile: Profile, cwd: Path) -> list[PrivateMount]:
@@ -54,10 +58,24 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
         )
         name = f"{number}/{source.name or 'root'}"
         written = tuple(part for part in needed if point / part in changed)
-        private.append(PrivateMount(source, name, needed, written, tuple(below)))
+        hidden = frozenset([*below, cache_folder()])
+        is_large = not (is_shared(str(source)) or selection.is_small(source, hidden))
+        private.append(PrivateMount(source, name, needed, written, hidden, is_large))
         mount |= {"uri": f"file:{_TOP}/{name}", "key_name": _KEY_NAME}
         put(document, f"fs.insecure__keys.{_KEY_NAME}", THROWAWAY_KEY.hex())
     return private
+
+
+def notes(mounts: list[PrivateMount]) -> Iterator[str]:
+    if places := ", ".join(str(mount.source) for mount in mounts):
+        yield f"it ran on an encrypted copy of its files in {places}, which is then discarded"
+    for mount in mounts:
+        if mount.is_large:
+            yield (
+                f"{mount.source} holds over {format_size(selection.MOST_BYTES)} or "
+                f"{selection.MOST_ENTRIES:,} entries, so the copy has only the recorded files, "
+                "their companions, and the subfolders that the job wrote to or listed"
+            )
 
 
 def fill(folder: Path, mounts: list[PrivateMount]) -> None:
@@ -67,7 +85,7 @@ def fill(folder: Path, mounts: list[PrivateMount]) -> None:
     for mount in mounts:
         (folder / _TOP / mount.name).parent.mkdir(parents=True, exist_ok=True)
         for path, status in _content(mount):
-            name = mount.name + path.removeprefix(str(mount.source))
+            name = mount.name + str(path).removeprefix(str(mount.source))
             if stat.S_ISDIR(status.st_mode):
                 (folder / _TOP / name).mkdir(parents=True, exist_ok=True)
             else:
@@ -80,19 +98,25 @@ def fill(folder: Path, mounts: list[PrivateMount]) -> None:
         (folder / _TOP / name).chmod(mode)
 
 
-def _content(mount: PrivateMount) -> Iterator[tuple[str, os.stat_result]]:
-    """All that it holds; or, in a folder such as /tmp, what is the job's and not a neighbour's."""
-    whole = {mount.source}
-    if is_shared(str(mount.source)):
-        used = [mount.source / part for part in mount.needed]
-        for path in {mount.source, *used, *(p.parent for p in used if p != mount.source)}:
-            if path.is_file() or path.is_dir():
-                yield str(path), path.stat()
-        whole = {(mount.source / part).parent for part in mount.written if part.parts}
-        whole = {folder for folder in whole if not is_shared(str(folder))}
-    tops = (str(folder) for folder in whole if whole.isdisjoint(folder.parents))
-    tree = walk(tops, {*map(str, mount.hidden), str(cache_folder())})
-    yield from (*tree.folders.items(), *tree.files.items())
+def _content(mount: PrivateMount) -> Iterator[selection.Entry]:
+    """All that it holds; or, of a large folder or one such as /tmp, what is the job's."""
+    top, whole = mount.source, {mount.source}
+    used, written = ({top / part for part in parts} for parts in (mount.needed, mount.written))
+    if mount.is_large:
+        used |= set(selection.companions(set(filter(os.path.isfile, used - {top})))) - mount.hidden
+    if mount.is_large or is_shared(str(top)):
+        folders = {each for path in written for each in (path, path.parent) if top in each.parents}
+        whole = {each for each in folders if os.path.isdir(each) and not is_shared(str(each))}
+    for path in {top, *used, *(each.parent for each in used - {top})}:
+        if os.path.isdir(path) or (os.path.isfile(path) and os.access(path, os.R_OK)):
+            yield path, path.stat()
+        elif path in written and os.path.isfile(path):
+            raise BadInput(
+                f"The job writes {path}, which you cannot read, so it cannot be encrypted.",
+                f"Make it readable, or give --mount {path}=allowed.",
+            )
+    tops = (folder for folder in whole if whole.isdisjoint(folder.parents))
+    yield from selection.everything(tops, mount.hidden)
 
 
 def first_plain_file(document: Document, cwd: Path) -> Path | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
-from enclavelab.backends.gramine import encrypted, environment, messages
+from enclavelab.backends.gramine import encrypted, environment, made, messages
 from enclavelab.backends.gramine.document import (
     Document,
     already_rendered,
@@ -44,8 +44,8 @@ from enclavelab.profiles import Profile
 
 _DEFAULT_SIZE = "256M"
 _UNCHECKED = (
-    "the job could not be recorded on a copy of your files, so nothing checked that no two of its "
-    "processes write one file"
+    "the check that no two of its processes write one file could not be made, since the job could "
+    "not be recorded on a copy of your files with no network"
 )
 
 
@@ -97,15 +97,16 @@ class Gramine(RealRuntime):
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         own, private, forks = self.options.manifest, [], True
         profile: Profile | None
+        allowed: list[str] = []
         if own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
             profile = self._profile_if_harmless(job, progress)
         else:
-            profile = self.profile(job, progress)
+            profile, allowed = made.provide_for(job, self.profile(job, progress))
             forks = len(profile.processes) > 1
             progress("Rendering the manifest")
-            document = self._generate(job, profile)
+            document = self._generate(job, profile, allowed)
         if profile:
             refuse_lost_writes(document, profile, job.cwd())
         if profile and not own:
@@ -122,6 +123,11 @@ class Gramine(RealRuntime):
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
         self._adopt(document, private)
         self._notes += [] if profile else [_UNCHECKED]
+        if allowed:
+            self._notes.append(
+                f"it used {first_few(allowed)} in place, as allowed files, since the load or its "
+                "preparing step makes files there: it paid nothing to check or encrypt them"
+            )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
         return _Prepared(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
@@ -162,8 +168,10 @@ class Gramine(RealRuntime):
 
     def _profile_if_harmless(self, job: Job, progress: Progress) -> Profile | None:
         """The user's manifest needs none, and its job may not even work without Gramine."""
+        if in_place() or self.launch.load_elsewhere:
+            return None
         try:
-            return None if in_place() else self.profile(job, progress)
+            return self.profile(job, progress, offline=True)
         except EnclavelabError:
             return None
 
@@ -191,11 +199,13 @@ class Gramine(RealRuntime):
             read_manifest(path, defines).require_valid()  # which gives the line and the key
             raise
 
-    def _generate(self, job: Job, profile: Profile) -> Document:
+    def _generate(self, job: Job, profile: Profile, allowed: list[str]) -> Document:
         edmm = given_edmm(self.options.configuration)
         variables = job.environment() | dict(self.launch.env)
         options = ManifestOptions(environment.for_manifest(variables), True, edmm)
-        template = manifest_template(Request([profile], self.settings, on=self.name), options)
+        mounts = dict.fromkeys(allowed, "allowed") | self.settings.mounts
+        settings = self.settings.model_copy(update={"mounts": mounts})
+        template = manifest_template(Request([profile], settings, on=self.name), options)
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
         )
@@ -238,11 +248,7 @@ class Gramine(RealRuntime):
         self._notes = []
         if self.options.manifest and self.settings.mounts:
             self._notes = ["the manifest gives the kind of each file, and --mount does not"]
-        if private:
-            places = ", ".join(str(mount.source) for mount in private)
-            self._notes = [
-                f"it ran on an encrypted copy of its files in {places}, which is then discarded"
-            ]
+        self._notes += encrypted.notes(private)
 
 
 def _doubts(document: Document, job: Job) -> Iterator[str]:

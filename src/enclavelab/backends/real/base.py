@@ -104,12 +104,13 @@ class RealRuntime(Backend):
         """Whether its threads opt in to debugging. If not, the processor's counters stop inside."""
         return False
 
-    def profile(self, job: Job, progress: Progress) -> Profile:
-        """For a job that comes without a configuration."""
+    def profile(self, job: Job, progress: Progress, offline: bool = False) -> Profile:
+        """For a job that comes without a configuration, or `offline` to check one."""
+        launch = replace(self.launch, offline=offline)
         if like := self.options.rehearsal:
-            profile = as_profile_of(job, like, rehearse(like, self.launch, progress))
+            profile = as_profile_of(job, like, rehearse(like, launch, progress))
         else:
-            profile = rehearse(job, self.launch, progress)
+            profile = rehearse(job, launch, progress)
         self._recorded[_identity(job)] = profile
         return profile
 
@@ -172,6 +173,7 @@ class RealRuntime(Backend):
 
     def notes(self) -> list[str]:
         files = "your real files" if in_place() else "a throw-away copy of your files"
+        files += ", with no network" if self.options.manifest else ""
         return [f"the job was first recorded natively, on {files}"] if self._recorded else []
 
     def _counters_mislead(self) -> bool:

@@ -11,7 +11,8 @@ import enclavelab
 from enclavelab.backends.processors import usable
 from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
-from enclavelab.processes.copies.copy import in_place
+from enclavelab.jobs.copying import files_for
+from enclavelab.processes.copies.copy import holder, in_place
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.summary import FileUse, is_kernel_path
 from enclavelab.recording import record
@@ -30,14 +31,17 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
     def make(folder: Path) -> list[Path | str]:
         nonlocal is_fresh
         is_fresh = True
-        quiet = replace(launch, output="capture", on_copy=True)
-        profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
+        quiet = replace(launch, output="capture", on_copy=False)
+        with files_for(job, replace(quiet, on_copy=True)):
+            profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
+            made = {use.path for use in _files(profile) if _was_made(use)}
+        (folder / "made").write_text(json.dumps(sorted(made)))
         (folder / "found").write_text(_surroundings(job, profile))
         used = [
             use.path
             for use in _files(profile)
             # A working directory is listed too, and is not marked as a directory.
-            if not os.path.isdir(use.path)
+            if not os.path.isdir(use.path) and use.path not in made
             if use.bytes_read or use.mapped or not use.written
         ]
         return [job.executable(), *used]
@@ -48,6 +52,7 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         # Not the parameters themselves: a setting or a key changes nothing in a native run.
         job.command(),
         in_place(),
+        launch.offline,
         [job.target.host, job.target.port],
         load and [job.command(words) for words in (load.prepare, load.command) if words],
         load and [job.cwd(load), {name: job.expand(text) for name, text in load.env.items()}],
@@ -62,6 +67,25 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         if is_fresh or (now := _surroundings(job, profile)) == (folder / "found").read_text():
             return profile
         recipe.append(now)
+
+
+def made_files(profile: Profile) -> list[str]:
+    """What a rehearsal only read, but was made during it: by the load, or under another name."""
+    return list(map(os.path.normpath, json.loads(profile.path.with_name("made").read_text())))
+
+
+def _was_made(use: FileUse) -> bool:
+    """It must be asked while the copy is still there."""
+    in_copy = f"/proc/{holder.get() or 'self'}/root{use.path}"
+    if not use.found or use.written or use.writable or use.directory or os.path.isdir(in_copy):
+        return False
+    if not os.path.exists(use.path):
+        return True
+    try:
+        ours, theirs = os.stat(use.path), os.stat(in_copy)
+    except OSError:
+        return False
+    return (ours.st_size, ours.st_mtime_ns) != (theirs.st_size, theirs.st_mtime_ns)
 
 
 def _files(profile: Profile) -> list[FileUse]:

@@ -30,15 +30,16 @@ def in_place() -> bool:
 
 
 @contextmanager
-def throwaway_copy(named: Iterable[str | Path] = ()) -> Iterator[None]:
+def throwaway_copy(named: Iterable[str | Path] = (), offline: bool = False) -> Iterator[None]:
     """Each `Process` that this thread makes in the block sees one and the same copy.
 
-    `named` are the paths that they are known to use. Raises BadInput if there can be no copy.
+    `named` are the paths that they are known to use. If `offline`, they share a network that has
+    only a loopback. Raises BadInput if there can be no copy.
     """
     if in_place():
         yield
         return
-    with _keeper([os.path.realpath(path) for path in named]) as keeper:
+    with _keeper([os.path.realpath(path) for path in named], offline) as keeper:
         assert keeper.stdout
         said = keeper.stdout.readline().decode(errors="replace").strip()
         if not said.isdecimal():
@@ -50,11 +51,12 @@ def throwaway_copy(named: Iterable[str | Path] = ()) -> Iterator[None]:
             holder.reset(token)
 
 
-def _keeper(named: list[str]) -> subprocess.Popen[bytes]:
+def _keeper(named: list[str], offline: bool) -> subprocess.Popen[bytes]:
     # /tmp is often in memory, and a file that is changed is copied whole.
     on_disk = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
     scratch = tempfile.mkdtemp(prefix="enclavelab-copy-", dir=_ON_DISK if on_disk else None)
-    arguments = [str(Path(__file__).parents[3]), os.path.abspath(scratch), *named]
+    network = "offline" if offline else "online"
+    arguments = [str(Path(__file__).parents[3]), os.path.abspath(scratch), network, *named]
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         return subprocess.Popen(
@@ -73,6 +75,6 @@ def _no_copy(reason: str) -> BadInput:
         f"This machine allows no namespace with overlays to make one in ({reason.lower()}).",
         "On Ubuntu, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, "
         "add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`. "
-        f"A real runtime needs no extra run if you give --manifest. Or set {IN_PLACE}=1 to let "
-        "the extra runs change your real files.",
+        "With --manifest a real runtime goes on without it, but nothing checks for shared writes. "
+        f"Or set {IN_PLACE}=1 to let the extra runs change your real files.",
     )

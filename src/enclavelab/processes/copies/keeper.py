@@ -17,11 +17,11 @@ _SHARED_WITH_NONE = mounting.NEW_MOUNTS | mounting.NEW_IPC
 _EVERYONE = ["0", "0", "4294967295"]
 
 
-def main(scratch: str, *named: str) -> None:
+def main(scratch: str, network: str, *named: str) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         if (child := os.fork()) == 0:
-            _hold(scratch, named)
+            _hold(scratch, network == "offline", named)
         os.close(1)
         if os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
             with suppress(OSError):  # The child finds that out, and says so.
@@ -32,10 +32,12 @@ def main(scratch: str, *named: str) -> None:
         _remove(scratch)
 
 
-def _hold(scratch: str, named: tuple[str, ...]) -> NoReturn:
+def _hold(scratch: str, offline: bool, named: tuple[str, ...]) -> NoReturn:
     try:
         mounts = mounting.mount_points()
         survey = _unshare(named, mounts)
+        if offline:
+            mounting.leave_network()
         mounting.mount("", "/", mounting.RECURSIVE | mounting.PRIVATE)
         os.chdir(scratch)
         mounting.become_root(Layers(mounts, survey).build())

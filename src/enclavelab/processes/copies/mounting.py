@@ -1,12 +1,15 @@
 """Mounts and namespaces, which Python 3.11 has no functions for. Only the standard library."""
 
 import ctypes
+import fcntl
 import os
 import re
+import struct
 
-NEW_MOUNTS, NEW_IPC, NEW_USERS = 0x20000, 0x8000000, 0x10000000
+NEW_MOUNTS, NEW_IPC, NEW_USERS, NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 BIND, RECURSIVE, PRIVATE = 0x1000, 0x4000, 0x40000
 _REMOUNT, _DETACH, _SYS_PIVOT_ROOT = 0x20, 2, 155
+_AF_INET, _SOCK_DGRAM, _SIOCSIFFLAGS, _IFF_UP = 2, 2, 0x8914, 1
 # statvfs(3) and mount(2) give these the same numbers.
 _RESTRICTIONS = os.ST_RDONLY | os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC
 
@@ -59,9 +62,17 @@ def unshare(flags: int) -> None:
     _check(_libc.unshare(flags))
 
 
+def leave_network() -> None:
+    """For one of our own, which has only a loopback."""
+    unshare(NEW_NETWORK)
+    _check(channel := _libc.socket(_AF_INET, _SOCK_DGRAM, 0))
+    fcntl.ioctl(channel, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+    os.close(channel)
+
+
 def join(pid: int) -> None:
     """Enter the namespaces of `pid` that are not ours already."""
-    for name in ("user", "ipc", "mnt"):
+    for name in ("user", "ipc", "net", "mnt"):
         with open(f"/proc/{pid}/ns/{name}", "rb") as space:
             if not os.path.samestat(os.fstat(space.fileno()), os.stat(f"/proc/self/ns/{name}")):
                 _check(_libc.setns(space.fileno(), 0))
