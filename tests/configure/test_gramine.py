@@ -130,7 +130,7 @@ def test_the_next_commands_suit_what_is_installed(
     commands = configure("gramine", profile, None, tmp_path).next_commands
     assert commands[-1] == [f"gramine-{launcher}", "app"]
     assert commands[0] == ["enclavelab", "encrypt", "app"]
-    assert ("-Ddirect=1" in commands[2]) == (launcher == "direct")
+    assert ("-Ddirect=1" in commands[1]) == (launcher == "direct")
     assert ("gramine-sgx-gen-private-key" in str(commands)) == (launcher == "sgx")
 
 

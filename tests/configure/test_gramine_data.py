@@ -112,8 +112,7 @@ def test_doing_it_again_keeps_the_key_and_the_data(work):
     key = work / "out/app.data-key"
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
     before = key.read_bytes(), contents(copy_of(work, work / "out"))
-    configured(work)  # whose recording changes the original
-    assert "has changed since it was copied" in " ".join(encrypt(work / "out/app"))
+    assert "Encrypted 0 files" in encrypt(work / "out/app")[0]
     profile = shell(work, APPEND)
     shutil.rmtree(work / "d")
     result = configure("gramine", profile, None, work / "out", on="gramine-sgx", force=True)
@@ -238,7 +237,9 @@ def test_a_crash_is_mended_and_a_misplaced_file_refused(work):
     big.write_bytes(whole[:58] + b"\1" + whole[59:8192] + bytes(4096) + whole[12288:])
     assert contents(back(work) / "d") == contents(work / "d")
     # Gramine takes the same two files for a crash that it can mend.
-    assert follow(configured(work, f"{APPEND}; exec wc -lc d/big")).split()[:2] == ["0", "10000"]
+    result = configured(work, f"{APPEND}; exec wc -lc d/big")
+    (work / "d/log").unlink()  # which the recording changed
+    assert follow(result).split()[:2] == ["0", "10000"]
 
     shutil.copy(big, big.with_name("log"))
     with pytest.raises(BadInput, match="not where Gramine wrote it"):

@@ -1,6 +1,5 @@
 """The manifest's mounts, file lists and key."""
 
-import zlib
 from collections.abc import Iterator, Mapping
 
 from enclavelab.configure.gramine import provisioning
@@ -68,13 +67,14 @@ def file_entries(
     return entries
 
 
-def identity_entries(name: str) -> list[Entry]:
+def identity_entries(plan: Plan) -> list[Entry]:
     """The sealing key derives from the signing key and from both of these."""
     return [
         Entry(
             "sgx.isvprodid",
-            zlib.crc32(name.encode()) % 0xFFFF + 1,
-            "From --name. Your enclaves of another product cannot read what this one seals.",
+            plan.product_id,
+            "Keep it through updates, as configure does. Your enclaves with another number "
+            "cannot read what this one seals.",
         ),
         Entry(
             "sgx.isvsvn",

@@ -70,7 +70,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *environment,
         *sized.entries,
         *feature_entries(request, uses, edmm),
-        *(identity_entries(request.name) if plan and not direct else ()),
+        *(identity_entries(plan) if plan and not direct else ()),
         *file_entries(layout, start.program, plan, direct),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]

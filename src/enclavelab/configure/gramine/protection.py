@@ -1,11 +1,12 @@
 """What goes into the encrypted copy, and under which key."""
 
 import os
-import re
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
-from enclavelab.configure.gramine.data.folders import has_files, is_shared
+from enclavelab.configure.gramine.data.folders import has_files, is_shared, stems
 from enclavelab.configure.gramine.data.plan import Plan, Record, Store
 from enclavelab.configure.gramine.layout import Layout, lay_out
 from enclavelab.configure.gramine.program import Program
@@ -13,7 +14,9 @@ from enclavelab.configure.gramine.starter import Start, scripted, start_of
 from enclavelab.configure.gramine.usage import Use, ancestors, holder, normal
 from enclavelab.configure.request import Request
 from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import redact_command
 from enclavelab.core.units import first_few
+from enclavelab.jobs.fields import spelled
 
 
 def protect(
@@ -36,13 +39,22 @@ def protect(
             return start, layout, None
         cwd = normal(request.profiles[0].run.cwd)
         plan = _plan(store, record, layout, {cwd: Use(directory=True), **used}, bool(start.script))
-        return start, layout, plan
+        return start, layout, replace(plan, product_id=_product_id(request, store, record))
 
     start, layout, plan = planned(start_of(request, program, given))
     if plan and plan.has_key and not (direct or start.program.libc):
         # The key arrives through a preloaded library, which a static program does not load.
         return planned(scripted(request, program, given, []))
     return start, layout, plan
+
+
+def _product_id(request: Request, store: Store, record: Record) -> int:
+    """Sealed data depends on sgx.isvprodid, so it is chosen once, and then kept."""
+    given = spelled(request.keys.get("sgx.isvprodid"))
+    planned = store.plan().product_id if os.path.exists(store.file("data.json")) else None
+    program = [store.application, *redact_command(request.profiles[0].run.command)]
+    fresh = zlib.crc32(ascii(program).encode()) % 0xFFFF + 1
+    return next(each for each in (given, planned, record.product_id, fresh) if type(each) is int)
 
 
 def _plan(
@@ -82,6 +94,11 @@ def _plan(
         sorted(sealed),
         mounts,
         [path for path in plain if path in layout.trusted and holder(path, layout.data)],
+        sorted(
+            path
+            for path, use in uses.items()
+            if use.written and layout.mount_type(path) == "encrypted"
+        ),
     )
 
 
@@ -97,9 +114,8 @@ def _companions(data: set[str]) -> Iterator[str]:
     for folder in filter(is_shared, {os.path.dirname(path) for path in data}):
         with suppress(OSError):
             for name in os.listdir(folder):
-                stems = (name[: cut.start()] for cut in re.finditer(r"(?<=.)[-.]", name))
                 path = os.path.join(folder, name)
-                if any(os.path.join(folder, stem) in data for stem in stems):
+                if not data.isdisjoint(stems(path)):
                     yield from filter(os.path.isfile, [path])
 
 

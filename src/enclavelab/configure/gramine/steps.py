@@ -21,9 +21,7 @@ def next_commands(
     """`is_fixed` says that the template serves only one of the two loaders."""
     name, manifest = request.name, f"{request.name}.manifest"
     commands = [["enclavelab", "encrypt", name]] if plan else []
-    if plan and plan.has_key and no_sgx:
-        commands.append(["install", "-m", "600", "/dev/null", manifest])  # It will hold the key.
-    elif plan and plan.has_key:
+    if plan and plan.has_key and not no_sgx:
         commands.append(certificate_command(name, request.env))
     flags = [f"-Ddirect={int(no_sgx)}"] if plan and not is_fixed else []
     commands.append(["gramine-manifest", *flags, f"{manifest}.template", manifest])

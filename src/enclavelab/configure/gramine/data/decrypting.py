@@ -9,6 +9,7 @@ from pathlib import Path
 from enclavelab.configure.gramine.data import pf_crypt
 from enclavelab.configure.gramine.data.folders import Tree, walk
 from enclavelab.configure.gramine.data.plan import Record, Store
+from enclavelab.configure.gramine.data.undoing import settle
 from enclavelab.configure.gramine.usage import ancestors, holder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write, under
@@ -22,6 +23,9 @@ def decrypt(application: str | Path, output: str | Path | None = None) -> list[s
     """Each file goes below `output` at its full path. Returns what to tell the user."""
     store = Store.named(application)
     output = os.path.abspath(output or store.file("decrypted"))
+    if os.path.isdir(store.unfinished):
+        with store.locked():
+            settle(store)
     if not os.path.isdir(store.finished):
         raise BadInput(
             f"There is no whole copy in {store.folder}.",

@@ -1,4 +1,4 @@
-"""Making the encrypted copy. Originals are only read, and what the copy holds is kept."""
+"""Making the encrypted copy. Originals are only read, and what the program wrote is kept."""
 
 import ctypes
 import os
@@ -9,11 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from enclavelab.configure.gramine.data import pf_crypt
-from enclavelab.configure.gramine.data.folders import RECORD, Tree, has_files, walk
+from enclavelab.configure.gramine.data.changes import changed_originals, left_behind
+from enclavelab.configure.gramine.data.folders import RECORD, Tree, stamp, walk
 from enclavelab.configure.gramine.data.plan import Plan, Record, Store
-from enclavelab.configure.gramine.usage import holder
+from enclavelab.configure.gramine.data.undoing import changing, settle
+from enclavelab.configure.gramine.usage import ancestors
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import atomic_write
+from enclavelab.core.files import atomic_write, cannot_write
 from enclavelab.core.units import counted, first_few
 
 
@@ -38,73 +40,60 @@ def encrypt(application: str | Path) -> list[str]:
                 "Move it back. 'enclavelab decrypt' reads it anywhere.",
             )
         record.made_at = store.folder
-        _discard_begun(record)
-        return _encrypt(store, plan, record)
+        try:
+            settle(store)
+            return _encrypt(store, plan, record)
+        except OSError as error:
+            raise cannot_write(error.filename or store.folder, error) from error
 
 
 def _encrypt(store: Store, plan: Plan, record: Record) -> list[str]:
-    done = {path for path in record.copied if _is_done(store, record, path)}
-    fresh = [path for path in plan.sources if not holder(path, done)]
     skipped = {*plan.skipped, *store.own_files()}
-    trees = {path: walk([path], skipped) for path in fresh}
-    files = {
-        path: found
-        for tree in trees.values()
-        for path, found in tree.files.items()
-        if not (holder(path, done) or os.path.lexists(store.copy_of(path)))
-    }
-    _check(plan, list(files))
-    said = []
-    if plan.has_key:
-        if not (record.key_digest or os.path.lexists(store.key_file)):
-            with atomic_write(store.key_file, private=True) as file:
-                file.write(secrets.token_bytes(pf_crypt.KEY_BYTES))
-            said.append(f"Made the key {store.key_file}. Back it up: nothing else reads the copy.")
-        record.key_digest = store.checked_key(record)
+    tree = walk(plan.sources, skipped)
+    files = changed_originals(store, plan, record, tree)
+    _check(plan, files)
+    said = list(_prepare_key(store, record)) if plan.has_key else []
     sources = {store.copy_of(path): path for path in files}
     if plan.has_start and (os.path.exists(store.file("start")) or not os.path.exists(store.start)):
         sources[store.start] = store.file("start")
+    folders = _missing_folders(store, plan, record, tree, files)
+    mark = store.mark(plan).replace(store.finished, store.unfinished)
+    marks = [] if os.path.exists(store.mark(plan)) else [mark]
 
-    record.begun = list(sources)
-    unfinished = f"{store.folder}/unfinished"
-    if os.path.exists(store.finished):
-        os.rename(store.finished, unfinished)
-    store.save(record)
-    try:
-        _convert(store, plan, trees, sources)
-        if changed := [p for p, tree in trees.items() if _has_changed(p, tree, skipped)]:
+    with changing(store, record, [*map(store.copy_of, folders), *sources, *marks]):
+        _convert(store, folders, sources)
+        if changed := _differing(tree, walk(plan.sources, skipped)):
             raise BadInput(
                 f"{first_few(changed)} changed while it was being copied.",
                 "Stop the program that writes there, and run this again.",
             )
-    except BaseException:
-        _discard_begun(record)
-        store.save(record)
-        raise
-    for path, found in files.items():
-        os.chmod(store.copy_of(path), stat.S_IMODE(found.st_mode) & 0o777 | 0o600)
-        os.utime(store.copy_of(path), ns=(found.st_atime_ns, found.st_mtime_ns))
-        if found.st_mode & 0o600 != 0o600:
-            record.modes[path] = found.st_mode & 0o777
-    _sync(store.folder)
-    record.copied |= {path: tree.fingerprint() for path, tree in trees.items()}
-    record.secrets, record.sealed = plan.secrets, sorted({*record.sealed, *plan.sealed})
-    record.mounts, record.trusted = plan.mounts, plan.trusted
-    record.begun = []
-    store.save(record)
-    os.makedirs(store.mark(plan).replace(store.finished, unfinished), exist_ok=True)
-    os.rename(unfinished, store.finished)
+        for path in files:
+            _finish(store.copy_of(path), path, tree.files[path], record)
+        record.copied = sorted({*record.copied, *plan.sources})
+        record.folders = sorted({*record.folders, *tree.folders})
+        record.written = sorted({*record.written, *plan.written})
+        record.secrets, record.sealed = plan.secrets, sorted({*record.sealed, *plan.sealed})
+        record.mounts, record.trusted = plan.mounts, plan.trusted
+        record.product_id, record.was_finished = plan.product_id, True
+        os.makedirs(mark, exist_ok=True)
+        _sync(store.folder)
 
     made = f"Encrypted {counted(len(files), 'file')} into {store.folder}."
-    kept = _kept(store, record, [path for path in plan.sources if path in done], skipped)
-    return [f"{made} The originals are as they were.", *said, *_remarks(trees), *kept]
+    return [f"{made} The originals are as they were.", *said, *_remarks(store, record, tree)]
 
 
-def _is_done(store: Store, record: Record, path: str) -> bool:
-    """Data is copied once: a file that is missing from the copy is one that the program removed."""
-    if path in record.secrets or not record.copied[path]:
-        return has_files([store.copy_of(path)])
-    return True
+def _prepare_key(store: Store, record: Record) -> Iterator[str]:
+    # gramine-manifest may write the key into this file, and keeps the mode of one that exists.
+    manifest = Path(store.file("manifest"))
+    if not manifest.exists():
+        manifest.touch(0o600)
+        os.utime(manifest, (0, 0))  # Or make would take it for rendered.
+    manifest.chmod(0o600)
+    if not (record.key_digest or os.path.lexists(store.key_file)):
+        with atomic_write(store.key_file, private=True) as file:
+            file.write(secrets.token_bytes(pf_crypt.KEY_BYTES))
+        yield f"Made the key {store.key_file}. Back it up: nothing else reads the copy."
+    record.key_digest = store.checked_key(record)
 
 
 def _check(plan: Plan, files: list[str]) -> None:
@@ -122,29 +111,36 @@ def _check(plan: Plan, files: list[str]) -> None:
         raise BadInput(f"Gramine keeps the name of {hidden[0]} for itself.", "Rename that file.")
 
 
-def _convert(store: Store, plan: Plan, trees: dict[str, Tree], sources: dict[str, str]) -> None:
-    folders = {path for tree in trees.values() for path in tree.folders}
-    for path in sorted({*folders, *plan.folders, *map(os.path.dirname, plan.sources)}):
-        if not os.path.exists(copy := store.copy_of(path)):
-            os.makedirs(copy)
-            with suppress(FileNotFoundError):
-                os.chmod(copy, stat.S_IMODE(os.stat(path).st_mode) | 0o700)
-    if store.start in sources:
-        Path(store.start).unlink(missing_ok=True)
+def _missing_folders(
+    store: Store, plan: Plan, record: Record, tree: Tree, files: list[str]
+) -> list[str]:
+    wanted = {*plan.folders, *map(os.path.dirname, [*plan.sources, *files])}
+    wanted |= tree.folders.keys() - record.folders
+    above = {folder for path in wanted for folder in ancestors(path)}
+    return sorted(path for path in above if not os.path.exists(store.copy_of(path)))
+
+
+def _convert(store: Store, folders: list[str], sources: dict[str, str]) -> None:
+    for path in folders:
+        os.mkdir(copy := store.copy_of(path))
+        with suppress(FileNotFoundError):
+            os.chmod(copy, stat.S_IMODE(os.stat(path).st_mode) | 0o700)
     names = {copy.removeprefix(f"{store.folder}/"): path for copy, path in sources.items()}
     pf_crypt.encrypt_files(names, store.folder, store.key_file)
 
 
-def _has_changed(path: str, tree: Tree, skipped: set[str]) -> bool:
-    return walk([path], skipped).fingerprint() != tree.fingerprint()
+def _differing(*trees: Tree) -> list[str]:
+    one, other = ({(path, stamp(of)) for path, of in tree.files.items()} for tree in trees)
+    return sorted({path for path, _ in one ^ other})
 
 
-def _discard_begun(record: Record) -> None:
-    """Gramine did not start while these were there, so they hold nothing new."""
-    for path in record.begun:
-        if path.startswith(f"{record.made_at}/") and path == os.path.normpath(path):
-            Path(path).unlink(missing_ok=True)
-    record.begun = []
+def _finish(copy: str, path: str, original: os.stat_result, record: Record) -> None:
+    os.chmod(copy, original.st_mode & 0o777 | 0o600)
+    os.utime(copy, ns=(original.st_atime_ns, original.st_mtime_ns))
+    record.stamps[path] = stamp(original), stamp(os.stat(copy))
+    record.modes.pop(path, None)
+    if original.st_mode & 0o600 != 0o600:
+        record.modes[path] = original.st_mode & 0o777
 
 
 def _sync(folder: str) -> None:
@@ -157,20 +153,13 @@ def _sync(folder: str) -> None:
         os.close(descriptor)
 
 
-def _remarks(trees: dict[str, Tree]) -> Iterator[str]:
-    if links := sorted(path for tree in trees.values() for path in tree.links):
+def _remarks(store: Store, record: Record, tree: Tree) -> Iterator[str]:
+    if links := sorted(tree.links):
         yield f"Gramine has no links, so each of these is now a copy: {first_few(links)}."
-    if left_out := sorted(path for tree in trees.values() for path in tree.left_out):
+    if left_out := sorted(tree.left_out):
         yield f"Left out sockets, pipes and links that lead to no data: {first_few(left_out)}."
-
-
-def _kept(store: Store, record: Record, paths: list[str], skipped: set[str]) -> Iterator[str]:
-    if paths:
-        yield f"Kept the earlier copy of {first_few(paths)}, with all that the program wrote."
-    for path in paths:
-        if walk([path], skipped).fingerprint() not in ("", record.copied[path]):
-            stale = store.copy_of(path) if path in record.secrets else store.folder
-            yield (
-                f"{path} has changed since it was copied, and the program will not see that. "
-                f"To start from the original, move {stale} away and run this again."
-            )
+    if gone := left_behind(store, record):
+        yield (
+            f"The program still sees {first_few(gone)}, though the original is gone. To remove "
+            f"a file, delete it below {store.copy_of('')} too."
+        )

@@ -17,6 +17,17 @@ _SHARED = re.compile(
 )
 
 
+def stamp(found: os.stat_result) -> str:
+    """It changes when the file is written."""
+    return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def stems(path: str) -> Iterator[str]:
+    """The files that this one may be a companion of, as shop.db-wal is of shop.db."""
+    folder, name = os.path.split(path)
+    return (os.path.join(folder, name[: cut.start()]) for cut in re.finditer(r"(?<=.)[-.]", name))
+
+
 def is_shared(folder: str) -> bool:
     """Whether many programs keep files there, as in /tmp, /var/lib or a home folder."""
     real = os.path.realpath(folder)

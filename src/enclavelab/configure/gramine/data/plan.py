@@ -43,6 +43,9 @@ class Plan:
     mounts: list[str]
     trusted: list[str]
     """Files among the sources that the program goes on reading from the originals."""
+    written: list[str] = field(default_factory=list)
+    """The files that the program was seen to write, and the folders that it made."""
+    product_id: int | None = None
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -54,8 +57,15 @@ class Record:
 
     made_at: str = ""
     key_digest: str = ""
-    copied: dict[str, str] = field(default_factory=dict)
-    """Each source, with its fingerprint at the time."""
+    was_finished: bool = False
+    product_id: int | None = None
+    copied: list[str] = field(default_factory=list)
+    """The sources of every plan so far."""
+    stamps: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Of each file's original and of its copy, when the copy was made."""
+    folders: list[str] = field(default_factory=list)
+    """Each is copied once, since the program may remove it."""
+    written: list[str] = field(default_factory=list)
     modes: dict[str, int] = field(default_factory=dict)
     """Of originals that their owner could not write. Gramine opens every copy for writing."""
     secrets: list[str] = field(default_factory=list)
@@ -63,7 +73,8 @@ class Record:
     mounts: list[str] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)
     begun: list[str] = field(default_factory=list)
-    """The files of a conversion that has not ended."""
+    replaced: list[str] = field(default_factory=list)
+    """What a conversion adds and replaces. They count only while the copy is not finished."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,14 @@ class Store:
     def finished(self) -> str:
         """A folder that is there only while the copy is whole."""
         return f"{self.folder}/enclavelab-encrypt-finished"
+
+    @property
+    def unfinished(self) -> str:
+        return f"{self.folder}/unfinished"
+
+    @property
+    def earlier(self) -> str:
+        return f"{self.folder}/earlier"
 
     def mark(self, plan: Plan) -> str:
         """The manifest mounts this, so Gramine starts only once its plan has been carried out."""
