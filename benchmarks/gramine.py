@@ -1,6 +1,6 @@
 """Predicted OCALLs and generated sizes, against the gramine-direct that is on PATH.
 
-    .venv/bin/python benchmarks/gramine.py [--no-recovery] [PROGRAM...]
+    .venv/bin/python benchmarks/gramine.py [PROGRAM...]
 
 Host calls are counted with strace, and the prediction is given the manifest that is run. strace
 slows a program many times over, so what depends on speed is kept out of both sides:
@@ -10,7 +10,6 @@ slows a program many times over, so what depends on speed is kept out of both si
 - Sleeps are left out, because a background thread makes more of them in a longer run.
 A batch job is run long and short. The difference is its work, without start-up; the whole long
 run is shown too. Sizes are checked in another run, with the usual load and no strace.
-A prediction does not count what crash recovery writes, and --no-recovery turns that off.
 """
 
 import re
@@ -80,9 +79,6 @@ def ocalls(name: str, rounds: int = LONG) -> tuple[float, float]:
             load = job.load.model_copy(update={"command": words})
             job = job.model_copy(update={"load": load})
         profile, _ = under_gramine.prepared(job, folder)
-        if "--no-recovery" in sys.argv:
-            manifest = folder / "out/app.manifest"
-            manifest.write_text(manifest.read_text().replace("recovery = true", "recovery = false"))
         prediction = predict(profile, under_gramine.SETTINGS, manifest=folder / "out/app.manifest")
         strace = ["strace", "-D", "-f", "-y", "-ttt", "-e", "signal=SIGSYS", "-o", f"{folder}/log"]
         outcome = run_job(job, under_gramine.launch(folder, strace))
@@ -121,7 +117,7 @@ def size_row(name: str) -> str:
 if __name__ == "__main__":
     if not (shutil.which("gramine-direct") and shutil.which("strace")):
         sys.exit("This needs gramine-direct and strace on PATH.")
-    chosen = [word for word in sys.argv[1:] if word != "--no-recovery"] or under_gramine.PROGRAMS
+    chosen = sys.argv[1:] or under_gramine.PROGRAMS
     print("OCALLs                    predicted no-enclave   error")
     for program in chosen:
         for what, ours, theirs in ocall_rows(program):

@@ -12,6 +12,7 @@ from enclavelab.configure.gramine import manifest_template
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
+from enclavelab.predict import predict
 from enclavelab.recording import record
 from support import enclavelab
 from under_gramine import follow, needs_gramine, shell
@@ -158,3 +159,12 @@ def test_one_writer_loses_nothing(tmp_path):
     piped = shell(tmp_path, SHARED.replace(">", "| cat >") + "; cat o2")
     result = configure("gramine", piped, None, tmp_path / "out", on="gramine-direct")
     assert follow(result) == "a\nb\nc\n"
+
+
+@pytest.mark.parametrize("recovery", [True, False])
+def test_recovery_is_written_and_priced_as_set(tmp_path, recovery):
+    profile = shell(tmp_path, "seq 9999 > numbers")
+    settings = resolve_settings(overrides={"recovery": recovery})
+    configure("gramine", profile, settings, tmp_path / "out")
+    priced = predict(profile, manifest=tmp_path / "out/app.manifest.template")
+    assert priced.settings.values["recovery"] == recovery

@@ -22,6 +22,9 @@ const DIRTY: u64 = 1 << 63;
 pub(crate) struct Traffic {
     pub read: u64,
     pub written: u64,
+    /// What crash recovery would add: the flushes that it guards, and the old nodes that it saves.
+    pub guarded: u64,
+    pub saved: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -108,11 +111,16 @@ impl NodeCache {
     }
 
     pub fn flush(&mut self, traffic: &mut Traffic) {
+        let mut dirty = u64::from(self.root_dirty) + u64::from(self.header_dirty);
         for node in &mut self.nodes[..self.len] {
-            traffic.written += u64::from(*node & DIRTY != 0);
+            dirty += u64::from(*node & DIRTY != 0);
             *node &= !DIRTY;
         }
-        traffic.written += u64::from(self.root_dirty) + u64::from(self.header_dirty);
+        traffic.written += dirty;
+        if self.root_dirty {
+            traffic.guarded += 1;
+            traffic.saved += dirty;
+        }
         (self.root_dirty, self.header_dirty) = (false, false);
     }
 

@@ -9,6 +9,10 @@ use crate::class::Facts;
 use crate::nodes::{NODE_BYTES, NodeCache, Traffic};
 use crate::{Cause, Runtime, abi};
 
+/// A recovery file is opened and sized with its file, and deleted and closed with it.
+const RECOVERY_OPEN_OCALLS: u64 = 3;
+const RECOVERY_CLOSE_OCALLS: u64 = 2;
+
 #[derive(Clone, Debug)]
 struct OpenFile {
     path: u32,
@@ -32,6 +36,7 @@ impl ProtectedFiles {
         let path = call.object.path;
         let mut traffic = Traffic::default();
         let at = self.find(path).unwrap_or_else(|at| {
+            bill.extra_ocalls(RECOVERY_OPEN_OCALLS * u64::from(recovers(bill)));
             let cache = if call.has(CallFlags::CREATED) {
                 traffic.written += 1;
                 NodeCache::of_size(0)
@@ -67,6 +72,7 @@ impl ProtectedFiles {
         if last {
             self.flush(bill, path);
             self.open.remove(at);
+            bill.extra_ocalls(RECOVERY_CLOSE_OCALLS * u64::from(recovers(bill)));
         }
         last
     }
@@ -126,6 +132,17 @@ impl ProtectedFiles {
     }
 }
 
+fn recovers(bill: &Bill<'_>) -> bool {
+    bill.settings.recovery && bill.settings.runtime == Runtime::Gramine
+}
+
+/// For files that are opened only to reach their header, and closed again.
+pub(crate) fn charge_brief_recovery(bill: &mut Bill<'_>, files: u64) {
+    if recovers(bill) {
+        bill.extra_ocalls((RECOVERY_OPEN_OCALLS + RECOVERY_CLOSE_OCALLS) * files);
+    }
+}
+
 pub(crate) fn charge(bill: &mut Bill<'_>, traffic: Traffic) {
     if traffic == Traffic::default() {
         return;
@@ -141,4 +158,10 @@ pub(crate) fn charge(bill: &mut Bill<'_>, traffic: Traffic) {
     bill.charge(Cause::FileCrypto, nodes as f64 * node_ns);
     bill.extra_ocalls(nodes);
     bill.extra_io(nodes.saturating_mul(NODE_BYTES));
+    if recovers(bill) {
+        // The recovery file is emptied, takes the old nodes, and the header is marked. All of
+        // those are encrypted already.
+        bill.extra_ocalls(2 * traffic.guarded + traffic.saved);
+        bill.extra_io((traffic.guarded + traffic.saved).saturating_mul(NODE_BYTES));
+    }
 }

@@ -23,6 +23,8 @@ settings! {
         check_pointers: bool = true, Flag 0..=1;
         /// Make `sched_yield` return at once, as Gramine's `sys.debug__mock_syscalls` can.
         mock_yield: bool = false, Flag 0..=1;
+        /// Save an encrypted file's old blocks before each flush, as Gramine's `enable_recovery` does.
+        recovery: bool = true, Flag 0..=1;
     }
     Calling {
         /// `exitless`, `switchless`: threads that make the calls; 0 gives one for each worker.

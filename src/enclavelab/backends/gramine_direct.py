@@ -9,7 +9,7 @@ class GramineDirect(Gramine):
     needs_device = False
     uses_enclave = False
     callings = ("exit",)
-    settings_read = ("check_pointers", "mock_yield", "stack_bytes")
+    settings_read = ("check_pointers", "mock_yield", "recovery", "stack_bytes")
     keys_ignored = ("sgx.",)
     failures = messages.FAILURES
 

@@ -47,7 +47,7 @@ class Workshop:
             platform=platform,
             runtime="gramine",
             mounts={str(self.folder / kind): kind for kind in sorted(kinds)},
-            overrides={"enclave_bytes": benchmark.enclave_bytes},
+            overrides={"enclave_bytes": benchmark.enclave_bytes, "recovery": False},
         )
 
 

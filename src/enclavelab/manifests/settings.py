@@ -118,6 +118,11 @@ def _values(manifest: Manifest) -> Iterator[tuple[str, str, int | None]]:
     yield "stack_bytes", "sys.stack.size", manifest.stack_bytes
     yield "responders", "sgx.insecure__rpc_thread_num", manifest.rpc_threads
     yield "mock_yield", "sys.debug__mock_syscalls", "sched_yield" in manifest.mocked_syscalls
+    mounts = manifest.get("fs.mounts") or []
+    for at in range(len(mounts)):
+        if manifest.get(("fs", "mounts", at, "type")) == "encrypted":
+            yield "recovery", "fs.mounts", manifest.get(("fs", "mounts", at, "enable_recovery"), 0)
+            break
     key = "libos.check_invalid_pointers"
     yield "check_pointers", key, manifest.flag(key, True)
 

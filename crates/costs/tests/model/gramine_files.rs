@@ -72,6 +72,24 @@ fn an_encrypted_file_costs_what_its_node_cache_misses() {
 }
 
 #[test]
+fn recovery_saves_each_dirty_node_and_has_a_file_of_its_own() {
+    let ocalls = |recovery| {
+        let mut settings = unit_costs();
+        settings.recovery = recovery;
+        let mut process = Process::new(settings);
+        let file = process.file("/encrypted/data", MIB);
+        let write = io(Sysno::write, file, 0, 64 * KIB);
+        [create(file), write, on(Sysno::fsync, file), close(file)].map(|call| process.ocalls(call))
+    };
+    let (plain, guarded) = (ocalls(false), ocalls(true));
+    // 16 data nodes, the root and the header; emptying the recovery file, and marking the header.
+    assert_eq!(
+        [0, 1, 2, 3].map(|i| guarded[i] - plain[i]),
+        [3, 0, 18 + 2, 2]
+    );
+}
+
+#[test]
 fn encrypted_files_are_resized_renamed_and_removed() {
     let mut process = Process::gramine();
     let file = process.file("/encrypted/old", MIB);

@@ -40,7 +40,10 @@ impl Process {
 
     /// Gramine, with the top directories looked up already.
     pub fn gramine() -> Self {
-        let mut process = Self::new(unit_costs());
+        let mut process = Self::new(Settings {
+            recovery: false,
+            ..unit_costs()
+        });
         for path in ["/allowed", "/encrypted", "/trusted"] {
             let directory = Object {
                 kind: Kind::Directory,

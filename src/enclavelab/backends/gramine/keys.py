@@ -18,7 +18,7 @@ _FLAGS = {
     "check_pointers": "libos.check_invalid_pointers",
 }
 _SIZES = {"enclave_bytes": "sgx.enclave_size", "stack_bytes": "sys.stack.size"}
-SETTINGS_READ = (*_FLAGS, *_SIZES, "mock_yield", "calling", "responders")
+SETTINGS_READ = (*_FLAGS, *_SIZES, "mock_yield", "recovery", "calling", "responders")
 
 
 def chosen_keys(
@@ -35,6 +35,10 @@ def chosen_keys(
         others = [mock for mock in get(document, _MOCKS, []) if mock.get("name") != "sched_yield"]
         ours = [{"name": "sched_yield", "return": 0}] if given["mock_yield"] else []
         keys[_MOCKS] = [*others, *ours] or None
+    if "recovery" in given:
+        choice = {"enable_recovery": bool(given["recovery"])}
+        mounts = get(document, "fs.mounts", [])
+        keys["fs.mounts"] = [m | choice if m.get("type") == "encrypted" else m for m in mounts]
     own = get(document, RESPONDERS)
     if settings.calling == "exit" and "calling" in given:
         keys |= {RESPONDERS: None} if own else {}

@@ -80,6 +80,8 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *sized.notes,
     ]
     jinja = variables(layout, start.program, plan, direct)
+    if "has_recovery" in jinja and not request.settings.values["recovery"]:
+        jinja["has_recovery"] = "false"
     if request.keys:
         entries, changes = with_keys(entries, jinja, request)
         said[:0] = changes

@@ -105,6 +105,7 @@ fn verify(bill: &mut Bill<'_>, kind: FileKind, count: u64, bytes: u64) {
             NodeCache::open(bytes / count, &mut traffic);
             traffic.read *= count;
             bill.extra_ocalls((LOOKUP_OCALLS + 1) * count);
+            protected::charge_brief_recovery(bill, count);
             protected::charge(bill, traffic);
         }
         FileKind::Allowed | FileKind::Tmpfs => {}
@@ -117,6 +118,7 @@ fn rename_encrypted(bill: &mut Bill<'_>, is_open: bool, size: u64) {
     if !is_open {
         NodeCache::open(size, &mut traffic);
         bill.extra_ocalls(LOOKUP_OCALLS + 1);
+        protected::charge_brief_recovery(bill, 1);
     }
     traffic.written += 1;
     protected::charge(bill, traffic);

@@ -19,6 +19,7 @@ def cases(request: Request) -> Iterator[Case]:
             request,
             {"block": _BLOCK_BYTES, "blocks": blocks, "seed": request.seed},
             point={"files": files},
+            changes={"recovery": False},  # The paper's Graphene had none.
             mounts={str(request.scratch): kind},
             disk_bytes=blocks * _BLOCK_BYTES,
             expected_seconds=blocks * _BLOCK_BYTES / _BYTES_PER_SECOND,
