@@ -16,6 +16,7 @@ from enclavelab.jobs import Job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measuring import take_sample
+from support import need
 
 OWN = """\
 libos.entrypoint = "/bin/sh"
@@ -60,6 +61,11 @@ def output(user, *words, cwd):
     return subprocess.check_output(words, cwd=cwd, text=True, **user.options)
 
 
+def system_python():
+    """Another may have so many modules to trust that Gramine is slow to start."""
+    return need("/usr/bin/python3", "python3")
+
+
 def web_job(port, serve="", prepare="true"):
     code = (
         f"import http.server as h; {serve or 'pass'}; "
@@ -71,7 +77,7 @@ def web_job(port, serve="", prepare="true"):
         "assert got == open('www/big.bin', 'rb').read()"
     )
     return Job(
-        target={"command": [sys.executable, "-ISB", "-c", code], "port": port},
+        target={"command": [system_python(), "-ISB", "-c", code], "port": port},
         load={"prepare": ["sh", "-c", prepare], "command": [sys.executable, "-c", fetch]},
     )
 
@@ -150,7 +156,7 @@ def test_a_file_that_the_job_makes_under_another_name_is_its_own(folder):
         "print(open('done/f').read())"
     )
     backend = open_backend("gramine-direct")
-    job = command([sys.executable, "-ISB", "-c", code, "done/f"])
-    take_sample(job, backend)
+    job = command([system_python(), "-ISB", "-c", code, "done/f"])
+    backend.build(job, no_progress)  # Gramine renames no encrypted folder, so it is not run.
     assert "done/f" not in str(get(backend.document, "sgx.trusted_files"))
     assert not get(backend.document, "sgx.allowed_files")
