@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from time import monotonic
 from types import SimpleNamespace
 
 import pytest
@@ -70,7 +71,7 @@ def test_without_the_counter_memory_is_said_to_be_estimated():
 @pytest.mark.parametrize("wanted", [False, True])
 def test_start_up_is_waited_out_only_on_request(monkeypatch, wanted):
     waits = []
-    monkeypatch.setattr(emulator, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(emulator, "time", SimpleNamespace(sleep=waits.append, monotonic=monotonic))
     sample = take_sample(command(["true"]), open_backend("emulator", wait_startup=wanted))
     assert sample.startup_seconds > 0
     assert sum(waits) == pytest.approx(sample.startup_seconds if wanted else 0)
@@ -79,7 +80,7 @@ def test_start_up_is_waited_out_only_on_request(monkeypatch, wanted):
 @pytest.mark.parametrize("flag", ["sampling_stopped", "escaped_children"])
 def test_a_gap_in_the_emulation_is_a_warning(flag):
     totals = json.loads(open_backend("emulator")._begin().totals()) | {flag: 1}
-    run = emulator._Run(SimpleNamespace(totals=lambda: json.dumps(totals)))
+    run = emulator._Run(command(["true"]), SimpleNamespace(totals=lambda: json.dumps(totals)))
     assert run.totals().warnings == (emulator._WARNINGS[flag],)
 
 

@@ -132,3 +132,14 @@ def test_the_steps_for_sgx_sign_a_manifest_without_the_key(work, tmp_path):
     assert "libsecret_prov_attest.so" in signed
     assert "insecure__keys" not in signed
     assert (work / "out/app.data-key").read_bytes().hex() not in signed + result.model_dump_json()
+
+
+def test_a_job_is_recorded_on_a_copy_and_its_variables_arrive_unpublished(tmp_path):
+    (work := tmp_path / "work").mkdir()
+    (work / "data").write_text("kept")
+    target = {"command": ["sh", "-c", "echo $MODE; : > data"], "cwd": str(work)}
+    job = Job(target=target | {"env": {"MODE": "lemonade"}})
+    result = configure("gramine", job, directory=tmp_path / "out", on="gramine-direct")
+    assert (work / "data").read_text() == "kept"
+    assert "lemonade" not in result.model_dump_json()
+    assert "export MODE=lemonade" in (tmp_path / "out/app.start").read_text()

@@ -1,7 +1,10 @@
 """Exactly the ways of sharing a file that go wrong under Gramine are refused."""
 
+import os
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -156,7 +159,12 @@ def test_the_table_is_what_gramine_does(sharing, mounts, case):
         words = arguments(case, mounts, kind)
         with (mounts / "output").open("w") as output:
             for run in [words] if kind == "tmpfs" else [words, ["show", words[1]]]:
-                subprocess.run([*command, *run], cwd=mounts, stdout=output, timeout=60)
+                started = subprocess.Popen(
+                    [*command, *run], cwd=mounts, stdout=output, start_new_session=True
+                )
+                started.wait(60)
+                with suppress(ProcessLookupError):  # A child outlives a fork that Gramine fails.
+                    os.killpg(started.pid, signal.SIGKILL)
         return (mounts / "output").read_text().replace("done\n", "")
 
     native = seen([sharing], "native")

@@ -39,7 +39,7 @@ def test_the_command_and_the_function_write_the_tuned_values(job, tmp_path):
     for folder in ("command", "function"):
         text = (tmp_path / folder / "app.manifest.template").read_text()
         manifest = tomllib.loads(text)
-        assert manifest["loader"]["argv"] == ["true", "2"]
+        assert (tmp_path / folder / "app.start").read_text().endswith("/true 2\n")
         assert manifest["sgx"]["insecure__rpc_thread_num"] == 6
         assert manifest["libos"]["check_invalid_pointers"] is False
         assert manifest["loader"]["env"]["MALLOC_ARENA_MAX"] == "3"

@@ -54,7 +54,7 @@ def test_many_short_forks_are_announced_and_then_stopped(monkeypatch, caplog):
     with pytest.raises(BadInput, match=r"for \d+ forks? so far"):
         sample(job, build_ns="100ms")
     (notice,) = caplog.messages
-    assert "It stops at 1.50 s, unless --timeout is given" in notice
+    assert "It stops at 1.5 s, unless --timeout is given" in notice
 
 
 def test_a_timeout_is_consent_to_wait(caplog):

@@ -52,6 +52,7 @@ CASE(memory_that_another_process_protects) {
     pid_t child = waiting_child(&release, area, area);
     struct iovec here = {copy, BYTES}, there[] = {{area, BYTES / 2}, {none, BYTES / 2}};
     SHOW(process_vm_readv(child, &here, 1, there, 2, 0));
+    here.iov_len = PAGE; /* The emulator pages in all of a buffer, for each call. */
     for (long at = 0; at < 2 * MIB; at += PAGE) {
         reached += process_vm_readv(child, &here, 1, &(struct iovec){none + at, 1}, 1, 0) != -1;
         reached += process_vm_writev(child, &here, 1, &(struct iovec){area + at, 1}, 1, 0) != -1;

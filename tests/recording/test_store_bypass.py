@@ -23,7 +23,8 @@ def test_quiet_pairs_give_a_narrower_range_than_one_pair():
     assert noisy[0] < one[0] < quiet[0] < 1 < quiet[1] < one[1] < noisy[1]
 
 
-def test_the_sides_take_turns(tmp_path):
+def test_the_sides_take_turns(tmp_path, monkeypatch):
+    monkeypatch.setenv("ENCLAVELAB_IN_PLACE", "1")  # so that every run reaches the log
     log = tmp_path / "log"
     script = 'grep Speculation_Store_Bypass /proc/self/status >> "$0"'
     job = Job(target=Target(command=("sh", "-c", script, str(log))))

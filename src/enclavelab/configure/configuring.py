@@ -12,6 +12,7 @@ from enclavelab.configure.writing import check_directory, check_free, write_file
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import scratch_path
+from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import as_text
@@ -42,18 +43,22 @@ def configure(
 ) -> Configuration:
     """Write the files that `runtime` needs into `directory`, sized for the machine of `settings`.
 
-    A job is recorded first, and its parameters give the settings and variables that they stand
-    for. Nothing is overwritten without `force`. `Request` describes the other arguments.
+    A job is recorded first, on a throw-away copy of its files, and its parameters give the settings
+    and variables that they stand for. Nothing is overwritten without `force`.
+    `Request` describes the other arguments.
     """
     if runtime not in _writers():
         raise BadInput(f"There is no runtime '{runtime}'.", suggest(runtime, runtime_names()))
     sources = [profiles] if isinstance(profiles, Source) else list(profiles)
     first = sources[0] if sources else None
     settings, directory = settings or default_settings(first), Path(directory)
-    variables, keys = dict(env or {}), {}
+    variables, keys, private = dict(env or {}), {}, {}
     if isinstance(first, Job):
         ours = {n: text for n, text in first.parameter_variables().items() if n not in pass_env}
         variables, keys = ours | variables, job_keys(first)
+        # A configuration gets its library path and locale from the recording.
+        given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
+        private = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
     check_directory(directory)
     writer = _writers()[runtime]
     paths = [os.path.abspath(os.path.expanduser(path)) for path in secrets]
@@ -63,7 +68,7 @@ def configure(
     with profiles_of(sources, output=output, progress=progress) as opened:
         unsafe = frozenset(insecure)
         request = Request(
-            opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory
+            opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
         draft: Draft = writer.draft(request)
     write_files(draft.files, draft.private_files, directory, force)
@@ -107,7 +112,8 @@ def profiles_of(
                 from enclavelab.recording import record
 
                 scratch = stack.enter_context(scratch_path())
-                source = record(source, scratch, launch=Launch(output=output), progress=progress)
+                launch = Launch(output=output, on_copy=True)
+                source = record(source, scratch, launch=launch, progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles
 

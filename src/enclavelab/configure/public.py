@@ -29,9 +29,10 @@ def with_public_variables(request: Request) -> tuple[Request, list[str]]:
                 f"The variable {name!a} is not UTF-8, so these files cannot hold it.",
                 "Use UTF-8 text, or leave a value to the host with --pass-env.",
             )
+    secret += request.private_env
     notes = [
-        f"{name} holds a secret, so its value is in no file. Export it before the start. The host "
-        "then sees it."
+        f"{name} may hold a secret, so its value is in no file. Export it before the start. The "
+        "host then sees it."
         for name in secret
     ]
     return replace(request, env=env, pass_env=[*request.pass_env, *secret]), notes

@@ -40,6 +40,8 @@ class Request:
     """The absolute paths of files and folders that the host must not read."""
     directory: Path | None = None
     """Where the files will be. None for a backend, which keeps them to itself."""
+    private_env: Mapping[str, str] = field(default_factory=dict)
+    """A job's `target.env`. The program needs these values, and no public file may hold them."""
 
     def __post_init__(self) -> None:
         if not self.profiles:

@@ -10,8 +10,9 @@ from enclavelab.jobs.launch import Launch
 from enclavelab.processes.copies.copy import IN_PLACE, in_place, throwaway_copy
 
 _LIMITS = (
-    "This was an extra run, on a throw-away copy of your files. If the job works by itself, see "
-    f"the copy's limits in docs/run.md; {IN_PLACE}=1 lets extra runs change the real files."
+    "This was an extra run, on a throw-away copy of your files. There the UNIX sockets of other "
+    f"programs cannot be reached. Only if the job works by itself, set {IN_PLACE}=1, which lets "
+    "extra runs change the real files."
 )
 
 

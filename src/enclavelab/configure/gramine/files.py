@@ -7,8 +7,7 @@ from enclavelab.configure.gramine.c_library import data_mounts
 from enclavelab.configure.gramine.data.pf_crypt import THROWAWAY_KEY
 from enclavelab.configure.gramine.data.plan import Plan, Store
 from enclavelab.configure.gramine.layout import Layout
-from enclavelab.configure.gramine.program import RUNTIME_MOUNT, Program
-from enclavelab.configure.gramine.starter import START_SCRIPT
+from enclavelab.configure.gramine.program import RUNTIME_MOUNT, START_SCRIPT, Program
 from enclavelab.configure.gramine.template import Entry, Item, Jinja
 
 _SEALING_KEY = "_sgx_mrsigner"

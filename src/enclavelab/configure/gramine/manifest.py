@@ -55,7 +55,8 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     program = program_of(request.profiles[0].run)
     start, layout, plan = protect(request, program, uses, given, direct)
     uses = start.with_files(uses)
-    arenas = "" if "MALLOC_ARENA_MAX" in request.pass_env else given.get("MALLOC_ARENA_MAX")
+    known = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
+    arenas = known.get("MALLOC_ARENA_MAX")
     sized = sizes(request, _held_bytes(layout), arenas)
     fixed = dict(sized.environment)
     if on_demand.PYTHON in on_demand.directories(uses).values():
@@ -73,7 +74,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *(identity_entries(plan) if plan and not direct else ()),
         *file_entries(layout, start.program, plan, direct),
     ]
-    named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env]
+    named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env, *request.private_env]
     said = [
         *protection_notes(start, layout, plan, direct),
         *notes(request, program, uses, layout, named),

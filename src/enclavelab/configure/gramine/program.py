@@ -18,6 +18,7 @@ RUNTIME_MOUNT = "/gramine/lib"
 # Linux's limits.
 _MOST_INTERPRETERS = 4
 _FIRST_LINE_BYTES = 256
+START_SCRIPT = "/gramine/start"
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ def library_path(uses: Mapping[str, Use]) -> list[str]:
 def start_entries(request: Request, program: Program) -> list[Entry]:
     what = "The script's interpreter" if program.is_script else "The recorded program"
     arguments = Entry("loader.argv", program.argv, "The recorded arguments, fixed by signing.")
+    if START_SCRIPT in program.argv:
+        what = "The shell that starts the program"
+        arguments = Entry("loader.argv", program.argv, "An encrypted script has the real ones.")
     if "argv" in request.insecure:
         reason = "The host chooses the arguments, as you asked."
         arguments = Entry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)

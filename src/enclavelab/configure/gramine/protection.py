@@ -146,14 +146,17 @@ def protection_notes(
         "originals are never changed, and the program under Gramine no longer sees them."
     )
     if shared := [path for path in layout.encrypted_mounts() if path not in layout.data]:
+        taken = [path for path in plan.sources if holder(path, shared) and os.path.exists(path)]
         yield (
-            f"Other programs use {first_few(shared)} too, so only the files that this one used "
-            "are copied from there. Name any others with --secret."
+            f"Other programs use {first_few(shared)} too, so only what this one used is copied "
+            f"from there, each folder whole: {first_few(taken) if taken else 'nothing so far'}. "
+            "Name any others with --secret."
         )
     if start.hidden:
         yield (
             f"A manifest is public, so {first_few(start.hidden)} went into {name}.start, which "
-            "only you can read. The program is started from its encrypted copy."
+            "only you can read. The program is started from its encrypted copy. A variable that is "
+            "no secret can go in the manifest, with --env NAME=VALUE."
         )
     if plan.has_key and not direct:
         yield (

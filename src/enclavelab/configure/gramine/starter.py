@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from enclavelab.configure.gramine.elf import SYSTEM_LIBRARIES, dependencies, linking
-from enclavelab.configure.gramine.program import Program
+from enclavelab.configure.gramine.program import START_SCRIPT, Program
 from enclavelab.configure.gramine.usage import Use
 from enclavelab.configure.request import Request
 from enclavelab.core.errors import BadInput
@@ -23,7 +23,6 @@ from enclavelab.core.secrets import (
     secrets_in,
 )
 
-START_SCRIPT = "/gramine/start"
 _SHELL = "/bin/bash"  # sh cannot choose argv[0], by which redis and busybox know what to be.
 
 
@@ -51,6 +50,7 @@ def start_of(request: Request, program: Program, given: Mapping[str, str]) -> St
         for name, value in given.items()
         if secrets_among({name: value}) or redact_prose(value, known) != value
     ]
+    names, given = [*names, *request.private_env], {**given, **request.private_env}
     places = [] if "argv" in request.insecure else secret_positions(marked(command, known))
     if not (names or places):
         return Start(program, given)
@@ -62,7 +62,10 @@ def scripted(
     request: Request, program: Program, given: Mapping[str, str], names: list[str]
 ) -> Start:
     """`names` are the variables that the script sets."""
-    why = "A program with secrets, or a static one that needs your key, starts from a bash script"
+    why = (
+        "A program with secrets or a target.env, or a static one that needs your key, starts from "
+        "a bash script"
+    )
     if "argv" in request.insecure:
         raise BadInput(f"{why}, which --insecure argv would let the host replace.", "Leave it out.")
     shell = os.path.realpath(_SHELL)

@@ -75,6 +75,7 @@ def _no_copy(reason: str) -> BadInput:
         f"This machine allows no namespace with overlays to make one in ({reason.lower()}).",
         "On Ubuntu, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, "
         "add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`. "
+        "Or run 'enclavelab record', which uses your real files, and give configure its --profile. "
         "With --manifest a real runtime goes on without it, but nothing checks for shared writes. "
         f"Or set {IN_PLACE}=1 to let the extra runs change your real files.",
     )
