@@ -38,7 +38,7 @@ check-package: $(VENV)/.dependencies
 	$(BIN)/python tests/check_package.py
 
 schemas: build
-	$(BIN)/python -m enclavelab.schemas.writing
+	$(BIN)/python -m enclavelab.report.schemas.writing
 
 # Resolves in a scratch environment, so that nothing installed by hand ends up in the lock file.
 lock:

@@ -15,7 +15,7 @@ from common import ENCLAVELAB, redis_job, timed
 
 from enclavelab.jobs import Job
 from enclavelab.profiles import open_profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 
 REPEATS = 3
 CORES = 2

@@ -8,9 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from enclavelab.calibration import calibrate
-from enclavelab.calibration.suite import GROUPS
 from enclavelab.core.units import MIB
+from enclavelab.measure.calibration import calibrate
+from enclavelab.measure.calibration.suite import GROUPS
 from enclavelab.platforms import load_platform
 from enclavelab.report.terminal import show
 from enclavelab.report.terminal.calibration import calibration_screen

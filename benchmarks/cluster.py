@@ -19,8 +19,8 @@ import numpy as np
 from common import ENCLAVELAB, interleave, ratio
 from landscapes import TABLE_1, Landscape
 
-from enclavelab.nodes.connecting import open_nodes
-from enclavelab.nodes.interface import Done, Nodes, Site
+from enclavelab.tuning.cluster.connecting import open_nodes
+from enclavelab.tuning.cluster.interface import Done, Nodes, Site
 from enclavelab.tuning.search import search
 from enclavelab.tuning.standing import Budget
 from enclavelab.tuning.trials import Evaluation

@@ -15,13 +15,13 @@ from pathlib import Path
 from common import PROGRAMS, QUIET, compiled, free_port, interleave, ratio, redis_job
 
 from enclavelab import _native
-from enclavelab.backends import open_backend
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Server, run_job, serve
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import predict
-from enclavelab.recording import record
-from enclavelab.recording.session import under_interposer
+from enclavelab.profiles.recording import record
+from enclavelab.profiles.recording.session import under_interposer
 
 SCRATCH = tempfile.TemporaryDirectory()
 FOLDER = Path(SCRATCH.name)

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from common import PROGRAMS, QUIET, compiled, interleave, ratio
 
-from enclavelab.backends import open_backend
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, run_job
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import predict
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 
 
 @dataclass(frozen=True)

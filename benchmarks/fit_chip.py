@@ -14,9 +14,9 @@ from pathlib import Path
 import tomlkit
 from scipy.optimize import brentq
 
-from enclavelab import simulation
-from enclavelab.bench.papers import published
-from enclavelab.simulation.settings import read_overrides
+from enclavelab.research import chip as simulation
+from enclavelab.research.chip.settings import read_overrides
+from enclavelab.research.suite.papers import published
 
 FOLDER = Path(simulation.__file__).parent
 PUBLISHED = {each.id: each.published for each in published(FOLDER / "paper.toml").figures}

@@ -17,8 +17,8 @@ from pathlib import Path
 
 from common import compiled, interleave, ratio, timed
 
-from enclavelab.bench import kernel_command
 from enclavelab.core.units import MIB
+from enclavelab.research.suite import kernel_command
 
 TRIES = range(5)
 Trial = Callable[[], float]

@@ -17,8 +17,8 @@ from common import interleave, ratio, redis_job, timed
 
 from enclavelab import _native
 from enclavelab.jobs import Job, Launch, Server, serve
-from enclavelab.recording import record
-from enclavelab.recording.session import recording
+from enclavelab.profiles.recording import record
+from enclavelab.profiles.recording.session import recording
 
 REQUESTS = 10_000
 PINNED = Launch(target_cpus=[0], load_cpus=[1])

@@ -15,7 +15,7 @@ from pathlib import Path
 from common import ENCLAVELAB, timed
 
 from enclavelab.jobs import Job
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 
 REPEATS = 3
 

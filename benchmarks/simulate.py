@@ -22,8 +22,8 @@ from pathlib import Path
 
 from common import ENCLAVELAB, compiled, interleave, ratio, timed
 
+from enclavelab.research.chip import DESIGNS, simulate
 from enclavelab.results.simulation import Result
-from enclavelab.simulation import DESIGNS, simulate
 
 QUICK = "--quick" in sys.argv
 ROUNDS = 1 if QUICK else 3

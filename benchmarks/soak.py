@@ -16,9 +16,9 @@ from common import QUIET, compiled
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from emulation import QUICK
-from enclavelab.backends import open_backend
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Target, run_job
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Calling, resolve_settings
 
 GRACE_SECONDS = 30

@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from enclavelab.nodes.certificates import make_certificates
-from enclavelab.nodes.cluster import Cluster
+from enclavelab.tuning.cluster.certificates import make_certificates
+from enclavelab.tuning.cluster.cluster import Cluster
 from support import ENCLAVELAB, eventually
 
 

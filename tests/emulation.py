@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from enclavelab.backends import Totals, open_backend
 from enclavelab.jobs import Job, Launch, Target, run_job
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.runtimes.backend import Totals
 
 RESPONDER_MODES = ["exitless", "switchless", "mn", "sse-software"]
 SETUPS = ["exit", *RESPONDER_MODES, "paging"]

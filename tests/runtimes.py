@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from enclavelab.backends.real import RealRuntime, evidence
-from enclavelab.backends.registry import backend_class
+from enclavelab.measure.backends.registry import backend_class
+from enclavelab.runtimes.launching import RealRuntime, evidence
 
 STANDINS = Path(__file__).parent / "standins"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from enclavelab.jobs import read_job
-from enclavelab.manifests import read_manifest
 from enclavelab.results import read_result
+from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from manual import DOCS, README, blocks
 from support import ROOT, need
 

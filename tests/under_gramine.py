@@ -16,12 +16,13 @@ import pytest
 
 import programs
 import servers
-from enclavelab.configure import Configuration, configure
-from enclavelab.configure.gramine.data.encrypting import encrypt
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.platforms import resolve_settings
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.results.configuration import Configuration
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data.encrypting import encrypt
 from support import ENCLAVELAB, find_free_port, need
 
 PROGRAMS = ("redis", "memcached", "nginx", "lighttpd", "sqlite3", "python")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.jobs import Job, Launch
-from enclavelab.measuring import measure
+from enclavelab.measure import measure
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from validation.cases import Case, fitted_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown
 from validation.reproduction import BUILD, Reproduction

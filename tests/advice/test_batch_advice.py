@@ -5,17 +5,17 @@ import sys
 
 import pytest
 
-from enclavelab.advice import advise
-from enclavelab.advice.needs import needs
-from enclavelab.advice.study import study
-from enclavelab.advice.threads_parameter import threads_parameter
 from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import platform_names, resolve_settings
 from enclavelab.predict import predict, replay_batch
+from enclavelab.predict.advice import advise
+from enclavelab.predict.advice.needs import needs
+from enclavelab.predict.advice.study import study
+from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.predict.workers import working
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from enclavelab.report.terminal import advice_screen
 from enclavelab.results import read_result
 from support import enclavelab

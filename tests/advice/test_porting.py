@@ -8,17 +8,17 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from enclavelab.advice import advise
-from enclavelab.advice.porting import Sensitive, port_or_shim
 from enclavelab.cli.porting_options import sensitive_from
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
+from enclavelab.predict.advice import advise
+from enclavelab.predict.advice.porting import Sensitive, port_or_shim
 from enclavelab.profiles import Profile
+from enclavelab.profiles.recording import record
 from enclavelab.profiles.summary import EcallUse
-from enclavelab.recording import record
 from enclavelab.report.terminal.porting import porting_lines
 from enclavelab.report.terminal.text import WIDTH
 from enclavelab.results.porting import PortOrShim

@@ -7,16 +7,16 @@ import pytest
 from rich.cells import cell_len
 
 import servers
-from enclavelab.advice import advise
-from enclavelab.advice.needs import needs
-from enclavelab.advice.refuted import reconciled
-from enclavelab.advice.study import study
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer
+from enclavelab.predict.advice import advise
+from enclavelab.predict.advice.needs import needs
+from enclavelab.predict.advice.refuted import reconciled
+from enclavelab.predict.advice.study import study
 from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from enclavelab.report.terminal import advice_screen
 from support import find_free_port, need
 

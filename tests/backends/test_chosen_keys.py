@@ -4,14 +4,14 @@ import copy
 
 import pytest
 
-from enclavelab.backends.gramine.document import put
-from enclavelab.backends.gramine.keys import chosen_keys
-from enclavelab.backends.interface import Options
-from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
-from enclavelab.measuring.variants import plan_variants
+from enclavelab.measure.backends.registry import backend_class
+from enclavelab.measure.variants import plan_variants
 from enclavelab.platforms import SettingOptions
+from enclavelab.runtimes.backend import Options
+from enclavelab.runtimes.gramine.running.document import put
+from enclavelab.runtimes.gramine.running.keys import chosen_keys
 
 OTHER, YIELD = {"name": "getppid", "return": 1}, {"name": "sched_yield", "return": 0}
 OWN = {

@@ -7,15 +7,14 @@ import pytest
 
 import runtimes
 import servers
-from enclavelab.backends import backend_names, open_backend
-from enclavelab.backends.real import RealRuntime
-from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import take_sample
+from enclavelab.measure import take_sample
+from enclavelab.measure.backends.registry import backend_class, backend_names, open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.results import Basis
+from enclavelab.runtimes.launching import RealRuntime
 
 ALL_RUNTIMES = [name for name in backend_names() if issubclass(backend_class(name), RealRuntime)]
 # A backend that takes only ported workloads keeps the same promises in its own tests.

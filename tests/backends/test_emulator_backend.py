@@ -6,14 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from enclavelab.backends import Totals, emulator, open_backend
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import take_sample
+from enclavelab.measure import take_sample
+from enclavelab.measure.backends import emulator
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.processes.counters import SOFTWARE, Event, can_count
 from enclavelab.processes.failures import check_store_bypass_control
+from enclavelab.runtimes.backend import Totals
 
 PAGE_FAULTS = Event(SOFTWARE, 2)
 ONE_PROCESSOR = Launch(target_cpus=[min(os.sched_getaffinity(0))])

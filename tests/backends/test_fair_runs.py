@@ -9,18 +9,18 @@ from pathlib import Path
 import pytest
 
 import runtimes
-from enclavelab.backends import open_backend
-from enclavelab.backends.gramine.document import get
-from enclavelab.backends.gramine.probe import probe_of
-from enclavelab.backends.real import evidence, machine
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.sgx import Sgx
 from enclavelab.core.units import GIB, MIB
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import measure, take_sample
+from enclavelab.measure import measure, take_sample
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
+from enclavelab.runtimes.gramine.running.document import get
+from enclavelab.runtimes.gramine.running.probe import probe_of
+from enclavelab.runtimes.launching import evidence, machine
 from support import need
 
 OWN = """\

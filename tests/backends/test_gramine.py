@@ -8,13 +8,13 @@ import pytest
 
 import runtimes
 import servers
-from enclavelab.backends import open_backend
-from enclavelab.backends.gramine import statistics
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Launch
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import take_sample
+from enclavelab.measure import take_sample
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
+from enclavelab.runtimes.gramine.running import statistics
 
 TEMPLATE = """\
 libos.entrypoint = "{{ program }}"

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import runtimes
-from enclavelab.backends import open_backend
-from enclavelab.backends.real.cache import cache_folder
-from enclavelab.configure import configure
+from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Launch, Target, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
+from enclavelab.runtimes.configuring.configuring import configure
 
 CAT, TRUE = shutil.which("cat"), shutil.which("true", path=os.defpath)
 

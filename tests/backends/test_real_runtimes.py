@@ -8,19 +8,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from enclavelab.backends import Options, Totals
-from enclavelab.backends.real import Prepared, RealRuntime, cached, evidence
-from enclavelab.backends.real.paging import Paging
-from enclavelab.backends.real.rehearsal import rehearse
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Launch, Outcome
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import measure, take_sample
-from enclavelab.measuring.sampling import make_sample
+from enclavelab.measure import measure, take_sample
+from enclavelab.measure.sampling import make_sample
 from enclavelab.platforms import resolve_settings
 from enclavelab.processes.call_timer import Calls
 from enclavelab.processes.kprobes import EpcProbes
+from enclavelab.runtimes.backend import Options, Totals
+from enclavelab.runtimes.launching import Prepared, RealRuntime, cached, evidence
+from enclavelab.runtimes.launching.paging import Paging
+from enclavelab.runtimes.launching.rehearsal import rehearse
 
 
 @pytest.fixture(autouse=True)

@@ -9,13 +9,13 @@ import pytest
 
 import runtimes
 import users
-from enclavelab.backends import open_backend
-from enclavelab.backends.gramine import selection
-from enclavelab.backends.gramine.document import get
 from enclavelab.jobs import Job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import take_sample
+from enclavelab.measure import take_sample
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.runtimes.gramine.running import selection
+from enclavelab.runtimes.gramine.running.document import get
 from support import need
 
 OWN = """\
@@ -26,7 +26,7 @@ sgx.trusted_files = []
 """
 FILL = """
 from pathlib import Path
-from enclavelab.backends.gramine.encrypted import PrivateMount, _content
+from enclavelab.runtimes.gramine.running.encrypted import PrivateMount, _content
 for is_large in (False, True):
     mount = PrivateMount(Path.cwd(), "", (Path("in"),), (), frozenset(), is_large)
     print(*sorted({path.name for path, _ in _content(mount)}))

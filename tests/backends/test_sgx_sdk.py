@@ -5,20 +5,20 @@ import subprocess
 
 import pytest
 
-from enclavelab.backends import open_backend
-from enclavelab.backends.real import evidence
-from enclavelab.backends.real.failures import explain
-from enclavelab.backends.sdk import messages
-from enclavelab.backends.sdk.build import find_toolkit
-from enclavelab.backends.sdk.configuration import read_keys
-from enclavelab.backends.sdk.scan import check_image, illegal_instructions
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Launch
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import take_sample
+from enclavelab.measure import take_sample
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
+from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.failures import explain
+from enclavelab.runtimes.sdk import messages
+from enclavelab.runtimes.sdk.build import find_toolkit
+from enclavelab.runtimes.sdk.configuration import read_keys
+from enclavelab.runtimes.sdk.scan import check_image, illegal_instructions
 from support import need
 
 

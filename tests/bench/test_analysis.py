@@ -5,19 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from enclavelab.bench import bench, planned
-from enclavelab.bench.analysis import analyze
-from enclavelab.bench.analysis.overheads import overheads
-from enclavelab.bench.analysis.paging import in_steps
-from enclavelab.bench.analysis.regression import regress
-from enclavelab.bench.papers import compare_with_paper, find_paper, paper_names
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
-from enclavelab.measuring.entries import figures
-from enclavelab.measuring.timeline import MOST_READINGS, Readings
+from enclavelab.measure.entries import figures
+from enclavelab.measure.timeline import MOST_READINGS, Readings
 from enclavelab.platforms import SettingOptions, resolve_settings
 from enclavelab.report.csv import write_analysis_csv
 from enclavelab.report.terminal.bench_analysis import analysis_screen
+from enclavelab.research.suite import bench, planned
+from enclavelab.research.suite.analysis import analyze
+from enclavelab.research.suite.analysis.overheads import overheads
+from enclavelab.research.suite.analysis.paging import in_steps
+from enclavelab.research.suite.analysis.regression import regress
+from enclavelab.research.suite.papers import compare_with_paper, find_paper, paper_names
 from enclavelab.results import read_result, write_result
 from enclavelab.results.measurement import (
     Comparison,

@@ -9,8 +9,13 @@ from dataclasses import replace
 
 import pytest
 
-from enclavelab.backends import open_backend
-from enclavelab.bench import (
+from enclavelab.cli.app import run
+from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.jobs import Job, Outcome, Target
+from enclavelab.measure import Variant, measure_variants
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.platforms import SettingOptions
+from enclavelab.research.suite import (
     Case,
     Workload,
     all_workloads,
@@ -20,13 +25,8 @@ from enclavelab.bench import (
     run_plan,
     select,
 )
-from enclavelab.bench.selection import choose_forms
-from enclavelab.bench.sizes import footprint
-from enclavelab.cli.app import run
-from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.jobs import Job, Outcome, Target
-from enclavelab.measuring import Variant, measure_variants
-from enclavelab.platforms import SettingOptions
+from enclavelab.research.suite.selection import choose_forms
+from enclavelab.research.suite.sizes import footprint
 from enclavelab.results import read_result
 from enclavelab.results.measurement import Sample
 from support import ENCLAVELAB, eventually

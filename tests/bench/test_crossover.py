@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from enclavelab.bench.analysis.crossover import crossovers, find_tie
+from enclavelab.research.suite.analysis.crossover import crossovers, find_tie
 from enclavelab.results.measurement import Entry, Measurement, Sample
 
 COUNTS = st.sets(st.integers(1, 10**7), min_size=2, max_size=12)

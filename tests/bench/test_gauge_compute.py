@@ -9,9 +9,9 @@ from itertools import accumulate
 
 import pytest
 
-from enclavelab.bench import ALL_FORMS, Request, all_workloads, bench, kernel_command
 from enclavelab.core.units import GIB, MIB
 from enclavelab.platforms import SettingOptions
+from enclavelab.research.suite import ALL_FORMS, Request, all_workloads, bench, kernel_command
 from support import need
 
 FREE_START = {"build_ns": "0ns", "build_page_ns": "0ns", "build_evict_ns": "0ns"}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from emulation import emulate, quick
-from enclavelab.bench import SIZES, Case, Form, Request, all_workloads, kernel_command
-from enclavelab.bench.workloads.gauge._process import data_bytes
 from enclavelab.core.units import MIB
+from enclavelab.research.suite import SIZES, Case, Form, Request, all_workloads, kernel_command
+from enclavelab.research.suite.workloads.gauge._process import data_bytes
 from support import need
 
 NAMES = [f"gauge/{name}" for name in ("btree", "hashjoin", "bfs", "pagerank", "xsbench")]

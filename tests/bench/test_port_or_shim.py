@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from enclavelab.bench import Request, all_workloads, bench, kernel_command
 from enclavelab.core.units import MIB
+from enclavelab.research.suite import Request, all_workloads, bench, kernel_command
 
 FORMS = ("whole", "ported")
 

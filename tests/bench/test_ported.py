@@ -6,11 +6,12 @@ import subprocess
 import pytest
 
 from emulation import Run, emulate, quick
-from enclavelab.backends import Totals, open_backend
 from enclavelab.core.errors import BadInput
 from enclavelab.core.programs import workloads_path
 from enclavelab.core.units import MIB
+from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings
+from enclavelab.runtimes.backend import Totals
 
 CROSS = [workloads_path(), "boundary", "cross"]
 OWN_ECALLS = 2

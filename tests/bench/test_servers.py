@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-from enclavelab.backends import open_backend
-from enclavelab.bench import Request, all_workloads, installed
-from enclavelab.bench.servers import PROGRAMS, Traffic, server_job
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Launch, run_job, serve
-from enclavelab.measuring.sampling import take_sample
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.measure.sampling import take_sample
 from enclavelab.platforms import SettingOptions
+from enclavelab.research.suite import Request, all_workloads, installed
+from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_job
 
 QUIET = Launch(output="capture")
 SMALL = Traffic(operations=300, connections=3, records=20)

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from enclavelab.calibration import suite, write_platform
-from enclavelab.calibration.timing import Stopwatch, Workshop
 from enclavelab.core.programs import workloads_path
+from enclavelab.measure.calibration import suite, write_platform
+from enclavelab.measure.calibration.timing import Stopwatch, Workshop
 from enclavelab.platforms import load_platform
 from enclavelab.results import read_result
 from runtimes import use_standins

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from enclavelab.calibration.cliff import find_cliff
-from enclavelab.calibration.fit import Row, fit
 from enclavelab.core.units import GIB, MIB
+from enclavelab.measure.calibration.cliff import find_cliff
+from enclavelab.measure.calibration.fit import Row, fit
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)

@@ -6,15 +6,15 @@ from functools import cache
 
 import pytest
 
-from enclavelab.configure import configure
-from enclavelab.configure.checking import check
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import GIB, MIB
 from enclavelab.jobs import Job, Launch, Target
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.recording import record
+from enclavelab.predict.reviewing import check
+from enclavelab.profiles.recording import record
 from enclavelab.results import read_result
+from enclavelab.runtimes.configuring.configuring import configure
 from support import enclavelab
 
 BASE = 'libos.entrypoint = "/bin/sh"\nfs.root.uri = "file:/"\n'

@@ -7,13 +7,14 @@ from types import SimpleNamespace
 import jinja2
 import pytest
 
-from enclavelab.configure import Request, configure
-from enclavelab.configure.gramine import manifest_template
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.writing import manifest_template
 from support import enclavelab
 from under_gramine import follow, needs_gramine, shell
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from enclavelab.configure import configure
-from enclavelab.configure.gramine.data import pf_crypt
-from enclavelab.configure.gramine.data.decrypting import decrypt
-from enclavelab.configure.gramine.data.encrypting import encrypt
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data import pf_crypt
+from enclavelab.runtimes.gramine.data.decrypting import decrypt
+from enclavelab.runtimes.gramine.data.encrypting import encrypt
 from runtimes import use_standins
 from support import enclavelab
 from under_gramine import HAS_GRAMINE, contents, copy_of, follow, needs_gramine, rendered, shell

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from enclavelab.configure import configure
 from enclavelab.jobs import Job, Launch
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.configuring.configuring import configure
 from support import eventually, find_free_port
 from under_gramine import SETTINGS, contents, copy_of, follow, needs_gramine
 

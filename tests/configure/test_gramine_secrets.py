@@ -6,12 +6,12 @@ import subprocess
 
 import pytest
 
-from enclavelab.configure import configure
-from enclavelab.configure.private_keys import holds_private_key
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.configuring.private_keys import holds_private_key
 from support import enclavelab, need
 from under_gramine import follow, needs_gramine, rendered, shell
 

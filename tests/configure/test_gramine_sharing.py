@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 import programs
-from enclavelab.configure.gramine.sharing import refuse_shared_writes, shared_writes
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
 from enclavelab.profiles import open_profile, shared_files
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.gramine.writing.sharing import refuse_shared_writes, shared_writes
 
 KINDS = ALL = ("allowed", "encrypted", "tmpfs")
 CACHED = ("encrypted", "tmpfs")

@@ -9,11 +9,11 @@ import subprocess
 
 import pytest
 
-from enclavelab.configure import configure
-from enclavelab.configure.gramine.data.decrypting import decrypt
-from enclavelab.configure.gramine.data.encrypting import encrypt
-from enclavelab.configure.gramine.data.plan import Store
 from enclavelab.core.errors import BadInput
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data.decrypting import decrypt
+from enclavelab.runtimes.gramine.data.encrypting import encrypt
+from enclavelab.runtimes.gramine.data.plan import Store
 from runtimes import use_standins
 from support import enclavelab
 from under_gramine import HAS_GRAMINE, contents, copy_of, follow, needs_gramine, rendered, shell

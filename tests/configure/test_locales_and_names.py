@@ -10,16 +10,17 @@ from types import SimpleNamespace
 import jinja2
 import pytest
 
-from enclavelab.configure import Request, configure
-from enclavelab.configure.checking import check
-from enclavelab.configure.gramine import manifest_template
-from enclavelab.configure.gramine.c_library import ARCHIVE, data_mounts, search_variables
-from enclavelab.configure.gramine.usage import Use
 from enclavelab.core.errors import BadInput
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import resolve_settings
-from enclavelab.recording import record
+from enclavelab.predict.reviewing import check
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.writing import manifest_template
+from enclavelab.runtimes.gramine.writing.c_library import ARCHIVE, data_mounts, search_variables
+from enclavelab.runtimes.gramine.writing.usage import Use
 from support import enclavelab, need
 
 needs_gramine = pytest.mark.skipif(

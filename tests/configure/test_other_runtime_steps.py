@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 import runtimes
-from enclavelab.backends import open_backend
-from enclavelab.configure import configure
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, Target
-from enclavelab.recording import record
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.profiles.recording import record
 from enclavelab.report.terminal.text import shell_line
+from enclavelab.runtimes.configuring.configuring import configure
 from support import need
 
 CANARY = "canary-4f1c9e"

@@ -4,10 +4,10 @@ import tomllib
 
 import pytest
 
-from enclavelab.configure import configure
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
-from enclavelab.manifests import read_manifest
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from support import enclavelab
 
 JOB = """

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from enclavelab.backends import backend_names
 from enclavelab.core.errors import BadInput
 from enclavelab.core.sgx import this_sgx
-from enclavelab.diagnosis import diagnose
-from enclavelab.diagnosis.hardware import _PLATFORMS, nearest_platform, sgx_checks
-from enclavelab.diagnosis.trials import Found, Trial, run_trials
+from enclavelab.measure.backends.registry import backend_names
+from enclavelab.measure.diagnosis import diagnose
+from enclavelab.measure.diagnosis.hardware import _PLATFORMS, nearest_platform, sgx_checks
+from enclavelab.measure.diagnosis.trials import Found, Trial, run_trials
 from enclavelab.platforms import platform_names
 from enclavelab.report.terminal.diagnosis import diagnosis_screen
 from enclavelab.results import read_result

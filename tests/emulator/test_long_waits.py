@@ -5,10 +5,11 @@ import sys
 import pytest
 
 from emulation import quick
-from enclavelab.backends import open_backend, waiting
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Launch, Target
-from enclavelab.measuring.sampling import take_sample
+from enclavelab.measure.backends import waiting
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.measure.sampling import take_sample
 from support import enclavelab, find_free_port
 
 FORKS = ["sh", "-c", "/bin/true; /bin/true"]

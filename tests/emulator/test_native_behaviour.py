@@ -8,8 +8,8 @@ import pytest
 
 import programs
 from emulation import SETUPS, quick
-from enclavelab.backends import open_backend
 from enclavelab.jobs import Job, Target, run_job
+from enclavelab.measure.backends.registry import open_backend
 
 CASES = programs.cases("responders", "signals", "cancel", "processes", "memory", "restricted")
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root has privileges to drop")

@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 
 from emulation import RESPONDER_MODES, SETUPS, quick
-from enclavelab.backends import open_backend
 from enclavelab.jobs import serve
+from enclavelab.measure.backends.registry import open_backend
 from servers import SERVERS
 
 CLIENTS = 3

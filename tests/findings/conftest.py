@@ -9,7 +9,7 @@ from enclavelab.jobs import Job, Launch, Target
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from enclavelab.results import Finding
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enclavelab import sizing
 from enclavelab.core.units import GIB, MIB, parse_size
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
+from enclavelab.profiles import sizing
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.predict import predict
-from enclavelab.simulation import simulate
+from enclavelab.research.chip import simulate
 from mutations import NUMBERS, fuzzed, spoilt_data
 from profile_parts import Parts
 from support import RELEASED

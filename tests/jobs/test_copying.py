@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 import users
-from enclavelab.advice import advise
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.nodes.interface import Site
-from enclavelab.recording import record, recorder
+from enclavelab.predict.advice import advise
+from enclavelab.profiles.recording import record, recorder
+from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing.replaying import replayed_design
 from enclavelab.tuning.plan import job_space, read_plan

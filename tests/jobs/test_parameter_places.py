@@ -8,7 +8,7 @@ import pytest
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.jobs.settings import job_keys, job_settings
-from enclavelab.measuring import measure
+from enclavelab.measure import measure
 from enclavelab.platforms import SettingOptions
 from support import enclavelab, job_in
 

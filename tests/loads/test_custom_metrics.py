@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads import LoadMetrics
-from enclavelab.loads.custom import Metric
-from enclavelab.loads.reader import LoadReader
+from enclavelab.jobs.loads import LoadMetrics
+from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.reader import LoadReader
 
 
 def read(stdout, stderr="", **metrics):

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.loads.generator import Arguments
-from enclavelab.loads.reader import LoadReader
+from enclavelab.jobs.loads.generator import Arguments
+from enclavelab.jobs.loads.reader import LoadReader
 from load_samples import COMMANDS, output
 
 # operations, throughput, mean and 99th percentile in ms, connections, threads

@@ -8,8 +8,10 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import GIB, MIB
-from enclavelab.manifests import Unknown, read_manifest, read_occlum
-from enclavelab.manifests.files import FileRules
+from enclavelab.runtimes.gramine.manifest.files import FileRules
+from enclavelab.runtimes.gramine.manifest.reading import read_manifest
+from enclavelab.runtimes.occlum.reading import read_occlum
+from enclavelab.runtimes.reading.configuration import Unknown
 
 TEMPLATE = """\
 {# two lines

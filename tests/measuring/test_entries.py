@@ -4,16 +4,17 @@ import os
 
 import pytest
 
-from enclavelab.backends import Totals, open_backend
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Outcome
 from enclavelab.jobs.reading import job_from_command_line as command
-from enclavelab.measuring import Variant
-from enclavelab.measuring.entries import Runs, make_entries
-from enclavelab.measuring.sampling import make_sample
+from enclavelab.measure import Variant
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.measure.entries import Runs, make_entries
+from enclavelab.measure.sampling import make_sample
 from enclavelab.report.terminal import measurement_screen
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Sample
+from enclavelab.runtimes.backend import Totals
 
 
 def runs(on, seconds, point=None, **fields):

@@ -14,7 +14,7 @@ IMPATIENT = """
 import sys
 from enclavelab.jobs import Launch, inputs
 from enclavelab.jobs.reading import job_from_command_line
-from enclavelab.measuring import measure
+from enclavelab.measure import measure
 inputs._PATIENCE_SECONDS = 0.01
 job = job_from_command_line(sys.argv[2:])
 measure(job, on=["native"], runs=2, warmup=int(sys.argv[1]), launch=Launch()).raise_if_failed()

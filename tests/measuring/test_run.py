@@ -12,7 +12,7 @@ import servers
 from enclavelab.cli import app
 from enclavelab.jobs import read_job
 from enclavelab.jobs.ports import accepts
-from enclavelab.measuring import measure
+from enclavelab.measure import measure
 from enclavelab.results import Measurement, read_result
 from support import ENCLAVELAB, enclavelab, eventually
 

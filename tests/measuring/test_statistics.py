@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enclavelab.measuring.repeats import schedule
-from enclavelab.measuring.statistics import drift, ratio, summarize
+from enclavelab.measure.repeats import schedule
+from enclavelab.measure.statistics import drift, ratio, summarize
 
 samples = st.lists(st.floats(1e-3, 1e3), min_size=4, max_size=12)
 

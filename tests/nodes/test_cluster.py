@@ -16,12 +16,12 @@ import pytest
 import enclavelab as package
 import servers
 from clusters import Machines, results
-from enclavelab.bench import bench
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.jobs import Job, Launch, run_job
-from enclavelab.nodes.certificates import make_certificates
-from enclavelab.nodes.cluster import MOST_ATTEMPTS, Cluster
-from enclavelab.nodes.lost import TaskLost
+from enclavelab.research.suite import bench
+from enclavelab.tuning.cluster.certificates import make_certificates
+from enclavelab.tuning.cluster.cluster import MOST_ATTEMPTS, Cluster
+from enclavelab.tuning.cluster.lost import TaskLost
 from enclavelab.tuning.search import search
 from enclavelab.tuning.space import Dimension, Space
 from enclavelab.tuning.standing import Budget

@@ -7,11 +7,11 @@ import pytest
 
 from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
-from enclavelab.nodes.addresses import scheduler_address
-from enclavelab.nodes.certificates import make_certificates, security_settings
-from enclavelab.nodes.connecting import open_nodes
-from enclavelab.nodes.members import check_versions
-from enclavelab.nodes.serving import serve_node
+from enclavelab.tuning.cluster.addresses import scheduler_address
+from enclavelab.tuning.cluster.certificates import make_certificates, security_settings
+from enclavelab.tuning.cluster.connecting import open_nodes
+from enclavelab.tuning.cluster.members import check_versions
+from enclavelab.tuning.cluster.serving import serve_node
 
 BEYOND = ["192.0.2.1", "0.0.0.0", "[::]", "node.invalid", "127.0.0.1.invalid", "localhost.invalid"]
 

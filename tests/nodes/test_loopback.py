@@ -10,8 +10,12 @@ import pytest
 
 from clusters import results
 from enclavelab.core.errors import BadInput
-from enclavelab.nodes.certificates import make_certificates, own_certificates, security_settings
-from enclavelab.nodes.cluster import Cluster
+from enclavelab.tuning.cluster.certificates import (
+    make_certificates,
+    own_certificates,
+    security_settings,
+)
+from enclavelab.tuning.cluster.cluster import Cluster
 from support import ENCLAVELAB
 
 

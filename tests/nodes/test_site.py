@@ -6,7 +6,7 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
-from enclavelab.nodes.site import NodeSite, Placement
+from enclavelab.tuning.cluster.site import NodeSite, Placement
 from support import eventually
 
 BOTH = ("serve {host} {port}", "load {host} {port}")

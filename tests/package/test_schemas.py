@@ -9,9 +9,9 @@ from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.reading import read_job
 from enclavelab.platforms.files import load_platform
+from enclavelab.report.schemas import schema_names, schema_path
+from enclavelab.report.schemas.writing import schema_texts
 from enclavelab.results.storage import KINDS
-from enclavelab.schemas import schema_names, schema_path
-from enclavelab.schemas.writing import schema_texts
 from enclavelab.tuning.plan import read_plan
 from support import RELEASED, ROOT
 

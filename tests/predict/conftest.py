@@ -7,7 +7,7 @@ import pytest
 
 from enclavelab.jobs import Job, Target
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from servers import record_redis
 from support import need
 

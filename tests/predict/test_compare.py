@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from enclavelab.comparing import compare
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Target
-from enclavelab.measuring import measure
+from enclavelab.measure import measure
 from enclavelab.platforms import SettingOptions, resolve_settings
 from enclavelab.predict import predict
+from enclavelab.predict.comparing import compare
 from enclavelab.report.terminal.difference import difference_screen
 from enclavelab.results import read_result, write_result
 from enclavelab.results.prediction import Slowdown

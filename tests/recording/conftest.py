@@ -5,7 +5,7 @@ import pytest
 
 from enclavelab.jobs import Job, Target
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 
 
 @pytest.fixture

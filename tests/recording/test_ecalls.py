@@ -13,7 +13,7 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Load, Target
 from enclavelab.profiles import Profile, ecall_library, ecall_problems
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from support import enclavelab, need
 
 # For each case, each symbol's calls and syscalls. None is a number that depends on the C library.

@@ -5,8 +5,8 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import resolve_settings
-from enclavelab.recording import record
-from enclavelab.recording.store_bypass import compared
+from enclavelab.profiles.recording import record
+from enclavelab.profiles.recording.store_bypass import compared
 
 
 def test_a_disturbed_run_does_not_move_the_ratio():

@@ -8,7 +8,7 @@ from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, Launch
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
 from support import ROOT, need
 
 READS = 20_000_000

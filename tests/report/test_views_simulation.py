@@ -4,8 +4,8 @@ import pytest
 
 from enclavelab.report import vega
 from enclavelab.report.views import view_of
+from enclavelab.research.chip import DESIGNS
 from enclavelab.results.simulation import Sweep
-from enclavelab.simulation import DESIGNS
 from views import block, changed, check_sound, data, names, released, spec_text
 
 SIMULATION = released("simulation")

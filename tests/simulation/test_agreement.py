@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from enclavelab.simulation import simulate
+from enclavelab.research.chip import simulate
 
 # Sections VII-B and VII-C. Each is the first design's throughput over the second's.
 PUBLISHED = {

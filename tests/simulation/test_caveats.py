@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from enclavelab.bench.papers import published
 from enclavelab.report.terminal.bench_analysis import paper_lines
 from enclavelab.report.terminal.simulation import simulation_screen
+from enclavelab.research.chip import simulate
+from enclavelab.research.chip.caveats import untimed_queues
+from enclavelab.research.chip.settings import CHIP
+from enclavelab.research.suite.papers import published
 from enclavelab.results.analysis import PaperComparison
-from enclavelab.simulation import simulate
-from enclavelab.simulation.caveats import untimed_queues
-from enclavelab.simulation.settings import CHIP
 from support import enclavelab
 
 

@@ -8,8 +8,8 @@ import pytest
 import servers
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import resolve_settings
-from enclavelab.recording import record
-from enclavelab.simulation import DESIGNS, simulate, simulate_paper
+from enclavelab.profiles.recording import record
+from enclavelab.research.chip import DESIGNS, simulate, simulate_paper
 
 
 def small(workload="database", *, overrides=None, **options):

@@ -11,9 +11,9 @@ import pytest
 
 from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
+from enclavelab.research.chip import simulate
+from enclavelab.research.chip.settings import CHIP, defaults, largest
 from enclavelab.results import read_result
-from enclavelab.simulation import simulate
-from enclavelab.simulation.settings import CHIP, defaults, largest
 from support import ENCLAVELAB, enclavelab, eventually
 
 SMALL = ["simulate", "--workload", "database", "--cores", "8", "--set", "database.requests=32"]

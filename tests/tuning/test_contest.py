@@ -7,9 +7,9 @@ import pytest
 
 from enclavelab.jobs import read_job
 from enclavelab.report.terminal.contest import contest_screen
+from enclavelab.research.contest import beside_the_paper, compare_strategies
 from enclavelab.results import read_result, write_result
 from enclavelab.results.study import CurvePoint, LoadCurve
-from enclavelab.tuning.paper import beside_the_paper, compare_strategies
 from support import find_free_port
 
 JOB = """

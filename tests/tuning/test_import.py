@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
+from enclavelab.research.sgxtuner import import_sgxtuner
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.sgxtuner import import_sgxtuner
 
 
 def xml(tag, *inner, **children):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from enclavelab.backends.real import rehearsal
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, read_job
 from enclavelab.jobs.settings import job_keys, job_settings
 from enclavelab.jobs.spaces import ready_spaces
-from enclavelab.nodes.interface import Site
 from enclavelab.platforms import SettingOptions
 from enclavelab.platforms.catalog import specs
+from enclavelab.runtimes.launching import rehearsal
 from enclavelab.tuning import evaluation as evaluation_module
+from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.export import write_best
 from enclavelab.tuning.plan import job_space, read_plan

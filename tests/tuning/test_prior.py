@@ -8,8 +8,8 @@ import pytest
 import servers
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
-from enclavelab.nodes.local import LocalNode
 from enclavelab.predict.workers import working
+from enclavelab.tuning.cluster.local import LocalNode
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing import replaying
 from enclavelab.tuning.guessing.design import explore

@@ -9,12 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from enclavelab.configure.checking import gramine_security
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.platforms import SettingOptions
 from enclavelab.report.terminal.study import study_screen
 from enclavelab.results import read_result
+from enclavelab.runtimes.gramine.checking import security as gramine_security
 from enclavelab.tuning import optimize, tune
 from enclavelab.tuning.database import _locate
 from enclavelab.tuning.evaluation import JobEvaluation

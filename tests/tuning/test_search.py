@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.nodes.interface import Done, Nodes, Site
-from enclavelab.nodes.local import LocalNode
-from enclavelab.nodes.lost import TaskLost
 from enclavelab.tuning import Budget, optimize
+from enclavelab.tuning.cluster.interface import Done, Nodes, Site
+from enclavelab.tuning.cluster.local import LocalNode
+from enclavelab.tuning.cluster.lost import TaskLost
 from enclavelab.tuning.dimensions import dimension_of
 from enclavelab.tuning.journal import Journal, StudyChanged
 from enclavelab.tuning.naming import offering_fresh

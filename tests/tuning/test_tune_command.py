@@ -10,9 +10,9 @@ import pytest
 
 import servers
 from enclavelab import tuning
-from enclavelab.comparing import compare
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
+from enclavelab.predict.comparing import compare
 from enclavelab.report.csv import csv_text
 from enclavelab.report.terminal.study import study_screen
 from enclavelab.results import read_result

@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 
 from enclavelab.jobs import Job, Load, Target
-from enclavelab.loads.custom import Metric
+from enclavelab.jobs.loads.custom import Metric
 from enclavelab.platforms import SettingOptions
 from validation.reproduction import BUILD, Reproduction
 

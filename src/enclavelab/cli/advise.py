@@ -41,9 +41,9 @@ def advise(
     define: options.DefineOption = None,
 ) -> None:
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
-    from enclavelab import advice as feature
     from enclavelab.cli.progress import progress_display
     from enclavelab.platforms import SettingOptions
+    from enclavelab.predict import advice as feature
     from enclavelab.report.terminal import advice_screen, show
 
     chosen = SettingOptions(

@@ -96,18 +96,18 @@ def bench(
     html: options.HtmlOption = None,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
-    from enclavelab.bench import planned, run_plan, select
-    from enclavelab.bench.papers import find_paper
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
-    from enclavelab.measuring.repeats import DEFAULT_BACKENDS
-    from enclavelab.nodes.connecting import open_nodes
+    from enclavelab.measure.repeats import DEFAULT_BACKENDS
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.csv import write_analysis_csv, write_csv
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
     from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
+    from enclavelab.research.suite import planned, run_plan, select
+    from enclavelab.research.suite.papers import find_paper
     from enclavelab.results import Measurement
+    from enclavelab.tuning.cluster.connecting import open_nodes
 
     outputs = Outputs(json, html, csv=csv, analysis_csv=analysis_csv)
     idle = "--list" if list_ else "--dry-run" if dry_run else None

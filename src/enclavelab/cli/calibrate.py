@@ -42,9 +42,9 @@ def calibrate(
     html: options.HtmlOption = None,
 ) -> None:
     """Time microbenchmarks on a backend, and fit a platform file to them."""
-    from enclavelab import calibration
     from enclavelab.cli.progress import progress_display
     from enclavelab.core.units import parse_size
+    from enclavelab.measure import calibration
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.calibration import calibration_screen
 

@@ -11,10 +11,10 @@ def certificates(
     days: Annotated[int, Option("--days", metavar="N", help="How long they last.")] = 365,
 ) -> None:
     """Make the certificates that a cluster needs beyond loopback."""
-    from enclavelab.nodes.connecting import require_cluster
+    from enclavelab.tuning.cluster.connecting import require_cluster
 
     require_cluster()
-    from enclavelab.nodes.certificates import make_certificates
+    from enclavelab.tuning.cluster.certificates import make_certificates
 
     print(*make_certificates(folder, days), sep="\n")
     print(

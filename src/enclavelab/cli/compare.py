@@ -15,7 +15,7 @@ def compare(
     html: options.HtmlOption = None,
 ) -> None:
     """Show what changed between two results, by cause."""
-    from enclavelab import comparing
+    from enclavelab.predict import comparing
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.difference import difference_screen
 

@@ -77,15 +77,15 @@ def configure(
     html: options.HtmlOption = None,
 ) -> None:
     """Write a runtime's configuration for a program, or review one."""
-    from enclavelab import configure as feature
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs.launch import Output
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
+    from enclavelab.runtimes.configuring import configuring as feature
 
     if check is not None:
-        from enclavelab.configure import checking
+        from enclavelab.runtimes.gramine import checking
 
         if runtime and not profile and runtime not in feature.runtime_names():
             job = [runtime, *(job or ())]  # it was left out, and this is the job

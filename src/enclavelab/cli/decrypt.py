@@ -15,8 +15,8 @@ def decrypt(
     ] = None,
 ) -> None:
     """Turn a program's encrypted data back into plain files, in a new folder."""
-    from enclavelab.configure.gramine.data import decrypting
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import conversion_screen
+    from enclavelab.runtimes.gramine.data import decrypting
 
     show(conversion_screen(decrypting.decrypt(application, output)))

@@ -16,7 +16,7 @@ def doctor(
     html: options.HtmlOption = None,
 ) -> None:
     """Say what this machine has, and how to get what is missing."""
-    from enclavelab.diagnosis import diagnose
+    from enclavelab.measure.diagnosis import diagnose
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.diagnosis import diagnosis_screen
 

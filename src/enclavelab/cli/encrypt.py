@@ -11,8 +11,8 @@ def encrypt(
     ] = "app",
 ) -> None:
     """Make the encrypted copy of a program's data that its Gramine manifest mounts."""
-    from enclavelab.configure.gramine.data import encrypting
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import conversion_screen
+    from enclavelab.runtimes.gramine.data import encrypting
 
     show(conversion_screen(encrypting.encrypt(application)))

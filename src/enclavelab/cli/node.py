@@ -32,10 +32,10 @@ def node(
     ] = None,
 ) -> None:
     """Make this machine part of a cluster, for tune and bench."""
-    from enclavelab.nodes.connecting import require_cluster
+    from enclavelab.tuning.cluster.connecting import require_cluster
 
     require_cluster()
-    from enclavelab.nodes.serving import serve_node
+    from enclavelab.tuning.cluster.serving import serve_node
 
     def ready(own: str) -> None:
         print(f"Ready as {role} at {own}", flush=True)

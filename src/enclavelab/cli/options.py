@@ -235,7 +235,7 @@ def swept(texts: Sequence[str] | None) -> dict[str, list[str]]:
 
 def pinned(texts: Sequence[str] | None) -> tuple[list[int] | None, list[int] | None]:
     """The processors of the target and of the load. A bare list is the target's."""
-    from enclavelab.backends.processors import parse_processors
+    from enclavelab.runtimes.processors import parse_processors
 
     named = [text if "=" in text else f"target={text}" for text in texts or ()]
     lists = {who: parse_processors(text) for who, text in assignments("--pin", named).items()}

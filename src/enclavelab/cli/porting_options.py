@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 if TYPE_CHECKING:
-    from enclavelab.advice.porting import Sensitive
+    from enclavelab.predict.advice.porting import Sensitive
 
 SensitiveBytesOption = Annotated[
     str | None,
@@ -34,6 +34,6 @@ EcallRateOption = Annotated[
 
 
 def sensitive_from(size: str | None, share: str | None, rate: str | None) -> "Sensitive":
-    from enclavelab.advice.porting import Sensitive
+    from enclavelab.predict.advice.porting import Sensitive
 
     return Sensitive.parse(size, share, rate)

@@ -28,8 +28,8 @@ def record(
     ] = 1,
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
-    from enclavelab import recording
-    from enclavelab.recording.notice import notice
+    from enclavelab.profiles import recording
+    from enclavelab.profiles.recording.notice import notice
 
     job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
     announce_private_profile(job, output)

@@ -52,13 +52,13 @@ def run(
     html: options.HtmlOption = None,
 ) -> None:
     """Run a program natively and in an emulated or a real enclave, and compare."""
-    from enclavelab import measuring
-    from enclavelab.backends import open_backend
+    from enclavelab import measure as measuring
     from enclavelab.cli.progress import progress_display
     from enclavelab.jobs import Launch
     from enclavelab.jobs.settings import job_keys, job_settings
-    from enclavelab.measuring.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
-    from enclavelab.measuring.variants import check_configurable
+    from enclavelab.measure.backends.registry import open_backend
+    from enclavelab.measure.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
+    from enclavelab.measure.variants import check_configurable
     from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import measurement_screen, show
 

@@ -15,7 +15,7 @@ def schema(
     ] = None,
 ) -> None:
     """Print the JSON Schema of a job file, a platform file or a result."""
-    from enclavelab.schemas import schema_names, schema_path
+    from enclavelab.report.schemas import schema_names, schema_path
 
     if name is None:
         print(*map(schema_path, schema_names()), sep="\n")

@@ -74,10 +74,10 @@ def simulate(
     html: options.HtmlOption = None,
 ) -> None:
     """Simulate a many-core chip, with and without Security Service Engines."""
-    from enclavelab import simulation
     from enclavelab.cli.progress import progress_display
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.simulation import simulation_screen
+    from enclavelab.research import chip as simulation
 
     chosen = sources.given_flags(
         workload=workload,

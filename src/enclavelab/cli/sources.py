@@ -9,8 +9,8 @@ from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
     from enclavelab.jobs import Job
-    from enclavelab.manifests import Manifest
     from enclavelab.platforms import SettingOptions, Settings
+    from enclavelab.runtimes.gramine.manifest.reading import Manifest
 
 
 def job_or_profile(
@@ -59,7 +59,7 @@ def calling_given(source: "Job | str", chosen: "SettingOptions") -> bool:
 
 def manifest_from(path: str | None, define: Sequence[str] | None) -> "Manifest | None":
     """The Gramine manifest of --manifest and -D."""
-    from enclavelab.manifests import read_manifest
+    from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 
     if define and path is None:
         raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")

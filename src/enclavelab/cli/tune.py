@@ -142,9 +142,9 @@ def tune(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.contest import contest_screen
     from enclavelab.report.terminal.study import study_screen
+    from enclavelab.research.contest import compare_strategies
     from enclavelab.tuning import tuning
     from enclavelab.tuning.confirming import DEFAULT_ROUNDS
-    from enclavelab.tuning.paper import compare_strategies
 
     if on and len(on) > 1:
         raise BadInput("A study runs on one backend.", "Give --on once.")
@@ -220,7 +220,7 @@ def _import(source: str, output: str | None) -> None:
     from enclavelab.core.files import write_text
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.text import labelled
-    from enclavelab.tuning.sgxtuner import import_sgxtuner
+    from enclavelab.research.sgxtuner import import_sgxtuner
 
     imported = import_sgxtuner(Path(source))
     path = Path(output or "job.toml")

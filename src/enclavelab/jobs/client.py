@@ -10,9 +10,9 @@ from enclavelab.core.units import MIB, format_seconds
 from enclavelab.jobs.commands import load_process
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadUsage
-from enclavelab.loads import LoadMetrics
-from enclavelab.loads.custom import Metric
-from enclavelab.loads.reader import LoadReader
+from enclavelab.jobs.loads import LoadMetrics
+from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process

@@ -11,8 +11,8 @@ from enclavelab.jobs.launch import Launch
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
+from enclavelab.processes.line_filter import Sieve
 from enclavelab.processes.process import Process
-from enclavelab.processes.sieve import Sieve
 from enclavelab.processes.spec import Spec
 
 __all__ = ["UNCOUNTED_CHILDREN", "describe_exit", "load_process", "target_process"]

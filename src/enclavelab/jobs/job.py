@@ -20,11 +20,11 @@ from enclavelab.core.secrets import (
 )
 from enclavelab.core.validation import validate
 from enclavelab.jobs.fields import Command, Seconds, Table, Text, Value, variable_name
+from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.products import BUILD, Products, Recipe
 from enclavelab.jobs.secrets import variable_secrets
 from enclavelab.jobs.spaces import ready_space
-from enclavelab.loads.custom import Metric
 from enclavelab.processes.inherited import inherited_environment
 
 _NAME = r"[A-Za-z_][\w.-]*"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from enclavelab.loads import LoadMetrics
+from enclavelab.jobs.loads import LoadMetrics
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
 from enclavelab.jobs.copying import files_for
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadClient, Progress, no_progress
+from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.jobs.outcome import Outcome
 from enclavelab.jobs.reach import must_reach
-from enclavelab.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
 from enclavelab.processes.failures import describe_exit

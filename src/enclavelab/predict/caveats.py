@@ -8,15 +8,15 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
 from enclavelab.jobs import Job
 from enclavelab.jobs.settings import job_keys
-from enclavelab.manifests import Manifest
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.replay import Replay, cache_misses_per_ns
 from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
+from enclavelab.profiles.sizing.mappings import is_arena
 from enclavelab.results import Evidence, Finding
-from enclavelab.sizing.mappings import is_arena
+from enclavelab.runtimes.gramine.manifest.reading import Manifest
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8

@@ -9,8 +9,6 @@ from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.launch import Output, no_progress
 from enclavelab.jobs.settings import default_settings
-from enclavelab.manifests import Manifest, read_manifest
-from enclavelab.manifests.settings import with_file_kinds, with_manifest
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import Context, find_all
@@ -19,6 +17,8 @@ from enclavelab.predict.slowdown import slowdown
 from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results import prediction as result
+from enclavelab.runtimes.gramine.manifest.reading import Manifest, read_manifest
+from enclavelab.runtimes.gramine.manifest.settings import with_file_kinds, with_manifest
 
 
 def predict(
@@ -46,7 +46,7 @@ def predict(
         manifest.require_valid()
         settings, notes = with_manifest(settings, manifest, calling_given=calling_given)
     if isinstance(source, Job):
-        from enclavelab.recording import record
+        from enclavelab.profiles.recording import record
 
         notes += caveats.of_job(source)
         with scratch_path() as scratch:

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from enclavelab.core.machine import Machine
 from enclavelab.core.secrets import marked
-from enclavelab.loads.metrics import LoadMetrics
+from enclavelab.jobs.loads.metrics import LoadMetrics
 
 
 class Part(BaseModel):

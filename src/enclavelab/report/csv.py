@@ -6,7 +6,7 @@ from pathlib import Path
 
 from enclavelab.core.files import write_text
 from enclavelab.jobs.fields import as_text
-from enclavelab.measuring.entries import figures
+from enclavelab.measure.entries import figures
 from enclavelab.report.spreadsheet import Cell, for_file, rows_text
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import Analysis

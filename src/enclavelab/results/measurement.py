@@ -6,7 +6,7 @@ from pydantic import Field, field_serializer
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import Machine
-from enclavelab.loads.metrics import Latency
+from enclavelab.jobs.loads.metrics import Latency
 from enclavelab.platforms import Settings
 from enclavelab.results.analysis import Analysis, PaperComparison
 from enclavelab.results.document import Basis, Document, Part

@@ -8,10 +8,10 @@ from statistics import median
 
 from enclavelab.jobs import Progress
 from enclavelab.jobs.launch import no_progress
-from enclavelab.measuring.repeats import schedule
-from enclavelab.measuring.statistics import FEWEST_FOR_INTERVAL, ratio
-from enclavelab.nodes.interface import Nodes
+from enclavelab.measure.repeats import schedule
+from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL, ratio
 from enclavelab.results.study import Confirmation, Rerun, Side, Verdict
+from enclavelab.tuning.cluster.interface import Nodes
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluate, Evaluation
 from enclavelab.tuning.turns import run_in_turn

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from enclavelab.backends.registry import backend_class
 from enclavelab.core.units import counted
-from enclavelab.measuring.entries import weakest_basis
+from enclavelab.measure.backends.registry import backend_class
+from enclavelab.measure.entries import weakest_basis
 from enclavelab.results import Basis, Finding
 from enclavelab.results.study import Axis, Closest, Goal, Run, Step, TrialRun
 from enclavelab.tuning.evaluation import JobEvaluation

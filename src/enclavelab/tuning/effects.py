@@ -1,11 +1,11 @@
 """Finding the parameters that would change nothing, before runs are spent on them."""
 
-from enclavelab.backends.registry import backend_class
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import job_settings, setters
+from enclavelab.measure.backends.registry import backend_class
 from enclavelab.platforms import SettingOptions
 from enclavelab.platforms.catalog import specs
 from enclavelab.tuning.insecure import ALLOW, without_insecure_values

@@ -12,10 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from enclavelab.backends import open_backend
-from enclavelab.backends.real.base import RealRuntime
-from enclavelab.backends.real.rehearsal import can_stand_for
-from enclavelab.backends.registry import backend_class
 from enclavelab.core.cache import cache_folder, make_cache_folder
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.core.files import read_text, write_text
@@ -25,13 +21,16 @@ from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import require_load
 from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
-from enclavelab.measuring.entries import series, weakest_basis
-from enclavelab.measuring.sampling import take_sample
-from enclavelab.measuring.statistics import summarize
-from enclavelab.measuring.variants import check_configurable
-from enclavelab.nodes.interface import Site
+from enclavelab.measure.backends.registry import backend_class, open_backend
+from enclavelab.measure.entries import series, weakest_basis
+from enclavelab.measure.sampling import take_sample
+from enclavelab.measure.statistics import summarize
+from enclavelab.measure.variants import check_configurable
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.results.measurement import Sample
+from enclavelab.runtimes.launching.base import RealRuntime
+from enclavelab.runtimes.launching.rehearsal import can_stand_for
+from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.contents import contents
 from enclavelab.tuning.effects import searchable
 from enclavelab.tuning.insecure import risks_of

@@ -8,10 +8,10 @@ import numpy as np
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.launch import no_progress
-from enclavelab.loads.reader import LoadReader
-from enclavelab.measuring.repeats import schedule
-from enclavelab.nodes.interface import Nodes
+from enclavelab.jobs.loads.reader import LoadReader
+from enclavelab.measure.repeats import schedule
 from enclavelab.results.study import CurvePoint, LoadCurve, Run, Side
+from enclavelab.tuning.cluster.interface import Nodes
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluate, Evaluation
 from enclavelab.tuning.turns import run_in_turn

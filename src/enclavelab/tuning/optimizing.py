@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.nodes.interface import Nodes, Site
+from enclavelab.tuning.cluster.interface import Nodes, Site
 from enclavelab.tuning.constraints import constraint
 from enclavelab.tuning.dimensions import dimension_of, plain
 from enclavelab.tuning.plan import read_budget
@@ -83,7 +83,7 @@ def optimize(
 
             store = stack.enter_context(open_store(storage, name, {}))
         if cluster is not None:
-            from enclavelab.nodes.connecting import open_nodes
+            from enclavelab.tuning.cluster.connecting import open_nodes
 
             nodes = stack.enter_context(open_nodes(cluster, tls))
         standing = search(

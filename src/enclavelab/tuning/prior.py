@@ -14,8 +14,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Progress
 from enclavelab.jobs.launch import no_progress
-from enclavelab.nodes.interface import Nodes, Site
-from enclavelab.nodes.local import LocalNode
+from enclavelab.tuning.cluster.interface import Nodes, Site
+from enclavelab.tuning.cluster.local import LocalNode
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing.design import Design
 from enclavelab.tuning.guessing.interpolation import Interpolation

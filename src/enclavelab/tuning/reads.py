@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from enclavelab.configure.gramine.elf import SYSTEM_LIBRARIES, dependencies
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.jobs import Job, Load, Target
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
+from enclavelab.runtimes.gramine.writing.elf import SYSTEM_LIBRARIES, dependencies
 from enclavelab.tuning.contents import SCRIPTS, as_written
 from enclavelab.tuning.dimensions import dimension
 

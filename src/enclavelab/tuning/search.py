@@ -8,9 +8,9 @@ from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed, suggest
 from enclavelab.core.interrupts import uninterrupted
-from enclavelab.nodes.interface import Done, Nodes
-from enclavelab.nodes.local import LocalNode
-from enclavelab.nodes.lost import TaskLost
+from enclavelab.tuning.cluster.interface import Done, Nodes
+from enclavelab.tuning.cluster.local import LocalNode
+from enclavelab.tuning.cluster.lost import TaskLost
 from enclavelab.tuning.journal import Begun, History, Journal
 from enclavelab.tuning.space import Config, Point, Space
 from enclavelab.tuning.speeds import Speeds

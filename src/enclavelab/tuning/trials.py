@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from enclavelab.nodes.interface import Site
 from enclavelab.results import Basis
+from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.space import Config
 
 

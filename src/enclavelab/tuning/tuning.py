@@ -6,18 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from enclavelab.backends.processors import usable
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import check_writable
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.launch import no_progress
-from enclavelab.measuring.statistics import FEWEST_FOR_INTERVAL
-from enclavelab.nodes.connecting import open_nodes
+from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.study import Goal, LoadCurve, Side, Study
+from enclavelab.runtimes.processors import usable
 from enclavelab.tuning import describing
+from enclavelab.tuning.cluster.connecting import open_nodes
 from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
 from enclavelab.tuning.contents import as_written
 from enclavelab.tuning.evaluation import JobEvaluation

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from enclavelab.jobs import Progress
-from enclavelab.nodes.interface import Nodes
-from enclavelab.nodes.lost import TaskLost
 from enclavelab.results.study import Run
+from enclavelab.tuning.cluster.interface import Nodes
+from enclavelab.tuning.cluster.lost import TaskLost
 from enclavelab.tuning.space import Config
 from enclavelab.tuning.trials import Evaluate, Evaluation
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.nodes.interface import Done, Nodes, Site
+from enclavelab.tuning.cluster.interface import Done, Nodes, Site
 from enclavelab.tuning.trials import Evaluation
 
 _log = logging.getLogger(__name__)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_count
-from enclavelab.manifests import Manifest
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
@@ -14,6 +13,7 @@ from enclavelab.predict.replay import Replay, Share
 from enclavelab.predict.replays import run_replay
 from enclavelab.profiles import Profile
 from enclavelab.results import Gain
+from enclavelab.runtimes.gramine.manifest.reading import Manifest
 
 # A gain is worth a finding from this share of the time in the enclave. A batch job must also
 # gain this long, or every short run would be told of the costs that it pays once.

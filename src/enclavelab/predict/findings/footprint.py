@@ -2,13 +2,13 @@
 
 from enclavelab import _native
 from enclavelab.core.units import format_size
-from enclavelab.manifests.settings import mapped_bytes
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import Enclave, enclave_for, manifest_size, memory_need
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results import Gain
-from enclavelab.sizing import Enclave, enclave_for, manifest_size, memory_need
+from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
 
 EDMM_KEYS = "sgx.edmm_enable = true with sgx.use_exinfo = true"
 """Without the second, Gramine ends the program when it touches a page that is added lazily."""

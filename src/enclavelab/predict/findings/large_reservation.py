@@ -4,10 +4,10 @@ from enclavelab.core.units import MIB, PAGE_BYTES, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import enclave_for, largest_reservation, manifest_size, memory_need
+from enclavelab.profiles.sizing.mappings import is_arena, is_lazy, is_stack
 from enclavelab.profiles.summary import Mapping, ProcessUse
 from enclavelab.results import Evidence, Finding
-from enclavelab.sizing import enclave_for, largest_reservation, manifest_size, memory_need
-from enclavelab.sizing.mappings import is_arena, is_lazy, is_stack
 
 # Gramine's default enclave.
 _LARGE_BYTES = 256 * MIB

@@ -3,8 +3,8 @@
 from enclavelab.core.units import counted, format_seconds
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.results import Evidence, Finding, Gain
-from enclavelab.sizing import hardware_threads
 
 UNCHECKED_POINTERS = (
     "Gramine then follows any pointer in a syscall, even into the host's memory, and a bad one "

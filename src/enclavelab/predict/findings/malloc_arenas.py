@@ -1,11 +1,11 @@
 """glibc reserves 64 MiB for each thread that allocates, and an enclave must hold all of it."""
 
 from enclavelab.core.units import counted, format_seconds, format_size
-from enclavelab.manifests.settings import mapped_bytes
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import ARENA_BYTES, enclave_for, hardware_threads, memory_need
 from enclavelab.results import Evidence, Finding
-from enclavelab.sizing import ARENA_BYTES, enclave_for, hardware_threads, memory_need
+from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
 
 # As many as fill Gramine's default enclave.
 _HARMLESS_ARENAS = 4

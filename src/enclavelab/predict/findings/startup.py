@@ -4,8 +4,8 @@ from enclavelab.core.units import MIB, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import enclave_for, manifest_size
 from enclavelab.results import Evidence, Finding, Gain
-from enclavelab.sizing import enclave_for, manifest_size
 
 # What the smallest enclave takes cannot be helped. The rest must be this long, and for a batch
 # job this share of its run. A server starts seldom, so it can wait longer.

@@ -3,9 +3,9 @@
 from enclavelab.core.units import format_count, format_seconds
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
+from enclavelab.profiles.sizing import peak_threads
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results import Evidence, Finding
-from enclavelab.sizing import peak_threads
 
 _LEAST_THREADS = 20
 _MOST_EVIDENCE = 3

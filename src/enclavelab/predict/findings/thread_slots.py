@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 from enclavelab.core.units import counted
-from enclavelab.manifests.gramine_keys import MOST_EXITLESS_SLOTS
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
-from enclavelab.sizing import (
+from enclavelab.profiles.sizing import (
     DEFAULT_SLOTS,
     HELPER_THREADS,
     MOST_SLOTS,
@@ -16,7 +14,9 @@ from enclavelab.sizing import (
     hardware_threads,
     thread_need,
 )
-from enclavelab.sizing.threads import recorded_cpus
+from enclavelab.profiles.sizing.threads import recorded_cpus
+from enclavelab.results import Evidence, Finding
+from enclavelab.runtimes.gramine.manifest.keys import MOST_EXITLESS_SLOTS
 
 _SDK_DEFAULT_SLOTS = 1
 _LEAST_SPARE = 2

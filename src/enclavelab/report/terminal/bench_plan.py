@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from enclavelab.bench import Workload
-from enclavelab.bench.planning import Plan
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.report.terminal.bench import headline, skipped_lines
 from enclavelab.report.terminal.text import labelled
+from enclavelab.research.suite import Workload
+from enclavelab.research.suite.planning import Plan
 
 
 def list_screen(workloads: Sequence[Workload]) -> list[Text]:

@@ -9,8 +9,8 @@ from enclavelab.core.units import counted, format_count, format_rate, format_sec
 from enclavelab.platforms.quantities import format_value
 from enclavelab.report.terminal.bench_analysis import paper_lines
 from enclavelab.report.terminal.text import WIDTH, Paragraph, fit, hanging, labelled
+from enclavelab.research.chip.settings import spec_of
 from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
-from enclavelab.simulation.settings import spec_of
 
 _LABEL = 19
 _RATE = 12

@@ -31,9 +31,9 @@ from enclavelab.report.terminal.simulation import (
 )
 from enclavelab.report.terminal.text import Paragraph
 from enclavelab.report.view import Chart, Figure, Note, Notes, Table, View
+from enclavelab.research.chip.designs import meaning
+from enclavelab.research.chip.settings import spec_of
 from enclavelab.results.simulation import Result, Simulation
-from enclavelab.simulation.designs import meaning
-from enclavelab.simulation.settings import spec_of
 
 _BASIS = "simulated"
 _CAUSES = {

@@ -3,21 +3,21 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from enclavelab.advice.study import Study, study
-from enclavelab.advice.threads_parameter import threads_parameter
-from enclavelab.backends.gramine.keys import settings_of
-from enclavelab.backends.processors import target_processors, usable
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.settings import job_keys, job_settings
-from enclavelab.nodes.interface import Site
 from enclavelab.platforms import Settings
+from enclavelab.predict.advice.study import Study, study
+from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.predict.replays import with_values
 from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
-from enclavelab.recording import record
+from enclavelab.profiles.recording import record
+from enclavelab.runtimes.gramine.running.keys import settings_of
+from enclavelab.runtimes.processors import target_processors, usable
+from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing.design import Design, explore
 from enclavelab.tuning.objective import LATENCY

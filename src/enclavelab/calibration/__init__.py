@@ -1,6 +1,0 @@
-"""Fitting a platform to the times of microbenchmarks on a backend."""
-
-from enclavelab.calibration.calibrating import calibrate
-from enclavelab.calibration.platform_file import check_destination, write_platform
-
-__all__ = ["calibrate", "check_destination", "write_platform"]

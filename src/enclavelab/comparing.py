@@ -1,0 +1,5 @@
+"""What changed between two results."""
+
+from enclavelab.predict.comparing import compare
+
+__all__ = ["compare"]

@@ -1,5 +1,0 @@
-"""What this machine has for enclavelab, and how to get what is missing."""
-
-from enclavelab.diagnosis.diagnosing import diagnose
-
-__all__ = ["diagnose"]

@@ -1,0 +1,69 @@
+"""ApacheBench. It keeps HTTP errors apart from 'failed' requests, and exits with 0 for both."""
+
+import re
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.jobs.loads.generator import (
+    Arguments,
+    Connections,
+    Generator,
+    count,
+    number,
+    url_port,
+)
+from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
+
+
+def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
+    operations = count(r"^Complete requests:\s+(\d+)", stdout)
+    _reject_failures(stdout, operations or 0)
+    mean = number(r"^Time per request:\s+([\d.]+) \[ms\] \(mean\)", stdout)
+    percentiles = re.findall(r"^\s+(\d+)%\s+(\d+)", stdout, re.MULTILINE)
+    return LoadMetrics(
+        operations=operations,
+        throughput=number(r"^Requests per second:\s+([\d.]+)", stdout),
+        latency=Latency(
+            mean=None if mean is None else mean / 1e3,
+            # The table is in whole milliseconds, so its 0 is no figure at all.
+            percentiles={
+                percentile_name(rank): int(ms) / 1e3 for rank, ms in percentiles if int(ms)
+            },
+        ),
+        connections=count(r"^Concurrency Level:\s+(\d+)", stdout),
+        pipeline=1,
+        threads=1,
+    )
+
+
+def _reject_failures(stdout: str, operations: int) -> None:
+    if errors := count(r"^Non-2xx responses:\s+(\d+)", stdout):
+        raise JobFailed(
+            f"ab got an HTTP error or redirect for {errors:,} of {operations:,} requests.",
+            "Check the URL and the server's log.",
+        )
+    failed = count(r"^Failed requests:\s+(\d+)", stdout)
+    if failed and failed == count(r"Length: (\d+),", stdout):
+        raise JobFailed(
+            f"ab saw {failed:,} of {operations:,} replies differ in length from the first.",
+            "If the page is meant to vary, add -l to ab. Otherwise check the server's log.",
+        )
+    if failed := failed or count(r"^Write errors:\s+(\d+)", stdout):
+        raise JobFailed(
+            f"ab reports that {failed:,} of {operations:,} requests failed.",
+            "Check the server's log, or use fewer connections.",
+        )
+    if count(r"^Total transferred:\s+(\d+)", stdout) == 0:
+        raise JobFailed(
+            "ab received nothing: the server closed every connection without a reply.",
+            "Check the URL and the server's log.",
+        )
+
+
+GENERATOR = Generator(
+    name="ab",
+    programs=("ab",),
+    signature=r"^This is ApacheBench",
+    parse=parse,
+    port=lambda arguments: None if arguments.values("-X") else url_port(arguments),
+    connections=Connections(("-c",), 1),
+)

@@ -1,0 +1,1 @@
+"""The backends that need no runtime, and finding any backend by its name."""

@@ -1,0 +1,17 @@
+"""The program as it is: the baseline."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+from enclavelab.jobs import Job
+from enclavelab.runtimes.backend import Backend, Session
+
+
+class Native(Backend):
+    basis = "native"
+    uses_settings = False
+
+    def session(self, job: Job) -> AbstractContextManager[Session]:
+        return nullcontext(Session(self.launch))
+
+
+BACKEND = Native

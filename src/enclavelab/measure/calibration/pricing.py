@@ -1,0 +1,61 @@
+"""What the cost model says of a microbenchmark, from recordings of its test and its control."""
+
+from collections.abc import Mapping, Sequence
+
+from enclavelab.jobs import Launch
+from enclavelab.measure.calibration.suite import Benchmark
+from enclavelab.measure.calibration.timing import Workshop
+from enclavelab.platforms import Platform
+from enclavelab.predict import breakdown, replay_batch
+from enclavelab.predict.replays import with_values
+from enclavelab.profiles.recording import record
+
+# What is timed of these is not the time of the recorded work.
+_UNSCALED = ("refill", "fork", "nothing")
+_MOST_SCALE = 20
+
+
+class Priced:
+    def __init__(
+        self, benchmark: Benchmark, base: Platform, workshop: Workshop, native_ns: float
+    ) -> None:
+        self._benchmark = benchmark
+        self._settings = workshop.settings(base, benchmark)
+        self._operations: float = benchmark.count * benchmark.batches
+        self._profiles = [
+            record(
+                workshop.job(benchmark, part),
+                workshop.folder / f"{benchmark.name} {part}.profile",
+                launch=Launch(output="capture"),
+            )
+            for part in ("test", "control")
+        ]
+        test, control = (replay_batch(each, self._settings).bill for each in self._profiles)
+        if benchmark.kernel not in _UNSCALED and native_ns > 0:
+            # Some prices follow the native time, of which the timed rounds are a better measure.
+            speed = (test.native_ns - control.native_ns) / self._operations / native_ns
+            speed = min(max(speed, 1 / _MOST_SCALE), _MOST_SCALE)
+            self._settings = with_values(self._settings, cpu_speed=speed)
+        if benchmark.is_sweep and test.page_reuses > control.page_reuses:
+            # The recording only samples pages, so its own count is what its price is for.
+            self._operations = test.page_reuses - control.page_reuses
+
+    def added_ns(self, values: Mapping[str, float]) -> float:
+        """For one operation, with `values` in the place of the base's."""
+        settings = with_values(self._settings, **values)
+        replays = [replay_batch(profile, settings) for profile in self._profiles]
+        test, control = (
+            1e9 * sum(breakdown.added_cpu_seconds(replay, replay, settings).values())
+            for replay in replays
+        )
+        if self._benchmark.is_startup:
+            return test + replays[0].bill.startup_ns
+        return (test - control) / self._operations
+
+    def linear(
+        self, names: Sequence[str], values: Mapping[str, float]
+    ) -> tuple[float, list[float]]:
+        """The price with these constants at 0, and what one unit of each adds to it."""
+        zero = {**values, **dict.fromkeys(names, 0.0)}
+        rest = self.added_ns(zero)
+        return rest, [self.added_ns(zero | {name: 1.0}) - rest for name in names]

@@ -1,0 +1,181 @@
+"""Timing the microbenchmarks, and fitting the constants to them."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.core.machine import this_machine
+from enclavelab.core.units import MIB, format_size
+from enclavelab.jobs import Progress
+from enclavelab.measure.calibration import suite
+from enclavelab.measure.calibration.cliff import find_cliff
+from enclavelab.measure.calibration.fit import Estimate, Row, fit
+from enclavelab.measure.calibration.pricing import Priced
+from enclavelab.measure.calibration.suite import GROUPS, Benchmark
+from enclavelab.measure.calibration.timing import Workshop
+from enclavelab.measure.repeats import schedule
+from enclavelab.platforms import (
+    Constant,
+    Platform,
+    specs,
+)
+from enclavelab.results.calibration import Fitted, Timing
+
+Timer = Callable[[Benchmark], float]
+
+# No exit from an enclave is this quick, and no clock read inside one this slow.
+_CLOCK_EXIT_NS = 1000
+_ROUGH_SHARE = 0.1
+_HELD_OUT_RUNS = 3
+# Below this, a slope is the rounding of a difference between two bills.
+_LEAST_SLOPE = 1e-3
+
+
+def constants_of(groups: Collection[str]) -> list[str]:
+    return [name for group, names in GROUPS.items() if group in groups for name in names]
+
+
+@dataclass(frozen=True)
+class _Times:
+    benchmark: Benchmark
+    native: list[float] = field(default_factory=list)
+    backend: list[float] = field(default_factory=list)
+
+    @property
+    def added(self) -> list[float]:
+        return [there - here for here, there in zip(self.native, self.backend, strict=True)]
+
+
+@dataclass
+class Study:
+    """It knows the backend only by the second of `timers`."""
+
+    base: Platform
+    where: Callable[[], str]
+    """The backend and its basis, as far as its runs have shown that."""
+    workshop: Workshop
+    timers: tuple[Timer, Timer]
+    progress: Progress
+    fitted: dict[str, Fitted] = field(default_factory=dict)
+    kept: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def run(self, groups: Collection[str], runs: int, most_bytes: int, seed: int) -> list[Timing]:
+        pages = "paging" in groups and self._find_epc(most_bytes)
+        epc_bytes = (self.base.constants | self._found())["epc_bytes"].value
+        llc_bytes = max(self.base.constants["llc_bytes"].value, this_machine().llc_bytes or 0)
+        everything = suite.benchmarks(int(epc_bytes), int(llc_bytes), pages)
+        taken = self._time([each for each in everything if each.group in groups], runs, seed)
+        priced = []
+        for index, times in enumerate(taken):
+            self.progress("Recording the microbenchmarks", index / len(taken))
+            priced.append(Priced(times.benchmark, self.base, self.workshop, median(times.native)))
+        self.progress("Fitting")
+        self._find_clock(taken)
+        self._fit(constants_of(groups), taken, priced, seed)
+        return [
+            Timing(
+                name=times.benchmark.name,
+                held_out=times.benchmark.held_out,
+                native_ns=median(times.native),
+                added_ns=median(times.added),
+                rounds_ns=times.added,
+                predicted_ns=model.added_ns(self._values()),
+                base_predicted_ns=model.added_ns({}),
+            )
+            for times, model in zip(taken, priced, strict=True)
+        ]
+
+    def _found(self) -> dict[str, Constant]:
+        return {name: each.constant for name, each in self.fitted.items()}
+
+    def _values(self) -> dict[str, float]:
+        return {name: constant.value for name, constant in self._found().items()}
+
+    def _set(self, name: str, estimate: Estimate, how: str) -> None:
+        spec = specs()[name]
+        value, low, high = (
+            min(max(round(x) if spec.unit == "B" else float(f"{x:.4g}"), spec.min), spec.max)
+            for x in (estimate.value, estimate.low, estimate.high)
+        )
+        self.fitted[name] = Fitted(
+            constant=Constant(
+                value=value,
+                unit=spec.unit,
+                range=(low, high),
+                origin="fitted",
+                source=f"Calibrated on {self.where()}: {how}",
+                fitted_to=(),
+            ),
+            base_value=self.base.constants[name].value,
+            rough=max(value - low, high - value) > _ROUGH_SHARE * value,
+        )
+
+    def _find_epc(self, most_bytes: int) -> bool:
+        def page_ns(size: int) -> float:
+            self.progress(f"Looking for the end of the EPC at {format_size(size)}")
+            return self.timers[1](suite.sweep(size))
+
+        fits, faults = find_cliff(page_ns, most_bytes)
+        if faults is not None:
+            estimate = Estimate((fits + faults) / 2, max(fits, MIB), faults)
+            self._set("epc_bytes", estimate, "the size at which a sweep begins to fault")
+            return True
+        reason = f"nothing paged in {format_size(fits)} (--max-memory)"
+        self.kept["epc_fault_ns"] = reason
+        if self.base.constants["epc_bytes"].value >= fits:
+            self.kept["epc_bytes"] = reason
+        else:
+            self._set("epc_bytes", Estimate(fits, fits, fits), f"a lower bound, since {reason}")
+            self.warnings.append(f"epc_bytes is only a lower bound: {reason}.")
+        return False
+
+    def _find_clock(self, taken: Sequence[_Times]) -> None:
+        for times in taken:
+            if times.benchmark.kernel == "clock":
+                fast = float(median(times.added) < _CLOCK_EXIT_NS)
+                self._set("clock_fast_path", Estimate(fast, fast, fast), "a clock read's time")
+                if not fast:
+                    self.kept["clock_read_ns"] = "each clock read is an OCALL"
+
+    def _time(self, benchmarks: Sequence[Benchmark], runs: int, seed: int) -> list[_Times]:
+        """Each round has every benchmark in a new order, natively and at once on the backend."""
+        taken = [_Times(benchmark) for benchmark in benchmarks]
+        failures: dict[int, JobFailed] = {}
+        turns = [index for index, each in enumerate(benchmarks) for _ in range(each.repeats)]
+        for order, turn in enumerate(schedule(len(turns), runs, seed)):
+            self.progress("Timing the microbenchmarks", order / (runs * len(turns)))
+            index = turns[turn]
+            times = taken[index]
+            enough = times.benchmark.held_out and len(times.backend) == _HELD_OUT_RUNS
+            if enough or index in failures:
+                continue
+            times.native.append(self.timers[0](times.benchmark))
+            try:
+                times.backend.append(self.timers[1](times.benchmark))
+            except JobFailed as error:
+                failures[index] = error
+                self.warnings.append(f"'{times.benchmark.name}' was left out: {error.cause}")
+        if failures and len(failures) == len(taken):
+            raise failures[0]
+        return [times for index, times in enumerate(taken) if index not in failures]
+
+    def _fit(
+        self, wanted: Sequence[str], taken: Sequence[_Times], priced: Sequence[Priced], seed: int
+    ) -> None:
+        names = [name for name in wanted if name not in self.fitted and name not in self.kept]
+        rows = {}
+        for times, model in zip(taken, priced, strict=True):
+            if not times.benchmark.held_out:
+                rest, slopes = model.linear(names, self._values())
+                slopes = [slope if abs(slope) > _LEAST_SLOPE else 0 for slope in slopes]
+                rows[times.benchmark.name] = (times.benchmark.group, Row(rest, slopes, times.added))
+        defaults = [self.base.constants[name].value for name in names]
+        estimates = fit([row for _, row in rows.values()], defaults, seed) if rows else []
+        for name, estimate in zip(names, estimates or [None] * len(names), strict=True):
+            if estimate is None:
+                self.kept[name] = "no microbenchmark here tells it from the others"
+            else:
+                used = [title for title, (group, _) in rows.items() if name in GROUPS[group]]
+                self._set(name, estimate, ", ".join(used))

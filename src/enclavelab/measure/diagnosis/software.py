@@ -1,0 +1,111 @@
+"""The runtimes, backends, load generators and servers that are installed."""
+
+import os
+import re
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.programs import SYSTEM_PATH
+from enclavelab.jobs import Job, Launch, run_job
+from enclavelab.jobs.loads.reader import generators
+from enclavelab.measure.backends.registry import backend_class, backend_names, open_backend
+from enclavelab.measure.diagnosis.trials import Found, Trial
+from enclavelab.platforms import Settings, resolve_settings
+from enclavelab.processes.copies.copy import throwaway_copy
+from enclavelab.profiles.recording import record
+from enclavelab.results.diagnosis import Check, Group
+from enclavelab.runtimes.launching import RealRuntime, run_tool
+
+# For each runtime: a backend that drives it, the programs that show it, and whether they are
+# known to answer --version.
+_RUNTIMES = {
+    "Gramine": ("gramine-sgx", ("gramine-sgx", "gramine-direct"), True),
+    "Occlum": ("occlum", ("occlum",), False),
+    "SCONE": ("scone", ("scone", "scone-gcc"), False),
+    "SGX-LKL": ("sgx-lkl", ("sgx-lkl-run-oe", "sgx-lkl-run"), True),
+}
+_SERVERS = ("redis-server", "memcached", "nginx", "lighttpd", "sqlite3")
+_DEBIAN_PACKAGES = {
+    "ab": "apache2-utils",
+    "memcaslap": "libmemcached-tools",
+    "redis-benchmark": "redis-tools",
+    "wrk": "wrk",
+    **{server: server for server in _SERVERS},
+}
+_SOURCES = {
+    "memtier_benchmark": "Build it from https://github.com/RedisLabs/memtier_benchmark.",
+    "ycsb": "Get it from https://github.com/brianfrankcooper/YCSB.",
+}
+_QUIET = Launch(output="capture")
+
+
+def software_trials() -> list[Trial]:
+    default = resolve_settings()
+    return [
+        Trial("machine", "recording", _record),
+        Trial("machine", "throw-away copies", _copy),
+        *(Trial("runtimes", name, partial(_runtime, *how)) for name, how in _RUNTIMES.items()),
+        *(Trial("backends", name, partial(_backend, name, default)) for name in backend_names()),
+    ]
+
+
+def program_checks() -> list[Check]:
+    return [
+        *(_program("loads", generator.name, generator.programs) for generator in generators()),
+        *(_program("servers", server, (server,)) for server in _SERVERS),
+    ]
+
+
+def _empty_job() -> Job:
+    return Job.model_validate({"target": {"command": ["/bin/true"]}})
+
+
+def _record() -> Found:
+    """A sandbox can forbid what a kernel's version promises, so only a recording tells."""
+    with tempfile.TemporaryDirectory(prefix="enclavelab-") as folder:
+        record(_empty_job(), Path(folder, "profile"), launch=_QUIET)
+    return Found("Syscall User Dispatch and a constant TSC: a trial recording worked")
+
+
+def _copy() -> Found:
+    with throwaway_copy():
+        run_job(_empty_job(), _QUIET)
+    return Found("a run that you did not ask for can be kept from your files")
+
+
+def _runtime(backend: str, programs: tuple[str, ...], has_version: bool) -> Found:
+    path = next(filter(None, map(shutil.which, programs)), None)
+    if path is None:
+        driver = backend_class(backend)
+        fix = driver.install if issubclass(driver, RealRuntime) else ""
+        raise BadInput("Not on your PATH.", fix)
+    said = run_tool([path, "--version"], fix="Install it again.") if has_version else ""
+    version = re.search(r"\d+\.\d+[\w.~+-]*", said)
+    return Found(path, version[0] if version else None)
+
+
+def _backend(name: str, settings: Settings) -> Found:
+    backend = open_backend(name, settings, launch=_QUIET)
+    if isinstance(backend, RealRuntime):
+        enclave = "" if backend.uses_enclave else "; it uses no enclave"
+        return Found(f"passed its checks, but was not run{enclave}")
+    job = _empty_job()
+    with backend.session(job) as session:
+        run_job(job, session.launch)
+    return Found("a trial run worked")
+
+
+def _program(group: Group, name: str, programs: tuple[str, ...]) -> Check:
+    package = _DEBIAN_PACKAGES.get(name)
+    check = partial(Check, group=group, name=name, package=package)
+    for program in programs:
+        if path := shutil.which(program):
+            return check(ok=True, detail=path)
+        if path := shutil.which(program, path=SYSTEM_PATH):
+            fix = f"Give its full path, or add {os.path.dirname(path)} to your PATH."
+            return check(ok=True, detail=f"{path}, which is not on your PATH.", fix=fix)
+    fix = f"sudo apt install {package}" if package else _SOURCES.get(name, "Install it.")
+    return check(ok=False, detail="Not on your PATH.", fix=fix)

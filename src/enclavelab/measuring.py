@@ -1,0 +1,5 @@
+"""Measuring a job on backends."""
+
+from enclavelab.measure import measure
+
+__all__ = ["measure"]

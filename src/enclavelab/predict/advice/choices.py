@@ -1,0 +1,162 @@
+"""Ranking configurations, and saying when the ranking cannot be trusted.
+
+Two configurations share the platform's constants and the recording, so their slowdown ranges
+overlap far more than the order is in doubt. They are compared at each end of the constants in turn,
+and only the doubts that one has and the other lacks widen the result.
+"""
+
+from itertools import product
+
+from enclavelab.platforms import End
+from enclavelab.predict.advice import modes
+from enclavelab.predict.advice.modes import Configuration
+from enclavelab.predict.advice.search import WORTHWHILE, Search
+from enclavelab.predict.replays import Replays
+from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
+from enclavelab.profiles.sizing import manifest_size
+from enclavelab.results.advice import Choice, Crossover, Curve, Share
+
+_ENDS: tuple[End, ...] = ("estimate", "low", "high")
+# A batch job that ends less than this much sooner has gained nothing to count on.
+_LEAST_SECONDS = 0.02
+
+
+def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
+    """The best first: the most secure and least changed of those that may be the fastest."""
+    configurations = list(dict.fromkeys(configurations))
+    # Slowest first. Extrapolations go last, since they only wait for the others' replays.
+    cases = sorted(
+        product(_ENDS, configurations),
+        key=lambda case: (case[1].threads not in search.studies, case[1].calling == "exit"),
+    )
+    search.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
+    # What hangs at one end of the constants has too few responders to rely on.
+    configurations = [
+        configuration
+        for configuration in configurations
+        if all(search.throughput(configuration, end) for end in _ENDS)
+    ]
+
+    configurations.sort(key=lambda each: search.cost(each, search.throughput(each)))
+    best = _preferred(search, configurations)
+    secure = _preferred(search, list(filter(_is_secure, configurations)))
+    ranked = dict.fromkeys([best, secure, *configurations])
+    return [_choice(search, each, best) for each in ranked]
+
+
+def _preferred(search: Search, fastest_first: list[Configuration]) -> Configuration:
+    close = [each for each in fastest_first if _may_match(search, each, fastest_first[0])]
+    return min(close, key=lambda each: (not _is_secure(each), each.threads != search.threads))
+
+
+def _may_match(search: Search, one: Configuration, best: Configuration) -> bool:
+    if search.study(one.threads).profile.window is None:
+        ours, theirs = (search.cost(each, search.throughput(each)) for each in (one, best))
+        if ours - theirs < _LEAST_SECONDS:
+            return True
+    share = _share(search, one, best)
+    return share.high >= 1 or share.estimate * WORTHWHILE >= 1
+
+
+def crossovers(curves: list[Curve]) -> list[Crossover]:
+    """For each other mode, where the lead between it and exits last changes."""
+    exits = next(curve for curve in curves if curve.calling == "exit")
+    exit_rates = {point.threads: point.throughput for point in exits.points}
+    found = []
+    for curve in curves:
+        if curve.calling is None or curve.calling == "exit":
+            continue
+        leader, last = None, None
+        for point in curve.points:
+            ratio = point.throughput / exit_rates[point.threads]
+            if 1 / WORTHWHILE <= ratio <= WORTHWHILE:
+                continue
+            if leader is not None and leader != (ratio > 1):
+                last = Crossover(
+                    threads=point.threads,
+                    ahead=curve.calling if ratio > 1 else "exit",
+                    behind="exit" if ratio > 1 else curve.calling,
+                    extrapolated=any(point.extrapolated for point in curve.points),
+                )
+            leader = ratio > 1
+        found += [last] if last else []
+    return found
+
+
+def _is_secure(configuration: Configuration) -> bool:
+    return configuration.calling not in modes.CAVEATS
+
+
+def _choice(search: Search, configuration: Configuration, best: Configuration) -> Choice:
+    estimate, low, high = (search.replay(configuration, end) for end in _ENDS)
+    replays = Replays(search.replay(configuration, native=True), estimate, low, high)
+    profile = search.study(configuration.threads).profile
+    share = _share(search, configuration, best)
+    needs, runtime = search.needs(configuration), search.settings.runtime
+    options, manifest = configuration.options(), configuration.manifest(search.settings)
+    if needs.enclave_bytes and needs.grown:
+        options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
+    if runtime == "gramine" and needs.enclave_bytes and needs.thread_slots:
+        manifest["sgx.max_threads"] = needs.thread_slots
+        manifest["sgx.enclave_size"] = manifest_size(needs.enclave_bytes)
+    return Choice(
+        calling=configuration.calling,
+        threads=configuration.threads,
+        responders=configuration.responders,
+        edmm=configuration.edmm,
+        extrapolated=configuration.threads not in search.studies,
+        secure=_is_secure(configuration),
+        throughput=search.throughput(configuration),
+        startup_seconds=search.startup_seconds(configuration),
+        enclaves=needs.enclaves,
+        enclave_bytes=needs.enclave_bytes,
+        thread_slots=needs.thread_slots,
+        memory_bytes=needs.memory_bytes,
+        slowdown=slowdown(profile, configuration.applied(search.settings), replays),
+        share_of_best=share,
+        too_close_to_call=configuration != best and _may_match(search, configuration, best),
+        options=[] if runtime == "vm" else options,
+        manifest=manifest,
+        caveat=_caveat(search, configuration),
+    )
+
+
+def _caveat(search: Search, configuration: Configuration) -> str | None:
+    caveat = modes.CAVEATS.get(configuration.calling)
+    enough = search.enough_responders(configuration.calling, configuration.threads)
+    if configuration.calling in modes.CAN_HANG and (configuration.responders or enough) < enough:
+        return (
+            f"{caveat} It hangs if more threads block at once than in the recording; "
+            f"{enough} responders are safe from that."
+        )
+    return caveat
+
+
+def _share(search: Search, one: Configuration, best: Configuration) -> Share:
+    doubt = search.threads_doubt(one.threads, best.threads)
+    if one.calling != best.calling:
+        doubt *= _polling_doubt(search, one) * _polling_doubt(search, best)
+
+    def ratio(end: End, error: float) -> float:
+        rate = search.throughput(one, end) * error
+        return search.cost(best, search.throughput(best, end)) / search.cost(one, rate)
+
+    return Share(
+        estimate=ratio("estimate", 1),
+        low=min(ratio(end, 1 / doubt) for end in _ENDS),
+        high=max(ratio(end, doubt) for end in _ENDS),
+    )
+
+
+def _polling_doubt(search: Search, configuration: Configuration) -> float:
+    """How much slower or faster responders alone may make it."""
+    if configuration.calling == "exit":
+        return 1.0
+    replay = search.replay(configuration)
+    native = search.replay(configuration, native=True)
+    added_share = max(1 - native.elapsed_ns / max(replay.elapsed_ns, 1), 0)
+    # The ends move the costs of an exit and of a hand-over together, but they are independent.
+    low_ns, high_ns = search.settings.ends.get("handover_ns", (0, 0))
+    cpu_ns = replay.bill.native_ns + sum(replay.bill.added.values())
+    handover_share = replay.bill.ocalls * (high_ns - low_ns) / max(cpu_ns, 1)
+    return 1 + (SCHEDULING_DOUBT - 1) * added_share + handover_share

@@ -1,0 +1,220 @@
+"""The search over calling mode, threads, responders and EDMM."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from math import log2
+
+from enclavelab.platforms import Calling, End, Settings, specs
+from enclavelab.predict.advice import modes
+from enclavelab.predict.advice.modes import Configuration
+from enclavelab.predict.advice.needs import Needs, needs
+from enclavelab.predict.advice.study import Study
+from enclavelab.predict.replay import Replay, TooFewResponders
+from enclavelab.predict.replays import at_end
+from enclavelab.predict.workers import Item, Result, Workers
+from enclavelab.profiles.sizing import hardware_threads
+from enclavelab.results.advice import Curve, EdmmSide, Point, Scaling
+
+WORTHWHILE = 1.02
+"""A smaller gain than this does not justify a change."""
+
+# How wrong an extrapolation may be for each doubling of the threads, and two recordings at least.
+_EXTRAPOLATION_DOUBT = 1.1
+_RECORDING_DOUBT = 1.05
+_LADDER = (*range(1, 9), 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
+
+
+class Search:
+    """`studies` has the recordings by their threads. Other counts come from `threads`' own."""
+
+    def __init__(
+        self,
+        studies: Mapping[int, Study],
+        threads: int,
+        settings: Settings,
+        workers: Workers,
+        progress: Callable[..., None],
+    ) -> None:
+        self.studies, self.threads, self.settings = studies, threads, settings
+        self._workers, self._progress = workers, progress
+        self.scaling: Scaling = "recorded" if len(studies) > 1 else studies[threads].scaling
+
+    def map(
+        self, message: str, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
+        return self._workers.map(work, items, lambda share: self._progress(message, share))
+
+    @cached_property
+    def zigzag(self) -> float:
+        """The deepest dip in the recordings' native throughput, which threads cannot explain."""
+        rates = [
+            self.throughput(Configuration("exit", threads, False), native=True)
+            for threads in sorted(self.studies)
+        ]
+        return max(
+            min(max(rates[: at + 1]), max(rates[at:])) / rates[at] for at in range(len(rates))
+        )
+
+    def threads_doubt(self, one: int, other: int) -> float:
+        """The factor by which a comparison of two thread counts may be wrong."""
+        if self.scaling == "recorded" and one != other:
+            return _RECORDING_DOUBT * self.zigzag
+        return float(_EXTRAPOLATION_DOUBT ** abs(log2(one / other)))
+
+    def needs(self, configuration: Configuration) -> Needs:
+        threads, settings = configuration.threads, configuration.applied(self.settings)
+        added = 0 if threads in self.studies else threads - self.threads
+        return needs(self.study(threads), settings, added)
+
+    def startup_seconds(self, configuration: Configuration) -> float:
+        recorded = self.replay(configuration).bill.startup_ns / 1e9
+        return recorded + self.needs(configuration).added_startup_seconds
+
+    def cost(self, configuration: Configuration, throughput: float) -> float:
+        """Seconds for an operation. A batch job pays for its start-up every time."""
+        is_server = self.study(self.threads).profile.window
+        return 1 / throughput + (0 if is_server else self.startup_seconds(configuration))
+
+    def study(self, threads: int) -> Study:
+        return self.studies.get(threads, self.studies[self.threads])
+
+    def replay(
+        self, configuration: Configuration, end: End = "estimate", native: bool = False
+    ) -> Replay:
+        settings = configuration.applied(self.settings)
+        if end != "estimate":
+            settings = at_end(settings, end)
+        threads = configuration.threads
+        other = None if threads in self.studies else threads
+        return self.study(threads).replay(settings, other, native)
+
+    def throughput(
+        self, configuration: Configuration, end: End = "estimate", native: bool = False
+    ) -> float:
+        """0 if the program would hang."""
+        try:
+            replay = self.replay(configuration, end, native)
+        except TooFewResponders:
+            return 0.0
+        return self.study(configuration.threads).throughput(replay)
+
+    def configuration(self, calling: Calling, threads: int, edmm: bool) -> Configuration:
+        """With the responders that the user set, or else with enough for every thread to block."""
+        name = modes.RESPONDERS.get(calling)
+        if name is None:
+            return Configuration(calling, threads, edmm)
+        count = self.settings.values[name] or self.enough_responders(calling, threads)
+        return Configuration(calling, threads, edmm, int(min(count, specs()[name].max)))
+
+    def enough_responders(self, calling: Calling, threads: int) -> int:
+        """One for each of a process's threads, and one for Gramine's own."""
+        study = self.study(threads)
+        own = study.process_threads(study.threads if threads in self.studies else threads)
+        return own + (calling == "exitless" and self.settings.runtime == "gramine")
+
+    def edmm_sides(self) -> list[EdmmSide]:
+        settings, values = self.settings, self.settings.values
+        fixed = "edmm" in settings.overridden or values["preheat"]
+        if fixed or not values["sgx2"] or settings.runtime == "vm":
+            return []
+
+        def side(edmm: bool) -> EdmmSide:
+            configuration = Configuration("exit", self.threads, edmm)
+            return EdmmSide(
+                edmm=edmm,
+                throughput=self.throughput(configuration),
+                startup_seconds=self.replay(configuration).bill.startup_ns / 1e9,
+            )
+
+        return self.map("Trying EDMM", side, [False, True])
+
+    def wants_edmm(self, sides: list[EdmmSide]) -> bool:
+        """A batch job pays for its start-up every time. For a server that only breaks a tie."""
+        if not sides:
+            return bool(self.settings.values["edmm"])
+        off, on = sides
+        if self.study(self.threads).profile.window is None:
+            without, with_it = (1 / side.throughput + side.startup_seconds for side in sides)
+            return without > WORTHWHILE * with_it
+        if on.throughput > WORTHWHILE * off.throughput:
+            return True
+        as_fast = WORTHWHILE * on.throughput > off.throughput
+        return as_fast and off.startup_seconds > WORTHWHILE * on.startup_seconds
+
+    def curves(self, edmm: bool) -> list[Curve]:
+        """Native first. A thread count at which the program would hang has no point."""
+        counts = self._thread_counts()
+        callings: list[Calling | None] = [None, *modes.searched(self.settings)]
+
+        def point(case: tuple[int, Calling | None]) -> Point:
+            threads, calling = case
+            configuration = self.configuration(calling or "exit", threads, edmm)
+            if calling not in modes.CAN_HANG:
+                configuration = self.tuned(configuration)
+            return Point(
+                threads=threads,
+                responders=configuration.responders,
+                throughput=self.throughput(configuration, native=calling is None),
+                extrapolated=threads not in self.studies,
+            )
+
+        cases = [(threads, calling) for threads in counts for calling in reversed(callings)]
+        points = dict(zip(cases, self.map("Trying threads", point, cases), strict=True))
+        return [
+            Curve(
+                calling=calling,
+                available=calling is None or calling in modes.AVAILABLE[self.settings.runtime],
+                points=[points[n, calling] for n in counts if points[n, calling].throughput],
+            )
+            for calling in callings
+        ]
+
+    def best_of(self, curve: Curve, edmm: bool) -> list[Configuration]:
+        """A mode's best point, and that of the given threads. Doubt goes to the least change."""
+        if not (curve.calling and curve.available):
+            return []
+        rates = {
+            Configuration(curve.calling, point.threads, edmm, point.responders): point.throughput
+            for point in curve.points
+            if self.scaling != "hypothetical" or not point.extrapolated
+        }
+        if not rates:
+            return []
+        costs = {each: self.cost(each, rate) for each, rate in rates.items()}
+        noise = _RECORDING_DOUBT * self.zigzag if self.scaling == "recorded" else WORTHWHILE
+        near = [each for each, cost in costs.items() if cost <= noise * min(costs.values())]
+        given = [each for each in rates if each.threads == self.threads]
+        if given and given[0] in near:
+            return given
+        return [near[0], *given]
+
+    def tuned(self, configuration: Configuration) -> Configuration:
+        """With fewer responders, if that is faster."""
+        best = configuration
+        for count in self._fewer_responders(configuration):
+            fewer = replace(configuration, responders=count)
+            if self.throughput(fewer) > WORTHWHILE * self.throughput(best):
+                best = fewer
+        return best
+
+    def _fewer_responders(self, configuration: Configuration) -> list[int]:
+        enough = configuration.responders
+        if not enough or self.settings.values[modes.RESPONDERS[configuration.calling]]:
+            return []
+        fewest = 2 if configuration.calling == "exitless" else 1
+        counts = {enough // 2, enough // 4}
+        if self.study(self.threads).profile.window:
+            counts |= {enough - 1, enough - 2, enough - 3, enough * 3 // 4}
+        elif configuration.threads not in self.studies and configuration.calling in modes.CAN_HANG:
+            return []  # only a replay of the events shows whether so few would hang
+        return sorted({max(count, fewest) for count in counts} - {enough}, reverse=True)
+
+    def _thread_counts(self) -> list[int]:
+        if self.scaling in ("recorded", "fixed"):
+            return sorted(self.studies)
+        hardware = hardware_threads(self.settings)
+        most = min(max(hardware, self.threads), self.study(self.threads).most_threads or hardware)
+        most = min(most, 8) if self.scaling == "hypothetical" else most
+        counts = {count for count in (*_LADDER, hardware) if count <= most}
+        return sorted(counts | {most, self.threads})

@@ -1,0 +1,180 @@
+"""Pairs the entries of two results, and says how each pair differs."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from enclavelab.core.errors import BadInput
+from enclavelab.platforms import Settings
+from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.quantities import format_value
+from enclavelab.predict.comparing.subjects import Subject, subjects
+from enclavelab.results import Document, Finding, read_result
+from enclavelab.results.difference import Change, Difference, Pair, SettingChange, Verdict
+
+# Two recordings of one program differ by about this much.
+_SAME = 1.03
+_MOST_NAMES = 20
+
+
+def compare(before: Document | Path | str, after: Document | Path | str) -> Difference:
+    """What changed from one result to another: documents, or the paths of their JSON files."""
+    first, second = (
+        each if isinstance(each, Document) else read_result(each) for each in (before, after)
+    )
+    old, new = subjects(first), subjects(second)
+    pairs = _paired(old, new)
+    if not pairs:
+        raise BadInput(
+            f"The two results share no entry: the first has {_names(old)}, "
+            f"and the second {_names(new)}.",
+            "Compare runs that have the same --on and --sweep.",
+        )
+    paired = [id(subject) for pair in pairs for subject in pair]
+    return Difference(
+        machine=second.machine,
+        settings=second.settings,
+        results=[_pair(*pair) for pair in pairs],
+        unmatched=[
+            subject.side.name
+            for subject in (*old, *new)
+            if id(subject) not in paired and subject.side.basis != "native"
+        ],
+    )
+
+
+def _paired(old: list[Subject], new: list[Subject]) -> list[tuple[Subject, Subject]]:
+    """Native entries are baselines, and are paired only if there is nothing else."""
+    old, new = (
+        [subject for subject in side if subject.side.basis != "native"] or side
+        for side in (old, new)
+    )
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    by_name = {subject.side.name: subject for subject in new}
+    return [(each, by_name[each.side.name]) for each in old if each.side.name in by_name]
+
+
+def _names(side: list[Subject]) -> str:
+    return ", ".join(f"'{subject.side.name}'" for subject in side) or "no finished run"
+
+
+def _pair(old: Subject, new: Subject) -> Pair:
+    per_operation = bool(old.operations and new.operations)
+    works = (old.operations or 1, new.operations or 1) if per_operation else (1, 1)
+
+    def costs(before: Mapping[str, float], after: Mapping[str, float]) -> list[Change]:
+        # A side without a breakdown has not spent nothing on each cause.
+        if not (before and after):
+            return []
+        absent = dict.fromkeys([*before, *after], 0.0)
+        changes = _changes({**absent, **before}, {**absent, **after}, works)
+        used = [change for change in changes if change.before or change.after]
+        return sorted(used, key=lambda change: -abs(change.growth))
+
+    return Pair(
+        before=old.side,
+        after=new.side,
+        verdict=_verdict(old, new),
+        per_operation=per_operation,
+        settings=_setting_changes(old.settings, new.settings),
+        figures=_changes(old.levels, new.levels) + _changes(old.amounts, new.amounts, works),
+        added_cpu_seconds=costs(old.causes, new.causes),
+        syscalls=costs(old.syscalls, new.syscalls)[:_MOST_NAMES],
+        files=costs(old.files, new.files)[:_MOST_NAMES],
+        new_findings=_only_in(new, old),
+        gone_findings=_only_in(old, new),
+        warnings=list(_warnings(old, new)),
+    )
+
+
+def _changes(
+    before: Mapping[str, float], after: Mapping[str, float], works: tuple[float, float] = (1, 1)
+) -> list[Change]:
+    return [
+        Change(
+            name=name,
+            before=before[name] / works[0] if name in before else None,
+            after=after[name] / works[1] if name in after else None,
+        )
+        for name in dict.fromkeys([*before, *after])
+    ]
+
+
+def _only_in(subject: Subject, other: Subject) -> list[Finding]:
+    # Predictions and runs look for different things, so absence from the other says nothing.
+    if (subject.side.basis == "predicted") != (other.side.basis == "predicted"):
+        return []
+    known = {finding.id for finding in other.findings}
+    return [finding for finding in subject.findings if finding.id not in known]
+
+
+def _verdict(old: Subject, new: Subject) -> Verdict | None:
+    before, after = old.side.slowdown, new.side.slowdown
+    if not (before and after):
+        return None
+    if 1 / _SAME <= after.estimate / before.estimate <= _SAME:
+        return "same"
+    verdict: Verdict = "slower" if after.estimate > before.estimate else "faster"
+    better, worse = (before, after) if verdict == "slower" else (after, before)
+    if better.low is None or better.high is None or worse.low is None or worse.high is None:
+        return "too-close"
+    if _share_their_doubts(old, new):
+        apart = better.low <= worse.low and better.high <= worse.high
+    else:
+        apart = better.high < worse.low
+    return verdict if apart else "too-close"
+
+
+def _share_their_doubts(old: Subject, new: Subject) -> bool:
+    """Whether the same unknown constants make both ranges, so that their ends go together."""
+    return (
+        old.side.basis == new.side.basis == "predicted"
+        and old.settings is not None
+        and new.settings is not None
+        and old.settings.platform == new.settings.platform
+        and old.settings.runtime == new.settings.runtime
+        and old.settings.calling == new.settings.calling
+    )
+
+
+def _setting_changes(old: Settings | None, new: Settings | None) -> list[SettingChange]:
+    if not (old and new):
+        return []
+    # Another platform changes dozens of constants, and its name says so.
+    names = {*old.overridden, *new.overridden} if old.platform != new.platform else specs().keys()
+    names &= old.values.keys() & new.values.keys()
+
+    def described(settings: Settings) -> dict[str, str]:
+        return (
+            settings.model_dump(include={"platform", "runtime", "calling"})
+            | {
+                name: format_value(spec, settings.values[name])
+                for name, spec in specs().items()
+                if name in names
+            }
+            | {f"mount {path}": kind for path, kind in settings.mounts.items()}
+        )
+
+    before, after = described(old), described(new)
+    return [
+        SettingChange(
+            name=name, before=before.get(name, "default"), after=after.get(name, "default")
+        )
+        for name in dict.fromkeys([*before, *after])
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _warnings(old: Subject, new: Subject) -> Iterator[str]:
+    if old.side.basis != new.side.basis:
+        yield (
+            f"The first is {old.side.basis} and the second {new.side.basis}, so a difference may "
+            "come from the method."
+        )
+    if old.machine.cpu_model != new.machine.cpu_model:
+        yield (
+            f"They ran on different processors ({old.machine.cpu_model}; {new.machine.cpu_model}). "
+            "A faster one makes the same costs a larger slowdown."
+        )
+    if bool(old.operations) != bool(new.operations):
+        yield "Only one of them counted operations, so the totals may be for unequal work."

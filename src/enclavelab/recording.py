@@ -1,0 +1,5 @@
+"""Recording a job."""
+
+from enclavelab.profiles.recording import record
+
+__all__ = ["record"]

@@ -1,5 +1,0 @@
-"""Recording a job natively, under the interposer, into a profile."""
-
-from enclavelab.recording.recorder import record
-
-__all__ = ["record"]

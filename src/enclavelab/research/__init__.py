@@ -1,0 +1,1 @@
+"""The benchmark suite, the simulated chip and the papers' experiments."""

@@ -1,0 +1,58 @@
+"""From what the chip model counted to a result."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from enclavelab.research.chip.area import area
+from enclavelab.research.chip.cases import Case
+from enclavelab.research.chip.designs import SOFTWARE, WITH_ENGINES
+from enclavelab.results.simulation import Dram, Mesh, Misses, Result
+
+_PS_PER_SECOND = 1e12
+_KINDS = ("cold", "capacity", "sharing", "upgrade", "inclusion")
+
+
+def result_of(case: Case, outcome: Mapping[str, Any]) -> Result:
+    workers, memory = outcome["workers"], outcome["memory"]
+
+    def of_a_worker(picoseconds: int) -> float:
+        return float(picoseconds / outcome["busy_workers"] / _PS_PER_SECOND)
+
+    return Result(
+        workload=case.workload.name,
+        boundary=case.workload.boundary,
+        design=case.design,
+        workers=workers,
+        throughput=outcome["throughput"],
+        unit=case.workload.unit,
+        breakdown={cause: of_a_worker(time) for cause, time in outcome["split"].items()},
+        worker_seconds=of_a_worker(outcome["worker_ps"]),
+        lock_wait_seconds=of_a_worker(outcome["lock_wait_ps"]),
+        seconds=outcome["elapsed_ps"] / _PS_PER_SECOND,
+        requests=outcome["requests"],
+        calls=outcome["calls"],
+        crossings=outcome["crossings"],
+        context_switches=outcome["context_switches"],
+        instructions=outcome["instructions"],
+        workers_asked=case.workers,
+        cluster=int(case.values["software.cluster"]) if case.design.startswith(SOFTWARE) else None,
+        point=case.point,
+        accesses=outcome["accesses"],
+        misses=_misses(memory),
+        mesh=Mesh(**{name: memory["mesh"][name] for name in Mesh.model_fields}),
+        dram=Dram(**{name: memory["dram"][name] for name in Dram.model_fields}),
+        area=area(case.values, outcome["engines"]) if case.design in WITH_ENGINES else None,
+        memory=memory,
+    )
+
+
+def _misses(memory: Mapping[str, Any]) -> Misses:
+    def total(counter: str, *caches: str) -> int:
+        return sum(memory[who][cache][counter] for who in ("cores", "engines") for cache in caches)
+
+    return Misses(
+        **{kind: total(kind, "l1i", "l1d") for kind in _KINDS},
+        l1i=total("misses", "l1i"),
+        l1d=total("misses", "l1d"),
+        l2=memory["l2"]["misses"],
+    )

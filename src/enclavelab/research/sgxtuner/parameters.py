@@ -1,0 +1,110 @@
+"""SGXTuner's parameters, in either of its dialects."""
+
+import re
+from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
+
+from enclavelab.jobs.fields import Value
+from enclavelab.platforms.catalog import specs
+from enclavelab.research.sgxtuner.document import Document
+
+Fields = dict[str, Value]
+_KNOB = re.compile(r"(?:(?:MUSL|SCONE|SGXLKL)_)?([ES](?:THREADS|SPINS|SLEEP))", re.IGNORECASE)
+_LEVELS = ("runtime", "compile", "service-config")
+_RESERVED = ("host", "port", "build", "runtime", "calling")
+
+
+@dataclass
+class Parameters:
+    tables: dict[str, Fields] = field(default_factory=dict)
+    build_env: dict[str, str] = field(default_factory=dict)
+
+
+def read_parameters(document: Document, notes: list[str]) -> Parameters:
+    found, step = Parameters(), None
+    names: set[str] = set()
+    for element in document.root.iter():
+        in_old_dialect = document.parent(element).tag == "musl-params"
+        if element.tag not in ("int-parameter", "bool-parameter") and not in_old_dialect:
+            continue
+        name = document.take(element, "name")
+        if not re.fullmatch(r"[^=\s]+", name) or name in names:
+            wrong = f"the name {name!r} is used twice" if name in names else None
+            wrong = wrong or f"<{element.tag}> has {f'the name {name!r}' if name else 'no name'}"
+            raise document.fault(f"{wrong}.", "Give each a <name> of its own, without = or spaces.")
+        names.add(name)
+        if element.tag == "bool-parameter":
+            table = _switch(document, element, name)
+        else:
+            step = _step(document, element, name, step, notes)
+            table = _range(document, element, name, step, notes)
+        key = re.sub(r"^(?![A-Za-z_])|[^\w.-]", "_", name, flags=re.ASCII)
+        while key in found.tables or key in _RESERVED:
+            key += "_"
+        found.tables[key] = table
+        _place(document, document.take(element, "level") or "runtime", name, key, found, notes)
+    if not found.tables:
+        raise document.fault(
+            "it has no parameters.", "Give SGXTuner's conf.xml, with <target-params>."
+        )
+    if any("setting" in table for table in found.tables.values()):
+        for name, value in (("runtime", "scone"), ("calling", "mn")):
+            found.tables[name] = {"default": value, "setting": name}
+    return found
+
+
+def _step(
+    document: Document, element: Element, name: str, previous: int | None, notes: list[str]
+) -> int:
+    step = document.whole(element, "step", name)
+    if step == 0:
+        raise document.fault(f"the <step> of {name} is 0.", "Make it 1 or more.")
+    if step is None and previous:
+        notes.append(f"{name} has no step, so as in SGXTuner it has the one before it, {previous}.")
+    elif step is None:
+        notes.append(f"{name} has no step, so it gets 1.")
+    return step or previous or 1
+
+
+def _range(document: Document, element: Element, name: str, step: int, notes: list[str]) -> Fields:
+    low, high, given = (document.whole(element, t, name) for t in ("minimum", "maximum", "default"))
+    if low is None or high is None or low > high:
+        raise document.fault(f"{name} has no range.", "Give it a <minimum>, and a <maximum> above.")
+    default = low if given is None else min(max(given, low), high)
+    if given not in (None, default):
+        notes.append(f"The default of {name}, {given}, is out of range, so it starts at {default}.")
+    elif (default - low) % step:
+        notes.append(f"The default of {name}, {given}, is between steps, so it is one more value.")
+    return {"min": low, "max": high, "step": step, "default": default}
+
+
+def _switch(document: Document, element: Element, name: str) -> Fields:
+    default = document.take(element, "default")
+    if default.lower() not in ("true", "false", ""):
+        raise document.fault(f"the <default> of {name} is {default!r}.", "Write true or false.")
+    texts: Fields = {tag: document.take(element, tag) for tag in ("true", "false")}
+    if not any(texts.values()):
+        texts = {tag: tag for tag in texts}
+    return texts | {"default": default.lower() == "true"}
+
+
+def _place(
+    document: Document, level: str, name: str, key: str, found: Parameters, notes: list[str]
+) -> None:
+    table = found.tables[key]
+    if level not in _LEVELS:
+        raise document.fault(f"the <level> of {name} is {level!r}.", f"Use {', '.join(_LEVELS)}.")
+    if level == "compile":
+        found.build_env[name] = f"{{{key}}}"
+    elif level == "service-config":
+        notes.append(
+            f"{name} belongs in the service's configuration. List that file under [templates], "
+            f"write '{name} {{{key}}}' in it, and give the target the template's path."
+        )
+    else:
+        table["env"] = name
+        if (knob := _KNOB.fullmatch(name)) and "max" in table:
+            setting = knob[1].lower()
+            is_free = all(other.get("setting") != setting for other in found.tables.values())
+            if is_free and int(table["max"]) <= specs()[setting].max:
+                table["setting"] = setting

@@ -1,0 +1,68 @@
+"""Cases that run `enclavelab-workloads`, and the JSON line that it prints."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.core.programs import workloads_path
+from enclavelab.jobs import Job, Outcome, Target
+from enclavelab.jobs.fields import Value, as_text
+from enclavelab.research.suite.workload import Case, Request
+from enclavelab.results.measurement import Sample
+
+_LINE_START = '{"workload"'
+
+
+def kernel_command(name: str, arguments: Mapping[str, Value] | None = None) -> list[str]:
+    """The command for the kernel GROUP/NAME."""
+    words = (f"{key}={as_text(value)}" for key, value in (arguments or {}).items())
+    return [str(workloads_path()), *name.split("/"), *words]
+
+
+def kernel_job(name: str, request: Request, arguments: Mapping[str, Value] | None = None) -> Job:
+    """The kernel in the scratch folder. It is told its form, unless that is whole."""
+    form = {} if request.form == "whole" else {"form": request.form}
+    command = kernel_command(name, {**(arguments or {}), **form})
+    return Job(target=Target(command=command, stdin=os.devnull)).in_folder(request.scratch)
+
+
+def kernel_case(
+    name: str, request: Request, arguments: Mapping[str, Value] | None = None, **fields: Any
+) -> Case:
+    """A case of `kernel_job` whose figures are read. `fields` are the case's others."""
+    return replace(Case(kernel_job(name, request, arguments), read=read_figures), **fields)
+
+
+def read_figures(sample: Sample, outcome: Outcome) -> Sample:
+    """With the kernel's measured phase as its time, and the other figures in `extra`."""
+    figures = printed_figures(outcome)
+    seconds, operations = figures.pop("seconds", 0), figures.pop("operations", 0)
+    update: dict[str, object] = {"extra": sample.extra | figures}
+    if seconds > 0:
+        update |= {"seconds": seconds, "whole_seconds": sample.seconds}
+    if operations > 0:
+        rate = operations / (seconds or sample.seconds)
+        update |= {"operations": round(operations), "throughput": rate}
+    return sample.model_copy(update=update)
+
+
+def printed_figures(outcome: Outcome) -> dict[str, float]:
+    """The numbers of the last JSON line. A runtime may print before it, after it or beside it."""
+    start = outcome.raw_output.rfind(_LINE_START)
+    try:
+        line, _ = json.JSONDecoder().raw_decode(outcome.raw_output[start:] if start >= 0 else "")
+    except ValueError:
+        raise JobFailed(
+            "The workload printed no figures that can be read.",
+            "Run its command by itself to see why.",
+            outcome.output,
+        ) from None
+    return {
+        name: float(value)
+        for name, value in line.items()
+        if isinstance(value, int | float) and math.isfinite(value)
+    }

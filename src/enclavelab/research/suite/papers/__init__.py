@@ -1,0 +1,79 @@
+"""One paper's experiments, and our figures beside its own. NAME.py and NAME.toml add a paper."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.research.suite.papers.paper import Missing, Paper, View
+from enclavelab.results import Measurement
+from enclavelab.results.analysis import PaperComparison, PaperFigure
+
+__all__ = ["Paper", "compare_with_paper", "find_paper", "paper_names", "published"]
+
+_FOLDER = Path(__file__).parent
+
+
+def paper_names() -> list[str]:
+    return sorted(path.stem.replace("_", "-") for path in _FOLDER.glob("*.toml"))
+
+
+def find_paper(name: str) -> Paper:
+    if name not in paper_names():
+        raise BadInput(f"There is no paper '{name}'.", suggest(name, paper_names()))
+    paper: Paper = import_module(f"{__package__}.{name.replace('-', '_')}").PAPER
+    return paper
+
+
+def compare_with_paper(
+    name: str, measurement: Measurement, on: Sequence[str] = ()
+) -> PaperComparison:
+    """Each published figure, with ours for each backend but native, or the reason for none."""
+    paper = find_paper(name)
+    theirs = published(_FOLDER / f"{name.replace('-', '_')}.toml")
+    backends = dict.fromkeys(on or (entry.on for entry in measurement.results))
+    views = [View(measurement, each) for each in backends if each != "native"]
+    figures = []
+    for figure in theirs.figures:
+        figures += [_with_ours(figure, paper, view) for view in views] or [
+            figure.model_copy(update={"note": "Only native was run. Add --on emulator."})
+        ]
+    return theirs.model_copy(update={"figures": figures})
+
+
+def published(path: Path) -> PaperComparison:
+    """A paper's own figures, from its TOML file."""
+    data = tomllib.loads(path.read_text("utf-8"))
+    return PaperComparison(
+        name=path.stem.replace("_", "-"),
+        source=data["source"],
+        machine=data["machine"],
+        figures=list(_figures(data)),
+        notes=data["notes"],
+    )
+
+
+def _figures(data: dict[str, Any]) -> Iterator[PaperFigure]:
+    """A row has one value, or a table of them, whose keys end their ids and labels."""
+    for row in data["figures"]:
+        values = row["value"] if isinstance(row["value"], dict) else {"": row["value"]}
+        for key, value in values.items():
+            yield PaperFigure(
+                id=".".join(filter(None, [row["id"], key])),
+                label=", ".join(filter(None, [row["label"], key])),
+                where=row["where"],
+                unit=row["unit"],
+                published=value,
+                published_basis=row.get("basis", "hardware"),
+            )
+
+
+def _with_ours(figure: PaperFigure, paper: Paper, view: View) -> PaperFigure:
+    try:
+        value, basis, note = paper.figures[figure.id](view)
+    except Missing as reason:
+        return figure.model_copy(update={"on": view.on, "note": str(reason)})
+    ours = {"on": view.on, "ours": float(value), "basis": basis, "note": note}
+    return figure.model_copy(update=ours)

@@ -1,0 +1,66 @@
+"""Enclave-level parallelism: how many threads exit-based and exitless calling can use."""
+
+from functools import partial
+from itertools import takewhile
+
+from enclavelab.research.suite.papers.paper import (
+    Experiment,
+    Missing,
+    Ours,
+    Paper,
+    View,
+    at_threads,
+    median,
+    over_native,
+)
+
+_LEVEL = 1.1
+"""Two figures within this ratio count as the same."""
+_REQUESTS = 4_000_000
+
+
+def _matches_baseline(view: View) -> Ours:
+    sweep = view.sweep(
+        "parallel/copy", "threads", configuration="compute-heavy", calling="exitless"
+    )
+    level = takewhile(lambda threads: over_native(sweep[threads]) <= _LEVEL, sweep)
+    return at_threads(sweep[min(sweep)], max(level, default=0))
+
+
+def _best(server: str, calling: str, view: View) -> Ours:
+    sweep = view.sweep(f"parallel/{server}", "threads", calling=calling)
+    best = max(sweep, key=lambda threads: median(sweep[threads], "throughput"))
+    return at_threads(sweep[best], best)
+
+
+def _fallen(view: View) -> Ours:
+    exits, exitless = (
+        view.sweep("parallel/memcached", "threads", calling=each) for each in ("exit", "exitless")
+    )
+    for threads in (threads for threads in exitless if threads in exits):
+        if median(exitless[threads], "throughput") <= _LEVEL * median(exits[threads], "throughput"):
+            return at_threads(exitless[threads], threads)
+    raise Missing("Exitless stayed ahead over the whole sweep.")
+
+
+def _transitions(view: View) -> Ours:
+    entry = view.entries("parallel/memcached", calling="exit")[0]
+    each = median(entry, "counts.ocalls") / median(entry, "operations")
+    return Ours(each * _REQUESTS, entry.basis, "Our OCALLs, scaled up from fewer requests.")
+
+
+PAPER = Paper(
+    "enclave-parallelism",
+    "skylake",
+    [Experiment(["parallel"])],
+    {
+        "copy": _matches_baseline,
+        **{
+            f"{server}.{calling}": partial(_best, server, calling)
+            for server in ("memcached", "nginx", "apache")
+            for calling in ("exit", "exitless")
+        },
+        "fallen": _fallen,
+        "transitions": _transitions,
+    },
+)

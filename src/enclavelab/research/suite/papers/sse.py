@@ -1,0 +1,54 @@
+"""Security Service Engines: what can be run as real programs, without the proposed hardware."""
+
+from functools import partial
+from itertools import pairwise
+from statistics import fmean
+
+from enclavelab.research.suite.papers.paper import (
+    Experiment,
+    Missing,
+    Ours,
+    Paper,
+    View,
+    at_threads,
+    median,
+    over_native,
+)
+
+_FALLEN = 0.9
+
+
+def _syscall_rate(view: View) -> Ours:
+    entries = view.entries("sse/interactivity")
+    real = [each for each in entries if not each.point["server"].startswith("sse-")]
+    if not real:
+        raise Missing("No real server is installed.")
+    rate = fmean(median(each, "extra.native_syscalls_per_cpu_second") for each in real)
+    names = ", ".join(each.point["server"] for each in real)
+    return Ours(rate, "native", f"Ours is for a second of CPU time, over {names}.")
+
+
+def _overloaded(view: View) -> Ours:
+    sweep = view.sweep("sse/lighttpd", "threads", calling="exitless")
+    for fewer, more in pairwise(sweep):
+        if median(sweep[more], "throughput") < _FALLEN * median(sweep[fewer], "throughput"):
+            return at_threads(sweep[more], more)
+    raise Missing("Exitless throughput never fell by a tenth in one step.")
+
+
+def _slowdown(program: str, view: View) -> Ours:
+    entry = view.entries(f"sse/{program}", workers="64")[0]
+    cores = len(entry.target_processors)
+    return Ours(over_native(entry), entry.basis, f"Our 64 workers shared {cores} cores.")
+
+
+PAPER = Paper(
+    "sse",
+    "skylake",
+    [Experiment(["sse"])],
+    {
+        "syscalls": _syscall_rate,
+        "overloaded": _overloaded,
+        **{f"slowdown.{each}": partial(_slowdown, each) for each in ("server", "database")},
+    },
+)

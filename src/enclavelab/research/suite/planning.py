@@ -1,0 +1,206 @@
+"""What a command will run, checked before anything starts."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import psutil
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_size
+from enclavelab.jobs import Launch
+from enclavelab.measure.backends.registry import backend_class
+from enclavelab.measure.variants import check_backends
+from enclavelab.platforms import SettingOptions, Settings
+from enclavelab.platforms.files import Platform, load_platform
+from enclavelab.research.suite.registry import installed
+from enclavelab.research.suite.selection import check_sizes
+from enclavelab.research.suite.sizes import QUICK_EPC_BYTES, QUICK_SIZES, SIZES
+from enclavelab.research.suite.variants import (
+    PORTED_BACKENDS,
+    Opener,
+    Step,
+    open_for,
+    plan_steps,
+    runs_form,
+)
+from enclavelab.research.suite.workload import Form, Request, Unavailable, Workload
+from enclavelab.results.measurement import Skipped
+from enclavelab.runtimes.processors import usable
+
+DEFAULT_PLATFORM = "coffee-lake"
+_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A workload, and the sizes and forms to run it in."""
+
+    workload: Workload
+    sizes: Sequence[str]
+    forms: Sequence[Form]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One workload's steps. Their runs are interleaved, and then its files are removed."""
+
+    workload: Workload
+    scratch: Path
+    steps: list[Step]
+
+    @property
+    def native_seconds(self) -> float:
+        """For one run of each step, if every backend were as fast as native."""
+        return sum(step.case.expected_seconds for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """What is left for a cluster's nodes to plan, each with its own programs and files."""
+
+    choices: Sequence[Choice]
+    options: SettingOptions
+    launch: Launch
+    ssbd: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    on: Sequence[str]
+    runs: int
+    warmup: int
+    seed: int
+    quick: bool
+    scratch: Path
+    stages: list[Stage] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    paper: str | None = None
+    deferred: Deferred | None = None
+
+    @property
+    def rounds(self) -> int:
+        return self.warmup + self.runs
+
+    @property
+    def native_seconds(self) -> float:
+        return self.rounds * sum(
+            stage.native_seconds for stage in self.stages if not stage.workload.own
+        )
+
+
+def suite_options(given: SettingOptions | None, quick: bool) -> SettingOptions:
+    """With the suite's own defaults: a platform whose EPC is small, and smaller still if quick."""
+    options = given or SettingOptions()
+    if not isinstance(options.platform, Platform):  # read once, not for each case
+        options = replace(options, platform=load_platform(options.platform or DEFAULT_PLATFORM))
+    settings = options.resolve()
+    if quick and settings.runtime != "vm" and "epc_bytes" not in settings.overridden:
+        return replace(options, epc=QUICK_EPC_BYTES)
+    return options
+
+
+def fill(plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener) -> None:
+    """Add the choices to `plan`. Raises BadInput if this machine cannot carry it out."""
+    add_choices(plan, choices, options, opener)
+    if not plan.stages:
+        raise nothing_to_run(plan.skipped)
+
+
+def add_choices(
+    plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener
+) -> None:
+    check_backends(plan.on)
+    forms = list(dict.fromkeys(form for choice in choices for form in choice.forms))
+    for name in plan.on:
+        backend_class(name)
+        open_for(opener, name, options, _first_form(name, forms))
+    for number, choice in enumerate(choices):
+        check_sizes(choice.sizes)
+        stage = Stage(choice.workload, plan.scratch / str(number), [])
+        try:
+            for request in _requests(plan, choice, stage.scratch):
+                for step in plan_steps(choice.workload, request, options, plan.on, opener):
+                    if isinstance(step, Step):
+                        stage.steps.append(step)
+                    else:
+                        plan.skipped.append(step)
+        except Unavailable as lack:
+            plan.skipped.append(Skipped(workload=choice.workload.name, reason=str(lack)))
+        if stage.steps:
+            _check_room(stage)
+            plan.stages.append(stage)
+
+
+def nothing_to_run(skipped: Sequence[Skipped]) -> BadInput:
+    why = "".join(f" {each.workload}: {each.reason.rstrip('.')}." for each in skipped[:3])
+    return BadInput(f"There is nothing to run.{why}", "See 'enclavelab bench --list'.")
+
+
+def _first_form(backend: str, forms: Sequence[Form]) -> Form:
+    for form in forms:
+        if runs_form(backend, form):
+            return form
+    if "whole" in forms:
+        raise BadInput(f"{backend} runs only ported workloads.", "Add --ported.")
+    raise BadInput(
+        f"{backend} runs only whole programs.",
+        f"Leave out --ported, or choose from {', '.join(PORTED_BACKENDS)}.",
+    )
+
+
+def _requests(plan: Plan, choice: Choice, folder: Path) -> Iterator[Request]:
+    workload = choice.workload
+    if missing := [program for program in workload.programs if not installed(program)]:
+        raise Unavailable(f"{', '.join(missing)} is not installed")
+    forms = [form for form in choice.forms if form in workload.forms]
+    if not forms:
+        raise Unavailable(f"it has no {' or '.join(choice.forms)} form")
+    if not any(runs_form(name, form) for name in plan.on for form in forms):
+        raise Unavailable(f"it has no form that {' or '.join(plan.on)} runs")
+    wanted = choice.sizes or (QUICK_SIZES if plan.quick else SIZES)
+    sizes = [size for size in dict.fromkeys(wanted) if size in workload.sizes]
+    if not choice.sizes:
+        sizes = sizes or list(workload.sizes[:1])
+    values = plan.settings.values
+    # A VM has no EPC, so its sizes are those that an enclave would be given by default.
+    epc = values["epc_bytes"] or SettingOptions(DEFAULT_PLATFORM).resolve().values["epc_bytes"]
+    cores = int(values["cores"]) if "cores" in plan.settings.overridden else len(usable(None))
+    for size in sizes if workload.sizes else [""]:
+        for form in forms:
+            scratch = folder / "-".join(filter(None, [size, form]))
+            scratch.mkdir(parents=True)
+            yield Request(size, int(epc), scratch, form, plan.quick, cores, plan.seed)
+    if workload.sizes and (lacking := [size for size in choice.sizes if size not in sizes]):
+        raise Unavailable(f"it has no size {' or '.join(lacking)}")
+
+
+def _check_room(stage: Stage) -> None:
+    memory, disk = _free_memory(), shutil.disk_usage(stage.scratch).free
+    for step in stage.steps:
+        if (needed := step.case.footprint_bytes or 0) > memory:
+            raise BadInput(
+                f"{step.variant.name} needs {format_size(needed)} of memory, "
+                f"and this machine has {format_size(memory)} free.",
+                "Choose a smaller --size or --epc, or --quick.",
+            )
+    # The cases of one request share a folder, and a stage's folders are removed together.
+    folders: dict[object, int] = {}
+    for step in stage.steps:
+        key = step.variant.labels["size"], step.variant.labels["form"]
+        folders[key] = max(folders.get(key, 0), step.case.disk_bytes)
+    if (needed := sum(folders.values())) > disk:
+        raise BadInput(
+            f"{stage.workload.name} needs {format_size(needed)} of disk, "
+            f"and {stage.scratch.parents[1]} has {format_size(disk)} free.",
+            "Set TMPDIR to a folder on a larger disk, or choose a smaller --size or --quick.",
+        )
+
+
+def _free_memory() -> int:
+    limits = [Path(path).read_text().strip() for path in _MEMORY_LIMITS if os.access(path, os.R_OK)]
+    free = int(psutil.virtual_memory().available)
+    return min([free, *(int(limit) for limit in limits if limit.isdigit())])

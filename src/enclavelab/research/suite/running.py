@@ -1,0 +1,190 @@
+"""Running the suite."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.machine import this_machine
+from enclavelab.jobs import Launch, Progress
+from enclavelab.jobs.launch import no_progress
+from enclavelab.measure import measure_variants
+from enclavelab.measure.backends.registry import open_backend
+from enclavelab.measure.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP, check_counts
+from enclavelab.platforms import SettingOptions
+from enclavelab.research.suite.analysis import analyze
+from enclavelab.research.suite.journal import Journal, open_journal
+from enclavelab.research.suite.papers import compare_with_paper, find_paper
+from enclavelab.research.suite.planning import Choice, Deferred, Plan, fill, suite_options
+from enclavelab.research.suite.scratch import scratch_folder
+from enclavelab.research.suite.selection import choose_forms, select
+from enclavelab.research.suite.spreading import Spread
+from enclavelab.research.suite.workload import ALL_FORMS
+from enclavelab.results.measurement import Entry, Measurement
+from enclavelab.tuning.cluster.interface import Nodes
+from enclavelab.tuning.cluster.local import LocalNode
+
+
+def bench(
+    names: Sequence[str] = (),
+    settings: SettingOptions | None = None,
+    *,
+    on: Sequence[str] = DEFAULT_BACKENDS,
+    sizes: Sequence[str] = (),
+    forms: Sequence[str] = (),
+    ported: bool = False,
+    runs: int | None = None,
+    warmup: int | None = None,
+    quick: bool = False,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    paper: str | None = None,
+    fresh: bool = False,
+    progress: Progress = no_progress,
+    nodes: Nodes[Any] | None = None,
+) -> Measurement:
+    """Run workloads, groups, globs, job files or folders of them on each backend.
+
+    Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
+    result's `raise_if_failed` and `interrupted`. The same call resumes an interrupted one, unless
+    it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down. With
+    `nodes`, from `open_nodes`, each workload runs whole on one of them.
+    """
+    with planned(
+        names,
+        settings,
+        on=on,
+        sizes=sizes,
+        forms=forms,
+        ported=ported,
+        runs=runs,
+        warmup=warmup,
+        quick=quick,
+        seed=seed,
+        launch=launch,
+        ssbd=ssbd,
+        paper=paper,
+        deferred=nodes is not None,
+    ) as plan:
+        return run_plan(plan, fresh=fresh, progress=progress, nodes=nodes)
+
+
+@contextmanager
+def planned(
+    names: Sequence[str] = (),
+    settings: SettingOptions | None = None,
+    *,
+    on: Sequence[str] = DEFAULT_BACKENDS,
+    sizes: Sequence[str] = (),
+    forms: Sequence[str] = (),
+    ported: bool = False,
+    runs: int | None = None,
+    warmup: int | None = None,
+    quick: bool = False,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    paper: str | None = None,
+    deferred: bool = False,
+) -> Iterator[Plan]:
+    """What `bench` would run. Its scratch files last as long as the block.
+
+    A `deferred` plan has no stages: nodes work those out for themselves.
+    """
+    runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
+    warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
+    check_counts(runs, warmup, seed)
+    published = None if paper is None else find_paper(paper)
+    if published and not (settings and settings.platform):
+        settings = replace(settings or SettingOptions(), platform=published.platform)
+    options = suite_options(settings, quick)
+    chosen = choose_forms(forms, ported, options.calling)
+    resolved = options.resolve()
+    if chosen and "whole" not in chosen and options.runtime not in (None, "sdk-port"):
+        raise BadInput(
+            f"A ported workload does not run under {options.runtime}.",
+            "Leave out --runtime or --ported.",
+        )
+    if published:
+        choices = published.choices(names, sizes, chosen)
+    else:
+        chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
+        choices = [Choice(workload, sizes, chosen) for workload in select(names)]
+    launch = launch or Launch(output="capture")
+    with scratch_folder() as scratch:
+        plan = Plan(resolved, on, runs, warmup, seed, quick, scratch, paper=paper)
+        if deferred:
+            plan = replace(plan, deferred=Deferred(choices, options, launch, ssbd))
+        else:
+            fill(plan, choices, options, partial(open_backend, launch=launch, ssbd=ssbd))
+        yield plan
+
+
+def run_plan(
+    plan: Plan,
+    *,
+    fresh: bool = False,
+    progress: Progress = no_progress,
+    save: Callable[[Measurement], None] = lambda _: None,
+    nodes: Nodes[Any] | None = None,
+) -> Measurement:
+    """Carry out a plan, or what is left of it. Its journal is kept until `save` has returned."""
+    entries: list[Entry] = []
+    with open_journal(plan, fresh) as journal:
+        spread = plan.deferred and Spread(plan, plan.deferred, journal)
+        try:
+            if spread:
+                spread.run(nodes or LocalNode(), progress)
+            for entry in _measure(plan, journal, progress):
+                entries.append(entry)
+            interrupted = False
+        except KeyboardInterrupt:
+            interrupted = True
+        result = Measurement(
+            machine=this_machine(),
+            settings=plan.settings,
+            command=["enclavelab", "bench", *(stage.workload.name for stage in plan.stages)],
+            seed=plan.seed,
+            interrupted=interrupted,
+            results=entries,
+            quick=plan.quick,
+            skipped=plan.skipped,
+            resumed=len(journal.earlier),
+        )
+        if spread:
+            result = spread.gathered(result)
+        beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
+        result = result.model_copy(update={"analysis": analyze(result), "paper": beside})
+        save(result)
+        if not interrupted:
+            journal.remove()
+    return result
+
+
+def _measure(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Entry]:
+    first = 0
+    for number, stage in enumerate(plan.stages, 1):
+        part = measure_variants(
+            [step.variant for step in stage.steps],
+            runs=plan.runs,
+            warmup=plan.warmup,
+            seed=plan.seed,
+            progress=partial(_show, progress, f"[{number}/{len(plan.stages)}]"),
+            on_run=lambda _, run: journal.add(run),
+            first_order=first,
+            finished=journal.earlier,
+            keep_going=True,
+        )
+        yield from part.results
+        if part.interrupted:
+            raise KeyboardInterrupt
+        first += plan.rounds * len(stage.steps)
+        shutil.rmtree(stage.scratch, ignore_errors=True)
+
+
+def _show(progress: Progress, title: str, step: str | None, fraction: float | None = None) -> None:
+    progress(step and f"{title} {step}")

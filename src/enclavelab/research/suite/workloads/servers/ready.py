@@ -1,0 +1,25 @@
+"""The system's own servers, each under the built-in load."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from enclavelab.research.suite import Case, Request, Workload
+from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_case
+
+_STRESSES = {
+    "redis": "socket calls, from one thread",
+    "memcached": "socket calls, from several threads",
+    "nginx": "socket and file calls, from several processes",
+    "apache": "socket and file calls, a thread for each connection",
+    "lighttpd": "socket and file calls, from one thread",
+}
+
+
+def cases(name: str, request: Request) -> Iterator[Case]:
+    yield server_case(name, request, Traffic(operations=1000) if request.quick else Traffic())
+
+
+WORKLOADS = [
+    Workload(f"servers/{name}", stresses, partial(cases, name), programs=PROGRAMS[name])
+    for name, stresses in _STRESSES.items()
+]

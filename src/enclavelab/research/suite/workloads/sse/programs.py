@@ -1,0 +1,75 @@
+"""Server and Database over their number of workers, and how they compare with real servers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+from enclavelab.core.units import KIB
+from enclavelab.jobs import Job, Launch, Outcome
+from enclavelab.profiles.recording import record
+from enclavelab.research.suite import Case, Request, Workload, installed
+from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_case
+from enclavelab.results.measurement import Sample
+
+_PAGES = Traffic(1000, item_bytes=16 * KIB)
+_QUERIES = Traffic(4000, item_bytes=2 * KIB, reads=0.5, skew=0)
+_COMPARED = {
+    **dict.fromkeys(("sse-server", "lighttpd", "nginx", "apache"), _PAGES),
+    **dict.fromkeys(("sse-database", "memcached", "redis"), _QUERIES),
+}
+_COMPARED_THREADS = 4
+_QUICKLY_COMPARED = ("sse-server", "sse-database", "redis")
+
+
+def _shortened(traffic: Traffic, request: Request) -> Traffic:
+    if request.quick:
+        return replace(traffic, operations=traffic.operations // 5, records=200)
+    return traffic
+
+
+def worker_cases(name: str, request: Request) -> Iterator[Case]:
+    """Each worker has a client of its own."""
+    for workers in (1, 4) if request.quick else (4, 8, 16, 32, 64):
+        traffic = replace(_shortened(_COMPARED[name], request), connections=workers)
+        yield server_case(name, request, traffic, workers, workers=workers)
+
+
+def interactivity_cases(request: Request) -> Iterator[Case]:
+    """Every server that is installed, under the same load as the program that stands for it."""
+    for name in _QUICKLY_COMPARED if request.quick else _COMPARED:
+        if all(map(installed, PROGRAMS[name])):
+            load = replace(_shortened(_COMPARED[name], request), connections=_COMPARED_THREADS)
+            # Redis's other threads only help it to write, and spin when there is little to do.
+            threads = None if name == "redis" else _COMPARED_THREADS
+            case = server_case(name, request, load, threads, server=name)
+            yield _with_recording(case, load.operations)
+
+
+def _with_recording(case: Case, operations: int) -> Case:
+    figures = cache(partial(_interactivity, case.job, operations))
+
+    def prepare() -> None:
+        figures()
+
+    def read(sample: Sample, outcome: Outcome) -> Sample:
+        return sample.model_copy(update={"extra": sample.extra | figures()})
+
+    return replace(case, prepare=prepare, read=read)
+
+
+def _interactivity(job: Job, operations: int) -> dict[str, float]:
+    """From one native recording, whatever backend the case runs on, and named to say so."""
+    totals = record(job, job.cwd() / "native.profile", launch=Launch(output="capture")).totals
+    busy_ns = totals.user_ns + totals.kernel_ns
+    return {
+        "native_syscalls_per_operation": totals.syscalls / operations,
+        "native_syscalls_per_cpu_second": totals.syscalls * 1e9 / busy_ns,
+        "native_syscall_share": totals.kernel_ns / busy_ns,
+    }
+
+
+WORKLOADS = [
+    Workload("sse/server", "ten syscalls for each page", partial(worker_cases, "sse-server")),
+    Workload("sse/database", "socket calls under locks", partial(worker_cases, "sse-database")),
+    Workload("sse/interactivity", "syscall rates, beside real servers'", interactivity_cases),
+]

@@ -1,0 +1,71 @@
+"""What may go into the public files and printed steps of Occlum, SCONE, SGX-LKL and the SDK."""
+
+import os
+import re
+import shlex
+from dataclasses import replace
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import MASK, is_secret, redact_command, redact_text, secret_positions
+from enclavelab.runtimes.configuring.image import image_of
+from enclavelab.runtimes.configuring.private_keys import holds_private_key
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.writing.c_library import recorded_variables
+
+LOST = "\ufffd"
+"""What a profile has in place of bytes that are not UTF-8."""
+
+
+def with_public_variables(request: Request) -> tuple[Request, list[str]]:
+    """With the recording's locale and time zone, and with secrets left to the host; and notes."""
+    recorded = recorded_variables(request.profiles[0].run)
+    env = {name: text for name, (text, _) in recorded.items() if name not in request.pass_env}
+    env |= request.env
+    secret = [n for n, text in env.items() if is_secret(n, text) or redact_text(text) != text]
+    env = {name: text for name, text in env.items() if name not in secret}
+    for name in (*env, *request.pass_env):
+        if re.search("[\ud800-\udfff]", name + env.get(name, "")):
+            raise BadInput(
+                f"The variable {name!a} is not UTF-8, so these files cannot hold it.",
+                "Use UTF-8 text, or leave a value to the host with --pass-env.",
+            )
+    secret += request.private_env
+    notes = [
+        f"{name} may hold a secret, so its value is in no file. Export it before the start. The "
+        "host then sees it."
+        for name in secret
+    ]
+    return replace(request, env=env, pass_env=[*request.pass_env, *secret]), notes
+
+
+def public_command(request: Request) -> tuple[list[str], list[str]]:
+    """The recorded command with its secrets masked, and notes."""
+    run = request.profiles[0].run
+    for word in (run.executable, run.cwd, *run.command):
+        is_exact = run.command_is_utf8 if word in run.command else os.path.lexists(word)
+        if LOST in word and not is_exact:
+            raise BadInput(
+                f"The command or its folder is not UTF-8, and was recorded as {word!r}.",
+                "Record with UTF-8 text in its place.",
+            )
+    words = redact_command(run.command)
+    note = f"Put the secret in place of {MASK} in the last step. The host sees every argument."
+    return words, [note] if secret_positions(run.command) else []
+
+
+def private_key_notes(request: Request, remedy: str) -> list[str]:
+    """For a runtime whose files only its own tools can protect."""
+    keys = filter(holds_private_key, image_of(request.profiles).files)
+    return [f"{path} is a private key, which the host can read. {remedy}" for path in keys]
+
+
+def signing_key(request: Request) -> tuple[str, list[str]]:
+    """A name for the user's own key, and the step that makes one unless it is there."""
+    name = f"{request.name}.sign-key.pem"
+    # SGX demands this size and exponent.
+    return name, unless_there(name, f"openssl genrsa -3 -out {shlex.quote(name)} 3072")
+
+
+def unless_there(name: str, command: str) -> list[str]:
+    """A step that makes a key for its owner alone, and never replaces one."""
+    return ["sh", "-c", f"umask 077; test -e {shlex.quote(name)} || {command}"]

@@ -1,0 +1,88 @@
+"""A manifest's mounts and lists, against the files that the program used."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from enclavelab.core.units import counted
+from enclavelab.profiles.summary import FileUse
+from enclavelab.results import Evidence
+from enclavelab.results.review import Remark, Severity
+from enclavelab.runtimes.gramine.checking.start import C_LIBRARY
+from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
+from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.reading.configuration import Key
+from enclavelab.runtimes.subject import Subject
+
+# The loader and C library have a check of their own, and the caches only save time.
+_NOT_NEEDED = re.compile(
+    rf"{C_LIBRARY.pattern}|/(ld-linux-x86-64|libnss_\w+)\.so[.\d]*$"
+    r"|/ld\.so\.cache$|/gconv-modules\.cache$|/__pycache__/"
+)
+# Libraries look for these, and mostly have a default.
+_OFTEN_OPTIONAL = re.compile(r"/etc/|/usr/(lib|share)/(locale|zoneinfo|ssl)/")
+_DNS_FILE, _DNS_KEY = "/etc/resolv.conf", "sys.enable_extra_runtime_domain_names_conf"
+_LIST_IT = (
+    "Each needs a mount in fs.mounts, and its URI in sgx.trusted_files. "
+    'Files that are written need a mount with type = "encrypted" or "tmpfs" instead.'
+)
+_TEXTS: dict[str, tuple[Severity, str, str]] = {
+    "uncovered-files": ("error", "No mount and list covers {} that the program used.", _LIST_IT),
+    "uncovered-system-files": (
+        "warning",
+        "No mount and list covers {} of the system's that the program read. It may do without.",
+        "If it needs them, mount them and add them to sgx.trusted_files.",
+    ),
+    "written-trusted": (
+        "error",
+        "Trusted files cannot be written, and this covers {} that the program opens to write.",
+        'Put them in a mount with type = "encrypted" or "tmpfs".',
+    ),
+    "hidden-by-tmpfs": (
+        "warning",
+        "A tmpfs starts empty, and this one hides {} that the program expects to find.",
+        "Mount them on their own, after it.",
+    ),
+}
+
+
+def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    found: defaultdict[tuple[str, Key], dict[str, Evidence]] = defaultdict(dict)
+    uncertain = set()
+    for profile in subject.profiles:
+        rules = FileRules(manifest, profile.run.cwd)
+        for file in filter(_is_needed, profile.files):
+            cover, key = rules.cover(file.path), ("sgx", "trusted_files")
+            if cover is None and rules.is_uncertain(file.path):
+                uncertain.add(file.path)
+            elif cover is None and not (file.path == _DNS_FILE and manifest.flag(_DNS_KEY)):
+                optional = _OFTEN_OPTIONAL.match(file.path) and not _changes(file)
+                id = "uncovered-system-files" if optional else "uncovered-files"
+                found[id, key][file.path] = _evidence(file)
+            elif cover and cover.kind == "trusted" and _changes(file):
+                found["written-trusted", cover.key][file.path] = _evidence(file)
+            elif cover and cover.kind == "tmpfs" and not _changes(file):
+                found["hidden-by-tmpfs", cover.key][file.path] = _evidence(file)
+    for (id, where), files in found.items():
+        severity, message, fix = _TEXTS[id]
+        message = message.format(counted(len(files), "file"))
+        yield subject.remark(id, severity, where, message, fix, list(files.values()))
+    if uncertain:
+        subject.unchecked.append(
+            f"{counted(len(uncertain), 'file')} that only an entry with an unknown value could "
+            f"cover, such as {min(uncertain)}."
+        )
+
+
+def _is_needed(file: FileUse) -> bool:
+    used = (file.found or file.created) and (file.opened or file.executed) and not file.directory
+    return used and is_host_file(file.path) and not _NOT_NEEDED.search(file.path)
+
+
+def _changes(file: FileUse) -> bool:
+    return file.writable or file.written or file.created
+
+
+def _evidence(file: FileUse) -> Evidence:
+    detail = "written" if _changes(file) else "run" if file.executed else "read"
+    return Evidence(kind="file", name=file.path, detail=detail)

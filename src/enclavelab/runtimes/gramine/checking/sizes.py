@@ -1,0 +1,191 @@
+"""A manifest's sizes and limits, against what the program needed."""
+
+from collections.abc import Iterator
+
+from enclavelab.core.units import format_seconds, format_size
+from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings.thread_slots import slot_shortage
+from enclavelab.profiles.sizing import enclave_for, hardware_threads, manifest_size, thread_need
+from enclavelab.profiles.sizing.mappings import is_lazy
+from enclavelab.profiles.sizing.memory import SLOT_BYTES, SLOTS_ALLOWED_FOR
+from enclavelab.results.review import Remark, Severity
+from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
+from enclavelab.runtimes.subject import Subject, largest_mapping
+
+_SIZE = "sgx.enclave_size"
+# A size that is only one step too large is a margin.
+_OVERSIZED = 4
+
+
+def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    yield from _enclave_size(subject, manifest)
+    yield from _thread_slots(subject, manifest)
+    yield from subject.stack("sys.stack.size", manifest.stack_bytes, "{}M")
+    yield from _limits(subject, manifest)
+
+
+def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    """What needs no profile, though one may add to it."""
+    size, values = manifest.enclave_bytes, subject.settings.values
+    if manifest.edmm and not values["sgx2"]:
+        message = f"EDMM needs SGX2, which {subject.settings.platform} does not have."
+        yield subject.remark("no-edmm", "error", "sgx.edmm_enable", message, "Set it to false.")
+    if manifest.edmm and manifest.flag("sgx.use_exinfo") is False:
+        yield _no_exinfo(subject)
+    if size is None:
+        return
+    parts = {
+        "sys.brk.max_size": manifest.brk_bytes,
+        "sys.stack.size": manifest.stack_bytes,
+        "sgx.max_threads": (manifest.max_threads or 0) * SLOT_BYTES,
+    }
+    for key, part in parts.items():
+        if part and part >= size:
+            message = f"It takes {format_size(part)} out of an enclave of {format_size(size)}."
+            yield subject.remark("conflict", "error", key, message, f"Lower it, or raise {_SIZE}.")
+    if manifest.edmm is not False:
+        return
+    alive = max((profile.sizing.peak_processes for profile in subject.profiles), default=1)
+    alive = 1 if manifest.flag("sys.disallow_subprocesses") else alive
+    fix = f"Use a smaller enclave, fewer processes, or {footprint.EDMM_KEYS}."
+    yield from subject.host_memory(_SIZE, size, alive, fix)
+    if manifest.flag("sgx.preheat_enclave") and size > values["epc_bytes"]:
+        message = (
+            f"The enclave, of {format_size(size)}, is larger than the EPC, of "
+            f"{format_size(values['epc_bytes'])}, so preheated pages are evicted again."
+        )
+        yield subject.remark("preheat", "warning", "sgx.preheat_enclave", message, "Remove it.")
+
+
+def _no_exinfo(subject: Subject) -> Remark:
+    message = (
+        "With EDMM, Gramine adds a page that was mapped with MAP_NORESERVE, as a thread's malloc "
+        "arena is, when it is touched. Without sgx.use_exinfo it ends the program instead."
+    )
+    lazy = any(
+        is_lazy(mapping)
+        for profile in subject.profiles
+        for process in profile.processes
+        for mapping in process.mappings
+    )
+    severity: Severity = "warning"
+    if lazy:
+        severity, message = "error", f"{message} This program has such a mapping."
+    fix = "Set sgx.use_exinfo = true."
+    return subject.remark("no-exinfo", severity, "sgx.edmm_enable", message, fix)
+
+
+def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    if (size := manifest.enclave_bytes) is None:
+        return
+    settings, per_cpu = footprint.unsized(subject.settings), subject.per_cpu
+    mapped, profile = max(
+        (
+            (mapped_bytes(one, settings, manifest.arena_max, per_cpu), one)
+            for one in subject.profiles
+        ),
+        key=lambda pair: pair[0],
+    )
+    single = max(mapped_bytes(one, settings, 1, per_cpu) for one in subject.profiles)
+    slots = max(
+        thread_need(profile, hardware_threads(settings), per_cpu=per_cpu).slots, SLOTS_ALLOWED_FOR
+    )
+    # The manifest's own reservations, as far as they go beyond what the program used.
+    spare = max((manifest.brk_bytes or 0) - subject.most("peak_brk_bytes"), 0)
+    spare += max((manifest.max_threads or 0) - slots, 0) * SLOT_BYTES
+    need, lean = (enclave_for(each + spare, settings) for each in (mapped, single))
+    enough = f'Set {_SIZE} = "{manifest_size(need.bytes)}".'
+    has = f"{format_size(size)}{' by default' * (manifest.line(_SIZE) is None)}"
+
+    if lean.needed_bytes <= size < need.needed_bytes:
+        arenas = mapped - single
+        yield subject.remark(
+            "malloc-arenas",
+            "error",
+            _SIZE,
+            f"glibc's malloc reserves 64 MiB for each thread. These arenas need "
+            f"{format_size(arenas)} more than a single one, and the enclave has {has} in all. "
+            "Once it is full, every malloc tries for an arena again, and other mappings fail.",
+            f'{enough} Or set loader.env.MALLOC_ARENA_MAX = "1".',
+        )
+    elif size < need.needed_bytes:
+        reserved = f", and the manifest reserves {format_size(spare)} more" * (10 * spare > size)
+        yield subject.remark(
+            "enclave-size",
+            "error",
+            _SIZE,
+            f"The program maps {format_size(mapped)}{reserved}. With Gramine's own memory that is "
+            f"{format_size(need.needed_bytes)}, and the enclave has {has}. What is mapped counts, "
+            f"though only {format_size(profile.sizing.working_set_bytes)} of it is used.",
+            enough,
+            largest_mapping(profile),
+        )
+    elif size >= _OVERSIZED * need.bytes and manifest.edmm is False and manifest.line(_SIZE):
+        saved = enclave_for(mapped, subject.settings).build_seconds - need.build_seconds
+        message = (
+            f"The program needs {format_size(need.needed_bytes)} of the {has}. The rest adds a "
+            f"predicted {format_seconds(saved)} to the start of each process."
+        )
+        yield subject.remark("oversized", "note", _SIZE, message, f"{enough} Or use EDMM.")
+
+    used, epc = max(one.sizing.used_bytes for one in subject.profiles), settings.values["epc_bytes"]
+    if used <= epc < size and manifest.edmm is False:
+        message = (
+            f"The enclave is larger than the EPC, of {format_size(epc)}, which slows its start. "
+            f"It need not fit: only the {format_size(used)} in use must, and that does."
+        )
+        yield subject.remark("epc-size", "note", _SIZE, message, "A larger EPC is not needed.")
+
+
+def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    cpus = hardware_threads(subject.settings)
+    needs = (thread_need(profile, cpus, per_cpu=subject.per_cpu) for profile in subject.profiles)
+    need = max(needs, key=lambda need: need.threads)
+    slots, responders = manifest.max_threads, manifest.rpc_threads
+    if slots and manifest.edmm is False and (short := slot_shortage(need, slots, subject.settings)):
+        severity: Severity = "error" if short.breaks else "warning"
+        yield subject.remark("thread-slots", severity, "sgx.max_threads", short.message, short.fix)
+    if responders and 1 < responders <= need.recorded:
+        yield subject.remark(
+            "rpc-threads",
+            "warning",
+            "sgx.insecure__rpc_thread_num",
+            f"A call that blocks holds an RPC thread, and Gramine's helper always holds one. With "
+            f"{need.recorded:,} threads, all {responders:,} can be held, and other calls wait.",
+            f"Use {need.recorded + 1:,} or more, or 0 for ordinary exits.",
+        )
+
+
+def _limits(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+    brk, heap = manifest.brk_bytes, subject.most("peak_brk_bytes")
+    if brk is not None and heap > brk:
+        yield subject.remark(
+            "brk",
+            "note",
+            "sys.brk.max_size",
+            f"The brk heap grew to {format_size(heap)}, and has {format_size(brk)}. malloc then "
+            "falls back to mmap, but a program that calls sbrk itself fails.",
+            f'Set it to "{manifest_size(heap)}" or more.',
+        )
+    limit, highest = manifest.descriptors, subject.most("highest_descriptor")
+    if limit is not None and highest >= limit:
+        # The C library reads one limit as each program starts.
+        may_raise = any(
+            use.name == "setrlimit" or (use.name == "prlimit64" and use.calls > len(one.processes))
+            for one in subject.profiles
+            for use in one.whole.by_syscall
+        )
+        yield subject.remark(
+            "descriptors",
+            "warning" if may_raise else "error",
+            "sys.fds.limit",
+            f"The program used descriptor {highest:,}, and the limit is {limit:,}."
+            + " It may raise the limit itself." * may_raise,
+            f"Set it to {2 * highest} or more.",
+        )
+    forks = max(len(profile.processes) - 1 for profile in subject.profiles)
+    if forks and manifest.flag("sys.disallow_subprocesses"):
+        message = f"The program starts other processes ({forks:,}), and each attempt will fail."
+        fix = "Remove it, unless the program does without them."
+        yield subject.remark("subprocesses", "warning", "sys.disallow_subprocesses", message, fix)

@@ -1,0 +1,179 @@
+"""What `configure` asks to have encrypted, and what an encrypted copy says of itself."""
+
+import fcntl
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import read_text, write_text
+from enclavelab.runtimes.gramine.data.folders import RECORD
+from enclavelab.runtimes.gramine.data.pf_crypt import KEY_BYTES
+
+_OURS = (
+    "manifest.template manifest manifest.sgx sig data.json data-key start encrypted decrypted "
+    "key-server key-server.sh key-server.crt key-server.key"
+)
+_Stored = TypeVar("_Stored", "Plan", "Record")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """NAME.data.json. Paths are the program's."""
+
+    application: str
+    """The absolute path of the configuration's files, less their endings."""
+    has_key: bool
+    """Whether the user holds a key."""
+    has_start: bool
+    sources: list[str]
+    """Files and whole folders to copy."""
+    skipped: list[str]
+    folders: list[str]
+    """To make, even if nothing is copied into them."""
+    secrets: list[str]
+    sealed: list[str]
+    """The mounts whose key only the enclave has."""
+    mounts: list[str]
+    trusted: list[str]
+    """Files among the sources that the program goes on reading from the originals."""
+    written: list[str] = field(default_factory=list)
+    """The files that the program was seen to write, and the folders that it made."""
+    product_id: int | None = None
+
+    def text(self) -> str:
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+
+@dataclass
+class Record:
+    """Kept in the copy, and so with the data that it describes."""
+
+    made_at: str = ""
+    key_digest: str = ""
+    was_finished: bool = False
+    product_id: int | None = None
+    copied: list[str] = field(default_factory=list)
+    """The sources of every plan so far."""
+    stamps: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Of each file's original and of its copy, when the copy was made."""
+    folders: list[str] = field(default_factory=list)
+    """Each is copied once, since the program may remove it."""
+    written: list[str] = field(default_factory=list)
+    modes: dict[str, int] = field(default_factory=dict)
+    """Of originals that their owner could not write. Gramine opens every copy for writing."""
+    secrets: list[str] = field(default_factory=list)
+    sealed: list[str] = field(default_factory=list)
+    mounts: list[str] = field(default_factory=list)
+    trusted: list[str] = field(default_factory=list)
+    begun: list[str] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    """What a conversion adds and replaces. They count only while the copy is not finished."""
+
+
+@dataclass(frozen=True)
+class Store:
+    """The files that belong to one configuration."""
+
+    application: str
+
+    @classmethod
+    def named(cls, application: str | os.PathLike[str]) -> "Store":
+        folder, name = os.path.split(application)
+        return cls(os.path.join(os.path.realpath(folder), name))
+
+    def file(self, ending: str) -> str:
+        return f"{self.application}.{ending}"
+
+    def own_files(self) -> set[str]:
+        return set(map(self.file, _OURS.split()))
+
+    @property
+    def folder(self) -> str:
+        return self.file("encrypted")
+
+    @property
+    def key_file(self) -> str:
+        return self.file("data-key")
+
+    @property
+    def start(self) -> str:
+        return f"{self.folder}/start"
+
+    @property
+    def finished(self) -> str:
+        """A folder that is there only while the copy is whole."""
+        return f"{self.folder}/enclavelab-encrypt-finished"
+
+    @property
+    def unfinished(self) -> str:
+        return f"{self.folder}/unfinished"
+
+    @property
+    def earlier(self) -> str:
+        return f"{self.folder}/earlier"
+
+    def mark(self, plan: Plan) -> str:
+        """The manifest mounts this, so Gramine starts only once its plan has been carried out."""
+        return f"{self.finished}/{digest(plan.text().encode())[:12]}"
+
+    def copy_of(self, path: str) -> str:
+        return f"{self.folder}/files{path}"
+
+    def plan(self) -> Plan:
+        if not os.path.exists(path := self.file("data.json")):
+            raise BadInput(
+                f"There is no {path}.",
+                "Give the folder and name that 'enclavelab configure' wrote, as in out/app.",
+            )
+        return _read(Plan, path)
+
+    def record(self) -> Record:
+        path = f"{self.folder}/{RECORD}"
+        return _read(Record, path) if os.path.exists(path) else Record()
+
+    def save(self, record: Record) -> None:
+        write_text(f"{self.folder}/{RECORD}", json.dumps(asdict(record), indent=2) + "\n")
+
+    def checked_key(self, record: Record) -> str:
+        """The key's digest, once it is known to be the key of what is already encrypted."""
+        fix = f"Put back the key that {self.folder} was made with. Nothing else can read it."
+        if not os.path.exists(self.key_file):
+            raise BadInput(f"There is no {self.key_file}.", fix)
+        with open(self.key_file, "rb") as file:
+            key = file.read(KEY_BYTES + 1)
+        if record.key_digest not in ("", digest(key)):
+            raise BadInput(f"{self.key_file} is another key.", fix)
+        if len(key) != KEY_BYTES:
+            raise BadInput(f"{self.key_file} is not a key.", f"A key is {KEY_BYTES} bytes long.")
+        return digest(key)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                raise BadInput(f"{self.folder} is being converted.", "Wait for that.") from error
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _read(kind: type[_Stored], path: str) -> _Stored:
+    """Python's own JSON keeps a name that is not UTF-8."""
+    try:
+        return TypeAdapter(kind).validate_python(json.loads(read_text(path, "JSON")))
+    except ValueError as error:
+        raise BadInput(f"{path} is damaged.", "Restore it from a backup.") from error

@@ -1,0 +1,1 @@
+"""Reading a manifest, with no Gramine installed."""

@@ -1,0 +1,193 @@
+"""A Gramine manifest, template or rendered, of any release since manifests became TOML."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import read_text
+from enclavelab.profiles.sizing import DEFAULT_SLOTS
+from enclavelab.runtimes.gramine.manifest import keys as gramine_keys
+from enclavelab.runtimes.gramine.manifest.history import modernize
+from enclavelab.runtimes.gramine.manifest.template import STAND_IN, Rendering, Template
+from enclavelab.runtimes.reading.configuration import Configuration, Key, Unknown, place
+from enclavelab.runtimes.reading.key_lines import toml_lines
+
+_DEFAULT_DESCRIPTORS = 900
+_POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
+_ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
+
+
+@dataclass
+class Manifest(Configuration):
+    """Under today's key names. Each property is None if its value is unknown or not valid."""
+
+    is_template: bool = False
+    missing_variables: list[str] = field(default_factory=list)
+    environment_names: list[str] = field(default_factory=list)
+    """The variables of this process's environment that the template looked up."""
+    skipped_lines: list[int] = field(default_factory=list)
+    """Those that consist of an unknown value, which may stand for any keys."""
+    protected_files: list[str] = field(default_factory=list)
+
+    @property
+    def edmm(self) -> bool | None:
+        return self.flag("sgx.edmm_enable")
+
+    @property
+    def enclave_bytes(self) -> int | None:
+        default = {True: "1024G", False: "256M", None: ""}[self.edmm]
+        return self._size("sgx.enclave_size", default)
+
+    @property
+    def stack_bytes(self) -> int | None:
+        return self._size("sys.stack.size", "256K")
+
+    @property
+    def brk_bytes(self) -> int | None:
+        return self._size("sys.brk.max_size", "256K")
+
+    @property
+    def max_threads(self) -> int | None:
+        return self._number("sgx.max_threads", DEFAULT_SLOTS)
+
+    @property
+    def rpc_threads(self) -> int | None:
+        return self._number("sgx.insecure__rpc_thread_num", 0)
+
+    @property
+    def descriptors(self) -> int | None:
+        return self._number("sys.fds.limit", _DEFAULT_DESCRIPTORS)
+
+    @property
+    def arena_max(self) -> int | None:
+        """MALLOC_ARENA_MAX, if the manifest gives it a value."""
+        text = self.variable("MALLOC_ARENA_MAX") or ""
+        return int(text) or None if re.fullmatch("[0-9]{1,9}", text) else None
+
+    @property
+    def mocked_syscalls(self) -> list[str]:
+        mocks = self.get("sys.debug__mock_syscalls") or ()
+        return [str(mock.get("name")) for mock in mocks if isinstance(mock, dict)]
+
+    def variable(self, name: str) -> str | None:
+        """The value that the manifest itself gives a variable of the program's environment."""
+        value = self.get(("loader", "env", name))
+        value = value.get("value") if isinstance(value, dict) else value
+        return value if type(value) is str else None
+
+    def flag(self, key: str, default: bool = False) -> bool | None:
+        value = self.get(key, self._unless_skipped(default))
+        return None if value is None else bool(value)
+
+    def _number(self, key: str, default: int) -> int | None:
+        value = self.get(key, self._unless_skipped(default))
+        return None if value is None else int(value)
+
+    def _size(self, key: str, default: str) -> int | None:
+        return gramine_keys.size_bytes(self.get(key, self._unless_skipped(default)) or "")
+
+    def _unless_skipped(self, default: object) -> object:
+        return None if self.skipped_lines else default
+
+
+def read_manifest(path: Path | str, variables: Mapping[str, str] | None = None) -> Manifest:
+    """`variables` are a template's, as gramine-manifest takes them after -D.
+
+    Raises `BadInput` only if the file cannot be parsed. Wrong keys and values are in `problems`,
+    and `require_valid` raises for those.
+    """
+    template = Template(Path(path), read_text(path, "manifest"), variables or {})
+    if "\0" in template.source:
+        raise BadInput(f"{path} is not text.", "Give a manifest, saved as UTF-8.")
+    try:
+        manifest = _read(template)
+        manifest.protected_files = modernize(manifest)
+        gramine_keys.validate(manifest)
+    except RecursionError as error:
+        raise BadInput(f"{path} is nested too deeply.", "Give a Gramine manifest.") from error
+    if manifest.skipped_lines:
+        manifest.problems = [one for one in manifest.problems if one.id != "missing-key"]
+    return manifest
+
+
+def _read(template: Template) -> Manifest:
+    tables, lines, skipped, errors = [], dict[Key, int](), set[int](), []
+    is_template = False
+    for rendering in template.renderings():
+        is_template |= rendering.text != template.source
+        skipped |= _skip_unknown_lines(rendering)
+        try:
+            tables.append(_spelled(_parse(template, rendering), template))
+        except BadInput as error:  # branches may be combined in a way that no values would
+            errors.append(error)
+            continue
+        for key, line in toml_lines(rendering.text).items():
+            lines.setdefault(key, rendering.lines[line - 1])
+    if not tables:
+        raise errors[0]
+    undecided = Unknown(f"{{{{ {', '.join(sorted(template.missing)) or '...'} }}}}")
+    return Manifest(
+        template.path,
+        _agreed(tables, undecided),
+        lines,
+        is_template=is_template,
+        missing_variables=sorted(template.missing),
+        environment_names=sorted(template.environment),
+        skipped_lines=sorted(skipped),
+    )
+
+
+def _skip_unknown_lines(rendering: Rendering) -> set[int]:
+    lines = rendering.text.split("\n")
+    unknown = {index for index, line in enumerate(lines) if STAND_IN.fullmatch(line.strip())}
+    rendering.text = "\n".join("" if i in unknown else line for i, line in enumerate(lines))
+    return {rendering.lines[index] for index in unknown}
+
+
+def _parse(template: Template, rendering: Rendering) -> dict[str, Any]:
+    try:
+        return tomllib.loads(rendering.text)
+    except ValueError as error:
+        lines, position = rendering.text.rstrip().split("\n"), _POSITION.search(str(error))
+        number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
+        keys = (_ASSIGNMENT.match(line) for line in reversed(lines[:number]))
+        key = next((match[1] for match in keys if match), "")
+        where = place(template.path, rendering.lines[number - 1], template.spelled(key))
+        reason = _POSITION.sub("", str(error))
+        raise BadInput(
+            f"{where}: not valid TOML: {reason[:1].lower()}{reason[1:]}.",
+            template.how_to_define()
+            if STAND_IN.search(lines[number - 1]) and template.missing
+            else 'Correct that line. Text needs straight quotes, as in key = "value".',
+        ) from error
+
+
+def _spelled(value: Any, template: Template) -> Any:
+    """With an `Unknown` for each value that holds a stand-in."""
+    if isinstance(value, dict):
+        return {_spelled(key, template): _spelled(inner, template) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_spelled(inner, template) for inner in value]
+    if isinstance(value, int) and value.bit_length() > 64:
+        return float("inf")  # too large for TOML, and so of the wrong type for every key
+    text = template.spelled(str(value))
+    return value if text == str(value) else Unknown(text)
+
+
+def _agreed(values: list[Any], undecided: Unknown) -> Any:
+    """What holds whichever way the template's branches go."""
+    first = values[0]
+    if all(value == first for value in values):
+        return first
+    if all(isinstance(value, dict | None) for value in values):
+        tables = [value or {} for value in values]
+        names = dict.fromkeys(name for table in tables for name in table)
+        return {name: _agreed([table.get(name) for table in tables], undecided) for name in names}
+    if all(isinstance(value, list) for value in values):
+        kept = [item if all(item in value for value in values) else undecided for item in first]
+        return kept + [undecided] * any(item not in first for value in values for item in value)
+    return undecided

@@ -1,0 +1,133 @@
+"""The settings of the cost model that a manifest decides."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+from typing import cast
+
+from enclavelab.core.errors import BadInput
+from enclavelab.platforms import FileKind, Settings, conflicts
+from enclavelab.platforms.catalog import specs
+from enclavelab.profiles import Profile
+from enclavelab.profiles.sizing import ARENA_BYTES, memory_need
+from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
+from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.reading.configuration import place, shown
+
+
+def with_manifest(
+    settings: Settings, manifest: Manifest, *, calling_given: bool = False
+) -> tuple[Settings, list[str]]:
+    """The settings with the manifest's values, and a sentence for each that was not taken.
+
+    What the user set wins. `calling_given` says that `exit` was asked for, and is no default.
+    """
+    if settings.runtime != "gramine":
+        raise BadInput(
+            f"{manifest.path} is Gramine's, so it cannot go with the runtime {settings.runtime}.",
+            "Use --runtime gramine on an SGX platform, or leave out --manifest.",
+        )
+    notes, taken, calling = [], {}, settings.calling
+    if (responders := manifest.rpc_threads) is not None:
+        wanted = "exitless" if responders else "exit"
+        if calling == "exit" and not calling_given:
+            calling = "exitless" if responders else "exit"
+        elif calling != wanted:
+            key = "sgx.insecure__rpc_thread_num"
+            notes.append(_contradiction(manifest, f"--calling {calling}", key))
+    for name, key, value in _values(manifest):
+        if name == "responders" and (calling != "exitless" or value == 0) and value is not None:
+            continue
+        if name in settings.overridden:
+            if value not in (None, settings.values[name]):
+                notes.append(_contradiction(manifest, f"--set {name}", key))
+        elif value is None:
+            notes.append(f"{key} is not known from {manifest.path}, so it is priced as unset.")
+        elif not specs()[name].min <= value <= specs()[name].max:
+            where = place(manifest.path, manifest.line(key), key)
+            raise BadInput(f"{where}: that size cannot be priced.", "Use one that a machine has.")
+        else:
+            taken[name] = float(value)
+    if manifest.edmm and "edmm" not in taken and manifest.line("sgx.enclave_size") is None:
+        taken.pop("enclave_bytes", None)  # the default of 1024G is for EDMM alone
+    changed = settings.model_copy(
+        update={
+            "calling": calling,
+            "values": settings.values | taken,
+            "ends": {name: ends for name, ends in settings.ends.items() if name not in taken},
+        }
+    )
+    try:
+        conflicts.check(changed)
+    except BadInput as error:
+        raise BadInput(f"{manifest.path}: {error.cause}", error.fix) from error
+    return changed, notes
+
+
+def with_file_kinds(
+    settings: Settings, manifest: Manifest, profile: Profile
+) -> tuple[Settings, list[str]]:
+    """With a mount for each of the profile's files that would otherwise be priced as another kind.
+
+    The user's own mounts win, and each that contradicts the manifest gets a sentence.
+    """
+    rules, model = FileRules(manifest, profile.run.cwd), settings.model()
+    mounts: dict[str, FileKind] = {}
+    notes = {}
+    # A folder comes before what is in it, which takes its kind unless it has a mount of its own.
+    for file in sorted(profile.files, key=lambda file: file.path):
+        if not (is_host_file(file.path) and (file.found or file.created)):
+            continue
+        cover = rules.cover(file.path)
+        usual = model.file_kind(file.path, file.writable or file.written)
+        if own := _nearest(settings.mounts, file.path):
+            if cover and cover.kind != usual and not file.directory:
+                notes[own] = (
+                    f"--mount {own}={usual} is used in place of "
+                    f"{place(manifest.path, manifest.line(cover.key))}, "
+                    f"by which {file.path} is {cover.kind}."
+                )
+        elif (kind := cover.kind if cover else usual) != mounts.get(
+            _nearest(mounts, file.path), usual
+        ):
+            mounts[file.path] = cast(FileKind, kind)
+    return settings.model_copy(update={"mounts": mounts | settings.mounts}), list(notes.values())
+
+
+def mapped_bytes(
+    profile: Profile, settings: Settings, arena_max: int | None, per_cpu: float | None = None
+) -> int:
+    """What the largest process maps on the target, under this MALLOC_ARENA_MAX."""
+    mapped = memory_need(profile, settings, per_cpu=per_cpu).mapped_bytes
+    if arena_max is None:
+        return mapped
+    single = memory_need(profile, settings, per_cpu=per_cpu, single_arena=True).mapped_bytes
+    return min(mapped, single + (arena_max - 1) * ARENA_BYTES)
+
+
+def _nearest(mounts: Mapping[str, FileKind], path: str) -> str:
+    """The mount that holds `path`, or ''."""
+    above = map(str, (path, *PurePosixPath(path).parents))
+    return next((folder for folder in above if folder in mounts), "")
+
+
+def _values(manifest: Manifest) -> Iterator[tuple[str, str, int | None]]:
+    """Each setting, its key, and its value."""
+    yield "enclave_bytes", "sgx.enclave_size", manifest.enclave_bytes
+    yield "edmm", "sgx.edmm_enable", manifest.edmm
+    yield "preheat", "sgx.preheat_enclave", manifest.flag("sgx.preheat_enclave")
+    yield "stack_bytes", "sys.stack.size", manifest.stack_bytes
+    yield "responders", "sgx.insecure__rpc_thread_num", manifest.rpc_threads
+    yield "mock_yield", "sys.debug__mock_syscalls", "sched_yield" in manifest.mocked_syscalls
+    mounts = manifest.get("fs.mounts") or []
+    for at in range(len(mounts)):
+        if manifest.get(("fs", "mounts", at, "type")) == "encrypted":
+            yield "recovery", "fs.mounts", manifest.get(("fs", "mounts", at, "enable_recovery"), 0)
+            break
+    key = "libos.check_invalid_pointers"
+    yield "check_pointers", key, manifest.flag(key, True)
+
+
+def _contradiction(manifest: Manifest, option: str, key: str) -> str:
+    value = manifest.written(key)
+    stated = f"the default {key}" if value is None else f"{key} = {shown(value)}"
+    return f"{option} is used in place of {stated} ({place(manifest.path, manifest.line(key))})."

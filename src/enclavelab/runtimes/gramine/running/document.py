@@ -1,0 +1,86 @@
+"""A rendered manifest: making one with Gramine's own tool, and changing its keys."""
+
+import os
+import tempfile
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+from enclavelab.runtimes.gramine.writing.template import key_part, literal
+from enclavelab.runtimes.launching import run_tool
+
+Document = dict[str, Any]
+
+
+def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix: str) -> str:
+    """With each trusted file's hash, so the result changes whenever one of them does."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "app.manifest.template"), Path(folder, "app.manifest")
+        source.write_text(template, encoding="utf-8")
+        variables = [f"-D{name}={value}" for name, value in defines.items()]
+        try:
+            run_tool([tool, *variables, source, output], cwd)
+        except BadInput as error:
+            reason = error.output.rpartition("\n")[2].removeprefix("ERROR: ") or error.cause
+            if "UndefinedError" in reason:
+                fix = "Give the template's variables with -D NAME=VALUE."
+            raise BadInput(f"gramine-manifest refuses the manifest: {reason}", fix) from None
+        return output.read_text(encoding="utf-8")
+
+
+def already_rendered(text: str) -> Document | None:
+    """Its braces are text by now, so it must not meet Jinja as it is."""
+    with suppress(tomllib.TOMLDecodeError):
+        document = tomllib.loads(text)
+        if get(document, "loader.entrypoint.sha256"):
+            return document
+    return None
+
+
+def as_template(document: Document) -> str:
+    return "".join(f"{key_part(key)} = {literal(value)}\n" for key, value in document.items())
+
+
+def get(document: Document, key: str, default: Any = None) -> Any:
+    value: Any = document
+    for name in key.split("."):
+        if not isinstance(value, dict) or name not in value:
+            return default
+        value = value[name]
+    return value
+
+
+def put(document: Document, key: str, value: object) -> None:
+    """The value None removes the key."""
+    *tables, last = key.split(".")
+    for name in tables:
+        document = document.setdefault(name, {})
+        if not isinstance(document, dict):
+            raise BadInput(f"{key} is no key of a manifest.", f"'{name}' has no keys below it.")
+    document[last] = value
+    if value is None:
+        del document[last]
+
+
+def host_path(uri: str, cwd: Path) -> Path:
+    return Path(os.path.normpath(cwd / uri.removeprefix("file:")))
+
+
+def anchor(document: Document, cwd: Path) -> None:
+    """Make every relative URI absolute, so that Gramine may run in another folder."""
+
+    def absolute(uri: str) -> str:
+        if not uri.startswith("file:") or uri.startswith("file:/"):
+            return uri
+        return f"file:{host_path(uri, cwd)}{'/' if uri.endswith('/') else ''}"
+
+    if get(document, "fs.root.type", "chroot") == "chroot":
+        put(document, "fs.root.uri", absolute(get(document, "fs.root.uri", "file:.")))
+    for entry in (*get(document, "fs.mounts", []), *get(document, "sgx.trusted_files", [])):
+        if "uri" in entry:
+            entry["uri"] = absolute(entry["uri"])
+    if allowed := get(document, "sgx.allowed_files"):
+        put(document, "sgx.allowed_files", [absolute(uri) for uri in allowed])

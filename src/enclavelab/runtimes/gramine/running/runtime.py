@@ -1,0 +1,269 @@
+"""Rendering a manifest for a job, and running it with one of Gramine's two loaders."""
+
+import re
+import tempfile
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
+
+from enclavelab.core.cache import cache_folder, cached
+from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.files import read_text
+from enclavelab.core.units import first_few, parse_size
+from enclavelab.jobs import Job, Progress
+from enclavelab.platforms import Settings
+from enclavelab.processes.copies.copy import in_place
+from enclavelab.profiles import Profile
+from enclavelab.runtimes.backend import Options, Totals
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.manifest.files import GRAMINE_LIBC
+from enclavelab.runtimes.gramine.manifest.reading import read_manifest
+from enclavelab.runtimes.gramine.running import encrypted, environment, made, messages
+from enclavelab.runtimes.gramine.running.document import (
+    Document,
+    already_rendered,
+    anchor,
+    as_template,
+    get,
+    host_path,
+    put,
+    render,
+)
+from enclavelab.runtimes.gramine.running.keys import (
+    RESPONDERS,
+    SETTINGS_READ,
+    chosen_keys,
+    first_problem,
+)
+from enclavelab.runtimes.gramine.running.lost_writes import refuse_lost_writes
+from enclavelab.runtimes.gramine.running.probe import probe_of
+from enclavelab.runtimes.gramine.writing import ManifestOptions, manifest_template
+from enclavelab.runtimes.gramine.writing.given_keys import given_edmm
+from enclavelab.runtimes.launching import Prepared, RealRuntime, run_tool
+from enclavelab.runtimes.launching.watch import Watch
+from enclavelab.runtimes.processors import usable
+from enclavelab.runtimes.reading.configuration import place
+
+_DEFAULT_SIZE = "256M"
+_UNCHECKED = (
+    "the check that no two of its processes write one file could not be made, since the job could "
+    "not be recorded on a copy of your files with no network"
+)
+
+
+@dataclass(frozen=True)
+class _Prepared(Prepared):
+    private: list[encrypted.PrivateMount] = field(default_factory=list)
+
+
+class Gramine(RealRuntime):
+    """The first of `tools` is the launcher."""
+
+    install = (
+        "Install Gramine 1.8 or later: https://gramine.readthedocs.io/en/stable/installation.html"
+    )
+    banners = messages.BANNERS
+    settings_read: ClassVar[Collection[str] | None] = SETTINGS_READ
+    callings: ClassVar[tuple[str, ...]]
+
+    def __init__(self, name: str, settings: Settings, options: Options) -> None:
+        super().__init__(name, settings, options)
+        self._refuse_impossible()
+        cores = len(usable(self.launch.target_cpus))
+        self.settings = self.settings.with_measured(cores=cores, smt=1)
+        self.launcher = self.paths[self.tools[0]]
+        self.version = run_tool([self.launcher, "--version"]).strip()
+        found = re.search(r"Gramine (\d+)\.(\d+)", self.version)
+        if not found or (int(found[1]), int(found[2])) < (1, 8):
+            raise BadInput(f"{self.launcher} is older than Gramine 1.8.", self.install)
+        self.document: Document = {}
+        """The manifest of the job that was built last."""
+        self._notes: list[str] = []
+
+    def adapt(self, document: Document) -> None:
+        """Change a generated manifest to suit this loader."""
+
+    def finish(self, folder: Path, job: Job, progress: Progress) -> list[Path]:
+        """Make what else the loader needs from `folder`/app.manifest. Returns the files read."""
+        return []
+
+    def installed(self, variable: str) -> Path:
+        """A file that the launcher, a shell script, names: PAL_CMD or LIBPAL_PATH."""
+        found = re.search(rf"(?m)^{variable}=(.+)$", self.launcher.read_text(errors="replace"))
+        return Path(found[1].strip("\"'")) if found else self.launcher
+
+    def recipe(self) -> list[object]:
+        """What a build depends on, besides the manifest."""
+        return [self.launcher, self.version]
+
+    def prepare(self, job: Job, progress: Progress) -> Prepared:
+        own, private, forks = self.options.manifest, [], True
+        profile: Profile | None
+        allowed: list[str] = []
+        if own:
+            progress(f"Rendering {own.name}")
+            document = self._read(own, job)
+            profile = self._profile_if_harmless(job, progress)
+        else:
+            profile, allowed = made.provide_for(job, self.profile(job, progress))
+            forks = len(profile.processes) > 1
+            progress("Rendering the manifest")
+            document = self._generate(job, profile, allowed)
+        if profile:
+            refuse_lost_writes(document, profile, job.cwd())
+        if profile and not own:
+            private = encrypted.make_private(document, profile, job.cwd())
+        if job.target.port is not None:
+            put(document, "sys.enable_sigterm_injection", True)
+        keys = chosen_keys(document, self.settings, self.options.configuration)
+        for key, value in keys.items():
+            put(document, key, value)
+        if own or keys:
+            self._check(document, keys)
+        app, probe = self._build(document, job, progress), None
+        if job.target.port is None:
+            probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
+        self._adopt(document, private)
+        self._notes += [] if profile else [_UNCHECKED]
+        if allowed:
+            self._notes.append(
+                f"it used {first_few(allowed)} in place, as allowed files, since the load or its "
+                "preparing step makes files there: it paid nothing to check or encrypt them"
+            )
+        takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
+        return _Prepared(
+            command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
+            unset=environment.LAUNCHER_SWITCHES,
+            probe=probe,
+            may_fork=forks,
+            warnings=tuple(_doubts(document, job)) if own else (),
+            enclave_bytes=parse_size(str(get(document, "sgx.enclave_size", _DEFAULT_SIZE))),
+            private=private,
+        )
+
+    @contextmanager
+    def staged(self, job: Job, prepared: Prepared) -> Iterator[Prepared]:
+        if not (isinstance(prepared, _Prepared) and prepared.private):
+            yield prepared
+            return
+        with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
+            encrypted.fill(Path(folder), prepared.private)
+            yield replace(prepared, cwd=Path(folder))
+
+    def observe(self, watch: Watch) -> Totals:
+        if not messages.TRAPPING.search(watch.log()):
+            return Totals()
+        mounts = get(self.document, "fs.mounts", [])
+        if any(GRAMINE_LIBC.search(mount.get("uri", "")) for mount in mounts):
+            why = "the program makes some without libc. 'enclavelab predict' says where."
+        else:
+            why = "Gramine's patched libc is not mounted, so Gramine looks slower than it is."
+        return Totals(warnings=(f"Syscalls are trapping: {why}",))
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), *self._notes]
+
+    def fixed_environment(self, job: Job) -> Mapping[str, str] | None:
+        if self.options.manifest is None:
+            return None
+        return environment.as_manifest_has_it(self.document, job.environment(), job.cwd())
+
+    def _profile_if_harmless(self, job: Job, progress: Progress) -> Profile | None:
+        """The user's manifest needs none, and its job may not even work without Gramine."""
+        if in_place() or self.launch.load_elsewhere:
+            return None
+        try:
+            return self.profile(job, progress, offline=True)
+        except EnclavelabError:
+            return None
+
+    def _refuse_impossible(self) -> None:
+        settings = self.settings
+        if settings.runtime != "gramine":
+            raise BadInput(
+                f"{self.name} is not the runtime {settings.runtime}.",
+                "Leave out --runtime and --platform, or use --on emulator.",
+            )
+        if settings.calling not in self.callings:
+            raise BadInput(
+                f"{self.name} cannot make {settings.calling} calls.",
+                f"Use --calling {' or '.join(self.callings)}, or --on emulator.",
+            )
+
+    def _read(self, path: Path, job: Job) -> Document:
+        text = read_text(path, "manifest")
+        if document := already_rendered(text):
+            return document
+        tool, defines = self.paths["gramine-manifest"], self.options.defines
+        try:
+            return tomllib.loads(render(tool, text, job.cwd(), defines, f"Correct {path}."))
+        except BadInput:
+            read_manifest(path, defines).require_valid()  # which gives the line and the key
+            raise
+
+    def _generate(self, job: Job, profile: Profile, allowed: list[str]) -> Document:
+        edmm = given_edmm(self.options.configuration)
+        variables = job.environment() | dict(self.launch.env)
+        options = ManifestOptions(environment.for_manifest(variables), True, edmm)
+        mounts = dict.fromkeys(allowed, "allowed") | self.settings.mounts
+        settings = self.settings.model_copy(update={"mounts": mounts})
+        template = manifest_template(Request([profile], settings, on=self.name), options)
+        fix = (
+            "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
+        )
+        rendered = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
+        document = tomllib.loads(rendered)
+        anchor(document, job.cwd())
+        environment.pass_the_rest(document, variables)
+        self.adapt(document)
+        return document
+
+    def _check(self, document: Document, keys: Collection[str]) -> None:
+        """Gramine's own check takes any text as a size, and gramine-direct never looks at it."""
+        if problem := first_problem(document):
+            if (own := self.options.manifest) and problem.key not in keys:
+                where = place(own, read_manifest(own, self.options.defines).line(problem.key))
+                raise BadInput(f"{where}, {problem.key}: {problem.message}", problem.fix)
+            raise BadInput(f"{problem.key}: {problem.message}", problem.fix)
+
+    def _build(self, document: Document, job: Job, progress: Progress) -> str:
+        """The path that the launcher takes."""
+
+        def make(folder: Path) -> list[Path]:
+            tool, fix = self.paths["gramine-manifest"], "Correct --key, or the manifest."
+            checked = render(tool, as_template(document), job.cwd(), {}, fix)
+            (folder / "app.manifest").write_text(checked, encoding="utf-8")
+            unhashed = [
+                host_path(entry if isinstance(entry, str) else entry["uri"], job.cwd())
+                for entry in get(document, "sgx.trusted_files", [])
+                if isinstance(entry, str) or "sha256" not in entry
+            ]
+            return [*unhashed, *self.finish(folder, job, progress)]
+
+        return str(cached(self.name, [*self.recipe(), job.cwd(), document], make) / "app")
+
+    def _adopt(self, document: Document, private: list[encrypted.PrivateMount]) -> None:
+        self.document = document
+        if "exitless" in self.callings:
+            calling = "exitless" if get(document, RESPONDERS) else "exit"
+            self.settings = self.settings.model_copy(update={"calling": calling})
+        self._notes = []
+        if self.options.manifest and self.settings.mounts:
+            self._notes = ["the manifest gives the kind of each file, and --mount does not"]
+        self._notes += encrypted.notes(private)
+
+
+def _doubts(document: Document, job: Job) -> Iterator[str]:
+    """Where the user's manifest is at odds with the job."""
+    if not get(document, "loader.insecure__use_cmdline_argv"):
+        arguments = get(document, "loader.argv", [])[1:]
+        if not get(document, "loader.argv_src_file") and arguments != job.command()[1:]:
+            yield "The manifest's loader.argv is what ran, and the job's arguments differ from it."
+    inside = environment.as_manifest_has_it(document, job.environment(), job.cwd())
+    if lost := [name for name, value in job.variables().items() if inside.get(name) != value]:
+        yield f"The manifest does not pass the job's {first_few(lost)}, so no run had that value."
+    if path := encrypted.first_plain_file(document, job.cwd()):
+        yield f"{path} is not encrypted, but its mount is. gramine-sgx-pf-crypt converts it."

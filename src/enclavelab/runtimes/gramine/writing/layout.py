@@ -1,0 +1,297 @@
+"""The kind of each file, and the mounts that give it that kind."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import under
+from enclavelab.profiles.summary import is_kernel_path
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.data.folders import has_files, is_shared
+from enclavelab.runtimes.gramine.data.plan import Record, Store
+from enclavelab.runtimes.gramine.writing import on_demand
+from enclavelab.runtimes.gramine.writing.kinds import (
+    is_code,
+    is_system_file,
+    secret_paths,
+    steering_files,
+)
+from enclavelab.runtimes.gramine.writing.program import Program, library_path
+from enclavelab.runtimes.gramine.writing.usage import SHARED_MEMORY, Use, ancestors, holder, normal
+
+RESOLVER = "/etc/resolv.conf"
+_ASKED = "As you asked with --mount."
+_SECRET = "A private key, or what you gave to --secret."
+_OWN_MOUNT = ("encrypted", "tmpfs")
+
+
+@dataclass
+class Layout:
+    """Paths are the program's, which are the host's too. In the lists, a directory ends in '/'."""
+
+    mounts: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """Each with its type and reason, and after the one that holds it."""
+    trusted: dict[str, str] = field(default_factory=dict)
+    allowed: dict[str, str] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+    """Of each path that was used."""
+    secrets: list[str] = field(default_factory=list)
+    data: set[str] = field(default_factory=set)
+    """The files and whole folders that are encrypted. A shared folder is never among them."""
+    host_readable: list[str] = field(default_factory=list)
+    """What is trusted or allowed, but for code and the system's files."""
+    tmpfs_bytes: int = 0
+
+    def mount_type(self, path: str) -> str | None:
+        mount = holder(path, self.mounts)
+        return self.mounts[mount][0] if mount else None
+
+    def encrypted_mounts(self) -> list[str]:
+        return [path for path, (kind, _) in self.mounts.items() if kind == "encrypted"]
+
+
+def lay_out(
+    request: Request,
+    program: Program,
+    recorded: Mapping[str, Use],
+    store: Store | None = None,
+) -> Layout:
+    """What is already in the `store`'s encrypted copy stays there, whatever was recorded now."""
+    ours, earlier = (store.own_files(), store.record()) if store else (set(), Record())
+    below_ours = tuple(f"{path}/" for path in ours)
+    uses = {
+        path: use
+        for path, use in recorded.items()
+        if (use.written and under(path, SHARED_MEMORY)) or not is_kernel_path(path)
+        if path not in ("/", RESOLVER) and not (path in ours or path.startswith(below_ours))
+        if not _is_special(path)
+    }
+    for path in program.files:
+        uses[path] = Use(executed=True).merged(uses.get(path, Use()))
+    whole = on_demand.directories(uses)
+    secrets = [
+        path for path in secret_paths(request, uses, whole, earlier.secrets) if path not in ours
+    ]
+    asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
+    reasons = on_demand.files(uses, whole, library_path(recorded)) if program.libc else {}
+    reasons = {path: reason for path, reason in reasons.items() if path not in uses}
+    uses |= dict.fromkeys(reasons, Use())
+
+    kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
+    layout = Layout(kinds=kinds, secrets=secrets)
+    wanted = _as_asked(layout, asked, whole)
+    asked.pop("/", None)
+    for path, use in uses.items():
+        kind = kinds[path]
+        if kind == "trusted" and use.written:
+            raise BadInput(
+                f"{path} is written, and Gramine refuses to write a trusted file.",
+                "Mount it as encrypted, or trust a narrower path.",
+            )
+        if kind == "tmpfs":
+            layout.tmpfs_bytes += use.size
+        if kind == "trusted" or holder(path, asked):
+            continue
+        if kind in _OWN_MOUNT:
+            reason = "The program writes here." if use.written else _ASKED
+            wanted.setdefault(_home(path, uses), (kind, reason))
+        elif use.written or not use.directory:
+            name = _listed(_home(path, uses)) if use.written else path
+            layout.allowed[name] = "Unprotected, as you asked."
+
+    # A database only reads some of its files, until the day that it rewrites or removes them.
+    layout.data = _data(wanted, kinds, uses)
+    steering = steering_files(request, uses).union(reasons)
+    if store and "files" not in request.insecure:
+        for path in earlier.mounts:
+            if not holder(path, asked) and has_files([store.copy_of(path)]):
+                wanted.setdefault(path, ("encrypted", "The encrypted copy has data from here."))
+        kept = {path for path in earlier.copied if holder(path, wanted) and not holder(path, asked)}
+        layout.data |= kept
+        steering -= {
+            path
+            for path in steering.difference(earlier.trusted)
+            if holder(path, kept) and not is_code(path, uses[path])
+            if os.path.exists(store.copy_of(path))
+        }
+    for path in uses:
+        if kinds[path] == "trusted" and holder(path, layout.data) and path not in steering:
+            chosen = request.settings.mounts.get(holder(path, request.settings.mounts) or "")
+            kinds[path] = "trusted" if chosen or holder(path, whole) else "encrypted"
+
+    written = (path for path, use in uses.items() if use.written)
+    _trust(layout, uses, whole, reasons, changing=[*wanted, *written, *ours])
+    _narrow_allowed(layout, uses)
+    plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
+    folders = [path for path, use in uses.items() if use.directory and not use.written]
+    _mount(layout, wanted, plain, [*folders, normal(request.profiles[0].run.cwd)])
+    own = (
+        path
+        for path, reason in layout.trusted.items()
+        if reason == _ASKED
+        or (
+            (path in uses and path not in reasons and not holder(path, whole))
+            and not (is_code(path, uses[path]) or is_system_file(path))
+        )
+    )
+    layout.host_readable = sorted([*own, *layout.allowed])
+    return layout
+
+
+def _kind(request: Request, asked: Mapping[str, str], path: str, use: Use) -> str:
+    """The longest --mount, else trusted if only read, else encrypted."""
+    if mount := holder(path, asked):
+        # The program is loaded before the user's key arrives.
+        is_early = request.directory is not None and use.executed and not use.written
+        return "trusted" if is_early and asked[mount] == "encrypted" else asked[mount]
+    if not use.written:
+        return "trusted"
+    if under(path, SHARED_MEMORY):
+        return "tmpfs"
+    return "allowed" if "files" in request.insecure else "encrypted"
+
+
+def _as_asked(
+    layout: Layout, asked: Mapping[str, str], whole: dict[str, str]
+) -> dict[str, tuple[str, str]]:
+    """List what the user named, and return those that need a mount of their own."""
+    wanted, secrets = {}, set(layout.secrets)
+    for path, kind in asked.items():
+        if path == "/" or (is_kernel_path(path) and not under(path, SHARED_MEMORY)):
+            continue
+        if kind in _OWN_MOUNT:
+            wanted[path] = (kind, _SECRET if path in secrets else _ASKED)
+        elif kind == "allowed":
+            layout.allowed[_listed(path)] = _ASKED
+        elif os.path.isdir(path):
+            whole[path] = _ASKED
+        elif not os.path.exists(path):
+            raise BadInput(f"{path} cannot be trusted: it does not exist.", "Correct --mount.")
+        else:
+            layout.trusted[path] = _ASKED
+    return wanted
+
+
+def _data(
+    wanted: Mapping[str, tuple[str, str]], kinds: Mapping[str, str], uses: Mapping[str, Use]
+) -> set[str]:
+    """Each encrypted mount whole, but of a shared folder only what the program used."""
+    shared = cache(is_shared)
+    data = {path for path, (kind, _) in wanted.items() if kind == "encrypted" and not shared(path)}
+    for path in sorted(path for path, kind in kinds.items() if kind == "encrypted"):
+        use = uses[path]
+        if not holder(path, data) and (not use.directory or (use.written and not shared(path))):
+            data.add(path)
+    return data
+
+
+def _narrow_allowed(layout: Layout, uses: Mapping[str, Use]) -> None:
+    """Gramine looks in the allowed list first, so a folder there would unprotect what it holds."""
+    guarding = _holding(map(normal, layout.trusted)) if layout.allowed else set()
+    narrowed = {
+        name[:-1]: layout.allowed.pop(name)
+        for name in list(layout.allowed)
+        if name.endswith("/") and name[:-1] in guarding
+    }
+    for path, use in uses.items():
+        is_listed = layout.kinds[path] == "allowed" and (use.written or not use.directory)
+        if is_listed and (folder := holder(path, narrowed)):
+            layout.allowed[path] = narrowed[folder]
+
+
+def _holding(paths: Iterable[str]) -> set[str]:
+    """The paths, and every folder above one."""
+    found = set(paths)
+    return found.union(*map(ancestors, set(map(os.path.dirname, found))))
+
+
+def _home(path: str, uses: Mapping[str, Use]) -> str:
+    """The folder to mount for a written file, since journals and temporary names go beside it."""
+    while folder := path.rpartition("/")[0]:
+        if not (folder in uses and uses[folder].written):
+            return folder
+        path = folder
+    return path
+
+
+def _trust(
+    layout: Layout,
+    uses: Mapping[str, Use],
+    whole: Mapping[str, str],
+    reasons: Mapping[str, str],
+    changing: Iterable[str],
+) -> None:
+    others = {*changing, *map(normal, layout.allowed)}
+    split = _holding(others)
+    untrusted = _holding(
+        path
+        for path, kind in layout.kinds.items()
+        if kind != "trusted" and not uses[path].written and path not in others
+    )
+    for folder, reason in whole.items():
+        is_mixed = reason != _ASKED and folder in untrusted
+        if layout.kinds.get(folder, "trusted") == "trusted" and not is_mixed:
+            layout.trusted |= dict.fromkeys(_apart_from(folder, others, split), reason)
+    covered = {path[:-1] for path in layout.trusted if path.endswith("/")}
+    is_covered = cache(lambda folder: _is_covered(folder, covered))
+    for path, use in uses.items():
+        if layout.kinds[path] != "trusted" or use.directory or is_covered(path.rpartition("/")[0]):
+            continue
+        # A file that was only looked at need not be readable, or still be there.
+        if use.opened or use.executed or os.access(path, os.R_OK):
+            usual = "The program and its libraries." if use.executed else "Read, and never written."
+            layout.trusted.setdefault(path, reasons.get(path, usual))
+
+
+def _apart_from(path: str, excluded: set[str], split: set[str]) -> list[str]:
+    """The fewest entries that name all below `path` but the `excluded`, which `split` hold."""
+    if path not in split:
+        return [_listed(path)] if os.access(path, os.R_OK) and not _is_special(path) else []
+    if not (os.path.isdir(path) and os.access(path, os.R_OK)) or path in excluded:
+        return []
+    children = (os.path.join(path, name) for name in sorted(os.listdir(path)))
+    return [entry for child in children for entry in _apart_from(child, excluded, split)]
+
+
+def _is_covered(folder: str, covered: set[str]) -> bool:
+    """gramine-manifest does not follow a link to a directory within a trusted one."""
+    return any(
+        os.path.realpath(folder) == normal(os.path.realpath(top) + folder.removeprefix(top))
+        for top in ancestors(folder)
+        if top in covered
+    )
+
+
+def _mount(
+    layout: Layout, wanted: Mapping[str, tuple[str, str]], plain: list[str], folders: list[str]
+) -> None:
+    """Top-level folders first; then those of another type, and plain files back over them."""
+    mounts = dict(wanted)
+    for path in plain:
+        above = holder(path, wanted) or ""
+        if path != above:
+            # In a data folder, a mount of more than the one file would hide the data beside it.
+            first = path[len(above) :].split("/")[1]
+            step = path if holder(path, layout.data) else f"{above}/{first}"
+            reason = "Not of the kind of the mount that holds it." if above else ""
+            # Gramine does not start if a plain mount is missing.
+            if step not in mounts and (not above or os.path.exists(step)):
+                mounts[step] = ("chroot", reason)
+    for path in folders:
+        if path != "/" and not (is_kernel_path(path) or holder(path, wanted)):
+            mounts.setdefault("/" + path.split("/")[1], ("chroot", ""))
+    for path in sorted(mounts, key=lambda path: path.split("/")):
+        # One mount for both lets the program rename a file from one folder into the other.
+        if mounts[path][0] != layout.mount_type(path):
+            layout.mounts[path] = mounts[path]
+
+
+def _listed(path: str) -> str:
+    return path + "/" if os.path.isdir(path) else path
+
+
+def _is_special(path: str) -> bool:
+    """A socket, pipe or device, which Gramine cannot take from the host's files."""
+    return not (os.path.isfile(path) or os.path.isdir(path)) and os.path.exists(path)

@@ -1,0 +1,62 @@
+"""What the user must do or know before the manifest will run."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from enclavelab.core.units import first_few
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.writing.features import called
+from enclavelab.runtimes.gramine.writing.layout import Layout
+from enclavelab.runtimes.gramine.writing.program import Program
+from enclavelab.runtimes.gramine.writing.sharing import shared_writes
+from enclavelab.runtimes.gramine.writing.usage import Use, normal
+
+_MOST_NAMED = 20
+_MANY_FORKS = 10
+# Those that a shell or a login sets say nothing about the program.
+_STEERING = ("LD_", "PYTHON", "JAVA_", "NODE_", "OMP_", "MALLOC_", "GOMAXPROCS", "GLIBC_TUNABLES")
+
+
+def notes(
+    request: Request,
+    program: Program,
+    uses: Mapping[str, Use],
+    layout: Layout,
+    variables: Sequence[str],
+) -> Iterator[str]:
+    """`variables` are those that the manifest sets."""
+    profiles = request.profiles
+    in_memory = (path for path, kind in layout.kinds.items() if kind == "tmpfs")
+    if hidden := [p for p in in_memory if os.path.isfile(p) and not uses.get(p, Use()).created]:
+        yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
+    if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
+        yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
+    yield from shared_writes(profiles, lambda path: layout.kinds.get(normal(path), "encrypted"))
+    if any(profile.sizing.peak_processes > 1 for profile in profiles):
+        if "tmpfs" in layout.kinds.values():
+            yield "Processes do not share a tmpfs. Give a shared file --mount PATH=allowed."
+        if called(request, "eventfd", "eventfd2") and "eventfd" not in request.insecure:
+            yield "If processes share an eventfd, Gramine fails it. Then add --insecure eventfd."
+    if (forks := max(len(profile.processes) for profile in profiles) - 1) > _MANY_FORKS:
+        yield (
+            f"It started {forks} processes, and each reads the whole manifest again. If a wrapper "
+            "script did, such as a pyenv shim, record the program itself."
+        )
+    if program.libc is None:
+        yield "The program is linked statically, so each of its syscalls will trap."
+    if others := {os.path.basename(p.run.executable) for p in profiles} - {
+        os.path.basename(profiles[0].run.executable)
+    }:
+        yield f"The manifest starts the first profile's program, not {_some(sorted(others))}."
+    if "env" not in request.insecure:
+        names = {name for profile in profiles for name in profile.run.environment_names}
+        steering = sorted(name for name in names - set(variables) if name.startswith(_STEERING))
+        yield (
+            "Of the recorded environment only the locale and time zone are copied"
+            + (f", and not {_some(steering)}" if steering else "")
+            + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
+        )
+
+
+def _some(names: Sequence[str]) -> str:
+    return first_few(names, _MOST_NAMED)

@@ -1,0 +1,152 @@
+"""The entry point, its arguments and its environment."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from enclavelab.core.errors import BadInput
+from enclavelab.profiles import Run
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.writing.c_library import recorded_variables, search_variables
+from enclavelab.runtimes.gramine.writing.elf import SYSTEM_LIBRARIES, linking
+from enclavelab.runtimes.gramine.writing.names import refuse_garbled_command
+from enclavelab.runtimes.gramine.writing.template import Entry, key_part
+from enclavelab.runtimes.gramine.writing.usage import Use, is_library, normal
+
+RUNTIME_MOUNT = "/gramine/lib"
+# Linux's limits.
+_MOST_INTERPRETERS = 4
+_FIRST_LINE_BYTES = 256
+START_SCRIPT = "/gramine/start"
+
+
+@dataclass(frozen=True)
+class Program:
+    entrypoint: str
+    argv: list[str]
+    files: list[str]
+    """The scripts, interpreters and loader that start it."""
+    libc: str | None
+    """'glibc' or 'musl'; None if it is linked statically."""
+    is_script: bool
+
+
+def program_of(run: Run) -> Program:
+    """A script is replaced by its interpreter, with the arguments that Linux gives that."""
+    refuse_garbled_command(run)
+    path, argv = run.executable, list(run.command)
+    files: list[str] = []
+    while (interpreter := _interpreter(path)) and len(files) < _MOST_INTERPRETERS:
+        files.append(normal(path))
+        argv = [*interpreter, path, *argv[1:]]
+        path = os.path.join(run.cwd, interpreter[0])
+    is_script = bool(files)
+    # $ORIGIN and /proc/self/exe start from the real file, and Gramine resolves no link.
+    entrypoint = os.path.realpath(path)
+    files += [normal(path), entrypoint]
+    libc: str | None = "glibc"
+    if links := linking(entrypoint):
+        libc = links.loader and ("musl" if "musl" in links.loader else "glibc")
+        files += [normal(links.loader)] if links.loader else []
+    return Program(entrypoint, argv, files, libc, is_script)
+
+
+def library_path(uses: Mapping[str, Use]) -> list[str]:
+    """Gramine's loader does not read the host's cache, so every folder must be named."""
+    loaded = (
+        os.path.dirname(path)
+        for path, use in uses.items()
+        if use.executed and is_library(path) and os.path.basename(path).startswith("lib")
+    )
+    # Python's wheels find their own libraries, and two may hold different ones of one name.
+    folders = [f for f in dict.fromkeys(loaded) if not re.search(r"[:;]|-packages(/|$)", f)]
+    if not set(folders) & set(SYSTEM_LIBRARIES):
+        folders += [f for f in SYSTEM_LIBRARIES if os.path.isfile(f"{f}/libc.so.6")][:1]
+    return folders
+
+
+def start_entries(request: Request, program: Program) -> list[Entry]:
+    what = "The script's interpreter" if program.is_script else "The recorded program"
+    arguments = Entry("loader.argv", program.argv, "The recorded arguments, fixed by signing.")
+    if START_SCRIPT in program.argv:
+        what = "The shell that starts the program"
+        arguments = Entry("loader.argv", program.argv, "An encrypted script has the real ones.")
+    if "argv" in request.insecure:
+        reason = "The host chooses the arguments, as you asked."
+        arguments = Entry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)
+    entries = [
+        Entry("libos.entrypoint", program.entrypoint, f"{what}, with links resolved."),
+        arguments,
+        Entry("fs.start_dir", normal(request.profiles[0].run.cwd), "Where the recording ran."),
+        Entry("loader.log_level", "error", "More logging is slow, and can leak data."),
+    ]
+    if os.getuid():
+        reason = "Yours. By default the program would take itself for root."
+        entries += [
+            Entry("loader.uid", os.getuid(), reason),
+            Entry("loader.gid", os.getgid(), "Yours."),
+        ]
+    return entries
+
+
+def environment_entries(
+    request: Request,
+    given: Mapping[str, str],
+    uses: Mapping[str, Use],
+    fixed: Mapping[str, tuple[str, str]],
+) -> list[Entry]:
+    """`given` holds the user's values, and `fixed` further ones of ours with their reasons."""
+    for name in request.pass_env:
+        if name.startswith("LD_") or name == "GLIBC_TUNABLES":
+            raise BadInput(
+                f"With {name}, the host would choose how the enclave's code is loaded.",
+                f"Give it a fixed value with --env {name}=VALUE.",
+            )
+    own = filter(None, given.get("LD_LIBRARY_PATH", "").split(":"))
+    libraries = ":".join(dict.fromkeys([RUNTIME_MOUNT, *own, *library_path(uses)]))
+    recorded = recorded_variables(request.profiles[0].run)
+    chosen = {name: value for name, (value, _) in recorded.items()} | dict(given)
+    values: dict[str, tuple[object, str]] = {
+        "PATH": (_program_path(uses), "The folders of the programs that ran, then the system's."),
+        **recorded,
+        **fixed,
+        **{name: (value, "As you gave it.") for name, value in given.items()},
+        **search_variables(uses, chosen),
+        **dict.fromkeys(request.pass_env, ({"passthrough": True}, "The host's, as you asked.")),
+        "LD_LIBRARY_PATH": (
+            libraries,
+            "Gramine's own C library comes first, or every syscall traps. Then the folders "
+            "of the libraries that were loaded.",
+        ),
+    }
+    if "env" in request.insecure:  # A value in the manifest would win over the host's.
+        values = {name: pair for name, pair in values.items() if pair != recorded.get(name)}
+    entries = [Entry(f"loader.env.{key_part(name)}", *pair) for name, pair in values.items()]
+    if "env" in request.insecure:
+        if request.pass_env:
+            raise BadInput("--insecure env passes every variable.", "Leave out --pass-env.")
+        reason = "The host sets every other variable, LD_PRELOAD included, as you asked."
+        entries.append(Entry("loader.insecure__use_host_env", True, reason, insecure=True))
+    return entries
+
+
+def _program_path(uses: Mapping[str, Use]) -> str:
+    ran = (
+        os.path.dirname(path)
+        for path, use in uses.items()
+        if not is_library(path)
+        and (use.executed or (use.opened and os.access(path, os.X_OK) and _interpreter(path)))
+    )
+    return ":".join(
+        folder for folder in dict.fromkeys([*ran, "/usr/bin", "/bin"]) if ":" not in folder
+    )
+
+
+def _interpreter(path: str) -> list[str]:
+    """What follows #!: a program, and at most one argument."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return []
+    with open(path, "rb") as file:
+        line = file.readline(_FIRST_LINE_BYTES)
+    return [os.fsdecode(word) for word in line[2:].strip().split(None, 1) if line[:2] == b"#!"]

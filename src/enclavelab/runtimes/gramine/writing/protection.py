@@ -1,0 +1,177 @@
+"""What goes into the encrypted copy, and under which key."""
+
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.secrets import redact_command
+from enclavelab.core.units import first_few
+from enclavelab.jobs.fields import spelled
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.data.folders import has_files, is_shared, stems
+from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store
+from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
+from enclavelab.runtimes.gramine.writing.program import Program
+from enclavelab.runtimes.gramine.writing.starter import Start, scripted, start_of
+from enclavelab.runtimes.gramine.writing.usage import Use, ancestors, holder, normal
+
+
+def protect(
+    request: Request,
+    program: Program,
+    uses: Mapping[str, Use],
+    given: Mapping[str, str],
+    direct: bool | None,
+) -> tuple[Start, Layout, Plan | None]:
+    """There is no plan if nothing is encrypted, or for a backend, which makes its own copies."""
+    if request.directory is None:
+        return Start(program, given), lay_out(request, program, uses), None
+    store = Store.named(request.directory / request.name)
+    record = store.record()
+
+    def planned(start: Start) -> tuple[Start, Layout, Plan | None]:
+        used = start.with_files(uses)
+        layout = lay_out(request, start.program, used, store)
+        if not (start.script or layout.encrypted_mounts()):
+            return start, layout, None
+        cwd = normal(request.profiles[0].run.cwd)
+        plan = _plan(store, record, layout, {cwd: Use(directory=True), **used}, bool(start.script))
+        return start, layout, replace(plan, product_id=_product_id(request, store, record))
+
+    start, layout, plan = planned(start_of(request, program, given))
+    if plan and plan.has_key and not (direct or start.program.libc):
+        # The key arrives through a preloaded library, which a static program does not load.
+        return planned(scripted(request, program, given, []))
+    return start, layout, plan
+
+
+def _product_id(request: Request, store: Store, record: Record) -> int:
+    """Sealed data depends on sgx.isvprodid, so it is chosen once, and then kept."""
+    given = spelled(request.keys.get("sgx.isvprodid"))
+    planned = store.plan().product_id if os.path.exists(store.file("data.json")) else None
+    program = [store.application, *redact_command(request.profiles[0].run.command)]
+    fresh = zlib.crc32(ascii(program).encode()) % 0xFFFF + 1
+    return next(each for each in (given, planned, record.product_id, fresh) if type(each) is int)
+
+
+def _plan(
+    store: Store, record: Record, layout: Layout, uses: Mapping[str, Use], has_start: bool
+) -> Plan:
+    mounts = layout.encrypted_mounts()
+    data = {path for path in layout.data if not holder(os.path.dirname(path), layout.data)}
+    sources = sorted({*data, *_companions(data)}.union(_remounted(layout, mounts)))
+    plain = [path for path, (kind, _) in layout.mounts.items() if kind != "encrypted"]
+    # Trusted files are copied too, so that the folder that comes back is whole.
+    skipped = [path for path in plain if path not in layout.trusted and holder(path, layout.data)]
+    has_key = bool(has_start or layout.secrets or record.key_digest) or has_files(
+        sources, {*plain, *store.own_files()}
+    )
+    sealed = _still_sealed(store, record, layout, mounts)
+    if sealed:
+        has_key = has_key and bool(has_start or record.key_digest or len(sealed) < len(mounts))
+        sources = [path for path in sources if holder(path, layout.mounts) not in sealed]
+    if not has_key:
+        sealed = set(mounts)
+        skipped = [path for path in plain if holder(path, layout.data)]
+    folders = [
+        path
+        for path in {*mounts, *uses}
+        if (uses[path].directory if path in uses else path not in layout.secrets)
+        and layout.mount_type(path) == "encrypted"
+        and (os.path.isdir(path) or (path in layout.mounts and not os.path.exists(path)))
+    ]
+    return Plan(
+        store.application,
+        has_key,
+        has_start,
+        sources,
+        skipped,
+        sorted(folders),
+        layout.secrets,
+        sorted(sealed),
+        mounts,
+        [path for path in plain if path in layout.trusted and holder(path, layout.data)],
+        sorted(
+            path
+            for path, use in uses.items()
+            if use.written and layout.mount_type(path) == "encrypted"
+        ),
+    )
+
+
+def _remounted(layout: Layout, mounts: list[str]) -> Iterator[str]:
+    """Data below a plain folder in other data, where the copy of the outer folder does not go."""
+    for path in mounts:
+        if path in layout.data and holder(os.path.dirname(path), layout.data):
+            yield path
+
+
+def _companions(data: set[str]) -> Iterator[str]:
+    """In a shared folder, the journal of shop.db is shop.db-wal, whether or not it was opened."""
+    for folder in filter(is_shared, {os.path.dirname(path) for path in data}):
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                path = os.path.join(folder, name)
+                if not data.isdisjoint(stems(path)):
+                    yield from filter(os.path.isfile, [path])
+
+
+def _still_sealed(store: Store, record: Record, layout: Layout, mounts: list[str]) -> set[str]:
+    """A mount keeps the sealing key once the program has written under it."""
+    held = {path for path in record.sealed if has_files([store.copy_of(path)])}
+    above = {folder for path in held for folder in ancestors(path)}
+    sealed = {path for path in mounts if path in above or holder(path, held)}
+    for secret in layout.secrets:
+        if holder(secret, layout.mounts) in sealed:
+            raise BadInput(
+                f"The secret {secret} needs your own key, but its folder in {store.folder} "
+                "already holds data under the sealing key.",
+                "Keep the secret in another folder.",
+            )
+    return sealed
+
+
+def protection_notes(
+    start: Start, layout: Layout, plan: Plan | None, direct: bool | None
+) -> Iterator[str]:
+    if not plan:
+        return
+    store = Store(plan.application)
+    name = os.path.basename(plan.application)
+    yield (
+        f"The program's encrypted files are kept in {store.folder}, at their full paths. The "
+        "originals are never changed, and the program under Gramine no longer sees them."
+    )
+    if shared := [path for path in layout.encrypted_mounts() if path not in layout.data]:
+        taken = [path for path in plan.sources if holder(path, shared) and os.path.exists(path)]
+        yield (
+            f"Other programs use {first_few(shared)} too, so only what this one used is copied "
+            f"from there, each folder whole: {first_few(taken) if taken else 'nothing so far'}. "
+            "Name any others with --secret."
+        )
+    if start.hidden:
+        yield (
+            f"A manifest is public, so {first_few(start.hidden)} went into {name}.start, which "
+            "only you can read. The program is started from its encrypted copy. A variable that is "
+            "no secret can go in the manifest, with --env NAME=VALUE."
+        )
+    if plan.has_key and not direct:
+        yield (
+            f"Under SGX the enclave gets {name}.data-key from your key server, once it has been "
+            f"attested. Keep that key, {name}.start, {name}.key-server.key, the signing key and "
+            "the plain originals off the untrusted host."
+        )
+    if plan.sealed and has_files(plan.sealed) and has_files(map(store.copy_of, plan.sealed)):
+        yield (
+            f"The copy of {first_few(plan.sealed)} holds sealed data, so no plain file is added "
+            f"to it. To start from the originals, move {store.folder} away and configure again."
+        )
+    if plan.sealed and not direct:
+        yield (
+            f"Under SGX, {first_few(plan.sealed)} is sealed to your signing key and this "
+            "processor. It outlives an update of the program, but not a new sgx.isvsvn, a "
+            "microcode update or a move. For data that must, give its folder to --secret."
+        )

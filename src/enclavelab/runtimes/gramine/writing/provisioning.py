@@ -1,0 +1,89 @@
+"""Getting the user's key into an attested enclave, with Gramine's secret provisioning."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from enclavelab.results.configuration import ConfigurationFile
+from enclavelab.runtimes.gramine.data.plan import Store
+from enclavelab.runtimes.gramine.writing.template import Entry, Item
+
+KEY_NAME = "data"
+_SERVERS = "SECRET_PROVISION_SERVERS"
+_DEFAULT_SERVER = "127.0.0.1:4433"
+_CERTIFICATE = "/gramine/key-server.crt"
+_LIBRARY = "libsecret_prov_attest.so"
+# Gramine has the server as a library only. Given no callback, it checks the RA_TLS_ variables.
+_SERVER_SCRIPT = """\
+#!/bin/sh
+# Gives @NAME@.data-key to the enclave that @NAME@.sig describes, and to no other. Run it on a
+# machine that you trust, with Gramine and Intel's DCAP libraries. Start it again after signing.
+set -eu
+cd "$(dirname "$0")"
+cc -x c - -o ./@NAME@.key-server $(pkg-config --cflags --libs secret_prov_gramine) \\
+    -Wl,--enable-new-dtags,--no-as-needed -lsgx_urts -lsecret_prov_verify_dcap -pthread <<'END'
+#include <stdint.h>
+#include <stdio.h>
+#include <secret_prov.h>
+
+int main(int argc, char** argv) {
+    uint8_t key[16];
+    if (argc != 4 || fread(key, sizeof key, 1, stdin) != 1)
+        return 2;
+    return secret_provision_start_server(key, sizeof key, argv[1], argv[2], argv[3], NULL, NULL);
+}
+END
+signed=$(gramine-sgx-sigstruct-view --output-format toml ./@NAME@.sig)
+field() { echo "$signed" | sed -n "s/^$1 = //p" | tr -d '"'; }
+RA_TLS_MRENCLAVE=$(field mr_enclave) RA_TLS_MRSIGNER=$(field mr_signer) \\
+    RA_TLS_ISV_PROD_ID=$(field isv_prod_id) RA_TLS_ISV_SVN=$(field isv_svn) \\
+    exec ./@NAME@.key-server "${1:-4433}" @NAME@.key-server.crt @NAME@.key-server.key \\
+    < @NAME@.data-key
+"""
+
+
+def with_provisioning(environment: list[Entry], direct: bool | None) -> list[Entry]:
+    """The entries of loader.env, and after them those that fetch the key under SGX."""
+    when = "not no_sgx" if direct is None else ""
+    theirs = {entry.key.removeprefix("loader.env."): entry for entry in environment}
+    preloaded, entries = _LIBRARY, list(environment)
+    if own := theirs.pop("LD_PRELOAD", None):
+        preloaded += f":{own.value}"
+        entries.remove(own)
+        entries += [replace(own, when="no_sgx")] if when else []
+    values = {
+        "LD_PRELOAD": (preloaded, "Gramine's library that fetches your key."),
+        "SECRET_PROVISION_CONSTRUCTOR": ("1", "It does so before the program starts."),
+        "SECRET_PROVISION_SET_KEY": (KEY_NAME, "The key_name of the encrypted mounts."),
+        "SECRET_PROVISION_CA_CHAIN_PATH": (_CERTIFICATE, "No other server can give it a key."),
+        _SERVERS: (_DEFAULT_SERVER, "Your key server, or a tunnel to it. --env changes it."),
+    }
+    entries += (
+        Entry(f"loader.env.{name}", value, reason, when=when)
+        for name, (value, reason) in values.items()
+        if name not in theirs
+    )
+    reason = "The key server gives the key only to an enclave that proves what it is."
+    return [*entries, Entry("sgx.remote_attestation", "dcap", reason, when=when)]
+
+
+def certificate_items(store: Store, direct: bool | None) -> tuple[Item, Item]:
+    """Its mount, and its place among the trusted files."""
+    uri, reason = f"file:{store.file('key-server.crt')}", "The key server's certificate."
+    when = "not no_sgx" if direct is None else ""
+    return Item({"path": _CERTIFICATE, "uri": uri}, reason, when), Item(uri, reason, when)
+
+
+def certificate_command(name: str, variables: Mapping[str, str]) -> list[str]:
+    """Gramine compares the certificate's name with the address that it connects to."""
+    host = re.split("[:,; ]", variables.get(_SERVERS, _DEFAULT_SERVER))[0]
+    make = (
+        'test -e "$0.crt" || openssl req -x509 -newkey rsa:3072 -nodes -days 3650 -subj "/CN=$1" '
+        '-keyout "$0.key" -out "$0.crt"'
+    )
+    return ["sh", "-c", make, f"{name}.key-server", host]
+
+
+def server_script(name: str) -> ConfigurationFile:
+    text = _SERVER_SCRIPT.replace("@NAME@", name)
+    return ConfigurationFile(name=f"{name}.key-server.sh", text=text)

@@ -1,0 +1,215 @@
+"""Occlum: an instance is built from the job's files, and each run gets a fresh writable layer."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.cache import cached
+from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.files import write_text
+from enclavelab.jobs import Job, Progress
+from enclavelab.jobs.fields import spelled
+from enclavelab.runtimes.configuring.image import Image
+from enclavelab.runtimes.launching import KnownFailure, Prepared, RealRuntime, run_tool
+from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
+from enclavelab.runtimes.occlum.bom import bom_text, further_commands
+from enclavelab.runtimes.occlum.reading import read_occlum
+from enclavelab.runtimes.occlum.writing import checked_image, configuration, limit_notes
+
+_OPTIONAL_KEYS = (
+    "resource_limits.init_num_of_threads",
+    "resource_limits.user_space_max_size",
+    "resource_limits.kernel_space_heap_max_size",
+    "metadata.disable_log",
+    *(f"feature.{key}" for key in ("amx", "pkru", "io_uring", "enable_edmm", "enable_posix_shm")),
+)
+# `--sgx-mode HW` does not undo an SGX_MODE=SIM that the user has exported.
+_BUILD_ENV = {"SGX_MODE": "HW", "ENABLE_EDMM": "N"}
+
+
+class Occlum(RealRuntime):
+    tools = ("occlum", "copy_bom")
+    install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
+    settings_read = ("edmm", "enclave_bytes", "stack_bytes")
+    failures = (
+        KnownFailure(
+            r"Failed to enter the enclave",
+            "Occlum ran out of thread slots.",
+            "Raise resource_limits.max_num_of_threads.",
+        ),
+        KnownFailure(
+            r"memory allocation of \d+ bytes failed",
+            "An allocation failed, most likely in Occlum's library OS.",
+            "Raise resource_limits.kernel_space_heap_size, and in Rust user_space_size too.",
+        ),
+        KnownFailure(
+            r"Failed to create enclave with error code (0x\w+)",
+            r"Occlum could not create the enclave (error \1).",
+            "Lower resource_limits.user_space_size, or check that you may use the SGX device.",
+        ),
+        KnownFailure(
+            r"NOT a valid entry point",
+            "Occlum does not allow this program to start.",
+            "Add its path to entry_points.",
+        ),
+        KnownFailure(
+            r"ELF is not position-independent",
+            "Occlum runs only position-independent programs.",
+            "Build it with -fPIE -pie.",
+        ),
+        KnownFailure(
+            r"version `(GLIBC_[\d.]+)' not found",
+            r"The program needs \1, which Occlum's glibc lacks.",
+            "Build it in Occlum's own container image.",
+        ),
+        KnownFailure(
+            r"(?i)fork[^\n]*not implemented|cannot fork",
+            "The program forks, which Occlum does not support.",
+            "Use threads, vfork or posix_spawn.",
+        ),
+        KnownFailure(
+            r"(?i)ENOMEM|cannot allocate memory|out of memory|bad_alloc|MemoryError",
+            "The program ran out of memory under Occlum.",
+            "Raise resource_limits.user_space_size.",
+        ),
+        KnownFailure(
+            r"New brk address is too high",
+            "The program's heap outgrew what Occlum gives brk.",
+            "Raise process.default_heap_size.",
+        ),
+    )
+
+    def prepare(self, job: Job, progress: Progress) -> Prepared:
+        own, program, idle = (
+            self.options.manifest,
+            os.path.normpath(job.executable()),
+            idle_program(),
+        )
+        document = _own_document(own) if own else {}
+        own_image = own.parent / "image" if own and (own.parent / "image").is_dir() else None
+        warnings: tuple[str, ...] = ()
+        variables: list[str] = []
+        if own_image:
+            image, program = Image([], []), _path_inside(own_image, Path(program))
+        else:
+            request = request_for(self, job, progress)
+            image, variables = checked_image(request), [*request.env, *request.pass_env]
+            document = document or configuration(request)[0]
+            warnings = tuple(note for note in limit_notes(request) if "fork" in note)
+        self._set_keys(document)
+        document["entry_points"].append(idle)
+        if not (own_image and os.path.lexists(f"{own_image}{idle}")):
+            image = replace(image, files=sorted({*image.files, idle}))
+        cwd = os.path.realpath(job.cwd())
+        bom, further = bom_text(image, cwd, variables), further_commands(image, cwd, "image")
+
+        def make(folder: Path) -> list[Path | str]:
+            progress("Building the Occlum instance")
+            self._build(folder, document, bom, further, own_image)
+            return [*self.paths.values(), *image.files, *([own_image] if own_image else [])]
+
+        recipe = [document, bom, further, own_image, self.paths]
+        instance = cached("occlum", recipe, make) / "instance"
+        run, file = [str(self.paths["occlum"]), "run"], read_occlum(instance / "Occlum.json")
+        return _Instance(
+            [*run, program, *job.command()[1:]],
+            cwd=run_folder(),
+            probe=[*run, idle],
+            warnings=warnings,
+            built=instance,
+            enclave_bytes=file.size(file.user_space_key) or 0,
+        )
+
+    @contextmanager
+    def staged(self, job: Job, prepared: Prepared) -> Iterator[None]:
+        assert isinstance(prepared, _Instance)
+        assert prepared.cwd
+        with made_afresh(prepared.cwd):
+            (prepared.cwd / "build").symlink_to(prepared.built / "build")
+            for name in ("Occlum.json", ".__occlum_status", ".sgx_mode"):
+                shutil.copy(prepared.built / name, prepared.cwd)
+            for layer in ("mount", "initfs"):
+                (prepared.cwd / "run" / layer / "__ROOT").mkdir(parents=True)
+            yield
+
+    def in_enclave(self, log: str) -> bool:
+        """Only a build for hardware is kept, and such a build has no simulation to fall back to."""
+        return True
+
+    def _set_keys(self, document: dict[str, Any]) -> None:
+        tables = {name: table for name, table in document.items() if isinstance(table, dict)}
+        known = [f"{name}.{key}" for name, table in tables.items() for key in table]
+        for key, value in self.options.configuration.items():
+            if key not in (*known, *_OPTIONAL_KEYS):
+                raise BadInput(
+                    f"Occlum has no key '{key}'.", suggest(key, [*known, *_OPTIONAL_KEYS])
+                )
+            table, name = key.split(".", 1)
+            document.setdefault(table, {})[name] = spelled(value)
+
+    def _build(
+        self,
+        folder: Path,
+        document: object,
+        bom: str,
+        further: list[list[str]],
+        own_image: Path | None,
+    ) -> None:
+        """It is signed with Occlum's published key, so it is only for measuring."""
+        folder.chmod(0o700)  # the image holds plain copies of the job's files
+        instance, occlum = folder / "instance", self.paths["occlum"]
+        write_text(folder / "Occlum.json", json.dumps(document, indent=2) + "\n")
+        _checked(folder / "Occlum.json")
+        write_text(folder / "bom.yaml", bom)
+        run_tool([occlum, "new", "instance"], folder)
+        shutil.copy(folder / "Occlum.json", instance)
+        if own_image:
+            shutil.rmtree(instance / "image")
+            shutil.copytree(own_image, instance / "image", symlinks=True)
+        run_tool([self.paths["copy_bom"], "--file", "../bom.yaml", "--root", "image"], instance)
+        for command in further:
+            run_tool(command, instance)
+        run_tool([occlum, "build", "--sgx-mode", "HW"], instance, _BUILD_ENV)
+        mode = instance / ".sgx_mode"
+        if not (mode.is_file() and mode.read_text().strip() == "HW"):
+            raise BadInput(
+                "Occlum did not build the instance for hardware.",
+                "Remove SGX_MODE from the environment file of Occlum's SDK.",
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Instance(Prepared):
+    built: Path
+
+
+def _checked(path: Path) -> dict[str, Any]:
+    file = read_occlum(path)
+    file.require_valid()
+    return file.table
+
+
+def _own_document(path: Path) -> dict[str, Any]:
+    """Its host folders stay those of the folder that it is in."""
+    document = _checked(path)
+    for mount in document["mount"]:
+        if mount.get("type") == "hostfs" and isinstance(mount.get("source"), str):
+            mount["source"] = str(path.parent / mount["source"])
+    return document
+
+
+def _path_inside(image: Path, program: Path) -> str:
+    if program.is_relative_to(image):
+        return f"/{program.relative_to(image)}"
+    for path in (str(program), f"/bin/{program.name}"):
+        if os.path.lexists(f"{image}{path}"):
+            return path
+    raise BadInput(f"{image} holds no {program.name}.", f"Copy it into {image / 'bin'}.")
+
+
+BACKEND = Occlum

@@ -1,0 +1,290 @@
+"""Occlum.json, the list of files for the image, and the steps to build and run it."""
+
+import json
+import os
+import re
+import shlex
+from dataclasses import replace
+from typing import Any
+
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import under
+from enclavelab.core.units import KIB, MIB, counted, format_size
+from enclavelab.results.configuration import ConfigurationFile, Value
+from enclavelab.runtimes.configuring.demand import (
+    children,
+    demand,
+    memory_size,
+    paging_notes,
+    round_up,
+    stack_size,
+    value,
+    with_margin,
+    with_spare,
+)
+from enclavelab.runtimes.configuring.image import Image, image_of, uses_glibc
+from enclavelab.runtimes.configuring.private_keys import holds_private_key
+from enclavelab.runtimes.configuring.public import (
+    LOST,
+    public_command,
+    signing_key,
+    unless_there,
+    with_public_variables,
+)
+from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.occlum.bom import bom_text, further_commands
+from enclavelab.runtimes.occlum.build import KEY_SERVER, KEY_SERVER_BOM, build_script
+
+MAIN_FILE = "Occlum.json"
+TAKES_SECRETS = True
+
+# Those of the file that `occlum init` writes.
+_STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES, _THREADS = 4 * MIB, 32 * MIB, 32 * MIB, 32
+_DESCRIPTORS = 1024
+# An allowance, not a measurement: the library OS buffers each open file and socket.
+_KERNEL_BYTES_PER_DESCRIPTOR = 256 * KIB
+# Those that Occlum's own demonstration gives the client that fetches the image key.
+_CLIENT_BYTES, _CLIENT_KERNEL_BYTES = 600 * MIB, 128 * MIB
+_SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr")
+
+
+def draft(request: Request) -> Draft:
+    run, name, changed = request.profiles[0].run, request.name, [*request.env, *request.pass_env]
+    request, withheld = with_public_variables(request)
+    command, masked = public_command(request)
+    image = checked_image(request)
+    private = _private_files(request, image)
+    document, values, user_space = configuration(request, attests=bool(private))
+    # Occlum's parser takes no comments.
+    reasons = "\n".join(f"{each.key} = {each.value}\n    {each.reason}\n" for each in values)
+    listing, script, instance = f"{name}.bom.yaml", f"{name}.build.sh", f"./{name}-instance"
+    keys, keys_listing = f"./{name}-key-server", f"{name}.key-server.bom.yaml"
+    filling = [
+        ["cp", MAIN_FILE, instance],
+        ["copy_bom", "--file", listing, "--root", f"{instance}/image"],
+        *further_commands(image, run.cwd, f"{instance}/image"),
+    ]
+    key_server = (keys, keys_listing) if private else None
+    texts = {
+        MAIN_FILE: json.dumps(document, indent=2) + "\n",
+        "Occlum.reasons.txt": reasons,
+        listing: bom_text(image, run.cwd, changed),
+        script: build_script(instance, filling, key_server, "debug" in request.insecure),
+    }
+    sign_key, make_sign_key = signing_key(request)
+    steps = [make_sign_key, ["sh", script, "--sign-key", sign_key]]
+    notes = [
+        *limit_notes(request),
+        *paging_notes(request, user_space),
+        *withheld,
+        *masked,
+        f"'occlum build' erases all that the program has written, so {script} never builds an "
+        "instance that exists. Before an update, copy the data out with 'occlum mount'.",
+    ]
+    if private:
+        image_key = f"{name}.image-key"
+        texts[keys_listing] = KEY_SERVER_BOM
+        steps[1] += ["--image-key", image_key]
+        steps.insert(1, unless_there(image_key, shlex.join(["occlum", "gen-image-key", image_key])))
+        serve = f"cd {shlex.quote(keys)} && occlum run /bin/server {KEY_SERVER} & sleep 10"
+        steps.append(["sh", "-c", serve])
+        notes.append(
+            f"The image is encrypted, because it holds {private[0]}. Keep {sign_key}, {image_key}, "
+            f"{keys} and the instance's image/ on a machine that you trust: they give away its "
+            f"content. For another host, give {script} --key-server HOST:PORT, and send it only "
+            "what 'occlum package' makes. The key server must be running at each start."
+        )
+    else:
+        notes.append(
+            f"Keep {sign_key} away from the host, and do not lose it: the key of written files "
+            "derives from it and from the processor."
+        )
+    program = os.path.normpath(run.executable)
+    return Draft(
+        [ConfigurationFile(name=file, text=text) for file, text in texts.items()],
+        values,
+        notes,
+        [*steps, ["cd", instance], ["occlum", "run", program, *command[1:]]],
+        encrypted=sorted({*private, *_own_files(request, image)}) if private else [],
+        host_readable=[] if private else _own_files(request, image),
+    )
+
+
+def configuration(
+    request: Request, attests: bool = False
+) -> tuple[dict[str, Any], list[Value], int]:
+    """Occlum.json, its values with their reasons, and the size of its user space."""
+    document = _skeleton(request, os.path.normpath(request.profiles[0].run.executable))
+    values, user_space = _limits(request, attests)
+    for each in values:
+        table, key = each.key.split(".")
+        is_size = each.value.endswith("B")
+        document[table][key] = each.value if is_size else json.loads(each.value)
+    return document, values, user_space
+
+
+def checked_image(request: Request) -> Image:
+    """With the files of each secret folder, whether or not the recording used them."""
+    image = image_of(request.profiles)
+    secrets = {path for path in request.secrets if os.path.isfile(path)}
+    for top in request.secrets:
+        secrets.update(os.path.join(at, name) for at, _, names in os.walk(top) for name in names)
+    made = [use.path for profile in request.profiles for use in profile.files if use.created]
+    for path in (*image.files, *image.folders, *secrets, *made):
+        if re.search("[\ud800-\udfff]", path) or (LOST in path and not os.path.lexists(path)):
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            raise BadInput(
+                f"The name of {shown} is not UTF-8, and Occlum would change it.",
+                "Use UTF-8 names, and record again.",
+            )
+    return replace(image, files=sorted({*image.files, *filter(os.path.isfile, secrets)}))
+
+
+def _private_files(request: Request, image: Image) -> list[str]:
+    """Secrets, and data that the program changes. The host can read an image without a key."""
+    uses = (use for profile in request.profiles for use in profile.files)
+    data = {os.path.normpath(use.path) for use in uses if use.writable or use.written}
+    return [
+        path
+        for path in image.files
+        if path in data
+        or any(under(path, top) for top in request.secrets)
+        or holds_private_key(path)
+    ]
+
+
+def _own_files(request: Request, image: Image) -> list[str]:
+    uses = (use for profile in request.profiles for use in profile.files)
+    code = {os.path.normpath(use.path) for use in uses if use.executed}
+    cwd = request.profiles[0].run.cwd
+    return [
+        path
+        for path in image.files
+        if path not in code
+        and ((cwd != "/" and under(path, cwd)) or not any(under(path, top) for top in _SYSTEM))
+    ]
+
+
+def _limits(request: Request, attests: bool) -> tuple[list[Value], int]:
+    stack, stack_reason = stack_size(request, _STACK_BYTES)
+    need = demand(request, stack)
+    heap = max(with_margin(need.brk_bytes), _HEAP_BYTES)
+    user_space, space_reason = memory_size(
+        request,
+        need.all_mapped_bytes + need.processes * (heap + stack),
+        f"All processes share it: {format_size(need.all_mapped_bytes)} mapped by "
+        f"{counted(need.processes, 'process', 'processes')}, a heap and a stack for each",
+    )
+    kernel_heap, kernel_reason = _KERNEL_HEAP_BYTES, "Occlum's usual size"
+    if attests:
+        kernel_heap, kernel_reason = _CLIENT_KERNEL_BYTES, "Enough to fetch the image key"
+        if user_space < _CLIENT_BYTES and not request.settings.values["enclave_bytes"]:
+            user_space, space_reason = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
+    descriptors = _highest_descriptor(request) + 1
+    edmm, debug = bool(request.settings.values["edmm"]), "debug" in request.insecure
+    return [
+        value("resource_limits.user_space_size", _size(user_space), space_reason),
+        value(
+            "resource_limits.max_num_of_threads",
+            max(with_spare(need.all_threads), _THREADS),
+            f"{counted(need.all_threads, 'thread')} in all processes together and some to spare, "
+            f"but no fewer than Occlum's usual {_THREADS}.",
+        ),
+        value(
+            "resource_limits.kernel_space_heap_size",
+            _size(round_up(kernel_heap + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)),
+            f"{kernel_reason}, and an allowance for {counted(descriptors, 'descriptor')}. "
+            "No profile shows what the library OS itself uses.",
+        ),
+        value("resource_limits.kernel_space_stack_size", "1MB", "Occlum's usual size."),
+        value("process.default_stack_size", _size(stack), stack_reason),
+        value(
+            "process.default_heap_size",
+            _size(heap),
+            f"brk reached {format_size(need.brk_bytes)}; a quarter more, and at least Occlum's "
+            "usual size. Each process takes it out of user space.",
+        ),
+        value(
+            "process.default_mmap_size",
+            _size(with_margin(need.mapped_bytes)),
+            "Required, but it limits nothing: it only adds to the RLIMIT_AS that is reported.",
+        ),
+        value("feature.enable_edmm", json.dumps(edmm), "The setting edmm."),
+        Value(
+            key="metadata.debuggable",
+            value=json.dumps(debug),
+            reason="INSECURE, on request: the host can read the enclave's memory."
+            if debug
+            else "The host cannot read the enclave's memory.",
+            insecure=debug,
+        ),
+    ], user_space
+
+
+def _skeleton(request: Request, program: str) -> dict[str, Any]:
+    no_id = {"high": "0x0", "low": "0x0"}
+    layers = [
+        {"target": "/", "type": "sefs", "source": "./build/mount/__ROOT", "options": {"MAC": ""}},
+        {"target": "/", "type": "sefs", "source": "./run/mount/__ROOT"},
+    ]
+    variables = {"OCCLUM": "yes", **request.env}
+    return {
+        "resource_limits": {},
+        "process": {},
+        "entry_points": [program],
+        "env": {
+            "default": [f"{name}={text}" for name, text in variables.items()],
+            "untrusted": list(request.pass_env),
+        },
+        "metadata": {
+            "product_id": 0,
+            "version_number": 0,
+            "enable_kss": False,
+            "family_id": no_id,
+            "ext_prod_id": no_id,
+        },
+        "feature": {"amx": 0, "pkru": 0, "io_uring": 0, "enable_posix_shm": False},
+        "mount": [{"target": "/", "type": "unionfs", "options": {"layers": layers}}],
+    }
+
+
+def limit_notes(request: Request) -> list[str]:
+    notes = []
+    if started := children(request):
+        forks = any(
+            child.parent is not None
+            and child.executable == profile.processes[child.parent].executable
+            for profile in request.profiles
+            for child in profile.processes
+        )
+        notes.append(
+            f"{started}, and Occlum does not support fork. "
+            + (
+                "A child goes on running its parent's program, so use threads instead."
+                if forks
+                else "Check that they are started with vfork or posix_spawn."
+            )
+        )
+    if (highest := _highest_descriptor(request)) >= _DESCRIPTORS:
+        notes.append(
+            f"The program used descriptor {highest:,}. Occlum starts it with a limit of "
+            f"{_DESCRIPTORS:,}, which it must raise with setrlimit."
+        )
+    if uses_glibc(request.profiles):
+        notes.append(
+            "Occlum replaces glibc with its own build. The program must be position-independent, "
+            "and need no newer glibc than that one."
+        )
+    notes.append(
+        "The program starts in /, and what it writes stays in the instance's encrypted file "
+        "system. The host chooses its arguments."
+    )
+    return notes
+
+
+def _highest_descriptor(request: Request) -> int:
+    return max(each.highest_descriptor for p in request.profiles for each in p.processes)
+
+
+def _size(size: int) -> str:
+    return f"{size // KIB}KB" if size % MIB else f"{size // MIB}MB"

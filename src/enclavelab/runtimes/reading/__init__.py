@@ -1,0 +1,1 @@
+"""What reading any runtime's configuration file needs."""

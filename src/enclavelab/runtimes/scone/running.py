@@ -1,0 +1,99 @@
+"""SCONE. It has no launcher: a program that was built for it reads variables as it starts."""
+
+import re
+from pathlib import Path
+
+from enclavelab.core.cache import cached
+from enclavelab.core.files import write_text
+from enclavelab.core.units import parse_size
+from enclavelab.jobs import Job, Progress
+from enclavelab.runtimes.backend import Totals
+from enclavelab.runtimes.configuring.variables import read_variables
+from enclavelab.runtimes.launching import KnownFailure, Prepared, RealRuntime
+from enclavelab.runtimes.launching.variables import chosen_variables
+from enclavelab.runtimes.launching.watch import Watch
+from enclavelab.runtimes.processors import usable
+from enclavelab.runtimes.scone.writing import MAIN_FILE, threads_text
+
+_SETTINGS = {
+    "enclave_bytes": "SCONE_HEAP",
+    "stack_bytes": "SCONE_STACK",
+    "espins": "SCONE_ESPINS",
+    "sspins": "SCONE_SSPINS",
+    "ssleep": "SCONE_SSLEEP",
+}
+_MODE = re.compile(r"^export SCONE_MODE=(\w+)", re.MULTILINE)
+
+
+class Scone(RealRuntime):
+    install = "Build it with SCONE's compiler, or use a SCONE image: https://sconedocs.github.io."
+    settings_read = (*_SETTINGS, "ethreads", "sthreads")
+    banners = (
+        r"^export SCONE_\w+=",
+        r"^(musl version|SCONE version|Revision|Configure options|Enclave hash):",
+    )
+    failures = (
+        KnownFailure(
+            r"(?i)could not create enclave|error opening SGX device",
+            "SCONE could not create the enclave.",
+            "Let it use /dev/sgx_enclave (in Docker, with --device), or lower SCONE_HEAP.",
+        ),
+        KnownFailure(
+            r"(?is)SCONE_MODE=.*(out of memory|cannot allocate memory|bad_alloc|MemoryError)",
+            "The program ran out of memory under SCONE.",
+            "Raise SCONE_HEAP. 'enclavelab configure scone' sizes it from a native build.",
+        ),
+        KnownFailure(
+            r"(?is)export SCONE_MODE=.*fork[^\n]*(not implemented|not supported)",
+            "The program forks, which SCONE allows only on request.",
+            "Set SCONE_FORK=1.",
+        ),
+    )
+
+    def prepare(self, job: Job, progress: Progress) -> Prepared:
+        # A recording of such a program would show SCONE's threads and heap, and not its own.
+        own, variables = self.options.manifest, {"SCONE_MODE": "HW"}
+        if "SCONE_ALLOW_DLOPEN" not in job.environment():
+            # A measured run has no file shield, and SCONE loads no other library late without this.
+            variables["SCONE_ALLOW_DLOPEN"] = "2"
+        if own and own.suffix == ".conf":
+            variables["SCONE_CONFIG"] = str(own)
+        elif own:
+            variables |= read_variables(own)
+        ethreads, sthreads = (int(self.settings.values[key]) for key in ("ethreads", "sthreads"))
+        if ethreads or sthreads or "SCONE_CONFIG" not in job.environment() | variables:
+            ethreads = ethreads or len(usable(self.launch.target_cpus))
+            sthreads = sthreads or ethreads
+            variables["SCONE_CONFIG"] = _threads_file(threads_text(ethreads, sthreads))
+            variables["SCONE_QUEUES"] = str(min(ethreads, sthreads))
+        variables |= chosen_variables(self, "SCONE_", _SETTINGS) | {"SCONE_VERSION": "1"}
+        ignored = ("SCONE has nothing like the setting esleep.",)
+        heap = (job.environment() | variables).get("SCONE_HEAP")
+        return Prepared(
+            job.command(),
+            variables,
+            enclave_bytes=parse_size(heap or "0"),
+            warnings=ignored if "esleep" in self.settings.overridden else (),
+        )
+
+    def in_enclave(self, log: str) -> bool | None:
+        modes = {mode.lower() for mode in _MODE.findall(log)}
+        if "sim" in modes:
+            return False
+        return True if modes == {"hw"} else None
+
+    def observe(self, watch: Watch) -> Totals:
+        if watch.saw_enclave or _MODE.search(watch.log()):
+            return Totals()
+        return Totals(warnings=(f"The program seems not to use SCONE at all. {self.install}",))
+
+
+def _threads_file(text: str) -> str:
+    def make(folder: Path) -> list[Path]:
+        write_text(folder / MAIN_FILE, text)
+        return []
+
+    return str(cached("scone", text, make) / MAIN_FILE)
+
+
+BACKEND = Scone

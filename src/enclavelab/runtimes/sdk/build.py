@@ -1,0 +1,90 @@
+"""Finding the SDK and the port's source, and making a signed enclave of them."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import enclavelab
+from enclavelab.core.cache import cache_folder, cached
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import write_text
+from enclavelab.jobs import Progress
+from enclavelab.runtimes.launching import run_tool
+from enclavelab.runtimes.sdk.scan import check_image
+from enclavelab.runtimes.sdk.writing import MAIN_FILE
+
+INSTALL = (
+    "Install Intel's SGX SDK (https://github.com/intel/linux-sgx) and set SGX_SDK to its folder. "
+    "Building the enclave also takes Rust, make, a C compiler, binutils and openssl."
+)
+_USUAL_SDK = "/opt/intel/sgxsdk"
+_SIGNER = "bin/x64/sgx_sign"
+_PORT = "ports/sgx-sdk"
+_SOURCES = (_PORT, "crates/workloads", "Cargo.toml", "Cargo.lock")
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    sdk: Path
+    source: Path
+    """The top of enclavelab's source tree."""
+
+    def link(self, mode: str, progress: Progress) -> Path:
+        """A folder with the unsigned `enclave.so` and the host's `bridge.so`, for HW or SIM."""
+        port = self.source / _PORT
+
+        def make(folder: Path) -> list[Path]:
+            progress("Building the SDK enclave")
+            # Through the environment, and with no make of the user's above ours.
+            env = {"SGX_SDK": str(self.sdk), "SGX_MODE": mode, "MAKEFLAGS": ""}
+            env["CARGO_TARGET_DIR"] = str(cache_folder() / "sgx-sdk-cargo")
+            run_tool(["make", "-f", port / "Makefile"], folder, env)
+            check_image(folder)
+            sdk_parts = [self.sdk / part for part in ("bin", "include", "lib64")]
+            return [*sdk_parts, *(self.source / part for part in _SOURCES)]
+
+        compilers = [run_tool([name, "--version"], port) for name in ("cargo", "cc")]
+        return cached("sgx-sdk", [self.sdk, self.source, mode, compilers], make)
+
+    def sign(self, linked: Path, configuration: str, progress: Progress) -> Path:
+        """The image in `linked`, signed with the text of an Enclave.config.xml."""
+        image, key, signed = linked / "enclave.so", _key(), "enclave.signed.so"
+
+        def make(folder: Path) -> list[Path]:
+            progress("Signing the enclave")
+            write_text(folder / MAIN_FILE, configuration)
+            files = ["-key", str(key), "-enclave", str(image), "-out", signed]
+            fix = f"Correct --key, or your {MAIN_FILE}."
+            run_tool([self.sdk / _SIGNER, "sign", *files, "-config", MAIN_FILE], folder, fix=fix)
+            return [image, key]
+
+        return cached("sgx-sdk-signed", [image, key, configuration], make) / signed
+
+
+def find_toolkit() -> Toolkit:
+    sdk = Path(os.environ.get("SGX_SDK") or _USUAL_SDK).absolute()
+    if not os.access(sdk / _SIGNER, os.X_OK):
+        raise BadInput(f"There is no SGX SDK in {sdk}.", INSTALL)
+    checkout = Path(enclavelab.__file__).resolve().parents[2]
+    named = os.environ.get("ENCLAVELAB_SOURCE")
+    source = Path(named or checkout).absolute()
+    if not all((source / part).exists() for part in _SOURCES):
+        lack = f"is not in {source}" if named else "pip does not install"
+        raise BadInput(
+            f"sgx-sdk compiles the kernels from enclavelab's source, which {lack}.",
+            f"Set ENCLAVELAB_SOURCE to a checkout or unpacked sdist of {enclavelab.__version__}.",
+        )
+    for path in (sdk, source, cache_folder()):
+        if any(character in str(path) for character in " \t\n:$#%;'\"\\"):
+            raise BadInput(f"make cannot build with the path {path}.", "Use a plainer one.")
+    return Toolkit(sdk, source)
+
+
+def _key() -> Path:
+    """A throw-away key, of the size and exponent that SGX demands."""
+
+    def make(folder: Path) -> list[Path]:
+        run_tool(["openssl", "genrsa", "-out", folder / "key.pem", "-3", "3072"])
+        return [folder / "key.pem"]
+
+    return cached("keys", "sgx-sdk", make) / "key.pem"

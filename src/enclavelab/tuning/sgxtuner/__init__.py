@@ -1,5 +1,0 @@
-"""Turning SGXTuner's conf.xml into a job file."""
-
-from enclavelab.tuning.sgxtuner.importing import Imported, import_sgxtuner
-
-__all__ = ["Imported", "import_sgxtuner"]
