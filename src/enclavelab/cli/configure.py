@@ -85,7 +85,7 @@ def configure(
     from enclavelab.runtimes.configuring import configuring as feature
 
     if check is not None:
-        from enclavelab.runtimes.gramine import checking
+        from enclavelab.predict import reviewing as checking
 
         if runtime and not profile and runtime not in feature.runtime_names():
             job = [runtime, *(job or ())]  # it was left out, and this is the job
