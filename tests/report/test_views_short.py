@@ -7,7 +7,7 @@ from enclavelab.predict import predict
 from enclavelab.report.views import view_of
 from enclavelab.results.configuration import Value
 from enclavelab.results.difference import Change
-from enclavelab.results.review import Remark
+from enclavelab.results.finding import Finding
 from support import RELEASED
 from views import block, changed, check_sound, data, names, note_texts, records, released
 
@@ -52,7 +52,9 @@ def test_a_difference_with_no_baseline_has_no_verdict():
 
 
 def test_a_review_gives_its_verdict_and_each_fix():
-    error = Remark(id="x", severity="error", key="k", line=3, message="Too small.", fix="Raise it.")
+    error = Finding(
+        id="x", severity="error", key="k", line=3, message="Too small.", fix="Raise it."
+    )
     view = shown("review", findings=[error], memory=None)
     assert "would fail (1 error)" in view.conclusion
     assert "line 3, k: Too small. Raise it." in note_texts(view)

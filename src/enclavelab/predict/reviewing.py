@@ -11,7 +11,8 @@ from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.predict.replays import with_values
 from enclavelab.profiles import Profile, open_profile
-from enclavelab.results.review import Memory, Remark, Review, Severity
+from enclavelab.results.finding import Finding, Severity
+from enclavelab.results.review import Memory, Review
 from enclavelab.runtimes.gramine.checking import costs as gramine_costs
 from enclavelab.runtimes.gramine.checking import files as gramine_files
 from enclavelab.runtimes.gramine.checking import locales as gramine_locales
@@ -59,17 +60,7 @@ def check(
         subject, size = Subject(file, opened, settings, host_bytes), file.size(file.user_space_key)
         remarks = list(occlum_limits.check_alone(subject, file))
         remarks += occlum_limits.check(subject, file) if opened else ()
-    remarks += (
-        Remark(
-            id=problem.id,
-            severity="error" if problem.breaks else "warning",
-            key=problem.key,
-            line=problem.line,
-            message=problem.message,
-            fix=problem.fix,
-        )
-        for problem in subject.file.problems
-    )
+    remarks += subject.file.problems
     remarks.sort(key=lambda remark: (get_args(Severity).index(remark.severity), remark.line or 0))
     if not opened:
         subject.unchecked.append("Whether it suits the program: give --profile FILE, or a job.")
@@ -85,7 +76,7 @@ def check(
     )
 
 
-def _of_gramine(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def _of_gramine(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     subject.unchecked += _unknowns(manifest)
     yield from gramine_security.check(subject, manifest)
     yield from gramine_sizes.check_alone(subject, manifest)

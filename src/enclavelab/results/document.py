@@ -43,12 +43,3 @@ class Document(Part):
     @classmethod
     def _mask_secrets(cls, fields: Any) -> Any:
         return redacted(fields) if isinstance(fields, dict) else fields
-
-
-def __getattr__(name: str) -> object:
-    """`Finding` was first released from here, and its own module imports this one."""
-    if name == "Finding":
-        from enclavelab.results.finding import Finding
-
-        return Finding
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

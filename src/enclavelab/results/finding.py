@@ -1,10 +1,13 @@
 """Something that a result's reader should act on."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field, model_validator
 
 from enclavelab.results.document import Part
+
+Severity = Literal["error", "warning", "insecure", "note"]
+"""The program would fail; it may fail or crawl; a protection is given up; worth knowing."""
 
 
 class Evidence(Part):
@@ -32,13 +35,30 @@ class Gain(Part):
 
 class Finding(Part):
     id: str
+    severity: Severity = "warning"
+    key: str = ""
+    """The key of a configuration file that it is about, if any."""
+    line: int | None = None
+    """None for a key that the file leaves at its default."""
     message: str
     fix: str
     evidence: list[Evidence] = Field(default_factory=list)
     options: list[str] = Field(default_factory=list)
     """The words to add to an enclavelab command to apply the fix, where there are any."""
     gain: Gain | None = None
-    breaks: bool = False
-    """Whether the program would fail without the fix."""
     security: str | None = None
     """What the fix gives up, if it weakens security."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def breaks(self) -> bool:
+        """Whether the program would fail without the fix."""
+        return self.severity == "error"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _severity_from_breaks(cls, fields: Any) -> Any:
+        """Stored results may have `breaks` and no severity."""
+        if isinstance(fields, dict) and fields.get("breaks") is True:
+            return {"severity": "error"} | fields
+        return fields

@@ -5,21 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.results.document import Document, Part
-from enclavelab.results.finding import Evidence
-
-Severity = Literal["error", "warning", "insecure", "note"]
-"""The program would fail; it may fail or crawl; a protection is given up; worth knowing."""
-
-
-class Remark(Part):
-    id: str
-    severity: Severity
-    key: str
-    line: int | None = None
-    """None for a key that the file leaves at its default."""
-    message: str
-    fix: str
-    evidence: list[Evidence] = Field(default_factory=list)
+from enclavelab.results.finding import Finding
 
 
 class Memory(Part):
@@ -40,12 +26,12 @@ class Review(Document):
     commands: list[list[str]]
     """Of the profiles that the file was checked against."""
     memory: Memory | None = None
-    findings: list[Remark]
+    findings: list[Finding]
     unchecked: list[str] = Field(default_factory=list)
 
     @property
     def fails(self) -> bool:
-        return any(finding.severity == "error" for finding in self.findings)
+        return any(finding.breaks for finding in self.findings)
 
     @property
     def clean(self) -> bool:

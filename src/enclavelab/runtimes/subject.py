@@ -9,7 +9,7 @@ from enclavelab.predict.findings.footprint import times
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import largest_reservation, threads_per_cpu
 from enclavelab.results import Evidence
-from enclavelab.results.review import Remark, Severity
+from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.reading.configuration import Configuration, Key, dotted
 
 
@@ -38,8 +38,8 @@ class Subject:
         message: str,
         fix: str,
         evidence: Sequence[Evidence] = (),
-    ) -> Remark:
-        return Remark(
+    ) -> Finding:
+        return Finding(
             id=id,
             severity=severity,
             key=dotted(key),
@@ -49,7 +49,7 @@ class Subject:
             evidence=list(evidence),
         )
 
-    def host_memory(self, key: str, size: int, enclaves: int, fix: str) -> Iterator[Remark]:
+    def host_memory(self, key: str, size: int, enclaves: int, fix: str) -> Iterator[Finding]:
         """Without EDMM every page of every live enclave is in the EPC, in RAM or in swap."""
         known = [profile.run.machine.memory_bytes for profile in self.profiles]
         host = self.host_bytes or max(known, default=0)
@@ -72,14 +72,14 @@ class Subject:
             fix + ("" if self.host_bytes else " --memory gives the target's RAM and swap."),
         )
 
-    def paging(self, key: str) -> Iterator[Remark]:
+    def paging(self, key: str) -> Iterator[Finding]:
         used = max(profile.sizing.used_bytes for profile in self.profiles)
         if used > (epc := self.settings.values["epc_bytes"]):
             message = f"The program uses {format_size(used)} and the EPC holds {format_size(epc)}."
             fix = "It will page. Shrink its caches and pools, or use a larger EPC."
             yield self.remark("epc-paging", "note", key, message, fix)
 
-    def stack(self, key: str, size: int | None, example: str) -> Iterator[Remark]:
+    def stack(self, key: str, size: int | None, example: str) -> Iterator[Finding]:
         used = self.most("peak_stack_bytes")
         if size is not None and used > size:
             message = f"The main thread's stack grew to {format_size(used)}, and has only "

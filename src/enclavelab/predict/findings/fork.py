@@ -32,7 +32,7 @@ def find(context: Context) -> Finding | None:
             message=f"{started}, and an SDK enclave cannot fork.",
             fix=f"{fix} Or leave it to the untrusted part.",
             evidence=_evidence(context),
-            breaks=True,
+            severity="error",
         )
 
     enclave, alive = footprint.priced_enclave(context), context.profile.sizing.peak_processes

@@ -40,7 +40,7 @@ def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Findi
         fix=f"Set {footprint.size_setting(context, enough)}.",
         evidence=_evidence(context, process, mapping),
         options=Change({"enclave_bytes": manifest_size(enough)}).options(),
-        breaks=True,
+        severity="error",
     )
 
 

@@ -80,5 +80,5 @@ def find(context: Context) -> Finding | None:
             )
         ],
         gain=gain,
-        breaks=too_small,
+        severity="error" if too_small else "warning",
     )

@@ -33,6 +33,6 @@ def find(context: Context) -> Finding | None:
             Evidence(kind="process", name=name, detail=f"{format_size(size)} of MAP_SHARED memory")
             for name, size in sorted(shared.items(), key=lambda item: -item[1])[:_MOST_EVIDENCE]
         ],
-        breaks=breaks,
+        severity="error" if breaks else "warning",
         security=_SECURITY if context.gramine else None,
     )

@@ -67,7 +67,7 @@ def find(context: Context) -> Finding | None:
                 + counted(recorded_cpus(profile), "hardware thread"),
             )
         ],
-        breaks=breaks,
+        severity="error" if breaks else "warning",
     )
 
 

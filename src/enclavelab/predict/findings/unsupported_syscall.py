@@ -79,7 +79,7 @@ def find(context: Context) -> Finding | None:
             Evidence(kind="syscall", name=name, detail=counted(calls[name], "call"))
             for name in names
         ],
-        breaks=breaks,
+        severity="error" if breaks else "warning",
     )
 
 

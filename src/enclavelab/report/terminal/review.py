@@ -7,7 +7,8 @@ from rich.text import Text
 
 from enclavelab.core.units import counted, format_size
 from enclavelab.report.terminal.text import labelled
-from enclavelab.results.review import Remark, Review
+from enclavelab.results.finding import Finding
+from enclavelab.results.review import Review
 
 _STYLES = {"error": "bold red", "warning": "bold yellow", "insecure": "bold red", "note": "bold"}
 _MOST_EVIDENCE = 5
@@ -34,19 +35,19 @@ def review_screen(review: Review) -> list[Text]:
     return lines + labelled("Verdict", verdict_text(review))
 
 
-def remark_text(finding: Remark) -> str:
+def remark_text(finding: Finding) -> str:
     where = f"line {finding.line}, {finding.key}" if finding.line else f"{finding.key} (not set)"
     return f"{where}: {finding.message}"
 
 
-def seen_lines(finding: Remark) -> Iterator[str]:
+def seen_lines(finding: Finding) -> Iterator[str]:
     for seen in finding.evidence[:_MOST_EVIDENCE]:
         yield ": ".join(filter(None, (seen.name, seen.detail)))
     if (more := len(finding.evidence) - _MOST_EVIDENCE) > 0:
         yield f"and {more:,} more, which --json lists"
 
 
-def _paragraph(finding: Remark) -> list[Text]:
+def _paragraph(finding: Finding) -> list[Text]:
     lines = labelled(finding.severity.title(), remark_text(finding), _STYLES[finding.severity])
     for index, seen in enumerate(seen_lines(finding)):
         lines += labelled("" if index else "  Seen", seen)

@@ -6,7 +6,7 @@ from enclavelab.core.units import MIB, format_size
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads, peak_threads, thread_need
 from enclavelab.profiles.summary import ProcessUse
-from enclavelab.results.review import Remark
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.occlum.reading import OcclumJson
 from enclavelab.runtimes.subject import Subject, largest_mapping
 
@@ -15,7 +15,7 @@ _THREADS = "resource_limits.max_num_of_threads"
 _MARGIN = 1.25
 
 
-def check_alone(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
+def check_alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     space, key = file.size(file.user_space_key), file.user_space_key
     each = (file.size(_HEAP) or 0) + (file.size(_STACK) or 0)
     if space is not None and each >= space:
@@ -39,7 +39,7 @@ def check_alone(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
         yield subject.remark("insecure", "insecure", "metadata.debuggable", risk, fix)
 
 
-def check(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
+def check(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     yield from _user_space(subject, file)
     yield from subject.stack(_STACK, file.size(_STACK), "{}MB")
     heap, grown = file.size(_HEAP), subject.most("peak_brk_bytes")
@@ -61,7 +61,7 @@ def check(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
     yield from subject.paging(file.user_space_key)
 
 
-def _user_space(subject: Subject, file: OcclumJson) -> Iterator[Remark]:
+def _user_space(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     """All processes share it. Their peaks may not coincide, so only the largest is certain."""
     space, heap, stack = (file.size(key) for key in (file.user_space_key, _HEAP, _STACK))
     if space is None or heap is None or stack is None or heap + stack >= space:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.results.finding import Finding, Severity
 
 Key = tuple[str | int, ...]
 """The way to a value: names in tables, and places in lists."""
@@ -18,24 +19,13 @@ class Unknown(str):
     """A value that depends on a template's variable. It reads as '{{ libdir }}/libz.so'."""
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Something that is wrong whatever the program does."""
-
-    id: str
-    key: str
-    line: int | None
-    message: str
-    fix: str
-    breaks: bool = True
-
-
 @dataclass
 class Configuration:
     path: Path
     table: dict[str, Any]
     lines: dict[Key, int]
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Finding] = field(default_factory=list)
+    """What is wrong whatever the program does."""
     refused: set[Key] = field(default_factory=set)
     """The keys whose values are of no use."""
 
@@ -64,7 +54,11 @@ class Configuration:
         return self.lines.get(split(key))
 
     def report(self, id: str, key: str | Key, message: str, fix: str, breaks: bool = True) -> None:
-        self.problems.append(Problem(id, dotted(key), self.line(key), message, fix, breaks))
+        severity: Severity = "error" if breaks else "warning"
+        name, line = dotted(key), self.line(key)
+        self.problems.append(
+            Finding(id=id, severity=severity, key=name, line=line, message=message, fix=fix)
+        )
 
     def refuse(self, key: str | Key, why: str, fix: str) -> None:
         """Report a value that the runtime would not take."""

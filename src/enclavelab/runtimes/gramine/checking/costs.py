@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from enclavelab.core.errors import BadInput
 from enclavelab.predict import predict
-from enclavelab.results.review import Remark, Severity
+from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.subject import Subject
 
@@ -20,7 +20,7 @@ _KEYS = {
 }
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     remarks = {remark.id: remark for remark in subject.paging(_KEYS["epc-paging"])}
     for profile in subject.profiles:
         try:

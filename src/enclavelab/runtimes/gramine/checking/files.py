@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from enclavelab.core.units import counted
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
-from enclavelab.results.review import Remark, Severity
+from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine.checking.start import C_LIBRARY
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
@@ -46,7 +46,7 @@ _TEXTS: dict[str, tuple[Severity, str, str]] = {
 }
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     found: defaultdict[tuple[str, Key], dict[str, Evidence]] = defaultdict(dict)
     uncertain = set()
     for profile in subject.profiles:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from enclavelab.core.locales import LOCALE_NAMES
-from enclavelab.results.review import Remark
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.writing.c_library import ARCHIVE
@@ -14,7 +14,7 @@ from enclavelab.runtimes.subject import Subject
 _KEY = "loader.env"
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     profile = subject.profiles[0]
     if manifest.get("loader.insecure__use_host_env") or manifest.get("loader.env_src_file"):
         return

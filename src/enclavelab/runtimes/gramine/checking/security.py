@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from enclavelab.predict.findings.libos_contention import UNCHECKED_POINTERS
-from enclavelab.results.review import Remark
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.subject import Subject
 
@@ -26,7 +26,7 @@ _WHEN_ONE_OF = {
 _FIX = "Remove it for production."
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     for key, risk in _WHEN_SET.items():
         if manifest.get(key):
             yield subject.remark("insecure", "insecure", key, risk, _FIX)

@@ -8,7 +8,7 @@ from enclavelab.predict.findings.thread_slots import slot_shortage
 from enclavelab.profiles.sizing import enclave_for, hardware_threads, manifest_size, thread_need
 from enclavelab.profiles.sizing.mappings import is_lazy
 from enclavelab.profiles.sizing.memory import SLOT_BYTES, SLOTS_ALLOWED_FOR
-from enclavelab.results.review import Remark, Severity
+from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
 from enclavelab.runtimes.subject import Subject, largest_mapping
@@ -18,14 +18,14 @@ _SIZE = "sgx.enclave_size"
 _OVERSIZED = 4
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     yield from _enclave_size(subject, manifest)
     yield from _thread_slots(subject, manifest)
     yield from subject.stack("sys.stack.size", manifest.stack_bytes, "{}M")
     yield from _limits(subject, manifest)
 
 
-def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     """What needs no profile, though one may add to it."""
     size, values = manifest.enclave_bytes, subject.settings.values
     if manifest.edmm and not values["sgx2"]:
@@ -58,7 +58,7 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         yield subject.remark("preheat", "warning", "sgx.preheat_enclave", message, "Remove it.")
 
 
-def _no_exinfo(subject: Subject) -> Remark:
+def _no_exinfo(subject: Subject) -> Finding:
     message = (
         "With EDMM, Gramine adds a page that was mapped with MAP_NORESERVE, as a thread's malloc "
         "arena is, when it is touched. Without sgx.use_exinfo it ends the program instead."
@@ -76,7 +76,7 @@ def _no_exinfo(subject: Subject) -> Remark:
     return subject.remark("no-exinfo", severity, "sgx.edmm_enable", message, fix)
 
 
-def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     if (size := manifest.enclave_bytes) is None:
         return
     settings, per_cpu = footprint.unsized(subject.settings), subject.per_cpu
@@ -138,7 +138,7 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         yield subject.remark("epc-size", "note", _SIZE, message, "A larger EPC is not needed.")
 
 
-def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     cpus = hardware_threads(subject.settings)
     needs = (thread_need(profile, cpus, per_cpu=subject.per_cpu) for profile in subject.profiles)
     need = max(needs, key=lambda need: need.threads)
@@ -157,7 +157,7 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
         )
 
 
-def _limits(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     brk, heap = manifest.brk_bytes, subject.most("peak_brk_bytes")
     if brk is not None and heap > brk:
         yield subject.remark(

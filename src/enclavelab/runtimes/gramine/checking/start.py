@@ -7,7 +7,7 @@ from posixpath import basename, join, normpath
 
 from enclavelab.profiles import Profile
 from enclavelab.results import Evidence
-from enclavelab.results.review import Remark
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.writing.elf import linking
@@ -22,7 +22,7 @@ _LIST_IT = (
 )
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Remark]:
+def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     profile = subject.profiles[0]
     rules = FileRules(manifest, profile.run.cwd)
     program = manifest.get(_ENTRYPOINT)

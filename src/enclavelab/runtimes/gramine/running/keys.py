@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings
 from enclavelab.profiles.sizing import manifest_size
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.gramine.running.document import Document, as_template, get
 from enclavelab.runtimes.gramine.writing.given_keys import breaking_problem, typed
-from enclavelab.runtimes.reading.configuration import Problem
 
 RESPONDERS = "sgx.insecure__rpc_thread_num"
 _MOCKS = "sys.debug__mock_syscalls"
@@ -59,7 +59,7 @@ def key_of(setting: str) -> str | None:
     return (_FLAGS | _SIZES | others).get(setting)
 
 
-def first_problem(document: Document) -> Problem | None:
+def first_problem(document: Document) -> Finding | None:
     """A value that Gramine would refuse in an enclave. The trusted files are Gramine's to check."""
     brief = document | {"sgx": get(document, "sgx", {}) | {"trusted_files": []}}
     return breaking_problem(as_template(brief))

@@ -8,10 +8,11 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs.fields import as_text, spelled
+from enclavelab.results.finding import Finding
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from enclavelab.runtimes.gramine.writing.template import Entry, key_part, render
-from enclavelab.runtimes.reading.configuration import Problem, shown
+from enclavelab.runtimes.reading.configuration import shown
 
 _REASON = "A parameter of the job sets it."
 _TEXT_KEYS = ("size", "log_level", "entrypoint")
@@ -81,7 +82,7 @@ def _overlap(one: str, other: str) -> bool:
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
 
 
-def breaking_problem(template: str) -> Problem | None:
+def breaking_problem(template: str) -> Finding | None:
     """The first value that Gramine would refuse in an enclave."""
     with _as_file(template) as path:
         return next((each for each in read_manifest(path).problems if each.breaks), None)
