@@ -14,8 +14,8 @@ from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.needs import needs
 from enclavelab.predict.advice.study import study
 from enclavelab.predict.advice.threads_parameter import threads_parameter
-from enclavelab.predict.workers import working
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.workers import working
 from enclavelab.report.terminal import advice_screen
 from enclavelab.results import read_result
 from support import enclavelab
@@ -185,7 +185,7 @@ def test_no_replay_is_made_twice(calls, folder, monkeypatch):
         made.append((native, frozenset(settings.table().items())))
         return replay_batch(profile, settings, native=native, progress=progress)
 
-    monkeypatch.setattr("enclavelab.predict.replays.replay_batch", counted)
+    monkeypatch.setattr("enclavelab.profiles.replays.replay_batch", counted)
     advise(calls, target(folder, cores=4))
     assert len(made) == len(set(made)) > 8
 

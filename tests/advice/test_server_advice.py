@@ -14,9 +14,9 @@ from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.needs import needs
 from enclavelab.predict.advice.refuted import reconciled
 from enclavelab.predict.advice.study import study
-from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.workers import working
 from enclavelab.report.terminal import advice_screen
 from support import find_free_port, need
 

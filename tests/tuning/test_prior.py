@@ -8,7 +8,7 @@ import pytest
 import servers
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
-from enclavelab.predict.workers import working
+from enclavelab.profiles.workers import working
 from enclavelab.tuning.cluster.local import LocalNode
 from enclavelab.tuning.evaluation import JobEvaluation
 from enclavelab.tuning.guessing import replaying

@@ -3,9 +3,9 @@
 from itertools import pairwise
 
 from enclavelab.platforms import Settings
-from enclavelab.predict import raw
-from enclavelab.predict.replay import Replay, model
 from enclavelab.profiles import Profile
+from enclavelab.profiles import bill as raw
+from enclavelab.profiles.replay import Replay, model
 from enclavelab.results.prediction import Cost, CurvePoint, FileCost, Slice
 
 _MOST_FILES = 50

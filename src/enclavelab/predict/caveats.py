@@ -10,10 +10,10 @@ from enclavelab.jobs import Job
 from enclavelab.jobs.settings import job_keys
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
-from enclavelab.predict.replay import Replay, cache_misses_per_ns
-from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
+from enclavelab.profiles.replay import Replay, cache_misses_per_ns
+from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing.mappings import is_arena
 from enclavelab.results import Evidence, Finding
 from enclavelab.runtimes.gramine.manifest.reading import Manifest

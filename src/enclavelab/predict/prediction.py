@@ -12,10 +12,10 @@ from enclavelab.jobs.settings import default_settings
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import Context, find_all
-from enclavelab.predict.replays import Replays, run_replays
 from enclavelab.predict.slowdown import slowdown
-from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile, open_profile
+from enclavelab.profiles.replays import Replays, run_replays
+from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, read_manifest
 from enclavelab.runtimes.gramine.manifest.settings import with_file_kinds, with_manifest

@@ -9,8 +9,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.platforms.catalog import specs
-from enclavelab.predict.replays import with_values
 from enclavelab.profiles import Profile, open_profile
+from enclavelab.profiles.replays import with_values
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.results.review import Memory, Review
 from enclavelab.runtimes.gramine.checking import costs as gramine_costs

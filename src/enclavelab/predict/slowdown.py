@@ -1,9 +1,9 @@
 """The slowdown, and how sure it is."""
 
 from enclavelab.platforms import Settings
-from enclavelab.predict.replay import Replay, cache_misses_per_ns
-from enclavelab.predict.replays import Replays
 from enclavelab.profiles import Profile
+from enclavelab.profiles.replay import Replay, cache_misses_per_ns
+from enclavelab.profiles.replays import Replays
 from enclavelab.results.prediction import Slowdown
 
 # Without hardware counters, the cost of memory may be this many times more, or less.

@@ -7,8 +7,8 @@ from enclavelab.measure.calibration.suite import Benchmark
 from enclavelab.measure.calibration.timing import Workshop
 from enclavelab.platforms import Platform
 from enclavelab.predict import breakdown, replay_batch
-from enclavelab.predict.replays import with_values
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.replays import with_values
 
 # What is timed of these is not the time of the recorded work.
 _UNSCALED = ("refill", "fork", "nothing")

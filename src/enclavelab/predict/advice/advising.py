@@ -26,8 +26,8 @@ from enclavelab.predict.advice.refuted import reconciled
 from enclavelab.predict.advice.search import Search
 from enclavelab.predict.advice.study import study
 from enclavelab.predict.advice.threads_parameter import threads_parameter
-from enclavelab.predict.workers import Workers, finish, working
 from enclavelab.profiles import Profile, ecall_problems, open_profile
+from enclavelab.profiles.workers import Workers, finish, working
 from enclavelab.results import Prediction
 from enclavelab.results.advice import Advice
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, read_manifest

@@ -11,8 +11,8 @@ from enclavelab.platforms import End
 from enclavelab.predict.advice import modes
 from enclavelab.predict.advice.modes import Configuration
 from enclavelab.predict.advice.search import WORTHWHILE, Search
-from enclavelab.predict.replays import Replays
 from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
+from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import manifest_size
 from enclavelab.results.advice import Choice, Crossover, Curve, Share
 

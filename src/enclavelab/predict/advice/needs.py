@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enclavelab.platforms import Settings
 from enclavelab.predict.advice.study import Study
 from enclavelab.predict.findings.footprint import unsized
-from enclavelab.predict.replays import with_values
+from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import MOST_SLOTS, enclave_for, hardware_threads, memory_need
 from enclavelab.profiles.sizing.threads import recorded_cpus
 

@@ -10,10 +10,10 @@ from enclavelab.predict.advice import modes
 from enclavelab.predict.advice.modes import Configuration
 from enclavelab.predict.advice.needs import Needs, needs
 from enclavelab.predict.advice.study import Study
-from enclavelab.predict.replay import Replay, TooFewResponders
-from enclavelab.predict.replays import at_end
-from enclavelab.predict.workers import Item, Result, Workers
+from enclavelab.profiles.replay import Replay, TooFewResponders
+from enclavelab.profiles.replays import at_end
 from enclavelab.profiles.sizing import hardware_threads
+from enclavelab.profiles.workers import Item, Result, Workers
 from enclavelab.results.advice import Curve, EdmmSide, Point, Scaling
 
 WORTHWHILE = 1.02

@@ -2,10 +2,10 @@
 
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings, specs
-from enclavelab.predict.replay import Replay, team_ns
-from enclavelab.predict.replays import priced_server, replay_key, run_replay, with_values
-from enclavelab.predict.workers import Workers
 from enclavelab.profiles import Profile
+from enclavelab.profiles.replay import Replay, team_ns
+from enclavelab.profiles.replays import priced_server, replay_key, run_replay, with_values
+from enclavelab.profiles.workers import Workers
 from enclavelab.results.advice import Scaling
 
 # A batch job with more serial work than this is not taken to have a number of threads to choose.

@@ -3,8 +3,8 @@
 from enclavelab.core.units import MIB, PAGE_BYTES
 from enclavelab.platforms import Settings, load_platform, platform_names, resolve_settings, specs
 from enclavelab.predict.advice.study import Study
-from enclavelab.predict.replay import Replay, TooFewResponders
-from enclavelab.predict.replays import with_values
+from enclavelab.profiles.replay import Replay, TooFewResponders
+from enclavelab.profiles.replays import with_values
 from enclavelab.results.advice import EpcPoint, PlatformPoint
 
 _EPC_SIZES = 4

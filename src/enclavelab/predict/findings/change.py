@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from enclavelab.platforms import Calling, FileKind, Settings, conflicts
 from enclavelab.platforms.resolve import read_overrides
-from enclavelab.predict.replays import with_values
+from enclavelab.profiles.replays import with_values
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from enclavelab.core.units import format_count
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
-from enclavelab.predict.raw import Bill, Line
-from enclavelab.predict.replay import Replay, Share
-from enclavelab.predict.replays import run_replay
 from enclavelab.profiles import Profile
+from enclavelab.profiles.bill import Bill, Line
+from enclavelab.profiles.replay import Replay, Share
+from enclavelab.profiles.replays import run_replay
 from enclavelab.results import Gain
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 

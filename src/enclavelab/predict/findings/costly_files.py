@@ -8,8 +8,8 @@ from posixpath import dirname
 
 from enclavelab.core.units import format_seconds, format_size
 from enclavelab.predict.findings.context import Context
-from enclavelab.predict.raw import Line
-from enclavelab.predict.replay import model
+from enclavelab.profiles.bill import Line
+from enclavelab.profiles.replay import model
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
 

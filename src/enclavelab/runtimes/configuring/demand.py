@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from enclavelab.core.units import MIB, PAGE_BYTES, counted, format_size
-from enclavelab.predict.replays import with_values
+from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import (
     hardware_threads,
     memory_need,

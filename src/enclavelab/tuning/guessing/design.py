@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.stats import qmc
 
-from enclavelab.predict.workers import Workers
+from enclavelab.profiles.workers import Workers
 from enclavelab.tuning.space import Point, Space
 
 _MOST_POINTS = 768

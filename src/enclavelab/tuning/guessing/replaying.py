@@ -11,10 +11,10 @@ from enclavelab.jobs.settings import job_keys, job_settings
 from enclavelab.platforms import Settings
 from enclavelab.predict.advice.study import Study, study
 from enclavelab.predict.advice.threads_parameter import threads_parameter
-from enclavelab.predict.replays import with_values
-from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.replays import with_values
+from enclavelab.profiles.workers import working
 from enclavelab.runtimes.gramine.running.keys import settings_of
 from enclavelab.runtimes.processors import target_processors, usable
 from enclavelab.tuning.cluster.interface import Site

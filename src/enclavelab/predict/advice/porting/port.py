@@ -6,10 +6,10 @@ from enclavelab import _native
 from enclavelab.platforms import End, Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.predict.advice.porting.partition import working_set_bytes
-from enclavelab.predict.replay import Replay, model
-from enclavelab.predict.replays import Replays, at_end, run_all, with_values
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile
+from enclavelab.profiles.replay import Replay, model
+from enclavelab.profiles.replays import Replays, at_end, run_all, with_values
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Partition
 from enclavelab.results.prediction import Slowdown

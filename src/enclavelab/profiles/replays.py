@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from enclavelab.platforms import End, Settings
-from enclavelab.predict.replay import PricedServer, Replay, Share, replay_batch
-from enclavelab.predict.workers import working
 from enclavelab.profiles import Profile
+from enclavelab.profiles.replay import PricedServer, Replay, Share, replay_batch
+from enclavelab.profiles.workers import working
 
 # All that a replay with no enclave depends on.
 _MACHINE = (

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.platforms import Settings
-from enclavelab.predict.raw import Bill, Overhead, Team, Window
 from enclavelab.profiles import Profile, profile_errors
+from enclavelab.profiles.bill import Bill, Overhead, Team, Window
 
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""
