@@ -1,5 +1,5 @@
 """Simulating a chip."""
 
-from enclavelab.research.chip import simulate
+from enclavelab.research.chip import simulate, simulate_paper
 
-__all__ = ["simulate"]
+__all__ = ["simulate", "simulate_paper"]
