@@ -12,7 +12,7 @@ from enclavelab.platforms import platform_names, resolve_settings
 from enclavelab.predict import predict, replay_batch
 from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.needs import needs
-from enclavelab.predict.advice.study import study
+from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.workers import working
@@ -166,7 +166,9 @@ def test_a_choice_with_more_threads_gets_slots_and_an_enclave_for_them(compute, 
     assert f'sgx.enclave_size = "{advice.best.manifest["sgx.enclave_size"]}"' in screen(advice)
     with working() as workers:
         settings = advice.settings
-        few, many = (needs(study(compute, settings, workers, 0), settings, n) for n in (0, 30))
+        few, many = (
+            needs(replayer_for(compute, settings, workers, 0), settings, n) for n in (0, 30)
+        )
     assert many.thread_slots >= 33 + 3
     assert many.enclave_bytes >= few.enclave_bytes
 

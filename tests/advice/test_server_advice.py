@@ -13,7 +13,7 @@ from enclavelab.predict import PricedServer
 from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.needs import needs
 from enclavelab.predict.advice.refuted import reconciled
-from enclavelab.predict.advice.study import study
+from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.workers import working
@@ -151,6 +151,8 @@ def test_each_worker_process_is_an_enclave(public_path, tmp_path):
     assert advice.best.enclaves == advice.best.threads + 1
     assert any(line.plain.startswith("Processes") for line in advice_screen(advice))
     with working() as workers:
-        few, many = (needs(study(profile, settings, workers, 0), settings, n) for n in (0, 30))
+        few, many = (
+            needs(replayer_for(profile, settings, workers, 0), settings, n) for n in (0, 30)
+        )
     assert many.memory_bytes == (few.enclaves + 30) * many.enclave_bytes
     assert many.added_startup_seconds > few.added_startup_seconds

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
-from enclavelab.profiles import bill as raw
+from enclavelab.profiles.bill import Bill, BillSoFar
 from enclavelab.profiles.replay import Replay, model
 from enclavelab.results.prediction import Cost, CurvePoint, FileCost, Slice
 
@@ -23,7 +23,7 @@ def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> di
     return {cause: ns / 1e9 for cause, ns in added.items()}
 
 
-def syscalls(profile: Profile, bill: raw.Bill) -> list[Cost]:
+def syscalls(profile: Profile, bill: Bill) -> list[Cost]:
     names = syscall_names(profile)
     lines = [
         (names.get(number, f"syscall {number}"), line) for number, line in bill.by_syscall.items()
@@ -41,7 +41,7 @@ def syscall_names(profile: Profile) -> dict[int, str]:
     return {3: "close", 9: "mmap"} | {use.number: use.name for use in profile.whole.by_syscall}
 
 
-def files(profile: Profile, bill: raw.Bill, settings: Settings) -> list[FileCost]:
+def files(profile: Profile, bill: Bill, settings: Settings) -> list[FileCost]:
     protection = model(profile, settings).file_kind
     costliest = sorted(bill.by_file.items(), key=lambda item: -item[1].added_ns)[:_MOST_FILES]
     return [
@@ -57,7 +57,7 @@ def files(profile: Profile, bill: raw.Bill, settings: Settings) -> list[FileCost
     ]
 
 
-def miss_ratio_curve(bill: raw.Bill) -> list[CurvePoint]:
+def miss_ratio_curve(bill: Bill) -> list[CurvePoint]:
     return [
         CurvePoint(
             bytes=point.bytes,
@@ -68,8 +68,8 @@ def miss_ratio_curve(bill: raw.Bill) -> list[CurvePoint]:
     ]
 
 
-def timeline(bill: raw.Bill) -> list[Slice]:
-    start = raw.Slice(end_ns=0, native_ns=0, added=dict.fromkeys(bill.added, 0))
+def timeline(bill: Bill) -> list[Slice]:
+    start = BillSoFar(end_ns=0, native_ns=0, added=dict.fromkeys(bill.added, 0))
     return [
         Slice(
             end_seconds=now.end_ns / 1e9,

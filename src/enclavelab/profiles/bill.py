@@ -12,12 +12,12 @@ class Line(BaseModel):
     unsupported: int
 
 
-class CurvePoint(BaseModel):
+class MissesAtSize(BaseModel):
     bytes: int
     misses: float
 
 
-class Slice(BaseModel):
+class BillSoFar(BaseModel):
     end_ns: int
     native_ns: float
     added: dict[str, float]
@@ -35,11 +35,11 @@ class Bill(BaseModel):
     by_file: dict[int, Line]
     clock: Line
     page_reuses: float
-    curve: list[CurvePoint]
-    timeline: list[Slice]
+    curve: list[MissesAtSize]
+    timeline: list[BillSoFar]
 
 
-class Overhead(BaseModel):
+class SchedulingCosts(BaseModel):
     polling_ns: float = 0
     exits: float = 0
     exit_ns: float = 0

@@ -10,7 +10,7 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, profile_errors
-from enclavelab.profiles.bill import Bill, Overhead, Team, Window
+from enclavelab.profiles.bill import Bill, SchedulingCosts, Team, Window
 
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""
@@ -28,7 +28,7 @@ class Replay(BaseModel):
     """A batch job's run, or a server's recorded requests served at its peak throughput."""
 
     elapsed_ns: float
-    overhead: Overhead
+    overhead: SchedulingCosts
     bill: Bill
     team: Team | None = None
     window: Window | None = None
@@ -106,7 +106,7 @@ class PricedServer:
             # With no request to simulate, what is left to compare is the CPU time.
             cpu_ns = self.bill.native_ns + sum(self.bill.added.values())
             return Replay(
-                elapsed_ns=cpu_ns, overhead=Overhead(), bill=self.bill, window=self.window
+                elapsed_ns=cpu_ns, overhead=SchedulingCosts(), bill=self.bill, window=self.window
             )
         run = self._profile.run
         scenario = (

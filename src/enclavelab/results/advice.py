@@ -30,7 +30,7 @@ class Curve(Part):
     points: list[Point]
 
 
-class Crossover(Part):
+class LeadChange(Part):
     """From `threads` on, `ahead` is the faster of two modes. With fewer, `behind` was."""
 
     threads: int
@@ -121,7 +121,7 @@ class Advice(Document):
     too_close_to_call: bool
     """Another calling mode may be as fast as the best."""
     curves: list[Curve]
-    crossovers: list[Crossover]
+    crossovers: list[LeadChange]
     edmm: list[EdmmSide]
     """Without and with, under exits. Empty if there is no choice."""
     epc: list[EpcPoint]

@@ -4,7 +4,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from enclavelab.results.crossover import Crossover
 from enclavelab.results.document import Basis, Part
 
 Contrast = Literal["ported over vanilla", "LibOS over vanilla", "LibOS over ported"]
@@ -58,6 +57,31 @@ class PagingCourse(Part):
     seconds: float
     pages: dict[str, list[int]]
     """How many allocations, evictions and load-backs fell in each step."""
+
+
+class Tie(Part):
+    ecalls: float
+    seconds: float
+    ecalls_per_second: float
+    """Of the port's run time."""
+
+
+class Crossover(Part):
+    """Where a port stops being faster than a shim, in one sweep over the number of ECALLs."""
+
+    workload: str
+    form: Literal["ported", "switchless"]
+    on: str
+    shim_on: str
+    basis: Basis
+    point: dict[str, str] = Field(default_factory=dict)
+    """What the sweep holds fixed."""
+    fewest_ecalls: int
+    most_ecalls: int
+    tie: Tie | None = None
+    """There is none if it is not in that range."""
+    note: str = ""
+    """Why there is no tie, or why it is in doubt."""
 
 
 class Analysis(Part):

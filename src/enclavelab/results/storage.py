@@ -22,19 +22,11 @@ from enclavelab.results.review import Review
 from enclavelab.results.simulation import Simulation
 from enclavelab.results.study import Study
 
-KINDS: dict[str, type[Document]] = {
-    "prediction": Prediction,
-    "measurement": Measurement,
-    "advice": Advice,
-    "difference": Difference,
-    "review": Review,
-    "calibration": Calibration,
-    "configuration": Configuration,
-    "diagnosis": Diagnosis,
-    "study": Study,
-    "contest": Contest,
-    "simulation": Simulation,
-}
+_MODELS: list[type[Document]] = [
+    *(Prediction, Measurement, Advice, Difference, Review, Calibration),
+    *(Configuration, Diagnosis, Study, Contest, Simulation),
+]
+KINDS = {str(model.model_fields["kind"].default): model for model in _MODELS}
 _WRITE_ONE = "Give a file that was written by --json."
 
 

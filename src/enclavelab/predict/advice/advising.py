@@ -23,8 +23,8 @@ from enclavelab.predict.advice.porting import (
     uncalled,
 )
 from enclavelab.predict.advice.refuted import reconciled
+from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.predict.advice.search import Search
-from enclavelab.predict.advice.study import study
 from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.profiles import Profile, ecall_problems, open_profile
 from enclavelab.profiles.workers import Workers, finish, working
@@ -148,21 +148,21 @@ def _advise(
         warnings = [*prediction.warnings, *uncalled(profile)]
         prediction = prediction.model_copy(update={"warnings": warnings})
     made = workers.map(
-        lambda each: study(each, settings, workers, load_threads),
+        lambda each: replayer_for(each, settings, workers, load_threads),
         profiles.values(),
         lambda share: progress("Pricing", share),
     )
     # These need nothing from the search, and fill the cores that it leaves idle.
     platforms = workers.start(lambda: sweeps.platforms(made[0], settings))
     epc = workers.start(lambda: sweeps.epc_sizes(made[0], settings))
-    studies = dict(zip(profiles, made, strict=True)) if parameter else {made[0].threads: made[0]}
-    search = Search(studies, next(iter(studies)), settings, workers, progress)
+    replayers = dict(zip(profiles, made, strict=True)) if parameter else {made[0].threads: made[0]}
+    search = Search(replayers, next(iter(replayers)), settings, workers, progress)
 
     sides = search.edmm_sides()
     edmm = search.wants_edmm(sides)
     curves = search.curves(edmm)
     bests = [best for curve in curves for best in search.best_of(curve, edmm)]
-    ranked = choices.rank(search, [*bests, search.configuration("exit", search.threads, edmm)])
+    ranked = choices.rank(search, [*bests, search.candidate("exit", search.threads, edmm)])
     risky = [each for each in bests if each.calling in modes.CAN_HANG][:1]
     fewer = search.map("Trying responders", partial(remarks.fewer_responders, search), risky)
     kind, share = bound(prediction)

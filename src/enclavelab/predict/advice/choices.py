@@ -1,6 +1,6 @@
-"""Ranking configurations, and saying when the ranking cannot be trusted.
+"""Ranking candidates, and saying when the ranking cannot be trusted.
 
-Two configurations share the platform's constants and the recording, so their slowdown ranges
+Two candidates share the platform's constants and the recording, so their slowdown ranges
 overlap far more than the order is in doubt. They are compared at each end of the constants in turn,
 and only the doubts that one has and the other lacks widen the result.
 """
@@ -9,48 +9,48 @@ from itertools import product
 
 from enclavelab.platforms import End
 from enclavelab.predict.advice import modes
-from enclavelab.predict.advice.modes import Configuration
+from enclavelab.predict.advice.modes import Candidate
 from enclavelab.predict.advice.search import WORTHWHILE, Search
 from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
 from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import manifest_size
-from enclavelab.results.advice import Choice, Crossover, Curve, Share
+from enclavelab.results.advice import Choice, Curve, LeadChange, Share
 
 _ENDS: tuple[End, ...] = ("estimate", "low", "high")
 # A batch job that ends less than this much sooner has gained nothing to count on.
 _LEAST_SECONDS = 0.02
 
 
-def rank(search: Search, configurations: list[Configuration]) -> list[Choice]:
+def rank(search: Search, candidates: list[Candidate]) -> list[Choice]:
     """The best first: the most secure and least changed of those that may be the fastest."""
-    configurations = list(dict.fromkeys(configurations))
+    candidates = list(dict.fromkeys(candidates))
     # Slowest first. Extrapolations go last, since they only wait for the others' replays.
     cases = sorted(
-        product(_ENDS, configurations),
-        key=lambda case: (case[1].threads not in search.studies, case[1].calling == "exit"),
+        product(_ENDS, candidates),
+        key=lambda case: (case[1].threads not in search.replayers, case[1].calling == "exit"),
     )
     search.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
     # What hangs at one end of the constants has too few responders to rely on.
-    configurations = [
-        configuration
-        for configuration in configurations
-        if all(search.throughput(configuration, end) for end in _ENDS)
+    candidates = [
+        candidate
+        for candidate in candidates
+        if all(search.throughput(candidate, end) for end in _ENDS)
     ]
 
-    configurations.sort(key=lambda each: search.cost(each, search.throughput(each)))
-    best = _preferred(search, configurations)
-    secure = _preferred(search, list(filter(_is_secure, configurations)))
-    ranked = dict.fromkeys([best, secure, *configurations])
+    candidates.sort(key=lambda each: search.cost(each, search.throughput(each)))
+    best = _preferred(search, candidates)
+    secure = _preferred(search, list(filter(_is_secure, candidates)))
+    ranked = dict.fromkeys([best, secure, *candidates])
     return [_choice(search, each, best) for each in ranked]
 
 
-def _preferred(search: Search, fastest_first: list[Configuration]) -> Configuration:
+def _preferred(search: Search, fastest_first: list[Candidate]) -> Candidate:
     close = [each for each in fastest_first if _may_match(search, each, fastest_first[0])]
     return min(close, key=lambda each: (not _is_secure(each), each.threads != search.threads))
 
 
-def _may_match(search: Search, one: Configuration, best: Configuration) -> bool:
-    if search.study(one.threads).profile.window is None:
+def _may_match(search: Search, one: Candidate, best: Candidate) -> bool:
+    if search.replayer(one.threads).profile.window is None:
         ours, theirs = (search.cost(each, search.throughput(each)) for each in (one, best))
         if ours - theirs < _LEAST_SECONDS:
             return True
@@ -58,7 +58,7 @@ def _may_match(search: Search, one: Configuration, best: Configuration) -> bool:
     return share.high >= 1 or share.estimate * WORTHWHILE >= 1
 
 
-def crossovers(curves: list[Curve]) -> list[Crossover]:
+def crossovers(curves: list[Curve]) -> list[LeadChange]:
     """For each other mode, where the lead between it and exits last changes."""
     exits = next(curve for curve in curves if curve.calling == "exit")
     exit_rates = {point.threads: point.throughput for point in exits.points}
@@ -72,7 +72,7 @@ def crossovers(curves: list[Curve]) -> list[Crossover]:
             if 1 / WORTHWHILE <= ratio <= WORTHWHILE:
                 continue
             if leader is not None and leader != (ratio > 1):
-                last = Crossover(
+                last = LeadChange(
                     threads=point.threads,
                     ahead=curve.calling if ratio > 1 else "exit",
                     behind="exit" if ratio > 1 else curve.calling,
@@ -83,48 +83,48 @@ def crossovers(curves: list[Curve]) -> list[Crossover]:
     return found
 
 
-def _is_secure(configuration: Configuration) -> bool:
-    return configuration.calling not in modes.CAVEATS
+def _is_secure(candidate: Candidate) -> bool:
+    return candidate.calling not in modes.CAVEATS
 
 
-def _choice(search: Search, configuration: Configuration, best: Configuration) -> Choice:
-    estimate, low, high = (search.replay(configuration, end) for end in _ENDS)
-    replays = Replays(search.replay(configuration, native=True), estimate, low, high)
-    profile = search.study(configuration.threads).profile
-    share = _share(search, configuration, best)
-    needs, runtime = search.needs(configuration), search.settings.runtime
-    options, manifest = configuration.options(), configuration.manifest(search.settings)
+def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
+    estimate, low, high = (search.replay(candidate, end) for end in _ENDS)
+    replays = Replays(search.replay(candidate, native=True), estimate, low, high)
+    profile = search.replayer(candidate.threads).profile
+    share = _share(search, candidate, best)
+    needs, runtime = search.needs(candidate), search.settings.runtime
+    options, manifest = candidate.options(), candidate.manifest(search.settings)
     if needs.enclave_bytes and needs.grown:
         options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
     if runtime == "gramine" and needs.enclave_bytes and needs.thread_slots:
         manifest["sgx.max_threads"] = needs.thread_slots
         manifest["sgx.enclave_size"] = manifest_size(needs.enclave_bytes)
     return Choice(
-        calling=configuration.calling,
-        threads=configuration.threads,
-        responders=configuration.responders,
-        edmm=configuration.edmm,
-        extrapolated=configuration.threads not in search.studies,
-        secure=_is_secure(configuration),
-        throughput=search.throughput(configuration),
-        startup_seconds=search.startup_seconds(configuration),
+        calling=candidate.calling,
+        threads=candidate.threads,
+        responders=candidate.responders,
+        edmm=candidate.edmm,
+        extrapolated=candidate.threads not in search.replayers,
+        secure=_is_secure(candidate),
+        throughput=search.throughput(candidate),
+        startup_seconds=search.startup_seconds(candidate),
         enclaves=needs.enclaves,
         enclave_bytes=needs.enclave_bytes,
         thread_slots=needs.thread_slots,
         memory_bytes=needs.memory_bytes,
-        slowdown=slowdown(profile, configuration.applied(search.settings), replays),
+        slowdown=slowdown(profile, candidate.applied(search.settings), replays),
         share_of_best=share,
-        too_close_to_call=configuration != best and _may_match(search, configuration, best),
+        too_close_to_call=candidate != best and _may_match(search, candidate, best),
         options=[] if runtime == "vm" else options,
         manifest=manifest,
-        caveat=_caveat(search, configuration),
+        caveat=_caveat(search, candidate),
     )
 
 
-def _caveat(search: Search, configuration: Configuration) -> str | None:
-    caveat = modes.CAVEATS.get(configuration.calling)
-    enough = search.enough_responders(configuration.calling, configuration.threads)
-    if configuration.calling in modes.CAN_HANG and (configuration.responders or enough) < enough:
+def _caveat(search: Search, candidate: Candidate) -> str | None:
+    caveat = modes.CAVEATS.get(candidate.calling)
+    enough = search.enough_responders(candidate.calling, candidate.threads)
+    if candidate.calling in modes.CAN_HANG and (candidate.responders or enough) < enough:
         return (
             f"{caveat} It hangs if more threads block at once than in the recording; "
             f"{enough} responders are safe from that."
@@ -132,7 +132,7 @@ def _caveat(search: Search, configuration: Configuration) -> str | None:
     return caveat
 
 
-def _share(search: Search, one: Configuration, best: Configuration) -> Share:
+def _share(search: Search, one: Candidate, best: Candidate) -> Share:
     doubt = search.threads_doubt(one.threads, best.threads)
     if one.calling != best.calling:
         doubt *= _polling_doubt(search, one) * _polling_doubt(search, best)
@@ -148,12 +148,12 @@ def _share(search: Search, one: Configuration, best: Configuration) -> Share:
     )
 
 
-def _polling_doubt(search: Search, configuration: Configuration) -> float:
+def _polling_doubt(search: Search, candidate: Candidate) -> float:
     """How much slower or faster responders alone may make it."""
-    if configuration.calling == "exit":
+    if candidate.calling == "exit":
         return 1.0
-    replay = search.replay(configuration)
-    native = search.replay(configuration, native=True)
+    replay = search.replay(candidate)
+    native = search.replay(candidate, native=True)
     added_share = max(1 - native.elapsed_ns / max(replay.elapsed_ns, 1), 0)
     # The ends move the costs of an exit and of a hand-over together, but they are independent.
     low_ns, high_ns = search.settings.ends.get("handover_ns", (0, 0))

@@ -1,4 +1,4 @@
-"""The calling modes that each runtime has, and how to ask for a configuration."""
+"""The calling modes that each runtime has, and how to ask for a candidate."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ CAVEATS: dict[Calling, str] = {
 
 
 @dataclass(frozen=True)
-class Configuration:
+class Candidate:
     calling: Calling
     threads: int
     edmm: bool

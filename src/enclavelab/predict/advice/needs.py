@@ -1,9 +1,9 @@
-"""The enclaves that a configuration needs in order to run."""
+"""The enclaves that a candidate needs in order to run."""
 
 from dataclasses import dataclass
 
 from enclavelab.platforms import Settings
-from enclavelab.predict.advice.study import Study
+from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.predict.findings.footprint import unsized
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import MOST_SLOTS, enclave_for, hardware_threads, memory_need
@@ -23,12 +23,12 @@ class Needs:
     added_startup_seconds: float = 0
 
 
-def needs(study: Study, settings: Settings, added: int) -> Needs:
+def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     """With `added` more workers than were recorded, which may be negative."""
-    profile = study.profile
+    profile = replayer.profile
     if settings.runtime == "vm" or not profile.processes:
         return Needs(enclaves=0)
-    forks, threads = (added, 0) if study.in_processes else (0, max(added, 0))
+    forks, threads = (added, 0) if replayer.in_processes else (0, max(added, 0))
     enclaves = max(profile.sizing.peak_processes + forks, 1)
     # `memory_need` adds threads for each processor beyond those of the recording.
     further = max(hardware_threads(settings) - recorded_cpus(profile), 1)

@@ -12,7 +12,7 @@ from enclavelab.results.advice import Choice
 _DISAGREEMENT = 1.05
 
 
-def fewer_responders(search: Search, safe: modes.Configuration) -> str | None:
+def fewer_responders(search: Search, safe: modes.Candidate) -> str | None:
     """What could hang is never chosen, but its gain is told."""
     tuned = search.tuned(safe)
     if tuned == safe:
@@ -26,7 +26,7 @@ def fewer_responders(search: Search, safe: modes.Configuration) -> str | None:
 
 
 def warnings(search: Search, best: Choice) -> Iterator[str]:
-    profile = search.study(search.threads).profile
+    profile = search.replayer(search.threads).profile
     if search.scaling == "recorded":
         if search.zigzag > _DISAGREEMENT:
             yield (
@@ -34,7 +34,7 @@ def warnings(search: Search, best: Choice) -> Iterator[str]:
                 f"{search.zigzag - 1:.0%}. A smaller gain is ignored, and a crossover may be "
                 "noise. Record on a quiet machine, or for longer."
             )
-        if max(search.studies) > (cpus := recorded_cpus(profile)):
+        if max(search.replayers) > (cpus := recorded_cpus(profile)):
             yield (
                 f"Counts above {cpus} were recorded with more threads than this machine has "
                 "processors, so they took turns. Record on one as large as the target."
@@ -48,7 +48,7 @@ def warnings(search: Search, best: Choice) -> Iterator[str]:
 
 
 def notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
-    base = search.study(search.threads)
+    base = search.replayer(search.threads)
     if reason := modes.why_unavailable(search.settings):
         yield reason
     if search.scaling == "hypothetical":

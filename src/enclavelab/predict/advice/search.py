@@ -7,9 +7,9 @@ from math import log2
 
 from enclavelab.platforms import Calling, End, Settings, specs
 from enclavelab.predict.advice import modes
-from enclavelab.predict.advice.modes import Configuration
+from enclavelab.predict.advice.modes import Candidate
 from enclavelab.predict.advice.needs import Needs, needs
-from enclavelab.predict.advice.study import Study
+from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.profiles.replay import Replay, TooFewResponders
 from enclavelab.profiles.replays import at_end
 from enclavelab.profiles.sizing import hardware_threads
@@ -26,19 +26,19 @@ _LADDER = (*range(1, 9), 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
 class Search:
-    """`studies` has the recordings by their threads. Other counts come from `threads`' own."""
+    """`replayers` has the recordings by their threads. Other counts come from `threads`' own."""
 
     def __init__(
         self,
-        studies: Mapping[int, Study],
+        replayers: Mapping[int, Replayer],
         threads: int,
         settings: Settings,
         workers: Workers,
         progress: Callable[..., None],
     ) -> None:
-        self.studies, self.threads, self.settings = studies, threads, settings
+        self.replayers, self.threads, self.settings = replayers, threads, settings
         self._workers, self._progress = workers, progress
-        self.scaling: Scaling = "recorded" if len(studies) > 1 else studies[threads].scaling
+        self.scaling: Scaling = "recorded" if len(replayers) > 1 else replayers[threads].scaling
 
     def map(
         self, message: str, work: Callable[[Item], Result], items: Iterable[Item]
@@ -49,8 +49,8 @@ class Search:
     def zigzag(self) -> float:
         """The deepest dip in the recordings' native throughput, which threads cannot explain."""
         rates = [
-            self.throughput(Configuration("exit", threads, False), native=True)
-            for threads in sorted(self.studies)
+            self.throughput(Candidate("exit", threads, False), native=True)
+            for threads in sorted(self.replayers)
         ]
         return max(
             min(max(rates[: at + 1]), max(rates[at:])) / rates[at] for at in range(len(rates))
@@ -62,55 +62,53 @@ class Search:
             return _RECORDING_DOUBT * self.zigzag
         return float(_EXTRAPOLATION_DOUBT ** abs(log2(one / other)))
 
-    def needs(self, configuration: Configuration) -> Needs:
-        threads, settings = configuration.threads, configuration.applied(self.settings)
-        added = 0 if threads in self.studies else threads - self.threads
-        return needs(self.study(threads), settings, added)
+    def needs(self, candidate: Candidate) -> Needs:
+        threads, settings = candidate.threads, candidate.applied(self.settings)
+        added = 0 if threads in self.replayers else threads - self.threads
+        return needs(self.replayer(threads), settings, added)
 
-    def startup_seconds(self, configuration: Configuration) -> float:
-        recorded = self.replay(configuration).bill.startup_ns / 1e9
-        return recorded + self.needs(configuration).added_startup_seconds
+    def startup_seconds(self, candidate: Candidate) -> float:
+        recorded = self.replay(candidate).bill.startup_ns / 1e9
+        return recorded + self.needs(candidate).added_startup_seconds
 
-    def cost(self, configuration: Configuration, throughput: float) -> float:
+    def cost(self, candidate: Candidate, throughput: float) -> float:
         """Seconds for an operation. A batch job pays for its start-up every time."""
-        is_server = self.study(self.threads).profile.window
-        return 1 / throughput + (0 if is_server else self.startup_seconds(configuration))
+        is_server = self.replayer(self.threads).profile.window
+        return 1 / throughput + (0 if is_server else self.startup_seconds(candidate))
 
-    def study(self, threads: int) -> Study:
-        return self.studies.get(threads, self.studies[self.threads])
+    def replayer(self, threads: int) -> Replayer:
+        return self.replayers.get(threads, self.replayers[self.threads])
 
-    def replay(
-        self, configuration: Configuration, end: End = "estimate", native: bool = False
-    ) -> Replay:
-        settings = configuration.applied(self.settings)
+    def replay(self, candidate: Candidate, end: End = "estimate", native: bool = False) -> Replay:
+        settings = candidate.applied(self.settings)
         if end != "estimate":
             settings = at_end(settings, end)
-        threads = configuration.threads
-        other = None if threads in self.studies else threads
-        return self.study(threads).replay(settings, other, native)
+        threads = candidate.threads
+        other = None if threads in self.replayers else threads
+        return self.replayer(threads).replay(settings, other, native)
 
     def throughput(
-        self, configuration: Configuration, end: End = "estimate", native: bool = False
+        self, candidate: Candidate, end: End = "estimate", native: bool = False
     ) -> float:
         """0 if the program would hang."""
         try:
-            replay = self.replay(configuration, end, native)
+            replay = self.replay(candidate, end, native)
         except TooFewResponders:
             return 0.0
-        return self.study(configuration.threads).throughput(replay)
+        return self.replayer(candidate.threads).throughput(replay)
 
-    def configuration(self, calling: Calling, threads: int, edmm: bool) -> Configuration:
+    def candidate(self, calling: Calling, threads: int, edmm: bool) -> Candidate:
         """With the responders that the user set, or else with enough for every thread to block."""
         name = modes.RESPONDERS.get(calling)
         if name is None:
-            return Configuration(calling, threads, edmm)
+            return Candidate(calling, threads, edmm)
         count = self.settings.values[name] or self.enough_responders(calling, threads)
-        return Configuration(calling, threads, edmm, int(min(count, specs()[name].max)))
+        return Candidate(calling, threads, edmm, int(min(count, specs()[name].max)))
 
     def enough_responders(self, calling: Calling, threads: int) -> int:
         """One for each of a process's threads, and one for Gramine's own."""
-        study = self.study(threads)
-        own = study.process_threads(study.threads if threads in self.studies else threads)
+        replayer = self.replayer(threads)
+        own = replayer.process_threads(replayer.threads if threads in self.replayers else threads)
         return own + (calling == "exitless" and self.settings.runtime == "gramine")
 
     def edmm_sides(self) -> list[EdmmSide]:
@@ -120,11 +118,11 @@ class Search:
             return []
 
         def side(edmm: bool) -> EdmmSide:
-            configuration = Configuration("exit", self.threads, edmm)
+            candidate = Candidate("exit", self.threads, edmm)
             return EdmmSide(
                 edmm=edmm,
-                throughput=self.throughput(configuration),
-                startup_seconds=self.replay(configuration).bill.startup_ns / 1e9,
+                throughput=self.throughput(candidate),
+                startup_seconds=self.replay(candidate).bill.startup_ns / 1e9,
             )
 
         return self.map("Trying EDMM", side, [False, True])
@@ -134,7 +132,7 @@ class Search:
         if not sides:
             return bool(self.settings.values["edmm"])
         off, on = sides
-        if self.study(self.threads).profile.window is None:
+        if self.replayer(self.threads).profile.window is None:
             without, with_it = (1 / side.throughput + side.startup_seconds for side in sides)
             return without > WORTHWHILE * with_it
         if on.throughput > WORTHWHILE * off.throughput:
@@ -149,14 +147,14 @@ class Search:
 
         def point(case: tuple[int, Calling | None]) -> Point:
             threads, calling = case
-            configuration = self.configuration(calling or "exit", threads, edmm)
+            candidate = self.candidate(calling or "exit", threads, edmm)
             if calling not in modes.CAN_HANG:
-                configuration = self.tuned(configuration)
+                candidate = self.tuned(candidate)
             return Point(
                 threads=threads,
-                responders=configuration.responders,
-                throughput=self.throughput(configuration, native=calling is None),
-                extrapolated=threads not in self.studies,
+                responders=candidate.responders,
+                throughput=self.throughput(candidate, native=calling is None),
+                extrapolated=threads not in self.replayers,
             )
 
         cases = [(threads, calling) for threads in counts for calling in reversed(callings)]
@@ -170,12 +168,12 @@ class Search:
             for calling in callings
         ]
 
-    def best_of(self, curve: Curve, edmm: bool) -> list[Configuration]:
+    def best_of(self, curve: Curve, edmm: bool) -> list[Candidate]:
         """A mode's best point, and that of the given threads. Doubt goes to the least change."""
         if not (curve.calling and curve.available):
             return []
         rates = {
-            Configuration(curve.calling, point.threads, edmm, point.responders): point.throughput
+            Candidate(curve.calling, point.threads, edmm, point.responders): point.throughput
             for point in curve.points
             if self.scaling != "hypothetical" or not point.extrapolated
         }
@@ -189,32 +187,34 @@ class Search:
             return given
         return [near[0], *given]
 
-    def tuned(self, configuration: Configuration) -> Configuration:
+    def tuned(self, candidate: Candidate) -> Candidate:
         """With fewer responders, if that is faster."""
-        best = configuration
-        for count in self._fewer_responders(configuration):
-            fewer = replace(configuration, responders=count)
+        best = candidate
+        for count in self._fewer_responders(candidate):
+            fewer = replace(candidate, responders=count)
             if self.throughput(fewer) > WORTHWHILE * self.throughput(best):
                 best = fewer
         return best
 
-    def _fewer_responders(self, configuration: Configuration) -> list[int]:
-        enough = configuration.responders
-        if not enough or self.settings.values[modes.RESPONDERS[configuration.calling]]:
+    def _fewer_responders(self, candidate: Candidate) -> list[int]:
+        enough = candidate.responders
+        if not enough or self.settings.values[modes.RESPONDERS[candidate.calling]]:
             return []
-        fewest = 2 if configuration.calling == "exitless" else 1
+        fewest = 2 if candidate.calling == "exitless" else 1
         counts = {enough // 2, enough // 4}
-        if self.study(self.threads).profile.window:
+        if self.replayer(self.threads).profile.window:
             counts |= {enough - 1, enough - 2, enough - 3, enough * 3 // 4}
-        elif configuration.threads not in self.studies and configuration.calling in modes.CAN_HANG:
+        elif candidate.threads not in self.replayers and candidate.calling in modes.CAN_HANG:
             return []  # only a replay of the events shows whether so few would hang
         return sorted({max(count, fewest) for count in counts} - {enough}, reverse=True)
 
     def _thread_counts(self) -> list[int]:
         if self.scaling in ("recorded", "fixed"):
-            return sorted(self.studies)
+            return sorted(self.replayers)
         hardware = hardware_threads(self.settings)
-        most = min(max(hardware, self.threads), self.study(self.threads).most_threads or hardware)
+        most = min(
+            max(hardware, self.threads), self.replayer(self.threads).most_threads or hardware
+        )
         most = min(most, 8) if self.scaling == "hypothetical" else most
         counts = {count for count in (*_LADDER, hardware) if count <= most}
         return sorted(counts | {most, self.threads})

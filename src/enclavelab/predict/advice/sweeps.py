@@ -2,7 +2,7 @@
 
 from enclavelab.core.units import MIB, PAGE_BYTES
 from enclavelab.platforms import Settings, load_platform, platform_names, resolve_settings, specs
-from enclavelab.predict.advice.study import Study
+from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.profiles.replay import Replay, TooFewResponders
 from enclavelab.profiles.replays import with_values
 from enclavelab.results.advice import EpcPoint, PlatformPoint
@@ -11,11 +11,11 @@ _EPC_SIZES = 4
 _SMALLEST_EPC_BYTES = 16 * MIB
 
 
-def epc_sizes(study: Study, settings: Settings) -> list[EpcPoint]:
+def epc_sizes(replayer: Replayer, settings: Settings) -> list[EpcPoint]:
     """The target's size, and powers of two down from the first that holds the working set."""
     if settings.runtime == "vm":
         return []
-    profile = study.profile
+    profile = replayer.profile
     used = profile.sizing.used_bytes
     # The recording does not show reuse within the sampler's floor.
     smallest = max(_SMALLEST_EPC_BYTES, profile.sampling.floor_pages * PAGE_BYTES)
@@ -23,20 +23,20 @@ def epc_sizes(study: Study, settings: Settings) -> list[EpcPoint]:
     sizes = {roomy >> step for step in range(_EPC_SIZES) if roomy >> step >= smallest}
 
     def point(size: int) -> EpcPoint:
-        ratio, replay = _slowdown(study, with_values(settings, epc_bytes=size))
+        ratio, replay = _slowdown(replayer, with_values(settings, epc_bytes=size))
         return EpcPoint(bytes=size, slowdown=ratio, epc_faults=round(replay.bill.epc_faults))
 
     sizes.add(int(settings.values["epc_bytes"]))
     return [point(size) for size in sorted(sizes)]
 
 
-def platforms(study: Study, settings: Settings) -> list[PlatformPoint]:
+def platforms(replayer: Replayer, settings: Settings) -> list[PlatformPoint]:
     """Fastest first. Each has its own costs and EPC, and the target's cores."""
 
     def point(name: str) -> PlatformPoint | None:
-        there = settings if name == settings.platform else _moved(study, settings, name)
+        there = settings if name == settings.platform else _moved(replayer, settings, name)
         try:
-            ratio, replay = _slowdown(study, there)
+            ratio, replay = _slowdown(replayer, there)
         except TooFewResponders:
             return None
         return PlatformPoint(
@@ -52,12 +52,12 @@ def platforms(study: Study, settings: Settings) -> list[PlatformPoint]:
     return sorted(filter(None, points), key=lambda point: point.slowdown)
 
 
-def _slowdown(study: Study, settings: Settings) -> tuple[float, Replay]:
-    replay, native = study.as_recorded(settings), study.as_recorded(settings, native=True)
+def _slowdown(replayer: Replayer, settings: Settings) -> tuple[float, Replay]:
+    replay, native = replayer.as_recorded(settings), replayer.as_recorded(settings, native=True)
     return replay.elapsed_ns / native.elapsed_ns if native.elapsed_ns else 1, replay
 
 
-def _moved(study: Study, settings: Settings, name: str) -> Settings:
+def _moved(replayer: Replayer, settings: Settings, name: str) -> Settings:
     platform = load_platform(name)
     there = resolve_settings(platform=platform)
     same_kind = "vm" not in (there.runtime, settings.runtime)
@@ -72,7 +72,7 @@ def _moved(study: Study, settings: Settings, name: str) -> Settings:
     changes = {"runtime": settings.runtime, "calling": settings.calling} if same_kind else {}
     changes_too = {"mounts": settings.mounts, "overridden": tuple(kept)}
     there = with_values(there, **kept).model_copy(update=changes | changes_too)
-    measured = study.profile.run.store_bypass
+    measured = replayer.profile.run.store_bypass
     if measured and there.runtime != "vm":
         return there.with_store_bypass(measured.user_time_ratio, measured.noise)
     return there

@@ -7,7 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from enclavelab.results import Measurement
-from enclavelab.results.crossover import Crossover, Tie
+from enclavelab.results.analysis import Crossover, Tie
 from enclavelab.results.document import Basis
 
 _SWEPT = "ints_per_read"

@@ -12,7 +12,7 @@ from enclavelab.results.advice import Scaling
 _MOSTLY_SERIAL = 0.5
 
 
-class Study:
+class Replayer:
     """`threads` is the number of threads that did the work, and `scaling` what others mean."""
 
     threads: int
@@ -35,7 +35,7 @@ class Study:
         self, settings: Settings, threads: int | None = None, native: bool = False
     ) -> Replay:
         other = None if threads == self.threads else threads
-        key = ("study", replay_key(self.profile, settings, native), other)
+        key = ("replayer", replay_key(self.profile, settings, native), other)
         return self._once(key, lambda: self._replay(settings, other, native))
 
     def throughput(self, replay: Replay) -> float:
@@ -55,7 +55,7 @@ class Study:
         raise NotImplementedError
 
 
-class ServerStudy(Study):
+class ServerReplayer(Replayer):
     def __init__(
         self, profile: Profile, settings: Settings, workers: Workers, load_threads: int
     ) -> None:
@@ -84,7 +84,7 @@ class ServerStudy(Study):
         )
 
 
-class BatchStudy(Study):
+class BatchReplayer(Replayer):
     """Other thread counts change the replay's time by what they change in its parallel part."""
 
     def __init__(self, profile: Profile, settings: Settings, workers: Workers) -> None:
@@ -130,7 +130,9 @@ class BatchStudy(Study):
         return with_values(settings, **counts)
 
 
-def study(profile: Profile, settings: Settings, workers: Workers, load_threads: int) -> Study:
+def replayer_for(
+    profile: Profile, settings: Settings, workers: Workers, load_threads: int
+) -> Replayer:
     if profile.window is None:
-        return BatchStudy(profile, settings, workers)
-    return ServerStudy(profile, settings, workers, load_threads)
+        return BatchReplayer(profile, settings, workers)
+    return ServerReplayer(profile, settings, workers, load_threads)
