@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from enclavelab.measure.backends.registry import backend_class
-from enclavelab.runtimes.launching import RealRuntime, evidence
+from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.base import RealRuntime
 
 STANDINS = Path(__file__).parent / "standins"
 

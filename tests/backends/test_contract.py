@@ -14,7 +14,7 @@ from enclavelab.measure import take_sample
 from enclavelab.measure.backends.registry import backend_class, backend_names, open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.results import Basis
-from enclavelab.runtimes.launching import RealRuntime
+from enclavelab.runtimes.launching.base import RealRuntime
 
 ALL_RUNTIMES = [name for name in backend_names() if issubclass(backend_class(name), RealRuntime)]
 # A backend that takes only ported workloads keeps the same promises in its own tests.

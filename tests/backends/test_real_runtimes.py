@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Launch, Outcome
 from enclavelab.jobs.launch import no_progress
@@ -18,7 +19,8 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.processes.call_timer import Calls
 from enclavelab.processes.kprobes import EpcProbes
 from enclavelab.runtimes.backend import Options, Totals
-from enclavelab.runtimes.launching import Prepared, RealRuntime, cached, evidence
+from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.paging import Paging
 from enclavelab.runtimes.launching.rehearsal import rehearse
 

@@ -27,7 +27,7 @@ VALUES = {
     "--space": "jobs.spaces:ready_space_names",
     "--strategy": "tuning.strategies.registry:strategy_names",
     "--workload": "research.chip.simulating:WORKLOAD_NAMES",
-    "RUNTIME": "runtimes.configuring.configuring:runtime_names",
+    "RUNTIME": "runtimes.registry:runtime_names",
     "[SCHEMA]": "report.schemas:schema_names",
     "[WORKLOAD]...": "research.suite.registry:all_workloads",
 }

@@ -83,23 +83,22 @@ def configure(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
     from enclavelab.runtimes.configuring import configuring as feature
+    from enclavelab.runtimes.registry import runtime_named, runtime_names
 
     if check is not None:
         from enclavelab.predict import reviewing as checking
 
-        if runtime and not profile and runtime not in feature.runtime_names():
+        if runtime and not profile and runtime not in runtime_names():
             job = [runtime, *(job or ())]  # it was left out, and this is the job
             runtime = None
         runtime = checking.runtime_of(check, runtime)
     elif runtime is None:
-        raise BadInput(
-            "No runtime was named.", f"Choose from {', '.join(feature.runtime_names())}."
-        )
+        raise BadInput("No runtime was named.", f"Choose from {', '.join(runtime_names())}.")
     elif define or memory:
         raise BadInput("-D and --memory are for reviewing a file.", "Add --check FILE.")
     chosen = SettingOptions(
         platform=platform,
-        runtime=feature.priced_as(runtime, calling or "exit"),
+        runtime=runtime_named(runtime).priced_as(calling or "exit"),
         calling=calling,
         cores=cores,
         smt=smt,

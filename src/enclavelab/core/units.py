@@ -113,3 +113,7 @@ def first_few(names: Sequence[str], most: int = 3) -> str:
 
 def _three_digits(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def times(count: int, size: int) -> str:
+    return format_size(size) if count == 1 else f"{count:,} x {format_size(size)}"

@@ -97,6 +97,8 @@ class Backend(ABC):
     """A real runtime's is `hardware` only once it has run, and every run showed an enclave."""
     uses_configuration: ClassVar[bool] = False
     """Whether it reads the options `manifest` and `configuration`."""
+    uses_enclave: bool = True
+    """False if it neither builds one nor imitates one."""
     runs_any_job: ClassVar[bool] = True
     """False if it takes only the ported forms of the benchmark's workloads."""
     uses_settings: ClassVar[bool] = True

@@ -3,19 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from enclavelab.core.units import format_size
+from enclavelab.core.units import format_size, times
 from enclavelab.platforms import Settings
-from enclavelab.predict.findings.footprint import times
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import largest_reservation, threads_per_cpu
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
-from enclavelab.runtimes.reading.configuration import Configuration, Key, dotted
+from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, dotted
 
 
 @dataclass
 class Subject:
-    file: Configuration
+    file: RuntimeFile
     profiles: Sequence[Profile]
     settings: Settings
     host_bytes: int | None = None

@@ -8,7 +8,7 @@ from enclavelab.runtimes.backend import Backend, Session
 
 class Native(Backend):
     basis = "native"
-    uses_settings = False
+    uses_settings = uses_enclave = False
 
     def session(self, job: Job) -> AbstractContextManager[Session]:
         return nullcontext(Session(self.launch))

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 
 from enclavelab.core.discovery import modules_with
@@ -11,6 +10,7 @@ from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.runtimes.backend import Backend, Options
+from enclavelab.runtimes.registry import all_runtimes
 
 
 def backend_names() -> list[str]:
@@ -59,13 +59,7 @@ def open_backend(
 @cache
 def _backends() -> dict[str, type[Backend]]:
     modules = modules_with("enclavelab.measure.backends", "BACKEND")
-    for name, module in modules_with("enclavelab.runtimes.gramine.running", "BACKEND").items():
-        modules[f"gramine-{name}"] = module
-    for name, folder in {
-        "occlum": "occlum",
-        "scone": "scone",
-        "sgx-lkl": "sgx_lkl",
-        "sgx-sdk": "sdk",
-    }.items():
-        modules[name] = import_module(f"enclavelab.runtimes.{folder}.running")
-    return {name: module.BACKEND for name, module in modules.items()}
+    found = {name: module.BACKEND for name, module in modules.items()}
+    for runtime in all_runtimes():
+        found |= runtime.backends()
+    return found

@@ -17,7 +17,8 @@ from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.processes.copies.copy import throwaway_copy
 from enclavelab.profiles.recording import record
 from enclavelab.results.diagnosis import Check, Group
-from enclavelab.runtimes.launching import RealRuntime, run_tool
+from enclavelab.runtimes.launching.base import RealRuntime
+from enclavelab.runtimes.launching.tools import run_tool
 
 # For each runtime: a backend that drives it, the programs that show it, and whether they are
 # known to answer --version.

@@ -1,7 +1,6 @@
 """What the findings about memory, threads and processes share."""
 
 from enclavelab import _native
-from enclavelab.core.units import format_size
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
@@ -110,7 +109,3 @@ def shrinking(
         memory_bytes=0 if context.settings.values["edmm"] else max(before.bytes - after.bytes, 0),
         at_most=at_most,
     )
-
-
-def times(count: int, size: int) -> str:
-    return format_size(size) if count == 1 else f"{count:,} x {format_size(size)}"

@@ -3,12 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
-from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
@@ -19,8 +16,9 @@ from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
-from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.configuring.writing import check_directory, check_free, write_files
+from enclavelab.runtimes.registry import runtime_named
 
 Source = Profile | Path | str | Job
 
@@ -47,8 +45,7 @@ def configure(
     and variables that they stand for. Nothing is overwritten without `force`.
     `Request` describes the other arguments.
     """
-    if runtime not in _writers():
-        raise BadInput(f"There is no runtime '{runtime}'.", suggest(runtime, runtime_names()))
+    writer = runtime_named(runtime)
     sources = [profiles] if isinstance(profiles, Source) else list(profiles)
     first = sources[0] if sources else None
     settings, directory = settings or default_settings(first), Path(directory)
@@ -60,17 +57,17 @@ def configure(
         given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
         private = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
     check_directory(directory)
-    writer = _writers()[runtime]
     paths = [os.path.abspath(os.path.expanduser(path)) for path in secrets]
-    if paths and not getattr(writer, "TAKES_SECRETS", False):
+    if paths and not writer.takes_secrets:
         raise BadInput(f"configure {runtime} does not take --secret.", "Leave it out.")
-    check_free(directory / writer.MAIN_FILE.format(name=name), force)
+    if writer.main_file:
+        check_free(directory / writer.main_file.format(name=name), force)
     with profiles_of(sources, output=output, progress=progress) as opened:
         unsafe = frozenset(insecure)
         request = Request(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
-        draft: Draft = writer.draft(request)
+        draft = writer.draft(request)
     write_files(draft.files, draft.private_files, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
@@ -116,25 +113,3 @@ def profiles_of(
                 source = record(source, scratch, launch=launch, progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles
-
-
-def priced_as(runtime: str, calling: str) -> str:
-    """The cost model's runtime whose rules are nearest to those of a real one."""
-    if runtime == "sgx-sdk":
-        return "sdk-port"
-    if runtime == "scone" or (runtime == "sgx-lkl" and calling == "mn"):
-        return "scone"
-    return "gramine"
-
-
-def runtime_names() -> list[str]:
-    return sorted(_writers())
-
-
-@cache
-def _writers() -> dict[str, ModuleType]:
-    """Each has `draft`, from a `Request` to a `Draft`, and the name of its `MAIN_FILE`."""
-    folders = {"sgx-lkl": "sgx_lkl", "sgx-sdk": "sdk"} | {
-        n: n for n in ("gramine", "occlum", "scone")
-    }
-    return {n: import_module(f"enclavelab.runtimes.{f}.writing") for n, f in folders.items()}

@@ -6,14 +6,26 @@ import shlex
 from dataclasses import replace
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.locales import locale_variables
 from enclavelab.core.secrets import MASK, is_secret, redact_command, redact_text, secret_positions
+from enclavelab.processes.inherited import inherited_environment
+from enclavelab.profiles import Run
 from enclavelab.runtimes.configuring.image import image_of
 from enclavelab.runtimes.configuring.private_keys import holds_private_key
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing.c_library import recorded_variables
 
 LOST = "\ufffd"
 """What a profile has in place of bytes that are not UTF-8."""
+
+
+def recorded_variables(run: Run) -> dict[str, tuple[str, str]]:
+    """Those that chose the recording's locale and time zone, each with its reason."""
+    values, reason = run.locale_variables, "As in the recording."
+    if values is None:
+        now = locale_variables(inherited_environment())
+        values = {name: value for name, value in now.items() if name in run.environment_names}
+        reason = "As it is now. The recording had it too, but is too old to hold its value."
+    return {name: (value, reason) for name, value in values.items()}
 
 
 def with_public_variables(request: Request) -> tuple[Request, list[str]]:

@@ -59,8 +59,6 @@ class RealRuntime(Backend):
     """One line on how to get them."""
     needs_device: ClassVar[bool] = True
     """False for a runtime that runs without SGX too."""
-    uses_enclave: bool = True
-    """False for a runtime that never builds one."""
     failures: ClassVar[Sequence[KnownFailure]] = ()
     banners: ClassVar[Sequence[str]] = ()
     """Patterns for the lines of standard error that are not the target's, and not worth showing."""

@@ -15,7 +15,14 @@ _THREADS = "resource_limits.max_num_of_threads"
 _MARGIN = 1.25
 
 
-def check_alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
+def review(subject: Subject) -> Iterator[Finding]:
+    assert isinstance(subject.file, OcclumJson)
+    yield from _alone(subject, subject.file)
+    if subject.profiles:
+        yield from _against_profiles(subject, subject.file)
+
+
+def _alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     space, key = file.size(file.user_space_key), file.user_space_key
     each = (file.size(_HEAP) or 0) + (file.size(_STACK) or 0)
     if space is not None and each >= space:
@@ -39,7 +46,7 @@ def check_alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
         yield subject.remark("insecure", "insecure", "metadata.debuggable", risk, fix)
 
 
-def check(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
+def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     yield from _user_space(subject, file)
     yield from subject.stack(_STACK, file.size(_STACK), "{}MB")
     heap, grown = file.size(_HEAP), subject.most("peak_brk_bytes")

@@ -9,7 +9,7 @@ from typing import Any
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.core.units import parse_size
-from enclavelab.runtimes.reading.configuration import Configuration, Key, place, split
+from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, place, split
 from enclavelab.runtimes.reading.key_lines import json_lines
 from enclavelab.runtimes.reading.schema import conform, has_type, require
 
@@ -31,11 +31,15 @@ _REQUIRED = {
 
 
 @dataclass
-class OcclumJson(Configuration):
+class OcclumJson(RuntimeFile):
     def size(self, key: str) -> int | None:
         """In bytes; None if it is left out or not valid."""
         match = _SIZE.fullmatch(self.get(key) or "")
         return parse_size(match[1] + match[2]) if match else None
+
+    @property
+    def enclave_bytes(self) -> int | None:
+        return self.size(self.user_space_key)
 
     @property
     def user_space_key(self) -> str:
@@ -44,7 +48,7 @@ class OcclumJson(Configuration):
         return max(keys, key=lambda key: self.size(key) or 0)
 
 
-def _size(file: Configuration, key: Key) -> None:
+def _size(file: RuntimeFile, key: Key) -> None:
     if has_type(file, key, str) and not _SIZE.fullmatch(file.written(key)):
         fix = 'Write a whole number and B, KB, MB, GB or TB, such as "300MB".'
         file.refuse(key, "is not a size that Occlum reads", fix)

@@ -15,8 +15,10 @@ from enclavelab.core.files import write_text
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.fields import spelled
 from enclavelab.runtimes.configuring.image import Image
-from enclavelab.runtimes.launching import KnownFailure, Prepared, RealRuntime, run_tool
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
+from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
+from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.occlum.bom import bom_text, further_commands
 from enclavelab.runtimes.occlum.reading import read_occlum
 from enclavelab.runtimes.occlum.writing import checked_image, configuration, limit_notes

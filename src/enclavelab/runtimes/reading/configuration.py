@@ -20,7 +20,7 @@ class Unknown(str):
 
 
 @dataclass
-class Configuration:
+class RuntimeFile:
     path: Path
     table: dict[str, Any]
     lines: dict[Key, int]
@@ -28,6 +28,30 @@ class Configuration:
     """What is wrong whatever the program does."""
     refused: set[Key] = field(default_factory=set)
     """The keys whose values are of no use."""
+    missing_variables: list[str] = field(default_factory=list)
+    """Those of a template that were given no value."""
+
+    @property
+    def enclave_bytes(self) -> int | None:
+        """Like the next two, None if the file does not tell."""
+        return None
+
+    @property
+    def max_threads(self) -> int | None:
+        return None
+
+    @property
+    def arena_max(self) -> int | None:
+        return None
+
+    @property
+    def forbids_children(self) -> bool:
+        return False
+
+    @property
+    def added_syscalls(self) -> list[str]:
+        """Those that the runtime lacks, and that the file turns on or mocks."""
+        return []
 
     def written(self, key: str | Key) -> Any:
         """The value as it stands in the file, or None."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from enclavelab.core.errors import nearest, suggest
 from enclavelab.runtimes.reading.configuration import (
-    Configuration,
     Key,
+    RuntimeFile,
     Unknown,
     dotted,
     leaves,
@@ -27,7 +27,7 @@ _TYPES = {
 }
 
 
-def conform(file: Configuration, schema: dict[str, Any], *, strict: bool) -> None:
+def conform(file: RuntimeFile, schema: dict[str, Any], *, strict: bool) -> None:
     """Report all that does not fit. `strict` is whether the runtime refuses an unknown key."""
 
     def visit(key: Key, shape: Any) -> None:
@@ -74,7 +74,7 @@ def conform(file: Configuration, schema: dict[str, Any], *, strict: bool) -> Non
     visit((), schema)
 
 
-def has_type(file: Configuration, key: Key, wanted: type) -> bool:
+def has_type(file: RuntimeFile, key: Key, wanted: type) -> bool:
     """Refuses the value if it has not."""
     fits = type(file.written(key)) is wanted
     if not fits:
@@ -83,7 +83,7 @@ def has_type(file: Configuration, key: Key, wanted: type) -> bool:
     return fits
 
 
-def require(file: Configuration, key: Key, example: object) -> None:
+def require(file: RuntimeFile, key: Key, example: object) -> None:
     """Report a key that must be there."""
     if file.written(key) is None and file.get(key[:-1], {}) is not None:
         file.lines.setdefault(key, file.line(key[:-1]) or 1)

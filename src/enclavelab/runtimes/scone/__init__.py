@@ -1,1 +1,51 @@
-"""SCONE."""
+"""SCONE, which is built into a program, and reads variables as that starts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from enclavelab.runtimes.interface import Runtime
+
+if TYPE_CHECKING:
+    from enclavelab.runtimes.backend import Backend
+    from enclavelab.runtimes.configuring.request import Draft, Request
+
+
+class SconeRuntime(Runtime):
+    name, title, space = "scone", "SCONE", "scone"
+    model, owns_model, always_calls = "scone", True, "mn"
+    programs = ("scone", "scone-gcc")
+    install = "Build it with SCONE's compiler, or use a SCONE image: https://sconedocs.github.io."
+    setting_keys: ClassVar = {
+        "enclave_bytes": "SCONE_HEAP",
+        "stack_bytes": "SCONE_STACK",
+        **{name: f"SCONE_{name.upper()}" for name in ("espins", "sspins", "ssleep")},
+    }
+    hints: ClassVar = {"fork": "Otherwise SCONE needs SCONE_FORK=1."}
+    main_file = "sgx-musl.conf"
+
+    def assignment(self, setting: str, value: int | bool) -> str | None:
+        from enclavelab.profiles.sizing import manifest_size
+
+        if setting == "enclave_bytes":
+            return f"{self.key(setting)}={manifest_size(value)}"
+        return super().assignment(setting, value)
+
+    def weakens(self, key: str, value: object) -> str | None:
+        if key == "SCONE_MODE" and str(value).lower() != "hw":
+            return "a run without an enclave"
+        return "libraries loaded after the start" if key == "SCONE_ALLOW_DLOPEN" and value else None
+
+    def backends(self) -> Mapping[str, type[Backend]]:
+        from enclavelab.runtimes.scone.running import Scone
+
+        return {self.name: Scone}
+
+    def draft(self, request: Request) -> Draft:
+        from enclavelab.runtimes.scone.writing import draft
+
+        return draft(request)
+
+
+RUNTIME = SconeRuntime()

@@ -9,7 +9,8 @@ from enclavelab.core.units import parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.runtimes.backend import Totals
 from enclavelab.runtimes.configuring.variables import read_variables
-from enclavelab.runtimes.launching import KnownFailure, Prepared, RealRuntime
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
+from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.variables import chosen_variables
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.processors import usable

@@ -22,7 +22,7 @@ from enclavelab.runtimes.configuring.public import (
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.configuring.scheduling import enclave_threads, knob, syscall_threads
 from enclavelab.runtimes.configuring.variables import HERE, variables_text
-from enclavelab.runtimes.gramine.writing.elf import linking
+from enclavelab.runtimes.elf import linking
 
 MAIN_FILE = "sgx-musl.conf"
 # SCONE's defaults.

@@ -9,7 +9,7 @@ from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
 from enclavelab.jobs import Progress
-from enclavelab.runtimes.launching import run_tool
+from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.sdk.scan import check_image
 from enclavelab.runtimes.sdk.writing import MAIN_FILE
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.runtimes.backend import Totals
-from enclavelab.runtimes.launching import KnownFailure
+from enclavelab.runtimes.launching.failures import KnownFailure
 
 BANNERS = (r"^sgx-sdk: (created an enclave|switchless \w+ processed)",)
 _MODE = re.compile(r"^sgx-sdk: created an enclave in mode (\w+)", re.MULTILINE)

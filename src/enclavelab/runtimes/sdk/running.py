@@ -10,7 +10,8 @@ from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Job, Progress
 from enclavelab.platforms import Settings
 from enclavelab.runtimes.backend import Options, Totals
-from enclavelab.runtimes.launching import Prepared, RealRuntime, evidence
+from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.imaged import request_for
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.sdk import messages

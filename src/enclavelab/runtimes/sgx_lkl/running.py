@@ -18,9 +18,11 @@ from enclavelab.platforms import Settings
 from enclavelab.runtimes.backend import Options
 from enclavelab.runtimes.configuring.image import uses_glibc
 from enclavelab.runtimes.configuring.variables import read_variables
-from enclavelab.runtimes.launching import KnownFailure, Prepared, RealRuntime, find_tool, run_tool
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.disk import disk_for
+from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
+from enclavelab.runtimes.launching.tools import find_tool, run_tool
 from enclavelab.runtimes.launching.variables import chosen_variables
 from enclavelab.runtimes.sgx_lkl.writing import MAIN_FILE, variables_for
 

@@ -8,9 +8,9 @@ from posixpath import basename, join, normpath
 from enclavelab.profiles import Profile
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding
+from enclavelab.runtimes.elf import linking
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.writing.elf import linking
 from enclavelab.runtimes.subject import Subject
 
 C_LIBRARY = re.compile(r"/lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|nsl)\.so[.\d]*$")

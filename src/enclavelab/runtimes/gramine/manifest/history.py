@@ -3,7 +3,7 @@
 from typing import Any
 
 from enclavelab.runtimes.gramine.manifest.keys import SCHEMA
-from enclavelab.runtimes.reading.configuration import Configuration, Key, dotted, leaves, split
+from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, dotted, leaves, split
 
 _RENAMED = {
     "sgx.thread_num": "sgx.max_threads",
@@ -39,7 +39,7 @@ _PROTECTED = (
 )
 
 
-def modernize(file: Configuration) -> list[str]:
+def modernize(file: RuntimeFile) -> list[str]:
     """Rewrite `file` in place. Returns the URIs of its protected files, which have no key today."""
     for old, new in _RENAMED.items():
         if (value := _take(file, old, f"Rename it to {new}.")) is not None:
@@ -62,7 +62,7 @@ def modernize(file: Configuration) -> list[str]:
     return [uri for files in protected for _, uri in leaves(files) if isinstance(uri, str)]
 
 
-def _table_to_list(file: Configuration, old: str, new: str) -> None:
+def _table_to_list(file: RuntimeFile, old: str, new: str) -> None:
     if not isinstance(file.written(old), dict):
         return
     table = _take(file, old, f"Write {new} as a list.")
@@ -76,7 +76,7 @@ def _table_to_list(file: Configuration, old: str, new: str) -> None:
         items.append(item)
 
 
-def _take(file: Configuration, key: str | Key, fix: str) -> Any:
+def _take(file: RuntimeFile, key: str | Key, fix: str) -> Any:
     *outer, name = split(key)
     table = file.written(tuple(outer))
     if not (isinstance(table, dict) and name in table):
@@ -86,7 +86,7 @@ def _take(file: Configuration, key: str | Key, fix: str) -> Any:
     return table.pop(name)
 
 
-def _put(file: Configuration, key: str | Key, value: Any, line: int | None) -> None:
+def _put(file: RuntimeFile, key: str | Key, value: Any, line: int | None) -> None:
     """Unless the key is there already."""
     *outer, name = split(key)
     table: Any = file.table

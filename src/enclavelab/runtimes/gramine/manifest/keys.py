@@ -6,7 +6,7 @@ from typing import Any
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.profiles.sizing import MOST_SLOTS, manifest_size
-from enclavelab.runtimes.reading.configuration import Configuration, Key, Unknown
+from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown
 from enclavelab.runtimes.reading.schema import conform, has_type, require
 
 MOST_EXITLESS_SLOTS = 1024
@@ -21,7 +21,7 @@ def size_bytes(text: str) -> int | None:
     return size if size is not None and size < 1 << 64 else None
 
 
-def _size(file: Configuration, key: Key) -> None:
+def _size(file: RuntimeFile, key: Key) -> None:
     if not has_type(file, key, str) or size_bytes(file.written(key)) is not None:
         return
     try:
@@ -32,7 +32,7 @@ def _size(file: Configuration, key: Key) -> None:
     file.refuse(key, "is not a size that Gramine reads", fix)
 
 
-def _uri(file: Configuration, key: Key) -> None:
+def _uri(file: RuntimeFile, key: Key) -> None:
     uri = file.written(key)
     if isinstance(uri, Unknown) or not has_type(file, key, str):
         return
@@ -40,13 +40,13 @@ def _uri(file: Configuration, key: Key) -> None:
         file.refuse(key, "is not a URI", "Begin it with file:, as in file:/usr/lib/.")
 
 
-def _trusted(file: Configuration, key: Key) -> None:
+def _trusted(file: RuntimeFile, key: Key) -> None:
     if isinstance(file.written(key), dict):
         key = (*key, "uri")
     _uri(file, key)
 
 
-def _variable(file: Configuration, key: Key) -> None:
+def _variable(file: RuntimeFile, key: Key) -> None:
     value = file.written(key)
     if not isinstance(value, dict):
         has_type(file, key, str)
@@ -118,7 +118,7 @@ SCHEMA: dict[str, Any] = {
 }
 
 
-def validate(file: Configuration) -> None:
+def validate(file: RuntimeFile) -> None:
     conform(file, SCHEMA, strict=True)
     require(file, ("libos", "entrypoint"), "/usr/bin/app")
     for index, mount in enumerate(file.get("fs.mounts") or ()):
@@ -133,7 +133,7 @@ def validate(file: Configuration) -> None:
     _check_together(file)
 
 
-def _check_sizes(file: Configuration) -> None:
+def _check_sizes(file: RuntimeFile) -> None:
     size = size_bytes(file.get("sgx.enclave_size") or "")
     if size is not None and size.bit_count() != 1:
         fix = f'Use "{manifest_size(1 << size.bit_length() if size else 256 << 20)}".'
@@ -142,7 +142,7 @@ def _check_sizes(file: Configuration) -> None:
         file.refuse("sys.brk.max_size", "is not a whole number of pages", "Use a multiple of 4K.")
 
 
-def _check_together(file: Configuration) -> None:
+def _check_together(file: RuntimeFile) -> None:
     def conflict(key: str, message: str, fix: str) -> None:
         file.report("conflict", key, message, fix)
 

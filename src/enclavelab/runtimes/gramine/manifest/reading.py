@@ -13,7 +13,7 @@ from enclavelab.profiles.sizing import DEFAULT_SLOTS
 from enclavelab.runtimes.gramine.manifest import keys as gramine_keys
 from enclavelab.runtimes.gramine.manifest.history import modernize
 from enclavelab.runtimes.gramine.manifest.template import STAND_IN, Rendering, Template
-from enclavelab.runtimes.reading.configuration import Configuration, Key, Unknown, place
+from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown, place
 from enclavelab.runtimes.reading.key_lines import toml_lines
 
 _DEFAULT_DESCRIPTORS = 900
@@ -22,11 +22,10 @@ _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 
 
 @dataclass
-class Manifest(Configuration):
+class Manifest(RuntimeFile):
     """Under today's key names. Each property is None if its value is unknown or not valid."""
 
     is_template: bool = False
-    missing_variables: list[str] = field(default_factory=list)
     environment_names: list[str] = field(default_factory=list)
     """The variables of this process's environment that the template looked up."""
     skipped_lines: list[int] = field(default_factory=list)
@@ -72,6 +71,15 @@ class Manifest(Configuration):
     def mocked_syscalls(self) -> list[str]:
         mocks = self.get("sys.debug__mock_syscalls") or ()
         return [str(mock.get("name")) for mock in mocks if isinstance(mock, dict)]
+
+    @property
+    def forbids_children(self) -> bool:
+        return bool(self.flag("sys.disallow_subprocesses"))
+
+    @property
+    def added_syscalls(self) -> list[str]:
+        enabled = ["flock"] if self.flag("sys.experimental__enable_flock") else []
+        return [*enabled, *self.mocked_syscalls]
 
     def variable(self, name: str) -> str | None:
         """The value that the manifest itself gives a variable of the program's environment."""

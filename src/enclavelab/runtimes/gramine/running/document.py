@@ -10,7 +10,7 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.runtimes.gramine.writing.template import key_part, literal
-from enclavelab.runtimes.launching import run_tool
+from enclavelab.runtimes.launching.tools import run_tool
 
 Document = dict[str, Any]
 

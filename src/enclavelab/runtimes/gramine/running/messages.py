@@ -2,7 +2,7 @@
 
 import re
 
-from enclavelab.runtimes.launching import KnownFailure
+from enclavelab.runtimes.launching.failures import KnownFailure
 
 SGX_LOADER = "Gramine is starting. Parsing TOML manifest file"
 """Only the SGX loader says this, and it has no simulation to fall back to."""

@@ -42,7 +42,8 @@ from enclavelab.runtimes.gramine.running.lost_writes import refuse_lost_writes
 from enclavelab.runtimes.gramine.running.probe import probe_of
 from enclavelab.runtimes.gramine.writing import ManifestOptions, manifest_template
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm
-from enclavelab.runtimes.launching import Prepared, RealRuntime, run_tool
+from enclavelab.runtimes.launching.base import Prepared, RealRuntime
+from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.processors import usable
 from enclavelab.runtimes.reading.configuration import place

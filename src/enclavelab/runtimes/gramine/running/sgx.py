@@ -12,7 +12,8 @@ from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.gramine.running import messages, statistics
 from enclavelab.runtimes.gramine.running.document import Document, get, put
 from enclavelab.runtimes.gramine.running.runtime import Gramine
-from enclavelab.runtimes.launching import evidence, find_tool, run_tool
+from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.tools import find_tool, run_tool
 from enclavelab.runtimes.launching.watch import Watch
 
 _UNANSWERED = "A process did not print its statistics when asked, so the counts may be wrong."

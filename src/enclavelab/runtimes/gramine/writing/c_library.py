@@ -8,12 +8,10 @@ import os
 from collections.abc import Collection, Mapping
 
 from enclavelab.core.files import under
-from enclavelab.core.locales import LOCALE_NAMES, locale_variables
-from enclavelab.processes.inherited import inherited_environment
-from enclavelab.profiles import Run
+from enclavelab.core.locales import LOCALE_NAMES
 from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.elf import SYSTEM_LIBRARIES
 from enclavelab.runtimes.gramine.writing import on_demand
-from enclavelab.runtimes.gramine.writing.elf import SYSTEM_LIBRARIES
 from enclavelab.runtimes.gramine.writing.on_demand import LOCAL_TIME, LOCALES, ZONES
 from enclavelab.runtimes.gramine.writing.template import Item, Jinja
 from enclavelab.runtimes.gramine.writing.usage import Use
@@ -25,16 +23,6 @@ _LIBDIR = "{{ gramine.pkglibdir }}/runtime/glibc"
 _PREFIX = "{{ gramine.pkglibdir.as_posix().rsplit('/lib', 1)[0] }}"
 _HAS_OWN = "has_libc and gramine.pkglibdir is defined"
 _ELSEWHERE = "Gramine's C library would look for {} where Gramine is installed."
-
-
-def recorded_variables(run: Run) -> dict[str, tuple[str, str]]:
-    """Those that chose the recording's locale and time zone, each with its reason."""
-    values, reason = run.locale_variables, "As in the recording."
-    if values is None:
-        now = locale_variables(inherited_environment())
-        values = {name: value for name, value in now.items() if name in run.environment_names}
-        reason = "As it is now. The recording had it too, but is too old to hold its value."
-    return {name: (value, reason) for name, value in values.items()}
 
 
 def with_locale_data(

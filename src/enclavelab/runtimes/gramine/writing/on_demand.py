@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from enclavelab.runtimes.gramine.writing.elf import dependencies
+from enclavelab.runtimes.elf import dependencies
 from enclavelab.runtimes.gramine.writing.names import fault, unnameable_file
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library
 

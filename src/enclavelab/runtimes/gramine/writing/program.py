@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from enclavelab.core.errors import BadInput
 from enclavelab.profiles import Run
+from enclavelab.runtimes.configuring.public import recorded_variables
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing.c_library import recorded_variables, search_variables
-from enclavelab.runtimes.gramine.writing.elf import SYSTEM_LIBRARIES, linking
+from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, linking
+from enclavelab.runtimes.gramine.writing.c_library import search_variables
 from enclavelab.runtimes.gramine.writing.names import refuse_garbled_command
 from enclavelab.runtimes.gramine.writing.template import Entry, key_part
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library, normal

@@ -19,7 +19,7 @@ from enclavelab.core.secrets import (
     secrets_in,
 )
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing.elf import SYSTEM_LIBRARIES, dependencies, linking
+from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies, linking
 from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, Program
 from enclavelab.runtimes.gramine.writing.usage import Use
 
