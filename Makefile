@@ -8,7 +8,7 @@ WITH_STD := --workspace --exclude enclavelab-interposer
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo validate test lint build dist check-package schemas lock clean
+.PHONY: demo validate test lint build dist check-package lock clean
 
 demo: build
 	$(BIN)/enclavelab predict -- $(BIN)/python examples/orders.py
@@ -36,9 +36,6 @@ dist: $(VENV)/.dependencies
 
 check-package: $(VENV)/.dependencies
 	$(BIN)/python tests/check_package.py
-
-schemas: build
-	$(BIN)/python -m enclavelab.report.schemas.writing
 
 # Resolves in a scratch environment, so that nothing installed by hand ends up in the lock file.
 lock:

@@ -9,10 +9,9 @@ from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.reading import read_job
 from enclavelab.platforms.files import load_platform
-from enclavelab.report.schemas import schema_names, schema_path
-from enclavelab.report.schemas.writing import schema_texts
+from enclavelab.report.schemas import schema_text
 from enclavelab.results.storage import KINDS
-from enclavelab.tuning.plan import read_plan
+from enclavelab.tuning.job.plan import read_plan
 from support import RELEASED, ROOT
 
 TARGET = '[target]\ncommand = ["true"]\n'
@@ -22,7 +21,7 @@ CONSTANTS = 'format = 1\nbase = "skylake"\n[constants]\n'
 
 @cache
 def validator(name):
-    return Draft202012Validator(json.loads(schema_path(name).read_text()))
+    return Draft202012Validator(json.loads(schema_text(name)))
 
 
 def toml(path):
@@ -40,22 +39,15 @@ def assert_agree(name, read, text, valid, folder):
             read(path)
 
 
-def test_the_files_are_current():
-    shipped = {name: schema_path(name).read_text() for name in schema_names()}
-    fresh = schema_texts()
-    stale = [name for name in shipped | fresh if shipped.get(name) != fresh.get(name)]
-    assert not stale, "Run 'make schemas'."
-
-
 @pytest.mark.parametrize("name", ["job", "platform", *KINDS])
 def test_the_command_prints_a_valid_schema(name, capsys):
     assert run(["schema", name]) == 0
     Draft202012Validator.check_schema(json.loads(capsys.readouterr().out))
 
 
-def test_the_command_lists_the_files_and_corrects_a_name(capsys):
+def test_the_command_lists_the_names_and_corrects_a_name(capsys):
     assert run(["schema"]) == 0
-    assert str(schema_path("job")) in capsys.readouterr().out.splitlines()
+    assert set(capsys.readouterr().out.splitlines()) == {"job", "platform", *KINDS}
     assert run(["schema", "predict"]) == 2
     assert "Did you mean 'prediction'?" in capsys.readouterr().err
 

@@ -10,14 +10,11 @@ def schema(
         str | None,
         Argument(
             metavar="[SCHEMA]",
-            help="job, platform, or a kind of result. Without it, list the schemas' files.",
+            help="job, platform, or a kind of result. Without it, list them.",
         ),
     ] = None,
 ) -> None:
     """Print the JSON Schema of a job file, a platform file or a result."""
-    from enclavelab.report.schemas import schema_names, schema_path
+    from enclavelab.report.schemas import schema_names, schema_text
 
-    if name is None:
-        print(*map(schema_path, schema_names()), sep="\n")
-    else:
-        print(schema_path(name).read_text(), end="")
+    print("\n".join(schema_names()) if name is None else schema_text(name))
