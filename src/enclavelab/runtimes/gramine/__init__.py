@@ -6,7 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from enclavelab.runtimes.interface import DEBUG, EXITLESS, UNCHECKED, Runtime
+from enclavelab.runtimes.gramine.keys import (
+    BY_SETTING,
+    RESPONDERS,
+    SLOTS,
+    weakness,
+    with_companions,
+)
+from enclavelab.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
     from enclavelab.jobs.fields import Value
@@ -18,15 +25,7 @@ if TYPE_CHECKING:
     from enclavelab.runtimes.reading.configuration import RuntimeFile
     from enclavelab.runtimes.subject import Subject
 
-_WEAK_WHEN_ON = {
-    "sgx.insecure__rpc_thread_num": EXITLESS,
-    "sgx.debug": DEBUG,
-    "sgx.allowed_files": "files that the host can change",
-}
-_WEAK_UNLESS = {
-    "sgx.file_check_policy": (("strict",), "files that the host can supply"),
-    "loader.log_level": (("none", "error"), "a log that tells the host secrets"),
-}
+_KEYS = BY_SETTING | {"calling": RESPONDERS, "thread_slots": SLOTS}
 
 
 class GramineRuntime(Runtime):
@@ -36,17 +35,7 @@ class GramineRuntime(Runtime):
     install = (
         "Install Gramine 1.8 or later: https://gramine.readthedocs.io/en/stable/installation.html"
     )
-    setting_keys: ClassVar = {
-        "edmm": "sgx.edmm_enable",
-        "preheat": "sgx.preheat_enclave",
-        "check_pointers": "libos.check_invalid_pointers",
-        "enclave_bytes": "sgx.enclave_size",
-        "stack_bytes": "sys.stack.size",
-        "mock_yield": "sys.debug__mock_syscalls",
-        "calling": "sgx.insecure__rpc_thread_num",
-        "responders": "sgx.insecure__rpc_thread_num",
-        "thread_slots": "sgx.max_threads",
-    }
+    setting_keys: ClassVar = {name: key.name for name, key in _KEYS.items()}
     hints: ClassVar = {
         "shared-memory": "For public data, map a file from an fs.mounts entry with "
         'type = "untrusted_shm".',
@@ -62,45 +51,46 @@ class GramineRuntime(Runtime):
         return {"gramine-sgx": GramineSgx, "gramine-direct": GramineDirect}
 
     def assignment(self, setting: str, value: int | bool) -> str | None:
-        from enclavelab.profiles.sizing import manifest_size
+        from enclavelab.runtimes.gramine.writing.template import literal
 
-        text = f'"{manifest_size(value)}"' if setting.endswith("bytes") else str(value).lower()
-        if setting == "mock_yield":
-            text = '[{ name = "sched_yield", return = 0 }]' if value else "[]"
-        elif setting == "edmm" and value:
-            # Without it, Gramine ends the program when it touches a page that is added lazily.
-            text += " with sgx.use_exinfo = true"
-        return (key := self.key(setting)) and f"{key} = {text}"
+        if not (key := _KEYS.get(setting)):
+            return None
+        written = key.written(value)
+        keys = with_companions({key.name: [] if written is None else written})
+        return " with ".join(f"{name} = {literal(each)}" for name, each in keys.items())
 
     def variable(self, name: str, text: str) -> str:
         return f'loader.env.{name} = "{text}"'
 
-    def keys(self, settings: Settings, profiles: Sequence[Profile] = ()) -> dict[str, Value]:
-        from enclavelab.runtimes.configuring.request import Request
+    def keys(
+        self, settings: Settings, profiles: Sequence[Profile] = (), threads: int = 0
+    ) -> dict[str, Value]:
         from enclavelab.runtimes.gramine.running.keys import chosen_keys
-        from enclavelab.runtimes.gramine.writing.sizes import sizes
+        from enclavelab.runtimes.gramine.writing.manifest import choice_keys
 
-        keys = chosen_keys({}, settings, {})
-        if profiles:
-            keys |= {e.key: e.value for e in sizes(Request(profiles, settings), 0, None).entries}
+        keys = (
+            choice_keys(settings, profiles, threads) if profiles else chosen_keys({}, settings, {})
+        )
         return {key: value for key, value in keys.items() if isinstance(value, int | str)}
 
-    def settings_of(self, keys: Mapping[str, Value]) -> dict[str, Value]:
-        from enclavelab.runtimes.gramine.running.keys import settings_of
+    def enough_responders(self, threads: int) -> int:
+        from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 
-        return settings_of(keys)
+        return enough_responders(threads)
+
+    def settings_of(self, keys: Mapping[str, Value]) -> dict[str, Value]:
+        from enclavelab.jobs.fields import spelled
+
+        scalars = {name: key.name for name, key in BY_SETTING.items() if key.default != ()}
+        found = {name: keys[key] for name, key in scalars.items() if key in keys}
+        if spelled(found.get("responders")):
+            found["calling"] = "exitless"
+        elif found.pop("responders", None) is not None:
+            found["calling"] = "exit"
+        return found
 
     def weakens(self, key: str, value: object) -> str | None:
-        if key == "libos.check_invalid_pointers":
-            return None if value else UNCHECKED
-        if key in _WEAK_UNLESS:
-            safe, risk = _WEAK_UNLESS[key]
-            return None if str(value).lower() in safe else risk
-        if value and (key in _WEAK_WHEN_ON or "insecure__" in key):
-            return _WEAK_WHEN_ON.get(key, key)
-        if value and key.startswith("loader.env.LD_") and key.endswith(".passthrough"):
-            return "code that the host chooses"
-        return None
+        return weakness(key, value)
 
     def draft(self, request: Request) -> Draft:
         from enclavelab.runtimes.gramine.writing.manifest import draft

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from enclavelab.predict.findings.libos_contention import UNCHECKED_POINTERS
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.writing.layout import RESOLVER
+from enclavelab.runtimes.gramine.writing.sizes import switches
 from enclavelab.runtimes.gramine.writing.template import Entry
 from enclavelab.runtimes.gramine.writing.usage import Use
 
@@ -15,7 +15,7 @@ def called(request: Request, *names: str) -> bool:
 
 
 def feature_entries(request: Request, uses: Mapping[str, Use], edmm: bool) -> list[Entry]:
-    values, entries = request.settings.values, []
+    entries: list[Entry] = []
 
     def add(wanted: object, key: str, value: object, reason: str, insecure: bool = False) -> None:
         if wanted:
@@ -30,21 +30,7 @@ def feature_entries(request: Request, uses: Mapping[str, Use], edmm: bool) -> li
         True,
         f"The program resolves names, and Gramine gives it a checked copy of {RESOLVER}.",
     )
-    add(
-        edmm or any(path.endswith("/libjvm.so") for path in uses),
-        "sgx.use_exinfo",
-        True,
-        "EDMM and Java both need to know the address of a page fault.",
-    )
-    add(
-        not values["check_pointers"],
-        "libos.check_invalid_pointers",
-        False,
-        f"As you set it. {UNCHECKED_POINTERS}",
-        insecure=True,
-    )
-    mocks = [{"name": "sched_yield", "return": 0}]
-    add(values["mock_yield"], "sys.debug__mock_syscalls", mocks, "As you set it.")
+    entries += switches(request.settings, edmm or any(p.endswith("/libjvm.so") for p in uses))
     add(
         "eventfd" in request.insecure,
         "sys.insecure__allow_eventfd",

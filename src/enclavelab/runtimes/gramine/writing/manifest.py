@@ -1,11 +1,14 @@
 """From a request to the manifest template."""
 
 import shutil
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import KIB, counted
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
@@ -14,7 +17,7 @@ from enclavelab.runtimes.gramine.writing.c_library import with_locale_data
 from enclavelab.runtimes.gramine.writing.features import feature_entries
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm, with_keys
-from enclavelab.runtimes.gramine.writing.layout import Layout
+from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
 from enclavelab.runtimes.gramine.writing.notes import notes
 from enclavelab.runtimes.gramine.writing.program import (
     environment_entries,
@@ -22,7 +25,7 @@ from enclavelab.runtimes.gramine.writing.program import (
     start_entries,
 )
 from enclavelab.runtimes.gramine.writing.protection import protect, protection_notes
-from enclavelab.runtimes.gramine.writing.sizes import sizes
+from enclavelab.runtimes.gramine.writing.sizes import sizes, switches
 from enclavelab.runtimes.gramine.writing.template import Entry, Item, literal, render
 from enclavelab.runtimes.gramine.writing.usage import used_paths
 
@@ -51,6 +54,20 @@ def manifest_template(request: Request, options: ManifestOptions | None = None) 
     return draft(request, options).files[0].text
 
 
+def choice_keys(
+    settings: Settings, profiles: Sequence[Profile], least_threads: int = 0
+) -> dict[str, object]:
+    """The keys that follow from the settings and the program's size, as `draft` writes them."""
+    request, held = Request(profiles, settings), 0
+    with suppress(BadInput):  # The files can have no manifest, and configure will say why.
+        # With no C library, no module is read for its libraries. Each would add only a KiB.
+        program = replace(program_of(profiles[0].run), libc=None)
+        held = _held_bytes(lay_out(request, program, used_paths(profiles)))
+    sized = sizes(settings, profiles, held, None, least_threads)
+    found = {each.key: each.value for each in (*sized.entries, *switches(settings, sized.edmm))}
+    return found | {f"loader.env.{name}": text for name, (text, _) in sized.environment.items()}
+
+
 def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     options = options or ManifestOptions()
     direct = _is_direct(request, options)
@@ -61,7 +78,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     uses = start.with_files(uses)
     known = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
     arenas = known.get("MALLOC_ARENA_MAX")
-    sized = sizes(request, _held_bytes(layout), arenas)
+    sized = sizes(request.settings, request.profiles, _held_bytes(layout), arenas)
     fixed = dict(sized.environment)
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")

@@ -1,9 +1,15 @@
-"""The enclave's size, thread slots, stack, heap, descriptors, arenas and EDMM."""
+"""The keys for a choice: the enclave's size, thread slots, responders, stack, heap and EDMM.
+
+`configure`, `run` and `advise` all get them from `sizes`, so that they cannot disagree.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from enclavelab.core.units import KIB, MIB, counted, format_size
+from enclavelab.core.units import MIB, counted, format_size
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import (
     HELPER_THREADS,
@@ -12,13 +18,12 @@ from enclavelab.profiles.sizing import (
     ThreadNeed,
     enclave_for,
     hardware_threads,
-    manifest_size,
     memory_need,
     thread_need,
     threads_per_cpu,
 )
-from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.manifest.keys import MOST_EXITLESS_SLOTS, MOST_RPC_THREADS
+from enclavelab.profiles.sizing.threads import recorded_cpus
+from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.writing.template import Entry
 
 _LINUX_STACK_BYTES = 8 * MIB
@@ -32,23 +37,48 @@ _EDMM_ROOM = 4
 
 
 @dataclass(frozen=True)
-class Sizes:
+class EnclaveSizes:
     entries: list[Entry]
     environment: dict[str, tuple[str, str]]
     notes: list[str]
     edmm: bool
 
 
-def sizes(request: Request, extra_bytes: int, arenas: str | None) -> Sizes:
-    """`extra_bytes` is held by the library OS. `arenas` is the user's MALLOC_ARENA_MAX."""
-    profiles, values = request.profiles, request.settings.values
+def enough_responders(threads: int) -> int:
+    """A call that blocks holds a responder. Gramine's helpers block too, so each needs one."""
+    return min(threads + HELPER_THREADS, keys.MOST_RESPONDERS)
+
+
+def most_slots(settings: Settings) -> int:
+    return keys.MOST_EXITLESS_SLOTS if settings.calling == "exitless" else MOST_SLOTS
+
+
+def sizes(
+    settings: Settings,
+    profiles: Sequence[Profile],
+    extra_bytes: int,
+    arenas: str | None = None,
+    least_threads: int = 0,
+) -> EnclaveSizes:
+    """`extra_bytes` is held by the library OS. `arenas` is the user's MALLOC_ARENA_MAX.
+
+    `least_threads` makes room for more threads in a process than the recordings lead us to expect.
+    """
+    values = settings.values
     processes = [process for profile in profiles for process in profile.processes]
-    cpus, per_cpu = hardware_threads(request.settings), threads_per_cpu(profiles)
+    cpus, per_cpu = hardware_threads(settings), threads_per_cpu(profiles)
     threads = max((thread_need(p, cpus, per_cpu=per_cpu) for p in profiles), key=lambda t: t.slots)
-    stack, stack_entry = _stack(request, threads)
+    if least_threads > threads.threads:
+        # As a pool that grows to that number on the processors beyond those of the recording.
+        before = recorded_cpus(profiles[0])
+        cpus = max(cpus, before + 1)
+        per_cpu = (least_threads - threads.recorded - 0.5) / (cpus - before)  # it is rounded up
+        settings = with_values(settings, cores=cpus, smt=1)
+        threads = thread_need(profiles[0], cpus, per_cpu=per_cpu)
+    stack, stack_reason = _stack(settings, max(p.peak_stack_bytes for p in processes), threads)
     brk_peak = max(process.peak_brk_bytes for process in processes)
     brk = max(math.ceil(brk_peak * _BRK_MARGIN / MIB), 1) * MIB
-    plain = with_values(request.settings, stack_bytes=stack, edmm=0, enclave_bytes=0)
+    plain = with_values(settings, stack_bytes=stack, edmm=0, enclave_bytes=0)
     # Gramine maps the first thread's stack and the whole brk area at the start.
     extra_bytes += stack + brk - brk_peak
 
@@ -74,7 +104,7 @@ def sizes(request: Request, extra_bytes: int, arenas: str | None) -> Sizes:
             count, (needs, mapped, size) = 1, single
         environment["MALLOC_ARENA_MAX"] = (str(count), reason)
 
-    edmm, edmm_entries = _edmm(request, size)
+    edmm, edmm_reason = _edmm(settings, max(p.sizing.working_set_bytes for p in profiles), size)
     needed, notes = enclave_for(mapped, plain).needed_bytes, []
     peak = max(profile.sizing.peak_mapped_bytes for profile in profiles)
     reason = (
@@ -96,79 +126,76 @@ def sizes(request: Request, extra_bytes: int, arenas: str | None) -> Sizes:
             f"Each of {alive} processes is an enclave of its own, so EPC, RAM and swap must "
             f"hold {format_size(alive * size)}."
         )
+    if threads.slots > (most := most_slots(settings)):
+        notes.append(f"{threads.slots} thread slots are needed, and Gramine allows {most}.")
+
+    entries = [_entry(keys.ENCLAVE_SIZE, size, reason), _entry(keys.EDMM, edmm, edmm_reason)]
+    if values["preheat"]:
+        entries.append(_entry(keys.PREHEAT, True, "As you set it."))
+    entries.append(_entry(keys.SLOTS, min(threads.slots, most), _slots_reason(threads, cpus)))
+    if settings.calling == "exitless":
+        responders = values["responders"] or enough_responders(threads.threads)
+        reason = "Exitless calls, as you asked. Gramine advises against them (CVE-2022-21233)."
+        entries.append(_entry(keys.RESPONDERS, responders, reason))
+    reason = f"The heap grew to {format_size(brk_peak)}. Beyond this, malloc turns to mmap."
+    entries += [_entry(keys.STACK, stack, stack_reason), _entry(keys.BRK, brk, reason)]
     highest = max(process.highest_descriptor for process in processes)
-    entries = [
-        Entry("sgx.enclave_size", manifest_size(size), reason),
-        *edmm_entries,
-        *_threads(request, threads, notes),
-        stack_entry,
-        Entry(
-            "sys.brk.max_size",
-            manifest_size(brk),
-            f"The heap grew to {format_size(brk_peak)}. Beyond this, malloc turns to mmap.",
-        ),
-        Entry(
-            "sys.fds.limit",
-            max(_LINUX_DESCRIPTORS, _power_of_two(2 * (highest + 1))),
-            f"The highest descriptor was {highest}. At least twice that, and Linux's usual limit.",
-        ),
-    ]
-    return Sizes(entries, environment, notes, edmm)
+    limit = max(_LINUX_DESCRIPTORS, _power_of_two(2 * (highest + 1)))
+    reason = f"The highest descriptor was {highest}. At least twice that, and Linux's usual limit."
+    return EnclaveSizes(
+        [*entries, _entry(keys.DESCRIPTORS, limit, reason)], environment, notes, edmm
+    )
 
 
-def _stack(request: Request, threads: ThreadNeed) -> tuple[int, Entry]:
-    deepest = max(each.peak_stack_bytes for p in request.profiles for each in p.processes)
+def switches(settings: Settings, needs_exinfo: bool) -> list[Entry]:
+    """The keys of a choice that no size depends on."""
+    reason = "EDMM and Java both need to know the address of a page fault."
+    entries = [Entry(*each, reason) for each in keys.EDMM.companions.items() if needs_exinfo]
+    if not settings.values["check_pointers"]:
+        reason = f"As you set it. {keys.CHECK_POINTERS.risk}"
+        entries.append(_entry(keys.CHECK_POINTERS, False, reason))
+    if settings.values["mock_yield"]:
+        entries.append(_entry(keys.MOCK_YIELD, True, "As you set it."))
+    return entries
+
+
+def _entry(key: keys.ManifestKey, number: float, reason: str) -> Entry:
+    value = key.written(number)
+    return Entry(key.name, value, reason, key.is_weakened(value))
+
+
+def _stack(settings: Settings, deepest: int, threads: ThreadNeed) -> tuple[int, str]:
     size, reason = _LINUX_STACK_BYTES, "Linux's usual size"
     if threads.threads > _MOST_LINUX_STACKS:
         size, reason = _POOL_STACK_BYTES, f"Less than Linux's, for {threads.threads} threads"
     if 2 * deepest > size:
         size, reason = _power_of_two(2 * deepest), "At least twice the depth that was seen"
-    if "stack_bytes" in request.settings.overridden:
-        size, reason = int(request.settings.values["stack_bytes"]), "As you set it"
-    reason += f". The first thread was seen {format_size(deepest)} deep, but only at syscalls."
-    text = f"{math.ceil(size / (4 * KIB)) * 4}K" if size % MIB else manifest_size(size)
-    return size, Entry("sys.stack.size", text, reason)
+    if "stack_bytes" in settings.overridden:
+        size, reason = int(settings.values["stack_bytes"]), "As you set it"
+    seen = f"The first thread was seen {format_size(deepest)} deep, but only at syscalls."
+    return size, f"{reason}. {seen}"
 
 
-def _edmm(request: Request, size: int) -> tuple[bool, list[Entry]]:
-    values = request.settings.values
-    touched = max(profile.sizing.working_set_bytes for profile in request.profiles)
-    if "edmm" in request.settings.overridden or values["edmm"] or values["preheat"]:
-        edmm, reason = bool(values["edmm"]), "As your settings have it."
-    elif not values["sgx2"]:
-        edmm, reason = False, f"EDMM needs SGX2, which {request.settings.platform} lacks."
-    elif edmm := size > values["epc_bytes"] > touched:
-        reason = (
+def _edmm(settings: Settings, touched: int, size: int) -> tuple[bool, str]:
+    values = settings.values
+    if "edmm" in settings.overridden or values["edmm"] or values["preheat"]:
+        return bool(values["edmm"]), "As your settings have it."
+    if not values["sgx2"]:
+        return False, f"EDMM needs SGX2, which {settings.platform} lacks."
+    if size > values["epc_bytes"] > touched:
+        return True, (
             f"An enclave of {format_size(size)} exceeds the EPC, but the program touches only "
             f"{format_size(touched)}. EDMM needs Linux 6.0."
         )
-    else:
-        reason = "All pages are added at the start, which is slower then and faster afterwards."
-    entries = [Entry("sgx.edmm_enable", edmm, reason)]
-    if values["preheat"]:
-        entries.append(Entry("sgx.preheat_enclave", True, "As you set it."))
-    return edmm, entries
+    return False, "All pages are added at the start, which is slower then and faster afterwards."
 
 
-def _threads(request: Request, threads: ThreadNeed, notes: list[str]) -> list[Entry]:
-    responders = 0
-    if request.settings.calling == "exitless":
-        each = min(threads.threads + HELPER_THREADS, MOST_RPC_THREADS)
-        responders = int(request.settings.values["responders"]) or each
-    most = MOST_EXITLESS_SLOTS if responders else MOST_SLOTS
-    if threads.slots > most:
-        notes.append(f"{threads.slots} thread slots are needed, and Gramine allows {most}.")
+def _slots_reason(threads: ThreadNeed, cpus: int) -> str:
     reason = f"{counted(threads.recorded, 'thread')} at the peak"
     if threads.threads > threads.recorded:
-        cpus = hardware_threads(request.settings)
         reason += f", or {threads.threads} on {cpus} processors, which their number seems to follow"
     margin = threads.slots - threads.threads - HELPER_THREADS
-    reason += f"; {HELPER_THREADS} helpers of Gramine's; and a margin of {margin}."
-    entries = [Entry("sgx.max_threads", min(threads.slots, most), reason)]
-    if responders:
-        reason = "Exitless calls, as you asked. Gramine advises against them (CVE-2022-21233)."
-        entries.append(Entry("sgx.insecure__rpc_thread_num", responders, reason, insecure=True))
-    return entries
+    return f"{reason}; {HELPER_THREADS} helpers of Gramine's; and a margin of {margin}."
 
 
 def _power_of_two(least: int) -> int:

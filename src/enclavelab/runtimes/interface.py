@@ -1,0 +1,146 @@
+"""What the rest of the product may ask of a runtime.
+
+Each runtime is a folder beside this file, whose `__init__.py` holds `RUNTIME`, an instance of a
+subclass. That file must be quick to import, so a method imports what it needs when it is called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from enclavelab.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from enclavelab.jobs.fields import Value
+    from enclavelab.platforms import Calling, Settings
+    from enclavelab.profiles import Profile
+    from enclavelab.results.finding import Finding
+    from enclavelab.runtimes.backend import Backend
+    from enclavelab.runtimes.configuring.request import Draft, Request
+    from enclavelab.runtimes.reading.configuration import RuntimeFile
+    from enclavelab.runtimes.subject import Subject
+
+EXITLESS, UNCHECKED, DEBUG = "exitless calls", "unchecked pointers", "a debug enclave"
+"""What `weakens` answers for the protections that settings and several runtimes can give up."""
+
+
+class Runtime:
+    """The defaults suit a runtime that has no keys, no files and no backend."""
+
+    name: ClassVar[str]
+    """As `configure` takes it."""
+    title: ClassVar[str]
+    """As a sentence has it."""
+
+    # Its price.
+    model: ClassVar[str]
+    """The cost model's runtime whose rules are nearest to its own."""
+    owns_model: ClassVar[bool] = False
+    """Whether that is a model of this very runtime, so that settings which name it mean this."""
+    always_calls: ClassVar[Calling | None] = None
+    """The mode in which its backend calls, whatever the settings say."""
+    space: ClassVar[str | None] = None
+    """The name of its ready space for tuning."""
+
+    def priced_as(self, calling: str) -> str:
+        return self.model
+
+    # Its tools.
+    programs: ClassVar[Sequence[str]] = ()
+    """Any one of these on PATH shows that it is installed."""
+    tells_version: ClassVar[bool] = False
+    """Whether they are known to answer --version."""
+    install: ClassVar[str] = ""
+    """One line on how to get it."""
+
+    def backends(self) -> Mapping[str, type[Backend]]:
+        """By the names that --on takes. The first is the one for real hardware."""
+        return {}
+
+    # Its keys.
+    setting_keys: ClassVar[Mapping[str, str]] = {}
+    """The key that each setting stands for. `thread_slots` is one here, though it has no price."""
+    hints: ClassVar[Mapping[str, str]] = {}
+    """By a finding's id, the words of its fix that only this runtime has."""
+
+    def key(self, setting: str) -> str | None:
+        return self.setting_keys.get(setting)
+
+    def assignment(self, setting: str, value: int | bool) -> str | None:
+        """The words after 'set' that give a setting this value, or None if it has no key."""
+        return (key := self.key(setting)) and f"{key}={int(value)}"
+
+    def variable(self, name: str, text: str) -> str:
+        """The words after 'set' that give the program an environment variable."""
+        return f"{name}={text}"
+
+    def enough_responders(self, threads: int) -> int:
+        """So many that a process with this many threads never waits for one. It is the default."""
+        return threads
+
+    def keys(
+        self, settings: Settings, profiles: Sequence[Profile] = (), threads: int = 0
+    ) -> dict[str, Value]:
+        """The keys that stand for what the user set. With profiles, also the sizes they need.
+
+        `advise` shows these, `configure` writes them, and `run` runs with them. What is not in
+        `settings.overridden`, such as EDMM, may be chosen here. `threads` makes room for that many
+        in a process, if the profiles call for fewer.
+        """
+        return {
+            key: round(settings.values[name])
+            for name, key in self.setting_keys.items()
+            # For a count or a size, 0 leaves the choice open.
+            if name in settings.overridden
+            and (settings.values[name] or not name.endswith(("threads", "bytes")))
+        }
+
+    def settings_of(self, keys: Mapping[str, Value]) -> dict[str, Value]:
+        """The settings that some of these keys stand for, as --set takes them."""
+        found = {name: keys[key] for name, key in self.setting_keys.items() if key in keys}
+        found.pop("thread_slots", None)
+        return found
+
+    def weakens(self, key: str, value: object) -> str | None:
+        """What one of its keys or variables lets in with this value, such as `DEBUG`."""
+        return None
+
+    # Writing its files.
+    main_file: ClassVar[str | None] = None
+    """The file that `draft` always makes, with {name} for the program's. None if it makes none."""
+    takes_secrets: ClassVar[bool] = False
+
+    def draft(self, request: Request) -> Draft:
+        raise BadInput(f"{self.title} needs no configuration.", "Run the program as it is.")
+
+    # Reading its file.
+    suffixes: ClassVar[Sequence[str]] = ()
+    """Of the files that `read` takes. '*' is any that no other runtime claims."""
+
+    def read(self, path: Path | str, variables: Mapping[str, str] | None = None) -> RuntimeFile:
+        """`variables` are a template's. Raises `BadInput` only if the file cannot be parsed."""
+        raise BadInput(f"The files of {self.title} cannot be read.", "Leave the file out.")
+
+    def with_file(
+        self, settings: Settings, file: RuntimeFile, *, calling_given: bool = False
+    ) -> tuple[Settings, list[str]]:
+        """The settings with the file's values, and a sentence for each that was not taken.
+
+        What the user set wins. `calling_given` says that `exit` was asked for, and is no default.
+        """
+        raise BadInput(
+            f"{file.path} is {self.title}'s, and such a file cannot be priced.",
+            "Leave out --manifest, and give its sizes with --set.",
+        )
+
+    def with_file_kinds(
+        self, settings: Settings, file: RuntimeFile, profile: Profile
+    ) -> tuple[Settings, list[str]]:
+        """With the profile's files priced as the file protects them, and sentences as above."""
+        return settings, []
+
+    def review(self, subject: Subject) -> Iterable[Finding]:
+        """What is wrong with `subject.file`, beyond the problems that reading it found."""
+        return ()
