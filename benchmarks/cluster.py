@@ -21,9 +21,8 @@ from landscapes import TABLE_1, Landscape
 
 from enclavelab.tuning.cluster.connecting import open_nodes
 from enclavelab.tuning.cluster.interface import Done, Nodes, Site
-from enclavelab.tuning.search import search
-from enclavelab.tuning.standing import Budget
-from enclavelab.tuning.trials import Evaluation
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.trials import Budget, Evaluation
 
 START = TABLE_1.config((0,) * len(TABLE_1.dimensions))
 
@@ -131,7 +130,7 @@ def simulated(options: argparse.Namespace) -> None:
         return Evaluation(landscape.measure(TABLE_1.point(config), noise))
 
     start, budget = TABLE_1.config(landscape.start), Budget(options.simulated_trials)
-    with patch.object(import_module("enclavelab.tuning.search"), "time", nodes):
+    with patch.object(import_module("enclavelab.tuning.search.loop"), "time", nodes):
         found = search(evaluate, TABLE_1, start, budget=budget, nodes=nodes)
     last, gauging = nodes.starts[-1], sum(trial.reference for trial in found.trials)
     print(

@@ -15,7 +15,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from enclavelab.tuning.space import Point
+from enclavelab.tuning.search.space import Point
 from searches import TABLE_1
 
 SHAPE = tuple(len(dimension.values) for dimension in TABLE_1.dimensions)

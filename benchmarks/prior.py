@@ -18,17 +18,17 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestRegressor
 
 from enclavelab.jobs import read_job
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.prior import predicted_prior
-from enclavelab.tuning.search import search
-from enclavelab.tuning.space import Config, Space
-from enclavelab.tuning.standing import Budget, Standing
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.prior.predicted import predicted_prior
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.space import Config, Space
+from enclavelab.tuning.search.trials import Budget, SearchState
 
 EXAMPLE = Path(__file__).parent.parent / "examples/tune/redis.toml"
 
 
-def recommended(study: Standing, trials: int) -> Config:
+def recommended(study: SearchState, trials: int) -> Config:
     number = study.recommendations[min(trials, len(study.recommendations)) - 1]
     return next(trial.config for trial in study.trials if trial.number == (number or 0))
 
@@ -55,7 +55,7 @@ def by_pooled_fit(space, studies, prior, trials: int, tolerance: float) -> None:
     print(f"The prior's rank correlation with {len(unguided)} trials chosen without it: {rank:.2f}")
     print(f"The fit to all {len(pooled)} trials explains {fit.oob_score_:.0%} of held-out scores.")
 
-    def curve(study: Standing) -> np.ndarray:
+    def curve(study: SearchState) -> np.ndarray:
         return fit.predict(places(space, [recommended(study, n + 1) for n in range(trials)]))
 
     curves = {name: np.mean([curve(each) for each in arm], axis=0) for name, arm in studies.items()}
@@ -106,7 +106,7 @@ def main() -> None:
     prior = predicted_prior(evaluation, space, start)
     print(f"The prior took {time.monotonic() - began:.1f} s.")
 
-    studies: dict[str, list[Standing]] = {"without": [], "with": []}
+    studies: dict[str, list[SearchState]] = {"without": [], "with": []}
     run = partial(search, evaluation, space, start, budget=Budget(arguments.trials, None))
     for seed in range(arguments.seeds):
         for name in sorted(studies, reverse=bool(seed % 2)):

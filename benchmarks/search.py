@@ -15,7 +15,7 @@ from functools import cache, partial
 import numpy as np
 from landscapes import FAMILIES, TABLE_1, Landscape
 
-from enclavelab.tuning.strategies.interface import Setup, Told
+from enclavelab.tuning.strategies.interface import StrategySetup, Told
 from enclavelab.tuning.strategies.registry import strategy_class
 
 TOLERANCE = 0.02
@@ -34,7 +34,7 @@ ROWS = {
 def trials(landscape: Landscape, name: str, budget: int, prior: str | None = None, slots: int = 1):
     """Yield the strategy after each trial. The oldest trial in flight finishes first."""
     guess = prior and landscape.prior(prior)
-    setup = Setup(TABLE_1, landscape.start, landscape.seed, budget, slots, guess)
+    setup = StrategySetup(TABLE_1, landscape.start, landscape.seed, budget, slots, guess)
     strategy, noise = strategy_class(name)(setup), np.random.default_rng([landscape.seed, 2])
     flying = [landscape.start]
     for number in range(budget):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from enclavelab.tuning.space import Dimension, Space
+from enclavelab.tuning.search.space import Dimension, Space
 from enclavelab.tuning.strategies.interface import Asked, Told
 
 TABLE_1 = Space(

@@ -16,7 +16,7 @@ from enclavelab.research.sgxtuner import import_sgxtuner
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from enclavelab.runtimes.occlum.reading import read_occlum
-from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.job.plan import job_space, read_plan
 from load_samples import COMMANDS, output
 from mutations import VALUES, fuzzed, spoilt_data, spoilt_text
 from support import CONFIGURATIONS, RELEASED, ROOT

@@ -17,9 +17,9 @@ from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.predict.advice import advise
 from enclavelab.profiles.recording import record, recorder
 from enclavelab.tuning.cluster.interface import Site
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.guessing.replaying import replayed_design
-from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.prior.predicted import replayed_design
 from support import need
 
 ON_COPY = Launch(output="capture", on_copy=True)

@@ -21,11 +21,10 @@ from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.research.suite import bench
 from enclavelab.tuning.cluster.certificates import make_certificates
 from enclavelab.tuning.cluster.cluster import MOST_ATTEMPTS, Cluster
-from enclavelab.tuning.cluster.lost import TaskLost
-from enclavelab.tuning.search import search
-from enclavelab.tuning.space import Dimension, Space
-from enclavelab.tuning.standing import Budget
-from enclavelab.tuning.trials import Evaluation
+from enclavelab.tuning.cluster.interface import TaskLost
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.space import Dimension, Space
+from enclavelab.tuning.search.trials import Budget, Evaluation
 from support import enclavelab, eventually
 
 HANG = 'sleep 600 & echo "$$ $!" > "$0.new"; mv "$0.new" "$0"; wait'

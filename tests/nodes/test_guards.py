@@ -7,9 +7,8 @@ import pytest
 
 from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
-from enclavelab.tuning.cluster.addresses import scheduler_address
 from enclavelab.tuning.cluster.certificates import make_certificates, security_settings
-from enclavelab.tuning.cluster.connecting import open_nodes
+from enclavelab.tuning.cluster.connecting import open_nodes, scheduler_address
 from enclavelab.tuning.cluster.members import check_versions
 from enclavelab.tuning.cluster.serving import serve_node
 

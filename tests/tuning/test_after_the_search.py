@@ -6,11 +6,15 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.results.study import Rerun
-from enclavelab.tuning.cluster.interface import Done
-from enclavelab.tuning.cluster.local import LocalNode
-from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm, judge
-from enclavelab.tuning.load_curve import measure_curve, rising_load
-from enclavelab.tuning.trials import Evaluation
+from enclavelab.tuning.cluster.interface import Done, LocalNode
+from enclavelab.tuning.outcome.reruns import (
+    DEFAULT_ROUNDS,
+    confirm,
+    judge,
+    measure_curve,
+    rising_load,
+)
+from enclavelab.tuning.search.trials import Evaluation
 
 
 def reruns(side, values, broken=()):

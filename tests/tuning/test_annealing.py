@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from enclavelab.core.errors import BadInput
-from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
-from enclavelab.tuning.strategies.interface import Setup
+from enclavelab.tuning.strategies.annealing import Schedule, read_rules
+from enclavelab.tuning.strategies.interface import StrategySetup
 from enclavelab.tuning.strategies.mir import IndependentRuns
 from enclavelab.tuning.strategies.prsa import Recombinative
 from enclavelab.tuning.strategies.seqsa import Sequential
@@ -18,7 +18,7 @@ from searches import TABLE_1, Driver, hill
 
 ANNEALERS = [Sequential, Spisa, IndependentRuns, Recombinative]
 START = (8, 8, 8, 8, 8, 8)
-SETUP = Setup(TABLE_1, START, slots=3)
+SETUP = StrategySetup(TABLE_1, START, slots=3)
 FROZEN = {"initial_temperature": 1e-9}
 BOILING = {"initial_temperature": 1e12, "cooling": 0.99}
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from enclavelab.tuning.space import Dimension, Space
+from enclavelab.tuning.search.space import Dimension, Space
 from enclavelab.tuning.strategies.bayes import Bayes
-from enclavelab.tuning.strategies.interface import Setup, Told
-from enclavelab.tuning.surrogate.process import Data, Inputs, Kernel, surprise
-from enclavelab.tuning.surrogate.warping import Warp
+from enclavelab.tuning.strategies.interface import StrategySetup, Told
+from enclavelab.tuning.surrogate.model import Warp
+from enclavelab.tuning.surrogate.process import Kernel, Observations, ProcessInputs, surprise
 from searches import TABLE_1, Driver
 
 PLANE = Space(tuple(Dimension(name, range(21), ordered=True) for name in "xy"))
@@ -30,11 +30,11 @@ def noisy(score, share):
 
 def searched(space, score, budget, **setup):
     start = (0,) * len(space.dimensions)
-    return Driver(Bayes, Setup(space, start, budget=budget, **setup), score).run(budget)
+    return Driver(Bayes, StrategySetup(space, start, budget=budget, **setup), score).run(budget)
 
 
 def told(scores):
-    strategy = Bayes(Setup(PLANE, (0, 0), budget=100))
+    strategy = Bayes(StrategySetup(PLANE, (0, 0), budget=100))
     for number, (point, score) in enumerate(scores):
         strategy.tell(Told(number, point, score))
     return strategy
@@ -43,8 +43,8 @@ def told(scores):
 def test_the_gradient_of_the_fit_is_its_slope():
     random = np.random.default_rng(0)
     places = np.column_stack([random.random((15, 2)).round(1), random.integers(3, size=15)])
-    inputs = Inputs(places, (True, True, False), random.normal(size=15))
-    data = Data(inputs, random.normal(size=15), random.random(15))
+    inputs = ProcessInputs(places, (True, True, False), random.normal(size=15))
+    data = Observations(inputs, random.normal(size=15), random.random(15))
     vector = Kernel.usual(data).vector + random.normal(size=10) / 2
     slope = approx_fprime(vector, lambda each: surprise(each, data)[0], 1e-6)
     assert surprise(vector, data)[1] == pytest.approx(slope, rel=1e-3, abs=1e-4)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
 from enclavelab.research.sgxtuner import import_sgxtuner
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
 
 
 def xml(tag, *inner, **children):

@@ -13,12 +13,12 @@ from enclavelab.jobs.spaces import ready_spaces
 from enclavelab.platforms import SettingOptions
 from enclavelab.platforms.catalog import specs
 from enclavelab.runtimes.launching import rehearsal
-from enclavelab.tuning import evaluation as evaluation_module
 from enclavelab.tuning.cluster.interface import Site
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.export import write_best
-from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.standing import Budget
+from enclavelab.tuning.job import evaluation as evaluation_module
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.outcome.best_files import write_best
+from enclavelab.tuning.search.trials import Budget
 from runtimes import use_real
 from support import ROOT, job_in
 

@@ -9,15 +9,13 @@ import servers
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
 from enclavelab.profiles.workers import working
-from enclavelab.tuning.cluster.local import LocalNode
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.guessing import replaying
-from enclavelab.tuning.guessing.design import explore
-from enclavelab.tuning.guessing.interpolation import Interpolation
-from enclavelab.tuning.guessing.replaying import known_axes
-from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.prior import predicted_prior
-from enclavelab.tuning.space import Dimension, Space
+from enclavelab.tuning.cluster.interface import LocalNode
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.prior.design import Interpolation, explore
+from enclavelab.tuning.prior.predicted import known_axes, predicted_prior
+from enclavelab.tuning.prior.predicted import predicted as replaying
+from enclavelab.tuning.search.space import Dimension, Space
 from support import find_free_port
 
 COPY = {"command": ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=3000"]}

@@ -16,11 +16,11 @@ from enclavelab.report.terminal.study import study_screen
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.checking import security as gramine_security
 from enclavelab.tuning import optimize, tune
-from enclavelab.tuning.database import _locate
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.export import write_best
-from enclavelab.tuning.insecure import without_insecure_values
-from enclavelab.tuning.plan import job_space, read_plan
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.job.searchable import without_insecure_values
+from enclavelab.tuning.outcome.best_files import write_best
+from enclavelab.tuning.storage.database import _locate
 from runtimes import use_real
 from support import ENCLAVELAB, enclavelab, job_in
 

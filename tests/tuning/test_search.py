@@ -7,19 +7,15 @@ import pytest
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.tuning import Budget, optimize
-from enclavelab.tuning.cluster.interface import Done, Nodes, Site
-from enclavelab.tuning.cluster.local import LocalNode
-from enclavelab.tuning.cluster.lost import TaskLost
-from enclavelab.tuning.dimensions import dimension_of
-from enclavelab.tuning.journal import Journal, StudyChanged
-from enclavelab.tuning.naming import offering_fresh
-from enclavelab.tuning.search import search
-from enclavelab.tuning.space import Space
-from enclavelab.tuning.speeds import Speeds
-from enclavelab.tuning.store import open_store
+from enclavelab.tuning.cluster.interface import Done, LocalNode, Nodes, Site, TaskLost
+from enclavelab.tuning.outcome.reruns import run_in_turn
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.node_speeds import NodeSpeeds
+from enclavelab.tuning.search.space import Space, dimension_of
+from enclavelab.tuning.search.trials import Evaluation, StudyChanged, TrialJournal
+from enclavelab.tuning.storage.database import offering_fresh
+from enclavelab.tuning.storage.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_names
-from enclavelab.tuning.trials import Evaluation
-from enclavelab.tuning.turns import run_in_turn
 
 GRID = {"x": range(200)}
 SPACE = Space((dimension_of("x", GRID["x"]),))
@@ -85,7 +81,7 @@ def test_a_start_that_scores_zero_or_either_sign_corrects_nothing(shift):
 
 
 def test_noise_between_equal_nodes_is_mostly_not_taken_for_speed():
-    random, speeds = np.random.default_rng(0), Speeds()
+    random, speeds = np.random.default_rng(0), NodeSpeeds()
     for number in range(100):
         speeds.add_reference(str(number % 50), math.exp(random.normal(0, 0.1)), number == 0)
     assert np.std(np.log(list(speeds.by_node.values()))) < 0.1 / math.sqrt(2) / 3
@@ -258,7 +254,7 @@ def test_a_budget_of_time_ends_the_search_but_lets_the_start_run():
 
 
 def test_ctrl_c_while_a_trial_is_written_down_does_not_lose_it():
-    class Pressing(Journal):
+    class Pressing(TrialJournal):
         def finish(self, trial, order):
             if order == 3:
                 signal.raise_signal(signal.SIGINT)

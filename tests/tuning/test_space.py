@@ -6,9 +6,8 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.parameters import Parameter
-from enclavelab.tuning.constraints import constraint
-from enclavelab.tuning.dimensions import dimension, dimension_of
-from enclavelab.tuning.space import Space
+from enclavelab.tuning.search.constraints import constraint
+from enclavelab.tuning.search.space import Space, dimension, dimension_of
 
 
 def space_of(*rules, **values):

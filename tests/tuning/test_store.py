@@ -10,12 +10,11 @@ from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.tuning import Budget, optimize
-from enclavelab.tuning.dimensions import dimension_of
-from enclavelab.tuning.search import search
-from enclavelab.tuning.space import Space
-from enclavelab.tuning.store import Store, open_store
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.space import Space, dimension_of
+from enclavelab.tuning.search.trials import Evaluation
+from enclavelab.tuning.storage.store import StudyStore, open_store
 from enclavelab.tuning.strategies.registry import strategy_names
-from enclavelab.tuning.trials import Evaluation
 
 GRID = {"x": range(0, 100, 5), "y": range(30), "on": [False, True]}
 START = {"x": 0, "y": 0, "on": False}
@@ -104,7 +103,7 @@ def test_a_finished_study_comes_back_whole_without_running_anything(file):
 
 def test_a_trial_whose_result_was_written_is_not_repeated(file, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "_close", lambda *_: None)
+        patch.setattr(StudyStore, "_close", lambda *_: None)
         run(file)
     run(file, pytest.fail)
     assert {trial.state.name for trial in study_in(file).trials} == {"COMPLETE"}

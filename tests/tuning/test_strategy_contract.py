@@ -5,8 +5,8 @@ from functools import cache
 
 import pytest
 
-from enclavelab.tuning.space import Dimension, Space
-from enclavelab.tuning.strategies.interface import Setup, Told
+from enclavelab.tuning.search.space import Dimension, Space
+from enclavelab.tuning.strategies.interface import StrategySetup, Told
 from enclavelab.tuning.strategies.registry import strategy_class, strategy_names
 from searches import Driver, hill
 
@@ -21,7 +21,7 @@ SPACE = Space(
     (lambda config: config["threads"] <= 2 * config["queue"],),
 )
 TRIALS = 18
-SETUP = Setup(SPACE, (7, 4, 0, 0, 0), seed=1, budget=TRIALS, slots=3)
+SETUP = StrategySetup(SPACE, (7, 4, 0, 0, 0), seed=1, budget=TRIALS, slots=3)
 
 
 def patchy(point):

@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from enclavelab.results.weights import Weights
-from enclavelab.tuning import nca
-from enclavelab.tuning.space import Dimension, Space
-from enclavelab.tuning.trials import Evaluation, Trial
-from enclavelab.tuning.weights import parameter_weights
+from enclavelab.results.study import Weights
+from enclavelab.tuning.search.space import Dimension, Space
+from enclavelab.tuning.search.trials import Evaluation, Trial
+from enclavelab.tuning.weights import nca_loss, parameter_weights
 
 SPACE = Space(
     (
@@ -34,8 +33,8 @@ def test_the_gradient_is_that_of_the_loss():
     random = np.random.default_rng(0)
     points, scores, weights = random.random((4, 25)), random.random(25), random.normal(size=4)
     given = (abs(points[:, :, None] - points[:, None]), abs(scores[:, None] - scores), 0.03)
-    numeric = approx_fprime(weights, lambda at: nca.loss(at, *given)[0])
-    assert nca.loss(weights, *given)[1] == pytest.approx(numeric, abs=1e-6)
+    numeric = approx_fprime(weights, lambda at: nca_loss(at, *given)[0])
+    assert nca_loss(weights, *given)[1] == pytest.approx(numeric, abs=1e-6)
 
 
 @pytest.mark.parametrize(

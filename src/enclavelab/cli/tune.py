@@ -144,7 +144,7 @@ def tune(
     from enclavelab.report.terminal.study import study_screen
     from enclavelab.research.contest import compare_strategies
     from enclavelab.tuning import tuning
-    from enclavelab.tuning.confirming import DEFAULT_ROUNDS
+    from enclavelab.tuning.outcome.reruns import DEFAULT_ROUNDS
 
     if on and len(on) > 1:
         raise BadInput("A study runs on one backend.", "Give --on once.")

@@ -18,10 +18,10 @@ from enclavelab.research.suite.papers import published
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
 from enclavelab.results.study import Study
-from enclavelab.tuning.insecure import without_insecure_values
-from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.search import StartFailed
-from enclavelab.tuning.space import Config
+from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.job.searchable import without_insecure_values
+from enclavelab.tuning.search.loop import StartFailed
+from enclavelab.tuning.search.space import Config
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.tuning import tune
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from enclavelab.tuning.optimizing import Optimum, optimize
-from enclavelab.tuning.standing import Budget
+from enclavelab.tuning.search.trials import Budget
 
 if TYPE_CHECKING:
     from enclavelab.tuning.tuning import tune

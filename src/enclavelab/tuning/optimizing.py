@@ -15,14 +15,12 @@ from numpy.typing import NDArray
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.tuning.cluster.interface import Nodes, Site
-from enclavelab.tuning.constraints import constraint
-from enclavelab.tuning.dimensions import dimension_of, plain
-from enclavelab.tuning.plan import read_budget
-from enclavelab.tuning.search import search
-from enclavelab.tuning.space import Constraint, Space
-from enclavelab.tuning.standing import Budget
+from enclavelab.tuning.job.plan import read_budget
+from enclavelab.tuning.search.constraints import constraint
+from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.space import Constraint, Space, dimension_of, plain
+from enclavelab.tuning.search.trials import Budget, Evaluation, Trial
 from enclavelab.tuning.strategies.interface import Prior
-from enclavelab.tuning.trials import Evaluation, Trial
 
 Measure = Callable[[dict[str, Any]], float | None]
 
@@ -79,14 +77,14 @@ def optimize(
     with ExitStack() as stack:
         store = None
         if storage is not None:
-            from enclavelab.tuning.store import open_store
+            from enclavelab.tuning.storage.store import open_store
 
             store = stack.enter_context(open_store(storage, name, {}))
         if cluster is not None:
             from enclavelab.tuning.cluster.connecting import open_nodes
 
             nodes = stack.enter_context(open_nodes(cluster, tls))
-        standing = search(
+        state = search(
             _Measuring(measure),
             grid,
             first,
@@ -103,15 +101,15 @@ def optimize(
             start_may_fail=start is None,
             convergence=False,
         )
-    if standing.best is None:
-        if standing.interrupted:
+    if state.best is None:
+        if state.interrupted:
             raise KeyboardInterrupt
-        last = standing.trials[-1].evaluation
-        raise JobFailed(f"All {len(standing.trials)} trials failed.", last.error, last.log)
-    best = grid.point(standing.best)
-    scores = [t.score for t in standing.trials if grid.point(t.config) == best]
+        last = state.trials[-1].evaluation
+        raise JobFailed(f"All {len(state.trials)} trials failed.", last.error, last.log)
+    best = grid.point(state.best)
+    scores = [t.score for t in state.trials if grid.point(t.config) == best]
     value = sign * fmean(score for score in scores if score is not None)
-    return Optimum(standing.best, value, standing.trials, standing.stopped, standing.interrupted)
+    return Optimum(state.best, value, state.trials, state.stopped, state.interrupted)
 
 
 @dataclass(frozen=True)

@@ -16,26 +16,23 @@ from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
 from enclavelab.platforms import SettingOptions
 from enclavelab.results.study import Goal, LoadCurve, Side, Study
 from enclavelab.runtimes.processors import usable
-from enclavelab.tuning import describing
 from enclavelab.tuning.cluster.connecting import open_nodes
-from enclavelab.tuning.confirming import DEFAULT_ROUNDS, confirm
-from enclavelab.tuning.contents import as_written
-from enclavelab.tuning.evaluation import JobEvaluation
-from enclavelab.tuning.export import write_best
-from enclavelab.tuning.failure_log import FAILURE_LOG, FailureLog
-from enclavelab.tuning.inputs import Inputs
-from enclavelab.tuning.load_curve import measure_curve, rising_load
-from enclavelab.tuning.naming import current_study, offering_fresh
-from enclavelab.tuning.objective import NO_METRIC
-from enclavelab.tuning.plan import job_space, read_plan
-from enclavelab.tuning.reads import Reads
-from enclavelab.tuning.search import StartFailed, search
-from enclavelab.tuning.secrecy import refuse_secret_values, shareable
-from enclavelab.tuning.space import Config
-from enclavelab.tuning.standing import Standing
-from enclavelab.tuning.store import open_store
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.files import NamedFiles, as_written
+from enclavelab.tuning.job.plan import NO_METRIC, job_space, read_plan
+from enclavelab.tuning.outcome import describing
+from enclavelab.tuning.outcome.best_files import write_best
+from enclavelab.tuning.outcome.describing import ProgressLine
+from enclavelab.tuning.outcome.folder import FAILURE_LOG, FailureLog
+from enclavelab.tuning.outcome.reruns import DEFAULT_ROUNDS, confirm, measure_curve, rising_load
+from enclavelab.tuning.search.loop import StartFailed, search
+from enclavelab.tuning.search.space import Config
+from enclavelab.tuning.search.trials import SearchState
+from enclavelab.tuning.storage.changed_files import ChangedFiles
+from enclavelab.tuning.storage.database import current_study, offering_fresh
+from enclavelab.tuning.storage.secrets import refuse_secret_values, shareable
+from enclavelab.tuning.storage.store import open_store
 from enclavelab.tuning.strategies.registry import strategy_class
-from enclavelab.tuning.watching import Watcher
 
 
 def tune(
@@ -129,16 +126,16 @@ def tune(
         storage, name or _default_name(on, plan.strategy, prior, plan.seed), fresh
     )
     owner = f"{name} in {place}"
-    watcher = Watcher(progress, goal, plan.budget.trials)
+    watcher = ProgressLine(progress, goal, plan.budget.trials)
     log = FailureLog(folder, owner, evaluation.secrets)
-    inputs = Inputs(Reads(evaluation.job, place), on_cluster=cluster is not None)
+    inputs = ChangedFiles(NamedFiles(evaluation.job, place), on_cluster=cluster is not None)
     fingerprint = {**evaluation.fingerprint(), "prior": prior}
     for note in evaluation.notes:
         notify(note)
 
-    def watch(standing: Standing) -> None:
-        watcher(standing)
-        log(standing)
+    def watch(state: SearchState) -> None:
+        watcher(state)
+        log(state)
 
     def finished(result: Study) -> Study:
         inputs.may_still_run &= result.interrupted
@@ -155,10 +152,10 @@ def tune(
     ):
         guess = None
         if prior:
-            from enclavelab.tuning.prior import predicted_prior
+            from enclavelab.tuning.prior.predicted import predicted_prior
 
             guess = predicted_prior(evaluation, space, first, progress, nodes=nodes)
-        standing = search(
+        state = search(
             evaluation,
             space,
             first,
@@ -172,8 +169,8 @@ def tune(
             store=store,
             watch=watch,
         )
-        trials = [describing.trial_run(trial) for trial in standing.trials]
-        basis = describing.basis(standing.trials, on)
+        trials = [describing.trial_run(trial) for trial in state.trials]
+        basis = describing.basis(state.trials, on)
         result = Study(
             machine=this_machine(),
             settings=evaluation.configured(first).settings,
@@ -194,12 +191,12 @@ def tune(
             start=first,
             trials=trials,
             resumed=watcher.resumed or 0,
-            seconds=standing.elapsed,
-            stopped=standing.stopped,
-            interrupted=standing.interrupted,
-            speeds=standing.speeds,
-            convergence=describing.convergence(standing, goal.maximize),
-            winner=standing.best,
+            seconds=state.elapsed,
+            stopped=state.stopped,
+            interrupted=state.interrupted,
+            speeds=state.speeds,
+            convergence=describing.convergence(state, goal.maximize),
+            winner=state.best,
             best=first,
             notes=list(evaluation.notes),
             failure_log=log.path and str(log.path),
@@ -209,9 +206,9 @@ def tune(
             shared = cluster is None and not (launch.target_cpus and launch.load_cpus)
             result = _with(result, findings=describing.oversubscription(trials, cores, shared))
         try:
-            if standing.interrupted:
+            if state.interrupted:
                 return finished(result)
-            winner = standing.best
+            winner = state.best
             if winner is not None:
                 confirmation = confirm(
                     evaluator(job, replace(plan, runs=1)),
@@ -234,7 +231,7 @@ def tune(
             progress("Weighing the parameters")
             from enclavelab.tuning.weights import parameter_weights  # scikit-learn takes a second
 
-            searched = [trial for trial in standing.trials if not trial.reference]
+            searched = [trial for trial in state.trials if not trial.reference]
             result = _with(result, weights=parameter_weights(space, searched))
             if isinstance(rising, str):
                 result = _with(result, load_curve=LoadCurve(skipped=rising))

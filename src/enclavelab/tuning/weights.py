@@ -1,20 +1,25 @@
-"""Which parameters explain the scores of a study, by two methods."""
+"""Which parameters explain the scores of a study, by two methods.
+
+One is a forest. The other is neighbourhood component analysis (NCA) for regression, diagonal and
+regularised, after Yang, Wang and Zuo, "Neighborhood Component Feature Selection for
+High-Dimensional Data" (2012), with the absolute difference between two scores as the loss.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
-from enclavelab.results.weights import Weight, Weights
-from enclavelab.tuning import nca
-from enclavelab.tuning.nca import Array, Fold
-from enclavelab.tuning.space import Point, Space
-from enclavelab.tuning.trials import Trial
+from enclavelab.results.study import Weight, Weights
+from enclavelab.tuning.search.space import Point, Space
+from enclavelab.tuning.search.trials import Trial
 
 _FEWEST = 12
 _FEWEST_PER_PARAMETER = 3
@@ -25,6 +30,13 @@ _SHUFFLES = 4
 _LEAST_EXPLAINED = 0.1
 _STANDARD_ERRORS = 2
 _LEAST_OVERLAP = 0.7
+Array = NDArray[np.float64]
+Fold = tuple[NDArray[np.int64], NDArray[np.int64]]
+"""The rows to fit, and the rows to hold out."""
+
+_PENALTIES = (0.1, 0.3, 1.0, 3.0)
+"""Each is divided by the number of points."""
+_ITERATIONS = 30
 
 
 def parameter_weights(space: Space, trials: Sequence[Trial]) -> Weights:
@@ -58,7 +70,7 @@ def parameter_weights(space: Space, trials: Sequence[Trial]) -> Weights:
     columns = [space.column_axes == axis for axis in varied]
     few = scores[:_MOST_FOR_NCA]
     with threadpool_limits(1):  # On matrices this small, more threads only wait for each other.
-        fit = nca.cross_validated(_gaps(encoded[: len(few)], columns), few, _folds(len(few)))
+        fit = _cross_validated(_gaps(encoded[: len(few)], columns), few, _folds(len(few)))
         importances, by_forest = _forest(encoded, columns, scores)
     trusted = _explains(fit.held_out, few), _explains(by_forest, scores)
     found: dict[str, object] = {
@@ -131,3 +143,51 @@ def _verdict(weights: Sequence[Weight], by_nca: bool, by_forest: bool) -> tuple[
     if first is second:
         return True, f"Both methods find that {first.name} matters most."
     return True, f"Both methods give much the same weights, led by {first.name} and {second.name}."
+
+
+@dataclass(frozen=True)
+class NcaFit:
+    stretches: Array
+    """What each parameter's distances are multiplied by: its weight, squared."""
+    regularisation: float
+    held_out: Array
+    """Each score as predicted without its fold."""
+
+
+def _cross_validated(gaps: Array, scores: Array, folds: Sequence[Fold]) -> NcaFit:
+    """`gaps[p, i, j]` is how far apart points i and j are in parameter p."""
+    penalties = np.array(_PENALTIES) / len(scores)
+    held_out = np.empty((len(penalties), len(scores)))
+    for fitted, held in folds:
+        within, across = gaps[:, fitted[:, None], fitted], gaps[:, held[:, None], fitted]
+        weights = np.ones(len(gaps))
+        for row, penalty in enumerate(penalties):
+            weights = _fitted(within, scores[fitted], penalty, weights)
+            held_out[row, held] = _chances(np.tensordot(weights**2, across, 1)) @ scores[fitted]
+    best = int(np.abs(held_out - scores).mean(axis=1).argmin())
+    weights = _fitted(gaps, scores, penalties[best], np.ones(len(gaps)))
+    return NcaFit(weights**2, float(penalties[best]), held_out[best])
+
+
+def nca_loss(weights: Array, gaps: Array, misses: Array, penalty: float) -> tuple[float, Array]:
+    """The expected miss of taking a random near neighbour's score, penalised; and its gradient."""
+    distances = np.tensordot(weights**2, gaps, 1)
+    np.fill_diagonal(distances, np.inf)
+    chances = _chances(distances)
+    expected = (chances * misses).sum(axis=1, keepdims=True)
+    pull = np.tensordot(gaps, chances * (expected - misses), 2) / len(misses)
+    return float(expected.mean() + penalty * weights @ weights), 2 * weights * (pull + penalty)
+
+
+def _fitted(gaps: Array, scores: Array, penalty: float, start: Array) -> Array:
+    given = (np.ascontiguousarray(gaps), np.abs(scores[:, None] - scores), penalty)
+    options = {"maxiter": _ITERATIONS, "ftol": 1e-5}
+    found = minimize(nca_loss, start, given, "L-BFGS-B", jac=True, options=options)  # type: ignore[call-overload]
+    return np.asarray(found.x)
+
+
+def _chances(distances: Array) -> Array:
+    """For each row, the chance of picking each column as its neighbour."""
+    # The floor keeps clear of subnormal numbers, which are a hundred times slower.
+    nearness = np.exp(np.maximum(distances.min(axis=1, keepdims=True) - distances, -60))
+    return np.asarray(nearness / nearness.sum(axis=1, keepdims=True))

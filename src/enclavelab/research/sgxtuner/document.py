@@ -14,7 +14,7 @@ _DECLARATION = re.compile(r"\A\s*<\?xml\s.*?\?>", re.DOTALL)
 _MOST_BYTES = 1 << 20
 
 
-class Document:
+class ConfXml:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.root = _parsed(path)

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms.catalog import specs
-from enclavelab.research.sgxtuner.document import Document
+from enclavelab.research.sgxtuner.document import ConfXml
 
 Fields = dict[str, Value]
 _KNOB = re.compile(r"(?:(?:MUSL|SCONE|SGXLKL)_)?([ES](?:THREADS|SPINS|SLEEP))", re.IGNORECASE)
@@ -15,13 +15,13 @@ _RESERVED = ("host", "port", "build", "runtime", "calling")
 
 
 @dataclass
-class Parameters:
+class ImportedParameters:
     tables: dict[str, Fields] = field(default_factory=dict)
     build_env: dict[str, str] = field(default_factory=dict)
 
 
-def read_parameters(document: Document, notes: list[str]) -> Parameters:
-    found, step = Parameters(), None
+def read_parameters(document: ConfXml, notes: list[str]) -> ImportedParameters:
+    found, step = ImportedParameters(), None
     names: set[str] = set()
     for element in document.root.iter():
         in_old_dialect = document.parent(element).tag == "musl-params"
@@ -54,7 +54,7 @@ def read_parameters(document: Document, notes: list[str]) -> Parameters:
 
 
 def _step(
-    document: Document, element: Element, name: str, previous: int | None, notes: list[str]
+    document: ConfXml, element: Element, name: str, previous: int | None, notes: list[str]
 ) -> int:
     step = document.whole(element, "step", name)
     if step == 0:
@@ -66,7 +66,7 @@ def _step(
     return step or previous or 1
 
 
-def _range(document: Document, element: Element, name: str, step: int, notes: list[str]) -> Fields:
+def _range(document: ConfXml, element: Element, name: str, step: int, notes: list[str]) -> Fields:
     low, high, given = (document.whole(element, t, name) for t in ("minimum", "maximum", "default"))
     if low is None or high is None or low > high:
         raise document.fault(f"{name} has no range.", "Give it a <minimum>, and a <maximum> above.")
@@ -78,7 +78,7 @@ def _range(document: Document, element: Element, name: str, step: int, notes: li
     return {"min": low, "max": high, "step": step, "default": default}
 
 
-def _switch(document: Document, element: Element, name: str) -> Fields:
+def _switch(document: ConfXml, element: Element, name: str) -> Fields:
     default = document.take(element, "default")
     if default.lower() not in ("true", "false", ""):
         raise document.fault(f"the <default> of {name} is {default!r}.", "Write true or false.")
@@ -89,7 +89,7 @@ def _switch(document: Document, element: Element, name: str) -> Fields:
 
 
 def _place(
-    document: Document, level: str, name: str, key: str, found: Parameters, notes: list[str]
+    document: ConfXml, level: str, name: str, key: str, found: ImportedParameters, notes: list[str]
 ) -> None:
     table = found.tables[key]
     if level not in _LEVELS:

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from enclavelab.core.errors import BadInput
-from enclavelab.research.sgxtuner.document import Document, small_text
+from enclavelab.research.sgxtuner.document import ConfXml, small_text
 
 PLACEHOLDER = "CHANGE-ME"
 _COMPOSE = "docker-compose.yml"
@@ -19,14 +19,14 @@ _PORT = re.compile(r"(?:\{host\}:|(?:^| )(?:-p ?|--port[ =])|\.port=)([0-9]{1,5}
 
 
 @dataclass(frozen=True)
-class _Program:
+class _ImportedProgram:
     is_load: bool
     words: list[str]
     address: str = ""
     port: int | None = None
 
 
-def read_programs(document: Document, notes: list[str]) -> dict[str, dict[str, Any]]:
+def read_programs(document: ConfXml, notes: list[str]) -> dict[str, dict[str, Any]]:
     """The [target] and [load] tables. The machines that SGXTuner used are never named in them."""
     programs = _from_old_dialect(document) or _from_compose(document.path.parent / _COMPOSE, notes)
     targets, loads = ([p for p in programs if p.is_load == is_load] for is_load in (False, True))
@@ -53,7 +53,7 @@ def read_programs(document: Document, notes: list[str]) -> dict[str, dict[str, A
     }
 
 
-def _from_old_dialect(document: Document) -> list[_Program]:
+def _from_old_dialect(document: ConfXml) -> list[_ImportedProgram]:
     programs = []
     for element in document.holding("bin"):
         if not (element.findtext("bin") or "").strip():
@@ -63,11 +63,11 @@ def _from_old_dialect(document: Document) -> list[_Program]:
         is_load = "bench" in tags or ("target" not in tags and element.find("name") is not None)
         words = [str(Path(folder, name)) if folder else name, *_words(arguments)]
         port = document.whole(element, "port", f"<{element.tag}>")
-        programs.append(_Program(is_load, words, document.take(element, "address"), port))
+        programs.append(_ImportedProgram(is_load, words, document.take(element, "address"), port))
     return programs
 
 
-def _from_compose(path: Path, notes: list[str]) -> list[_Program]:
+def _from_compose(path: Path, notes: list[str]) -> list[_ImportedProgram]:
     if not path.is_file():
         return []
     try:
@@ -84,7 +84,7 @@ def _from_compose(path: Path, notes: list[str]) -> list[_Program]:
             for name in ("BIN_PATH", "BIN_ARGS", "SERVICE_CONF_DIR")
         )
         if agent and program:
-            programs.append(_Program(agent[1] == "bench", [program, *_words(arguments)]))
+            programs.append(_ImportedProgram(agent[1] == "bench", [program, *_words(arguments)]))
         if agent and folder:
             notes.append(f"The configuration files of {service} are in {folder}.")
     notes.append(

@@ -6,7 +6,7 @@ import json
 from enclavelab.jobs import read_job
 from enclavelab.research.suite.planning import Plan
 from enclavelab.results.document import Part
-from enclavelab.tuning.reads import Reads, Stamp
+from enclavelab.tuning.job.files import NamedFiles, Stamp
 
 
 class State(Part):
@@ -21,7 +21,7 @@ class Inputs:
         workloads = [stage.workload for stage in plan.stages]
         workloads += [each.workload for each in plan.deferred.choices] if plan.deferred else []
         names = {workload.name for workload in workloads if workload.own}
-        self._reads = [Reads(read_job(name)) for name in sorted(names)]
+        self._reads = [NamedFiles(read_job(name)) for name in sorted(names)]
         self._stamps = self._scan()
         self._written: set[str] = set()
 

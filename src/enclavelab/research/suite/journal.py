@@ -25,7 +25,7 @@ from enclavelab.research.suite.registry import installed
 from enclavelab.research.suite.variants import Step
 from enclavelab.results.document import Part
 from enclavelab.results.measurement import Entry, Failure, Sample, Skipped
-from enclavelab.tuning.contents import contents
+from enclavelab.tuning.job.files import program_digests
 
 
 class Finished(Part):
@@ -138,7 +138,7 @@ def _describe_deferred(plan: Plan, deferred: Deferred) -> list[object]:
 
 def _inputs(job: Job) -> list[object]:
     """Runs from before one of these changed must not be mixed with runs from after."""
-    return [contents(job), [job.template_text(name) for name in job.templates]]
+    return [program_digests(job), [job.template_text(name) for name in job.templates]]
 
 
 def _programs(plan: Plan) -> set[str]:

@@ -24,8 +24,7 @@ from enclavelab.research.suite.selection import choose_forms, select
 from enclavelab.research.suite.spreading import Spread
 from enclavelab.research.suite.workload import ALL_FORMS
 from enclavelab.results.measurement import Entry, Measurement
-from enclavelab.tuning.cluster.interface import Nodes
-from enclavelab.tuning.cluster.local import LocalNode
+from enclavelab.tuning.cluster.interface import LocalNode, Nodes
 
 
 def bench(

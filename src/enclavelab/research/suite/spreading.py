@@ -12,8 +12,7 @@ from enclavelab.research.suite.journal import Finished, Journal
 from enclavelab.research.suite.planning import Deferred, Plan, add_choices, nothing_to_run
 from enclavelab.research.suite.scratch import scratch_folder
 from enclavelab.results.measurement import Entry, Measurement, Skipped
-from enclavelab.tuning.cluster.interface import Nodes, Site
-from enclavelab.tuning.cluster.lost import TaskLost
+from enclavelab.tuning.cluster.interface import Nodes, Site, TaskLost
 
 
 class Spread:

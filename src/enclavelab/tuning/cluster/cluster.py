@@ -16,12 +16,11 @@ from distributed import KilledWorker
 
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.units import format_seconds
-from enclavelab.tuning.cluster.addresses import host_of
-from enclavelab.tuning.cluster.interface import Done, Nodes, Site, T
-from enclavelab.tuning.cluster.lost import TaskLost
+from enclavelab.tuning.cluster.connecting import host_of
+from enclavelab.tuning.cluster.interface import Done, Nodes, Site, T, TaskLost
 from enclavelab.tuning.cluster.members import Member, Members
 from enclavelab.tuning.cluster.site import Placement
-from enclavelab.tuning.cluster.worker import Lost, run_task
+from enclavelab.tuning.cluster.worker import NoResult, run_task
 
 MOST_ATTEMPTS = 3
 _POLL_SECONDS = 0.25
@@ -139,9 +138,9 @@ class Cluster(Nodes[T]):
                 result = run.future.result(timeout=_FETCH_SECONDS)
             except (KilledWorker, OSError, CancelledError):
                 run.future.cancel()
-                result = Lost(f"node {run.target.name} was lost")
+                result = NoResult(f"node {run.target.name} was lost")
             self._running.remove(run)  # only now, so that Ctrl-C during the fetch loses nothing
-            if isinstance(result, Lost):
+            if isinstance(result, NoResult):
                 if run.load:
                     self._members.alive.pop(run.load.address, None)  # until it answers again
                 self._again(run, result.why)

@@ -1,15 +1,19 @@
-"""What a set of nodes provides."""
+"""What a set of nodes provides, and this machine as the only node."""
 
+import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
+from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Launch
 
 T = TypeVar("T")
 
 ROLES = ("scheduler", "target", "load")
+NAME = "local"
 
 
 class Site:
@@ -63,3 +67,38 @@ class Nodes(ABC, Generic[T]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class TaskLost(JobFailed):
+    """Raised by `Nodes.wait` once a task has had its attempts. The other tasks go on."""
+
+    def __init__(self, key: int, node: str, attempts: int, why: str) -> None:
+        super().__init__(
+            f"A run was lost {attempts} times, the last because {why}.",
+            "If the job uses up a node's memory, narrow its parameters.",
+        )
+        self.key, self.node = key, node
+
+
+class LocalNode(Nodes[T]):
+    """A task runs in the caller's thread while it waits, so nothing disturbs a measurement."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[int, Callable[[Site], T]]] = deque()
+
+    def names(self) -> list[str]:
+        return [NAME]
+
+    def idle(self) -> list[str]:
+        return [] if self._waiting else [NAME]
+
+    def submit(self, key: int, task: Callable[[Site], T], node: str | None = None) -> None:
+        self._waiting.append((key, task))
+
+    def wait(self, timeout: float | None = None) -> list[Done[T]]:
+        if not self._waiting:
+            return []
+        key, task = self._waiting.popleft()
+        began = time.monotonic()
+        value = task(Site())
+        return [Done(key, value, NAME, time.monotonic() - began)]

@@ -14,12 +14,12 @@ import distributed
 import enclavelab
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.tuning.cluster import worker
-from enclavelab.tuning.cluster.addresses import (
+from enclavelab.tuning.cluster.certificates import security_settings
+from enclavelab.tuning.cluster.connecting import (
     host_of,
     require_tls_beyond_loopback,
     scheduler_address,
 )
-from enclavelab.tuning.cluster.certificates import security_settings
 
 _CONNECTING_SECONDS = 10
 _ANSWER_SECONDS = 30

@@ -13,13 +13,13 @@ from distributed import Scheduler, Security, Worker
 from distributed.utils import get_ip, get_ipv6
 
 from enclavelab.core.errors import BadInput, EnclavelabError, suggest
-from enclavelab.tuning.cluster.addresses import (
+from enclavelab.tuning.cluster.certificates import security_settings
+from enclavelab.tuning.cluster.connecting import (
     host_of,
     is_loopback,
     require_tls_beyond_loopback,
     scheduler_address,
 )
-from enclavelab.tuning.cluster.certificates import security_settings
 from enclavelab.tuning.cluster.interface import ROLES
 
 _JOINING_SECONDS = 60

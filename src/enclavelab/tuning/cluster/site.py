@@ -10,8 +10,8 @@ from functools import partial
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, Target
-from enclavelab.tuning.cluster.addresses import is_loopback
 from enclavelab.tuning.cluster.agent import Channel
+from enclavelab.tuning.cluster.connecting import is_loopback
 from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.cluster.remote_load import open_remote_client
 

@@ -32,7 +32,7 @@ _GONE = (OSError, EOFError)
 
 
 @dataclass(frozen=True)
-class Lost:
+class NoResult:
     """A task that ended with no result, through no error of its own."""
 
     why: str
@@ -129,17 +129,17 @@ def prepare(dask_worker: Any) -> None:
 
 async def run_task(
     key: bytes, owner: str, placement: Placement, load_address: str | None, task: bytes
-) -> bytes | Lost:
+) -> bytes | NoResult:
     """Gives the agent's result, still pickled. Its own `key` as text would be a dependency."""
     worker = get_worker()
     work = _work(worker, owner, placement, load_address, task)
-    result: bytes | Lost = await _first(work, _until_unwanted(worker, key.decode()))
+    result: bytes | NoResult = await _first(work, _until_unwanted(worker, key.decode()))
     return result
 
 
 async def _work(
     worker: Any, owner: str, placement: Placement, load_address: str | None, task: bytes
-) -> bytes | Lost:
+) -> bytes | NoResult:
     prepare(worker)
     agent: _Agent = worker.enclavelab_agent
     try:
@@ -162,8 +162,8 @@ async def _work(
             return result
     except _GONE as error:
         if load_address and not isinstance(error, EOFError):
-            return Lost(f"load node {placement.load_node} was lost")
-        return Lost(f"its process on node {placement.node} died")
+            return NoResult(f"load node {placement.load_node} was lost")
+        return NoResult(f"its process on node {placement.node} died")
 
 
 async def _to_peer(agent: _Agent, comm: Any) -> bytes:
@@ -191,14 +191,14 @@ async def _ping(comm: Any) -> None:
         await comm.write({})
 
 
-async def _until_unwanted(worker: Any, key: str) -> Lost:
+async def _until_unwanted(worker: Any, key: str) -> NoResult:
     """Dask stops no task. It marks one whose client has cancelled it, closed or died."""
     while worker.status in (Status.running, Status.paused):
         task = worker.state.tasks.get(key)
         if task is None or task.state == "cancelled":
             break
         await asyncio.sleep(_POLL_SECONDS)
-    return Lost(f"node {worker.name} was stopped")
+    return NoResult(f"node {worker.name} was stopped")
 
 
 async def _first(*steps: Coroutine[Any, Any, Any]) -> Any:

@@ -7,13 +7,11 @@ from typing import ClassVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from enclavelab.tuning.space import Point
-from enclavelab.tuning.strategies.interface import Asked, Setup, Strategy, Told
-from enclavelab.tuning.strategies.options import whole
+from enclavelab.tuning.search.space import Point
+from enclavelab.tuning.strategies.interface import Asked, Strategy, StrategySetup, Told, whole
 from enclavelab.tuning.surrogate.choosing import Chooser
-from enclavelab.tuning.surrogate.features import Features
 from enclavelab.tuning.surrogate.grid import Grid, as_point
-from enclavelab.tuning.surrogate.model import Kernels, Model
+from enclavelab.tuning.surrogate.model import Features, Kernels, ScoreModel
 
 _HORIZON = 100
 """A longer search, or one of unknown length, still aims to have a good answer by this trial."""
@@ -38,7 +36,7 @@ class Bayes(Strategy):
     }
     uses_prior = True
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         # Threads slow matrices this small, and would disturb a trial on the same machine.
         self._threads = ThreadpoolController()
@@ -55,7 +53,7 @@ class Bayes(Strategy):
         self._failed: Counter[Point] = Counter()
         self._kernels = Kernels()
         self._refit_at = float(self._initial)
-        self._model: Model | None = None
+        self._model: ScoreModel | None = None
 
     def ask(self, number: int) -> Point | None:
         random = np.random.default_rng([self.setup.seed, number])
@@ -92,8 +90,8 @@ class Bayes(Strategy):
     def _recall(self, trial: Asked) -> None:
         self._flying[trial.number] = trial.point
 
-    def _current(self) -> Model:
-        self._model = self._model or Model(self._features, self._told, self._kernels)
+    def _current(self) -> ScoreModel:
+        self._model = self._model or ScoreModel(self._features, self._told, self._kernels)
         return self._model
 
     def _works(self, point: Point) -> bool:

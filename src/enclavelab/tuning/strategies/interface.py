@@ -1,5 +1,6 @@
 """What every strategy provides: it is asked for points, and told their scores."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,14 +9,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from enclavelab.tuning.space import Point, Space
+from enclavelab.core.errors import BadInput
+from enclavelab.tuning.search.space import Point, Space
 
 Prior = Callable[[NDArray[np.int64]], NDArray[np.float64]]
 """A quick guess at the score of each row of points, in any unit. NaN expects a failure."""
 
 
 @dataclass(frozen=True)
-class Setup:
+class StrategySetup:
     space: Space
     start: Point
     seed: int = 0
@@ -52,7 +54,7 @@ class Strategy(ABC):
     """What each of its options means, by name."""
     uses_prior: ClassVar[bool] = False
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         self.setup = setup
         self.space = setup.space
         self.random = np.random.default_rng(setup.seed)
@@ -82,3 +84,23 @@ class Strategy(ABC):
     def _recall(self, trial: Asked) -> None:
         """Get to where asking for it would lead. A strategy may know a quicker way."""
         self.ask(trial.number)
+
+
+def whole(options: Mapping[str, float], name: str, default: int, least: int = 1) -> int:
+    value = options.get(name, default)
+    if not (value >= least and float(value).is_integer()):
+        raise BadInput(
+            f"The option {name} cannot be {value:g}.", f"Give a whole number, {least} or more."
+        )
+    return int(value)
+
+
+def between(options: Mapping[str, float], name: str, low: float, high: float) -> float | None:
+    """None if it was not given. The bounds themselves are refused."""
+    value = options.get(name)
+    if value is not None and not low < value < high:
+        below = f" and below {high:g}" if math.isfinite(high) else ""
+        raise BadInput(
+            f"The option {name} cannot be {value:g}.", f"Give a number above {low:g}{below}."
+        )
+    return value

@@ -7,12 +7,16 @@ mutation, and each child takes its parent's place if the Boltzmann criterion let
 from collections.abc import Mapping
 from typing import ClassVar
 
-from enclavelab.tuning.space import Point
-from enclavelab.tuning.strategies.annealing.annealer import Annealer, State, why_over
-from enclavelab.tuning.strategies.annealing.moves import move
-from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
-from enclavelab.tuning.strategies.interface import Setup
-from enclavelab.tuning.strategies.options import whole
+from enclavelab.tuning.search.space import Point
+from enclavelab.tuning.strategies.annealing import (
+    Annealer,
+    AnnealingState,
+    Schedule,
+    move,
+    read_rules,
+    why_over,
+)
+from enclavelab.tuning.strategies.interface import StrategySetup, whole
 
 _POPULATION = 12
 """It keeps 1, 2, 3, 4, 6 or 12 nodes busy to the end of a generation."""
@@ -24,10 +28,10 @@ class Recombinative(Annealer):
         "population": "The states in a generation. By default 12 or more, to suit the nodes.",
     }
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self.schedule = Schedule(read_rules(setup), self.random)
-        self.population: list[State] = []
+        self.population: list[AnnealingState] = []
         self._waiting: list[tuple[int, Point]] = []
         """The states of this generation not yet asked for, each with the place that it is for."""
         self._places: dict[int, int] = {}
@@ -39,8 +43,10 @@ class Recombinative(Annealer):
         suited = _POPULATION + -_POPULATION % max(self.setup.slots, 1)
         self._size = len(self.population) or whole(self.setup.options, "population", suited, 2)
 
-    def _begin(self, state: State, steps: int) -> None:
-        others = [State(self.space.sample(self.random), None) for _ in range(self._size - 1)]
+    def _begin(self, state: AnnealingState, steps: int) -> None:
+        others = [
+            AnnealingState(self.space.sample(self.random), None) for _ in range(self._size - 1)
+        ]
         self.population = [state, *others]
         self._waiting = [(place, each.point) for place, each in enumerate(others, 1)]
         self._places = {}
@@ -77,7 +83,7 @@ class Recombinative(Annealer):
             second if self.space.allows(second) else other,
         )
 
-    def _judge(self, number: int, state: State) -> None:
+    def _judge(self, number: int, state: AnnealingState) -> None:
         place = self._places.pop(number)
         held = self.population[place].energy
         if self.schedule.step(held, state.energy) or held is None:

@@ -1,13 +1,13 @@
 """Random search, the baseline for the others. It tries no point twice."""
 
-from enclavelab.tuning.space import Point
-from enclavelab.tuning.strategies.interface import Setup, Strategy, Told
+from enclavelab.tuning.search.space import Point
+from enclavelab.tuning.strategies.interface import Strategy, StrategySetup, Told
 
 _DRAWS = 100
 
 
 class RandomSearch(Strategy):
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self._tried = {setup.start}
         self._best: tuple[float, Point] | None = None

@@ -1,6 +1,6 @@
 """Sequential simulated annealing (SGXTuner, section 6.1): one trial at a time."""
 
-from enclavelab.tuning.strategies.annealing.chains import Chains
+from enclavelab.tuning.strategies.mir import Chains
 
 
 class Sequential(Chains):

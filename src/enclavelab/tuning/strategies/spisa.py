@@ -9,17 +9,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from enclavelab.tuning.space import Point
-from enclavelab.tuning.strategies.annealing.annealer import Annealer, State, why_over
-from enclavelab.tuning.strategies.annealing.moves import move
-from enclavelab.tuning.strategies.annealing.schedule import Schedule, read_rules
-from enclavelab.tuning.strategies.interface import Setup
-from enclavelab.tuning.strategies.options import whole
+from enclavelab.tuning.search.space import Point
+from enclavelab.tuning.strategies.annealing import (
+    Annealer,
+    AnnealingState,
+    Schedule,
+    move,
+    read_rules,
+    why_over,
+)
+from enclavelab.tuning.strategies.interface import StrategySetup, whole
 
 
 @dataclass
-class Worker:
-    state: State | None = None
+class PoolWorker:
+    state: AnnealingState | None = None
     trial: int | None = None
     """The one that it waits for."""
     draws: int = 0
@@ -31,18 +35,18 @@ class Spisa(Annealer):
         "workers": "The workers that share a pool. By default one for each node.",
     }
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self.schedule = Schedule(read_rules(setup), self.random)
-        self.master = State(setup.start, None)
-        self.workers: list[Worker] = []
+        self.master = AnnealingState(setup.start, None)
+        self.workers: list[PoolWorker] = []
         self._pool: list[Point] = []
         self._fixed_workers = whole(setup.options, "workers", 0, int("workers" in setup.options))
 
     def _plan(self) -> None:
         self.schedule.rules = read_rules(self.setup)
 
-    def _begin(self, state: State, steps: int) -> None:
+    def _begin(self, state: AnnealingState, steps: int) -> None:
         self.master, self.workers, self._pool = state, [], []
         self.schedule.steps, self.schedule.rejections = steps, 0
 
@@ -65,17 +69,17 @@ class Spisa(Annealer):
             pool = [other]
         self._stuck = not pool
         self._pool = [pool[index] for index in self.random.permutation(len(pool))]
-        self.workers = [Worker() for _ in range(self._fixed_workers)]
+        self.workers = [PoolWorker() for _ in range(self._fixed_workers)]
 
-    def _free_worker(self) -> Worker | None:
+    def _free_worker(self) -> PoolWorker | None:
         """A trial asked for while all are busy means one more node, so nodes may come and go."""
         free = [worker for worker in self.workers if worker.trial is None]
         if not free and not self._fixed_workers:
-            free = [Worker()]
+            free = [PoolWorker()]
             self.workers += free
         return min(free, key=lambda worker: worker.draws, default=None)
 
-    def _judge(self, number: int, state: State) -> None:
+    def _judge(self, number: int, state: AnnealingState) -> None:
         """Lines 8 to 24."""
         worker = next(each for each in self.workers if each.trial == number)
         worker.trial = None
@@ -84,7 +88,7 @@ class Spisa(Annealer):
         if not self._pool and not self._asked:
             self._synchronise(state)
 
-    def _synchronise(self, last: State) -> None:
+    def _synchronise(self, last: AnnealingState) -> None:
         """Lines 26 to 31. A master that has never scored walks on, to leave a failing region."""
         states = [worker.state for worker in self.workers if worker.state]
         offered = max(states, key=lambda state: state.energy or 0, default=last)

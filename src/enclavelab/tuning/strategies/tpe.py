@@ -13,10 +13,9 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState, create_trial
 
-from enclavelab.tuning.space import Dimension, Point
-from enclavelab.tuning.strategies.annealing.moves import move
-from enclavelab.tuning.strategies.interface import Asked, Setup, Strategy, Told
-from enclavelab.tuning.strategies.options import whole
+from enclavelab.tuning.search.space import Dimension, Point
+from enclavelab.tuning.strategies.annealing import move
+from enclavelab.tuning.strategies.interface import Asked, Strategy, StrategySetup, Told, whole
 
 _TRIES = 3
 
@@ -27,7 +26,7 @@ class Parzen(Strategy):
         "candidates": "The points that it draws and compares for each trial (24).",
     }
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self._initial = whole(setup.options, "initial", 10)
         self._candidates = whole(setup.options, "candidates", 24)

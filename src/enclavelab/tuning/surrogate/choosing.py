@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from enclavelab.tuning.space import Point
+from enclavelab.tuning.search.space import Point
 from enclavelab.tuning.surrogate.grid import Rows, as_point
-from enclavelab.tuning.surrogate.model import Model
+from enclavelab.tuning.surrogate.model import ScoreModel
 from enclavelab.tuning.surrogate.process import Floats
 
 Usable = Callable[[Point], bool]
@@ -22,7 +22,9 @@ def _doubt(success: Floats) -> Floats:
 
 
 class Chooser:
-    def __init__(self, model: Model, flying: Sequence[Point], random: np.random.Generator) -> None:
+    def __init__(
+        self, model: ScoreModel, flying: Sequence[Point], random: np.random.Generator
+    ) -> None:
         self.model, self.random, self.grid = model, random, model.features.grid
         self.posterior = model.posterior
         if flying:

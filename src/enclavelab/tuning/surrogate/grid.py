@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from enclavelab.tuning.space import Point, Space
+from enclavelab.tuning.search.space import Point, Space
 from enclavelab.tuning.surrogate.process import Floats
 
 Rows = NDArray[np.int64]

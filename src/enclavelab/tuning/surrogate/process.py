@@ -18,7 +18,7 @@ _JITTER = 1e-6
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ProcessInputs:
     places: Floats
     """A row for each point: from 0 to 1 in an ordered column, else the number of a choice."""
     ordered: tuple[bool, ...]
@@ -28,8 +28,8 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.places)
 
-    def take(self, rows: NDArray[np.int64]) -> "Inputs":
-        return Inputs(self.places[rows], self.ordered, self.trend[rows])
+    def take(self, rows: NDArray[np.int64]) -> "ProcessInputs":
+        return ProcessInputs(self.places[rows], self.ordered, self.trend[rows])
 
     @cached_property
     def levels(self) -> list[tuple[Floats, NDArray[np.int64]]]:
@@ -38,8 +38,8 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Data:
-    inputs: Inputs
+class Observations:
+    inputs: ProcessInputs
     targets: Floats
     """With a spread of about 1."""
     slack: Floats
@@ -65,7 +65,7 @@ class Kernel:
         return np.array(mean), np.array(deviation)
 
     @classmethod
-    def usual(cls, data: Data) -> "Kernel":
+    def usual(cls, data: Observations) -> "Kernel":
         return cls(cls.belief(len(data.inputs.ordered))[0])
 
     def factor(self, column: int, ordered: bool, left: Floats, right: Floats) -> Floats:
@@ -81,7 +81,7 @@ class Kernel:
         decay, third = np.exp(-r), r * r / 3
         return (1 + r + third) * decay, third * (1 + r) * decay
 
-    def between(self, left: Inputs, right: Inputs) -> Floats:
+    def between(self, left: ProcessInputs, right: ProcessInputs) -> Floats:
         product = np.full((len(left), len(right)), self.scale)
         for column, (values, rows) in enumerate(left.levels):
             others, columns = right.levels[column]
@@ -91,10 +91,10 @@ class Kernel:
             product += np.outer(self.trend * left.trend, right.trend)
         return product
 
-    def variance(self, inputs: Inputs) -> Floats:
+    def variance(self, inputs: ProcessInputs) -> Floats:
         return np.asarray(self.scale + 1 + self.trend * inputs.trend**2)
 
-    def noises(self, data: Data) -> Floats:
+    def noises(self, data: Observations) -> Floats:
         return np.asarray(self.noise + self.slack * data.slack + _JITTER)
 
 
@@ -104,7 +104,7 @@ def whitener(covariance: Floats) -> Floats:
     return np.asarray(lapack.dtrtri(factor, lower=True)[0])
 
 
-def surprise(vector: Floats, data: Data) -> tuple[float, Floats]:
+def surprise(vector: Floats, data: Observations) -> tuple[float, Floats]:
     """The negative log posterior of the hyperparameters, and its gradient."""
     kernel, inputs = Kernel(vector), data.inputs
     trend = kernel.trend * np.outer(inputs.trend, inputs.trend)
@@ -135,7 +135,7 @@ def surprise(vector: Floats, data: Data) -> tuple[float, Floats]:
     return float(value), np.array([*overall, *by_length, *by_share]) + away / deviation
 
 
-def fit(data: Data, earlier: Kernel | None) -> Kernel:
+def fit(data: Observations, earlier: Kernel | None) -> Kernel:
     """The most probable hyperparameters, looked for near the earlier ones."""
     mean, deviation = Kernel.belief(len(data.inputs.ordered))
     found = optimize.minimize(
@@ -151,7 +151,9 @@ def fit(data: Data, earlier: Kernel | None) -> Kernel:
 
 
 class Posterior:
-    def __init__(self, kernel: Kernel, inputs: Inputs, targets: Floats, noises: Floats) -> None:
+    def __init__(
+        self, kernel: Kernel, inputs: ProcessInputs, targets: Floats, noises: Floats
+    ) -> None:
         self.kernel, self.inputs, self.targets, self.noises = kernel, inputs, targets, noises
         self.white = whitener(kernel.between(inputs, inputs) + np.diag(noises))
         self.weights = self.white.T @ (self.white @ targets)
@@ -165,23 +167,23 @@ class Posterior:
         variances = 1 / np.einsum("ij,ij->j", self.white, self.white)
         return self.weights * variances, variances
 
-    def expecting(self, inputs: Inputs) -> "Posterior":
+    def expecting(self, inputs: ProcessInputs) -> "Posterior":
         """As if these points had scored their mean: the same mean, with less doubt near them."""
         places = np.vstack([self.inputs.places, inputs.places])
-        both = Inputs(places, inputs.ordered, np.r_[self.inputs.trend, inputs.trend])
+        both = ProcessInputs(places, inputs.ordered, np.r_[self.inputs.trend, inputs.trend])
         noises = np.r_[self.noises, np.full(len(inputs), self.kernel.noise + _JITTER)]
         return Posterior(self.kernel, both, np.r_[self.targets, self.mean(inputs)], noises)
 
-    def jointly(self, inputs: Inputs) -> tuple[Floats, Floats]:
+    def jointly(self, inputs: ProcessInputs) -> tuple[Floats, Floats]:
         """The mean and covariance of the true values."""
         cross = self.kernel.between(inputs, self.inputs)
         explained = cross @ self.white.T
         return cross @ self.weights, self.kernel.between(inputs, inputs) - explained @ explained.T
 
-    def mean(self, inputs: Inputs) -> Floats:
+    def mean(self, inputs: ProcessInputs) -> Floats:
         return self.kernel.between(inputs, self.inputs) @ self.weights
 
-    def predict(self, inputs: Inputs) -> tuple[Floats, Floats]:
+    def predict(self, inputs: ProcessInputs) -> tuple[Floats, Floats]:
         """The mean and deviation of the true value at each point."""
         cross = self.kernel.between(inputs, self.inputs)
         explained = cross @ self.white.T

@@ -1,0 +1,1 @@
+"""A job as something to search: its plan, its parameters, its files and its runs."""

@@ -1,0 +1,236 @@
+"""A job's [tune] table, checked: what the search is after, and the space that it covers."""
+
+import math
+import operator
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from enclavelab.core.errors import BadInput, nearest
+from enclavelab.core.units import parse_duration, parse_size
+from enclavelab.core.validation import validate
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import Table, Value
+from enclavelab.jobs.parameters import Scalar
+from enclavelab.jobs.spaces import ready_space
+from enclavelab.tuning.search.constraints import constraint
+from enclavelab.tuning.search.space import Config, Constraint, Space, dimension
+from enclavelab.tuning.search.trials import Budget
+from enclavelab.tuning.strategies.registry import strategy_class
+
+_LIMIT = re.compile(r"\s*([^\s<>=]+)\s*(<=|>=|<|>)\s*(\S.*?)\s*")
+_HOLDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+NO_METRIC = "The run gave no metric"
+_GROUPS = ("extra", "latency", "counts", "counters")
+LATENCY = re.compile(r"latency(\..*)?|p[\d.]+")
+_TIME = re.compile(rf"{LATENCY.pattern}|(\w+_)?seconds(_per_operation|\..*)?")
+_Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(
+        lambda v: [v] if isinstance(v, str) else v, json_schema_input_type=str | list[str]
+    ),
+]
+
+
+def unit_of(metric: str) -> str:
+    """'s', 'ops/s', 'B', or nothing."""
+    if _TIME.fullmatch(metric):
+        return "s"
+    return "ops/s" if metric == "throughput" else "B" if metric.endswith("_bytes") else ""
+
+
+def figure(metric: str, figures: Mapping[str, float]) -> float:
+    """The metric among a run's figures, where 'p99' is short for 'latency.p99'."""
+    full = "latency.mean" if metric == "latency" else metric
+    for name in (full, *(f"{group}.{metric}" for group in _GROUPS)):
+        if name in figures:
+            return figures[name]
+    names = [_short(name) for name in figures]
+    match = nearest(metric, names)
+    raise BadInput(
+        f"{NO_METRIC} '{metric}'." + (f" Did you mean '{match}'?" if match else ""),
+        f"It gave {', '.join(names)}.",
+    )
+
+
+def _short(name: str) -> str:
+    group, _, rest = name.partition(".")
+    return "latency" if name == "latency.mean" else rest if group in _GROUPS else name
+
+
+@dataclass(frozen=True)
+class Limit:
+    text: str
+    metric: str
+    comparison: str
+    bound: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Limit":
+        match = _LIMIT.fullmatch(text)
+        if not match:
+            raise BadInput(f"'{text}' is not a limit.", "Write it like 'p99 < 5ms'.")
+        metric, comparison, bound = match.groups()
+        return cls(text.strip(), metric, comparison, _bound(text, bound, unit_of(metric)))
+
+    def holds(self, figures: Mapping[str, float]) -> bool:
+        return bool(_HOLDS[self.comparison](figure(self.metric, figures), self.bound))
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _bound(limit: str, text: str, unit: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        if unit in ("s", "B"):
+            return parse_duration(text) if unit == "s" else parse_size(text)
+    else:
+        if not math.isfinite(number):
+            raise BadInput(f"The limit '{limit}' has no bound.", "Give a finite number.")
+        if unit == "s":
+            raise BadInput(
+                f"In the limit '{limit}', the time has no unit.", f"Write {text}ms or {text}s."
+            )
+        return number
+    raise BadInput(f"In the limit '{limit}', '{text}' is not a number.", "Leave out any unit.")
+
+
+@dataclass(frozen=True)
+class Objective:
+    metric: str
+    maximize: bool
+    limits: tuple[Limit, ...] = ()
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self.metric)
+
+
+class Tune(Table):
+    maximize: Annotated[str, Field(min_length=1)] | None = None
+    minimize: Annotated[str, Field(min_length=1)] | None = None
+    limits: _Texts = ()
+    constraints: _Texts = ()
+    space: _Texts = ()
+    strategy: str = "bayes"
+    options: dict[str, Scalar] = Field(default_factory=dict)
+    budget: Any = 100
+    runs: Annotated[int, Field(ge=1, strict=True)] = 1
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    allow_insecure: Annotated[bool, Field(strict=True)] = False
+
+
+class _TuneFile(Table):
+    tune: Tune
+
+
+@dataclass(frozen=True)
+class TuningPlan:
+    objective: Objective
+    strategy: str
+    options: Mapping[str, Value]
+    budget: Budget
+    runs: int
+    seed: int
+    spaces: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    allow_insecure: bool = False
+
+
+def read_plan(job: Job, **overrides: object) -> TuningPlan:
+    """The job's [tune] table under `overrides`, which have its keys. None overrides nothing."""
+    given = {key: value for key, value in overrides.items() if value not in (None, (), [], {})}
+    written = dict(job.tune)
+    if given.keys() & {"maximize", "minimize"}:
+        written = {key: written[key] for key in written.keys() - {"maximize", "minimize"}}
+    if given.get("strategy") not in (None, written.get("strategy", "bayes")):
+        written.pop("options", None)  # they are another strategy's
+    if isinstance(ours := written.get("options"), dict) and isinstance(
+        theirs := given.get("options"), Mapping
+    ):
+        given["options"] = ours | dict(theirs)
+    validate(_TuneFile, {"tune": written}, job.source or "The job")
+    table = validate(Tune, written | given, "command line")
+    if table.maximize and table.minimize:
+        raise BadInput(
+            "There is both a metric to maximize and one to minimize.",
+            "Keep one, and make the other a limit, such as 'p99 < 5ms'.",
+        )
+    strategy_class(table.strategy)
+    spaces = table.space or job.spaces
+    job.with_spaces(spaces)
+    metric = table.maximize or table.minimize or ("throughput" if job.load else "seconds")
+    maximize = bool(table.maximize or (job.load and not table.minimize))
+    return TuningPlan(
+        objective=Objective(metric, maximize, tuple(map(Limit.parse, table.limits))),
+        strategy=table.strategy,
+        options=table.options,
+        budget=read_budget(table.budget),
+        runs=table.runs,
+        seed=table.seed,
+        spaces=spaces,
+        constraints=table.constraints,
+        allow_insecure=table.allow_insecure,
+    )
+
+
+def job_space(job: Job, plan: TuningPlan) -> tuple[Space, Config]:
+    """The space of the parameters that vary, and their defaults.
+
+    Give it a `JobEvaluation`'s job, in which those that would change nothing are held still.
+    """
+    job = job.with_spaces(plan.spaces)
+    varying = {name: parameter for name, parameter in job.parameters.items() if parameter.varies}
+    if not varying:
+        raise BadInput(
+            "The job has no parameter with more than one value, so there is nothing to tune.",
+            "Give one a range or choices under [parameters], or add --space NAME.",
+        )
+    fixed = {name: p.value for name, p in job.parameters.items() if name not in varying}
+    rules = [constraint(text, list(job.parameters)) for text in plan.constraints]
+    for text in (text for name in plan.spaces for text in ready_space(name).constraints):
+        try:
+            rules.append(constraint(text, list(job.parameters)))
+        except BadInput:
+            continue  # the job sets one of its parameters under another name
+    space = Space(
+        tuple(dimension(name, parameter) for name, parameter in varying.items()),
+        tuple(_WithFixed(rule, fixed) for rule in rules),
+    )
+    return space, {name: parameter.value for name, parameter in varying.items()}
+
+
+@dataclass(frozen=True)
+class _WithFixed:
+    """A constraint may name parameters that are no part of the space."""
+
+    rule: Constraint
+    fixed: Mapping[str, Value]
+
+    def __call__(self, config: Mapping[str, Value]) -> bool:
+        return self.rule({**self.fixed, **config})
+
+    def __str__(self) -> str:
+        return str(self.rule)
+
+
+def read_budget(given: object) -> Budget:
+    """A number of trials, or a duration such as '30m'."""
+    if isinstance(given, Budget):
+        return given
+    text = str(given).strip()
+    try:
+        if text.isdecimal() and int(text):
+            return Budget(int(text), None)
+        if text[-1:].isalpha() and (seconds := parse_duration(text)):
+            return Budget(None, seconds)
+    except BadInput:
+        pass
+    raise BadInput(
+        f"The budget cannot be '{text}'.", "Give a number of trials, or a duration such as 30m."
+    )

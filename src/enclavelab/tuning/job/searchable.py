@@ -1,0 +1,160 @@
+"""Leaving out of a search the parameters that would change nothing, and insecure values."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from enclavelab.core.errors import BadInput
+from enclavelab.jobs import Job
+from enclavelab.jobs.fields import Value, as_text, spelled
+from enclavelab.jobs.parameters import Parameter
+from enclavelab.jobs.settings import job_settings, setters
+from enclavelab.measure.backends.registry import backend_class
+from enclavelab.platforms import SettingOptions, Settings
+from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.resolve import read_overrides
+from enclavelab.tuning.search.space import dimension
+
+_READ_BY_ALL = ("cores", "smt")
+ALLOW = "--allow-insecure, or allow_insecure = true under [tune]"
+_EXITLESS, _UNCHECKED, _DEBUG = "exitless calls", "unchecked pointers", "a debug enclave"
+_WHEN_ON = {
+    "sgx.insecure__rpc_thread_num": _EXITLESS,
+    "sgx.debug": _DEBUG,
+    "metadata.debuggable": _DEBUG,
+    "sgx.allowed_files": "files that the host can change",
+    "SCONE_ALLOW_DLOPEN": "libraries loaded after the start",
+}
+_WHEN_OFF = {"libos.check_invalid_pointers": _UNCHECKED, "DisableDebug": _DEBUG}
+_UNLESS_ONE_OF = {
+    "sgx.file_check_policy": (("strict",), "files that the host can supply"),
+    "loader.log_level": (("none", "error"), "a log that tells the host secrets"),
+    "SCONE_MODE": (("hw",), "a run without an enclave"),
+}
+
+
+def searchable(
+    job: Job, on: str, options: SettingOptions, allow_insecure: bool
+) -> tuple[Job, list[str], list[str]]:
+    """The job less what is idle or insecure, a sentence for each, and those on the insecure."""
+    job, notes = without_idle_parameters(job, on, options)
+    secure, insecure = (job, []) if allow_insecure else without_insecure_values(job)
+    if not insecure:
+        return job, notes, []
+    secure, idle = without_idle_parameters(secure, on, options, strict=False)
+    if not any(parameter.varies for parameter in secure.parameters.values()):
+        raise BadInput(f"Nothing secure is left to tune. {' '.join(insecure)}", f"Add {ALLOW}.")
+    return secure, [*notes, *idle, *insecure, f"To search insecure values, add {ALLOW}."], insecure
+
+
+def without_idle_parameters(
+    job: Job, on: str, options: SettingOptions, strict: bool = True
+) -> tuple[Job, list[str]]:
+    """The job with those of a ready space held still, and a sentence for each.
+
+    If `strict`, raises BadInput for one that the user wrote, and if no parameter is left.
+    """
+    used, callings = job.names_used(), _callings(job, options)
+    parameters, notes = dict(job.parameters), []
+    for name, parameter in job.parameters.items():
+        if not parameter.varies or name in used or parameter.env:
+            continue
+        if idle := _why_idle(name, parameter, on, callings):
+            why, fix = idle
+            if strict and not job.is_ready_made(name):
+                raise BadInput(f"The parameter '{name}' would change nothing: {why}.", fix)
+            parameters[name] = parameter.held()
+            notes.append(f"{name} is not tuned: {why}.")
+            last = BadInput(f"No parameter would change anything. {notes[-1]}", fix)
+    if strict and notes and not any(parameter.varies for parameter in parameters.values()):
+        raise last
+    return job.model_copy(update={"parameters": parameters}), notes
+
+
+def _callings(job: Job, options: SettingOptions) -> set[str]:
+    parameter = job.parameters.get(setters(job).get("calling", ""))
+    if parameter and parameter.varies and options.calling is None:
+        texts = [*(parameter.true or ()), *(parameter.false or ()), *(parameter.choices or ())]
+        return set(map(as_text, texts))
+    return {job_settings(job, options).calling}
+
+
+def _why_idle(
+    name: str, parameter: Parameter, on: str, callings: set[str]
+) -> tuple[str, str] | None:
+    backend, idle = backend_class(on), None
+    if parameter.key:
+        if backend.uses_configuration and not parameter.key.startswith(backend.keys_ignored):
+            return None
+        idle = f"{on} ignores the key {parameter.key}", "Tune --on a runtime that reads it."
+    if parameter.setting:
+        setting = SettingOptions.canonical(parameter.setting)
+        read = backend.settings_read if backend.uses_settings else ()
+        modes = specs()[setting].modes if setting in specs() else []
+        if read is not None and setting not in (*read, *_READ_BY_ALL):
+            return f"{on} ignores the setting {setting}", "Use --on emulator, or remove it."
+        # A runtime with no choice of calling mode has its own.
+        if modes and (read is None or "calling" in read) and not callings.intersection(modes):
+            mode = " or ".join(sorted(callings))
+            return f"{mode} calls ignore the setting {setting}", f"Use --calling {modes[0]}."
+        return None
+    fix = f"Write {{{name}}} in a command or a template, or give it 'env', 'setting' or 'key'."
+    if SettingOptions.knows(name):
+        fix = f'To vary the setting of that name, add setting = "{name}" to it.'
+    return idle or ("nothing uses it", fix)
+
+
+def without_insecure_values(job: Job) -> tuple[Job, list[str]]:
+    """The job with no value that is less secure than its default, and a sentence for each."""
+    parameters, notes = dict(job.parameters), []
+    for name, parameter in job.parameters.items():
+        if not (parameter.varies and parameter.places):
+            continue
+        values, accepted = dimension(name, parameter).values, _risks(parameter, parameter.value)
+        added = {value: _risks(parameter, value) - accepted for value in values}
+        if left_out := [value for value in values if added[value]]:
+            kept = tuple(value for value in values if not added[value])
+            parameters[name] = parameter.held().model_copy(update={"choices": kept})
+            risks = " and ".join(sorted(set().union(*added.values())))
+            which = f"{name} = {as_text(left_out[0])}" + " and others" * (len(left_out) > 1)
+            notes.append(f"Left out as insecure: {which} ({risks}).")
+    return job.model_copy(update={"parameters": parameters}), notes
+
+
+def risks_of(job: Job, settings: Settings, keys: Mapping[str, Value]) -> list[str]:
+    """What one configuration gives up."""
+    found = [_EXITLESS] * (settings.calling == "exitless")
+    found += [_UNCHECKED] * (not settings.values["check_pointers"])
+    for key, value in (job.parameter_variables() | dict(keys)).items():
+        found += _key_risks(key, value)
+    return list(dict.fromkeys(found))
+
+
+def _risks(parameter: Parameter, value: Value) -> set[str]:
+    chosen = parameter.model_copy(update={"default": value})
+    if not chosen.words:
+        return set()
+    given = chosen.text if chosen.is_switch else value
+    found = {risk for key in (chosen.key, chosen.env) if key for risk in _key_risks(key, given)}
+    setting = SettingOptions.canonical(chosen.setting or "")
+    if (setting, given) == ("calling", "exitless"):
+        found.add(_EXITLESS)
+    with suppress(BadInput):  # its trial says what is wrong with it
+        if setting == "check_pointers" and not read_overrides({setting: given})[setting]:
+            found.add(_UNCHECKED)
+    return found
+
+
+def _key_risks(key: str, given: object) -> Iterator[str]:
+    value = spelled(given)
+    if isinstance(value, dict):
+        for inner, each in value.items():
+            yield from _key_risks(f"{key}.{inner}", each)
+    elif key in _WHEN_OFF:
+        yield from [_WHEN_OFF[key]] * (not value)
+    elif key in _UNLESS_ONE_OF:
+        safe, risk = _UNLESS_ONE_OF[key]
+        yield from [risk] * (str(value).lower() not in safe)
+    elif value and (key in _WHEN_ON or "insecure__" in key):
+        yield _WHEN_ON.get(key, key)
+    elif value and key.startswith("loader.env.LD_") and key.endswith(".passthrough"):
+        yield "code that the host chooses"

@@ -1,0 +1,1 @@
+"""The replay model as a first guess for a search."""

@@ -1,0 +1,216 @@
+"""The replay model as a first guess for a search."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+import enclavelab
+from enclavelab.core.cache import cached
+from enclavelab.core.errors import BadInput
+from enclavelab.core.files import scratch_path, write_text
+from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs.launch import no_progress
+from enclavelab.jobs.settings import job_keys, job_settings
+from enclavelab.platforms import Settings
+from enclavelab.predict.advice.replayer import Replayer, replayer_for
+from enclavelab.predict.advice.threads_parameter import threads_parameter
+from enclavelab.profiles import Profile
+from enclavelab.profiles.recording import record
+from enclavelab.profiles.replays import with_values
+from enclavelab.profiles.workers import working
+from enclavelab.runtimes.gramine.running.keys import settings_of
+from enclavelab.runtimes.processors import target_processors, usable
+from enclavelab.tuning.cluster.interface import LocalNode, Nodes, Site
+from enclavelab.tuning.job.evaluation import JobEvaluation
+from enclavelab.tuning.job.files import NamedFiles
+from enclavelab.tuning.job.plan import LATENCY
+from enclavelab.tuning.prior.design import Interpolation, ReplayedPoints, explore
+from enclavelab.tuning.search.space import Config, Point, Space
+from enclavelab.tuning.strategies.interface import Prior
+
+_DESIGN = "design.json"
+_NO_ENCLAVE = ("native", "gramine-direct")
+_ALWAYS_MN = ("scone", "sgx-lkl")
+_PROBES = 8
+
+
+def predicted_prior(
+    evaluation: JobEvaluation,
+    space: Space,
+    start: Config,
+    progress: Progress = no_progress,
+    *,
+    nodes: "Nodes[ReplayedPoints] | None" = None,
+    seconds: float = 12,
+) -> Prior:
+    """Record the job, replay it at many points for about `seconds`, and guess between them.
+
+    With a cluster's `nodes`, which must be idle, one of them does that. The replays are cached,
+    so the same study gets the same prior. Raises BadInput if the model has nothing to say.
+    """
+    check_metric(evaluation)
+    if not known_axes(evaluation, space, start):
+        raise BadInput(
+            "The replay model knows none of the parameters "
+            f"({', '.join(dimension.name for dimension in space.dimensions)}).",
+            "Leave out --prior. It knows settings, and a parameter named 'threads'.",
+        )
+    cluster = None if isinstance(nodes, LocalNode) else nodes
+    task = partial(replayed_design, evaluation, space, start, seconds)
+
+    def make(folder: Path) -> list[Path]:
+        before = (reads := NamedFiles(evaluation.job)).scan()
+        design = _on_node(cluster, task, progress) if cluster else task(Site(), progress)
+        write_text(folder / _DESIGN, design.model_dump_json())
+        return [Path(reads.home, name) for name, _ in before.items() & reads.scan().items()]
+
+    recipe = {
+        "release": enclavelab.__version__,
+        "study": evaluation.fingerprint(),
+        "folder": evaluation.job.folder,
+        "space": [(each.name, json.dumps(list(each.values))) for each in space.dimensions],
+        "start": start,
+        "machine": "cluster" if cluster else sorted(os.sched_getaffinity(0)),
+    }
+    design = ReplayedPoints.model_validate_json(
+        (cached("priors", recipe, make) / _DESIGN).read_bytes()
+    )
+    return partial(_scores, Interpolation(space, design), evaluation.plan.objective.maximize)
+
+
+def _scores(guess: Interpolation, maximize: bool, points: NDArray[np.int64]) -> NDArray[np.float64]:
+    return guess(points) if maximize else -guess(points)
+
+
+def _on_node(
+    nodes: "Nodes[ReplayedPoints]", task: "partial[ReplayedPoints]", progress: Progress
+) -> ReplayedPoints:
+    progress("Recording and replaying the job on a node")
+    nodes.submit(-1, task)
+    while not (done := nodes.wait()):
+        pass
+    return done[0].value
+
+
+def check_metric(evaluation: JobEvaluation) -> None:
+    metric, served = evaluation.plan.objective.metric, evaluation.job.load is not None
+    if not (
+        metric == "seconds" or (served and (metric == "throughput" or LATENCY.fullmatch(metric)))
+    ):
+        raise BadInput(
+            f"The replay model has no guess at {metric}.",
+            "Leave out --prior. It guesses seconds, and a load's throughput and latency.",
+        )
+
+
+def known_axes(evaluation: JobEvaluation, space: Space, start: Config) -> list[int]:
+    """The dimensions that set the job's threads, or change the settings of a replay."""
+    threads, _ = threads_parameter(evaluation.job) or (None, [])
+    usual, axes = _seen(evaluation, start), []
+    for axis, dimension in enumerate(space.dimensions):
+        probes = dimension.values[:: max(len(dimension.values) // _PROBES, 1)]
+        configs = (start | {dimension.name: value} for value in probes)
+        if dimension.name == threads or any(_seen(evaluation, c) != usual for c in configs):
+            axes.append(axis)
+    return axes
+
+
+def replayed_design(
+    evaluation: JobEvaluation,
+    space: Space,
+    start: Config,
+    seconds: float,
+    site: Site,
+    progress: Progress = no_progress,
+) -> ReplayedPoints:
+    """Record the job once at `site`, on a copy of its files, and replay that."""
+    name, counts = threads_parameter(evaluation.job) or ("", [1])
+    # One thread shows nothing of how several would share the work.
+    count = next((count for count in counts if count > 1), 1)
+    job = evaluation.configured(start | ({name: count} if name else {})).job
+    job, launch = site.adapt(evaluation.runnable(job, None), evaluation.launch)
+    native, objective = evaluation.on in _NO_ENCLAVE, evaluation.plan.objective
+    with scratch_path() as scratch, working() as workers:
+        first = _settings(evaluation, start)
+        cpus = target_processors(first, launch)
+        quiet = replace(launch, output="capture", target_cpus=cpus, on_copy=True)
+        profile = record(job, scratch, launch=quiet, progress=progress)
+
+        def prepared(config: Config) -> tuple[Replayer, Settings]:
+            settings, clients = _on_this_machine(_settings(evaluation, config), launch, profile)
+            return workers.once(
+                clients, lambda: replayer_for(profile, settings, workers, clients)
+            ), settings
+
+        def predict(point: Point) -> float | None:
+            config = space.config(point)
+            try:
+                made, settings = prepared(config)
+                threads = made.threads
+                if name in config and made.scaling != "fixed":
+                    threads = max(round(threads * int(config[name]) / count), 1)
+                replay = made.replay(settings, threads, native)
+            except BadInput:
+                return None  # It would hang, or its settings conflict.
+            if LATENCY.fullmatch(objective.metric):
+                # Little's law, for clients that each wait for their answer.
+                return (replay.connections or 1) / made.throughput(replay)
+            is_rate = objective.metric == "throughput"
+            return made.throughput(replay) if is_rate else max(replay.seconds, 1e-9)
+
+        prepared(start)  # What is wrong with the recording itself is for the user to hear.
+        design = explore(
+            predict,
+            space,
+            space.point(start),
+            known_axes(evaluation, space, start),
+            maximize=objective.maximize,
+            seconds=seconds,
+            workers=workers,
+            tell=lambda share: progress("Replaying for the prior", share),
+        )
+    _refuse_blank(design, job)
+    return design
+
+
+def _settings(evaluation: JobEvaluation, config: Config) -> Settings:
+    job = evaluation.job.with_parameters(config)
+    changes = settings_of(job_keys(job, evaluation.configuration))
+    if evaluation.on in _ALWAYS_MN:
+        changes |= {"runtime": "scone", "calling": "mn"}
+    return job_settings(job, evaluation.settings, changes)
+
+
+def _seen(evaluation: JobEvaluation, config: Config) -> object:
+    """What a replay can tell of a configuration. None if its settings conflict."""
+    with suppress(BadInput):
+        table = _settings(evaluation, config).table()
+        return (table["cores"], table["smt"]) if evaluation.on in _NO_ENCLAVE else table
+    return None
+
+
+def _on_this_machine(settings: Settings, launch: Launch, profile: Profile) -> tuple[Settings, int]:
+    """With the target's real processors; and how many of the load's threads must share them."""
+    processors = set(usable(target_processors(settings, launch)))
+    run, clients = profile.run, 0
+    if run.load_command and not launch.load_elsewhere:
+        allowed = set(usable(launch.load_cpus))
+        threads = (run.load and run.load.threads) or run.load_threads or 1
+        clients = max(threads - len(allowed - processors), 0) if allowed & processors else 0
+    return with_values(settings, cores=len(processors), smt=1), clients
+
+
+def _refuse_blank(design: ReplayedPoints, job: Job) -> None:
+    distinct = set(design.values)
+    if len(distinct) == 1:
+        outcome = "fail" if None in distinct else "do equally well"
+        raise BadInput(
+            f"The replay model expects {job.name} to {outcome} in every configuration.",
+            "Leave out --prior.",
+        )

@@ -1,0 +1,1 @@
+"""Keeping a study, and noticing what has changed when it resumes."""

@@ -1,0 +1,270 @@
+"""What the four kinds of simulated annealing share: moves, the schedule, stopping and resuming.
+
+They follow section 6 of Mazzeo, Arnautov, Fetzer and Romano, "SGXTuner: Performance Enhancement
+of Intel SGX Applications via Stochastic Optimization". docs/strategies.md lists what the paper
+leaves open, and what was chosen.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from statistics import fmean
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from enclavelab.core.errors import BadInput
+from enclavelab.tuning.search.space import Point, Space
+from enclavelab.tuning.strategies.interface import (
+    Asked,
+    Strategy,
+    StrategySetup,
+    Told,
+    between,
+    whole,
+)
+
+_OPTIONS = {
+    "steps": "The most steps, k_max. By default the budget, or 10,000 without one.",
+    "patience": "The rejections since the last improvement that end it. By default 3% of steps.",
+    "acceptance": "The chance that the first temperature accepts a usual bad move (0.98).",
+    "probes": "The moves from which the first temperature is worked out (10).",
+    "cooling": "The last temperature divided by the first (0.00001).",
+    "initial_temperature": "The first temperature in the objective's unit, in place of probes.",
+    "final_temperature": "The last temperature in the objective's unit, in place of cooling.",
+}
+
+_PAPERS_STEPS = 10_000
+_PATIENCE_SHARE = 0.03
+_LEAST_PATIENCE = 20
+NOWHERE_TO_GO = "no other configuration is allowed"
+_TRIES = 100
+
+
+@dataclass
+class ScheduleRules:
+    steps: int
+    """k_max."""
+    patience: int
+    """rej_max."""
+    acceptance: float
+    probes: int
+    cooling: float
+    initial_temperature: float | None
+    final_temperature: float | None
+
+
+def read_rules(setup: StrategySetup, runs: int = 1) -> ScheduleRules:
+    """For each of `runs` independent runs that share the budget."""
+    options = setup.options
+    budgeted = math.ceil((setup.budget - 1) / runs) if setup.budget else _PAPERS_STEPS
+    steps = whole(options, "steps", max(budgeted, 1))
+    # 3% of a small budget would end the search before it had seen its own neighbourhood.
+    neighbours = sum(len(dimension.values) - 1 for dimension in setup.space.dimensions)
+    floor = min(max(neighbours, _LEAST_PATIENCE), round(_PATIENCE_SHARE * _PAPERS_STEPS))
+    first = between(options, "initial_temperature", 0, math.inf)
+    last = between(options, "final_temperature", 0, math.inf)
+    if first and last and last > first:
+        raise BadInput(
+            "The option final_temperature is above initial_temperature.", "Make it the lower."
+        )
+    return ScheduleRules(
+        steps=steps,
+        patience=whole(options, "patience", max(round(_PATIENCE_SHARE * steps), floor)),
+        acceptance=between(options, "acceptance", 0, 1) or 0.98,
+        probes=whole(options, "probes", min(10, max(steps // 5, 2))),
+        cooling=between(options, "cooling", 0, 1) or 1e-5,
+        initial_temperature=first,
+        final_temperature=last,
+    )
+
+
+class Schedule:
+    """The step k, the temperature T and the rejection count rej, which workers may share."""
+
+    def __init__(self, rules: ScheduleRules, random: np.random.Generator) -> None:
+        self.rules = rules
+        self.steps = 0
+        self.rejections = 0
+        self.initial_temperature = rules.initial_temperature
+        self._random = random
+        self._probes: list[float] = []
+
+    @property
+    def temperature(self) -> float:
+        """Equation 3. It is infinite until the probe moves have been made."""
+        first, last = self.initial_temperature, self.rules.final_temperature
+        if first is None:
+            return math.inf
+        ratio = min(last / first, 1) if last else self.rules.cooling
+        return first * math.pow(ratio, min(self.steps / self.rules.steps, 1))
+
+    @property
+    def converged(self) -> bool:
+        return self.rejections >= self.rules.patience
+
+    def accepts(self, held: float | None, offered: float | None) -> bool:
+        """Equation 1. A failure never replaces a state, and any score replaces a failure."""
+        if offered is None or held is None:
+            return offered is not None
+        if offered >= held:
+            return True
+        temperature = self.temperature
+        return temperature > 0 and self._random.random() <= math.exp((offered - held) / temperature)
+
+    def step(self, held: float | None, offered: float | None) -> bool:
+        """Judge one move, and cool. A worse state that is accepted leaves rej as it was."""
+        accepted = self.accepts(held, offered)
+        if not accepted:
+            self.rejections += 1
+        elif held is not None and offered is not None:
+            if offered >= held:
+                self.rejections = 0
+            self._probe(abs(held - offered))
+        self.steps += 1
+        return accepted
+
+    def _probe(self, difference: float) -> None:
+        """Equation 2. A good move is a bad one taken backwards, so both kinds count."""
+        if self.initial_temperature is None and difference > 0:
+            self._probes.append(difference)
+            if len(self._probes) >= self.rules.probes:
+                self.initial_temperature = fmean(self._probes) / -math.log(self.rules.acceptance)
+
+
+class AnnealingState(NamedTuple):
+    point: Point
+    energy: float | None
+    """Its score. None if it failed, or has not been run."""
+
+
+def why_over(run: Schedule, in_flight: int = 0, may_converge: bool = True) -> str | None:
+    """Which stopping rule forbids another step, if one does."""
+    if may_converge and run.converged:
+        return f"converged, with {run.rules.patience} moves rejected since the last improvement"
+    if run.steps + in_flight >= run.rules.steps:
+        return f"all {run.rules.steps} steps were taken"
+    return None
+
+
+class Annealer(Strategy):
+    OPTIONS: ClassVar[Mapping[str, str]] = _OPTIONS
+
+    def __init__(self, setup: StrategySetup) -> None:
+        super().__init__(setup)
+        self.best = AnnealingState(setup.start, None)
+        self._told = 0
+        self._asked: set[int] = set()
+        self._stuck = False
+
+    @abstractmethod
+    def _plan(self) -> None:
+        """Take what depends on the setup's budget and slots."""
+
+    @abstractmethod
+    def _begin(self, state: AnnealingState, steps: int) -> None:
+        """Start from `state`, as cool as if `steps` trials had been run."""
+
+    @abstractmethod
+    def _propose(self, number: int) -> Point | None:
+        """None if it waits, is over, or has set `_stuck`."""
+
+    @abstractmethod
+    def _judge(self, number: int, state: AnnealingState) -> None:
+        """Take the result of a proposal."""
+
+    @abstractmethod
+    def _why_over(self) -> str | None:
+        """Called only when no trial is in flight."""
+
+    def ask(self, number: int) -> Point | None:
+        point = None if self.finished else self._propose(number)
+        if point is None:
+            self._review()
+        else:
+            self._asked.add(number)
+        return point
+
+    def tell(self, trial: Told) -> None:
+        state = AnnealingState(trial.point, trial.score)
+        if trial.score is not None and (self.best.energy is None or trial.score > self.best.energy):
+            self.best = state
+        if not self._told:
+            self._begin(state, 0)
+        elif trial.number in self._asked:
+            self._asked.remove(trial.number)
+            self._judge(trial.number, state)
+        self._told += 1
+        self._review()
+
+    def recommend(self) -> Point | None:
+        return None if self.best.energy is None else self.best.point
+
+    def replan(self, setup: StrategySetup) -> None:
+        """Go on under another budget or number of slots, from the same states and step."""
+        self.setup = setup
+        self._plan()
+        self._review()
+
+    def resume(self, history: Sequence[Asked | Told]) -> None:
+        """Replay it under the budget and slots that made it, as they set each temperature.
+
+        If no one setup did, go on from its best state, as cool as its length makes it.
+        """
+        setup = self.setup
+        likely = _likely_setups(setup, history)
+        self.replan(next((each for each in likely if type(self)(each)._replay(history)), setup))
+        exact = self._replay(history)
+        self.replan(setup)
+        if not exact:
+            self._begin(self.best, self._told - 1)
+            self._review()
+
+    def _replay(self, history: Sequence[Asked | Told]) -> bool:
+        """Whether it asked for the same points. Past a difference it only notes the best."""
+        exact = True
+        for event in history:
+            if isinstance(event, Told):
+                self.tell(event)
+            elif exact and self.ask(event.number) != event.point:
+                exact = False
+                self._asked.clear()
+        return exact
+
+    def _review(self) -> None:
+        if not self._asked:
+            self.finished = NOWHERE_TO_GO if self._stuck else self._why_over()
+
+
+def _likely_setups(
+    setup: StrategySetup, history: Sequence[Asked | Told]
+) -> Iterator[StrategySetup]:
+    """Today's, then those of a search that spent its budget or had none, with its slots full."""
+    spent = 1 + max((event.number for event in history), default=0)
+    flying = accumulate(1 if isinstance(event, Asked) else -1 for event in history[1:])
+    for slots in dict.fromkeys([setup.slots, max(flying, default=1)]):
+        for budget in dict.fromkeys([setup.budget, spent, None]):
+            yield replace(setup, budget=budget, slots=slots)
+
+
+def move(space: Space, point: Point, random: np.random.Generator, most: int = 2) -> Point | None:
+    """An allowed point with 1 to `most` values redrawn. None if no other point was found.
+
+    Where the constraints leave no such neighbour, it is any other point.
+    """
+    axes = [axis for axis, each in enumerate(space.dimensions) if len(each.values) > 1]
+    if not axes:
+        return None
+    for _ in range(_TRIES):
+        other = list(point)
+        count = 1 + int(random.integers(min(most, len(axes))))
+        for choice in random.permutation(len(axes))[:count]:
+            axis = axes[choice]
+            size = len(space.dimensions[axis].values)
+            other[axis] = (other[axis] + int(random.integers(1, size))) % size
+        if space.allows(tuple(other)):
+            return tuple(other)
+    samples = (space.sample(random) for _ in range(_TRIES))
+    return next((sample for sample in samples if sample != point), None)
