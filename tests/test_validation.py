@@ -2,7 +2,7 @@
 
 import pytest
 
-from validation import table
+from validation import kept, table
 from validation.cases import fitted_cases, read_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown, summarize
 from validation.reproductions import gather
@@ -75,3 +75,14 @@ def test_families_and_platforms_name_only_published_cases():
     assert not reproductions.keys() & reasons.keys()
     assert reproductions.keys() | reasons.keys() <= CASES.keys()
     assert fitted_cases() - CASES.keys() == {"port-or-shim"}
+
+
+def test_each_family_of_cases_is_guarded():
+    families = {case.split("-")[0] for case in kept.kept()}
+    assert families >= {"gtdx", "tyche", "v2", "teebench", "mesalock"}
+
+
+@pytest.mark.parametrize("case", kept.kept())
+def test_no_published_case_is_predicted_worse_than_it_was(case):
+    row = kept.priced(CASES[case], gather()[0][case])
+    assert abs(row.error) <= abs(kept.kept()[case]["error"]) + 0.01

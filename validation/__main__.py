@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from fnmatch import fnmatch
 
 import psutil
@@ -13,11 +14,11 @@ from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.files import write_text
 from enclavelab.core.machine import this_machine
 from enclavelab.core.units import counted, format_size
-from validation import table
+from validation import kept, table
 from validation.cases import read_cases
 from validation.reproduction import BUILD, ROOT
 from validation.reproductions import gather
-from validation.running import Runner
+from validation.running import Recorder, emulated_slowdown, predicted_row
 
 
 def main() -> int:
@@ -25,6 +26,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", metavar="CASE", help="such as 'gtdx-sqlite-*'")
     parser.add_argument("--fresh", action="store_true", help="record again")
     parser.add_argument("--no-emulator", action="store_true", help="only predict")
+    parser.add_argument("--keep", action="store_true", help="keep small profiles for the tests")
     arguments = parser.parse_args()
     cases, patterns = read_cases(), arguments.patterns or ["*"]
     for pattern in patterns:
@@ -32,7 +34,7 @@ def main() -> int:
             parser.error(f"no case matches '{pattern}'. They are in validation/cases.csv.")
 
     BUILD.mkdir(parents=True, exist_ok=True)
-    runner = Runner(fresh=arguments.fresh, emulate=not arguments.no_emulator)
+    recorder = Recorder(fresh=arguments.fresh)
     reproductions, known_reasons = gather()
     rows, differences, reasons, problems = [], {}, {}, {}
     for name, case in cases.items():
@@ -47,10 +49,16 @@ def main() -> int:
             problems[name] = f"It needs {format_size(reproduction.needs_bytes)} of free memory."
         else:
             try:
-                rows.append(runner.run(case, reproduction))
+                recordings = recorder.recordings(reproduction)
+                row = predicted_row(case, reproduction, recordings)
+                if reproduction.emulate and not arguments.no_emulator:
+                    row = replace(row, emulated=emulated_slowdown(case, reproduction))
             except (EnclavelabError, subprocess.CalledProcessError) as error:
                 problems[name] = str(error)
                 continue
+            rows.append(row)
+            if arguments.keep:
+                kept.keep(row, reproduction, recordings)
             if reproduction.differs:
                 differences[name] = reproduction.differs
             print(*table.cells(rows[-1]), f"{time.monotonic() - start:.0f} s", file=sys.stderr)

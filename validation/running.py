@@ -1,9 +1,9 @@
 """Predicting and emulating one reproduction."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.jobs import Job, Launch
@@ -18,51 +18,21 @@ from validation.reproduction import BUILD, Reproduction
 _SSBD_RUNS = 4
 
 
-class Runner:
+class Recordings(NamedTuple):
+    whole: Path
+    setup: Path | None = None
+
+
+class Recorder:
     """With `fresh`, recordings from earlier runs are made again."""
 
-    def __init__(self, *, fresh: bool, emulate: bool) -> None:
-        self._fresh, self._emulate = fresh, emulate
+    def __init__(self, *, fresh: bool) -> None:
+        self._fresh = fresh
         self._recorded: set[Path] = set()
-        self._fitted = fitted_cases()
 
-    def run(self, case: Case, reproduction: Reproduction) -> Row:
-        operations = reproduction.operations
-        predicted = _net(self._predicted, reproduction)
-        if reproduction.at_published_speed and operations and case.native_seconds:
-            speed = predicted[0].native / operations / case.native_seconds
-            options = replace(reproduction.options, cpu_speed=speed)
-            predicted = _net(self._predicted, replace(reproduction, options=options))
-        estimate, low, high = (slowdown(case, times, operations) for times in predicted)
-        # Taking a set-up off can swap ends that are close.
-        low, high = min(low, estimate, high), max(low, estimate, high)
-        emulated = None
-        if self._emulate and reproduction.emulate:
-            emulated = slowdown(case, _net(_emulated, reproduction)[0], operations)
-        return Row(
-            case=case.id,
-            published=published_slowdown(case, predicted[0], operations),
-            predicted=estimate,
-            low=low,
-            high=high,
-            emulated=emulated,
-            fitted=case.id in self._fitted,
-            in_view=reproduction.in_view,
-            client_limited=reproduction.client_limited,
-        )
-
-    def _predicted(self, job: Job, reproduction: Reproduction) -> list[Times]:
-        """The estimate, and the low and high ends, on the target's cores."""
-        path = self._recording(job, reproduction)
-        prediction = predict(path, reproduction.options.resolve(), ssbd=reproduction.ssbd)
-        replayed, ratios = prediction.replayed.native_seconds, prediction.slowdown
-        # A published native run goes no faster than its load, whatever the server's own peak.
-        run = open_profile(path).run
-        native = max(replayed, (run.load_cpu_seconds or 0) / (run.load_threads or 1))
-        return [
-            Times(native, replayed * (ratio - 1))
-            for ratio in (ratios.estimate, ratios.low, ratios.high)
-        ]
+    def recordings(self, reproduction: Reproduction) -> Recordings:
+        setup = reproduction.setup and self._recording(reproduction.setup(), reproduction)
+        return Recordings(self._recording(reproduction.job(), reproduction), setup)
 
     def _recording(self, job: Job, reproduction: Reproduction) -> Path:
         runs = _SSBD_RUNS if reproduction.ssbd else 1
@@ -77,6 +47,48 @@ class Runner:
         return path
 
 
+def predicted_row(case: Case, reproduction: Reproduction, recordings: Recordings) -> Row:
+    def predicted(reproduction: Reproduction) -> list[Times]:
+        return _net(*(_predicted(path, reproduction) for path in recordings if path))
+
+    operations, times = reproduction.operations, predicted(reproduction)
+    if reproduction.at_published_speed and operations and case.native_seconds:
+        speed = times[0].native / operations / case.native_seconds
+        options = replace(reproduction.options, cpu_speed=speed)
+        times = predicted(replace(reproduction, options=options))
+    estimate, low, high = (slowdown(case, each, operations) for each in times)
+    return Row(
+        case=case.id,
+        published=published_slowdown(case, times[0], operations),
+        predicted=estimate,
+        # Taking a set-up off can swap ends that are close.
+        low=min(low, estimate, high),
+        high=max(low, estimate, high),
+        fitted=case.id in fitted_cases(),
+        in_view=reproduction.in_view,
+        client_limited=reproduction.client_limited,
+    )
+
+
+def emulated_slowdown(case: Case, reproduction: Reproduction) -> float:
+    jobs = (job() for job in (reproduction.job, reproduction.setup) if job)
+    (times,) = _net(*(_emulated(job, reproduction) for job in jobs))
+    return slowdown(case, times, reproduction.operations)
+
+
+def _predicted(path: Path, reproduction: Reproduction) -> list[Times]:
+    """The estimate, and the low and high ends, on the target's cores."""
+    prediction = predict(path, reproduction.options.resolve(), ssbd=reproduction.ssbd)
+    replayed, ratios = prediction.replayed.native_seconds, prediction.slowdown
+    # A published native run goes no faster than its load, whatever the server's own peak.
+    run = open_profile(path).run
+    native = max(replayed, (run.load_cpu_seconds or 0) / (run.load_threads or 1))
+    return [
+        Times(native, replayed * (ratio - 1))
+        for ratio in (ratios.estimate, ratios.low, ratios.high)
+    ]
+
+
 def _emulated(job: Job, reproduction: Reproduction) -> list[Times]:
     measurement = measure(job, reproduction.options, runs=1, warmup=0, ssbd=reproduction.ssbd)
     if measurement.interrupted:
@@ -86,14 +98,10 @@ def _emulated(job: Job, reproduction: Reproduction) -> list[Times]:
     return [Times(native, emulated - native)]
 
 
-def _net(
-    times: Callable[[Job, Reproduction], list[Times]], reproduction: Reproduction
-) -> list[Times]:
+def _net(whole: list[Times], setup: list[Times] | None = None) -> list[Times]:
     """The job's times, less those of its set-up."""
-    if reproduction.setup is None:
-        return times(reproduction.job(), reproduction)
-    setup = times(reproduction.setup(), reproduction)
-    whole = times(reproduction.job(), reproduction)
+    if setup is None:
+        return whole
     if whole[0].native <= setup[0].native:
         raise EnclavelabError(
             "Its set-up alone took longer than all of it.", "Use --fresh, on a quiet machine."

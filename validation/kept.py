@@ -1,0 +1,52 @@
+"""The small profiles of published cases that the tests price, so that no error grows unseen."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from enclavelab.core.files import write_text
+from validation.cases import Case
+from validation.comparison import Row
+from validation.reproduction import Reproduction
+from validation.running import Recordings, predicted_row
+
+FOLDER = Path(__file__).with_name("profiles")
+MOST_BYTES = 320_000
+"""Of a profile that is kept."""
+_INDEX = FOLDER / "index.json"
+
+
+def kept() -> dict[str, Any]:
+    """By case: its profiles, the mounts that they were recorded under, and its error."""
+    return dict(json.loads(_INDEX.read_text(encoding="utf-8"))) if _INDEX.exists() else {}
+
+
+def priced(case: Case, reproduction: Reproduction) -> Row:
+    """From the kept profiles."""
+    entry = kept()[case.id]
+    options = replace(reproduction.options, mounts=entry["mounts"])
+    recordings = Recordings(*(FOLDER / name for name in entry["profiles"]))
+    return predicted_row(case, replace(reproduction, options=options), recordings)
+
+
+def keep(row: Row, reproduction: Reproduction, recordings: Recordings) -> None:
+    """Make this run the case's standard, if its profiles are small."""
+    paths = [path for path in recordings if path]
+    if any(path.stat().st_size > MOST_BYTES for path in paths):
+        return
+    FOLDER.mkdir(exist_ok=True)
+    for path in paths:
+        shutil.copyfile(path, FOLDER / path.name)
+    index = kept()
+    index[row.case] = {
+        "profiles": [path.name for path in paths],
+        "mounts": dict(reproduction.options.mounts),
+        "error": round(row.error, 4),
+    }
+    write_text(_INDEX, json.dumps(index, indent=1, sort_keys=True) + "\n")
+    used = {name for entry in index.values() for name in entry["profiles"]}
+    for path in FOLDER.glob("*.profile"):
+        if path.name not in used:
+            path.unlink()
