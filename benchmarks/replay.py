@@ -40,7 +40,7 @@ def main() -> None:
 
 
 def write_profile(path: Path, events: int, threads: int) -> None:
-    cargo = ["cargo", "run", "--quiet", "--release", "-p", "enclavelab-sim"]
+    cargo = ["cargo", "run", "--quiet", "--release", "-p", "enclavelab-replay"]
     arguments = ["--example", "synthetic", "--", str(path), str(events), str(threads)]
     subprocess.run([*cargo, *arguments], cwd=ROOT, check=True)
 

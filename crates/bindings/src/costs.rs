@@ -1,14 +1,20 @@
-//! The cost model's lists: settings, causes, and the syscalls that a runtime has.
+//! The cost model's lists: settings, causes, technologies, runtimes and the syscalls that they have.
 
-use enclavelab_costs::{Cause, Runtime, Settings};
+use enclavelab_costs::{Calling, Cause, FileKind, Runtime, Settings, Technology};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::replay::Model;
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(setting_specs, module)?)?;
+    module.add("RUNTIMES", Runtime::NAMES)?;
+    module.add("CALLINGS", Calling::NAMES)?;
+    module.add("FILE_KINDS", FileKind::NAMES)?;
+    module.add("TECHNOLOGIES", Technology::NAMES)?;
+    module.add_function(wrap_pyfunction!(technologies, module)?)?;
+    module.add_function(wrap_pyfunction!(runtime_models, module)?)?;
     module.add_function(wrap_pyfunction!(cause_labels, module)?)?;
     module.add_function(wrap_pyfunction!(plan_enclave, module)?)?;
     module.add_function(wrap_pyfunction!(reserve_ns, module)?)?;
@@ -33,6 +39,47 @@ fn setting_specs() -> String {
         })
     });
     Value::from_iter(specs).to_string()
+}
+
+/// Every technology, as a JSON list.
+#[pyfunction]
+fn technologies() -> String {
+    let describe = |technology: &Technology| {
+        let protection = technology.protection();
+        let labels = Cause::ALL.map(|cause| (cause.name(), technology.label(cause)));
+        json!({
+            "name": technology.name(),
+            "title": protection.title,
+            "place": protection.place,
+            "a_place": protection.a_place,
+            "has_enclave": protection.has_enclave,
+            "has_epc": protection.has_epc,
+            "disables_store_bypass": protection.disables_store_bypass,
+            "cause_labels": labels,
+        })
+    };
+    Value::from_iter(Technology::ALL.iter().map(describe)).to_string()
+}
+
+/// Every runtime's capabilities, as a JSON list.
+#[pyfunction]
+fn runtime_models() -> String {
+    let describe = |runtime: &Runtime| {
+        let capabilities = runtime.capabilities();
+        let callings = capabilities.callings.iter().map(|calling| calling.name());
+        let facts = [
+            ("name", json!(runtime.name())),
+            ("title", json!(capabilities.title)),
+            ("technology", json!(capabilities.technology.name())),
+            ("callings", Value::from_iter(callings)),
+            ("own_settings", json!(capabilities.own_settings)),
+            ("helper_threads", json!(capabilities.helper_threads)),
+        ];
+        let flags = capabilities.flags().map(|(name, flag)| (name, json!(flag)));
+        let fields = facts.into_iter().chain(flags);
+        Map::from_iter(fields.map(|(name, value)| (name.into(), value)))
+    };
+    Value::from_iter(Runtime::ALL.iter().map(describe)).to_string()
 }
 
 /// Each cause's key in result documents, with a few words for a person.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use enclavelab_sim::Progress;
+use enclavelab_replay::Progress;
 use pyo3::prelude::*;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(50);

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use enclavelab_costs::{FileKind, Files, Settings};
+use enclavelab_costs::{FileKind, Files, Settings, Technology};
 use enclavelab_profile::Reader;
-use enclavelab_sim::server::{self, Scenario};
-use enclavelab_sim::{Error, batch};
+use enclavelab_replay::server::{self, Scenario};
+use enclavelab_replay::{Error, batch};
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -29,27 +29,33 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
 }
 
 #[pyclass(frozen)]
-pub struct Model(pub enclavelab_sim::Model);
+pub struct Model(pub enclavelab_replay::Model);
 
 #[pymethods]
 impl Model {
     #[new]
+    #[pyo3(signature = (table, mounts, cache_misses_per_ns, native, technology = None))]
     fn new(
         table: HashMap<String, f64>,
         mounts: Vec<(String, String)>,
         cache_misses_per_ns: Option<f64>,
         native: bool,
+        technology: Option<&str>,
     ) -> PyResult<Self> {
         let mut settings = Settings::FREE;
         for (name, value) in table {
             let invalid = |error| PyValueError::new_err(format!("{name}: {error}"));
             settings.set(&name, value).map_err(invalid)?;
         }
+        if let Some(name) = technology {
+            let unknown = || PyValueError::new_err(format!("no technology '{name}'"));
+            settings.platform_technology = Technology::from_name(name).ok_or_else(unknown)?;
+        }
         let mount = |(path, kind): (String, String)| match FileKind::from_name(&kind) {
             Some(kind) => Ok((path, kind)),
             None => Err(PyValueError::new_err(format!("no file kind '{kind}'"))),
         };
-        Ok(Self(enclavelab_sim::Model {
+        Ok(Self(enclavelab_replay::Model {
             settings,
             mounts: mounts.into_iter().map(mount).collect::<PyResult<_>>()?,
             cache_misses_per_ns,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use enclavelab_costs::Settings;
-use enclavelab_sim::Progress;
+use enclavelab_replay::Progress;
 use enclavelab_tiles::{Memory, Role, Stats};
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use enclavelab_events::{PAGE_BYTES, Pages, Reuse};
 
 use crate::bill::Bill;
-use crate::{Cause, Runtime, Settings};
+use crate::{Cause, Settings};
 
 const LINES_PER_PAGE: f64 = 64.0;
 /// A lone miss takes as long as a scan takes for this many lines. No scan gets through a page in
@@ -54,7 +54,7 @@ pub fn misses(reuses: &[Reuse], capacity_pages: u64) -> f64 {
 }
 
 pub(crate) fn price_faults(bill: &mut Bill<'_>, faults: f64) {
-    if bill.settings.runtime != Runtime::Vm {
+    if bill.settings.protection().has_epc {
         bill.price.epc_faults += faults;
         bill.charge_driver(Cause::Paging, faults * bill.settings.epc_fault_ns);
     }

@@ -4,7 +4,7 @@ use enclavelab_events::{Call, PAGE_BYTES};
 
 use crate::bill::Bill;
 use crate::class::Class;
-use crate::{Cause, Runtime, abi};
+use crate::{Cause, abi};
 
 /// The stack that glibc gives a thread under Linux's usual limit.
 const NATIVE_STACK_BYTES: u64 = 8 << 20;
@@ -86,8 +86,7 @@ impl Heap {
         let pages = bytes.div_ceil(PAGE_BYTES);
         let fresh_pages = fresh.div_ceil(PAGE_BYTES).min(pages);
         if !settings.edmm {
-            if settings.runtime == Runtime::Gramine {
-                // It zeroes the whole range at once, whatever the protection.
+            if settings.runtime.capabilities().zeroes_mappings {
                 zero(bill, bytes);
                 first_use(bill, fresh_pages);
             } else {

@@ -1,8 +1,10 @@
 //! The one cost model: what an event costs inside an enclave.
 //!
-//! A [`Pricer`] follows one process and turns each of its events into a [`Price`]. A price counts
+//! A [`Pricer`] follows one enclave and turns each of its events into a [`Price`]. A price counts
 //! OCALLs but does not say how they leave the enclave: the replay and the emulator decide that,
 //! and ask [`Settings`] what an exit or a hand-over takes. All times are nanoseconds.
+//!
+//! `technologies` says what the hardware does, and `runtimes` what each runtime makes of a syscall.
 //!
 //! This crate has no I/O and needs no standard library, so the interposer can use it too.
 #![no_std]
@@ -26,15 +28,17 @@ mod settings;
 mod sleeps;
 mod spec;
 mod startup;
+mod technologies;
 mod transitions;
 
 pub use accesses::{Stretch, misses};
 pub use cause::{Cause, Costs};
 pub use class::{Transfer, is_poll, transfer};
 pub use files::{FileFacts, FileKind, Files};
-pub use modes::{Calling, Runtime};
+pub use modes::Calling;
 pub use price::Price;
 pub use pricer::Pricer;
-pub use runtimes::Support;
+pub use runtimes::{Capabilities, Clock, Runtime, Support};
 pub use settings::Settings;
 pub use spec::{Group, SettingError, Spec, Unit};
+pub use technologies::{Protection, Technology};

@@ -1,4 +1,4 @@
-//! The runtimes and calling modes. Their numbers are their values as settings.
+//! Named choices, and the calling modes. A choice's number is its value as a setting.
 
 macro_rules! choices {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident $name:literal,)* }) => {
@@ -25,16 +25,6 @@ macro_rules! choices {
     };
 }
 pub(crate) use choices;
-
-choices! {
-    /// The rules that turn a syscall into exits, copies and crypto.
-    Runtime {
-        Gramine "gramine",
-        Scone "scone",
-        SdkPort "sdk-port",
-        Vm "vm",
-    }
-}
 
 choices! {
     /// How an OCALL leaves the enclave.

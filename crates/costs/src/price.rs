@@ -8,7 +8,7 @@ use crate::Costs;
 pub struct Price {
     /// Time on the worker's own core, without the OCALLs' transitions.
     pub inside: Costs,
-    /// The part of `inside` that is under a lock of the whole process.
+    /// The part of `inside` that is under a lock of the whole enclave.
     pub locked_ns: f64,
     /// Host time that the native call did not take. Its cause is [`crate::Cause::HostWork`].
     pub host_ns: f64,

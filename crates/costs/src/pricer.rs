@@ -1,21 +1,21 @@
-//! Prices the events of one process, in order.
+//! Prices the events of one enclave, in order.
 
 use enclavelab_events::{Call, Kind, Pages, Work};
 
 use crate::accesses::Accesses;
 use crate::bill::Bill;
 use crate::class::Class;
-use crate::runtimes::{Process, gramine, scone, sdk_port, vm};
-use crate::{Cause, Files, Price, Runtime, Settings, Stretch, abi, accesses};
+use crate::runtimes::State;
+use crate::{Cause, Clock, Files, Price, Settings, Stretch, abi, accesses};
 
 /// Gramine asks the host for the time again once its own reading is this old.
 const CLOCK_RESYNC_NS: u64 = 50_000_000;
 
-/// The runtime's state in one process.
+/// The runtime's state in one enclave. If its processes share an enclave, they share a pricer.
 #[derive(Clone, Debug)]
 pub struct Pricer {
     settings: Settings,
-    process: Process,
+    state: State,
     accesses: Accesses,
     /// What each recorded nanosecond of user time adds.
     interrupt_share: f64,
@@ -25,18 +25,16 @@ pub struct Pricer {
 
 impl Pricer {
     pub fn new(settings: &Settings) -> Self {
-        let interrupt_ns = match settings.runtime {
-            Runtime::Vm => settings.vm_exit_ns,
-            _ => settings.aex_ns + settings.refill_ns,
-        };
-        // A confidential VM leaves speculation to the guest.
-        let store_bypass_share = match settings.runtime {
-            Runtime::Vm => 0.0,
-            _ => settings.store_bypass_share,
+        let protection = settings.protection();
+        let interrupt_ns = (protection.interrupt_ns)(settings);
+        let store_bypass_share = if protection.disables_store_bypass {
+            settings.store_bypass_share
+        } else {
+            0.0
         };
         Self {
             settings: *settings,
-            process: Process::default(),
+            state: State::new(settings.runtime),
             accesses: Accesses::default(),
             interrupt_share: settings.interrupt_hz * 1e-9 * interrupt_ns / settings.cpu_speed,
             store_bypass_share: store_bypass_share / settings.cpu_speed,
@@ -44,10 +42,10 @@ impl Pricer {
         }
     }
 
-    /// The state that a child starts with. The parent's `fork` call bears the cost.
+    /// The state that a child's own enclave starts with. The parent's `fork` call bears the cost.
     pub fn fork(&self) -> Self {
         Self {
-            process: self.process.fork(),
+            state: self.state.fork(),
             ..*self
         }
     }
@@ -98,13 +96,7 @@ impl Pricer {
             settings: &self.settings,
             price,
         };
-        let (process, class) = (&mut self.process, Class::of(call));
-        match self.settings.runtime {
-            Runtime::Gramine => gramine::price(process, bill, class, call, files),
-            Runtime::Scone => scone::price(process, bill, class, call, files),
-            Runtime::SdkPort => sdk_port::price(process, bill, class, call, files),
-            Runtime::Vm => vm::price(bill, class, call, files),
-        }
+        self.state.price(bill, Class::of(call), call, files);
     }
 
     /// What user time adds apart from clock reads. It is part of [`Pricer::work`].
@@ -128,7 +120,7 @@ impl Pricer {
             settings: &self.settings,
             price: &mut price,
         };
-        if work.clock_reads > 0 && self.settings.runtime != Runtime::Vm {
+        if work.clock_reads > 0 && self.settings.runtime.capabilities().clock != Clock::Kernel {
             bill.read_clock(work.clock_reads);
             if self.since_resync_ns >= CLOCK_RESYNC_NS && !self.settings.clock_exits() {
                 self.since_resync_ns = 0;
@@ -146,7 +138,7 @@ impl Pricer {
             price: &mut price,
         };
         self.accesses.price(bill, pages, stretch);
-        self.process.heap.touch(bill, pages.first_touches);
+        self.state.heap().touch(bill, pages.first_touches);
         price
     }
 }

@@ -1,4 +1,4 @@
-//! The encrypted files that a process has open, and what their nodes cost.
+//! The encrypted files that an enclave has open, and what their nodes cost.
 
 use alloc::vec::Vec;
 
@@ -7,7 +7,7 @@ use enclavelab_events::{Call, CallFlags};
 use crate::bill::Bill;
 use crate::class::Facts;
 use crate::nodes::{NODE_BYTES, NodeCache, Traffic};
-use crate::{Cause, Runtime, abi};
+use crate::{Cause, abi};
 
 /// A recovery file is opened and sized with its file, and deleted and closed with it.
 const RECOVERY_OPEN_OCALLS: u64 = 3;
@@ -133,7 +133,7 @@ impl ProtectedFiles {
 }
 
 fn recovers(bill: &Bill<'_>) -> bool {
-    bill.settings.recovery && bill.settings.runtime == Runtime::Gramine
+    bill.settings.recovery && bill.settings.runtime.capabilities().recovers_files
 }
 
 /// For files that are opened only to reach their header, and closed again.
@@ -149,10 +149,10 @@ pub(crate) fn charge(bill: &mut Bill<'_>, traffic: Traffic) {
     }
     let settings = bill.settings;
     let nodes = traffic.read + traffic.written;
-    let byte_ns = if settings.runtime == Runtime::Gramine {
-        settings.gcm_byte_ns
-    } else {
+    let byte_ns = if settings.runtime.capabilities().tuned_crypto {
         settings.tuned_gcm_byte_ns
+    } else {
+        settings.gcm_byte_ns
     };
     let node_ns = settings.gcm_setup_ns + NODE_BYTES as f64 * byte_ns;
     bill.charge(Cause::FileCrypto, nodes as f64 * node_ns);

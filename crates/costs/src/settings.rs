@@ -1,14 +1,14 @@
 //! The one list of settings. Python reads it from here, and the platform files give the values.
 
 use crate::spec::settings;
-use crate::{Calling, Runtime};
+use crate::{Calling, Clock, Runtime};
 
 settings! {
     Runtime {
         /// The rules that turn a syscall into exits, copies and crypto.
-        runtime: Runtime = Runtime::Gramine, Choice 0..=3;
+        runtime: Runtime = Runtime::Gramine, Choice 0..=Runtime::ALL.len() - 1;
         /// How an OCALL leaves the enclave.
-        calling: Calling = Calling::Exit, Choice 0..=4;
+        calling: Calling = Calling::Exit, Choice 0..=Calling::ALL.len() - 1;
         /// How many times faster the target runs native code than the recording machine.
         cpu_speed: f64 = 1.0, Ratio 0.01..=100;
         /// The size of each process's enclave; 0 chooses it from the profile.
@@ -202,9 +202,9 @@ impl Settings {
         self.cores * self.smt
     }
 
-    /// Responders that the runtime keeps for itself: Gramine's IPC thread sits in `ppoll` for good.
+    /// Responders that the runtime keeps for itself.
     pub fn runtime_responders(&self) -> u32 {
-        u32::from(self.runtime == Runtime::Gramine && self.calling == Calling::Exitless)
+        self.runtime.capabilities().helper_threads * u32::from(self.calling == Calling::Exitless)
     }
 
     /// In a mode where too few would hang the program, the number of responders left for its
@@ -218,13 +218,13 @@ impl Settings {
         (given > 0).then(|| given - self.runtime_responders())
     }
 
-    /// Whether each clock read is an OCALL. The SDK has no clock of its own.
+    /// Whether each clock read is an OCALL.
     #[inline]
     pub fn clock_exits(&self) -> bool {
-        match self.runtime {
-            Runtime::Gramine | Runtime::Scone => !self.clock_fast_path,
-            Runtime::SdkPort => true,
-            Runtime::Vm => false,
+        match self.runtime.capabilities().clock {
+            Clock::Own => !self.clock_fast_path,
+            Clock::Host => true,
+            Clock::Kernel => false,
         }
     }
 

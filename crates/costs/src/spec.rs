@@ -105,18 +105,23 @@ values! {
 macro_rules! settings {
     ($($group:ident {$(
         #[doc = $meaning:literal]
-        $name:ident: $type:ty = $default:expr, $unit:ident $min:literal..=$max:literal;
+        $name:ident: $type:ty = $default:expr, $unit:ident $min:literal..=$max:expr;
     )*})*) => {
         /// Everything that a price depends on. Plain data, so it can be put in shared memory.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[repr(C)]
         pub struct Settings {
             $($(#[doc = $meaning] pub $name: $type,)*)*
+            /// The machine's technology. [`Settings::technology`] is the one in use.
+            pub platform_technology: $crate::Technology,
         }
 
         impl Settings {
             /// An enclave that costs nothing, with each knob as its runtime ships it.
-            pub const FREE: Settings = Settings { $($($name: $default,)*)* };
+            pub const FREE: Settings = Settings {
+                $($($name: $default,)*)*
+                platform_technology: $crate::Technology::Sgx,
+            };
 
             pub const SPECS: &[$crate::Spec] = &[$($($crate::Spec {
                 name: stringify!($name),

@@ -4,7 +4,7 @@ use enclavelab_events::PAGE_BYTES;
 
 use crate::bill::Bill;
 use crate::heap::Heap;
-use crate::{Price, Runtime, Settings, abi};
+use crate::{Price, Settings, abi};
 
 /// Gramine's default `sgx.enclave_size`.
 const SMALLEST_BYTES: u64 = 256 << 20;
@@ -23,9 +23,10 @@ impl Settings {
     pub fn sized_for(mut self, peak_mapped_bytes: u64) -> Self {
         if self.enclave_bytes == 0 {
             let needed = Self::needed_bytes(peak_mapped_bytes);
-            self.enclave_bytes = match self.runtime {
-                Runtime::Gramine => needed.next_power_of_two().max(SMALLEST_BYTES),
-                _ => needed,
+            self.enclave_bytes = if self.runtime.capabilities().power_of_two_size {
+                needed.next_power_of_two().max(SMALLEST_BYTES)
+            } else {
+                needed
             };
         }
         self
@@ -34,7 +35,7 @@ impl Settings {
     /// Building an enclave. That of the first process is shown apart from the run, and each fork
     /// pays it again.
     pub fn startup_ns(&self) -> f64 {
-        if self.runtime == Runtime::Vm {
+        if !self.protection().has_enclave {
             return 0.0;
         }
         let bytes = if self.edmm {
@@ -71,18 +72,17 @@ impl Settings {
         evicted * self.epc_fault_ns + (1.0 - evicted) * self.first_use_ns
     }
 
-    /// Whether the whole heap is touched at start-up. The SDK always zeroes it then, in
-    /// `do_init_enclave`.
+    /// Whether the whole heap is touched at start-up.
     pub(crate) fn is_preheated(&self) -> bool {
-        self.preheat || self.runtime == Runtime::SdkPort
+        self.preheat || self.runtime.capabilities().zeroes_heap_at_start
     }
 
     /// The share of a newly built enclave's pages that are not in the EPC at their first use.
     pub(crate) fn evicted_share(&self) -> f64 {
         let beyond = (1.0 - self.epc_bytes as f64 / self.built_bytes() as f64).max(0.0);
-        // The SDK hands its heap out in the order in which it zeroed it, so each page that comes
+        // The heap is handed out in the order in which it was zeroed, so each page that comes
         // back evicts one that is about to be used.
-        if self.runtime == Runtime::SdkPort && beyond > 0.0 {
+        if self.runtime.capabilities().zeroes_heap_at_start && beyond > 0.0 {
             1.0
         } else {
             beyond

@@ -1,18 +1,8 @@
 //! The time that OCALLs take when they really exit.
 
-use crate::{Cause, Costs, Price, Runtime, Settings};
+use crate::{Cause, Costs, Price, Settings};
 
 impl Settings {
-    /// One exit and the re-entry after it.
-    #[inline]
-    pub fn exit_ns(&self) -> f64 {
-        match self.runtime {
-            Runtime::Gramine => self.ocall_ns,
-            Runtime::Scone | Runtime::SdkPort => self.sdk_ocall_ns,
-            Runtime::Vm => self.vm_exit_ns,
-        }
-    }
-
     /// What a stretch of `work_ns` between two exits loses to an emptied TLB and colder caches.
     /// Longer work touches more pages, until it has brought back all that it uses.
     #[inline]

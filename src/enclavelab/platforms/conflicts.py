@@ -9,11 +9,11 @@ _ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat")
 
 def check(settings: Settings) -> None:
     """Raise `BadInput` for the first conflict."""
-    if settings.runtime == "vm":
-        _check_vm(settings)
-    else:
+    if settings.technology.has_enclave:
         _check_enclave(settings)
         _check_calling(settings)
+    else:
+        _check_vm(settings)
 
 
 def _check_vm(settings: Settings) -> None:
@@ -47,20 +47,23 @@ def _check_enclave(settings: Settings) -> None:
     if values["edmm"] and values["preheat"]:
         raise BadInput("With EDMM there is no heap to preheat.", "Turn off edmm or preheat.")
     size = int(values["enclave_bytes"])
-    if settings.runtime == "gramine" and size.bit_count() > 1:
+    runtime = settings.runtime_model
+    if runtime.power_of_two_size and size.bit_count() > 1:
         raise BadInput(
-            f"Gramine's enclave size must be a power of two, and {format_size(size)} is not.",
+            f"{runtime.title}'s enclave size must be a power of two, "
+            f"and {format_size(size)} is not.",
             f"Use {format_size(1 << size.bit_length())}.",
         )
 
 
 def _check_calling(settings: Settings) -> None:
-    values = settings.values
+    values, runtime = settings.values, settings.runtime_model
     if settings.calling == "exitless":
-        if settings.runtime == "gramine" and values["responders"] == 1:
+        if 0 < values["responders"] <= runtime.helper_threads:
             raise BadInput(
-                "One responder would hang Gramine, whose own helper thread always blocks in one.",
-                "Use --set responders=2 or more.",
+                f"One responder would hang {runtime.title}, "
+                "whose own helper thread always blocks in one.",
+                f"Use --set responders={runtime.helper_threads + 1} or more.",
             )
         if values["exitless_sleep_step_ns"] > values["exitless_sleep_max_ns"]:
             raise BadInput(

@@ -11,7 +11,7 @@ from enclavelab.core.files import read_toml
 from enclavelab.core.formats import check_format
 from enclavelab.core.units import first_few
 from enclavelab.core.validation import validate
-from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.catalog import TechnologyName, default_runtime, specs, technologies
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import CalibratedOn
 
@@ -43,6 +43,7 @@ class Platform(BaseModel):
     description: str
     constants: dict[str, Constant]
     basis: CalibratedOn | None = None
+    technology: TechnologyName | None = None
 
 
 def _scalar(value: object) -> object:
@@ -79,6 +80,8 @@ class PlatformFile(BaseModel):
     """The release of enclavelab that wrote it."""
     description: str = ""
     base: str | None = None
+    technology: TechnologyName | None = None
+    """If left out, that of its base, or else the usual one for the constant `sgx`."""
     basis: CalibratedOn | None = None
     constants: dict[str, Annotated[_Entry, BeforeValidator(_as_table)]] = {}
 
@@ -91,15 +94,16 @@ def platform_names() -> list[str]:
 def load_platform(name_or_path: str | Path) -> Platform:
     """A built-in platform by name, or a user's by the path of its file."""
     path = _locate(str(name_or_path), Path())
-    description, constants, basis = _read(path, ())
+    platform = _read(path, ())
     needed = (name for name, spec in specs().items() if spec.group == "platform")
-    if missing := [name for name in needed if name not in constants]:
+    if missing := [name for name in needed if name not in platform.constants]:
         raise BadInput(
             f"{path} gives no value for {first_few(missing)}.",
             'Add them, or start from a built-in platform with a line such as base = "ice-lake".',
         )
     name = path.stem if path.parent == _DATA else str(name_or_path)
-    return Platform(name=name, description=description, constants=constants, basis=basis)
+    usual = default_runtime(bool(platform.constants["sgx"].value)).technology.name
+    return platform.model_copy(update={"name": name, "technology": platform.technology or usual})
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -111,27 +115,38 @@ def _locate(name: str, folder: Path) -> Path:
     raise BadInput(f"There is no platform {name!r:.80}.", suggest(name, platform_names()))
 
 
-def _read(
-    path: Path, children: tuple[Path, ...]
-) -> tuple[str, dict[str, Constant], CalibratedOn | None]:
+def _read(path: Path, children: tuple[Path, ...]) -> Platform:
     table = read_toml(path)
     if path.resolve() in children:
         raise BadInput(f"{path} is based on itself.", "Make its base a built-in platform.")
     _check_shape(table, path)
     file = validate(PlatformFile, table, path)
-    description, basis = "", None
-    constants: dict[str, Constant] = {}
+    inherited = Platform(name="", description="", constants={})
     try:
         base = None if file.base is None else _locate(file.base, path.parent)
         own = {name: _constant(name, entry) for name, entry in file.constants.items()}
     except BadInput as error:
         raise BadInput(f"{path}: {error.cause}", error.fix) from error
     if base:
-        description, constants, basis = _read(base, (*children, path.resolve()))
+        inherited = _read(base, (*children, path.resolve()))
+    constants, technology = inherited.constants | own, file.technology or inherited.technology
+    sgx = constants.get("sgx")
+    if technology and sgx and technologies()[technology].has_enclave != bool(sgx.value):
+        if file.technology:
+            raise BadInput(
+                f"{path}: the technology {technology} does not go with the constant sgx.",
+                f"Set sgx = {str(not sgx.value).lower()}, or use a base of that technology.",
+            )
+        technology = None
     # Constants that were not measured on hardware may be inherited, and so is their basis.
-    if basis in (None, "hardware"):
-        basis = file.basis or basis
-    return file.description or description, constants | own, basis
+    doubtful = inherited.basis not in (None, "hardware")
+    return Platform(
+        name="",
+        description=file.description or inherited.description,
+        constants=constants,
+        basis=inherited.basis if doubtful else file.basis or inherited.basis,
+        technology=technology,
+    )
 
 
 def _check_shape(table: dict[str, Any], path: Path) -> None:

@@ -7,7 +7,14 @@ from typing import Any, get_args
 
 from enclavelab.core.errors import BadInput, nearest, suggest
 from enclavelab.platforms import conflicts
-from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, Calling, FileKind, Runtime, specs
+from enclavelab.platforms.catalog import (
+    CHEAPER_WHEN_LARGER,
+    Calling,
+    FileKind,
+    Runtime,
+    default_runtime,
+    specs,
+)
 from enclavelab.platforms.files import Platform, load_platform
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import Settings
@@ -54,17 +61,18 @@ def resolve_settings(
         for low, high in [constant.range]
         if low != high and name not in given
     }
-    if runtime is None:
-        runtime = "gramine" if values["sgx"] else "vm"
+    usual = default_runtime(has_enclave=bool(values["sgx"]))
+    is_usual = platform.technology == usual.technology.name
     settings = Settings(
         platform=platform.name,
-        runtime=_choose("runtime", runtime, Runtime),
+        runtime=_choose("runtime", usual.name if runtime is None else runtime, Runtime),
         calling=_choose("calling mode", "exit" if calling is None else calling, Calling),
         mounts=_read_mounts(mounts),
         values=values,
         ends=ends,
         overridden=(*given, *(() if calling is None else ("calling",))),
         platform_basis=platform.basis,
+        platform_technology=None if is_usual else platform.technology,
     )
     conflicts.check(settings)
     return settings

@@ -2,10 +2,20 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from enclavelab import _native
-from enclavelab.platforms.catalog import Calling, FileKind, Runtime, specs
+from enclavelab.platforms.catalog import (
+    Calling,
+    FileKind,
+    Runtime,
+    RuntimeModel,
+    Technology,
+    TechnologyName,
+    runtime_models,
+    specs,
+    technologies,
+)
 
 End = Literal["estimate", "low", "high"]
 CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
@@ -34,6 +44,21 @@ class Settings(BaseModel):
     """The settings that the user gave. Of those outside `values`, only `calling` is listed."""
     platform_basis: CalibratedOn | None = None
     """What the platform was calibrated on, if it was."""
+    platform_technology: TechnologyName | None = Field(
+        default=None, exclude_if=lambda name: name is None
+    )
+    """Given only where the runtime's usual technology is not the platform's."""
+
+    @property
+    def runtime_model(self) -> RuntimeModel:
+        return runtime_models()[self.runtime]
+
+    @property
+    def technology(self) -> Technology:
+        """The platform's if the runtime can run on it, and otherwise the runtime's own."""
+        own = self.runtime_model.technology
+        platforms = technologies()[self.platform_technology or own.name]
+        return platforms if platforms.has_enclave == own.has_enclave else own
 
     def platform_doubt(self) -> str | None:
         """What to tell the reader of any figure, if the platform was not calibrated on SGX."""
@@ -56,8 +81,8 @@ class Settings(BaseModel):
         self, cache_misses_per_ns: float | None = None, native: bool = False
     ) -> _native.Model:
         """The cost model under these settings, for the replay or the emulator."""
-        mounts = [(path, str(kind)) for path, kind in self.mounts.items()]
-        return _native.Model(self.table(), mounts, cache_misses_per_ns, native)
+        mounts, technology = list(self.mounts.items()), self.platform_technology
+        return _native.Model(self.table(), mounts, cache_misses_per_ns, native, technology)
 
     def with_measured(self, **measured: float) -> "Settings":
         """With what a recording measured in place of an allowance, unless the user set it."""

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use enclavelab_costs::Settings;
-use enclavelab_sim::agenda::{Agenda, NEVER};
+use enclavelab_replay::agenda::{Agenda, NEVER};
 use enclavelab_tiles::{Agent, Memory, Placement, Role};
 
 use super::responder::{Responder, Timer};

@@ -11,8 +11,8 @@ mod worker;
 use std::collections::VecDeque;
 
 use enclavelab_costs::Settings;
-use enclavelab_sim::Progress;
-use enclavelab_sim::agenda::{Agenda, NEVER};
+use enclavelab_replay::Progress;
+use enclavelab_replay::agenda::{Agenda, NEVER};
 use enclavelab_tiles::Memory;
 use rustc_hash::FxHashMap;
 

@@ -2,7 +2,7 @@
 
 use enclavelab_events::{Call, CallFlags, Kind, Object};
 
-use super::Process;
+use super::Enclave;
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::{Cause, FileKind, Files};
@@ -10,8 +10,8 @@ use crate::{Cause, FileKind, Files};
 /// A `struct epoll_event`, the larger of the two kinds of poll entry.
 const POLL_ENTRY_BYTES: u64 = 12;
 
-pub(super) fn price(
-    process: &mut Process,
+pub(super) fn price<Own>(
+    enclave: &mut Enclave<Own>,
     bill: &mut Bill<'_>,
     class: Class,
     call: &Call,
@@ -25,7 +25,7 @@ pub(super) fn price(
     let protected = matches!(kind, FileKind::Trusted | FileKind::Encrypted) && call.errno == 0;
     match class {
         Class::Read | Class::Write => move_data(
-            process,
+            enclave,
             bill,
             call.object,
             call,
@@ -33,11 +33,11 @@ pub(super) fn price(
             class == Class::Write,
         ),
         Class::Transfer => {
-            move_data(process, bill, call.object, call, files, false);
-            move_data(process, bill, call.other, call, files, true);
+            move_data(enclave, bill, call.object, call, files, false);
+            move_data(enclave, bill, call.other, call, files, true);
         }
         Class::Map | Class::Unmap | Class::Remap | Class::Brk | Class::Protect | Class::Advise => {
-            process.heap.price(bill, class, call);
+            enclave.heap.price(bill, class, call);
             if class == Class::Map && call.on_file() && call.errno == 0 {
                 let bytes = files
                     .get(path)
@@ -45,7 +45,7 @@ pub(super) fn price(
                     .saturating_sub(call.offset)
                     .min(call.bytes);
                 move_data(
-                    process,
+                    enclave,
                     bill,
                     call.object,
                     &Call { bytes, ..*call },
@@ -71,11 +71,11 @@ pub(super) fn price(
         _ => {
             bill.forward(1);
             match class {
-                Class::Open if protected => process.protected.open(bill, call),
-                Class::Sync if protected => process.protected.flush(bill, path),
-                Class::Truncate if protected => process.protected.resize(bill, path, call.bytes),
+                Class::Open if protected => enclave.protected.open(bill, call),
+                Class::Sync if protected => enclave.protected.flush(bill, path),
+                Class::Truncate if protected => enclave.protected.resize(bill, path, call.bytes),
                 Class::Close if protected && call.has(CallFlags::LAST_REFERENCE) => {
-                    process.protected.close(bill, path);
+                    enclave.protected.close(bill, path);
                 }
                 _ => bill.copy(if class == Class::List { call.bytes } else { 0 }),
             }
@@ -90,8 +90,8 @@ fn kind_of(object: Object, files: &Files) -> FileKind {
     }
 }
 
-fn move_data(
-    process: &mut Process,
+fn move_data<Own>(
+    enclave: &mut Enclave<Own>,
     bill: &mut Bill<'_>,
     object: Object,
     call: &Call,
@@ -104,7 +104,7 @@ fn move_data(
             bill.copy(call.bytes);
         }
         FileKind::Trusted | FileKind::Encrypted => {
-            process
+            enclave
                 .protected
                 .access(bill, object.path, call.offset, call.bytes, write);
         }

@@ -6,43 +6,64 @@
 
 use enclavelab_events::{Call, Kind};
 
+use super::{Capabilities, Clock, Enclave, RuntimeModel};
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
-use crate::{Cause, FileKind, Files};
+use crate::{Cause, FileKind, Files, Settings, Technology};
 
-pub(crate) fn price(bill: &mut Bill<'_>, class: Class, call: &Call, files: &Files) {
-    bill.price.native_on_host = true;
-    if call.errno != 0 {
-        return;
-    }
-    let object = if class == Class::Transfer {
-        call.other
-    } else {
-        call.object
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Vm;
+
+impl RuntimeModel for Vm {
+    const CAPABILITIES: Capabilities = Capabilities {
+        title: "a confidential VM",
+        technology: Technology::SevSnp,
+        own_settings: &["vm_exit_ns"],
+        clock: Clock::Kernel,
+        forks: true,
+        tuned_crypto: true,
+        ..Capabilities::NONE
     };
-    let network = matches!(object.kind, Kind::Tcp | Kind::Udp);
-    let file = files.kind(object.path);
-    let disk = object.kind == Kind::File && file != FileKind::Tmpfs;
-    match class {
-        // One exit tells the device of a packet, or tells the guest of one.
-        Class::Read | Class::Write | Class::Transfer if network => {
-            exit(bill, call.messages());
-            bill.copy(call.bytes);
+
+    #[inline]
+    fn exit_ns(settings: &Settings) -> f64 {
+        settings.vm_exit_ns
+    }
+
+    fn price(_: &mut Enclave<Self>, bill: &mut Bill<'_>, class: Class, call: &Call, files: &Files) {
+        bill.price.native_on_host = true;
+        if call.errno != 0 {
+            return;
         }
-        Class::Connect | Class::Close if network => exit(bill, 1),
-        // Written back later, in requests too large for their exits to count.
-        Class::Write | Class::Transfer if disk => {
-            bill.copy(call.bytes);
-            if file == FileKind::Encrypted {
-                bill.charge(
-                    Cause::FileCrypto,
-                    call.bytes as f64 * bill.settings.tuned_gcm_byte_ns,
-                );
+        let object = if class == Class::Transfer {
+            call.other
+        } else {
+            call.object
+        };
+        let network = matches!(object.kind, Kind::Tcp | Kind::Udp);
+        let file = files.kind(object.path);
+        let disk = object.kind == Kind::File && file != FileKind::Tmpfs;
+        match class {
+            // One exit tells the device of a packet, or tells the guest of one.
+            Class::Read | Class::Write | Class::Transfer if network => {
+                exit(bill, call.messages());
+                bill.copy(call.bytes);
             }
+            Class::Connect | Class::Close if network => exit(bill, 1),
+            // Written back later, in requests too large for their exits to count.
+            Class::Write | Class::Transfer if disk => {
+                bill.copy(call.bytes);
+                if file == FileKind::Encrypted {
+                    bill.charge(
+                        Cause::FileCrypto,
+                        call.bytes as f64 * bill.settings.tuned_gcm_byte_ns,
+                    );
+                }
+            }
+            // The request, and the interrupt that completes it.
+            Class::Sync if disk => exit(bill, 2),
+            _ => {}
         }
-        // The request, and the interrupt that completes it.
-        Class::Sync if disk => exit(bill, 2),
-        _ => {}
     }
 }
 

@@ -1,4 +1,4 @@
-use enclavelab_costs::{Calling, Runtime, SettingError, Settings};
+use enclavelab_costs::{Calling, Runtime, SettingError, Settings, Technology};
 
 #[test]
 fn every_setting_can_be_set_by_name_within_its_limits() {
@@ -18,7 +18,7 @@ fn every_setting_can_be_set_by_name_within_its_limits() {
     }
     assert_eq!(
         (settings.runtime, settings.calling),
-        (Runtime::Vm, Calling::SseSoftware)
+        (*Runtime::ALL.last().unwrap(), Calling::SseSoftware)
     );
     assert_eq!(settings.set("ocall", 1.0), Err(SettingError::Unknown));
 }
@@ -35,4 +35,33 @@ fn after_effects_grow_with_the_work_and_are_paid_once() {
     assert_eq!(settings.transitions_ns(1, 0.0), 100.0);
     assert_eq!(settings.transitions_ns(3, 10.0), 320.0);
     assert!(settings.transitions_ns(1, 1e12) <= 140.0);
+}
+
+#[test]
+fn each_runtime_names_real_settings_and_can_call_by_exits() {
+    for runtime in Runtime::ALL {
+        let capabilities = runtime.capabilities();
+        assert!(!capabilities.title.is_empty());
+        assert_eq!(capabilities.callings[0], Calling::Exit);
+        for name in capabilities.own_settings {
+            assert!(Settings::FREE.get(name).is_some(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_runtime_never_runs_on_a_technology_of_the_other_kind() {
+    for &platform_technology in Technology::ALL {
+        let on = |runtime| {
+            Settings {
+                runtime,
+                platform_technology,
+                ..Settings::FREE
+            }
+            .technology()
+        };
+        assert!(on(Runtime::Gramine).protection().has_enclave);
+        assert!(!on(Runtime::Vm).protection().has_enclave);
+        assert!([on(Runtime::Gramine), on(Runtime::Vm)].contains(&platform_technology));
+    }
 }

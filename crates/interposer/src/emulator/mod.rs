@@ -13,7 +13,7 @@ mod repeats;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use enclavelab_costs::{Calling, Cause, Price, Runtime, Settings};
+use enclavelab_costs::{Calling, Cause, Price, Settings};
 use enclavelab_events::{PAGE_BYTES, Sysno, Work};
 use enclavelab_session::{Counts, Emulation, Plan, Record, State, note};
 use linux_raw_sys::errno::ENOSYS;
@@ -159,7 +159,7 @@ pub fn start_program(thread: &Thread, first: bool) {
     let settings = settings();
     CLOCK_EXITS.store(settings.clock_exits() && !is_ported(), Ordering::Relaxed);
     ledger::set_rate();
-    let pages_cost = settings.runtime != Runtime::Vm && settings.epc_fault_ns > 0.0;
+    let pages_cost = settings.protection().has_epc && settings.epc_fault_ns > 0.0;
     let epc_pages = if pages_cost {
         settings.epc_bytes / PAGE_BYTES
     } else {

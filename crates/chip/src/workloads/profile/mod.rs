@@ -56,7 +56,7 @@ impl Profile {
         // Every worker gets as many as every other.
         let stretches = self.stretches.next_multiple_of(setup.workers as u64);
         let sample = Reader::open(&self.path)
-            .map_err(enclavelab_sim::Error::from)
+            .map_err(enclavelab_replay::Error::from)
             .and_then(|reader| Sample::take(reader, setup, self.sample_ns, stretches))
             .map_err(|error| Error::setting("profile", format!("cannot be read: {error}")))?;
         if sample.stretches.iter().all(Vec::is_empty) {

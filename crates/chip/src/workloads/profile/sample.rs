@@ -7,7 +7,7 @@ use std::io::{Read, Seek};
 
 use enclavelab_events::{Call, Pages};
 use enclavelab_profile::Reader;
-use enclavelab_sim::Error;
+use enclavelab_replay::Error;
 
 use super::walk::{Made, Seen, walk};
 use crate::program::{Boundary, Setup};

@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use enclavelab_costs::{Runtime, Settings, transfer};
 use enclavelab_events::{Call, CallFlags, Event, Pages};
 use enclavelab_profile::Reader;
-use enclavelab_sim::{Error, Ledger, Model};
+use enclavelab_replay::{Error, Ledger, Model};
 
 use crate::program::Boundary;
 
@@ -62,7 +62,7 @@ pub fn walk<R: Read + Seek>(
         match &event {
             &Event::ThreadStart {
                 thread, process, ..
-            } => ledger.start_thread(thread, process),
+            } => _ = ledger.start_thread(thread, process),
             &Event::ThreadEnd { thread } => ledger.end_thread(thread),
             Event::WindowStart => inside = true,
             Event::WindowEnd => inside = false,

@@ -4,10 +4,11 @@ use alloc::vec::Vec;
 
 use enclavelab_events::{Call, CallFlags, slot};
 
+use super::Gramine;
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::heap::{self, Heap};
-use crate::runtimes::Process;
+use crate::runtimes::Enclave;
 use crate::{Cause, FileKind, Files, abi};
 
 /// A trusted file has a hash for each chunk of this size.
@@ -41,7 +42,7 @@ impl Tmpfs {
 
 #[inline]
 pub(super) fn move_data(
-    process: &mut Process,
+    enclave: &mut Enclave<Gramine>,
     bill: &mut Bill<'_>,
     path: u32,
     call: &Call,
@@ -75,7 +76,7 @@ pub(super) fn move_data(
             bill.forward(call.buffers());
             bill.copy(call.bytes);
         }
-        FileKind::Encrypted => process
+        FileKind::Encrypted => enclave
             .protected
             .access(bill, path, call.offset, call.bytes, write),
         FileKind::Tmpfs => {
@@ -83,14 +84,14 @@ pub(super) fn move_data(
             if write {
                 bill.read_clock(1);
                 let end = call.offset.saturating_add(call.bytes);
-                process.tmpfs.grow(&mut process.heap, bill, path, end);
+                enclave.own.tmpfs.grow(&mut enclave.heap, bill, path, end);
             }
         }
     }
 }
 
 /// A mapping is read in whole, at once.
-pub(super) fn map(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files: &Files) {
+pub(super) fn map(enclave: &mut Enclave<Gramine>, bill: &mut Bill<'_>, call: &Call, files: &Files) {
     let path = call.object.path;
     let bytes = files
         .get(path)
@@ -98,7 +99,7 @@ pub(super) fn map(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files
         .saturating_sub(call.offset)
         .min(call.bytes);
     move_data(
-        process,
+        enclave,
         bill,
         path,
         &Call {
@@ -116,7 +117,7 @@ pub(super) fn map(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files
 
 /// Closing, syncing and truncating.
 pub(super) fn manage(
-    process: &mut Process,
+    enclave: &mut Enclave<Gramine>,
     bill: &mut Bill<'_>,
     class: Class,
     call: &Call,
@@ -130,18 +131,19 @@ pub(super) fn manage(
     match (files.kind(path), class) {
         (FileKind::Allowed | FileKind::Trusted, _) => bill.forward(1),
         (FileKind::Tmpfs, Class::Truncate) => {
-            process
+            enclave
+                .own
                 .tmpfs
-                .grow(&mut process.heap, bill, path, call.bytes);
+                .grow(&mut enclave.heap, bill, path, call.bytes);
         }
         (FileKind::Tmpfs, _) => {}
-        (FileKind::Encrypted, Class::Truncate) => process.protected.resize(bill, path, call.bytes),
+        (FileKind::Encrypted, Class::Truncate) => enclave.protected.resize(bill, path, call.bytes),
         (FileKind::Encrypted, Class::Sync) => {
-            process.protected.flush(bill, path);
+            enclave.protected.flush(bill, path);
             bill.forward(1);
         }
         (FileKind::Encrypted, _) => {
-            let last = process.protected.close(bill, path);
+            let last = enclave.protected.close(bill, path);
             bill.forward(last.into());
         }
     }

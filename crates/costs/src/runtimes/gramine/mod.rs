@@ -10,23 +10,64 @@ mod tasks;
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
 
-pub(super) use file_io::Tmpfs;
-pub(super) use paths::Dentries;
-pub(super) use pipes::Pipes;
-pub(super) use support::support;
-
-use super::Process;
+use super::{Capabilities, Enclave, RuntimeModel, Support};
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
-use crate::{Cause, FileKind, Files, abi};
+use crate::{Calling, Cause, FileKind, Files, Settings, abi};
 
 /// `sendfile` passes through a buffer of this size.
 const TRANSFER_BYTES: u64 = 64 << 10;
 const POLLFD_BYTES: u64 = 8;
 
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Gramine {
+    dentries: paths::Dentries,
+    tmpfs: file_io::Tmpfs,
+    pipes: pipes::Pipes,
+}
+
+impl RuntimeModel for Gramine {
+    const CAPABILITIES: Capabilities = Capabilities {
+        title: "Gramine",
+        callings: &[Calling::Exit, Calling::Exitless],
+        own_settings: &["check_pointers", "pointer_check_ns", "ocall_ns"],
+        // Its IPC thread sits in `ppoll`.
+        helper_threads: 1,
+        library_os: true,
+        forks: true,
+        thread_slots: true,
+        encrypted_pipes: true,
+        hashes_trusted_files: true,
+        recovers_files: true,
+        power_of_two_size: true,
+        zeroes_mappings: true,
+        ..Capabilities::NONE
+    };
+
+    #[inline]
+    fn exit_ns(settings: &Settings) -> f64 {
+        settings.ocall_ns
+    }
+
+    fn support(number: u16) -> Support {
+        support::support(number)
+    }
+
+    #[inline]
+    fn price(
+        enclave: &mut Enclave<Self>,
+        bill: &mut Bill<'_>,
+        class: Class,
+        call: &Call,
+        files: &Files,
+    ) {
+        price(enclave, bill, class, call, files);
+    }
+}
+
 #[inline]
-pub(crate) fn price(
-    process: &mut Process,
+fn price(
+    enclave: &mut Enclave<Gramine>,
     bill: &mut Bill<'_>,
     class: Class,
     call: &Call,
@@ -49,7 +90,7 @@ pub(crate) fn price(
         Class::Read | Class::Write => {
             bill.charge(Cause::LibraryOs, settings.libos_io_ns);
             move_data(
-                process,
+                enclave,
                 bill,
                 call.object,
                 call,
@@ -70,7 +111,7 @@ pub(crate) fn price(
                 bill.price.host_ns += watched * settings.host_poll_fd_ns;
             }
         }
-        Class::Transfer => transfer(process, bill, call, files),
+        Class::Transfer => transfer(enclave, bill, call, files),
         Class::Open
         | Class::Stat
         | Class::SetAttribute
@@ -80,10 +121,10 @@ pub(crate) fn price(
         | Class::MakeDirectory
         | Class::RemoveDirectory
         | Class::Exec => {
-            paths::price(process, bill, class, call, files);
+            paths::price(enclave, bill, class, call, files);
         }
         Class::Close | Class::Sync | Class::Truncate if call.object.kind == Kind::File => {
-            file_io::manage(process, bill, class, call, files);
+            file_io::manage(enclave, bill, class, call, files);
         }
         Class::Close => {
             let on_host = !matches!(
@@ -96,11 +137,11 @@ pub(crate) fn price(
                     FileKind::Tmpfs | FileKind::Encrypted
                 );
             if call.has(CallFlags::LAST_REFERENCE) {
-                process.pipes.close(call.object.handle);
+                enclave.own.pipes.close(call.object.handle);
                 bill.forward((on_host && !inside).into());
             }
         }
-        Class::Control => control(process, bill, call),
+        Class::Control => control(enclave, bill, call),
         Class::Connect if call.object.kind == Kind::Unix && !failed => pipes::connect(bill),
         Class::Socket if call.object.kind == Kind::Unix => {
             bill.forward(call.is(Sysno::bind).into());
@@ -109,7 +150,7 @@ pub(crate) fn price(
         // It reads all the socket's options from the host, and writes back any that differ.
         Class::SetOption => bill.forward(1 + u64::from(call.has(CallFlags::CHANGED))),
         Class::GetOption => bill.forward((call.detail != abi::SOCKET_ERROR).into()),
-        Class::Pipe if !failed => process.pipes.create(bill, call),
+        Class::Pipe if !failed => enclave.own.pipes.create(bill, call),
         Class::EventFd => bill.forward(2),
         Class::EpollControl => {
             bill.charge(Cause::LibraryOs, settings.libos_io_ns);
@@ -119,9 +160,9 @@ pub(crate) fn price(
         Class::Random => bill.random(call.bytes),
         Class::Map | Class::Unmap | Class::Remap | Class::Brk | Class::Protect | Class::Advise => {
             bill.charge_locked(Cause::LibraryOs, settings.libos_map_ns);
-            process.heap.price(bill, class, call);
+            enclave.heap.price(bill, class, call);
             if class == Class::Map && call.object.kind == Kind::File && !failed {
-                file_io::map(process, bill, call, files);
+                file_io::map(enclave, bill, call, files);
             }
         }
         Class::Futex
@@ -177,7 +218,7 @@ fn enter(bill: &mut Bill<'_>, class: Class, call: &Call) {
 
 #[inline]
 fn move_data(
-    process: &mut Process,
+    enclave: &mut Enclave<Gramine>,
     bill: &mut Bill<'_>,
     object: Object,
     call: &Call,
@@ -189,9 +230,9 @@ fn move_data(
             bill.forward(call.messages());
             bill.copy(call.bytes);
         }
-        Kind::File => file_io::move_data(process, bill, object.path, call, files, write),
-        Kind::Pipe | Kind::Unix if write => process.pipes.write(bill, object, call),
-        Kind::Pipe | Kind::Unix => process.pipes.read(bill, object, call),
+        Kind::File => file_io::move_data(enclave, bill, object.path, call, files, write),
+        Kind::Pipe | Kind::Unix if write => enclave.own.pipes.write(bill, object, call),
+        Kind::Pipe | Kind::Unix => enclave.own.pipes.read(bill, object, call),
         Kind::Console | Kind::Other => {
             bill.forward(call.buffers());
             bill.copy(call.bytes);
@@ -209,7 +250,7 @@ fn move_data(
     }
 }
 
-fn transfer(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files: &Files) {
+fn transfer(enclave: &mut Enclave<Gramine>, bill: &mut Bill<'_>, call: &Call, files: &Files) {
     /// Blocks of one call that are priced apart. Those of a longer call are larger.
     const MOST_BLOCKS: u64 = 1 << 16;
     bill.charge(Cause::LibraryOs, bill.settings.libos_io_ns);
@@ -221,9 +262,9 @@ fn transfer(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files: &Fil
             count: 0,
             ..*call
         };
-        move_data(process, bill, call.object, &block, files, false);
+        move_data(enclave, bill, call.object, &block, files, false);
         if block.bytes > 0 || call.errno != 0 {
-            move_data(process, bill, call.other, &block, files, true);
+            move_data(enclave, bill, call.other, &block, files, true);
         }
     }
     // Natively the data stayed in the kernel; now the host copies it out and in again.
@@ -231,7 +272,7 @@ fn transfer(process: &mut Process, bill: &mut Bill<'_>, call: &Call, files: &Fil
 }
 
 /// `fcntl` and `ioctl`.
-fn control(process: &Process, bill: &mut Bill<'_>, call: &Call) {
+fn control(enclave: &Enclave<Gramine>, bill: &mut Bill<'_>, call: &Call) {
     let stream = matches!(
         call.object.kind,
         Kind::Tcp | Kind::Udp | Kind::Unix | Kind::Pipe
@@ -247,7 +288,7 @@ fn control(process: &Process, bill: &mut Bill<'_>, call: &Call) {
         bill.forward((stream && call.detail == abi::FIONREAD).into());
     } else if abi::F_LOCKS.contains(&call.detail) {
         bill.charge_locked(Cause::LibraryOs, bill.settings.libos_map_ns);
-        if process.is_child {
+        if enclave.is_child {
             pipes::ask_other_process(bill); // The first process keeps everyone's locks.
         }
     }

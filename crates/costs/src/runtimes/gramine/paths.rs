@@ -4,12 +4,13 @@ use alloc::vec::Vec;
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, slot};
 
+use super::Gramine;
 use super::file_io::CHUNK_BYTES;
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::files::ROOT;
 use crate::nodes::{NodeCache, Traffic};
-use crate::runtimes::Process;
+use crate::runtimes::Enclave;
 use crate::{Cause, FileKind, Files, abi, protected};
 
 /// The host's open, fstat and close.
@@ -126,7 +127,7 @@ fn rename_encrypted(bill: &mut Bill<'_>, is_open: bool, size: u64) {
 }
 
 pub(super) fn price(
-    process: &mut Process,
+    enclave: &mut Enclave<Gramine>,
     bill: &mut Bill<'_>,
     class: Class,
     call: &Call,
@@ -134,7 +135,7 @@ pub(super) fn price(
 ) {
     bill.charge_locked(Cause::LibraryOs, bill.settings.libos_path_ns);
     if class == Class::Exec && call.errno == 0 {
-        process.heap.exec();
+        enclave.heap.exec();
     }
     // /proc, /sys and /dev are emulated inside.
     if !call.on_file() {
@@ -146,13 +147,14 @@ pub(super) fn price(
     if file.kind == FileKind::Tmpfs {
         if call.errno == 0 && (created || class == Class::Unlink) {
             bill.read_clock(1);
-            process
+            enclave
+                .own
                 .tmpfs
-                .empty(&mut process.heap, bill, call.object.path);
+                .empty(&mut enclave.heap, bill, call.object.path);
         }
         return;
     }
-    let dentries = &mut process.dentries;
+    let dentries = &mut enclave.own.dentries;
     if call.errno == abi::ENOENT {
         return bill.forward(1);
     }
@@ -173,10 +175,10 @@ pub(super) fn price(
             bill.forward((file.kind != FileKind::Encrypted).into());
         }
         Class::Open if encrypted => {
-            if !process.protected.is_open(call.object.path) {
+            if !enclave.protected.is_open(call.object.path) {
                 bill.forward(3 + u64::from(created));
             }
-            process.protected.open(bill, call);
+            enclave.protected.open(bill, call);
         }
         Class::Open => bill.forward(2 + u64::from(created || call.detail & abi::O_TRUNC != 0)),
         Class::Exec => bill.forward(2),
@@ -188,7 +190,7 @@ pub(super) fn price(
             let new = slot(&mut dentries.0, files.get(call.other.path).entry as usize);
             bill.extra_ocalls((!core::mem::replace(&mut new.cached, true)).into());
             if encrypted {
-                rename_encrypted(bill, process.protected.is_open(call.object.path), file.size);
+                rename_encrypted(bill, enclave.protected.is_open(call.object.path), file.size);
             } else {
                 bill.forward(4);
             }

@@ -4,9 +4,9 @@ mod support;
 
 use enclavelab_costs::{Calling, Settings};
 use enclavelab_events::{Call, Sysno, Wait};
-use enclavelab_sim::batch::{Replay, replay_within};
-use enclavelab_sim::server::{Scenario, Server};
-use enclavelab_sim::{Error, Model};
+use enclavelab_replay::batch::{Replay, replay_within};
+use enclavelab_replay::server::{Scenario, Server};
+use enclavelab_replay::{Error, Model};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use support::*;

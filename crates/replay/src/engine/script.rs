@@ -43,7 +43,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    /// In the enclave of the process with this number.
+    /// In the enclave with this number.
     Enclave(u32),
     /// On the same cores, but making no OCALLs.
     Outside,

@@ -4,8 +4,8 @@ mod support;
 
 use enclavelab_costs::{Calling, Cause, Settings};
 use enclavelab_events::{Call, Event, Pages, Reuse, Sysno, Wait};
-use enclavelab_sim::batch::{Replay, replay, replay_within};
-use enclavelab_sim::{Error, Model};
+use enclavelab_replay::batch::{Replay, replay, replay_within};
+use enclavelab_replay::{Error, Model};
 use support::*;
 
 fn run(recording: &Recording, model: Model) -> Replay {

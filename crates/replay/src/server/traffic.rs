@@ -112,7 +112,7 @@ impl Traffic {
                 self.queues.push(Queue::default());
             }
             let place = if in_enclave {
-                Place::Enclave(member.process)
+                Place::Enclave(member.enclave)
             } else {
                 Place::Outside
             };

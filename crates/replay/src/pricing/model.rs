@@ -1,5 +1,5 @@
 use enclavelab_costs::{Calling, FileFacts, FileKind, Files, Settings};
-use enclavelab_profile::Summary;
+use enclavelab_profile::{ProcessUse, Summary};
 
 /// Everything that a replay depends on, apart from the profile.
 #[derive(Clone, Debug, Default)]
@@ -42,9 +42,38 @@ impl Model {
         files
     }
 
+    /// Whether all the processes of a program live in one enclave.
+    pub(crate) fn shares_enclave(&self) -> bool {
+        !self.native && self.settings.runtime.capabilities().shares_enclave
+    }
+
+    /// The most of something that one enclave holds, given the most that one process does. A
+    /// profile does not say which processes peak together, so the largest are taken to.
+    pub(crate) fn peak_in_one_enclave(
+        &self,
+        summary: &Summary,
+        in_one_process: u64,
+        peak: impl Fn(&ProcessUse) -> u64,
+    ) -> u64 {
+        if !self.shares_enclave() {
+            return in_one_process;
+        }
+        let mut peaks: Vec<u64> = summary.processes.iter().map(peak).collect();
+        peaks.sort_unstable();
+        let alive = peaks
+            .into_iter()
+            .rev()
+            .take(summary.sizing.peak_processes as usize);
+        alive.fold(0, u64::saturating_add).max(in_one_process)
+    }
+
     /// The settings that the simulation uses.
     pub(crate) fn resolved(&self, summary: &Summary) -> Settings {
-        let mut settings = self.settings.sized_for(summary.sizing.peak_mapped_bytes);
+        let mut settings = self.settings.sized_for(self.peak_in_one_enclave(
+            summary,
+            summary.sizing.peak_mapped_bytes,
+            |process| process.peak_mapped_bytes,
+        ));
         if self.native {
             settings.calling = Calling::Exit;
         }

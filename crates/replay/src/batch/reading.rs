@@ -211,11 +211,11 @@ impl<R: Read + Seek> Trace<R> {
     }
 
     fn start(&mut self, number: u32, process: u32, after: u64, orders: &mut Orders) {
-        self.ledger.start_thread(number, process);
+        let enclave = self.ledger.start_thread(number, process);
         let index = self.base + self.entries.len() as u64;
         let worker = self.unused.pop().unwrap_or(self.threads.len());
         *slot(&mut self.threads, worker) = Thread {
-            process,
+            enclave,
             head: Some(index),
             tail: index,
             done_below: index,

@@ -35,6 +35,8 @@ pub struct Priced {
 #[derive(Default)]
 struct Thread {
     process: usize,
+    /// The index of its enclave's pricer.
+    enclave: usize,
     /// User time since its last OCALL, on the target; and since its last `Pages`, as recorded.
     since_exit_ns: f64,
     since_pages_ns: u64,
@@ -43,7 +45,6 @@ struct Thread {
 }
 
 struct Process {
-    pricer: Pricer,
     number: u32,
     threads: u32,
 }
@@ -60,6 +61,9 @@ pub struct Ledger {
     /// Entries are used again, and until then serve children that outlive their parents.
     processes: Vec<Process>,
     process_slots: FxHashMap<u32, usize>,
+    /// One for each entry of `processes`, or one for them all if they share an enclave.
+    enclaves: Vec<Pricer>,
+    shares_enclave: bool,
     ended_processes: VecDeque<usize>,
     /// Of the processes that are running, which share the EPC.
     live_working_set_bytes: u64,
@@ -92,6 +96,8 @@ impl Ledger {
             threads: ByThread::default(),
             processes: Vec::new(),
             process_slots: FxHashMap::default(),
+            enclaves: Vec::new(),
+            shares_enclave: model.shares_enclave(),
             ended_processes: VecDeque::new(),
             live_working_set_bytes: 0,
             bill,
@@ -119,22 +125,30 @@ impl Ledger {
         bill
     }
 
-    pub fn start_thread(&mut self, thread: u32, process: u32) {
-        let process = match self.process_slots.get(&process) {
+    /// Returns the number of the thread's enclave, which is that of the first process in it.
+    pub fn start_thread(&mut self, thread: u32, number: u32) -> u32 {
+        let process = match self.process_slots.get(&number) {
             Some(&known) => known,
-            None => self.start_process(process),
+            None => self.start_process(number),
         };
         if self.processes[process].threads == 0 {
             self.ended_processes.retain(|&ended| ended != process);
             self.live_working_set_bytes += self.working_set_bytes(process);
         }
         self.processes[process].threads += 1;
+        let (enclave, number) = if self.shares_enclave {
+            (0, 0)
+        } else {
+            (process, number)
+        };
         let state = Thread {
             process,
+            enclave,
             clock_ns: self.clock_ns,
             ..Thread::default()
         };
         self.threads.insert(thread, state);
+        number
     }
 
     pub fn end_thread(&mut self, thread: u32) {
@@ -155,15 +169,13 @@ impl Ledger {
 
     fn start_process(&mut self, number: u32) -> usize {
         let parent = self.summary.processes[number as usize].parent;
-        let pricer = match parent.and_then(|parent| self.process_slots.get(&parent)) {
-            Some(&parent) => self.processes[parent].pricer.fork(),
-            None => Pricer::new(&self.settings),
+        let parent = parent.and_then(|parent| self.process_slots.get(&parent));
+        let pricer = match parent {
+            _ if self.shares_enclave && !self.enclaves.is_empty() => None,
+            Some(&parent) => Some(self.enclaves[parent].fork()),
+            None => Some(Pricer::new(&self.settings)),
         };
-        let process = Process {
-            pricer,
-            number,
-            threads: 0,
-        };
+        let process = Process { number, threads: 0 };
         let index = if self.ended_processes.len() > REMEMBERED_PROCESSES
             && let Some(index) = self.ended_processes.pop_front()
         {
@@ -174,13 +186,18 @@ impl Ledger {
             self.processes.push(process);
             self.processes.len() - 1
         };
+        match pricer {
+            Some(pricer) if index < self.enclaves.len() => self.enclaves[index] = pricer,
+            Some(pricer) => self.enclaves.push(pricer),
+            None => {}
+        }
         self.process_slots.insert(number, index);
         index
     }
 
     pub fn compute(&mut self, thread: u32, work: &Work) -> Result<Demand, Error> {
         let thread = self.threads.get(thread)?;
-        let pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
+        let pricer = (!self.native).then(|| &mut self.enclaves[thread.enclave]);
         let demand = price_work(
             &mut self.bill,
             &self.settings,
@@ -198,7 +215,7 @@ impl Ledger {
     pub fn call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Priced, Error> {
         let thread = self.threads.get(thread)?;
         let (bill, settings) = (&mut self.bill, &self.settings);
-        let mut pricer = (!self.native).then(|| &mut self.processes[thread.process].pricer);
+        let mut pricer = (!self.native).then(|| &mut self.enclaves[thread.enclave]);
         let waits = !call.flags.contains(CallFlags::NONBLOCKING);
         let kernel_ns = float(timing.kernel_ns) * self.pace;
         let mut priced = Priced {
@@ -243,7 +260,7 @@ impl Ledger {
         if self.native {
             return Ok(Demand::default());
         }
-        let process = &mut self.processes[thread.process];
+        let process = &self.processes[thread.process];
         let user_ns = std::mem::take(&mut thread.since_pages_ns);
         let stretch = Stretch {
             user_ns,
@@ -254,7 +271,7 @@ impl Ledger {
             ),
             cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
         };
-        let price = process.pricer.pages(pages, stretch);
+        let price = self.enclaves[thread.enclave].pages(pages, stretch);
         self.bill.add_pages(pages);
         Ok(charge(&mut self.bill, &self.settings, thread, &price, 0.0, false).0)
     }

@@ -4,8 +4,8 @@ mod support;
 
 use enclavelab_costs::{Calling, Settings};
 use enclavelab_events::{Call, Sysno, Wait};
-use enclavelab_sim::batch::{Replay, replay};
-use enclavelab_sim::{Error, Model};
+use enclavelab_replay::batch::{Replay, replay};
+use enclavelab_replay::{Error, Model};
 use support::*;
 
 fn try_run(recording: &Recording, settings: Settings) -> Result<Replay, Error> {

@@ -67,7 +67,7 @@ impl Tally {
 
 impl Team {
     /// How long the work takes if `threads` share it, and wait only for cores, responders and the
-    /// enclave's locks. With `process_each` they have an enclave each.
+    /// enclave's locks. With `process_each` they have a process each.
     pub fn elapsed_ns(
         &self,
         model: &Model,
@@ -84,8 +84,9 @@ impl Team {
             settings.calling = enclavelab_costs::Calling::Exit;
         }
         let threads = threads.max(1);
+        let enclave_each = process_each && !model.shares_enclave();
         let staffing = Staffing {
-            in_one_enclave: if process_each { 1 } else { threads },
+            in_one_enclave: if enclave_each { 1 } else { threads },
             in_all: threads,
             parked: 0,
         };
@@ -93,7 +94,7 @@ impl Team {
         let start = |worker| {
             (
                 worker as WorkerId,
-                Place::Enclave(worker * u32::from(process_each)),
+                Place::Enclave(worker * u32::from(enclave_each)),
             )
         };
         engine.orders.start.extend((0..threads).map(start));

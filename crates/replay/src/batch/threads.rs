@@ -55,7 +55,7 @@ pub const NOBODY: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Thread {
-    pub process: u32,
+    pub enclave: u32,
     pub started: bool,
     /// The index of its next event, if that has been read, and of its latest.
     pub head: Option<u64>,
@@ -129,7 +129,7 @@ impl<R: Read + Seek> Trace<R> {
         let thread = &mut self.threads[worker];
         match std::mem::replace(&mut thread.started, true) {
             true => orders.release.push(worker),
-            false => orders.start.push((worker, Place::Enclave(thread.process))),
+            false => orders.start.push((worker, Place::Enclave(thread.enclave))),
         }
     }
 

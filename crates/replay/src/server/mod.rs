@@ -81,9 +81,9 @@ pub struct Server {
     stages: Vec<Stage>,
     background: Background,
     window_ns: f64,
-    /// Each serving thread has a process to itself.
-    process_each: bool,
-    /// The most threads of a serving process that sit in blocking calls and belong to no stage.
+    /// Each serving thread has an enclave to itself.
+    enclave_each: bool,
+    /// The most threads of a serving enclave that sit in blocking calls and belong to no stage.
     parked: u32,
 }
 
@@ -149,25 +149,25 @@ impl Server {
         for thread in with_role(None) {
             background.activity.merge(&thread.activity);
             background.threads += thread.threads;
-            *parked.entry(thread.process).or_insert(0) +=
+            *parked.entry(thread.enclave).or_insert(0) +=
                 u32::from(thread.activity.holds && !thread.fleeting);
         }
         window.background_threads = background.threads;
         let serving = with_role(Some(Role::Serving));
         let alone = |thread: &&Thread| {
-            let process = &summary.processes[thread.process as usize];
+            let process = &summary.processes[thread.enclave as usize];
             process.parent.is_some() && process.peak_threads <= 1
         };
         let parked = serving
             .iter()
-            .filter_map(|thread| parked.get(&thread.process));
+            .filter_map(|thread| parked.get(&thread.enclave));
         Self {
             window,
             native: model.native,
             stages,
             background,
             window_ns,
-            process_each: serving.iter().all(alone),
+            enclave_each: serving.iter().all(alone),
             parked: parked.copied().max().unwrap_or(0),
             bill: survey.bill,
         }
@@ -248,7 +248,7 @@ impl Server {
         let adapt = |stage: &Stage| {
             let mut stage = match scenario.threads {
                 Some(count) if stage.role == Role::Serving => {
-                    stage.with_threads(count.clamp(1, connections), self.process_each)
+                    stage.with_threads(count.clamp(1, connections), self.enclave_each)
                 }
                 _ => stage.clone(),
             };
@@ -261,16 +261,16 @@ impl Server {
     /// Before the load comes, all of a server's threads wait at once. If that takes every
     /// responder it hangs, however well it would run once busy.
     fn staffing(&self, stages: &[Stage], settings: &Settings) -> Result<Staffing, Error> {
-        let mut by_process = FxHashMap::<u32, (u32, u32)>::default();
+        let mut by_enclave = FxHashMap::<u32, (u32, u32)>::default();
         for stage in stages {
             for member in &stage.members {
-                let (workers, holders) = by_process.entry(member.process).or_default();
+                let (workers, holders) = by_enclave.entry(member.enclave).or_default();
                 *workers += 1;
                 *holders += u32::from(stage.holds);
             }
         }
-        let workers = || by_process.values().map(|&(workers, _)| workers);
-        let needed = by_process
+        let workers = || by_enclave.values().map(|&(workers, _)| workers);
+        let needed = by_enclave
             .values()
             .map(|&(workers, holders)| workers.min(holders + 1));
         let needed = needed.max().unwrap_or(1);

@@ -66,7 +66,7 @@ pub struct Worker {
 #[derive(Clone, Default)]
 pub struct Enclave {
     pub workers: usize,
-    pub(super) process: u32,
+    pub(super) number: u32,
     /// When each `Lock` has served everyone who has asked for it.
     pub(super) locked_until: [Time; 2],
 }

@@ -20,7 +20,8 @@ const PROGRESS_EVENTS: u64 = 1 << 16;
 
 #[derive(Clone, Default)]
 pub struct Thread {
-    pub process: u32,
+    /// The number of the first process in its enclave.
+    pub enclave: u32,
     pub activity: Activity,
     /// How many threads' activity this is.
     pub threads: u32,
@@ -113,10 +114,10 @@ impl Survey {
                 Event::ThreadStart {
                     thread, process, ..
                 } => {
-                    ledger.start_thread(thread, process);
+                    let enclave = ledger.start_thread(thread, process);
                     if part != Part::After {
                         let state = Thread {
-                            process,
+                            enclave,
                             threads: 1,
                             ..Thread::default()
                         };
@@ -135,7 +136,7 @@ impl Survey {
                     } else {
                         let merged = &mut overflow[usize::from(state.activity.requests == 0.0)];
                         merged.activity.merge(&state.activity);
-                        (merged.process, merged.fleeting) = (state.process, true);
+                        (merged.enclave, merged.fleeting) = (state.enclave, true);
                         merged.threads += 1;
                     }
                 }

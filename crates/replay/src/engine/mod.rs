@@ -26,7 +26,7 @@ pub struct Engine {
     staffing: Staffing,
     /// Carried out when the engine next runs, so a script's first workers go here.
     pub orders: Orders,
-    enclave_of_process: FxHashMap<u32, EnclaveId>,
+    enclave_by_number: FxHashMap<u32, EnclaveId>,
     unused_enclaves: Vec<EnclaveId>,
     alive: usize,
     turns: u32,
@@ -50,7 +50,7 @@ impl Engine {
             mode,
             staffing,
             orders: Orders::default(),
-            enclave_of_process: FxHashMap::default(),
+            enclave_by_number: FxHashMap::default(),
             unused_enclaves: Vec::new(),
             alive: 0,
             turns: 0,
@@ -219,12 +219,12 @@ impl Engine {
         *slot(&mut self.world.workers, id) = Worker::default();
         self.alive += 1;
         match place {
-            Place::Enclave(process) => {
+            Place::Enclave(number) => {
                 let unused = &mut self.unused_enclaves;
                 let fresh = || unused.pop().unwrap_or(self.world.enclaves.len());
-                let index = *self.enclave_of_process.entry(process).or_insert_with(fresh);
+                let index = *self.enclave_by_number.entry(number).or_insert_with(fresh);
                 let enclave = slot(&mut self.world.enclaves, index);
-                enclave.process = process;
+                enclave.number = number;
                 enclave.workers += 1;
                 self.world.workers[id].enclave = Some(index);
                 self.mode.join(&mut self.world, id);
@@ -248,7 +248,7 @@ impl Engine {
         let enclave = &mut self.world.enclaves[index];
         enclave.workers -= 1;
         if enclave.workers == 0 {
-            self.enclave_of_process.remove(&enclave.process);
+            self.enclave_by_number.remove(&enclave.number);
             self.unused_enclaves.push(index);
             enclave.locked_until = [0; 2];
         }

@@ -25,7 +25,7 @@ pub enum Role {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member {
-    pub process: u32,
+    pub enclave: u32,
     /// Its part of the stage's work, in any unit.
     pub weight: f64,
 }
@@ -125,7 +125,7 @@ impl Stage {
     /// A load generator's threads, each of which polls its share of the connections.
     pub fn clients(threads: u32, request_ns: f64) -> Self {
         let member = Member {
-            process: 0,
+            enclave: 0,
             weight: 1.0,
         };
         Self {
@@ -146,13 +146,13 @@ impl Stage {
         self.role == Role::Serving && self.intake == Intake::Poll
     }
 
-    /// With `count` threads that share the work evenly. If each had a process, each gets one.
-    pub fn with_threads(&self, count: u32, process_each: bool) -> Self {
+    /// With `count` threads that share the work evenly. If each had an enclave, each gets one.
+    pub fn with_threads(&self, count: u32, enclave_each: bool) -> Self {
         let recorded = self.members.iter().cycle();
         let members = recorded.zip(0..count).map(|(member, index)| Member {
-            process: match process_each {
+            enclave: match enclave_each {
                 true => u32::MAX - index,
-                false => member.process,
+                false => member.enclave,
             },
             weight: 1.0,
         });
@@ -176,7 +176,7 @@ impl Stage {
 
 fn members(role: Role, intake: Intake, threads: &[&Thread]) -> Vec<Member> {
     let member = |thread: &&Thread| Member {
-        process: thread.process,
+        enclave: thread.enclave,
         weight: match role {
             Role::Serving => thread.activity.requests,
             _ => thread.activity.cpu_ns.max(1.0),

@@ -46,8 +46,11 @@ pub fn replay_within<R: Read + Seek>(
 ) -> Result<Replay, Error> {
     let summary = reader.summary().clone();
     let (threads, processes) = (summary.sizing.peak_threads, summary.sizing.peak_processes);
+    let in_one_enclave = model.peak_in_one_enclave(&summary, threads.into(), |process| {
+        process.peak_threads.into()
+    });
     let staffing = Staffing {
-        in_one_enclave: threads.max(1),
+        in_one_enclave: in_one_enclave.clamp(1, u32::MAX.into()) as u32,
         in_all: (threads.saturating_add(processes.saturating_sub(1))).min(summary.threads),
         parked: 0,
     };

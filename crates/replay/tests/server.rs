@@ -4,8 +4,8 @@ mod support;
 
 use enclavelab_costs::{Calling, Settings};
 use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
-use enclavelab_sim::server::{Peak, Scenario, Server};
-use enclavelab_sim::{Error, Model};
+use enclavelab_replay::server::{Peak, Scenario, Server};
+use enclavelab_replay::{Error, Model};
 use support::*;
 
 const REQUESTS: u32 = 1200;
