@@ -8,7 +8,6 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from enclavelab.cli.porting_options import sensitive_from
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, Target
@@ -250,7 +249,7 @@ def test_what_cannot_be_compared_is_refused(paper, arguments, cause):
     ],
 )
 def test_options_are_read_as_people_write_them(texts, expected):
-    assert sensitive_from(*texts) == expected
+    assert Sensitive.parse(*texts) == expected
 
 
 @pytest.mark.parametrize(
@@ -269,7 +268,7 @@ def test_options_are_read_as_people_write_them(texts, expected):
 )
 def test_bad_options_are_named(texts, cause):
     with pytest.raises(BadInput, match=cause):
-        sensitive_from(*texts)
+        Sensitive.parse(*texts)
 
 
 @pytest.mark.parametrize("name", ["bytes", "share", "ecall_rate"])

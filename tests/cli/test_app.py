@@ -7,7 +7,8 @@ import pytest
 
 import enclavelab as package
 from enclavelab.cli import app
-from enclavelab.cli.options import JobArguments, LoadOption, PortOption, job_from_arguments
+from enclavelab.cli.declaring import with_groups
+from enclavelab.cli.options import JobFlags
 from enclavelab.cli.progress import progress_display
 from enclavelab.jobs import Launch, run_job
 from support import ENCLAVELAB, enclavelab
@@ -19,8 +20,9 @@ def run(monkeypatch):
     application = app.build_app()
 
     @application.command()
-    def just_run(job: JobArguments = None, load: LoadOption = None, port: PortOption = None):
-        run_job(job_from_arguments(job, load, port), Launch(output="capture"))
+    @with_groups
+    def just_run(given: JobFlags):
+        run_job(given.read(), Launch(output="capture"))
 
     @application.command()
     def interrupt():

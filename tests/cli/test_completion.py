@@ -6,7 +6,7 @@ import pytest
 from typer.main import get_command
 
 from enclavelab.cli.app import build_app
-from enclavelab.cli.completion import VALUES
+from enclavelab.cli.declaring import VALUES
 from support import need
 
 PATH = f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from enclavelab.cli.options import job_from_arguments
+from enclavelab.cli.options import JobFlags
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, read_job
 
@@ -45,7 +45,7 @@ def test_only_declared_names_are_replaced(job_file):
 
 
 def test_a_batch_job_keeps_host_and_port_as_typed():
-    assert job_from_arguments(["echo", "{host}{port}"]).command() == ["echo", "{host}{port}"]
+    assert JobFlags(["echo", "{host}{port}"]).read().command() == ["echo", "{host}{port}"]
 
 
 @given(WORDS)
@@ -56,7 +56,7 @@ def test_a_value_stays_one_word_and_is_not_expanded_again(text):
 
 @given(st.lists(WORDS | st.sampled_from(["|", ">", "a && b", "it's | x"])))
 def test_a_load_is_split_as_a_shell_would(words):
-    job = job_from_arguments(["true"], load=shlex.join(["client", *words]), port=1)
+    job = JobFlags(["true"], load=shlex.join(["client", *words]), port=1).read()
     assert job.load.command == ("client", *words)
 
 
@@ -69,7 +69,7 @@ def test_relative_paths_start_from_the_job_file(job_file, tmp_path):
 
 def test_options_override_a_job_file(job_file):
     path = job_file(SERVER + "[load]\ncommand = 'a'\nprepare = 'b'", "no-suffix")
-    job = job_from_arguments([str(path)], port=99, timeout="2m", metric=["operations=json:n"])
+    job = JobFlags([str(path)], port=99, timeout="2m", metric=["operations=json:n"]).read()
     assert (job.target.port, job.load.prepare, job.load.timeout) == (99, ("b",), 120)
     assert job.load.metrics["operations"].key == "n"
 

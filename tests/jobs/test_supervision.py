@@ -17,8 +17,8 @@ from support import eventually, is_gone
 DRIVER = """
 import sys
 from enclavelab.jobs import run_job
-from enclavelab.cli.options import job_from_arguments
-run_job(job_from_arguments(sys.argv[1:]))
+from enclavelab.cli.options import JobFlags
+run_job(JobFlags(sys.argv[1:]).read())
 """
 ENCLAVELAB = [sys.executable, "-c", DRIVER]
 # A daemon in a session of its own that ignores every polite signal, and writes its pid to $1.

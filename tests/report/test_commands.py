@@ -8,7 +8,6 @@ import pytest
 
 from enclavelab.cli.app import build_app, run
 from enclavelab.cli.outputs import Outputs
-from enclavelab.cli.sources import check_json
 from enclavelab.core.errors import BadInput
 from enclavelab.results import read_result
 from support import RELEASED
@@ -110,16 +109,16 @@ def test_a_command_whose_job_names_its_output_can_be_repeated(flag, tmp_path):
 
 
 def test_a_built_in_platforms_name_is_no_file_to_keep(tmp_path):
-    Outputs(None, None, csv="skylake").check_words("skylake")
+    Outputs("skylake").check_words("skylake")
     (tmp_path / "skylake").write_text('base = "ice-lake"')
     with pytest.raises(BadInput, match="would overwrite the input"):
-        Outputs(None, None, csv="skylake").check_words("./skylake")
+        Outputs("skylake").check_words("./skylake")
 
 
-def test_check_json_keeps_the_files_that_it_is_given():
-    check_json("out.json", "redis.profile", None)
+def test_an_output_keeps_the_files_that_it_is_given():
+    Outputs("out.json").check("redis.profile", None)
     with pytest.raises(BadInput, match="--json would overwrite the profile"):
-        check_json("./redis.profile", "redis.profile")
+        Outputs("./redis.profile").check("redis.profile", what="profile")
 
 
 @pytest.mark.parametrize("words", ["report result", "predict --html out.html -- touch ran"])

@@ -14,7 +14,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import enclavelab
-from enclavelab.cli.completion import with_completion
+from enclavelab.cli.declaring import with_groups
 from enclavelab.core.encoding import use_utf8
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.text import printable
@@ -59,7 +59,7 @@ def build_app() -> typer.Typer:
     app.callback(help=enclavelab.__doc__)(_common_options)
     for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
         if command := getattr(import_module(f"enclavelab.cli.{path.stem}"), path.stem, None):
-            app.command()(with_completion(command))
+            app.command()(with_groups(command))
     return app
 
 

@@ -1,105 +1,86 @@
 """`enclavelab bench`."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from typer import Argument, Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import argument, option, without
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.progress import progress_display
 from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput
 
 
+@dataclass(frozen=True)
+class BenchOutputs(Outputs):
+    csv: Annotated[
+        str | None, option("--csv FILE", "Write a row for each run; '-' is standard output.")
+    ] = None
+    analysis_csv: Annotated[
+        str | None, option("--analysis-csv FILE", "Write a row for each figure of the analysis.")
+    ] = None
+
+
 def bench(
+    *,
     names: Annotated[
         list[str] | None,
-        Argument(
-            metavar="[WORKLOAD]...",
-            help="Names, groups or globs; or job files, or folders of them. Default: all.",
+        argument(
+            "[WORKLOAD]...",
+            "Names, groups or globs; or job files, or folders of them. Default: all.",
         ),
     ] = None,
-    list_: Annotated[
-        bool, Option("--list", help="Show the workloads and what each stresses.")
-    ] = False,
+    list_: Annotated[bool, option("--list", "Show the workloads and what each stresses.")] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show the plan and its expected time, and run nothing.")
+        bool, option("--dry-run", "Show the plan and its expected time, and run nothing.")
     ] = False,
     quick: Annotated[
-        bool, Option("--quick", help="A small version: little work, one run, a small EPC.")
+        bool, option("--quick", "A small version: little work, one run, a small EPC.")
     ] = False,
     paper: Annotated[
         str | None,
-        Option(
-            "--paper",
-            metavar="NAME",
-            help="Run a paper's experiments and show its figures beside ours: sgxgauge, "
+        option(
+            "--paper NAME",
+            "Run a paper's experiments and show its figures beside ours: sgxgauge, "
             "port-or-shim, enclave-parallelism or sse.",
         ),
     ] = None,
     size: Annotated[
         list[str] | None,
-        Option(
-            "--size",
-            metavar="SIZE",
-            help="low, medium or high: below, at or above the EPC. paper-low and so on are the "
+        option(
+            "--size SIZE",
+            "low, medium or high: below, at or above the EPC. paper-low and so on are the "
             "paper's own. Repeatable.",
         ),
     ] = None,
     ported: Annotated[
-        bool, Option("--ported", help="Put only the sensitive part inside, behind ECALLs.")
+        bool, option("--ported", "Put only the sensitive part inside, behind ECALLs.")
     ] = False,
     form: Annotated[
-        list[str] | None,
-        Option("--form", metavar="FORM", help="whole, ported or switchless. Repeatable."),
+        list[str] | None, option("--form FORM", "whole, ported or switchless. Repeatable.")
     ] = None,
     on: options.OnOption = None,
     runs: options.RunsOption = None,
     warmup: options.WarmupOption = None,
-    pin: options.PinOption = None,
-    seed: Annotated[
-        int, Option("--seed", metavar="N", min=0, help="For the input and the order of the runs.")
-    ] = 0,
+    seed: Annotated[int, option("--seed N", "For the input and the order of the runs.", min=0)] = 0,
     platform: Annotated[
         str | None,
-        Option(
-            "--platform",
-            metavar="NAME",
-            help="A platform's name or file. Default: coffee-lake, or the paper's.",
+        option(
+            "--platform NAME", "A platform's name or file. Default: coffee-lake, or the paper's."
         ),
     ] = None,
-    runtime: options.RuntimeOption = None,
-    calling: options.OptionalCallingOption = None,
-    cores: options.CoresOption = None,
-    epc: options.EpcOption = None,
-    mount: options.MountOption = None,
-    set_: options.SetOption = None,
-    ssbd: options.EmulatedSsbdOption = False,
+    flags: options.RunSettingFlags,
+    backend_flags: Annotated[options.BackendFlags, without("manifest", "define", "key")],
     fresh: Annotated[
-        bool, Option("--fresh", help="Start over, instead of resuming an interrupted command.")
+        bool, option("--fresh", "Start over, instead of resuming an interrupted command.")
     ] = False,
-    details: Annotated[
-        bool, Option("--details", help="Show each workload's own figures too.")
-    ] = False,
-    json: options.JsonOption = None,
-    csv: Annotated[
-        str | None,
-        Option("--csv", metavar="FILE", help="Write a row for each run; '-' is standard output."),
-    ] = None,
-    analysis_csv: Annotated[
-        str | None,
-        Option(
-            "--analysis-csv", metavar="FILE", help="Write a row for each figure of the analysis."
-        ),
-    ] = None,
+    details: Annotated[bool, option("--details", "Show each workload's own figures too.")] = False,
+    outputs: BenchOutputs,
     cluster: options.ClusterOption = None,
     tls: options.TlsOption = None,
-    html: options.HtmlOption = None,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
-    from enclavelab.cli.progress import progress_display
-    from enclavelab.jobs import Launch
     from enclavelab.measure.repeats import DEFAULT_BACKENDS
-    from enclavelab.platforms import SettingOptions
     from enclavelab.report.csv import write_analysis_csv, write_csv
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
@@ -109,11 +90,10 @@ def bench(
     from enclavelab.results import Measurement
     from enclavelab.tuning.cluster.connecting import open_nodes
 
-    outputs = Outputs(json, html, csv=csv, analysis_csv=analysis_csv)
     idle = "--list" if list_ else "--dry-run" if dry_run else None
     if idle and outputs.given:
-        flags = " and ".join(outputs.given)
-        raise BadInput(f"{idle} measures nothing to write.", f"Leave out {flags}.")
+        given = " and ".join(outputs.given)
+        raise BadInput(f"{idle} measures nothing to write.", f"Leave out {given}.")
     outputs.check(*names or (), what="job file")
     outputs.check_words(platform)
     if list_:
@@ -124,16 +104,15 @@ def bench(
     def save(result: Measurement) -> None:
         progress(None)
         outputs.write(result)
-        if csv is not None:
-            write_csv(result, csv)
-        if analysis_csv is not None:
-            write_analysis_csv(result, analysis_csv)
+        if outputs.csv is not None:
+            write_csv(result, outputs.csv)
+        if outputs.analysis_csv is not None:
+            write_analysis_csv(result, outputs.analysis_csv)
 
-    target_cpus, load_cpus = options.pinned(pin)
     interrupt_on_sigterm()
     with planned(
         names or (),
-        SettingOptions(platform, runtime, calling, cores, epc, mount or (), set_ or ()),
+        flags.chosen(),
         on=on or DEFAULT_BACKENDS,
         sizes=size or (),
         forms=form or (),
@@ -142,8 +121,8 @@ def bench(
         warmup=warmup,
         quick=quick,
         seed=seed,
-        launch=Launch(target_cpus=target_cpus, load_cpus=load_cpus, output="capture"),
-        ssbd=ssbd,
+        launch=backend_flags.launch(),
+        ssbd=backend_flags.ssbd,
         paper=paper,
         deferred=cluster is not None and not dry_run,
     ) as plan:

@@ -2,47 +2,39 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.progress import progress_display
 
 
 def calibrate(
-    on: Annotated[
-        str, Option("--on", metavar="BACKEND", help="gramine-sgx, gramine-direct or emulator.")
-    ],
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="The platform file to write.")
-    ] = None,
+    *,
+    on: Annotated[str, option("--on BACKEND", "gramine-sgx, gramine-direct or emulator.")],
+    output: Annotated[str | None, option("--output -o FILE", "The platform file to write.")] = None,
     base: Annotated[
-        str, Option("--base", metavar="NAME", help="The platform that gives what is not fitted.")
+        str, option("--base NAME", "The platform that gives what is not fitted.")
     ] = "sapphire-rapids",
     platform: Annotated[
-        str | None,
-        Option("--platform", metavar="NAME", help="What the emulator charges, unseen by the fit."),
+        str | None, option("--platform NAME", "What the emulator charges, unseen by the fit.")
     ] = None,
     only: Annotated[
         list[str] | None,
-        Option(
-            "--only",
-            metavar="GROUP",
-            help="Fit only transitions, copies, clock, file-crypto, allocation, memory, paging or "
+        option(
+            "--only GROUP",
+            "Fit only transitions, copies, clock, file-crypto, allocation, memory, paging or "
             "start-up. Repeatable.",
         ),
     ] = None,
-    runs: Annotated[int, Option("--runs", metavar="N", help="Rounds of timing.")] = 5,
+    runs: Annotated[int, option("--runs N", "Rounds of timing.")] = 5,
     max_memory: Annotated[
-        str | None,
-        Option("--max-memory", metavar="SIZE", help="How far to look for the EPC's end (2G)."),
+        str | None, option("--max-memory SIZE", "How far to look for the EPC's end (2G).")
     ] = None,
     seed: options.SeedOption = 0,
-    force: Annotated[bool, Option("--force", help="Replace an existing platform file.")] = False,
-    json: options.JsonOption = None,
-    html: options.HtmlOption = None,
+    force: Annotated[bool, option("--force", "Replace an existing platform file.")] = False,
+    outputs: Outputs,
 ) -> None:
     """Time microbenchmarks on a backend, and fit a platform file to them."""
-    from enclavelab.cli.progress import progress_display
     from enclavelab.core.units import parse_size
     from enclavelab.measure import calibration
     from enclavelab.report.terminal import show
@@ -50,7 +42,6 @@ def calibrate(
 
     if output is not None:
         calibration.check_destination(output, base, force)
-    outputs = Outputs(json, html)
     outputs.check(output, base, platform, what="platform file")
     with progress_display() as progress:
         result = calibration.calibrate(

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from enclavelab.cli.declaring import argument, option
 
 
 def certificates(
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to write them.")],
-    days: Annotated[int, Option("--days", metavar="N", help="How long they last.")] = 365,
+    folder: Annotated[Path, argument("FOLDER", "Where to write them.")],
+    days: Annotated[int, option("--days N", "How long they last.")] = 365,
 ) -> None:
     """Make the certificates that a cluster needs beyond loopback."""
     from enclavelab.tuning.cluster.connecting import require_cluster

@@ -1,85 +1,57 @@
 """`enclavelab configure`."""
 
 import os
+from dataclasses import replace
 from typing import Annotated
 
-from typer import Argument, Option
-
 from enclavelab.cli import options, sources
+from enclavelab.cli.declaring import argument, option, without
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.progress import progress_display
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
 def configure(
+    *,
     runtime: Annotated[
-        str | None,
-        Argument(metavar="RUNTIME", help="gramine, occlum, scone, sgx-lkl or sgx-sdk."),
+        str | None, argument("RUNTIME", "gramine, occlum, scone, sgx-lkl or sgx-sdk.")
     ] = None,
-    job: options.JobArguments = None,
+    job_flags: options.JobFlags,
     profile: Annotated[
-        list[str] | None,
-        Option("--profile", metavar="FILE", help="Use this profile; repeat it to merge several."),
+        list[str] | None, option("--profile FILE", "Use this profile; repeat it to merge several.")
     ] = None,
     output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="DIR", help="Where to write (default: here)."),
+        str | None, option("--output -o DIR", "Where to write (default: here).")
     ] = None,
-    name: Annotated[
-        str, Option("--name", metavar="NAME", help="The application's name, in file names.")
-    ] = "app",
-    force: Annotated[bool, Option("--force", help="Overwrite existing files.")] = False,
+    name: Annotated[str, option("--name NAME", "The application's name, in file names.")] = "app",
+    force: Annotated[bool, option("--force", "Overwrite existing files.")] = False,
     check: Annotated[
-        str | None,
-        Option("--check", metavar="FILE", help="Review this manifest or Occlum.json instead."),
+        str | None, option("--check FILE", "Review this manifest or Occlum.json instead.")
     ] = None,
     define: options.DefineOption = None,
     memory: Annotated[
-        str | None,
-        Option("--memory", metavar="SIZE", help="With --check: the target's RAM plus swap."),
+        str | None, option("--memory SIZE", "With --check: the target's RAM plus swap.")
     ] = None,
     env: Annotated[
-        list[str] | None,
-        Option("--env", metavar="NAME=VALUE", help="Give a variable a fixed value."),
+        list[str] | None, option("--env NAME=VALUE", "Give a variable a fixed value.")
     ] = None,
     pass_env: Annotated[
-        list[str] | None,
-        Option("--pass-env", metavar="NAME", help="Let the host set this variable at run time."),
+        list[str] | None, option("--pass-env NAME", "Let the host set this variable at run time.")
     ] = None,
     secret: Annotated[
-        list[str] | None,
-        Option("--secret", metavar="PATH", help="Encrypt this file or folder, with your own key."),
+        list[str] | None, option("--secret PATH", "Encrypt this file or folder, with your own key.")
     ] = None,
     insecure: Annotated[
         list[str] | None,
-        Option(
-            "--insecure",
-            metavar="WHAT",
-            help="Give up one protection: argv, env, files, eventfd or debug.",
-        ),
+        option("--insecure WHAT", "Give up one protection: argv, env, files, eventfd or debug."),
     ] = None,
     on: Annotated[
-        str | None,
-        Option("--on", metavar="BACKEND", help="Write for gramine-sgx or gramine-direct only."),
+        str | None, option("--on BACKEND", "Write for gramine-sgx or gramine-direct only.")
     ] = None,
-    load: options.LoadOption = None,
-    port: options.PortOption = None,
-    prepare: options.PrepareOption = None,
-    timeout: options.TimeoutOption = None,
-    metric: options.MetricOption = None,
-    platform: options.OptionalPlatformOption = None,
-    calling: options.OptionalCallingOption = None,
-    cores: options.CoresOption = None,
-    smt: options.SmtOption = None,
-    epc: options.EpcOption = None,
-    mount: options.MountOption = None,
-    set_: options.SetOption = None,
-    json: options.JsonOption = None,
-    html: options.HtmlOption = None,
+    flags: Annotated[options.SettingFlags, without("runtime", "cpu_speed")],
+    outputs: Outputs,
 ) -> None:
     """Write a runtime's configuration for a program, or review one."""
-    from enclavelab.cli.progress import progress_display
-    from enclavelab.jobs.launch import Output
-    from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
     from enclavelab.runtimes.configuring import configuring as feature
@@ -89,45 +61,32 @@ def configure(
         from enclavelab.predict import reviewing as checking
 
         if runtime and not profile and runtime not in runtime_names():
-            job = [runtime, *(job or ())]  # it was left out, and this is the job
+            # It was left out, and this is the job.
+            job_flags = replace(job_flags, job=[runtime, *(job_flags.job or ())])
             runtime = None
         runtime = checking.runtime_of(check, runtime)
     elif runtime is None:
         raise BadInput("No runtime was named.", f"Choose from {', '.join(runtime_names())}.")
     elif define or memory:
         raise BadInput("-D and --memory are for reviewing a file.", "Add --check FILE.")
-    chosen = SettingOptions(
-        platform=platform,
-        runtime=runtime_named(runtime).priced_as(calling or "exit"),
-        calling=calling,
-        cores=cores,
-        smt=smt,
-        epc=epc,
-        mounts=mount or (),
-        overrides=set_ or (),
-    )
+    priced_as = runtime_named(runtime).priced_as(flags.calling or "exit")
+    chosen = replace(flags, runtime=priced_as).chosen()
     given = [
-        sources.job_or_profile(job, each, None, load, port, prepare, timeout, metric)
+        sources.job_or_profile(job_flags, each, None)
         for each in [*(profile or ())] or [None]
-        if each or job or load or check is None
+        if each or job_flags.job or job_flags.load or check is None
     ]
     settings = sources.settings_for(given[0] if given else None, chosen)
-    outputs = Outputs(json, html)
     outputs.check(*profile or (), what="profile")
     outputs.check(check)
-    outputs.check_words(platform, *job or ())
-    stream: Output = "stderr" if outputs.takes_stdout else "inherit"
+    outputs.check_words(flags.platform, *job_flags.job or ())
+    stream = outputs.target_output
 
     if check is not None:
-        writing = sources.given_flags(
-            output=output,
-            force=force or None,
-            env=env,
-            pass_env=pass_env,
-            secret=secret,
-            insecure=insecure,
+        protecting = options.given_flags(
+            env=env, pass_env=pass_env, secret=secret, insecure=insecure
         )
-        if writing:
+        if writing := options.given_flags(output=output, force=force or None) + protecting:
             raise BadInput(
                 f"--check writes nothing, so it cannot go with {writing[0][0]}.",
                 "Leave out one of the two.",

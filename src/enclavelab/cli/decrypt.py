@@ -2,16 +2,13 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
+from enclavelab.cli.declaring import argument, option
 
 
 def decrypt(
-    application: Annotated[
-        str, Argument(metavar="NAME", help="The configuration, as in out/app.")
-    ] = "app",
+    application: Annotated[str, argument("NAME", "The configuration, as in out/app.")] = "app",
     output: Annotated[
-        str | None,
-        Option("--output", "-o", metavar="DIR", help="A new folder (default: NAME.decrypted)."),
+        str | None, option("--output -o DIR", "A new folder (default: NAME.decrypted).")
     ] = None,
 ) -> None:
     """Turn a program's encrypted data back into plain files, in a new folder."""

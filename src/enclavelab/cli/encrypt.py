@@ -2,13 +2,11 @@
 
 from typing import Annotated
 
-from typer import Argument
+from enclavelab.cli.declaring import argument
 
 
 def encrypt(
-    application: Annotated[
-        str, Argument(metavar="NAME", help="The configuration, as in out/app.")
-    ] = "app",
+    application: Annotated[str, argument("NAME", "The configuration, as in out/app.")] = "app",
 ) -> None:
     """Make the encrypted copy of a program's data that its Gramine manifest mounts."""
     from enclavelab.report.terminal import show

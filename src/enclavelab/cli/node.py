@@ -2,32 +2,27 @@
 
 from typing import Annotated
 
-from typer import Argument, Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import argument, option
 
 
 def node(
-    address: Annotated[str, Argument(metavar="ADDRESS", help="The scheduler's HOST:PORT.")],
+    address: Annotated[str, argument("ADDRESS", "The scheduler's HOST:PORT.")],
     role: Annotated[
         str,
-        Option(
-            "--role",
-            metavar="ROLE",
-            help="target runs jobs, load runs their loads, and scheduler listens on ADDRESS.",
+        option(
+            "--role ROLE",
+            "target runs jobs, load runs their loads, and scheduler listens on ADDRESS.",
         ),
     ] = "target",
     tls: options.TlsOption = None,
     name: Annotated[
-        str | None,
-        Option("--name", metavar="NAME", help="For results. Default: the node's address."),
+        str | None, option("--name NAME", "For results. Default: the node's address.")
     ] = None,
     host: Annotated[
         str | None,
-        Option(
-            "--host",
-            metavar="HOST",
-            help="This node's own address. Default: the one that reaches the scheduler.",
+        option(
+            "--host HOST", "This node's own address. Default: the one that reaches the scheduler."
         ),
     ] = None,
 ) -> None:

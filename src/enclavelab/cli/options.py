@@ -1,214 +1,218 @@
 """Options that mean the same on every command that takes them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
-
+from enclavelab.cli.declaring import argument, option, without
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from enclavelab.jobs import Job
+    from enclavelab.jobs import Job, Launch
+    from enclavelab.platforms import SettingOptions
 
-JobArguments = Annotated[
-    list[str] | None,
-    Argument(metavar="JOB", help="'-- COMMAND [ARG...]', or the path of a job file."),
-]
-ProfileOption = Annotated[
-    str | None,
-    Option("--profile", metavar="FILE", help="Use this profile instead of running a job."),
-]
-KeepProfileOption = Annotated[
-    str | None,
-    Option("--output", "-o", metavar="FILE", help="Keep the job's profile, to use again."),
-]
-LoadOption = Annotated[
-    str | None,
-    Option("--load", metavar="'COMMAND'", help="The load generator to run against a server."),
-]
-PortOption = Annotated[
-    int | None,
-    Option("--port", metavar="N", help="The server is ready once this port accepts connections."),
-]
-PrepareOption = Annotated[
-    str | None,
-    Option("--prepare", metavar="'COMMAND'", help="Runs before the load, and is not measured."),
-]
-TimeoutOption = Annotated[
-    str | None,
-    Option(
-        "--timeout",
-        metavar="DURATION",
-        help="Give up on the load (default 10m) or on a batch target (default never).",
-    ),
-]
-MetricOption = Annotated[
-    list[str] | None,
-    Option(
-        "--metric",
-        metavar="NAME=REGEX",
-        help="Read a figure, such as operations or throughput, from the load's output. "
-        "NAME=json:KEY reads it from JSON.",
-    ),
-]
-JsonOption = Annotated[
-    str | None,
-    Option("--json", metavar="FILE", help="Write the result as JSON; '-' is standard output."),
-]
-HtmlOption = Annotated[
-    str | None,
-    Option("--html", metavar="FILE", help="Write the result as a page that works offline."),
-]
-_PLATFORM = Option(
-    "--platform",
-    metavar="NAME",
-    help="skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
-    show_default="sapphire-rapids",
-)
-PlatformOption = Annotated[str, _PLATFORM]
-OptionalPlatformOption = Annotated[str | None, _PLATFORM]
-RuntimeOption = Annotated[
-    str | None,
-    Option("--runtime", metavar="NAME", help="gramine, scone, sdk-port or vm."),
-]
-_CALLING = Option(
-    "--calling",
-    metavar="MODE",
-    help="How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
-)
-CallingOption = Annotated[str, _CALLING]
-OptionalCallingOption = Annotated[str | None, _CALLING]
-CoresOption = Annotated[
-    int | None,
-    Option("--cores", metavar="N", min=1, help="Cores that the enclave's machine gives the job."),
-]
-SmtOption = Annotated[
-    int | None,
-    Option("--smt", metavar="N", min=1, help="Hardware threads on each core."),
-]
-EpcOption = Annotated[
-    str | None,
-    Option("--epc", metavar="SIZE", help="Usable enclave memory, such as 92M."),
-]
-MountOption = Annotated[
-    list[str] | None,
-    Option(
-        "--mount",
-        metavar="PATH=KIND",
-        help="How the files under a path are protected, such as /data=encrypted.",
-    ),
-]
-ManifestOption = Annotated[
-    str | None,
-    Option("--manifest", metavar="FILE", help="Your own Gramine manifest, template or rendered."),
-]
-DefineOption = Annotated[
-    list[str] | None,
-    Option("--define", "-D", metavar="NAME=VALUE", help="A variable of the manifest's template."),
-]
-KeyOption = Annotated[
-    list[str] | None,
-    Option("--key", metavar="NAME=VALUE", help="Set one key of a real runtime's configuration."),
-]
 SsbdOption = Annotated[
-    bool,
-    Option("--ssbd", help="Measure the cost of disabling store bypass, in a second run."),
-]
-EmulatedSsbdOption = Annotated[
-    bool,
-    Option("--ssbd", help="Really disable store bypass on the emulator."),
+    bool, option("--ssbd", "Measure the cost of disabling store bypass, in a second run.")
 ]
 EcallOption = Annotated[
     list[str] | None,
-    Option(
-        "--ecall",
-        metavar="SYMBOL",
-        help="A function of a shared library that a port would put in the enclave. Repeatable.",
+    option(
+        "--ecall SYMBOL",
+        "A function of a shared library that a port would put in the enclave. Repeatable.",
     ),
 ]
-SetOption = Annotated[
-    list[str] | None,
-    Option(
-        "--set",
-        metavar="NAME=VALUE",
-        help="Override one setting of the platform, runtime or calling mode.",
-    ),
+ManifestOption = Annotated[
+    str | None, option("--manifest FILE", "Your own Gramine manifest, template or rendered.")
 ]
-CpuSpeedOption = Annotated[
-    float,
-    Option(
-        "--cpu-speed",
-        metavar="X",
-        help="How many times faster the enclave's machine is than the one that recorded.",
-    ),
+DefineOption = Annotated[
+    list[str] | None, option("--define -D NAME=VALUE", "A variable of the manifest's template.")
 ]
 OnOption = Annotated[
     list[str] | None,
-    Option(
-        "--on",
-        metavar="BACKEND",
-        help="What runs the job; repeat it to compare with the first. Default: native, emulator.",
+    option(
+        "--on BACKEND",
+        "What runs the job; repeat it to compare with the first. Default: native, emulator.",
     ),
 ]
 RunsOption = Annotated[
-    int | None,
-    Option("--runs", metavar="N", min=1, help="Measured runs on each backend (default 5)."),
+    int | None, option("--runs N", "Measured runs on each backend (default 5).", min=1)
 ]
 WarmupOption = Annotated[
-    int | None,
-    Option("--warmup", metavar="N", min=0, help="Uncounted runs before those (default 1)."),
-]
-SweepOption = Annotated[
-    list[str] | None,
-    Option(
-        "--sweep",
-        metavar="NAME=1,2,4",
-        help="Vary a parameter of the job, a setting, or platform, runtime, calling, cores or epc.",
-    ),
-]
-PinOption = Annotated[
-    list[str] | None,
-    Option("--pin", metavar="WHO=CPUS", help="Processors to run on: target=0-3, or load=4,5."),
+    int | None, option("--warmup N", "Uncounted runs before those (default 1).", min=0)
 ]
 SeedOption = Annotated[
-    int,
-    Option("--seed", metavar="N", min=0, help="For the order of the runs, and the bootstrap."),
+    int, option("--seed N", "For the order of the runs, and the bootstrap.", min=0)
 ]
 ClusterOption = Annotated[
-    str | None,
-    Option("--cluster", metavar="ADDRESS", help="Run on the nodes of the scheduler at HOST:PORT."),
+    str | None, option("--cluster ADDRESS", "Run on the nodes of the scheduler at HOST:PORT.")
 ]
 TlsOption = Annotated[
     Path | None,
-    Option(
-        "--tls",
-        metavar="FOLDER",
-        help="The cluster's certificates, from 'enclavelab certificates'. "
+    option(
+        "--tls FOLDER",
+        "The cluster's certificates, from 'enclavelab certificates'. "
         "Loopback has its own by default.",
     ),
 ]
 
 
-def job_from_arguments(
-    arguments: Sequence[str] | None,
-    load: str | None = None,
-    port: int | None = None,
-    prepare: str | None = None,
-    timeout: str | None = None,
-    metric: Sequence[str] | None = None,
-) -> "Job":
-    """The job that a command line describes. Options override a job file."""
-    from enclavelab.jobs.reading import job_from_command_line
+@dataclass(frozen=True)
+class JobFlags:
+    job: Annotated[
+        list[str] | None, argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
+    ] = None
+    load: Annotated[
+        str | None, option("--load 'COMMAND'", "The load generator to run against a server.")
+    ] = None
+    port: Annotated[
+        int | None, option("--port N", "The server is ready once this port accepts connections.")
+    ] = None
+    prepare: Annotated[
+        str | None, option("--prepare 'COMMAND'", "Runs before the load, and is not measured.")
+    ] = None
+    timeout: Annotated[
+        str | None,
+        option(
+            "--timeout DURATION",
+            "Give up on the load (default 10m) or on a batch target (default never).",
+        ),
+    ] = None
+    metric: Annotated[
+        list[str] | None,
+        option(
+            "--metric NAME=REGEX",
+            "Read a figure, such as operations or throughput, from the load's output. "
+            "NAME=json:KEY reads it from JSON.",
+        ),
+    ] = None
 
-    return job_from_command_line(
-        arguments or [],
-        load=load,
-        port=port,
-        prepare=prepare,
-        timeout=timeout,
-        metrics=assignments("--metric", metric),
+    def read(self) -> "Job":
+        """The job that they describe. Options override a job file."""
+        from enclavelab.jobs.reading import job_from_command_line
+
+        return job_from_command_line(
+            self.job or [],
+            load=self.load,
+            port=self.port,
+            prepare=self.prepare,
+            timeout=self.timeout,
+            metrics=assignments("--metric", self.metric),
+        )
+
+    def typed(self) -> list[tuple[str, str]]:
+        """Its options that were given, without the job itself."""
+        return given_flags(**{each.name: vars(self)[each.name] for each in fields(JobFlags)[1:]})
+
+
+@dataclass(frozen=True)
+class SettingFlags:
+    platform: Annotated[
+        str | None,
+        option(
+            "--platform NAME",
+            "skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
+            show_default="sapphire-rapids",
+        ),
+    ] = None
+    runtime: Annotated[str | None, option("--runtime NAME", "gramine, scone, sdk-port or vm.")] = (
+        None
     )
+    calling: Annotated[
+        str | None,
+        option(
+            "--calling MODE",
+            "How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
+        ),
+    ] = None
+    cores: Annotated[
+        int | None, option("--cores N", "Cores that the enclave's machine gives the job.", min=1)
+    ] = None
+    smt: Annotated[int | None, option("--smt N", "Hardware threads on each core.", min=1)] = None
+    epc: Annotated[str | None, option("--epc SIZE", "Usable enclave memory, such as 92M.")] = None
+    mount: Annotated[
+        list[str] | None,
+        option(
+            "--mount PATH=KIND",
+            "How the files under a path are protected, such as /data=encrypted.",
+        ),
+    ] = None
+    set_: Annotated[
+        list[str] | None,
+        option(
+            "--set NAME=VALUE", "Override one setting of the platform, runtime or calling mode."
+        ),
+    ] = None
+    cpu_speed: Annotated[
+        float,
+        option(
+            "--cpu-speed X",
+            "How many times faster the enclave's machine is than the one that recorded.",
+        ),
+    ] = 1.0
+
+    def chosen(self) -> "SettingOptions":
+        from enclavelab.platforms import SettingOptions
+
+        given: dict[str, Any] = dict(vars(self))
+        given |= {"mounts": given.pop("mount") or (), "overrides": given.pop("set_") or ()}
+        return SettingOptions(**given | ({"cpu_speed": None} if self.cpu_speed == 1 else {}))
+
+
+RunSettingFlags = Annotated[SettingFlags, without("smt", "cpu_speed")]
+"""For a command that really runs the job, on this machine's processors."""
+
+
+@dataclass(frozen=True)
+class BackendFlags:
+    pin: Annotated[
+        list[str] | None, option("--pin WHO=CPUS", "Processors to run on: target=0-3, or load=4,5.")
+    ] = None
+    ssbd: Annotated[bool, option("--ssbd", "Really disable store bypass on the emulator.")] = False
+    manifest: ManifestOption = None
+    define: DefineOption = None
+    key: Annotated[
+        list[str] | None,
+        option("--key NAME=VALUE", "Set one key of a real runtime's configuration."),
+    ] = None
+
+    def launch(self, show_output: bool = False) -> "Launch":
+        """On the processors of --pin, where a bare list is the target's."""
+        from enclavelab.jobs import Launch
+        from enclavelab.runtimes.processors import parse_processors
+
+        named = [text if "=" in text else f"target={text}" for text in self.pin or ()]
+        lists = {who: parse_processors(text) for who, text in assignments("--pin", named).items()}
+        if len(lists) < len(named) or lists.keys() - {"target", "load"}:
+            raise BadInput(
+                "--pin takes one list for the target and one for the load.",
+                "Write it like --pin target=0-3 --pin load=4,5.",
+            )
+        return Launch(
+            target_cpus=lists.get("target"),
+            load_cpus=lists.get("load"),
+            output="stderr" if show_output else "capture",
+        )
+
+    def keywords(self, show_output: bool = False) -> dict[str, Any]:
+        """As `open_backend`, `measure` and `tune` take them."""
+        return {
+            "launch": self.launch(show_output),
+            "ssbd": self.ssbd,
+            "manifest": self.manifest,
+            "configuration": assignments("--key", self.key),
+            "defines": assignments("-D", self.define),
+        }
+
+
+def given_flags(**values: object) -> list[tuple[str, str]]:
+    """The options that were given, as they would be typed again."""
+    return [
+        (f"--{name.rstrip('_').replace('_', '-')}", str(value))
+        for name, given in values.items()
+        for value in (given if isinstance(given, list) else [given])
+        if value is not None
+    ]
 
 
 def listed(texts: Sequence[str] | None) -> list[str]:
@@ -231,20 +235,6 @@ def swept(texts: Sequence[str] | None) -> dict[str, list[str]]:
                 "Sweep something else. If they are no secrets, give the parameter another name.",
             )
     return values
-
-
-def pinned(texts: Sequence[str] | None) -> tuple[list[int] | None, list[int] | None]:
-    """The processors of the target and of the load. A bare list is the target's."""
-    from enclavelab.runtimes.processors import parse_processors
-
-    named = [text if "=" in text else f"target={text}" for text in texts or ()]
-    lists = {who: parse_processors(text) for who, text in assignments("--pin", named).items()}
-    if len(lists) < len(named) or lists.keys() - {"target", "load"}:
-        raise BadInput(
-            "--pin takes one list for the target and one for the load.",
-            "Write it like --pin target=0-3 --pin load=4,5.",
-        )
-    return lists.get("target"), lists.get("load")
 
 
 def assignments(flag: str, texts: Sequence[str] | None) -> dict[str, str]:

@@ -2,10 +2,13 @@
 
 import os
 import sys
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
+from enclavelab.cli.declaring import option
+from enclavelab.cli.options import given_flags
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -13,20 +16,30 @@ if TYPE_CHECKING:
     from enclavelab.results import Document
 
 
+@dataclass(frozen=True)
 class Outputs:
-    """The --json and --html of a command, and any `others` of its options that name an output."""
+    """A subclass adds a command's other options that name an output."""
 
-    def __init__(self, json: str | None, html: str | None, **others: str | None) -> None:
-        self._json, self._html = json, html
-        paths = {"json": json, "html": html, **others}
-        self.given = {
-            f"--{name.replace('_', '-')}": path for name, path in paths.items() if path is not None
-        }
+    json: Annotated[
+        str | None, option("--json FILE", "Write the result as JSON; '-' is standard output.")
+    ] = None
+    html: Annotated[
+        str | None, option("--html FILE", "Write the result as a page that works offline.")
+    ] = None
+
+    @property
+    def given(self) -> dict[str, str]:
+        return dict(given_flags(**vars(self)))
 
     @property
     def takes_stdout(self) -> bool:
         """Whether standard output must hold nothing else."""
         return "-" in self.given.values()
+
+    @property
+    def target_output(self) -> Literal["stderr", "inherit"]:
+        """Where a recorded job's own output goes."""
+        return "stderr" if self.takes_stdout else "inherit"
 
     def check(self, *kept: str | None, what: str = "file") -> None:
         """Refuse an output that cannot be written, or that would replace another kind of file.
@@ -48,7 +61,7 @@ class Outputs:
                     raise _overwriting(flag, what, path)
                 check_writable(path)
                 check_replaceable(flag, path)
-        if self._html is not None:
+        if self.html is not None:
             from enclavelab.report.reporting import prepare_page
 
             prepare_page()
@@ -72,10 +85,10 @@ class Outputs:
         from enclavelab.report import write_report
         from enclavelab.results import write_result
 
-        if self._json is not None:
-            write_result(document, self._json)
-        if self._html is not None:
-            write_report(document, self._html)
+        if self.json is not None:
+            write_result(document, self.json)
+        if self.html is not None:
+            write_report(document, self.html)
 
 
 def announce_private_profile(job: "Job", path: Path | str) -> None:

@@ -4,34 +4,24 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import announce_private_profile
 from enclavelab.cli.progress import progress_display
 
 
 def record(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="Where to write the profile.")
-    ],
-    arguments: options.JobArguments = None,
-    load: options.LoadOption = None,
-    port: options.PortOption = None,
-    prepare: options.PrepareOption = None,
-    timeout: options.TimeoutOption = None,
-    metric: options.MetricOption = None,
+    output: Annotated[Path, option("--output -o FILE", "Where to write the profile.")],
+    given: options.JobFlags,
     ssbd: options.SsbdOption = False,
     ecall: options.EcallOption = None,
-    runs: Annotated[
-        int, Option("--runs", metavar="N", min=1, help="Pairs of runs for --ssbd to compare.")
-    ] = 1,
+    runs: Annotated[int, option("--runs N", "Pairs of runs for --ssbd to compare.", min=1)] = 1,
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
     from enclavelab.profiles import recording
     from enclavelab.profiles.recording.notice import notice
 
-    job = options.job_from_arguments(arguments, load, port, prepare, timeout, metric)
+    job = given.read()
     announce_private_profile(job, output)
     with progress_display() as progress:
         profile = recording.record(

@@ -4,39 +4,31 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import argument, option
 from enclavelab.core.errors import BadInput
 
 
 def report(
     results: Annotated[
-        list[str], Argument(metavar="RESULT.json...", help="Files that --json wrote, of any kinds.")
+        list[str], argument("RESULT.json...", "Files that --json wrote, of any kinds.")
     ],
     output: Annotated[
         str | None,
-        Option(
-            "--output",
-            "-o",
-            "--html",
-            metavar="FILE",
-            help="The page; '-' is standard output. Default: report.html, unless exporting.",
+        option(
+            "--output -o --html FILE",
+            "The page; '-' is standard output. Default: report.html, unless exporting.",
         ),
     ] = None,
-    title: Annotated[
-        str | None, Option("--title", metavar="TEXT", help="The page's heading.")
-    ] = None,
+    title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
     export: Annotated[
-        str | None,
-        Option("--export", metavar="DIR", help="Write each chart and table as a file of its own."),
+        str | None, option("--export DIR", "Write each chart and table as a file of its own.")
     ] = None,
     format_: Annotated[
         list[str] | None,
-        Option(
-            "--format",
-            metavar="NAME",
-            help="What to export: svg, png or pdf for charts, csv or md for tables. Repeatable. "
+        option(
+            "--format NAME",
+            "What to export: svg, png or pdf for charts, csv or md for tables. Repeatable. "
             "Default: all.",
         ),
     ] = None,

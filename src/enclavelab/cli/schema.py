@@ -2,16 +2,13 @@
 
 from typing import Annotated
 
-from typer import Argument
+from enclavelab.cli.declaring import argument
 
 
 def schema(
     name: Annotated[
         str | None,
-        Argument(
-            metavar="[SCHEMA]",
-            help="job, platform, or a kind of result. Without it, list them.",
-        ),
+        argument("[SCHEMA]", "job, platform, or a kind of result. Without it, list them."),
     ] = None,
 ) -> None:
     """Print the JSON Schema of a job file, a platform file or a result."""

@@ -1,32 +1,64 @@
 """The arguments of commands that work from a job or its profile, checked before anything runs."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from enclavelab.cli import options
+from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs, announce_private_profile
 from enclavelab.core.errors import BadInput
 
 if TYPE_CHECKING:
     from enclavelab.jobs import Job
     from enclavelab.platforms import SettingOptions, Settings
-    from enclavelab.runtimes.gramine.manifest.reading import Manifest
 
 
-def job_or_profile(
-    job: Sequence[str] | None,
-    profile: str | None,
-    output: str | None,
-    load: str | None,
-    port: int | None,
-    prepare: str | None,
-    timeout: str | None,
-    metric: Sequence[str] | None,
-) -> "Job | str":
+@dataclass(frozen=True)
+class SourceFlags(options.JobFlags):
+    """What `predict` and `advise` work from."""
+
+    profile: Annotated[
+        str | None, option("--profile FILE", "Use this profile instead of running a job.")
+    ] = None
+    output: Annotated[
+        str | None, option("--output -o FILE", "Keep the job's profile, to use again.")
+    ] = None
+    ssbd: options.SsbdOption = False
+    manifest: options.ManifestOption = None
+    define: options.DefineOption = None
+
+    def open(
+        self, flags: options.SettingFlags, outputs: Outputs
+    ) -> tuple["Job | str", "Settings", dict[str, Any]]:
+        """The job or the profile, the settings, and the keywords that both functions take."""
+        from enclavelab.jobs.settings import job_choices
+        from enclavelab.runtimes.registry import runtime_of_file
+
+        source, chosen = job_or_profile(self, self.profile, self.output), flags.chosen()
+        settings = settings_for(source, chosen)
+        outputs.check(self.profile, self.output, what="profile")
+        outputs.check(self.manifest, what="manifest")
+        outputs.check_words(flags.platform, *self.job or ())
+        path, variables = self.manifest, options.assignments("-D", self.define)
+        if variables and path is None:
+            raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
+        of_job = {} if isinstance(source, str) else job_choices(source, chosen)
+        keywords = {
+            "ssbd": self.ssbd,
+            "keep_profile": self.output,
+            "output": outputs.target_output,
+            "manifest": None if path is None else runtime_of_file(path).read(path, variables),
+            # If an option or the job chose the calling mode, a manifest cannot.
+            "calling_given": flags.calling is not None or "calling" in of_job,
+        }
+        return source, settings, keywords
+
+
+def job_or_profile(given: options.JobFlags, profile: str | None, output: str | None) -> "Job | str":
     """The job to record, or else the path of the profile."""
     from enclavelab.profiles import is_profile
 
-    flags = given_flags(load=load, port=port, prepare=prepare, timeout=timeout, metric=metric)
+    job, flags = given.job, given.typed()
     if profile is not None and (job or flags or output):
         extra = "a job" if job else flags[0][0] if flags else "-o"
         raise BadInput(
@@ -35,7 +67,7 @@ def job_or_profile(
         )
     if job and is_profile(job[0]):
         raise BadInput(f"{job[0]} is a profile, not a job.", f"Write --profile {job[0]}.")
-    source = profile or options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    source = profile or given.read()
     if output and not isinstance(source, str):
         announce_private_profile(source, output)
     return source
@@ -47,46 +79,3 @@ def settings_for(source: "Job | str | None", chosen: "SettingOptions") -> "Setti
     from enclavelab.jobs.settings import job_settings
 
     return job_settings(source, chosen) if isinstance(source, Job) else chosen.resolve()
-
-
-def calling_given(source: "Job | str", chosen: "SettingOptions") -> bool:
-    """Whether an option or the job chose the calling mode, which a manifest then cannot."""
-    from enclavelab.jobs.settings import job_choices
-
-    of_job = {} if isinstance(source, str) else job_choices(source, chosen)
-    return chosen.calling is not None or "calling" in of_job
-
-
-def manifest_from(path: str | None, define: Sequence[str] | None) -> "Manifest | None":
-    """The Gramine manifest of --manifest and -D."""
-    from enclavelab.runtimes.gramine.manifest.reading import read_manifest
-
-    if define and path is None:
-        raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
-    return None if path is None else read_manifest(path, options.assignments("-D", define))
-
-
-def check_json(json: str | None, *kept: str | None, what: str = "profile") -> None:
-    """`Outputs.check`, for a command that has only --json."""
-    Outputs(json, None).check(*kept, what=what)
-
-
-def setting_flags(values: Mapping[str, object]) -> list[tuple[str, str]]:
-    """The options that would give these settings."""
-    from enclavelab.jobs.fields import as_text
-
-    own = ("platform", "runtime", "calling", "cores", "epc")
-    return [
-        (f"--{name}", str(value)) if name in own else ("--set", f"{name}={as_text(value)}")
-        for name, value in values.items()
-    ]
-
-
-def given_flags(**values: object) -> list[tuple[str, str]]:
-    """The options that were given, as they would be typed again."""
-    return [
-        (f"--{name.replace('_', '-')}", str(value))
-        for name, given in values.items()
-        for value in (given if isinstance(given, list) else [given])
-        if value is not None
-    ]

@@ -6,128 +6,93 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from enclavelab.cli import options
+from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.progress import progress_display
 from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
 def tune(
-    job: options.JobArguments = None,
+    *,
+    given: options.JobFlags,
     strategy: Annotated[
         str | None,
-        Option(
-            "--strategy",
-            metavar="NAME",
-            help="bayes (the default), tpe, random, seqsa, spisa, mir or prsa.",
-        ),
+        option("--strategy NAME", "bayes (the default), tpe, random, seqsa, spisa, mir or prsa."),
     ] = None,
     budget: Annotated[
-        str | None,
-        Option("--budget", metavar="N|TIME", help="Trials, such as 100, or a time, such as 30m."),
+        str | None, option("--budget N|TIME", "Trials, such as 100, or a time, such as 30m.")
     ] = None,
-    maximize: Annotated[
-        str | None, Option("--maximize", metavar="METRIC", help="Such as throughput.")
-    ] = None,
-    minimize: Annotated[
-        str | None, Option("--minimize", metavar="METRIC", help="Such as seconds or p99.")
-    ] = None,
+    maximize: Annotated[str | None, option("--maximize METRIC", "Such as throughput.")] = None,
+    minimize: Annotated[str | None, option("--minimize METRIC", "Such as seconds or p99.")] = None,
     limit: Annotated[
-        list[str] | None,
-        Option("--limit", metavar="'METRIC<VALUE'", help="Such as 'p99 < 5ms'. Repeatable."),
+        list[str] | None, option("--limit 'METRIC<VALUE'", "Such as 'p99 < 5ms'. Repeatable.")
     ] = None,
     space: Annotated[
-        list[str] | None,
-        Option("--space", metavar="NAME", help="Add a ready space's parameters. Repeatable."),
+        list[str] | None, option("--space NAME", "Add a ready space's parameters. Repeatable.")
     ] = None,
     allow_insecure: Annotated[
-        bool,
-        Option("--allow-insecure", help="Also try insecure values, such as exitless calls."),
+        bool, option("--allow-insecure", "Also try insecure values, such as exitless calls.")
     ] = False,
-    list_: Annotated[bool, Option("--list", help="Show the ready spaces.")] = False,
+    list_: Annotated[bool, option("--list", "Show the ready spaces.")] = False,
     prior: Annotated[
-        str | None,
-        Option("--prior", metavar="predicted", help="Take a prediction as the first guess."),
+        str | None, option("--prior predicted", "Take a prediction as the first guess.")
     ] = None,
     on: Annotated[
-        list[str] | None,
-        Option("--on", metavar="BACKEND", help="What runs the job. Default: emulator."),
+        list[str] | None, option("--on BACKEND", "What runs the job. Default: emulator.")
     ] = None,
-    runs: Annotated[
-        int | None, Option("--runs", metavar="N", min=1, help="Measured runs in each trial.")
-    ] = None,
+    runs: Annotated[int | None, option("--runs N", "Measured runs in each trial.", min=1)] = None,
     rounds: Annotated[
-        int | None,
-        Option("--rounds", metavar="N", help="Fresh runs of the winner and the start (default 9)."),
+        int | None, option("--rounds N", "Fresh runs of the winner and the start (default 9).")
     ] = None,
-    pin: options.PinOption = None,
     seed: Annotated[
-        int | None, Option("--seed", metavar="N", min=0, help="For the search and the bootstrap.")
+        int | None, option("--seed N", "For the search and the bootstrap.", min=0)
     ] = None,
     study: Annotated[
-        str | None,
-        Option("--study", metavar="FILE|URL", help="Where trials are kept. Default: JOB.study.db."),
+        str | None, option("--study FILE|URL", "Where trials are kept. Default: JOB.study.db.")
     ] = None,
     fresh: Annotated[
-        bool, Option("--fresh", help="Begin a new study instead of resuming. The old one is kept.")
+        bool, option("--fresh", "Begin a new study instead of resuming. The old one is kept.")
     ] = False,
     cluster: options.ClusterOption = None,
     tls: options.TlsOption = None,
     output: Annotated[
         str | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="The folder for the best configuration (default JOB.tuned), or --import's file.",
+        option(
+            "--output -o PATH",
+            "The folder for the best configuration (default JOB.tuned), or --import's file.",
         ),
     ] = None,
     no_load_curve: Annotated[
-        bool, Option("--no-load-curve", help="Skip throughput against latency for rising load.")
+        bool, option("--no-load-curve", "Skip throughput against latency for rising load.")
     ] = False,
     load_parameter: Annotated[
-        str | None,
-        Option("--load-parameter", metavar="NAME", help="The parameter that raises the load."),
+        str | None, option("--load-parameter NAME", "The parameter that raises the load.")
     ] = None,
     paper: Annotated[
-        bool,
-        Option("--paper", help="Compare the strategy with SGXTuner's four, from two starts."),
+        bool, option("--paper", "Compare the strategy with SGXTuner's four, from two starts.")
     ] = False,
     import_: Annotated[
-        str | None,
-        Option("--import", metavar="conf.xml", help="Convert an SGXTuner file to a job file."),
+        str | None, option("--import conf.xml", "Convert an SGXTuner file to a job file.")
     ] = None,
-    load: options.LoadOption = None,
-    port: options.PortOption = None,
-    prepare: options.PrepareOption = None,
     timeout: Annotated[
         str | None,
-        Option(
-            "--timeout",
-            metavar="DURATION",
-            help="Give up on a run (default: 10 times as long as the start took, at least 10s).",
+        option(
+            "--timeout DURATION",
+            "Give up on a run (default: 10 times as long as the start took, at least 10s).",
         ),
     ] = None,
-    metric: options.MetricOption = None,
-    platform: options.OptionalPlatformOption = None,
-    runtime: options.RuntimeOption = None,
-    calling: options.OptionalCallingOption = None,
-    cores: options.CoresOption = None,
-    epc: options.EpcOption = None,
-    mount: options.MountOption = None,
-    set_: options.SetOption = None,
-    ssbd: options.EmulatedSsbdOption = False,
-    manifest: options.ManifestOption = None,
-    define: options.DefineOption = None,
-    key: options.KeyOption = None,
-    json: options.JsonOption = None,
-    html: options.HtmlOption = None,
+    flags: options.RunSettingFlags,
+    backend_flags: options.BackendFlags,
+    outputs: Outputs,
 ) -> None:
     """Search for the best settings, and measure what they gain."""
+    job = given.job
     if list_ or import_ is not None:
-        _check_alone("--list" if list_ else "--import", job, json, html, paper, list_ and import_)
+        if job or outputs.given or paper or (list_ and import_):
+            flag = "--list" if list_ else "--import"
+            raise BadInput(f"{flag} tunes nothing.", "Give it without a job or other options.")
         _list() if import_ is None else _import(import_, output)
         return
 
@@ -136,9 +101,6 @@ def tune(
             f"{job[0]} is not a job file.", f"If it is SGXTuner's, convert it: --import {job[0]}"
         )
 
-    from enclavelab.cli.progress import progress_display
-    from enclavelab.jobs import Launch
-    from enclavelab.platforms import SettingOptions
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.contest import contest_screen
     from enclavelab.report.terminal.study import study_screen
@@ -148,21 +110,19 @@ def tune(
 
     if on and len(on) > 1:
         raise BadInput("A study runs on one backend.", "Give --on once.")
-    target = options.job_from_arguments(job, load, port, prepare, timeout, metric)
+    target = given.read()
     job_file = job[0] if job and target.source else None
     stem = os.path.splitext(job_file)[0] if job_file else target.name
     study = study or f"{stem}.study.db"
-    outputs = Outputs(json, html)
-    outputs.check(job_file, study, manifest)
-    outputs.check_words(platform, *job or ())
-    target_cpus, load_cpus = options.pinned(pin)
+    outputs.check(job_file, study, backend_flags.manifest)
+    outputs.check_words(flags.platform, *job or ())
 
     interrupt_on_sigterm()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with progress_display() as progress:
         result = (compare_strategies if paper else tuning.tune)(
             target,
-            SettingOptions(platform, runtime, calling, cores, epc, mount or (), set_ or ()),
+            flags.chosen(),
             on=on[0] if on else "emulator",
             strategy=strategy,
             budget=budget,
@@ -182,13 +142,9 @@ def tune(
             load_curve=not no_load_curve,
             load_parameter=load_parameter,
             output=output or f"{stem}.tuned",
-            launch=Launch(target_cpus=target_cpus, load_cpus=load_cpus, output="capture"),
-            ssbd=ssbd,
-            manifest=manifest,
-            configuration=options.assignments("--key", key),
-            defines=options.assignments("-D", define),
             progress=progress,
             notify=lambda note: print(note, file=sys.stderr),
+            **backend_flags.keywords(),
         )
     outputs.write(result)
     if not outputs.takes_stdout:
@@ -197,11 +153,6 @@ def tune(
         raise KeyboardInterrupt
     if result.kind == "study" and result.beyond_limits:
         raise LimitExceeded("No configuration kept within the limits.")
-
-
-def _check_alone(flag: str, *others: object) -> None:
-    if any(others):
-        raise BadInput(f"{flag} tunes nothing.", "Give it without a job or other options.")
 
 
 def _list() -> None:
