@@ -10,8 +10,7 @@ from enclavelab.measure.backends.registry import backend_class
 from enclavelab.measure.variants import plan_variants
 from enclavelab.platforms import SettingOptions
 from enclavelab.runtimes.backend import Options
-from enclavelab.runtimes.gramine.running.document import put
-from enclavelab.runtimes.gramine.running.keys import chosen_keys
+from enclavelab.runtimes.gramine.running.document import chosen_keys, put
 
 OTHER, YIELD = {"name": "getppid", "return": 1}, {"name": "sched_yield", "return": 0}
 OWN = {

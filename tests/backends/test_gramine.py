@@ -14,7 +14,7 @@ from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measure import take_sample
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
-from enclavelab.runtimes.gramine.running import statistics
+from enclavelab.runtimes.gramine.running import sgx as gramine_sgx
 
 TEMPLATE = """\
 libos.entrypoint = "{{ program }}"
@@ -132,7 +132,7 @@ def test_a_servers_statistics_cover_the_loads_window(calls, tmp_path, public_pat
 
 def test_a_release_build_is_not_asked_for_statistics(tmp_path):
     (loader := tmp_path / "loader").write_text("Total SGX stats; is specified in non-debug mode")
-    assert not statistics.built_with_statistics(loader)
+    assert not gramine_sgx.built_with_statistics(loader)
 
 
 def test_only_the_totals_of_processes_count():
@@ -140,7 +140,7 @@ def test_only_the_totals_of_processes_count():
     block = "".join(f"  # of {line}\n" for line in lines)
     total = f"(host_thread.c:45) ----- Total SGX stats for process 7 -----\n{block}"
     log = f"----- SGX stats for thread 7 -----\n{block}{total}{total}"
-    assert list(statistics.read_counts(log).values()) == [4, 6, 8, 10, 12]
+    assert list(gramine_sgx.read_counts(log).values()) == [4, 6, 8, 10, 12]
 
 
 def test_inputs_are_converted_into_a_private_copy(calls, folder):

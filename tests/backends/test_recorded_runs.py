@@ -14,7 +14,7 @@ from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measure import take_sample
 from enclavelab.measure.backends.registry import open_backend
-from enclavelab.runtimes.gramine.running import selection
+from enclavelab.runtimes.gramine.running import encrypted
 from enclavelab.runtimes.gramine.running.document import get
 from support import need
 
@@ -29,7 +29,7 @@ from pathlib import Path
 from enclavelab.runtimes.gramine.running.encrypted import PrivateMount, _content
 for is_large in (False, True):
     mount = PrivateMount(Path.cwd(), "", (Path("in"),), (), frozenset(), is_large)
-    print(*sorted({path.name for path, _ in _content(mount)}))
+    print(*sorted({Path(path).name for path in _content(mount)}))
 """
 OFFLINE = """
 import sys
@@ -88,9 +88,9 @@ def test_of_a_large_folder_the_copy_holds_the_jobs_part(folder, tmp_path, excess
     put(folder, f"{kept} notes .git/HEAD ../set/rows")
     (folder / "linked").symlink_to(tmp_path / "set")
     if excess == "bytes":
-        os.truncate(tmp_path / "set/rows", selection.MOST_BYTES + 1)
+        os.truncate(tmp_path / "set/rows", encrypted.MOST_BYTES + 1)
     else:
-        put(folder, " ".join(f".git/{n}" for n in range(selection.MOST_ENTRIES)))
+        put(folder, " ".join(f".git/{n}" for n in range(encrypted.MOST_ENTRIES)))
     job = command(["sh", "-c", "echo listed/* >> shop.db; echo > logs/new"])
     backend = open_backend("gramine-direct")
     with backend.session(job) as session:

@@ -14,7 +14,7 @@ from enclavelab.predict import predict
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing import manifest_template
+from enclavelab.runtimes.gramine.writing.manifest import manifest_template
 from support import enclavelab
 from under_gramine import follow, needs_gramine, shell
 

@@ -14,7 +14,7 @@ from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.platforms import SettingOptions
 from enclavelab.report.terminal.study import study_screen
 from enclavelab.results import read_result
-from enclavelab.runtimes.gramine.checking import security as gramine_security
+from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.tuning import optimize, tune
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.plan import job_space, read_plan
@@ -76,7 +76,7 @@ def test_no_value_is_less_secure_than_the_default(tmp_path, parameter, kept):
 
 
 def test_every_key_that_a_review_calls_insecure_is_left_out():
-    pairs = [(key, False, True) for key in gramine_security._WHEN_SET]
+    pairs = [(n, bool(k.default), not k.default) for n, k in KEYS.items() if k.risk and not k.safe]
     pairs += [("sgx.file_check_policy", "strict", "allow_all_but_log")]
     for key, safe, risky in [*pairs, ("loader.log_level", "error", "debug")]:
         job = Job(

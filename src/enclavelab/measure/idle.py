@@ -37,9 +37,9 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
     if read is not None and setting not in read:
         return f"it ignores the setting {setting}", "Add --on emulator."
     if backend.uses_configuration:
-        from enclavelab.runtimes.gramine.running.keys import key_of
+        from enclavelab.runtimes.gramine import RUNTIME
 
-        if (key := key_of(setting)) in backend.options.configuration:
+        if (key := RUNTIME.key(setting)) in backend.options.configuration:
             return f"the key {key} takes its place", "Leave that key out."
     modes = spec.modes if (spec := specs().get(setting)) else []
     # A runtime with no choice of calling mode has its own.

@@ -12,11 +12,11 @@ from enclavelab.profiles.sizing import (
     MOST_SLOTS,
     ThreadNeed,
     hardware_threads,
+    recorded_cpus,
     thread_need,
 )
-from enclavelab.profiles.sizing.threads import recorded_cpus
 from enclavelab.results import Evidence, Finding
-from enclavelab.runtimes.gramine.manifest.keys import MOST_EXITLESS_SLOTS
+from enclavelab.runtimes.gramine.keys import MOST_EXITLESS_SLOTS
 
 _SDK_DEFAULT_SLOTS = 1
 _LEAST_SPARE = 2

@@ -45,7 +45,7 @@ class GramineRuntime(Runtime):
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
 
     def backends(self) -> Mapping[str, type[Backend]]:
-        from enclavelab.runtimes.gramine.running.direct import GramineDirect
+        from enclavelab.runtimes.gramine.running.backend import GramineDirect
         from enclavelab.runtimes.gramine.running.sgx import GramineSgx
 
         return {"gramine-sgx": GramineSgx, "gramine-direct": GramineDirect}
@@ -65,7 +65,7 @@ class GramineRuntime(Runtime):
     def keys(
         self, settings: Settings, profiles: Sequence[Profile] = (), threads: int = 0
     ) -> dict[str, Value]:
-        from enclavelab.runtimes.gramine.running.keys import chosen_keys
+        from enclavelab.runtimes.gramine.running.document import chosen_keys
         from enclavelab.runtimes.gramine.writing.manifest import choice_keys
 
         keys = (

@@ -42,7 +42,8 @@ def is_encrypted(mount: object) -> bool:
 
 def _recovers(mounts: list[Any]) -> int | None:
     """The first encrypted mount speaks for all."""
-    value = next(filter(is_encrypted, mounts), {}).get("enable_recovery", False)
+    first: dict[str, object] = next(filter(is_encrypted, mounts), {})
+    value = first.get("enable_recovery", False)
     return value if isinstance(value, bool) else None
 
 

@@ -1,12 +1,10 @@
 """Every check of a manifest, in turn."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from enclavelab.platforms.catalog import specs
-from enclavelab.profiles.replays import with_values
 from enclavelab.results.finding import Finding
-from enclavelab.runtimes.gramine.checking import costs, files, locales, security, sizes, start
+from enclavelab.runtimes.gramine.checking import costs, files, sizes, start
+from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.reading.configuration import Unknown, dotted, leaves
 from enclavelab.runtimes.subject import Subject
@@ -16,26 +14,29 @@ def review(subject: Subject) -> Iterator[Finding]:
     manifest = subject.file
     assert isinstance(manifest, Manifest)
     subject.unchecked += _unknowns(manifest)
-    yield from security.check(subject, manifest)
+    yield from _weakened(subject, manifest)
     yield from sizes.check_alone(subject, manifest)
     if not subject.profiles:
         return
-    # The file is what is reviewed, so its faults must not keep the sizes from being checked.
-    given = {"enclave_bytes": manifest.enclave_bytes, "stack_bytes": manifest.stack_bytes}
-    known = {
-        name: min(max(value, specs()[name].min), specs()[name].max)
-        for name, value in given.items()
-        if value
-    }
-    sized = replace(subject, settings=with_values(subject.settings, **known))
-    yield from sizes.check(sized, manifest)
+    yield from sizes.check(subject, manifest)
     yield from start.check(subject, manifest)
     yield from files.check(subject, manifest)
-    yield from locales.check(subject, manifest)
+    yield from start.check_locale(subject, manifest)
     if any(problem.breaks for problem in manifest.problems):
         subject.unchecked.append("Paging and other costs, until Gramine would take the manifest.")
     else:
         yield from costs.check(subject, manifest)
+
+
+def _weakened(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
+    fix = "Remove it for production."
+    for name, key in KEYS.items():
+        if (value := manifest.get(name)) is not None and key.is_weakened(value):
+            yield subject.remark("insecure", "insecure", name, key.risk, fix)
+    for name, value in (manifest.get("loader.env") or {}).items():
+        if name.startswith("LD_") and value == {"passthrough": True}:
+            risk = "It lets the host choose which code is loaded."
+            yield subject.remark("insecure", "insecure", ("loader", "env", name), risk, fix)
 
 
 def _unknowns(manifest: Manifest) -> Iterator[str]:

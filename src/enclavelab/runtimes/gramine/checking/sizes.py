@@ -1,27 +1,44 @@
 """A manifest's sizes and limits, against what the program needed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from enclavelab.core.units import format_seconds, format_size
-from enclavelab.predict.findings import footprint
+from enclavelab.platforms.catalog import specs
 from enclavelab.predict.findings.thread_slots import slot_shortage
-from enclavelab.profiles.sizing import enclave_for, hardware_threads, manifest_size, thread_need
-from enclavelab.profiles.sizing.mappings import is_lazy
-from enclavelab.profiles.sizing.memory import SLOT_BYTES, SLOTS_ALLOWED_FOR
+from enclavelab.profiles.replays import with_values
+from enclavelab.profiles.sizing import (
+    SLOT_BYTES,
+    SLOTS_ALLOWED_FOR,
+    enclave_for,
+    hardware_threads,
+    is_lazy,
+    manifest_size,
+    thread_need,
+)
 from enclavelab.results.finding import Finding, Severity
+from enclavelab.runtimes.gramine import RUNTIME, keys
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
+from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 from enclavelab.runtimes.subject import Subject, largest_mapping
 
-_SIZE = "sgx.enclave_size"
+_SIZE = keys.ENCLAVE_SIZE.name
 # A size that is only one step too large is a margin.
 _OVERSIZED = 4
 
 
 def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
+    # The file is what is reviewed, so its faults must not keep the sizes from being checked.
+    known = {
+        name: min(max(value, specs()[name].min), specs()[name].max)
+        for name in ("enclave_bytes", "stack_bytes")
+        if (value := manifest.number(keys.BY_SETTING[name]))
+    }
+    subject = replace(subject, settings=with_values(subject.settings, **known))
     yield from _enclave_size(subject, manifest)
     yield from _thread_slots(subject, manifest)
-    yield from subject.stack("sys.stack.size", manifest.stack_bytes, "{}M")
+    yield from subject.stack(keys.STACK.name, manifest.number(keys.STACK), "{}M")
     yield from _limits(subject, manifest)
 
 
@@ -30,15 +47,15 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     size, values = manifest.enclave_bytes, subject.settings.values
     if manifest.edmm and not values["sgx2"]:
         message = f"EDMM needs SGX2, which {subject.settings.platform} does not have."
-        yield subject.remark("no-edmm", "error", "sgx.edmm_enable", message, "Set it to false.")
+        yield subject.remark("no-edmm", "error", keys.EDMM.name, message, "Set it to false.")
     if manifest.edmm and manifest.flag("sgx.use_exinfo") is False:
         yield _no_exinfo(subject)
     if size is None:
         return
     parts = {
-        "sys.brk.max_size": manifest.brk_bytes,
-        "sys.stack.size": manifest.stack_bytes,
-        "sgx.max_threads": (manifest.max_threads or 0) * SLOT_BYTES,
+        keys.BRK.name: manifest.number(keys.BRK),
+        keys.STACK.name: manifest.number(keys.STACK),
+        keys.SLOTS.name: (manifest.max_threads or 0) * SLOT_BYTES,
     }
     for key, part in parts.items():
         if part and part >= size:
@@ -47,15 +64,15 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     if manifest.edmm is not False:
         return
     alive = max((profile.sizing.peak_processes for profile in subject.profiles), default=1)
-    alive = 1 if manifest.flag("sys.disallow_subprocesses") else alive
-    fix = f"Use a smaller enclave, fewer processes, or {footprint.EDMM_KEYS}."
+    alive = 1 if manifest.forbids_children else alive
+    fix = f"Use a smaller enclave, fewer processes, or {RUNTIME.assignment('edmm', True)}."
     yield from subject.host_memory(_SIZE, size, alive, fix)
-    if manifest.flag("sgx.preheat_enclave") and size > values["epc_bytes"]:
+    if manifest.flag(keys.PREHEAT.name) and size > values["epc_bytes"]:
         message = (
             f"The enclave, of {format_size(size)}, is larger than the EPC, of "
             f"{format_size(values['epc_bytes'])}, so preheated pages are evicted again."
         )
-        yield subject.remark("preheat", "warning", "sgx.preheat_enclave", message, "Remove it.")
+        yield subject.remark("preheat", "warning", keys.PREHEAT.name, message, "Remove it.")
 
 
 def _no_exinfo(subject: Subject) -> Finding:
@@ -73,13 +90,13 @@ def _no_exinfo(subject: Subject) -> Finding:
     if lazy:
         severity, message = "error", f"{message} This program has such a mapping."
     fix = "Set sgx.use_exinfo = true."
-    return subject.remark("no-exinfo", severity, "sgx.edmm_enable", message, fix)
+    return subject.remark("no-exinfo", severity, keys.EDMM.name, message, fix)
 
 
 def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     if (size := manifest.enclave_bytes) is None:
         return
-    settings, per_cpu = footprint.unsized(subject.settings), subject.per_cpu
+    settings, per_cpu = with_values(subject.settings, enclave_bytes=0), subject.per_cpu
     mapped, profile = max(
         (
             (mapped_bytes(one, settings, manifest.arena_max, per_cpu), one)
@@ -92,7 +109,7 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         thread_need(profile, hardware_threads(settings), per_cpu=per_cpu).slots, SLOTS_ALLOWED_FOR
     )
     # The manifest's own reservations, as far as they go beyond what the program used.
-    spare = max((manifest.brk_bytes or 0) - subject.most("peak_brk_bytes"), 0)
+    spare = max((manifest.number(keys.BRK) or 0) - subject.most("peak_brk_bytes"), 0)
     spare += max((manifest.max_threads or 0) - slots, 0) * SLOT_BYTES
     need, lean = (enclave_for(each + spare, settings) for each in (mapped, single))
     enough = f'Set {_SIZE} = "{manifest_size(need.bytes)}".'
@@ -145,30 +162,30 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     slots, responders = manifest.max_threads, manifest.rpc_threads
     if slots and manifest.edmm is False and (short := slot_shortage(need, slots, subject.settings)):
         severity: Severity = "error" if short.breaks else "warning"
-        yield subject.remark("thread-slots", severity, "sgx.max_threads", short.message, short.fix)
+        yield subject.remark("thread-slots", severity, keys.SLOTS.name, short.message, short.fix)
     if responders and 1 < responders <= need.recorded:
         yield subject.remark(
             "rpc-threads",
             "warning",
-            "sgx.insecure__rpc_thread_num",
+            keys.RESPONDERS.name,
             f"A call that blocks holds an RPC thread, and Gramine's helper always holds one. With "
             f"{need.recorded:,} threads, all {responders:,} can be held, and other calls wait.",
-            f"Use {need.recorded + 1:,} or more, or 0 for ordinary exits.",
+            f"Use {enough_responders(need.threads):,}, or 0 for ordinary exits.",
         )
 
 
 def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
-    brk, heap = manifest.brk_bytes, subject.most("peak_brk_bytes")
+    brk, heap = manifest.number(keys.BRK), subject.most("peak_brk_bytes")
     if brk is not None and heap > brk:
         yield subject.remark(
             "brk",
             "note",
-            "sys.brk.max_size",
+            keys.BRK.name,
             f"The brk heap grew to {format_size(heap)}, and has {format_size(brk)}. malloc then "
             "falls back to mmap, but a program that calls sbrk itself fails.",
             f'Set it to "{manifest_size(heap)}" or more.',
         )
-    limit, highest = manifest.descriptors, subject.most("highest_descriptor")
+    limit, highest = manifest.number(keys.DESCRIPTORS), subject.most("highest_descriptor")
     if limit is not None and highest >= limit:
         # The C library reads one limit as each program starts.
         may_raise = any(
@@ -179,13 +196,13 @@ def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         yield subject.remark(
             "descriptors",
             "warning" if may_raise else "error",
-            "sys.fds.limit",
+            keys.DESCRIPTORS.name,
             f"The program used descriptor {highest:,}, and the limit is {limit:,}."
             + " It may raise the limit itself." * may_raise,
             f"Set it to {2 * highest} or more.",
         )
     forks = max(len(profile.processes) - 1 for profile in subject.profiles)
-    if forks and manifest.flag("sys.disallow_subprocesses"):
+    if forks and manifest.forbids_children:
         message = f"The program starts other processes ({forks:,}), and each attempt will fail."
         fix = "Remove it, unless the program does without them."
         yield subject.remark("subprocesses", "warning", "sys.disallow_subprocesses", message, fix)

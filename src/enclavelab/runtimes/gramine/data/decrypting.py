@@ -11,8 +11,7 @@ from enclavelab.core.files import cannot_write, under
 from enclavelab.core.units import counted, first_few
 from enclavelab.runtimes.gramine.data import pf_crypt
 from enclavelab.runtimes.gramine.data.folders import Tree, walk
-from enclavelab.runtimes.gramine.data.plan import Record, Store
-from enclavelab.runtimes.gramine.data.undoing import settle
+from enclavelab.runtimes.gramine.data.plan import Record, Store, settle
 from enclavelab.runtimes.gramine.writing.usage import ancestors, holder
 
 _DAMAGED = "That file is damaged, or is not where Gramine wrote it. Restore it from a backup."

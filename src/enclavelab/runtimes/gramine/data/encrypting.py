@@ -3,20 +3,16 @@
 import ctypes
 import os
 import secrets
-import stat
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import atomic_write, cannot_write
 from enclavelab.core.units import counted, first_few
 from enclavelab.runtimes.gramine.data import pf_crypt
-from enclavelab.runtimes.gramine.data.changes import changed_originals, left_behind
-from enclavelab.runtimes.gramine.data.folders import RECORD, Tree, stamp, walk
-from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store
-from enclavelab.runtimes.gramine.data.undoing import changing, settle
-from enclavelab.runtimes.gramine.writing.usage import ancestors
+from enclavelab.runtimes.gramine.data.folders import RECORD, Tree, has_files, stamp, stems, walk
+from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store, changing, settle
+from enclavelab.runtimes.gramine.writing.usage import ancestors, holder
 
 
 def encrypt(application: str | Path) -> list[str]:
@@ -50,7 +46,7 @@ def encrypt(application: str | Path) -> list[str]:
 def _encrypt(store: Store, plan: Plan, record: Record) -> list[str]:
     skipped = {*plan.skipped, *store.own_files()}
     tree = walk(plan.sources, skipped)
-    files = changed_originals(store, plan, record, tree)
+    files = _changed_originals(store, plan, record, tree)
     _check(plan, files)
     said = list(_prepare_key(store, record)) if plan.has_key else []
     sources = {store.copy_of(path): path for path in files}
@@ -61,14 +57,20 @@ def _encrypt(store: Store, plan: Plan, record: Record) -> list[str]:
     marks = [] if os.path.exists(store.mark(plan)) else [mark]
 
     with changing(store, record, [*map(store.copy_of, folders), *sources, *marks]):
-        _convert(store, folders, sources)
+        names = {copy.removeprefix(f"{store.folder}/"): path for copy, path in sources.items()}
+        below = {store.copy_of(path).removeprefix(f"{store.folder}/"): path for path in folders}
+        pf_crypt.encrypt_files(names, below, store.folder, store.key_file)
         if changed := _differing(tree, walk(plan.sources, skipped)):
             raise BadInput(
                 f"{first_few(changed)} changed while it was being copied.",
                 "Stop the program that writes there, and run this again.",
             )
         for path in files:
-            _finish(store.copy_of(path), path, tree.files[path], record)
+            original = tree.files[path]
+            record.stamps[path] = stamp(original), stamp(os.stat(store.copy_of(path)))
+            record.modes.pop(path, None)
+            if original.st_mode & 0o600 != 0o600:
+                record.modes[path] = original.st_mode & 0o777
         record.copied = sorted({*record.copied, *plan.sources})
         record.folders = sorted({*record.folders, *tree.folders})
         record.written = sorted({*record.written, *plan.written})
@@ -120,27 +122,9 @@ def _missing_folders(
     return sorted(path for path in above if not os.path.exists(store.copy_of(path)))
 
 
-def _convert(store: Store, folders: list[str], sources: dict[str, str]) -> None:
-    for path in folders:
-        os.mkdir(copy := store.copy_of(path))
-        with suppress(FileNotFoundError):
-            os.chmod(copy, stat.S_IMODE(os.stat(path).st_mode) | 0o700)
-    names = {copy.removeprefix(f"{store.folder}/"): path for copy, path in sources.items()}
-    pf_crypt.encrypt_files(names, store.folder, store.key_file)
-
-
 def _differing(*trees: Tree) -> list[str]:
     one, other = ({(path, stamp(of)) for path, of in tree.files.items()} for tree in trees)
     return sorted({path for path, _ in one ^ other})
-
-
-def _finish(copy: str, path: str, original: os.stat_result, record: Record) -> None:
-    os.chmod(copy, original.st_mode & 0o777 | 0o600)
-    os.utime(copy, ns=(original.st_atime_ns, original.st_mtime_ns))
-    record.stamps[path] = stamp(original), stamp(os.stat(copy))
-    record.modes.pop(path, None)
-    if original.st_mode & 0o600 != 0o600:
-        record.modes[path] = original.st_mode & 0o777
 
 
 def _sync(folder: str) -> None:
@@ -158,8 +142,58 @@ def _remarks(store: Store, record: Record, tree: Tree) -> Iterator[str]:
         yield f"Gramine has no links, so each of these is now a copy: {first_few(links)}."
     if left_out := sorted(tree.left_out):
         yield f"Left out sockets, pipes and links that lead to no data: {first_few(left_out)}."
-    if gone := left_behind(store, record):
+    if gone := _left_behind(store, record):
         yield (
             f"The program still sees {first_few(gone)}, though the original is gone. To remove "
             f"a file, delete it below {store.copy_of('')} too."
         )
+
+
+def _changed_originals(store: Store, plan: Plan, record: Record, originals: Tree) -> list[str]:
+    """Those that are new or have changed. It fails if one would undo the program's work."""
+    renewed = {path for path in record.secrets if not has_files([store.copy_of(path)])}
+    stamps = {path: both for path, both in record.stamps.items() if not holder(path, renewed)}
+    before = {path: original for path, (original, _) in stamps.items()}
+    changed = sorted(p for p, found in originals.files.items() if stamp(found) != before.get(p))
+
+    top = store.copy_of("")
+    copy = walk([top])
+    now = {
+        path.removeprefix(top): stamp(found)
+        for path, found in copy.files.items()
+        if not path.endswith(pf_crypt.RECOVERY_SUFFIX)
+    }
+    touched = {path for path in now if path not in stamps or now[path] != stamps[path][1]}
+    touched |= (stamps.keys() - now.keys()) & originals.files.keys()
+    fix = (
+        "Nothing was changed. To keep the copy, move away the originals that clash (of a "
+        "database, all its files). To use the originals, save the program's work with "
+        f"'enclavelab decrypt' and move {store.folder} away. Then run this again."
+    )
+    both = [path for path in changed if path in touched or top + path in copy.folders]
+    if both := both + [path for path in originals.folders if path in now]:
+        raise BadInput(f"Both the original and the copy of {first_few(both)} have changed.", fix)
+
+    # What a program writes in one folder may be a database, whose files only fit each other.
+    mounts, written = set(plan.mounts), {*plan.written, *record.written}
+    gone = _left_behind(store, record)
+    moved_on = {holder(path, mounts): path for path in (*gone, *sorted(touched))}
+    for path in changed:
+        if (other := moved_on.get(holder(path, mounts))) and _is_written(path, written):
+            what = "has changed in the copy" if other in touched else "is only in the copy"
+            raise BadInput(
+                f"The original of {path}, which the program writes, has changed, and {other} "
+                f"{what}. Files from two states may not fit together.",
+                fix,
+            )
+    return changed
+
+
+def _left_behind(store: Store, record: Record) -> list[str]:
+    """Files of the copy whose originals are gone."""
+    gone = (path for path in record.stamps if not os.path.exists(path))
+    return sorted(path for path in gone if os.path.exists(store.copy_of(path)))
+
+
+def _is_written(path: str, written: Collection[str]) -> bool:
+    return bool(holder(path, written)) or any(stem in written for stem in stems(path))

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from os.path import join
 
 from enclavelab.core.errors import BadInput
 
@@ -25,7 +26,7 @@ def stamp(found: os.stat_result) -> str:
 def stems(path: str) -> Iterator[str]:
     """The files that this one may be a companion of, as shop.db-wal is of shop.db."""
     folder, name = os.path.split(path)
-    return (os.path.join(folder, name[: cut.start()]) for cut in re.finditer(r"(?<=.)[-.]", name))
+    return (join(folder, name[: cut.start()]) for cut in re.finditer(r"(?<=.)[-.]", name))
 
 
 def is_shared(folder: str) -> bool:
@@ -55,17 +56,19 @@ class Tree:
 def walk(roots: Iterable[str], skipped: Collection[str] = ()) -> Tree:
     """All that is at or below `roots`. Gramine takes a link for what it leads to."""
     tree = Tree()
-    for _ in _visit(roots, skipped, tree):
+    for _ in visit(roots, skipped, tree):
         pass
     return tree
 
 
 def has_files(roots: Iterable[str], skipped: Collection[str] = ()) -> bool:
-    return any(_visit(roots, skipped, Tree()))
+    return any(stat.S_ISREG(found.st_mode) for _, found in visit(roots, skipped, Tree()))
 
 
-def _visit(roots: Iterable[str], skipped: Collection[str], tree: Tree) -> Iterator[str]:
-    """Fill `tree`, and yield each file on the way."""
+def visit(
+    roots: Iterable[str], skipped: Collection[str], tree: Tree, readable: bool = False
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Fill `tree`, and yield each file and folder on the way, or only the `readable` ones."""
     waiting: list[tuple[str, tuple[str, ...]]] = [(r, ()) for r in roots if os.path.lexists(r)]
     while waiting:
         path, above = waiting.pop()
@@ -76,9 +79,11 @@ def _visit(roots: Iterable[str], skipped: Collection[str], tree: Tree) -> Iterat
                 continue
             found = os.stat(path)
             if stat.S_ISREG(found.st_mode):
+                if readable and not os.access(path, os.R_OK):
+                    continue
                 tree.files[path] = found
                 tree.links += [path] if above and (is_link or found.st_nlink > 1) else []
-                yield path
+                yield path, found
                 continue
             real = os.path.realpath(path)
             strays = is_link and above and (real in above or is_shared(real))
@@ -87,15 +92,15 @@ def _visit(roots: Iterable[str], skipped: Collection[str], tree: Tree) -> Iterat
             elif RECORD not in (names := os.listdir(path)):
                 tree.folders[path] = found
                 tree.links += [path] if above and is_link else []
-                waiting += [
-                    (f"{path}/{name}", (*above, real))
-                    for name in names
-                    if f"{path}/{name}" not in skipped and f"{real}/{name}" not in skipped
-                ]
+                yield path, found
+                kept = (
+                    n for n in names if not (join(path, n) in skipped or join(real, n) in skipped)
+                )
+                waiting += [(join(path, name), (*above, real)) for name in kept]
         except FileNotFoundError:
             continue  # A running program removed it.
         except OSError as error:
-            if os.path.basename(path) != "lost+found":
+            if not readable and os.path.basename(path) != "lost+found":
                 raise BadInput(
                     f"Cannot read {path}: {(error.strerror or '').lower()}.",
                     "Run this as a user who can read all of the program's data.",

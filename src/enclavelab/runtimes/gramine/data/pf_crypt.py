@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import stat
 import struct
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 
 from enclavelab.core.errors import BadInput
 
@@ -28,25 +29,38 @@ def is_encrypted_file(path: str) -> bool:
 
 
 def encrypt_files(
-    files: Mapping[str, str | Path],
-    output: str | Path,
-    key_file: str | Path,
-    cwd: Path | None = None,
+    files: Mapping[str, str],
+    folders: Mapping[str, str],
+    output: str,
+    key_file: str,
+    cwd: str | None = None,
 ) -> None:
-    """Encrypt each source to its name below `output`, in one process. No name may exist yet.
+    """Make each name below `output` from its source, in one process. No file may exist yet.
 
     A file embeds its path, so `output` must be spelled as in the mount's URI.
     """
+    top = os.path.join(cwd or "", output)
+    for name, source in folders.items():
+        os.makedirs(f"{top}/{name}", exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.chmod(f"{top}/{name}", stat.S_IMODE(os.stat(source).st_mode) | 0o700)
     if not files:
         return
     # The tool takes a whole folder and follows links, so a folder of links chooses the files.
     with tempfile.TemporaryDirectory(prefix="enclavelab-") as chosen:
         for folder in {os.path.dirname(name) for name in files}:
-            os.makedirs(os.path.join(chosen, folder), exist_ok=True)
+            os.makedirs(f"{chosen}/{folder}", exist_ok=True)
+            os.makedirs(f"{top}/{folder}", exist_ok=True)
         for name, source in files.items():
-            os.symlink(os.path.abspath(source), os.path.join(chosen, name))
+            os.symlink(os.path.abspath(source), f"{chosen}/{name}")
         fix = "Check that the files can be read, and that the disk has room."
         _run(["encrypt", "-w", key_file, "-i", chosen, "-o", output], fix, cwd)
+    for name, source in files.items():
+        with suppress(FileNotFoundError):
+            original = os.stat(source)
+            # Gramine opens an encrypted file for writing even to read it.
+            os.chmod(f"{top}/{name}", original.st_mode & 0o777 | 0o600)
+            os.utime(f"{top}/{name}", ns=(original.st_atime_ns, original.st_mtime_ns))
 
 
 def decrypt_path(source: str, output: str, key_file: str, verify: bool, fix: str) -> None:
@@ -75,7 +89,7 @@ def recover(path: str, copy: str) -> None:
                 file.write(node)
 
 
-def _run(arguments: list[str | Path], fix: str, cwd: Path | None = None) -> None:
+def _run(arguments: list[str], fix: str, cwd: str | None = None) -> None:
     if not (tool := shutil.which(_TOOL)):
         raise BadInput(f"{_TOOL} is not on PATH.", "Install Gramine with its SGX tools.")
     done = subprocess.run([tool, *arguments], cwd=cwd, capture_output=True, check=False)

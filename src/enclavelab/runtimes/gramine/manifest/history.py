@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from enclavelab.runtimes.gramine.manifest.keys import SCHEMA
+from enclavelab.runtimes.gramine.manifest.schema import SCHEMA
 from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, dotted, leaves, split
 
 _RENAMED = {

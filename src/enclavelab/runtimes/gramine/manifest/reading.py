@@ -9,14 +9,13 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
-from enclavelab.profiles.sizing import DEFAULT_SLOTS
-from enclavelab.runtimes.gramine.manifest import keys as gramine_keys
+from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.manifest.history import modernize
+from enclavelab.runtimes.gramine.manifest.schema import validate
 from enclavelab.runtimes.gramine.manifest.template import STAND_IN, Rendering, Template
 from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown, place
 from enclavelab.runtimes.reading.key_lines import toml_lines
 
-_DEFAULT_DESCRIPTORS = 900
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 
@@ -34,32 +33,19 @@ class Manifest(RuntimeFile):
 
     @property
     def edmm(self) -> bool | None:
-        return self.flag("sgx.edmm_enable")
+        return self.flag(keys.EDMM.name)
 
     @property
     def enclave_bytes(self) -> int | None:
-        default = {True: "1024G", False: "256M", None: ""}[self.edmm]
-        return self._size("sgx.enclave_size", default)
-
-    @property
-    def stack_bytes(self) -> int | None:
-        return self._size("sys.stack.size", "256K")
-
-    @property
-    def brk_bytes(self) -> int | None:
-        return self._size("sys.brk.max_size", "256K")
+        return self.number(keys.ENCLAVE_SIZE)
 
     @property
     def max_threads(self) -> int | None:
-        return self._number("sgx.max_threads", DEFAULT_SLOTS)
+        return self.number(keys.SLOTS)
 
     @property
     def rpc_threads(self) -> int | None:
-        return self._number("sgx.insecure__rpc_thread_num", 0)
-
-    @property
-    def descriptors(self) -> int | None:
-        return self._number("sys.fds.limit", _DEFAULT_DESCRIPTORS)
+        return self.number(keys.RESPONDERS)
 
     @property
     def arena_max(self) -> int | None:
@@ -87,19 +73,17 @@ class Manifest(RuntimeFile):
         value = value.get("value") if isinstance(value, dict) else value
         return value if type(value) is str else None
 
-    def flag(self, key: str, default: bool = False) -> bool | None:
-        value = self.get(key, self._unless_skipped(default))
+    def flag(self, key: str) -> bool | None:
+        value = self.get(key, None if self.skipped_lines else False)
         return None if value is None else bool(value)
 
-    def _number(self, key: str, default: int) -> int | None:
-        value = self.get(key, self._unless_skipped(default))
-        return None if value is None else int(value)
-
-    def _size(self, key: str, default: str) -> int | None:
-        return gramine_keys.size_bytes(self.get(key, self._unless_skipped(default)) or "")
-
-    def _unless_skipped(self, default: object) -> object:
-        return None if self.skipped_lines else default
+    def number(self, key: keys.ManifestKey) -> int | None:
+        """Its value or its default, as the cost model takes it."""
+        default = key.default
+        if key is keys.ENCLAVE_SIZE and self.edmm is not False:
+            default = self.edmm and keys.EDMM_DEFAULT_SIZE
+        value = self.get(key.name, None if self.skipped_lines else default)
+        return None if value is None else key.conversion.read(value)
 
 
 def read_manifest(path: Path | str, variables: Mapping[str, str] | None = None) -> Manifest:
@@ -108,13 +92,18 @@ def read_manifest(path: Path | str, variables: Mapping[str, str] | None = None) 
     Raises `BadInput` only if the file cannot be parsed. Wrong keys and values are in `problems`,
     and `require_valid` raises for those.
     """
-    template = Template(Path(path), read_text(path, "manifest"), variables or {})
+    return parse_manifest(read_text(path, "manifest"), Path(path), variables)
+
+
+def parse_manifest(text: str, path: Path, variables: Mapping[str, str] | None = None) -> Manifest:
+    """As if the text were in a file at `path`."""
+    template = Template(path, text, variables or {})
     if "\0" in template.source:
         raise BadInput(f"{path} is not text.", "Give a manifest, saved as UTF-8.")
     try:
         manifest = _read(template)
         manifest.protected_files = modernize(manifest)
-        gramine_keys.validate(manifest)
+        validate(manifest)
     except RecursionError as error:
         raise BadInput(f"{path} is nested too deeply.", "Give a Gramine manifest.") from error
     if manifest.skipped_lines:
@@ -162,8 +151,8 @@ def _parse(template: Template, rendering: Rendering) -> dict[str, Any]:
     except ValueError as error:
         lines, position = rendering.text.rstrip().split("\n"), _POSITION.search(str(error))
         number = min(int(position[1]), len(lines)) if position and position[1] else len(lines)
-        keys = (_ASSIGNMENT.match(line) for line in reversed(lines[:number]))
-        key = next((match[1] for match in keys if match), "")
+        names = (_ASSIGNMENT.match(line) for line in reversed(lines[:number]))
+        key = next((match[1] for match in names if match), "")
         where = place(template.path, rendering.lines[number - 1], template.spelled(key))
         reason = _POSITION.sub("", str(error))
         raise BadInput(

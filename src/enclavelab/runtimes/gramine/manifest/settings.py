@@ -1,14 +1,15 @@
 """The settings of the cost model that a manifest decides."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import cast
 
 from enclavelab.core.errors import BadInput
-from enclavelab.platforms import FileKind, Settings, conflicts
+from enclavelab.platforms import Calling, FileKind, Settings, conflicts
 from enclavelab.platforms.catalog import specs
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import ARENA_BYTES, memory_need
+from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS, is_encrypted
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.reading.configuration import place, shown
@@ -27,14 +28,16 @@ def with_manifest(
             "Use --runtime gramine on an SGX platform, or leave out --manifest.",
         )
     notes, taken, calling = [], {}, settings.calling
-    if (responders := manifest.rpc_threads) is not None:
-        wanted = "exitless" if responders else "exit"
+    if (responders := manifest.number(RESPONDERS)) is not None:
+        wanted: Calling = "exitless" if responders else "exit"
         if calling == "exit" and not calling_given:
-            calling = "exitless" if responders else "exit"
+            calling = wanted
         elif calling != wanted:
-            key = "sgx.insecure__rpc_thread_num"
-            notes.append(_contradiction(manifest, f"--calling {calling}", key))
-    for name, key, value in _values(manifest):
+            notes.append(_contradiction(manifest, f"--calling {calling}", RESPONDERS.name))
+    for name, known in BY_SETTING.items():
+        key, value = known.name, manifest.number(known)
+        if name == "recovery" and not any(map(is_encrypted, manifest.get(key) or ())):
+            continue
         if name == "responders" and (calling != "exitless" or value == 0) and value is not None:
             continue
         if name in settings.overridden:
@@ -47,7 +50,7 @@ def with_manifest(
             raise BadInput(f"{where}: that size cannot be priced.", "Use one that a machine has.")
         else:
             taken[name] = float(value)
-    if manifest.edmm and "edmm" not in taken and manifest.line("sgx.enclave_size") is None:
+    if manifest.edmm and "edmm" not in taken and manifest.line(ENCLAVE_SIZE.name) is None:
         taken.pop("enclave_bytes", None)  # the default of 1024G is for EDMM alone
     changed = settings.model_copy(
         update={
@@ -108,23 +111,6 @@ def _nearest(mounts: Mapping[str, FileKind], path: str) -> str:
     """The mount that holds `path`, or ''."""
     above = map(str, (path, *PurePosixPath(path).parents))
     return next((folder for folder in above if folder in mounts), "")
-
-
-def _values(manifest: Manifest) -> Iterator[tuple[str, str, int | None]]:
-    """Each setting, its key, and its value."""
-    yield "enclave_bytes", "sgx.enclave_size", manifest.enclave_bytes
-    yield "edmm", "sgx.edmm_enable", manifest.edmm
-    yield "preheat", "sgx.preheat_enclave", manifest.flag("sgx.preheat_enclave")
-    yield "stack_bytes", "sys.stack.size", manifest.stack_bytes
-    yield "responders", "sgx.insecure__rpc_thread_num", manifest.rpc_threads
-    yield "mock_yield", "sys.debug__mock_syscalls", "sched_yield" in manifest.mocked_syscalls
-    mounts = manifest.get("fs.mounts") or []
-    for at in range(len(mounts)):
-        if manifest.get(("fs", "mounts", at, "type")) == "encrypted":
-            yield "recovery", "fs.mounts", manifest.get(("fs", "mounts", at, "enable_recovery"), 0)
-            break
-    key = "libos.check_invalid_pointers"
-    yield "check_pointers", key, manifest.flag(key, True)
 
 
 def _contradiction(manifest: Manifest, option: str, key: str) -> str:

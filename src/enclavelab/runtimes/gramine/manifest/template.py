@@ -178,7 +178,7 @@ class _Environment(dict[str, str]):
 
 
 def _unknown_type(template: Template) -> type[Undefined]:
-    class Unknown(Undefined):
+    class Unresolved(Undefined):
         def _expression(self) -> str:
             if self._undefined_exception.__name__ == "SecurityError":
                 self._fail_with_undefined_error()
@@ -200,17 +200,19 @@ def _unknown_type(template: Template) -> type[Undefined]:
             return template.choices.setdefault(self._expression(), False)
 
         def __iter__(self) -> Iterator[Any]:
-            yield Unknown(hint=f"{self._expression()}[...]")
+            yield Unresolved(hint=f"{self._expression()}[...]")
 
         def __getattr__(self, name: str) -> Any:
             if name.startswith(("_", "jinja_")) or name in ("unsafe_callable", "alters_data"):
                 raise AttributeError(name)
-            return Unknown(hint=f"{self._expression()}.{name}")
+            return Unresolved(hint=f"{self._expression()}.{name}")
 
     def operation(form: str) -> Callable[..., Undefined]:
-        def apply(self: Unknown, *others: Any, **_: Any) -> Undefined:
-            words = (one._expression() if isinstance(one, Unknown) else repr(one) for one in others)
-            return Unknown(hint=form.format(self._expression(), ", ".join(words)))
+        def apply(self: Unresolved, *others: Any, **_: Any) -> Undefined:
+            words = (
+                one._expression() if isinstance(one, Unresolved) else repr(one) for one in others
+            )
+            return Unresolved(hint=form.format(self._expression(), ", ".join(words)))
 
         return apply
 
@@ -221,8 +223,8 @@ def _unknown_type(template: Template) -> type[Undefined]:
     for name, sign in (signs | {"pow": "**"}).items():
         forms |= {name: f"{{}} {sign} {{}}", f"r{name}": f"{{1}} {sign} {{0}}"}
     for name, form in forms.items():
-        setattr(Unknown, f"__{name}__", operation(form))
-    return Unknown
+        setattr(Unresolved, f"__{name}__", operation(form))
+    return Unresolved
 
 
 def _mark_lines(node: nodes.Node) -> None:

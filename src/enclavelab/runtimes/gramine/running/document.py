@@ -9,6 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+from enclavelab.profiles.sizing import HELPER_THREADS, hardware_threads, thread_need
+from enclavelab.runtimes.gramine import keys
+from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
+from enclavelab.runtimes.gramine.writing.given_keys import typed
+from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 from enclavelab.runtimes.gramine.writing.template import key_part, literal
 from enclavelab.runtimes.launching.tools import run_tool
 
@@ -69,18 +76,30 @@ def host_path(uri: str, cwd: Path) -> Path:
     return Path(os.path.normpath(cwd / uri.removeprefix("file:")))
 
 
-def anchor(document: Document, cwd: Path) -> None:
-    """Make every relative URI absolute, so that Gramine may run in another folder."""
+def as_manifest(document: Document, cwd: Path) -> Manifest:
+    return parse_manifest(as_template(document), cwd / "app.manifest")
 
-    def absolute(uri: str) -> str:
-        if not uri.startswith("file:") or uri.startswith("file:/"):
-            return uri
-        return f"file:{host_path(uri, cwd)}{'/' if uri.endswith('/') else ''}"
 
-    if get(document, "fs.root.type", "chroot") == "chroot":
-        put(document, "fs.root.uri", absolute(get(document, "fs.root.uri", "file:.")))
-    for entry in (*get(document, "fs.mounts", []), *get(document, "sgx.trusted_files", [])):
-        if "uri" in entry:
-            entry["uri"] = absolute(entry["uri"])
-    if allowed := get(document, "sgx.allowed_files"):
-        put(document, "sgx.allowed_files", [absolute(uri) for uri in allowed])
+def chosen_keys(
+    document: Document,
+    settings: Settings,
+    configuration: Mapping[str, object],
+    profile: Profile | None = None,
+) -> dict[str, object]:
+    """Only what the user asked for, so that the rest of a manifest stays as it was written."""
+    given, values = settings.overridden, settings.values
+    chosen = {
+        key.name: key.written(values[name], get(document, key.name))
+        for name, key in keys.BY_SETTING.items()
+        # A size of 0 leaves the choice open.
+        if name in given and name != "responders" and (values[name] or not name.endswith("bytes"))
+    }
+    own = get(document, keys.RESPONDERS.name)
+    if settings.calling == "exit" and "calling" in given:
+        chosen |= {keys.RESPONDERS.name: None} if own else {}
+    elif (settings.calling == "exitless" and not own) or (own and "responders" in given):
+        threads = get(document, keys.SLOTS.name, keys.SLOTS.default) - HELPER_THREADS
+        if profile:
+            threads = thread_need(profile, hardware_threads(settings)).threads
+        chosen[keys.RESPONDERS.name] = int(values["responders"]) or enough_responders(threads)
+    return keys.with_companions(chosen | {k: typed(k, value) for k, value in configuration.items()})

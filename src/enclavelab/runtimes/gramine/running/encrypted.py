@@ -6,23 +6,29 @@ number of runs at once, and the path that an encrypted file embeds is the same i
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
-from enclavelab.core.units import format_size
+from enclavelab.core.units import MIB, format_size
 from enclavelab.profiles import Profile
-from enclavelab.runtimes.gramine.data.folders import is_shared
-from enclavelab.runtimes.gramine.data.pf_crypt import ENCRYPTED_MAGIC, THROWAWAY_KEY, encrypt_files
-from enclavelab.runtimes.gramine.running import selection
+from enclavelab.runtimes.gramine.data.folders import Tree, is_shared, visit
+from enclavelab.runtimes.gramine.data.pf_crypt import (
+    THROWAWAY_KEY,
+    encrypt_files,
+    is_encrypted_file,
+)
+from enclavelab.runtimes.gramine.keys import is_encrypted
 from enclavelab.runtimes.gramine.running.document import Document, get, host_path, put
 
 _KEY_NAME = "throwaway"
 _TOP = "encrypted"
 _MOST_FILES_CHECKED = 200
+MOST_BYTES, MOST_ENTRIES = 64 * MIB, 2_000
+"""Of a folder that is taken whole. Every run converts it again."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
     changed = {Path(os.path.normpath(use.path)) for use in profile.files if use.written}
     private = []
     for number, mount in enumerate(mounts):
-        if mount.get("type") != "encrypted":
+        if not is_encrypted(mount):
             continue
         source, point = host_path(mount["uri"], cwd), points[number]
         below = [other for other in points if point in other.parents]
@@ -59,7 +65,7 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
         name = f"{number}/{source.name or 'root'}"
         written = tuple(part for part in needed if point / part in changed)
         hidden = frozenset([*below, cache_folder()])
-        is_large = not (is_shared(str(source)) or selection.is_small(source, hidden))
+        is_large = not (is_shared(str(source)) or _is_small(source, hidden))
         private.append(PrivateMount(source, name, needed, written, hidden, is_large))
         mount |= {"uri": f"file:{_TOP}/{name}", "key_name": _KEY_NAME}
         put(document, f"fs.insecure__keys.{_KEY_NAME}", THROWAWAY_KEY.hex())
@@ -72,8 +78,8 @@ def notes(mounts: list[PrivateMount]) -> Iterator[str]:
     for mount in mounts:
         if mount.is_large:
             yield (
-                f"{mount.source} holds over {format_size(selection.MOST_BYTES)} or "
-                f"{selection.MOST_ENTRIES:,} entries, so the copy has only the recorded files, "
+                f"{mount.source} holds over {format_size(MOST_BYTES)} or "
+                f"{MOST_ENTRIES:,} entries, so the copy has only the recorded files, "
                 "their companions, and the subfolders that the job wrote to or listed"
             )
 
@@ -81,59 +87,46 @@ def notes(mounts: list[PrivateMount]) -> Iterator[str]:
 def fill(folder: Path, mounts: list[PrivateMount]) -> None:
     """Convert the files as they are now. The originals are only read."""
     (folder / "key").write_bytes(THROWAWAY_KEY)
-    files, modes = {}, {}
+    files: dict[str, str] = {}
+    folders: dict[str, str] = {}
     for mount in mounts:
         (folder / _TOP / mount.name).parent.mkdir(parents=True, exist_ok=True)
-        for path, status in _content(mount):
-            name = mount.name + str(path).removeprefix(str(mount.source))
-            if stat.S_ISDIR(status.st_mode):
-                (folder / _TOP / name).mkdir(parents=True, exist_ok=True)
-            else:
-                (folder / _TOP / name).parent.mkdir(parents=True, exist_ok=True)
-                files[name] = path
-            # Gramine opens an encrypted file for writing even to read it.
-            modes[name] = stat.S_IMODE(status.st_mode) | stat.S_IRUSR | stat.S_IWUSR
-    encrypt_files(files, _TOP, "key", folder)
-    for name, mode in modes.items():
-        (folder / _TOP / name).chmod(mode)
+        for path in _content(mount):
+            name = mount.name + path.removeprefix(str(mount.source))
+            (folders if os.path.isdir(path) else files)[name] = path
+    encrypt_files(files, folders, _TOP, "key", str(folder))
 
 
-def _content(mount: PrivateMount) -> Iterator[selection.Entry]:
+def _content(mount: PrivateMount) -> Iterator[str]:
     """All that it holds; or, of a large folder or one such as /tmp, what is the job's."""
     top, whole = mount.source, {mount.source}
     used, written = ({top / part for part in parts} for parts in (mount.needed, mount.written))
     if mount.is_large:
-        used |= set(selection.companions(set(filter(os.path.isfile, used - {top})))) - mount.hidden
+        used |= set(_companions(set(filter(os.path.isfile, used - {top})))) - mount.hidden
     if mount.is_large or is_shared(str(top)):
         folders = {each for path in written for each in (path, path.parent) if top in each.parents}
         whole = {each for each in folders if os.path.isdir(each) and not is_shared(str(each))}
     for path in {top, *used, *(each.parent for each in used - {top})}:
         if os.path.isdir(path) or (os.path.isfile(path) and os.access(path, os.R_OK)):
-            yield path, path.stat()
+            yield str(path)
         elif path in written and os.path.isfile(path):
             raise BadInput(
                 f"The job writes {path}, which you cannot read, so it cannot be encrypted.",
                 f"Make it readable, or give --mount {path}=allowed.",
             )
     tops = (folder for folder in whole if whole.isdisjoint(folder.parents))
-    yield from selection.everything(tops, mount.hidden)
+    yield from (path for path, _ in _readable(tops, mount.hidden))
 
 
 def first_plain_file(document: Document, cwd: Path) -> Path | None:
     """A file in one of the user's own encrypted mounts that Gramine will not be able to open."""
-    for mount in get(document, "fs.mounts", []):
-        if mount.get("type") == "encrypted":
-            source = host_path(mount.get("uri", ""), cwd)
-            for path in (source, *_children(source)[:_MOST_FILES_CHECKED]):
-                with suppress(OSError):
-                    if path.is_file() and _start(path) not in (b"", ENCRYPTED_MAGIC):
-                        return path
+    for mount in filter(is_encrypted, get(document, "fs.mounts", [])):
+        source = host_path(mount.get("uri", ""), cwd)
+        for path in (source, *_children(source)[:_MOST_FILES_CHECKED]):
+            with suppress(OSError):
+                if path.is_file() and path.stat().st_size and not is_encrypted_file(str(path)):
+                    return path
     return None
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(len(ENCRYPTED_MAGIC))
 
 
 def _used(profile: Profile) -> Iterator[Path]:
@@ -148,3 +141,30 @@ def _children(folder: Path) -> list[Path]:
     with suppress(OSError):
         return sorted(folder.iterdir())
     return []
+
+
+def _is_small(top: Path, hidden: Collection[Path]) -> bool:
+    size = 0
+    for count, (_, status) in enumerate(_readable([top], hidden), 1):
+        size += status.st_size if stat.S_ISREG(status.st_mode) else 0
+        if count > MOST_ENTRIES or size > MOST_BYTES:
+            return False
+    return True
+
+
+def _readable(
+    tops: Iterable[Path], hidden: Collection[Path]
+) -> Iterator[tuple[str, os.stat_result]]:
+    return visit(map(str, tops), set(map(str, hidden)), Tree(), readable=True)
+
+
+def _companions(files: Collection[Path]) -> Iterator[Path]:
+    """The files that are named after one beside them: shop.db has shop.db-wal and shop.idx."""
+    stems = {file.parent / file.stem for file in files}
+    for folder in {file.parent for file in files}:
+        with suppress(OSError):
+            for path in folder.iterdir():
+                longer = folder / path.stem, folder / path.name.rpartition("-")[0]
+                is_alike = longer[0] in stems or any(each in files for each in longer)
+                if is_alike and os.path.isfile(path):
+                    yield path

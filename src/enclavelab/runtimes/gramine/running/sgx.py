@@ -1,6 +1,11 @@
-"""Gramine in a real enclave."""
+"""Gramine in a real enclave, and the counts that a debug build of it keeps."""
 
 import os
+import re
+import signal
+import time
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +14,29 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Progress
 from enclavelab.platforms import Settings
 from enclavelab.runtimes.backend import Options, Totals
-from enclavelab.runtimes.gramine.running import messages, statistics
+from enclavelab.runtimes.gramine.running import messages
+from enclavelab.runtimes.gramine.running.backend import GramineBackend
 from enclavelab.runtimes.gramine.running.document import Document, get, put
-from enclavelab.runtimes.gramine.running.runtime import Gramine
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.tools import find_tool, run_tool
 from enclavelab.runtimes.launching.watch import Watch
 
 _UNANSWERED = "A process did not print its statistics when asked, so the counts may be wrong."
+_NAMES = {
+    "enters": "EENTERs",
+    "exits": "EEXITs",
+    "async_exits": "AEXs",
+    "sync_signals": "sync signals",
+    "async_signals": "async signals",
+}
+_BLOCK = re.compile(
+    r"Total SGX stats for process (?P<pid>\d+) -----\n"
+    + "".join(rf".*# of {label}: +(?P<{name}>\d+)\n" for name, label in _NAMES.items())
+)
+_PATIENCE_SECONDS = 5
 
 
-class GramineSgx(Gramine):
+class GramineSgx(GramineBackend):
     tools = ("gramine-sgx", "gramine-manifest", "gramine-sgx-sign")
     callings = ("exit", "exitless")
     failures = messages.SGX_FAILURES
@@ -37,7 +54,7 @@ class GramineSgx(Gramine):
         return bool(get(self.document, "sgx.debug")) and any(opted_in)
 
     def adapt(self, document: Document) -> None:
-        if statistics.built_with_statistics(self.installed("PAL_CMD")):
+        if built_with_statistics(self.installed("PAL_CMD")):
             put(document, "sgx.debug", True)
             put(document, "sgx.enable_stats", True)
 
@@ -59,9 +76,9 @@ class GramineSgx(Gramine):
         totals = super().observe(watch)
         if not get(self.document, "sgx.enable_stats"):
             return totals
-        if not statistics.ask_for_counts(watch):
+        if not ask_for_counts(watch):
             totals = replace(totals, warnings=(*totals.warnings, _UNANSWERED))
-        counts = statistics.read_counts(watch.log())
+        counts = read_counts(watch.log())
         if counts and self.settings.calling == "exit":
             counts["ocalls"] = counts["exits"]
         return replace(totals, counts=counts)
@@ -84,4 +101,42 @@ class GramineSgx(Gramine):
         return cached("keys", "gramine", make) / "key.pem"
 
 
-BACKEND = GramineSgx
+def built_with_statistics(loader: Path) -> bool:
+    """A release build holds the message with which it refuses `sgx.enable_stats`."""
+    with suppress(OSError):
+        code = loader.read_bytes()
+        return b"Total SGX stats" in code and b"is specified in non-debug mode" not in code
+    return False
+
+
+def read_counts(log: str) -> dict[str, int]:
+    """Printing a block resets a process's counters, so the blocks add up."""
+    counts: Counter[str] = Counter()
+    for block in _BLOCK.finditer(log):
+        counts.update({name: int(block[name]) for name in _NAMES})
+    return dict(counts)
+
+
+def ask_for_counts(watch: Watch) -> bool:
+    """Have each running process print its block. False if one did not."""
+    before, waiting = _printed(watch), set(filter(_catches_request, watch.pids()))
+    for pid in waiting:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGUSR1)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while waiting and time.monotonic() < deadline:
+        time.sleep(0.002)
+        waiting = waiting.intersection(watch.pids()).difference(_printed(watch) - before)
+    return not waiting
+
+
+def _printed(watch: Watch) -> Counter[int]:
+    return Counter(int(block["pid"]) for block in _BLOCK.finditer(watch.log()))
+
+
+def _catches_request(pid: int) -> bool:
+    """SIGUSR1 would end a loader that does not."""
+    with suppress(OSError):
+        if caught := re.search(rb"SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_bytes()):
+            return bool(int(caught[1], 16) >> (signal.SIGUSR1 - 1) & 1)
+    return False

@@ -1,18 +1,18 @@
 """Keys of a manifest that the user chose, with --key or as a job's parameters."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import scratch_path
 from enclavelab.jobs.fields import as_text, spelled
-from enclavelab.results.finding import Finding
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.manifest.reading import read_manifest
+from enclavelab.runtimes.gramine.checking.review import review
+from enclavelab.runtimes.gramine.keys import EDMM
+from enclavelab.runtimes.gramine.manifest.reading import parse_manifest
 from enclavelab.runtimes.gramine.writing.template import Entry, key_part, render
 from enclavelab.runtimes.reading.configuration import shown
+from enclavelab.runtimes.subject import Subject
 
 _REASON = "A parameter of the job sets it."
 _TEXT_KEYS = ("size", "log_level", "entrypoint")
@@ -27,7 +27,7 @@ def typed(key: str, value: object) -> object:
 
 def given_edmm(keys: Mapping[str, object]) -> bool | None:
     """Other keys follow from this one, so it is needed before they are written."""
-    edmm = spelled(keys.get("sgx.edmm_enable"))
+    edmm = spelled(keys.get(EDMM.name))
     return edmm if isinstance(edmm, bool) else None
 
 
@@ -38,8 +38,6 @@ def with_keys(
 
     The result is reviewed as by --check. With it come notes on what it replaced, and would break.
     """
-    from enclavelab.predict.reviewing import check
-
     given = [
         Entry(".".join(map(key_part, key.split("."))), typed(key, value), _REASON)
         for key, value in request.keys.items()
@@ -55,14 +53,13 @@ def with_keys(
             for each in replaced
             if each.value != entry.value
         )
-    template = render([], kept, variables)
-    if problem := breaking_problem(template):
+    manifest = parse_manifest(render([], kept, variables), Path(request.profiles[0].run.cwd, "app"))
+    if problem := next((each for each in manifest.problems if each.breaks), None):
         raise BadInput(
             f"With the job's keys, {problem.key}: {problem.message}",
             f"{problem.fix} The keys are under [parameters], or in the job's ready space.",
         )
-    with _as_file(template) as path:
-        remarks = check(path, request.profiles, request.settings, "gramine").findings
+    remarks = list(review(Subject(manifest, request.profiles, request.settings)))
     said += (
         f"With the job's keys it would fail, at {each.key}. {each.message} {each.fix}"
         for each in remarks
@@ -80,16 +77,3 @@ def with_keys(
 
 def _overlap(one: str, other: str) -> bool:
     return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
-
-
-def breaking_problem(template: str) -> Finding | None:
-    """The first value that Gramine would refuse in an enclave."""
-    with _as_file(template) as path:
-        return next((each for each in read_manifest(path).problems if each.breaks), None)
-
-
-@contextmanager
-def _as_file(template: str) -> Iterator[Path]:
-    with scratch_path() as path:
-        path.write_text(template, encoding="utf-8")
-        yield path

@@ -19,7 +19,14 @@ from enclavelab.runtimes.gramine.writing.kinds import (
     steering_files,
 )
 from enclavelab.runtimes.gramine.writing.program import Program, library_path
-from enclavelab.runtimes.gramine.writing.usage import SHARED_MEMORY, Use, ancestors, holder, normal
+from enclavelab.runtimes.gramine.writing.usage import (
+    SHARED_MEMORY,
+    Use,
+    ancestors,
+    holder,
+    is_unnamed,
+    normal,
+)
 
 RESOLVER = "/etc/resolv.conf"
 _ASKED = "As you asked with --mount."
@@ -197,7 +204,7 @@ def _narrow_allowed(layout: Layout, uses: Mapping[str, Use]) -> None:
     }
     for path, use in uses.items():
         is_listed = layout.kinds[path] == "allowed" and (use.written or not use.directory)
-        if is_listed and (folder := holder(path, narrowed)):
+        if is_listed and not is_unnamed(path) and (folder := holder(path, narrowed)):
             layout.allowed[path] = narrowed[folder]
 
 

@@ -1,9 +1,9 @@
 """From a request to the manifest template."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import KIB, counted
@@ -12,13 +12,11 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
-from enclavelab.runtimes.gramine.writing import on_demand, provisioning, steps
+from enclavelab.runtimes.gramine.writing import guidance, on_demand, provisioning
 from enclavelab.runtimes.gramine.writing.c_library import with_locale_data
-from enclavelab.runtimes.gramine.writing.features import feature_entries
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm, with_keys
-from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
-from enclavelab.runtimes.gramine.writing.notes import notes
+from enclavelab.runtimes.gramine.writing.layout import RESOLVER, Layout, lay_out
 from enclavelab.runtimes.gramine.writing.program import (
     environment_entries,
     program_of,
@@ -27,31 +25,16 @@ from enclavelab.runtimes.gramine.writing.program import (
 from enclavelab.runtimes.gramine.writing.protection import protect, protection_notes
 from enclavelab.runtimes.gramine.writing.sizes import sizes, switches
 from enclavelab.runtimes.gramine.writing.template import Entry, Item, literal, render
-from enclavelab.runtimes.gramine.writing.usage import used_paths
-
-MAIN_FILE = "{name}.manifest.template"
-TAKES_SECRETS = True
+from enclavelab.runtimes.gramine.writing.usage import Use, used_paths
 
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
 # An allowance: Gramine keeps the manifest's text, its parsed form and a list of the hashes.
 _TRUSTED_FILE_BYTES = KIB
 
 
-@dataclass(frozen=True)
-class ManifestOptions:
-    """What a backend knows beyond the request."""
-
-    environment: Mapping[str, str] = field(default_factory=dict)
-    """The job's own variables, with their values."""
-    direct: bool | None = None
-    """True for gramine-direct, False for SGX. By default the template decides."""
-    edmm: bool | None = None
-    """What the backend will set it to afterwards. Other keys follow from it."""
-
-
-def manifest_template(request: Request, options: ManifestOptions | None = None) -> str:
+def manifest_template(request: Request, edmm: bool | None = None) -> str:
     """The text of NAME.manifest.template. It writes nothing."""
-    return draft(request, options).files[0].text
+    return draft(request, edmm).files[0].text
 
 
 def choice_keys(
@@ -68,13 +51,12 @@ def choice_keys(
     return found | {f"loader.env.{name}": text for name, (text, _) in sized.environment.items()}
 
 
-def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
-    options = options or ManifestOptions()
-    direct = _is_direct(request, options)
-    given = {**options.environment, **request.env}
+def draft(request: Request, edmm: bool | None = None) -> Draft:
+    """`edmm` is what a backend will set that key to afterwards. Other keys follow from it."""
+    direct, given = _is_direct(request), request.env
     uses = with_locale_data(used_paths(request.profiles), request, given)
     program = program_of(request.profiles[0].run)
-    start, layout, plan = protect(request, program, uses, given, direct)
+    start, layout, plan = protect(request, program, uses, direct)
     uses = start.with_files(uses)
     known = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
     arenas = known.get("MALLOC_ARENA_MAX")
@@ -82,7 +64,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     fixed = dict(sized.environment)
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
-    chosen = (given_edmm(request.keys), options.edmm, sized.edmm)
+    chosen = (given_edmm(request.keys), edmm, sized.edmm)
     edmm = next(each for each in chosen if each is not None)
     environment = environment_entries(request, start.public_variables, uses, fixed)
     if plan and plan.has_key and not direct:
@@ -91,14 +73,14 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         *start_entries(request, start.program),
         *environment,
         *sized.entries,
-        *feature_entries(request, uses, edmm),
+        *_features(request, uses, edmm),
         *(identity_entries(plan) if plan and not direct else ()),
         *file_entries(layout, start.program, plan, direct),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env, *request.private_env]
     said = [
         *protection_notes(start, layout, plan, direct),
-        *notes(request, program, uses, layout, named),
+        *guidance.notes(request, program, uses, layout, named),
         *sized.notes,
     ]
     jinja = variables(layout, start.program, plan, direct)
@@ -115,7 +97,7 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
     )
     text = render([heading, *said], entries, jinja)
     name = request.name
-    files = [ConfigurationFile(name=MAIN_FILE.format(name=name), text=text)]
+    files = [ConfigurationFile(name=f"{name}.manifest.template", text=text)]
     no_sgx = _only_direct_is_installed() if direct is None else direct
     if plan:
         files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
@@ -129,10 +111,10 @@ def draft(request: Request, options: ManifestOptions | None = None) -> Draft:
         files,
         [_value(entry) for entry in entries],
         said,
-        steps.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None),
+        guidance.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None),
         has_keys=True,
         private_files={f"{name}.start": start.script} if start.script else {},
-        other_steps=list(steps.other_steps(name, plan, no_sgx)),
+        other_steps=list(guidance.other_steps(name, plan, no_sgx)),
         encrypted=layout.encrypted_mounts(),
         host_readable=layout.host_readable,
     )
@@ -142,13 +124,14 @@ def _only_direct_is_installed() -> bool:
     return bool(shutil.which("gramine-direct")) and not shutil.which("gramine-sgx")
 
 
-def _is_direct(request: Request, options: ManifestOptions) -> bool | None:
+def _is_direct(request: Request) -> bool | None:
+    """None if the template is to serve both loaders."""
     if request.settings.calling not in ("exit", "exitless"):
         raise BadInput(
             f"Gramine has no {request.settings.calling} calls.", "Use --calling exit or exitless."
         )
-    if options.direct is not None or request.on is None:
-        return options.direct
+    if request.on is None:
+        return None
     if request.on not in _BACKENDS:
         raise BadInput(f"A manifest cannot run on '{request.on}'.", suggest(request.on, _BACKENDS))
     return _BACKENDS[request.on]
@@ -172,3 +155,22 @@ def _value(entry: Entry) -> Value:
         case other:
             shown = literal(other)
     return Value(key=entry.key, value=shown, reason=entry.reason, insecure=entry.insecure)
+
+
+def _features(request: Request, uses: Mapping[str, Use], edmm: bool) -> Iterator[Entry]:
+    """The keys that turn on what the program was seen to need, or what the user asked for."""
+    if any(profile.run.port for profile in request.profiles) or guidance.called(request, "listen"):
+        yield Entry("sys.enable_sigterm_injection", True, "Lets the host stop the server cleanly.")
+    if guidance.called(request, "flock"):
+        yield Entry("sys.experimental__enable_flock", True, "The program uses flock.")
+    if RESOLVER in uses:
+        reason = f"The program resolves names, and Gramine gives it a checked copy of {RESOLVER}."
+        yield Entry("sys.enable_extra_runtime_domain_names_conf", True, reason)
+    yield from switches(request.settings, edmm or any(p.endswith("/libjvm.so") for p in uses))
+    if "eventfd" in request.insecure:
+        reason = "The host keeps eventfd counters, so that processes can share them, as you asked."
+        yield Entry("sys.insecure__allow_eventfd", True, reason, insecure=True)
+    if "debug" in request.insecure:
+        yield Entry("sgx.debug", True, "The host can read the enclave, as you asked.", True)
+    else:
+        yield Entry("sgx.debug", False, "The host can read the memory of a debug enclave.")

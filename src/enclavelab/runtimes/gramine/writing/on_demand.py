@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from enclavelab.runtimes.elf import dependencies
-from enclavelab.runtimes.gramine.writing.names import fault, unnameable_file
+from enclavelab.runtimes.gramine.writing.template import fault, unnameable_file
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library
 
 PYTHON = "Python imports modules on demand."

@@ -1,18 +1,25 @@
-"""The entry point, its arguments and its environment."""
+"""The entry point, its arguments and environment, and the encrypted script that hides secrets."""
 
 import os
 import re
+import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from enclavelab.core.errors import BadInput
-from enclavelab.profiles import Run
+from enclavelab.core.secrets import (
+    marked,
+    redact_prose,
+    secret_positions,
+    secrets_among,
+    secrets_in,
+)
+from enclavelab.profiles import RecordedRun
 from enclavelab.runtimes.configuring.public import recorded_variables
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, linking
+from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies, linking
 from enclavelab.runtimes.gramine.writing.c_library import search_variables
-from enclavelab.runtimes.gramine.writing.names import refuse_garbled_command
-from enclavelab.runtimes.gramine.writing.template import Entry, key_part
+from enclavelab.runtimes.gramine.writing.template import Entry, key_part, refuse_garbled_command
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library, normal
 
 RUNTIME_MOUNT = "/gramine/lib"
@@ -20,6 +27,7 @@ RUNTIME_MOUNT = "/gramine/lib"
 _MOST_INTERPRETERS = 4
 _FIRST_LINE_BYTES = 256
 START_SCRIPT = "/gramine/start"
+_SHELL = "/bin/bash"  # sh cannot choose argv[0], by which redis and busybox know what to be.
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Program:
     is_script: bool
 
 
-def program_of(run: Run) -> Program:
+def program_of(run: RecordedRun) -> Program:
     """A script is replaced by its interpreter, with the arguments that Linux gives that."""
     refuse_garbled_command(run)
     path, argv = run.executable, list(run.command)
@@ -151,3 +159,74 @@ def _interpreter(path: str) -> list[str]:
     with open(path, "rb") as file:
         line = file.readline(_FIRST_LINE_BYTES)
     return [os.fsdecode(word) for word in line[2:].strip().split(None, 1) if line[:2] == b"#!"]
+
+
+@dataclass(frozen=True)
+class Start:
+    program: Program
+    """The one that the manifest starts."""
+    public_variables: Mapping[str, str]
+    hidden: tuple[str, ...] = ()
+    """What the script keeps out of the manifest, by name."""
+    script: bytes = b""
+
+    def with_files(self, uses: Mapping[str, Use]) -> dict[str, Use]:
+        """With the shell's, whose libraries must be on the library path too."""
+        files = self.program.files if self.script else ()
+        return {**uses, **{path: Use(executed=True) for path in files if path not in uses}}
+
+
+def start_of(request: Request, program: Program) -> Start:
+    """Through the script, if an argument or a variable holds a secret.
+
+    Gramine reads loader.argv_src_file and loader.env_src_file before it has any key, so neither
+    can be encrypted.
+    """
+    command, given = request.profiles[0].run.command, request.env
+    known = secrets_in(command) | secrets_among(given)
+    names = [
+        name
+        for name, value in given.items()
+        if secrets_among({name: value}) or redact_prose(value, known) != value
+    ]
+    names += request.private_env
+    places = [] if "argv" in request.insecure else secret_positions(marked(command, known))
+    if not (names or places):
+        return Start(program, given)
+    hidden = (*(f"argument {place}" for place in places), *names)
+    return replace(scripted(request, program, names), hidden=hidden)
+
+
+def scripted(request: Request, program: Program, names: list[str]) -> Start:
+    """`names` are the variables that the script sets."""
+    why = (
+        "A program with secrets or a target.env, or a static one that needs your key, starts from "
+        "a bash script"
+    )
+    if "argv" in request.insecure:
+        raise BadInput(f"{why}, which --insecure argv would let the host replace.", "Leave it out.")
+    shell = os.path.realpath(_SHELL)
+    if not (links := linking(shell)) or not links.loader:
+        raise BadInput(f"{why}, and there is no dynamically linked {_SHELL}.", "Install bash.")
+    libc = "musl" if "musl" in links.loader else "glibc"
+    if program.libc not in (None, libc):
+        raise BadInput(
+            f"{why}, but {_SHELL} uses {libc} and the program {program.libc}.",
+            "Have the program read its secret from a file, and give that to --secret.",
+        )
+    for name in names:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise BadInput(f"{why}, which cannot set {name!r}.", "Use letters, digits and '_'.")
+    given = {**request.env, **request.private_env}
+    lines = [
+        # bash has its own unsetenv, so Gramine's library cannot take this one out itself.
+        "unset SECRET_PROVISION_CONSTRUCTOR",
+        *(f"export {name}={shlex.quote(given[name])}" for name in names),
+        shlex.join(["exec", "-a", program.argv[0], program.entrypoint, *program.argv[1:]]),
+    ]
+    libraries = sorted(dependencies([shell], [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"]))
+    files = [*program.files, shell, links.loader, *libraries]
+    # With -p it reads no start-up file, and takes no function from the environment.
+    starter = Program(shell, ["bash", "-p", START_SCRIPT], files, libc, is_script=True)
+    public = {name: value for name, value in given.items() if name not in names}
+    return Start(starter, public, script=os.fsencode("\n".join(lines) + "\n"))

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.secrets import redact_command
@@ -14,21 +15,16 @@ from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import has_files, is_shared, stems
 from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store
 from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
-from enclavelab.runtimes.gramine.writing.program import Program
-from enclavelab.runtimes.gramine.writing.starter import Start, scripted, start_of
-from enclavelab.runtimes.gramine.writing.usage import Use, ancestors, holder, normal
+from enclavelab.runtimes.gramine.writing.program import Program, Start, scripted, start_of
+from enclavelab.runtimes.gramine.writing.usage import Use, ancestors, holder, is_unnamed, normal
 
 
 def protect(
-    request: Request,
-    program: Program,
-    uses: Mapping[str, Use],
-    given: Mapping[str, str],
-    direct: bool | None,
+    request: Request, program: Program, uses: Mapping[str, Use], direct: bool | None
 ) -> tuple[Start, Layout, Plan | None]:
     """There is no plan if nothing is encrypted, or for a backend, which makes its own copies."""
     if request.directory is None:
-        return Start(program, given), lay_out(request, program, uses), None
+        return Start(program, request.env), lay_out(request, program, uses), None
     store = Store.named(request.directory / request.name)
     record = store.record()
 
@@ -41,10 +37,10 @@ def protect(
         plan = _plan(store, record, layout, {cwd: Use(directory=True), **used}, bool(start.script))
         return start, layout, replace(plan, product_id=_product_id(request, store, record))
 
-    start, layout, plan = planned(start_of(request, program, given))
+    start, layout, plan = planned(start_of(request, program))
     if plan and plan.has_key and not (direct or start.program.libc):
         # The key arrives through a preloaded library, which a static program does not load.
-        return planned(scripted(request, program, given, []))
+        return planned(scripted(request, program, []))
     return start, layout, plan
 
 
@@ -62,7 +58,9 @@ def _plan(
 ) -> Plan:
     mounts = layout.encrypted_mounts()
     data = {path for path in layout.data if not holder(os.path.dirname(path), layout.data)}
-    sources = sorted({*data, *_companions(data)}.union(_remounted(layout, mounts)))
+    # The copy of a folder does not go into a plain one, so each mount below that is a source too.
+    found = {*data, *_companions(data), *layout.data.intersection(mounts)}
+    sources = sorted(filterfalse(is_unnamed, found))
     plain = [path for path, (kind, _) in layout.mounts.items() if kind != "encrypted"]
     # Trusted files are copied too, so that the folder that comes back is whole.
     skipped = [path for path in plain if path not in layout.trusted and holder(path, layout.data)]
@@ -97,16 +95,9 @@ def _plan(
         sorted(
             path
             for path, use in uses.items()
-            if use.written and layout.mount_type(path) == "encrypted"
+            if use.written and layout.mount_type(path) == "encrypted" and not is_unnamed(path)
         ),
     )
-
-
-def _remounted(layout: Layout, mounts: list[str]) -> Iterator[str]:
-    """Data below a plain folder in other data, where the copy of the outer folder does not go."""
-    for path in mounts:
-        if path in layout.data and holder(os.path.dirname(path), layout.data):
-            yield path
 
 
 def _companions(data: set[str]) -> Iterator[str]:
@@ -115,8 +106,8 @@ def _companions(data: set[str]) -> Iterator[str]:
         with suppress(OSError):
             for name in os.listdir(folder):
                 path = os.path.join(folder, name)
-                if not data.isdisjoint(stems(path)):
-                    yield from filter(os.path.isfile, [path])
+                if not data.isdisjoint(stems(path)) and os.path.isfile(path):
+                    yield path
 
 
 def _still_sealed(store: Store, record: Record, layout: Layout, mounts: list[str]) -> set[str]:

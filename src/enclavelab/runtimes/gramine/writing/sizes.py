@@ -19,10 +19,10 @@ from enclavelab.profiles.sizing import (
     enclave_for,
     hardware_threads,
     memory_need,
+    recorded_cpus,
     thread_need,
     threads_per_cpu,
 )
-from enclavelab.profiles.sizing.threads import recorded_cpus
 from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.writing.template import Entry
 

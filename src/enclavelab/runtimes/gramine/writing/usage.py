@@ -51,6 +51,11 @@ def is_library(path: str) -> bool:
     return ".so" in path and bool(re.search(r"\.so(\.\d+)*$", path))
 
 
+def is_unnamed(path: str) -> bool:
+    """The recorder's name for an O_TMPFILE. All that it shows is that its folder is written."""
+    return path.endswith("/(unnamed)") and not os.path.lexists(path)
+
+
 def used_paths(profiles: Sequence[Profile]) -> dict[str, Use]:
     """In the order of first use. A path that no call found is left out."""
     uses: dict[str, Use] = {}

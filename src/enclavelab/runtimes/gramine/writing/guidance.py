@@ -1,13 +1,16 @@
-"""What the user must do or know before the manifest will run."""
+"""What the user must know, and the commands that take a template to a running program."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
+from enclavelab.core.secrets import redact_command
 from enclavelab.core.units import first_few
+from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing.features import called
+from enclavelab.runtimes.gramine.data.plan import Plan
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.program import Program
+from enclavelab.runtimes.gramine.writing.provisioning import certificate_command
 from enclavelab.runtimes.gramine.writing.sharing import shared_writes
 from enclavelab.runtimes.gramine.writing.usage import Use, normal
 
@@ -15,6 +18,10 @@ _MOST_NAMED = 20
 _MANY_FORKS = 10
 # Those that a shell or a login sets say nothing about the program.
 _STEERING = ("LD_", "PYTHON", "JAVA_", "NODE_", "OMP_", "MALLOC_", "GOMAXPROCS", "GLIBC_TUNABLES")
+_SIGNING_KEY = (
+    'test -e "${XDG_CONFIG_HOME:-$HOME/.config}/gramine/enclave-key.pem" || '
+    "gramine-sgx-gen-private-key"
+)
 
 
 def notes(
@@ -60,3 +67,39 @@ def notes(
 
 def _some(names: Sequence[str]) -> str:
     return first_few(names, _MOST_NAMED)
+
+
+def called(request: Request, *names: str) -> bool:
+    """Whether any recording made one of these syscalls."""
+    return any(use.name in names for each in request.profiles for use in each.whole.by_syscall)
+
+
+def next_commands(
+    request: Request, program: Program, plan: Plan | None, no_sgx: bool, is_fixed: bool
+) -> list[list[str]]:
+    """Each may be run again. `is_fixed` says that the template serves only one of the loaders."""
+    name, manifest = request.name, f"{request.name}.manifest"
+    commands = [["enclavelab", "encrypt", name]] if plan else []
+    if plan and plan.has_key and not no_sgx:
+        commands.append(certificate_command(name, request.env))
+    flags = [f"-Ddirect={int(no_sgx)}"] if plan and not is_fixed else []
+    commands.append(["gramine-manifest", *flags, f"{manifest}.template", manifest])
+    if not no_sgx:
+        commands.append(["sh", "-c", _SIGNING_KEY])
+        commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
+    arguments = redact_command(program.argv)[1:] if "argv" in request.insecure else []
+    return [*commands, ["gramine-direct" if no_sgx else "gramine-sgx", name, *arguments]]
+
+
+def other_steps(name: str, plan: Plan | None, no_sgx: bool) -> Iterator[Step]:
+    if plan and plan.has_key and not no_sgx:
+        yield Step(
+            when="Before gramine-sgx, on the machine that holds the key. If that is another one, "
+            "also keep 'ssh -N -R 4433:127.0.0.1:4433 HOST' running there",
+            commands=[["sh", f"{name}.key-server.sh"]],
+        )
+    if plan and (plan.has_key or no_sgx):
+        yield Step(
+            when="To get the data back as plain files, in a new folder",
+            commands=[["enclavelab", "decrypt", name]],
+        )

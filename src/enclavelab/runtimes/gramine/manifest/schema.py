@@ -1,24 +1,13 @@
 """The keys of Gramine 1.9, and the limits that it enforces only once an enclave starts."""
 
-import re
 from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.profiles.sizing import MOST_SLOTS, manifest_size
+from enclavelab.runtimes.gramine.keys import MOST_EXITLESS_SLOTS, MOST_RESPONDERS, size_bytes
 from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown
 from enclavelab.runtimes.reading.schema import conform, has_type, require
-
-MOST_EXITLESS_SLOTS = 1024
-MOST_RPC_THREADS = 256
-_SIZE = re.compile(r"[ \t]*\+?([0-9]{1,20})([KMG]?)", re.IGNORECASE | re.ASCII)
-
-
-def size_bytes(text: str) -> int | None:
-    """As Gramine reads a size; None if it would not."""
-    match = _SIZE.fullmatch(text)
-    size = parse_size(match[1] + match[2]) if match else None
-    return size if size is not None and size < 1 << 64 else None
 
 
 def _size(file: RuntimeFile, key: Key) -> None:
@@ -83,7 +72,7 @@ SCHEMA: dict[str, Any] = {
     "sgx": {
         "enclave_size": _size,
         "max_threads": range(1, MOST_SLOTS + 1),
-        "insecure__rpc_thread_num": range(MOST_RPC_THREADS + 1),
+        "insecure__rpc_thread_num": range(MOST_RESPONDERS + 1),
         "allowed_files": [_uri],
         "trusted_files": [_trusted],
         "file_check_policy": ("strict", "allow_all_but_log"),

@@ -1,11 +1,13 @@
 """Rendering a manifest for a job, and running it with one of Gramine's two loaders."""
 
+import os
 import re
 import tempfile
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,36 +21,34 @@ from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile
 from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.manifest.files import GRAMINE_LIBC
+from enclavelab.runtimes.gramine import RUNTIME
+from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS
+from enclavelab.runtimes.gramine.manifest.files import GRAMINE_LIBC, FileRules
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
-from enclavelab.runtimes.gramine.running import encrypted, environment, made, messages
+from enclavelab.runtimes.gramine.running import encrypted, environment, messages
 from enclavelab.runtimes.gramine.running.document import (
     Document,
     already_rendered,
-    anchor,
+    as_manifest,
     as_template,
+    chosen_keys,
     get,
     host_path,
     put,
     render,
 )
-from enclavelab.runtimes.gramine.running.keys import (
-    RESPONDERS,
-    SETTINGS_READ,
-    chosen_keys,
-    first_problem,
-)
-from enclavelab.runtimes.gramine.running.lost_writes import refuse_lost_writes
 from enclavelab.runtimes.gramine.running.probe import probe_of
-from enclavelab.runtimes.gramine.writing import ManifestOptions, manifest_template
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm
+from enclavelab.runtimes.gramine.writing.manifest import manifest_template
+from enclavelab.runtimes.gramine.writing.sharing import refuse_shared_writes
+from enclavelab.runtimes.gramine.writing.usage import holder, normal, used_paths
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
+from enclavelab.runtimes.launching.rehearsal import made_files
 from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.processors import usable
 from enclavelab.runtimes.reading.configuration import place
 
-_DEFAULT_SIZE = "256M"
 _UNCHECKED = (
     "the check that no two of its processes write one file could not be made, since the job could "
     "not be recorded on a copy of your files with no network"
@@ -56,18 +56,16 @@ _UNCHECKED = (
 
 
 @dataclass(frozen=True)
-class _Prepared(Prepared):
+class _WithMounts(Prepared):
     private: list[encrypted.PrivateMount] = field(default_factory=list)
 
 
-class Gramine(RealRuntime):
+class GramineBackend(RealRuntime):
     """The first of `tools` is the launcher."""
 
-    install = (
-        "Install Gramine 1.8 or later: https://gramine.readthedocs.io/en/stable/installation.html"
-    )
+    install = RUNTIME.install
     banners = messages.BANNERS
-    settings_read: ClassVar[Collection[str] | None] = SETTINGS_READ
+    settings_read: ClassVar[Collection[str] | None] = (*BY_SETTING, "calling")
     callings: ClassVar[tuple[str, ...]]
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
@@ -109,21 +107,23 @@ class Gramine(RealRuntime):
             document = self._read(own, job)
             profile = self._profile_if_harmless(job, progress)
         else:
-            profile, allowed = made.provide_for(job, self.profile(job, progress))
+            profile, allowed = _provide_for_made_files(job, self.profile(job, progress))
             forks = len(profile.processes) > 1
             progress("Rendering the manifest")
             document = self._generate(job, profile, allowed)
         if profile:
-            refuse_lost_writes(document, profile, job.cwd())
+            _refuse_lost_writes(document, profile, job.cwd())
         if profile and not own:
             private = encrypted.make_private(document, profile, job.cwd())
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
-        keys = chosen_keys(document, self.settings, self.options.configuration)
+        # A generated manifest already has the settings.
+        settings = self.settings if own else self.settings.model_copy(update={"overridden": ()})
+        keys = chosen_keys(document, settings, self.options.configuration, profile)
         for key, value in keys.items():
             put(document, key, value)
         if own or keys:
-            self._check(document, keys)
+            self._check(document, keys, job.cwd())
         app, probe = self._build(document, job, progress), None
         if job.target.port is None:
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
@@ -135,19 +135,19 @@ class Gramine(RealRuntime):
                 "preparing step makes files there: it paid nothing to check or encrypt them"
             )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
-        return _Prepared(
+        return _WithMounts(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
             unset=environment.LAUNCHER_SWITCHES,
             probe=probe,
             may_fork=forks,
             warnings=tuple(_doubts(document, job)) if own else (),
-            enclave_bytes=parse_size(str(get(document, "sgx.enclave_size", _DEFAULT_SIZE))),
+            enclave_bytes=parse_size(str(get(document, ENCLAVE_SIZE.name, ENCLAVE_SIZE.default))),
             private=private,
         )
 
     @contextmanager
     def staged(self, job: Job, prepared: Prepared) -> Iterator[Prepared]:
-        if not (isinstance(prepared, _Prepared) and prepared.private):
+        if not (isinstance(prepared, _WithMounts) and prepared.private):
             yield prepared
             return
         with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
@@ -206,25 +206,27 @@ class Gramine(RealRuntime):
             raise
 
     def _generate(self, job: Job, profile: Profile, allowed: list[str]) -> Document:
-        edmm = given_edmm(self.options.configuration)
         variables = job.environment() | dict(self.launch.env)
-        options = ManifestOptions(environment.for_manifest(variables), True, edmm)
         mounts = dict.fromkeys(allowed, "allowed") | self.settings.mounts
         settings = self.settings.model_copy(update={"mounts": mounts})
-        template = manifest_template(Request([profile], settings, on=self.name), options)
+        # Under SGX too, the key is written out as for gramine-direct: the copy is thrown away.
+        told = environment.for_manifest(variables)
+        request = Request([profile], settings, env=told, on="gramine-direct")
+        template = manifest_template(request, given_edmm(self.options.configuration))
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
         )
         rendered = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
         document = tomllib.loads(rendered)
-        anchor(document, job.cwd())
+        put(document, "fs.root.uri", f"file:{host_path('.', job.cwd())}")  # A run starts elsewhere.
         environment.pass_the_rest(document, variables)
         self.adapt(document)
         return document
 
-    def _check(self, document: Document, keys: Collection[str]) -> None:
+    def _check(self, document: Document, keys: Collection[str], cwd: Path) -> None:
         """Gramine's own check takes any text as a size, and gramine-direct never looks at it."""
-        if problem := first_problem(document):
+        brief = document | {"sgx": get(document, "sgx", {}) | {"trusted_files": []}}
+        if problem := next((one for one in as_manifest(brief, cwd).problems if one.breaks), None):
             if (own := self.options.manifest) and problem.key not in keys:
                 where = place(own, read_manifest(own, self.options.defines).line(problem.key))
                 raise BadInput(f"{where}, {problem.key}: {problem.message}", problem.fix)
@@ -249,12 +251,35 @@ class Gramine(RealRuntime):
     def _adopt(self, document: Document, private: list[encrypted.PrivateMount]) -> None:
         self.document = document
         if "exitless" in self.callings:
-            calling = "exitless" if get(document, RESPONDERS) else "exit"
+            calling = "exitless" if get(document, RESPONDERS.name) else "exit"
             self.settings = self.settings.model_copy(update={"calling": calling})
         self._notes = []
         if self.options.manifest and self.settings.mounts:
             self._notes = ["the manifest gives the kind of each file, and --mount does not"]
         self._notes += encrypted.notes(private)
+
+
+class GramineDirect(GramineBackend):
+    """The library OS without an enclave."""
+
+    tools = ("gramine-direct", "gramine-manifest")
+    needs_device = False
+    uses_enclave = False
+    callings = ("exit",)
+    keys_ignored = ("sgx.",)
+    settings_read = tuple(n for n, key in BY_SETTING.items() if not key.name.startswith("sgx."))
+    failures = messages.FAILURES
+
+
+def _refuse_lost_writes(document: Document, profile: Profile, cwd: Path) -> None:
+    rules = cache(lambda: FileRules(as_manifest(document, cwd), str(cwd)))
+
+    def kind_of(path: str) -> str:
+        """gramine-direct opens a file that no list names."""
+        cover = rules().cover(path)
+        return cover.kind if cover else "allowed"
+
+    refuse_shared_writes(profile, kind_of)
 
 
 def _doubts(document: Document, job: Job) -> Iterator[str]:
@@ -268,3 +293,29 @@ def _doubts(document: Document, job: Job) -> Iterator[str]:
         yield f"The manifest does not pass the job's {first_few(lost)}, so no run had that value."
     if path := encrypted.first_plain_file(document, job.cwd()):
         yield f"{path} is not encrypted, but its mount is. gramine-sgx-pf-crypt converts it."
+
+
+def _provide_for_made_files(job: Job, profile: Profile) -> tuple[Profile, list[str]]:
+    """Files that are made during each run have no hash beforehand to be trusted by.
+
+    Returns the profile with the job's own marked as written, and the paths to allow for the load's.
+    """
+    made = made_files(profile)
+    written = {path for path, use in used_paths([profile]).items() if use.written}
+    own = {path for path in made if not job.load or holder(path, written)}
+    files = [
+        use.model_copy(update={"written": True}) if normal(use.path) in own else use
+        for use in profile.files
+    ]
+    encrypted = set(map(os.path.dirname, written))
+    allowed = {
+        # In an encrypted folder it needs a plain mount, and Gramine mounts only what exists.
+        _nearest(Path(path)) if holder(path, encrypted) else path
+        for path in made
+        if path not in own
+    }
+    return profile.model_copy(update={"files": files}), sorted(allowed)
+
+
+def _nearest(path: Path) -> str:
+    return str(next(filter(os.path.exists, (path, *path.parents))))
