@@ -21,7 +21,7 @@ from landscapes import TABLE_1, Landscape
 
 from enclavelab.tuning.cluster.connecting import open_nodes
 from enclavelab.tuning.cluster.interface import Done, Nodes, Site
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.trials import Budget, Evaluation
 
 START = TABLE_1.config((0,) * len(TABLE_1.dimensions))
@@ -62,9 +62,9 @@ def seconds_a_trial(address: str, strategy: str, trials: int, sleep: float) -> f
 
     with open_nodes(address) as nodes:
         warm_up(nodes, evaluate)
-        found = search(
+        found = TrialSearch(
             evaluate, TABLE_1, START, strategy=strategy, budget=Budget(trials), nodes=nodes
-        )
+        ).run()
     return found.elapsed / sum(not trial.reference for trial in found.trials)
 
 
@@ -131,7 +131,7 @@ def simulated(options: argparse.Namespace) -> None:
 
     start, budget = TABLE_1.config(landscape.start), Budget(options.simulated_trials)
     with patch.object(import_module("enclavelab.tuning.search.loop"), "time", nodes):
-        found = search(evaluate, TABLE_1, start, budget=budget, nodes=nodes)
+        found = TrialSearch(evaluate, TABLE_1, start, budget=budget, nodes=nodes).run()
     last, gauging = nodes.starts[-1], sum(trial.reference for trial in found.trials)
     print(
         f"bayes: 50 simulated nodes are {nodes.busy(last + 20):.1%} busy from first to last, and "

@@ -21,7 +21,7 @@ from enclavelab.jobs import read_job
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.plan import job_space, read_plan
 from enclavelab.tuning.prior.predicted import predicted_prior
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Config, Space
 from enclavelab.tuning.search.trials import Budget, SearchState
 
@@ -107,11 +107,11 @@ def main() -> None:
     print(f"The prior took {time.monotonic() - began:.1f} s.")
 
     studies: dict[str, list[SearchState]] = {"without": [], "with": []}
-    run = partial(search, evaluation, space, start, budget=Budget(arguments.trials, None))
+    search = partial(TrialSearch, evaluation, space, start, budget=Budget(arguments.trials, None))
     for seed in range(arguments.seeds):
         for name in sorted(studies, reverse=bool(seed % 2)):
             guess = prior if name == "with" else None
-            study = run(maximize=plan.objective.maximize, seed=seed, prior=guess)
+            study = search(maximize=plan.objective.maximize, seed=seed, prior=guess).run()
             if study.interrupted:
                 raise SystemExit(130)
             studies[name].append(study)

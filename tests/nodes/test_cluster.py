@@ -22,7 +22,7 @@ from enclavelab.research.suite import bench
 from enclavelab.tuning.cluster.certificates import make_certificates
 from enclavelab.tuning.cluster.cluster import MOST_ATTEMPTS, Cluster
 from enclavelab.tuning.cluster.interface import TaskLost
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Dimension, Space
 from enclavelab.tuning.search.trials import Budget, Evaluation
 from support import enclavelab, eventually
@@ -93,7 +93,7 @@ def test_a_search_loses_nothing_when_a_node_is_killed(cluster, tmp_path):
 
     with machines.connect() as nodes:
         assert nodes.names() == ["a", "b", "c"]
-        found = search(
+        found = TrialSearch(
             evaluate,
             Space((Dimension("x", range(8), ordered=True),)),
             {"x": 0},
@@ -101,7 +101,7 @@ def test_a_search_loses_nothing_when_a_node_is_killed(cluster, tmp_path):
             budget=Budget(trials=12),
             nodes=nodes,
             watch=watch,
-        )
+        ).run()
         survivors = nodes.names()
     assert [trial.number for trial in found.trials] == list(range(len(found.trials)))
     assert {trial.config["x"] for trial in found.trials} == set(range(8))

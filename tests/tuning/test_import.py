@@ -179,3 +179,16 @@ def test_a_changed_file_is_refused_or_gives_a_job(tmp_path, text, changes):
     (tmp_path / "job.toml").write_text(imported.text, encoding="utf-8")
     assert read_plan(read_job(tmp_path / "job.toml")).objective.metric in ("throughput", "latency")
     assert all(note.isprintable() for note in imported.notes)
+
+
+@pytest.mark.parametrize("prefix", ["", "MUSL_", "SCONE_", "sgxlkl_", "OTHER_"])
+def test_a_knob_is_a_setting_under_each_runtimes_prefix(tmp_path, prefix):
+    name, path = f"{prefix}ESLEEP", tmp_path / "conf.xml"
+    bounds = "<minimum>1</minimum><maximum>4</maximum>"
+    path.write_text(f"<int-parameter><name>{name}</name>{bounds}</int-parameter>")
+    parameters = tomllib.loads(import_sgxtuner(path).text)["parameters"]
+    settings = {
+        each["setting"]: each["default"] for each in parameters.values() if "setting" in each
+    }
+    known = {"esleep": 1, "runtime": "scone", "calling": "mn"}
+    assert settings == ({} if prefix == "OTHER_" else known)

@@ -52,7 +52,7 @@ def test_the_command_line_overrides_the_table(tmp_path):
     assert (plan.objective.metric, plan.objective.maximize) == ("p50", False)
     assert (plan.budget, plan.objective.unit) == (Budget(None, 120), "s")
     assert read_plan(job, budget="7").budget == Budget(7, None)
-    (limit,) = plan.objective.limits
+    (limit,) = plan.bounds
     assert [limit.holds({"latency.p99": seconds}) for seconds in (0.004, 0.006)] == [True, False]
 
 

@@ -12,9 +12,9 @@ from enclavelab.profiles.workers import working
 from enclavelab.tuning.cluster.interface import LocalNode
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.prior import predicted as replaying
 from enclavelab.tuning.prior.design import Interpolation, explore
 from enclavelab.tuning.prior.predicted import known_axes, predicted_prior
-from enclavelab.tuning.prior.predicted import predicted as replaying
 from enclavelab.tuning.search.space import Dimension, Space
 from support import find_free_port
 
@@ -124,3 +124,11 @@ def test_a_large_space_is_guessed_from_a_few_hundred_points():
     assert len(design.points) < 1000
     assert (np.isnan(guesses) == np.isnan(expected)).mean() > 0.98
     assert np.nanmean(abs(guesses / expected - 1)) < 0.03
+
+
+@pytest.mark.parametrize(
+    ("on", "axes"), [("native", []), ("gramine-direct", []), ("emulator", [0]), ("scone", [0])]
+)
+def test_a_cost_of_enclaves_is_guessed_only_where_there_is_one(on, axes):
+    parameters = {"size": {"choices": ["1G", "2G"], "setting": "enclave_bytes", "env": "SIZE"}}
+    assert known_axes(*study_of(Job(target=COPY), parameters, on)) == axes

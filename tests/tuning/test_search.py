@@ -9,7 +9,7 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.tuning import Budget, optimize
 from enclavelab.tuning.cluster.interface import Done, LocalNode, Nodes, Site, TaskLost
 from enclavelab.tuning.outcome.reruns import run_in_turn
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.node_speeds import NodeSpeeds
 from enclavelab.tuning.search.space import Space, dimension_of
 from enclavelab.tuning.search.trials import Evaluation, StudyChanged, TrialJournal
@@ -48,7 +48,9 @@ class FakeNodes(Nodes):
 
 
 def run(evaluate, trials, **options):
-    return search(evaluate, SPACE, {"x": 0}, strategy="random", budget=Budget(trials), **options)
+    return TrialSearch(
+        evaluate, SPACE, {"x": 0}, strategy="random", budget=Budget(trials), **options
+    ).run()
 
 
 def rising(config, site):
@@ -249,7 +251,9 @@ def test_the_recommendation_is_followed_trial_by_trial():
 
 
 def test_a_budget_of_time_ends_the_search_but_lets_the_start_run():
-    standing = search(rising, SPACE, {"x": 0}, strategy="random", budget=Budget(seconds=1e-9))
+    standing = TrialSearch(
+        rising, SPACE, {"x": 0}, strategy="random", budget=Budget(seconds=1e-9)
+    ).run()
     assert (len(standing.trials), standing.stopped) == (1, "the budget of time is spent")
 
 

@@ -10,7 +10,7 @@ from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.tuning import Budget, optimize
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Space, dimension_of
 from enclavelab.tuning.search.trials import Evaluation
 from enclavelab.tuning.storage.store import StudyStore, open_store
@@ -59,7 +59,9 @@ def run(storage, measure=None, **changes):
 def search_in(file, evaluate, trials, fingerprint=None):
     space = Space(tuple(dimension_of(*item) for item in GRID.items()))
     with open_store(file, "optimize", fingerprint or {}) as store:
-        return search(evaluate, space, START, strategy="random", budget=Budget(trials), store=store)
+        return TrialSearch(
+            evaluate, space, START, strategy="random", budget=Budget(trials), store=store
+        ).run()
 
 
 def study_in(file):

@@ -18,7 +18,7 @@ from enclavelab.research.suite.papers import published
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
 from enclavelab.results.study import Study
-from enclavelab.tuning.job.plan import job_space, read_plan
+from enclavelab.tuning.job.plan import TuningPlan, job_space, plan_and_rest
 from enclavelab.tuning.job.searchable import without_insecure_values
 from enclavelab.tuning.search.loop import StartFailed
 from enclavelab.tuning.search.space import Config
@@ -53,7 +53,8 @@ def compare_strategies(
     """
     if fixed := sorted(arguments.keys() & {"start", "name"}):
         raise BadInput(f"A comparison chooses each search's {fixed[0]}.", "Leave it out.")
-    own, options = read_plan(job, strategy=strategy).strategy, arguments.pop("options", None)
+    plan, _ = plan_and_rest(job, arguments | {"strategy": strategy})
+    own, options = plan.strategy, arguments.pop("options", None)
     names = list(dict.fromkeys([own, *rivals]))
     for name in names:
         strategy_class(name)
@@ -82,9 +83,7 @@ def compare_strategies(
         for name in names:
             enter(name, "expert")
         experts = [entrant.study for entrant in entrants]
-        starts = _random_starts(
-            job, experts[0], arguments.get("spaces", ()), arguments.get("allow_insecure")
-        )
+        starts = _random_starts(job, plan, experts[0])
         for draw, start in enumerate(starts, 1):
             try:
                 enter(own, "random", start=start, name=f"{experts[0].name}-random{draw}")
@@ -112,12 +111,9 @@ def compare_strategies(
     )
 
 
-def _random_starts(
-    job: Job, expert: Study, spaces: Sequence[str], allow_insecure: bool | None
-) -> Iterator[Config]:
+def _random_starts(job: Job, plan: TuningPlan, expert: Study) -> Iterator[Config]:
     """Allowed, and other than the expert's. Parameters that its search held still stay so."""
-    plan = read_plan(job, space=spaces, allow_insecure=allow_insecure)
-    job = job.with_spaces(plan.spaces)
+    job = job.with_spaces(plan.space)
     if not plan.allow_insecure:
         job, _ = without_insecure_values(job)
     space, defaults = job_space(job, plan)

@@ -6,6 +6,7 @@ import traceback
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -14,12 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.tuning.cluster.interface import Nodes, Site
-from enclavelab.tuning.job.plan import read_budget
+from enclavelab.tuning.cluster.interface import LocalNode, Nodes, Site
 from enclavelab.tuning.search.constraints import constraint
-from enclavelab.tuning.search.loop import search
+from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Constraint, Space, dimension_of, plain
-from enclavelab.tuning.search.trials import Budget, Evaluation, Trial
+from enclavelab.tuning.search.trials import Budget, Evaluation, Trial, TrialJournal, read_budget
 from enclavelab.tuning.strategies.interface import Prior
 
 Measure = Callable[[dict[str, Any]], float | None]
@@ -74,8 +74,9 @@ def optimize(
     else:
         first = {key: plain(value) for key, value in start.items()}
     grid, sign = grid.including(first), -1 if minimize else 1
+    allowed = read_budget(budget) if isinstance(budget, str | Budget) else Budget(plain(budget))
     with ExitStack() as stack:
-        store = None
+        store = TrialJournal()
         if storage is not None:
             from enclavelab.tuning.storage.store import open_store
 
@@ -84,23 +85,21 @@ def optimize(
             from enclavelab.tuning.cluster.connecting import open_nodes
 
             nodes = stack.enter_context(open_nodes(cluster, tls))
-        state = search(
-            _Measuring(measure),
+        state = TrialSearch(
+            partial(_measured, measure),
             grid,
             first,
             maximize=not minimize,
             strategy=strategy,
-            options=options,
-            budget=read_budget(budget)
-            if isinstance(budget, str | Budget)
-            else Budget(plain(budget)),
+            options=options or {},
+            budget=allowed,
             seed=seed,
             prior=_scores(prior, grid, sign) if prior else None,
-            nodes=nodes,
+            nodes=nodes or LocalNode(),
             store=store,
             start_may_fail=start is None,
             convergence=False,
-        )
+        ).run()
     if state.best is None:
         if state.interrupted:
             raise KeyboardInterrupt
@@ -112,19 +111,15 @@ def optimize(
     return Optimum(state.best, value, state.trials, state.stopped, state.interrupted)
 
 
-@dataclass(frozen=True)
-class _Measuring:
-    measure: Measure
-
-    def __call__(self, config: dict[str, Any], site: Site) -> Evaluation:
-        try:
-            value = self.measure(config)
-        except Exception as error:
-            cause = f"measure raised {type(error).__name__}: {error}"
-            return Evaluation(error=cause, log=traceback.format_exc())
-        if math.isfinite(number := _number(value)):
-            return Evaluation(number)
-        return Evaluation(error=f"measure returned {value!r}.")
+def _measured(measure: Measure, config: dict[str, Any], site: Site) -> Evaluation:
+    try:
+        value = measure(config)
+    except Exception as error:
+        cause = f"measure raised {type(error).__name__}: {error}"
+        return Evaluation(error=cause, log=traceback.format_exc())
+    if math.isfinite(number := _number(value)):
+        return Evaluation(number)
+    return Evaluation(error=f"measure returned {value!r}.")
 
 
 def _number(value: Any) -> float:

@@ -1,31 +1,31 @@
 """Tuning a job: the search, the winner's second measurement, and what follows from them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import check_writable
 from enclavelab.core.machine import this_machine
-from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
 from enclavelab.platforms import SettingOptions
-from enclavelab.results.study import Goal, LoadCurve, Side, Study
+from enclavelab.results.study import LoadCurve, Side, Study
 from enclavelab.runtimes.processors import usable
 from enclavelab.tuning.cluster.connecting import open_nodes
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.files import NamedFiles, as_written
-from enclavelab.tuning.job.plan import NO_METRIC, job_space, read_plan
+from enclavelab.tuning.job.plan import NO_METRIC, job_space, plan_and_rest
 from enclavelab.tuning.outcome import describing
 from enclavelab.tuning.outcome.best_files import write_best
 from enclavelab.tuning.outcome.describing import ProgressLine
 from enclavelab.tuning.outcome.folder import FAILURE_LOG, FailureLog
 from enclavelab.tuning.outcome.reruns import DEFAULT_ROUNDS, confirm, measure_curve, rising_load
-from enclavelab.tuning.search.loop import StartFailed, search
+from enclavelab.tuning.search.loop import StartFailed, TrialSearch
 from enclavelab.tuning.search.space import Config
 from enclavelab.tuning.search.trials import SearchState
 from enclavelab.tuning.storage.changed_files import ChangedFiles
@@ -39,17 +39,6 @@ def tune(
     job: Job,
     settings: SettingOptions | None = None,
     *,
-    on: str = "emulator",
-    strategy: str | None = None,
-    options: Mapping[str, Value] | None = None,
-    budget: int | str | None = None,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    limits: Sequence[str] = (),
-    spaces: Sequence[str] = (),
-    runs: int | None = None,
-    seed: int | None = None,
-    allow_insecure: bool | None = None,
     start: Mapping[str, Value] | None = None,
     prior: str | None = None,
     study: Path | str | None = None,
@@ -61,51 +50,28 @@ def tune(
     load_curve: bool = True,
     load_parameter: str | None = None,
     output: Path | str | None = None,
-    launch: Launch | None = None,
-    ssbd: bool = False,
-    manifest: Path | str | None = None,
-    configuration: Mapping[str, Value] | None = None,
-    defines: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
     notify: Callable[[str], None] = lambda _: None,
+    **arguments: Any,
 ) -> Study:
     """Search for the job's best configuration, or go on from where the same call stopped.
 
-    The arguments from `strategy` to `allow_insecure` override the job's [tune] table, and `start`
-    its defaults. Trials are kept in the study `name` of the file or URL `study`. The winner is
-    measured again `rounds` times, and the configuration to use is written to the folder `output`.
-    `notify` is told what the user should know before a long search.
+    Other `arguments` override the keys of the job's [tune] table (`spaces` is its `space`), or
+    are `JobEvaluation`'s, such as `on`. `start` overrides the job's defaults. Trials are kept in
+    the study `name` of the file or URL `study`. The winner is measured again `rounds` times, and
+    the configuration to use is written to the folder `output`. `notify` is told what the user
+    should know before a long search.
 
     Raises BadInput for what cannot be run, and JobFailed if the start fails. Ctrl-C raises
     nothing once trials have begun: see the result's `interrupted`. If no configuration keeps the
     limits, none is written: see `beyond_limits` and `closest`.
     """
-    settings, launch = settings or SettingOptions(), launch or Launch(output="capture")
-    plan = read_plan(
-        job,
-        strategy=strategy,
-        options=options,
-        budget=budget,
-        maximize=maximize,
-        minimize=minimize,
-        limits=limits,
-        space=spaces,
-        runs=runs,
-        seed=seed,
-        allow_insecure=allow_insecure,
-    )
-    evaluator = partial(
-        JobEvaluation,
-        on=on,
-        settings=settings,
-        launch=launch,
-        ssbd=ssbd,
-        manifest=manifest,
-        configuration=configuration,
-        defines=defines,
-        on_cluster=cluster is not None,
+    plan, running = plan_and_rest(job, arguments)
+    evaluator: Callable[..., JobEvaluation] = partial(
+        JobEvaluation, settings=settings, on_cluster=cluster is not None, **running
     )
     evaluation = evaluator(job, plan)
+    on, launch, goal = evaluation.on, evaluation.launch, plan.objective
     space, defaults = job_space(evaluation.job, plan)
     first = defaults | dict(start or {})
     space, best = space.including(first), first
@@ -114,19 +80,12 @@ def tune(
     numbers = {option: _number(option, value) for option, value in plan.options.items()}
     rising = rising_load(job, load_parameter) if load_curve else None
     folder = None if output is None else _usable_folder(Path(output))
-    objective = plan.objective
-    goal = Goal(
-        metric=objective.metric,
-        maximize=objective.maximize,
-        unit=objective.unit,
-        limits=[str(limit) for limit in objective.limits],
-    )
     storage = study or f"{job.name}.study.db"
-    name, place = current_study(
-        storage, name or _default_name(on, plan.strategy, prior, plan.seed), fresh
-    )
+    # Another way of searching is another study, so it can share the file.
+    way = filter(None, (on, plan.strategy, prior, f"seed{plan.seed}" if plan.seed else None))
+    name, place = current_study(storage, name or "-".join(way), fresh)
     owner = f"{name} in {place}"
-    watcher = ProgressLine(progress, goal, plan.budget.trials)
+    line = ProgressLine(progress, goal, plan.budget.trials)
     log = FailureLog(folder, owner, evaluation.secrets)
     inputs = ChangedFiles(NamedFiles(evaluation.job, place), on_cluster=cluster is not None)
     fingerprint = {**evaluation.fingerprint(), "prior": prior}
@@ -134,7 +93,7 @@ def tune(
         notify(note)
 
     def watch(state: SearchState) -> None:
-        watcher(state)
+        line(state)
         log(state)
 
     def finished(result: Study) -> Study:
@@ -155,7 +114,7 @@ def tune(
             from enclavelab.tuning.prior.predicted import predicted_prior
 
             guess = predicted_prior(evaluation, space, first, progress, nodes=nodes)
-        state = search(
+        state = TrialSearch(
             evaluation,
             space,
             first,
@@ -168,7 +127,7 @@ def tune(
             nodes=nodes,
             store=store,
             watch=watch,
-        )
+        ).run()
         trials = [describing.trial_run(trial) for trial in state.trials]
         basis = describing.basis(state.trials, on)
         result = Study(
@@ -190,7 +149,7 @@ def tune(
             space=describing.axes(space),
             start=first,
             trials=trials,
-            resumed=watcher.resumed or 0,
+            resumed=line.resumed or 0,
             seconds=state.elapsed,
             stopped=state.stopped,
             interrupted=state.interrupted,
@@ -211,7 +170,7 @@ def tune(
             winner = state.best
             if winner is not None:
                 confirmation = confirm(
-                    evaluator(job, replace(plan, runs=1)),
+                    evaluator(job, plan.model_copy(update={"runs": 1})),
                     first,
                     winner,
                     nodes,
@@ -223,7 +182,7 @@ def tune(
                 best = winner if confirmation.adopted else first
                 result = _with(result, confirmation=confirmation, best=best)
             if result.beyond_limits:
-                return finished(_with(result, closest=describing.closest(trials, objective.limits)))
+                return finished(_with(result, closest=describing.closest(trials, plan.bounds)))
             if folder:
                 files = write_best(evaluation, best, folder, owner)
                 command = describing.run_command(evaluation, files[0])
@@ -278,11 +237,6 @@ def _number(option: str, value: Value) -> float:
     if isinstance(value, str):
         raise BadInput(f"The option {option} cannot be {value!r}.", "Give a number, unquoted.")
     return value
-
-
-def _default_name(on: str, strategy: str, prior: str | None, seed: int) -> str:
-    """Another way of searching is another study, so it can share the file."""
-    return "-".join(filter(None, (on, strategy, prior, f"seed{seed}" if seed else None)))
 
 
 def _usable_folder(folder: Path) -> Path:

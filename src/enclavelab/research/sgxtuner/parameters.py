@@ -7,9 +7,11 @@ from xml.etree.ElementTree import Element
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms.catalog import specs
 from enclavelab.research.sgxtuner.document import ConfXml
+from enclavelab.runtimes.registry import all_runtimes
 
 Fields = dict[str, Value]
-_KNOB = re.compile(r"(?:(?:MUSL|SCONE|SGXLKL)_)?([ES](?:THREADS|SPINS|SLEEP))", re.IGNORECASE)
+_CALLING = "mn"
+"""The mode of sgx-musl, whose settings SGXTuner searches."""
 _LEVELS = ("runtime", "compile", "service-config")
 _RESERVED = ("host", "port", "build", "runtime", "calling")
 
@@ -48,7 +50,8 @@ def read_parameters(document: ConfXml, notes: list[str]) -> ImportedParameters:
             "it has no parameters.", "Give SGXTuner's conf.xml, with <target-params>."
         )
     if any("setting" in table for table in found.tables.values()):
-        for name, value in (("runtime", "scone"), ("calling", "mn")):
+        model = next(one for one in all_runtimes() if one.always_calls == _CALLING)
+        for name, value in (("runtime", model.priced_as(_CALLING)), ("calling", _CALLING)):
             found.tables[name] = {"default": value, "setting": name}
     return found
 
@@ -103,8 +106,15 @@ def _place(
         )
     else:
         table["env"] = name
-        if (knob := _KNOB.fullmatch(name)) and "max" in table:
-            setting = knob[1].lower()
+        if (setting := _setting_named(name)) and "max" in table:
             is_free = all(other.get("setting") != setting for other in found.tables.values())
             if is_free and int(table["max"]) <= specs()[setting].max:
                 table["setting"] = setting
+
+
+def _setting_named(variable: str) -> str | None:
+    """It may be bare, or have the prefix of sgx-musl's variables or of a runtime's."""
+    settings = [name for name, spec in specs().items() if spec.modes == [_CALLING]]
+    keys = [(one.key(name), name) for one in all_runtimes() for name in settings]
+    prefixes = {"", "musl_", *(key.lower().removesuffix(name) for key, name in keys if key)}
+    return {prefix + name: name for prefix in prefixes for name in settings}.get(variable.lower())

@@ -16,7 +16,7 @@ from typing import Any
 from enclavelab.core.errors import EnclavelabError, JobFailed
 from enclavelab.jobs import Job, Launch, Load
 from enclavelab.jobs.client import Client, open_client
-from enclavelab.jobs.copying import files_for
+from enclavelab.jobs.commands import files_for
 from enclavelab.jobs.launch import LoadUsage
 from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric

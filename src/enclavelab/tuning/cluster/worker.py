@@ -21,6 +21,7 @@ from distributed import get_worker
 from distributed.comm.core import connect
 from distributed.core import Status
 
+from enclavelab.tuning.cluster import agent as agent_module
 from enclavelab.tuning.cluster.agent import HEADER, LOAD, RESULT, TASK, TIDYING_SECONDS
 from enclavelab.tuning.cluster.site import Placement
 
@@ -76,14 +77,7 @@ class _Agent:
         self._reader, self._writer = await asyncio.open_connection(sock=ours)
         with theirs:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "enclavelab.tuning.cluster.agent",
-                    role,
-                    str(theirs.fileno()),
-                ],
+                [sys.executable, "-P", "-m", agent_module.__name__, role, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 env={name: value for name, value in os.environ.items() if name not in unset},
                 pass_fds=[theirs.fileno()],

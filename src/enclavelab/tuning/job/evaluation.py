@@ -53,11 +53,6 @@ class Configured:
     keys: Mapping[str, Value]
 
     @property
-    def files(self) -> dict[str, Path]:
-        """Each template, filled in, by its name."""
-        return self.job.files()
-
-    @property
     def risks(self) -> list[str]:
         """What is insecure about it."""
         return risks_of(self.job, self.settings, self.keys)
@@ -93,7 +88,7 @@ class JobEvaluation:
             check_configurable([on])
         if job.target.port is not None:
             require_load(job)
-        job = job.with_spaces(plan.spaces)
+        job = job.with_spaces(plan.space)
         self.job, self.notes, self.left_out = searchable(
             job, on, self.settings, plan.allow_insecure
         )
@@ -136,7 +131,7 @@ class JobEvaluation:
             "the content of": self._contents,
             "constraints": self.plan.constraints,
             "objective": f"{'maximize' if objective.maximize else 'minimize'} {objective.metric}",
-            "limits": [limit.text for limit in objective.limits],
+            "limits": objective.limits,
             "runs": self.plan.runs,
             "backend": self.on,
             "settings": settings,
@@ -151,13 +146,13 @@ class JobEvaluation:
         return dict(json.loads(json.dumps(parts_and_more, default=str)))
 
     def __call__(self, config: Config, site: Site | None = None) -> Evaluation:
-        objective, self._read = self.plan.objective, ()
+        objective, bounds, self._read = self.plan.objective, self.plan.bounds, ()
         try:
             samples = self.samples(config, site or Site(), self.plan.runs)
             metrics = {
                 name: summarize(values).trimmed_mean for name, values in series(samples).items()
             }
-            named = [objective.metric, *(limit.metric for limit in objective.limits)]
+            named = [objective.metric, *(limit.metric for limit in bounds)]
             metrics |= {name: figure(name, metrics) for name in named}
             if not math.isfinite(value := metrics[objective.metric]):
                 raise JobFailed(f"The run gave {value} as {objective.metric}.", "Check the load.")
@@ -169,7 +164,7 @@ class JobEvaluation:
         return Evaluation(
             value=value,
             metrics=metrics,
-            broken_limits=tuple(each.text for each in objective.limits if not each.holds(metrics)),
+            broken_limits=tuple(each.text for each in bounds if not each.holds(metrics)),
             basis=weakest_basis(sample.basis for sample in samples if sample.basis),
             read=self._read,
         )

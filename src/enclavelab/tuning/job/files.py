@@ -174,24 +174,30 @@ def as_written(job: Job) -> Job:
 
 
 def program_digests(job: Job) -> dict[str, str]:
-    """A digest of each program, script, standard input and build input that this machine has."""
+    """A digest of each program, script, standard input and build input that this machine has.
+
+    Data files are left to `ChangedFiles`, since one may be a database or an output of the job.
+    """
     jobs = [job] + [
         job.with_parameters({name: choice})
         for name, parameter in job.parameters.items()
         for choice in parameter.choices or ()
         if isinstance(choice, str)
     ]
-    files = {name: path for each in jobs for name, path in _files(each)}
-    digests = {}
-    for name, path in sorted(files.items()):
-        # Without the path, which `content_digest` counts: a study may move with its folder.
-        if os.path.isfile(path):
-            with suppress(OSError), path.open("rb") as file:
-                digests[name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digests
+    files = {name: path for each in jobs for name, path in _program_files(each)}
+    # Without the path, which `content_digest` counts: a study may move with its folder.
+    return {name: digest for name, path in sorted(files.items()) if (digest := file_digest(path))}
 
 
-def _files(job: Job) -> Iterator[tuple[str, Path]]:
+def file_digest(path: Path | str) -> str:
+    """Empty unless it is a regular file that can be read."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    return ""
+
+
+def _program_files(job: Job) -> Iterator[tuple[str, Path]]:
     plain = as_written(job)
     if stdin := plain.stdin():
         yield "standard input", stdin

@@ -4,6 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -13,12 +14,13 @@ from enclavelab.core.errors import BadInput, nearest
 from enclavelab.core.units import parse_duration, parse_size
 from enclavelab.core.validation import validate
 from enclavelab.jobs import Job
-from enclavelab.jobs.fields import Table, Value
+from enclavelab.jobs.fields import JobTable
 from enclavelab.jobs.parameters import Scalar
 from enclavelab.jobs.spaces import ready_space
+from enclavelab.results.study import Goal
 from enclavelab.tuning.search.constraints import constraint
-from enclavelab.tuning.search.space import Config, Constraint, Space, dimension
-from enclavelab.tuning.search.trials import Budget
+from enclavelab.tuning.search.space import Config, Space, dimension
+from enclavelab.tuning.search.trials import Budget, read_budget
 from enclavelab.tuning.strategies.registry import strategy_class
 
 _LIMIT = re.compile(r"\s*([^\s<>=]+)\s*(<=|>=|<|>)\s*(\S.*?)\s*")
@@ -79,9 +81,6 @@ class Limit:
     def holds(self, figures: Mapping[str, float]) -> bool:
         return bool(_HOLDS[self.comparison](figure(self.metric, figures), self.bound))
 
-    def __str__(self) -> str:
-        return self.text
-
 
 def _bound(limit: str, text: str, unit: str) -> float:
     try:
@@ -100,18 +99,7 @@ def _bound(limit: str, text: str, unit: str) -> float:
     raise BadInput(f"In the limit '{limit}', '{text}' is not a number.", "Leave out any unit.")
 
 
-@dataclass(frozen=True)
-class Objective:
-    metric: str
-    maximize: bool
-    limits: tuple[Limit, ...] = ()
-
-    @property
-    def unit(self) -> str:
-        return unit_of(self.metric)
-
-
-class Tune(Table):
+class Tune(JobTable):
     maximize: Annotated[str, Field(min_length=1)] | None = None
     minimize: Annotated[str, Field(min_length=1)] | None = None
     limits: _Texts = ()
@@ -125,21 +113,16 @@ class Tune(Table):
     allow_insecure: Annotated[bool, Field(strict=True)] = False
 
 
-class _TuneFile(Table):
+class _TuneFile(JobTable):
     tune: Tune
 
 
-@dataclass(frozen=True)
-class TuningPlan:
-    objective: Objective
-    strategy: str
-    options: Mapping[str, Value]
+class TuningPlan(Tune):
+    """The table with its objective, limits and budget worked out."""
+
+    objective: Goal
+    bounds: tuple[Limit, ...]
     budget: Budget
-    runs: int
-    seed: int
-    spaces: tuple[str, ...] = ()
-    constraints: tuple[str, ...] = ()
-    allow_insecure: bool = False
 
 
 def read_plan(job: Job, **overrides: object) -> TuningPlan:
@@ -166,17 +149,18 @@ def read_plan(job: Job, **overrides: object) -> TuningPlan:
     job.with_spaces(spaces)
     metric = table.maximize or table.minimize or ("throughput" if job.load else "seconds")
     maximize = bool(table.maximize or (job.load and not table.minimize))
-    return TuningPlan(
-        objective=Objective(metric, maximize, tuple(map(Limit.parse, table.limits))),
-        strategy=table.strategy,
-        options=table.options,
-        budget=read_budget(table.budget),
-        runs=table.runs,
-        seed=table.seed,
-        spaces=spaces,
-        constraints=table.constraints,
-        allow_insecure=table.allow_insecure,
-    )
+    bounds = tuple(map(Limit.parse, table.limits))
+    limits = [limit.text for limit in bounds]
+    goal = Goal(metric=metric, maximize=maximize, unit=unit_of(metric), limits=limits)
+    worked_out = {"objective": goal, "bounds": bounds, "budget": read_budget(table.budget)}
+    return TuningPlan(**dict(table) | worked_out | {"space": spaces})
+
+
+def plan_and_rest(job: Job, arguments: Mapping[str, Any]) -> tuple[TuningPlan, dict[str, Any]]:
+    """The plan under those of `tune`'s keywords that are the table's, and the other keywords."""
+    rest = {"space" if name == "spaces" else name: value for name, value in arguments.items()}
+    overrides = {name: rest.pop(name) for name in Tune.model_fields if name in rest}
+    return read_plan(job, **overrides), rest
 
 
 def job_space(job: Job, plan: TuningPlan) -> tuple[Space, Config]:
@@ -184,7 +168,7 @@ def job_space(job: Job, plan: TuningPlan) -> tuple[Space, Config]:
 
     Give it a `JobEvaluation`'s job, in which those that would change nothing are held still.
     """
-    job = job.with_spaces(plan.spaces)
+    job = job.with_spaces(plan.space)
     varying = {name: parameter for name, parameter in job.parameters.items() if parameter.varies}
     if not varying:
         raise BadInput(
@@ -192,45 +176,9 @@ def job_space(job: Job, plan: TuningPlan) -> tuple[Space, Config]:
             "Give one a range or choices under [parameters], or add --space NAME.",
         )
     fixed = {name: p.value for name, p in job.parameters.items() if name not in varying}
-    rules = [constraint(text, list(job.parameters)) for text in plan.constraints]
-    for text in (text for name in plan.spaces for text in ready_space(name).constraints):
-        try:
-            rules.append(constraint(text, list(job.parameters)))
-        except BadInput:
-            continue  # the job sets one of its parameters under another name
-    space = Space(
-        tuple(dimension(name, parameter) for name, parameter in varying.items()),
-        tuple(_WithFixed(rule, fixed) for rule in rules),
-    )
+    rules = [constraint(text, job.parameters, **fixed) for text in plan.constraints]
+    for text in (text for name in plan.space for text in ready_space(name).constraints):
+        with suppress(BadInput):  # the job sets one of its parameters under another name
+            rules.append(constraint(text, job.parameters, **fixed))
+    space = Space(tuple(dimension(name, each) for name, each in varying.items()), tuple(rules))
     return space, {name: parameter.value for name, parameter in varying.items()}
-
-
-@dataclass(frozen=True)
-class _WithFixed:
-    """A constraint may name parameters that are no part of the space."""
-
-    rule: Constraint
-    fixed: Mapping[str, Value]
-
-    def __call__(self, config: Mapping[str, Value]) -> bool:
-        return self.rule({**self.fixed, **config})
-
-    def __str__(self) -> str:
-        return str(self.rule)
-
-
-def read_budget(given: object) -> Budget:
-    """A number of trials, or a duration such as '30m'."""
-    if isinstance(given, Budget):
-        return given
-    text = str(given).strip()
-    try:
-        if text.isdecimal() and int(text):
-            return Budget(int(text), None)
-        if text[-1:].isalpha() and (seconds := parse_duration(text)):
-            return Budget(None, seconds)
-    except BadInput:
-        pass
-    raise BadInput(
-        f"The budget cannot be '{text}'.", "Give a number of trials, or a duration such as 30m."
-    )

@@ -1,35 +1,23 @@
 """Leaving out of a search the parameters that would change nothing, and insecure values."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
-from enclavelab.jobs.fields import Value, as_text, spelled
+from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import job_settings, setters
 from enclavelab.measure.backends.registry import backend_class
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.resolve import read_overrides
+from enclavelab.runtimes.interface import EXITLESS, UNCHECKED
+from enclavelab.runtimes.registry import risks_of_key
 from enclavelab.tuning.search.space import dimension
 
 _READ_BY_ALL = ("cores", "smt")
 ALLOW = "--allow-insecure, or allow_insecure = true under [tune]"
-_EXITLESS, _UNCHECKED, _DEBUG = "exitless calls", "unchecked pointers", "a debug enclave"
-_WHEN_ON = {
-    "sgx.insecure__rpc_thread_num": _EXITLESS,
-    "sgx.debug": _DEBUG,
-    "metadata.debuggable": _DEBUG,
-    "sgx.allowed_files": "files that the host can change",
-    "SCONE_ALLOW_DLOPEN": "libraries loaded after the start",
-}
-_WHEN_OFF = {"libos.check_invalid_pointers": _UNCHECKED, "DisableDebug": _DEBUG}
-_UNLESS_ONE_OF = {
-    "sgx.file_check_policy": (("strict",), "files that the host can supply"),
-    "loader.log_level": (("none", "error"), "a log that tells the host secrets"),
-    "SCONE_MODE": (("hw",), "a run without an enclave"),
-}
 
 
 def searchable(
@@ -122,10 +110,10 @@ def without_insecure_values(job: Job) -> tuple[Job, list[str]]:
 
 def risks_of(job: Job, settings: Settings, keys: Mapping[str, Value]) -> list[str]:
     """What one configuration gives up."""
-    found = [_EXITLESS] * (settings.calling == "exitless")
-    found += [_UNCHECKED] * (not settings.values["check_pointers"])
+    found = [EXITLESS] * (settings.calling == "exitless")
+    found += [UNCHECKED] * (not settings.values["check_pointers"])
     for key, value in (job.parameter_variables() | dict(keys)).items():
-        found += _key_risks(key, value)
+        found += risks_of_key(key, value)
     return list(dict.fromkeys(found))
 
 
@@ -134,27 +122,11 @@ def _risks(parameter: Parameter, value: Value) -> set[str]:
     if not chosen.words:
         return set()
     given = chosen.text if chosen.is_switch else value
-    found = {risk for key in (chosen.key, chosen.env) if key for risk in _key_risks(key, given)}
+    found = {risk for key in (chosen.key, chosen.env) if key for risk in risks_of_key(key, given)}
     setting = SettingOptions.canonical(chosen.setting or "")
     if (setting, given) == ("calling", "exitless"):
-        found.add(_EXITLESS)
+        found.add(EXITLESS)
     with suppress(BadInput):  # its trial says what is wrong with it
         if setting == "check_pointers" and not read_overrides({setting: given})[setting]:
-            found.add(_UNCHECKED)
+            found.add(UNCHECKED)
     return found
-
-
-def _key_risks(key: str, given: object) -> Iterator[str]:
-    value = spelled(given)
-    if isinstance(value, dict):
-        for inner, each in value.items():
-            yield from _key_risks(f"{key}.{inner}", each)
-    elif key in _WHEN_OFF:
-        yield from [_WHEN_OFF[key]] * (not value)
-    elif key in _UNLESS_ONE_OF:
-        safe, risk = _UNLESS_ONE_OF[key]
-        yield from [risk] * (str(value).lower() not in safe)
-    elif value and (key in _WHEN_ON or "insecure__" in key):
-        yield _WHEN_ON.get(key, key)
-    elif value and key.startswith("loader.env.LD_") and key.endswith(".passthrough"):
-        yield "code that the host chooses"

@@ -16,9 +16,9 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.core.secrets import marked, redact_text, secret_positions
 from enclavelab.jobs import Job, read_job
-from enclavelab.jobs.borrowing import BORROW, with_borrowed
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.parameters import Parameter
+from enclavelab.jobs.reading import BORROW, with_borrowed
 from enclavelab.jobs.settings import setters
 from enclavelab.platforms.resolve import read_overrides
 from enclavelab.tuning.job.evaluation import JobEvaluation
@@ -45,7 +45,7 @@ def write_best(
     if risks := configured.risks:
         text = f"{_INSECURE}{', '.join(risks)}.\n{text}"
     texts = [("best.toml", text, not whole or _is_private(job.source))]
-    for name, path in configured.files.items():
+    for name, path in job.files().items():
         private = _is_private(job.folder / job.templates[name])
         texts.append((path.name, read_text(path, "template", newline=""), private))
     if configured.keys:
@@ -133,7 +133,7 @@ def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.
     tune.pop("minimize" if objective.maximize else "maximize", None)
     _set(tune, "maximize" if objective.maximize else "minimize", objective.metric)
     if objective.limits:
-        _set(tune, "limits", [limit.text for limit in objective.limits])
+        _set(tune, "limits", list(objective.limits))
     if (job.spaces and tune.get("space") != job.spaces[0]) or len(job.spaces) > 1:
         _set(tune, "space", list(job.spaces))
     return document

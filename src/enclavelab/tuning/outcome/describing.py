@@ -59,15 +59,9 @@ def run_command(evaluation: JobEvaluation, job_file: Path) -> list[str]:
 
 
 def trial_run(trial: Trial) -> TrialRun:
-    return TrialRun(
-        number=trial.number,
-        config=trial.config,
-        score=trial.score,
-        started=trial.started,
-        seconds=trial.seconds,
-        reference=trial.reference,
-        **as_run(trial.evaluation, trial.node).model_dump(),
-    )
+    fields = vars(trial) | dict(as_run(trial.evaluation, trial.node))
+    del fields["evaluation"]
+    return TrialRun(**fields)
 
 
 def convergence(state: SearchState, maximize: bool) -> list[Step]:

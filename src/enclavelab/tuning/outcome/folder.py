@@ -1,6 +1,5 @@
 """The folder that a study writes to, where it replaces only its own files."""
 
-import hashlib
 import json
 import os
 from collections.abc import Collection
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from enclavelab.core.files import cannot_write, read_text, write_text
 from enclavelab.core.secrets import redact_text
+from enclavelab.tuning.job.files import file_digest
 from enclavelab.tuning.search.trials import SearchState
 
 _RECORD = ".enclavelab-written.json"
@@ -32,15 +32,9 @@ def write_own(
         raise cannot_write(folder, error) from error
     path, record = _place(folder, name, study, spared)
     write_text(path, text, private=private)
-    record[path.name] = [study, _digest(path)]
+    record[path.name] = [study, file_digest(path)]
     write_text(folder / _RECORD, json.dumps(record), private=True)  # a digest can be guessed at
     return path
-
-
-def read_own(folder: Path, name: str, study: str) -> str:
-    """What `write_own` would replace."""
-    path, _ = _place(folder, name, study, ())
-    return read_text(path, "text", newline="") if path.exists() else ""
 
 
 def _place(
@@ -54,20 +48,16 @@ def _place(
         path = folder / (name if number == 1 else f"{stem}.{number}{suffix}")
         if os.path.realpath(path) in spared:
             continue
-        if not os.path.lexists(path) or record.get(path.name) == [study, _digest(path)]:
+        if not os.path.lexists(path) or record.get(path.name) == [study, file_digest(path)]:
             break
     return path, record
 
 
-def _digest(path: Path) -> str:
-    with suppress(OSError):
-        if path.is_file():
-            return hashlib.sha256(path.read_bytes()).hexdigest()
-    return ""
-
-
 class FailureLog:
-    """Added to as trials end, so that a resumed study still has the earlier ones."""
+    """What failed runs printed. It may hold anything, so it goes to a private file and no study.
+
+    It is added to as trials end, so that a resumed study still has the earlier ones.
+    """
 
     def __init__(self, folder: Path | None, study: str, known: frozenset[str]) -> None:
         self._folder, self._study, self._known = folder, study, known
@@ -89,7 +79,8 @@ class FailureLog:
         ]
         self._seen = set(failed)
         if entries:
-            earlier = read_own(self._folder, FAILURE_LOG, self._study)
+            path, _ = _place(self._folder, FAILURE_LOG, self._study, ())
+            earlier = read_text(path, "text", newline="") if path.exists() else ""
             logged = set(earlier.splitlines())
             text = earlier + "".join(e for e in entries if e.partition("\n")[0] not in logged)
             self.path = write_own(self._folder, FAILURE_LOG, text, self._study, private=True)

@@ -190,7 +190,7 @@ def run_in_turn(
     progress: Progress,
     title: str,
 ) -> list[Run]:
-    """A run for each turn. If the node dies, all of them are taken again on another.
+    """A run for each turn, on one node so that they compare. If it dies, all are taken again.
 
     A turn that kills every node it is tried on has failed, and is not taken again.
     """
@@ -219,11 +219,4 @@ def run_in_turn(
 
 
 def as_run(evaluation: Evaluation, node: str) -> Run:
-    return Run(
-        node=node,
-        value=evaluation.value,
-        metrics=dict(evaluation.metrics),
-        broken_limits=list(evaluation.broken_limits),
-        error=evaluation.error,
-        log=evaluation.log,
-    )
+    return Run(node=node, **{k: v for k, v in vars(evaluation).items() if k in Run.model_fields})

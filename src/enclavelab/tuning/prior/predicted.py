@@ -7,16 +7,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 import enclavelab
 from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path, write_text
-from enclavelab.jobs import Job, Launch, Progress
+from enclavelab.jobs import Launch, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.settings import job_keys, job_settings
+from enclavelab.measure.backends.registry import backend_class
 from enclavelab.platforms import Settings
 from enclavelab.predict.advice.replayer import Replayer, replayer_for
 from enclavelab.predict.advice.threads_parameter import threads_parameter
@@ -24,8 +22,8 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.workers import working
-from enclavelab.runtimes.gramine.running.keys import settings_of
 from enclavelab.runtimes.processors import target_processors, usable
+from enclavelab.runtimes.registry import runtime_of_backend
 from enclavelab.tuning.cluster.interface import LocalNode, Nodes, Site
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.files import NamedFiles
@@ -35,8 +33,6 @@ from enclavelab.tuning.search.space import Config, Point, Space
 from enclavelab.tuning.strategies.interface import Prior
 
 _DESIGN = "design.json"
-_NO_ENCLAVE = ("native", "gramine-direct")
-_ALWAYS_MN = ("scone", "sgx-lkl")
 _PROBES = 8
 
 
@@ -54,7 +50,14 @@ def predicted_prior(
     With a cluster's `nodes`, which must be idle, one of them does that. The replays are cached,
     so the same study gets the same prior. Raises BadInput if the model has nothing to say.
     """
-    check_metric(evaluation)
+    metric, served = evaluation.plan.objective.metric, evaluation.job.load is not None
+    if not (
+        metric == "seconds" or (served and (metric == "throughput" or LATENCY.fullmatch(metric)))
+    ):
+        raise BadInput(
+            f"The replay model has no guess at {metric}.",
+            "Leave out --prior. It guesses seconds, and a load's throughput and latency.",
+        )
     if not known_axes(evaluation, space, start):
         raise BadInput(
             "The replay model knows none of the parameters "
@@ -81,11 +84,8 @@ def predicted_prior(
     design = ReplayedPoints.model_validate_json(
         (cached("priors", recipe, make) / _DESIGN).read_bytes()
     )
-    return partial(_scores, Interpolation(space, design), evaluation.plan.objective.maximize)
-
-
-def _scores(guess: Interpolation, maximize: bool, points: NDArray[np.int64]) -> NDArray[np.float64]:
-    return guess(points) if maximize else -guess(points)
+    guess, sign = Interpolation(space, design), 1 if evaluation.plan.objective.maximize else -1
+    return lambda points: sign * guess(points)
 
 
 def _on_node(
@@ -96,17 +96,6 @@ def _on_node(
     while not (done := nodes.wait()):
         pass
     return done[0].value
-
-
-def check_metric(evaluation: JobEvaluation) -> None:
-    metric, served = evaluation.plan.objective.metric, evaluation.job.load is not None
-    if not (
-        metric == "seconds" or (served and (metric == "throughput" or LATENCY.fullmatch(metric)))
-    ):
-        raise BadInput(
-            f"The replay model has no guess at {metric}.",
-            "Leave out --prior. It guesses seconds, and a load's throughput and latency.",
-        )
 
 
 def known_axes(evaluation: JobEvaluation, space: Space, start: Config) -> list[int]:
@@ -135,7 +124,7 @@ def replayed_design(
     count = next((count for count in counts if count > 1), 1)
     job = evaluation.configured(start | ({name: count} if name else {})).job
     job, launch = site.adapt(evaluation.runnable(job, None), evaluation.launch)
-    native, objective = evaluation.on in _NO_ENCLAVE, evaluation.plan.objective
+    native, objective = _without_enclave(evaluation.on), evaluation.plan.objective
     with scratch_path() as scratch, working() as workers:
         first = _settings(evaluation, start)
         cpus = target_processors(first, launch)
@@ -175,15 +164,28 @@ def replayed_design(
             workers=workers,
             tell=lambda share: progress("Replaying for the prior", share),
         )
-    _refuse_blank(design, job)
+    if len(distinct := set(design.values)) == 1:
+        outcome = "fail" if None in distinct else "do equally well"
+        raise BadInput(
+            f"The replay model expects {job.name} to {outcome} in every configuration.",
+            "Leave out --prior.",
+        )
     return design
+
+
+def _without_enclave(on: str) -> bool:
+    if runtime := runtime_of_backend(on):
+        return on != next(iter(runtime.backends()))  # only its first is for real hardware
+    return backend_class(on).basis == "native"
 
 
 def _settings(evaluation: JobEvaluation, config: Config) -> Settings:
     job = evaluation.job.with_parameters(config)
-    changes = settings_of(job_keys(job, evaluation.configuration))
-    if evaluation.on in _ALWAYS_MN:
-        changes |= {"runtime": "scone", "calling": "mn"}
+    runtime, changes = runtime_of_backend(evaluation.on), {}
+    if runtime and runtime.owns_model:
+        changes = runtime.settings_of(job_keys(job, evaluation.configuration))
+    if runtime and (calling := runtime.always_calls):
+        changes |= {"runtime": runtime.priced_as(calling), "calling": calling}
     return job_settings(job, evaluation.settings, changes)
 
 
@@ -191,7 +193,7 @@ def _seen(evaluation: JobEvaluation, config: Config) -> object:
     """What a replay can tell of a configuration. None if its settings conflict."""
     with suppress(BadInput):
         table = _settings(evaluation, config).table()
-        return (table["cores"], table["smt"]) if evaluation.on in _NO_ENCLAVE else table
+        return (table["cores"], table["smt"]) if _without_enclave(evaluation.on) else table
     return None
 
 
@@ -204,13 +206,3 @@ def _on_this_machine(settings: Settings, launch: Launch, profile: Profile) -> tu
         threads = (run.load and run.load.threads) or run.load_threads or 1
         clients = max(threads - len(allowed - processors), 0) if allowed & processors else 0
     return with_values(settings, cores=len(processors), smt=1), clients
-
-
-def _refuse_blank(design: ReplayedPoints, job: Job) -> None:
-    distinct = set(design.values)
-    if len(distinct) == 1:
-        outcome = "fail" if None in distinct else "do equally well"
-        raise BadInput(
-            f"The replay model expects {job.name} to {outcome} in every configuration.",
-            "Leave out --prior.",
-        )

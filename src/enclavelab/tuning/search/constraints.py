@@ -20,8 +20,8 @@ _ALLOWED = (
 )
 
 
-def constraint(expression: str, names: Iterable[str]) -> Constraint:
-    """`names` are those of the parameters that it may use."""
+def constraint(expression: str, names: Iterable[str], /, **fixed: Value) -> Constraint:
+    """`names` are those of the parameters that it may use, and `fixed` those of no space."""
     known = list(names)
     for node in ast.walk(_parsed(expression)):
         if isinstance(node, ast.expr) and not isinstance(node, _ALLOWED):
@@ -32,16 +32,17 @@ def constraint(expression: str, names: Iterable[str]) -> Constraint:
                 f"The constraint '{expression}' uses '{node.id}', which is not a parameter.",
                 suggest(node.id, known),
             )
-    return Expression(expression)
+    return Expression(expression, _WORDS | fixed)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expression:
     text: str
+    constants: Mapping[str, Value]
 
     def __call__(self, config: Mapping[str, Value]) -> bool:
         evaluator = _evaluator(self.text)
-        evaluator.names = {**_WORDS, **config}
+        evaluator.names = {**self.constants, **config}
         try:
             return bool(evaluator.eval(self.text, _parsed(self.text)))
         except ArithmeticError:  # Such as a ratio whose divisor is 0 in this configuration.

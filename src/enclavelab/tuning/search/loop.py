@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed, suggest
@@ -22,7 +22,7 @@ from enclavelab.tuning.search.trials import (
     Trial,
     TrialJournal,
 )
-from enclavelab.tuning.strategies.interface import Asked, Prior, Strategy, StrategySetup, Told
+from enclavelab.tuning.strategies.interface import Asked, Prior, StrategySetup, Told
 from enclavelab.tuning.strategies.registry import strategy_class
 
 _REFERENCE_SHARE = 0.25
@@ -38,71 +38,43 @@ class StartFailed(JobFailed):
     """The configuration that the search starts from cannot be run."""
 
 
-def search(
-    evaluate: Evaluate,
-    space: Space,
-    start: Config,
-    *,
-    maximize: bool = True,
-    strategy: str = "bayes",
-    options: Mapping[str, float] | None = None,
-    budget: Budget,
-    seed: int = 0,
-    prior: Prior | None = None,
-    nodes: Nodes[Evaluation] | None = None,
-    store: TrialJournal | None = None,
-    watch: Callable[[SearchState], None] | None = None,
-    start_may_fail: bool = False,
-    convergence: bool = True,
-) -> SearchState:
-    """Search from `start`, or from where the search in `store` stopped.
+@dataclass
+class TrialSearch:
+    """It runs once, from `start` or from where the search in `store` stopped."""
 
-    Ctrl-C returns what has been found so far. Without `convergence` the strategy is asked for
-    its recommendation only at the end.
-    """
-    kind, options = strategy_class(strategy), dict(options or {})
-    for name in options:
-        if name not in kind.OPTIONS:
-            raise BadInput(f"{strategy} has no option '{name}'.", suggest(name, kind.OPTIONS))
-    space = space.including(start)
-    nodes, store = nodes or LocalNode(), store or TrialJournal()
-    slots = max(1, len(nodes.idle()))
-    setup = StrategySetup(space, space.point(start), seed, budget.trials, slots, prior, options)
-    run = _Search(evaluate, kind(setup), maximize, budget, nodes, store, start_may_fail)
-    first = {name: repr(value) for name, value in space.config(setup.start).items()}
-    method = {"strategy": strategy, "option": options, "seed": seed, "start of": first}
-    try:
-        with uninterrupted():
-            run.take_up(store.load(space, maximize, method))
-        stopped, interrupted = run.to_the_end(watch, convergence), False
-    except KeyboardInterrupt:
-        stopped, interrupted = "interrupted", True
-        run.collect(nodes.arrived())
-    run.recommend()
-    state = replace(run.state(), seconds_left=0.0, stopped=stopped, interrupted=interrupted)
-    if watch:
-        watch(state)
-    return state
+    evaluate: Evaluate
+    space: Space
+    start: Config
+    _: KW_ONLY
+    budget: Budget
+    maximize: bool = True
+    strategy: str = "bayes"
+    options: Mapping[str, float] = field(default_factory=dict)
+    seed: int = 0
+    prior: Prior | None = None
+    nodes: Nodes[Evaluation] = field(default_factory=LocalNode)
+    store: TrialJournal = field(default_factory=TrialJournal)
+    watch: Callable[[SearchState], None] | None = None
+    start_may_fail: bool = False
+    convergence: bool = True
+    """Without it, the strategy is asked for its recommendation only at the end."""
 
-
-class _Search:
-    def __init__(
-        self,
-        evaluate: Evaluate,
-        strategy: Strategy,
-        maximize: bool,
-        budget: Budget,
-        nodes: Nodes[Evaluation],
-        journal: TrialJournal,
-        start_may_fail: bool,
-    ) -> None:
-        self.evaluate, self.strategy, self.budget = evaluate, strategy, budget
-        self.nodes, self.journal, self.start_may_fail = nodes, journal, start_may_fail
-        self.space, self.start = strategy.space, strategy.setup.start
-        self.sign = 1 if maximize else -1
+    def __post_init__(self) -> None:
+        kind = strategy_class(self.strategy)
+        for name in self.options:
+            if name not in kind.OPTIONS:
+                cause = f"{self.strategy} has no option '{name}'."
+                raise BadInput(cause, suggest(name, kind.OPTIONS))
+        self.space = space = self.space.including(self.start)
+        self.first, trials = space.point(self.start), self.budget.trials
+        slots = max(1, len(self.nodes.idle()))
+        self.chooser = kind(
+            StrategySetup(space, self.first, self.seed, trials, slots, self.prior, self.options)
+        )
+        self.sign = 1 if self.maximize else -1
         self.speeds = NodeSpeeds()
-        self.repeats = 1 if (budget.trials or math.inf) < _SECOND_REPEAT_FROM else 2
-        self.broken = BrokenNodes(nodes, partial(evaluate, self.space.config(self.start)))
+        self.repeats = 1 if (trials or math.inf) < _SECOND_REPEAT_FROM else 2
+        self.broken = BrokenNodes(self.nodes, partial(self.evaluate, space.config(self.first)))
         self.begun: list[Begun] = []
         self.references = 0
         self.seen: set[str] = set()
@@ -121,6 +93,24 @@ class _Search:
     def elapsed(self) -> float:
         return time.monotonic() - self.origin
 
+    def run(self) -> SearchState:
+        """Ctrl-C returns what has been found so far."""
+        first = {name: repr(value) for name, value in self.space.config(self.first).items()}
+        method = {"strategy": self.strategy, "option": dict(self.options), "seed": self.seed}
+        try:
+            with uninterrupted():
+                history = self.store.load(self.space, self.maximize, method | {"start of": first})
+                self.take_up(history)
+            stopped, interrupted = self.to_the_end(), False
+        except KeyboardInterrupt:
+            stopped, interrupted = "interrupted", True
+            self.collect(self.nodes.arrived())
+        self.recommend()
+        state = replace(self.state(), seconds_left=0.0, stopped=stopped, interrupted=interrupted)
+        if self.watch:
+            self.watch(state)
+        return state
+
     def take_up(self, history: History) -> None:
         self.begun, self.recommended = history.begun, history.recommended
         self.references = sum(trial.reference for trial in history.finished)
@@ -133,12 +123,12 @@ class _Search:
             if not trial.reference:
                 events.append((order + 0.5, self._told(trial)))
         if events:
-            self.strategy.resume([event for _, event in sorted(events, key=lambda e: e[0])])
+            self.chooser.resume([event for _, event in sorted(events, key=lambda e: e[0])])
         self.unfinished = [begun for begun in self.begun if begun.number not in self.finished]
         spent = max((trial.started + trial.seconds for trial in history.finished), default=0.0)
         self.origin = time.monotonic() - spent
 
-    def to_the_end(self, watch: Callable[[SearchState], None] | None, convergence: bool) -> str:
+    def to_the_end(self) -> str:
         recommended_at = len(self.finished)
         while True:
             # A node whose result has yet to be collected waits for it, which takes no time.
@@ -148,16 +138,16 @@ class _Search:
             idle = [node for node in self.nodes.idle() if node not in taken]
             more_to_fill = self._fill(idle)
             if not self.flying and not self.broken.checking:
-                if reason := self._spent() or self.strategy.finished:
+                if reason := self._spent() or self.chooser.finished:
                     return reason
                 if idle:
                     return "the strategy has nothing more to try"
             due = len(self.flying) <= 1 or self.elapsed >= self.next_recommending
-            if convergence and due and recommended_at < len(self.finished):
+            if self.convergence and due and recommended_at < len(self.finished):
                 self.recommend()
                 recommended_at = len(self.finished)
-            if watch:
-                watch(self.state())
+            if self.watch:
+                self.watch(self.state())
             self.collect(self._wait(0 if more_to_fill else _POLL_SECONDS))
 
     def collect(self, ended: list[Done[Evaluation]]) -> None:
@@ -177,11 +167,11 @@ class _Search:
 
     def recommend(self) -> None:
         began = self.elapsed
-        point = self.strategy.recommend() if self.first_scored else None
+        point = self.chooser.recommend() if self.first_scored else None
         number = None if point is None else self.first_scored.get(point)
         if number is not None and number != next(reversed(self.recommended.values()), None):
             self.recommended[len(self.finished)] = number
-            self.journal.recommend(self.recommended)
+            self.store.recommend(self.recommended)
         self.next_recommending = began + (self.elapsed - began) / _RECOMMENDING_SHARE
 
     def state(self) -> SearchState:
@@ -222,12 +212,12 @@ class _Search:
             if left := self._take_unfinished(reference=False):
                 begun = left
             elif not self.begun:
-                begun = self._begin(self.start)
-            elif gauging and self._due(node) and not self.strategy.finished:
+                begun = self._begin(self.first)
+            elif gauging and self._due(node) and not self.chooser.finished:
                 left = self._take_unfinished(reference=True)
-                begun = left or self._begin(self.start, reference=True)
+                begun = left or self._begin(self.first, reference=True)
                 self.references += 1
-            elif 0 in self.finished and (point := self.strategy.ask(len(self.begun))) is not None:
+            elif 0 in self.finished and (point := self.chooser.ask(len(self.begun))) is not None:
                 begun = self._begin(point)
             else:
                 continue
@@ -265,7 +255,7 @@ class _Search:
     def _begin(self, point: Point, reference: bool = False) -> Begun:
         begun = Begun(len(self.begun), tuple(map(int, point)), reference, len(self.finished))
         with uninterrupted():
-            self.journal.begin(begun)
+            self.store.begin(begun)
         self.begun.append(begun)
         return begun
 
@@ -291,10 +281,10 @@ class _Search:
         if evaluation.value is not None and not evaluation.broken_limits:
             score = self.speeds.corrected(self.sign * float(evaluation.value), done.node)
             trial = replace(trial, score=score)
-        self.journal.finish(trial, len(self.finished))
+        self.store.finish(trial, len(self.finished))
         self._keep(trial)
         if not trial.reference:
-            self.strategy.tell(self._told(trial))
+            self.chooser.tell(self._told(trial))
 
     def _gauge(self, trial: Trial) -> None:
         self.seen.add(trial.node)
@@ -306,7 +296,7 @@ class _Search:
 
     def _keep(self, trial: Trial) -> None:
         if trial.number == 0 and trial.evaluation.value is None and not self.start_may_fail:
-            self.journal.abandon()
+            self.store.abandon()
             cause, _, fix = trial.evaluation.error.partition("\n")
             raise StartFailed(
                 f"The starting configuration failed. {cause}".strip(),

@@ -1,11 +1,13 @@
 """A search's trials, what it may spend on them, and what it writes down for another to take up."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import parse_duration
 from enclavelab.results import Basis
 from enclavelab.tuning.cluster.interface import Site
 from enclavelab.tuning.search.space import Config, Point, Space
@@ -118,3 +120,18 @@ class TrialJournal:
 
     def abandon(self) -> None:
         """The start failed, so the next search begins afresh."""
+
+
+def read_budget(given: object) -> Budget:
+    """A number of trials, or a duration such as '30m'."""
+    if isinstance(given, Budget):
+        return given
+    text = str(given).strip()
+    with suppress(BadInput):
+        if text.isdecimal() and int(text):
+            return Budget(int(text), None)
+        if text[-1:].isalpha() and (seconds := parse_duration(text)):
+            return Budget(None, seconds)
+    raise BadInput(
+        f"The budget cannot be '{text}'.", "Give a number of trials, or a duration such as 30m."
+    )

@@ -4,20 +4,18 @@ Only its runs show which files a job writes itself, such as a database or a log.
 while a command runs, but not between two.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from enclavelab.core.units import MIB
+from enclavelab.core.units import MIB, first_few
 from enclavelab.results import Finding
-from enclavelab.tuning.job.files import NamedFiles, Stamp
+from enclavelab.tuning.job.files import NamedFiles, Stamp, file_digest
 from enclavelab.tuning.storage.secrets import is_seal_of, seal
 
 _LARGEST_HASHED = 256 * MIB
-_MOST_NAMED = 3
 
 
 class _FileRecord(BaseModel):
@@ -51,7 +49,8 @@ class ChangedFiles:
         replaced = []
         if kept.written_seal and not is_seal_of(kept.written_seal, self._written_digests(now)):
             names = [name for name, stamp in kept.written_data.items() if stamp != now.get(name)]
-            replaced = [f"{_listed(names or kept.written_data)} has changed since the last trial"]
+            listed = first_few(sorted(names or kept.written_data))
+            replaced = [f"{listed} has changed since the last trial"]
         kept.written_seal = ""
         kept.written_data = dict.fromkeys(kept.written_data)
         kept.files = {name: stamp for name, stamp in now.items() if not self._is_written(name)}
@@ -62,7 +61,7 @@ class ChangedFiles:
         # A copy of the folder has other times throughout.
         names = [name for name, (a, b) in pairs.items() if not (a and b and a[0] == b[0])]
         names = names or [name for name, (a, b) in pairs.items() if a != b]
-        return [f"{_listed(names) or 'a file that the job reads'} has changed", *replaced]
+        return [f"{first_few(sorted(names)) or 'a file that the job reads'} has changed", *replaced]
 
     def observe(self, after_trial: bool, read: Iterable[str] = ()) -> bool:
         """Look again after runs, which are known to have `read` some. True if there is news."""
@@ -107,7 +106,7 @@ class ChangedFiles:
 
     def findings(self) -> list[Finding]:
         """The changes of which it cannot tell whether the job made them."""
-        if not (names := _listed(self._kept.changed_midway)):
+        if not (names := first_few(sorted(self._kept.changed_midway))):
             return []
         message = f"{names} changed during the study, though not in its first run."
         fix = "Unless a run of the job did that, the trials do not compare: add --fresh."
@@ -126,16 +125,5 @@ class ChangedFiles:
         return name in kept.written or bool(self._reads.folders_of(name) & kept.busy_folders)
 
     def _digest(self, name: str, stamp: Stamp) -> str:
-        if stamp[0] > _LARGEST_HASHED:
-            return str(stamp)
-        try:
-            with open(os.path.join(self._reads.home, name), "rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError:
-            return str(stamp)
-
-
-def _listed(names: Iterable[str]) -> str:
-    ordered = sorted(names)
-    more = len(ordered) - _MOST_NAMED
-    return ", ".join(ordered[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+        path = os.path.join(self._reads.home, name)
+        return (stamp[0] <= _LARGEST_HASHED and file_digest(path)) or str(stamp)

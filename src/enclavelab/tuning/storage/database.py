@@ -17,7 +17,8 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.secrets import is_secret_name, redact_text
+from enclavelab.core.secret_rules import is_secret_name
+from enclavelab.core.secrets import redact_text
 from enclavelab.tuning.search.trials import StudyChanged
 
 _BUSY_SECONDS = 60

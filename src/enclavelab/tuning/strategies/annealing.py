@@ -154,7 +154,6 @@ class Annealer(Strategy):
 
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
-        self.best = AnnealingState(setup.start, None)
         self._told = 0
         self._asked: set[int] = set()
         self._stuck = False
@@ -189,8 +188,7 @@ class Annealer(Strategy):
 
     def tell(self, trial: Told) -> None:
         state = AnnealingState(trial.point, trial.score)
-        if trial.score is not None and (self.best.energy is None or trial.score > self.best.energy):
-            self.best = state
+        super().tell(trial)
         if not self._told:
             self._begin(state, 0)
         elif trial.number in self._asked:
@@ -198,9 +196,6 @@ class Annealer(Strategy):
             self._judge(trial.number, state)
         self._told += 1
         self._review()
-
-    def recommend(self) -> Point | None:
-        return None if self.best.energy is None else self.best.point
 
     def replan(self, setup: StrategySetup) -> None:
         """Go on under another budget or number of slots, from the same states and step."""
@@ -219,7 +214,7 @@ class Annealer(Strategy):
         exact = self._replay(history)
         self.replan(setup)
         if not exact:
-            self._begin(self.best, self._told - 1)
+            self._begin(AnnealingState(self.best.point, self.best.score), self._told - 1)
             self._review()
 
     def _replay(self, history: Sequence[Asked | Told]) -> bool:

@@ -71,6 +71,7 @@ class Bayes(Strategy):
             trial = Told(trial.number, trial.point, None)
         self._flying.pop(trial.number, None)
         self._told.append(trial)
+        super().tell(trial)
         (self._failed if trial.score is None else self._scored)[trial.point] += 1
         self._model = None
         if len(self._told) >= self._refit_at and self._scored.total() >= _FEWEST_SCORES:
@@ -79,9 +80,8 @@ class Bayes(Strategy):
             self._model, self._refit_at = None, len(self._told) * _REFIT_GROWTH
 
     def recommend(self) -> Point | None:
-        scored = [trial for trial in self._told if trial.score is not None]
         if self._kernels.scores is None:
-            return max(scored, key=lambda trial: trial.score or 0).point if scored else None
+            return super().recommend()
         with self._threads.limit(limits=1, user_api="blas"):
             model = self._current()
             best = self._grid.best(model.rows, model.merits, 1, self._works)

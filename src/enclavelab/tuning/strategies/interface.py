@@ -60,18 +60,20 @@ class Strategy(ABC):
         self.random = np.random.default_rng(setup.seed)
         self.finished: str | None = None
         """Why it wants no more trials, once that is so."""
+        self.best = Told(0, setup.start, None)
 
     @abstractmethod
     def ask(self, number: int) -> Point | None:
         """An allowed point, or None if it has finished or waits for a trial in flight."""
 
-    @abstractmethod
     def tell(self, trial: Told) -> None:
-        """Trials may be told in any order."""
+        """Trials may be told in any order. This keeps the `best` of them."""
+        if trial.score is not None and (self.best.score is None or trial.score > self.best.score):
+            self.best = trial
 
-    @abstractmethod
     def recommend(self) -> Point | None:
         """The best of the points that scored. Calling it changes no later answer."""
+        return None if self.best.score is None else self.best.point
 
     def resume(self, history: Sequence[Asked | Told]) -> None:
         """Catch up with an earlier search. Trials asked for and not told will be run again."""

@@ -29,6 +29,8 @@ class Chain:
 
 
 class Chains(Annealer):
+    """Independent runs of sequential annealing: one of them is SEQSA, and several are MIR."""
+
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self.chains: list[Chain] = []

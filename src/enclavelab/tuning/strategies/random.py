@@ -10,7 +10,6 @@ class RandomSearch(Strategy):
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self._tried = {setup.start}
-        self._best: tuple[float, Point] | None = None
 
     def ask(self, number: int) -> Point | None:
         point = None if self.finished else self._untried()
@@ -22,11 +21,7 @@ class RandomSearch(Strategy):
 
     def tell(self, trial: Told) -> None:
         self._tried.add(trial.point)
-        if trial.score is not None and (self._best is None or trial.score > self._best[0]):
-            self._best = trial.score, trial.point
-
-    def recommend(self) -> Point | None:
-        return self._best[1] if self._best else None
+        super().tell(trial)
 
     def _untried(self) -> Point | None:
         for _ in range(_DRAWS):

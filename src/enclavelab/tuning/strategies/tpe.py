@@ -1,6 +1,7 @@
 """Optuna's tree-structured Parzen estimator, on a study of its own in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import ClassVar
 
 import numpy as np
@@ -31,11 +32,11 @@ class Parzen(Strategy):
         self._initial = whole(setup.options, "initial", 10)
         self._candidates = whole(setup.options, "candidates", 24)
         self._distributions = {each.name: _distribution(each) for each in self.space.dimensions}
-        self._study = _quiet_study()
+        with quiet_optuna():
+            self._study = optuna.create_study(direction="maximize")
         self._size = 0
         self._running: dict[int, int] = {}
         """The study's number for each trial in flight."""
-        self._best: tuple[float, Point] | None = None
 
     def ask(self, number: int) -> Point | None:
         # With a generator for each trial, a resume need not draw the earlier ones again.
@@ -62,13 +63,9 @@ class Parzen(Strategy):
         if trial.score is None:
             # The sampler ignores a failed trial, but counts a pruned one among the worst.
             self._study.tell(ours, state=TrialState.PRUNED)
-            return
-        self._study.tell(ours, trial.score)
-        if self._best is None or trial.score > self._best[0]:
-            self._best = trial.score, trial.point
-
-    def recommend(self) -> Point | None:
-        return self._best[1] if self._best else None
+        else:
+            self._study.tell(ours, trial.score)
+        super().tell(trial)
 
     def _recall(self, trial: Asked) -> None:
         self._open(trial.number, trial.point)
@@ -92,11 +89,12 @@ class Parzen(Strategy):
         self._size += 1
 
 
-def _quiet_study() -> optuna.Study:
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
-        return optuna.create_study(direction="maximize")
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
 
