@@ -16,7 +16,7 @@ from common import PROGRAMS, QUIET, compiled, free_port, interleave, ratio, redi
 
 from enclavelab import _native
 from enclavelab.core.machine import this_machine
-from enclavelab.jobs import Job, Launch, Outcome, Server, run_job, serve
+from enclavelab.jobs import Job, Launch, Outcome, RunningServer, run_job, serve
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import predict
@@ -89,7 +89,7 @@ def exitless() -> None:
             )
 
 
-def cpu_an_operation(server: Server) -> float:
+def cpu_an_operation(server: RunningServer) -> float:
     outcome = server.run_load()
     return outcome.cpu_seconds / ((outcome.load and outcome.load.operations) or 1)
 

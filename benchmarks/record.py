@@ -16,7 +16,7 @@ from pathlib import Path
 from common import interleave, ratio, redis_job, timed
 
 from enclavelab import _native
-from enclavelab.jobs import Job, Launch, Server, serve
+from enclavelab.jobs import Job, Launch, RunningServer, serve
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.recording.session import recording
 
@@ -29,7 +29,7 @@ def cpu_of_other_threads() -> float:
     return time.process_time() - time.thread_time()
 
 
-def cpu_per_operation(server: Server, with_collector: bool) -> Callable[[], float]:
+def cpu_per_operation(server: RunningServer, with_collector: bool) -> Callable[[], float]:
     def trial() -> float:
         before = cpu_of_other_threads()
         outcome = server.run_load()

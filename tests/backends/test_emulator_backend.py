@@ -14,7 +14,7 @@ from enclavelab.measure.backends import emulator
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.processes.counters import SOFTWARE, Event, can_count
-from enclavelab.processes.failures import check_store_bypass_control
+from enclavelab.processes.spec import check_store_bypass_control
 from enclavelab.runtimes.backend import Totals
 
 PAGE_FAULTS = Event(SOFTWARE, 2)

@@ -5,14 +5,14 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import resolve_settings
+from enclavelab.profiles import StoreBypass
 from enclavelab.profiles.recording import record
-from enclavelab.profiles.recording.store_bypass import compared
 
 
 def test_a_disturbed_run_does_not_move_the_ratio():
-    found = compared([3.0, 2.0, 2.1], [1.0, 1.02, 1.9])
+    found = StoreBypass.compared([3.0, 2.0, 2.1], [1.0, 1.02, 1.9])
     assert (found.user_time_ratio, found.noise) == (2.0, pytest.approx(0.05))
-    assert compared([2.0], [1.0]).noise is None
+    assert StoreBypass.compared([2.0], [1.0]).noise is None
 
 
 def test_quiet_pairs_give_a_narrower_range_than_one_pair():

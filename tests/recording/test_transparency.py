@@ -7,7 +7,7 @@ import pytest
 
 import programs
 from enclavelab.core.errors import JobFailed
-from enclavelab.processes.failures import describe_exit
+from enclavelab.processes.spec import describe_exit
 
 CASES = programs.cases("signals", "cancel", "processes", "memory", "restricted")
 STATIC_CASES = [

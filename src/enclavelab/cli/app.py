@@ -15,8 +15,8 @@ import typer
 
 import enclavelab
 from enclavelab.cli.declaring import with_groups
-from enclavelab.core.encoding import use_utf8
 from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.locales import use_utf8
 from enclavelab.core.text import printable
 
 _INTERRUPTED = 128 + signal.SIGINT

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from enclavelab.core.errors import EnclavelabError
-from enclavelab.core.secret_names import is_secret_name
 from enclavelab.core.secret_rules import (
     MASK,
     Span,
@@ -15,21 +14,6 @@ from enclavelab.core.secret_rules import (
     shape_spans,
     text_spans,
 )
-
-__all__ = [
-    "MASK",
-    "inherited_secrets",
-    "is_secret",
-    "is_secret_name",
-    "marked",
-    "masking_errors",
-    "redact_command",
-    "redact_prose",
-    "redact_text",
-    "secret_positions",
-    "secrets_among",
-    "secrets_in",
-]
 
 _SHORTEST_INHERITED = 4
 _ORDINARY = re.compile(r"(?s).{,7}|[a-z]{,12}(?:-[a-z]{,12}){,2}")

@@ -1,11 +1,10 @@
 """Jobs: a target command with an optional load and parameters, and how to run one."""
 
 from enclavelab.jobs.job import Job, Load, Target
-from enclavelab.jobs.launch import Launch, Progress
-from enclavelab.jobs.outcome import Outcome
+from enclavelab.jobs.launch import Launch, Outcome, Progress
 from enclavelab.jobs.reading import read_job
 from enclavelab.jobs.runner import run_job
-from enclavelab.jobs.server import Server, serve
+from enclavelab.jobs.server import RunningServer, serve
 
 __all__ = [
     "Job",
@@ -13,7 +12,7 @@ __all__ = [
     "Load",
     "Outcome",
     "Progress",
-    "Server",
+    "RunningServer",
     "Target",
     "read_job",
     "run_job",

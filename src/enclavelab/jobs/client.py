@@ -6,18 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from enclavelab.core.errors import JobFailed
+from enclavelab.core.secrets import masking_errors
 from enclavelab.core.units import MIB, format_seconds
-from enclavelab.jobs.commands import load_process
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadUsage
 from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
-from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process
+from enclavelab.processes.spec import ProcessSpec, describe_exit
 
 _OUTPUT_BYTES = 32 * MIB
+_STOP_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -91,11 +92,18 @@ def open_client(
     """A client that is ready to run `words`. Leaving the block stops its whole tree."""
     command = job.command(words)
     title = f"The {role} ({os.path.basename(command[0])})"
+    program, cwd, secrets = str(job.find(command[0], load)), str(job.cwd(load)), job.secrets()
+    env = job.environment(load)
+    spec = ProcessSpec(program, command, cwd, env, _STOP_SECONDS, launch.load_cpus)
     with (
         Capture(_OUTPUT_BYTES) as stdout,
         Capture(_OUTPUT_BYTES) as stderr,
-        load_process(job, load, words, launch, stdout, stderr) as process,
+        masking_errors(secrets),
+        open(os.devnull) as null,
+        Process(spec, null.fileno(), stdout.fd, stderr.fd) as process,
     ):
+        stdout.hide(secrets)
+        stderr.hide(secrets)
         reader = LoadReader(command)
         yield Client(
             title, process, reader, load.timeout, stdout, stderr, check_server, launch.offline

@@ -1,25 +1,26 @@
-"""Turning a job's commands into processes."""
+"""Turning a job's commands into processes, on a throw-away copy of the files if it asks."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.secrets import masking_errors
-from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.job import Job, Load, Target
 from enclavelab.jobs.launch import Launch
-from enclavelab.processes.capture import Capture
-from enclavelab.processes.failures import describe_exit
+from enclavelab.processes.capture import Capture, LineFilter
+from enclavelab.processes.copies.copy import IN_PLACE, in_place, throwaway_copy
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
-from enclavelab.processes.line_filter import Sieve
 from enclavelab.processes.process import Process
-from enclavelab.processes.spec import Spec
-
-__all__ = ["UNCOUNTED_CHILDREN", "describe_exit", "load_process", "target_process"]
+from enclavelab.processes.spec import ProcessSpec
 
 _STDERR = 2
-_LOAD_STOP_SECONDS = 1
 
+_LIMITS_OF_A_COPY = (
+    "This was an extra run, on a throw-away copy of your files. There the UNIX sockets of other "
+    f"programs cannot be reached. Only if the job works by itself, set {IN_PLACE}=1, which lets "
+    "extra runs change the real files."
+)
 UNCOUNTED_CHILDREN = (
     "The target ignores SIGCHLD, so the kernel drops the CPU time of its children as they exit. "
     "The CPU time may be too low."
@@ -33,7 +34,7 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
     executable = job.executable()
     argv = [*launch.prefix, *(launch.command or job.command())]
     env = job.environment() | dict(launch.env)
-    spec = Spec(
+    spec = ProcessSpec(
         executable=str(job.find(argv[0], job.target) if argv != job.command() else executable),
         argv=argv,
         cwd=str(launch.cwd or job.cwd()),
@@ -60,38 +61,41 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
                 raise BadInput(
                     f"Cannot read {path}: {error.strerror}.", "Correct 'stdin' under [target]."
                 ) from error
-        sieve = None
+        errors = None
         if launch.sift_errors:
-            sieve = stack.enter_context(Sieve(launch.sift_errors, stderr or _STDERR))
-            stderr = sieve.fd
+            errors = stack.enter_context(LineFilter(launch.sift_errors, stderr or _STDERR))
+            stderr = errors.fd
         process = stack.enter_context(Process(spec, stdin, stdout, stderr, descriptors))
-        if sieve:
-            sieve.hand_over()
+        if errors:
+            errors.hand_over()
         if launch.watch_process:
             launch.watch_process(process)
         yield process
 
 
 @contextmanager
-def load_process(
-    job: Job, load: Load, words: Sequence[str], launch: Launch, stdout: Capture, stderr: Capture
-) -> Iterator[Process]:
-    """The load or its preparing step, ready to start."""
-    command = job.command(words)
-    spec = Spec(
-        executable=str(job.find(command[0], load)),
-        argv=command,
-        cwd=str(job.cwd(load)),
-        env=job.environment(load),
-        cpus=launch.load_cpus,
-        stop_seconds=_LOAD_STOP_SECONDS,
-    )
-    secrets = job.secrets()
-    stdout.hide(secrets)
-    stderr.hide(secrets)
-    with (
-        masking_errors(secrets),
-        open(os.devnull) as null,
-        Process(spec, null.fileno(), stdout.fd, stderr.fd) as process,
-    ):
-        yield process
+def files_for(job: Job, launch: Launch) -> Iterator[None]:
+    """The processes that are started in this block get a copy, if the launch asks for one."""
+    if not launch.on_copy or in_place():
+        yield
+        return
+    job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
+    with throwaway_copy(_named(job), launch.offline):
+        try:
+            yield
+        except JobFailed as error:
+            raise JobFailed(
+                error.cause, f"{error.fix} {_LIMITS_OF_A_COPY}", error.output
+            ) from error
+
+
+def _named(job: Job) -> list[str]:
+    """The folders that the job starts in, and the paths in its arguments and variables."""
+    programs: list[Target | Load] = [job.target, *([job.load] if job.load else [])]
+    paths = []
+    for program in programs:
+        cwd = job.folder / job.expand(program.cwd)
+        words = [*job.command(program.command)[1:], *map(job.expand, program.env.values())]
+        parts = (part for word in words for part in (word, word.partition("=")[2]) if part)
+        paths += [str(cwd), *(os.path.join(cwd, part) for part in parts)]
+    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]

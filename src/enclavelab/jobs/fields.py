@@ -18,7 +18,7 @@ _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 _SHELL_OPERATOR = re.compile(r"(?<!\S)(?:\|\|?|&&?|;|<|[12&]?>\S*)(?!\S)")
 
 
-class Table(BaseModel):
+class JobTable(BaseModel):
     """A table of a job file: an unknown key is a mistake."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

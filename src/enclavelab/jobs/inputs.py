@@ -3,7 +3,6 @@
 import fcntl
 import os
 import re
-import select
 import shutil
 import stat
 import sys
@@ -17,6 +16,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import GIB, MIB, format_size
 from enclavelab.jobs.job import Job
 from enclavelab.processes.inherited import inherited_descriptors
+from enclavelab.processes.supervisor import wait_readable
 
 _MOST_BYTES = 8 * GIB
 _NOTICE_SECONDS, _PATIENCE_SECONDS = 1.0, 3.0
@@ -76,7 +76,7 @@ def _saved_input(inode: int) -> str:
     come, that target is given it, and the path leads to the saved file from then on.
     """
     source = os.dup(0)
-    if _is_ready(source, _PATIENCE_SECONDS):
+    if wait_readable([source], _PATIENCE_SECONDS):
         descriptor = _save(source, "standard input")
         os.close(source)
     else:
@@ -88,7 +88,7 @@ def _saved_input(inode: int) -> str:
 
 def _pass_on(source: int, reader: int, writer: int) -> None:
     with suppress(BrokenPipeError), open(writer, "wb") as waiting:
-        _is_ready(source, None)
+        wait_readable([source], None)
         try:
             saved = _save(source, "standard input")
         except BadInput as error:
@@ -105,7 +105,7 @@ def _save(source: int, name: str) -> int:
     try:
         with tempfile.TemporaryFile() as file:
             while file.tell() <= _MOST_BYTES:
-                if not _is_ready(source, None if told else _NOTICE_SECONDS):
+                if not wait_readable([source], None if told else _NOTICE_SECONDS):
                     _say(f"Waiting for {name} to end, so that every run gets all of it.")
                     told = True
                 elif chunk := os.read(source, MIB):
@@ -124,12 +124,6 @@ def _is_stream(descriptor: int) -> bool:
 
 def _is_read_only(descriptor: int) -> bool:
     return fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_ACCMODE | os.O_PATH) == os.O_RDONLY
-
-
-def _is_ready(descriptor: int, seconds: float | None) -> bool:
-    poller = select.poll()
-    poller.register(descriptor, select.POLLIN)
-    return bool(poller.poll(seconds and seconds * 1e3))
 
 
 def _say(text: str) -> None:

@@ -19,7 +19,7 @@ from enclavelab.core.secrets import (
     secrets_in,
 )
 from enclavelab.core.validation import validate
-from enclavelab.jobs.fields import Command, Seconds, Table, Text, Value, variable_name
+from enclavelab.jobs.fields import Command, JobTable, Seconds, Text, Value, variable_name
 from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.products import BUILD, Products, Recipe
@@ -33,7 +33,7 @@ FORMAT = 1
 """The newest format of job file that this release reads."""
 
 
-class _Program(Table):
+class _Program(JobTable):
     command: Command
     cwd: Text = "."
     env: dict[str, Text] = Field(default_factory=dict)
@@ -77,7 +77,7 @@ class Build(_Program):
     timeout: Seconds = 3600
 
 
-class Job(Table):
+class Job(JobTable):
     """The fields hold what was written. The methods give it with names in braces replaced."""
 
     format: Annotated[int, Field(ge=1, strict=True)] = FORMAT

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from enclavelab.jobs.fields import Table, Text, Value, Variable, as_text
+from enclavelab.jobs.fields import JobTable, Text, Value, Variable, as_text
 
 
 def _scalar(value: object) -> object:
@@ -30,7 +30,7 @@ Scalar = Annotated[Value, BeforeValidator(_scalar)]
 Number = Annotated[int | float, BeforeValidator(_number)]
 
 
-class Parameter(Table):
+class Parameter(JobTable):
     """A range, a list of choices, a switch, or just a value."""
 
     default: Scalar | None = None
@@ -123,11 +123,7 @@ class Parameter(Table):
             self._check_range(self.min, self.max)
         elif self.log or (self.min, self.max, self.step) != (None, None, None):
             raise ValueError("a range needs both ends.\nGive 'min' and 'max'.")
-        elif self.choices == () or (self.choices, self.default, self.is_switch) == (
-            None,
-            None,
-            False,
-        ):
+        elif self.choices == () or not (self.choices or self.default is not None or self.is_switch):
             raise ValueError("it has no values.\nGive 'min' and 'max', 'choices' or 'default'.")
         elif self.choices and self.value not in self.choices:
             choices = ", ".join(map(as_text, self.choices))

@@ -1,7 +1,7 @@
 """What is made for a job before it runs: its templates, filled in, and its build."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +11,9 @@ from enclavelab.core.files import write_text
 from enclavelab.core.programs import find_program
 from enclavelab.core.units import format_seconds
 from enclavelab.processes.capture import Capture
-from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.inherited import inherited_environment
 from enclavelab.processes.process import Process
-from enclavelab.processes.spec import Spec
+from enclavelab.processes.spec import ProcessSpec, describe_exit
 
 BUILD = "build"
 """In braces, the folder that the build fills."""
@@ -82,18 +81,14 @@ class Products:
             (folder / "out").mkdir()
             return [_run(recipe, folder / "out", timeout), *sources]
 
-        made = self._once(repr(recipe), lambda: cached("builds", vars(recipe), make) / "out")
-        if isinstance(made, JobFailed):
-            raise JobFailed(made.cause, made.fix, made.output)
-        return made
-
-    def _once(self, key: str, make: Callable[[], Path]) -> Path | JobFailed:
-        if key not in self._made:
+        if (key := repr(recipe)) not in self._made:
             try:
-                self._made[key] = make()
+                self._made[key] = cached("builds", vars(recipe), make) / "out"
             except JobFailed as error:
                 self._made[key] = error
-        return self._made[key]
+        if isinstance(made := self._made[key], JobFailed):
+            raise JobFailed(made.cause, made.fix, made.output)
+        return made
 
 
 def _run(recipe: Recipe, folder: Path, timeout: float) -> Path:
@@ -108,7 +103,7 @@ def _run(recipe: Recipe, folder: Path, timeout: float) -> Path:
     env = inherited_environment() | {"PWD": cwd}
     env |= {name: placed(value) for name, value in recipe.env.items()}
     program = find_program(argv[0], Path(cwd), env.get("PATH", os.defpath))
-    spec = Spec(str(program), argv, cwd, env, _STOP_SECONDS)
+    spec = ProcessSpec(str(program), argv, cwd, env, _STOP_SECONDS)
     with (
         Capture() as output,
         open(os.devnull) as null,

@@ -4,16 +4,14 @@ from contextlib import closing, nullcontext
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import format_seconds
-from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
-from enclavelab.jobs.copying import files_for
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
 from enclavelab.jobs.job import Job
-from enclavelab.jobs.launch import Launch, Progress, no_progress
-from enclavelab.jobs.outcome import Outcome
+from enclavelab.jobs.launch import Launch, Outcome, Progress, no_progress
 from enclavelab.jobs.server import require_load, serve
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
-from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process
+from enclavelab.processes.spec import describe_exit
 
 # Helpers such as multiprocessing's resource tracker end by themselves just after the target.
 _LINGER_SECONDS = 0.5

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
-from enclavelab.core.secret_names import is_secret_name, may_name_a_key
+from enclavelab.core.secret_rules import is_secret_name, may_name_a_key
 from enclavelab.core.secrets import secrets_among
 
 _SHORTEST_UNNAMED = 6

@@ -3,23 +3,22 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
 from enclavelab.jobs.client import open_client
-from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, target_process
-from enclavelab.jobs.copying import files_for
+from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
 from enclavelab.jobs.job import Job, Load
-from enclavelab.jobs.launch import Launch, LoadClient, Progress, no_progress
+from enclavelab.jobs.launch import Launch, LoadClient, Outcome, Progress, no_progress
 from enclavelab.jobs.loads.reader import LoadReader
-from enclavelab.jobs.outcome import Outcome
 from enclavelab.jobs.reach import must_reach
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
-from enclavelab.processes.failures import describe_exit
 from enclavelab.processes.process import Process
+from enclavelab.processes.spec import describe_exit
 
 _READY_POLL_SECONDS = 0.02
 _HOLD_POLL_SECONDS = 0.05
@@ -30,7 +29,7 @@ _CRASH_NEWS_SECONDS = 0.2
 @contextmanager
 def serve(
     job: Job, launch: Launch | None = None, progress: Progress = no_progress
-) -> Iterator["Server"]:
+) -> Iterator["RunningServer"]:
     """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
     launch = launch or Launch()
     port = check_server(job, launch)
@@ -42,7 +41,7 @@ def serve(
     ):
         progress(f"Waiting for {job.name} to listen on port {port}")
         target.start()
-        server = Server(job, launch, progress, target, output, counters)
+        server = RunningServer(job, launch, progress, target, output, counters)
         server.wait_until_ready(port)
         yield server
         progress(f"Stopping {job.name}")
@@ -81,24 +80,16 @@ def _check_load(job: Job, load: Load, here: bool) -> None:
         )
 
 
-class Server:
+@dataclass(eq=False, repr=False)
+class RunningServer:
     """Made by `serve`."""
 
-    def __init__(
-        self,
-        job: Job,
-        launch: Launch,
-        progress: Progress,
-        target: Process,
-        output: Capture,
-        counters: Counters,
-    ) -> None:
-        self._job = job
-        self._launch = launch
-        self._progress = progress
-        self._target = target
-        self._output = output
-        self._counters = counters
+    _job: Job
+    _launch: Launch
+    _progress: Progress
+    _target: Process
+    _output: Capture
+    _counters: Counters
 
     def check(self, when: str = "while it was serving") -> None:
         """Raise if the server has died, or the launch asks for an abort."""
@@ -164,18 +155,11 @@ class Server:
             metrics = client.finish(load.metrics)
             usage = client.usage()
         stated = load.model_dump(include={"connections", "pipeline"}, exclude_none=True)
-        return Outcome(
-            exit_status=0,
-            window_start_ns=usage.started_ns,
-            window_end_ns=usage.exited_ns,
-            cpu_seconds=max(0.0, cpu_after - cpu_before),
-            peak_resident_bytes=self._target.peaks.resident_bytes or None,
-            counters=counts,
+        return replace(
+            self._outcome(usage.started_ns, usage.exited_ns, cpu_after - cpu_before, counts),
             load=metrics.model_copy(update=stated),
             load_cpu_seconds=usage.cpu_seconds,
             load_threads=max(1, usage.threads),
-            output=self._output.last_lines(),
-            warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
         )
 
     def hold(self, opened: Callable[[], None], done: Callable[[], bool]) -> Outcome:
@@ -188,13 +172,17 @@ class Server:
                 self._target.wait_for_tree(_HOLD_POLL_SECONDS)
                 self.check()
         self._target.sample()
+        end_ns, cpu = time.monotonic_ns(), self._target.cpu_seconds() - cpu_before
+        return self._outcome(start_ns, end_ns, cpu, self._counters.read())
+
+    def _outcome(self, start_ns: int, end_ns: int, cpu: float, counts: dict[str, int]) -> Outcome:
         return Outcome(
             exit_status=0,
             window_start_ns=start_ns,
-            window_end_ns=time.monotonic_ns(),
-            cpu_seconds=max(0.0, self._target.cpu_seconds() - cpu_before),
+            window_end_ns=end_ns,
+            cpu_seconds=max(0.0, cpu),
             peak_resident_bytes=self._target.peaks.resident_bytes or None,
-            counters=self._counters.read(),
+            counters=counts,
             output=self._output.last_lines(),
             warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
         )

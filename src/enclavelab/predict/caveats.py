@@ -14,7 +14,7 @@ from enclavelab.predict.slowdown import recorder_share
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
-from enclavelab.profiles.sizing.mappings import is_arena
+from enclavelab.profiles.sizing import is_arena
 from enclavelab.results import Evidence, Finding
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 

@@ -1,9 +1,10 @@
-"""Collecting a program's output without ever making it wait, and in bounded memory."""
+"""Collecting or filtering a program's output without making it wait, and in bounded memory."""
 
 import os
 import re
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import lru_cache
 from typing import Self
 
@@ -13,23 +14,18 @@ from enclavelab.core.units import KIB
 _LINES_SHOWN = 8
 _LINE_WIDTH = 240
 _TAIL_BYTES = 16 * KIB
+_LONGEST_LINE = 4 * KIB
 _CLOSE_SECONDS = 2
 _TERMINAL_CONTROLS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f]")
 
 
-class Capture:
-    """A pipe to give to a program as `fd`. At least its last `limit` bytes are kept.
+class _Pipe:
+    """To give to a program as `fd`. A thread calls `drain` with the other end."""
 
-    It is a pipe, and not a file, because an enclave would encrypt what goes to a file.
-    """
-
-    def __init__(self, limit: int = _TAIL_BYTES) -> None:
+    def __init__(self, drain: Callable[[int], None]) -> None:
         reader, self.fd = os.pipe()
-        self._secrets: frozenset[str] = frozenset()
-        self._open = True
-        self._limit = limit
-        self._data = bytearray()
-        self._thread = threading.Thread(target=self._drain, args=(reader,), daemon=True)
+        self._open, self._patience = True, _CLOSE_SECONDS
+        self._thread = threading.Thread(target=drain, args=(reader,), daemon=True)
         self._thread.start()
 
     def __enter__(self) -> Self:
@@ -38,12 +34,45 @@ class Capture:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def close(self) -> None:
-        """Wait for the last of the output. Call it once the program's tree has ended."""
+    def hand_over(self) -> None:
+        """Once the program has the pipe, so that the pipe ends when the program does."""
         if self._open:
             self._open = False
             os.close(self.fd)
-            self._thread.join(_CLOSE_SECONDS)
+
+    def close(self) -> None:
+        """Wait for the last of the output. Call it once the program's tree has ended."""
+        self.hand_over()
+        self._thread.join(self._patience)
+        self._patience = 0
+
+
+class LineFilter(_Pipe):
+    """The lines that `keep` accepts go on to `destination`."""
+
+    def __init__(self, keep: Callable[[str], bool], destination: int) -> None:
+        self._keep, self._destination = keep, os.dup(destination)
+        super().__init__(self._drain)
+
+    def _drain(self, reader: int) -> None:
+        with open(reader, "rb") as lines:
+            while line := lines.readline(_LONGEST_LINE):
+                if self._keep(line.decode(errors="replace")):
+                    with suppress(OSError):
+                        os.write(self._destination, line)
+        os.close(self._destination)
+
+
+class Capture(_Pipe):
+    """At least the last `limit` bytes are kept.
+
+    It is a pipe, and not a file, because an enclave would encrypt what goes to a file.
+    """
+
+    def __init__(self, limit: int = _TAIL_BYTES) -> None:
+        self._secrets: frozenset[str] = frozenset()
+        self._limit, self._data = limit, bytearray()
+        super().__init__(self._drain)
 
     def hide(self, secrets: Collection[str]) -> None:
         """Have `last_lines` mask these too."""

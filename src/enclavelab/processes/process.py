@@ -16,8 +16,7 @@ from typing import Self
 from enclavelab.core.errors import JobFailed
 from enclavelab.processes import tree
 from enclavelab.processes.copies.copy import holder
-from enclavelab.processes.failures import cannot_start
-from enclavelab.processes.spec import Spec
+from enclavelab.processes.spec import ProcessSpec, cannot_start
 from enclavelab.processes.supervisor import MESSAGE_BYTES, wait_readable
 
 _BOOTSTRAP = (
@@ -38,7 +37,7 @@ class Process:
 
     def __init__(
         self,
-        spec: Spec,
+        spec: ProcessSpec,
         stdin: int | None = None,
         stdout: int | None = None,
         stderr: int | None = None,

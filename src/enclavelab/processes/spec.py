@@ -1,13 +1,19 @@
-"""What to start, and how that is told to the supervisor."""
+"""What to start, why it could not be started, and how it ended."""
 
+import errno
 import os
+import re
+import signal
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+
+from enclavelab.core.errors import BadInput
 
 
 @dataclass(frozen=True)
-class Spec:
+class ProcessSpec:
     executable: str
     argv: Sequence[str]
     cwd: str
@@ -31,3 +37,51 @@ class Spec:
             "ssbd": self.ssbd,
             "own_group": self.own_group,
         }
+
+
+def check_store_bypass_control() -> None:
+    """Refuse now a kernel on which a program could not be started with store bypass disabled."""
+    status = Path("/proc/self/status").read_bytes()
+    if not re.search(rb"^Speculation_Store_Bypass:\s*(thread|globally)", status, re.MULTILINE):
+        raise _no_store_bypass_control()
+
+
+def _no_store_bypass_control() -> BadInput:
+    return BadInput(
+        "This kernel or processor cannot disable store bypass for one process.",
+        "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
+    )
+
+
+def cannot_start(spec: ProcessSpec, step: str, code: int) -> BadInput:
+    """Explain error `code` from one step of the supervisor's set-up."""
+    reason = os.strerror(code).lower()
+    if step == "cwd":
+        return BadInput(f"Cannot enter the folder {spec.cwd}: {reason}.", "Correct 'cwd'.")
+    if step == "cpus":
+        return BadInput(
+            f"Cannot run on processors {sorted(spec.cpus or ())}.",
+            f"Choose from {sorted(os.sched_getaffinity(0))}.",
+        )
+    if step == "ssbd":
+        return _no_store_bypass_control()
+    if code == errno.ENOEXEC:
+        return BadInput(
+            f"{spec.executable} is not a program for this machine.",
+            "If it is a script, start it with a #! line or put its interpreter first.",
+        )
+    if code == errno.ENOENT:
+        return BadInput(
+            f"The interpreter or loader that {spec.executable} names is missing.",
+            "Install it. In a script, check the #! line, which must not end in a carriage return.",
+        )
+    return BadInput(f"Cannot run {spec.executable}: {reason}.", "Check that it runs by itself.")
+
+
+def describe_exit(status: int) -> str:
+    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'."""
+    if status >= 0:
+        return f"exited with status {status}"
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    meaning = "perhaps for lack of memory" if name == "SIGKILL" else signal.strsignal(-status)
+    return f"was killed by {name} ({meaning})"

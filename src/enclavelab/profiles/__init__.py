@@ -2,15 +2,15 @@
 
 from enclavelab.profiles.ecalls import ecall_library, ecall_problems
 from enclavelab.profiles.opening import is_profile, open_profile, profile_errors, shared_files
-from enclavelab.profiles.run import Run, StoreBypass
+from enclavelab.profiles.run import RecordedRun, StoreBypass
 from enclavelab.profiles.summary import (
     EcallUse,
     FileUse,
     Gap,
     ProcessUse,
     Profile,
+    RunTotals,
     SharedFile,
-    Totals,
 )
 
 __all__ = [
@@ -19,10 +19,10 @@ __all__ = [
     "Gap",
     "ProcessUse",
     "Profile",
-    "Run",
+    "RecordedRun",
+    "RunTotals",
     "SharedFile",
     "StoreBypass",
-    "Totals",
     "ecall_library",
     "ecall_problems",
     "is_profile",

@@ -1,5 +1,6 @@
 """What a profile says about the job, and what was measured from outside the target."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -9,11 +10,11 @@ from enclavelab.core.secrets import marked
 from enclavelab.jobs.loads.metrics import LoadMetrics
 
 
-class Part(BaseModel):
+class ProfilePart(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class StoreBypass(Part):
+class StoreBypass(ProfilePart):
     """The second run, with speculative store bypass disabled."""
 
     user_time_ratio: float
@@ -21,8 +22,15 @@ class StoreBypass(Part):
     noise: float | None = None
     """With several pairs of runs: by what share the fastest two of one side differ."""
 
+    @classmethod
+    def compared(cls, disabled: Sequence[float], enabled: Sequence[float]) -> Self:
+        """Of each side's user times. Other jobs only add time, so the fastest of each counts."""
+        sides = sorted(disabled), sorted(enabled)
+        noise = max((side[1] / side[0] - 1 for side in sides if len(side) > 1), default=None)
+        return cls(user_time_ratio=sides[0][0] / sides[1][0], noise=noise)
 
-class Run(Part):
+
+class RecordedRun(ProfilePart):
     """Times and counts cover the load's window, if there is a load, and include the recorder."""
 
     release: str

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from enclavelab.core.files import under
 from enclavelab.core.working_set import WorkingSets
-from enclavelab.profiles.run import Part, Run
+from enclavelab.profiles.run import ProfilePart, RecordedRun
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 """What is under these is no file of the job's. Each runtime has its own version of them."""
@@ -17,7 +17,7 @@ def is_kernel_path(path: str) -> bool:
     return any(under(path, top) for top in KERNEL_FOLDERS)
 
 
-class SyscallUse(Part):
+class SyscallUse(ProfilePart):
     number: int
     name: str
     calls: int
@@ -26,12 +26,12 @@ class SyscallUse(Part):
     kernel_ns: int
 
 
-class RawSource(Part):
+class RawSource(ProfilePart):
     path: int
     calls: int
 
 
-class EcallUse(Part):
+class EcallUse(ProfilePart):
     symbol: str
     path: int
     calls: int
@@ -40,7 +40,7 @@ class EcallUse(Part):
     is_data: bool = False
 
 
-class Totals(Part):
+class RunTotals(ProfilePart):
     elapsed_ns: int
     user_ns: int
     kernel_ns: int
@@ -53,7 +53,7 @@ class Totals(Part):
     ecalls: list[EcallUse] = Field(default_factory=list)
 
 
-class Sizing(Part, WorkingSets):
+class RunPeaks(ProfilePart, WorkingSets):
     peak_mapped_bytes: int
     working_set_bytes: int
     total_working_set_bytes: int
@@ -61,14 +61,14 @@ class Sizing(Part, WorkingSets):
     peak_processes: int
 
 
-class Sampling(Part):
+class Sampling(ProfilePart):
     faults: int
     one_in: int
     floor_pages: int
     extrapolated_ns: int
 
 
-class FileUse(Part):
+class FileUse(ProfilePart):
     path: str
     found: bool
     directory: bool
@@ -85,7 +85,7 @@ class FileUse(Part):
     listed_sizes: list[int]
 
 
-class Mapping(Part):
+class Mapping(ProfilePart):
     bytes: int
     count: int
     protection: int
@@ -93,7 +93,7 @@ class Mapping(Part):
     path: int
 
 
-class ProcessUse(Part):
+class ProcessUse(ProfilePart):
     parent: int | None
     executable: int
     peak_mapped_bytes: int
@@ -107,27 +107,27 @@ class ProcessUse(Part):
     mappings: list[Mapping]
 
 
-class SharedFile(Part):
+class SharedFile(ProfilePart):
     path: int
     through: Literal["position", "size", "cache", "contents", "mapping"]
     writes: bool
     processes: tuple[int, int]
 
 
-class Gap(Part):
+class Gap(ProfilePart):
     kind: Literal["unrecorded-child", "io-uring", "sampling-stopped", "path-limit"]
     path: int | None = None
     limit: int | None = None
 
 
-class Profile(Part):
+class Profile(ProfilePart):
     path: Path
-    run: Run
+    run: RecordedRun
     events: int
     threads: int
-    whole: Totals
-    window: Totals | None
-    sizing: Sizing
+    whole: RunTotals
+    window: RunTotals | None
+    sizing: RunPeaks
     sampling: Sampling
     files: list[FileUse]
     processes: list[ProcessUse]
@@ -136,7 +136,7 @@ class Profile(Part):
     """None if the file lacks it. `profiles.shared_files` gives it for any profile."""
 
     @property
-    def totals(self) -> Totals:
+    def totals(self) -> RunTotals:
         """The load's window, or the whole run of a batch job."""
         return self.window or self.whole
 

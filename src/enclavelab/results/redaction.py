@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from enclavelab.core.secrets import MASK, is_secret, redact_command, redact_prose, secrets_in
+from enclavelab.core.secret_rules import MASK, is_secret
+from enclavelab.core.secrets import redact_command, redact_prose, secrets_in
 
 
 def redacted(fields: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from enclavelab.jobs import Job
 from enclavelab.measure.backends import waiting
 from enclavelab.platforms import Settings
 from enclavelab.processes.counters import can_count
-from enclavelab.processes.failures import check_store_bypass_control
+from enclavelab.processes.spec import check_store_bypass_control
 from enclavelab.profiles.recording.failures import cannot_begin, check_machine
 from enclavelab.profiles.recording.session import explained, under_interposer
 from enclavelab.runtimes.backend import Backend, Options, Session, Totals

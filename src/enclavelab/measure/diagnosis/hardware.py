@@ -10,8 +10,8 @@ from enclavelab.core.sgx import EDMM_SINCE, IN_KERNEL_DEVICE, IN_KERNEL_SINCE, S
 from enclavelab.core.units import KIB, format_size
 from enclavelab.platforms import DEFAULT_PLATFORM
 from enclavelab.processes.counters import can_count, hardware_events
-from enclavelab.processes.failures import check_store_bypass_control
 from enclavelab.processes.kprobes import why_no_probes
+from enclavelab.processes.spec import check_store_bypass_control
 from enclavelab.results.diagnosis import Check
 
 # By Intel's family 6 models. Gemini Lake and Ice Lake clients have SGX2, but a small EPC.

@@ -6,8 +6,13 @@ from enclavelab.platforms import Settings
 from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.predict.findings.footprint import unsized
 from enclavelab.profiles.replays import with_values
-from enclavelab.profiles.sizing import MOST_SLOTS, enclave_for, hardware_threads, memory_need
-from enclavelab.profiles.sizing.threads import recorded_cpus
+from enclavelab.profiles.sizing import (
+    MOST_SLOTS,
+    enclave_for,
+    hardware_threads,
+    memory_need,
+    recorded_cpus,
+)
 
 
 @dataclass(frozen=True)

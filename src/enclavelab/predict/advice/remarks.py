@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enclavelab.core.units import format_size
 from enclavelab.predict.advice import modes
 from enclavelab.predict.advice.search import Search
-from enclavelab.profiles.sizing.threads import recorded_cpus
+from enclavelab.profiles.sizing import recorded_cpus
 from enclavelab.results.advice import Choice
 
 # Recordings disagree when their native throughput dips by this factor.

@@ -4,7 +4,7 @@ from enclavelab import _native
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.profiles.sizing import Enclave, enclave_for, manifest_size, memory_need
+from enclavelab.profiles.sizing import PlannedEnclave, enclave_for, manifest_size, memory_need
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results import Gain
 from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
@@ -33,7 +33,7 @@ def unsized(settings: Settings) -> Settings:
     return Change({"enclave_bytes": "0"}).apply(settings)
 
 
-def priced_enclave(context: Context) -> Enclave:
+def priced_enclave(context: Context) -> PlannedEnclave:
     return enclave_for(context.profile.sizing.peak_mapped_bytes, context.settings)
 
 
@@ -87,7 +87,12 @@ def reserve_seconds(context: Context, size: int, *, lazy: bool) -> float:
 
 
 def shrinking(
-    context: Context, after: Enclave, removed: int, mapping_seconds: float, *, at_most: bool = False
+    context: Context,
+    after: PlannedEnclave,
+    removed: int,
+    mapping_seconds: float,
+    *,
+    at_most: bool = False,
 ) -> Gain:
     """The gain from a smaller enclave, without `removed` bytes that took this long to map."""
     added, before = context.added, priced_enclave(context)

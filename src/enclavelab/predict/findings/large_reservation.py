@@ -4,8 +4,15 @@ from enclavelab.core.units import MIB, PAGE_BYTES, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.profiles.sizing import enclave_for, largest_reservation, manifest_size, memory_need
-from enclavelab.profiles.sizing.mappings import is_arena, is_lazy, is_stack
+from enclavelab.profiles.sizing import (
+    enclave_for,
+    is_arena,
+    is_lazy,
+    is_stack,
+    largest_reservation,
+    manifest_size,
+    memory_need,
+)
 from enclavelab.profiles.summary import Mapping, ProcessUse
 from enclavelab.results import Evidence, Finding
 

@@ -5,6 +5,7 @@ import platform
 import resource
 import stat
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from enclavelab import _native
@@ -14,6 +15,7 @@ from enclavelab.core.machine import cpu_info
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Job
 
+_KNOW_THEIR_CALLER = {"dlopen", "dlmopen", "dlsym", "dlvsym"}
 _NO_SECCOMP = "Turn off the program's seccomp sandbox for this run. Gramine has no seccomp either."
 
 
@@ -148,3 +150,39 @@ def _has_capabilities(path: Path) -> bool:
         return "security.capability" in os.listxattr(path)
     except OSError:
         return False
+
+
+def checked_symbols(symbols: Sequence[str]) -> list[str]:
+    """Each name that `--ecall` was given, once, in order."""
+    names = list(dict.fromkeys([symbols] if isinstance(symbols, str) else symbols))
+    if len(names) > _native.MAX_ECALLS:
+        raise BadInput(
+            f"--ecall names {len(names)} symbols, and the limit is {_native.MAX_ECALLS}.",
+            "Name only the outermost functions: what they call is counted with them.",
+        )
+    for name in names:
+        _check_symbol(name)
+    return names
+
+
+def _check_symbol(name: str) -> None:
+    if not name or not name.isprintable() or set(name) & set(" ,():"):
+        raise BadInput(
+            f"--ecall {name!r} is not a symbol's name.",
+            "Give one name to each --ecall, as 'nm -D LIBRARY' lists it (mangled, for C++).",
+        )
+    if len(name.encode()) > _native.MAX_SYMBOL_BYTES:
+        raise BadInput(
+            f"--ecall '{name[:40]}...' is longer than {_native.MAX_SYMBOL_BYTES:,} bytes.",
+            "Name a function that calls it.",
+        )
+    if "@" in name:
+        raise BadInput(
+            f"--ecall '{name}' names a version.",
+            f"Write '{name.partition('@')[0]}': every version is recorded.",
+        )
+    if name in _KNOW_THEIR_CALLER:
+        raise BadInput(
+            f"'{name}' acts on its return address, which recording it would change.",
+            "Name a function that calls it.",
+        )

@@ -14,10 +14,9 @@ from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
-from enclavelab.profiles import Profile, Run, StoreBypass, is_profile, open_profile
-from enclavelab.profiles.recording.ecalls import checked_symbols
+from enclavelab.profiles import Profile, RecordedRun, StoreBypass, is_profile, open_profile
+from enclavelab.profiles.recording.failures import checked_symbols
 from enclavelab.profiles.recording.session import recording
-from enclavelab.profiles.recording.store_bypass import compared
 
 
 def record(
@@ -87,7 +86,8 @@ def _record(
     def describe(user_ns: int) -> str:
         nonlocal user_time
         user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
-        bypass = compared(earlier[::2], [*earlier[1::2], user_time]) if earlier else None
+        disabled, enabled = earlier[::2], [*earlier[1::2], user_time]
+        bypass = StoreBypass.compared(disabled, enabled) if earlier else None
         return _run(job, outcome, bypass).model_dump_json()
 
     with recording(job, launch, limit) as (recorded, recorder):
@@ -99,8 +99,8 @@ def _record(
     return user_time
 
 
-def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Run:
-    return Run(
+def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> RecordedRun:
+    return RecordedRun(
         release=enclavelab.__version__,
         command=[_text(word) for word in job.command()],
         executable=_text(job.executable()),

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from enclavelab.core.secrets import MASK, inherited_secrets, marked, redact_command
+from enclavelab.core.secret_rules import MASK
+from enclavelab.core.secrets import inherited_secrets, marked, redact_command
 from enclavelab.results import Prediction
 
 _SMALL_SLOWDOWN = 1.15

@@ -10,7 +10,7 @@ from pathlib import Path
 import enclavelab
 from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
-from enclavelab.jobs.copying import files_for
+from enclavelab.jobs.commands import files_for
 from enclavelab.processes.copies.copy import holder, in_place
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.recording import record

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.processes.capture import Capture
-from enclavelab.processes.failures import describe_exit
+from enclavelab.processes.spec import describe_exit
 
 
 def find_tool(name: str, install: str) -> Path:
