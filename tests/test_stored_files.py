@@ -10,13 +10,13 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
+from enclavelab.manifests import read_occlum
 from enclavelab.platforms import load_platform
 from enclavelab.profiles import open_profile
 from enclavelab.research.chip.settings import CHIP, read_chip
 from enclavelab.research.sgxtuner import import_sgxtuner
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
-from enclavelab.runtimes.occlum.reading import read_occlum
 from enclavelab.tuning.tuning import tune
 from profile_parts import Parts
 from support import CONFIGURATIONS, RELEASED

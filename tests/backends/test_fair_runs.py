@@ -20,7 +20,7 @@ from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.runtimes.gramine.running.document import get
 from enclavelab.runtimes.gramine.running.probe import probe_of
-from enclavelab.runtimes.launching import evidence, machine
+from enclavelab.runtimes.launching import evidence
 from support import need
 
 OWN = """\
@@ -166,7 +166,7 @@ def test_the_enclave_is_sized_for_this_machine(standins, monkeypatch):
     small = Sgx(frozenset(), (6, 1), "/dev/sgx_enclave", "in-kernel", 93 * MIB, False, None)
     job = command(["true"])
     for sgx2 in (False, True):
-        monkeypatch.setattr(machine, "this_sgx", lambda sgx2=sgx2: replace(small, sgx2=sgx2))
+        monkeypatch.setattr(evidence, "this_sgx", lambda sgx2=sgx2: replace(small, sgx2=sgx2))
         backend = output_of(job, "gramine-sgx")[1]
         assert backend.settings.values["epc_bytes"] == 93 * MIB
         assert get(backend.document, "sgx.edmm_enable") == sgx2

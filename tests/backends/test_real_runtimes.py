@@ -21,8 +21,8 @@ from enclavelab.processes.kprobes import EpcProbes
 from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
-from enclavelab.runtimes.launching.paging import Paging
 from enclavelab.runtimes.launching.rehearsal import rehearse
+from enclavelab.runtimes.launching.watch import Paging
 
 
 @pytest.fixture(autouse=True)

@@ -16,9 +16,8 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.failures import explain
 from enclavelab.runtimes.sdk import messages
-from enclavelab.runtimes.sdk.build import find_toolkit
+from enclavelab.runtimes.sdk.build import check_image, find_toolkit, illegal_instructions
 from enclavelab.runtimes.sdk.configuration import read_keys
-from enclavelab.runtimes.sdk.scan import check_image, illegal_instructions
 from support import need
 
 

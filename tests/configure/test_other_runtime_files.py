@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB, parse_size
 from enclavelab.jobs import Job, Launch, Target
+from enclavelab.manifests import read_occlum
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict.reviewing import check
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.configuring.variables import read_variables, variables_text
-from enclavelab.runtimes.occlum.reading import read_occlum
 
 RUNTIMES = ["occlum", "scone", "sgx-lkl", "sgx-sdk"]
 LARGE = """

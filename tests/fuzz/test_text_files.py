@@ -10,12 +10,12 @@ import tomlkit
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import read_job
 from enclavelab.jobs.loads.reader import LoadReader
+from enclavelab.manifests import read_occlum
 from enclavelab.platforms import resolve_settings
 from enclavelab.research.chip.settings import CHIP, read_chip
 from enclavelab.research.sgxtuner import import_sgxtuner
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
-from enclavelab.runtimes.occlum.reading import read_occlum
 from enclavelab.tuning.job.plan import job_space, read_plan
 from load_samples import COMMANDS, output
 from mutations import VALUES, fuzzed, spoilt_data, spoilt_text

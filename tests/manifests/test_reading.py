@@ -8,9 +8,9 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import GIB, MIB
+from enclavelab.manifests import read_occlum
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
-from enclavelab.runtimes.occlum.reading import read_occlum
 from enclavelab.runtimes.reading.configuration import Unknown
 
 TEMPLATE = """\

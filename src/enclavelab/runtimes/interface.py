@@ -1,16 +1,26 @@
 """What the rest of the product may ask of a runtime.
 
 Each runtime is a folder beside this file, whose `__init__.py` holds `RUNTIME`, an instance of a
-subclass. That file must be quick to import, so a method imports what it needs when it is called.
+subclass. That file must be quick to import, so the rest lies in modules beside it, which the
+methods here load when they are called. A runtime has those that it needs:
+
+    running.py    BACKEND, a subclass of `RealRuntime`
+    writing.py    draft(request), and sizes(request), which gives a `Sizer`
+    reading.py    read(path, variables)
+    checking.py   review(subject)
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from types import ModuleType
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import MIB, PAGE_BYTES
 
 if TYPE_CHECKING:
     from enclavelab.jobs.fields import Value
@@ -24,6 +34,7 @@ if TYPE_CHECKING:
 
 EXITLESS, UNCHECKED, DEBUG = "exitless calls", "unchecked pointers", "a debug enclave"
 """What `weakens` answers for the protections that settings and several runtimes can give up."""
+_UNITS = {"enclave_bytes": MIB, "stack_bytes": PAGE_BYTES}
 
 
 class Runtime:
@@ -57,7 +68,8 @@ class Runtime:
 
     def backends(self) -> Mapping[str, type[Backend]]:
         """By the names that --on takes. The first is the one for real hardware."""
-        return {}
+        running = self._module("running")
+        return {self.name: running.BACKEND} if running else {}
 
     # Its keys.
     setting_keys: ClassVar[Mapping[str, str]] = {}
@@ -68,9 +80,13 @@ class Runtime:
     def key(self, setting: str) -> str | None:
         return self.setting_keys.get(setting)
 
+    def spelt(self, setting: str, number: int) -> Value:
+        """A setting's value, as its key takes it."""
+        return number
+
     def assignment(self, setting: str, value: int | bool) -> str | None:
         """The words after 'set' that give a setting this value, or None if it has no key."""
-        return (key := self.key(setting)) and f"{key}={int(value)}"
+        return (key := self.key(setting)) and f"{key}={self.spelt(setting, int(value))}"
 
     def variable(self, name: str, text: str) -> str:
         """The words after 'set' that give the program an environment variable."""
@@ -89,19 +105,22 @@ class Runtime:
         `settings.overridden`, such as EDMM, may be chosen here. `threads` makes room for that many
         in a process, if the profiles call for fewer.
         """
+        if profiles and (writing := self._module("writing")):
+            from enclavelab.runtimes.configuring.request import Request
+
+            return dict(writing.sizes(Request(profiles, settings, threads=threads)).keys)
         return {
-            key: round(settings.values[name])
+            key: self.spelt(name, number)
             for name, key in self.setting_keys.items()
-            # For a count or a size, 0 leaves the choice open.
-            if name in settings.overridden
-            and (settings.values[name] or not name.endswith(("threads", "bytes")))
+            if (number := chosen(settings, name)) is not None
         }
 
     def settings_of(self, keys: Mapping[str, Value]) -> dict[str, Value]:
         """The settings that some of these keys stand for, as --set takes them."""
-        found = {name: keys[key] for name, key in self.setting_keys.items() if key in keys}
-        found.pop("thread_slots", None)
-        return found
+        from enclavelab.jobs.fields import spelled
+
+        pairs = (pair for pair in self.setting_keys.items() if pair[0] != "thread_slots")
+        return {name: cast("Value", spelled(keys[key])) for name, key in pairs if key in keys}
 
     def weakens(self, key: str, value: object) -> str | None:
         """What one of its keys or variables lets in with this value, such as `DEBUG`."""
@@ -113,7 +132,9 @@ class Runtime:
     takes_secrets: ClassVar[bool] = False
 
     def draft(self, request: Request) -> Draft:
-        raise BadInput(f"{self.title} needs no configuration.", "Run the program as it is.")
+        if not (writing := self._module("writing")):
+            raise BadInput(f"{self.title} needs no configuration.", "Run the program as it is.")
+        return cast("Draft", writing.draft(request))
 
     # Reading its file.
     suffixes: ClassVar[Sequence[str]] = ()
@@ -121,7 +142,9 @@ class Runtime:
 
     def read(self, path: Path | str, variables: Mapping[str, str] | None = None) -> RuntimeFile:
         """`variables` are a template's. Raises `BadInput` only if the file cannot be parsed."""
-        raise BadInput(f"The files of {self.title} cannot be read.", "Leave the file out.")
+        if not (reading := self._module("reading")):
+            raise BadInput(f"{path} cannot be read for {self.name}.", "Leave the file out.")
+        return cast("RuntimeFile", reading.read(path, variables))
 
     def with_file(
         self, settings: Settings, file: RuntimeFile, *, calling_given: bool = False
@@ -143,4 +166,17 @@ class Runtime:
 
     def review(self, subject: Subject) -> Iterable[Finding]:
         """What is wrong with `subject.file`, beyond the problems that reading it found."""
-        return ()
+        checking = self._module("checking")
+        return checking.review(subject) if checking else ()
+
+    def _module(self, name: str) -> ModuleType | None:
+        name = f"{type(self).__module__}.{name}"
+        return import_module(name) if find_spec(name) else None
+
+
+def chosen(settings: Settings, name: str) -> int | None:
+    """What the user gave a setting, a size in whole units. None if they left the choice open."""
+    number, unit = round(settings.values.get(name, 0)), _UNITS.get(name, 1)
+    if name in settings.overridden and (number or not name.endswith(("threads", "bytes"))):
+        return -(-number // unit) * unit
+    return None

@@ -1,13 +1,11 @@
 """Finding a backend by its name."""
 
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.jobs import Job, Launch
-from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.runtimes.backend import Backend, Options
 from enclavelab.runtimes.registry import all_runtimes
@@ -23,37 +21,19 @@ def backend_class(name: str) -> type[Backend]:
     return _backends()[name]
 
 
-def open_backend(
-    name: str,
-    settings: Settings | None = None,
-    *,
-    launch: Launch | None = None,
-    ssbd: bool = False,
-    wait_startup: bool = False,
-    manifest: Path | str | None = None,
-    configuration: Mapping[str, Value] | None = None,
-    defines: Mapping[str, str] | None = None,
-    ported: bool = False,
-    rehearsal: Job | None = None,
-) -> Backend:
+def open_backend(name: str, settings: Settings | None = None, **options: Any) -> Backend:
     """The backend called `name`. Raises BadInput if it cannot run under these settings here.
+
+    `options` are the fields of `Options`; one that is None has its default.
 
     with open_backend("emulator", settings).session(job) as session:
         outcome = run_job(job, session.launch)
         ocalls = session.totals().counts["ocalls"]
     """
-    own = None if manifest is None else Path(manifest).absolute()
-    options = Options(
-        launch or Launch(),
-        ssbd,
-        wait_startup,
-        own,
-        configuration or {},
-        defines or {},
-        ported,
-        rehearsal,
-    )
-    return backend_class(name)(name, settings or resolve_settings(), options)
+    given = {key: value for key, value in options.items() if value is not None}
+    if "manifest" in given:
+        given["manifest"] = Path(given["manifest"]).absolute()
+    return backend_class(name)(name, settings or resolve_settings(), Options(**given))
 
 
 @cache

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import scratch_path
+from enclavelab.core.files import atomic_write, cannot_write, scratch_path
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.jobs import Job, Launch
@@ -16,8 +16,7 @@ from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
-from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.configuring.writing import check_directory, check_free, write_files
+from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.registry import runtime_named
 
 Source = Profile | Path | str | Job
@@ -56,19 +55,19 @@ def configure(
         # A configuration gets its library path and locale from the recording.
         given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
         private = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
-    check_directory(directory)
+    _check_directory(directory)
     paths = [os.path.abspath(os.path.expanduser(path)) for path in secrets]
     if paths and not writer.takes_secrets:
         raise BadInput(f"configure {runtime} does not take --secret.", "Leave it out.")
     if writer.main_file:
-        check_free(directory / writer.main_file.format(name=name), force)
+        _check_free(directory / writer.main_file.format(name=name), force)
     with profiles_of(sources, output=output, progress=progress) as opened:
         unsafe = frozenset(insecure)
         request = Request(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
         draft = writer.draft(request)
-    write_files(draft.files, draft.private_files, directory, force)
+    _write_files(draft, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
         f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
@@ -113,3 +112,50 @@ def profiles_of(
                 source = record(source, scratch, launch=launch, progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles
+
+
+def _check_directory(directory: Path) -> None:
+    """Fail now, before a job is recorded, if nothing can be written there."""
+    nearest = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
+    if not os.path.isdir(nearest):
+        raise BadInput(f"{nearest} is not a folder.", "Give -o a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise BadInput(f"Cannot write in {nearest}: permission denied.", "Choose another folder.")
+
+
+def _check_free(path: Path, force: bool) -> None:
+    if os.path.lexists(path) and not force:
+        raise BadInput(f"{path} exists.", "Add --force to overwrite it, or choose another -o.")
+
+
+def _write_files(draft: Draft, directory: Path, force: bool) -> None:
+    """All of them, or none."""
+    _check_directory(directory)
+    contents = {file.name: file.text.encode(errors="backslashreplace") for file in draft.files}
+    contents |= draft.private_files
+    paths = [directory / name for name in contents]
+    fresh = [path for path in paths if not os.path.lexists(path)]
+    for path in paths:
+        _check_free(path, force)
+    folders = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
+    try:
+        # No file gets its name until every one has been written.
+        with ExitStack() as stack:
+            for path, name in zip(paths, contents, strict=True):
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                except OSError as error:
+                    raise cannot_write(path, error) from error
+                output = stack.enter_context(
+                    atomic_write(path, private=name in draft.private_files)
+                )
+                output.write(contents[name])
+                output.flush()
+    except BaseException:
+        for path in fresh:
+            with suppress(OSError):
+                path.unlink()
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):
+                folder.rmdir()
+        raise

@@ -7,18 +7,21 @@ from dataclasses import replace
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.locales import locale_variables
-from enclavelab.core.secrets import MASK, is_secret, redact_command, redact_text, secret_positions
+from enclavelab.core.secret_rules import MASK, is_secret
+from enclavelab.core.secrets import redact_command, redact_text, secret_positions
 from enclavelab.processes.inherited import inherited_environment
-from enclavelab.profiles import Run
+from enclavelab.profiles import RecordedRun
 from enclavelab.runtimes.configuring.image import image_of
 from enclavelab.runtimes.configuring.private_keys import holds_private_key
 from enclavelab.runtimes.configuring.request import Request
 
 LOST = "\ufffd"
 """What a profile has in place of bytes that are not UTF-8."""
+DEBUG = "INSECURE, on request: the host can read the enclave's memory."
+NO_DEBUG = "The host cannot read the enclave's memory."
 
 
-def recorded_variables(run: Run) -> dict[str, tuple[str, str]]:
+def recorded_variables(run: RecordedRun) -> dict[str, tuple[str, str]]:
     """Those that chose the recording's locale and time zone, each with its reason."""
     values, reason = run.locale_variables, "As in the recording."
     if values is None:
@@ -28,7 +31,7 @@ def recorded_variables(run: Run) -> dict[str, tuple[str, str]]:
     return {name: (value, reason) for name, value in values.items()}
 
 
-def with_public_variables(request: Request) -> tuple[Request, list[str]]:
+def with_variables(request: Request) -> tuple[Request, list[str]]:
     """With the recording's locale and time zone, and with secrets left to the host; and notes."""
     recorded = recorded_variables(request.profiles[0].run)
     env = {name: text for name, (text, _) in recorded.items() if name not in request.pass_env}
@@ -50,7 +53,7 @@ def with_public_variables(request: Request) -> tuple[Request, list[str]]:
     return replace(request, env=env, pass_env=[*request.pass_env, *secret]), notes
 
 
-def public_command(request: Request) -> tuple[list[str], list[str]]:
+def masked_command(request: Request) -> tuple[list[str], list[str]]:
     """The recorded command with its secrets masked, and notes."""
     run = request.profiles[0].run
     for word in (run.executable, run.cwd, *run.command):

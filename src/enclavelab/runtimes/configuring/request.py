@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
+from enclavelab.core.units import counted
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.results.configuration import ConfigurationFile, Step, Value
@@ -42,6 +43,8 @@ class Request:
     """Where the files will be. None for a backend, which keeps them to itself."""
     private_env: Mapping[str, str] = field(default_factory=dict)
     """A job's `target.env`. The program needs these values, and no public file may hold them."""
+    threads: int = 1
+    """The fewest to make room for in a process, whatever the profiles show."""
 
     def __post_init__(self) -> None:
         if not self.profiles:
@@ -64,6 +67,15 @@ class Request:
         for option in sorted(self.insecure - INSECURE.keys()):
             raise BadInput(f"There is no insecure option '{option}'.", suggest(option, INSECURE))
 
+    def most(self, figure: str) -> int:
+        """The largest value of a field of `ProcessUse`, in any process of any profile."""
+        return max(int(getattr(one, figure)) for each in self.profiles for one in each.processes)
+
+    def children(self) -> str:
+        """'The program starts 2 processes', or nothing if it starts none."""
+        most = max(len(profile.processes) - 1 for profile in self.profiles)
+        return f"The program starts {counted(most, 'process', 'processes')}" if most else ""
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -81,3 +93,7 @@ class Draft:
     other_steps: Sequence[Step] = ()
     encrypted: Sequence[str] = ()
     host_readable: Sequence[str] = ()
+
+
+def files_of(texts: Mapping[str, str]) -> list[ConfigurationFile]:
+    return [ConfigurationFile(name=name, text=text) for name, text in texts.items()]

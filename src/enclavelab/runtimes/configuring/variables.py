@@ -9,7 +9,10 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
+from enclavelab.jobs.fields import as_text
 from enclavelab.results.configuration import Value
+from enclavelab.runtimes.backend import Backend
+from enclavelab.runtimes.interface import Runtime
 
 HERE = "$PWD/"
 """Starts the path of a file that lies beside the variables."""
@@ -62,3 +65,15 @@ def read_variables(path: Path) -> dict[str, str]:
         if setting.startswith(HERE) and not rest.startswith(f"{name}='"):
             setting = str(path.absolute().parent / setting.removeprefix(HERE))
         variables[name] = setting
+
+
+def chosen_variables(backend: Backend, runtime: Runtime, prefix: str) -> dict[str, str]:
+    """Those that stand for the settings which the user gave, and then the extra keys."""
+    chosen = {}
+    for key, value in {**runtime.keys(backend.settings), **backend.options.configuration}.items():
+        if not (key.startswith(prefix) and key.isidentifier()):
+            raise BadInput(
+                f"{backend.name} has no key '{key}'.", f"Its keys are the variables {prefix}*."
+            )
+        chosen[key] = str(int(value)) if isinstance(value, bool) else as_text(value)
+    return chosen

@@ -1,7 +1,7 @@
 """The base of every backend that runs a real runtime."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,12 +17,11 @@ from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile
 from enclavelab.runtimes.backend import Backend, Options, Session, Totals
 from enclavelab.runtimes.launching import evidence
+from enclavelab.runtimes.launching.evidence import seconds_to_build, with_this_epc
 from enclavelab.runtimes.launching.failures import KnownFailure, explain
-from enclavelab.runtimes.launching.machine import seconds_to_build, with_this_epc
-from enclavelab.runtimes.launching.paging import Paging
 from enclavelab.runtimes.launching.rehearsal import as_profile_of, rehearse
 from enclavelab.runtimes.launching.tools import find_tool
-from enclavelab.runtimes.launching.watch import Watch
+from enclavelab.runtimes.launching.watch import Paging, Watch
 
 _NO_ENCLAVE = "Nothing showed that the runtime built an enclave, so it may have simulated one."
 _NO_PROBE = "The runtime's start-up could not be timed by itself, so it is part of the time."
@@ -47,6 +46,8 @@ class Prepared:
     may_fork: bool = True
     enclave_bytes: int = 0
     """What is added as the enclave is built, if that is known."""
+    stage: Callable[[], AbstractContextManager[object]] = nullcontext
+    """What `staged` does, unless a subclass says otherwise."""
 
 
 class RealRuntime(Backend):
@@ -88,7 +89,7 @@ class RealRuntime(Backend):
 
         If it gives a `Prepared`, the run uses that one.
         """
-        return nullcontext()
+        return prepared.stage()
 
     def in_enclave(self, log: str) -> bool | None:
         """What the runtime's messages say of a real enclave. True counts only with a device."""

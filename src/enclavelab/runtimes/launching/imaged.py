@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,9 +46,10 @@ def run_folder() -> Path:
 
 
 @contextmanager
-def made_afresh(folder: Path) -> Iterator[None]:
+def made_afresh(folder: Path, fill: Callable[[], None]) -> Iterator[None]:
     folder.mkdir(0o700, parents=True)
     try:
+        fill()
         yield
     finally:
         shutil.rmtree(folder, ignore_errors=True)

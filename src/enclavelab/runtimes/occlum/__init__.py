@@ -1,19 +1,12 @@
 """Occlum, a library OS whose processes share one enclave."""
 
-from __future__ import annotations
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
-
+from enclavelab.core.units import KIB, MIB, parse_size
 from enclavelab.runtimes.interface import DEBUG, Runtime
 
-if TYPE_CHECKING:
-    from enclavelab.results.finding import Finding
-    from enclavelab.runtimes.backend import Backend
-    from enclavelab.runtimes.configuring.request import Draft, Request
-    from enclavelab.runtimes.reading.configuration import RuntimeFile
-    from enclavelab.runtimes.subject import Subject
+MAIN_FILE = "Occlum.json"
 
 
 class OcclumRuntime(Runtime):
@@ -26,30 +19,22 @@ class OcclumRuntime(Runtime):
         "edmm": "feature.enable_edmm",
         "thread_slots": "resource_limits.max_num_of_threads",
     }
-    main_file, takes_secrets, suffixes = "Occlum.json", True, (".json",)
+    main_file, takes_secrets, suffixes = MAIN_FILE, True, (".json",)
 
-    def backends(self) -> Mapping[str, type[Backend]]:
-        from enclavelab.runtimes.occlum.running import Occlum
+    def spelt(self, setting: str, number: int) -> int | str:
+        if setting.endswith("bytes"):
+            return f"{number // KIB}KB" if number % MIB else f"{number // MIB}MB"
+        return bool(number) if setting == "edmm" else number
 
-        return {self.name: Occlum}
+    def settings_of(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        found: dict[str, Any] = super().settings_of(keys)
+        if size := found.get("enclave_bytes"):
+            # The model that prices it knows only powers of two.
+            found["enclave_bytes"] = 1 << (parse_size(str(size)) - 1).bit_length()
+        return found
 
     def weakens(self, key: str, value: object) -> str | None:
         return DEBUG if key == "metadata.debuggable" and value else None
-
-    def draft(self, request: Request) -> Draft:
-        from enclavelab.runtimes.occlum.writing import draft
-
-        return draft(request)
-
-    def read(self, path: Path | str, variables: Mapping[str, str] | None = None) -> RuntimeFile:
-        from enclavelab.runtimes.occlum.reading import read_occlum
-
-        return read_occlum(path)
-
-    def review(self, subject: Subject) -> Iterable[Finding]:
-        from enclavelab.runtimes.occlum.checking import review
-
-        return review(subject)
 
 
 RUNTIME = OcclumRuntime()

@@ -72,8 +72,8 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-def read_occlum(path: Path | str) -> OcclumJson:
-    """Raises `BadInput` only if the file cannot be parsed, as `read_manifest` does."""
+def read(path: Path | str, variables: object = None) -> OcclumJson:
+    """Raises `BadInput` only if the file cannot be parsed. It is never a template."""
     path, text = Path(path), read_text(path, "JSON")
     try:
         table = json.loads(text)

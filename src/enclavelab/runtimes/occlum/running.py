@@ -3,9 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +17,10 @@ from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.runtimes.launching.tools import run_tool
+from enclavelab.runtimes.occlum import RUNTIME
 from enclavelab.runtimes.occlum.bom import bom_text, further_commands
-from enclavelab.runtimes.occlum.reading import read_occlum
-from enclavelab.runtimes.occlum.writing import checked_image, configuration, limit_notes
+from enclavelab.runtimes.occlum.reading import read
+from enclavelab.runtimes.occlum.writing import checked_image, configuration, limit_notes, sizes
 
 _OPTIONAL_KEYS = (
     "resource_limits.init_num_of_threads",
@@ -36,8 +35,8 @@ _BUILD_ENV = {"SGX_MODE": "HW", "ENABLE_EDMM": "N"}
 
 class Occlum(RealRuntime):
     tools = ("occlum", "copy_bom")
-    install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
-    settings_read = ("edmm", "enclave_bytes", "stack_bytes")
+    install = RUNTIME.install
+    settings_read = tuple(RUNTIME.setting_keys)
     failures = (
         KnownFailure(
             r"Failed to enter the enclave",
@@ -87,11 +86,8 @@ class Occlum(RealRuntime):
     )
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
-        own, program, idle = (
-            self.options.manifest,
-            os.path.normpath(job.executable()),
-            idle_program(),
-        )
+        own, idle = self.options.manifest, idle_program()
+        program = os.path.normpath(job.executable())
         document = _own_document(own) if own else {}
         own_image = own.parent / "image" if own and (own.parent / "image").is_dir() else None
         warnings: tuple[str, ...] = ()
@@ -101,7 +97,7 @@ class Occlum(RealRuntime):
         else:
             request = request_for(self, job, progress)
             image, variables = checked_image(request), [*request.env, *request.pass_env]
-            document = document or configuration(request)[0]
+            document = document or configuration(request, sizes(request))
             warnings = tuple(note for note in limit_notes(request) if "fork" in note)
         self._set_keys(document)
         document["entry_points"].append(idle)
@@ -112,32 +108,30 @@ class Occlum(RealRuntime):
 
         def make(folder: Path) -> list[Path | str]:
             progress("Building the Occlum instance")
-            self._build(folder, document, bom, further, own_image)
+            write_text(folder / "bom.yaml", bom)
+            self._build(folder, document, further, own_image)
             return [*self.paths.values(), *image.files, *([own_image] if own_image else [])]
 
         recipe = [document, bom, further, own_image, self.paths]
         instance = cached("occlum", recipe, make) / "instance"
-        run, file = [str(self.paths["occlum"]), "run"], read_occlum(instance / "Occlum.json")
-        return _Instance(
+        run, file = [str(self.paths["occlum"]), "run"], read(instance / "Occlum.json")
+        folder = run_folder()
+
+        def fill() -> None:
+            (folder / "build").symlink_to(instance / "build")
+            for name in ("Occlum.json", ".__occlum_status", ".sgx_mode"):
+                shutil.copy(instance / name, folder)
+            for layer in ("mount", "initfs"):
+                (folder / "run" / layer / "__ROOT").mkdir(parents=True)
+
+        return Prepared(
             [*run, program, *job.command()[1:]],
-            cwd=run_folder(),
+            cwd=folder,
             probe=[*run, idle],
             warnings=warnings,
-            built=instance,
-            enclave_bytes=file.size(file.user_space_key) or 0,
+            enclave_bytes=file.enclave_bytes or 0,
+            stage=lambda: made_afresh(folder, fill),
         )
-
-    @contextmanager
-    def staged(self, job: Job, prepared: Prepared) -> Iterator[None]:
-        assert isinstance(prepared, _Instance)
-        assert prepared.cwd
-        with made_afresh(prepared.cwd):
-            (prepared.cwd / "build").symlink_to(prepared.built / "build")
-            for name in ("Occlum.json", ".__occlum_status", ".sgx_mode"):
-                shutil.copy(prepared.built / name, prepared.cwd)
-            for layer in ("mount", "initfs"):
-                (prepared.cwd / "run" / layer / "__ROOT").mkdir(parents=True)
-            yield
 
     def in_enclave(self, log: str) -> bool:
         """Only a build for hardware is kept, and such a build has no simulation to fall back to."""
@@ -146,7 +140,7 @@ class Occlum(RealRuntime):
     def _set_keys(self, document: dict[str, Any]) -> None:
         tables = {name: table for name, table in document.items() if isinstance(table, dict)}
         known = [f"{name}.{key}" for name, table in tables.items() for key in table]
-        for key, value in self.options.configuration.items():
+        for key, value in {**RUNTIME.keys(self.settings), **self.options.configuration}.items():
             if key not in (*known, *_OPTIONAL_KEYS):
                 raise BadInput(
                     f"Occlum has no key '{key}'.", suggest(key, [*known, *_OPTIONAL_KEYS])
@@ -155,19 +149,13 @@ class Occlum(RealRuntime):
             document.setdefault(table, {})[name] = spelled(value)
 
     def _build(
-        self,
-        folder: Path,
-        document: object,
-        bom: str,
-        further: list[list[str]],
-        own_image: Path | None,
+        self, folder: Path, document: object, further: list[list[str]], own_image: Path | None
     ) -> None:
         """It is signed with Occlum's published key, so it is only for measuring."""
         folder.chmod(0o700)  # the image holds plain copies of the job's files
         instance, occlum = folder / "instance", self.paths["occlum"]
         write_text(folder / "Occlum.json", json.dumps(document, indent=2) + "\n")
         _checked(folder / "Occlum.json")
-        write_text(folder / "bom.yaml", bom)
         run_tool([occlum, "new", "instance"], folder)
         shutil.copy(folder / "Occlum.json", instance)
         if own_image:
@@ -185,13 +173,8 @@ class Occlum(RealRuntime):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Instance(Prepared):
-    built: Path
-
-
 def _checked(path: Path) -> dict[str, Any]:
-    file = read_occlum(path)
+    file = read(path)
     file.require_valid()
     return file.table
 

@@ -5,38 +5,21 @@ import os
 import re
 import shlex
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.units import KIB, MIB, counted, format_size
-from enclavelab.results.configuration import ConfigurationFile, Value
-from enclavelab.runtimes.configuring.demand import (
-    children,
-    demand,
-    memory_size,
-    paging_notes,
-    round_up,
-    stack_size,
-    value,
-    with_margin,
-    with_spare,
-)
+from enclavelab.jobs.fields import spelled
+from enclavelab.runtimes.configuring import public
 from enclavelab.runtimes.configuring.image import Image, image_of, uses_glibc
 from enclavelab.runtimes.configuring.private_keys import holds_private_key
-from enclavelab.runtimes.configuring.public import (
-    LOST,
-    public_command,
-    signing_key,
-    unless_there,
-    with_public_variables,
-)
-from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.configuring.request import Draft, Request, files_of
+from enclavelab.runtimes.configuring.sizer import Sizer, round_up, with_margin, with_spare
+from enclavelab.runtimes.occlum import MAIN_FILE, RUNTIME
 from enclavelab.runtimes.occlum.bom import bom_text, further_commands
 from enclavelab.runtimes.occlum.build import KEY_SERVER, KEY_SERVER_BOM, build_script
-
-MAIN_FILE = "Occlum.json"
-TAKES_SECRETS = True
 
 # Those of the file that `occlum init` writes.
 _STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES, _THREADS = 4 * MIB, 32 * MIB, 32 * MIB, 32
@@ -50,13 +33,13 @@ _SYSTEM = ("/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr")
 
 def draft(request: Request) -> Draft:
     run, name, changed = request.profiles[0].run, request.name, [*request.env, *request.pass_env]
-    request, withheld = with_public_variables(request)
-    command, masked = public_command(request)
+    request, withheld = public.with_variables(request)
+    command, masked = public.masked_command(request)
     image = checked_image(request)
     private = _private_files(request, image)
-    document, values, user_space = configuration(request, attests=bool(private))
+    need = sizes(request, attests=bool(private))
     # Occlum's parser takes no comments.
-    reasons = "\n".join(f"{each.key} = {each.value}\n    {each.reason}\n" for each in values)
+    reasons = "\n".join(f"{each.key} = {each.value}\n    {each.reason}\n" for each in need.values)
     listing, script, instance = f"{name}.bom.yaml", f"{name}.build.sh", f"./{name}-instance"
     keys, keys_listing = f"./{name}-key-server", f"{name}.key-server.bom.yaml"
     filling = [
@@ -66,16 +49,16 @@ def draft(request: Request) -> Draft:
     ]
     key_server = (keys, keys_listing) if private else None
     texts = {
-        MAIN_FILE: json.dumps(document, indent=2) + "\n",
+        MAIN_FILE: json.dumps(configuration(request, need), indent=2) + "\n",
         "Occlum.reasons.txt": reasons,
         listing: bom_text(image, run.cwd, changed),
         script: build_script(instance, filling, key_server, "debug" in request.insecure),
     }
-    sign_key, make_sign_key = signing_key(request)
+    sign_key, make_sign_key = public.signing_key(request)
     steps = [make_sign_key, ["sh", script, "--sign-key", sign_key]]
     notes = [
         *limit_notes(request),
-        *paging_notes(request, user_space),
+        *need.paging_notes(),
         *withheld,
         *masked,
         f"'occlum build' erases all that the program has written, so {script} never builds an "
@@ -85,7 +68,9 @@ def draft(request: Request) -> Draft:
         image_key = f"{name}.image-key"
         texts[keys_listing] = KEY_SERVER_BOM
         steps[1] += ["--image-key", image_key]
-        steps.insert(1, unless_there(image_key, shlex.join(["occlum", "gen-image-key", image_key])))
+        steps.insert(
+            1, public.unless_there(image_key, shlex.join(["occlum", "gen-image-key", image_key]))
+        )
         serve = f"cd {shlex.quote(keys)} && occlum run /bin/server {KEY_SERVER} & sleep 10"
         steps.append(["sh", "-c", serve])
         notes.append(
@@ -101,26 +86,13 @@ def draft(request: Request) -> Draft:
         )
     program = os.path.normpath(run.executable)
     return Draft(
-        [ConfigurationFile(name=file, text=text) for file, text in texts.items()],
-        values,
+        files_of(texts),
+        need.values,
         notes,
         [*steps, ["cd", instance], ["occlum", "run", program, *command[1:]]],
         encrypted=sorted({*private, *_own_files(request, image)}) if private else [],
         host_readable=[] if private else _own_files(request, image),
     )
-
-
-def configuration(
-    request: Request, attests: bool = False
-) -> tuple[dict[str, Any], list[Value], int]:
-    """Occlum.json, its values with their reasons, and the size of its user space."""
-    document = _skeleton(request, os.path.normpath(request.profiles[0].run.executable))
-    values, user_space = _limits(request, attests)
-    for each in values:
-        table, key = each.key.split(".")
-        is_size = each.value.endswith("B")
-        document[table][key] = each.value if is_size else json.loads(each.value)
-    return document, values, user_space
 
 
 def checked_image(request: Request) -> Image:
@@ -131,7 +103,9 @@ def checked_image(request: Request) -> Image:
         secrets.update(os.path.join(at, name) for at, _, names in os.walk(top) for name in names)
     made = [use.path for profile in request.profiles for use in profile.files if use.created]
     for path in (*image.files, *image.folders, *secrets, *made):
-        if re.search("[\ud800-\udfff]", path) or (LOST in path and not os.path.lexists(path)):
+        if re.search("[\ud800-\udfff]", path) or (
+            public.LOST in path and not os.path.lexists(path)
+        ):
             shown = os.fsencode(path).decode(errors="backslashreplace")
             raise BadInput(
                 f"The name of {shown} is not UTF-8, and Occlum would change it.",
@@ -165,73 +139,54 @@ def _own_files(request: Request, image: Image) -> list[str]:
     ]
 
 
-def _limits(request: Request, attests: bool) -> tuple[list[Value], int]:
-    stack, stack_reason = stack_size(request, _STACK_BYTES)
-    need = demand(request, stack)
-    heap = max(with_margin(need.brk_bytes), _HEAP_BYTES)
-    user_space, space_reason = memory_size(
-        request,
-        need.all_mapped_bytes + need.processes * (heap + stack),
-        f"All processes share it: {format_size(need.all_mapped_bytes)} mapped by "
+def sizes(request: Request, attests: bool = False) -> Sizer:
+    need = Sizer(RUNTIME, request, _STACK_BYTES, arenas=True)
+    brk, size = request.most("peak_brk_bytes"), partial(RUNTIME.spelt, "enclave_bytes")
+    heap = max(with_margin(brk), _HEAP_BYTES)
+    space, why = need.memory(
+        need.all_mapped + need.processes * (heap + need.stack),
+        f"All processes share it: {format_size(need.all_mapped)} mapped by "
         f"{counted(need.processes, 'process', 'processes')}, a heap and a stack for each",
     )
-    kernel_heap, kernel_reason = _KERNEL_HEAP_BYTES, "Occlum's usual size"
+    if attests and space < _CLIENT_BYTES and not request.settings.values["enclave_bytes"]:
+        space, why = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
+    need.set("enclave_bytes", space, why)
+    why = f"{counted(need.all_threads, 'thread')} in all processes together and some to spare, "
+    why += f"but no fewer than Occlum's usual {_THREADS}."
+    need.set("thread_slots", max(with_spare(need.all_threads), _THREADS), why)
+    kernel, why = _KERNEL_HEAP_BYTES, "Occlum's usual size"
     if attests:
-        kernel_heap, kernel_reason = _CLIENT_KERNEL_BYTES, "Enough to fetch the image key"
-        if user_space < _CLIENT_BYTES and not request.settings.values["enclave_bytes"]:
-            user_space, space_reason = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
-    descriptors = _highest_descriptor(request) + 1
-    edmm, debug = bool(request.settings.values["edmm"]), "debug" in request.insecure
-    return [
-        value("resource_limits.user_space_size", _size(user_space), space_reason),
-        value(
-            "resource_limits.max_num_of_threads",
-            max(with_spare(need.all_threads), _THREADS),
-            f"{counted(need.all_threads, 'thread')} in all processes together and some to spare, "
-            f"but no fewer than Occlum's usual {_THREADS}.",
-        ),
-        value(
-            "resource_limits.kernel_space_heap_size",
-            _size(round_up(kernel_heap + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)),
-            f"{kernel_reason}, and an allowance for {counted(descriptors, 'descriptor')}. "
-            "No profile shows what the library OS itself uses.",
-        ),
-        value("resource_limits.kernel_space_stack_size", "1MB", "Occlum's usual size."),
-        value("process.default_stack_size", _size(stack), stack_reason),
-        value(
-            "process.default_heap_size",
-            _size(heap),
-            f"brk reached {format_size(need.brk_bytes)}; a quarter more, and at least Occlum's "
-            "usual size. Each process takes it out of user space.",
-        ),
-        value(
-            "process.default_mmap_size",
-            _size(with_margin(need.mapped_bytes)),
-            "Required, but it limits nothing: it only adds to the RLIMIT_AS that is reported.",
-        ),
-        value("feature.enable_edmm", json.dumps(edmm), "The setting edmm."),
-        Value(
-            key="metadata.debuggable",
-            value=json.dumps(debug),
-            reason="INSECURE, on request: the host can read the enclave's memory."
-            if debug
-            else "The host cannot read the enclave's memory.",
-            insecure=debug,
-        ),
-    ], user_space
+        kernel, why = _CLIENT_KERNEL_BYTES, "Enough to fetch the image key"
+    descriptors = request.most("highest_descriptor") + 1
+    kernel = round_up(kernel + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)
+    why += f", and an allowance for {counted(descriptors, 'descriptor')}. "
+    why += "No profile shows what the library OS itself uses."
+    need.put("resource_limits.kernel_space_heap_size", size(kernel), why)
+    need.put("resource_limits.kernel_space_stack_size", "1MB", "Occlum's usual size.")
+    need.set("stack_bytes", need.stack, need.stack_reason)
+    why = f"brk reached {format_size(brk)}; a quarter more, and at least Occlum's usual size."
+    why += " Each process takes it out of user space."
+    need.put("process.default_heap_size", size(heap), why)
+    why = "Required, but it limits nothing: it only adds to the RLIMIT_AS that is reported."
+    need.put("process.default_mmap_size", size(with_margin(need.mapped)), why)
+    need.set("edmm", int(request.settings.values["edmm"]), "The setting edmm.")
+    debug = "debug" in request.insecure
+    need.put("metadata.debuggable", debug, public.DEBUG if debug else public.NO_DEBUG, debug)
+    return need
 
 
-def _skeleton(request: Request, program: str) -> dict[str, Any]:
+def configuration(request: Request, need: Sizer) -> dict[str, Any]:
+    """The content of Occlum.json."""
     no_id = {"high": "0x0", "low": "0x0"}
     layers = [
         {"target": "/", "type": "sefs", "source": "./build/mount/__ROOT", "options": {"MAC": ""}},
         {"target": "/", "type": "sefs", "source": "./run/mount/__ROOT"},
     ]
     variables = {"OCCLUM": "yes", **request.env}
-    return {
+    document: dict[str, Any] = {
         "resource_limits": {},
         "process": {},
-        "entry_points": [program],
+        "entry_points": [os.path.normpath(request.profiles[0].run.executable)],
         "env": {
             "default": [f"{name}={text}" for name, text in variables.items()],
             "untrusted": list(request.pass_env),
@@ -246,11 +201,15 @@ def _skeleton(request: Request, program: str) -> dict[str, Any]:
         "feature": {"amx": 0, "pkru": 0, "io_uring": 0, "enable_posix_shm": False},
         "mount": [{"target": "/", "type": "unionfs", "options": {"layers": layers}}],
     }
+    for each in need.values:
+        table, key = each.key.split(".")
+        document[table][key] = spelled(each.value)
+    return document
 
 
 def limit_notes(request: Request) -> list[str]:
     notes = []
-    if started := children(request):
+    if started := request.children():
         forks = any(
             child.parent is not None
             and child.executable == profile.processes[child.parent].executable
@@ -265,7 +224,7 @@ def limit_notes(request: Request) -> list[str]:
                 else "Check that they are started with vfork or posix_spawn."
             )
         )
-    if (highest := _highest_descriptor(request)) >= _DESCRIPTORS:
+    if (highest := request.most("highest_descriptor")) >= _DESCRIPTORS:
         notes.append(
             f"The program used descriptor {highest:,}. Occlum starts it with a limit of "
             f"{_DESCRIPTORS:,}, which it must raise with setrlimit."
@@ -280,11 +239,3 @@ def limit_notes(request: Request) -> list[str]:
         "system. The host chooses its arguments."
     )
     return notes
-
-
-def _highest_descriptor(request: Request) -> int:
-    return max(each.highest_descriptor for p in request.profiles for each in p.processes)
-
-
-def _size(size: int) -> str:
-    return f"{size // KIB}KB" if size % MIB else f"{size // MIB}MB"

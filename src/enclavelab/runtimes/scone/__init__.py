@@ -1,15 +1,10 @@
 """SCONE, which is built into a program, and reads variables as that starts."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from enclavelab.runtimes.interface import Runtime
 
-if TYPE_CHECKING:
-    from enclavelab.runtimes.backend import Backend
-    from enclavelab.runtimes.configuring.request import Draft, Request
+MAIN_FILE = "sgx-musl.conf"
 
 
 class SconeRuntime(Runtime):
@@ -23,7 +18,10 @@ class SconeRuntime(Runtime):
         **{name: f"SCONE_{name.upper()}" for name in ("espins", "sspins", "ssleep")},
     }
     hints: ClassVar = {"fork": "Otherwise SCONE needs SCONE_FORK=1."}
-    main_file = "sgx-musl.conf"
+    main_file = MAIN_FILE
+
+    def spelt(self, setting: str, number: int) -> int | str:
+        return f"{number >> 20}M" if setting == "enclave_bytes" else number
 
     def assignment(self, setting: str, value: int | bool) -> str | None:
         from enclavelab.profiles.sizing import manifest_size
@@ -36,16 +34,6 @@ class SconeRuntime(Runtime):
         if key == "SCONE_MODE" and str(value).lower() != "hw":
             return "a run without an enclave"
         return "libraries loaded after the start" if key == "SCONE_ALLOW_DLOPEN" and value else None
-
-    def backends(self) -> Mapping[str, type[Backend]]:
-        from enclavelab.runtimes.scone.running import Scone
-
-        return {self.name: Scone}
-
-    def draft(self, request: Request) -> Draft:
-        from enclavelab.runtimes.scone.writing import draft
-
-        return draft(request)
 
 
 RUNTIME = SconeRuntime()

@@ -8,27 +8,20 @@ from enclavelab.core.files import write_text
 from enclavelab.core.units import parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.runtimes.backend import Totals
-from enclavelab.runtimes.configuring.variables import read_variables
+from enclavelab.runtimes.configuring.variables import chosen_variables, read_variables
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.failures import KnownFailure
-from enclavelab.runtimes.launching.variables import chosen_variables
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.processors import usable
-from enclavelab.runtimes.scone.writing import MAIN_FILE, threads_text
+from enclavelab.runtimes.scone import MAIN_FILE, RUNTIME
+from enclavelab.runtimes.scone.writing import threads_text
 
-_SETTINGS = {
-    "enclave_bytes": "SCONE_HEAP",
-    "stack_bytes": "SCONE_STACK",
-    "espins": "SCONE_ESPINS",
-    "sspins": "SCONE_SSPINS",
-    "ssleep": "SCONE_SSLEEP",
-}
 _MODE = re.compile(r"^export SCONE_MODE=(\w+)", re.MULTILINE)
 
 
 class Scone(RealRuntime):
-    install = "Build it with SCONE's compiler, or use a SCONE image: https://sconedocs.github.io."
-    settings_read = (*_SETTINGS, "ethreads", "sthreads")
+    install = RUNTIME.install
+    settings_read = (*RUNTIME.setting_keys, "ethreads", "sthreads")
     banners = (
         r"^export SCONE_\w+=",
         r"^(musl version|SCONE version|Revision|Configure options|Enclave hash):",
@@ -67,7 +60,7 @@ class Scone(RealRuntime):
             sthreads = sthreads or ethreads
             variables["SCONE_CONFIG"] = _threads_file(threads_text(ethreads, sthreads))
             variables["SCONE_QUEUES"] = str(min(ethreads, sthreads))
-        variables |= chosen_variables(self, "SCONE_", _SETTINGS) | {"SCONE_VERSION": "1"}
+        variables |= chosen_variables(self, RUNTIME, "SCONE_") | {"SCONE_VERSION": "1"}
         ignored = ("SCONE has nothing like the setting esleep.",)
         heap = (job.environment() | variables).get("SCONE_HEAP")
         return Prepared(

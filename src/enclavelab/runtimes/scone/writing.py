@@ -3,138 +3,92 @@
 import os
 
 from enclavelab.core.units import MIB, counted, format_size
-from enclavelab.results.configuration import ConfigurationFile, Value
-from enclavelab.runtimes.configuring.demand import (
-    children,
-    demand,
-    memory_size,
-    paging_notes,
-    stack_size,
-    value,
-    with_spare,
-)
-from enclavelab.runtimes.configuring.public import (
-    private_key_notes,
-    public_command,
-    signing_key,
-    with_public_variables,
-)
-from enclavelab.runtimes.configuring.request import Draft, Request
-from enclavelab.runtimes.configuring.scheduling import enclave_threads, knob, syscall_threads
+from enclavelab.runtimes.configuring import public
+from enclavelab.runtimes.configuring.request import Draft, Request, files_of
+from enclavelab.runtimes.configuring.sizer import Sizer, with_spare
 from enclavelab.runtimes.configuring.variables import HERE, variables_text
 from enclavelab.runtimes.elf import linking
+from enclavelab.runtimes.scone import MAIN_FILE, RUNTIME
 
-MAIN_FILE = "sgx-musl.conf"
 # SCONE's defaults.
 _STACK_BYTES, _HEAP_BYTES, _SLOTS, _TCS = 2 * MIB, 64 * MIB, 256, 8
 
 
-def draft(request: Request) -> Draft:
-    request, withheld = with_public_variables(request)
-    command, masked = public_command(request)
-    settings, debug = request.settings, "debug" in request.insecure
-    stack, stack_reason = stack_size(request, _STACK_BYTES)
-    need = demand(request, stack)
-    heap, heap_reason = memory_size(
-        request,
-        max(need.mapped_bytes + stack, _HEAP_BYTES),
-        f"The {format_size(need.mapped_bytes)} that the largest process maps and a stack, "
+def sizes(request: Request) -> Sizer:
+    need = Sizer(RUNTIME, request, _STACK_BYTES, arenas=True)
+    ethreads, inside = need.enclave_threads()
+    outside = "One for each enclave thread; SCONE starts more on demand."
+    sthreads, outside = need.choice("sthreads", ethreads, outside)
+    need.numbers |= {"ethreads": ethreads, "sthreads": sthreads}
+    need.put("SCONE_MODE", "HW", "Fail without SGX. The default, AUTO, would simulate it.")
+    heap = need.memory(
+        max(need.mapped + need.stack, _HEAP_BYTES),
+        f"The {format_size(need.mapped)} that the largest process maps and a stack, "
         f"or SCONE's default of {format_size(_HEAP_BYTES)} if that is more",
     )
-    inside = enclave_threads("e lines", settings, need.threads)
-    ethreads = int(inside.value)
-    outside = syscall_threads(
-        "s lines", settings, ethreads, "One for each enclave thread; SCONE starts more on demand."
-    )
-    sthreads = int(outside.value)
-    queues = min(ethreads, sthreads)
-    variables = [
-        value("SCONE_MODE", "HW", "Fail without SGX. The default, AUTO, would simulate it."),
-        value("SCONE_HEAP", f"{heap // MIB}M", heap_reason),
-        value("SCONE_STACK", stack, stack_reason),
-        value(
-            "SCONE_CONFIG",
-            HERE + MAIN_FILE,
-            f"Its e lines are the enclave threads. {inside.reason} "
-            f"Its s lines are the syscall threads. {outside.reason}",
-        ),
-        value("SCONE_QUEUES", queues, "As many as can each have both kinds of thread."),
-        value(
-            "SCONE_SLOTS",
-            max(1 << with_spare(need.threads).bit_length(), _SLOTS),
-            f"More than the program's {counted(need.threads, 'thread')}, and at least the default.",
-        ),
-        value(
-            "SCONE_TCS",
-            max(with_spare(ethreads), _TCS),
-            "One for each enclave thread and some to spare, and at least the default.",
-        ),
-        knob("SCONE_ESPINS", settings, "espins", 10_000),
-        knob("SCONE_SSPINS", settings, "sspins", 100),
-        knob("SCONE_SSLEEP", settings, "ssleep", 4000),
-    ]
+    need.set("enclave_bytes", *heap)
+    need.set("stack_bytes", need.stack, need.stack_reason)
+    why = f"Its e lines are the enclave threads. {inside} Its s lines are the syscall threads."
+    need.put("SCONE_CONFIG", HERE + MAIN_FILE, f"{why} {outside}")
+    why = "As many as can each have both kinds of thread."
+    need.put("SCONE_QUEUES", min(ethreads, sthreads), why)
+    why = f"More than the program's {counted(need.threads, 'thread')}, and at least the default."
+    need.put("SCONE_SLOTS", max(1 << with_spare(need.threads).bit_length(), _SLOTS), why)
+    why = "One for each enclave thread and some to spare, and at least the default."
+    need.put("SCONE_TCS", max(with_spare(ethreads), _TCS), why)
+    need.knobs(espins=10_000, sspins=100, ssleep=4000)
+    if library := _loaded_later(request):
+        why = "SCONE's file shield must protect it, and the policy must set this too."
+        if debug := "debug" in request.insecure:
+            why = "INSECURE, on request: the host can replace such a library."
+        why = f"The program loads {library} after its start. {why}"
+        need.put("SCONE_ALLOW_DLOPEN", 2 if debug else 1, why, insecure=debug)
+    if started := request.children():
+        need.put("SCONE_FORK", 1, f"{started}.")
+    need.put("e lines", ethreads, inside)
+    need.put("s lines", sthreads, outside)
+    return need
+
+
+def draft(request: Request) -> Draft:
+    request, withheld = public.with_variables(request)
+    command, masked = public.masked_command(request)
+    need, run, name = sizes(request), request.profiles[0].run, f"{request.name}.scone.env"
     notes = [
         "These apply only to a program that was built for SCONE. Any other ignores them and runs "
         "outside an enclave; with SCONE_VERSION=1, a SCONE program prints its mode.",
-        *paging_notes(request, heap),
+        *need.paging_notes(),
         *withheld,
         *masked,
-        *private_key_notes(request, "Encrypt it with SCONE's file shield."),
+        *public.private_key_notes(request, "Encrypt it with SCONE's file shield."),
     ]
-    if library := _loaded_later(request):
-        variables.append(
-            Value(
-                key="SCONE_ALLOW_DLOPEN",
-                value="2" if debug else "1",
-                reason=f"The program loads {library} after its start. "
-                + (
-                    "INSECURE, on request: the host can replace such a library."
-                    if debug
-                    else "SCONE's file shield must protect it, and the policy must set this too."
-                ),
-                insecure=debug,
-            )
-        )
-    if started := children(request):
-        variables.append(value("SCONE_FORK", 1, f"{started}."))
-        notes.append(f"{started}. Each is an enclave with a heap of {format_size(heap)}.")
-    if "esleep" in settings.overridden:
+    if started := request.children():
+        heap = format_size(need.numbers["enclave_bytes"])
+        notes.append(f"{started}. Each is an enclave with a heap of {heap}.")
+    if "esleep" in request.settings.overridden:
         notes.append("SCONE documents nothing like the setting esleep, so it is left out.")
-    if "ssleep" in settings.overridden:
+    if "ssleep" in request.settings.overridden:
         notes.append("SCONE documents no unit for SCONE_SSLEEP. It is given in ns, as in SGX-LKL.")
-    name = f"{request.name}.scone.env"
-    text = variables_text("For SCONE. Source it in its own folder.", variables, request.env)
-    run = request.profiles[0].run
-    steps = [[".", f"./{name}"], ["cd", run.cwd], command]
-    if not debug:
+    steps = [["cd", run.cwd], command]
+    if "debug" not in request.insecure:
         # It signs a program in place, so it is given a copy. Its default key is for debugging.
-        key, make_key = signing_key(request)
-        signed = f"./{request.name}.signed"
-        steps[1:] = [
+        key, make_key = public.signing_key(request)
+        signed, start = f"./{request.name}.signed", 'cd "$1" && shift && exec "$OLDPWD/$0" "$@"'
+        steps = [
             make_key,
             ["cp", run.executable, signed],
             ["scone-signer", "sign", "--production", "--env", f"--key={key}", signed],
-            [
-                "sh",
-                "-c",
-                'cd "$1" && shift && exec "$OLDPWD/$0" "$@"',
-                signed,
-                run.cwd,
-                *command[1:],
-            ],
+            ["sh", "-c", start, signed, run.cwd, *command[1:]],
         ]
         notes.append(
             f"{run.executable} must be the build for SCONE by then. Keep {key} away from the host."
         )
-    return Draft(
-        [
-            ConfigurationFile(name=name, text=text),
-            ConfigurationFile(name=MAIN_FILE, text=threads_text(ethreads, sthreads)),
-        ],
-        [*variables, inside, outside],
-        notes,
-        steps,
-    )
+    variables = [each for each in need.values if each.key.startswith("SCONE_")]
+    texts = {
+        name: variables_text("For SCONE. Source it in its own folder.", variables, request.env),
+        MAIN_FILE: threads_text(need.numbers["ethreads"], need.numbers["sthreads"]),
+    }
+    return Draft(files_of(texts), need.values, notes, [[".", f"./{name}"], *steps])
 
 
 def _loaded_later(request: Request) -> str | None:

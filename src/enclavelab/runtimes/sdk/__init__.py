@@ -1,15 +1,10 @@
 """Intel's SGX SDK, for which a program must be rewritten. It runs the ported workloads."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from enclavelab.runtimes.interface import DEBUG, Runtime
 
-if TYPE_CHECKING:
-    from enclavelab.runtimes.backend import Backend
-    from enclavelab.runtimes.configuring.request import Draft, Request
+MAIN_FILE = "Enclave.config.xml"
 
 
 class SdkRuntime(Runtime):
@@ -24,24 +19,17 @@ class SdkRuntime(Runtime):
         "stack_bytes": "StackMaxSize",
         "thread_slots": "TCSNum",
     }
-    main_file = "Enclave.config.xml"
+    main_file = MAIN_FILE
+
+    def spelt(self, setting: str, number: int) -> int | str:
+        return hex(number) if setting.endswith("bytes") else number
 
     def assignment(self, setting: str, value: int | bool) -> str | None:
-        number = hex(value) if setting.endswith("bytes") else value
-        return (key := self.key(setting)) and f"{key} to {number} in {self.main_file}"
+        key = self.key(setting)
+        return key and f"{key} to {self.spelt(setting, value)} in {self.main_file}"
 
     def weakens(self, key: str, value: object) -> str | None:
         return DEBUG if key == "DisableDebug" and not value else None
-
-    def backends(self) -> Mapping[str, type[Backend]]:
-        from enclavelab.runtimes.sdk.running import SgxSdk
-
-        return {self.name: SgxSdk}
-
-    def draft(self, request: Request) -> Draft:
-        from enclavelab.runtimes.sdk.writing import draft
-
-        return draft(request)
 
 
 RUNTIME = SdkRuntime()

@@ -1,6 +1,8 @@
-"""Finding the SDK and the port's source, and making a signed enclave of them."""
+"""Finding the SDK and the port's source, and making a checked and signed enclave of them."""
 
 import os
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,19 +10,23 @@ import enclavelab
 from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
+from enclavelab.core.units import first_few
 from enclavelab.jobs import Progress
 from enclavelab.runtimes.launching.tools import run_tool
-from enclavelab.runtimes.sdk.scan import check_image
-from enclavelab.runtimes.sdk.writing import MAIN_FILE
+from enclavelab.runtimes.sdk import MAIN_FILE, RUNTIME
 
-INSTALL = (
-    "Install Intel's SGX SDK (https://github.com/intel/linux-sgx) and set SGX_SDK to its folder. "
-    "Building the enclave also takes Rust, make, a C compiler, binutils and openssl."
-)
 _USUAL_SDK = "/opt/intel/sgxsdk"
 _SIGNER = "bin/x64/sgx_sign"
 _PORT = "ports/sgx-sdk"
 _SOURCES = (_PORT, "crates/workloads", "Cargo.toml", "Cargo.lock")
+# Intel's Software Developer's Manual, volume 3D, "Illegal Instructions Inside an Enclave", as
+# objdump spells them. RDTSC and RDTSCP are legal from SGX2 on, but the port must run on SGX1.
+_ILLEGAL = re.compile(
+    r"cpuid|getsec|rdpmc|rdtscp?|sgdt|sidt|sldt|str|vmcall|vmfunc|syscall|sysenter|int|into|lar"
+    r"|verr|verw|l[defgs]s|(in|out)(s?[bwl]?)|(iret|lcall|ljmp|lret)[wlq]?"
+)
+_FUNCTION = re.compile(r"[0-9a-f]+ <(.+)>:")
+_INSTRUCTION = re.compile(r"\s*[0-9a-f]+:\t(?:(?:rep\w*|lock|data16|rex\S*) )*(\w+)")
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class Toolkit:
 def find_toolkit() -> Toolkit:
     sdk = Path(os.environ.get("SGX_SDK") or _USUAL_SDK).absolute()
     if not os.access(sdk / _SIGNER, os.X_OK):
-        raise BadInput(f"There is no SGX SDK in {sdk}.", INSTALL)
+        raise BadInput(f"There is no SGX SDK in {sdk}.", RUNTIME.install)
     checkout = Path(enclavelab.__file__).resolve().parents[2]
     named = os.environ.get("ENCLAVELAB_SOURCE")
     source = Path(named or checkout).absolute()
@@ -88,3 +94,27 @@ def _key() -> Path:
         return [folder / "key.pem"]
 
     return cached("keys", "sgx-sdk", make) / "key.pem"
+
+
+def illegal_instructions(disassembly: str, exempt: Collection[str] = ()) -> list[tuple[str, str]]:
+    """Each function and instruction, once, from `objdump -d --no-show-raw-insn`."""
+    function, found = "", []
+    for line in disassembly.splitlines():
+        if start := _FUNCTION.match(line):
+            function = start[1]
+        elif (code := _INSTRUCTION.match(line)) and _ILLEGAL.fullmatch(code[1]):
+            found.append((function, code[1].upper()))
+    return [each for each in dict.fromkeys(found) if each[0] not in exempt]
+
+
+def check_image(folder: Path) -> None:
+    """Refuse an instruction that only the SDK's simulation runs, unless it is the SDK's own."""
+    symbols = (folder / "sdk.symbols").read_text().splitlines()
+    exempt = {line.partition(" ")[0] for line in symbols}
+    found = illegal_instructions((folder / "enclave.listing").read_text(), exempt)
+    if found:
+        places = first_few([f"{code} in {function}" for function, code in found])
+        raise BadInput(
+            f"The enclave would fault on SGX hardware: {places}.",
+            "Make it an OCALL, or fix the processor features that it asks for at compile time.",
+        )

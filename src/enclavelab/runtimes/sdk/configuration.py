@@ -23,7 +23,7 @@ _FOLLOWERS = {
 
 
 @dataclass(frozen=True)
-class Keys:
+class SdkKeys:
     """What the user gave with --key."""
 
     mode: str | None
@@ -46,7 +46,7 @@ class Keys:
         return root
 
 
-def read_keys(given: Mapping[str, Value]) -> Keys:
+def read_keys(given: Mapping[str, Value]) -> SdkKeys:
     known = (MODE, *_SIGNER_KEYS, *_WORKER_KEYS)
     for key in given:
         if key not in known:
@@ -58,7 +58,7 @@ def read_keys(given: Mapping[str, Value]) -> Keys:
         {key: _number(key, given[key]) for key in keys if key in given}
         for keys in (_SIGNER_KEYS, _WORKER_KEYS)
     )
-    return Keys(mode, signer, workers)
+    return SdkKeys(mode, signer, workers)
 
 
 def _number(key: str, given: Value) -> int:

@@ -9,13 +9,14 @@ from enclavelab.core.files import read_text
 from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Job, Progress
 from enclavelab.platforms import Settings
+from enclavelab.profiles.replays import with_values
 from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
 from enclavelab.runtimes.launching.imaged import request_for
 from enclavelab.runtimes.launching.watch import Watch
-from enclavelab.runtimes.sdk import messages
-from enclavelab.runtimes.sdk.build import INSTALL, find_toolkit
+from enclavelab.runtimes.sdk import RUNTIME, messages
+from enclavelab.runtimes.sdk.build import find_toolkit
 from enclavelab.runtimes.sdk.configuration import read_keys
 from enclavelab.runtimes.sdk.writing import draft
 
@@ -27,7 +28,7 @@ _SIMULATED = (
 
 class SgxSdk(RealRuntime):
     tools = ("cargo", "make", "cc", "objdump", "nm", "openssl")
-    install = INSTALL
+    install = RUNTIME.install
     needs_device = False
     runs_any_job = False
     settings_read = (
@@ -39,7 +40,9 @@ class SgxSdk(RealRuntime):
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
         super().__init__(name, settings, options)
-        self._keys = read_keys(options.configuration)
+        # A drafted configuration has the settings already.
+        chosen = RUNTIME.keys(settings) if options.manifest else {}
+        self._keys = read_keys({**chosen, **options.configuration})
         self._toolkit = find_toolkit()
         self.mode = self._keys.mode or ("HW" if evidence.enclave_device() else "SIM")
         self.uses_enclave = self.mode == "HW"
@@ -100,8 +103,7 @@ class SgxSdk(RealRuntime):
         if self.options.manifest:
             return read_text(self.options.manifest, "enclave configuration")
         request = request_for(self, job, progress)
-        values = request.settings.values | {"responders": trusted_workers}
-        settings = request.settings.model_copy(update={"values": values})
+        settings = with_values(request.settings, responders=trusted_workers)
         return draft(replace(request, settings=settings)).files[0].text
 
 

@@ -4,50 +4,38 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
-from enclavelab.core.units import PAGE_BYTES, parse_size
+from enclavelab.core.programs import SYSTEM_PATH
+from enclavelab.core.units import MIB, PAGE_BYTES, parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
 from enclavelab.runtimes.backend import Options
-from enclavelab.runtimes.configuring.image import uses_glibc
-from enclavelab.runtimes.configuring.variables import read_variables
+from enclavelab.runtimes.configuring.image import image_of, uses_glibc
+from enclavelab.runtimes.configuring.variables import chosen_variables, read_variables
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
-from enclavelab.runtimes.launching.disk import disk_for
 from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.runtimes.launching.tools import find_tool, run_tool
-from enclavelab.runtimes.launching.variables import chosen_variables
-from enclavelab.runtimes.sgx_lkl.writing import MAIN_FILE, variables_for
+from enclavelab.runtimes.sgx_lkl import MAIN_FILE, RUNTIME
+from enclavelab.runtimes.sgx_lkl.writing import sizes
 
 _LAUNCHER, _LEGACY = "sgx-lkl-run-oe", "sgx-lkl-run"
-_SETTINGS = {
-    "enclave_bytes": "SGXLKL_HEAP",
-    "stack_bytes": "SGXLKL_STACK_SIZE",
-    **{
-        name: f"SGXLKL_{name.upper()}"
-        for name in ("ethreads", "sthreads", "espins", "esleep", "sspins", "ssleep")
-    },
-}
 _TAP_FIX = "Make a TAP device, name it in SGXLKL_TAP, and give the job the host 10.0.1.1."
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Disk(Prepared):
-    disk: Path
-    folder: Path
-    enclave: dict[str, Any]
+_MOUNT_POINTS = ("/dev", "/mnt", "/proc", "/run", "/sys", "/tmp")
+_SPARE_BYTES = 64 * MIB
+_BYTES_PER_FILE = 16384
+"""mke2fs makes an inode for each so many bytes."""
 
 
 class SgxLkl(RealRuntime):
-    install = "Build SGX-LKL (https://github.com/lsds/sgx-lkl), and put its launcher on your PATH."
-    settings_read = tuple(_SETTINGS)
+    install = RUNTIME.install
+    settings_read = tuple(RUNTIME.setting_keys)
     failures = (
         KnownFailure(
             r"Not enough TCS",
@@ -105,7 +93,7 @@ class SgxLkl(RealRuntime):
             enclave = self._own_enclave(own)
         elif own:
             variables = read_variables(own)
-        chosen = chosen_variables(self, "SGXLKL_", _SETTINGS)
+        chosen = chosen_variables(self, RUNTIME, "SGXLKL_")
         own_disk = (job.environment() | variables | chosen).get("SGXLKL_HD")
         if own_disk:
             disk = job.cwd() / own_disk
@@ -114,9 +102,9 @@ class SgxLkl(RealRuntime):
         if not (own and own_disk):
             request = request_for(self, job, progress)
             if not own:
-                variables = {each.key: each.value for each in variables_for(request)}
+                variables = {each.key: each.value for each in sizes(request).values}
             if not own_disk:
-                disk = disk_for(request.profiles[0], progress)
+                disk = _disk_for(request.profiles[0], progress)
                 if uses_glibc(request.profiles):
                     warnings.append("The program uses glibc, which SGX-LKL does not support.")
         variables |= chosen
@@ -128,34 +116,29 @@ class SgxLkl(RealRuntime):
                 enclave.setdefault("image_sizes", {})["num_heap_pages"] = pages
             if cwd := variables.get("SGXLKL_CWD"):
                 enclave["cwd"] = cwd
-            if idle := [n for n in ("sthreads", "sspins", "ssleep") if _SETTINGS[n] in chosen]:
+            if idle := [n for n in ("sthreads", "sspins", "ssleep") if RUNTIME.key(n) in chosen]:
                 warnings.append(f"{_LAUNCHER} has no syscall threads, and ignores {idle[0]}.")
         folder = run_folder()
         flags = [] if self._legacy else ["--hw-debug", f"--enclave-config={folder / MAIN_FILE}"]
         start = [str(self._launcher), *flags, str(folder / "disk.img")]
-        return _Disk(
+
+        def fill() -> None:
+            write_text(folder / MAIN_FILE, json.dumps(enclave))
+            # The launcher looks for those of dm-verity beside the disk.
+            for suffix in ("", ".roothash", ".hashoffset"):
+                if os.path.exists(source := f"{disk}{suffix}"):
+                    copy = folder / f"disk.img{suffix}"
+                    run_tool(["cp", "--reflink=auto", "--no-preserve=mode", source, copy])
+
+        return Prepared(
             [*start, os.path.normpath(job.executable()), *job.command()[1:]],
             variables,
             unset=["SGXLKL_HD"],
             probe=[*start, idle_program()],
             warnings=tuple(warnings),
             enclave_bytes=heap,
-            disk=disk,
-            enclave=enclave,
-            folder=folder,
+            stage=lambda: made_afresh(folder, fill),
         )
-
-    @contextmanager
-    def staged(self, job: Job, prepared: Prepared) -> Iterator[None]:
-        assert isinstance(prepared, _Disk)
-        with made_afresh(prepared.folder):
-            write_text(prepared.folder / MAIN_FILE, json.dumps(prepared.enclave))
-            # The launcher looks for those of dm-verity beside the disk.
-            for suffix in ("", ".roothash", ".hashoffset"):
-                if os.path.exists(source := f"{prepared.disk}{suffix}"):
-                    copy = prepared.folder / f"disk.img{suffix}"
-                    run_tool(["cp", "--reflink=auto", "--no-preserve=mode", source, copy])
-            yield
 
     def in_enclave(self, log: str) -> bool | None:
         """The legacy launcher is built for one mode. In the other, the flag overrides any file."""
@@ -174,6 +157,30 @@ class SgxLkl(RealRuntime):
         if not (isinstance(enclave, dict) and isinstance(enclave.get("image_sizes", {}), dict)):
             raise BadInput(f"{path} is not an enclave configuration.", fix)
         return enclave
+
+
+def _disk_for(profile: Profile, progress: Progress) -> Path:
+    """An ext4 image, with room for twice its files and what it wrote. Making it needs no root."""
+    mke2fs = shutil.which("mke2fs", path=SYSTEM_PATH) or find_tool("mke2fs", "Install e2fsprogs.")
+    image = image_of([profile])
+    files, folders = sorted({*image.files, idle_program()}), [*_MOUNT_POINTS, *image.folders]
+    written = sum(use.bytes_written + _BYTES_PER_FILE for use in profile.files if use.written)
+    held = sum(os.path.getsize(path) + _BYTES_PER_FILE for path in files)
+    size = 1 << (2 * (held + written) + _SPARE_BYTES).bit_length()
+
+    def make(folder: Path) -> list[str]:
+        progress("Building the disk image")
+        folder.chmod(0o700)
+        root = folder / "root"
+        for path in (*folders, *map(os.path.dirname, files)):
+            os.makedirs(f"{root}{path}", exist_ok=True)
+        for path in files:
+            shutil.copy2(path, f"{root}{path}")
+        run_tool([mke2fs, "-q", "-t", "ext4", "-d", "root", "disk.img", f"{size // MIB}M"], folder)
+        shutil.rmtree(root)
+        return files
+
+    return cached("disks", [files, folders, size], make) / "disk.img"
 
 
 BACKEND = SgxLkl
