@@ -10,7 +10,7 @@ from pathlib import Path
 
 from enclavelab.core.units import MIB
 from enclavelab.measure.calibration import calibrate
-from enclavelab.measure.calibration.suite import GROUPS
+from enclavelab.measure.calibration.microbenchmarks import GROUPS
 from enclavelab.platforms import load_platform
 from enclavelab.report.terminal import show
 from enclavelab.report.terminal.calibration import calibration_screen

@@ -18,7 +18,7 @@ from pathlib import Path
 from common import compiled, interleave, ratio, timed
 
 from enclavelab.core.units import MIB
-from enclavelab.research.suite import kernel_command
+from enclavelab.research.suite.kernels import kernel_command
 
 TRIES = range(5)
 Trial = Callable[[], float]

@@ -12,12 +12,12 @@ from enclavelab.measure.timeline import MOST_READINGS, Readings
 from enclavelab.platforms import SettingOptions, resolve_settings
 from enclavelab.report.csv import write_analysis_csv
 from enclavelab.report.terminal.bench_analysis import analysis_screen
-from enclavelab.research.suite import bench, planned
 from enclavelab.research.suite.analysis import analyze
 from enclavelab.research.suite.analysis.overheads import overheads
 from enclavelab.research.suite.analysis.paging import in_steps
 from enclavelab.research.suite.analysis.regression import regress
 from enclavelab.research.suite.papers import compare_with_paper, find_paper, paper_names
+from enclavelab.research.suite.running import bench, planned
 from enclavelab.results import read_result, write_result
 from enclavelab.results.measurement import (
     Comparison,

@@ -15,18 +15,10 @@ from enclavelab.jobs import Job, Outcome, Target
 from enclavelab.measure import Variant, measure_variants
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import SettingOptions
-from enclavelab.research.suite import (
-    Case,
-    Workload,
-    all_workloads,
-    bench,
-    planned,
-    read_figures,
-    run_plan,
-    select,
-)
-from enclavelab.research.suite.selection import choose_forms
-from enclavelab.research.suite.sizes import footprint
+from enclavelab.research.suite.kernels import read_figures
+from enclavelab.research.suite.running import bench, planned, run_plan
+from enclavelab.research.suite.selection import all_workloads, choose_forms, select
+from enclavelab.research.suite.workload import Case, Workload, footprint
 from enclavelab.results import read_result
 from enclavelab.results.measurement import Sample
 from support import ENCLAVELAB, eventually

@@ -11,7 +11,10 @@ import pytest
 
 from enclavelab.core.units import GIB, MIB
 from enclavelab.platforms import SettingOptions
-from enclavelab.research.suite import ALL_FORMS, Request, all_workloads, bench, kernel_command
+from enclavelab.research.suite.kernels import kernel_command
+from enclavelab.research.suite.running import bench
+from enclavelab.research.suite.selection import all_workloads
+from enclavelab.research.suite.workload import ALL_FORMS, CaseRequest
 from support import need
 
 FREE_START = {"build_ns": "0ns", "build_page_ns": "0ns", "build_evict_ns": "0ns"}
@@ -106,7 +109,9 @@ def test_an_encrypted_file_takes_an_ocall_for_each_node():
 )
 def test_the_papers_sizes_ignore_the_epc(tmp_path, name, words):
     for level, word in zip(("low", "medium", "high"), words, strict=True):
-        (case,) = all_workloads()[f"gauge/{name}"].cases(Request(f"paper-{level}", GIB, tmp_path))
+        (case,) = all_workloads()[f"gauge/{name}"].cases(
+            CaseRequest(f"paper-{level}", GIB, tmp_path)
+        )
         assert word in case.job.target.command
 
 

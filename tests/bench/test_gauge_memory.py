@@ -8,8 +8,10 @@ import pytest
 
 from emulation import emulate, quick
 from enclavelab.core.units import MIB
-from enclavelab.research.suite import SIZES, Case, Form, Request, all_workloads, kernel_command
-from enclavelab.research.suite.workloads.gauge._process import data_bytes
+from enclavelab.research.suite.kernels import kernel_command
+from enclavelab.research.suite.selection import all_workloads
+from enclavelab.research.suite.workload import SIZES, Case, CaseRequest, Form
+from enclavelab.research.suite.workloads.gauge_memory import data_bytes
 from support import need
 
 NAMES = [f"gauge/{name}" for name in ("btree", "hashjoin", "bfs", "pagerank", "xsbench")]
@@ -17,7 +19,9 @@ FORMS = [(name, form) for name in NAMES for form in all_workloads()[name].forms]
 
 
 def case_of(name: str, size: str, epc_bytes: int, form: Form = "whole", seed: int = 0) -> Case:
-    (case,) = all_workloads()[name].cases(Request(size, epc_bytes, Path(), form, True, seed=seed))
+    (case,) = all_workloads()[name].cases(
+        CaseRequest(size, epc_bytes, Path(), form, True, seed=seed)
+    )
     return case
 
 
@@ -66,7 +70,7 @@ def test_impossible_input_is_refused(name: str, arguments: dict, complaint: str)
 @pytest.mark.parametrize("size", ["low", "high"])
 @pytest.mark.parametrize("name", NAMES)
 def test_the_measured_footprint_is_what_the_size_asks_for(name: str, size: str) -> None:
-    asked = Request(size, 16 * MIB, Path()).footprint_bytes
+    asked = CaseRequest(size, 16 * MIB, Path()).footprint_bytes
     case = case_of(name, size, 16 * MIB)
     peak, figures = peak_resident_bytes(list(case.job.target.command))
     assert peak == pytest.approx(asked, rel=0.1)

@@ -6,7 +6,10 @@ import subprocess
 import pytest
 
 from enclavelab.core.units import MIB
-from enclavelab.research.suite import Request, all_workloads, bench, kernel_command
+from enclavelab.research.suite.kernels import kernel_command
+from enclavelab.research.suite.running import bench
+from enclavelab.research.suite.selection import all_workloads
+from enclavelab.research.suite.workload import CaseRequest
 
 FORMS = ("whole", "ported")
 
@@ -90,7 +93,7 @@ def test_bad_arguments_are_refused(name, arguments, cause):
 
 @pytest.mark.parametrize("name", ["port/read", "port/split", "port/combined", "lmbench/bcopy"])
 def test_the_points_of_a_sweep_differ(name, tmp_path):
-    cases = list(all_workloads()[name].cases(Request("", 92 * MIB, tmp_path)))
+    cases = list(all_workloads()[name].cases(CaseRequest("", 92 * MIB, tmp_path)))
     assert len({tuple(case.point.items()) for case in cases}) == len(cases) > 1
 
 

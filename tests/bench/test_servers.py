@@ -11,8 +11,9 @@ from enclavelab.jobs import Launch, run_job, serve
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.sampling import take_sample
 from enclavelab.platforms import SettingOptions
-from enclavelab.research.suite import Request, all_workloads, installed
+from enclavelab.research.suite.selection import all_workloads
 from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_job
+from enclavelab.research.suite.workload import CaseRequest, installed
 
 QUIET = Launch(output="capture")
 SMALL = Traffic(operations=300, connections=3, records=20)
@@ -26,7 +27,7 @@ def require(*programs):
 def cases(name, folder, size="", epc=16 * MIB, quick=True):
     workload = all_workloads()[name]
     require(*workload.programs)
-    return list(workload.cases(Request(size, epc, folder, quick=quick)))
+    return list(workload.cases(CaseRequest(size, epc, folder, quick=quick)))
 
 
 def native_sample(case):

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from enclavelab.core.programs import workloads_path
-from enclavelab.measure.calibration import suite, write_platform
-from enclavelab.measure.calibration.timing import Stopwatch, Workshop
+from enclavelab.measure.calibration import microbenchmarks, write_platform
+from enclavelab.measure.calibration.timing import BenchmarkFiles, Stopwatch
 from enclavelab.platforms import load_platform
 from enclavelab.results import read_result
 from runtimes import use_standins
@@ -105,9 +105,9 @@ def test_the_executable_refuses_a_mistake_in_one_line(words):
 def test_the_basis_is_hardware_once_the_runs_have_shown_enclaves(tmp_path, monkeypatch):
     use_standins(tmp_path, monkeypatch)
     (tmp_path / "work").mkdir()
-    workshop = Workshop(tmp_path / "work")
-    workshop.prepare()
-    stopwatch = Stopwatch("gramine-sgx", load_platform("ice-lake"), workshop)
+    files = BenchmarkFiles(tmp_path / "work")
+    files.prepare()
+    stopwatch = Stopwatch("gramine-sgx", load_platform("ice-lake"), files)
     assert stopwatch.basis == "no-enclave"
-    stopwatch(suite.sweep(1 << 20))
+    stopwatch(microbenchmarks.sweep(1 << 20))
     assert stopwatch.basis == "hardware"

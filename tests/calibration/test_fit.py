@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enclavelab.core.units import GIB, MIB
-from enclavelab.measure.calibration.cliff import find_cliff
-from enclavelab.measure.calibration.fit import Row, fit
+from enclavelab.measure.calibration.fitting import FitRow, find_cliff, fit
 
 
 @settings(max_examples=15, deadline=None, derandomize=True)
@@ -19,24 +18,24 @@ def test_constants_of_any_scale_are_recovered_despite_a_disturbed_round(constant
     for slopes in 1e4 * shares / constants:
         rounds = (500 + slopes @ constants) * generator.uniform(0.995, 1.005, 7)
         rounds[generator.integers(7)] *= 5
-        rows.append(Row(500, slopes, list(rounds)))
+        rows.append(FitRow(500, slopes, list(rounds)))
     for estimate, constant in zip(fit(rows, [0] * size), constants, strict=True):
         assert estimate.value == pytest.approx(constant, rel=0.03)
         assert 0 <= estimate.low <= estimate.value <= estimate.high
 
 
 def test_a_constant_that_cannot_be_told_apart_keeps_its_default():
-    rows = [Row(0, [1, 2, 0], [30] * 3), Row(0, [2, 4, 0], [60] * 3)]
+    rows = [FitRow(0, [1, 2, 0], [30] * 3), FitRow(0, [2, 4, 0], [60] * 3)]
     first, twin, unused = fit(rows, [99, 5, 7])
     assert (first.value, twin, unused) == (pytest.approx(20), None, None)
 
 
 def test_a_cost_is_never_negative():
-    assert fit([Row(0, [1], [-5, -4, -6])], [1])[0].value == 0
+    assert fit([FitRow(0, [1], [-5, -4, -6])], [1])[0].value == 0
 
 
 def test_the_range_follows_the_scatter():
-    (estimate,) = fit([Row(0, [2], [160, 180, 200, 220, 240])], [0])
+    (estimate,) = fit([FitRow(0, [2], [160, 180, 200, 220, 240])], [0])
     assert (estimate.low, estimate.value, estimate.high) == pytest.approx((80, 100, 120))
 
 

@@ -10,7 +10,7 @@ from enclavelab.core.sgx import this_sgx
 from enclavelab.measure.backends.registry import backend_names
 from enclavelab.measure.diagnosis import diagnose
 from enclavelab.measure.diagnosis.hardware import _PLATFORMS, nearest_platform, sgx_checks
-from enclavelab.measure.diagnosis.trials import Found, Trial, run_trials
+from enclavelab.measure.diagnosis.trials import Found, TrialCheck, run_trials
 from enclavelab.platforms import platform_names
 from enclavelab.report.terminal.diagnosis import diagnosis_screen
 from enclavelab.results import read_result
@@ -74,7 +74,10 @@ def test_a_tool_that_hangs_is_given_up_and_ended(tmp_path, monkeypatch):
 
 
 def test_a_check_that_crashes_spoils_no_other():
-    trials = [Trial("machine", "a", lambda: os._exit(1)), Trial("machine", "b", lambda: Found("x"))]
+    trials = [
+        TrialCheck("machine", "a", lambda: os._exit(1)),
+        TrialCheck("machine", "b", lambda: Found("x")),
+    ]
     assert [(check.ok, check.detail) for check in run_trials(trials, PATIENT)] == [
         (False, "The check crashed."),
         (True, "x"),
@@ -82,7 +85,7 @@ def test_a_check_that_crashes_spoils_no_other():
 
 
 def test_a_check_leaves_no_files():
-    (check,) = run_trials([Trial("machine", "a", lambda: Found(tempfile.mkdtemp()))], PATIENT)
+    (check,) = run_trials([TrialCheck("machine", "a", lambda: Found(tempfile.mkdtemp()))], PATIENT)
     assert check.ok
     assert not Path(check.detail).parent.exists()
 

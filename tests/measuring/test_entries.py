@@ -9,7 +9,7 @@ from enclavelab.jobs import Outcome
 from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measure import Variant
 from enclavelab.measure.backends.registry import open_backend
-from enclavelab.measure.entries import Runs, make_entries
+from enclavelab.measure.entries import VariantRuns, make_entries
 from enclavelab.measure.sampling import make_sample
 from enclavelab.report.terminal import measurement_screen
 from enclavelab.results import Measurement
@@ -20,7 +20,9 @@ from enclavelab.runtimes.backend import Totals
 def runs(on, seconds, point=None, **fields):
     baseline = None if on == "native" else "native"
     variant = Variant(on, command(["true"]), open_backend(on), point or {}, baseline)
-    return Runs(variant, [Sample(order=0, seconds=s, cpu_seconds=s, **fields) for s in seconds])
+    return VariantRuns(
+        variant, [Sample(order=0, seconds=s, cpu_seconds=s, **fields) for s in seconds]
+    )
 
 
 def test_a_fixed_time_load_is_compared_by_throughput_and_cpu_per_operation():

@@ -18,7 +18,7 @@ import servers
 from clusters import Machines, results
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.jobs import Job, Launch, run_job
-from enclavelab.research.suite import bench
+from enclavelab.research.suite.running import bench
 from enclavelab.tuning.cluster.certificates import make_certificates
 from enclavelab.tuning.cluster.cluster import MOST_ATTEMPTS, Cluster
 from enclavelab.tuning.cluster.interface import TaskLost

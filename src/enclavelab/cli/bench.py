@@ -85,8 +85,9 @@ def bench(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
     from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
-    from enclavelab.research.suite import planned, run_plan, select
     from enclavelab.research.suite.papers import find_paper
+    from enclavelab.research.suite.running import planned, run_plan
+    from enclavelab.research.suite.selection import select
     from enclavelab.results import Measurement
     from enclavelab.tuning.cluster.connecting import open_nodes
 

@@ -21,18 +21,18 @@ VALUES = {
     "--format": "report.reporting:FORMATS",
     "--insecure": "runtimes.configuring.request:INSECURE",
     "--on": "measure.backends.registry:backend_names",
-    "--only": "measure.calibration.suite:GROUPS",
+    "--only": "measure.calibration.microbenchmarks:GROUPS",
     "--paper": "research.suite.papers:paper_names",
     "--platform": "platforms.files:platform_names",
     "--role": "tuning.cluster.interface:ROLES",
     "--runtime": "platforms.catalog:Runtime",
-    "--size": "research.suite.sizes:ALL_SIZES",
+    "--size": "research.suite.workload:ALL_SIZES",
     "--space": "jobs.spaces:ready_space_names",
     "--strategy": "tuning.strategies.registry:strategy_names",
     "--workload": "research.chip.simulating:WORKLOAD_NAMES",
     "RUNTIME": "runtimes.registry:runtime_names",
     "[SCHEMA]": "report.schemas:schema_names",
-    "[WORKLOAD]...": "research.suite.registry:all_workloads",
+    "[WORKLOAD]...": "research.suite.selection:all_workloads",
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from enclavelab.measure.doubts import doubts
+from enclavelab.measure.reliability import reliability_findings
 from enclavelab.measure.statistics import ratio, summarize
 from enclavelab.measure.variants import Variant
 from enclavelab.results import Basis
@@ -12,14 +12,14 @@ from enclavelab.runtimes.processors import usable
 
 
 @dataclass(frozen=True)
-class Runs:
+class VariantRuns:
     variant: Variant
     samples: list[Sample] = field(default_factory=list)
     warmup: list[Sample] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
 
-def make_entries(taken: Sequence[Runs], seed: int = 0) -> list[Entry]:
+def make_entries(taken: Sequence[VariantRuns], seed: int = 0) -> list[Entry]:
     by_name = {runs.variant.name: runs for runs in taken}
     return [_entry(runs, by_name.get(runs.variant.baseline or ""), seed) for runs in taken]
 
@@ -53,7 +53,7 @@ def weakest_basis(bases: Iterable[Basis]) -> Basis:
     return next((basis for basis in bases if basis != "hardware"), "hardware")
 
 
-def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
+def _entry(runs: VariantRuns, baseline: VariantRuns | None, seed: int) -> Entry:
     variant, backend = runs.variant, runs.variant.backend
     entry = Entry(
         name=variant.name,
@@ -73,16 +73,16 @@ def _entry(runs: Runs, baseline: Runs | None, seed: int) -> Entry:
         estimated=backend.estimated(),
         notes=backend.notes(),
     )
-    return entry.model_copy(update={**variant.labels, "findings": doubts(entry)})
+    return entry.model_copy(update={**variant.labels, "findings": reliability_findings(entry)})
 
 
-def _basis(runs: Runs) -> Basis:
+def _basis(runs: VariantRuns) -> Basis:
     """Some samples may be from an earlier, interrupted command."""
     own = runs.variant.backend.basis
     return weakest_basis([sample.basis or own for sample in runs.samples] or [own])
 
 
-def _compare(runs: Runs, baseline: Runs, seed: int) -> Comparison | None:
+def _compare(runs: VariantRuns, baseline: VariantRuns, seed: int) -> Comparison | None:
     ours, theirs = series(runs.samples), series(baseline.samples)
     shared = ours.keys() & theirs.keys()
     if not shared:

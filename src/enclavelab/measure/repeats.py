@@ -15,7 +15,7 @@ from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.server import check_server, require_load
 from enclavelab.measure.backends.registry import open_backend
-from enclavelab.measure.entries import Runs, make_entries
+from enclavelab.measure.entries import VariantRuns, make_entries
 from enclavelab.measure.sampling import take_sample
 from enclavelab.measure.variants import Sweep, Variant, check_configurable, plan_variants
 from enclavelab.platforms import SettingOptions
@@ -98,7 +98,7 @@ def measure_variants(
             _build(variant, progress)
             built.add(index)
         _share_environment(variants)
-    taken = [Runs(variant) for variant in variants]
+    taken = [VariantRuns(variant) for variant in variants]
     total, interrupted = (warmup + runs) * len(variants), False
     given_up: set[int] = set()
     try:

@@ -7,7 +7,7 @@ from enclavelab.jobs import Job, Outcome, Progress, run_job, serve
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN
 from enclavelab.jobs.inputs import awaits_input, positions_kept
 from enclavelab.jobs.launch import no_progress
-from enclavelab.jobs.loads import LoadMetrics
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.measure.timeline import PagingWatch
 from enclavelab.results.measurement import Sample, Timeline
 from enclavelab.runtimes.backend import Backend, Totals

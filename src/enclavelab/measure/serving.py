@@ -5,7 +5,7 @@ from collections.abc import Callable
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Progress, serve
 from enclavelab.jobs.launch import no_progress
-from enclavelab.measure.entries import Runs, make_entries
+from enclavelab.measure.entries import VariantRuns, make_entries
 from enclavelab.measure.sampling import make_sample
 from enclavelab.measure.variants import Variant
 from enclavelab.results import Measurement
@@ -44,5 +44,5 @@ def keep_serving(
         machine=this_machine(),
         settings=backend.settings,
         command=job.command(),
-        results=make_entries([Runs(Variant(backend.name, job, backend), [sample])]),
+        results=make_entries([VariantRuns(Variant(backend.name, job, backend), [sample])]),
     )

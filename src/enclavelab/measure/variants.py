@@ -11,7 +11,7 @@ from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.settings import job_keys, job_settings, refuse_overridden
 from enclavelab.measure.backends.registry import backend_class
-from enclavelab.measure.idle import why_idle
+from enclavelab.measure.sweep_effects import why_no_effect
 from enclavelab.platforms import SettingOptions, specs
 from enclavelab.platforms.quantities import read_value
 from enclavelab.platforms.resolve import setting_name
@@ -52,7 +52,7 @@ def plan_variants(
     refuse_overridden(job, [name for name in sweep if name in job.parameters], options, keys or {})
     used = job.names_used()
     variants: dict[str, Variant] = {}
-    idle: dict[str, BadInput] = {}
+    unused: dict[str, BadInput] = {}
     for point in _points(sweep):
         parameters = {name: value for name, value in point.items() if name in job.parameters}
         changes = {name: as_text(value) for name, value in point.items() if name not in parameters}
@@ -65,14 +65,15 @@ def plan_variants(
             applied = {}
             for name, value in point.items():
                 parameter = job.parameters.get(name)
-                if (parameter and name in used) or not (why := why_idle(backend, name, parameter)):
+                is_named = parameter and name in used
+                if is_named or not (why := why_no_effect(backend, name, parameter)):
                     applied[name] = as_text(value)
                 else:
-                    idle[name] = why
+                    unused[name] = why
             label = " ".join([backend.name, *(f"{name}={text}" for name, text in applied.items())])
             variants.setdefault(label, Variant(label, varied, backend, applied, baseline))
             baseline = baseline or label
-    for name, why in idle.items():
+    for name, why in unused.items():
         if not any(name in variant.point for variant in variants.values()):
             raise why
     return list(variants.values())

@@ -13,18 +13,15 @@ from enclavelab.core.units import GIB, format_size
 from enclavelab.jobs import Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.backends.registry import open_backend
-from enclavelab.measure.calibration.cliff import SMALLEST_BYTES
-from enclavelab.measure.calibration.study import Study, constants_of
-from enclavelab.measure.calibration.suite import GROUPS
-from enclavelab.measure.calibration.timing import Stopwatch, Workshop
+from enclavelab.measure.calibration.calibrator import Calibrator, constants_of
+from enclavelab.measure.calibration.fitting import SMALLEST_BYTES
+from enclavelab.measure.calibration.microbenchmarks import GROUPS
+from enclavelab.measure.calibration.timing import BenchmarkFiles, Stopwatch
 from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
-from enclavelab.platforms import (
-    DEFAULT_PLATFORM,
-    Platform,
-    load_platform,
-    resolve_settings,
-)
+from enclavelab.platforms import DEFAULT_PLATFORM, Platform, load_platform, resolve_settings
+from enclavelab.platforms.catalog import default_runtime
 from enclavelab.results.calibration import Calibration
+from enclavelab.runtimes.registry import runtime_of_backend
 
 DEFAULT_RUNS = 5
 
@@ -45,7 +42,7 @@ def calibrate(
     """Time microbenchmarks natively and on the backend `on`, and fit `base` to the difference.
 
     `platform` is what the emulator charges, and the fit never sees it. `only` names some of
-    `suite.GROUPS`. `most_bytes` bounds the memory in which the EPC's end is looked for.
+    `GROUPS`. `most_bytes` bounds the memory in which the EPC's end is looked for.
     """
     started = time.monotonic()
     start = load_platform(base)
@@ -55,14 +52,14 @@ def calibrate(
     if most_bytes is None:
         most_bytes = min(_DEFAULT_MOST_BYTES, psutil.virtual_memory().available // 4)
     with tempfile.TemporaryDirectory(prefix="enclavelab-") as folder:
-        workshop = Workshop(Path(folder).resolve())
-        workshop.prepare()
-        there = Stopwatch(on, charged, workshop)
-        timers = Stopwatch("native", start, workshop), there
-        study = Study(start, lambda: f"{on} ({there.basis})", workshop, timers, progress)
-        timings = study.run(only or GROUPS, runs, most_bytes, seed)
-    basis = there.basis
-    constants = start.constants | {name: each.constant for name, each in study.fitted.items()}
+        files = BenchmarkFiles(Path(folder).resolve())
+        files.prepare()
+        there = Stopwatch(on, charged, files)
+        timers = Stopwatch("native", start, files), there
+        calibrator = Calibrator(start, lambda: f"{on} ({there.basis})", files, timers, progress)
+        timings = calibrator.run(only or GROUPS, runs, most_bytes, seed)
+    basis, found = there.basis, calibrator.fitted
+    constants = start.constants | {name: each.constant for name, each in found.items()}
     name = f"{start.name} on {on}"
     fitted = Platform(name=name, description="", constants=constants, basis=basis)
     return Calibration(
@@ -73,10 +70,10 @@ def calibrate(
         base=start.name,
         runs=runs,
         seconds=time.monotonic() - started,
-        fitted={name: study.fitted[name] for name in constants_of(GROUPS) if name in study.fitted},
-        kept=study.kept,
+        fitted={name: found[name] for name in constants_of(GROUPS) if name in found},
+        kept=calibrator.kept,
         timings=timings,
-        warnings=study.warnings,
+        warnings=calibrator.warnings,
     )
 
 
@@ -111,9 +108,10 @@ def _check_backend(on: str, platform: Platform, is_given: bool) -> None:
             f"--platform sets what the emulator charges, and {on} has costs of its own.",
             "To start from a platform, give it as --base.",
         )
-    is_gramine = basis == "emulated" or on.startswith("gramine")
-    if not is_gramine or (settings.runtime, settings.calling) != ("gramine", "exit"):
+    rules, runtime = default_runtime(), runtime_of_backend(on)
+    follows = runtime is None or (runtime.owns_model and runtime.model == rules.name)
+    if not follows or (settings.runtime, settings.calling) != (rules.name, "exit"):
         raise BadInput(
-            f"calibrate fits by Gramine's rules, which {on} does not follow.",
+            f"calibrate fits by {rules.title}'s rules, which {on} does not follow.",
             "Use --on gramine-sgx. Predictions for other runtimes can use its file too.",
         )

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from enclavelab.jobs import Launch
-from enclavelab.measure.calibration.suite import Benchmark
-from enclavelab.measure.calibration.timing import Workshop
+from enclavelab.measure.calibration.microbenchmarks import Benchmark
+from enclavelab.measure.calibration.timing import BenchmarkFiles
 from enclavelab.platforms import Platform
 from enclavelab.predict import breakdown, replay_batch
 from enclavelab.profiles.recording import record
@@ -15,17 +15,17 @@ _UNSCALED = ("refill", "fork", "nothing")
 _MOST_SCALE = 20
 
 
-class Priced:
+class PricedBenchmark:
     def __init__(
-        self, benchmark: Benchmark, base: Platform, workshop: Workshop, native_ns: float
+        self, benchmark: Benchmark, base: Platform, files: BenchmarkFiles, native_ns: float
     ) -> None:
         self._benchmark = benchmark
-        self._settings = workshop.settings(base, benchmark)
+        self._settings = files.settings(base, benchmark)
         self._operations: float = benchmark.count * benchmark.batches
         self._profiles = [
             record(
-                workshop.job(benchmark, part),
-                workshop.folder / f"{benchmark.name} {part}.profile",
+                files.job(benchmark, part),
+                files.folder / f"{benchmark.name} {part}.profile",
                 launch=Launch(output="capture"),
             )
             for part in ("test", "control")

@@ -11,7 +11,7 @@ from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Job, Launch, Target, run_job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.backends.registry import open_backend
-from enclavelab.measure.calibration.suite import INPUTS, OUTPUT, Benchmark
+from enclavelab.measure.calibration.microbenchmarks import INPUTS, OUTPUT, Benchmark
 from enclavelab.platforms import Platform, Settings, resolve_settings
 from enclavelab.platforms.settings import CalibratedOn
 from enclavelab.runtimes.backend import Backend
@@ -20,7 +20,7 @@ _TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BenchmarkFiles:
     """A scratch folder with the files that the microbenchmarks use."""
 
     folder: Path
@@ -46,7 +46,6 @@ class Workshop:
         kinds = {Path(name).parent.name for name in (*INPUTS, OUTPUT)}
         return resolve_settings(
             platform=platform,
-            runtime="gramine",
             mounts={str(self.folder / kind): kind for kind in sorted(kinds)},
             overrides={"enclave_bytes": benchmark.enclave_bytes, "recovery": False},
         )
@@ -55,8 +54,8 @@ class Workshop:
 class Stopwatch:
     """Gives the nanoseconds of one operation on a backend, less those of its control."""
 
-    def __init__(self, on: str, platform: Platform, workshop: Workshop) -> None:
-        self._on, self._platform, self._workshop = on, platform, workshop
+    def __init__(self, on: str, platform: Platform, files: BenchmarkFiles) -> None:
+        self._on, self._platform, self._files = on, platform, files
         self._built: dict[str, Backend] = {}
         self._ran: set[Backend] = set()
 
@@ -70,7 +69,7 @@ class Stopwatch:
 
     def __call__(self, benchmark: Benchmark) -> float:
         backend = self._backend(benchmark)
-        job = self._workshop.job(benchmark)
+        job = self._files.job(benchmark)
         start_ns = time.monotonic_ns()
         with backend.session(job) as session:
             outcome = run_job(job, session.launch)
@@ -92,10 +91,10 @@ class Stopwatch:
         if benchmark.name not in self._built:
             backend = open_backend(
                 self._on,
-                self._workshop.settings(self._platform, benchmark),
+                self._files.settings(self._platform, benchmark),
                 launch=Launch(output="capture"),
                 wait_startup=benchmark.is_startup,
             )
-            backend.build(self._workshop.job(benchmark), no_progress)
+            backend.build(self._files.job(benchmark), no_progress)
             self._built[benchmark.name] = backend
         return self._built[benchmark.name]

@@ -11,23 +11,17 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.programs import SYSTEM_PATH
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.jobs.loads.reader import generators
-from enclavelab.measure.backends.registry import backend_class, backend_names, open_backend
-from enclavelab.measure.diagnosis.trials import Found, Trial
+from enclavelab.measure.backends.registry import backend_names, open_backend
+from enclavelab.measure.diagnosis.trials import Found, TrialCheck
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.processes.copies.copy import throwaway_copy
 from enclavelab.profiles.recording import record
 from enclavelab.results.diagnosis import Check, Group
+from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.launching.base import RealRuntime
 from enclavelab.runtimes.launching.tools import run_tool
+from enclavelab.runtimes.registry import all_runtimes
 
-# For each runtime: a backend that drives it, the programs that show it, and whether they are
-# known to answer --version.
-_RUNTIMES = {
-    "Gramine": ("gramine-sgx", ("gramine-sgx", "gramine-direct"), True),
-    "Occlum": ("occlum", ("occlum",), False),
-    "SCONE": ("scone", ("scone", "scone-gcc"), False),
-    "SGX-LKL": ("sgx-lkl", ("sgx-lkl-run-oe", "sgx-lkl-run"), True),
-}
 _SERVERS = ("redis-server", "memcached", "nginx", "lighttpd", "sqlite3")
 _DEBIAN_PACKAGES = {
     "ab": "apache2-utils",
@@ -43,13 +37,16 @@ _SOURCES = {
 _QUIET = Launch(output="capture")
 
 
-def software_trials() -> list[Trial]:
-    default = resolve_settings()
+def software_trials() -> list[TrialCheck]:
+    default, runtimes = resolve_settings(), [each for each in all_runtimes() if each.programs]
     return [
-        Trial("machine", "recording", _record),
-        Trial("machine", "throw-away copies", _copy),
-        *(Trial("runtimes", name, partial(_runtime, *how)) for name, how in _RUNTIMES.items()),
-        *(Trial("backends", name, partial(_backend, name, default)) for name in backend_names()),
+        TrialCheck("machine", "recording", _record),
+        TrialCheck("machine", "throw-away copies", _copy),
+        *(TrialCheck("runtimes", each.title, partial(_runtime, each)) for each in runtimes),
+        *(
+            TrialCheck("backends", name, partial(_backend, name, default))
+            for name in backend_names()
+        ),
     ]
 
 
@@ -77,13 +74,11 @@ def _copy() -> Found:
     return Found("a run that you did not ask for can be kept from your files")
 
 
-def _runtime(backend: str, programs: tuple[str, ...], has_version: bool) -> Found:
-    path = next(filter(None, map(shutil.which, programs)), None)
+def _runtime(runtime: Runtime) -> Found:
+    path = next(filter(None, map(shutil.which, runtime.programs)), None)
     if path is None:
-        driver = backend_class(backend)
-        fix = driver.install if issubclass(driver, RealRuntime) else ""
-        raise BadInput("Not on your PATH.", fix)
-    said = run_tool([path, "--version"], fix="Install it again.") if has_version else ""
+        raise BadInput("Not on your PATH.", runtime.install)
+    said = run_tool([path, "--version"], fix="Install it again.") if runtime.tells_version else ""
     version = re.search(r"\d+\.\d+[\w.~+-]*", said)
     return Found(path, version[0] if version else None)
 

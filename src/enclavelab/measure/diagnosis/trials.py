@@ -20,7 +20,7 @@ class Found(NamedTuple):
     ok: bool | None = True
 
 
-class Trial(NamedTuple):
+class TrialCheck(NamedTuple):
     group: Group
     name: str
     attempt: Callable[[], Found]
@@ -40,7 +40,7 @@ class Trial(NamedTuple):
         return Check(group=self.group, name=self.name, **found._asdict())
 
 
-def run_trials(trials: Sequence[Trial], patience: float) -> list[Check]:
+def run_trials(trials: Sequence[TrialCheck], patience: float) -> list[Check]:
     """Run them all at once. Those that take over `patience` seconds are killed, and fail."""
     context = multiprocessing.get_context("fork")
     with ExitStack() as held:
@@ -62,14 +62,14 @@ def run_trials(trials: Sequence[Trial], patience: float) -> list[Check]:
         ]
 
 
-def _answer(trial: Trial, writer: Connection, scratch: str) -> None:
+def _answer(trial: TrialCheck, writer: Connection, scratch: str) -> None:
     os.setsid()
     tempfile.tempdir = scratch  # which is removed even if this process is killed
     writer.send(trial.run())
     writer.close()
 
 
-def _receive(trial: Trial, answer: Connection, deadline: float, patience: float) -> Check:
+def _receive(trial: TrialCheck, answer: Connection, deadline: float, patience: float) -> Check:
     if not answer.poll(max(deadline - time.monotonic(), 0)):
         return trial.failed(
             f"It gave no answer in {patience:g} s.",

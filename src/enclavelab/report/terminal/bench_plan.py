@@ -8,8 +8,8 @@ from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.report.terminal.bench import headline, skipped_lines
 from enclavelab.report.terminal.text import labelled
-from enclavelab.research.suite import Workload
-from enclavelab.research.suite.planning import Plan
+from enclavelab.research.suite.planning import BenchPlan
+from enclavelab.research.suite.workload import Workload
 
 
 def list_screen(workloads: Sequence[Workload]) -> list[Text]:
@@ -28,7 +28,7 @@ def list_screen(workloads: Sequence[Workload]) -> list[Text]:
     return lines
 
 
-def plan_screen(plan: Plan) -> list[Text]:
+def plan_screen(plan: BenchPlan) -> list[Text]:
     runs = counted(plan.runs, "run") + (f" after {plan.warmup} to warm up" if plan.warmup else "")
     lines = [*headline(plan.settings, len(plan.stages), runs, plan.quick)]
     for stage in plan.stages:

@@ -23,7 +23,7 @@ _CLUSTER = "software.cluster"
 _TRANSITION = ("enclave.transition_cycles", "enclave.transitions_per_call")
 
 
-class Workload(NamedTuple):
+class ChipWorkload(NamedTuple):
     name: str
     boundary: str
     profile: str | None = None
@@ -38,8 +38,8 @@ class Workload(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Case:
-    workload: Workload
+class ChipCase:
+    workload: ChipWorkload
     design: str
     workers: int
     point: Values
@@ -72,7 +72,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Setup:
+class ChipSetup:
     """What all the cases of one simulation share."""
 
     given: Values
@@ -106,11 +106,11 @@ class Setup:
 
     def cases(
         self,
-        workload: Workload,
+        workload: ChipWorkload,
         designs: Sequence[str],
         workers: Sequence[int],
         sweep: Mapping[str, Sequence[int | float]],
-    ) -> list[Case]:
+    ) -> list[ChipCase]:
         """Every combination. Without designs, all; without workers, doublings up to the cores."""
         self._check_free(sweep)
         _check_count(prod(map(len, sweep.values())))
@@ -126,11 +126,11 @@ class Setup:
         _check_count(len(combinations))
         return [self.case(workload, *combination) for combination in combinations]
 
-    def case(self, workload: Workload, design: str, workers: int, point: Values) -> Case:
+    def case(self, workload: ChipWorkload, design: str, workers: int, point: Values) -> ChipCase:
         values = self.values | point
         if cluster := read_design(design)[1]:
             values[_CLUSTER] = cluster
-        return Case(workload, design, workers, point, values, self.seed, self.platform)
+        return ChipCase(workload, design, workers, point, values, self.seed, self.platform)
 
     def document(
         self, results: list[Result], profile: str | None = None, notes: Sequence[str] = ()

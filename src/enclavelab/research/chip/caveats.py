@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.units import counted
 from enclavelab.platforms.quantities import format_value
-from enclavelab.research.chip.cases import Case
+from enclavelab.research.chip.cases import ChipCase
 from enclavelab.research.chip.designs import SOFTWARE
 from enclavelab.research.chip.settings import WORKLOADS, defaults, spec_of
 from enclavelab.results.simulation import Result
@@ -13,7 +13,7 @@ _CODE = "profile.syscall_code_bytes"
 _QUEUES = {"mesh": "the mesh", "dram": "DRAM"}
 
 
-def unused_settings(names: Sequence[str], cases: Sequence[Case]) -> Iterator[str]:
+def unused_settings(names: Sequence[str], cases: Sequence[ChipCase]) -> Iterator[str]:
     workload = cases[0].workload.name
     for name in dict.fromkeys(names):
         if name in defaults(WORKLOADS) and not name.startswith(f"{workload}."):
@@ -22,7 +22,7 @@ def unused_settings(names: Sequence[str], cases: Sequence[Case]) -> Iterator[str
             yield f"{name} has no effect, since only --design {SOFTWARE} reads it."
 
 
-def assumed_code(cases: Sequence[Case]) -> Iterator[str]:
+def assumed_code(cases: Sequence[ChipCase]) -> Iterator[str]:
     if cases[0].workload.profile is None:
         return
     said = "A recording does not hold the size of a syscall's code, which can decide the ranking."

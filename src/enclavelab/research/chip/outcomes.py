@@ -1,18 +1,25 @@
-"""From what the chip model counted to a result."""
+"""From what the chip model counted to a result, with its engines' area."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from enclavelab.research.chip.area import area
-from enclavelab.research.chip.cases import Case
+from enclavelab.core.units import KIB
+from enclavelab.research.chip.cases import ChipCase
 from enclavelab.research.chip.designs import SOFTWARE, WITH_ENGINES
-from enclavelab.results.simulation import Dram, Mesh, Misses, Result
+from enclavelab.research.chip.settings import Values
+from enclavelab.results.simulation import Area, Dram, Mesh, Misses, Result
 
 _PS_PER_SECOND = 1e12
 _KINDS = ("cold", "capacity", "sharing", "upgrade", "inclusion")
+# Logic elements, from the SSE paper's Section VII-D: an in-order RISC-V core, and a
+# direct-mapped 1 KB cache.
+_CORE = 15_000
+_CACHE = 6_000
+_CACHES = ("engine.l1i_bytes", "engine.l1d_bytes")
+_PRICED = {"engine.width": 1, "engine.reorder_buffer": 1, "engine.l1_ways": 1}
 
 
-def result_of(case: Case, outcome: Mapping[str, Any]) -> Result:
+def result_of(case: ChipCase, outcome: Mapping[str, Any]) -> Result:
     workers, memory = outcome["workers"], outcome["memory"]
 
     def of_a_worker(picoseconds: int) -> float:
@@ -55,4 +62,14 @@ def _misses(memory: Mapping[str, Any]) -> Misses:
         l1i=total("misses", "l1i"),
         l1d=total("misses", "l1d"),
         l2=memory["l2"]["misses"],
+    )
+
+
+def area(values: Values, engines: int) -> Area:
+    """What the engines would take on an FPGA: Table II of that paper."""
+    priced = _PRICED | dict.fromkeys(_CACHES, KIB)
+    return Area(
+        engines=engines,
+        logic_elements=engines * (_CORE + _CACHE * len(_CACHES)),
+        left_out=[name for name, value in priced.items() if values[name] != value],
     )

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from enclavelab.core.units import KIB, counted
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
-from enclavelab.research.chip.cases import Case, Setup, Workload
+from enclavelab.research.chip.cases import ChipCase, ChipSetup, ChipWorkload
 from enclavelab.research.chip.caveats import untimed_queues
 from enclavelab.research.chip.running import run_cases
 from enclavelab.research.suite.papers import published
 from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
 
 _WORKLOADS = {
-    "Server SGX": Workload("server", "sgx"),
-    "Server SEV": Workload("server", "sev"),
-    "Database": Workload("database", "sgx"),
+    "Server SGX": ChipWorkload("server", "sgx"),
+    "Server SEV": ChipWorkload("server", "sev"),
+    "Database": ChipWorkload("database", "sgx"),
 }
 _FITTED = (*(f"ex-b.{name}" for name in _WORKLOADS), "offcpu-gain.Server SGX")
 _NOTES = {
@@ -84,7 +84,7 @@ def simulate_paper(
     progress: Progress = no_progress,
 ) -> Simulation:
     """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
-    setup = Setup.read(chip, cores, overrides, None, seed)
+    setup = ChipSetup.read(chip, cores, overrides, None, seed)
     scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
     swept = {name: list(_swept(setup, each)) for name, each in _SWEEPS.items()}
     everything = [*scaling, *(case for cases in swept.values() for case in cases)]
@@ -101,7 +101,7 @@ def simulate_paper(
     )
 
 
-def _swept(setup: Setup, experiment: _Experiment) -> Iterator[Case]:
+def _swept(setup: ChipSetup, experiment: _Experiment) -> Iterator[ChipCase]:
     for name in experiment.workloads:
         for value in experiment.values:
             point: dict[str, int | float] = dict.fromkeys(experiment.settings, value)
@@ -157,7 +157,7 @@ def _ours(figure: str, results: Sequence[Result], sweeps: Mapping[str, Sequence[
     def throughput(design: str) -> float:
         found = sweeps.get(design) or [result for result in results if result.design == design]
         wanted = _WORKLOADS[workload]
-        same = (each for each in found if Workload(each.workload, each.boundary) == wanted)
+        same = (each for each in found if ChipWorkload(each.workload, each.boundary) == wanted)
         return max(same, key=lambda result: result.workers).throughput
 
     over, under = _RATIOS[name]

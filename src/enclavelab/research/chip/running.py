@@ -15,7 +15,7 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted
 from enclavelab.jobs.launch import Progress, no_progress
-from enclavelab.research.chip.cases import Case
+from enclavelab.research.chip.cases import ChipCase
 from enclavelab.research.chip.outcomes import result_of
 from enclavelab.research.chip.traces import write_trace
 from enclavelab.results.simulation import Result
@@ -28,14 +28,14 @@ _FIXES = {
 }
 
 
-def workers_placed(case: Case) -> int:
+def workers_placed(case: ChipCase) -> int:
     """How many of its workers the design has room for. An impossible case is refused."""
     with _explained():
         return _native.chip_workers(case.request())
 
 
 def run_cases(
-    cases: Sequence[Case], progress: Progress = no_progress, trace: Path | str | None = None
+    cases: Sequence[ChipCase], progress: Progress = no_progress, trace: Path | str | None = None
 ) -> list[Result]:
     """A result for each, in order. All are checked before any runs, and equal ones run once."""
     placed = (replace(case, workers=workers_placed(case)) for case in cases)
@@ -74,7 +74,7 @@ def run_cases(
     return [result_of(case, outcome) for case, outcome in ran]
 
 
-def _length(case: Case) -> tuple[object, ...]:
+def _length(case: ChipCase) -> tuple[object, ...]:
     """Ranks cases by the time they take: a responder doubles the copies, and hops add to each."""
     has_responders = case.design not in ("bl", "ex-b")
     return case.values["cores"], case.workload.name != "database", has_responders, case.workers

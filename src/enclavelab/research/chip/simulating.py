@@ -10,7 +10,7 @@ from enclavelab.core.overwriting import check_replaceable
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
-from enclavelab.research.chip.cases import Case, Setup, Workload
+from enclavelab.research.chip.cases import ChipCase, ChipSetup, ChipWorkload
 from enclavelab.research.chip.caveats import assumed_code, untimed_queues, unused_settings
 from enclavelab.research.chip.running import run_cases, workers_placed
 from enclavelab.research.chip.settings import known_name, read_setting
@@ -43,7 +43,7 @@ def simulate(
     `workers` 4, 8 and so on up to the chip's cores. `chip` is a file of settings, and `overrides`
     (a mapping, or a list of 'NAME=VALUE') come over it. `platform` gives the cost of a transition.
     """
-    setup = Setup.read(chip, cores, overrides, platform, seed)
+    setup = ChipSetup.read(chip, cores, overrides, platform, seed)
     chosen, gaps = _workload(workload, boundary, profile)
     swept = _swept(sweep or {})
     counts = list(dict.fromkeys(map(_worker_count, workers)))
@@ -60,20 +60,20 @@ def simulate(
 
 def _workload(
     name: str | None, boundary: str, profile: Path | str | None
-) -> tuple[Workload, list[str]]:
+) -> tuple[ChipWorkload, list[str]]:
     """With notes on what its recording lacks."""
     if boundary not in BOUNDARIES:
         raise BadInput(f"There is no boundary {boundary!r}.", suggest(boundary, BOUNDARIES))
     if profile is None:
         if name is not None and name not in WORKLOAD_NAMES:
             raise BadInput(f"There is no workload {name!r}.", suggest(name, WORKLOAD_NAMES))
-        return Workload(name or WORKLOAD_NAMES[0], boundary), []
+        return ChipWorkload(name or WORKLOAD_NAMES[0], boundary), []
     if name is not None:
         raise BadInput("--profile and --workload both name the workload.", "Leave out one.")
     recorded = open_profile(profile)
     operations = recorded.run.load.operations if recorded.run.load else None
     gaps = [f"In the recording, {note}" for note in recorded.gap_notes()]
-    return Workload("profile", boundary, os.fspath(profile), operations), gaps
+    return ChipWorkload("profile", boundary, os.fspath(profile), operations), gaps
 
 
 def _worker_count(given: int | str) -> int:
@@ -96,7 +96,7 @@ def _swept(sweep: Mapping[str, Sequence[Value]]) -> dict[str, list[int | float]]
     }
 
 
-def _check_room(cases: Iterable[Case]) -> None:
+def _check_room(cases: Iterable[ChipCase]) -> None:
     """Where the user named both the design and its workers, fewer may not run in their place."""
     for case in cases:
         if (most := workers_placed(case)) < case.workers:

@@ -4,14 +4,13 @@ import json
 import math
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.programs import workloads_path
 from enclavelab.jobs import Job, Outcome, Target
 from enclavelab.jobs.fields import Value, as_text
-from enclavelab.research.suite.workload import Case, Request
+from enclavelab.research.suite.workload import Case, CaseRequest
 from enclavelab.results.measurement import Sample
 
 _LINE_START = '{"workload"'
@@ -23,7 +22,9 @@ def kernel_command(name: str, arguments: Mapping[str, Value] | None = None) -> l
     return [str(workloads_path()), *name.split("/"), *words]
 
 
-def kernel_job(name: str, request: Request, arguments: Mapping[str, Value] | None = None) -> Job:
+def kernel_job(
+    name: str, request: CaseRequest, arguments: Mapping[str, Value] | None = None
+) -> Job:
     """The kernel in the scratch folder. It is told its form, unless that is whole."""
     form = {} if request.form == "whole" else {"form": request.form}
     command = kernel_command(name, {**(arguments or {}), **form})
@@ -31,10 +32,11 @@ def kernel_job(name: str, request: Request, arguments: Mapping[str, Value] | Non
 
 
 def kernel_case(
-    name: str, request: Request, arguments: Mapping[str, Value] | None = None, **fields: Any
+    name: str, request: CaseRequest, arguments: Mapping[str, Value], **fields: Any
 ) -> Case:
-    """A case of `kernel_job` whose figures are read. `fields` are the case's others."""
-    return replace(Case(kernel_job(name, request, arguments), read=read_figures), **fields)
+    """`kernel_job` with the request's seed, as a case whose figures are read."""
+    job = kernel_job(name, request, {**arguments, "seed": request.seed})
+    return Case(job, read=read_figures, **fields)
 
 
 def read_figures(sample: Sample, outcome: Outcome) -> Sample:

@@ -4,29 +4,30 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import psutil
 
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Launch
-from enclavelab.measure.backends.registry import backend_class
+from enclavelab.measure.backends.registry import backend_class, backend_names, open_backend
 from enclavelab.measure.variants import check_backends
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.platforms.files import Platform, load_platform
-from enclavelab.research.suite.registry import installed
-from enclavelab.research.suite.selection import check_sizes
-from enclavelab.research.suite.sizes import QUICK_EPC_BYTES, QUICK_SIZES, SIZES
-from enclavelab.research.suite.variants import (
-    PORTED_BACKENDS,
-    Opener,
-    Step,
-    open_for,
-    plan_steps,
-    runs_form,
+from enclavelab.research.suite.steps import BenchStep, open_for, plan_steps, runs_form
+from enclavelab.research.suite.workload import (
+    ALL_SIZES,
+    QUICK_EPC_BYTES,
+    QUICK_SIZES,
+    SIZES,
+    CaseRequest,
+    Form,
+    Unavailable,
+    Workload,
+    installed,
 )
-from enclavelab.research.suite.workload import Form, Request, Unavailable, Workload
 from enclavelab.results.measurement import Skipped
 from enclavelab.runtimes.processors import usable
 
@@ -35,7 +36,7 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 @dataclass(frozen=True)
-class Choice:
+class BenchChoice:
     """A workload, and the sizes and forms to run it in."""
 
     workload: Workload
@@ -49,7 +50,7 @@ class Stage:
 
     workload: Workload
     scratch: Path
-    steps: list[Step]
+    steps: list[BenchStep]
 
     @property
     def native_seconds(self) -> float:
@@ -58,28 +59,26 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Deferred:
-    """What is left for a cluster's nodes to plan, each with its own programs and files."""
-
-    choices: Sequence[Choice]
+class BenchPlan:
+    choices: Sequence[BenchChoice]
     options: SettingOptions
     launch: Launch
     ssbd: bool
-
-
-@dataclass(frozen=True)
-class Plan:
-    settings: Settings
     on: Sequence[str]
     runs: int
     warmup: int
     seed: int
     quick: bool
     scratch: Path
+    paper: str | None = None
+    deferred: bool = False
+    """Whether a cluster's nodes make the stages, each with its own programs and files."""
     stages: list[Stage] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
-    paper: str | None = None
-    deferred: Deferred | None = None
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self.options.resolve()
 
     @property
     def rounds(self) -> int:
@@ -98,33 +97,29 @@ def suite_options(given: SettingOptions | None, quick: bool) -> SettingOptions:
     if not isinstance(options.platform, Platform):  # read once, not for each case
         options = replace(options, platform=load_platform(options.platform or DEFAULT_PLATFORM))
     settings = options.resolve()
-    if quick and settings.runtime != "vm" and "epc_bytes" not in settings.overridden:
+    if quick and settings.technology.has_epc and "epc_bytes" not in settings.overridden:
         return replace(options, epc=QUICK_EPC_BYTES)
     return options
 
 
-def fill(plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener) -> None:
-    """Add the choices to `plan`. Raises BadInput if this machine cannot carry it out."""
-    add_choices(plan, choices, options, opener)
-    if not plan.stages:
-        raise nothing_to_run(plan.skipped)
-
-
-def add_choices(
-    plan: Plan, choices: Sequence[Choice], options: SettingOptions, opener: Opener
-) -> None:
+def add_stages(plan: BenchPlan) -> None:
+    """For its choices. Raises BadInput if this machine cannot carry them out."""
+    choices, options = plan.choices, plan.options
+    opener = partial(open_backend, launch=plan.launch, ssbd=plan.ssbd)
     check_backends(plan.on)
     forms = list(dict.fromkeys(form for choice in choices for form in choice.forms))
     for name in plan.on:
         backend_class(name)
         open_for(opener, name, options, _first_form(name, forms))
     for number, choice in enumerate(choices):
-        check_sizes(choice.sizes)
+        for size in choice.sizes:
+            if size not in ALL_SIZES:
+                raise BadInput(f"There is no size '{size}'.", suggest(size, ALL_SIZES))
         stage = Stage(choice.workload, plan.scratch / str(number), [])
         try:
             for request in _requests(plan, choice, stage.scratch):
                 for step in plan_steps(choice.workload, request, options, plan.on, opener):
-                    if isinstance(step, Step):
+                    if isinstance(step, BenchStep):
                         stage.steps.append(step)
                     else:
                         plan.skipped.append(step)
@@ -146,13 +141,12 @@ def _first_form(backend: str, forms: Sequence[Form]) -> Form:
             return form
     if "whole" in forms:
         raise BadInput(f"{backend} runs only ported workloads.", "Add --ported.")
-    raise BadInput(
-        f"{backend} runs only whole programs.",
-        f"Leave out --ported, or choose from {', '.join(PORTED_BACKENDS)}.",
-    )
+    others = ", ".join(name for name in backend_names() if runs_form(name, "ported"))
+    fix = f"Leave out --ported, or choose from {others}."
+    raise BadInput(f"{backend} runs only whole programs.", fix)
 
 
-def _requests(plan: Plan, choice: Choice, folder: Path) -> Iterator[Request]:
+def _requests(plan: BenchPlan, choice: BenchChoice, folder: Path) -> Iterator[CaseRequest]:
     workload = choice.workload
     if missing := [program for program in workload.programs if not installed(program)]:
         raise Unavailable(f"{', '.join(missing)} is not installed")
@@ -173,7 +167,7 @@ def _requests(plan: Plan, choice: Choice, folder: Path) -> Iterator[Request]:
         for form in forms:
             scratch = folder / "-".join(filter(None, [size, form]))
             scratch.mkdir(parents=True)
-            yield Request(size, int(epc), scratch, form, plan.quick, cores, plan.seed)
+            yield CaseRequest(size, int(epc), scratch, form, plan.quick, cores, plan.seed)
     if workload.sizes and (lacking := [size for size in choice.sizes if size not in sizes]):
         raise Unavailable(f"it has no size {' or '.join(lacking)}")
 

@@ -5,46 +5,58 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Launch, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure import measure_variants
-from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP, check_counts
 from enclavelab.platforms import SettingOptions
 from enclavelab.research.suite.analysis import analyze
-from enclavelab.research.suite.journal import Journal, open_journal
+from enclavelab.research.suite.journal import BenchJournal, open_journal
+from enclavelab.research.suite.on_cluster import ClusterBench
 from enclavelab.research.suite.papers import compare_with_paper, find_paper
-from enclavelab.research.suite.planning import Choice, Deferred, Plan, fill, suite_options
+from enclavelab.research.suite.planning import (
+    BenchChoice,
+    BenchPlan,
+    add_stages,
+    nothing_to_run,
+    suite_options,
+)
 from enclavelab.research.suite.scratch import scratch_folder
 from enclavelab.research.suite.selection import choose_forms, select
-from enclavelab.research.suite.spreading import Spread
+from enclavelab.research.suite.steps import porting_runtime
 from enclavelab.research.suite.workload import ALL_FORMS
 from enclavelab.results.measurement import Entry, Measurement
 from enclavelab.tuning.cluster.interface import LocalNode, Nodes
+
+
+class BenchOptions(TypedDict, total=False):
+    """As the flags of `enclavelab bench`. One that is None has its default."""
+
+    on: Sequence[str] | None
+    sizes: Sequence[str] | None
+    forms: Sequence[str] | None
+    ported: bool
+    runs: int | None
+    warmup: int | None
+    quick: bool
+    seed: int
+    launch: Launch | None
+    ssbd: bool
+    paper: str | None
 
 
 def bench(
     names: Sequence[str] = (),
     settings: SettingOptions | None = None,
     *,
-    on: Sequence[str] = DEFAULT_BACKENDS,
-    sizes: Sequence[str] = (),
-    forms: Sequence[str] = (),
-    ported: bool = False,
-    runs: int | None = None,
-    warmup: int | None = None,
-    quick: bool = False,
-    seed: int = 0,
-    launch: Launch | None = None,
-    ssbd: bool = False,
-    paper: str | None = None,
     fresh: bool = False,
     progress: Progress = no_progress,
     nodes: Nodes[Any] | None = None,
+    **options: Unpack[BenchOptions],
 ) -> Measurement:
     """Run workloads, groups, globs, job files or folders of them on each backend.
 
@@ -53,22 +65,7 @@ def bench(
     it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down. With
     `nodes`, from `open_nodes`, each workload runs whole on one of them.
     """
-    with planned(
-        names,
-        settings,
-        on=on,
-        sizes=sizes,
-        forms=forms,
-        ported=ported,
-        runs=runs,
-        warmup=warmup,
-        quick=quick,
-        seed=seed,
-        launch=launch,
-        ssbd=ssbd,
-        paper=paper,
-        deferred=nodes is not None,
-    ) as plan:
+    with planned(names, settings, nodes is not None, **options) as plan:
         return run_plan(plan, fresh=fresh, progress=progress, nodes=nodes)
 
 
@@ -76,24 +73,17 @@ def bench(
 def planned(
     names: Sequence[str] = (),
     settings: SettingOptions | None = None,
-    *,
-    on: Sequence[str] = DEFAULT_BACKENDS,
-    sizes: Sequence[str] = (),
-    forms: Sequence[str] = (),
-    ported: bool = False,
-    runs: int | None = None,
-    warmup: int | None = None,
-    quick: bool = False,
-    seed: int = 0,
-    launch: Launch | None = None,
-    ssbd: bool = False,
-    paper: str | None = None,
     deferred: bool = False,
-) -> Iterator[Plan]:
+    **given: Unpack[BenchOptions],
+) -> Iterator[BenchPlan]:
     """What `bench` would run. Its scratch files last as long as the block.
 
     A `deferred` plan has no stages: nodes work those out for themselves.
     """
+    if unknown := given.keys() - BenchOptions.__optional_keys__:
+        raise TypeError(f"bench() got an unexpected keyword argument '{min(unknown)}'")
+    quick, seed, paper = given.get("quick", False), given.get("seed", 0), given.get("paper")
+    runs, warmup, sizes = given.get("runs"), given.get("warmup"), given.get("sizes") or ()
     runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
     warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
     check_counts(runs, warmup, seed)
@@ -101,9 +91,8 @@ def planned(
     if published and not (settings and settings.platform):
         settings = replace(settings or SettingOptions(), platform=published.platform)
     options = suite_options(settings, quick)
-    chosen = choose_forms(forms, ported, options.calling)
-    resolved = options.resolve()
-    if chosen and "whole" not in chosen and options.runtime not in (None, "sdk-port"):
+    chosen = choose_forms(given.get("forms") or (), given.get("ported", False), options.calling)
+    if chosen and "whole" not in chosen and options.runtime not in (None, porting_runtime()):
         raise BadInput(
             f"A ported workload does not run under {options.runtime}.",
             "Leave out --runtime or --ported.",
@@ -112,19 +101,22 @@ def planned(
         choices = published.choices(names, sizes, chosen)
     else:
         chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
-        choices = [Choice(workload, sizes, chosen) for workload in select(names)]
-    launch = launch or Launch(output="capture")
+        choices = [BenchChoice(workload, sizes, chosen) for workload in select(names)]
+    launch, ssbd = given.get("launch") or Launch(output="capture"), given.get("ssbd", False)
+    on = DEFAULT_BACKENDS if (named := given.get("on")) is None else named
     with scratch_folder() as scratch:
-        plan = Plan(resolved, on, runs, warmup, seed, quick, scratch, paper=paper)
-        if deferred:
-            plan = replace(plan, deferred=Deferred(choices, options, launch, ssbd))
-        else:
-            fill(plan, choices, options, partial(open_backend, launch=launch, ssbd=ssbd))
+        plan = BenchPlan(
+            choices, options, launch, ssbd, on, runs, warmup, seed, quick, scratch, paper, deferred
+        )
+        if not deferred:
+            add_stages(plan)
+            if not plan.stages:
+                raise nothing_to_run(plan.skipped)
         yield plan
 
 
 def run_plan(
-    plan: Plan,
+    plan: BenchPlan,
     *,
     fresh: bool = False,
     progress: Progress = no_progress,
@@ -134,7 +126,7 @@ def run_plan(
     """Carry out a plan, or what is left of it. Its journal is kept until `save` has returned."""
     entries: list[Entry] = []
     with open_journal(plan, fresh) as journal:
-        spread = plan.deferred and Spread(plan, plan.deferred, journal)
+        spread = ClusterBench(plan, journal) if plan.deferred else None
         try:
             if spread:
                 spread.run(nodes or LocalNode(), progress)
@@ -164,7 +156,7 @@ def run_plan(
     return result
 
 
-def _measure(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Entry]:
+def _measure(plan: BenchPlan, journal: BenchJournal, progress: Progress) -> Iterator[Entry]:
     first = 0
     for number, stage in enumerate(plan.stages, 1):
         part = measure_variants(

@@ -3,14 +3,27 @@
 import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
+from enclavelab.core.discovery import modules_with
 from enclavelab.core.errors import BadInput, nearest, suggest
 from enclavelab.jobs import read_job
 from enclavelab.jobs.server import require_load
-from enclavelab.research.suite.registry import all_workloads
-from enclavelab.research.suite.sizes import ALL_SIZES
-from enclavelab.research.suite.workload import ALL_FORMS, Case, Form, Request, Unavailable, Workload
+from enclavelab.research.suite.workload import (
+    ALL_FORMS,
+    Case,
+    CaseRequest,
+    Form,
+    Unavailable,
+    Workload,
+)
+
+
+@cache
+def all_workloads() -> dict[str, Workload]:
+    files = modules_with(f"{__package__}.workloads", "WORKLOADS").values()
+    return dict(sorted((each.name, each) for file in files for each in file.WORKLOADS))
 
 
 def select(names: Sequence[str] = ()) -> list[Workload]:
@@ -27,12 +40,6 @@ def select(names: Sequence[str] = ()) -> list[Workload]:
                 own = _own_workload(path)
                 chosen[own.name] = own
     return list(chosen.values())
-
-
-def check_sizes(sizes: Sequence[str]) -> None:
-    for size in sizes:
-        if size not in ALL_SIZES:
-            raise BadInput(f"There is no size '{size}'.", suggest(size, ALL_SIZES))
 
 
 def choose_forms(given: Sequence[str], ported: bool, calling: str | None) -> list[Form]:
@@ -92,7 +99,7 @@ def _own_workload(path: Path) -> Workload:
         target = job.target.model_copy(update={"stdin": os.devnull})
         job = job.model_copy(update={"target": target})
 
-    def cases(_: Request) -> Iterator[Case]:
+    def cases(_: CaseRequest) -> Iterator[Case]:
         try:
             job.executable()
         except BadInput as error:

@@ -1,21 +1,43 @@
-"""What a file under `workloads/` describes."""
+"""What a file under `workloads/` describes. Its sizes follow the EPC, whatever that is."""
 
+import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from enclavelab.core.programs import SYSTEM_PATH
+from enclavelab.core.units import MIB, PAGE_BYTES
 from enclavelab.jobs import Job, Outcome
 from enclavelab.platforms.quantities import Value
-from enclavelab.research.suite.sizes import footprint
 from enclavelab.results.measurement import Sample
+
+# SGXGauge's hash join takes 61, 91 and 122 MB of a 92 MB EPC.
+_SHARE_OF_EPC = {"low": 2 / 3, "medium": 1.0, "high": 4 / 3}
+
+SIZES = tuple(_SHARE_OF_EPC)
+PAPER_SIZES = tuple(f"paper-{size}" for size in SIZES)
+ALL_SIZES = (*SIZES, *PAPER_SIZES)
+QUICK_SIZES = ("high",)
+QUICK_EPC_BYTES = 16 * MIB
 
 Form = Literal["whole", "ported", "switchless"]
 ALL_FORMS: tuple[Form, ...] = ("whole", "ported", "switchless")
 
 
+def footprint(size: str, epc_bytes: int) -> int:
+    """The bytes that 'low', 'medium' or 'high' asks for, in whole pages."""
+    return max(1, round(_SHARE_OF_EPC[size] * epc_bytes / PAGE_BYTES)) * PAGE_BYTES
+
+
+def streaming_seconds(size: int, passes: int) -> float:
+    """Roughly how long it takes to fill and check so many bytes, and to pass over them."""
+    return 0.01 + size / 1e9 + passes * size / 15e9
+
+
 @dataclass(frozen=True)
-class Request:
+class CaseRequest:
     """What is asked of a workload. It is the same for every backend."""
 
     size: str
@@ -73,7 +95,7 @@ class Workload:
     """GROUP/NAME."""
     stresses: str
     """A few words for the list."""
-    cases: Callable[[Request], Iterable[Case]]
+    cases: Callable[[CaseRequest], Iterable[Case]]
     """Raises Unavailable to be skipped."""
     forms: tuple[Form, ...] = ("whole",)
     sizes: tuple[str, ...] = ()
@@ -86,3 +108,9 @@ class Workload:
 
 class Unavailable(Exception):
     """This machine lacks something that a workload needs. The text says what."""
+
+
+def installed(program: str) -> str | None:
+    """The program's path, on the PATH or where servers are kept."""
+    folders = [os.environ.get("PATH", os.defpath), SYSTEM_PATH]
+    return shutil.which(program, path=os.pathsep.join(folders))

@@ -6,7 +6,7 @@ from statistics import fmean, geometric_mean
 from typing import get_args
 
 from enclavelab.measure.entries import weakest_basis
-from enclavelab.research.suite.sizes import ALL_SIZES
+from enclavelab.research.suite.workload import ALL_SIZES
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import Contrast, Overhead
 from enclavelab.results.measurement import Entry

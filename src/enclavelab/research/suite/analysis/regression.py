@@ -18,7 +18,7 @@ _FEWEST_SAMPLES = 4
 _ONLY_THE_MODEL = "On the emulator this reflects the cost model's prices, not SGX hardware."
 
 
-class Fit(NamedTuple):
+class Regression(NamedTuple):
     factors: list[Factor]
     r_squared: float | None
     notes: list[str]
@@ -52,7 +52,7 @@ def explanations(measurement: Measurement) -> list[Explanation]:
     return found
 
 
-def regress(seconds: Sequence[float], counters: Mapping[str, Sequence[float]]) -> Fit:
+def regress(seconds: Sequence[float], counters: Mapping[str, Sequence[float]]) -> Regression:
     """Least squares on z-scores. Counters that move together become one factor: their mean."""
     import numpy as np
     from scipy.stats import zscore
@@ -61,7 +61,7 @@ def regress(seconds: Sequence[float], counters: Mapping[str, Sequence[float]]) -
         return _too_few(_FEWEST_SAMPLES)
     scores = {n: zscore(np.array(v, float)) for n, v in sorted(counters.items()) if len(set(v)) > 1}
     if not scores or len(set(seconds)) == 1:
-        return Fit([], None, [f"{'Run time never' if scores else 'No counter'} varied."])
+        return Regression([], None, [f"{'Run time never' if scores else 'No counter'} varied."])
     groups: list[list[str]] = []
     for name, score in scores.items():
         alike = (g for g in groups if all(np.mean(score * scores[n]) >= _COLLINEAR for n in g))
@@ -84,9 +84,9 @@ def regress(seconds: Sequence[float], counters: Mapping[str, Sequence[float]]) -
         for group, coefficient in zip(groups, coefficients, strict=True)
     ]
     factors.sort(key=lambda factor: -abs(factor.coefficient))
-    return Fit(factors, float(1 - np.mean((y - x @ coefficients) ** 2)), notes)
+    return Regression(factors, float(1 - np.mean((y - x @ coefficients) ** 2)), notes)
 
 
-def _too_few(needed: int) -> Fit:
+def _too_few(needed: int) -> Regression:
     text = f"Too few samples: it takes at least {counted(needed, 'run')} over all sizes."
-    return Fit([], None, [text])
+    return Regression([], None, [text])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.research.suite.papers.paper import Missing, Paper, View
+from enclavelab.research.suite.papers.paper import BackendRuns, NoFigure, Paper
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 
@@ -34,7 +34,7 @@ def compare_with_paper(
     paper = find_paper(name)
     theirs = published(_FOLDER / f"{name.replace('-', '_')}.toml")
     backends = dict.fromkeys(on or (entry.on for entry in measurement.results))
-    views = [View(measurement, each) for each in backends if each != "native"]
+    views = [BackendRuns(measurement, each) for each in backends if each != "native"]
     figures = []
     for figure in theirs.figures:
         figures += [_with_ours(figure, paper, view) for view in views] or [
@@ -70,10 +70,10 @@ def _figures(data: dict[str, Any]) -> Iterator[PaperFigure]:
             )
 
 
-def _with_ours(figure: PaperFigure, paper: Paper, view: View) -> PaperFigure:
+def _with_ours(figure: PaperFigure, paper: Paper, view: BackendRuns) -> PaperFigure:
     try:
         value, basis, note = paper.figures[figure.id](view)
-    except Missing as reason:
+    except NoFigure as reason:
         return figure.model_copy(update={"on": view.on, "note": str(reason)})
     ours = {"on": view.on, "ours": float(value), "basis": basis, "note": note}
     return figure.model_copy(update=ours)

@@ -4,11 +4,11 @@ from functools import partial
 from itertools import takewhile
 
 from enclavelab.research.suite.papers.paper import (
+    BackendRuns,
     Experiment,
-    Missing,
-    Ours,
+    NoFigure,
+    OurFigure,
     Paper,
-    View,
     at_threads,
     median,
     over_native,
@@ -19,7 +19,7 @@ _LEVEL = 1.1
 _REQUESTS = 4_000_000
 
 
-def _matches_baseline(view: View) -> Ours:
+def _matches_baseline(view: BackendRuns) -> OurFigure:
     sweep = view.sweep(
         "parallel/copy", "threads", configuration="compute-heavy", calling="exitless"
     )
@@ -27,26 +27,26 @@ def _matches_baseline(view: View) -> Ours:
     return at_threads(sweep[min(sweep)], max(level, default=0))
 
 
-def _best(server: str, calling: str, view: View) -> Ours:
+def _best(server: str, calling: str, view: BackendRuns) -> OurFigure:
     sweep = view.sweep(f"parallel/{server}", "threads", calling=calling)
     best = max(sweep, key=lambda threads: median(sweep[threads], "throughput"))
     return at_threads(sweep[best], best)
 
 
-def _fallen(view: View) -> Ours:
+def _fallen(view: BackendRuns) -> OurFigure:
     exits, exitless = (
         view.sweep("parallel/memcached", "threads", calling=each) for each in ("exit", "exitless")
     )
     for threads in (threads for threads in exitless if threads in exits):
         if median(exitless[threads], "throughput") <= _LEVEL * median(exits[threads], "throughput"):
             return at_threads(exitless[threads], threads)
-    raise Missing("Exitless stayed ahead over the whole sweep.")
+    raise NoFigure("Exitless stayed ahead over the whole sweep.")
 
 
-def _transitions(view: View) -> Ours:
+def _transitions(view: BackendRuns) -> OurFigure:
     entry = view.entries("parallel/memcached", calling="exit")[0]
     each = median(entry, "counts.ocalls") / median(entry, "operations")
-    return Ours(each * _REQUESTS, entry.basis, "Our OCALLs, scaled up from fewer requests.")
+    return OurFigure(each * _REQUESTS, entry.basis, "Our OCALLs, scaled up from fewer requests.")
 
 
 PAPER = Paper(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from enclavelab.core.errors import BadInput
-from enclavelab.research.suite.planning import Choice
+from enclavelab.research.suite.planning import BenchChoice
 from enclavelab.research.suite.selection import select
 from enclavelab.research.suite.workload import Form
 from enclavelab.results import Basis, Measurement
@@ -14,18 +14,18 @@ from enclavelab.results.measurement import Entry
 _FEWEST_IN_SWEEP = 3
 
 
-class Ours(NamedTuple):
+class OurFigure(NamedTuple):
     value: float
     basis: Basis
     note: str = ""
 
 
-class Missing(Exception):
+class NoFigure(Exception):
     """A figure cannot be made from these runs. The text says why."""
 
 
 @dataclass(frozen=True)
-class View:
+class BackendRuns:
     """A result, as one backend other than native shows it."""
 
     measurement: Measurement
@@ -49,9 +49,9 @@ class View:
             each.reason for each in self.measurement.skipped if each.workload.split()[0] == workload
         ]
         if causes:
-            raise Missing(f"{workload} gave no sample: {causes[0].rstrip('.')}.")
+            raise NoFigure(f"{workload} gave no sample: {causes[0].rstrip('.')}.")
         case = " ".join([workload, *map("=".join, point.items())])
-        raise Missing(f"{case} was not run {form} on {on}{self.why_not}.")
+        raise NoFigure(f"{case} was not run {form} on {on}{self.why_not}.")
 
     def sweep(self, workload: str, over: str, **point: str) -> dict[int, Entry]:
         """By a number in their points, rising."""
@@ -63,7 +63,7 @@ class View:
 
     def require_sweep(self, points: int) -> None:
         if points < _FEWEST_IN_SWEEP:
-            raise Missing(f"The sweep has too few points{self.why_not}.")
+            raise NoFigure(f"The sweep has too few points{self.why_not}.")
 
     @property
     def why_not(self) -> str:
@@ -74,20 +74,20 @@ class View:
 
 def median(entry: Entry, name: str) -> float:
     if name not in entry.summary:
-        raise Missing(f"{entry.on} gives no {name.rpartition('.')[2]}.")
+        raise NoFigure(f"{entry.on} gives no {name.rpartition('.')[2]}.")
     return entry.summary[name].median
 
 
 def over_native(entry: Entry) -> float:
     if not (entry.comparison and entry.comparison.against.endswith(" on native")):
-        raise Missing("It needs native runs, as the first backend.")
+        raise NoFigure("It needs native runs, as the first backend.")
     return entry.comparison.slowdown.estimate
 
 
-def at_threads(entry: Entry, threads: int) -> Ours:
+def at_threads(entry: Entry, threads: int) -> OurFigure:
     """A number of threads, which means little without the number of cores."""
     cores = len(entry.target_processors)
-    return Ours(threads, entry.basis, f"Ours had {cores} hardware threads, and the paper's 8.")
+    return OurFigure(threads, entry.basis, f"Ours had {cores} hardware threads, and the paper's 8.")
 
 
 class Experiment(NamedTuple):
@@ -104,15 +104,15 @@ class Paper:
     platform: str
     """The nearest to its machine."""
     experiments: Sequence[Experiment]
-    figures: Mapping[str, Callable[[View], Ours]]
-    """By the published figures' ids. Each raises Missing if it cannot be made."""
+    figures: Mapping[str, Callable[[BackendRuns], OurFigure]]
+    """By the published figures' ids. Each raises NoFigure if it cannot be made."""
 
     def choices(
         self, names: Sequence[str], sizes: Sequence[str], forms: Sequence[Form]
-    ) -> list[Choice]:
+    ) -> list[BenchChoice]:
         """Its experiments, or those named, in its own sizes and forms unless others are given."""
         choices = {
-            workload.name: Choice(workload, sizes or each.sizes, forms or each.forms)
+            workload.name: BenchChoice(workload, sizes or each.sizes, forms or each.forms)
             for each in self.experiments
             for workload in select(each.names)
         }

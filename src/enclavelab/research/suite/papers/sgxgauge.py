@@ -4,8 +4,15 @@ from functools import partial
 from itertools import product
 
 from enclavelab.research.suite.analysis.overheads import overheads
-from enclavelab.research.suite.papers.paper import Experiment, Missing, Ours, Paper, View, median
-from enclavelab.research.suite.sizes import SIZES
+from enclavelab.research.suite.papers.paper import (
+    BackendRuns,
+    Experiment,
+    NoFigure,
+    OurFigure,
+    Paper,
+    median,
+)
+from enclavelab.research.suite.workload import SIZES
 from enclavelab.results.analysis import Contrast
 
 _PORTED = ("blockchain", "openssl", "btree", "hashjoin", "bfs", "pagerank")
@@ -18,7 +25,7 @@ _CONTRASTS: dict[str, Contrast] = {
 _COUNTERS = ("dtlb_misses", "page_walk_cycles", "stall_cycles", "llc_misses")
 
 
-def _table_4(contrast: Contrast, column: str, size: str, view: View) -> Ours:
+def _table_4(contrast: Contrast, column: str, size: str, view: BackendRuns) -> OurFigure:
     rows = [
         row
         for row in overheads(view.measurement)
@@ -26,52 +33,52 @@ def _table_4(contrast: Contrast, column: str, size: str, view: View) -> Ours:
         and row.size.removeprefix("paper-") == size
     ]
     if not rows:
-        raise Missing(f"No workload has both sides of this ratio at this size{view.why_not}.")
+        raise NoFigure(f"No workload has both sides of this ratio at this size{view.why_not}.")
     row = rows[0]
     evictions = row.eviction_ratio if contrast == "LibOS over ported" else row.evictions
     value = {"time": row.run_time, "evictions": evictions, **row.counters}.get(column)
     if value is None and column in _COUNTERS:
-        raise Missing("This machine gave no such hardware counter.")
+        raise NoFigure("This machine gave no such hardware counter.")
     if value is None:
-        raise Missing(f"{view.on} counted no evictions to compare.")
+        raise NoFigure(f"{view.on} counted no evictions to compare.")
     wanted = _PORTED + _WHOLE if contrast == "LibOS over vanilla" else _PORTED
     lacking = [name for name in wanted if f"gauge/{name}" not in row.workloads]
-    return Ours(value, row.basis, f"Without {', '.join(lacking)}." if lacking else "")
+    return OurFigure(value, row.basis, f"Without {', '.join(lacking)}." if lacking else "")
 
 
-def _switchless_gain(view: View) -> Ours:
+def _switchless_gain(view: BackendRuns) -> OurFigure:
     exits, exitless = (
         view.entries("gauge/lighttpd-latency", connections="16", calling=calling)[0]
         for calling in ("exit", "exitless")
     )
     gain = 1 - median(exitless, "latency.mean") / median(exits, "latency.mean")
     cores = len(exitless.target_processors)
-    return Ours(
+    return OurFigure(
         100 * gain,
         exitless.basis,
         f"Ours had {cores} cores in all; the paper gave 8 to responders.",
     )
 
 
-def _file_overhead(files: str, phase: str, view: View) -> Ours:
+def _file_overhead(files: str, phase: str, view: BackendRuns) -> OurFigure:
     """The share of native bandwidth that is lost."""
     inside, native = (view.entries("gauge/io", native=n, files=files)[0] for n in (False, True))
     name = f"extra.{phase}_bytes_per_second"
-    return Ours(100 * (1 - median(inside, name) / median(native, name)), inside.basis)
+    return OurFigure(100 * (1 - median(inside, name) / median(native, name)), inside.basis)
 
 
-def _empty(count: str, view: View) -> Ours:
+def _empty(count: str, view: BackendRuns) -> OurFigure:
     entry = view.entries("gauge/empty")[0]
     note = "The paper's counts include building a 4 GB enclave and starting Graphene."
-    return Ours(median(entry, f"counts.{count}"), entry.basis, note)
+    return OurFigure(median(entry, f"counts.{count}"), entry.basis, note)
 
 
-def _eviction_cycles(view: View) -> Ours:
+def _eviction_cycles(view: BackendRuns) -> OurFigure:
     name, mhz = "event_latency_seconds.epc_evictions", view.measurement.machine.mhz
     for entry in view.measurement.results:
         if entry.on == view.on and name in entry.summary and mhz:
-            return Ours(median(entry, name) * mhz * 1e6, entry.basis)
-    raise Missing("Only probes in a real SGX driver can time an eviction.")
+            return OurFigure(median(entry, name) * mhz * 1e6, entry.basis)
+    raise NoFigure("Only probes in a real SGX driver can time an eviction.")
 
 
 PAPER = Paper(

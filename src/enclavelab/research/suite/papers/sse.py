@@ -5,11 +5,11 @@ from itertools import pairwise
 from statistics import fmean
 
 from enclavelab.research.suite.papers.paper import (
+    BackendRuns,
     Experiment,
-    Missing,
-    Ours,
+    NoFigure,
+    OurFigure,
     Paper,
-    View,
     at_threads,
     median,
     over_native,
@@ -18,28 +18,28 @@ from enclavelab.research.suite.papers.paper import (
 _FALLEN = 0.9
 
 
-def _syscall_rate(view: View) -> Ours:
+def _syscall_rate(view: BackendRuns) -> OurFigure:
     entries = view.entries("sse/interactivity")
     real = [each for each in entries if not each.point["server"].startswith("sse-")]
     if not real:
-        raise Missing("No real server is installed.")
+        raise NoFigure("No real server is installed.")
     rate = fmean(median(each, "extra.native_syscalls_per_cpu_second") for each in real)
     names = ", ".join(each.point["server"] for each in real)
-    return Ours(rate, "native", f"Ours is for a second of CPU time, over {names}.")
+    return OurFigure(rate, "native", f"Ours is for a second of CPU time, over {names}.")
 
 
-def _overloaded(view: View) -> Ours:
+def _overloaded(view: BackendRuns) -> OurFigure:
     sweep = view.sweep("sse/lighttpd", "threads", calling="exitless")
     for fewer, more in pairwise(sweep):
         if median(sweep[more], "throughput") < _FALLEN * median(sweep[fewer], "throughput"):
             return at_threads(sweep[more], more)
-    raise Missing("Exitless throughput never fell by a tenth in one step.")
+    raise NoFigure("Exitless throughput never fell by a tenth in one step.")
 
 
-def _slowdown(program: str, view: View) -> Ours:
+def _slowdown(program: str, view: BackendRuns) -> OurFigure:
     entry = view.entries(f"sse/{program}", workers="64")[0]
     cores = len(entry.target_processors)
-    return Ours(over_native(entry), entry.basis, f"Our 64 workers shared {cores} cores.")
+    return OurFigure(over_native(entry), entry.basis, f"Our 64 workers shared {cores} cores.")
 
 
 PAPER = Paper(

@@ -1,1 +1,1 @@
-"""The workloads, a folder for each group."""
+"""The workloads. Each file here lists its own in `WORKLOADS`."""

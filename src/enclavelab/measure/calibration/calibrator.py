@@ -8,18 +8,13 @@ from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import this_machine
 from enclavelab.core.units import MIB, format_size
 from enclavelab.jobs import Progress
-from enclavelab.measure.calibration import suite
-from enclavelab.measure.calibration.cliff import find_cliff
-from enclavelab.measure.calibration.fit import Estimate, Row, fit
-from enclavelab.measure.calibration.pricing import Priced
-from enclavelab.measure.calibration.suite import GROUPS, Benchmark
-from enclavelab.measure.calibration.timing import Workshop
+from enclavelab.measure.calibration import microbenchmarks
+from enclavelab.measure.calibration.fitting import FitEstimate, FitRow, find_cliff, fit
+from enclavelab.measure.calibration.microbenchmarks import GROUPS, Benchmark
+from enclavelab.measure.calibration.pricing import PricedBenchmark
+from enclavelab.measure.calibration.timing import BenchmarkFiles
 from enclavelab.measure.repeats import schedule
-from enclavelab.platforms import (
-    Constant,
-    Platform,
-    specs,
-)
+from enclavelab.platforms import Constant, Platform, specs
 from enclavelab.results.calibration import Fitted, Timing
 
 Timer = Callable[[Benchmark], float]
@@ -48,13 +43,13 @@ class _Times:
 
 
 @dataclass
-class Study:
+class Calibrator:
     """It knows the backend only by the second of `timers`."""
 
     base: Platform
     where: Callable[[], str]
     """The backend and its basis, as far as its runs have shown that."""
-    workshop: Workshop
+    files: BenchmarkFiles
     timers: tuple[Timer, Timer]
     progress: Progress
     fitted: dict[str, Fitted] = field(default_factory=dict)
@@ -65,12 +60,14 @@ class Study:
         pages = "paging" in groups and self._find_epc(most_bytes)
         epc_bytes = (self.base.constants | self._found())["epc_bytes"].value
         llc_bytes = max(self.base.constants["llc_bytes"].value, this_machine().llc_bytes or 0)
-        everything = suite.benchmarks(int(epc_bytes), int(llc_bytes), pages)
+        everything = microbenchmarks.benchmarks(int(epc_bytes), int(llc_bytes), pages)
         taken = self._time([each for each in everything if each.group in groups], runs, seed)
         priced = []
         for index, times in enumerate(taken):
             self.progress("Recording the microbenchmarks", index / len(taken))
-            priced.append(Priced(times.benchmark, self.base, self.workshop, median(times.native)))
+            priced.append(
+                PricedBenchmark(times.benchmark, self.base, self.files, median(times.native))
+            )
         self.progress("Fitting")
         self._find_clock(taken)
         self._fit(constants_of(groups), taken, priced, seed)
@@ -93,7 +90,7 @@ class Study:
     def _values(self) -> dict[str, float]:
         return {name: constant.value for name, constant in self._found().items()}
 
-    def _set(self, name: str, estimate: Estimate, how: str) -> None:
+    def _set(self, name: str, estimate: FitEstimate, how: str) -> None:
         spec = specs()[name]
         value, low, high = (
             min(max(round(x) if spec.unit == "B" else float(f"{x:.4g}"), spec.min), spec.max)
@@ -115,11 +112,11 @@ class Study:
     def _find_epc(self, most_bytes: int) -> bool:
         def page_ns(size: int) -> float:
             self.progress(f"Looking for the end of the EPC at {format_size(size)}")
-            return self.timers[1](suite.sweep(size))
+            return self.timers[1](microbenchmarks.sweep(size))
 
         fits, faults = find_cliff(page_ns, most_bytes)
         if faults is not None:
-            estimate = Estimate((fits + faults) / 2, max(fits, MIB), faults)
+            estimate = FitEstimate((fits + faults) / 2, max(fits, MIB), faults)
             self._set("epc_bytes", estimate, "the size at which a sweep begins to fault")
             return True
         reason = f"nothing paged in {format_size(fits)} (--max-memory)"
@@ -127,7 +124,7 @@ class Study:
         if self.base.constants["epc_bytes"].value >= fits:
             self.kept["epc_bytes"] = reason
         else:
-            self._set("epc_bytes", Estimate(fits, fits, fits), f"a lower bound, since {reason}")
+            self._set("epc_bytes", FitEstimate(fits, fits, fits), f"a lower bound, since {reason}")
             self.warnings.append(f"epc_bytes is only a lower bound: {reason}.")
         return False
 
@@ -135,7 +132,7 @@ class Study:
         for times in taken:
             if times.benchmark.kernel == "clock":
                 fast = float(median(times.added) < _CLOCK_EXIT_NS)
-                self._set("clock_fast_path", Estimate(fast, fast, fast), "a clock read's time")
+                self._set("clock_fast_path", FitEstimate(fast, fast, fast), "a clock read's time")
                 if not fast:
                     self.kept["clock_read_ns"] = "each clock read is an OCALL"
 
@@ -162,7 +159,11 @@ class Study:
         return [times for index, times in enumerate(taken) if index not in failures]
 
     def _fit(
-        self, wanted: Sequence[str], taken: Sequence[_Times], priced: Sequence[Priced], seed: int
+        self,
+        wanted: Sequence[str],
+        taken: Sequence[_Times],
+        priced: Sequence[PricedBenchmark],
+        seed: int,
     ) -> None:
         names = [name for name in wanted if name not in self.fitted and name not in self.kept]
         rows = {}
@@ -170,7 +171,10 @@ class Study:
             if not times.benchmark.held_out:
                 rest, slopes = model.linear(names, self._values())
                 slopes = [slope if abs(slope) > _LEAST_SLOPE else 0 for slope in slopes]
-                rows[times.benchmark.name] = (times.benchmark.group, Row(rest, slopes, times.added))
+                rows[times.benchmark.name] = (
+                    times.benchmark.group,
+                    FitRow(rest, slopes, times.added),
+                )
         defaults = [self.base.constants[name].value for name in names]
         estimates = fit([row for _, row in rows.values()], defaults, seed) if rows else []
         for name, estimate in zip(names, estimates or [None] * len(names), strict=True):

@@ -7,27 +7,26 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import Machine, this_machine
 from enclavelab.jobs import Progress
 from enclavelab.measure import Variant, measure_variants
-from enclavelab.measure.backends.registry import open_backend
-from enclavelab.research.suite.journal import Finished, Journal
-from enclavelab.research.suite.planning import Deferred, Plan, add_choices, nothing_to_run
+from enclavelab.research.suite.journal import BenchJournal, NodeResult
+from enclavelab.research.suite.planning import BenchPlan, add_stages, nothing_to_run
 from enclavelab.research.suite.scratch import scratch_folder
 from enclavelab.results.measurement import Entry, Measurement, Skipped
 from enclavelab.tuning.cluster.interface import Nodes, Site, TaskLost
 
 
-class Spread:
-    def __init__(self, plan: Plan, deferred: Deferred, journal: Journal) -> None:
-        self._plan, self._deferred, self._journal = plan, deferred, journal
+class ClusterBench:
+    def __init__(self, plan: BenchPlan, journal: BenchJournal) -> None:
+        self._plan, self._journal = plan, journal
         self._finished = dict(journal.workloads)
         self._lost: list[Skipped] = []
 
-    def run(self, nodes: Nodes[Finished], progress: Progress) -> None:
-        choices, running = self._deferred.choices, set[int]()
+    def run(self, nodes: Nodes[NodeResult], progress: Progress) -> None:
+        choices, running = self._plan.choices, set[int]()
         waiting = [number for number in range(len(choices)) if number not in self._finished]
         while waiting or running:
             for node in nodes.idle()[: len(waiting)]:
                 running.add(number := waiting.pop(0))
-                nodes.submit(number, partial(_measure, self._plan, self._deferred, number), node)
+                nodes.submit(number, partial(_measure, self._plan, number), node)
             names = ", ".join(choices[number].workload.name for number in sorted(running))
             count = f"[{len(self._finished)}/{len(choices)}]"
             progress(f"{count} Running {names}" if names else f"{count} Waiting for a node")
@@ -63,7 +62,7 @@ class Spread:
             }
         )
 
-    def _keep(self, part: Finished, node: str) -> None:
+    def _keep(self, part: NodeResult, node: str) -> None:
         entries = [entry.model_copy(update={"node": node}) for entry in part.entries]
         self._finished[part.number] = part.model_copy(update={"entries": entries})
         self._journal.add(self._finished[part.number])
@@ -73,13 +72,12 @@ class Spread:
         return [*(each for part in parts for each in part.skipped), *self._lost]
 
 
-def _measure(plan: Plan, deferred: Deferred, number: int, site: Site) -> Finished:
+def _measure(plan: BenchPlan, number: int, site: Site) -> NodeResult:
     """On a node."""
-    opener = partial(open_backend, launch=deferred.launch, ssbd=deferred.ssbd)
     entries: list[Entry] = []
     with scratch_folder() as scratch:
-        plan = replace(plan, scratch=scratch, stages=[], skipped=[])
-        add_choices(plan, [deferred.choices[number]], deferred.options, opener)
+        plan = replace(plan, choices=[plan.choices[number]], scratch=scratch, stages=[], skipped=[])
+        add_stages(plan)
         for stage in plan.stages:
             try:
                 placed = [_placed(step.variant, site, stage.workload.own) for step in stage.steps]
@@ -92,7 +90,7 @@ def _measure(plan: Plan, deferred: Deferred, number: int, site: Site) -> Finishe
             if part.interrupted:
                 raise KeyboardInterrupt
             entries += part.results
-    return Finished(number=number, entries=entries, skipped=plan.skipped, machine=this_machine())
+    return NodeResult(number=number, entries=entries, skipped=plan.skipped, machine=this_machine())
 
 
 def _placed(variant: Variant, site: Site, own: bool) -> Variant:

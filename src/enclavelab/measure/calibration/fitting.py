@@ -1,11 +1,13 @@
-"""Non-negative least squares, with ranges from resampling the rounds."""
+"""Non-negative least squares with ranges from resampling, and the search for the EPC's size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
+
+from enclavelab.core.units import MIB
 
 Array = NDArray[np.float64]
 
@@ -16,9 +18,16 @@ _LEAST_NOISE = 0.005
 # A column of length 1 that is nearer than this to the span of the others tells nothing new.
 _RANK_TOLERANCE = 1e-4
 
+SMALLEST_BYTES = 16 * MIB
+
+# Several times a miss in every cache, and a small part of an EPC fault.
+_FAULTING_NS = 1500
+_GROWTH = 4
+_PRECISION = 0.02
+
 
 @dataclass(frozen=True)
-class Row:
+class FitRow:
     """One microbenchmark: `rounds` are noisy readings of `rest + slopes @ constants`."""
 
     rest: float
@@ -32,13 +41,15 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class FitEstimate:
     value: float
     low: float
     high: float
 
 
-def fit(rows: Sequence[Row], defaults: Sequence[float], seed: int = 0) -> list[Estimate | None]:
+def fit(
+    rows: Sequence[FitRow], defaults: Sequence[float], seed: int = 0
+) -> list[FitEstimate | None]:
     """The constants. One that the rows cannot tell from those before it is None.
 
     Such a constant is taken to have its default.
@@ -65,7 +76,7 @@ def fit(rows: Sequence[Row], defaults: Sequence[float], seed: int = 0) -> list[E
     ]
     lows, highs = np.percentile([solve(times) for times in np.transpose(medians)], _PERCENTILES, 0)
     estimates = {
-        column: Estimate(float(value), float(min(low, value)), float(max(high, value)))
+        column: FitEstimate(float(value), float(min(low, value)), float(max(high, value)))
         for column, value, low, high in zip(free, values, lows, highs, strict=True)
     }
     return [estimates.get(column) for column in range(len(defaults))]
@@ -79,3 +90,21 @@ def _independent(slopes: Array) -> list[int]:
         if np.linalg.matrix_rank(slopes[:, tried] / lengths[tried], _RANK_TOLERANCE) == len(tried):
             chosen = tried
     return chosen
+
+
+def find_cliff(page_ns: Callable[[int], float], most_bytes: int) -> tuple[int, int | None]:
+    """The largest sweep that was seen not to fault, and the smallest that did, if there is one."""
+
+    def faults(size: int) -> bool:
+        # Noise only adds time, so one quick sweep settles it, and a slow one is tried again.
+        return all(page_ns(size) > _FAULTING_NS for _ in range(2))
+
+    fits, size = 0, min(2 * SMALLEST_BYTES, most_bytes)
+    while not faults(size):
+        if size == most_bytes:
+            return size, None
+        fits, size = size, min(size * _GROWTH, most_bytes)
+    while size - fits > max(MIB, _PRECISION * size):
+        middle = (fits + size) // 2
+        fits, size = (fits, middle) if faults(middle) else (middle, size)
+    return fits, size

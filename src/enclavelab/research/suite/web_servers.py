@@ -8,7 +8,7 @@ import stat
 import tempfile
 from pathlib import Path
 
-from enclavelab.research.suite.servers.traffic import Traffic
+from enclavelab.research.suite.traffic import Traffic
 from enclavelab.research.suite.workload import Unavailable
 
 _APACHE_MODULES = Path("/usr/lib/apache2/modules")
@@ -76,15 +76,8 @@ MaxRequestWorkers ${{threads}}
 MinSpareThreads 1
 MaxKeepAliveRequests 0
 """)
-    return [
-        "-d",
-        str(folder),
-        "-f",
-        "apache.conf",
-        "-C",
-        "Define threads {threads}",
-        "-DFOREGROUND",
-    ]
+    threads = ["-C", "Define threads {threads}"]
+    return ["-d", str(folder), "-f", "apache.conf", *threads, "-DFOREGROUND"]
 
 
 def lighttpd(folder: Path, site: Path, port: int) -> list[str]:

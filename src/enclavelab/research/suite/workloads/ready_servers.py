@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from enclavelab.research.suite import Case, Request, Workload
 from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_case
+from enclavelab.research.suite.workload import Case, CaseRequest, Workload
 
 _STRESSES = {
     "redis": "socket calls, from one thread",
@@ -15,7 +15,7 @@ _STRESSES = {
 }
 
 
-def cases(name: str, request: Request) -> Iterator[Case]:
+def cases(name: str, request: CaseRequest) -> Iterator[Case]:
     yield server_case(name, request, Traffic(operations=1000) if request.quick else Traffic())
 
 

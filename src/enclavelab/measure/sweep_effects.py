@@ -2,21 +2,16 @@
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.parameters import Parameter
-from enclavelab.platforms import Runtime, SettingOptions, specs
+from enclavelab.platforms import SettingOptions, specs
+from enclavelab.platforms.catalog import runtime_models
 from enclavelab.runtimes.backend import Backend
+from enclavelab.runtimes.registry import runtime_of_backend
 
 _READ_BY_ALL = ("cores", "smt")
-_RUNTIMES_OF: dict[str, tuple[Runtime, ...]] = {
-    **dict.fromkeys(("check_pointers", "pointer_check_ns", "ocall_ns"), ("gramine",)),
-    "sdk_ocall_ns": ("scone", "sdk-port"),
-    "ecall_ns": ("sdk-port",),
-    "vm_exit_ns": ("vm",),
-}
-"""The settings that the cost model reads for some runtimes only."""
 _Reason = tuple[str, str]
 
 
-def why_idle(backend: Backend, name: str, parameter: Parameter | None) -> BadInput | None:
+def why_no_effect(backend: Backend, name: str, parameter: Parameter | None) -> BadInput | None:
     """For a setting, or a parameter that no command names. None if it applies on this backend."""
     reasons: list[_Reason | None] = []
     if setting := parameter.setting if parameter else name:
@@ -36,11 +31,9 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
     read, settings = backend.settings_read if backend.uses_settings else (), backend.settings
     if read is not None and setting not in read:
         return f"it ignores the setting {setting}", "Add --on emulator."
-    if backend.uses_configuration:
-        from enclavelab.runtimes.gramine import RUNTIME
-
-        if (key := RUNTIME.key(setting)) in backend.options.configuration:
-            return f"the key {key} takes its place", "Leave that key out."
+    runtime = runtime_of_backend(backend.name)
+    if runtime and (key := runtime.key(setting)) in backend.options.configuration:
+        return f"the key {key} takes its place", "Leave that key out."
     modes = spec.modes if (spec := specs().get(setting)) else []
     # A runtime with no choice of calling mode has its own.
     if modes and (read is None or "calling" in read) and settings.calling not in modes:
@@ -48,9 +41,9 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
             f"{settings.calling} calls ignore the setting {setting}",
             f"Add --calling {modes[0]}.",
         )
-    runtimes = _RUNTIMES_OF.get(setting)
-    if read is None and runtimes and settings.runtime not in runtimes:
-        return f"the runtime {settings.runtime} ignores it", f"Use --runtime {runtimes[0]}."
+    if read is None and not settings.runtime_model.reads(setting):
+        reader = next(name for name, model in runtime_models().items() if model.reads(setting))
+        return f"the runtime {settings.runtime} ignores it", f"Use --runtime {reader}."
     return None
 
 

@@ -1,29 +1,26 @@
 """From a workload's cases to what is measured: each case on each backend that can run it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.core.errors import BadInput
 from enclavelab.measure import Variant
 from enclavelab.measure.backends.registry import backend_class
 from enclavelab.platforms import SettingOptions
-from enclavelab.research.suite.workload import Case, Form, Request, Workload
+from enclavelab.platforms.catalog import runtime_models
+from enclavelab.research.suite.workload import Case, CaseRequest, Form, Workload
 from enclavelab.results.measurement import Skipped
 from enclavelab.runtimes.backend import Backend
+from enclavelab.runtimes.registry import runtime_of_backend
 
 Opener = Callable[..., Backend]
 """`open_backend`, with the options that every backend shares."""
 
-PORTED_BACKENDS = ("native", "emulator", "sgx-sdk")
-_SETTINGS_OF: Mapping[Form, Mapping[str, str]] = {
-    "whole": {},
-    "ported": {"runtime": "sdk-port", "calling": "exit"},
-    "switchless": {"runtime": "sdk-port", "calling": "switchless"},
-}
+_CALLING_OF = {"ported": "exit", "switchless": "switchless"}
 
 
 @dataclass(frozen=True)
-class Step:
+class BenchStep:
     """A case on one backend."""
 
     case: Case
@@ -31,7 +28,14 @@ class Step:
 
 
 def runs_form(backend: str, form: Form) -> bool:
-    return backend_class(backend).runs_any_job if form == "whole" else backend in PORTED_BACKENDS
+    """A real runtime runs either whole programs or ports. Natively and emulated, both run."""
+    if runtime_of_backend(backend) is None:
+        return True
+    return backend_class(backend).runs_any_job == (form == "whole")
+
+
+def porting_runtime() -> str:
+    return next(name for name, model in runtime_models().items() if model.ported)
 
 
 def open_for(
@@ -40,13 +44,18 @@ def open_for(
     """The backend under the user's settings, then the form's, then the case's."""
     if case and case.mounts:
         options = replace(options, mounts={**options.resolve().mounts, **case.mounts})
-    settings = options.resolve({**_SETTINGS_OF[form], **(case.changes if case else {})})
-    return opener(name, settings) if form == "whole" else opener(name, settings, ported=True)
+    port = {} if form == "whole" else {"runtime": porting_runtime(), "calling": _CALLING_OF[form]}
+    settings = options.resolve({**port, **(case.changes if case else {})})
+    return opener(name, settings, ported=bool(port))
 
 
 def plan_steps(
-    workload: Workload, request: Request, options: SettingOptions, on: Sequence[str], opener: Opener
-) -> Iterator[Step | Skipped]:
+    workload: Workload,
+    request: CaseRequest,
+    options: SettingOptions,
+    on: Sequence[str],
+    opener: Opener,
+) -> Iterator[BenchStep | Skipped]:
     """Each is compared with the same case on the first backend that runs it."""
     cases, planned = list(workload.cases(request)), set()
     title = [workload.name, request.size, "" if request.form == "whole" else request.form]
@@ -68,12 +77,10 @@ def plan_steps(
                     "form": request.form,
                     "footprint_bytes": case.footprint_bytes,
                 }
-                yield Step(
-                    case,
-                    Variant(
-                        label, case.job, backend, point, baseline, labels, case.prepare, case.read
-                    ),
+                variant = Variant(
+                    label, case.job, backend, point, baseline, labels, case.prepare, case.read
                 )
+                yield BenchStep(case, variant)
             baseline = baseline or label
 
 

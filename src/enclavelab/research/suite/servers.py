@@ -1,7 +1,10 @@
-"""Each server's job, by name."""
+"""Servers on loopback, as jobs whose loads check the replies, and as cases of the suite."""
 
 import random
+import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
@@ -9,10 +12,11 @@ from enclavelab.core.units import MIB
 from enclavelab.jobs import Job, Load, Target
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.ports import require_free
+from enclavelab.research.suite import web_servers as web
 from enclavelab.research.suite.kernels import kernel_command
-from enclavelab.research.suite.registry import installed
-from enclavelab.research.suite.servers import web
-from enclavelab.research.suite.servers.traffic import Traffic, page_load, store_load
+from enclavelab.research.suite.traffic import Traffic as Traffic
+from enclavelab.research.suite.traffic import page_load, store_load
+from enclavelab.research.suite.workload import Case, CaseRequest, installed
 
 PROGRAMS: dict[str, tuple[str, ...]] = {
     "redis": ("redis-server",),
@@ -32,6 +36,10 @@ _MOST_THREADS = 8
 _READY_SECONDS = 300
 # Below the ports that Linux gives to clients, one of which could take ours before the job runs.
 _PORTS = range(12_000, 32_000)
+# Rough, for the plan's expected time.
+_START_SECONDS = 0.2
+_OPERATIONS_A_SECOND = 50_000
+_CONNECTIONS_A_SECOND = 10_000
 
 
 def server_job(
@@ -100,3 +108,34 @@ def _free_port() -> int:
             require_free("127.0.0.1", port)
             return port
     raise BadInput("No free port was found on 127.0.0.1.", "Check that loopback is up.")
+
+
+def server_case(
+    name: str,
+    request: CaseRequest,
+    traffic: Traffic,
+    threads: int | None = None,
+    /,
+    **point: object,
+) -> Case:
+    """The server in a folder of its own, with the request's seed."""
+    folder = tempfile.mkdtemp(prefix=f"{name}-", dir=request.scratch)
+    job = server_job(name, folder, replace(traffic, seed=request.seed), threads=threads)
+    rate = _CONNECTIONS_A_SECOND if traffic.ab else _OPERATIONS_A_SECOND
+    return Case(
+        job,
+        point={key: str(value) for key, value in point.items()},
+        expected_seconds=_START_SECONDS + (traffic.operations + traffic.records) / rate,
+    )
+
+
+def calling_cases(case: Case) -> Iterator[Case]:
+    """The case with exits, and without."""
+    for calling in ("exit", "exitless"):
+        yield replace(case, point={**case.point, "calling": calling}, changes={"calling": calling})
+
+
+def thread_sweep(name: str, request: CaseRequest, traffic: Traffic) -> Iterator[Case]:
+    """Each number of server threads, with exits and without. A quick sweep has the first."""
+    for threads in (1,) if request.quick else range(1, _MOST_THREADS + 1):
+        yield from calling_cases(server_case(name, request, traffic, threads, threads=threads))

@@ -1,4 +1,7 @@
-"""Server and Database over their number of workers, and how they compare with real servers."""
+"""The workloads of the paper on Security Service Engines.
+
+Server and Database over their number of workers, and how they compare with real servers.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +10,8 @@ from functools import cache, partial
 from enclavelab.core.units import KIB
 from enclavelab.jobs import Job, Launch, Outcome
 from enclavelab.profiles.recording import record
-from enclavelab.research.suite import Case, Request, Workload, installed
-from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_case
+from enclavelab.research.suite.servers import PROGRAMS, Traffic, server_case, thread_sweep
+from enclavelab.research.suite.workload import Case, CaseRequest, Workload, installed
 from enclavelab.results.measurement import Sample
 
 _PAGES = Traffic(1000, item_bytes=16 * KIB)
@@ -21,20 +24,26 @@ _COMPARED_THREADS = 4
 _QUICKLY_COMPARED = ("sse-server", "sse-database", "redis")
 
 
-def _shortened(traffic: Traffic, request: Request) -> Traffic:
+def lighttpd(request: CaseRequest) -> Iterator[Case]:
+    """Figure 3: lighttpd over its number of processes, with exits and without."""
+    traffic = Traffic(16 if request.quick else 10_000, item_bytes=16 * KIB, ab=True)
+    return thread_sweep("lighttpd", request, traffic)
+
+
+def _shortened(traffic: Traffic, request: CaseRequest) -> Traffic:
     if request.quick:
         return replace(traffic, operations=traffic.operations // 5, records=200)
     return traffic
 
 
-def worker_cases(name: str, request: Request) -> Iterator[Case]:
+def worker_cases(name: str, request: CaseRequest) -> Iterator[Case]:
     """Each worker has a client of its own."""
     for workers in (1, 4) if request.quick else (4, 8, 16, 32, 64):
         traffic = replace(_shortened(_COMPARED[name], request), connections=workers)
         yield server_case(name, request, traffic, workers, workers=workers)
 
 
-def interactivity_cases(request: Request) -> Iterator[Case]:
+def interactivity_cases(request: CaseRequest) -> Iterator[Case]:
     """Every server that is installed, under the same load as the program that stands for it."""
     for name in _QUICKLY_COMPARED if request.quick else _COMPARED:
         if all(map(installed, PROGRAMS[name])):
@@ -69,6 +78,12 @@ def _interactivity(job: Job, operations: int) -> dict[str, float]:
 
 
 WORKLOADS = [
+    Workload(
+        "sse/lighttpd",
+        "responders that outnumber the cores",
+        lighttpd,
+        programs=(*PROGRAMS["lighttpd"], "ab"),
+    ),
     Workload("sse/server", "ten syscalls for each page", partial(worker_cases, "sse-server")),
     Workload("sse/database", "socket calls under locks", partial(worker_cases, "sse-database")),
     Workload("sse/interactivity", "syscall rates, beside real servers'", interactivity_cases),

@@ -13,7 +13,7 @@ _NOTABLE_DRIFT = 0.05
 _SHORT_SECONDS = 0.05
 
 
-def doubts(entry: Entry) -> list[Finding]:
+def reliability_findings(entry: Entry) -> list[Finding]:
     if not entry.samples:
         return []
     said = dict.fromkeys(text for sample in entry.samples for text in sample.warnings)

@@ -1,1 +1,0 @@
-"""The workloads of SGXGauge (Kumar, Panda and Sarangi, ISPASS 2022)."""

@@ -1,0 +1,77 @@
+"""The real servers of SGXGauge."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from enclavelab.core.units import KIB, MIB
+from enclavelab.jobs import Outcome
+from enclavelab.research.suite.servers import PROGRAMS, Traffic, calling_cases, server_case
+from enclavelab.research.suite.workload import ALL_SIZES, Case, CaseRequest, Workload
+from enclavelab.results.measurement import Sample
+
+_REQUESTS = {"low": 50_000, "medium": 60_000, "high": 70_000}
+_CONCURRENCY = 16
+_PROGRAMS = (*PROGRAMS["lighttpd"], "ab")
+
+_PAPER_RECORDS = {"low": 50_000, "medium": 100_000, "high": 200_000}
+_OPERATIONS = 800_000
+_VALUE_BYTES = 1000  # YCSB's ten fields of 100
+# What memcached 1.6 keeps resident: with no records, and for each (a slab chunk and a hash slot).
+_EMPTY_BYTES = 6 * MIB
+_RECORD_BYTES = 1184 + 8
+
+
+def _traffic(requests: int, connections: int) -> Traffic:
+    return Traffic(requests, connections, item_bytes=20 * KIB, ab=True)
+
+
+def lighttpd(request: CaseRequest) -> Iterator[Case]:
+    """The real lighttpd, on one thread, serving a 20 KB page to ab."""
+    requests = _REQUESTS[request.level] // (100 if request.quick else 1)
+    yield server_case("lighttpd", request, _traffic(requests, _CONCURRENCY))
+
+
+def concurrency_cases(request: CaseRequest) -> Iterator[Case]:
+    for connections in (1, _CONCURRENCY) if request.quick else (1, 2, 4, 8, _CONCURRENCY):
+        traffic = _traffic(16 if request.quick else 10_000, connections)
+        yield from calling_cases(server_case("lighttpd", request, traffic, connections=connections))
+
+
+def memcached(request: CaseRequest) -> Iterator[Case]:
+    """The real memcached under a YCSB-style load: half reads and half updates, of Zipfian keys."""
+    if request.paper:
+        records = _PAPER_RECORDS[request.level]
+    else:
+        records = max(1, (request.footprint_bytes - _EMPTY_BYTES) // _RECORD_BYTES)
+    operations = 1000 if request.quick else _OPERATIONS
+    traffic = Traffic(operations, item_bytes=_VALUE_BYTES, records=records)
+    yield replace(
+        server_case("memcached", request, traffic),
+        footprint_bytes=_EMPTY_BYTES + records * _RECORD_BYTES,
+        read=_with_footprint,
+    )
+
+
+def _with_footprint(sample: Sample, outcome: Outcome) -> Sample:
+    if outcome.peak_resident_bytes is None:
+        return sample
+    extra = sample.extra | {"footprint_bytes": float(outcome.peak_resident_bytes)}
+    return sample.model_copy(update={"extra": extra})
+
+
+WORKLOADS = [
+    Workload("gauge/lighttpd", "socket calls", lighttpd, sizes=ALL_SIZES, programs=_PROGRAMS),
+    Workload(
+        "gauge/lighttpd-latency",
+        "latency against concurrency, with exits and without",
+        concurrency_cases,
+        programs=_PROGRAMS,
+    ),
+    Workload(
+        "gauge/memcached",
+        "memory and socket calls",
+        memcached,
+        sizes=ALL_SIZES,
+        programs=PROGRAMS["memcached"],
+    ),
+]

@@ -1,1 +1,0 @@
-"""The workloads of D'Agostino and Khan's study of enclave parallelism (SEED 2021)."""

@@ -1,1 +1,0 @@
-"""The algorithms of "Port or Shim?" (Hasan, Riley and Ponomarev, IISWC 2020)."""

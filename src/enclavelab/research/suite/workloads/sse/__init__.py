@@ -1,1 +1,0 @@
-"""The workloads of the paper on Security Service Engines."""
