@@ -5,8 +5,8 @@ import stat
 import pytest
 
 from enclavelab.core.files import write_text
+from enclavelab.core.secret_rules import is_secret_name
 from enclavelab.core.secrets import (
-    is_secret_name,
     marked,
     redact_command,
     redact_text,

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
 
 

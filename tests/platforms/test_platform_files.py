@@ -5,8 +5,15 @@ import pytest
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
-from enclavelab.platforms import Calling, Runtime, load_platform, platform_names, specs
-from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER
+from enclavelab.platforms import (
+    Calling,
+    Runtime,
+    load_platform,
+    platform_names,
+    resolve_settings,
+    specs,
+)
+from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, runtime_models
 from manual import DOCS
 
 HEAD = 'format = 1\nbase = "ice-lake"\n[constants]\n'
@@ -102,3 +109,45 @@ def test_a_bad_file_gets_its_cause_and_fix(tmp_path, text, message):
     with pytest.raises(BadInput, match=message) as raised:
         load_platform(write(tmp_path, text))
     assert str(tmp_path) in raised.value.cause
+
+
+@pytest.mark.parametrize(
+    ("lines", "technology", "runtime"),
+    [
+        ('base = "ice-lake"', "sgx", "gramine"),
+        ('base = "sev-snp"', "sev-snp", "vm"),
+        ('base = "ice-lake"\n[constants]\nsgx = false', "sev-snp", "vm"),
+        ('base = "sev-snp"\n[constants]\nsgx = true', "sgx", "gramine"),
+    ],
+)
+def test_a_file_that_names_no_technology_gets_one(tmp_path, lines, technology, runtime):
+    (path := tmp_path / "ours.toml").write_text(f"format = 1\n{lines}")
+    settings = resolve_settings(platform=path)
+    assert load_platform(path).technology == settings.technology.name == technology
+    assert settings.runtime_model.name == runtime
+    assert "platform_technology" not in settings.model_dump()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("sev-snp", "does not go with"), ("sgz", "Did you mean 'sgx'")]
+)
+def test_a_wrong_technology_is_refused(tmp_path, name, words):
+    (path := tmp_path / "ours.toml").write_text(
+        f'format = 1\nbase = "ice-lake"\ntechnology = "{name}"'
+    )
+    with pytest.raises(BadInput, match=words):
+        load_platform(path)
+
+
+def test_a_vm_on_an_sgx_platform_has_the_words_of_a_vm():
+    technology = resolve_settings(runtime="vm", overrides=["vm_exit_ns=1us"]).technology
+    assert (technology.place, technology.has_epc) == ("VM", False)
+    assert technology.cause_labels["transitions"] == "leaving and re-entering the VM"
+
+
+def test_a_runtime_reads_the_common_settings_and_its_own():
+    def readers(setting):
+        return [name for name, model in runtime_models().items() if model.reads(setting)]
+
+    assert readers("sdk_ocall_ns") == ["scone", "sdk-port"]
+    assert readers("cores") == list(get_args(Runtime))

@@ -1,13 +1,16 @@
-"""Checking a user's data against a Pydantic model, with errors of one line."""
+"""Checking a user's file: that no later release wrote it, and that it fits its Pydantic model."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
+from enclavelab import __version__
 from enclavelab.core.errors import BadInput, nearest, suggest
 
 Model = TypeVar("Model", bound=BaseModel)
+_RELEASE = re.compile(r"[0-9][0-9A-Za-z.+!-]{0,39}")
 
 
 def validate(model: type[Model], data: object, source: object) -> Model:
@@ -77,3 +80,25 @@ def _tables_at(annotation: Any, location: Sequence[int | str]) -> Iterator[type[
     is_container = get_origin(annotation) in (dict, list, tuple)
     for argument in get_args(annotation):
         yield from _tables_at(argument, location[1:] if is_container else location)
+
+
+def check_format(source: object, header: Mapping[str, object], newest: int) -> None:
+    """Raise BadInput if the `format` in `header` is beyond `newest`. See docs/formats.md."""
+    found = header.get("format")
+    if isinstance(found, int) and found > newest:
+        raise newer_format(source, found, newest, header.get("release"))
+
+
+def newer_format(source: object, found: int, newest: int, release: object) -> BadInput:
+    return BadInput(
+        f"{source} has format {found!s:.20}, "
+        f"and enclavelab {__version__} reads up to format {newest}.",
+        release_to_get(release),
+    )
+
+
+def release_to_get(release: object) -> str:
+    """The fix for a file that names `release` as its writer, or holds anything else there."""
+    if isinstance(release, str) and release != __version__ and _RELEASE.fullmatch(release):
+        return f"Install enclavelab {release}, which wrote it, or a later release."
+    return "Install a newer enclavelab: the release that wrote it, or a later one."

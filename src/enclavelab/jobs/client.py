@@ -10,8 +10,8 @@ from enclavelab.core.secrets import masking_errors
 from enclavelab.core.units import MIB, format_seconds
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadUsage
-from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.process import Process

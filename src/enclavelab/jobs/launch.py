@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.processes.counters import Counters, Event
 from enclavelab.processes.process import Process
 

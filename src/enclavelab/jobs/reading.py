@@ -7,8 +7,7 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
-from enclavelab.core.formats import check_format
-from enclavelab.core.validation import validate
+from enclavelab.core.validation import check_format, validate
 from enclavelab.jobs.job import FORMAT, Job
 from enclavelab.jobs.spaces import ready_space_names
 

@@ -10,7 +10,6 @@ from enclavelab.jobs.launch import Launch, Outcome, Progress, no_progress
 from enclavelab.jobs.server import require_load, serve
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
-from enclavelab.processes.process import Process
 from enclavelab.processes.spec import describe_exit
 
 # Helpers such as multiprocessing's resource tracker end by themselves just after the target.
@@ -62,6 +61,12 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
             "Check that the command works by itself.",
             output,
         )
+    warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []
+    if left_processes:
+        warnings.append(
+            f"{job.name} left processes running, and they were stopped. "
+            "Make it wait for them; or, if it is a server, give --port and --load."
+        )
     return Outcome(
         exit_status=status,
         window_start_ns=target.started_ns,
@@ -70,16 +75,6 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         peak_resident_bytes=target.peaks.resident_bytes or None,
         counters=counts,
         output=output,
-        warnings=_warnings(job, target, left_processes),
+        warnings=tuple(warnings),
         raw_output=capture.text() if capture else "",
     )
-
-
-def _warnings(job: Job, target: Process, left_processes: bool) -> tuple[str, ...]:
-    warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []
-    if left_processes:
-        warnings.append(
-            f"{job.name} left processes running, and they were stopped. "
-            "Make it wait for them; or, if it is a server, give --port and --load."
-        )
-    return tuple(warnings)

@@ -2,8 +2,7 @@
 
 from enclavelab.platforms.catalog import Calling, FileKind, Runtime, Spec, specs
 from enclavelab.platforms.files import Constant, Platform, load_platform, platform_names
-from enclavelab.platforms.options import SettingOptions
-from enclavelab.platforms.resolve import DEFAULT_PLATFORM, resolve_settings
+from enclavelab.platforms.resolve import DEFAULT_PLATFORM, SettingOptions, resolve_settings
 from enclavelab.platforms.settings import End, Settings
 
 __all__ = [

@@ -23,18 +23,8 @@ Unit = Literal["ns", "ns/B", "B", "Hz", "count", "ratio", "flag", "choice"]
 
 # For these, the top of a range belongs to the low end of a prediction.
 CHEAPER_WHEN_LARGER = frozenset(
-    {
-        "clock_fast_path",
-        "cores",
-        "epc_bytes",
-        "far_walk_bytes",
-        "llc_bytes",
-        "near_walk_bytes",
-        "refill_work_ns",
-        "scan_line_ns",
-        "smt",
-        "tlb_reach_bytes",
-    }
+    {"clock_fast_path", "cores", "smt", "refill_work_ns", "scan_line_ns"}
+    | {"epc_bytes", "llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes"}
 )
 
 

@@ -8,9 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_toml
-from enclavelab.core.formats import check_format
 from enclavelab.core.units import first_few
-from enclavelab.core.validation import validate
+from enclavelab.core.validation import check_format, validate
 from enclavelab.platforms.catalog import TechnologyName, default_runtime, specs, technologies
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import CalibratedOn

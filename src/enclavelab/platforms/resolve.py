@@ -1,17 +1,17 @@
 """From a platform and the user's options to the settings of the cost model."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+from enclavelab import _native
 from enclavelab.core.errors import BadInput, nearest, suggest
 from enclavelab.platforms import conflicts
 from enclavelab.platforms.catalog import (
     CHEAPER_WHEN_LARGER,
-    Calling,
     FileKind,
-    Runtime,
     default_runtime,
     specs,
 )
@@ -20,6 +20,8 @@ from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import Settings
 
 DEFAULT_PLATFORM = "sapphire-rapids"
+_OPTION_OF = {name: name for name in ("platform", "runtime", "calling", "cores", "epc")}
+_OPTION_OF["epc_bytes"] = "epc"
 
 
 def resolve_settings(
@@ -38,7 +40,7 @@ def resolve_settings(
 
     `mounts` and `overrides` are mappings, or lists of 'PATH=KIND' and 'NAME=VALUE'. `smt` is the
     hardware threads in each core; it is 1 if `cores` is given without it. The runtime defaults to
-    `gramine`, or to `vm` on a platform without SGX.
+    the first that runs on the platform's technology.
     """
     if not isinstance(platform, Platform):
         platform = load_platform(DEFAULT_PLATFORM if platform is None else platform)
@@ -65,8 +67,8 @@ def resolve_settings(
     is_usual = platform.technology == usual.technology.name
     settings = Settings(
         platform=platform.name,
-        runtime=_choose("runtime", usual.name if runtime is None else runtime, Runtime),
-        calling=_choose("calling mode", "exit" if calling is None else calling, Calling),
+        runtime=_choose("runtime", usual.name if runtime is None else runtime, _native.RUNTIMES),
+        calling=_choose("calling mode", "exit" if calling is None else calling, _native.CALLINGS),
         mounts=_read_mounts(mounts),
         values=values,
         ends=ends,
@@ -78,9 +80,9 @@ def resolve_settings(
     return settings
 
 
-def _choose(what: str, name: str, literal: object) -> Any:
-    if name not in get_args(literal):
-        raise BadInput(f"There is no {what} '{name}'.", suggest(name, get_args(literal)))
+def _choose(what: str, name: str, choices: Collection[str]) -> str:
+    if name not in choices:
+        raise BadInput(f"There is no {what} '{name}'.", suggest(name, choices))
     return name
 
 
@@ -110,7 +112,7 @@ def _read_mounts(mounts: Iterable[str] | Mapping[str, str]) -> dict[str, FileKin
     for given, name in pairs_of(mounts, "--mount PATH=KIND, such as --mount /data=encrypted"):
         # A profile's paths are absolute, with symbolic links unresolved.
         path = "/" + os.path.abspath(os.path.expanduser(given)).lstrip("/")
-        kind = _choose("file kind", str(name), FileKind)
+        kind = _choose("file kind", str(name), _native.FILE_KINDS)
         if kinds.setdefault(path, kind) != kind:
             raise BadInput(f"{path} is mounted as {kinds[path]} and as {kind}.", "Keep one.")
     return kinds
@@ -126,3 +128,52 @@ def pairs_of(items: Iterable[str] | Mapping[str, Value], usage: str) -> list[tup
             raise BadInput(f"'{item}' is not of the form that the option takes.", f"Use {usage}.")
         pairs.append((key, value))
     return pairs
+
+
+@dataclass(frozen=True)
+class SettingOptions:
+    """The arguments of `resolve_settings`, kept so that a sweep can vary one of them."""
+
+    platform: str | Path | Platform | None = None
+    runtime: str | None = None
+    calling: str | None = None
+    cores: int | None = None
+    epc: int | str | None = None
+    mounts: Sequence[str] | Mapping[str, str] = ()
+    overrides: Sequence[str] | Mapping[str, Value] = ()
+    smt: int | None = None
+    cpu_speed: float | None = None
+
+    @staticmethod
+    def names() -> list[str]:
+        """Everything that `resolve` can change."""
+        return list(dict.fromkeys([*_OPTION_OF, *specs()]))
+
+    @classmethod
+    def knows(cls, name: str) -> bool:
+        return setting_name(name) in cls.names()
+
+    def chosen(self) -> set[str]:
+        """What was given, by the names that `canonical` returns."""
+        options = {
+            name for name, value in vars(self).items() if value is not None and self.knows(name)
+        }
+        return options | set(map(self.canonical, read_overrides(self.overrides)))
+
+    @staticmethod
+    def canonical(name: str) -> str:
+        """One spelling for each thing that `resolve` can change."""
+        return _OPTION_OF.get(setting_name(name), setting_name(name))
+
+    def resolve(self, changes: Mapping[str, Value] | None = None) -> Settings:
+        """The settings, with `changes` in the place of whatever was chosen for them."""
+        overrides: dict[str, Value] = dict(read_overrides(self.overrides))
+        arguments: dict[str, Any] = vars(self) | {"overrides": overrides}
+        for given, value in (changes or {}).items():
+            name = setting_name(given)
+            if name in _OPTION_OF:
+                arguments[_OPTION_OF[name]] = value
+                overrides.pop("epc_bytes" if name == "epc" else name, None)
+            else:
+                overrides[name] = value
+        return resolve_settings(**arguments)

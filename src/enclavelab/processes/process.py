@@ -6,24 +6,19 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from pathlib import Path
 from typing import Self
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.processes import tree
 from enclavelab.processes.copies.copy import holder
-from enclavelab.processes.spec import ProcessSpec, cannot_start
+from enclavelab.processes.spec import ProcessSpec, cannot_start, start_helper
 from enclavelab.processes.supervisor import MESSAGE_BYTES, wait_readable
 
-_BOOTSTRAP = (
-    "import sys; sys.path.append(sys.argv[1]); from enclavelab.processes.supervisor import main; "
-    "{}main(int(sys.argv[2]), int(sys.argv[3]))"
-)
-_ENTER_COPY = "from enclavelab.processes.copies.entering import enter; enter({}); "
+_MAIN = "from enclavelab.processes.supervisor import main; {}main(*map(int, sys.argv[2:]))"
+_ENTER_COPY = "from enclavelab.processes.copies.mounting import enter; enter({}); "
 _POLL_SECONDS = 0.05
 # Samples thin out as a program ages, so that a short one is seen and a long one left in peace.
 _MOST_SECONDS_BETWEEN_SAMPLES = 0.5
@@ -138,26 +133,16 @@ class Process:
         return max(0.0, total - self._cpu_before_exec)
 
     def _spawn(self, channel: int) -> subprocess.Popen[bytes]:
-        import_root = Path(__file__).parents[2]
         stdin, stdout, stderr = self._streams
-        bootstrap = _BOOTSTRAP.format(_ENTER_COPY.format(holder.get()) if holder.get() else "")
-        # The supervisor inherits the mask, and so is deaf to Ctrl-C from its first instruction.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        try:
-            with open(os.memfd_create("spec"), "w+b") as file:
-                extras = {"signal_mask": [*map(int, mask)], "descriptors": [*self._descriptors]}
-                marshal.dump(self._spec.to_message() | extras, file)
-                file.seek(0)
-                arguments = map(str, (import_root, channel, file.fileno()))
-                return subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-c", bootstrap, *arguments],
-                    stdin=stdin,
-                    stdout=stdout,
-                    stderr=stderr,
-                    pass_fds=[channel, file.fileno(), *self._descriptors],
-                )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        code = _MAIN.format(_ENTER_COPY.format(holder.get()) if holder.get() else "")
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        with open(os.memfd_create("spec"), "w+b") as file:
+            extras = {"signal_mask": [*map(int, mask)], "descriptors": [*self._descriptors]}
+            marshal.dump(self._spec.to_message() | extras, file)
+            file.seek(0)
+            ours = [channel, file.fileno()]
+            fds = [*ours, *self._descriptors]
+            return start_helper(code, ours, stdin=stdin, stdout=stdout, stderr=stderr, pass_fds=fds)
 
     def _hang_up(self) -> None:
         """This stops the tree too, with less patience: right for errors and Ctrl-C."""

@@ -4,6 +4,8 @@ import errno
 import os
 import re
 import signal
+import subprocess
+import sys
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +39,20 @@ class ProcessSpec:
             "ssbd": self.ssbd,
             "own_group": self.own_group,
         }
+
+
+def start_helper(code: str, arguments: Sequence[object], **options: Any) -> subprocess.Popen[bytes]:
+    """Run `code` in an interpreter without site-packages, with `arguments` from `sys.argv[2]` on.
+
+    It inherits a full signal mask, and so is deaf to Ctrl-C from its first instruction.
+    """
+    code = f"import sys; sys.path.append(sys.argv[1]); {code}"
+    command = map(str, (sys.executable, "-I", "-S", "-c", code, Path(__file__).parents[2]))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        return subprocess.Popen([*command, *map(str, arguments)], **options)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def check_store_bypass_control() -> None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
-from enclavelab.core.formats import newer_format
+from enclavelab.core.validation import newer_format
 from enclavelab.profiles.summary import Profile, SharedFile
 
 _RECORD_AGAIN = "Make one with: enclavelab record -o FILE -- COMMAND"

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
-from enclavelab.core.formats import check_format, release_to_get
-from enclavelab.core.validation import validate
+from enclavelab.core.validation import check_format, release_to_get, validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
 from enclavelab.results.configuration import Configuration

@@ -1,9 +1,7 @@
 """Making a copy, and starting processes in it."""
 
 import os
-import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
+from enclavelab.processes.spec import start_helper
 
 IN_PLACE = "ENCLAVELAB_IN_PLACE"
 """Set to 1, it asks for every run to work on the real files."""
@@ -18,10 +17,7 @@ IN_PLACE = "ENCLAVELAB_IN_PLACE"
 holder: ContextVar[int | None] = ContextVar("holder", default=None)
 """The process whose namespaces each new `Process` enters."""
 
-_BOOTSTRAP = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from enclavelab.processes.copies.keeper import main; main(*sys.argv[2:])"
-)
+_MAIN = "from enclavelab.processes.copies.keeper import main; main(*sys.argv[2:])"
 _ON_DISK = "/var/tmp"
 
 
@@ -55,18 +51,9 @@ def _keeper(named: list[str], offline: bool) -> subprocess.Popen[bytes]:
     # /tmp is often in memory, and a file that is changed is copied whole.
     on_disk = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
     scratch = tempfile.mkdtemp(prefix="enclavelab-copy-", dir=_ON_DISK if on_disk else None)
-    network = "offline" if offline else "online"
-    arguments = [str(Path(__file__).parents[3]), os.path.abspath(scratch), network, *named]
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
-        return subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, *arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    arguments = [os.path.abspath(scratch), "offline" if offline else "online", *named]
+    pipe = subprocess.PIPE
+    return start_helper(_MAIN, arguments, stdin=pipe, stdout=pipe, start_new_session=True)
 
 
 def _no_copy(reason: str) -> BadInput:

@@ -18,8 +18,8 @@ from enclavelab.jobs import Job, Launch, Load
 from enclavelab.jobs.client import Client, open_client
 from enclavelab.jobs.commands import files_for
 from enclavelab.jobs.launch import LoadUsage
-from enclavelab.jobs.loads import LoadMetrics
 from enclavelab.jobs.loads.custom import Metric
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.products import BUILD
 from enclavelab.tuning.cluster.agent import LOAD, Channel
 

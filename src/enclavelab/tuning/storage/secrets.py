@@ -11,13 +11,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.secrets import (
-    is_secret,
-    redact_command,
-    redact_prose,
-    redact_text,
-    secrets_among,
-)
+from enclavelab.core.secret_rules import is_secret
+from enclavelab.core.secrets import redact_command, redact_prose, redact_text, secrets_among
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import Value, as_text
 from enclavelab.results.study import Study
