@@ -82,7 +82,9 @@ def test_start_up_is_waited_out_only_on_request(monkeypatch, wanted):
 @pytest.mark.parametrize("flag", ["sampling_stopped", "escaped_children"])
 def test_a_gap_in_the_emulation_is_a_warning(flag):
     totals = json.loads(open_backend("emulator")._begin().totals()) | {flag: 1}
-    run = emulator._Run(command(["true"]), SimpleNamespace(totals=lambda: json.dumps(totals)))
+    run = emulator._EmulatedRun(
+        command(["true"]), SimpleNamespace(totals=lambda: json.dumps(totals))
+    )
     assert run.totals().warnings == (emulator._WARNINGS[flag],)
 
 

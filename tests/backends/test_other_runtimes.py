@@ -81,6 +81,14 @@ def test_occlum_refuses_an_instance_built_for_simulation(monkeypatch):
         run("occlum", "true")
 
 
+def test_occlum_puts_what_was_set_on_top_of_the_users_file():
+    configure("occlum", command(["true"]), directory="mine", output="capture")
+    run("occlum", "true", manifest="mine/Occlum.json", overrides=["enclave_bytes=1G", "edmm=1"])
+    document = json.loads(built("occlum/*/*/instance/Occlum.json").read_text())
+    assert document["resource_limits"]["user_space_size"] == "1024MB"
+    assert document["feature"]["enable_edmm"] is True
+
+
 def test_occlum_takes_the_users_instance_and_extra_keys(tmp_path, calls):
     configure("occlum", command(["true"]), directory="mine", output="capture")
     own = Path("mine/Occlum.json")

@@ -8,6 +8,8 @@ methods here load when they are called. A runtime has those that it needs:
     writing.py    draft(request), and sizes(request), which gives a `Sizer`
     reading.py    read(path, variables)
     checking.py   review(subject)
+
+Its ready space for tuning lies there too, as NAME.space.toml.
 """
 
 from __future__ import annotations
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from enclavelab.jobs.fields import Value
     from enclavelab.platforms import Calling, Settings
     from enclavelab.profiles import Profile
+    from enclavelab.profiles.sizing import ThreadNeed
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.backend import Backend
     from enclavelab.runtimes.configuring.request import Draft, Request
@@ -52,8 +55,6 @@ class Runtime:
     """Whether that is a model of this very runtime, so that settings which name it mean this."""
     always_calls: ClassVar[Calling | None] = None
     """The mode in which its backend calls, whatever the settings say."""
-    space: ClassVar[str | None] = None
-    """The name of its ready space for tuning."""
 
     def priced_as(self, calling: str) -> str:
         return self.model
@@ -75,7 +76,11 @@ class Runtime:
     setting_keys: ClassVar[Mapping[str, str]] = {}
     """The key that each setting stands for. `thread_slots` is one here, though it has no price."""
     hints: ClassVar[Mapping[str, str]] = {}
-    """By a finding's id, the words of its fix that only this runtime has."""
+    """By a finding's id, or 'id: case', the words of it that only this runtime has."""
+    finding_keys: ClassVar[Mapping[str, str]] = {}
+    """By a finding's id, the key that bears on it. With none, a review makes no prediction."""
+    glibc_malloc: ClassVar[bool] = False
+    """Whether programs keep glibc's allocator, with its arenas and its variables."""
 
     def key(self, setting: str) -> str | None:
         return self.setting_keys.get(setting)
@@ -91,6 +96,12 @@ class Runtime:
     def variable(self, name: str, text: str) -> str:
         """The words after 'set' that give the program an environment variable."""
         return f"{name}={text}"
+
+    def slot_shortage(
+        self, need: ThreadNeed, settings: Settings, file: RuntimeFile | None = None
+    ) -> Finding | None:
+        """`thread-slots`, if the slots of `file`, or else the default ones, are too few."""
+        return None
 
     def enough_responders(self, threads: int) -> int:
         """So many that a process with this many threads never waits for one. It is the default."""
@@ -146,12 +157,10 @@ class Runtime:
             raise BadInput(f"{path} cannot be read for {self.name}.", "Leave the file out.")
         return cast("RuntimeFile", reading.read(path, variables))
 
-    def with_file(
-        self, settings: Settings, file: RuntimeFile, *, calling_given: bool = False
-    ) -> tuple[Settings, list[str]]:
+    def with_file(self, settings: Settings, file: RuntimeFile) -> tuple[Settings, list[str]]:
         """The settings with the file's values, and a sentence for each that was not taken.
 
-        What the user set wins. `calling_given` says that `exit` was asked for, and is no default.
+        What the user set wins.
         """
         raise BadInput(
             f"{file.path} is {self.title}'s, and such a file cannot be priced.",

@@ -52,7 +52,7 @@ class Emulator(Backend):
 
     @contextmanager
     def session(self, job: Job) -> Iterator[Session]:
-        run = _Run(job, self._begin(), self.options.ported)
+        run = _EmulatedRun(job, self._begin(), self.options.ported)
         emulation = run.emulation
         launch = replace(self.launch, abort=run.watch_waits(self.launch.abort))
         launch = under_interposer(job, launch, emulation.fd, emulation.check)
@@ -75,12 +75,13 @@ class Emulator(Backend):
             emulation.check()
 
     def estimated(self) -> list[str]:
-        notes = ["paging, from a sample of the pages"] if self.settings.runtime != "vm" else []
+        technology = self.settings.technology
+        notes = ["paging, from a sample of the pages"] if technology.has_epc else []
         if not self._counts_misses:
             why = "only the inside pays" if self.options.ported else "no cache-miss counter here"
             notes.append(f"memory encryption, from page samples ({why})")
         share = self.settings.values["store_bypass_share"]
-        if share and self.settings.runtime != "vm":
+        if share and technology.disables_store_bypass:
             notes.append(f"store bypass, as {share:.0%} of user time (--ssbd really disables it)")
         return notes
 
@@ -95,7 +96,7 @@ class Emulator(Backend):
             raise BadInput(f"Cannot emulate this: {error}.", "Give fewer mounts.") from None
 
 
-class _Run:
+class _EmulatedRun:
     def __init__(self, job: Job, emulation: _native.Emulation, ported: bool = False) -> None:
         self._job = job
         self._patience = waiting.Patience(job)
@@ -205,7 +206,8 @@ def _refuse_impossible(settings: Settings, processors: int, ssbd: bool) -> None:
 
 
 def _refuse_unportable(settings: Settings) -> None:
-    if settings.runtime != "sdk-port" or settings.calling not in ("exit", "switchless"):
+    model = settings.runtime_model
+    if not (model.ported and settings.calling in model.callings):
         raise BadInput(
             f"A ported program cannot run under {settings.runtime} with {settings.calling} calls.",
             "Use the runtime sdk-port, with exit or switchless calls.",

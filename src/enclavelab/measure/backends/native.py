@@ -6,7 +6,7 @@ from enclavelab.jobs import Job
 from enclavelab.runtimes.backend import Backend, Session
 
 
-class Native(Backend):
+class NativeBackend(Backend):
     basis = "native"
     uses_settings = uses_enclave = False
 
@@ -14,4 +14,4 @@ class Native(Backend):
         return nullcontext(Session(self.launch))
 
 
-BACKEND = Native
+BACKEND = NativeBackend

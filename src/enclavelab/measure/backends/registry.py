@@ -1,6 +1,5 @@
 """Finding a backend by its name."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,9 @@ def backend_names() -> list[str]:
 
 
 def backend_class(name: str) -> type[Backend]:
-    if name not in _backends():
-        raise BadInput(f"There is no backend '{name}'.", suggest(name, backend_names()))
-    return _backends()[name]
+    if name not in (backends := _backends()):
+        raise BadInput(f"There is no backend '{name}'.", suggest(name, sorted(backends)))
+    return backends[name]
 
 
 def open_backend(name: str, settings: Settings | None = None, **options: Any) -> Backend:
@@ -36,7 +35,6 @@ def open_backend(name: str, settings: Settings | None = None, **options: Any) ->
     return backend_class(name)(name, settings or resolve_settings(), Options(**given))
 
 
-@cache
 def _backends() -> dict[str, type[Backend]]:
     modules = modules_with("enclavelab.measure.backends", "BACKEND")
     found = {name: module.BACKEND for name, module in modules.items()}

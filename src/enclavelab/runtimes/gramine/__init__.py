@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from enclavelab.jobs.fields import Value
     from enclavelab.platforms import Settings
     from enclavelab.profiles import Profile
+    from enclavelab.profiles.sizing import ThreadNeed
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.backend import Backend
     from enclavelab.runtimes.configuring.request import Draft, Request
@@ -29,7 +30,7 @@ _KEYS = BY_SETTING | {"calling": RESPONDERS, "thread_slots": SLOTS}
 
 
 class GramineRuntime(Runtime):
-    name, title, space = "gramine", "Gramine", "gramine"
+    name, title = "gramine", "Gramine"
     model, owns_model = "gramine", True
     programs, tells_version = ("gramine-sgx", "gramine-direct"), True
     install = (
@@ -41,7 +42,29 @@ class GramineRuntime(Runtime):
         'type = "untrusted_shm".',
         "trusted-file-hashing": "One that the program checks itself can go in sgx.allowed_files, "
         "which is the gain shown.",
+        "shared-memory: risk": "The host can read and change everything in an untrusted_shm mount.",
+        "fork": "If the children are not needed, as when a library only probes the system, "
+        "sys.disallow_subprocesses = true makes fork fail at once.",
+        "fork: forbidden": "Remove sys.disallow_subprocesses, unless the program does without "
+        "them.",
+        "libos-contention": "That is not SGX: gramine-direct shows it too, and exitless calls do "
+        "not help.",
+        "libos-contention: risk": _KEYS["check_pointers"].risk,
+        "small-io: risk": "(CVE-2022-21233); Gramine calls it insecure",
+        "unsupported-syscall": "A run under gramine-direct, which needs no SGX, shows whether the "
+        "program copes.",
+        "unsupported-syscall: flock": "set sys.experimental__enable_flock = true",
+        "unsupported-syscall: memfd_create": 'use a file in a mount with type = "tmpfs"',
     }
+    finding_keys: ClassVar = {
+        **dict.fromkeys(("epc-paging", "fork", "startup"), _KEYS["enclave_bytes"].name),
+        "edmm-churn": _KEYS["edmm"].name,
+        "trusted-file-hashing": "sgx.trusted_files",
+        "encrypted-file-io": "fs.mounts",
+        "libos-contention": _KEYS["check_pointers"].name,
+        "yield-loop": _KEYS["mock_yield"].name,
+    }
+    glibc_malloc = True
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
 
     def backends(self) -> Mapping[str, type[Backend]]:
@@ -73,6 +96,13 @@ class GramineRuntime(Runtime):
         )
         return {key: value for key, value in keys.items() if isinstance(value, int | str)}
 
+    def slot_shortage(
+        self, need: ThreadNeed, settings: Settings, file: RuntimeFile | None = None
+    ) -> Finding | None:
+        from enclavelab.runtimes.gramine.checking.sizes import slot_shortage
+
+        return slot_shortage(need, settings, file)
+
     def enough_responders(self, threads: int) -> int:
         from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 
@@ -102,14 +132,12 @@ class GramineRuntime(Runtime):
 
         return read_manifest(path, variables)
 
-    def with_file(
-        self, settings: Settings, file: RuntimeFile, *, calling_given: bool = False
-    ) -> tuple[Settings, list[str]]:
+    def with_file(self, settings: Settings, file: RuntimeFile) -> tuple[Settings, list[str]]:
         from enclavelab.runtimes.gramine.manifest.reading import Manifest
         from enclavelab.runtimes.gramine.manifest.settings import with_manifest
 
         assert isinstance(file, Manifest)
-        return with_manifest(settings, file, calling_given=calling_given)
+        return with_manifest(settings, file)
 
     def with_file_kinds(
         self, settings: Settings, file: RuntimeFile, profile: Profile

@@ -10,7 +10,7 @@ MAIN_FILE = "Occlum.json"
 
 
 class OcclumRuntime(Runtime):
-    name, title, model, space = "occlum", "Occlum", "gramine", "occlum"
+    name, title, model = "occlum", "Occlum", "gramine"
     programs = ("occlum",)
     install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
     setting_keys: ClassVar = {

@@ -8,7 +8,7 @@ MAIN_FILE = "sgx-musl.conf"
 
 
 class SconeRuntime(Runtime):
-    name, title, space = "scone", "SCONE", "scone"
+    name, title = "scone", "SCONE"
     model, owns_model, always_calls = "scone", True, "mn"
     programs = ("scone", "scone-gcc")
     install = "Build it with SCONE's compiler, or use a SCONE image: https://sconedocs.github.io."

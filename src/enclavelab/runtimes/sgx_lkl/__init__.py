@@ -8,7 +8,7 @@ MAIN_FILE = "enclave-config.json"
 
 
 class SgxLklRuntime(Runtime):
-    name, title, space = "sgx-lkl", "SGX-LKL", "sgx-lkl"
+    name, title = "sgx-lkl", "SGX-LKL"
     model, always_calls = "gramine", "mn"
     programs, tells_version = ("sgx-lkl-run-oe", "sgx-lkl-run"), True
     install = "Build SGX-LKL (https://github.com/lsds/sgx-lkl), and put its launcher on your PATH."
