@@ -11,8 +11,8 @@ from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer
 from enclavelab.predict.advice import advise
+from enclavelab.predict.advice.explaining import reconciled
 from enclavelab.predict.advice.needs import needs
-from enclavelab.predict.advice.refuted import reconciled
 from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
@@ -114,7 +114,7 @@ def test_findings_and_sweeps_agree_with_the_rest_under_local_clients(redis):
     exits = next(choice for choice in advice.choices if choice.calling == "exit")
     offered = advise(redis, resolve_settings(cores=4)).findings
     [finding] = [each for each in offered if "exitless" in each.options]
-    corrected = reconciled(finding, exits)
+    corrected = reconciled(finding, exits, advice.settings)
     assert (corrected.options, corrected.gain) == ([], None)
     assert "exitless" not in corrected.fix
     assert "pipeline" in corrected.fix

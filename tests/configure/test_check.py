@@ -310,8 +310,8 @@ def test_a_prediction_takes_the_manifests_settings(manifest, recorded):
 def test_flags_that_contradict_the_manifest_win_and_are_named(manifest, recorded):
     profile, path = recorded(COPY), manifest(size("2G"), "sgx.insecure__rpc_thread_num = 4")
     mounts = {profile.run.cwd: "tmpfs"}
-    settings = resolve_settings(overrides={"enclave_bytes": "1G"}, mounts=mounts)
-    prediction = predict(profile, settings, manifest=path, calling_given=True)
+    settings = resolve_settings(calling="exit", overrides={"enclave_bytes": "1G"}, mounts=mounts)
+    prediction = predict(profile, settings, manifest=path)
     assert (prediction.sizing.enclave_bytes, prediction.calling) == (GIB, "exit")
     for flag in ("--calling exit", "--set enclave_bytes", "--mount"):
         assert any(text.startswith(flag) and "line" in text for text in prediction.warnings)

@@ -6,7 +6,8 @@ import pytest
 
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.predict.findings import Change, finding_ids, registry
+from enclavelab.predict.findings import find_all, finders
+from enclavelab.predict.findings.change import Change
 from enclavelab.profiles.run import StoreBypass
 from enclavelab.report.terminal import Invocation
 from enclavelab.report.terminal.findings import findings_lines
@@ -90,8 +91,8 @@ def test_what_breaks_comes_first_and_then_the_largest_gain(monkeypatch):
         Finding(id="e", message="", fix=""),
     ]
     finders = {finding.id: lambda _, finding=finding: finding for finding in reversed(ordered)}
-    monkeypatch.setattr(registry, "_finders", lambda: finders)
-    assert registry.find_all(None) == ordered
+    monkeypatch.setattr("enclavelab.predict.findings.finders", lambda: finders)
+    assert find_all(None) == ordered
 
 
 def test_no_warning_repeats_a_finding(recorded):
@@ -104,8 +105,8 @@ def test_no_warning_repeats_a_finding(recorded):
 
 def test_the_manual_has_every_finding():
     manual = (ROOT / "docs/findings.md").read_text()
-    assert "epc-paging" in finding_ids()
-    assert [name for name in finding_ids() if f"`{name}`" not in manual] == []
+    assert "epc-paging" in finders()
+    assert [name for name in finders() if f"`{name}`" not in manual] == []
 
 
 def test_a_change_is_what_its_options_resolve_to():

@@ -8,7 +8,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
-from enclavelab.predict.findings import Context, load_limited
+from enclavelab.predict.findings import load_limited
+from enclavelab.predict.findings.context import Context
 
 
 def test_the_slowdown_is_of_peak_throughput(redis):

@@ -55,7 +55,7 @@ def configure(
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.configuration import configuration_screen
     from enclavelab.runtimes.configuring import configuring as feature
-    from enclavelab.runtimes.registry import runtime_named, runtime_names
+    from enclavelab.runtimes.registry import runtime_named, runtime_names, runtime_of_file
 
     if check is not None:
         from enclavelab.predict import reviewing as checking
@@ -64,7 +64,7 @@ def configure(
             # It was left out, and this is the job.
             job_flags = replace(job_flags, job=[runtime, *(job_flags.job or ())])
             runtime = None
-        runtime = checking.runtime_of(check, runtime)
+        runtime = runtime_of_file(check, runtime).name
     elif runtime is None:
         raise BadInput("No runtime was named.", f"Choose from {', '.join(runtime_names())}.")
     elif define or memory:

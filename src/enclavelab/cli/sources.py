@@ -31,7 +31,6 @@ class SourceFlags(options.JobFlags):
         self, flags: options.SettingFlags, outputs: Outputs
     ) -> tuple["Job | str", "Settings", dict[str, Any]]:
         """The job or the profile, the settings, and the keywords that both functions take."""
-        from enclavelab.jobs.settings import job_choices
         from enclavelab.runtimes.registry import runtime_of_file
 
         source, chosen = job_or_profile(self, self.profile, self.output), flags.chosen()
@@ -42,14 +41,11 @@ class SourceFlags(options.JobFlags):
         path, variables = self.manifest, options.assignments("-D", self.define)
         if variables and path is None:
             raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
-        of_job = {} if isinstance(source, str) else job_choices(source, chosen)
         keywords = {
             "ssbd": self.ssbd,
             "keep_profile": self.output,
             "output": outputs.target_output,
             "manifest": None if path is None else runtime_of_file(path).read(path, variables),
-            # If an option or the job chose the calling mode, a manifest cannot.
-            "calling_given": flags.calling is not None or "calling" in of_job,
         }
         return source, settings, keywords
 

@@ -3,11 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
-from enclavelab.jobs import Job
-from enclavelab.jobs.settings import job_keys
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.slowdown import recorder_share
@@ -15,8 +12,8 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import is_arena
-from enclavelab.results import Evidence, Finding
-from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.results import Finding
+from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8
@@ -50,32 +47,12 @@ def load_limited(profile: Profile, replay: Replay) -> bool:
     return replay.window.busiest_share < _SATURATED and not uses_machine
 
 
-def findings(profile: Profile, replay: Replay) -> list[Finding]:
-    """The finding `load-limited`, if it applies. `predict.findings.find_all` gives them all."""
-    window, run = replay.window, profile.run
-    if not (window and window.requests and load_limited(profile, replay)):
-        return []
-    load = f"{window.requests:,} requests on {window.connections:,} connections"
-    return [
-        Finding(
-            id="load-limited",
-            message="The load generator limited the recording: the server's busiest thread "
-            f"worked {window.busiest_share:.0%} of the time, so its peak is extrapolated.",
-            fix="Give the load more connections or threads, or cores of its own.",
-            evidence=[
-                Evidence(kind="process", name=program, detail=load)
-                for program in (run.load_command or [])[:1]
-            ],
-        )
-    ]
-
-
 def warnings(
     profile: Profile,
     settings: Settings,
     replays: Replays,
     recorded_seconds: float,
-    findings: Sequence[Finding] = (),
+    findings: Sequence[Finding],
 ) -> Iterator[str]:
     """Reasons for doubt, except those that one of `findings` gives already."""
     breaking = {finding.id for finding in findings if finding.breaks}
@@ -102,17 +79,18 @@ def warnings(
     missing = [
         names.get(number, str(number))
         for number, line in bill.by_syscall.items()
-        if line.unsupported and _native.syscall_support(settings.runtime, number) != "fallback"
+        if line.unsupported and settings.runtime_model.support(number) != "fallback"
     ]
-    # Under Gramine, `unsupported-syscall` weighs each of them.
-    if missing and settings.runtime != "gramine" and "fork" not in breaking:
+    # Under a library OS, `unsupported-syscall` weighs each of them.
+    if missing and not settings.runtime_model.library_os and "fork" not in breaking:
         lacked = first_few(missing)
         yield f"{settings.runtime} lacks {lacked}, so the program may not run unchanged."
-    fits = settings.runtime == "vm" or bill.enclave_bytes >= profile.sizing.peak_mapped_bytes
-    if not (fits or breaking & {"large-reservation", "malloc-arenas"}):
+    mapped = profile.sizing.peak_mapped_bytes
+    too_small = settings.technology.has_enclave and bill.enclave_bytes < mapped
+    if too_small and not breaking & {"large-reservation", "malloc-arenas"}:
         yield (
-            f"The program maps {format_size(profile.sizing.peak_mapped_bytes)}, which does not "
-            f"fit in an enclave of {format_size(bill.enclave_bytes)}. Raise enclave_bytes."
+            f"The program maps {format_size(mapped)}, which does not fit in an enclave of "
+            f"{format_size(bill.enclave_bytes)}. Raise enclave_bytes."
         )
     share = recorder_share(profile)
     if share > _LARGE_RECORDER_SHARE and profile.totals.recorder_ns > _NOTICEABLE_SECONDS * 1e9:
@@ -128,7 +106,7 @@ def warnings(
 
 
 def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[str]:
-    if settings.runtime != "vm":
+    if settings.technology.has_enclave:
         if "store_bypass_share" in settings.ends and not profile.run.store_bypass:
             yield "store bypass, beyond an allowance (--ssbd measures it)"
         yield "attestation"
@@ -143,12 +121,7 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
     yield "other jobs on the machine"
 
 
-def of_job(job: Job) -> list[str]:
-    keys = ", ".join(job_keys(job))
-    return [f"Only a real runtime reads {keys}, so that is not priced."] if keys else []
-
-
-def of_manifest(profile: Profile, manifest: Manifest) -> Iterator[str]:
+def of_manifest(profile: Profile, manifest: RuntimeFile) -> Iterator[str]:
     """Where the recording is not of the program as the manifest would run it."""
     mappings = (mapping for process in profile.processes for mapping in process.mappings)
     if manifest.arena_max and sum(m.count for m in mappings if is_arena(m)) >= manifest.arena_max:
@@ -186,7 +159,7 @@ def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
 
 def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
     sizing, epc_bytes = profile.sizing, settings.values["epc_bytes"]
-    if settings.runtime == "vm" or sizing.total_working_set_bytes <= epc_bytes:
+    if not settings.technology.has_epc or sizing.total_working_set_bytes <= epc_bytes:
         return
     share = epc_bytes * sizing.working_set_bytes / sizing.total_working_set_bytes
     floor = profile.sampling.floor_pages * PAGE_BYTES

@@ -30,14 +30,8 @@ class SlowdownLimit:
         estimate = prediction.slowdown.estimate
         if estimate > self.most:
             # Enough digits that the two never look equal.
-            shown = next(
-                (
-                    text
-                    for digits in range(2, 9)
-                    if float(text := f"{estimate:.{digits}f}") > self.most
-                ),
-                estimate,
-            )
+            texts = (f"{estimate:.{digits}f}" for digits in range(2, 9))
+            shown = next((text for text in texts if float(text) > self.most), estimate)
             raise LimitExceeded(
                 f"The predicted slowdown of {shown}x is above --max-slowdown {self.most:g}.",
                 "`enclavelab compare` shows what changed since an earlier --json result.",

@@ -1,24 +1,26 @@
 """From a profile, or a job, to a prediction."""
 
-from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
-from enclavelab.jobs.launch import Output, no_progress
-from enclavelab.jobs.settings import default_settings
+from enclavelab.jobs.launch import Output, Progress, no_progress
+from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown, caveats
-from enclavelab.predict.findings import Context, find_all
+from enclavelab.predict.findings import find_all
+from enclavelab.predict.findings.context import Context
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
-from enclavelab.runtimes.gramine.manifest.reading import Manifest, read_manifest
-from enclavelab.runtimes.gramine.manifest.settings import with_file_kinds, with_manifest
+from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.runtimes.registry import runtime_for, runtime_of_file
 
 
 def predict(
@@ -28,9 +30,8 @@ def predict(
     ssbd: bool = False,
     keep_profile: Path | str | None = None,
     output: Output = "inherit",
-    progress: Callable[..., None] = no_progress,
-    manifest: Manifest | Path | str | None = None,
-    calling_given: bool = False,
+    progress: Progress = no_progress,
+    manifest: RuntimeFile | Path | str | None = None,
 ) -> result.Prediction:
     """Predict what a profile, the profile at a path, or a job costs under `settings`.
 
@@ -38,63 +39,72 @@ def predict(
     batch target's standard output going where `output` says. `progress(message, fraction=None)`
     is told how it is going.
 
-    A Gramine `manifest` decides whatever the user did not set: see `with_manifest`.
+    A `manifest` decides whatever the user did not set.
     """
-    settings, notes = settings or default_settings(source), list[str]()
-    if manifest is not None:
-        manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
-        manifest.require_valid()
-        settings, notes = with_manifest(settings, manifest, calling_given=calling_given)
-    if isinstance(source, Job):
-        from enclavelab.profiles.recording import record
+    target = target_of(source, settings or default_settings(source), manifest)
+    if not isinstance(source, Job):
+        return prediction_for(opened(source, ssbd), target, progress)
+    from enclavelab.profiles.recording import record
 
-        notes += caveats.of_job(source)
-        with scratch_path() as scratch:
-            path = keep_profile or scratch
-            launch = Launch(output=output)
-            profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
-            return _predict(profile, settings, progress, manifest, notes)
+    with scratch_path() as scratch:
+        path, launch = keep_profile or scratch, Launch(output=output)
+        profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
+        return prediction_for(profile, target, progress)
+
+
+class PricedTarget(NamedTuple):
+    """The settings once the user's manifest has had its say, and what to tell them of that."""
+
+    settings: Settings
+    manifest: RuntimeFile | None
+    notes: list[str]
+
+
+def target_of(
+    source: object, settings: Settings, manifest: RuntimeFile | Path | str | None
+) -> PricedTarget:
+    notes: list[str] = []
+    if isinstance(manifest, Path | str):
+        manifest = runtime_of_file(manifest).read(manifest)
+    if manifest:
+        manifest.require_valid()
+        settings, notes = runtime_of_file(manifest.path).with_file(settings, manifest)
+    if isinstance(source, Job) and (keys := ", ".join(job_keys(source))):
+        notes.append(f"Only a real runtime reads {keys}, so that is not priced.")
+    return PricedTarget(settings, manifest, notes)
+
+
+def opened(source: Profile | Path | str, ssbd: bool = False) -> Profile:
     profile = source if isinstance(source, Profile) else open_profile(source)
     if ssbd and profile.run.store_bypass is None:
         raise BadInput(
             f"--ssbd needs a second run, and {profile.path} was recorded without one.",
             "Record the job again with --ssbd.",
         )
-    return _predict(profile, settings, progress, manifest, notes)
+    return profile
 
 
 @working()
-def _predict(
-    profile: Profile,
-    settings: Settings,
-    progress: Callable[..., None],
-    manifest: Manifest | None = None,
-    notes: Sequence[str] = (),
+def prediction_for(
+    profile: Profile, target: PricedTarget, progress: Progress = no_progress
 ) -> result.Prediction:
     caveats.refuse_if_blind(profile)
+    settings, manifest, notes = target
     if manifest:
-        settings, of_files = with_file_kinds(settings, manifest, profile)
+        settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]
     if measured := profile.run.store_bypass:
         settings = settings.with_store_bypass(measured.user_time_ratio, measured.noise)
-    replays = run_replays(profile, settings, lambda share: progress("Replaying", share))
+    replays = run_replays(profile, settings, partial(progress, "Replaying"))
     enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
 
     recorded_seconds = _recorded_seconds(profile, replays)
     native_seconds, enclave_seconds = _seconds(recorded_seconds, settings, replays)
-    added = breakdown.added_cpu_seconds(enclave, replays.native, settings)
     operations = profile.run.load.operations if profile.run.load else None
-    context = Context(
-        profile,
-        settings,
-        replays.native,
-        enclave,
-        scale=native_seconds / replays.native.seconds
-        if replays.as_recorded and replays.native.seconds
-        else 1,
-        progress=lambda share: progress("Trying fixes", share),
-        manifest=manifest,
-    )
+    native = replays.native
+    scale = native_seconds / native.seconds if replays.as_recorded and native.seconds else 1
+    trying = partial(progress, "Trying fixes")
+    context = Context(profile, settings, native, enclave, scale, trying, manifest)
     findings = find_all(context)
     return result.Prediction(
         machine=profile.run.machine,
@@ -107,12 +117,12 @@ def _predict(
         native=result.Native(seconds=native_seconds, cpu_seconds=bill.native_ns / 1e9),
         enclave=result.Enclave(
             seconds=enclave_seconds,
-            cpu_seconds=bill.native_ns / 1e9 + sum(added.values()),
+            cpu_seconds=context.cpu_seconds(),
             startup_seconds=bill.startup_ns / 1e9,
         ),
         slowdown=slowdown(profile, settings, replays),
         replayed=result.Replayed(
-            native_seconds=replays.native.seconds,
+            native_seconds=native.seconds,
             enclave_seconds=enclave.seconds,
             lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
         ),
@@ -125,10 +135,10 @@ def _predict(
             exits=bill.exits + round(enclave.overhead.exits),
             epc_faults=round(bill.epc_faults),
         ),
-        added_cpu_seconds=added,
+        added_cpu_seconds=context.added,
         sizing=result.Sizing(
             **profile.sizing.model_dump(),
-            enclave_bytes=None if settings.runtime == "vm" else bill.enclave_bytes,
+            enclave_bytes=bill.enclave_bytes if context.in_enclave else None,
         ),
         findings=findings,
         warnings=[

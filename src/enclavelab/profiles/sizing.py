@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from enclavelab import _native
-from enclavelab.core.units import KIB, MIB
+from enclavelab.core.units import KIB, MIB, counted
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import Mapping, ProcessUse
@@ -71,6 +71,15 @@ class ThreadNeed:
         """With the runtime's helpers and a margin. It may exceed the runtime's limit."""
         margin = max(_LEAST_MARGIN, math.ceil(self.threads * _MARGIN_SHARE))
         return self.threads + HELPER_THREADS + margin
+
+    def in_words(self, cpus: int) -> str:
+        text = f"The program runs {counted(self.recorded, 'thread')} at once."
+        if self.threads > self.recorded:
+            text += (
+                f" It asks for the core count, so it may run {self.threads:,} on the "
+                f"target's {cpus:,} hardware threads."
+            )
+        return text
 
 
 def hardware_threads(settings: Settings) -> int:
@@ -252,6 +261,17 @@ def memory_need(
         priced = profile.sizing.peak_mapped_bytes
     least, enclave = enclave_for(mapped, settings), enclave_for(max(mapped, priced), settings)
     return MemoryNeed(threads, arenas, mapped, least, enclave)
+
+
+def mapped_bytes(
+    profile: Profile, settings: Settings, arena_max: int | None, per_cpu: float | None = None
+) -> int:
+    """What the largest process maps on the target, under this MALLOC_ARENA_MAX."""
+    mapped = memory_need(profile, settings, per_cpu=per_cpu).mapped_bytes
+    if arena_max is None:
+        return mapped
+    single = memory_need(profile, settings, per_cpu=per_cpu, single_arena=True).mapped_bytes
+    return min(mapped, single + (arena_max - 1) * ARENA_BYTES)
 
 
 def largest_reservation(profile: Profile) -> tuple[ProcessUse, Mapping] | None:

@@ -8,14 +8,19 @@ from enclavelab.results.document import Part
 
 Severity = Literal["error", "warning", "insecure", "note"]
 """The program would fail; it may fail or crawl; a protection is given up; worth knowing."""
+EvidenceKind = Literal["file", "library", "mapping", "process", "syscall"]
 
 
 class Evidence(Part):
     """One thing in the profile that a finding rests on."""
 
-    kind: Literal["file", "library", "mapping", "process", "syscall"]
+    kind: EvidenceKind
     name: str
     detail: str = ""
+
+
+def seen(kind: EvidenceKind, name: str, detail: str) -> Evidence:
+    return Evidence(kind=kind, name=name, detail=detail)
 
 
 class Gain(Part):

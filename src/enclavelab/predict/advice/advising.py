@@ -1,6 +1,6 @@
 """From a profile, or a job, to advice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,26 +12,18 @@ from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.platforms import Settings, specs
-from enclavelab.predict import caveats, predict
-from enclavelab.predict.advice import choices, modes, remarks, sweeps
-from enclavelab.predict.advice.bound import bound
-from enclavelab.predict.advice.porting import (
-    Sensitive,
-    port_or_shim,
-    refuse_if_never_called,
-    refuse_if_unportable,
-    uncalled,
-)
-from enclavelab.predict.advice.refuted import reconciled
-from enclavelab.predict.advice.replayer import replayer_for
+from enclavelab.predict.advice import choices, explaining, modes, sweeps
+from enclavelab.predict.advice.porting.sensitive import Sensitive
+from enclavelab.predict.advice.porting.verdict import port_or_shim, refuse_if_unportable, uncalled
 from enclavelab.predict.advice.search import Search
 from enclavelab.predict.advice.threads_parameter import threads_parameter
-from enclavelab.profiles import Profile, ecall_problems, open_profile
-from enclavelab.profiles.workers import Workers, finish, working
+from enclavelab.predict.prediction import opened, prediction_for, target_of
+from enclavelab.profiles import Profile, ecall_problems
+from enclavelab.profiles.workers import finish, working
 from enclavelab.results import Prediction
 from enclavelab.results.advice import Advice
-from enclavelab.runtimes.gramine.manifest.reading import Manifest, read_manifest
-from enclavelab.runtimes.gramine.manifest.settings import with_manifest
+from enclavelab.results.porting import PortOrShim
+from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 
 def advise(
@@ -45,8 +37,7 @@ def advise(
     keep_profile: Path | str | None = None,
     output: Output = "inherit",
     progress: Progress = no_progress,
-    manifest: Manifest | Path | str | None = None,
-    calling_given: bool = False,
+    manifest: RuntimeFile | Path | str | None = None,
 ) -> Advice:
     """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
 
@@ -57,11 +48,7 @@ def advise(
     What a `manifest` changes from the default stays as it is, as what the user set does.
     """
     settings, sensitive = settings or default_settings(source), sensitive or Sensitive()
-    decided = settings
-    if manifest is not None:
-        manifest = manifest if isinstance(manifest, Manifest) else read_manifest(manifest)
-        manifest.require_valid()
-        decided, _ = with_manifest(settings, manifest, calling_given=calling_given)
+    target = target_of(source, settings, manifest)
     if sensitive.asked or ecalls:
         refuse_if_unportable(settings)
     if ecalls and not isinstance(source, Job):
@@ -69,8 +56,7 @@ def advise(
             "--ecall names functions to record, so it cannot go with a finished profile.",
             "Give the job instead. A profile recorded with --ecall needs no option.",
         )
-    if not isinstance(source, Profile | Job):
-        source = open_profile(source)
+    source = source if isinstance(source, Job) else opened(source, ssbd)
     _check_load_threads(source, load_threads)
     with ExitStack() as stack:
         parameter, profiles = None, {0: source} if isinstance(source, Profile) else {}
@@ -81,8 +67,7 @@ def advise(
             repeated = with_repeatable_input(source) if len(counts) > 1 else source
             # The run on the real files comes last, so that all start from the same data.
             for count in reversed(counts):
-                scratch = stack.enter_context(scratch_path())
-                first = count == counts[0]
+                first, scratch = count == counts[0], stack.enter_context(scratch_path())
                 profiles[count] = record(
                     repeated.with_parameters({parameter: count}) if parameter else source,
                     (first and keep_profile) or scratch,
@@ -91,27 +76,18 @@ def advise(
                     launch=Launch(output=output if first else "capture", on_copy=not first),
                     progress=progress,
                 )
-                refuse_if_never_called(profiles[count])
                 if problems := ecall_problems(profiles[count]):
                     raise problems[0]
             profiles = {count: profiles[count] for count in counts}
-        workers = stack.enter_context(working())
-        prediction = predict(
-            next(iter(profiles.values())),
-            settings,
-            ssbd=ssbd,
-            progress=progress,
-            manifest=manifest,
-            calling_given=calling_given,
-        )
-        if isinstance(source, Job):
-            warnings = [*caveats.of_job(source), *prediction.warnings]
-            prediction = prediction.model_copy(update={"warnings": warnings})
-        fixed = {"overridden": (*settings.overridden, *_changed(settings, decided))}
+        workers, profile = stack.enter_context(working()), next(iter(profiles.values()))
+        prediction = prediction_for(profile, target, progress)
+        fixed = {"overridden": (*settings.overridden, *_changed(settings, target.settings))}
         settings = prediction.settings.model_copy(update=fixed)
-        return _advise(
-            profiles, parameter, prediction, settings, load_threads, sensitive, workers, progress
-        )
+        if not (porting := port_or_shim(profile, settings, prediction, sensitive)):
+            warnings = [*prediction.warnings, *uncalled(profile)]
+            prediction = prediction.model_copy(update={"warnings": warnings})
+        search = Search(profiles, settings, load_threads, workers, progress)
+        return _advice(search, prediction, parameter, porting)
 
 
 def _changed(settings: Settings, decided: Settings) -> list[str]:
@@ -131,53 +107,33 @@ def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
         )
 
 
-def _advise(
-    profiles: dict[int, Profile],
-    parameter: str | None,
-    prediction: Prediction,
-    settings: Settings,
-    load_threads: int,
-    sensitive: Sensitive,
-    workers: Workers,
-    progress: Callable[..., None],
+def _advice(
+    search: Search, prediction: Prediction, parameter: str | None, porting: PortOrShim | None
 ) -> Advice:
-    """`profiles` are by the value of `parameter`, the default first. That one is predicted."""
-    profile = next(iter(profiles.values()))
-    porting = port_or_shim(profile, settings, prediction, sensitive)
-    if porting is None:
-        warnings = [*prediction.warnings, *uncalled(profile)]
-        prediction = prediction.model_copy(update={"warnings": warnings})
-    made = workers.map(
-        lambda each: replayer_for(each, settings, workers, load_threads),
-        profiles.values(),
-        lambda share: progress("Pricing", share),
-    )
     # These need nothing from the search, and fill the cores that it leaves idle.
-    platforms = workers.start(lambda: sweeps.platforms(made[0], settings))
-    epc = workers.start(lambda: sweeps.epc_sizes(made[0], settings))
-    replayers = dict(zip(profiles, made, strict=True)) if parameter else {made[0].threads: made[0]}
-    search = Search(replayers, next(iter(replayers)), settings, workers, progress)
-
+    platforms = search.workers.start(lambda: sweeps.platforms(search.base, search.settings))
+    epc = search.workers.start(lambda: sweeps.epc_sizes(search.base, search.settings))
     sides = search.edmm_sides()
     edmm = search.wants_edmm(sides)
     curves = search.curves(edmm)
     bests = [best for curve in curves for best in search.best_of(curve, edmm)]
     ranked = choices.rank(search, [*bests, search.candidate("exit", search.threads, edmm)])
     risky = [each for each in bests if each.calling in modes.CAN_HANG][:1]
-    fewer = search.map("Trying responders", partial(remarks.fewer_responders, search), risky)
-    kind, share = bound(prediction)
+    fewer = search.map("Trying responders", partial(explaining.fewer_responders, search), risky)
+    kind, share = explaining.bound(prediction)
+    settings, progress = search.settings, search.progress
     return Advice(
         machine=prediction.machine,
         settings=settings,
         prediction=prediction,
-        findings=[reconciled(finding, ranked[0]) for finding in prediction.findings],
+        findings=[explaining.reconciled(each, ranked[0], settings) for each in prediction.findings],
         bound=kind,
         bound_share=share,
-        load_threads=load_threads,
+        load_threads=search.load_threads,
         recorded_threads=search.threads,
         scaling=search.scaling,
         threads_parameter=parameter,
-        workers="process" if made[0].in_processes else "thread",
+        workers="process" if search.base.in_processes else "thread",
         best=ranked[0],
         best_secure=next(choice for choice in ranked if choice.secure),
         choices=ranked,
@@ -190,6 +146,6 @@ def _advise(
         epc=finish([epc], lambda _: progress("Trying EPC sizes"))[0],
         platforms=finish([platforms], lambda _: progress("Trying platforms"))[0],
         port_or_shim=porting,
-        warnings=list(remarks.warnings(search, ranked[0])),
-        notes=[*remarks.notes(search, [each.threads for each in ranked]), *filter(None, fewer)],
+        warnings=list(explaining.warnings(search, ranked[0])),
+        notes=[*explaining.notes(search, [each.threads for each in ranked]), *filter(None, fewer)],
     )

@@ -1,11 +1,12 @@
-"""Ranking candidates, and saying when the ranking cannot be trusted.
+"""Ranking configurations, and saying when the ranking cannot be trusted.
 
-Two candidates share the platform's constants and the recording, so their slowdown ranges
+Two configurations share the platform's constants and the recording, so their slowdown ranges
 overlap far more than the order is in doubt. They are compared at each end of the constants in turn,
 and only the doubts that one has and the other lacks widen the result.
 """
 
 from itertools import product
+from typing import Any
 
 from enclavelab.platforms import End
 from enclavelab.predict.advice import modes
@@ -15,6 +16,7 @@ from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
 from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import manifest_size
 from enclavelab.results.advice import Choice, Curve, LeadChange, Share
+from enclavelab.runtimes.registry import runtime_for
 
 _ENDS: tuple[End, ...] = ("estimate", "low", "high")
 # A batch job that ends less than this much sooner has gained nothing to count on.
@@ -92,13 +94,7 @@ def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
     replays = Replays(search.replay(candidate, native=True), estimate, low, high)
     profile = search.replayer(candidate.threads).profile
     share = _share(search, candidate, best)
-    needs, runtime = search.needs(candidate), search.settings.runtime
-    options, manifest = candidate.options(), candidate.manifest(search.settings)
-    if needs.enclave_bytes and needs.grown:
-        options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
-    if runtime == "gramine" and needs.enclave_bytes and needs.thread_slots:
-        manifest["sgx.max_threads"] = needs.thread_slots
-        manifest["sgx.enclave_size"] = manifest_size(needs.enclave_bytes)
+    needs, (options, manifest) = search.needs(candidate), _as_typed(search, candidate)
     return Choice(
         calling=candidate.calling,
         threads=candidate.threads,
@@ -115,21 +111,39 @@ def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
         slowdown=slowdown(profile, candidate.applied(search.settings), replays),
         share_of_best=share,
         too_close_to_call=candidate != best and _may_match(search, candidate, best),
-        options=[] if runtime == "vm" else options,
+        options=options,
         manifest=manifest,
         caveat=_caveat(search, candidate),
     )
 
 
+def _as_typed(search: Search, candidate: Candidate) -> tuple[list[str], dict[str, Any]]:
+    """The options with which `configure` and `run` arrive at its keys, and a manifest's keys."""
+    given, needs = search.settings, search.needs(candidate)
+    if not given.technology.has_enclave:
+        return [], {}
+    runtime, options, keys = runtime_for(given), candidate.options(), dict(needs.keys)
+    if needs.enclave_bytes and needs.grown:
+        options += ["--set", f"enclave_bytes={manifest_size(needs.enclave_bytes)}"]
+    if keys and not candidate.edmm and (key := runtime.key("edmm")):
+        profile = search.replayer(candidate.threads).profile
+        left_open = runtime.keys(candidate.applied(given), [profile])
+        options += ["--set", "edmm=false"] if left_open.get(key) else []
+    if (candidate.calling, given.calling) == ("exit", given.runtime_model.calling_without_exits):
+        keys |= {key: 0} if (key := runtime.key("responders")) else {}
+    return options, keys if runtime.suffixes else {}
+
+
 def _caveat(search: Search, candidate: Candidate) -> str | None:
-    caveat = modes.CAVEATS.get(candidate.calling)
+    title = search.settings.runtime_model.title
+    caveat = modes.CAVEATS.get(candidate.calling, "").format(runtime=title)
     enough = search.enough_responders(candidate.calling, candidate.threads)
     if candidate.calling in modes.CAN_HANG and (candidate.responders or enough) < enough:
         return (
             f"{caveat} It hangs if more threads block at once than in the recording; "
             f"{enough} responders are safe from that."
         )
-    return caveat
+    return caveat or None
 
 
 def _share(search: Search, one: Candidate, best: Candidate) -> Share:

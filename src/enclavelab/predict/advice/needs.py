@@ -1,60 +1,54 @@
-"""The enclaves that a candidate needs in order to run."""
+"""The enclaves that a candidate needs in order to run, by the keys that `configure` writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Settings
+from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict.advice.replayer import Replayer
-from enclavelab.predict.findings.footprint import unsized
 from enclavelab.profiles.replays import with_values
-from enclavelab.profiles.sizing import (
-    MOST_SLOTS,
-    enclave_for,
-    hardware_threads,
-    memory_need,
-    recorded_cpus,
-)
+from enclavelab.profiles.sizing import enclave_for, memory_need
+from enclavelab.runtimes.registry import runtime_for
 
 
 @dataclass(frozen=True)
 class Needs:
     enclaves: int
-    enclave_bytes: int | None = None
-    """Of each. None where it need not be set: with EDMM, or in a VM."""
-    thread_slots: int | None = None
+    keys: dict[str, Value] = field(default_factory=dict)
     memory_bytes: int = 0
     """Of EPC, RAM and swap, for all of them."""
+    added_startup_seconds: float = 0
+    enclave_bytes: int | None = None
+    """Of each. None where it costs nothing: with EDMM, or in a VM."""
+    thread_slots: int | None = None
     grown: bool = False
     """The enclave is larger than the one that the replay priced."""
-    added_startup_seconds: float = 0
 
 
 def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     """With `added` more workers than were recorded, which may be negative."""
-    profile = replayer.profile
-    if settings.runtime == "vm" or not profile.processes:
+    profile, runtime, sizing = replayer.profile, runtime_for(settings), replayer.profile.sizing
+    if not (settings.technology.has_enclave and profile.processes):
         return Needs(enclaves=0)
-    forks, threads = (added, 0) if replayer.in_processes else (0, max(added, 0))
-    enclaves = max(profile.sizing.peak_processes + forks, 1)
-    # `memory_need` adds threads for each processor beyond those of the recording.
-    further = max(hardware_threads(settings) - recorded_cpus(profile), 1)
-    machine = with_values(unsized(settings), cores=recorded_cpus(profile) + further, smt=1)
-    per_cpu = max(threads - 0.5, 0) / further  # it rounds up
-    need = memory_need(profile, machine, per_cpu=per_cpu)
-    priced = enclave_for(profile.sizing.peak_mapped_bytes, settings)
+    forks = added if replayer.in_processes else 0
+    threads = replayer.process_threads(replayer.threads + added) if added > 0 else 0
+    enclaves = max(sizing.peak_processes + forks, 1)
+    # The search has decided on EDMM, so the runtime must not.
+    settings = settings.model_copy(update={"overridden": (*settings.overridden, "edmm")})
+    priced = enclave_for(sizing.peak_mapped_bytes, settings)
     if settings.values["edmm"]:
-        return Needs(
-            enclaves,
-            memory_bytes=enclaves
-            * enclave_for(profile.sizing.working_set_bytes, settings).needed_bytes,
-            added_startup_seconds=max(forks, 0) * priced.build_seconds,
-        )
-    each = max(priced, need.enclave, key=lambda enclave: enclave.bytes)
-    longer = (each.build_seconds - priced.build_seconds) * profile.sizing.peak_processes
-    return Needs(
-        enclaves,
-        each.bytes,
-        None if settings.runtime == "scone" else min(need.threads.slots, MOST_SLOTS),
-        enclaves * each.bytes,
-        each.bytes > priced.bytes,
-        longer + max(forks, 0) * each.build_seconds,
-    )
+        used = enclave_for(sizing.working_set_bytes, settings).needed_bytes
+        keys = runtime.keys(settings, [profile], threads)
+        return Needs(enclaves, keys, enclaves * used, max(forks, 0) * priced.build_seconds)
+    keys = runtime.keys(with_values(settings, enclave_bytes=0), [profile], threads)
+    written = runtime.settings_of(keys).get("enclave_bytes", priced.bytes)
+    size = int(read_overrides({"enclave_bytes": written})["enclave_bytes"])
+    if settings.values["enclave_bytes"] >= size:  # the user's own size stays if it is enough
+        size, keys = priced.bytes, runtime.keys(settings, [profile], threads)
+    each = enclave_for(sizing.peak_mapped_bytes, with_values(settings, enclave_bytes=size))
+    longer = max(each.build_seconds - priced.build_seconds, 0) * sizing.peak_processes
+    longer += max(forks, 0) * each.build_seconds
+    # Some runtimes' size is only that of the heap.
+    held = max(size, memory_need(profile, settings, single_arena=True).least.needed_bytes)
+    slots = int(keys.get(runtime.key("thread_slots") or "", 0)) or None
+    return Needs(enclaves, keys, enclaves * held, longer, size, slots, size > priced.bytes)

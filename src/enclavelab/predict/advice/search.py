@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import log2
 
+from enclavelab.jobs.launch import Progress
 from enclavelab.platforms import Calling, End, Settings, specs
 from enclavelab.predict.advice import modes
 from enclavelab.predict.advice.modes import Candidate
 from enclavelab.predict.advice.needs import Needs, needs
-from enclavelab.predict.advice.replayer import Replayer
+from enclavelab.predict.advice.replayer import Replayer, replayer_for
+from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, TooFewResponders
 from enclavelab.profiles.replays import at_end
 from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.profiles.workers import Item, Result, Workers
 from enclavelab.results.advice import Curve, EdmmSide, Point, Scaling
+from enclavelab.runtimes.registry import runtime_for
 
 WORTHWHILE = 1.02
 """A smaller gain than this does not justify a change."""
@@ -26,24 +29,29 @@ _LADDER = (*range(1, 9), 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
 class Search:
-    """`replayers` has the recordings by their threads. Other counts come from `threads`' own."""
+    """`profiles` are by their threads, the default first. Other counts are worked out from it."""
 
     def __init__(
         self,
-        replayers: Mapping[int, Replayer],
-        threads: int,
+        profiles: Mapping[int, Profile],
         settings: Settings,
+        load_threads: int,
         workers: Workers,
-        progress: Callable[..., None],
+        progress: Progress,
     ) -> None:
-        self.replayers, self.threads, self.settings = replayers, threads, settings
-        self._workers, self._progress = workers, progress
-        self.scaling: Scaling = "recorded" if len(replayers) > 1 else replayers[threads].scaling
+        self.settings, self.load_threads = settings, load_threads
+        self.workers, self.progress = workers, progress
+        price = partial(replayer_for, settings=settings, workers=workers, load_threads=load_threads)
+        made = self.map("Pricing", price, profiles.values())
+        self.base, several = made[0], len(made) > 1
+        self.replayers = dict(zip(profiles if several else [self.base.threads], made, strict=True))
+        self.threads = next(iter(self.replayers))
+        self.scaling: Scaling = "recorded" if several else self.base.scaling
 
     def map(
         self, message: str, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
-        return self._workers.map(work, items, lambda share: self._progress(message, share))
+        return self.workers.map(work, items, partial(self.progress, message))
 
     @cached_property
     def zigzag(self) -> float:
@@ -65,7 +73,8 @@ class Search:
     def needs(self, candidate: Candidate) -> Needs:
         threads, settings = candidate.threads, candidate.applied(self.settings)
         added = 0 if threads in self.replayers else threads - self.threads
-        return needs(self.replayer(threads), settings, added)
+        make = partial(needs, self.replayer(threads), settings, added)
+        return self.workers.once((self, candidate), make)
 
     def startup_seconds(self, candidate: Candidate) -> float:
         recorded = self.replay(candidate).bill.startup_ns / 1e9
@@ -73,11 +82,10 @@ class Search:
 
     def cost(self, candidate: Candidate, throughput: float) -> float:
         """Seconds for an operation. A batch job pays for its start-up every time."""
-        is_server = self.replayer(self.threads).profile.window
-        return 1 / throughput + (0 if is_server else self.startup_seconds(candidate))
+        return 1 / throughput + (0 if self.base.profile.window else self.startup_seconds(candidate))
 
     def replayer(self, threads: int) -> Replayer:
-        return self.replayers.get(threads, self.replayers[self.threads])
+        return self.replayers.get(threads, self.base)
 
     def replay(self, candidate: Candidate, end: End = "estimate", native: bool = False) -> Replay:
         settings = candidate.applied(self.settings)
@@ -106,15 +114,16 @@ class Search:
         return Candidate(calling, threads, edmm, int(min(count, specs()[name].max)))
 
     def enough_responders(self, calling: Calling, threads: int) -> int:
-        """One for each of a process's threads, and one for Gramine's own."""
+        """One for each of a process's threads, and for the runtime's own, as `configure` has it."""
         replayer = self.replayer(threads)
         own = replayer.process_threads(replayer.threads if threads in self.replayers else threads)
-        return own + (calling == "exitless" and self.settings.runtime == "gramine")
+        ships = calling in self.settings.runtime_model.callings
+        return runtime_for(self.settings).enough_responders(own) if ships else own
 
     def edmm_sides(self) -> list[EdmmSide]:
         settings, values = self.settings, self.settings.values
         fixed = "edmm" in settings.overridden or values["preheat"]
-        if fixed or not values["sgx2"] or settings.runtime == "vm":
+        if fixed or not values["sgx2"] or not settings.technology.has_enclave:
             return []
 
         def side(edmm: bool) -> EdmmSide:
@@ -132,7 +141,7 @@ class Search:
         if not sides:
             return bool(self.settings.values["edmm"])
         off, on = sides
-        if self.replayer(self.threads).profile.window is None:
+        if self.base.profile.window is None:
             without, with_it = (1 / side.throughput + side.startup_seconds for side in sides)
             return without > WORTHWHILE * with_it
         if on.throughput > WORTHWHILE * off.throughput:
@@ -143,7 +152,8 @@ class Search:
     def curves(self, edmm: bool) -> list[Curve]:
         """Native first. A thread count at which the program would hang has no point."""
         counts = self._thread_counts()
-        callings: list[Calling | None] = [None, *modes.searched(self.settings)]
+        shipped = self.settings.runtime_model.callings
+        callings = list(dict.fromkeys([None, *shipped, self.settings.calling]))
 
         def point(case: tuple[int, Calling | None]) -> Point:
             threads, calling = case
@@ -162,7 +172,7 @@ class Search:
         return [
             Curve(
                 calling=calling,
-                available=calling is None or calling in modes.AVAILABLE[self.settings.runtime],
+                available=calling is None or calling in shipped,
                 points=[points[n, calling] for n in counts if points[n, calling].throughput],
             )
             for calling in callings
@@ -202,7 +212,7 @@ class Search:
             return []
         fewest = 2 if candidate.calling == "exitless" else 1
         counts = {enough // 2, enough // 4}
-        if self.replayer(self.threads).profile.window:
+        if self.base.profile.window:
             counts |= {enough - 1, enough - 2, enough - 3, enough * 3 // 4}
         elif candidate.threads not in self.replayers and candidate.calling in modes.CAN_HANG:
             return []  # only a replay of the events shows whether so few would hang
@@ -212,9 +222,7 @@ class Search:
         if self.scaling in ("recorded", "fixed"):
             return sorted(self.replayers)
         hardware = hardware_threads(self.settings)
-        most = min(
-            max(hardware, self.threads), self.replayer(self.threads).most_threads or hardware
-        )
+        most = min(max(hardware, self.threads), self.base.most_threads or hardware)
         most = min(most, 8) if self.scaling == "hypothetical" else most
         counts = {count for count in (*_LADDER, hardware) if count <= most}
         return sorted(counts | {most, self.threads})

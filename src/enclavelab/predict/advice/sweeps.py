@@ -13,7 +13,7 @@ _SMALLEST_EPC_BYTES = 16 * MIB
 
 def epc_sizes(replayer: Replayer, settings: Settings) -> list[EpcPoint]:
     """The target's size, and powers of two down from the first that holds the working set."""
-    if settings.runtime == "vm":
+    if not settings.technology.has_epc:
         return []
     profile = replayer.profile
     used = profile.sizing.used_bytes
@@ -58,9 +58,8 @@ def _slowdown(replayer: Replayer, settings: Settings) -> tuple[float, Replay]:
 
 
 def _moved(replayer: Replayer, settings: Settings, name: str) -> Settings:
-    platform = load_platform(name)
-    there = resolve_settings(platform=platform)
-    same_kind = "vm" not in (there.runtime, settings.runtime)
+    there = resolve_settings(platform=load_platform(name))
+    same_kind = there.technology.has_enclave and settings.technology.has_enclave
     kept = {
         setting: settings.values[setting]
         for setting in settings.overridden
@@ -73,6 +72,6 @@ def _moved(replayer: Replayer, settings: Settings, name: str) -> Settings:
     changes_too = {"mounts": settings.mounts, "overridden": tuple(kept)}
     there = with_values(there, **kept).model_copy(update=changes | changes_too)
     measured = replayer.profile.run.store_bypass
-    if measured and there.runtime != "vm":
+    if measured and there.technology.disables_store_bypass:
         return there.with_store_bypass(measured.user_time_ratio, measured.noise)
     return there

@@ -7,7 +7,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import format_value
-from enclavelab.predict.comparing.subjects import Subject, subjects
+from enclavelab.predict.comparing.subjects import Comparable, subjects
 from enclavelab.results import Document, Finding, read_result
 from enclavelab.results.difference import Change, Difference, Pair, SettingChange, Verdict
 
@@ -42,7 +42,7 @@ def compare(before: Document | Path | str, after: Document | Path | str) -> Diff
     )
 
 
-def _paired(old: list[Subject], new: list[Subject]) -> list[tuple[Subject, Subject]]:
+def _paired(old: list[Comparable], new: list[Comparable]) -> list[tuple[Comparable, Comparable]]:
     """Native entries are baselines, and are paired only if there is nothing else."""
     old, new = (
         [subject for subject in side if subject.side.basis != "native"] or side
@@ -54,11 +54,11 @@ def _paired(old: list[Subject], new: list[Subject]) -> list[tuple[Subject, Subje
     return [(each, by_name[each.side.name]) for each in old if each.side.name in by_name]
 
 
-def _names(side: list[Subject]) -> str:
+def _names(side: list[Comparable]) -> str:
     return ", ".join(f"'{subject.side.name}'" for subject in side) or "no finished run"
 
 
-def _pair(old: Subject, new: Subject) -> Pair:
+def _pair(old: Comparable, new: Comparable) -> Pair:
     per_operation = bool(old.operations and new.operations)
     works = (old.operations or 1, new.operations or 1) if per_operation else (1, 1)
 
@@ -100,7 +100,7 @@ def _changes(
     ]
 
 
-def _only_in(subject: Subject, other: Subject) -> list[Finding]:
+def _only_in(subject: Comparable, other: Comparable) -> list[Finding]:
     # Predictions and runs look for different things, so absence from the other says nothing.
     if (subject.side.basis == "predicted") != (other.side.basis == "predicted"):
         return []
@@ -108,7 +108,7 @@ def _only_in(subject: Subject, other: Subject) -> list[Finding]:
     return [finding for finding in subject.findings if finding.id not in known]
 
 
-def _verdict(old: Subject, new: Subject) -> Verdict | None:
+def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     before, after = old.side.slowdown, new.side.slowdown
     if not (before and after):
         return None
@@ -125,7 +125,7 @@ def _verdict(old: Subject, new: Subject) -> Verdict | None:
     return verdict if apart else "too-close"
 
 
-def _share_their_doubts(old: Subject, new: Subject) -> bool:
+def _share_their_doubts(old: Comparable, new: Comparable) -> bool:
     """Whether the same unknown constants make both ranges, so that their ends go together."""
     return (
         old.side.basis == new.side.basis == "predicted"
@@ -165,7 +165,7 @@ def _setting_changes(old: Settings | None, new: Settings | None) -> list[Setting
     ]
 
 
-def _warnings(old: Subject, new: Subject) -> Iterator[str]:
+def _warnings(old: Comparable, new: Comparable) -> Iterator[str]:
     if old.side.basis != new.side.basis:
         yield (
             f"The first is {old.side.basis} and the second {new.side.basis}, so a difference may "

@@ -13,7 +13,7 @@ _MEASURED = ("seconds", "throughput", "latency.p99", "startup_seconds", "peak_ma
 
 
 @dataclass(frozen=True)
-class Subject:
+class Comparable:
     side: Side
     machine: Machine
     settings: Settings | None
@@ -28,7 +28,7 @@ class Subject:
     files: dict[str, float] = field(default_factory=dict)
 
 
-def subjects(document: Document) -> list[Subject]:
+def subjects(document: Document) -> list[Comparable]:
     if isinstance(document, Measurement):
         natives = {entry.name for entry in document.results if entry.basis == "native"}
         return [
@@ -45,14 +45,14 @@ def subjects(document: Document) -> list[Subject]:
     return [_predicted(prediction)]
 
 
-def _predicted(prediction: Prediction) -> Subject:
+def _predicted(prediction: Prediction) -> Comparable:
     server, sizing = prediction.server, prediction.sizing
     pace = (
         {"throughput": server.enclave_throughput}
         if server
         else {"seconds": prediction.enclave.seconds}
     )
-    return Subject(
+    return Comparable(
         side=Side(
             name="prediction",
             basis=prediction.basis,
@@ -77,7 +77,7 @@ def _predicted(prediction: Prediction) -> Subject:
     )
 
 
-def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Subject:
+def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Comparable:
     medians = {name: summary.median for name, summary in entry.summary.items()}
 
     def under(prefix: str) -> dict[str, float]:
@@ -95,7 +95,7 @@ def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Subject:
     levels = {name: medians[name] for name in _MEASURED if name in medians}
     if "throughput" in levels:
         del levels["seconds"]
-    return Subject(
+    return Comparable(
         side=Side(
             name=entry.name,
             basis=entry.basis,

@@ -1,10 +1,28 @@
 """Findings: what in a profile will break or slow the program, and what a fix gains.
 
-Each module here that has a function `find(context) -> Finding | None` is one finding.
+Each module here that has a function `find(context) -> Finding | None` is one finding. Its id is
+the module's name with hyphens.
 """
 
-from enclavelab.predict.findings.change import Change
-from enclavelab.predict.findings.context import Context
-from enclavelab.predict.findings.registry import find_all, finding_ids
+from collections.abc import Callable
+from functools import cache
 
-__all__ = ["Change", "Context", "find_all", "finding_ids"]
+from enclavelab.core.discovery import modules_with
+from enclavelab.predict.findings.context import Context
+from enclavelab.results import Finding, Gain
+
+
+def find_all(context: Context) -> list[Finding]:
+    """Those that break the program first, then the largest gain first."""
+    found = (find(context) for find in finders().values())
+    return sorted(filter(None, found), key=_urgency, reverse=True)
+
+
+@cache
+def finders() -> dict[str, Callable[[Context], Finding | None]]:
+    return {name: module.find for name, module in modules_with(__name__, "find").items()}
+
+
+def _urgency(finding: Finding) -> tuple[bool, float, float, int]:
+    gain = finding.gain or Gain()
+    return finding.breaks, gain.seconds + gain.startup_seconds, gain.cpu_seconds, gain.memory_bytes

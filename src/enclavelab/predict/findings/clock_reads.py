@@ -2,7 +2,7 @@
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 _SYSCALLS = ("clock_gettime", "gettimeofday", "time")
 _LESS_OFTEN = "Read the clock less often: once for each batch of work, or from a cached value."
@@ -11,11 +11,7 @@ _LESS_OFTEN = "Read the clock less often: once for each batch of work, or from a
 def find(context: Context) -> Finding | None:
     if not context.in_enclave:
         return None
-    values, clock, called = (
-        context.settings.values,
-        context.bill.clock,
-        context.syscalls(*_SYSCALLS),
-    )
+    values, clock, called = context.values, context.bill.clock, context.syscalls(*_SYSCALLS)
     reads = context.profile.totals.clock_reads + called.calls
     # With the fast path an OCALL comes only now and then, to correct the clock.
     exits = clock.ocalls + called.ocalls > reads / 2
@@ -28,7 +24,7 @@ def find(context: Context) -> Finding | None:
     if exits:
         message = "The clock cannot be read inside this enclave, so each read is an OCALL."
     # RDTSC is legal in an enclave only from SGX2 on.
-    if exits and context.gramine and values["sgx2"] and not values["clock_fast_path"]:
+    if exits and context.model.library_os and values["sgx2"] and not values["clock_fast_path"]:
         change = Change({"clock_fast_path": "true"})
         fix = (
             "Use a host that shows the clock's frequency to the enclave: bare metal, or KVM or "
@@ -40,13 +36,7 @@ def find(context: Context) -> Finding | None:
         id="clock-reads",
         message=message,
         fix=fix,
-        evidence=[
-            Evidence(
-                kind="process",
-                name=context.profile.run.executable,
-                detail=context.rate(reads, "clock reads"),
-            )
-        ],
+        evidence=[seen("process", context.program(), context.rate(reads, "clock reads"))],
         options=change.options(),
         gain=gain,
     )

@@ -1,19 +1,23 @@
 """What a finding looks at, and the ways in which it can state a gain."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_count
 from enclavelab.platforms import Settings
+from enclavelab.platforms.catalog import RuntimeModel
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Line
 from enclavelab.profiles.replay import Replay, Share
 from enclavelab.profiles.replays import run_replay
+from enclavelab.profiles.summary import ProcessUse, SyscallUse
 from enclavelab.results import Gain
-from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.interface import Runtime
+from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.runtimes.registry import runtime_for
 
 # A gain is worth a finding from this share of the time in the enclave. A batch job must also
 # gain this long, or every short run would be told of the costs that it pays once.
@@ -31,25 +35,30 @@ class Context:
     scale: float = 1.0
     """The prediction's seconds for each second of a replay."""
     progress: Share = lambda share: None
-    manifest: Manifest | None = None
+    manifest: RuntimeFile | None = None
     """The user's own, which has values that `settings` has no place for."""
-    _replays: dict[str, Replay] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def bill(self) -> Bill:
         return self.enclave.bill
 
     @property
-    def gramine(self) -> bool:
-        return self.settings.runtime == "gramine"
+    def values(self) -> dict[str, float]:
+        return self.settings.values
 
     @property
-    def arena_max(self) -> int | None:
-        return self.manifest.arena_max if self.manifest else None
+    def model(self) -> RuntimeModel:
+        """What the runtime can do."""
+        return self.settings.runtime_model
+
+    @property
+    def runtime(self) -> Runtime:
+        """How the runtime spells its keys."""
+        return runtime_for(self.settings)
 
     @property
     def in_enclave(self) -> bool:
-        return self.settings.runtime != "vm"
+        return self.settings.technology.has_enclave
 
     @property
     def serial(self) -> bool:
@@ -61,11 +70,6 @@ class Context:
     def seconds(self) -> float:
         """The run in the enclave; for a server, serving the recorded requests at its peak."""
         return self.enclave.seconds * self.scale
-
-    @property
-    def cpu_seconds(self) -> float:
-        """In the enclave."""
-        return self._cpu_seconds(self.enclave, self.settings)
 
     @cached_property
     def added(self) -> dict[str, float]:
@@ -81,10 +85,21 @@ class Context:
         sums = {name: sum(getattr(line, name) for line in lines) for name in Line.model_fields}
         return Line(**sums)
 
+    def uses(self, *names: str) -> list[SyscallUse]:
+        """The recorded use of each of these syscalls, in the part that the bill covers."""
+        return [use for use in self.profile.totals.by_syscall if use.name in names]
+
     def path(self, index: int) -> str:
         """The name of one of the profile's files; empty if it has none."""
         files = self.profile.files
         return files[index].path if 0 < index < len(files) else ""
+
+    def program(self, process: ProcessUse | None = None) -> str:
+        return (process and self.path(process.executable)) or self.profile.run.executable
+
+    def hint(self, topic: str) -> str:
+        """The runtime's own sentence on it, if it has one, ready to follow another."""
+        return f" {text}" if (text := self.runtime.hints.get(topic)) else ""
 
     def rate(self, count: int, what: str) -> str:
         """'40,000 calls, 2.5 million a second natively'."""
@@ -122,32 +137,28 @@ class Context:
             at_most=at_most,
         )
 
-    def replay(self, change: Change) -> Replay | None:
-        """The enclave's replay after `change`, or None if it cannot run so.
+    def gain(self, change: Change) -> Gain | None:
+        """The gain from `change`, or None if the program cannot run so.
 
-        The first call for each change reads the whole profile, so test the bill first.
+        The first call for each change replays the whole profile, so test the bill first.
         """
         try:
             settings = change.apply(self.settings)
-            key = settings.model_dump_json()
-            if key not in self._replays:
-                self._replays[key] = run_replay(self.profile, settings, False, self.progress)
+            after = run_replay(self.profile, settings, False, self.progress)
         except BadInput:
-            return None
-        return self._replays[key]
-
-    def gain(self, change: Change) -> Gain | None:
-        """The gain from `change`, by `replay`."""
-        after = self.replay(change)
-        if after is None:
             return None
         return Gain(
             seconds=(self.enclave.seconds - after.seconds) * self.scale,
             slowdown=self._slowdown(after.seconds),
-            cpu_seconds=self.cpu_seconds - self._cpu_seconds(after, change.apply(self.settings)),
+            cpu_seconds=self.cpu_seconds() - self.cpu_seconds(after, settings),
             startup_seconds=(self.bill.startup_ns - after.bill.startup_ns) / 1e9,
             memory_bytes=self.bill.enclave_bytes - after.bill.enclave_bytes,
         )
+
+    def worthwhile(self, change: Change) -> Gain | None:
+        """The gain from `change`, if it matters."""
+        gain = self.gain(change)
+        return gain if gain and self.matters(gain) else None
 
     def matters(self, gain: Gain) -> bool:
         """Whether a gain in run time, or else in CPU time, is worth the reader's attention.
@@ -161,13 +172,15 @@ class Context:
             saved > max(_LEAST_SHARE * whole, least)
             for saved, whole in (
                 (gain.seconds, self.seconds),
-                (gain.cpu_seconds, max(self.cpu_seconds, self.seconds)),
+                (gain.cpu_seconds, max(self.cpu_seconds(), self.seconds)),
             )
         )
 
     def _slowdown(self, seconds: float) -> float | None:
         return seconds / self.native.seconds if self.native.seconds else None
 
-    def _cpu_seconds(self, replay: Replay, settings: Settings) -> float:
-        added = breakdown.added_cpu_seconds(replay, self.native, settings)
+    def cpu_seconds(self, replay: Replay | None = None, settings: Settings | None = None) -> float:
+        """In the enclave: as predicted, or in a replay under other settings."""
+        replay = replay or self.enclave
+        added = breakdown.added_cpu_seconds(replay, self.native, settings or self.settings)
         return replay.bill.native_ns / 1e9 + sum(added.values())

@@ -11,7 +11,7 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.bill import Line
 from enclavelab.profiles.replay import model
 from enclavelab.profiles.summary import FileUse
-from enclavelab.results import Evidence
+from enclavelab.results.finding import Evidence, seen
 
 _MOST_MOUNTS = 3
 # A mount that covers less than this share of the cost is not worth its risk.
@@ -38,10 +38,7 @@ class CostlyFile:
             sizes = self.use.listed_sizes
             parts = [f"a listing of {len(sizes):,} files that hold {format_size(sum(sizes))}"]
         parts.append(f"adds {format_seconds(self.line.added_ns / 1e9)}")
-        kind = "library" if is_code(self.use) else "file"
-        return Evidence.model_validate(
-            {"kind": kind, "name": self.use.path, "detail": ", ".join(parts)}
-        )
+        return seen("library" if is_code(self.use) else "file", self.use.path, ", ".join(parts))
 
 
 def costly_files(context: Context, *protections: str) -> list[CostlyFile]:

@@ -4,7 +4,7 @@ from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Evidence, Finding, seen
 
 _NO_EDMM = Change({"edmm": "false"})
 _RELEASES = ("munmap", "mremap", "mprotect", "brk")
@@ -12,29 +12,31 @@ _READS = ("read", "pread64", "sendfile")
 # Below this share of EDMM's time, pages are added once and kept.
 _LEAST_CHURN_SHARE = 0.1
 _MOST_EVIDENCE = 3
-_KEEP_MEMORY = (
-    "reuse buffers, or have malloc keep what is freed: "
-    'loader.env.MALLOC_TRIM_THRESHOLD_ = "1073741824" and '
-    'loader.env.MALLOC_MMAP_THRESHOLD_ = "33554432".'
-)
+_KEEP_FREED = {"MALLOC_TRIM_THRESHOLD_": "1073741824", "MALLOC_MMAP_THRESHOLD_": "33554432"}
 
 
 def find(context: Context) -> Finding | None:
     seconds = context.added["edmm"]
-    if not (context.settings.values["edmm"] and context.matters(context.saving(seconds))):
+    if not (context.values["edmm"] and context.matters(context.saving(seconds))):
         return None
     releases, reads = (context.syscalls(*names).added_ns / 1e9 for names in (_RELEASES, _READS))
     if max(releases, reads) < _LEAST_CHURN_SHARE * seconds:
         return None
-    keep = _KEEP_MEMORY if context.gramine else "reuse buffers."
-    if context.gramine and reads > releases:
-        keep = "read trusted files once and keep them, since Gramine maps a buffer for each read."
-    gain = context.gain(_NO_EDMM)
+    runtime, keep = context.runtime, "reuse buffers."
+    if context.model.hashes_trusted_files and reads > releases:
+        keep = (
+            f"read trusted files once and keep them, since {runtime.title} maps a buffer for each "
+            "read."
+        )
+    elif runtime.glibc_malloc:
+        variables = " and ".join(runtime.variable(*each) for each in _KEEP_FREED.items())
+        keep = f"reuse buffers, or have malloc keep what is freed: {variables}."
+    gain = context.worthwhile(_NO_EDMM)
     # A batch job pays for the longer start-up on every run.
-    repaid = gain and (context.enclave.window or gain.seconds + gain.startup_seconds > 0)
-    if gain and repaid and context.matters(gain):
+    if gain and (context.enclave.window or gain.seconds + gain.startup_seconds > 0):
         size = footprint.size_setting(context, context.bill.enclave_bytes)
-        off = "Set sgx.edmm_enable = false and" if context.gramine else "Turn EDMM off, and set"
+        words = runtime.assignment("edmm", False)
+        off = f"Set {words} and" if words else "Turn EDMM off, and set"
         fix, options = f"{off} {size}. Or {keep}", _NO_EDMM.options()
     elif context.matters(context.saving(max(releases, reads))):
         gain = context.saving(seconds, at_most=True)
@@ -53,14 +55,13 @@ def find(context: Context) -> Finding | None:
 
 
 def _evidence(context: Context) -> list[Evidence]:
-    names = ("mmap", *_RELEASES, *_READS)
-    uses = [use for use in context.profile.totals.by_syscall if use.name in names]
+    uses = context.uses("mmap", *_RELEASES, *_READS)
     added = {use.name: context.syscalls(use.name).added_ns / 1e9 for use in uses}
     return [
-        Evidence(
-            kind="syscall",
-            name=use.name,
-            detail=f"{counted(use.calls, 'call')} for {format_size(use.bytes)}, "
+        seen(
+            "syscall",
+            use.name,
+            f"{counted(use.calls, 'call')} for {format_size(use.bytes)}, "
             f"which add {format_seconds(added[use.name])}",
         )
         for use in sorted(uses, key=lambda use: -added[use.name])[:_MOST_EVIDENCE]

@@ -1,14 +1,9 @@
 """Encrypted files, which are read and written one 4 KiB node at a time."""
 
+from enclavelab.predict.findings import costly_files as costly
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.predict.findings.costly_files import (
-    added_seconds,
-    costly_files,
-    evidence,
-    is_code,
-    mount_points,
-)
+from enclavelab.predict.findings.costly_files import costly_files, is_code
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Finding
 
@@ -16,31 +11,34 @@ from enclavelab.results import Finding
 def find(context: Context) -> Finding | None:
     if not context.in_enclave:
         return None
-    # Only Gramine has a scheme of its own for files that are only read.
-    kinds = ["encrypted"] if context.gramine else ["encrypted", "trusted"]
+    # A runtime that does not hash the files that are only read encrypts them too.
+    hashes = context.model.hashes_trusted_files
+    kinds = ["encrypted"] if hashes else ["encrypted", "trusted"]
     files = [file for file in costly_files(context, *kinds) if not is_code(file.use)]
-    if not context.matters(context.saving(added_seconds(files))):
+    if not context.matters(context.saving(costly.added_seconds(files))):
         return None
     scratch = [file for file in files if _is_scratch(file.use)]
-    sizing, epc_bytes = context.profile.sizing, context.settings.values["epc_bytes"]
+    sizing, epc_bytes = context.profile.sizing, context.values["epc_bytes"]
     held = sum(file.use.size or file.use.bytes_written for file in scratch)
     # Each process has a tmpfs of its own, in its enclave's memory.
     in_memory = (
-        context.gramine
-        and added_seconds(scratch) > added_seconds(files) / 2
+        context.model.library_os
+        and costly.added_seconds(scratch) > costly.added_seconds(files) / 2
         and sizing.peak_processes == 1
         and sizing.working_set_bytes + held <= epc_bytes
     )
     if in_memory:
         files, security = scratch, None
-        change = Change(mounts=dict.fromkeys(mount_points(context, files, _is_scratch), "tmpfs"))
+        change = Change(
+            mounts=dict.fromkeys(costly.mount_points(context, files, _is_scratch), "tmpfs")
+        )
         fix = (
             "The program removes these files itself, so keep them inside the enclave, on a tmpfs "
             "mount, and allow for them in its size."
         )
     else:
-        points = mount_points(
-            context, files, lambda use: (use.written or not context.gramine) and not is_code(use)
+        points = costly.mount_points(
+            context, files, lambda use: (use.written or not hashes) and not is_code(use)
         )
         change = Change(mounts=dict.fromkeys(points, "allowed"))
         security = "The host can read and change an unprotected file."
@@ -50,7 +48,7 @@ def find(context: Context) -> Finding | None:
         )
     gain = context.gain(change) if change.mounts else None
     if gain is None:
-        crypto = min(added_seconds(files), context.added["file_crypto"])
+        crypto = min(costly.added_seconds(files), context.added["file_crypto"])
         gain = context.saving(crypto, at_most=True)
     if not context.matters(gain):
         return None
@@ -58,7 +56,7 @@ def find(context: Context) -> Finding | None:
         id="encrypted-file-io",
         message="An encrypted file takes an OCALL and a round of AES-GCM for each 4 KiB.",
         fix=fix,
-        evidence=evidence(files),
+        evidence=costly.evidence(files),
         options=change.options(),
         gain=gain.model_copy(update={"memory_bytes": -held}) if in_memory else gain,
         security=security,

@@ -3,10 +3,9 @@
 from math import ceil
 
 from enclavelab.core.units import MIB, format_count, format_size
-from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 # The working set is sampled, and the runtime has pages of its own.
 _MARGIN = 1.1
@@ -16,7 +15,7 @@ def find(context: Context) -> Finding | None:
     from_bill = context.saving(context.added["paging"])
     if not (context.in_enclave and context.matters(from_bill)):
         return None
-    profile, epc_bytes = context.profile, context.settings.values["epc_bytes"]
+    profile, epc_bytes = context.profile, context.values["epc_bytes"]
     used = profile.sizing.used_bytes
     enough_mib = ceil(max(used, epc_bytes) * _MARGIN / MIB)
     change = Change({"epc_bytes": f"{enough_mib}M"})
@@ -29,10 +28,10 @@ def find(context: Context) -> Finding | None:
         fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more, or shrink the "
         f"program's caches and pools to fit in {format_size(epc_bytes)}.",
         evidence=[
-            Evidence(
-                kind="process",
-                name=footprint.program(context, process),
-                detail=f"uses {format_size(process.working_set_bytes)} "
+            seen(
+                "process",
+                context.program(process),
+                f"uses {format_size(process.working_set_bytes)} "
                 f"of the {format_size(process.peak_mapped_bytes)} that it maps",
             )
             for process in largest[:3]

@@ -4,28 +4,20 @@ from enclavelab import _native
 from enclavelab.platforms import Settings
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.profiles.sizing import PlannedEnclave, enclave_for, manifest_size, memory_need
-from enclavelab.profiles.summary import ProcessUse
+from enclavelab.profiles.sizing import (
+    PlannedEnclave,
+    enclave_for,
+    manifest_size,
+    mapped_bytes,
+    memory_need,
+)
 from enclavelab.results import Gain
-from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
-
-EDMM_KEYS = "sgx.edmm_enable = true with sgx.use_exinfo = true"
-"""Without the second, Gramine ends the program when it touches a page that is added lazily."""
-_EDMM_UNHEATED = Change({"edmm": "true", "preheat": "false"})
-_SIZE_KEYS = {
-    "gramine": 'sgx.enclave_size = "{text}"',
-    "scone": "SCONE_HEAP={text}",
-    "sdk-port": "HeapMaxSize to {size:#x} in Enclave.config.xml",
-}
 
 
-def program(context: Context, process: ProcessUse) -> str:
-    return context.path(process.executable) or context.profile.run.executable
-
-
-def size_setting(context: Context, size: int) -> str:
-    """The words after 'set' that give the runtime in use an enclave of this size."""
-    return _SIZE_KEYS[context.settings.runtime].format(text=manifest_size(size), size=size)
+def size_setting(context: Context, size: int | None = None) -> str:
+    """The words after 'set' that give the enclave this size, or else one that is enough."""
+    size = size or enough_bytes(context)
+    return context.runtime.assignment("enclave_bytes", size) or f"its size to {manifest_size(size)}"
 
 
 def unsized(settings: Settings) -> Settings:
@@ -39,12 +31,10 @@ def priced_enclave(context: Context) -> PlannedEnclave:
 
 def enough_bytes(context: Context) -> int:
     """The enclave's size to ask for on the target."""
-    settings = unsized(context.settings)
-    if context.arena_max:
-        return enclave_for(
-            mapped_bytes(context.profile, settings, context.arena_max), settings
-        ).bytes
-    return memory_need(context.profile, settings).enclave.bytes
+    profile, settings = context.profile, unsized(context.settings)
+    if context.manifest and (most := context.manifest.arena_max):
+        return enclave_for(mapped_bytes(profile, settings, most), settings).bytes
+    return memory_need(profile, settings).enclave.bytes
 
 
 def loading_seconds(context: Context) -> float:
@@ -62,22 +52,19 @@ def thread_starts(context: Context) -> int:
     return min(started, context.syscalls("clone", "clone3").calls)
 
 
-def edmm_change(context: Context) -> Change:
-    return _EDMM_UNHEATED if context.settings.values["preheat"] else Change({"edmm": "true"})
-
-
-def edmm_gain(context: Context) -> Gain | None:
-    """The gain from turning EDMM on, if the runtime can, and the run then loses less than it."""
-    values = context.settings.values
-    if not context.gramine or values["edmm"] or not values["sgx2"]:
+def edmm_fix(context: Context) -> tuple[str, Change, Gain] | None:
+    """The words after 'set' that turn EDMM on, if the runtime can and the run loses less by it."""
+    values, words = context.values, context.runtime.assignment("edmm", True)
+    if not words or values["edmm"] or not values["sgx2"]:
         return None
-    gain = context.gain(edmm_change(context))
+    change = Change({"edmm": "true"} | ({"preheat": "false"} if values["preheat"] else {}))
+    gain = context.gain(change)
     if gain is None or gain.seconds + gain.startup_seconds <= 0:
         return None
     # A server starts once, and then serves for far longer than it was recorded.
     if context.enclave.window and context.matters(Gain(seconds=-gain.seconds)):
         return None
-    return gain
+    return words, change, gain
 
 
 def reserve_seconds(context: Context, size: int, *, lazy: bool) -> float:
@@ -111,6 +98,6 @@ def shrinking(
     return context.saving(
         in_mappings + in_forks + copying * inherited / max(sum(children), 1),
         startup_seconds=build + min(before_load, loading_seconds(context)),
-        memory_bytes=0 if context.settings.values["edmm"] else max(before.bytes - after.bytes, 0),
+        memory_bytes=0 if context.values["edmm"] else max(before.bytes - after.bytes, 0),
         at_most=at_most,
     )

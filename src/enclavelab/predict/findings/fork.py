@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from enclavelab.core.units import counted, format_seconds, format_size
+from enclavelab.core.units import counted, format_seconds, format_size, times
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Evidence, Finding, seen
 
 _MOST_EVIDENCE = 5
 
@@ -14,29 +14,29 @@ def find(context: Context) -> Finding | None:
     forks = footprint.forks(context)
     if not (context.in_enclave and forks):
         return None
-    if context.manifest and context.manifest.flag("sys.disallow_subprocesses"):
+    if context.manifest and context.manifest.forbids_children:
         return Finding(
             id="fork",
             message=f"The manifest disallows the {counted(forks, 'process', 'processes')} that "
             "the program starts. They are priced here, but each attempt will fail.",
-            fix="Remove sys.disallow_subprocesses, unless the program does without them.",
+            fix=context.hint("fork: forbidden").strip(),
             evidence=_evidence(context),
         )
     started = f"The program starts {counted(forks, 'process', 'processes')}"
     fix = "Do that work in threads or library calls."
     if context.enclave.window and not context.added["fork"]:
         fix = "Run the server as one process, with threads if it has them."
-    if context.settings.runtime == "sdk-port":
+    if not context.model.forks:
         return Finding(
             id="fork",
-            message=f"{started}, and an SDK enclave cannot fork.",
+            message=f"{started}, and {context.model.title} cannot fork.",
             fix=f"{fix} Or leave it to the untrusted part.",
             evidence=_evidence(context),
             severity="error",
         )
 
     enclave, alive = footprint.priced_enclave(context), context.profile.sizing.peak_processes
-    edmm, seconds = context.settings.values["edmm"], context.added["fork"]
+    edmm, seconds = context.values["edmm"], context.added["fork"]
     # A server's workers are forked before its load, as part of its start-up.
     early = min(max(forks * enclave.build_seconds - seconds, 0), footprint.loading_seconds(context))
     message = (
@@ -46,18 +46,12 @@ def find(context: Context) -> Finding | None:
     message += f": {format_seconds(seconds)} in all." if seconds and not early else "."
     if not edmm:
         message += (
-            f" With {alive:,} alive at once, they need {footprint.times(alive, enclave.bytes)} = "
+            f" With {alive:,} alive at once, they need {times(alive, enclave.bytes)} = "
             f"{format_size(alive * enclave.bytes)} of EPC, RAM and swap."
         )
-    if context.gramine:
-        fix += (
-            " If the children are not needed, as when a library only probes the system, "
-            "sys.disallow_subprocesses = true makes fork fail at once."
-        )
-        if footprint.edmm_gain(context):
-            fix += f" If they are, {footprint.EDMM_KEYS} builds each enclave sooner."
-    else:
-        fix += " Otherwise SCONE needs SCONE_FORK=1."
+    fix += context.hint("fork")
+    if by_edmm := footprint.edmm_fix(context):
+        fix += f" If they are, {by_edmm[0]} builds each enclave sooner."
     return Finding(
         id="fork",
         message=message,
@@ -75,15 +69,15 @@ def find(context: Context) -> Finding | None:
 def _evidence(context: Context) -> list[Evidence]:
     processes = context.profile.processes
     pairs = Counter(
-        (footprint.program(context, processes[child.parent]), footprint.program(context, child))
+        (context.program(processes[child.parent]), context.program(child))
         for child in processes
         if child.parent is not None
     )
     return [
-        Evidence(
-            kind="process",
-            name=child,
-            detail=f"{'forks' if parent == child else f'started by {parent}'} "
+        seen(
+            "process",
+            child,
+            f"{'forks' if parent == child else f'started by {parent}'} "
             + ("once" if count == 1 else f"{count:,} times"),
         )
         for (parent, child), count in pairs.most_common(_MOST_EVIDENCE)

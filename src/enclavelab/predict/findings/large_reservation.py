@@ -1,6 +1,6 @@
 """An enclave must hold the address space that a program reserves, not only what it uses."""
 
-from enclavelab.core.units import MIB, PAGE_BYTES, format_size
+from enclavelab.core.units import MIB, PAGE_BYTES, format_size, times
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
@@ -14,9 +14,9 @@ from enclavelab.profiles.sizing import (
     memory_need,
 )
 from enclavelab.profiles.summary import Mapping, ProcessUse
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Evidence, Finding, seen
 
-# Gramine's default enclave.
+# A default enclave.
 _LARGE_BYTES = 256 * MIB
 _MOST_EVIDENCE = 3
 _LEAST_EVIDENCE_SHARE = 0.1
@@ -35,7 +35,7 @@ def find(context: Context) -> Finding | None:
 
 def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Finding | None:
     """The size that the user chose cannot hold the program, even without its arenas."""
-    size, automatic = context.settings.values["enclave_bytes"], footprint.unsized(context.settings)
+    size, automatic = context.values["enclave_bytes"], footprint.unsized(context.settings)
     need = memory_need(context.profile, automatic, single_arena=True)
     if not size or (need.least.needed_bytes if context.manifest else need.mapped_bytes) <= size:
         return None
@@ -53,50 +53,45 @@ def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Findi
 
 def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> Finding | None:
     reserved, used = mapping.bytes * mapping.count, process.working_set_bytes
-    lazy, edmm = is_lazy(mapping) and not mapping.path, context.settings.values["edmm"]
+    lazy, edmm = is_lazy(mapping) and not mapping.path, context.values["edmm"]
     if reserved < max(_LARGE_BYTES, 2 * used) or (edmm and lazy):
         return None
     before = footprint.priced_enclave(context)
     message = (
         f"The program maps {format_size(process.peak_mapped_bytes)} and uses {format_size(used)}. "
-        f"It reserves {footprint.times(mapping.count, mapping.bytes)}, "
+        f"It reserves {times(mapping.count, mapping.bytes)}, "
     )
     if edmm:
         message += "and without MAP_NORESERVE even EDMM adds all its pages at once."
     else:
         message += f"and the enclave, of {format_size(before.bytes)}, must hold it all."
 
-    if lazy and (gain := footprint.edmm_gain(context)):
-        fix = f"Set {footprint.EDMM_KEYS}, which adds these pages only as they are used."
-        fix += f" Or {_reserve_less(context, mapping)}"
-        options = footprint.edmm_change(context).options()
+    less, change, gain = _reserve_less(context, mapping), Change(), None
+    if lazy and (by_edmm := footprint.edmm_fix(context)):
+        words, change, gain = by_edmm
+        fix = f"Set {words}, which adds these pages only as they are used. Or {less}"
     elif _is_go(context) and mapping.protection == 0:
         if context.manifest:  # all that can be done is to make room, and it has
             return None
-        size = footprint.size_setting(context, footprint.enough_bytes(context))
-        fix, options, gain = (
-            f"Go's runtime has no setting to reserve less, so set {size}.",
-            [],
-            None,
-        )
+        size = footprint.size_setting(context)
+        fix = f"Go's runtime has no setting to reserve less, so set {size}."
     else:
         unused = reserved - used
         after = enclave_for(process.peak_mapped_bytes - unused, footprint.unsized(context.settings))
         seconds = footprint.reserve_seconds(context, unused, lazy=lazy)
         if edmm and mapping.protection == 0:
-            seconds += unused / PAGE_BYTES * context.settings.values["edmm_change_ns"] / 1e9
-        gain, options = footprint.shrinking(context, after, unused, seconds, at_most=True), []
-        fix = _reserve_less(context, mapping)
-        fix = fix[0].upper() + fix[1:]
+            seconds += unused / PAGE_BYTES * context.values["edmm_change_ns"] / 1e9
+        gain = footprint.shrinking(context, after, unused, seconds, at_most=True)
+        fix = less[0].upper() + less[1:]
         if not edmm:
-            size = footprint.size_setting(context, footprint.enough_bytes(context))
+            size = footprint.size_setting(context)
             fix += f" If it cannot, set {size}. Each process takes that much EPC, RAM or swap."
     return Finding(
         id="large-reservation",
         message=message,
         fix=fix,
         evidence=_evidence(context, process, mapping),
-        options=options,
+        options=change.options(),
         gain=gain,
     )
 
@@ -125,12 +120,12 @@ def _evidence(context: Context, process: ProcessUse, largest: Mapping) -> list[E
         and mapping.bytes * mapping.count >= least
         and not (is_arena(mapping) or is_stack(mapping))
     ]
-    owner = footprint.program(context, process)
+    owner = context.program(process)
     return [
-        Evidence(
-            kind="mapping",
-            name=context.path(mapping.path) or owner,
-            detail=f"{footprint.times(mapping.count, mapping.bytes)}, "
+        seen(
+            "mapping",
+            context.path(mapping.path) or owner,
+            f"{times(mapping.count, mapping.bytes)}, "
             + (f"mapped by {owner}" if mapping.path else "anonymous")
             + ", PROT_NONE" * (mapping.protection == 0)
             + ", MAP_NORESERVE" * is_lazy(mapping),

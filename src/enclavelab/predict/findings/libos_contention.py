@@ -1,15 +1,11 @@
-"""Threads that queue for Gramine's process-wide locks, which would happen without SGX too."""
+"""Threads that queue for a library OS's global locks, which would happen without SGX too."""
 
 from enclavelab.core.units import counted, format_seconds
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import hardware_threads
-from enclavelab.results import Evidence, Finding, Gain
+from enclavelab.results.finding import Finding, Gain, seen
 
-UNCHECKED_POINTERS = (
-    "Gramine then follows any pointer in a syscall, even into the host's memory, and a bad one "
-    "crashes the program instead of giving EFAULT."
-)
 _NO_CHECKS = Change({"check_pointers": "false"})
 _NO_LOCKS = Change({"check_pointers": "false", "libos_path_ns": "0ns", "libos_map_ns": "0ns"})
 _PATHS = ("stat", "lstat", "newfstatat", "statx", "access", "faccessat", "open", "openat")
@@ -25,34 +21,33 @@ _LEAST_EVIDENCE_SHARE = 0.01
 
 def find(context: Context) -> Finding | None:
     # On one hardware thread, a thread that waits for a lock would have waited for the core anyway.
-    if not context.gramine or hardware_threads(context.settings) < 2:
+    if not context.model.library_os or hardware_threads(context.settings) < 2:
         return None
     waiting = _waiting_seconds(context)
     if not context.matters(Gain(cpu_seconds=waiting)):
         return None
-    bound = context.gain(_NO_LOCKS)
-    if bound is None or not context.matters(bound):
+    if not (bound := context.worthwhile(_NO_LOCKS)):
         return None
     fix = "Use fewer threads, or have them look up paths and map memory less often."
     gain, options, security = bound.model_copy(update={"at_most": True}), [], None
     # Java relies on EFAULT from a bad pointer.
     java = any(file.path.endswith("/libjvm.so") for file in context.profile.files)
-    if context.settings.values["check_pointers"] and not java:
-        unchecked = context.gain(_NO_CHECKS)
-        if unchecked and context.matters(unchecked):
-            gain, options, security = unchecked, _NO_CHECKS.options(), UNCHECKED_POINTERS
-            fix += " Or set libos.check_invalid_pointers = false, which is the gain shown."
-    uses = [use for use in context.profile.totals.by_syscall if use.name in (*_LOCKS, *_CHECKED)]
+    words = context.values["check_pointers"] and context.runtime.assignment("check_pointers", False)
+    if words and not java and (unchecked := context.worthwhile(_NO_CHECKS)):
+        gain, options = unchecked, _NO_CHECKS.options()
+        security = context.runtime.hints.get("libos-contention: risk")
+        fix += f" Or set {words}, which is the gain shown."
+    uses = context.uses(*_LOCKS, *_CHECKED)
     return Finding(
         id="libos-contention",
-        message=f"Threads wait {format_seconds(waiting)} in all for Gramine's global locks. "
-        "That is not SGX: gramine-direct shows it too, and exitless calls do not help.",
+        message=f"Threads wait {format_seconds(waiting)} in all for {context.runtime.title}'s "
+        f"global locks.{context.hint('libos-contention')}",
         fix=fix,
         evidence=[
-            Evidence(
-                kind="syscall",
-                name=use.name,
-                detail=f"{counted(use.calls, 'call')}, which lock "
+            seen(
+                "syscall",
+                use.name,
+                f"{counted(use.calls, 'call')}, which lock "
                 + _LOCKS.get(use.name, "the memory map to check pointers"),
             )
             for use in sorted(uses, key=lambda use: -use.calls)[:_MOST_EVIDENCE]
@@ -66,7 +61,7 @@ def find(context: Context) -> Finding | None:
 
 def _waiting_seconds(context: Context) -> float:
     """The replay's waits for locks, without the share of those in the kernel's SGX driver."""
-    added, values = context.added, context.settings.values
+    added, values = context.added, context.values
     driver = (added["paging"] + added["edmm"]) * values["paging_serial_share"] * 1e9
     own = (
         context.syscalls(*_PATHS).calls * values["libos_path_ns"]

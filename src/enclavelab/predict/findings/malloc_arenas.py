@@ -3,17 +3,21 @@
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
-from enclavelab.profiles.sizing import ARENA_BYTES, enclave_for, hardware_threads, memory_need
-from enclavelab.results import Evidence, Finding
-from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
+from enclavelab.profiles.sizing import (
+    ARENA_BYTES,
+    enclave_for,
+    hardware_threads,
+    mapped_bytes,
+    memory_need,
+)
+from enclavelab.results.finding import Finding, seen
 
-# As many as fill Gramine's default enclave.
+# As many as fill a default enclave of 256 MiB.
 _HARMLESS_ARENAS = 4
 
 
 def find(context: Context) -> Finding | None:
-    # The other runtimes bring allocators of their own.
-    if not (context.gramine and context.profile.processes):
+    if not (context.runtime.glibc_malloc and context.profile.processes):
         return None
     profile, settings = context.profile, context.settings
     need = memory_need(profile, settings)
@@ -22,12 +26,9 @@ def find(context: Context) -> Finding | None:
     idle_bytes = arenas.target_bytes - arenas.used_bytes
     if not arenas.on_target or idle_bytes < arenas.used_bytes:
         return None
-    if context.arena_max:
-        limited = mapped_bytes(profile, settings, context.arena_max)
-        if (
-            context.arena_max == 1
-            or enclave_for(limited, settings).needed_bytes <= need.enclave.bytes
-        ):
+    if context.manifest and (most := context.manifest.arena_max):
+        limited = enclave_for(mapped_bytes(profile, settings, most), settings)
+        if most == 1 or limited.needed_bytes <= need.enclave.bytes:
             return None
     # With EDMM an arena's pages are added only as they are used.
     if not too_small and settings.values["edmm"]:
@@ -67,14 +68,14 @@ def find(context: Context) -> Finding | None:
     return Finding(
         id="malloc-arenas",
         message=message,
-        fix='Set loader.env.MALLOC_ARENA_MAX = "1", and then '
+        fix=f"Set {context.runtime.variable('MALLOC_ARENA_MAX', '1')}, and then "
         f"{footprint.size_setting(context, after.bytes)}. Threads that allocate heavily will "
         "share one lock, so record again with MALLOC_ARENA_MAX=1 to check.",
         evidence=[
-            Evidence(
-                kind="mapping",
-                name=footprint.program(context, need.threads.process),
-                detail=f"{counted(arenas.recorded, 'arena')} for "
+            seen(
+                "mapping",
+                context.program(need.threads.process),
+                f"{counted(arenas.recorded, 'arena')} for "
                 f"{need.threads.recorded:,} threads, {format_size(arenas.mapped_bytes)} "
                 f"of the {format_size(need.threads.process.peak_mapped_bytes)} mapped",
             )

@@ -1,9 +1,11 @@
-"""Gramine encrypts pipes and UNIX sockets, even between the threads of one process."""
+"""Pipes and UNIX sockets that are encrypted, even between the threads of one process."""
+
+from collections.abc import Iterator
 
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Evidence, Finding, seen
 
 _CREATES = ("pipe", "pipe2", "socketpair")
 _MOVES = ("read", "write", "readv", "writev", "sendto", "recvfrom", "sendmsg", "recvmsg")
@@ -11,10 +13,10 @@ _MOST_MOVES = 2
 
 
 def find(context: Context) -> Finding | None:
-    if not context.gramine:
+    if not context.model.encrypted_pipes:
         return None
     # A new thread's handshake is the finding `thread-churn`.
-    handshakes = footprint.thread_starts(context) * context.settings.values["handshake_ns"] / 1e9
+    handshakes = footprint.thread_starts(context) * context.values["handshake_ns"] / 1e9
     crypto = context.added["pipe_crypto"] - handshakes
     if crypto <= 0 or not context.matters(context.saving(crypto)):
         return None
@@ -30,30 +32,18 @@ def find(context: Context) -> Finding | None:
         fix += " Between processes, write less or in blocks of 16 KiB, or make them threads."
     return Finding(
         id="pipe-tls",
-        message="Gramine runs TLS over every pipe and UNIX socket, even inside one process. "
-        f"Here the handshakes and encryption take {format_seconds(crypto)}.",
+        message=f"{context.runtime.title} runs TLS over every pipe and UNIX socket, even inside "
+        f"one process. Here the handshakes and encryption take {format_seconds(crypto)}.",
         fix=f"{fix} Reuse pipes, since each new one makes a handshake.",
-        evidence=_evidence(context),
+        evidence=list(_evidence(context)),
         gain=context.saving(seconds, at_most=not networked),
     )
 
 
-def _evidence(context: Context) -> list[Evidence]:
-    profile = context.profile
-    moves = [use for use in profile.totals.by_syscall if use.name in _MOVES]
-    creates = [use for use in profile.whole.by_syscall if use.name in _CREATES]
-    return [
-        *(
-            Evidence(kind="syscall", name=use.name, detail=counted(use.calls, "call"))
-            for use in creates
-        ),
-        *(
-            Evidence(
-                kind="syscall",
-                name=use.name,
-                detail=f"{counted(use.calls, 'call')} and {format_size(use.bytes)}, "
-                "on descriptors of all kinds",
-            )
-            for use in sorted(moves, key=lambda use: -use.bytes)[:_MOST_MOVES]
-        ),
-    ]
+def _evidence(context: Context) -> Iterator[Evidence]:
+    for use in context.profile.whole.by_syscall:
+        if use.name in _CREATES:
+            yield seen("syscall", use.name, counted(use.calls, "call"))
+    for use in sorted(context.uses(*_MOVES), key=lambda use: -use.bytes)[:_MOST_MOVES]:
+        moved = f"{counted(use.calls, 'call')} and {format_size(use.bytes)}"
+        yield seen("syscall", use.name, f"{moved}, on descriptors of all kinds")

@@ -1,36 +1,37 @@
-"""Syscall instructions outside the C library, which Gramine has to trap."""
+"""Syscall instructions outside the C library, which a library OS has to trap."""
 
 from enclavelab.core.units import format_count, format_seconds
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 
 def find(context: Context) -> Finding | None:
     totals, trap_seconds = context.profile.totals, context.added["traps"]
     gain = context.saving(trap_seconds)
-    if not (context.gramine and totals.raw_syscalls and context.matters(gain)):
+    if not (context.model.library_os and totals.raw_syscalls and context.matters(gain)):
         return None
+    title = context.runtime.title
     programs = {process.executable for process in context.profile.processes}
     sources = sorted(totals.raw_sources, key=lambda source: -source.calls)
     if sources and sources[0].path in programs:
         fix = (
-            "Link the program dynamically and make its calls through glibc, which Gramine "
+            f"Link the program dynamically and make its calls through glibc, which {title} "
             "patches. Go's own compiler always bypasses it; gccgo does not."
         )
     elif sources and "libgomp" in context.path(sources[0].path):
-        fix = "Use the patched libgomp that Gramine can build, or LLVM's or Intel's OpenMP."
+        fix = f"Use the patched libgomp that {title} can build, or LLVM's or Intel's OpenMP."
     else:
-        fix = "Make these calls through glibc, which Gramine patches; its syscall() will do."
+        fix = f"Make these calls through glibc, which {title} patches; its syscall() will do."
     return Finding(
         id="raw-syscalls",
         message=f"{format_count(totals.raw_syscalls)} syscalls bypass the C library, and each "
         f"traps for {format_seconds(trap_seconds / totals.raw_syscalls)}.",
         fix=fix,
         evidence=[
-            Evidence(
-                kind="process" if source.path in programs else "library",
-                name=context.path(source.path) or "code that is in no file",
-                detail=context.rate(source.calls, "calls"),
+            seen(
+                "process" if source.path in programs else "library",
+                context.path(source.path) or "code that is in no file",
+                context.rate(source.calls, "calls"),
             )
             for source in sources[:3]
         ],

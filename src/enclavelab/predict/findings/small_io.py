@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from enclavelab.core.units import KIB, format_count, format_size
-from enclavelab.platforms import Calling
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import CostlyFile, costly_files
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Evidence, Finding, seen
 
 _AT_OFFSET = ("pread64", "pwrite64")
 _READS = ("read", "readv", "recvfrom", "recvmsg")
@@ -18,11 +17,6 @@ _BUFFER_BYTES = 64 * KIB
 _FEWEST_CALLS = 1000
 # The most that one OCALL moves, however large the buffer.
 _OCALL_BYTES = {"allowed": _BUFFER_BYTES, "trusted": 16 * KIB, "encrypted": 4 * KIB}
-_WITHOUT_EXITS: dict[str, Calling] = {
-    "gramine": "exitless",
-    "scone": "mn",
-    "sdk-port": "switchless",
-}
 
 
 @dataclass(frozen=True)
@@ -49,9 +43,8 @@ def _buffer(context: Context, wastes: list[_Waste]) -> Finding | None:
     added_ns, calls = sum(waste.added_ns for waste in wastes), sum(waste.calls for waste in wastes)
     if not context.matters(context.saving(added_ns / 1e9)):
         return None
-    names = (*_READS, *_WRITES, *_AT_OFFSET)
-    uses = [use for use in context.profile.totals.by_syscall if use.name in names]
-    kernel_ns = sum(use.kernel_ns for use in uses) / context.settings.values["cpu_speed"]
+    uses = context.uses(*_READS, *_WRITES, *_AT_OFFSET)
+    kernel_ns = sum(use.kernel_ns for use in uses) / context.values["cpu_speed"]
     native_ns = kernel_ns * min(calls / sum(use.calls for use in uses), 1)
     # Scattered accesses, and messages that another thread waits for, may not merge.
     scattered = context.syscalls(*_AT_OFFSET, "lseek").calls > calls / 2
@@ -68,26 +61,24 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
     bound = context.saving(sum(waste.added_ns for waste in wastes) / 1e9, at_most=True)
     if not context.matters(bound):
         return None
-    finding = Finding(
+    fix, change, security = "Have clients pipeline or batch their requests.", Change(), None
+    exitless = Change(calling=context.model.calling_without_exits)
+    may_change = context.settings.calling == "exit" and exitless.calling
+    if gain := context.worthwhile(exitless) if may_change else None:
+        change = exitless
+        fix += f" Or use {change.calling} calls, which is the gain shown."
+        security = (
+            "Calls then pass through memory shared with the host while the enclave runs, which "
+            f"opens side channels{context.hint('small-io: risk')}."
+        )
+    return Finding(
         id="small-io",
         message="The server's messages are small, and each pays for an OCALL.",
-        fix="Have clients pipeline or batch their requests.",
+        fix=fix,
         evidence=_evidence(wastes),
-        gain=bound,
-    )
-    change = Change(calling=_WITHOUT_EXITS[context.settings.runtime])
-    gain = context.gain(change) if context.settings.calling == "exit" else None
-    if not (gain and context.matters(gain)):
-        return finding
-    return finding.model_copy(
-        update={
-            "fix": f"{finding.fix} Or use {change.calling} calls, which is the gain shown.",
-            "options": change.options(),
-            "gain": gain,
-            "security": "Calls then pass through memory shared with the host while the enclave "
-            "runs, which opens side channels"
-            + (" (CVE-2022-21233); Gramine calls it insecure." if context.gramine else "."),
-        }
+        options=change.options(),
+        gain=gain or bound,
+        security=security,
     )
 
 
@@ -103,7 +94,7 @@ def _on_files(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
         needed = (file.bytes + first_lookup) / _OCALL_BYTES.get(file.protection, _BUFFER_BYTES)
         # Where a cache already merges the calls, as an encrypted file's does, little is left.
         if ocalls > 2 * needed:
-            evidence = Evidence(kind="file", name=file.use.path, detail=_sizes(calls, file.bytes))
+            evidence = seen("file", file.use.path, _sizes(calls, file.bytes))
             yield _Waste(evidence, calls, file.line.added_ns * (1 - needed / ocalls))
 
 
@@ -113,8 +104,7 @@ def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
     read = [(file.line, file.use.bytes_read) for file in files if file.use.bytes_read]
     written = [(file.line, file.use.bytes_written) for file in files if file.use.bytes_written]
     for names, on_files in ((_READS, read), (_WRITES, written)):
-        uses = [use for use in context.profile.totals.by_syscall if use.name in names]
-        line = context.syscalls(*names)
+        uses, line = context.uses(*names), context.syscalls(*names)
         file_calls = sum(min(file.calls, size) for file, size in on_files)
         calls = line.calls - max(file_calls - at_offset, 0)
         size = max(sum(use.bytes for use in uses) - sum(size for _, size in on_files), 0)
@@ -124,10 +114,10 @@ def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
         left_ns = line.added_ns - sum(file.added_ns for file, _ in on_files)
         exit_ns = context.added["transitions"] * 1e9 / max(context.bill.ocalls, 1)
         added_ns = max(left_ns, min(calls * exit_ns, line.added_ns))
-        evidence = Evidence(
-            kind="syscall",
-            name=max(uses, key=lambda use: use.calls).name,
-            detail=f"{_sizes(calls, size)}, on sockets, pipes or standard streams",
+        evidence = seen(
+            "syscall",
+            max(uses, key=lambda use: use.calls).name,
+            f"{_sizes(calls, size)}, on sockets, pipes or standard streams",
         )
         yield _Waste(evidence, calls, added_ns * (1 - size / _BUFFER_BYTES / calls))
 

@@ -5,7 +5,7 @@ from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import enclave_for, manifest_size
-from enclavelab.results import Evidence, Finding, Gain
+from enclavelab.results.finding import Evidence, Finding, Gain, seen
 
 # What the smallest enclave takes cannot be helped. The rest must be this long, and for a batch
 # job this share of its run. A server starts seldom, so it can wait longer.
@@ -30,7 +30,7 @@ def find(context: Context) -> Finding | None:
     loading = footprint.loading_seconds(context)
     if loading > enclave.build_seconds:
         message += f" Of that, {format_seconds(loading)} is the program's loading and setting up."
-    elif not context.settings.values["edmm"]:
+    elif not context.values["edmm"]:
         message += f" All {format_size(enclave.bytes)} of the enclave are added before it runs."
     fix, change, gain = _by_setting(context) or _by_change(context, avoidable)
     largest = max(context.profile.processes, key=lambda process: process.peak_mapped_bytes)
@@ -39,10 +39,10 @@ def find(context: Context) -> Finding | None:
         message=message,
         fix=fix,
         evidence=[
-            Evidence(
-                kind="process",
-                name=footprint.program(context, largest),
-                detail=f"maps {format_size(largest.peak_mapped_bytes)}, and its enclave takes "
+            seen(
+                "process",
+                context.program(largest),
+                f"maps {format_size(largest.peak_mapped_bytes)}, and its enclave takes "
                 f"{format_seconds(enclave.build_seconds)} to build",
             ),
             *(_files_read(context) if loading > enclave.build_seconds else []),
@@ -56,17 +56,16 @@ def _by_setting(context: Context) -> tuple[str, Change, Gain] | None:
     """The first setting that shortens the start-up by more than it lengthens the run."""
     enough = footprint.enough_bytes(context)
     candidates = []
-    if enough < context.bill.enclave_bytes and not context.settings.values["edmm"]:
+    if enough < context.bill.enclave_bytes and not context.values["edmm"]:
         fix = f"Set {footprint.size_setting(context, enough)}, which is enough."
         candidates.append((fix, Change({"enclave_bytes": manifest_size(enough)})))
-    if context.gramine and context.settings.values["preheat"]:
-        candidates.append(("Set sgx.preheat_enclave = false.", _NO_PREHEAT))
+    if context.values["preheat"] and (words := context.runtime.assignment("preheat", False)):
+        candidates.append((f"Set {words}.", _NO_PREHEAT))
     for fix, change in candidates:
         if (gain := context.gain(change)) and _worthwhile(gain):
             return fix, change, gain
-    if (gain := footprint.edmm_gain(context)) and _worthwhile(gain):
-        fix = f"Set {footprint.EDMM_KEYS}, which adds pages as the program maps them."
-        return fix, footprint.edmm_change(context), gain
+    if (by_edmm := footprint.edmm_fix(context)) and _worthwhile(by_edmm[2]):
+        return f"Set {by_edmm[0]}, which adds pages as the program maps them.", *by_edmm[1:]
     return None
 
 
@@ -88,4 +87,4 @@ def _files_read(context: Context) -> list[Evidence]:
     largest = max(files, key=lambda file: file.size, default=None)
     if largest is None or largest.size < _LARGE_FILE_BYTES:
         return []
-    return [Evidence(kind="file", name=largest.path, detail=format_size(largest.size))]
+    return [seen("file", largest.path, format_size(largest.size))]

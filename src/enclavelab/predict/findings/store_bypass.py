@@ -1,7 +1,7 @@
 """Code that is much slower with speculative store bypass disabled, as it is in an enclave."""
 
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 # Less than this may be the difference between any two runs on a shared machine.
 _LEAST_SHARE = 0.15
@@ -25,10 +25,8 @@ def find(context: Context) -> Finding | None:
         fix="In the hot loops that store to computed addresses, such as histograms and hash "
         "tables, unroll so that several addresses are loaded before the first store.",
         evidence=[
-            Evidence(
-                kind="process",
-                name=run.executable,
-                detail=f"{share:.0%} more user time with it disabled, {source}",
+            seen(
+                "process", run.executable, f"{share:.0%} more user time with it disabled, {source}"
             )
         ],
         gain=gain,

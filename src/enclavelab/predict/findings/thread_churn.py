@@ -5,7 +5,7 @@ from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import peak_threads
 from enclavelab.profiles.summary import ProcessUse
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 _LEAST_THREADS = 20
 _MOST_EVIDENCE = 3
@@ -26,17 +26,19 @@ def find(context: Context) -> Finding | None:
     if not context.matters(gain):
         return None
     rate = started / max(context.native.seconds * context.scale, 1e-9)
-    why = ", in part for a TLS handshake on its wake-up pipe" if context.gramine else ""
+    why = (
+        ", in part for a TLS handshake on its wake-up pipe" if context.model.encrypted_pipes else ""
+    )
     return Finding(
         id="thread-churn",
         message=f"The program starts {started:,} threads, {format_count(rate)} a second natively. "
         f"In the enclave each adds {format_seconds(each)}{why}.",
         fix="Keep the threads in a pool, and hand them tasks.",
         evidence=[
-            Evidence(
-                kind="process",
-                name=footprint.program(context, process),
-                detail=f"{process.threads_created:,} threads in all, "
+            seen(
+                "process",
+                context.program(process),
+                f"{process.threads_created:,} threads in all, "
                 f"at most {peak_threads(process):,} at once",
             )
             for process in sorted(processes, key=_replaced, reverse=True)[:_MOST_EVIDENCE]

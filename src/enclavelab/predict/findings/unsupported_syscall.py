@@ -1,11 +1,10 @@
-"""Syscalls that worked natively, that Gramine lacks, and for which libc has no fallback."""
+"""Syscalls that worked natively, that a library OS lacks, and for which libc has no fallback."""
 
 from fnmatch import fnmatchcase
 
-from enclavelab import _native
 from enclavelab.core.units import counted, first_few
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 # Hints, probes and thread names, whose failure changes nothing that the program computes.
 _HINTS = (
@@ -18,12 +17,10 @@ _OFTEN_OPTIONAL = (
     *("copy_file_range", "splice", "epoll_pwait2", "openat2", "renameat2", "io_uring_setup"),
 )
 _INSTEAD = {
-    "flock": "set sys.experimental__enable_flock = true",
     "timerfd_*": "use the timeout of poll or epoll_wait",
     "timer_*": "use setitimer or a sleeping thread",
     "signalfd*": "use a handler that writes to an eventfd",
     "inotify_*": "turn off the watching of files",
-    "memfd_create": 'use a file in a mount with type = "tmpfs"',
     "io_*": "turn off asynchronous I/O",
     "preadv*": "use pread",
     "pwritev*": "use pwrite",
@@ -43,23 +40,21 @@ _MOST_NAMES = 5
 
 
 def find(context: Context) -> Finding | None:
-    # All that the SDK lacks is fork and exec, which the finding `fork` reports.
-    if not context.gramine:
+    # All that another runtime may lack is fork and exec, which the finding `fork` reports.
+    if not context.model.library_os:
         return None
     # A program that got only errors from a call already does without it.
     calls = {
         use.name: use.calls
         for use in context.profile.whole.by_syscall
         if use.calls > use.errors
-        and _native.syscall_support("gramine", use.number) == "missing"
+        and context.model.support(use.number) == "missing"
         and not _among(use.name, _HINTS)
     }
     if inheriting := context.syscalls("futex").unsupported:
         calls["futex"] = inheriting
-    if manifest := context.manifest:
-        enabled = ["flock"] if manifest.flag("sys.experimental__enable_flock") else []
-        for name in (*enabled, *manifest.mocked_syscalls):
-            calls.pop(name, None)
+    for name in context.manifest.added_syscalls if context.manifest else ():
+        calls.pop(name, None)
     if not calls:
         return None
     names = sorted(calls, key=lambda name: (_among(name, _OFTEN_OPTIONAL), -calls[name], name))
@@ -67,18 +62,17 @@ def find(context: Context) -> Finding | None:
     by_fix: dict[str, list[str]] = {}
     for name in names[:_MOST_NAMES]:
         fixes = (fix for pattern, fix in _INSTEAD.items() if fnmatchcase(name, pattern))
-        by_fix.setdefault(next(fixes, "turn off the feature that needs it"), []).append(name)
+        usual = next(fixes, "turn off the feature that needs it")
+        fix = context.runtime.hints.get(f"unsupported-syscall: {name}", usual)
+        by_fix.setdefault(fix, []).append(name)
     return Finding(
         id="unsupported-syscall",
-        message=f"Gramine answers ENOSYS to {first_few(names, _MOST_NAMES)}, "
+        message=f"{context.runtime.title} answers ENOSYS to {first_few(names, _MOST_NAMES)}, "
         "and the C library has no fallback."
         + ("" if breaks else " Programs often carry on regardless."),
         fix=" ".join(f"For {', '.join(group)}, {fix}." for fix, group in by_fix.items())
-        + " A run under gramine-direct, which needs no SGX, shows whether the program copes.",
-        evidence=[
-            Evidence(kind="syscall", name=name, detail=counted(calls[name], "call"))
-            for name in names
-        ],
+        + context.hint("unsupported-syscall"),
+        evidence=[seen("syscall", name, counted(calls[name], "call")) for name in names],
         severity="error" if breaks else "warning",
     )
 

@@ -2,7 +2,7 @@
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results import Evidence, Finding
+from enclavelab.results.finding import Finding, seen
 
 _MOCK = Change({"mock_yield": "true"})
 # Libraries whose idle threads are known to yield, and what limits those threads.
@@ -32,22 +32,16 @@ def find(context: Context) -> Finding | None:
     fix = "Wait on a lock or a condition instead."
     if pools:
         fix = f"Use fewer threads, with {' and '.join(sorted(set(pools.values())))}."
-    if context.gramine:
-        fix += (
-            ' Or make the call free: sys.debug__mock_syscalls = [{ name = "sched_yield", '
-            "return = 0 }] in the manifest, if each thread has a core."
-        )
+    if mock := context.runtime.assignment("mock_yield", True):
+        fix += f" Or make the call free: {mock} in the manifest, if each thread has a core."
     return Finding(
         id="yield-loop",
         message="The program loops on sched_yield, and each call leaves the enclave.",
         fix=fix,
         evidence=[
-            Evidence(kind="syscall", name="sched_yield", detail=context.rate(line.calls, "calls")),
-            *(
-                Evidence(kind="library", name=path, detail="its idle threads yield")
-                for path in pools
-            ),
+            seen("syscall", "sched_yield", context.rate(line.calls, "calls")),
+            *(seen("library", path, "its idle threads yield") for path in pools),
         ],
-        options=_MOCK.options() if context.gramine else [],
+        options=_MOCK.options() if mock else [],
         gain=gain,
     )

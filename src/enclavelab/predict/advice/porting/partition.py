@@ -51,7 +51,7 @@ def native_seconds(prediction: Prediction) -> float:
     return max(prediction.native.seconds, 1e-9)
 
 
-def assumptions(part: Partition) -> Iterator[str]:
+def assumptions(profile: Profile, part: Partition) -> Iterator[str]:
     missing = {name for name, origin in part.origins.items() if origin == "assumed"}
     if {"bytes", "share"} <= missing:
         yield (
@@ -66,6 +66,8 @@ def assumptions(part: Partition) -> Iterator[str]:
         yield "next to no ECALLs, the best case for a port (--ecall-rate or --ecall)"
     if not part.symbols and part.share:
         yield "it makes syscalls as often as the rest of the program (--ecall counts them)"
+    if profile.threads > 1:
+        yield "the sensitive work is spread evenly over the busy threads"
 
 
 def contradictions(profile: Profile, part: Partition, given: Sensitive) -> Iterator[str]:

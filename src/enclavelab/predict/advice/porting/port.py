@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from enclavelab import _native
 from enclavelab.platforms import End, Settings
-from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.catalog import runtime_models, specs
 from enclavelab.predict.advice.porting.partition import working_set_bytes
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile
@@ -109,17 +109,16 @@ class Port:
 
     def _elapsed_ns(self, end: _Priced, ecalls: float) -> float:
         added = self._added(end, ecalls)
-        spread_ns = self.native_ns + sum(added.values()) / self._busy_threads()
+        busy_threads = max(self._prediction.native.cpu_seconds * 1e9 / self.native_ns, 1)
+        spread_ns = self.native_ns + sum(added.values()) / busy_threads
         return max(spread_ns, added["paging"] * end.settings.values["paging_serial_share"])
-
-    def _busy_threads(self) -> float:
-        return max(self._prediction.native.cpu_seconds * 1e9 / self.native_ns, 1)
 
 
 def _as_sdk_enclave(profile: Profile, settings: Settings) -> Settings:
     if measured := profile.run.store_bypass:
         settings = settings.with_store_bypass(measured.user_time_ratio, measured.noise)
-    plain = settings.model_copy(update={"runtime": "sdk-port", "calling": "exit"})
+    ported = next(name for name, model in runtime_models().items() if model.ported)
+    plain = settings.model_copy(update={"runtime": ported, "calling": "exit"})
     return with_values(plain, edmm=0)
 
 

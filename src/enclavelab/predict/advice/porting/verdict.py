@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_rate, format_size, format_times
 from enclavelab.platforms import Settings
+from enclavelab.platforms.catalog import runtime_models
 from enclavelab.predict.advice.porting import partition
 from enclavelab.predict.advice.porting.port import Port
 from enclavelab.predict.advice.porting.sensitive import Sensitive
@@ -31,7 +32,8 @@ def port_or_shim(
     """
     if not sensitive.asked and (not partition.called(profile) or _obstacle(settings)):
         return None
-    refuse_if_never_called(profile)
+    if not partition.called(profile) and (problems := ecall_problems(profile)):
+        raise problems[0]
     refuse_if_unportable(settings)
     part = partition.partition(profile, prediction, sensitive)
     port, shim = Port(profile, settings, prediction, part), prediction.slowdown
@@ -54,7 +56,7 @@ def port_or_shim(
         curve=_curve(port, part, flip, seconds),
         port_added_cpu_seconds=port.added_seconds(ecalls),
         conditions=list(_conditions(profile, settings, part, rate, flip)),
-        assumed=[*partition.assumptions(part), *_spread(profile)],
+        assumed=list(partition.assumptions(profile, part)),
         warnings=[*uncalled(profile), *partition.contradictions(profile, part, sensitive)],
         left_out=[
             "the trusted code base, which for a shim is the whole program and a library OS, and "
@@ -71,12 +73,6 @@ def refuse_if_unportable(settings: Settings) -> None:
         raise obstacle
 
 
-def refuse_if_never_called(profile: Profile) -> None:
-    """Raise `BadInput` if symbols were recorded, and none of them was called."""
-    if not partition.called(profile) and (problems := ecall_problems(profile)):
-        raise problems[0]
-
-
 def uncalled(profile: Profile) -> list[str]:
     """A warning for each recorded symbol that has no calls."""
     return [f"{problem.cause} {problem.fix}" for problem in ecall_problems(profile)]
@@ -89,10 +85,12 @@ def _obstacle(settings: Settings) -> BadInput | None:
             "Choose an SGX platform, or leave out --sensitive-bytes, --sensitive-share, "
             "--ecall-rate and --ecall.",
         )
-    if settings.runtime == "sdk-port":
+    if settings.runtime_model.ported:
+        models = runtime_models().values()
+        shims = (one.name for one in models if one.technology.has_enclave and not one.ported)
         return BadInput(
-            "--runtime sdk-port is a port already, so there is no shim to compare with.",
-            "Use --runtime gramine or scone.",
+            f"--runtime {settings.runtime} is a port already, so there is no shim to compare with.",
+            f"Use --runtime {' or '.join(shims)}.",
         )
     return None
 
@@ -162,8 +160,3 @@ def _outside(share: float) -> str:
     if 0 < share < 0.01:
         return "over 99%"
     return "under 1%" if 0.99 < share < 1 else f"{1 - share:.0%}"
-
-
-def _spread(profile: Profile) -> Iterator[str]:
-    if profile.threads > 1:
-        yield "the sensitive work is spread evenly over the busy threads"

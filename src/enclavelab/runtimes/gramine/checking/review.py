@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from enclavelab.results.finding import Finding
-from enclavelab.runtimes.gramine.checking import costs, files, sizes, start
+from enclavelab.runtimes.gramine.checking import files, sizes, start
 from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.reading.configuration import Unknown, dotted, leaves
@@ -22,10 +22,6 @@ def review(subject: Subject) -> Iterator[Finding]:
     yield from start.check(subject, manifest)
     yield from files.check(subject, manifest)
     yield from start.check_locale(subject, manifest)
-    if any(problem.breaks for problem in manifest.problems):
-        subject.unchecked.append("Paging and other costs, until Gramine would take the manifest.")
-    else:
-        yield from costs.check(subject, manifest)
 
 
 def _weakened(subject: Subject, manifest: Manifest) -> Iterator[Finding]:

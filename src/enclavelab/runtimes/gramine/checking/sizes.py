@@ -3,29 +3,34 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from enclavelab.core.units import format_seconds, format_size
+from enclavelab.core.units import counted, format_seconds, format_size
+from enclavelab.platforms import Settings
 from enclavelab.platforms.catalog import specs
-from enclavelab.predict.findings.thread_slots import slot_shortage
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import (
+    HELPER_THREADS,
+    MOST_SLOTS,
     SLOT_BYTES,
     SLOTS_ALLOWED_FOR,
+    ThreadNeed,
     enclave_for,
     hardware_threads,
     is_lazy,
     manifest_size,
+    mapped_bytes,
     thread_need,
 )
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine import RUNTIME, keys
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.manifest.settings import mapped_bytes
-from enclavelab.runtimes.gramine.writing.sizes import enough_responders
+from enclavelab.runtimes.gramine.writing.sizes import enough_responders, most_slots
+from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.subject import Subject, largest_mapping
 
 _SIZE = keys.ENCLAVE_SIZE.name
 # A size that is only one step too large is a margin.
 _OVERSIZED = 4
+_LEAST_SPARE_SLOTS = 2
 
 
 def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
@@ -159,10 +164,9 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     cpus = hardware_threads(subject.settings)
     needs = (thread_need(profile, cpus, per_cpu=subject.per_cpu) for profile in subject.profiles)
     need = max(needs, key=lambda need: need.threads)
-    slots, responders = manifest.max_threads, manifest.rpc_threads
-    if slots and manifest.edmm is False and (short := slot_shortage(need, slots, subject.settings)):
-        severity: Severity = "error" if short.breaks else "warning"
-        yield subject.remark("thread-slots", severity, keys.SLOTS.name, short.message, short.fix)
+    responders = manifest.rpc_threads
+    if manifest.edmm is False and (short := slot_shortage(need, subject.settings, manifest)):
+        yield subject.remark(short.id, short.severity, keys.SLOTS.name, short.message, short.fix)
     if responders and 1 < responders <= need.recorded:
         yield subject.remark(
             "rpc-threads",
@@ -172,6 +176,26 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             f"{need.recorded:,} threads, all {responders:,} can be held, and other calls wait.",
             f"Use {enough_responders(need.threads):,}, or 0 for ordinary exits.",
         )
+
+
+def slot_shortage(need: ThreadNeed, settings: Settings, file: RuntimeFile | None) -> Finding | None:
+    slots = (file.max_threads or MOST_SLOTS) if file else keys.SLOTS.default
+    spare = slots - need.threads - HELPER_THREADS
+    if spare >= (_LEAST_SPARE_SLOTS if file else 0):
+        return None
+    has = f"the manifest has {counted(slots, 'slot')}" if file else f"has {slots} slots by default"
+    message = need.in_words(hardware_threads(settings))
+    message += f" Gramine adds {HELPER_THREADS} of its own, and {has}."
+    if spare >= 0:
+        message += " Its helpers can overlap, so it may fail now and then."
+    most = most_slots(settings)
+    fix = f"Set {keys.SLOTS.name} = {min(need.slots, most)}, which leaves a margin."
+    if need.threads + HELPER_THREADS > most:
+        fix = f"Run fewer threads: {keys.SLOTS.name} can be at most {most}."
+    elif need.threads > need.recorded:
+        fix += " Or fix the pool's size, as OMP_NUM_THREADS or GOMAXPROCS does."
+    severity: Severity = "error" if spare < 0 else "warning"
+    return Finding(id="thread-slots", severity=severity, message=message, fix=fix)
 
 
 def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:

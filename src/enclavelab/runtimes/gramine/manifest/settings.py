@@ -1,26 +1,22 @@
 """The settings of the cost model that a manifest decides."""
 
-from collections.abc import Mapping
-from pathlib import PurePosixPath
 from typing import cast
 
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Calling, FileKind, Settings, conflicts
 from enclavelab.platforms.catalog import specs
 from enclavelab.profiles import Profile
-from enclavelab.profiles.sizing import ARENA_BYTES, memory_need
 from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS, is_encrypted
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.gramine.writing.usage import holder
 from enclavelab.runtimes.reading.configuration import place, shown
 
 
-def with_manifest(
-    settings: Settings, manifest: Manifest, *, calling_given: bool = False
-) -> tuple[Settings, list[str]]:
+def with_manifest(settings: Settings, manifest: Manifest) -> tuple[Settings, list[str]]:
     """The settings with the manifest's values, and a sentence for each that was not taken.
 
-    What the user set wins. `calling_given` says that `exit` was asked for, and is no default.
+    What the user set wins.
     """
     if settings.runtime != "gramine":
         raise BadInput(
@@ -30,7 +26,7 @@ def with_manifest(
     notes, taken, calling = [], {}, settings.calling
     if (responders := manifest.number(RESPONDERS)) is not None:
         wanted: Calling = "exitless" if responders else "exit"
-        if calling == "exit" and not calling_given:
+        if calling == "exit" and "calling" not in settings.overridden:
             calling = wanted
         elif calling != wanted:
             notes.append(_contradiction(manifest, f"--calling {calling}", RESPONDERS.name))
@@ -82,35 +78,18 @@ def with_file_kinds(
             continue
         cover = rules.cover(file.path)
         usual = model.file_kind(file.path, file.writable or file.written)
-        if own := _nearest(settings.mounts, file.path):
+        if own := holder(file.path, settings.mounts):
             if cover and cover.kind != usual and not file.directory:
                 notes[own] = (
                     f"--mount {own}={usual} is used in place of "
                     f"{place(manifest.path, manifest.line(cover.key))}, "
                     f"by which {file.path} is {cover.kind}."
                 )
-        elif (kind := cover.kind if cover else usual) != mounts.get(
-            _nearest(mounts, file.path), usual
-        ):
-            mounts[file.path] = cast(FileKind, kind)
+            continue
+        kind = cast(FileKind, cover.kind if cover else usual)
+        if kind != mounts.get(holder(file.path, mounts) or "", usual):
+            mounts[file.path] = kind
     return settings.model_copy(update={"mounts": mounts | settings.mounts}), list(notes.values())
-
-
-def mapped_bytes(
-    profile: Profile, settings: Settings, arena_max: int | None, per_cpu: float | None = None
-) -> int:
-    """What the largest process maps on the target, under this MALLOC_ARENA_MAX."""
-    mapped = memory_need(profile, settings, per_cpu=per_cpu).mapped_bytes
-    if arena_max is None:
-        return mapped
-    single = memory_need(profile, settings, per_cpu=per_cpu, single_arena=True).mapped_bytes
-    return min(mapped, single + (arena_max - 1) * ARENA_BYTES)
-
-
-def _nearest(mounts: Mapping[str, FileKind], path: str) -> str:
-    """The mount that holds `path`, or ''."""
-    above = map(str, (path, *PurePosixPath(path).parents))
-    return next((folder for folder in above if folder in mounts), "")
 
 
 def _contradiction(manifest: Manifest, option: str, key: str) -> str:
