@@ -18,8 +18,7 @@ from enclavelab.jobs.reading import job_from_command_line as command
 from enclavelab.measure import measure, take_sample
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
-from enclavelab.runtimes.gramine.running.document import get
-from enclavelab.runtimes.gramine.running.probe import probe_of
+from enclavelab.runtimes.gramine.running.document import get, probe_of
 from enclavelab.runtimes.launching import evidence
 from support import need
 

@@ -7,6 +7,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -197,6 +198,16 @@ def test_data_that_changes_meanwhile_is_refused(work, monkeypatch):
     with pytest.raises(BadInput, match="changed while"):
         encrypt(work / "out/app")
     assert not contents(copy_of(work / "d", work / "out"))
+
+
+@pytest.mark.parametrize("mode", [0o755, 0o1777], ids=["own", "shared"])
+def test_a_file_with_no_name_gets_its_folder_encrypted_and_is_in_no_list(work, mode):
+    (work / "d").chmod(mode)
+    code = "import os; os.write(os.open('d', os.O_TMPFILE | os.O_RDWR), b'x')"
+    result = configured(work, f'{os.path.realpath(sys.executable)} -IS -c "{code}"')
+    assert result.encrypted == [str(work / "d")]
+    assert [file.name for file in result.files] == ["app.manifest.template", "app.data.json"]
+    assert not any("(unnamed)" in file.text for file in result.files)
 
 
 def test_a_file_is_not_encrypted_twice(work):

@@ -18,8 +18,8 @@ from enclavelab.predict.reviewing import check
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.writing.c_library import ARCHIVE, data_mounts, search_variables
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
+from enclavelab.runtimes.gramine.writing.on_demand import ARCHIVE, data_mounts, search_variables
 from enclavelab.runtimes.gramine.writing.usage import Use
 from support import enclavelab, need
 

@@ -12,8 +12,7 @@ from enclavelab.results.finding import Finding
 from enclavelab.runtimes.elf import linking
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.writing.c_library import ARCHIVE
-from enclavelab.runtimes.gramine.writing.on_demand import LOCALES, ZONES
+from enclavelab.runtimes.gramine.writing.on_demand import ARCHIVE, LOCALES, ZONES
 from enclavelab.runtimes.gramine.writing.template import literal
 from enclavelab.runtimes.subject import Subject
 

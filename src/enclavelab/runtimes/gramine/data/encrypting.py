@@ -11,7 +11,7 @@ from enclavelab.core.files import atomic_write, cannot_write
 from enclavelab.core.units import counted, first_few
 from enclavelab.runtimes.gramine.data import pf_crypt
 from enclavelab.runtimes.gramine.data.folders import RECORD, Tree, has_files, stamp, stems, walk
-from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store, changing, settle
+from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store, changing, settle
 from enclavelab.runtimes.gramine.writing.usage import ancestors, holder
 
 
@@ -43,7 +43,7 @@ def encrypt(application: str | Path) -> list[str]:
             raise cannot_write(error.filename or store.folder, error) from error
 
 
-def _encrypt(store: Store, plan: Plan, record: Record) -> list[str]:
+def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
     skipped = {*plan.skipped, *store.own_files()}
     tree = walk(plan.sources, skipped)
     files = _changed_originals(store, plan, record, tree)
@@ -98,7 +98,7 @@ def _prepare_key(store: Store, record: Record) -> Iterator[str]:
     record.key_digest = store.checked_key(record)
 
 
-def _check(plan: Plan, files: list[str]) -> None:
+def _check(plan: DataPlan, files: list[str]) -> None:
     if files and not plan.has_key:
         raise BadInput(
             f"There was no data when configure ran, and now there is {first_few(files)}.",
@@ -114,7 +114,7 @@ def _check(plan: Plan, files: list[str]) -> None:
 
 
 def _missing_folders(
-    store: Store, plan: Plan, record: Record, tree: Tree, files: list[str]
+    store: Store, plan: DataPlan, record: Record, tree: Tree, files: list[str]
 ) -> list[str]:
     wanted = {*plan.folders, *map(os.path.dirname, [*plan.sources, *files])}
     wanted |= tree.folders.keys() - record.folders
@@ -149,7 +149,7 @@ def _remarks(store: Store, record: Record, tree: Tree) -> Iterator[str]:
         )
 
 
-def _changed_originals(store: Store, plan: Plan, record: Record, originals: Tree) -> list[str]:
+def _changed_originals(store: Store, plan: DataPlan, record: Record, originals: Tree) -> list[str]:
     """Those that are new or have changed. It fails if one would undo the program's work."""
     renewed = {path for path in record.secrets if not has_files([store.copy_of(path)])}
     stamps = {path: both for path, both in record.stamps.items() if not holder(path, renewed)}

@@ -21,11 +21,11 @@ _OURS = (
     "manifest.template manifest manifest.sgx sig data.json data-key start encrypted decrypted "
     "key-server key-server.sh key-server.crt key-server.key"
 )
-_Stored = TypeVar("_Stored", "Plan", "Record")
+_Stored = TypeVar("_Stored", "DataPlan", "Record")
 
 
 @dataclass(frozen=True)
-class Plan:
+class DataPlan:
     """NAME.data.json. Paths are the program's."""
 
     application: str
@@ -47,6 +47,10 @@ class Plan:
     written: list[str] = field(default_factory=list)
     """The files that the program was seen to write, and the folders that it made."""
     product_id: int | None = None
+
+    @property
+    def store(self) -> "Store":
+        return Store(self.application)
 
     def text(self) -> str:
         return json.dumps(asdict(self), indent=2) + "\n"
@@ -78,11 +82,16 @@ class Record:
     """What a conversion adds and replaces. They count only while the copy is not finished."""
 
 
-@dataclass(frozen=True)
 class Store:
     """The files that belong to one configuration."""
 
-    application: str
+    def __init__(self, application: str) -> None:
+        self.application = application
+        self.folder, self.key_file = self.file("encrypted"), self.file("data-key")
+        self.start, self.earlier = f"{self.folder}/start", f"{self.folder}/earlier"
+        self.unfinished = f"{self.folder}/unfinished"
+        self.finished = f"{self.folder}/enclavelab-encrypt-finished"
+        """A folder that is there only while the copy is whole."""
 
     @classmethod
     def named(cls, application: str | os.PathLike[str]) -> "Store":
@@ -95,45 +104,20 @@ class Store:
     def own_files(self) -> set[str]:
         return set(map(self.file, _OURS.split()))
 
-    @property
-    def folder(self) -> str:
-        return self.file("encrypted")
-
-    @property
-    def key_file(self) -> str:
-        return self.file("data-key")
-
-    @property
-    def start(self) -> str:
-        return f"{self.folder}/start"
-
-    @property
-    def finished(self) -> str:
-        """A folder that is there only while the copy is whole."""
-        return f"{self.folder}/enclavelab-encrypt-finished"
-
-    @property
-    def unfinished(self) -> str:
-        return f"{self.folder}/unfinished"
-
-    @property
-    def earlier(self) -> str:
-        return f"{self.folder}/earlier"
-
-    def mark(self, plan: Plan) -> str:
+    def mark(self, plan: DataPlan) -> str:
         """The manifest mounts this, so Gramine starts only once its plan has been carried out."""
         return f"{self.finished}/{digest(plan.text().encode())[:12]}"
 
     def copy_of(self, path: str) -> str:
         return f"{self.folder}/files{path}"
 
-    def plan(self) -> Plan:
+    def plan(self) -> DataPlan:
         if not os.path.exists(path := self.file("data.json")):
             raise BadInput(
                 f"There is no {path}.",
                 "Give the folder and name that 'enclavelab configure' wrote, as in out/app.",
             )
-        return _read(Plan, path)
+        return _read(DataPlan, path)
 
     def record(self) -> Record:
         path = f"{self.folder}/{RECORD}"

@@ -24,7 +24,6 @@ _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
 class Manifest(RuntimeFile):
     """Under today's key names. Each property is None if its value is unknown or not valid."""
 
-    is_template: bool = False
     environment_names: list[str] = field(default_factory=list)
     """The variables of this process's environment that the template looked up."""
     skipped_lines: list[int] = field(default_factory=list)
@@ -113,9 +112,7 @@ def parse_manifest(text: str, path: Path, variables: Mapping[str, str] | None = 
 
 def _read(template: Template) -> Manifest:
     tables, lines, skipped, errors = [], dict[Key, int](), set[int](), []
-    is_template = False
     for rendering in template.renderings():
-        is_template |= rendering.text != template.source
         skipped |= _skip_unknown_lines(rendering)
         try:
             tables.append(_spelled(_parse(template, rendering), template))
@@ -131,7 +128,6 @@ def _read(template: Template) -> Manifest:
         template.path,
         _agreed(tables, undecided),
         lines,
-        is_template=is_template,
         missing_variables=sorted(template.missing),
         environment_names=sorted(template.environment),
         skipped_lines=sorted(skipped),

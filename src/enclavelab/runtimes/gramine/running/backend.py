@@ -34,10 +34,10 @@ from enclavelab.runtimes.gramine.running.document import (
     chosen_keys,
     get,
     host_path,
+    probe_of,
     put,
     render,
 )
-from enclavelab.runtimes.gramine.running.probe import probe_of
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
 from enclavelab.runtimes.gramine.writing.sharing import refuse_shared_writes

@@ -1,13 +1,16 @@
 """A rendered manifest: making one with Gramine's own tool, and changing its keys."""
 
 import os
+import struct
 import tempfile
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
@@ -20,6 +23,9 @@ from enclavelab.runtimes.gramine.writing.template import key_part, literal
 from enclavelab.runtimes.launching.tools import run_tool
 
 Document = dict[str, Any]
+_GUEST_PATH = "/enclavelab-probe"
+_EXIT = bytes.fromhex("31ff b8e7000000 0f05")  # xor edi, edi; mov eax, exit_group; syscall
+_BASE, _HEADER_BYTES, _SEGMENT_BYTES = 0x400000, 64, 56
 
 
 def render(tool: Path, template: str, cwd: Path, defines: Mapping[str, str], fix: str) -> str:
@@ -103,3 +109,35 @@ def chosen_keys(
             threads = thread_need(profile, hardware_threads(settings)).threads
         chosen[keys.RESPONDERS.name] = int(values["responders"]) or enough_responders(threads)
     return keys.with_companions(chosen | {k: typed(k, value) for k, value in configuration.items()})
+
+
+def probe_of(document: Document) -> Document:
+    """The same enclave around a program that ends at once, to time start-up by."""
+    uri, probe = f"file:{_probe_program()}", deepcopy(document)
+    for key in ("argv", "argv_src_file", "insecure__use_cmdline_argv", "log_file"):
+        put(probe, f"loader.{key}", None)
+    if get(probe, "sgx.profile"):  # Like the log, it is a file that the probe would write.
+        put(probe, "sgx.profile", None)
+    put(probe, "libos.entrypoint", _GUEST_PATH)
+    put(probe, "fs.mounts", [*get(probe, "fs.mounts", []), {"path": _GUEST_PATH, "uri": uri}])
+    put(probe, "sgx.trusted_files", [*get(probe, "sgx.trusted_files", []), {"uri": uri}])
+    return probe
+
+
+def _probe_program() -> Path:
+    """It needs no library, so it runs whatever the manifest mounts."""
+    start = _HEADER_BYTES + _SEGMENT_BYTES
+    size = start + len(_EXIT)
+    header = b"\x7fELF\2\1\1".ljust(16, b"\0") + struct.pack(
+        "<HHIQQQIHH", 2, 62, 1, _BASE + start, _HEADER_BYTES, 0, 0, _HEADER_BYTES, _SEGMENT_BYTES
+    )
+    header += struct.pack("<4H", 1, 0, 0, 0)  # one segment, and no sections
+    readable_code = struct.pack("<II6Q", 1, 5, 0, _BASE, _BASE, size, size, 4096)
+    image = header + readable_code + _EXIT
+
+    def make(folder: Path) -> list[Path]:
+        (folder / "probe").write_bytes(image)
+        (folder / "probe").chmod(0o755)
+        return [folder / "probe"]
+
+    return cached("probes", image.hex(), make) / "probe"

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from enclavelab.runtimes.gramine.data.pf_crypt import THROWAWAY_KEY
-from enclavelab.runtimes.gramine.data.plan import Plan, Store
+from enclavelab.runtimes.gramine.data.plan import DataPlan
 from enclavelab.runtimes.gramine.writing import provisioning
-from enclavelab.runtimes.gramine.writing.c_library import data_mounts
 from enclavelab.runtimes.gramine.writing.layout import Layout
+from enclavelab.runtimes.gramine.writing.on_demand import data_mounts
 from enclavelab.runtimes.gramine.writing.program import RUNTIME_MOUNT, START_SCRIPT, Program
-from enclavelab.runtimes.gramine.writing.template import Entry, Item, Jinja
+from enclavelab.runtimes.gramine.writing.protection import Protection
+from enclavelab.runtimes.gramine.writing.template import Item, Jinja, KeyEntry
 
 _SEALING_KEY = "_sgx_mrsigner"
 # Gramine 1.8 refuses the parameter, and tells a template nothing of its version.
@@ -23,30 +24,29 @@ _DIRECT = (
 )
 
 
-def variables(
-    layout: Layout, program: Program, plan: Plan | None, direct: bool | None
-) -> dict[str, str]:
+def variables(protection: Protection, recovery: bool) -> dict[str, str]:
     """What the template finds out as it is rendered."""
+    program, plan, direct = protection.start.program, protection.plan, protection.direct
     found = {}
     if program.libc:
         folder = _runtime_folder(program)
         found["has_libc"] = f"{folder}.is_dir is not defined or {folder}.is_dir()"
-    if layout.encrypted_mounts():
-        found["has_recovery"] = _HAS_RECOVERY
-    if direct is None and (plan or layout.encrypted_mounts()):
+    if encrypted := protection.layout.encrypted_mounts():
+        found["has_recovery"] = _HAS_RECOVERY if recovery else "false"
+    if direct is None and (plan or encrypted):
         found["no_sgx"] = _DIRECT
     if plan and plan.has_key and direct is not False:
-        found["key_file"] = _jinja_text(Store(plan.application).key_file)
+        found["key_file"] = _jinja_text(plan.store.key_file)
     return found
 
 
-def file_entries(
-    layout: Layout, program: Program, plan: Plan | None, direct: bool | None
-) -> list[Entry]:
+def file_entries(protection: Protection) -> list[KeyEntry]:
     """Without a plan, each encrypted mount is in place and has the sealing key."""
+    program, layout = protection.start.program, protection.layout
+    plan, direct = protection.plan, protection.direct
     mounts, trusted = list(_mounts(layout, plan, direct)), _listed(layout.trusted)
-    if plan and plan.has_key and not direct:
-        mount, listing = provisioning.certificate_items(Store(plan.application), direct)
+    if plan and protection.needs_key_server:
+        mount, listing = provisioning.certificate_items(plan.store, direct)
         mounts.append(mount)
         trusted.append(listing)
     if program.libc:
@@ -57,34 +57,31 @@ def file_entries(
     if program.libc == "glibc":
         mounts += data_mounts([*layout.trusted, *layout.allowed])
     reason = "Paths are as on the host, but a plain file opens only if it is listed below."
-    entries = [Entry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
+    entries = [KeyEntry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
     reason = "Read-only, and checked against hashes. Render and sign again when one changes."
-    entries.append(Entry("sgx.trusted_files", trusted, reason))
+    entries.append(KeyEntry("sgx.trusted_files", trusted, reason))
     if layout.allowed:
         reason = "The host can read and change these."
-        entries.append(Entry("sgx.allowed_files", _listed(layout.allowed), reason, insecure=True))
+        entries.append(
+            KeyEntry("sgx.allowed_files", _listed(layout.allowed), reason, insecure=True)
+        )
     return entries
 
 
-def identity_entries(plan: Plan) -> list[Entry]:
+def identity_entries(plan: DataPlan) -> list[KeyEntry]:
     """The sealing key derives from the signing key and from both of these."""
-    return [
-        Entry(
-            "sgx.isvprodid",
-            plan.product_id,
-            "Keep it through updates, as configure does. Your enclaves with another number "
-            "cannot read what this one seals.",
-        ),
-        Entry(
-            "sgx.isvsvn",
-            1,
-            "The security version. Keep it through updates: Gramine cannot read what it sealed "
-            "under another.",
-        ),
-    ]
+    product = (
+        "Keep it through updates, as configure does. Your enclaves with another number cannot "
+        "read what this one seals."
+    )
+    version = (
+        "The security version. Keep it through updates: Gramine cannot read what it sealed under "
+        "another."
+    )
+    return [KeyEntry("sgx.isvprodid", plan.product_id, product), KeyEntry("sgx.isvsvn", 1, version)]
 
 
-def _mounts(layout: Layout, plan: Plan | None, direct: bool | None) -> Iterator[Item]:
+def _mounts(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterator[Item]:
     sealing = {
         True: "throwaway",
         False: _SEALING_KEY,
@@ -93,7 +90,7 @@ def _mounts(layout: Layout, plan: Plan | None, direct: bool | None) -> Iterator[
     sealed = set(plan.sealed if plan else layout.mounts)
     for path, (kind, reason) in layout.mounts.items():
         if kind == "encrypted":
-            place = Store(plan.application).copy_of(path) if plan else path
+            place = plan.store.copy_of(path) if plan else path
             mount = _encrypted(path, place, sealing if path in sealed else provisioning.KEY_NAME)
             yield Item({**mount, "enable_recovery": True}, reason, "has_recovery")
             yield Item(mount, when="not has_recovery")
@@ -102,19 +99,18 @@ def _mounts(layout: Layout, plan: Plan | None, direct: bool | None) -> Iterator[
         else:
             yield Item({"path": path, "uri": f"file:{path}"}, reason)
     if plan:
-        store = Store(plan.application)
         if plan.has_start:
-            mount = _encrypted(START_SCRIPT, store.start, provisioning.KEY_NAME)
+            mount = _encrypted(START_SCRIPT, plan.store.start, provisioning.KEY_NAME)
             yield Item(mount, "The script that starts the program.")
         reason = "Gramine does not start without this, which 'enclavelab encrypt' makes last."
-        yield Item({"path": "/gramine/encrypted", "uri": f"file:{store.mark(plan)}"}, reason)
+        yield Item({"path": "/gramine/encrypted", "uri": f"file:{plan.store.mark(plan)}"}, reason)
 
 
 def _encrypted(path: str, place: str, key_name: str) -> dict[str, object]:
     return {"type": "encrypted", "path": path, "uri": f"file:{place}", "key_name": key_name}
 
 
-def _keys(layout: Layout, plan: Plan | None, direct: bool | None) -> Iterator[Entry]:
+def _keys(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterator[KeyEntry]:
     """Those that gramine-direct needs written out."""
     if direct is False:
         return
@@ -122,14 +118,14 @@ def _keys(layout: Layout, plan: Plan | None, direct: bool | None) -> Iterator[En
     only = "" if direct else " Only with -Ddirect=1, or in a Gramine that was built without SGX."
     if plan.sealed if plan else layout.encrypted_mounts():
         reason = f"gramine-direct has no sealing key, so it gets one that anyone can read.{only}"
-        yield Entry("fs.insecure__keys.throwaway", THROWAWAY_KEY.hex(), reason, True, when)
+        yield KeyEntry("fs.insecure__keys.throwaway", THROWAWAY_KEY.hex(), reason, True, when)
     if plan and plan.has_key:
         reason = (
             "gramine-direct cannot attest, so your key is read into the rendered manifest. "
             f"Never sign or share that.{only}"
         )
         key = Jinja("{{ gramine.runtimedir().joinpath(key_file).read_bytes().hex() }}")
-        yield Entry(f"fs.insecure__keys.{provisioning.KEY_NAME}", key, reason, True, when)
+        yield KeyEntry(f"fs.insecure__keys.{provisioning.KEY_NAME}", key, reason, True, when)
 
 
 def _jinja_text(text: str) -> str:

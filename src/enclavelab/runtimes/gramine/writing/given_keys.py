@@ -10,7 +10,7 @@ from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.checking.review import review
 from enclavelab.runtimes.gramine.keys import EDMM
 from enclavelab.runtimes.gramine.manifest.reading import parse_manifest
-from enclavelab.runtimes.gramine.writing.template import Entry, key_part, render
+from enclavelab.runtimes.gramine.writing.template import KeyEntry, key_part, render
 from enclavelab.runtimes.reading.configuration import shown
 from enclavelab.runtimes.subject import Subject
 
@@ -32,14 +32,14 @@ def given_edmm(keys: Mapping[str, object]) -> bool | None:
 
 
 def with_keys(
-    entries: Sequence[Entry], variables: Mapping[str, str], request: Request
-) -> tuple[list[Entry], list[str]]:
+    entries: Sequence[KeyEntry], variables: Mapping[str, str], request: Request
+) -> tuple[list[KeyEntry], list[str]]:
     """The request's keys replace any entry that is the same, above or below one.
 
     The result is reviewed as by --check. With it come notes on what it replaced, and would break.
     """
     given = [
-        Entry(".".join(map(key_part, key.split("."))), typed(key, value), _REASON)
+        KeyEntry(".".join(map(key_part, key.split("."))), typed(key, value), _REASON)
         for key, value in request.keys.items()
     ]
     kept = list(entries)

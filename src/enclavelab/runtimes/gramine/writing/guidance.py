@@ -7,7 +7,7 @@ from enclavelab.core.secrets import redact_command
 from enclavelab.core.units import first_few
 from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.data.plan import Plan
+from enclavelab.runtimes.gramine.data.plan import DataPlan
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.program import Program
 from enclavelab.runtimes.gramine.writing.provisioning import certificate_command
@@ -75,7 +75,7 @@ def called(request: Request, *names: str) -> bool:
 
 
 def next_commands(
-    request: Request, program: Program, plan: Plan | None, no_sgx: bool, is_fixed: bool
+    request: Request, program: Program, plan: DataPlan | None, no_sgx: bool, is_fixed: bool
 ) -> list[list[str]]:
     """Each may be run again. `is_fixed` says that the template serves only one of the loaders."""
     name, manifest = request.name, f"{request.name}.manifest"
@@ -91,7 +91,7 @@ def next_commands(
     return [*commands, ["gramine-direct" if no_sgx else "gramine-sgx", name, *arguments]]
 
 
-def other_steps(name: str, plan: Plan | None, no_sgx: bool) -> Iterator[Step]:
+def other_steps(name: str, plan: DataPlan | None, no_sgx: bool) -> Iterator[Step]:
     if plan and plan.has_key and not no_sgx:
         yield Step(
             when="Before gramine-sgx, on the machine that holds the key. If that is another one, "

@@ -13,10 +13,10 @@ from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.gramine.writing import guidance, on_demand, provisioning
-from enclavelab.runtimes.gramine.writing.c_library import with_locale_data
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm, with_keys
 from enclavelab.runtimes.gramine.writing.layout import RESOLVER, Layout, lay_out
+from enclavelab.runtimes.gramine.writing.on_demand import with_locale_data
 from enclavelab.runtimes.gramine.writing.program import (
     environment_entries,
     program_of,
@@ -24,7 +24,7 @@ from enclavelab.runtimes.gramine.writing.program import (
 )
 from enclavelab.runtimes.gramine.writing.protection import protect, protection_notes
 from enclavelab.runtimes.gramine.writing.sizes import sizes, switches
-from enclavelab.runtimes.gramine.writing.template import Entry, Item, literal, render
+from enclavelab.runtimes.gramine.writing.template import Item, KeyEntry, literal, render
 from enclavelab.runtimes.gramine.writing.usage import Use, used_paths
 
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
@@ -54,9 +54,10 @@ def choice_keys(
 def draft(request: Request, edmm: bool | None = None) -> Draft:
     """`edmm` is what a backend will set that key to afterwards. Other keys follow from it."""
     direct, given = _is_direct(request), request.env
-    uses = with_locale_data(used_paths(request.profiles), request, given)
+    uses = with_locale_data(used_paths(request.profiles), request)
     program = program_of(request.profiles[0].run)
-    start, layout, plan = protect(request, program, uses, direct)
+    protection = protect(request, program, uses, direct)
+    start, layout, plan = protection.start, protection.layout, protection.plan
     uses = start.with_files(uses)
     known = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
     arenas = known.get("MALLOC_ARENA_MAX")
@@ -67,7 +68,7 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     chosen = (given_edmm(request.keys), edmm, sized.edmm)
     edmm = next(each for each in chosen if each is not None)
     environment = environment_entries(request, start.public_variables, uses, fixed)
-    if plan and plan.has_key and not direct:
+    if protection.needs_key_server:
         environment = provisioning.with_provisioning(environment, direct)
     entries = [
         *start_entries(request, start.program),
@@ -75,17 +76,15 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         *sized.entries,
         *_features(request, uses, edmm),
         *(identity_entries(plan) if plan and not direct else ()),
-        *file_entries(layout, start.program, plan, direct),
+        *file_entries(protection),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env, *request.private_env]
     said = [
-        *protection_notes(start, layout, plan, direct),
+        *protection_notes(protection),
         *guidance.notes(request, program, uses, layout, named),
         *sized.notes,
     ]
-    jinja = variables(layout, start.program, plan, direct)
-    if "has_recovery" in jinja and not request.settings.values["recovery"]:
-        jinja["has_recovery"] = "false"
+    jinja = variables(protection, bool(request.settings.values["recovery"]))
     if request.keys:
         entries, changes = with_keys(entries, jinja, request)
         said[:0] = changes
@@ -98,7 +97,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     text = render([heading, *said], entries, jinja)
     name = request.name
     files = [ConfigurationFile(name=f"{name}.manifest.template", text=text)]
-    no_sgx = _only_direct_is_installed() if direct is None else direct
+    only_direct = bool(shutil.which("gramine-direct")) and not shutil.which("gramine-sgx")
+    no_sgx = only_direct if direct is None else direct
     if plan:
         files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
     if plan and plan.has_key and not no_sgx:
@@ -118,10 +118,6 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         encrypted=layout.encrypted_mounts(),
         host_readable=layout.host_readable,
     )
-
-
-def _only_direct_is_installed() -> bool:
-    return bool(shutil.which("gramine-direct")) and not shutil.which("gramine-sgx")
 
 
 def _is_direct(request: Request) -> bool | None:
@@ -145,7 +141,7 @@ def _held_bytes(layout: Layout) -> int:
     return (len(layout.trusted) + below) * _TRUSTED_FILE_BYTES + 3 * layout.tmpfs_bytes
 
 
-def _value(entry: Entry) -> Value:
+def _value(entry: KeyEntry) -> Value:
     match entry.value:
         case [Item(), *_] as items:
             count = sum(isinstance(i, Item) and i.when != "not has_recovery" for i in items)
@@ -157,20 +153,22 @@ def _value(entry: Entry) -> Value:
     return Value(key=entry.key, value=shown, reason=entry.reason, insecure=entry.insecure)
 
 
-def _features(request: Request, uses: Mapping[str, Use], edmm: bool) -> Iterator[Entry]:
+def _features(request: Request, uses: Mapping[str, Use], edmm: bool) -> Iterator[KeyEntry]:
     """The keys that turn on what the program was seen to need, or what the user asked for."""
     if any(profile.run.port for profile in request.profiles) or guidance.called(request, "listen"):
-        yield Entry("sys.enable_sigterm_injection", True, "Lets the host stop the server cleanly.")
+        yield KeyEntry(
+            "sys.enable_sigterm_injection", True, "Lets the host stop the server cleanly."
+        )
     if guidance.called(request, "flock"):
-        yield Entry("sys.experimental__enable_flock", True, "The program uses flock.")
+        yield KeyEntry("sys.experimental__enable_flock", True, "The program uses flock.")
     if RESOLVER in uses:
         reason = f"The program resolves names, and Gramine gives it a checked copy of {RESOLVER}."
-        yield Entry("sys.enable_extra_runtime_domain_names_conf", True, reason)
+        yield KeyEntry("sys.enable_extra_runtime_domain_names_conf", True, reason)
     yield from switches(request.settings, edmm or any(p.endswith("/libjvm.so") for p in uses))
     if "eventfd" in request.insecure:
         reason = "The host keeps eventfd counters, so that processes can share them, as you asked."
-        yield Entry("sys.insecure__allow_eventfd", True, reason, insecure=True)
+        yield KeyEntry("sys.insecure__allow_eventfd", True, reason, insecure=True)
     if "debug" in request.insecure:
-        yield Entry("sgx.debug", True, "The host can read the enclave, as you asked.", True)
+        yield KeyEntry("sgx.debug", True, "The host can read the enclave, as you asked.", True)
     else:
-        yield Entry("sgx.debug", False, "The host can read the memory of a debug enclave.")
+        yield KeyEntry("sgx.debug", False, "The host can read the memory of a debug enclave.")

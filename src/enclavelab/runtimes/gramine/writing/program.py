@@ -18,8 +18,8 @@ from enclavelab.profiles import RecordedRun
 from enclavelab.runtimes.configuring.public import recorded_variables
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies, linking
-from enclavelab.runtimes.gramine.writing.c_library import search_variables
-from enclavelab.runtimes.gramine.writing.template import Entry, key_part, refuse_garbled_command
+from enclavelab.runtimes.gramine.writing.on_demand import search_variables
+from enclavelab.runtimes.gramine.writing.template import KeyEntry, key_part, refuse_garbled_command
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library, normal
 
 RUNTIME_MOUNT = "/gramine/lib"
@@ -75,26 +75,26 @@ def library_path(uses: Mapping[str, Use]) -> list[str]:
     return folders
 
 
-def start_entries(request: Request, program: Program) -> list[Entry]:
+def start_entries(request: Request, program: Program) -> list[KeyEntry]:
     what = "The script's interpreter" if program.is_script else "The recorded program"
-    arguments = Entry("loader.argv", program.argv, "The recorded arguments, fixed by signing.")
+    arguments = KeyEntry("loader.argv", program.argv, "The recorded arguments, fixed by signing.")
     if START_SCRIPT in program.argv:
         what = "The shell that starts the program"
-        arguments = Entry("loader.argv", program.argv, "An encrypted script has the real ones.")
+        arguments = KeyEntry("loader.argv", program.argv, "An encrypted script has the real ones.")
     if "argv" in request.insecure:
         reason = "The host chooses the arguments, as you asked."
-        arguments = Entry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)
+        arguments = KeyEntry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)
     entries = [
-        Entry("libos.entrypoint", program.entrypoint, f"{what}, with links resolved."),
+        KeyEntry("libos.entrypoint", program.entrypoint, f"{what}, with links resolved."),
         arguments,
-        Entry("fs.start_dir", normal(request.profiles[0].run.cwd), "Where the recording ran."),
-        Entry("loader.log_level", "error", "More logging is slow, and can leak data."),
+        KeyEntry("fs.start_dir", normal(request.profiles[0].run.cwd), "Where the recording ran."),
+        KeyEntry("loader.log_level", "error", "More logging is slow, and can leak data."),
     ]
     if os.getuid():
         reason = "Yours. By default the program would take itself for root."
         entries += [
-            Entry("loader.uid", os.getuid(), reason),
-            Entry("loader.gid", os.getgid(), "Yours."),
+            KeyEntry("loader.uid", os.getuid(), reason),
+            KeyEntry("loader.gid", os.getgid(), "Yours."),
         ]
     return entries
 
@@ -104,7 +104,7 @@ def environment_entries(
     given: Mapping[str, str],
     uses: Mapping[str, Use],
     fixed: Mapping[str, tuple[str, str]],
-) -> list[Entry]:
+) -> list[KeyEntry]:
     """`given` holds the user's values, and `fixed` further ones of ours with their reasons."""
     for name in request.pass_env:
         if name.startswith("LD_") or name == "GLIBC_TUNABLES":
@@ -131,12 +131,12 @@ def environment_entries(
     }
     if "env" in request.insecure:  # A value in the manifest would win over the host's.
         values = {name: pair for name, pair in values.items() if pair != recorded.get(name)}
-    entries = [Entry(f"loader.env.{key_part(name)}", *pair) for name, pair in values.items()]
+    entries = [KeyEntry(f"loader.env.{key_part(name)}", *pair) for name, pair in values.items()]
     if "env" in request.insecure:
         if request.pass_env:
             raise BadInput("--insecure env passes every variable.", "Leave out --pass-env.")
         reason = "The host sets every other variable, LD_PRELOAD included, as you asked."
-        entries.append(Entry("loader.insecure__use_host_env", True, reason, insecure=True))
+        entries.append(KeyEntry("loader.insecure__use_host_env", True, reason, insecure=True))
     return entries
 
 

@@ -4,7 +4,7 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import filterfalse
 
 from enclavelab.core.errors import BadInput
@@ -13,35 +13,49 @@ from enclavelab.core.units import first_few
 from enclavelab.jobs.fields import spelled
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import has_files, is_shared, stems
-from enclavelab.runtimes.gramine.data.plan import Plan, Record, Store
+from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store
 from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
 from enclavelab.runtimes.gramine.writing.program import Program, Start, scripted, start_of
 from enclavelab.runtimes.gramine.writing.usage import Use, ancestors, holder, is_unnamed, normal
 
 
+@dataclass(frozen=True)
+class Protection:
+    start: Start
+    layout: Layout
+    direct: bool | None
+    """Whether the template is for gramine-direct. None if it serves both loaders."""
+    plan: DataPlan | None = None
+    """None if nothing is encrypted, or for a backend, which makes its own copies."""
+
+    @property
+    def needs_key_server(self) -> bool:
+        return bool(self.plan and self.plan.has_key and not self.direct)
+
+
 def protect(
     request: Request, program: Program, uses: Mapping[str, Use], direct: bool | None
-) -> tuple[Start, Layout, Plan | None]:
-    """There is no plan if nothing is encrypted, or for a backend, which makes its own copies."""
+) -> Protection:
     if request.directory is None:
-        return Start(program, request.env), lay_out(request, program, uses), None
+        return Protection(Start(program, request.env), lay_out(request, program, uses), direct)
     store = Store.named(request.directory / request.name)
     record = store.record()
 
-    def planned(start: Start) -> tuple[Start, Layout, Plan | None]:
+    def planned(start: Start) -> Protection:
         used = start.with_files(uses)
         layout = lay_out(request, start.program, used, store)
         if not (start.script or layout.encrypted_mounts()):
-            return start, layout, None
+            return Protection(start, layout, direct)
         cwd = normal(request.profiles[0].run.cwd)
         plan = _plan(store, record, layout, {cwd: Use(directory=True), **used}, bool(start.script))
-        return start, layout, replace(plan, product_id=_product_id(request, store, record))
+        plan = replace(plan, product_id=_product_id(request, store, record))
+        return Protection(start, layout, direct, plan)
 
-    start, layout, plan = planned(start_of(request, program))
-    if plan and plan.has_key and not (direct or start.program.libc):
+    made = planned(start_of(request, program))
+    if made.needs_key_server and not made.start.program.libc:
         # The key arrives through a preloaded library, which a static program does not load.
         return planned(scripted(request, program, []))
-    return start, layout, plan
+    return made
 
 
 def _product_id(request: Request, store: Store, record: Record) -> int:
@@ -55,7 +69,7 @@ def _product_id(request: Request, store: Store, record: Record) -> int:
 
 def _plan(
     store: Store, record: Record, layout: Layout, uses: Mapping[str, Use], has_start: bool
-) -> Plan:
+) -> DataPlan:
     mounts = layout.encrypted_mounts()
     data = {path for path in layout.data if not holder(os.path.dirname(path), layout.data)}
     # The copy of a folder does not go into a plain one, so each mount below that is a source too.
@@ -81,7 +95,7 @@ def _plan(
         and layout.mount_type(path) == "encrypted"
         and (os.path.isdir(path) or (path in layout.mounts and not os.path.exists(path)))
     ]
-    return Plan(
+    return DataPlan(
         store.application,
         has_key,
         has_start,
@@ -125,13 +139,11 @@ def _still_sealed(store: Store, record: Record, layout: Layout, mounts: list[str
     return sealed
 
 
-def protection_notes(
-    start: Start, layout: Layout, plan: Plan | None, direct: bool | None
-) -> Iterator[str]:
+def protection_notes(protection: Protection) -> Iterator[str]:
+    start, layout, plan = protection.start, protection.layout, protection.plan
     if not plan:
         return
-    store = Store(plan.application)
-    name = os.path.basename(plan.application)
+    store, name = plan.store, os.path.basename(plan.application)
     yield (
         f"The program's encrypted files are kept in {store.folder}, at their full paths. The "
         "originals are never changed, and the program under Gramine no longer sees them."
@@ -149,7 +161,7 @@ def protection_notes(
             "only you can read. The program is started from its encrypted copy. A variable that is "
             "no secret can go in the manifest, with --env NAME=VALUE."
         )
-    if plan.has_key and not direct:
+    if protection.needs_key_server:
         yield (
             f"Under SGX the enclave gets {name}.data-key from your key server, once it has been "
             f"attested. Keep that key, {name}.start, {name}.key-server.key, the signing key and "
@@ -160,7 +172,7 @@ def protection_notes(
             f"The copy of {first_few(plan.sealed)} holds sealed data, so no plain file is added "
             f"to it. To start from the originals, move {store.folder} away and configure again."
         )
-    if plan.sealed and not direct:
+    if plan.sealed and not protection.direct:
         yield (
             f"Under SGX, {first_few(plan.sealed)} is sealed to your signing key and this "
             "processor. It outlives an update of the program, but not a new sgx.isvsvn, a "

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from enclavelab.results.configuration import ConfigurationFile
 from enclavelab.runtimes.gramine.data.plan import Store
-from enclavelab.runtimes.gramine.writing.template import Entry, Item
+from enclavelab.runtimes.gramine.writing.template import Item, KeyEntry
 
 KEY_NAME = "data"
 _SERVERS = "SECRET_PROVISION_SERVERS"
@@ -42,7 +42,7 @@ RA_TLS_MRENCLAVE=$(field mr_enclave) RA_TLS_MRSIGNER=$(field mr_signer) \\
 """
 
 
-def with_provisioning(environment: list[Entry], direct: bool | None) -> list[Entry]:
+def with_provisioning(environment: list[KeyEntry], direct: bool | None) -> list[KeyEntry]:
     """The entries of loader.env, and after them those that fetch the key under SGX."""
     when = "not no_sgx" if direct is None else ""
     theirs = {entry.key.removeprefix("loader.env."): entry for entry in environment}
@@ -59,12 +59,12 @@ def with_provisioning(environment: list[Entry], direct: bool | None) -> list[Ent
         _SERVERS: (_DEFAULT_SERVER, "Your key server, or a tunnel to it. --env changes it."),
     }
     entries += (
-        Entry(f"loader.env.{name}", value, reason, when=when)
+        KeyEntry(f"loader.env.{name}", value, reason, when=when)
         for name, (value, reason) in values.items()
         if name not in theirs
     )
     reason = "The key server gives the key only to an enclave that proves what it is."
-    return [*entries, Entry("sgx.remote_attestation", "dcap", reason, when=when)]
+    return [*entries, KeyEntry("sgx.remote_attestation", "dcap", reason, when=when)]
 
 
 def certificate_items(store: Store, direct: bool | None) -> tuple[Item, Item]:

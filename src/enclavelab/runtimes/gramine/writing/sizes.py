@@ -24,7 +24,7 @@ from enclavelab.profiles.sizing import (
     threads_per_cpu,
 )
 from enclavelab.runtimes.gramine import keys
-from enclavelab.runtimes.gramine.writing.template import Entry
+from enclavelab.runtimes.gramine.writing.template import KeyEntry
 
 _LINUX_STACK_BYTES = 8 * MIB
 # For a large pool. It is what glibc gives a thread when Linux sets no limit.
@@ -38,7 +38,7 @@ _EDMM_ROOM = 4
 
 @dataclass(frozen=True)
 class EnclaveSizes:
-    entries: list[Entry]
+    entries: list[KeyEntry]
     environment: dict[str, tuple[str, str]]
     notes: list[str]
     edmm: bool
@@ -147,10 +147,10 @@ def sizes(
     )
 
 
-def switches(settings: Settings, needs_exinfo: bool) -> list[Entry]:
+def switches(settings: Settings, needs_exinfo: bool) -> list[KeyEntry]:
     """The keys of a choice that no size depends on."""
     reason = "EDMM and Java both need to know the address of a page fault."
-    entries = [Entry(*each, reason) for each in keys.EDMM.companions.items() if needs_exinfo]
+    entries = [KeyEntry(*each, reason) for each in keys.EDMM.companions.items() if needs_exinfo]
     if not settings.values["check_pointers"]:
         reason = f"As you set it. {keys.CHECK_POINTERS.risk}"
         entries.append(_entry(keys.CHECK_POINTERS, False, reason))
@@ -159,9 +159,9 @@ def switches(settings: Settings, needs_exinfo: bool) -> list[Entry]:
     return entries
 
 
-def _entry(key: keys.ManifestKey, number: float, reason: str) -> Entry:
+def _entry(key: keys.ManifestKey, number: float, reason: str) -> KeyEntry:
     value = key.written(number)
-    return Entry(key.name, value, reason, key.is_weakened(value))
+    return KeyEntry(key.name, value, reason, key.is_weakened(value))
 
 
 def _stack(settings: Settings, deepest: int, threads: ThreadNeed) -> tuple[int, str]:

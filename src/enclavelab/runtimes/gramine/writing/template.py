@@ -31,7 +31,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Entry:
+class KeyEntry:
     key: str
     """Dotted, and quoted as TOML needs."""
     value: object
@@ -40,7 +40,9 @@ class Entry:
     when: str = ""
 
 
-def render(heading: Sequence[str], entries: Iterable[Entry], variables: Mapping[str, str]) -> str:
+def render(
+    heading: Sequence[str], entries: Iterable[KeyEntry], variables: Mapping[str, str]
+) -> str:
     """`variables` are Jinja expressions, for conditions to use."""
     lines = [line for paragraph in heading for line in (*_comment(paragraph), "#")]
     lines += [f"# {{% set {name} = {value} %}}" for name, value in variables.items()]
