@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from enclavelab.core.programs import workloads_path
-from enclavelab.measure.calibration import microbenchmarks, write_platform
+from enclavelab.measure.calibration import microbenchmarks
+from enclavelab.measure.calibration.platform_file import write_platform
 from enclavelab.measure.calibration.timing import BenchmarkFiles, Stopwatch
 from enclavelab.platforms import load_platform
 from enclavelab.results import read_result

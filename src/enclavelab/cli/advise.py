@@ -1,7 +1,5 @@
 """`enclavelab advise`."""
 
-from typing import Annotated
-
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
@@ -13,31 +11,20 @@ def advise(
     given: SourceFlags,
     flags: options.SettingFlags,
     outputs: Outputs,
-    load_threads: Annotated[
-        int, option("--load-threads N", "Client threads that share the target's cores.")
-    ] = 0,
-    sensitive_bytes: Annotated[
-        str | None,
-        option(
-            "--sensitive-bytes SIZE",
-            "Port or shim: the working set of the part that needs an enclave, such as 2M.",
-        ),
-    ] = None,
-    sensitive_share: Annotated[
-        str | None,
-        option(
-            "--sensitive-share SHARE",
-            "That part's share of the native CPU time, such as 0.05 or 5%.",
-        ),
-    ] = None,
-    ecall_rate: Annotated[
-        str | None,
-        option(
-            "--ecall-rate RATE",
-            "Calls into that part for each second of the native run, such as 50k.",
-        ),
-    ] = None,
-    ecall: options.EcallOption = None,
+    load_threads: int = option(
+        "--load-threads N", "Client threads that share the target's cores.", default=0
+    ),
+    sensitive_bytes: str | None = option(
+        "--sensitive-bytes SIZE",
+        "Port or shim: the working set of the part that needs an enclave, such as 2M.",
+    ),
+    sensitive_share: str | None = option(
+        "--sensitive-share SHARE", "That part's share of the native CPU time, such as 0.05 or 5%."
+    ),
+    ecall_rate: str | None = option(
+        "--ecall-rate RATE", "Calls into that part for each second of the native run, such as 50k."
+    ),
+    ecall: list[str] | None = options.ECALL,
 ) -> None:
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab.predict import advice as feature

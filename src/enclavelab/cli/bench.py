@@ -1,6 +1,7 @@
 """`enclavelab bench`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from enclavelab.cli import options
@@ -13,74 +14,55 @@ from enclavelab.core.errors import BadInput
 
 @dataclass(frozen=True)
 class BenchOutputs(Outputs):
-    csv: Annotated[
-        str | None, option("--csv FILE", "Write a row for each run; '-' is standard output.")
-    ] = None
-    analysis_csv: Annotated[
-        str | None, option("--analysis-csv FILE", "Write a row for each figure of the analysis.")
-    ] = None
+    csv: str | None = option("--csv FILE", "Write a row for each run; '-' is standard output.")
+    analysis_csv: str | None = option(
+        "--analysis-csv FILE", "Write a row for each figure of the analysis."
+    )
+
+
+@dataclass(frozen=True)
+class SuiteFlags:
+    """Keywords of the function `bench`."""
+
+    quick: bool = option("--quick", "A small version: little work, one run, a small EPC.")
+    paper: str | None = option(
+        "--paper NAME",
+        "Run a paper's experiments and show its figures beside ours: sgxgauge, "
+        "port-or-shim, enclave-parallelism or sse.",
+    )
+    sizes: list[str] | None = option(
+        "--size SIZE",
+        "low, medium or high: below, at or above the EPC. paper-low and so on are the "
+        "paper's own. Repeatable.",
+    )
+    ported: bool = option("--ported", "Put only the sensitive part inside, behind ECALLs.")
+    forms: list[str] | None = option("--form FORM", "whole, ported or switchless. Repeatable.")
+    on: list[str] | None = options.ON
+    runs: int | None = options.RUNS
+    warmup: int | None = options.WARMUP
+    seed: int = option("--seed N", "For the input and the order of the runs.", default=0, min=0)
 
 
 def bench(
     *,
-    names: Annotated[
-        list[str] | None,
-        argument(
-            "[WORKLOAD]...",
-            "Names, groups or globs; or job files, or folders of them. Default: all.",
-        ),
-    ] = None,
-    list_: Annotated[bool, option("--list", "Show the workloads and what each stresses.")] = False,
-    dry_run: Annotated[
-        bool, option("--dry-run", "Show the plan and its expected time, and run nothing.")
-    ] = False,
-    quick: Annotated[
-        bool, option("--quick", "A small version: little work, one run, a small EPC.")
-    ] = False,
-    paper: Annotated[
-        str | None,
-        option(
-            "--paper NAME",
-            "Run a paper's experiments and show its figures beside ours: sgxgauge, "
-            "port-or-shim, enclave-parallelism or sse.",
-        ),
-    ] = None,
-    size: Annotated[
-        list[str] | None,
-        option(
-            "--size SIZE",
-            "low, medium or high: below, at or above the EPC. paper-low and so on are the "
-            "paper's own. Repeatable.",
-        ),
-    ] = None,
-    ported: Annotated[
-        bool, option("--ported", "Put only the sensitive part inside, behind ECALLs.")
-    ] = False,
-    form: Annotated[
-        list[str] | None, option("--form FORM", "whole, ported or switchless. Repeatable.")
-    ] = None,
-    on: options.OnOption = None,
-    runs: options.RunsOption = None,
-    warmup: options.WarmupOption = None,
-    seed: Annotated[int, option("--seed N", "For the input and the order of the runs.", min=0)] = 0,
-    platform: Annotated[
-        str | None,
-        option(
-            "--platform NAME", "A platform's name or file. Default: coffee-lake, or the paper's."
-        ),
-    ] = None,
+    names: list[str] | None = argument(
+        "[WORKLOAD]...", "Names, groups or globs; or job files, or folders of them. Default: all."
+    ),
+    list_: bool = option("--list", "Show the workloads and what each stresses."),
+    dry_run: bool = option("--dry-run", "Show the plan and its expected time, and run nothing."),
+    suite: SuiteFlags,
+    platform: str | None = option(
+        "--platform NAME", "A platform's name or file. Default: coffee-lake, or the paper's."
+    ),
     flags: options.RunSettingFlags,
     backend_flags: Annotated[options.BackendFlags, without("manifest", "define", "key")],
-    fresh: Annotated[
-        bool, option("--fresh", "Start over, instead of resuming an interrupted command.")
-    ] = False,
-    details: Annotated[bool, option("--details", "Show each workload's own figures too.")] = False,
+    fresh: bool = option("--fresh", "Start over, instead of resuming an interrupted command."),
+    details: bool = option("--details", "Show each workload's own figures too."),
     outputs: BenchOutputs,
-    cluster: options.ClusterOption = None,
-    tls: options.TlsOption = None,
+    cluster: str | None = options.CLUSTER,
+    tls: Path | None = options.TLS,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
-    from enclavelab.measure.repeats import DEFAULT_BACKENDS
     from enclavelab.report.csv import write_analysis_csv, write_csv
     from enclavelab.report.terminal import show
     from enclavelab.report.terminal.bench import bench_screen
@@ -98,7 +80,7 @@ def bench(
     outputs.check(*names or (), what="job file")
     outputs.check_words(platform)
     if list_:
-        chosen = find_paper(paper).choices(names or (), (), ()) if paper else []
+        chosen = find_paper(suite.paper).choices(names or (), (), ()) if suite.paper else []
         show(list_screen([each.workload for each in chosen] or select(names or ())))
         return
 
@@ -111,22 +93,9 @@ def bench(
             write_analysis_csv(result, outputs.analysis_csv)
 
     interrupt_on_sigterm()
-    with planned(
-        names or (),
-        flags.chosen(),
-        on=on or DEFAULT_BACKENDS,
-        sizes=size or (),
-        forms=form or (),
-        ported=ported,
-        runs=runs,
-        warmup=warmup,
-        quick=quick,
-        seed=seed,
-        launch=backend_flags.launch(),
-        ssbd=backend_flags.ssbd,
-        paper=paper,
-        deferred=cluster is not None and not dry_run,
-    ) as plan:
+    deferred = cluster is not None and not dry_run
+    keywords = vars(suite) | {"launch": backend_flags.launch(), "ssbd": backend_flags.ssbd}
+    with planned(names or (), flags.chosen(), deferred, **keywords) as plan:
         if dry_run:
             show(plan_screen(plan))
             return

@@ -1,14 +1,13 @@
 """`enclavelab certificates`."""
 
 from pathlib import Path
-from typing import Annotated
 
 from enclavelab.cli.declaring import argument, option
 
 
 def certificates(
-    folder: Annotated[Path, argument("FOLDER", "Where to write them.")],
-    days: Annotated[int, option("--days N", "How long they last.")] = 365,
+    folder: Path = argument("FOLDER", "Where to write them.", default=...),
+    days: int = option("--days N", "How long they last.", default=365),
 ) -> None:
     """Make the certificates that a cluster needs beyond loopback."""
     from enclavelab.tuning.cluster.connecting import require_cluster

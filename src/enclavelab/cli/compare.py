@@ -1,15 +1,13 @@
 """`enclavelab compare`."""
 
-from typing import Annotated
-
 from enclavelab.cli.declaring import argument
 from enclavelab.cli.outputs import Outputs
 
 
 def compare(
     *,
-    before: Annotated[str, argument("A.json", "The earlier result.")],
-    after: Annotated[str, argument("B.json", "The later result.")],
+    before: str = argument("A.json", "The earlier result.", default=...),
+    after: str = argument("B.json", "The later result.", default=...),
     outputs: Outputs,
 ) -> None:
     """Show what changed between two results, by cause."""

@@ -13,41 +13,28 @@ from enclavelab.core.errors import BadInput, LimitExceeded
 
 def configure(
     *,
-    runtime: Annotated[
-        str | None, argument("RUNTIME", "gramine, occlum, scone, sgx-lkl or sgx-sdk.")
-    ] = None,
+    runtime: str | None = argument("RUNTIME", "gramine, occlum, scone, sgx-lkl or sgx-sdk."),
     job_flags: options.JobFlags,
-    profile: Annotated[
-        list[str] | None, option("--profile FILE", "Use this profile; repeat it to merge several.")
-    ] = None,
-    output: Annotated[
-        str | None, option("--output -o DIR", "Where to write (default: here).")
-    ] = None,
-    name: Annotated[str, option("--name NAME", "The application's name, in file names.")] = "app",
-    force: Annotated[bool, option("--force", "Overwrite existing files.")] = False,
-    check: Annotated[
-        str | None, option("--check FILE", "Review this manifest or Occlum.json instead.")
-    ] = None,
-    define: options.DefineOption = None,
-    memory: Annotated[
-        str | None, option("--memory SIZE", "With --check: the target's RAM plus swap.")
-    ] = None,
-    env: Annotated[
-        list[str] | None, option("--env NAME=VALUE", "Give a variable a fixed value.")
-    ] = None,
-    pass_env: Annotated[
-        list[str] | None, option("--pass-env NAME", "Let the host set this variable at run time.")
-    ] = None,
-    secret: Annotated[
-        list[str] | None, option("--secret PATH", "Encrypt this file or folder, with your own key.")
-    ] = None,
-    insecure: Annotated[
-        list[str] | None,
-        option("--insecure WHAT", "Give up one protection: argv, env, files, eventfd or debug."),
-    ] = None,
-    on: Annotated[
-        str | None, option("--on BACKEND", "Write for gramine-sgx or gramine-direct only.")
-    ] = None,
+    profile: list[str] | None = option(
+        "--profile FILE", "Use this profile; repeat it to merge several."
+    ),
+    output: str | None = option("--output -o DIR", "Where to write (default: here)."),
+    name: str = option("--name NAME", "The application's name, in file names.", default="app"),
+    force: bool = option("--force", "Overwrite existing files."),
+    check: str | None = option("--check FILE", "Review this manifest or Occlum.json instead."),
+    define: list[str] | None = options.DEFINE,
+    memory: str | None = option("--memory SIZE", "With --check: the target's RAM plus swap."),
+    env: list[str] | None = option("--env NAME=VALUE", "Give a variable a fixed value."),
+    pass_env: list[str] | None = option(
+        "--pass-env NAME", "Let the host set this variable at run time."
+    ),
+    secret: list[str] | None = option(
+        "--secret PATH", "Encrypt this file or folder, with your own key."
+    ),
+    insecure: list[str] | None = option(
+        "--insecure WHAT", "Give up one protection: argv, env, files, eventfd or debug."
+    ),
+    on: str | None = option("--on BACKEND", "Write for gramine-sgx or gramine-direct only."),
     flags: Annotated[options.SettingFlags, without("runtime", "cpu_speed")],
     outputs: Outputs,
 ) -> None:

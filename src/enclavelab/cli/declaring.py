@@ -1,7 +1,7 @@
 """Declaring a command's parameters: singly, or in groups that several commands share."""
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, field, fields, is_dataclass
 from functools import wraps
 from importlib import import_module
 from inspect import Parameter, Signature, signature
@@ -36,16 +36,23 @@ VALUES = {
 }
 
 
-def option(usage: str, text: str = "", **more: Any) -> Any:
-    """`usage` is its flags and then the name of its value, if any: '--output -o FILE'."""
+def option(usage: str, text: str = "", default: object = None, **more: Any) -> Any:
+    """The default of a command's parameter, or of a group's field.
+
+    `usage` is its flags and then the name of its value, if any: '--output -o FILE'. A `default`
+    of `...` makes it required.
+    """
     flags = usage.split()
     metavar = None if flags[-1].startswith("-") else flags.pop()
+    default = False if metavar is None and default is None else default
     offer = _lister(flags[0])
-    return typer.Option(*flags, metavar=metavar, help=text, autocompletion=offer, **more)
+    info = typer.Option(default, *flags, metavar=metavar, help=text, autocompletion=offer, **more)
+    return field(default=default, metadata={"typer": info})
 
 
-def argument(name: str, text: str) -> Any:
-    return typer.Argument(metavar=name, help=text, autocompletion=_lister(name))
+def argument(name: str, text: str, default: object = None) -> Any:
+    info = typer.Argument(default, metavar=name, help=text, autocompletion=_lister(name))
+    return field(default=default, metadata={"typer": info})
 
 
 def without(*names: str) -> frozenset[str]:
@@ -61,18 +68,22 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     own = signature(command).parameters
     flat: dict[str, Parameter] = {}
     groups: dict[str, tuple[Any, list[str]]] = {}
+
+    def add(name: str, hint: object, declared: Field[Any]) -> None:
+        info = declared.metadata["typer"]
+        flat[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=info, annotation=hint)
+
     for name, parameter in own.items():
         hint = parameter.annotation
         kind, left_out = get_args(hint) if get_origin(hint) is Annotated else (hint, ())
         if not is_dataclass(kind):
-            flat[name] = parameter.replace(kind=Parameter.KEYWORD_ONLY)
+            add(name, hint, parameter.default)
             continue
-        taken = [field for field in fields(kind) if field.name not in left_out]
-        groups[name] = kind, [field.name for field in taken]
-        for field in (field for field in taken if field.name not in own):
-            flat[field.name] = Parameter(
-                field.name, Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
-            )
+        taken = [each for each in fields(kind) if each.name not in left_out]
+        groups[name] = kind, [each.name for each in taken]
+        for each in taken:
+            if each.name not in own:
+                add(each.name, each.type, each)
 
     @wraps(command)
     def call(**given: Any) -> None:

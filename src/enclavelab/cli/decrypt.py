@@ -1,15 +1,11 @@
 """`enclavelab decrypt`."""
 
-from typing import Annotated
-
 from enclavelab.cli.declaring import argument, option
 
 
 def decrypt(
-    application: Annotated[str, argument("NAME", "The configuration, as in out/app.")] = "app",
-    output: Annotated[
-        str | None, option("--output -o DIR", "A new folder (default: NAME.decrypted).")
-    ] = None,
+    application: str = argument("NAME", "The configuration, as in out/app.", default="app"),
+    output: str | None = option("--output -o DIR", "A new folder (default: NAME.decrypted)."),
 ) -> None:
     """Turn a program's encrypted data back into plain files, in a new folder."""
     from enclavelab.report.terminal import show

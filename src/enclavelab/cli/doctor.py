@@ -1,16 +1,14 @@
 """`enclavelab doctor`."""
 
-from typing import Annotated
-
 from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
 
 
 def doctor(
     *,
-    timeout: Annotated[
-        float, option("--timeout SECONDS", "How long to wait for a tool's answer.")
-    ] = 10,
+    timeout: float = option(
+        "--timeout SECONDS", "How long to wait for a tool's answer.", default=10
+    ),
     outputs: Outputs,
 ) -> None:
     """Say what this machine has, and how to get what is missing."""

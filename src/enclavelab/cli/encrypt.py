@@ -1,12 +1,10 @@
 """`enclavelab encrypt`."""
 
-from typing import Annotated
-
 from enclavelab.cli.declaring import argument
 
 
 def encrypt(
-    application: Annotated[str, argument("NAME", "The configuration, as in out/app.")] = "app",
+    application: str = argument("NAME", "The configuration, as in out/app.", default="app"),
 ) -> None:
     """Make the encrypted copy of a program's data that its Gramine manifest mounts."""
     from enclavelab.report.terminal import show

@@ -1,30 +1,23 @@
 """`enclavelab node`."""
 
-from typing import Annotated
+from pathlib import Path
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import argument, option
 
 
 def node(
-    address: Annotated[str, argument("ADDRESS", "The scheduler's HOST:PORT.")],
-    role: Annotated[
-        str,
-        option(
-            "--role ROLE",
-            "target runs jobs, load runs their loads, and scheduler listens on ADDRESS.",
-        ),
-    ] = "target",
-    tls: options.TlsOption = None,
-    name: Annotated[
-        str | None, option("--name NAME", "For results. Default: the node's address.")
-    ] = None,
-    host: Annotated[
-        str | None,
-        option(
-            "--host HOST", "This node's own address. Default: the one that reaches the scheduler."
-        ),
-    ] = None,
+    address: str = argument("ADDRESS", "The scheduler's HOST:PORT.", default=...),
+    role: str = option(
+        "--role ROLE",
+        "target runs jobs, load runs their loads, and scheduler listens on ADDRESS.",
+        default="target",
+    ),
+    tls: Path | None = options.TLS,
+    name: str | None = option("--name NAME", "For results. Default: the node's address."),
+    host: str | None = option(
+        "--host HOST", "This node's own address. Default: the one that reaches the scheduler."
+    ),
 ) -> None:
     """Make this machine part of a cluster, for tune and bench."""
     from enclavelab.tuning.cluster.connecting import require_cluster

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from enclavelab.cli.declaring import argument, option, without
@@ -12,80 +11,44 @@ if TYPE_CHECKING:
     from enclavelab.jobs import Job, Launch
     from enclavelab.platforms import SettingOptions
 
-SsbdOption = Annotated[
-    bool, option("--ssbd", "Measure the cost of disabling store bypass, in a second run.")
-]
-EcallOption = Annotated[
-    list[str] | None,
-    option(
-        "--ecall SYMBOL",
-        "A function of a shared library that a port would put in the enclave. Repeatable.",
-    ),
-]
-ManifestOption = Annotated[
-    str | None, option("--manifest FILE", "Your own Gramine manifest, template or rendered.")
-]
-DefineOption = Annotated[
-    list[str] | None, option("--define -D NAME=VALUE", "A variable of the manifest's template.")
-]
-OnOption = Annotated[
-    list[str] | None,
-    option(
-        "--on BACKEND",
-        "What runs the job; repeat it to compare with the first. Default: native, emulator.",
-    ),
-]
-RunsOption = Annotated[
-    int | None, option("--runs N", "Measured runs on each backend (default 5).", min=1)
-]
-WarmupOption = Annotated[
-    int | None, option("--warmup N", "Uncounted runs before those (default 1).", min=0)
-]
-SeedOption = Annotated[
-    int, option("--seed N", "For the order of the runs, and the bootstrap.", min=0)
-]
-ClusterOption = Annotated[
-    str | None, option("--cluster ADDRESS", "Run on the nodes of the scheduler at HOST:PORT.")
-]
-TlsOption = Annotated[
-    Path | None,
-    option(
-        "--tls FOLDER",
-        "The cluster's certificates, from 'enclavelab certificates'. "
-        "Loopback has its own by default.",
-    ),
-]
+SSBD = option("--ssbd", "Measure the cost of disabling store bypass, in a second run.")
+ECALL = option(
+    "--ecall SYMBOL",
+    "A function of a shared library that a port would put in the enclave. Repeatable.",
+)
+MANIFEST = option("--manifest FILE", "Your own Gramine manifest, template or rendered.")
+DEFINE = option("--define -D NAME=VALUE", "A variable of the manifest's template.")
+ON = option(
+    "--on BACKEND",
+    "What runs the job; repeat it to compare with the first. Default: native, emulator.",
+)
+RUNS = option("--runs N", "Measured runs on each backend (default 5).", min=1)
+WARMUP = option("--warmup N", "Uncounted runs before those (default 1).", min=0)
+SEED = option("--seed N", "For the order of the runs, and the bootstrap.", default=0, min=0)
+CLUSTER = option("--cluster ADDRESS", "Run on the nodes of the scheduler at HOST:PORT.")
+TLS = option(
+    "--tls FOLDER",
+    "The cluster's certificates, from 'enclavelab certificates'. Loopback has its own by default.",
+)
 
 
 @dataclass(frozen=True)
 class JobFlags:
-    job: Annotated[
-        list[str] | None, argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
-    ] = None
-    load: Annotated[
-        str | None, option("--load 'COMMAND'", "The load generator to run against a server.")
-    ] = None
-    port: Annotated[
-        int | None, option("--port N", "The server is ready once this port accepts connections.")
-    ] = None
-    prepare: Annotated[
-        str | None, option("--prepare 'COMMAND'", "Runs before the load, and is not measured.")
-    ] = None
-    timeout: Annotated[
-        str | None,
-        option(
-            "--timeout DURATION",
-            "Give up on the load (default 10m) or on a batch target (default never).",
-        ),
-    ] = None
-    metric: Annotated[
-        list[str] | None,
-        option(
-            "--metric NAME=REGEX",
-            "Read a figure, such as operations or throughput, from the load's output. "
-            "NAME=json:KEY reads it from JSON.",
-        ),
-    ] = None
+    job: list[str] | None = argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
+    load: str | None = option("--load 'COMMAND'", "The load generator to run against a server.")
+    port: int | None = option("--port N", "The server is ready once this port accepts connections.")
+    prepare: str | None = option(
+        "--prepare 'COMMAND'", "Runs before the load, and is not measured."
+    )
+    timeout: str | None = option(
+        "--timeout DURATION",
+        "Give up on the load (default 10m) or on a batch target (default never).",
+    )
+    metric: list[str] | None = option(
+        "--metric NAME=REGEX",
+        "Read a figure, such as operations or throughput, from the load's output. "
+        "NAME=json:KEY reads it from JSON.",
+    )
 
     def read(self) -> "Job":
         """The job that they describe. Options override a job file."""
@@ -107,49 +70,32 @@ class JobFlags:
 
 @dataclass(frozen=True)
 class SettingFlags:
-    platform: Annotated[
-        str | None,
-        option(
-            "--platform NAME",
-            "skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
-            show_default="sapphire-rapids",
-        ),
-    ] = None
-    runtime: Annotated[str | None, option("--runtime NAME", "gramine, scone, sdk-port or vm.")] = (
-        None
+    platform: str | None = option(
+        "--platform NAME",
+        "skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
+        show_default="sapphire-rapids",
     )
-    calling: Annotated[
-        str | None,
-        option(
-            "--calling MODE",
-            "How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
-        ),
-    ] = None
-    cores: Annotated[
-        int | None, option("--cores N", "Cores that the enclave's machine gives the job.", min=1)
-    ] = None
-    smt: Annotated[int | None, option("--smt N", "Hardware threads on each core.", min=1)] = None
-    epc: Annotated[str | None, option("--epc SIZE", "Usable enclave memory, such as 92M.")] = None
-    mount: Annotated[
-        list[str] | None,
-        option(
-            "--mount PATH=KIND",
-            "How the files under a path are protected, such as /data=encrypted.",
-        ),
-    ] = None
-    set_: Annotated[
-        list[str] | None,
-        option(
-            "--set NAME=VALUE", "Override one setting of the platform, runtime or calling mode."
-        ),
-    ] = None
-    cpu_speed: Annotated[
-        float,
-        option(
-            "--cpu-speed X",
-            "How many times faster the enclave's machine is than the one that recorded.",
-        ),
-    ] = 1.0
+    runtime: str | None = option("--runtime NAME", "gramine, scone, sdk-port or vm.")
+    calling: str | None = option(
+        "--calling MODE",
+        "How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
+    )
+    cores: int | None = option(
+        "--cores N", "Cores that the enclave's machine gives the job.", min=1
+    )
+    smt: int | None = option("--smt N", "Hardware threads on each core.", min=1)
+    epc: str | None = option("--epc SIZE", "Usable enclave memory, such as 92M.")
+    mount: list[str] | None = option(
+        "--mount PATH=KIND", "How the files under a path are protected, such as /data=encrypted."
+    )
+    set_: list[str] | None = option(
+        "--set NAME=VALUE", "Override one setting of the platform, runtime or calling mode."
+    )
+    cpu_speed: float = option(
+        "--cpu-speed X",
+        "How many times faster the enclave's machine is than the one that recorded.",
+        default=1.0,
+    )
 
     def chosen(self) -> "SettingOptions":
         from enclavelab.platforms import SettingOptions
@@ -165,16 +111,15 @@ RunSettingFlags = Annotated[SettingFlags, without("smt", "cpu_speed")]
 
 @dataclass(frozen=True)
 class BackendFlags:
-    pin: Annotated[
-        list[str] | None, option("--pin WHO=CPUS", "Processors to run on: target=0-3, or load=4,5.")
-    ] = None
-    ssbd: Annotated[bool, option("--ssbd", "Really disable store bypass on the emulator.")] = False
-    manifest: ManifestOption = None
-    define: DefineOption = None
-    key: Annotated[
-        list[str] | None,
-        option("--key NAME=VALUE", "Set one key of a real runtime's configuration."),
-    ] = None
+    pin: list[str] | None = option(
+        "--pin WHO=CPUS", "Processors to run on: target=0-3, or load=4,5."
+    )
+    ssbd: bool = option("--ssbd", "Really disable store bypass on the emulator.")
+    manifest: str | None = MANIFEST
+    define: list[str] | None = DEFINE
+    key: list[str] | None = option(
+        "--key NAME=VALUE", "Set one key of a real runtime's configuration."
+    )
 
     def launch(self, show_output: bool = False) -> "Launch":
         """On the processors of --pin, where a bare list is the target's."""
@@ -203,6 +148,11 @@ class BackendFlags:
             "configuration": assignments("--key", self.key),
             "defines": assignments("-D", self.define),
         }
+
+
+def given_keywords(group: object) -> dict[str, Any]:
+    """The fields that were given, so that the others keep the defaults of the function."""
+    return {name: v for name, v in vars(group).items() if v is not None and v is not False}
 
 
 def given_flags(**values: object) -> list[tuple[str, str]]:

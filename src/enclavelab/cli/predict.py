@@ -1,7 +1,6 @@
 """`enclavelab predict`."""
 
 from itertools import chain
-from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
@@ -14,9 +13,9 @@ def predict(
     given: SourceFlags,
     flags: options.SettingFlags,
     outputs: Outputs,
-    max_slowdown: Annotated[
-        str | None, option("--max-slowdown X", "Exit with status 3 if the estimate is above X.")
-    ] = None,
+    max_slowdown: str | None = option(
+        "--max-slowdown X", "Exit with status 3 if the estimate is above X."
+    ),
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature

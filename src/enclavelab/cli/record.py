@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
@@ -11,11 +10,12 @@ from enclavelab.cli.progress import progress_display
 
 
 def record(
-    output: Annotated[Path, option("--output -o FILE", "Where to write the profile.")],
+    *,
+    output: Path = option("--output -o FILE", "Where to write the profile.", default=...),
     given: options.JobFlags,
-    ssbd: options.SsbdOption = False,
-    ecall: options.EcallOption = None,
-    runs: Annotated[int, option("--runs N", "Pairs of runs for --ssbd to compare.", min=1)] = 1,
+    ssbd: bool = options.SSBD,
+    ecall: list[str] | None = options.ECALL,
+    runs: int = option("--runs N", "Pairs of runs for --ssbd to compare.", default=1, min=1),
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
     from enclavelab.profiles import recording

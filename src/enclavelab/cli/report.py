@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import argument, option
@@ -10,28 +9,20 @@ from enclavelab.core.errors import BadInput
 
 
 def report(
-    results: Annotated[
-        list[str], argument("RESULT.json...", "Files that --json wrote, of any kinds.")
-    ],
-    output: Annotated[
-        str | None,
-        option(
-            "--output -o --html FILE",
-            "The page; '-' is standard output. Default: report.html, unless exporting.",
-        ),
-    ] = None,
-    title: Annotated[str | None, option("--title TEXT", "The page's heading.")] = None,
-    export: Annotated[
-        str | None, option("--export DIR", "Write each chart and table as a file of its own.")
-    ] = None,
-    format_: Annotated[
-        list[str] | None,
-        option(
-            "--format NAME",
-            "What to export: svg, png or pdf for charts, csv or md for tables. Repeatable. "
-            "Default: all.",
-        ),
-    ] = None,
+    results: list[str] = argument(
+        "RESULT.json...", "Files that --json wrote, of any kinds.", default=...
+    ),
+    output: str | None = option(
+        "--output -o --html FILE",
+        "The page; '-' is standard output. Default: report.html, unless exporting.",
+    ),
+    title: str | None = option("--title TEXT", "The page's heading."),
+    export: str | None = option("--export DIR", "Write each chart and table as a file of its own."),
+    format_: list[str] | None = option(
+        "--format NAME",
+        "What to export: svg, png or pdf for charts, csv or md for tables. Repeatable. "
+        "Default: all.",
+    ),
 ) -> None:
     """Turn results into one page that works offline, or into charts and tables."""
     from enclavelab.core.text import printable

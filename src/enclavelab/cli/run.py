@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import replace
-from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
@@ -15,32 +14,23 @@ from enclavelab.core.errors import BadInput
 def run(
     *,
     given: options.JobFlags,
-    on: options.OnOption = None,
-    runs: options.RunsOption = None,
-    warmup: options.WarmupOption = None,
-    sweep: Annotated[
-        list[str] | None,
-        option(
-            "--sweep NAME=1,2,4",
-            "Vary a parameter of the job, a setting, or platform, runtime, calling, cores or epc.",
-        ),
-    ] = None,
-    seed: options.SeedOption = 0,
-    serve: Annotated[
-        bool, option("--serve", "Keep the target up for your own client, until Ctrl-C.")
-    ] = False,
+    on: list[str] | None = options.ON,
+    runs: int | None = options.RUNS,
+    warmup: int | None = options.WARMUP,
+    sweep: list[str] | None = option(
+        "--sweep NAME=1,2,4",
+        "Vary a parameter of the job, a setting, or platform, runtime, calling, cores or epc.",
+    ),
+    seed: int = options.SEED,
+    serve: bool = option("--serve", "Keep the target up for your own client, until Ctrl-C."),
     flags: options.RunSettingFlags,
-    cpu_speed: Annotated[float, option("--cpu-speed", hidden=True)] = 1.0,
+    cpu_speed: float = option("--cpu-speed", default=1.0, hidden=True),
     backend_flags: options.BackendFlags,
-    wait_startup: Annotated[
-        bool, option("--wait-startup", "Wait out the emulated start-up, not just report it.")
-    ] = False,
-    manifest: Annotated[
-        str | None, option("--manifest FILE", "Your own configuration for a real runtime.")
-    ] = None,
-    show_output: Annotated[
-        bool, option("--show-output", "Pass a batch target's output to standard error.")
-    ] = False,
+    wait_startup: bool = option(
+        "--wait-startup", "Wait out the emulated start-up, not just report it."
+    ),
+    manifest: str | None = option("--manifest FILE", "Your own configuration for a real runtime."),
+    show_output: bool = option("--show-output", "Pass a batch target's output to standard error."),
     outputs: Outputs,
 ) -> None:
     """Run a program natively and in an emulated or a real enclave, and compare."""

@@ -1,15 +1,12 @@
 """`enclavelab schema`."""
 
-from typing import Annotated
-
 from enclavelab.cli.declaring import argument
 
 
 def schema(
-    name: Annotated[
-        str | None,
-        argument("[SCHEMA]", "job, platform, or a kind of result. Without it, list them."),
-    ] = None,
+    name: str | None = argument(
+        "[SCHEMA]", "job, platform, or a kind of result. Without it, list them."
+    ),
 ) -> None:
     """Print the JSON Schema of a job file, a platform file or a result."""
     from enclavelab.report.schemas import schema_names, schema_text

@@ -1,7 +1,7 @@
 """The arguments of commands that work from a job or its profile, checked before anything runs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
@@ -17,15 +17,11 @@ if TYPE_CHECKING:
 class SourceFlags(options.JobFlags):
     """What `predict` and `advise` work from."""
 
-    profile: Annotated[
-        str | None, option("--profile FILE", "Use this profile instead of running a job.")
-    ] = None
-    output: Annotated[
-        str | None, option("--output -o FILE", "Keep the job's profile, to use again.")
-    ] = None
-    ssbd: options.SsbdOption = False
-    manifest: options.ManifestOption = None
-    define: options.DefineOption = None
+    profile: str | None = option("--profile FILE", "Use this profile instead of running a job.")
+    output: str | None = option("--output -o FILE", "Keep the job's profile, to use again.")
+    ssbd: bool = options.SSBD
+    manifest: str | None = options.MANIFEST
+    define: list[str] | None = options.DEFINE
 
     def open(
         self, flags: options.SettingFlags, outputs: Outputs

@@ -3,8 +3,8 @@
 import os
 import signal
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
@@ -14,75 +14,53 @@ from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
+@dataclass(frozen=True)
+class SearchFlags:
+    """Keywords of the function `tune`."""
+
+    strategy: str | None = option(
+        "--strategy NAME", "bayes (the default), tpe, random, seqsa, spisa, mir or prsa."
+    )
+    budget: str | None = option("--budget N|TIME", "Trials, such as 100, or a time, such as 30m.")
+    maximize: str | None = option("--maximize METRIC", "Such as throughput.")
+    minimize: str | None = option("--minimize METRIC", "Such as seconds or p99.")
+    limits: list[str] | None = option("--limit 'METRIC<VALUE'", "Such as 'p99 < 5ms'. Repeatable.")
+    spaces: list[str] | None = option("--space NAME", "Add a ready space's parameters. Repeatable.")
+    allow_insecure: bool = option(
+        "--allow-insecure", "Also try insecure values, such as exitless calls."
+    )
+    prior: str | None = option("--prior predicted", "Take a prediction as the first guess.")
+    runs: int | None = option("--runs N", "Measured runs in each trial.", min=1)
+    rounds: int | None = option("--rounds N", "Fresh runs of the winner and the start (default 9).")
+    seed: int | None = option("--seed N", "For the search and the bootstrap.", min=0)
+    fresh: bool = option("--fresh", "Begin a new study instead of resuming. The old one is kept.")
+    cluster: str | None = options.CLUSTER
+    tls: Path | None = options.TLS
+    load_parameter: str | None = option(
+        "--load-parameter NAME", "The parameter that raises the load."
+    )
+
+
 def tune(
     *,
     given: options.JobFlags,
-    strategy: Annotated[
-        str | None,
-        option("--strategy NAME", "bayes (the default), tpe, random, seqsa, spisa, mir or prsa."),
-    ] = None,
-    budget: Annotated[
-        str | None, option("--budget N|TIME", "Trials, such as 100, or a time, such as 30m.")
-    ] = None,
-    maximize: Annotated[str | None, option("--maximize METRIC", "Such as throughput.")] = None,
-    minimize: Annotated[str | None, option("--minimize METRIC", "Such as seconds or p99.")] = None,
-    limit: Annotated[
-        list[str] | None, option("--limit 'METRIC<VALUE'", "Such as 'p99 < 5ms'. Repeatable.")
-    ] = None,
-    space: Annotated[
-        list[str] | None, option("--space NAME", "Add a ready space's parameters. Repeatable.")
-    ] = None,
-    allow_insecure: Annotated[
-        bool, option("--allow-insecure", "Also try insecure values, such as exitless calls.")
-    ] = False,
-    list_: Annotated[bool, option("--list", "Show the ready spaces.")] = False,
-    prior: Annotated[
-        str | None, option("--prior predicted", "Take a prediction as the first guess.")
-    ] = None,
-    on: Annotated[
-        list[str] | None, option("--on BACKEND", "What runs the job. Default: emulator.")
-    ] = None,
-    runs: Annotated[int | None, option("--runs N", "Measured runs in each trial.", min=1)] = None,
-    rounds: Annotated[
-        int | None, option("--rounds N", "Fresh runs of the winner and the start (default 9).")
-    ] = None,
-    seed: Annotated[
-        int | None, option("--seed N", "For the search and the bootstrap.", min=0)
-    ] = None,
-    study: Annotated[
-        str | None, option("--study FILE|URL", "Where trials are kept. Default: JOB.study.db.")
-    ] = None,
-    fresh: Annotated[
-        bool, option("--fresh", "Begin a new study instead of resuming. The old one is kept.")
-    ] = False,
-    cluster: options.ClusterOption = None,
-    tls: options.TlsOption = None,
-    output: Annotated[
-        str | None,
-        option(
-            "--output -o PATH",
-            "The folder for the best configuration (default JOB.tuned), or --import's file.",
-        ),
-    ] = None,
-    no_load_curve: Annotated[
-        bool, option("--no-load-curve", "Skip throughput against latency for rising load.")
-    ] = False,
-    load_parameter: Annotated[
-        str | None, option("--load-parameter NAME", "The parameter that raises the load.")
-    ] = None,
-    paper: Annotated[
-        bool, option("--paper", "Compare the strategy with SGXTuner's four, from two starts.")
-    ] = False,
-    import_: Annotated[
-        str | None, option("--import conf.xml", "Convert an SGXTuner file to a job file.")
-    ] = None,
-    timeout: Annotated[
-        str | None,
-        option(
-            "--timeout DURATION",
-            "Give up on a run (default: 10 times as long as the start took, at least 10s).",
-        ),
-    ] = None,
+    search: SearchFlags,
+    list_: bool = option("--list", "Show the ready spaces."),
+    on: list[str] | None = option("--on BACKEND", "What runs the job. Default: emulator."),
+    study: str | None = option("--study FILE|URL", "Where trials are kept. Default: JOB.study.db."),
+    output: str | None = option(
+        "--output -o PATH",
+        "The folder for the best configuration (default JOB.tuned), or --import's file.",
+    ),
+    no_load_curve: bool = option(
+        "--no-load-curve", "Skip throughput against latency for rising load."
+    ),
+    paper: bool = option("--paper", "Compare the strategy with SGXTuner's four, from two starts."),
+    import_: str | None = option("--import conf.xml", "Convert an SGXTuner file to a job file."),
+    timeout: str | None = option(
+        "--timeout DURATION",
+        "Give up on a run (default: 10 times as long as the start took, at least 10s).",
+    ),
     flags: options.RunSettingFlags,
     backend_flags: options.BackendFlags,
     outputs: Outputs,
@@ -106,7 +84,6 @@ def tune(
     from enclavelab.report.terminal.study import study_screen
     from enclavelab.research.contest import compare_strategies
     from enclavelab.tuning import tuning
-    from enclavelab.tuning.outcome.reruns import DEFAULT_ROUNDS
 
     if on and len(on) > 1:
         raise BadInput("A study runs on one backend.", "Give --on once.")
@@ -124,31 +101,19 @@ def tune(
             target,
             flags.chosen(),
             on=on[0] if on else "emulator",
-            strategy=strategy,
-            budget=budget,
-            maximize=maximize,
-            minimize=minimize,
-            limits=limit or (),
-            spaces=space or (),
-            runs=runs,
-            seed=seed,
-            allow_insecure=allow_insecure or None,
-            prior=prior,
             study=study,
-            fresh=fresh,
-            cluster=cluster,
-            tls=tls,
-            rounds=DEFAULT_ROUNDS if rounds is None else rounds,
             load_curve=not no_load_curve,
-            load_parameter=load_parameter,
             output=output or f"{stem}.tuned",
             progress=progress,
             notify=lambda note: print(note, file=sys.stderr),
+            **options.given_keywords(search),
             **backend_flags.keywords(),
         )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(study_screen(result, fresh) if result.kind == "study" else contest_screen(result))
+        show(
+            study_screen(result, search.fresh) if result.kind == "study" else contest_screen(result)
+        )
     if result.interrupted:
         raise KeyboardInterrupt
     if result.kind == "study" and result.beyond_limits:

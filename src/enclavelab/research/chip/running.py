@@ -1,4 +1,4 @@
-"""Running cases on all of this machine's processors."""
+"""Running cases on all of this machine's processors, and writing their timelines."""
 
 import json
 import os
@@ -13,12 +13,14 @@ from typing import Any
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import write_text
 from enclavelab.core.units import counted
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.research.chip.cases import ChipCase
 from enclavelab.research.chip.outcomes import result_of
-from enclavelab.research.chip.traces import write_trace
 from enclavelab.results.simulation import Result
+
+MOST_TRACED = 10
 
 _REPORT_SECONDS = 0.1
 _FIXES = {
@@ -70,7 +72,7 @@ def run_cases(
         pool.shutdown(cancel_futures=True)
     ran = [(case, futures[each].result()) for case, each in zip(cases, requests, strict=True)]
     if trace is not None:
-        write_trace(trace, [(case.label, outcome["trace"]) for case, outcome in ran])
+        _write_trace(trace, [(case.label, outcome["trace"]) for case, outcome in ran])
     return [result_of(case, outcome) for case, outcome in ran]
 
 
@@ -89,3 +91,23 @@ def _explained() -> Iterator[None]:
         cause, _, fix = problem.partition(". ")
         fix = fix or _FIXES.get(key, f"Give another value for {key}")
         raise BadInput(f"{key} {cause.rstrip('.')}.", f"{fix.rstrip('.')}.") from error
+
+
+def _write_trace(path: Path | str, timelines: Sequence[tuple[str, str]]) -> None:
+    """In the trace-event format. Each is a process, named by its label, that starts at zero."""
+    events, truncated = [], []
+    for process, (label, text) in enumerate(timelines, 1):
+        timeline = json.loads(text)
+        for event in timeline["traceEvents"]:
+            event["pid"] = process
+            if event["name"] == "process_name":
+                event["args"]["name"] = f"{label} (simulated)"
+            events.append(event)
+        if timeline["otherData"]["truncated"]:
+            truncated.append(label)
+    trace = {
+        "displayTimeUnit": "ns",
+        "otherData": {"basis": "simulated", "truncated": truncated},
+        "traceEvents": events,
+    }
+    write_text(path, json.dumps(trace, separators=(",", ":")) + "\n")

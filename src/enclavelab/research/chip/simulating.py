@@ -12,9 +12,8 @@ from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
 from enclavelab.research.chip.cases import ChipCase, ChipSetup, ChipWorkload
 from enclavelab.research.chip.caveats import assumed_code, untimed_queues, unused_settings
-from enclavelab.research.chip.running import run_cases, workers_placed
+from enclavelab.research.chip.running import MOST_TRACED, run_cases, workers_placed
 from enclavelab.research.chip.settings import known_name, read_setting
-from enclavelab.research.chip.traces import MOST_TRACED
 from enclavelab.results.simulation import Simulation
 
 WORKLOAD_NAMES = ("server", "database")

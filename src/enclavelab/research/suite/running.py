@@ -126,10 +126,10 @@ def run_plan(
     """Carry out a plan, or what is left of it. Its journal is kept until `save` has returned."""
     entries: list[Entry] = []
     with open_journal(plan, fresh) as journal:
-        spread = ClusterBench(plan, journal) if plan.deferred else None
+        cluster = ClusterBench(plan, journal) if plan.deferred else None
         try:
-            if spread:
-                spread.run(nodes or LocalNode(), progress)
+            if cluster:
+                cluster.run(nodes or LocalNode(), progress)
             for entry in _measure(plan, journal, progress):
                 entries.append(entry)
             interrupted = False
@@ -146,8 +146,8 @@ def run_plan(
             skipped=plan.skipped,
             resumed=len(journal.earlier),
         )
-        if spread:
-            result = spread.gathered(result)
+        if cluster:
+            result = cluster.gathered(result)
         beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
         result = result.model_copy(update={"analysis": analyze(result), "paper": beside})
         save(result)
