@@ -21,8 +21,6 @@ _ARENAS_PER_CPU = 8
 SLOT_BYTES = 360 * KIB
 # The cost model's allowance for the runtime has room for these, and for the first thread's stack.
 SLOTS_ALLOWED_FOR = 64
-DEFAULT_SLOTS = 4
-MOST_SLOTS = 4096
 HELPER_THREADS = 3
 """Allowed for under any runtime. A library OS has one each for IPC, timers and a TLS handshake."""
 # Handshake helpers overlap, and a thread's slot is freed a little after it has been joined.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from enclavelab.core.units import GIB, KIB, MIB, PAGE_BYTES, parse_size
 from enclavelab.runtimes.interface import DEBUG, EXITLESS, UNCHECKED
 
+MOST_SLOTS = 4096
 MOST_EXITLESS_SLOTS = 1024
 MOST_RESPONDERS = 256
 _SIZE_TEXT = re.compile(r"[ \t]*\+?([0-9]{1,20})([KMG]?)", re.IGNORECASE | re.ASCII)

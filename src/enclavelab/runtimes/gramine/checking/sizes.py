@@ -9,7 +9,6 @@ from enclavelab.platforms.catalog import specs
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import (
     HELPER_THREADS,
-    MOST_SLOTS,
     SLOT_BYTES,
     SLOTS_ALLOWED_FOR,
     ThreadNeed,
@@ -179,7 +178,7 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
 
 
 def slot_shortage(need: ThreadNeed, settings: Settings, file: RuntimeFile | None) -> Finding | None:
-    slots = (file.max_threads or MOST_SLOTS) if file else keys.SLOTS.default
+    slots = (file.max_threads or keys.MOST_SLOTS) if file else keys.SLOTS.default
     spare = slots - need.threads - HELPER_THREADS
     if spare >= (_LEAST_SPARE_SLOTS if file else 0):
         return None

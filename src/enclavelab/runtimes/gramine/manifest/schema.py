@@ -4,8 +4,13 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, parse_size
-from enclavelab.profiles.sizing import MOST_SLOTS, manifest_size
-from enclavelab.runtimes.gramine.keys import MOST_EXITLESS_SLOTS, MOST_RESPONDERS, size_bytes
+from enclavelab.profiles.sizing import manifest_size
+from enclavelab.runtimes.gramine.keys import (
+    MOST_EXITLESS_SLOTS,
+    MOST_RESPONDERS,
+    MOST_SLOTS,
+    size_bytes,
+)
 from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown
 from enclavelab.runtimes.reading.schema import conform, has_type, require
 

@@ -13,7 +13,6 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import (
     HELPER_THREADS,
-    MOST_SLOTS,
     MemoryNeed,
     ThreadNeed,
     enclave_for,
@@ -50,7 +49,7 @@ def enough_responders(threads: int) -> int:
 
 
 def most_slots(settings: Settings) -> int:
-    return keys.MOST_EXITLESS_SLOTS if settings.calling == "exitless" else MOST_SLOTS
+    return keys.MOST_EXITLESS_SLOTS if settings.calling == "exitless" else keys.MOST_SLOTS
 
 
 def sizes(
