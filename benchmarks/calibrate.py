@@ -13,7 +13,7 @@ from enclavelab.measure.calibration import calibrate
 from enclavelab.measure.calibration.microbenchmarks import GROUPS
 from enclavelab.platforms import load_platform
 from enclavelab.report.terminal import show
-from enclavelab.report.terminal.calibration import calibration_screen
+from enclavelab.report.views import view_of
 
 TOLERANCE = 0.1
 MOST_SECONDS = 180
@@ -34,7 +34,7 @@ def main(seed: str = "0", base: str = "skylake") -> int:
         lines = "".join(f"{name} = {value}\n" for name, value in hidden.items())
         path.write_text(f'format = 1\nbase = "{base}"\n[constants]\n{lines}')
         result = calibrate("emulator", base=base, platform=path)
-    show(calibration_screen(result))
+    show(view_of(result))
     print(f"\n{'Constant':<20}{'hidden':>12}{'recovered':>12}{'error':>9}")
     errors = {name: result.settings.values[name] / value - 1 for name, value in hidden.items()}
     for name, error in errors.items():

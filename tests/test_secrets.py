@@ -10,6 +10,7 @@ from enclavelab.core.cache import cached
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Launch, run_job
 from enclavelab.report.csv import csv_text
+from enclavelab.report.views import records_of
 from enclavelab.results import read_result, write_result
 from support import RELEASED, job_in, need
 
@@ -197,7 +198,7 @@ def test_results_from_before_secrets_were_masked_open_and_give_clean_pages(tmp_p
     assert leaks(tmp_path / "out") == []
     measurement = read_result("measurement")
     assert measurement.results[0].failures[0].output == PRINTED
-    assert CANARY not in csv_text(measurement)
+    assert CANARY not in csv_text(records_of(measurement))
 
 
 def test_a_password_that_is_an_ordinary_word_spoils_nothing_else(tmp_path):

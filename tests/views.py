@@ -4,7 +4,10 @@ import json
 from typing import Any
 
 from enclavelab.report import vega
-from enclavelab.report.view import Chart, Notes, Table, View
+from enclavelab.report.charts import Chart
+from enclavelab.report.notes import Notes
+from enclavelab.report.tables import Table
+from enclavelab.report.view import View
 from enclavelab.results import read_result
 from support import RELEASED
 
@@ -40,12 +43,13 @@ def spec_text(view: View, name: str) -> str:
 
 def records(view: View, name: str) -> list[dict[str, Any]]:
     table = block(view, name)
-    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+    return [dict(zip(table.header(), row, strict=True)) for row in table.values()]
 
 
 def note_texts(view: View) -> str:
-    lists = (each.items for each in view.blocks if isinstance(each, Notes))
-    return "\n".join(f"{n.label} {n.text} {n.fix} {n.code}" for items in lists for n in items)
+    notes = (note for each in view.blocks if isinstance(each, Notes) for note in each.items)
+    lines = (line for note in notes for line in (note, *note.more))
+    return "\n".join(f"{n.label} {n.text} " + "\n".join(n.code) for n in lines)
 
 
 def check_sound(view: View) -> None:

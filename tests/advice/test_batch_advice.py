@@ -16,8 +16,8 @@ from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.workers import working
-from enclavelab.report.terminal import advice_screen
 from enclavelab.results import read_result
+from screens import screen_of
 from support import enclavelab
 
 
@@ -46,7 +46,7 @@ def compute(team, folder):
 
 
 def screen(advice) -> str:
-    return " ".join(line.plain.strip() for line in advice_screen(advice))
+    return " ".join(line.plain.strip() for line in screen_of(advice))
 
 
 def target(folder, **options):
@@ -134,7 +134,7 @@ def test_each_runtime_is_offered_its_own_modes(compute, options, modes):
     advice = advise(compute, resolve_settings(cores=4, **options))
     assert {choice.calling for choice in advice.choices} == modes
     assert advice.best.manifest == {}
-    assert advice_screen(advice)
+    assert screen_of(advice)
 
 
 def test_the_command_writes_a_document_that_reads_back(calls, tmp_path):

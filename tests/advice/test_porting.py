@@ -18,8 +18,9 @@ from enclavelab.predict.advice.porting import Sensitive, port_or_shim
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.summary import EcallUse
-from enclavelab.report.terminal.porting import porting_lines
-from enclavelab.report.terminal.text import WIDTH
+from enclavelab.report.terminal import WIDTH
+from enclavelab.report.terminal import screen as lines_of
+from enclavelab.report.views.porting import porting_blocks
 from enclavelab.results.porting import PortOrShim
 from servers import record_redis
 from support import need
@@ -83,7 +84,7 @@ def with_ecalls(ask: Asker, calls: int, share: float = 0.1, syscalls: int = 0) -
 
 
 def screen(answer: PortOrShim) -> str:
-    lines = [line.plain for line in porting_lines(answer)]
+    lines = [line.plain for line in lines_of(porting_blocks(answer, resolve_settings()))]
     assert max(map(len, lines)) <= WIDTH
     return " ".join(" ".join(lines).split())
 

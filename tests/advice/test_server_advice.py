@@ -17,7 +17,7 @@ from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.workers import working
-from enclavelab.report.terminal import advice_screen
+from screens import screen_of
 from support import find_free_port, need
 
 
@@ -67,7 +67,7 @@ def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns):
     assert advice.best_secure.threads >= 4
     assert advice.bound == "call"
     assert [point.threads for point in advice.curves[0].points if not point.extrapolated] == [4]
-    screen = [line.plain for line in advice_screen(advice)]
+    screen = [line.plain for line in screen_of(advice)]
     assert screen[3].startswith("Best")
     assert max(map(cell_len, screen)) <= 80
 
@@ -86,7 +86,7 @@ def test_a_single_threaded_server_is_not_told_to_add_threads(redis):
     assert (advice.best.calling, advice.best.secure) == ("exitless", False)
     assert advice.best.manifest["sgx.insecure__rpc_thread_num"] == advice.best.responders
     assert advice.best_secure.calling == "exit"
-    screen = " ".join(line.plain for line in advice_screen(advice))
+    screen = " ".join(line.plain for line in screen_of(advice))
     assert "only if it can" in screen
     assert "insecure" in screen
     assert "not measured on SGX" in screen
@@ -149,7 +149,7 @@ def test_each_worker_process_is_an_enclave(public_path, tmp_path):
     advice = advise(profile, settings)
     assert advice.workers == "process"
     assert advice.best.enclaves == advice.best.threads + 1
-    assert any(line.plain.startswith("Processes") for line in advice_screen(advice))
+    assert any(line.plain.startswith("Processes") for line in screen_of(advice))
     with working() as workers:
         few, many = (
             needs(replayer_for(profile, settings, workers, 0), settings, n) for n in (0, 30)

@@ -10,8 +10,9 @@ from enclavelab.core.machine import this_machine
 from enclavelab.measure.entries import figures
 from enclavelab.measure.timeline import MOST_READINGS, Readings
 from enclavelab.platforms import SettingOptions, resolve_settings
-from enclavelab.report.csv import write_analysis_csv
-from enclavelab.report.terminal.bench_analysis import analysis_screen
+from enclavelab.report.csv import write_records
+from enclavelab.report.terminal import screen as lines_of
+from enclavelab.report.views.analysis import RECORD_COLUMNS, analysis_blocks, analysis_records
 from enclavelab.research.suite.analysis import analyze
 from enclavelab.research.suite.analysis.overheads import overheads
 from enclavelab.research.suite.analysis.paging import in_steps
@@ -218,12 +219,12 @@ def test_a_real_run_is_analysed_shown_and_exported(tmp_path, monkeypatch):
     assert sum(course.pages["allocations"]) >= 0.9 * whole.footprint_bytes / 4096
     write_result(result, tmp_path / "result.json")
     assert analyze(read_result(tmp_path / "result.json")) == result.analysis
-    screen = [line.plain for line in analysis_screen(result)]
+    screen = [line.plain for line in lines_of(list(analysis_blocks(result, details=True)))]
     assert max(map(len, screen)) <= 80
     assert any(
         "run time, high" in line and "3.70x" in line and "emulated" in line for line in screen
     )
-    write_analysis_csv(result, tmp_path / "analysis.csv")
+    write_records(analysis_records(result), tmp_path / "analysis.csv", RECORD_COLUMNS)
     rows = list(csv.DictReader((tmp_path / "analysis.csv").read_text().splitlines()))
     assert {row["table"] for row in rows} == {"overhead", "regression", "paging", "paper"}
     assert all(row["basis"] == "emulated" for row in rows if row["value"])

@@ -15,7 +15,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, Target
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.profiles.recording import record
-from enclavelab.report.terminal.text import shell_line
+from enclavelab.report.text import shell_line
 from enclavelab.runtimes.configuring.configuring import configure
 from support import need
 

@@ -12,9 +12,9 @@ from enclavelab.measure.diagnosis import diagnose
 from enclavelab.measure.diagnosis.hardware import _PLATFORMS, nearest_platform, sgx_checks
 from enclavelab.measure.diagnosis.trials import Found, TrialCheck, run_trials
 from enclavelab.platforms import platform_names
-from enclavelab.report.terminal.diagnosis import diagnosis_screen
 from enclavelab.results import read_result
 from machines import COFFEE_LAKE, HASWELL, machine, put
+from screens import screen_of
 from support import enclavelab, eventually
 
 PATIENT = 120
@@ -95,7 +95,7 @@ def test_a_machine_with_sgx2(tmp_path):
     put(machine(tmp_path, epc=(64 << 30,)), "proc/meminfo", meminfo)
     diagnosis = diagnose(root=tmp_path, timeout=PATIENT)
     assert (diagnosis.nearest_platform, diagnosis.sgx.edmm) == ("ice-lake", True)
-    screen = " ".join(" ".join(line.plain for line in diagnosis_screen(diagnosis)).split())
+    screen = " ".join(" ".join(line.plain for line in screen_of(diagnosis)).split())
     for text in (
         "yes EPC 64 GiB",
         "yes EDMM",

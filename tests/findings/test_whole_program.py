@@ -9,9 +9,9 @@ from enclavelab.predict import predict
 from enclavelab.predict.findings import find_all, finders
 from enclavelab.predict.findings.change import Change
 from enclavelab.profiles.run import StoreBypass
-from enclavelab.report.terminal import Invocation
-from enclavelab.report.terminal.findings import findings_lines
-from enclavelab.report.terminal.next_step import next_step
+from enclavelab.report.terminal import screen
+from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.results import Evidence, Finding, Gain
 from servers import record_redis
 from support import ROOT, need
@@ -128,8 +128,7 @@ def test_a_finding_on_the_screen():
         gain=Gain(seconds=2, cpu_seconds=2, slowdown=1.5, memory_bytes=-(1 << 30)),
         security="The host sees it.",
     )
-    assert [line.plain for line in findings_lines([finding])] == [
-        "",
+    assert [line.plain for line in screen([findings_block([finding])])] == [
         "Finding   x: Slow.",
         r"  Seen    /[b]\x1b: big",
         "  Fix     Do this.",

@@ -11,10 +11,10 @@ from enclavelab.measure import Variant
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.entries import VariantRuns, make_entries
 from enclavelab.measure.sampling import make_sample
-from enclavelab.report.terminal import measurement_screen
 from enclavelab.results import Measurement
 from enclavelab.results.measurement import Sample
 from enclavelab.runtimes.backend import Totals
+from screens import screen_of
 
 
 def runs(on, seconds, point=None, **fields):
@@ -77,7 +77,7 @@ def test_the_screen_fits_and_gives_the_basis(point):
         command=["true"],
         results=make_entries(taken),
     )
-    lines = [line.plain for line in measurement_screen(measurement)]
+    lines = [line.plain for line in screen_of(measurement)]
     text = " ".join(" ".join(lines).split())
     assert len(lines) <= 24
     assert all(len(line) <= 80 and line.isprintable() for line in lines)

@@ -8,9 +8,9 @@ from enclavelab.measure import measure
 from enclavelab.platforms import SettingOptions, resolve_settings
 from enclavelab.predict import predict
 from enclavelab.predict.comparing import compare
-from enclavelab.report.terminal.difference import difference_screen
 from enclavelab.results import read_result, write_result
 from enclavelab.results.prediction import Slowdown
+from screens import screen_of
 from support import enclavelab
 
 
@@ -75,7 +75,7 @@ def test_runs_are_paired_by_name_and_keep_their_basis(base):
     difference = compare(first, second)
     assert [pair.after.basis for pair in difference.results] == ["emulated"]
     assert len(difference.unmatched) == 2
-    assert "not measured on SGX" in "".join(map(str, difference_screen(difference)))
+    assert "not measured on SGX" in "".join(map(str, screen_of(difference)))
     with pytest.raises(BadInput, match="share no entry"):
         compare(base, first)
 

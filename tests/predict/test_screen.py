@@ -12,15 +12,16 @@ from rich.cells import cell_len
 
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.report.terminal import Invocation, prediction_screen
-from enclavelab.report.terminal.text import fit, shell_line
+from enclavelab.report.text import fit, shell_line
+from enclavelab.report.views.next_step import Invocation
+from screens import screen_of
 from support import enclavelab
 
 AWKWARD = "[bold red]x[/] \x1b[2J\n\u202e 名前" * 10
 
 
 def lines(prediction, asked=None) -> list[str]:
-    return [line.plain for line in prediction_screen(prediction, asked)]
+    return [line.plain for line in screen_of(prediction, asked=asked)]
 
 
 @pytest.mark.parametrize("recording", ["batch", "redis"])

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from enclavelab.report import write_report
-from enclavelab.report.view import Chart
-from enclavelab.report.views import view_of
+from enclavelab.report.charts import Chart
+from enclavelab.report.views import full_view_of
 from enclavelab.results import read_result
 from enclavelab.results.storage import KINDS
 from support import RELEASED, need
@@ -80,7 +80,7 @@ def hostile(value):
 def test_every_chart_of_every_kind_is_drawn_and_fits_a_phone(opened, tmp_path):
     documents = [read_result(path) for path in RESULTS]
     assert {document.kind for document in documents} == set(KINDS)
-    views = [view_of(document) for document in documents]
+    views = [full_view_of(document) for document in documents]
     charts = [block for view in views for block in view.blocks if isinstance(block, Chart)]
     write_report(documents, tmp_path / "all.html")
 

@@ -4,13 +4,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from enclavelab.report import charts, vega
-from enclavelab.report.charts import Axis, Bar, Point
-from enclavelab.report.view import Chart
+from enclavelab.report import vega
+from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
 
 
 def drawn(chart, width=820):
-    spec = vega.specification(Chart("name", "Title", "native", chart))
+    spec = vega.specification(chart)
     spec["width"] = spec["params"][0]["value"] = width
     return ElementTree.fromstring(vega.svg(spec))
 
@@ -25,18 +24,22 @@ def labels(svg):
 @pytest.mark.parametrize("most", [2, 3, 4, 7, 8, 9, 64])
 def test_an_axis_of_whole_numbers_repeats_none(most, zero):
     x = Axis("threads", format="d", zero=zero)
-    ticks, _ = labels(drawn(charts.lines([Point(1, 5), Point(most, 6)], x, Axis("y"))))
+    ticks, _ = labels(
+        drawn(LineChart("name", "Title", [Point(1, 5), Point(most, 6)], x, Axis("y")))
+    )
     assert len(set(ticks)) == len(ticks) > 1
 
 
 def test_long_labels_stay_whole_on_a_phone():
     names = [f"emulator threads=1 calling={calling}" for calling in ("exit", "exitless")]
-    assert names in labels(drawn(charts.bars([Bar(name, 1) for name in names], Axis("x")), 360))
+    assert names in labels(
+        drawn(BarChart("name", "Title", [Bar(name, 1) for name in names], Axis("x")), 360)
+    )
 
 
 def test_a_basis_has_one_colour_in_every_chart():
     def colours(*bases):
-        svg = drawn(charts.bars([Bar(basis, 1, basis) for basis in bases], Axis("x")))
+        svg = drawn(BarChart("name", "Title", [Bar(basis, 1, basis) for basis in bases], Axis("x")))
         return [
             each.get("fill") for each in svg.iter() if each.get("aria-roledescription") == "bar"
         ]

@@ -6,9 +6,11 @@ from xml.etree import ElementTree
 import pytest
 
 from enclavelab.report import export_report
-from enclavelab.report.cells import cell_text
-from enclavelab.report.view import BASES, Chart, Table
-from enclavelab.report.views import view_of
+from enclavelab.report.charts import Chart
+from enclavelab.report.tables import Table
+from enclavelab.report.text import cell_text
+from enclavelab.report.view import BASES
+from enclavelab.report.views import full_view_of
 from enclavelab.results import read_result
 from support import RELEASED
 
@@ -37,7 +39,7 @@ def test_every_chart_and_table_in_every_format(tmp_path):
     basis = f"Basis: predicted, {BASES['predicted']}."
     assert {basis, "Memory (MiB), log scale"} <= set(texts(files["miss-ratio.svg"]))
     assert float(rows(files["slowdown.csv"])[0]["High (x)"]) == prediction.slowdown.high
-    assert "thread-slots (would fail)" in files["slowdown.md"].read_text()
+    assert "Breaks: thread-slots" in files["slowdown.md"].read_text()
     assert all(each.id in files["summary.md"].read_text() for each in prediction.findings)
     causes = rows(files["causes.csv"])
     added = prediction.enclave.cpu_seconds - prediction.native.cpu_seconds
@@ -48,7 +50,7 @@ def test_every_chart_and_table_in_every_format(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(RELEASED.glob("*.json")), ids=lambda path: path.stem)
 def test_an_export_says_what_the_page_says_around_it(path, tmp_path):
-    view = view_of(read_result(path))
+    view = full_view_of(read_result(path))
     export_report(path, tmp_path, formats=["svg", "md"])
     for block in view.blocks:
         if isinstance(block, Chart):
@@ -86,8 +88,8 @@ def test_fitted_constants_are_numbers_in_a_spreadsheet(tmp_path):
 def test_a_warning_starts_no_list_heading_or_code_in_markdown(text, line, tmp_path):
     prediction = read_result(RELEASED / "prediction.json").model_copy(update={"warnings": [text]})
     export_report(prediction, tmp_path, formats=["md"])
-    for name in ("summary.md", "causes.md"):
-        assert line in (tmp_path / name).read_text().splitlines()
+    assert line in (tmp_path / "causes.md").read_text().splitlines()
+    assert f"Warning: {text}" in (tmp_path / "summary.md").read_text().splitlines()
 
 
 def test_several_results_do_not_overwrite_each_other(tmp_path):

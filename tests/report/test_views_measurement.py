@@ -3,7 +3,7 @@
 import pytest
 
 from enclavelab.core.units import MIB, format_times
-from enclavelab.report.views import view_of
+from enclavelab.report.views import full_view_of
 from enclavelab.results.analysis import Analysis, PagingCourse, PaperComparison, PaperFigure
 from enclavelab.results.measurement import Failure, Ratio
 from views import block, changed, check_sound, data, names, note_texts, records, released, spec_text
@@ -20,7 +20,7 @@ def case(name, slowdown, **fields):
 
 
 def shown(*entries, **fields):
-    view = view_of(changed(RUN, results=list(entries), **fields))
+    view = full_view_of(changed(RUN, results=list(entries), **fields))
     check_sound(view)
     return view
 
@@ -56,7 +56,7 @@ def test_a_ratio_over_an_emulated_baseline_does_not_read_as_hardware():
 
 
 def test_the_heat_map_holds_every_count_above_zero():
-    tiles = data(view_of(BENCH), "counters")
+    tiles = data(full_view_of(BENCH), "counters")
     counts = [
         (entry.name, summary.median)
         for entry in BENCH.results
@@ -64,7 +64,7 @@ def test_the_heat_map_holds_every_count_above_zero():
         if name.startswith(("counts.", "counters.")) and summary.median
     ]
     assert counts
-    assert [(tile["row"], tile["value"]) for tile in tiles] == counts
+    assert [(tile["label"], tile["value"]) for tile in tiles] == counts
 
 
 def test_the_cliff_sets_slowdown_against_memory_and_marks_the_epc():

@@ -4,7 +4,7 @@ import pytest
 
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.report.views import view_of
+from enclavelab.report.views import full_view_of
 from enclavelab.results.configuration import Value
 from enclavelab.results.difference import Change
 from enclavelab.results.finding import Finding
@@ -16,7 +16,7 @@ PAIR = DIFFERENCE.results[0]
 
 
 def shown(name, **fields):
-    view = view_of(changed(released(name), **fields))
+    view = full_view_of(changed(released(name), **fields))
     check_sound(view)
     return view
 
@@ -57,7 +57,7 @@ def test_a_review_gives_its_verdict_and_each_fix():
     )
     view = shown("review", findings=[error], memory=None)
     assert "would fail (1 error)" in view.conclusion
-    assert "line 3, k: Too small. Raise it." in note_texts(view)
+    assert "line 3, k: Too small. \nFix Raise it." in note_texts(view)
     assert names(view) == []
 
 
@@ -93,4 +93,6 @@ def test_a_diagnosis_lists_every_check_with_its_fix():
 
 def test_a_vm_s_costs_name_no_enclave():
     prediction = predict(RELEASED / "redis.profile", resolve_settings(platform="sev-snp"))
-    assert "The largest cost is leaving and re-entering the VM." in view_of(prediction).conclusion
+    assert (
+        "The largest cost is leaving and re-entering the VM." in full_view_of(prediction).conclusion
+    )

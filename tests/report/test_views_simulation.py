@@ -3,7 +3,7 @@
 import pytest
 
 from enclavelab.report import vega
-from enclavelab.report.views import view_of
+from enclavelab.report.views import full_view_of
 from enclavelab.research.chip import DESIGNS
 from enclavelab.results.simulation import Sweep
 from views import block, changed, check_sound, data, names, released, spec_text
@@ -13,7 +13,7 @@ FIRST = SIMULATION.results[0]
 
 
 def shown(results, **fields):
-    view = view_of(changed(SIMULATION, results=results, **fields))
+    view = full_view_of(changed(SIMULATION, results=results, **fields))
     check_sound(view)
     assert {each.basis for each in view.figures} == {"simulated"}
     assert {block(view, name).basis for name in names(view)} == {"simulated"}
@@ -79,7 +79,7 @@ def test_the_legend_names_every_curve():
 
 def test_a_changed_bandwidth_reads_as_a_rate():
     simulation = changed(SIMULATION, changed={"dram.bytes_per_second": 10 << 30})
-    assert "10 GiB/s" in view_of(simulation).subject
+    assert "10 GiB/s" in full_view_of(simulation).subject
 
 
 def test_every_design_is_explained():

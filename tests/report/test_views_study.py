@@ -3,7 +3,7 @@
 import pytest
 
 from enclavelab.core.units import format_times
-from enclavelab.report.views import view_of
+from enclavelab.report.views import full_view_of
 from enclavelab.results.measurement import Ratio
 from views import block, changed, check_sound, data, names, note_texts, records, released
 
@@ -11,7 +11,7 @@ STUDY, CONTEST = released("study"), released("contest")
 
 
 def shown(document, **fields):
-    view = view_of(changed(document, **fields))
+    view = full_view_of(changed(document, **fields))
     check_sound(view)
     return view
 
@@ -33,7 +33,7 @@ def test_a_winner_that_did_not_hold_is_no_gain(verdict):
     view = shown(STUDY, confirmation=changed(STUDY.confirmation, verdict=verdict), best=STUDY.start)
     assert view.conclusion.startswith("No real gain")
     assert view.figures[0].value == "none"
-    assert block(view, "configuration").columns == ["Parameter", "Start", "Rejected"]
+    assert block(view, "configuration").header() == ["Parameter", "Start", "Rejected"]
     assert {row["series"] for row in data(view, "load-curve")} == {"start", "rejected winner"}
 
 

@@ -4,13 +4,14 @@ import sys
 
 import pytest
 
-from enclavelab.report.terminal.bench_analysis import paper_lines
-from enclavelab.report.terminal.simulation import simulation_screen
+from enclavelab.report.terminal import screen as lines_of
+from enclavelab.report.views.paper import paper_blocks
 from enclavelab.research.chip import simulate
 from enclavelab.research.chip.caveats import untimed_queues
 from enclavelab.research.chip.settings import CHIP
 from enclavelab.research.suite.papers import published
 from enclavelab.results.analysis import PaperComparison
+from screens import screen_of
 from support import enclavelab
 
 
@@ -21,7 +22,7 @@ def small(design, **options):
 
 
 def screen(simulation):
-    return " ".join(word for line in simulation_screen(simulation) for word in line.plain.split())
+    return " ".join(word for line in screen_of(simulation) for word in line.plain.split())
 
 
 @pytest.mark.parametrize(("key", "name"), [("mesh", "the mesh"), ("dram", "DRAM")])
@@ -66,5 +67,5 @@ def test_an_error_that_rounds_to_zero_has_no_sign_and_a_missing_one_is_blank():
     ]
     shown = PaperComparison(name="sse", source="", machine="", figures=figures, notes=[])
     errors = dict(zip((each.id for each in figures), (-0.004, 0.004, -0.04), strict=False))
-    rows = [line.plain.split() for line in paper_lines(shown, errors)][-4:]
+    rows = [line.plain.split() for line in lines_of(list(paper_blocks(shown, errors)))][-4:]
     assert [row[-2] for row in rows] == ["0%", "0%", "-4%", "2.00x"]

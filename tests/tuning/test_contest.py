@@ -6,10 +6,10 @@ from functools import partial
 import pytest
 
 from enclavelab.jobs import read_job
-from enclavelab.report.terminal.contest import contest_screen
 from enclavelab.research.contest import beside_the_paper, compare_strategies
 from enclavelab.results import read_result, write_result
 from enclavelab.results.study import CurvePoint, LoadCurve
+from screens import screen_of
 from support import find_free_port
 
 JOB = """
@@ -112,7 +112,7 @@ def test_one_of_the_papers_programs_stands_beside_its_own_figures(contest):
 def test_it_is_stored_whole_and_shown_with_its_basis(contest, tmp_path):
     write_result(contest, tmp_path / "contest.json")
     assert read_result(tmp_path / "contest.json") == contest
-    screen = " ".join(" ".join(line.plain for line in contest_screen(contest)).split())
+    screen = " ".join(" ".join(line.plain for line in screen_of(contest)).split())
     assert "From a random start (native)" in screen
     assert "Ours is native, and was not measured on SGX." in screen
 
@@ -120,7 +120,7 @@ def test_it_is_stored_whole_and_shown_with_its_basis(contest, tmp_path):
 def test_it_resumes_after_ctrl_c(sittings):
     stopped, resumed = sittings
     assert stopped.interrupted
-    assert "resume" in contest_screen(stopped)[-1].plain
+    assert "resume" in screen_of(stopped)[-1].plain
     assert not resumed.interrupted
     assert [entrant.study.resumed for entrant in resumed.entrants] == [3, 2, 0, 0]
 
@@ -136,7 +136,7 @@ def test_each_winners_curve_is_shown_beside_the_starts(contest):
     entrant = first.model_copy(
         update={"study": first.study.model_copy(update={"load_curve": curve})}
     )
-    screen = contest_screen(contest.model_copy(update={"entrants": [entrant]}))
+    screen = screen_of(contest.model_copy(update={"entrants": [entrant]}))
     rows = [" ".join(line.plain.split()) for line in screen]
     assert rows[rows.index("Connections 1 4") + 1 :][:4] == [
         "start a second 100 400",

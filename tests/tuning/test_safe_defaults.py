@@ -12,7 +12,6 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.platforms import SettingOptions
-from enclavelab.report.terminal.study import study_screen
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.tuning import optimize, tune
@@ -22,6 +21,7 @@ from enclavelab.tuning.job.searchable import without_insecure_values
 from enclavelab.tuning.outcome.best_files import write_best
 from enclavelab.tuning.storage.database import _locate
 from runtimes import use_real
+from screens import screen_of
 from support import ENCLAVELAB, enclavelab, job_in
 
 TRUE = 'target.command = ["true", "{n}"]\nparameters.n = [1, 2]\n'
@@ -99,7 +99,7 @@ def test_an_insecure_result_is_marked_and_its_study_resumes_only_if_allowed(tmp_
     options = {"on": "emulator", "settings": SettingOptions(calling="exitless"), "budget": 1}
     study = tuned(tmp_path, allow_insecure=True, output=tmp_path / "out", **options)
     assert study.insecure == ["exitless calls"]
-    assert "INSECURE" in "".join(map(str, study_screen(study)))
+    assert "INSECURE" in "".join(map(str, screen_of(study)))
     assert (tmp_path / "out/best.toml").read_text().startswith("# INSECURE")
     with pytest.raises(BadInput, match="resumes with --allow-insecure"):
         tuned(tmp_path, **options)

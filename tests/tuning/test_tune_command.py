@@ -14,8 +14,9 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import read_job
 from enclavelab.predict.comparing import compare
 from enclavelab.report.csv import csv_text
-from enclavelab.report.terminal.study import study_screen
+from enclavelab.report.views import records_of
 from enclavelab.results import read_result
+from screens import screen_of
 from support import ENCLAVELAB, enclavelab, eventually
 
 SCRIPT = """
@@ -73,7 +74,7 @@ def test_a_gain_is_confirmed_written_and_not_searched_for_twice(tmp_path):
     assert "2 trials: sh exited with status 3." in done.stdout
     assert done.stderr == ""
     assert "no such mode" in (tmp_path / study.failure_log).read_text()
-    rows = list(csv.DictReader(csv_text(study).splitlines()))
+    rows = list(csv.DictReader(csv_text(records_of(study)).splitlines()))
     assert [(row["node"], row["basis"]) for row in rows] == [("local", "emulated")] * 4
 
     assert read_job(tmp_path / study.run_command[2]).command()[2:] == ["10", "good"]
@@ -86,7 +87,7 @@ def test_a_gain_is_confirmed_written_and_not_searched_for_twice(tmp_path):
 
 def test_no_gain_keeps_the_start_and_a_changed_job_needs_a_fresh_study(tmp_path):
     write_job(tmp_path, 'writes = [10, 90]\nmode = "good"')
-    assert "No real gain" in "".join(map(str, study_screen(tune_here(tmp_path, budget=2))))
+    assert "No real gain" in "".join(map(str, screen_of(tune_here(tmp_path, budget=2))))
 
     write_job(tmp_path, 'writes = [10, 50]\nmode = "good"')
     with pytest.raises(BadInput, match="add --fresh"):
@@ -164,7 +165,7 @@ def test_when_nothing_keeps_the_limits_nothing_is_written(tmp_path):
 
     trials = [each.model_copy(update={"node": f"n{each.number}"}) for each in study.trials]
     spread = study.model_copy(update={"trials": trials, "speeds": {"n0": 1, "n1": 0.5}})
-    assert "n1: 1 trial, speed 0.5" in "".join(map(str, study_screen(spread)))
+    assert "n1: 1 trial, speed 0.5" in "".join(map(str, screen_of(spread)))
 
 
 def test_optimize_takes_a_duration():

@@ -29,7 +29,8 @@ def advise(
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab.predict import advice as feature
     from enclavelab.predict.advice.porting import Sensitive
-    from enclavelab.report.terminal import advice_screen, show
+    from enclavelab.report.terminal import show
+    from enclavelab.report.views import view_of
 
     sensitive = Sensitive.parse(sensitive_bytes, sensitive_share, ecall_rate)
     source, settings, keywords = given.open(flags, outputs)
@@ -45,4 +46,4 @@ def advise(
         )
     outputs.write(advice)
     if not outputs.takes_stdout:
-        show(advice_screen(advice))
+        show(view_of(advice))

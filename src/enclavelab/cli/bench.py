@@ -63,10 +63,11 @@ def bench(
     tls: Path | None = options.TLS,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend."""
-    from enclavelab.report.csv import write_analysis_csv, write_csv
+    from enclavelab.report.csv import write_csv, write_records
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.bench import bench_screen
-    from enclavelab.report.terminal.bench_plan import list_screen, plan_screen
+    from enclavelab.report.views import view_of
+    from enclavelab.report.views.analysis import RECORD_COLUMNS, analysis_records
+    from enclavelab.report.views.suite_plan import listing, plan_blocks
     from enclavelab.research.suite.papers import find_paper
     from enclavelab.research.suite.running import planned, run_plan
     from enclavelab.research.suite.selection import select
@@ -81,7 +82,7 @@ def bench(
     outputs.check_words(platform)
     if list_:
         chosen = find_paper(suite.paper).choices(names or (), (), ()) if suite.paper else []
-        show(list_screen([each.workload for each in chosen] or select(names or ())))
+        show(listing([each.workload for each in chosen] or select(names or ())))
         return
 
     def save(result: Measurement) -> None:
@@ -90,19 +91,20 @@ def bench(
         if outputs.csv is not None:
             write_csv(result, outputs.csv)
         if outputs.analysis_csv is not None:
-            write_analysis_csv(result, outputs.analysis_csv)
+            write_records(analysis_records(result), outputs.analysis_csv, RECORD_COLUMNS)
 
     interrupt_on_sigterm()
     deferred = cluster is not None and not dry_run
-    keywords = vars(suite) | {"launch": backend_flags.launch(), "ssbd": backend_flags.ssbd}
+    keywords = options.given_keywords(suite)
+    keywords.update(launch=backend_flags.launch(), ssbd=backend_flags.ssbd)
     with planned(names or (), flags.chosen(), deferred, **keywords) as plan:
         if dry_run:
-            show(plan_screen(plan))
+            show(plan_blocks(plan))
             return
         with open_nodes(cluster, tls) as nodes, progress_display() as progress:
             result = run_plan(plan, fresh=fresh, progress=progress, save=save, nodes=nodes)
     if not outputs.takes_stdout:
-        show(bench_screen(result, details))
+        show(view_of(result, details=details))
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()

@@ -32,7 +32,7 @@ def calibrate(
     from enclavelab.measure import calibration
     from enclavelab.measure.calibration import platform_file
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.calibration import calibration_screen
+    from enclavelab.report.views import view_of
 
     if output is not None:
         platform_file.check_destination(output, base, force)
@@ -52,4 +52,4 @@ def calibrate(
     if output is not None:
         platform_file.write_platform(result, output, force=force)
     if not outputs.takes_stdout:
-        show(calibration_screen(result, output))
+        show(view_of(result, written=output))

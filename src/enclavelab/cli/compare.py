@@ -13,10 +13,10 @@ def compare(
     """Show what changed between two results, by cause."""
     from enclavelab.predict import comparing
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.difference import difference_screen
+    from enclavelab.report.views import view_of
 
     outputs.check(before, after, what="result")
     difference = comparing.compare(before, after)
     outputs.write(difference)
     if not outputs.takes_stdout:
-        show(difference_screen(difference))
+        show(view_of(difference))

@@ -40,7 +40,7 @@ def configure(
 ) -> None:
     """Write a runtime's configuration for a program, or review one."""
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.configuration import configuration_screen
+    from enclavelab.report.views import view_of
     from enclavelab.runtimes.configuring import configuring as feature
     from enclavelab.runtimes.registry import runtime_named, runtime_names, runtime_of_file
 
@@ -79,7 +79,7 @@ def configure(
                 "Leave out one of the two.",
             )
         from enclavelab.core.units import parse_size
-        from enclavelab.report.terminal.review import review_screen
+        from enclavelab.report.views import view_of
 
         variables = options.assignments("-D", define)
         host_bytes = None if memory is None else parse_size(memory)
@@ -93,7 +93,7 @@ def configure(
             )
         outputs.write(review)
         if not outputs.takes_stdout:
-            show(review_screen(review))
+            show(view_of(review))
         if review.fails:
             raise LimitExceeded(f"{check} would fail.", "Correct the errors in the review.")
         return
@@ -118,4 +118,4 @@ def configure(
     outputs.check(*written, what="configuration")
     outputs.write(configuration)
     if not outputs.takes_stdout:
-        show(configuration_screen(configuration))
+        show(view_of(configuration))

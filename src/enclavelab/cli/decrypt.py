@@ -9,7 +9,7 @@ def decrypt(
 ) -> None:
     """Turn a program's encrypted data back into plain files, in a new folder."""
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.configuration import conversion_screen
+    from enclavelab.report.views.configuration import conversion
     from enclavelab.runtimes.gramine.data import decrypting
 
-    show(conversion_screen(decrypting.decrypt(application, output)))
+    show(conversion(decrypting.decrypt(application, output)))

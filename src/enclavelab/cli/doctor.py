@@ -14,10 +14,10 @@ def doctor(
     """Say what this machine has, and how to get what is missing."""
     from enclavelab.measure.diagnosis import diagnose
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.diagnosis import diagnosis_screen
+    from enclavelab.report.views import view_of
 
     outputs.check()
     diagnosis = diagnose(timeout=timeout)
     outputs.write(diagnosis)
     if not outputs.takes_stdout:
-        show(diagnosis_screen(diagnosis))
+        show(view_of(diagnosis))

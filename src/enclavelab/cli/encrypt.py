@@ -8,7 +8,7 @@ def encrypt(
 ) -> None:
     """Make the encrypted copy of a program's data that its Gramine manifest mounts."""
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.configuration import conversion_screen
+    from enclavelab.report.views.configuration import conversion
     from enclavelab.runtimes.gramine.data import encrypting
 
-    show(conversion_screen(encrypting.encrypt(application)))
+    show(conversion(encrypting.encrypt(application)))

@@ -20,7 +20,9 @@ def predict(
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
     from enclavelab.predict.limit import SlowdownLimit
-    from enclavelab.report.terminal import Invocation, prediction_screen, show
+    from enclavelab.report.terminal import show
+    from enclavelab.report.views import view_of
+    from enclavelab.report.views.next_step import Invocation
 
     limit = None if max_slowdown is None else SlowdownLimit.parse(max_slowdown)
     source, settings, keywords = given.open(flags, outputs)
@@ -31,7 +33,7 @@ def predict(
         again = [*chain(*given.typed()), "--", *given.job] if given.job else []
         profile = given.profile or given.output
         typed = Invocation(again, profile, _setting_flags(given, flags, source))
-        show(prediction_screen(prediction, typed))
+        show(view_of(prediction, asked=typed))
     if limit:
         limit.check(prediction)
 

@@ -39,11 +39,13 @@ def run(
     from enclavelab.measure.backends.registry import open_backend
     from enclavelab.measure.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP
     from enclavelab.measure.variants import check_configurable
-    from enclavelab.report.terminal import measurement_screen, show
+    from enclavelab.report.terminal import show
+    from enclavelab.report.views import view_of
 
     speed = [] if cpu_speed == 1 else [f"cpu_speed={cpu_speed}"]
     settings = replace(flags, set_=[*(flags.set_ or ()), *speed]).chosen()
-    keywords = backend_flags.keywords(show_output) | {"wait_startup": wait_startup}
+    keywords = backend_flags.keywords(show_output)
+    keywords["wait_startup"] = wait_startup
     if serve and (len(on or ()) > 1 or sweep or runs or warmup):
         raise BadInput(
             "--serve starts one target, once.",
@@ -77,7 +79,7 @@ def run(
             )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(measurement_screen(result))
+        show(view_of(result))
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()

@@ -50,7 +50,7 @@ def simulate(
 ) -> None:
     """Simulate a many-core chip, with and without Security Service Engines."""
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.simulation import simulation_screen
+    from enclavelab.report.views import view_of
     from enclavelab.research import chip as simulation
 
     if paper and (chosen := options.given_flags(**vars(cases))):
@@ -71,4 +71,4 @@ def simulate(
         )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(simulation_screen(result, cases.trace))
+        show(view_of(result, trace=cases.trace))

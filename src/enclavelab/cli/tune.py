@@ -80,8 +80,7 @@ def tune(
         )
 
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.contest import contest_screen
-    from enclavelab.report.terminal.study import study_screen
+    from enclavelab.report.views import view_of
     from enclavelab.research.contest import compare_strategies
     from enclavelab.tuning import tuning
 
@@ -111,9 +110,7 @@ def tune(
         )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(
-            study_screen(result, search.fresh) if result.kind == "study" else contest_screen(result)
-        )
+        show(view_of(result, fresh=search.fresh) if result.kind == "study" else view_of(result))
     if result.interrupted:
         raise KeyboardInterrupt
     if result.kind == "study" and result.beyond_limits:
@@ -122,20 +119,20 @@ def tune(
 
 def _list() -> None:
     from enclavelab.jobs.spaces import ready_spaces
+    from enclavelab.report.notes import Note, Notes
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.text import labelled
 
     spaces = ready_spaces()
     indent = max(map(len, spaces)) + 2
     for name, each in spaces.items():
         text = f"{each.description}. Parameters: {', '.join(each.parameters)}."
-        show(labelled(name, text, indent=indent))
+        show([Notes("", [Note(name, text)], indent=indent)])
 
 
 def _import(source: str, output: str | None) -> None:
     from enclavelab.core.files import write_text
+    from enclavelab.report.notes import Note, Notes, noted
     from enclavelab.report.terminal import show
-    from enclavelab.report.terminal.text import labelled
     from enclavelab.research.sgxtuner import import_sgxtuner
 
     imported = import_sgxtuner(Path(source))
@@ -143,5 +140,4 @@ def _import(source: str, output: str | None) -> None:
     if path.is_file():
         raise BadInput(f"{path} exists already.", "Name another file with -o.")
     write_text(path, imported.text)
-    notes = [line for note in imported.notes for line in labelled("Note", note)]
-    show([*labelled("Wrote", str(path)), *notes])
+    show([Notes("", [Note("Wrote", str(path)), *noted("Note", imported.notes)])])

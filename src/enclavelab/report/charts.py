@@ -1,64 +1,35 @@
-"""The theme, and the few kinds of chart that views are built from.
-
-Users' text is only ever a value in a chart's data. Fields have fixed names, and titles go
-through `_title`, since Vega-Lite pastes them into expressions.
-"""
+"""A view's charts, as plain data, and ways to keep those of a big result small."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
 
-import altair as alt
+from enclavelab.core.units import GIB, KIB, MIB
+from enclavelab.report.notes import Block
 
-from enclavelab.report.view import BASES, Drawing
-
-# Okabe and Ito's palette for colour-blind readers, with its faint yellow last, and then three
-# of Paul Tol's muted colours.
-COLOURS = (
-    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#555555", "#F0E442"),
-    *("#332288", "#882255", "#999933"),
-)
-INK = "#1f2933"
-_DASHES = ([1, 0], [7, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [2, 5])
-_SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
-_HEIGHT = 260
-_ROW_HEIGHT = 26
-_MOST_MARKERS = 40  # to a line; past this they hide it
-_TICKS = 6
-_NUMBER = ",.4~r"
-
-THEME: dict[str, Any] = {
-    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
-    "background": "white",
-    "view": {"stroke": None},
-    "range": {"category": COLOURS, "heatmap": {"scheme": "cividis"}},
-    "mark": {"color": COLOURS[0]},
-    "axis": {
-        "labelFontSize": 12,
-        "titleFontSize": 12,
-        "titleFontWeight": "normal",
-        "titlePadding": 8,
-        "labelColor": INK,
-        "titleColor": INK,
-        "gridColor": "#e8ebee",
-        "domainColor": "#9aa5b1",
-        "tickColor": "#9aa5b1",
-    },
-    "axisQuantitative": {"tickCount": _TICKS, "labelOverlap": "greedy", "labelSeparation": 6},
-    "axisBand": {"ticks": False, "labelPadding": 6},
-    "legend": {"orient": "top", "labelFontSize": 12, "titleFontSize": 12, "symbolOpacity": 1},
-    "title": {"anchor": "start", "fontSize": 15, "color": INK, "subtitlePadding": 6, "offset": 12},
+MOST_BARS = 30
+MOST_LINES = 9
+MOST_POINTS = 60  # on a line
+_PREFIXED: dict[str, dict[str, float]] = {
+    "s": {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9},
+    "B": {"GiB": GIB, "MiB": MIB, "KiB": KIB, "B": 1},
 }
+_Item = TypeVar("_Item")
 
 
 class Axis(NamedTuple):
     title: str
-    """With the unit."""
-    log: bool = False
-    """Values that are not above zero are then left out."""
+    unit: str = ""
+    """Seconds ('s') and bytes ('B') are drawn in the multiple that suits them."""
+    log: bool | None = False
+    """None if that depends on the values' span. A log axis leaves out those not above zero."""
     format: str = ",~r"
     """Of the ticks, as d3-format has it: '%' for shares, '~s' for 20k, 'd' for whole numbers."""
     zero: bool = True
     domain: tuple[float, float] | None = None
+    hint: str = ""
+    mark: tuple[str, float] | None = None
+    """A labelled line at this value of the horizontal axis."""
 
 
 class Point(NamedTuple):
@@ -75,211 +46,58 @@ class Bar(NamedTuple):
     label: str
     value: float
     series: str = ""
+    """In a heat map, the column."""
     low: float | None = None
     high: float | None = None
     note: str = ""
     """Added to the tooltip."""
 
 
-class Tile(NamedTuple):
-    row: str
-    column: str
-    value: float
+@dataclass(frozen=True)
+class Chart(Block):
+    """Only a page and the exports draw charts."""
+
+    name: str
+    """Names the exported file, so it holds none of a user's text."""
+    title: str
 
 
-def lines(
-    points: Iterable[Point],
-    x: Axis,
-    y: Axis,
-    *,
-    joined: bool = True,
-    steps: bool = False,
-    bands: bool = False,
-) -> alt.LayerChart:
-    """A line for each series, in the order given, with any intervals. Unjoined, a scatter plot."""
-    shown = [p for p in points if (p.x > 0 or not x.log) and (p.y > 0 or not y.log)]
-    names = _distinct(point.series for point in shown)
-    base = _chart(shown, y).encode(x=alt.X("x:Q", **_along(x, [point.x for point in shown])))
-    up = _along(y, [point.y for point in shown])
-    colour = _by_series(alt.Color, names, COLOURS)
-    layers = []
-    if any(point.low is not None for point in shown):
-        interval = base.mark_area(fillOpacity=0.15, opacity=1) if bands else base.mark_rule()
-        layers.append(interval.encode(alt.Y("low:Q", **up), alt.Y2("high:Q"), *colour))
-    base = base.encode(alt.Y("y:Q", **up), *colour)
-    crowded = joined and len(shown) > _MOST_MARKERS * len(names)
-    if joined:
-        line = base.mark_line(interpolate="step-after" if steps else "linear")
-        dashes = _by_series(alt.StrokeDash, names, _DASHES)
-        if not crowded:  # the legend shows markers, whose outlines would be dashed too
-            dashes = [dash.legend(symbolStrokeWidth=0) for dash in dashes]
-        layers.append(line.encode(*dashes, order="order:Q"))
-    markers = base.mark_point(filled=True, size=55, opacity=0 if crowded else 0.9).encode(
-        *([] if crowded else _by_series(alt.Shape, names, _SHAPES)),
-        tooltip=[_tip("x", x), _tip("y", y), *_more_tips(shown, y)],
-    )
-    return alt.LayerChart(layer=[*layers, markers], height=_HEIGHT)
+@dataclass(frozen=True)
+class BarChart(Chart):
+    items: Sequence[Bar]
+    x: Axis
+    caption: str = ""
+    form: Literal["bars", "stacked", "heat map"] = "bars"
 
 
-def bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
-    """A bar for each label and series, with any intervals. On a log axis, which has no zero for
-    a bar to start from, a marker."""
-    shown = [bar for bar in items if bar.value > 0 or not x.log]
-    names = _distinct(bar.series for bar in shown)
-    base = _rows(shown, x).encode(tooltip=_bar_tips(shown, x))
-    side_by_side = len({bar.label for bar in shown}) < len(shown) and len(names) > 1
-    if side_by_side:
-        base = base.encode(alt.YOffset("series:N", scale=alt.Scale(domain=names)))
-    along = _along(x, [bar.value for bar in shown])
-    marks = (
-        base.mark_point(filled=True, size=80, opacity=1).encode(
-            *_by_series(alt.Shape, names, _SHAPES)
-        )
-        if x.log
-        else base.mark_bar()
-    )
-    value = alt.X("value:Q", stack=None, **along)
-    layers = [marks.encode(value, *_by_series(alt.Color, names, COLOURS))]
-    if any(bar.low is not None for bar in shown):
-        interval = base.mark_rule(color=INK, strokeWidth=1.5)
-        layers.append(interval.encode(alt.X("low:Q", **along), alt.X2("high:Q")))
-    step = 16 * len(names) + 8 if side_by_side else _ROW_HEIGHT
-    return alt.LayerChart(layer=layers, height=step * len({bar.label for bar in shown}))
+@dataclass(frozen=True)
+class LineChart(Chart):
+    items: Sequence[Point]
+    x: Axis
+    y: Axis
+    caption: str = ""
+    form: Literal["lines", "steps", "bands"] = "lines"
+    dots: Sequence[Point] = ()
+    """Drawn in grey, behind the lines."""
 
 
-def stacked_bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
-    """A bar for each label, of a part for each series. Parts are in the legend's order."""
-    shown = list(items)
-    names = _distinct(bar.series for bar in shown)
-    parts = (
-        _rows(sorted(shown, key=lambda bar: names.index(bar.series)), x, shown)
-        .mark_bar(stroke="white", strokeWidth=1)
-        .encode(
-            alt.X("value:Q", **_along(x, [])),
-            *_by_series(alt.Color, names, COLOURS),
-            order="order:Q",
-            tooltip=_bar_tips(shown, x),
-        )
-    )
-    return alt.LayerChart(layer=[parts], height=_ROW_HEIGHT * len({bar.label for bar in shown}))
+Drawn = BarChart | LineChart
 
 
-def heat_map(tiles: Iterable[Tile], value: Axis) -> alt.LayerChart:
-    shown = [tile for tile in tiles if tile.value > 0 or not value.log]
-    rows = _distinct(tile.row for tile in shown)
-    columns = _distinct(tile.column for tile in shown)
-    base = _chart(shown, value).encode(
-        alt.X("column:N", title=None, scale=alt.Scale(domain=columns), axis={"labelAngle": -35}),
-        alt.Y("row:N", title=None, scale=alt.Scale(domain=rows)),
-        tooltip=[alt.Tooltip("row:N"), alt.Tooltip("column:N"), _tip("value", value)],
-    )
-    colour = alt.Color(
-        "value:Q",
-        title=_title(value.title),
-        scale=alt.Scale(type="log" if value.log else "linear"),
-        legend=alt.Legend(format=value.format, titleLimit=320, tickCount=4),
-    )
-    cells = base.mark_rect(stroke="white").encode(colour)
-    return alt.LayerChart(layer=[cells], height=_ROW_HEIGHT * len(rows))
+def scaled(unit: str, values: Iterable[float]) -> tuple[str, float]:
+    """The multiple of 's' or 'B' that suits the values, and its size. Other units stay."""
+    top = max(map(abs, values), default=0)
+    multiples = _PREFIXED.get(unit, {}).items()
+    return next(((name, size) for name, size in multiples if top >= size), (unit, 1))
 
 
-def marked(
-    chart: Drawing, label: str, *, x: float | None = None, y: float | None = None
-) -> alt.LayerChart:
-    """The chart with a labelled line across it, at a value of one of its axes."""
-    base = alt.Chart({"values": [{"at": y if x is None else x, "label": label}]})
-    if x is None:
-        base = base.encode(y="at:Q")
-        text = base.mark_text(align="left", dx=4, dy=-7, color=INK).encode(x=alt.value(0))
-    else:
-        base = base.encode(x="at:Q")
-        text = base.mark_text(dy=-7, color=INK).encode(y=alt.value(0))
-    rule = base.mark_rule(color=INK, strokeDash=[4, 3])
-    return alt.LayerChart(layer=[chart, rule, text.encode(text="label:N")], height=chart.height)
+def thinned(items: Sequence[_Item], most: int) -> list[_Item]:
+    """Evenly spaced ones, with the first and the last."""
+    if len(items) <= most:
+        return list(items)
+    return [items[n * (len(items) - 1) // (most - 1)] for n in range(most)]
 
 
-def over_dots(chart: Drawing, dots: Sequence[Point], x: Axis, y: Axis) -> alt.LayerChart:
-    """The chart in front of grey dots, on its own axes."""
-    behind = (
-        _chart(dots, y)
-        .mark_circle(color="#9aa5b1", size=28)
-        .encode(
-            alt.X("x:Q", **_along(x, [])),
-            alt.Y("y:Q", **_along(y, [])),
-            tooltip=[_tip("x", x), _tip("y", y)],
-        )
-    )
-    return alt.LayerChart(layer=[behind, chart], height=chart.height)
-
-
-def _chart(items: Sequence[Point | Bar | Tile], value: Axis) -> alt.Chart:
-    rows = [item._asdict() | {"order": order} for order, item in enumerate(items)]
-    for row in rows:
-        if value.log and row.get("low") is not None and row["low"] <= 0:
-            row["low"] = row["high"] = None
-    return alt.Chart({"values": rows})
-
-
-def _rows(items: Sequence[Bar], x: Axis, order: Sequence[Bar] = ()) -> alt.Chart:
-    labels = _distinct(bar.label for bar in order or items)
-    scale = alt.Scale(domain=labels, type="band", paddingInner=0.25, paddingOuter=0.15)
-    guides = {"grid": x.log}  # to lead the eye from a label to its marker
-    return _chart(items, x).encode(alt.Y("label:N", title=None, scale=scale, axis=guides))
-
-
-def _along(axis: Axis, values: Sequence[float]) -> dict[str, Any]:
-    ticks: dict[str, Any] = {"format": axis.format}
-    if axis.format == "d":
-        ticks["tickMinStep"] = 1
-        least, most = min([*values, 0] if axis.zero else values, default=0), max(values, default=0)
-        if values and most - least <= _TICKS:  # or Vega puts ticks at the halves
-            ticks["values"] = list(range(int(least), int(most) + 1))
-    if axis.log and 1 < len(distinct := sorted(set(values))) <= 12 and axis.format == "d":
-        ticks["values"] = distinct
-    elif axis.log and values and max(values) > 100 * min(values):
-        ticks["tickCount"] = 3  # labels only the powers of ten
-    scale: dict[str, Any] = (
-        {"type": "log", "nice": False, "padding": 10} if axis.log else {"zero": axis.zero}
-    )
-    if axis.domain:
-        scale["domain"] = axis.domain
-    title = f"{axis.title}, log scale" if axis.log else axis.title
-    return {"title": _title(title), "scale": scale, "axis": ticks}
-
-
-def _by_series(channel: type[Any], names: list[str], styles: Sequence[Any]) -> list[Any]:
-    """The encoding that tells series apart, or none if there is only a nameless one."""
-    if not any(names):
-        return []
-    order = list(BASES) if BASES.keys() >= set(names) else names  # a basis keeps its colour
-    scale = alt.Scale(domain=names, range=[styles[order.index(n) % len(styles)] for n in names])
-    return [channel("series:N", scale=scale, title=None)]
-
-
-def _tip(field: str, axis: Axis, title: str = "") -> alt.Tooltip:
-    digits = {"%": ".3~%", "d": ",d"}.get(axis.format[-1:], _NUMBER)
-    return alt.Tooltip(f"{field}:Q", title=title or _title(axis.title), format=digits)
-
-
-def _bar_tips(items: Sequence[Bar], x: Axis) -> list[alt.Tooltip]:
-    return [alt.Tooltip("label:N", title="Name"), _tip("value", x), *_more_tips(items, x)]
-
-
-def _more_tips(items: Sequence[Point | Bar], value: Axis) -> list[alt.Tooltip]:
-    tips = []
-    if any(item.low is not None for item in items):
-        tips += [_tip("low", value, "From"), _tip("high", value, "To")]
-    if any(item.series for item in items):
-        tips.append(alt.Tooltip("series:N", title="Series"))
-    if any(item.note for item in items):
-        tips.append(alt.Tooltip("note:N", title="Note"))
-    return tips
-
-
-def _title(text: str) -> str:
-    """Without the characters that would end a string in a Vega expression."""
-    return " ".join(text.split()).translate(str.maketrans('"\\', "”＼"))  # noqa: RUF001
-
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(names))
+def shown_of(shown: int, total: int, which: str) -> str:
+    """A sentence for a caption, if some were left out: 'The 30 slowest of 200 are shown.'"""
+    return f"The {shown:,} {which} of {total:,} are shown." if shown < total else ""

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 import vl_convert
 
 from enclavelab.report import vega
+from enclavelab.report.charts import Drawn
+from enclavelab.report.csv import table_csv
 from enclavelab.report.markdown import markdown, summary
-from enclavelab.report.spreadsheet import table_csv
-from enclavelab.report.terminal.text import fit
-from enclavelab.report.view import BASES, Chart, Table, View
-from enclavelab.report.views import view_of
+from enclavelab.report.notes import Notes
+from enclavelab.report.tables import Table
+from enclavelab.report.text import fit
+from enclavelab.report.view import BASES, View
+from enclavelab.report.views import full_view_of
 from enclavelab.results import Document
 
 _PNG_SCALE = 2
@@ -21,22 +24,22 @@ def exported(documents: Sequence[Document], formats: Collection[str]) -> dict[st
     files = {}
     for number, document in enumerate(documents, 1):
         prefix = f"{number}-{document.kind}-" if len(documents) > 1 else ""
-        view = view_of(document)
+        view = full_view_of(document)
         if "md" in formats:
             files[f"{prefix}summary.md"] = summary(view).encode()
         for block in view.blocks:
-            if isinstance(block, Chart | Table):
+            if not isinstance(block, Notes):
                 for suffix, data in _contents(block, view, formats):
                     files[f"{prefix}{block.name}.{suffix}"] = data
     return files
 
 
 def _contents(
-    block: Chart | Table, view: View, formats: Collection[str]
+    block: Drawn | Table, view: View, formats: Collection[str]
 ) -> Iterator[tuple[str, bytes]]:
     if isinstance(block, Table):
         if "csv" in formats:
-            yield "csv", table_csv(block.columns, block.rows, block.basis).encode()
+            yield "csv", table_csv(block).encode()
         if "md" in formats:
             yield "md", markdown(block, _context(block, view)).encode()
     elif {"svg", "png", "pdf"} & set(formats):
@@ -49,7 +52,7 @@ def _contents(
             yield "pdf", vl_convert.svg_to_pdf(svg)
 
 
-def _context(block: Chart | Table, view: View) -> list[str]:
+def _context(block: Drawn | Table, view: View) -> list[str]:
     """What the page says around a chart or table, which must now stand alone."""
     meant = (
         f"Basis: {name}, {BASES[name]}." if name in BASES else f"Basis: {name}."

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 
 from enclavelab.core.text import printable
-from enclavelab.report.cells import cell_text, numeric_columns
-from enclavelab.report.view import Note, Notes, Table, View
+from enclavelab.report.notes import Note, Notes
+from enclavelab.report.tables import Table
+from enclavelab.report.text import text_columns
+from enclavelab.report.view import View
 
 # What starts markup within a line, or an automatic link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -15,17 +17,11 @@ _LINE_MARKUP = re.compile(r"^([0-9]*)([-+=]|[.)](?= |$))")
 
 def markdown(table: Table, context: Iterable[str] = ()) -> str:
     """Each line of `context` is a paragraph above it."""
-    rules = ("---:" if numeric else "---" for numeric in numeric_columns(table))
-    return "\n".join(
-        [
-            f"## {_escaped(table.title)}\n",
-            *map(_paragraph, context),
-            _row(map(_escaped, table.columns)),
-            _row(rules),
-            *(_row(_escaped(cell_text(cell)) for cell in row) for row in table.rows),
-            "",
-        ]
-    )
+    names, numeric, cells = zip(*text_columns(table), strict=True)
+    rows = [names, *zip(*cells, strict=True)]
+    header, *body = (_row(map(_escaped, row)) for row in rows)
+    rule = _row("---:" if each else "---" for each in numeric)
+    return "\n".join([_heading(table.title), *map(_paragraph, context), header, rule, *body, ""])
 
 
 def summary(view: View) -> str:
@@ -33,20 +29,23 @@ def summary(view: View) -> str:
     parts = [f"# {_escaped(view.title)}\n"]
     parts += map(_paragraph, [*filter(None, view.subject.split("\n")), view.conclusion])
     if rows := [[each.label, each.value, each.detail, each.basis] for each in view.figures]:
-        parts.append(
-            markdown(Table("", "Figures", "", ["Figure", "Value", "Detail", "Basis"], rows))
-        )
+        parts.append(markdown(Table("", "Figures", ["Figure", "Value", "Detail", "Basis"], rows)))
     for block in view.blocks:
         if isinstance(block, Notes):
-            parts += [f"## {_escaped(block.title)}\n", *map(_note, block.items)]
+            parts += [_heading(block.title)] if block.title else []
+            parts += map(_note, block.items)
     return "\n".join(parts)
 
 
+def _heading(title: str) -> str:
+    return f"## {_escaped(title)}\n"
+
+
 def _note(note: Note) -> str:
-    first = f"{note.label}: {note.text}" if note.label else note.text
-    lines = [*first.split("\n"), *(f"Fix: {note.fix}".split("\n") if note.fix else ())]
-    code = "".join(f"    {printable(line)}\n" for line in note.code.splitlines())
-    return "\n".join([*map(_paragraph, lines), *filter(None, [code])])
+    text = f"{note.label}: {note.text}" if note.label else note.text
+    code = "".join(f"    {printable(line)}\n" for line in note.code)
+    parts = [*map(_paragraph, filter(None, text.split("\n"))), code, *map(_note, note.more)]
+    return "\n".join(filter(None, parts))
 
 
 def _paragraph(text: str) -> str:

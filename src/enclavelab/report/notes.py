@@ -1,44 +1,65 @@
-"""A screen's paragraphs and findings as a report's notes."""
+"""What every block of a view has, and the simplest of them: labelled lines."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple
 
-from enclavelab.report.terminal.findings import evidence_texts, gain_text
-from enclavelab.report.terminal.text import Paragraph, shell_line
-from enclavelab.report.view import Note, Notes
-from enclavelab.results import Finding
-
-_MOST_NOTES = 40
+Tone = Literal["", "answer", "good", "faint", "notice", "risk", "warning", "error"]
+"""A warning or an error goes with every figure that is exported. A notice or a risk does not."""
 
 
-def notes(title: str, paragraphs: Iterable[Paragraph]) -> Notes:
-    """What a screen shows in bold yellow or red is a warning. Of too many, those come first."""
-    items: list[Note] = []
-    for label, text, style in paragraphs:
-        if items and not label:
-            items[-1] = replace(items[-1], text=f"{items[-1].text}\n{text}")
-        else:
-            items.append(Note(text, label.strip(), warning=style in ("bold yellow", "bold red")))
-    if (more := len(items) - _MOST_NOTES) > 0:
-        items.sort(key=lambda note: not note.warning)
-        items[_MOST_NOTES:] = [Note(f"{more:,} more notes are in the result's JSON.")]
-    return Notes(title, items)
+class Note(NamedTuple):
+    """A labelled line."""
+
+    label: str
+    text: str = ""
+    tone: Tone = ""
+    more: Sequence["Note"] = ()
+    """The lines that belong to it."""
+    code: Sequence[str] = ()
+    """Lines to copy, which are never wrapped: commands, paths or a configuration's keys."""
+
+    @property
+    def warns(self) -> bool:
+        return any(line.tone in ("warning", "error") for line in (self, *self.more))
 
 
-def findings_notes(findings: Iterable[Finding]) -> Notes:
-    return Notes("Findings and fixes", [_note(finding) for finding in findings])
+@dataclass(frozen=True, kw_only=True)
+class Block:
+    """One with nothing in it is not shown."""
+
+    basis: str = ""
+    """Of a figure, table or chart, if it is not the document's."""
+    detail: bool = False
+    """A page shows it, and a screen leaves it out."""
+    brief: bool = False
+    """A page leaves it out, since its figures, charts or fuller tables say the same."""
+    heading: Note | str = ""
+    """A screen shows this in place of the title and the caption."""
+    joined: bool = False
+    """On a screen, no blank line comes before it."""
 
 
-def _note(finding: Finding) -> Note:
-    fix = [finding.fix]
-    if finding.gain and (gain := gain_text(finding.gain)):
-        fix.append(f"Gain, {gain}.")
-    if finding.security:
-        fix.append(f"Weakens security. {finding.security}")
-    return Note(
-        "\n".join([finding.message, *(f"Seen: {text}" for text in evidence_texts(finding))]),
-        label=f"{finding.id} (would fail)" if finding.breaks else finding.id,
-        code=shell_line(finding.options),
-        warning=finding.breaks,
-        fix="\n".join(fix),
-    )
+@dataclass(frozen=True)
+class Notes(Block):
+    title: str
+    items: Sequence[Note]
+    _: KW_ONLY
+    indent: int = 10
+    """The room for the labels on a screen."""
+    apart: bool = False
+    """Each is a paragraph of its own, and a page shows them all."""
+
+
+def noted(label: str, texts: Iterable[str], tone: Tone = "") -> list[Note]:
+    """Each with the label."""
+    return [Note(label, text, tone) for text in texts if text]
+
+
+def listed(label: str, texts: Iterable[str], tone: Tone = "") -> list[Note]:
+    """Only the first with the label."""
+    return [Note("" if n else label, text, tone) for n, text in enumerate(texts)]
+
+
+def warnings(texts: Iterable[str]) -> list[Note]:
+    return noted("Warning", texts, "warning")

@@ -12,22 +12,19 @@ from enclavelab import __version__
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted
 from enclavelab.report import vega
-from enclavelab.report.cells import cell_text, filled, numeric_columns
-from enclavelab.report.view import BASES, Chart, Table
-from enclavelab.report.views import view_of
+from enclavelab.report.charts import Chart
+from enclavelab.report.tables import Table
+from enclavelab.report.text import text_columns
+from enclavelab.report.view import BASES
+from enclavelab.report.views import full_view_of
 from enclavelab.results import Document
 
 MOST_ROWS = 500
 
 
 def page(documents: Sequence[Document], title: str | None = None) -> str:
-    views = [view_of(document) for document in documents]
-    shown = {
-        part.basis
-        for view in views
-        for part in (*view.figures, *view.blocks)
-        if hasattr(part, "basis")
-    }
+    views = [full_view_of(document) for document in documents]
+    shown = {part.basis for view in views for part in (*view.figures, *view.blocks)}
     style = _asset("page.css")
     has_charts = any(isinstance(block, Chart) for view in views for block in view.blocks)
     scripts = [vega.library(), _asset("page.js")] if has_charts else []
@@ -63,10 +60,8 @@ def _environment() -> Environment:
         "table": lambda block: isinstance(block, Table),
     }
     environment.filters |= {
-        "cell": cell_text,
         "counted": counted,
-        "filled": filled,
-        "numeric_columns": numeric_columns,
+        "filled_columns": lambda table: [each for each in text_columns(table) if any(each[2])],
         "specification": vega.specification,
         "picture": lambda spec: Markup(_base64(vega.svg(spec).encode())),
     }

@@ -12,8 +12,8 @@ import vl_convert
 from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
 from enclavelab.core.text import printable
-from enclavelab.report.charts import THEME
-from enclavelab.report.view import Chart
+from enclavelab.report.charts import Drawn
+from enclavelab.report.drawing import THEME, drawing
 
 _WIDTH = 820
 _LINE = 120  # characters, of a subtitle at that width
@@ -21,12 +21,12 @@ _LINE = 120  # characters, of a subtitle at that width
 _ENTRY, _LETTER = 46, 6.2
 
 
-def specification(chart: Chart, context: Sequence[str] = ()) -> dict[str, Any]:
+def specification(chart: Drawn, context: Sequence[str] = ()) -> dict[str, Any]:
     """In Vega-Lite. To draw it at another width, change both `width` and the first parameter.
 
     With `context`, it has its title and those lines above it.
     """
-    spec: dict[str, Any] = _printable(chart.chart.to_dict(validate=False))
+    spec: dict[str, Any] = _printable(drawing(chart).to_dict(validate=False))
     del spec["$schema"]
     spec |= {
         "width": _WIDTH,

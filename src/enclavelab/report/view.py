@@ -1,17 +1,16 @@
-"""What a report shows of one document, apart from how: a page and every export start here.
+"""What is shown of one result, apart from how. The screen, the page and every export start here.
 
 All strings are plain text, never markup. Whoever writes them out escapes them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-import altair as alt
+from dataclasses import dataclass, replace
 
 from enclavelab.core.units import counted
-from enclavelab.report.spreadsheet import Cell
+from enclavelab.report.charts import Drawn
+from enclavelab.report.notes import Note, Notes
+from enclavelab.report.tables import Table
 
-Drawing = alt.Chart | alt.LayerChart
 BASES = {
     "native": "measured on the machine named, outside any enclave",
     "emulated": "a real run that was charged a cost model's delays; not measured in an enclave",
@@ -21,6 +20,8 @@ BASES = {
     "simulated": "from a model of a chip; not measured on any hardware",
 }
 _MOST_CAVEATS = 3
+_MOST_NOTES = 40
+Shown = Notes | Table | Drawn
 
 
 @dataclass(frozen=True)
@@ -29,72 +30,57 @@ class Figure:
 
     label: str
     value: str
-    basis: str
     detail: str = ""
     """Shown under the value: its range, say."""
+    basis: str = ""
 
 
-@dataclass(frozen=True)
-class Chart:
-    name: str
-    """Names the exported file, so it holds none of a user's text."""
-    title: str
-    basis: str
-    chart: Drawing
-    """With its data inline and no width: it takes that of the page."""
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    """Names the exported file, so it holds none of a user's text."""
-    title: str
-    basis: str
-    columns: Sequence[str]
-    """With their units."""
-    rows: Sequence[Sequence[Cell]]
-    """Numbers are raw: a page rounds them, and CSV does not."""
-    caption: str = ""
-
-
-@dataclass(frozen=True)
-class Note:
-    text: str
-    label: str = ""
-    code: str = ""
-    """Shown as typed, in a fixed-width font: a command, or lines of a manifest."""
-    warning: bool = False
-    fix: str = ""
-
-
-@dataclass(frozen=True)
-class Notes:
-    title: str
-    items: Sequence[Note]
-
-
-Block = Chart | Table | Notes
+def is_empty(block: Shown) -> bool:
+    return not (block.rows if isinstance(block, Table) else block.items)
 
 
 @dataclass(frozen=True)
 class View:
     title: str
+    subject: str
+    """What was run, and on what."""
     conclusion: str
     figures: Sequence[Figure]
-    blocks: Sequence[Block]
-    """A table with no rows and notes with no items are not shown."""
-    subject: str = ""
-    """What was run, and on what: a line under the title."""
+    """A page opens with these four. A screen opens with its first block."""
+    blocks: Sequence[Shown]
+    headed: bool = False
+    """A screen has the subject above that block."""
+
+    def in_full(self, basis: str) -> "View":
+        """As a page shows it. Whatever names no basis has this one."""
+        blocks = [
+            _shortened(each)
+            if isinstance(each, Notes)
+            else replace(each, basis=each.basis or basis)
+            for each in self.blocks
+            if not (each.brief or is_empty(each))
+        ]
+        figures = [replace(each, basis=each.basis or basis) for each in self.figures]
+        return replace(self, figures=figures, blocks=blocks)
 
     def caveats(self) -> list[str]:
         """The warnings that go wherever one of its figures is shown without the rest."""
         notes = (n for block in self.blocks if isinstance(block, Notes) for n in block.items)
         texts = [
-            f"{note.label}: {note.text.splitlines()[0]}" if note.fix else note.text
+            f"{note.label}: {line.text}" if note.more else line.text
             for note in notes
-            if note.warning
+            for line in (note._replace(more=()), *note.more)
+            if line.warns
         ]
         if (more := len(texts) - _MOST_CAVEATS) > 0:
             texts[_MOST_CAVEATS:] = [f"The full report has {counted(more, 'more warning')}."]
         return texts
+
+
+def _shortened(notes: Notes) -> Notes:
+    """Of too many, the warnings come first."""
+    if notes.apart or (more := len(notes.items) - _MOST_NOTES) <= 0:
+        return notes
+    kept = sorted(notes.items, key=lambda note: not note.warns)[:_MOST_NOTES]
+    last = Note("", f"{more:,} more notes are in the result's JSON.")
+    return replace(notes, items=[*kept, last])

@@ -1,91 +1,90 @@
 """Advice: the settings to choose, and how the choice changes with threads, memory and machine."""
 
+import json
 from collections.abc import Iterator
 
-from enclavelab.core.units import MIB, format_rate, format_seconds, format_size, format_times
-from enclavelab.report import charts
-from enclavelab.report.charts import Axis, Bar, Point
-from enclavelab.report.notes import findings_notes, notes
-from enclavelab.report.terminal import advice as words
-from enclavelab.report.terminal.porting import porting_paragraphs, verdict_text
-from enclavelab.report.terminal.prediction import (
-    basis_text,
-    range_text,
-    rate_unit,
-    slowdown_text,
-    target_text,
+from enclavelab.core.units import (
+    MIB,
+    counted,
+    format_rate,
+    format_seconds,
+    format_size,
+    format_times,
 )
-from enclavelab.report.terminal.text import shell_line
-from enclavelab.report.view import Block, Chart, Figure, Note, Notes, Table, View
-from enclavelab.results import Advice
-from enclavelab.results.porting import PortOrShim, PortPoint
+from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
+from enclavelab.report.notes import Note, Notes, noted, warnings
+from enclavelab.report.tables import Cell, Column, Table, brief_table
+from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
+from enclavelab.report.views.prediction import basis_text, rate_unit, subject
+from enclavelab.report.views.ratios import ranged, span
+from enclavelab.results.advice import Advice, Choice
 
-_SLOWDOWN = Axis("Slowdown (times native)")
 _MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
+_PLURALS = {"thread": "threads", "process": "processes"}
+_BOUNDS = {
+    "call": "goes on system calls, and the data and memory that they move",
+    "compute": "is the program's own work",
+    "memory": "goes on protecting memory",
+    "paging": "goes on EPC paging",
+}
 
 
 def view(advice: Advice) -> View:
-    prediction = advice.prediction
+    prediction, best, secure = advice.prediction, advice.best, advice.best_secure
+    chosen = {"Best": best} | ({} if secure == best else {"Secure": secure})
+    choice = [*(_choice(advice, *each) for each in chosen.items()), *_comparisons(advice)]
     return View(
-        title="Which settings to use",
-        subject=f"{shell_line(prediction.command)}\n{target_text(prediction, calling=False)}",
-        conclusion=_conclusion(advice),
-        figures=list(_figures(advice)),
-        blocks=[
-            Notes(
-                "The choice",
-                [*_chosen(advice), *notes("", words.comparisons(advice)).items],
-            ),
-            _threads(advice),
-            _choices(advice),
-            *(_porting(advice.port_or_shim) if advice.port_or_shim else ()),
-            notes("The job as recorded", words.as_recorded(advice)),
-            findings_notes(advice.findings),
-            *_elsewhere(advice),
-            Notes("Notes", [Note(text) for text in advice.notes]),
-            Notes("Left out of the predictions", [Note(text) for text in prediction.left_out]),
-        ],
-    )
-
-
-def _conclusion(advice: Advice) -> str:
-    best, secure = advice.best, advice.best_secure
-    text = (
-        f"The best choice is {words.choice_name(advice, best)}, at a slowdown of "
-        f"{slowdown_text(best.slowdown)}: {basis_text(advice.prediction)}."
-    )
-    if secure != best:
-        text += (
-            f" It is not secure; the best that is secure is {words.choice_name(advice, secure)}, "
+        "Which settings to use",
+        subject(prediction),
+        sentences(
+            f"The best choice is {_name(advice, best)}, at a slowdown of "
+            f"{ranged(best.slowdown)}: {basis_text(prediction)}.",
+            f"It is not secure; the best that is secure is {_name(advice, secure)}, "
             f"at {format_times(secure.slowdown.estimate)}."
-        )
-    if advice.too_close_to_call:
-        text += " Another calling mode may be as fast."
-    if advice.port_or_shim:
-        text += f" Port or shim? {verdict_text(advice.port_or_shim)}"
-    return text
+            if secure != best
+            else "",
+            "Another calling mode may be as fast." if advice.too_close_to_call else "",
+            f"Port or shim? {verdict_text(advice.port_or_shim)}" if advice.port_or_shim else "",
+        ),
+        list(_figures(advice, chosen)),
+        [
+            Notes("The choice", choice),
+            _choices(advice),
+            *(porting_blocks(advice.port_or_shim, advice.settings) if advice.port_or_shim else ()),
+            Notes("The job as recorded", list(_as_recorded(advice))),
+            findings_block(advice.findings),
+            *_threads(advice),
+            *_elsewhere(advice),
+            Notes("Notes", noted("Note", advice.notes)),
+            Notes("Left out of the predictions", noted("", prediction.left_out), detail=True),
+        ],
+        headed=True,
+    )
 
 
-def _figures(advice: Advice) -> Iterator[Figure]:
-    is_server = advice.prediction.server is not None
-    for label, choice in words.chosen(advice).items():
-        slowdown, speed = choice.slowdown, words.speed_text(advice, choice.throughput)
-        estimate = format_times(slowdown.estimate)
-        yield Figure(f"{label}: slowdown", estimate, advice.basis, range_text(slowdown))
-        if is_server:
-            yield Figure(f"{label}: peak", speed, advice.basis, rate_unit(advice.prediction))
-        else:
-            yield Figure(f"{label}: run time", speed, advice.basis)
-    if advice.best == advice.best_secure and advice.best.enclaves:
-        yield Figure("Start-up", format_seconds(advice.best.startup_seconds), advice.basis)
+def _has_modes(advice: Advice) -> bool:
+    return advice.settings.technology.has_enclave
 
 
-def _chosen(advice: Advice) -> Iterator[Note]:
-    for label, choice in words.chosen(advice).items():
-        text = "\n".join(each.text for each in words.choice_paragraphs(label, advice, choice))
-        code = ["# options", shell_line(choice.options)] if choice.options else []
-        code += ["# manifest", *words.manifest_lines(choice)] if choice.manifest else []
-        yield Note(text, label, "\n".join(code), warning=not choice.secure)
+def _workers(advice: Advice, count: int, extrapolated: bool) -> str:
+    return (
+        counted(count, advice.workers, _PLURALS[advice.workers]) + " (extrapolated)" * extrapolated
+    )
+
+
+def _name(advice: Advice, choice: Choice) -> str:
+    name = f"{choice.calling} with " if _has_modes(advice) else ""
+    name += _workers(advice, choice.threads, choice.extrapolated)
+    return name + (f" and {counted(choice.responders, 'responder')}" if choice.responders else "")
+
+
+def _speed(advice: Advice, throughput: float, unit: bool = False) -> str:
+    if advice.prediction.server:
+        return format_rate(throughput) + (f" {rate_unit(advice.prediction)}" if unit else "")
+    return format_seconds(1 / throughput) + (" to run" if unit else "")
 
 
 def _throughput(advice: Advice) -> str:
@@ -93,32 +92,64 @@ def _throughput(advice: Advice) -> str:
     return f"Throughput ({unit})"
 
 
-def _threads(advice: Advice) -> Chart:
-    workers = words.PLURALS[advice.workers]
-    points = [
-        Point(
-            point.threads,
-            point.throughput,
-            words.curve_name(advice, curve),
-            note="extrapolated" if point.extrapolated else "as recorded",
+def _figures(advice: Advice, chosen: dict[str, Choice]) -> Iterator[Figure]:
+    for label, choice in chosen.items():
+        slowdown, speed = choice.slowdown, _speed(advice, choice.throughput)
+        yield Figure(
+            f"{label}: slowdown", format_times(slowdown.estimate), span(slowdown, "range ")
         )
-        for curve in advice.curves
-        for point in curve.points
-    ]
-    counts = {point.x for point in points}
-    throughput = Axis(_throughput(advice))
-    sentences = [f"Crossover: {each.text}." for each in words.crossovers(advice)]
-    if len(counts) == 1:
-        chart = charts.bars((Bar(point.series, point.y) for point in points), throughput)
-        title = "Throughput in each calling mode"
-    else:
-        across = Axis(workers.capitalize(), max(counts) > _MOST_LINEAR, "d", zero=False)
-        chart = charts.lines(points, across, throughput)
-        title = f"Throughput against {workers}"
-        doubt = ", and hold only if the program can use them" * (advice.scaling == "hypothetical")
-        recorded = f"It was recorded with {advice.recorded_threads}."
-        sentences.insert(0, f"{recorded} Other counts are extrapolated{doubt}.")
-    return Chart("threads", title, advice.basis, chart, " ".join(sentences))
+        if advice.prediction.server:
+            yield Figure(f"{label}: peak", speed, rate_unit(advice.prediction))
+        else:
+            yield Figure(f"{label}: run time", speed)
+    if len(chosen) == 1 and advice.best.enclaves:
+        yield Figure("Start-up", format_seconds(advice.best.startup_seconds))
+
+
+def _choice(advice: Advice, label: str, choice: Choice) -> Note:
+    name = _name(advice, choice)
+    if advice.edmm or choice.edmm:
+        name += f", EDMM {'on' if choice.edmm else 'off'}"
+    if label == "Best" and choice.secure:
+        name += "; also the best that is secure"
+    startup = f", start-up {format_seconds(choice.startup_seconds)}" if choice.enclaves else ""
+    speed = _speed(advice, choice.throughput, unit=True)
+    texts = [f"{speed}, slowdown {ranged(choice.slowdown)}{startup}"]
+    if choice.enclaves > 1:
+        total = format_size(choice.memory_bytes)
+        texts.append(f"It runs {choice.enclaves} enclaves, which take {total} in all.")
+    if choice.enclave_bytes and not choice.manifest:
+        slots = f" and {choice.thread_slots} thread slots" if choice.thread_slots else ""
+        texts.append(f"Give an enclave {format_size(choice.enclave_bytes)}{slots}.")
+    more = noted("", texts) + noted("", [choice.caveat or ""], "" if choice.secure else "warning")
+    if choice.threads != advice.recorded_threads:
+        knob = f"the program's own {advice.workers} count"
+        if advice.threads_parameter:
+            knob = f"the job's parameter {advice.threads_parameter}"
+        more.append(Note("", f"Set {knob} to {choice.threads}, from {advice.recorded_threads}."))
+    if choice.options:
+        more.append(Note("Options", code=[shell_line(choice.options)]))
+    if keys := choice.manifest:
+        more.append(Note("Keys", code=[f"{key} = {json.dumps(keys[key])}" for key in keys]))
+    return Note(label, name, "answer", more)
+
+
+def _comparisons(advice: Advice) -> Iterator[Note]:
+    for other in advice.choices[1:]:
+        share = other.share_of_best
+        verdict = (
+            f"{_name(advice, other)} gives {share.estimate:.0%} of the best's speed "
+            f"(range {share.low:.0%} to {share.high:.0%})"
+        )
+        if other.too_close_to_call:
+            verdict += ": too close to call"
+            if advice.best.secure and not other.secure:
+                verdict += ", so the secure one is chosen"
+        yield Note("Versus", f"{verdict}.")
+    basis = f"Every figure is {basis_text(advice.prediction)}"
+    if advice.load_threads:
+        basis += f"; with {counted(advice.load_threads, 'client thread')} on the same cores"
+    yield Note("Basis", f"{basis}.")
 
 
 def _choices(advice: Advice) -> Table:
@@ -126,72 +157,122 @@ def _choices(advice: Advice) -> Table:
     return Table(
         "choices",
         "Each calling mode at its best",
-        advice.basis,
         [*columns, "Start-up (s)"],
         [
             [
-                words.choice_name(advice, choice),
-                "yes" if choice.secure else "no",
-                choice.throughput,
-                *(choice.slowdown.estimate, choice.slowdown.low, choice.slowdown.high),
-                choice.startup_seconds,
+                *(_name(advice, each), "yes" if each.secure else "no", each.throughput),
+                *(each.slowdown.estimate, each.slowdown.low, each.slowdown.high),
+                each.startup_seconds,
             ]
-            for choice in advice.choices
+            for each in advice.choices
         ],
         "A slowdown is against a native run with as many threads, and leaves out start-up.",
+        detail=True,
     )
 
 
-def _porting(answer: PortOrShim) -> Iterator[Block]:
-    rate = answer.sensitive.ecall_rate
-    sides = {"port": answer.port, "shim": answer.shim}
-    if answer.curve:
-        shim = [PortPoint(native_rate=p.native_rate, slowdown=answer.shim) for p in answer.curve]
-        chart = charts.lines(
-            (
-                Point(p.native_rate, p.slowdown.estimate, side, p.slowdown.low, p.slowdown.high)
-                for side, curve in zip(sides, (answer.curve, shim), strict=True)
-                for p in curve
-            ),
-            Axis("ECALLs a second of native run time", log=True, format="~s"),
-            _SLOWDOWN,
-            bands=True,
+def _as_recorded(advice: Advice) -> Iterator[Note]:
+    prediction = advice.prediction
+    given = f"slowdown {ranged(prediction.slowdown)}"
+    if _has_modes(advice):
+        given += f" with {prediction.calling} calls"
+    if advice.load_threads:
+        given += ", and the clients elsewhere, as in the findings and the bars"
+    yield Note("As given", given)
+    share = f"{advice.bound_share:.0%} of its CPU time {_BOUNDS[advice.bound]}"
+    yield Note("Class", f"{advice.bound}-bound: {share}")
+    if advice.edmm:
+        off, on = advice.edmm
+        before, after = _speed(advice, off.throughput), _speed(advice, on.throughput, unit=True)
+        same = before == _speed(advice, on.throughput)
+        yield Note(
+            "EDMM",
+            f"takes start-up from {format_seconds(off.startup_seconds)} to "
+            f"{format_seconds(on.startup_seconds)}, and "
+            + (f"leaves it at {after}" if same else f"{before} to {after}"),
         )
-        caption = "Lower is faster. The bands are the ranges."
-        if answer.flip:
-            flip = answer.flip.native_rate
-            chart = charts.marked(chart, f"flips at {format_rate(flip)}", x=flip)
-        caption += f" This job's rate is {format_rate(rate)}"
-        caption += f" ({answer.sensitive.origins['ecall_rate']})."
+    yield from warnings([*prediction.warnings, *advice.warnings])
+
+
+def _threads(advice: Advice) -> Iterator[Shown]:
+    workers, curves = _PLURALS[advice.workers], advice.curves
+    place = "" if _has_modes(advice) else advice.settings.technology.place
+    names = [place or curve.calling if curve.calling else "native" for curve in curves]
+    firsts = {choice.calling: choice.threads for choice in reversed(advice.choices)}
+    doubtful = advice.scaling == "hypothetical"
+    rows: list[list[Cell]] = []
+    for row in curves[0].points:
+        rows.append([row.threads])
+        for curve in curves:
+            rates = [point.throughput for point in curve.points if point.threads == row.threads]
+            is_choice = curve.calling is not None and firsts.get(curve.calling) == row.threads
+            speed = _speed(advice, rates[0]) if rates else "hangs"
+            rows[-1].append(speed + ("*" if is_choice else " "))
+        other = "only if it can" if doubtful else "extrapolated"
+        rows[-1].append(other if row.extrapolated else "recorded")
+    what = rate_unit(advice.prediction) if advice.prediction.server else "run time"
+    what += "; * marks the choice" if place else " in each calling mode; * marks a mode's choice"
+    columns = ["", *(f"{name} " for name in names), Column("", role="words")]
+    yield brief_table(Note(workers.capitalize(), what), columns, rows)
+
+    points = [
+        Point(
+            p.threads, p.throughput, name, note="extrapolated" if p.extrapolated else "as recorded"
+        )
+        for name, curve in zip(names, curves, strict=True)
+        for p in curve.points
+    ]
+    counts, y = {point.x for point in points}, Axis(_throughput(advice))
+    if len(counts) == 1:
+        bars = [Bar(point.series, point.y) for point in points]
+        yield BarChart("threads", "Throughput in each calling mode", bars, y)
     else:
-        bars = (Bar(side, s.estimate, low=s.low, high=s.high) for side, s in sides.items())
-        chart, caption = charts.bars(bars, _SLOWDOWN), "Shorter is faster. The lines are ranges."
-    yield Chart("port-or-shim", "Port or shim", answer.basis, chart, caption)
-    yield notes("Port or shim: the reasons", porting_paragraphs(answer))
+        x = Axis(workers.capitalize(), log=max(counts) > _MOST_LINEAR, format="d", zero=False)
+        caption = f"It was recorded with {advice.recorded_threads}. Other counts are extrapolated"
+        caption += ", and hold only if the program can use them." if doubtful else "."
+        yield LineChart("threads", f"Throughput against {workers}", points, x, y, caption)
+    crossovers = [
+        f"{c.ahead} overtakes {c.behind} at {_workers(advice, c.threads, c.extrapolated)}"
+        for c in advice.crossovers
+    ]
+    if not crossovers and len(curves) > 2 and len(rows) > 1:
+        crossovers = ["none at these counts"]
+    yield Notes("", noted("Crossover", crossovers), joined=True)
 
 
-def _elsewhere(advice: Advice) -> Iterator[Chart]:
+def _elsewhere(advice: Advice) -> Iterator[Shown]:
     if advice.epc:
-        target = advice.settings.values["epc_bytes"]
-        points = (
-            Point(point.bytes / MIB, point.slowdown, note=f"{point.epc_faults:,} EPC faults")
-            for point in advice.epc
+        epc = advice.settings.values["epc_bytes"]
+        used = format_size(advice.prediction.sizing.used_bytes)
+        heading = Note("EPC", f"slowdown as recorded, by size; the program uses {used}")
+        yield _bars(
+            heading, [(format_size(p.bytes), p.slowdown, p.bytes == epc) for p in advice.epc]
         )
-        chart = charts.lines(points, Axis("EPC (MiB)", log=True), _SLOWDOWN)
-        yield Chart(
+        yield LineChart(
             "epc",
             "With more or less protected memory",
-            advice.basis,
-            charts.marked(chart, f"EPC: {format_size(target)}", x=target / MIB),
-            f"The job as recorded. It uses {format_size(advice.prediction.sizing.used_bytes)}.",
+            [
+                Point(p.bytes / MIB, p.slowdown, note=f"{p.epc_faults:,} EPC faults")
+                for p in advice.epc
+            ],
+            Axis("EPC (MiB)", log=True, mark=(f"EPC: {format_size(epc)}", epc / MIB)),
+            TIMES_NATIVE,
+            f"The job as recorded. It uses {used}.",
         )
-    yield Chart(
-        "platforms",
-        "On other platforms",
-        advice.basis,
-        charts.bars(
-            (Bar(f"{each.platform} ({each.runtime})", each.slowdown) for each in advice.platforms),
-            _SLOWDOWN,
-        ),
-        f"The job as recorded, with as many cores. The target is {advice.settings.platform}.",
+    target = advice.settings.platform
+    rows = [
+        (f"{p.platform} ({p.runtime})", p.slowdown, p.platform == target) for p in advice.platforms
+    ]
+    yield _bars(Note("Platforms", "slowdown as recorded on each, with as many cores"), rows)
+    caption = f"The job as recorded, with as many cores. The target is {target}."
+    bars = [Bar(name, ratio) for name, ratio, _ in rows]
+    yield BarChart("platforms", "On other platforms", bars, TIMES_NATIVE, caption)
+
+
+def _bars(heading: Note, rows: list[tuple[str, float, bool]]) -> Table:
+    longest = max(ratio for _, ratio, _ in rows) or 1
+    return brief_table(
+        heading,
+        ["", Column("", role="bar"), "", Column("", role="words")],
+        ([name, x / longest, format_times(x), "the target" * target] for name, x, target in rows),
     )

@@ -3,62 +3,75 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from enclavelab import _native
-from enclavelab.core.units import counted, format_seconds, format_size, format_times
-from enclavelab.report import charts
-from enclavelab.report.blocks.common import (
-    MOST_BARS,
-    bases,
-    is_wide,
-    scaled,
-    sentences,
-    shown_of,
-)
-from enclavelab.report.blocks.entries import SLOWDOWN
-from enclavelab.report.charts import Axis, Bar
-from enclavelab.report.notes import notes
-from enclavelab.report.spreadsheet import Cell
-from enclavelab.report.terminal.difference import (
-    FIGURES,
-    VERDICTS,
-    Style,
-    pair_notes,
-    slowdown_text,
-)
-from enclavelab.report.terminal.text import Paragraph, shell_line
-from enclavelab.report.view import Block, Chart, Figure, Table, View
+from enclavelab.core.units import counted, format_count, format_seconds, format_size, format_times
+from enclavelab.platforms import Settings
+from enclavelab.report.charts import MOST_BARS, Axis, Bar, BarChart, scaled, shown_of
+from enclavelab.report.notes import Note, Notes, noted, warnings
+from enclavelab.report.tables import Cell, Column, Style, Table, brief_table
+from enclavelab.report.text import fit, sentences, shell_line
+from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.bases import bases, not_measured
+from enclavelab.report.views.ratios import SLOWDOWN, ranged, span
 from enclavelab.results.difference import Change, Difference, Pair, Side
 
-_MOST_PAIRS = 3
-_MOST_CHANGES = 10
+_MOST_PAIRS, _MOST_CHANGES = 3, 10  # on a page
+_MOST_CAUSES, _MOST_NAMES, _COMMAND = 8, 3, 70  # on a screen
+# A change below this share of the figure, or of the added time, is not worth a line.
+_SMALLEST_SHARE = 0.01
 _UNITS: dict[Style, str] = {format_seconds: "s", format_size: "B"}
-_OUTCOMES = {
-    "slower": "slower",
-    "faster": "faster",
-    "same": "about the same",
-    "too-close": "too close to call",
+_OUTCOMES = {"same": "about the same", "too-close": "too close to call"}
+_VERDICTS = {
+    "slower": "The slowdown grew",
+    "faster": "The slowdown shrank",
+    "same": "The slowdown is about the same",
+    "too-close": "Too close to call: the ranges overlap, or there are too few runs for one",
+}
+_ALWAYS = ("seconds", "throughput", "native_cpu_seconds", "cpu_seconds")
+_FIGURES: dict[str, tuple[str, Style]] = {
+    "seconds": ("Time", format_seconds),
+    "throughput": ("Operations a second", format_count),
+    "latency.p99": ("Latency, p99", format_seconds),
+    "startup_seconds": ("Start-up", format_seconds),
+    "peak_mapped_bytes": ("Mapped memory", format_size),
+    "total_working_set_bytes": ("Working set", format_size),
+    "enclave_bytes": ("Enclave size", format_size),
+    "peak_threads": ("Threads", format_count),
+    "peak_processes": ("Processes", format_count),
+    "native_cpu_seconds": ("Native CPU time{each}", format_seconds),
+    "cpu_seconds": ("CPU time{each}", format_seconds),
+    "syscalls": ("Syscalls{each}", format_count),
+    "raw_syscalls": ("Raw syscalls{each}", format_count),
+    "clock_reads": ("Clock reads{each}", format_count),
+    "ocalls": ("OCALLs{each}", format_count),
+    "epc_faults": ("EPC faults{each}", format_count),
 }
 
 
 def view(difference: Difference) -> View:
-    pairs = difference.results
-    judged = [pair for pair in pairs if pair.verdict]
-    detailed = sorted(judged or pairs, key=lambda pair: pair.verdict != "slower")[:_MOST_PAIRS]
-    remarks = [*dict.fromkeys(note for pair in pairs for note in pair_notes(pair))]
-    remarks += [Paragraph("Unmatched", name, "bold yellow") for name in difference.unmatched]
-    if some := shown_of(len(detailed), len(pairs), "pairs"):
-        remarks.insert(0, Paragraph("Detail", some))
+    pairs, settings = difference.results, difference.settings
+    judged = sorted((pair for pair in pairs if pair.verdict), key=lambda p: p.verdict != "slower")
+    detailed = (judged or pairs)[:_MOST_PAIRS]
+    remarks = noted("Detail", [shown_of(len(detailed), len(pairs), "pairs")])
+    remarks += dict.fromkeys(note for pair in pairs for note in _notes(pair))
     commands = (shell_line(side.command) for pair in pairs[:1] for side in _sides(pair).values())
     return View(
         "Comparison",
-        _conclusion(judged),
-        list(_figures(judged)),
-        [
-            *_slowdowns(judged),
-            *(block for n, pair in enumerate(detailed, 1) for block in _details(n, pair)),
-            notes("Findings and warnings", remarks),
-        ],
         " against ".join(dict.fromkeys(commands)),
+        _conclusion(judged, settings),
+        [
+            Figure(f"Slowdown {when}", format_times(ratio.estimate), span(ratio), side.basis)
+            for when, side in (_sides(judged[0]).items() if len(judged) == 1 else ())
+            if (ratio := side.slowdown)
+        ],
+        [
+            *(block for pair in pairs for block in _in_brief(pair, settings)),
+            _slowdowns(judged),
+            *(block for n, pair in enumerate(detailed, 1) for block in _details(n, pair, settings)),
+            Notes("Findings and warnings", remarks, detail=True),
+            Notes(
+                "", noted("Unmatched", ["; ".join(difference.unmatched)], "warning"), joined=True
+            ),
+        ],
     )
 
 
@@ -70,40 +83,93 @@ def _bases(pairs: Sequence[Pair]) -> str:
     return bases(side.basis for pair in pairs for side in _sides(pair).values())
 
 
-def _conclusion(judged: Sequence[Pair]) -> str:
+def _slowdown(side: Side, settings: Settings) -> str:
+    real = side.basis in ("hardware", "native")
+    basis = side.basis if real else f"{side.basis}, {not_measured(settings)}"
+    name = "" if side.basis == "predicted" else f"{side.name}: "
+    return name + (
+        f"{ranged(side.slowdown)}, {basis}" if side.slowdown else f"no baseline; {basis}"
+    )
+
+
+def _conclusion(judged: Sequence[Pair], settings: Settings) -> str:
     if not judged:
         return "There is no slowdown on both sides to compare, so only the figures are set out."
     if len(judged) > 1:
-        counts = Counter(str(pair.verdict) for pair in judged)
-        listed = ", ".join(f"{count:,} {_OUTCOMES[name]}" for name, count in counts.most_common())
+        counts = Counter(str(pair.verdict) for pair in judged).most_common()
+        listed = ", ".join(f"{count:,} {_OUTCOMES.get(name, name)}" for name, count in counts)
         return f"Of {counted(len(judged), 'pair')}: {listed} ({_bases(judged)})."
-    before, after = map(slowdown_text, _sides(judged[0]).values())
-    return f"{VERDICTS[str(judged[0].verdict)]}. Before: {before}. After: {after}."
+    before, after = (_slowdown(side, settings) for side in _sides(judged[0]).values())
+    return f"{_VERDICTS[str(judged[0].verdict)]}. Before: {before}. After: {after}."
 
 
-def _figures(judged: Sequence[Pair]) -> Iterator[Figure]:
-    for when, side in _sides(judged[0]).items() if len(judged) == 1 else ():
-        if ratio := side.slowdown:
-            span = " to ".join(format_times(end) for end in (ratio.low, ratio.high) if end)
-            yield Figure(f"Slowdown {when}", format_times(ratio.estimate), side.basis, span)
+def _notes(pair: Pair) -> list[Note]:
+    return [
+        *noted("New", (f"{each.id}: {each.message}" for each in pair.new_findings), "warning"),
+        *noted("Gone", (each.id for each in pair.gone_findings), "good"),
+        *warnings(pair.warnings),
+    ]
 
 
-def _slowdowns(judged: Sequence[Pair]) -> Iterator[Chart]:
-    shown = sorted(judged, key=lambda pair: pair.verdict != "slower")[:MOST_BARS]
+def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, Change]]]:
+    """The added CPU time, split in each way, with a label for each part."""
+    labels = settings.technology.cause_labels
+    return {
+        "cause": [(labels.get(each.name, each.name), each) for each in pair.added_cpu_seconds],
+        "syscall": [(each.name, each) for each in pair.syscalls],
+        "file": [(each.name, each) for each in pair.files],
+    }
+
+
+def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
+    def row(label: str, change: Change, style: Style = format_seconds) -> list[Cell]:
+        growth = "+" * (change.growth > 0) + style(change.growth) if change.growth else "none"
+        return [label, style(change.before or 0), style(change.after or 0), growth]
+
+    notes = []
+    for when, side in _sides(pair).items():
+        command = fit(shell_line(side.command), _COMMAND)
+        notes += [Note(when.capitalize(), command), Note("", _slowdown(side, settings))]
+    changed = "; ".join(f"{each.name} from {each.before} to {each.after}" for each in pair.settings)
+    notes += noted("Verdict", [_VERDICTS.get(pair.verdict or "", "")], "answer")
+    yield Notes("", notes + noted("Settings", [changed]), brief=True)
+    each = " per operation" if pair.per_operation else ""
+    rows: list[list[Cell]] = [["Basis", pair.before.basis, pair.after.basis, ""]]
+    figures = {change.name: change for change in pair.figures}
+    for name, (label, style) in _FIGURES.items():
+        change = figures.get(name)
+        if change is None or change.before is None or change.after is None:
+            continue
+        if name in _ALWAYS or abs(change.growth) > _SMALLEST_SHARE * abs(change.before):
+            rows.append(row(label.format(each=each), change, style))
+    gross = sum(max(cost.before or 0, cost.after or 0, 0) for cost in pair.added_cpu_seconds)
+    for kind, costs in _costs(pair, settings).items():
+        title, most = f"By {kind}", _MOST_NAMES
+        if kind == "cause":
+            title, most = f"Added CPU time{each}, by cause", _MOST_CAUSES
+        if large := [
+            cost for cost in costs[:most] if abs(cost[1].growth) > _SMALLEST_SHARE * gross
+        ]:
+            rows += [[title], *(row(f"  {label}", change) for label, change in large)]
+    yield brief_table("", [Column("", role="path"), "before", "after", "change"], rows, flush=True)
+    yield Notes("", _notes(pair), brief=True)
+
+
+def _slowdowns(judged: Sequence[Pair]) -> BarChart:
+    shown = judged[:MOST_BARS]
     bars = [
         Bar(pair.after.name, ratio.estimate, f"{when} ({side.basis})", ratio.low, ratio.high)
         for pair in shown
         for when, side in _sides(pair).items()
         if (ratio := side.slowdown)
     ]
-    if bars:
-        axis = Axis(SLOWDOWN, log=is_wide(bar.value for bar in bars))
-        caption = sentences("Lines are the ranges.", shown_of(len(shown), len(judged), "pairs"))
-        yield Chart("slowdown", "Slowdown", _bases(shown), charts.bars(bars, axis), caption)
+    caption = sentences("Lines are the ranges.", shown_of(len(shown), len(judged), "pairs"))
+    axis = Axis(SLOWDOWN, log=None)
+    return BarChart("slowdown", "Slowdown", bars, axis, caption, basis=_bases(shown))
 
 
-def _row(change: Change, each: str) -> list[Cell]:
-    label, style = FIGURES[change.name]
+def _figure(change: Change, each: str) -> list[Cell]:
+    label, style = _FIGURES[change.name]
     before, after = change.before, change.after
     unit, size = scaled(_UNITS.get(style, ""), [before or 0, after or 0])
     values = (None if value is None else value / size for value in (before, after))
@@ -114,32 +180,27 @@ def _row(change: Change, each: str) -> list[Cell]:
     ]
 
 
-def _details(number: int, pair: Pair) -> Iterator[Block]:
+def _details(number: int, pair: Pair, settings: Settings) -> Iterator[Shown]:
     name, basis = pair.after.name, _bases([pair])
     each = " per operation" if pair.per_operation else ""
     sides = [f"{when.capitalize()} ({side.basis})" for when, side in _sides(pair).items()]
-    settings = [[change.name, change.before, change.after] for change in pair.settings]
-    title = f"Settings that changed ({name})"
-    yield Table(f"settings-{number}", title, basis, ["Setting", "Before", "After"], settings)
-    rows = [_row(change, each) for change in pair.figures if change.name in FIGURES]
+    changes = [[change.name, change.before, change.after] for change in pair.settings]
+    title, columns = f"Settings that changed ({name})", ["Setting", "Before", "After"]
+    yield Table(f"settings-{number}", title, columns, changes, basis=basis, detail=True)
+    rows = [_figure(change, each) for change in pair.figures if change.name in _FIGURES]
     columns = ["Figure", *sides, "Change (%)"]
-    yield Table(f"figures-{number}", f"Figures ({name})", basis, columns, rows)
-    causes = dict(_native.cause_labels())
-    kinds = {"cause": pair.added_cpu_seconds, "syscall": pair.syscalls, "file": pair.files}
-    for kind, changes in kinds.items():
-        changed = [change for change in changes if change.growth]
-        labels = causes if kind == "cause" else {}
-        unit, size = scaled("s", (n or 0 for c in changed for n in (c.before, c.after)))
-        bars = [
-            Bar(labels.get(change.name, change.name), (seconds or 0) / size, side)
-            for change in changed[:_MOST_CHANGES]
-            for side, seconds in zip(sides, (change.before, change.after), strict=True)
-        ]
-        if bars:
-            yield Chart(
-                f"by-{kind}-{number}",
-                f"Added CPU time, by {kind} ({name})",
-                basis,
-                charts.bars(bars, Axis(f"Added CPU time{each} ({unit})")),
-                shown_of(_MOST_CHANGES, len(changed), "largest changes"),
-            )
+    yield Table(f"figures-{number}", f"Figures ({name})", columns, rows, basis=basis, detail=True)
+    for kind, costs in _costs(pair, settings).items():
+        changed = [(label, change) for label, change in costs if change.growth]
+        yield BarChart(
+            f"by-{kind}-{number}",
+            f"Added CPU time, by {kind} ({name})",
+            [
+                Bar(label, seconds or 0, side)
+                for label, change in changed[:_MOST_CHANGES]
+                for side, seconds in zip(sides, (change.before, change.after), strict=True)
+            ],
+            Axis(f"Added CPU time{each}", "s"),
+            shown_of(_MOST_CHANGES, len(changed), "largest changes"),
+            basis=basis,
+        )

@@ -3,185 +3,257 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from enclavelab.core.units import MIB, format_rate, format_seconds, format_size, format_times
-from enclavelab.report import charts
-from enclavelab.report.blocks.common import scaled
-from enclavelab.report.charts import Axis, Bar, Point
-from enclavelab.report.notes import findings_notes, notes
-from enclavelab.report.terminal import prediction as words
-from enclavelab.report.terminal.text import shell_line
-from enclavelab.report.view import Chart, Figure, Note, Notes, Table, View
+from enclavelab.core.units import (
+    MIB,
+    counted,
+    format_count,
+    format_rate,
+    format_seconds,
+    format_size,
+    format_times,
+)
+from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
+from enclavelab.report.notes import Note, Notes, warnings
+from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, worded
+from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.bases import not_measured
+from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.next_step import Invocation, next_step
+from enclavelab.report.views.ratios import ranged, span
 from enclavelab.results import Prediction
+from enclavelab.results.prediction import Cost
 
+_MOST_CAUSES = 5
+_MOST_LINES = 3
 _TIMELINE_CAUSES = 3
+# Anything that adds less than this share of the added time is not worth a line.
+_SMALLEST_SHARE = 0.01
+_ADDED = "Added CPU time (ms)"
 
 
-def view(prediction: Prediction) -> View:
+def view(prediction: Prediction, asked: Invocation | None = None) -> View:
+    """With `asked`, it ends with the next command to try."""
+    causes = _main_causes(prediction)
+    breaks = ", ".join(finding.id for finding in prediction.findings if finding.breaks)
+    answer, figures = zip(*_answer(prediction), strict=True)
+    blocks = [
+        Notes("", answer, brief=True),
+        Notes("Warnings", warnings(prediction.warnings), joined=True),
+        *_causes(prediction, causes),
+        *_culprits(prediction),
+        Notes("Calls, memory and the recording", list(_facts(prediction))),
+        findings_block(prediction.findings),
+        _miss_ratio(prediction),
+        _timeline(prediction),
+        *_costs(prediction),
+    ]
+    if asked:
+        reason, command = next_step(prediction, asked)
+        blocks.append(Notes("", [Note("Next", f"{reason}:", code=[shell_line(command)])]))
     return View(
-        title=f"What it costs {words.place_text(prediction)}",
-        subject=f"{shell_line(prediction.command)}\n{words.target_text(prediction)}",
-        conclusion=_conclusion(prediction),
-        figures=list(_figures(prediction)),
-        blocks=[
-            Notes("Warnings", [Note(text, warning=True) for text in prediction.warnings]),
-            *_causes(prediction),
-            findings_notes(prediction.findings),
-            *_miss_ratio(prediction),
-            *_timeline(prediction),
-            *_costs(prediction),
-            notes("Calls, memory and the recording", words.facts(prediction)),
-            Notes("Left out of the prediction", [Note(text) for text in prediction.left_out]),
-        ],
+        f"What it costs {inside(prediction)}",
+        f"{subject(prediction)}, {prediction.calling} calls",
+        sentences(
+            f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}: "
+            f"{basis_text(prediction)}.",
+            f"The largest cost is {causes[0][0]}." if causes else "",
+            f"It would fail without a fix for {breaks}." if breaks else "",
+        ),
+        [figure for each in figures for figure in each],
+        blocks,
+        headed=True,
     )
 
 
-def _conclusion(prediction: Prediction) -> str:
-    text = (
-        f"The slowdown {words.place_text(prediction)} is "
-        f"{words.slowdown_text(prediction.slowdown)}: {words.basis_text(prediction)}."
-    )
-    if causes := words.main_causes(prediction):
-        text += f" The largest cost is {causes[0][0]}."
-    if breaks := [finding.id for finding in prediction.findings if finding.breaks]:
-        text += f" It would fail without a fix for {', '.join(breaks)}."
-    return text
+def subject(prediction: Prediction) -> str:
+    values = prediction.settings.values
+    cores = counted(int(values["cores"]), "core")
+    if values["smt"] > 1:
+        cores += f" x {values['smt']:.0f} threads"
+    target = f"on {prediction.platform} ({cores}), {prediction.runtime}"
+    return f"{shell_line(prediction.command)}\n{target}"
 
 
-def _figures(prediction: Prediction) -> Iterator[Figure]:
-    slowdown, basis = prediction.slowdown, prediction.basis
-    place = words.place_text(prediction)
-    yield Figure("Slowdown", format_times(slowdown.estimate), basis, words.range_text(slowdown))
+def basis_text(prediction: Prediction) -> str:
+    return f"predicted, {not_measured(prediction.settings)}"
+
+
+def inside(prediction: Prediction) -> str:
+    return f"in {prediction.settings.technology.a_place}"
+
+
+def rate_unit(prediction: Prediction) -> str:
+    return f"{'operations' if prediction.operations else 'requests'} a second"
+
+
+def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
+    """Each line of it, with the same as headline figures."""
+    slowdown, place = prediction.slowdown, inside(prediction)
+    figures = [Figure("Slowdown", format_times(slowdown.estimate), span(slowdown, "range "))]
+    yield Note("Slowdown", f"{ranged(slowdown)}, {basis_text(prediction)}", "answer"), figures
     if server := prediction.server:
         # Both peaks come from the model: the recording's load need not have reached either.
-        unit = words.rate_unit(prediction)
-        yield Figure("Native peak", format_rate(server.native_throughput), basis, unit)
-        yield Figure(f"Peak {place}", format_rate(server.enclave_throughput), basis, unit)
+        native, enclave = map(format_rate, (server.native_throughput, server.enclave_throughput))
+        unit, clients = rate_unit(prediction), counted(server.connections, "connection")
+        figures = [Figure("Native peak", native, unit), Figure(f"Peak {place}", enclave, unit)]
+        yield Note("Peak", f"{native} {unit} natively, {enclave} {place}, with {clients}"), figures
     else:
-        rescaled = prediction.settings.values["cpu_speed"] != 1
         native = format_seconds(prediction.native.seconds)
-        yield Figure("Native time", native, basis if rescaled else "native")
-        yield Figure(f"Time {place}", format_seconds(prediction.enclave.seconds), basis)
-    if prediction.runtime != "vm":
+        enclave = format_seconds(prediction.enclave.seconds)
+        basis = "native" if prediction.settings.values["cpu_speed"] == 1 else prediction.basis
+        figures = [Figure("Native time", native, basis=basis), Figure(f"Time {place}", enclave)]
+        yield Note("Time", f"{native} natively, {enclave} {place}"), figures
+    if prediction.settings.technology.has_enclave:
         startup = format_seconds(prediction.enclave.startup_seconds)
-        yield Figure("Start-up", startup, basis, "more, once")
+        until = "get to the load, preparing included" if server else "load the program"
+        text = f"{startup} more, once, to build the enclave and {until}"
+        yield Note("Start-up", text), [Figure("Start-up", startup, "more, once")]
 
 
-def _causes(prediction: Prediction) -> Iterator[Chart]:
-    if causes := words.main_causes(prediction):
-        total = sum(seconds for _, seconds in causes)
-        unit, size = scaled("s", (seconds for _, seconds in causes))
-        native = format_seconds(prediction.native.cpu_seconds)
-        enclave = format_seconds(prediction.enclave.cpu_seconds)
-        yield Chart(
-            "causes",
-            "Where the added time goes",
-            prediction.basis,
-            charts.bars(
-                (Bar(label, s / size, note=f"{s / total:.0%} of all") for label, s in causes),
-                Axis(f"Added CPU time ({unit})"),
-            ),
-            f"CPU time goes from {native} to {enclave}.",
-        )
+def _gross(prediction: Prediction) -> float:
+    return sum(max(seconds, 0) for seconds in prediction.added_cpu_seconds.values())
+
+
+def _ranked(prediction: Prediction) -> list[tuple[str, float]]:
+    labels = prediction.settings.technology.cause_labels
+    ranked = sorted(prediction.added_cpu_seconds.items(), key=lambda item: -item[1])
+    return [(labels.get(cause, cause), seconds) for cause, seconds in ranked if seconds]
+
+
+def _main_causes(prediction: Prediction) -> list[tuple[str, float]]:
+    """What adds the most CPU seconds, in order, and then the rest as one."""
+    gross = _gross(prediction)
+    rows = [row for row in _ranked(prediction)[:_MOST_CAUSES] if row[1] > _SMALLEST_SHARE * gross]
+    rest = gross - sum(seconds for _, seconds in rows)
+    return [*rows, ("everything else", rest)] if rest > _SMALLEST_SHARE * gross else rows
+
+
+def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator[Shown]:
+    native = format_seconds(prediction.native.cpu_seconds)
+    why = f"CPU time goes from {native} to {format_seconds(prediction.enclave.cpu_seconds)}"
+    gross = _gross(prediction)
+    rows: list[list[Cell]] = [
+        [label, s / gross, f"{s / gross:.0%}", format_seconds(s)] for label, s in causes
+    ]
+    saved = gross - sum(prediction.added_cpu_seconds.values())
+    if saved > _SMALLEST_SHARE * gross:
+        rows.append(["saved by serving syscalls inside", 0, "", format_seconds(-saved)])
+    yield Notes("", [Note("Why", why)], brief=True)
+    yield brief_table("", ["", Column("", role="bar"), "", ""], rows, joined=True)
+    bars = [Bar(label, s, note=f"{s / gross:.0%} of all") for label, s in causes]
+    axis = Axis("Added CPU time", "s")
+    yield BarChart("causes", "Where the added time goes", bars, axis, f"{why}.")
+
+
+def _cells(cost: Cost) -> list[Cell | Worded]:
+    return [cost.calls, cost.ocalls, worded(cost.added_cpu_seconds, format_seconds, 1e3)]
+
+
+def _culprits(prediction: Prediction) -> Iterator[Table]:
+    least, files = _SMALLEST_SHARE * _gross(prediction), prediction.files
+    for title, named in (
+        ("Costliest syscalls", [(cost.name, cost) for cost in prediction.syscalls]),
+        ("Costliest files", [(f"{cost.name} ({cost.protection})", cost) for cost in files]),
+    ):
+        top = [[n, *_cells(c)] for n, c in named[:_MOST_LINES] if c.added_cpu_seconds > least]
+        columns = [Column("", title, "path"), "calls", "OCALLs", "added"]
+        yield brief_table("", columns, top, joined=True)
 
 
 def _costs(prediction: Prediction) -> Iterator[Table]:
-    ranked = sorted(prediction.added_cpu_seconds.items(), key=lambda item: -item[1])
-    added = "Added CPU time (ms)"
-    slowdown = prediction.slowdown
-    yield Table(
-        "slowdown",
-        "The slowdown and its range",
-        prediction.basis,
-        ["Platform", "Runtime", "Calling", "Slowdown (x)", "Low (x)", "High (x)", "Start-up (s)"],
-        [
-            [
-                *(prediction.platform, prediction.runtime, prediction.calling),
-                *(slowdown.estimate, slowdown.low, slowdown.high),
-                prediction.enclave.startup_seconds,
-            ]
-        ],
-    )
-    yield Table(
-        "causes",
-        "Every cause",
-        prediction.basis,
-        ["Cause", added],
-        [[words.cause_label(cause, prediction.runtime), s * 1e3] for cause, s in ranked if s],
-        "A negative figure is a saving." if any(seconds < 0 for _, seconds in ranked) else "",
-    )
-    yield Table(
-        "syscalls",
-        "Costliest syscalls",
-        prediction.basis,
-        ["Syscall", "Calls", "OCALLs", added],
-        [[c.name, c.calls, c.ocalls, c.added_cpu_seconds * 1e3] for c in prediction.syscalls],
-        "The calls are counted in the native run. An OCALL is a call to the host.",
-    )
-    yield Table(
-        "files",
-        "Costliest files",
-        prediction.basis,
-        ["File", "Protection", "Calls", "OCALLs", added],
-        [
-            [file.name, file.protection, file.calls, file.ocalls, file.added_cpu_seconds * 1e3]
-            for file in prediction.files
-        ],
-    )
+    slowdown, ranked = prediction.slowdown, _ranked(prediction)
+    row: list[Cell] = [prediction.platform, prediction.runtime, prediction.calling]
+    row += [slowdown.estimate, slowdown.low, slowdown.high, prediction.enclave.startup_seconds]
+    names = [
+        "Platform",
+        "Runtime",
+        "Calling",
+        "Slowdown (x)",
+        "Low (x)",
+        "High (x)",
+        "Start-up (s)",
+    ]
+    yield Table("slowdown", "The slowdown and its range", names, [row], detail=True)
+    saving = "A negative figure is a saving." if any(s < 0 for _, s in ranked) else ""
+    rows: list[list[Cell | Worded]] = [[label, s * 1e3] for label, s in ranked]
+    yield Table("causes", "Every cause", ["Cause", _ADDED], rows, saving, detail=True)
+    names = ["Calls", "OCALLs", _ADDED]
+    rows = [[cost.name, *_cells(cost)] for cost in prediction.syscalls]
+    caption = "The calls are counted in the native run. An OCALL is a call to the host."
+    yield Table("syscalls", "Costliest syscalls", ["Syscall", *names], rows, caption, detail=True)
+    rows = [[cost.name, cost.protection, *_cells(cost)] for cost in prediction.files]
+    yield Table("files", "Costliest files", ["File", "Protection", *names], rows, detail=True)
 
 
-def _miss_ratio(prediction: Prediction) -> Iterator[Chart]:
-    if not prediction.miss_ratio_curve:
-        return
-    chart = charts.lines(
-        (
-            Point(point.bytes / MIB, point.miss_ratio, note=f"{point.misses:,} misses")
-            for point in prediction.miss_ratio_curve
-        ),
-        Axis("Memory (MiB)", log=True),
-        Axis("Page reuses that miss (%)", format="%", domain=(0, 1)),
+def _facts(prediction: Prediction) -> Iterator[Note]:
+    sizing, counts, machine = prediction.sizing, prediction.counts, prediction.machine
+    values = prediction.settings.values
+    calls = f"{format_count(counts.syscalls)} syscalls make {format_count(counts.ocalls)} OCALLs"
+    calls += " (calls to the host)"
+    if prediction.operations:
+        calls += f", {format_count(counts.ocalls / prediction.operations)} for each operation"
+        if prediction.server:
+            calls += f" ({format_count(prediction.server.peak_ocalls_per_operation)} at the peak)"
+    if counts.epc_faults:
+        calls += f"; {format_count(counts.epc_faults)} EPC faults"
+    yield Note("Calls", calls)
+
+    memory = f"maps {format_size(sizing.peak_mapped_bytes)}"
+    used = f"uses {format_size(sizing.used_bytes)}"
+    if sizing.enclave_bytes:
+        memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
+        used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
+    threads = counted(sizing.peak_threads, "thread")
+    if sizing.peak_processes > 1:
+        threads = f"{sizing.peak_processes} processes of up to {threads}"
+    yield Note("Sizing", f"{memory}; {used}; {threads}")
+
+    speed = values["cpu_speed"]
+    yield Note(
+        "Native",
+        f"{format_seconds(prediction.native.seconds)} on the recording machine "
+        f"({machine.cpu_model}, {counted(machine.cores, 'core')})"
+        + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
     )
+    yield Note("Left out", "; ".join(prediction.left_out))
+
+
+def _miss_ratio(prediction: Prediction) -> LineChart:
+    curve, memory = prediction.miss_ratio_curve, Axis("Memory (MiB)", log=True)
     caption = (
         "How often a page that is used again would no longer be in a memory of each size. "
         f"The program uses {format_size(prediction.sizing.used_bytes)}."
     )
-    if not any(point.misses for point in prediction.miss_ratio_curve):
+    if not any(point.misses for point in curve):
         caption += " The line is flat because no miss was seen at any of these sizes."
-    if prediction.runtime != "vm":
+    if prediction.settings.technology.has_epc:
         epc = prediction.settings.values["epc_bytes"]
-        chart = charts.marked(chart, f"EPC: {format_size(epc)}", x=epc / MIB)
+        memory = memory._replace(mark=(f"EPC: {format_size(epc)}", epc / MIB))
         caption += " A miss at the size of the protected memory (EPC) is a page fault."
-    yield Chart("miss-ratio", "Miss-ratio curve", prediction.basis, chart, caption)
+    points = [Point(p.bytes / MIB, p.miss_ratio, note=f"{p.misses:,} misses") for p in curve]
+    misses = Axis("Page reuses that miss (%)", format="%", domain=(0, 1))
+    return LineChart("miss-ratio", "Miss-ratio curve", points, memory, misses, caption)
 
 
-def _timeline(prediction: Prediction) -> Iterator[Chart]:
-    slices = prediction.timeline
-    if len(slices) < 2:
-        return
-    totals = {
-        cause: sum(each.added_cpu_seconds.get(cause, 0) for each in slices)
-        for cause in prediction.added_cpu_seconds
-    }
+def _timeline(prediction: Prediction) -> LineChart:
+    slices = prediction.timeline if len(prediction.timeline) > 1 else []
+
+    def added(*causes: str) -> list[float]:
+        return [sum(each.added_cpu_seconds.get(cause, 0) for cause in causes) for each in slices]
+
+    totals = {cause: sum(added(cause)) for cause in prediction.added_cpu_seconds}
     ranked = sorted((cause for cause in totals if totals[cause] > 0), key=lambda c: -totals[c])
+    labels = prediction.settings.technology.cause_labels
     series = {"the program's own work": [each.native_cpu_seconds for each in slices]}
-    for cause in ranked[:_TIMELINE_CAUSES]:
-        label = words.cause_label(cause, prediction.runtime)
-        series[label] = [s.added_cpu_seconds.get(cause, 0) for s in slices]
+    series |= {labels.get(cause, cause): added(cause) for cause in ranked[:_TIMELINE_CAUSES]}
     if rest := ranked[_TIMELINE_CAUSES:]:
-        series["everything else"] = [
-            sum(each.added_cpu_seconds.get(cause, 0) for cause in rest) for each in slices
-        ]
-    yield Chart(
-        "timeline",
-        "Timeline",
-        prediction.basis,
-        charts.lines(
-            (
-                Point(each.end_seconds, so_far, name)
-                for name, seconds in series.items()
-                for each, so_far in zip(slices, accumulate(seconds), strict=True)
-            ),
-            Axis("Time in the recording (s)", zero=False),
-            Axis("CPU time so far (s)"),
-        ),
-        "A cost is paid where its line is steep. Polling is left out.",
-    )
+        series["everything else"] = added(*rest)
+    points = [
+        Point(each.end_seconds, so_far, name)
+        for name, seconds in series.items()
+        for each, so_far in zip(slices, accumulate(seconds), strict=True)
+    ]
+    x, y = Axis("Time in the recording (s)", zero=False), Axis("CPU time so far (s)")
+    caption = "A cost is paid where its line is steep. Polling is left out."
+    return LineChart("timeline", "Timeline", points, x, y, caption)

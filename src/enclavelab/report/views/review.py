@@ -1,55 +1,60 @@
-"""What is wrong with a configuration that the user already has."""
+"""What is wrong with a configuration that the user already has, the worst first."""
 
-from collections.abc import Iterator
+from collections import Counter
 
-from enclavelab.core.units import format_size
-from enclavelab.report import charts
-from enclavelab.report.blocks.common import is_wide, scaled
-from enclavelab.report.charts import Axis, Bar
-from enclavelab.report.terminal.review import remark_text, seen_lines, verdict_text
-from enclavelab.report.view import Chart, Figure, Note, Notes, View
+from enclavelab.core.units import counted, format_size
+from enclavelab.report.charts import Axis, Bar, BarChart
+from enclavelab.report.notes import Note, Notes, listed
+from enclavelab.report.view import Figure, View
+from enclavelab.report.views.findings import findings_block
 from enclavelab.results.review import Review
 
 
 def view(review: Review) -> View:
-    sizes = list(_sizes(review))
-    unit, scale = scaled("B", [min((size for _, size, _ in sizes), default=0)])
-    bars = [Bar(label, size / scale, note=basis) for label, size, basis in sizes]
-    memory = Chart(
-        "memory",
-        "Sizes that are often taken for one another",
-        review.basis,
-        charts.bars(bars, Axis(f"Size ({unit})", log=is_wide(bar.value for bar in bars))),
-        "What is mapped must fit the enclave. What is used should fit the EPC.",
-    )
-    findings = [
-        Note(
-            remark_text(each),
-            each.severity.title(),
-            "\n".join(seen_lines(each)),
-            each.severity != "note",
-            each.fix,
+    platform, subject, sizes = review.settings.platform, f"{review.file} ({review.runtime})", []
+    against = f" against {counted(len(review.commands), 'profile')}, for {platform}"
+    facts = [Note("Checked", subject + against * bool(review.commands))]
+    if memory := review.memory:
+        size = format_size(memory.enclave_bytes) if memory.enclave_bytes else "unknown"
+        text = (
+            f"configured {size}; natively the program maps {format_size(memory.peak_mapped_bytes)} "
+            f"and uses {format_size(memory.working_set_bytes)}; "
+            f"the EPC holds {format_size(memory.epc_bytes)}"
         )
-        for each in review.findings
-    ]
+        facts.append(Note("Memory", text))
+        sizes = [
+            Bar("Enclave, as configured", memory.enclave_bytes or 0, note=review.basis),
+            Bar("Mapped by the program", memory.peak_mapped_bytes, note="native"),
+            Bar("Used by the program", memory.working_set_bytes, note="native"),
+            Bar(f"EPC of {platform}", memory.epc_bytes, note=review.basis),
+        ]
+    sizes, verdict = [bar for bar in sizes if bar.value], _verdict(review)
     return View(
         "Review of a configuration",
-        f"Verdict: {verdict_text(review)}",
-        [Figure(label, format_size(size), basis) for label, size, basis in sizes],
+        f"{subject}, {platform}",
+        f"Verdict: {verdict}",
+        [Figure(bar.label, format_size(bar.value), basis=bar.note) for bar in sizes],
         [
-            Notes("Findings", findings),
-            *([memory] if sizes else []),
-            Notes("Not checked", [Note(text) for text in review.unchecked]),
+            Notes("", facts, brief=True),
+            findings_block(review.findings, graded=True),
+            BarChart(
+                "memory",
+                "Sizes that are often taken for one another",
+                sizes,
+                Axis("Size", "B", log=None),
+                "What is mapped must fit the enclave. What is used should fit the EPC.",
+            ),
+            Notes("Not checked", listed("Unchecked", review.unchecked)),
+            Notes("", [Note("Verdict", verdict)], brief=True, joined=bool(review.unchecked)),
         ],
-        f"{review.file} · {review.runtime}, {review.settings.platform}",
     )
 
 
-def _sizes(review: Review) -> Iterator[tuple[str, int, str]]:
-    if memory := review.memory:
-        if memory.enclave_bytes:
-            yield "Enclave, as configured", memory.enclave_bytes, review.basis
-        yield "Mapped by the program", memory.peak_mapped_bytes, "native"
-        yield "Used by the program", memory.working_set_bytes, "native"
-        if memory.epc_bytes:
-            yield f"EPC of {review.settings.platform}", memory.epc_bytes, review.basis
+def _verdict(review: Review) -> str:
+    counts = Counter(finding.severity for finding in review.findings)
+    nouns = {"insecure": "insecure option"}
+    found = ", ".join(counted(n, nouns.get(severity, severity)) for severity, n in counts.items())
+    verdict = "would fail" if review.fails else "clean" if review.clean else "may run"
+    if review.unchecked and not review.fails:
+        verdict += ", as far as it was checked"
+    return f"{verdict}{f' ({found})' * bool(found)}. Predicted: nothing was run in an enclave."

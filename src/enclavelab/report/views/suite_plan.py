@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-from rich.text import Text
-
-from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_seconds, format_size
-from enclavelab.report.terminal.bench import headline, skipped_lines
-from enclavelab.report.terminal.text import labelled
+from enclavelab.report.notes import Note, Notes, noted
+from enclavelab.report.view import Shown
+from enclavelab.report.views.measurement import QUICK, machine_text, skipped_notes
 from enclavelab.research.suite.planning import BenchPlan
 from enclavelab.research.suite.workload import Workload
 
 
-def list_screen(workloads: Sequence[Workload]) -> list[Text]:
-    indent = min(max(len(each.name) for each in workloads) + 2, 30)
-    lines = []
+def listing(workloads: Sequence[Workload]) -> list[Shown]:
+    notes = []
     for each in workloads:
         facts = [f"forms: {', '.join(each.forms)}"]
         if each.sizes:
@@ -23,24 +20,23 @@ def list_screen(workloads: Sequence[Workload]) -> list[Text]:
             facts.append(f"sizes: {', '.join([*own, *papers])}")
         if each.programs:
             facts.append(f"needs {', '.join(each.programs)}")
-        lines += labelled(f"{each.name} ", each.stresses, indent=indent)
-        lines += [Text(line.plain, "dim") for line in labelled("", "; ".join(facts), "", indent)]
-    return lines
+        notes.append(Note(each.name, each.stresses, more=[Note("", "; ".join(facts), "faint")]))
+    return [Notes("", notes, indent=min(max(len(each.name) for each in workloads) + 2, 30))]
 
 
-def plan_screen(plan: BenchPlan) -> list[Text]:
+def plan_blocks(plan: BenchPlan) -> list[Shown]:
     runs = counted(plan.runs, "run") + (f" after {plan.warmup} to warm up" if plan.warmup else "")
-    lines = [*headline(plan.settings, len(plan.stages), runs, plan.quick)]
+    title = f"{counted(len(plan.stages), 'workload')}, {machine_text(plan.settings)}, {runs}"
+    stages = [Note(title, more=noted("", [QUICK] * plan.quick, "warning"))]
     for stage in plan.stages:
-        time = (
-            "unknown" if stage.workload.own else format_seconds(plan.rounds * stage.native_seconds)
-        )
-        lines += [Text(), Text(f"{printable(stage.workload.name)} (expected: {time})", "bold")]
+        time = format_seconds(plan.rounds * stage.native_seconds)
+        steps = []
         for step in stage.steps:
-            name = step.variant.name.removeprefix(stage.workload.name)
             needs = {"memory": step.case.footprint_bytes, "disk": step.case.disk_bytes}
             sizes = "".join(f", {format_size(size)} of {of}" for of, size in needs.items() if size)
-            lines.append(Text(f" {printable(name)}{sizes}"))
+            steps.append(f" {step.variant.name.removeprefix(stage.workload.name)}{sizes}")
+        title = f"{stage.workload.name} (expected: {'unknown' if stage.workload.own else time})"
+        stages.append(Note(title, more=[Note("", code=steps)]))
     total = counted(plan.rounds * sum(len(stage.steps) for stage in plan.stages), "run")
     text = (
         f"{total}, about {format_seconds(plan.native_seconds)} at native speed (an estimate). "
@@ -48,4 +44,5 @@ def plan_screen(plan: BenchPlan) -> list[Text]:
     )
     if any(stage.workload.own for stage in plan.stages):
         text += " Your own jobs' time is not included."
-    return [*lines, Text(), *labelled("Expected", text), *skipped_lines(plan.skipped)]
+    notes = [Note("Expected", text), *skipped_notes(plan.skipped)]
+    return [Notes("", stages, indent=0, apart=True), Notes("", notes)]

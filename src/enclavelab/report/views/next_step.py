@@ -24,7 +24,7 @@ def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]
     """What to try, and the command that does."""
     reason, change = _suggestion(prediction, can_record=bool(asked.job))
     replaced = {_subject(*option) for option in zip(change[::2], change[1::2], strict=False)}
-    if prediction.runtime == "vm":
+    if not prediction.settings.technology.has_enclave:
         replaced.add(("--runtime", ""))
     kept = [
         word for option in asked.options if _subject(*option) not in replaced for word in option
@@ -44,7 +44,7 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
     added, values = prediction.added_cpu_seconds, prediction.settings.values
     cause = max(added, key=added.__getitem__)
     small = prediction.slowdown.estimate < _SMALL_SLOWDOWN
-    if prediction.runtime == "vm":
+    if not prediction.settings.technology.has_enclave:
         return "Compare with an SGX enclave", ["--platform", "sapphire-rapids"]
     if fixes := [finding for finding in prediction.findings if finding.options]:
         fix = min(fixes, key=lambda finding: (not finding.breaks, bool(finding.security)))
@@ -54,15 +54,12 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
         return "Measure the cost of store bypass, to narrow the range", ["--ssbd"]
     if prediction.calling != "exit" and (cause == "polling" or small):
         return "Compare with ordinary exits, which need no polling", ["--calling", "exit"]
-    if cause in ("transitions", "traps") and prediction.calling == "exit" and not small:
-        mode = {"gramine": "exitless", "scone": "mn"}.get(prediction.runtime, "switchless")
+    mode = prediction.settings.runtime_model.calling_without_exits
+    if cause in ("transitions", "traps") and prediction.calling == "exit" and mode and not small:
         return f"Try {mode} calls, which use more cores and weaken security", ["--calling", mode]
     can_use_edmm = values["sgx2"] and not (values["edmm"] or values["preheat"])
     if cause == "fork" and can_use_edmm:
-        return "Try EDMM, which forks sooner but maps memory more slowly", [
-            "--set",
-            "edmm=true",
-        ]
+        return "Try EDMM, which forks sooner but maps memory more slowly", ["--set", "edmm=true"]
     if cause == "edmm":
         return "Try an enclave that has all its pages from the start", ["--set", "edmm=false"]
     if prediction.platform != "sapphire-rapids":

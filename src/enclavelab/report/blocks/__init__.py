@@ -1,1 +1,0 @@
-"""The charts, tables and notes that views are put together from."""

@@ -1,0 +1,63 @@
+"""The one way in which a finding is shown."""
+
+from collections.abc import Iterable
+
+from enclavelab.core.units import MIB, format_seconds, format_size, format_times
+from enclavelab.report.notes import Note, Notes, Tone, listed, noted
+from enclavelab.report.text import shell_line
+from enclavelab.results import Finding, Gain
+
+SEE_WARNINGS = "See the warnings at the end."
+_MOST_EVIDENCE = 5
+# A time that is less than this share of the gain's largest is left out.
+_SMALLEST_SHARE = 0.02
+_TONES: dict[str, Tone] = {"error": "error", "insecure": "error", "warning": "warning", "note": ""}
+
+
+def findings_block(findings: Iterable[Finding], graded: bool = False) -> Notes:
+    notes = [finding_note(finding, graded) for finding in findings]
+    return Notes("Findings and fixes", notes, apart=True)
+
+
+def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Note:
+    """It is `graded` by its severity where it casts doubt on the result, and is not just advice."""
+    label, tone = finding.severity.title(), _TONES[finding.severity]
+    if not graded and finding.severity in ("error", "warning"):
+        label, tone = ("Breaks", "error") if finding.breaks else ("Finding", "notice")
+    if key := finding.key:
+        about = f"line {finding.line}, {key}" if finding.line else f"{key} (not set)"
+    seen = [": ".join(filter(None, (each.name, each.detail))) for each in finding.evidence]
+    if (more := len(seen) - _MOST_EVIDENCE) > 0:
+        seen[_MOST_EVIDENCE:] = [f"and {more:,} more, which --json lists"]
+    lines = [*listed("Seen", seen), *noted("Fix", [finding.fix])]
+    if finding.options:
+        lines.append(Note("Try", code=[shell_line(finding.options)]))
+    if finding.gain:
+        lines += noted("Gain", [gain_text(finding.gain)])
+    if finding.security:
+        lines.append(Note("Risk", f"Weakens security. {finding.security}", "risk"))
+    return Note(label, f"{about or finding.id}: {finding.message}", tone, lines)
+
+
+def gain_text(gain: Gain) -> str:
+    """'predicted: 1.2 s less run time (slowdown 1.40x), 64 MiB less memory'; empty for no gain."""
+    times = {"run time": gain.seconds, "start-up": gain.startup_seconds}
+    if abs(gain.cpu_seconds) > 1.5 * abs(gain.seconds) or gain.cpu_seconds * gain.seconds < 0:
+        times["CPU time"] = gain.cpu_seconds
+    least = _SMALLEST_SHARE * max(map(abs, times.values()))
+    parts = []
+    for name, seconds in times.items():
+        if abs(seconds) > least:
+            parts.append(f"{format_seconds(abs(seconds))} {_direction(seconds)} {name}")
+            if name == "run time" and gain.slowdown is not None:
+                parts[-1] += f" (slowdown {format_times(gain.slowdown)})"
+    if abs(gain.memory_bytes) >= MIB:
+        size = format_size(abs(gain.memory_bytes))
+        parts.append(f"{size} {_direction(gain.memory_bytes)} memory")
+    if not parts:
+        return ""
+    return f"{gain.basis}{', at most' if gain.at_most else ''}: {', '.join(parts)}"
+
+
+def _direction(saved: float) -> str:
+    return "less" if saved > 0 else "more"
