@@ -20,6 +20,7 @@ from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifes
 from enclavelab.runtimes.gramine.writing.given_keys import typed
 from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 from enclavelab.runtimes.gramine.writing.template import key_part, literal
+from enclavelab.runtimes.interface import chosen
 from enclavelab.runtimes.launching.tools import run_tool
 
 Document = dict[str, Any]
@@ -94,21 +95,20 @@ def chosen_keys(
 ) -> dict[str, object]:
     """Only what the user asked for, so that the rest of a manifest stays as it was written."""
     given, values = settings.overridden, settings.values
-    chosen = {
-        key.name: key.written(values[name], get(document, key.name))
+    found = {
+        key.name: key.written(number, get(document, key.name))
         for name, key in keys.BY_SETTING.items()
-        # A size of 0 leaves the choice open.
-        if name in given and name != "responders" and (values[name] or not name.endswith("bytes"))
+        if name != "responders" and (number := chosen(settings, name)) is not None
     }
     own = get(document, keys.RESPONDERS.name)
     if settings.calling == "exit" and "calling" in given:
-        chosen |= {keys.RESPONDERS.name: None} if own else {}
+        found |= {keys.RESPONDERS.name: None} if own else {}
     elif (settings.calling == "exitless" and not own) or (own and "responders" in given):
         threads = get(document, keys.SLOTS.name, keys.SLOTS.default) - HELPER_THREADS
         if profile:
             threads = thread_need(profile, hardware_threads(settings)).threads
-        chosen[keys.RESPONDERS.name] = int(values["responders"]) or enough_responders(threads)
-    return keys.with_companions(chosen | {k: typed(k, value) for k, value in configuration.items()})
+        found[keys.RESPONDERS.name] = int(values["responders"]) or enough_responders(threads)
+    return keys.with_companions(found | {k: typed(k, value) for k, value in configuration.items()})
 
 
 def probe_of(document: Document) -> Document:
