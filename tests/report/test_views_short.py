@@ -6,7 +6,7 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.report.views import full_view_of
 from enclavelab.results.configuration import Value
-from enclavelab.results.difference import Change
+from enclavelab.results.difference import FigureChange
 from enclavelab.results.finding import Finding
 from support import RELEASED
 from views import block, changed, check_sound, data, names, note_texts, records, released
@@ -23,8 +23,8 @@ def shown(name, **fields):
 
 def test_a_difference_gives_both_sides_with_their_bases():
     figures = [
-        Change(name="seconds", before=0.002, after=0.003),
-        Change(name="ocalls", before=0, after=5),
+        FigureChange(name="seconds", before=0.002, after=0.003),
+        FigureChange(name="ocalls", before=0, after=5),
     ]
     pair = changed(PAIR, after=changed(PAIR.after, basis="hardware"), figures=figures)
     view = shown("difference", results=[pair])

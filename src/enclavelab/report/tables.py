@@ -21,7 +21,8 @@ def worded(value: float | None, style: Style, scale: float = 1) -> Worded | None
     return None if value is None else Worded(value * scale, style(value))
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     name: str
     """With its unit. A column with no name is only for the screen."""
     short: str = ""
@@ -46,6 +47,8 @@ class Table(Block):
     caption: str = ""
     flush: bool = False
     """A screen does not indent its rows."""
+    first_rows: int | None = None
+    """The rows after these are detail."""
 
     def described(self) -> list[Column]:
         return [Column(each, each) if isinstance(each, str) else each for each in self.columns]

@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from rich.cells import cell_len
@@ -39,11 +40,17 @@ def show(shown: View | Sequence[Shown], verbose: bool = False) -> None:
 
 
 def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
-    """With `verbose`, the notes, tables and columns that are marked as detail too."""
+    """With `verbose`, the notes, tables, rows and columns that are marked as detail too."""
     subject = shown.subject.split("\n") if isinstance(shown, View) and shown.headed else []
     lines = [Text(fit(text, WIDTH).rstrip(), "" if n else "bold") for n, text in enumerate(subject)]
     for block in shown.blocks if isinstance(shown, View) else shown:
-        if not isinstance(block, Notes | Table) or is_empty(block) or block.detail > verbose:
+        if isinstance(block, Table) and not verbose:
+            block = replace(block, rows=block.rows[: block.first_rows])
+        if (
+            not isinstance(block, Notes | Table)
+            or is_empty(block)
+            or (block.detail and not verbose)
+        ):
             continue
         if lines and not block.joined:
             lines.append(Text())
@@ -102,7 +109,8 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
         if cell_len(printable(label)) > room and columns[first].role == "path" and not style:
             label = margin + fit(label.removeprefix(margin), room - len(margin), keep_end=True)
         elif cell_len(printable(label)) > room:
-            yield Text(printable(label), style)
+            wrapped = textwrap.wrap(printable(label), WIDTH, subsequent_indent="    ")
+            yield from (Text(text, style) for text in wrapped)
             label = ""
         set_out = (_cell(cells[n], columns[n].role, widths[n]) for n in part)
         if (text := Text.assemble(fit(label, room), *set_out, style=style)).plain.strip():

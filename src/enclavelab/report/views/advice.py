@@ -212,7 +212,7 @@ def _threads(advice: Advice) -> Iterator[Shown]:
         rows[-1].append(other if row.extrapolated else "recorded")
     what = rate_unit(advice.prediction) if advice.prediction.server else "run time"
     what += "; * marks the choice" if place else " in each calling mode; * marks a mode's choice"
-    columns = ["", *(f"{name} " for name in names), Column("", role="words")]
+    columns: list[Column | str] = ["", *(f"{name} " for name in names), Column("", role="words")]
     yield brief_table(Note(workers.capitalize(), what), columns, rows)
 
     points = [

@@ -62,32 +62,34 @@ def _overheads(rows: Sequence[Overhead]) -> Iterator[Shown]:
 
 
 def _explanations(found: Sequence[Explanation]) -> Iterator[Shown]:
-    rows: list[list[Cell]] = []
-    lines, doubts = [], []
+    rows: list[list[Cell | Worded]] = []
     for each in (each for each in found if each.factors):
         name = f"{each.workload} {each.form} on {each.on}"
-        facts = f"{each.basis}, {counted(each.samples, 'run')}, R2 {each.r_squared:.2f}"
-        factors = {" + ".join(factor.counters): factor.coefficient for factor in each.factors}
-        more = [Note(f"  {n:+.2f}", counters, "faint") for counters, n in factors.items()]
-        lines.append(Note(f"  {name} ({facts})", more=more))
-        rows += ([name, each.basis, *f, each.r_squared, each.samples] for f in factors.items())
-    for note in dict.fromkeys(n for each in found for n in each.notes[: None if rows else 1]):
-        about = [f"{each.workload} {each.form}" for each in found if note in each.notes]
-        names = "" if len(about) == len(found) else f" ({', '.join(dict.fromkeys(about))})"
-        doubts.append(note + names)
+        about = f"{name} ({each.basis}, {counted(each.samples, 'run')}, R2 {each.r_squared:.2f})"
+        for factor in each.factors:
+            cells: list[Cell | Worded] = [
+                " + ".join(factor.counters),
+                worded(factor.coefficient, "{:+.2f}".format),
+            ]
+            rows.append([about, name, each.basis, *cells, each.r_squared, each.samples])
+    columns = [Column("", role="group"), *detail_columns("Workload", "Basis"), Column("Counters")]
     title = "What explains run time"
-    heading = [Note(f"{title}, as standardised coefficients")] if found else []
-    yield Notes("", heading + lines, indent=12, brief=True)
+    heading = f"{title}, as standardised coefficients"
     yield Table(
         "regression",
         title,
-        ["Workload", "Basis", "Counters", "Coefficient", "R²", "Runs"],
+        [*columns, Column("Coefficient"), *detail_columns("R²", "Runs")],
         rows,
         "A coefficient is the standard deviations of run time for one of the counters.",
         basis=bases(each.basis for each in found),
-        detail=True,
+        heading=heading,
     )
-    yield Notes("About the regression", noted("", doubts), indent=2, joined=True)
+    doubts = []
+    for note in dict.fromkeys(n for each in found for n in each.notes[: None if rows else 1]):
+        names = [f"{each.workload} {each.form}" for each in found if note in each.notes]
+        doubts.append(note + f" ({', '.join(dict.fromkeys(names))})" * (len(names) < len(found)))
+    notes, heading = noted("", doubts), "" if rows else heading
+    yield Notes("About the regression", notes, indent=2, heading=heading, joined=bool(rows))
 
 
 def _paging_charts(courses: Sequence[PagingCourse]) -> Iterator[LineChart]:

@@ -62,7 +62,7 @@ def _constants(calibration: Calibration) -> Table:
         )
         ends = "" if low.text == high.text else f"{low.text} to {high.text}"
         rows.append([name, spec.unit, value, low, high, ends, base])
-    columns = ["Constant", *detail_columns("Unit"), Column("Fitted", "fitted")]
+    columns: list[Column | str] = ["Constant", *detail_columns("Unit"), Column("Fitted", "fitted")]
     columns += [*detail_columns("Low", "High"), Column("", "range")]
     return Table(
         "constants", "Constants", [*columns, Column(f"On {calibration.base}", "base")], rows

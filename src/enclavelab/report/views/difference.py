@@ -12,7 +12,7 @@ from enclavelab.report.text import fit, sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import bases, not_measured
 from enclavelab.report.views.ratios import SLOWDOWN, ranged, span
-from enclavelab.results.difference import Change, Difference, Pair, Side
+from enclavelab.results.difference import Difference, FigureChange, Pair, Side
 
 _MOST_PAIRS, _MOST_CHANGES = 3, 10  # on a page
 _MOST_CAUSES, _MOST_NAMES, _COMMAND = 8, 3, 70  # on a screen
@@ -111,7 +111,7 @@ def _notes(pair: Pair) -> list[Note]:
     ]
 
 
-def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, Change]]]:
+def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, FigureChange]]]:
     """The added CPU time, split in each way, with a label for each part."""
     labels = settings.technology.cause_labels
     return {
@@ -122,7 +122,7 @@ def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, Change]]
 
 
 def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
-    def row(label: str, change: Change, style: Style = format_seconds) -> list[Cell]:
+    def row(label: str, change: FigureChange, style: Style = format_seconds) -> list[Cell]:
         growth = "+" * (change.growth > 0) + style(change.growth) if change.growth else "none"
         return [label, style(change.before or 0), style(change.after or 0), growth]
 
@@ -168,7 +168,7 @@ def _slowdowns(judged: Sequence[Pair]) -> BarChart:
     return BarChart("slowdown", "Slowdown", bars, axis, caption, basis=_bases(shown))
 
 
-def _figure(change: Change, each: str) -> list[Cell]:
+def _figure(change: FigureChange, each: str) -> list[Cell]:
     label, style = _FIGURES[change.name]
     before, after = change.before, change.after
     unit, size = scaled(_UNITS.get(style, ""), [before or 0, after or 0])

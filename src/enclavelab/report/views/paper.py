@@ -21,7 +21,6 @@ def paper_blocks(
         return
     made = [figure for figure in paper.figures if figure.ours is not None]
     source = f"{paper.source}. On {paper.machine}."
-    their_bases = bases(figure.published_basis for figure in made)
     remarks = dict.fromkeys(figure.note for figure in made if figure.note)
     marks = {note: f"[{number}]" for number, note in enumerate(remarks, 1)}
 
@@ -54,7 +53,7 @@ def paper_blocks(
         [
             *(Column("", role="group"), Column("Figure"), *detail_columns("Unit")),
             *(
-                Column("Published", f"paper ({their_bases})"),
+                Column("Published", "paper"),
                 *detail_columns("Its basis"),
                 Column("Ours", "ours"),
             ),
@@ -62,7 +61,7 @@ def paper_blocks(
         ],
         [
             [
-                f"Ours on {f.on}" + f", the paper's {f.published_basis}" * (", " in their_bases),
+                f"Ours on {f.on}, beside the paper's ({f.published_basis})",
                 *(Worded(marked(f.label, f), f.label), f.unit, _value(f, f.published)),
                 *(f.published_basis, _value(f, f.ours or 0), _error(errors, f.id)),
                 Worded(f"{f.basis}, on {f.on}", marked(f.basis, f)),

@@ -1,6 +1,6 @@
 """A prediction: how much slower, why, and what to do about it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from enclavelab.core.units import (
@@ -14,7 +14,15 @@ from enclavelab.core.units import (
 )
 from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
 from enclavelab.report.notes import Note, Notes, warnings
-from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, worded
+from enclavelab.report.tables import (
+    Cell,
+    Column,
+    Table,
+    Worded,
+    brief_table,
+    detail_columns,
+    worded,
+)
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import not_measured
@@ -22,7 +30,7 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
 from enclavelab.results import Prediction
-from enclavelab.results.prediction import Cost
+from enclavelab.results.prediction import Cost, FileCost
 
 _MOST_CAUSES = 5
 _MOST_LINES = 3
@@ -50,7 +58,8 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
     ]
     if asked:
         reason, command = next_step(prediction, asked)
-        blocks.append(Notes("", [Note("Next", f"{reason}:", code=[shell_line(command)])]))
+        blocks.append(Notes("", [Note("Next", f"{reason}:")]))
+        blocks.append(Notes("", [Note("", code=[shell_line(command)])], indent=2, joined=True))
     return View(
         f"What it costs {inside(prediction)}",
         f"{subject(prediction)}, {prediction.calling} calls",
@@ -146,19 +155,23 @@ def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator
     yield BarChart("causes", "Where the added time goes", bars, axis, f"{why}.")
 
 
-def _cells(cost: Cost) -> list[Cell | Worded]:
-    return [cost.calls, cost.ocalls, worded(cost.added_cpu_seconds, format_seconds, 1e3)]
-
-
 def _culprits(prediction: Prediction) -> Iterator[Table]:
-    least, files = _SMALLEST_SHARE * _gross(prediction), prediction.files
-    for title, named in (
-        ("Costliest syscalls", [(cost.name, cost) for cost in prediction.syscalls]),
-        ("Costliest files", [(f"{cost.name} ({cost.protection})", cost) for cost in files]),
-    ):
-        top = [[n, *_cells(c)] for n, c in named[:_MOST_LINES] if c.added_cpu_seconds > least]
-        columns = [Column("", title, "path"), "calls", "OCALLs", "added"]
-        yield brief_table("", columns, top, joined=True)
+    def table(kind: str, costs: Sequence[Cost], *more: str, caption: str = "") -> Table:
+        rows: list[list[Cell | Worded]] = []
+        for cost in costs:
+            how = [cost.protection] if isinstance(cost, FileCost) else []
+            name = Worded(cost.name, " ".join([cost.name, *(f"({each})" for each in how)]))
+            added = worded(cost.added_cpu_seconds, format_seconds, 1e3)
+            rows.append([name, *how, cost.calls, cost.ocalls, added])
+        title, least = f"Costliest {kind}s", _SMALLEST_SHARE * _gross(prediction)
+        columns: list[Column | str] = [Column(kind.title(), title, "path"), *detail_columns(*more)]
+        columns += [Column("Calls", "calls"), "OCALLs", Column(_ADDED, "added")]
+        large = sum(cost.added_cpu_seconds > least for cost in costs[:_MOST_LINES])
+        return Table(f"{kind}s", title, columns, rows, caption, first_rows=large, joined=True)
+
+    caption = "The calls are counted in the native run. An OCALL is a call to the host."
+    yield table("syscall", prediction.syscalls, caption=caption)
+    yield table("file", prediction.files, "Protection")
 
 
 def _costs(prediction: Prediction) -> Iterator[Table]:
@@ -178,12 +191,6 @@ def _costs(prediction: Prediction) -> Iterator[Table]:
     saving = "A negative figure is a saving." if any(s < 0 for _, s in ranked) else ""
     rows: list[list[Cell | Worded]] = [[label, s * 1e3] for label, s in ranked]
     yield Table("causes", "Every cause", ["Cause", _ADDED], rows, saving, detail=True)
-    names = ["Calls", "OCALLs", _ADDED]
-    rows = [[cost.name, *_cells(cost)] for cost in prediction.syscalls]
-    caption = "The calls are counted in the native run. An OCALL is a call to the host."
-    yield Table("syscalls", "Costliest syscalls", ["Syscall", *names], rows, caption, detail=True)
-    rows = [[cost.name, cost.protection, *_cells(cost)] for cost in prediction.files]
-    yield Table("files", "Costliest files", ["File", "Protection", *names], rows, detail=True)
 
 
 def _facts(prediction: Prediction) -> Iterator[Note]:

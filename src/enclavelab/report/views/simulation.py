@@ -57,7 +57,7 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
     ]
     for number, (name, results) in enumerate(workloads.items(), 1):
         largest, where = _at_most_workers(results)
-        blocks += [_rates(name, results), _throughput(f"throughput-{number}", name, results)]
+        blocks += [*_rates(name, results), _throughput(f"throughput-{number}", name, results)]
         blocks += _along_setting(f"setting-{number}", f"{name}: the sweep {where}", largest)
         blocks += [*_splits(number, name, largest, where), *_split_tables(largest, where)]
     for number, sweep in enumerate(simulation.sweeps, 1):
@@ -172,7 +172,7 @@ def _rate_axis(results: Sequence[Result], log: bool | None = False) -> Axis:
     return Axis(f"Throughput ({results[0].unit} a second)", log=log, format="~s")
 
 
-def _rates(workload: str, results: Sequence[Result]) -> Table:
+def _rates(workload: str, results: Sequence[Result]) -> Iterator[Shown]:
     counts = sorted({each.workers_asked for each in results})
     rows: list[list[Cell]] = []
     for point, at_point in grouped(results, lambda each: _point_text(each.point)).items():
@@ -180,9 +180,9 @@ def _rates(workload: str, results: Sequence[Result]) -> Table:
         for design, row in grouped(at_point, lambda each: each.design).items():
             cells = {each.workers_asked: _rate(each) for each in row}
             rows.append([design, *(cells.get(count, "") for count in counts)])
-    rows += [[f"* {text}"]] if (text := _fewer_workers(results)) else []
     heading = f"{workload}: {results[0].unit} a second (simulated)"
-    return brief_table(heading, ["  workers", *(f"{count} " for count in counts)], rows)
+    yield brief_table(heading, ["  workers", *(f"{count} " for count in counts)], rows)
+    yield Notes("", noted("  *", [_fewer_workers(results)]), indent=4, brief=True, joined=True)
 
 
 def _throughput(slug: str, name: str, results: Sequence[Result]) -> Drawn:
@@ -261,7 +261,7 @@ def _split_tables(results: Sequence[Result], where: str) -> Iterator[Table]:
 def _sweep(sweep: Sweep) -> Table:
     first, workloads = sweep.results[0], grouped(sweep.results, _workload_name)
     points = (next(iter(each.point.items())) for each in workloads[_workload_name(first)])
-    about = Note("", f"{first.design}, {first.workers} workers, {first.unit} a second", "faint")
+    about = Note(f"{first.design}, {first.workers} workers, {first.unit} a second", tone="faint")
     return brief_table(
         Note(f"{sweep.title} (simulated)", more=[about]),
         ["", *(f"{_setting_text(*point)} " for point in points)],
