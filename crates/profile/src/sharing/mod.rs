@@ -53,10 +53,12 @@ impl Sharing {
         match *event {
             Event::Call {
                 thread, ref call, ..
-            } if call.errno == 0 => {
-                if call.object.kind == Kind::File || call.other.kind == Kind::File || forks(call) {
-                    self.call(thread, call);
-                }
+            } if call.errno == 0
+                && (call.object.kind == Kind::File
+                    || call.other.kind == Kind::File
+                    || forks(call)) =>
+            {
+                self.call(thread, call);
             }
             Event::ThreadStart {
                 thread,
