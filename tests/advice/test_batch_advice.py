@@ -1,6 +1,7 @@
 """Advice for real batch jobs, and the command that prints it."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -11,12 +12,13 @@ from enclavelab.jobs import Job
 from enclavelab.platforms import platform_names, resolve_settings
 from enclavelab.predict import predict, replay_batch
 from enclavelab.predict.advice import advise
-from enclavelab.predict.advice.needs import needs
+from enclavelab.predict.advice.candidates import needs
 from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.workers import working
 from enclavelab.results import read_result
+from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from screens import screen_of
 from support import enclavelab
 
@@ -240,3 +242,27 @@ def test_a_manifest_decides_the_job_as_given_and_what_it_turns_on_stays(calls, t
 def test_a_key_that_only_a_real_runtime_reads_is_warned_of(team):
     job = team(1, 100, 100, 0, slots={"key": "sgx.max_threads", "min": 8, "max": 16, "default": 8})
     assert "Only a real runtime reads sgx.max_threads" in screen(advise(job))
+
+
+@pytest.mark.parametrize("platform", ["ice-lake", "coffee-lake"])
+def test_configure_writes_each_choices_keys_when_given_its_options(compute, platform, tmp_path):
+    asked = ["--profile", str(compute.path), "--platform", platform, "--cores", "2"]
+    advice = advise(compute, resolve_settings(platform=platform, cores=2))
+    recorded = [choice for choice in advice.choices if not choice.extrapolated]
+    assert {choice.calling for choice in recorded} == {"exit", "exitless"}
+    for index, choice in enumerate(recorded):
+        folder = tmp_path / str(index)
+        assert run(["configure", "gramine", *asked, *choice.options, "-o", str(folder)]) == 0
+        written = read_manifest(folder / "app.manifest.template")
+        assert "sgx.max_threads" in choice.manifest
+        assert {key: written.written(key) for key in choice.manifest} == choice.manifest
+
+
+@pytest.mark.parametrize("overrides", [{"edmm": False}, {"edmm": False, "enclave_bytes": "64M"}])
+def test_no_finding_gives_a_key_another_value_than_the_best_choice(compute, folder, overrides):
+    advice = advise(compute, target(folder, cores=8, overrides=overrides))
+    fixes = " ".join(finding.fix for finding in advice.findings)
+    given = re.findall(r'([\w.]+) = ("\w+"|\w+)', fixes)
+    assert "sgx.max_threads" in dict(given)
+    for key, value in given:
+        assert advice.best.manifest.get(key, json.loads(value)) == json.loads(value)

@@ -11,8 +11,8 @@ from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer
 from enclavelab.predict.advice import advise
+from enclavelab.predict.advice.candidates import needs
 from enclavelab.predict.advice.explaining import reconciled
-from enclavelab.predict.advice.needs import needs
 from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record

@@ -329,3 +329,14 @@ def test_a_prediction_finds_only_what_the_manifest_gets_wrong(manifest, recorded
     assert broken() == {"thread-slots": True, "malloc-arenas": True}
     assert broken(SLOTS) == {"malloc-arenas": True}
     assert broken(SLOTS, 'loader.env.MALLOC_ARENA_MAX = "1"') == {}
+
+
+def test_a_review_has_what_a_prediction_finds_would_break_and_has_it_once(manifest, recorded):
+    def errors(code, *lines):
+        review = check(manifest(size("2G"), *lines), [recorded(code)] * 2)
+        return [finding.id for finding in review.findings if finding.breaks]
+
+    locks = "import fcntl; fcntl.flock(open('in'), fcntl.LOCK_SH)"
+    assert errors(locks, SLOTS) == ["unsupported-syscall"]
+    assert errors(locks, SLOTS, "sys.experimental__enable_flock = true") == []
+    assert errors("arenas_in_turn 8") == ["thread-slots"]

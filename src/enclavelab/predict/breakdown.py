@@ -6,7 +6,7 @@ from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, BillSoFar
 from enclavelab.profiles.replay import Replay, model
-from enclavelab.results.prediction import Cost, CurvePoint, FileCost, Slice
+from enclavelab.results.prediction import Cost, FileCost, MissRatioPoint, Slice
 
 _MOST_FILES = 50
 
@@ -57,9 +57,9 @@ def files(profile: Profile, bill: Bill, settings: Settings) -> list[FileCost]:
     ]
 
 
-def miss_ratio_curve(bill: Bill) -> list[CurvePoint]:
+def miss_ratio_curve(bill: Bill) -> list[MissRatioPoint]:
     return [
-        CurvePoint(
+        MissRatioPoint(
             bytes=point.bytes,
             misses=round(point.misses),
             miss_ratio=point.misses / bill.page_reuses if bill.page_reuses else 0,

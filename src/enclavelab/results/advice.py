@@ -14,7 +14,7 @@ Bound = Literal["call", "compute", "memory", "paging"]
 Scaling = Literal["recorded", "extrapolated", "hypothetical", "fixed"]
 
 
-class Point(Part):
+class ThreadsPoint(Part):
     threads: int
     throughput: float
     """A server's peak, in operations or requests a second. For a batch job, runs a second."""
@@ -27,7 +27,7 @@ class Curve(Part):
     """None for no enclave."""
     available: bool
     """The runtime really has this mode."""
-    points: list[Point]
+    points: list[ThreadsPoint]
 
 
 class LeadChange(Part):

@@ -9,7 +9,7 @@ from enclavelab.results.measurement import Ratio
 Verdict = Literal["slower", "faster", "same", "too-close"]
 
 
-class Change(Part):
+class FigureChange(Part):
     """One figure in both results. It is null in one that does not have it."""
 
     name: str
@@ -44,12 +44,12 @@ class Pair(Part):
     per_operation: bool
     """Whether CPU times and counts are divided by each side's operations."""
     settings: list[SettingChange]
-    figures: list[Change]
+    figures: list[FigureChange]
     """Times, throughput, sizes and counts."""
-    added_cpu_seconds: list[Change]
+    added_cpu_seconds: list[FigureChange]
     """By cause, the largest change first; as are the next two."""
-    syscalls: list[Change]
-    files: list[Change]
+    syscalls: list[FigureChange]
+    files: list[FigureChange]
     new_findings: list[Finding]
     gone_findings: list[Finding]
     warnings: list[str]

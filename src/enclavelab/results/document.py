@@ -1,8 +1,8 @@
 """What every result document has."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, field_validator, model_validator
 
 from enclavelab import __version__
 from enclavelab.core.machine import Machine
@@ -14,6 +14,8 @@ FORMAT = 1
 """The format that this release writes, and the newest that it reads."""
 
 Basis = Literal["native", "predicted", "simulated", "emulated", "no-enclave", "hardware"]
+Unwritten = Annotated[str, PlainSerializer(lambda _: "", return_type=str)]
+"""Text that may hold anything, such as a program's output, and so is written empty."""
 
 
 class Part(BaseModel):

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import Field, field_serializer
+from pydantic import Field
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import Machine
 from enclavelab.jobs.loads.metrics import Latency
 from enclavelab.platforms import Settings
 from enclavelab.results.analysis import Analysis, PaperComparison
-from enclavelab.results.document import Basis, Document, Part
+from enclavelab.results.document import Basis, Document, Part, Unwritten
 from enclavelab.results.finding import Finding
 
 
@@ -67,12 +67,8 @@ class Failure(Part):
     warmup: bool
     cause: str
     fix: str
-    output: str
-    """The last lines of the program that failed. They may hold anything, so are written empty."""
-
-    @field_serializer("output")
-    def _leave_out(self, _: str) -> str:
-        return ""
+    output: Unwritten
+    """The last lines of the program that failed."""
 
 
 class Summary(Part):

@@ -91,7 +91,7 @@ class FileCost(Cost):
     protection: str
 
 
-class CurvePoint(Part):
+class MissRatioPoint(Part):
     bytes: int
     misses: int
     """Page accesses that a memory of this size would miss, first touches aside."""
@@ -133,5 +133,5 @@ class Prediction(Document):
     syscalls: list[Cost]
     files: list[FileCost]
     """The costliest, in order."""
-    miss_ratio_curve: list[CurvePoint]
+    miss_ratio_curve: list[MissRatioPoint]
     timeline: list[Slice]

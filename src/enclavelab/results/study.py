@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Literal
 
-from pydantic import Field, field_serializer
+from pydantic import Field
 
 from enclavelab.core.units import format_count, format_seconds, format_size
-from enclavelab.results.document import Basis, Document, Part
+from enclavelab.results.document import Basis, Document, Part, Unwritten
 from enclavelab.results.finding import Finding
 from enclavelab.results.measurement import Ratio
 
@@ -32,7 +32,7 @@ class Goal(Part):
         return f"{format_count(value)} {self.unit}".strip()
 
 
-class Axis(Part):
+class SearchAxis(Part):
     """One parameter that was searched."""
 
     name: str
@@ -52,12 +52,8 @@ class Run(Part):
     metrics: dict[str, float] = Field(default_factory=dict)
     broken_limits: list[str] = Field(default_factory=list)
     error: str = ""
-    log: str = ""
-    """What it printed may hold anything, so only the study's failure log has it."""
-
-    @field_serializer("log")
-    def _leave_out(self, _: str) -> str:
-        return ""
+    log: Unwritten = ""
+    """What it printed. Only the study's failure log has it."""
 
 
 class TrialRun(Run):
@@ -71,7 +67,7 @@ class TrialRun(Run):
     seconds: float
 
 
-class Step(Part):
+class SearchStep(Part):
     """Where the search stood after some trials. Its values are the luckiest, so they flatter."""
 
     trials: int
@@ -184,7 +180,7 @@ class Study(Document):
     budget_trials: int | None
     budget_seconds: float | None
     objective: Goal
-    space: list[Axis]
+    space: list[SearchAxis]
     start: Values
     trials: list[TrialRun]
     resumed: int = 0
@@ -194,7 +190,7 @@ class Study(Document):
     stopped: str
     interrupted: bool = False
     speeds: dict[str, float] = Field(default_factory=dict)
-    convergence: list[Step]
+    convergence: list[SearchStep]
     winner: Values | None
     """The search's recommendation. It counts only once it is confirmed."""
     confirmation: Confirmation | None = None

@@ -12,7 +12,8 @@ from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.platforms import Settings, specs
-from enclavelab.predict.advice import choices, explaining, modes, sweeps
+from enclavelab.predict.advice import choices, explaining, sweeps
+from enclavelab.predict.advice.candidates import CAN_HANG
 from enclavelab.predict.advice.porting.sensitive import Sensitive
 from enclavelab.predict.advice.porting.verdict import port_or_shim, refuse_if_unportable, uncalled
 from enclavelab.predict.advice.search import Search
@@ -118,7 +119,7 @@ def _advice(
     curves = search.curves(edmm)
     bests = [best for curve in curves for best in search.best_of(curve, edmm)]
     ranked = choices.rank(search, [*bests, search.candidate("exit", search.threads, edmm)])
-    risky = [each for each in bests if each.calling in modes.CAN_HANG][:1]
+    risky = [each for each in bests if each.calling in CAN_HANG][:1]
     fewer = search.map("Trying responders", partial(explaining.fewer_responders, search), risky)
     kind, share = explaining.bound(prediction)
     settings, progress = search.settings, search.progress

@@ -9,8 +9,7 @@ from itertools import product
 from typing import Any
 
 from enclavelab.platforms import End
-from enclavelab.predict.advice import modes
-from enclavelab.predict.advice.modes import Candidate
+from enclavelab.predict.advice.candidates import CAN_HANG, CAVEATS, Candidate
 from enclavelab.predict.advice.search import WORTHWHILE, Search
 from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
 from enclavelab.profiles.replays import Replays
@@ -86,7 +85,7 @@ def crossovers(curves: list[Curve]) -> list[LeadChange]:
 
 
 def _is_secure(candidate: Candidate) -> bool:
-    return candidate.calling not in modes.CAVEATS
+    return candidate.calling not in CAVEATS
 
 
 def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
@@ -136,9 +135,9 @@ def _as_typed(search: Search, candidate: Candidate) -> tuple[list[str], dict[str
 
 def _caveat(search: Search, candidate: Candidate) -> str | None:
     title = search.settings.runtime_model.title
-    caveat = modes.CAVEATS.get(candidate.calling, "").format(runtime=title)
+    caveat = CAVEATS.get(candidate.calling, "").format(runtime=title)
     enough = search.enough_responders(candidate.calling, candidate.threads)
-    if candidate.calling in modes.CAN_HANG and (candidate.responders or enough) < enough:
+    if candidate.calling in CAN_HANG and (candidate.responders or enough) < enough:
         return (
             f"{caveat} It hangs if more threads block at once than in the recording; "
             f"{enough} responders are safe from that."

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.units import format_size
 from enclavelab.platforms import Settings
-from enclavelab.predict.advice import modes
+from enclavelab.predict.advice.candidates import Candidate
 from enclavelab.predict.advice.search import Search
 from enclavelab.profiles.sizing import recorded_cpus
 from enclavelab.results import Finding, Prediction
@@ -82,7 +82,7 @@ def _with_values_of(best: Choice, settings: Settings, sentence: str) -> str:
     return f"The best choice sets {' and '.join(named)}."
 
 
-def fewer_responders(search: Search, safe: modes.Candidate) -> str | None:
+def fewer_responders(search: Search, safe: Candidate) -> str | None:
     """What could hang is never chosen, but its gain is told."""
     tuned = search.tuned(safe)
     if tuned == safe:

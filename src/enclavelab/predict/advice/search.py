@@ -7,16 +7,20 @@ from math import log2
 
 from enclavelab.jobs.launch import Progress
 from enclavelab.platforms import Calling, End, Settings, specs
-from enclavelab.predict.advice import modes
-from enclavelab.predict.advice.modes import Candidate
-from enclavelab.predict.advice.needs import Needs, needs
+from enclavelab.predict.advice.candidates import (
+    CAN_HANG,
+    RESPONDERS,
+    Candidate,
+    Needs,
+    needs,
+)
 from enclavelab.predict.advice.replayer import Replayer, replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, TooFewResponders
 from enclavelab.profiles.replays import at_end
 from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.profiles.workers import Item, Result, Workers
-from enclavelab.results.advice import Curve, EdmmSide, Point, Scaling
+from enclavelab.results.advice import Curve, EdmmSide, Scaling, ThreadsPoint
 from enclavelab.runtimes.registry import runtime_for
 
 WORTHWHILE = 1.02
@@ -107,7 +111,7 @@ class Search:
 
     def candidate(self, calling: Calling, threads: int, edmm: bool) -> Candidate:
         """With the responders that the user set, or else with enough for every thread to block."""
-        name = modes.RESPONDERS.get(calling)
+        name = RESPONDERS.get(calling)
         if name is None:
             return Candidate(calling, threads, edmm)
         count = self.settings.values[name] or self.enough_responders(calling, threads)
@@ -155,12 +159,12 @@ class Search:
         shipped = self.settings.runtime_model.callings
         callings = list(dict.fromkeys([None, *shipped, self.settings.calling]))
 
-        def point(case: tuple[int, Calling | None]) -> Point:
+        def point(case: tuple[int, Calling | None]) -> ThreadsPoint:
             threads, calling = case
             candidate = self.candidate(calling or "exit", threads, edmm)
-            if calling not in modes.CAN_HANG:
+            if calling not in CAN_HANG:
                 candidate = self.tuned(candidate)
-            return Point(
+            return ThreadsPoint(
                 threads=threads,
                 responders=candidate.responders,
                 throughput=self.throughput(candidate, native=calling is None),
@@ -208,13 +212,13 @@ class Search:
 
     def _fewer_responders(self, candidate: Candidate) -> list[int]:
         enough = candidate.responders
-        if not enough or self.settings.values[modes.RESPONDERS[candidate.calling]]:
+        if not enough or self.settings.values[RESPONDERS[candidate.calling]]:
             return []
         fewest = 2 if candidate.calling == "exitless" else 1
         counts = {enough // 2, enough // 4}
         if self.base.profile.window:
             counts |= {enough - 1, enough - 2, enough - 3, enough * 3 // 4}
-        elif candidate.threads not in self.replayers and candidate.calling in modes.CAN_HANG:
+        elif candidate.threads not in self.replayers and candidate.calling in CAN_HANG:
             return []  # only a replay of the events shows whether so few would hang
         return sorted({max(count, fewest) for count in counts} - {enough}, reverse=True)
 

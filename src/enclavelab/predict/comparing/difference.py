@@ -9,7 +9,7 @@ from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import format_value
 from enclavelab.predict.comparing.subjects import Comparable, subjects
 from enclavelab.results import Document, Finding, read_result
-from enclavelab.results.difference import Change, Difference, Pair, SettingChange, Verdict
+from enclavelab.results.difference import Difference, FigureChange, Pair, SettingChange, Verdict
 
 # Two recordings of one program differ by about this much.
 _SAME = 1.03
@@ -62,7 +62,7 @@ def _pair(old: Comparable, new: Comparable) -> Pair:
     per_operation = bool(old.operations and new.operations)
     works = (old.operations or 1, new.operations or 1) if per_operation else (1, 1)
 
-    def costs(before: Mapping[str, float], after: Mapping[str, float]) -> list[Change]:
+    def costs(before: Mapping[str, float], after: Mapping[str, float]) -> list[FigureChange]:
         # A side without a breakdown has not spent nothing on each cause.
         if not (before and after):
             return []
@@ -89,9 +89,9 @@ def _pair(old: Comparable, new: Comparable) -> Pair:
 
 def _changes(
     before: Mapping[str, float], after: Mapping[str, float], works: tuple[float, float] = (1, 1)
-) -> list[Change]:
+) -> list[FigureChange]:
     return [
-        Change(
+        FigureChange(
             name=name,
             before=before[name] / works[0] if name in before else None,
             after=after[name] / works[1] if name in after else None,

@@ -2,7 +2,7 @@
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results.finding import Finding, seen
+from enclavelab.results.finding import Finding
 
 _SYSCALLS = ("clock_gettime", "gettimeofday", "time")
 _LESS_OFTEN = "Read the clock less often: once for each batch of work, or from a cached value."
@@ -36,7 +36,7 @@ def find(context: Context) -> Finding | None:
         id="clock-reads",
         message=message,
         fix=fix,
-        evidence=[seen("process", context.program(), context.rate(reads, "clock reads"))],
+        evidence=[context.of_process(None, context.rate(reads, "clock reads"))],
         options=change.options(),
         gain=gain,
     )

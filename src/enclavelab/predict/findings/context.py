@@ -14,7 +14,7 @@ from enclavelab.profiles.bill import Bill, Line
 from enclavelab.profiles.replay import Replay, Share
 from enclavelab.profiles.replays import run_replay
 from enclavelab.profiles.summary import ProcessUse, SyscallUse
-from enclavelab.results import Gain
+from enclavelab.results.finding import Evidence, Gain, seen
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.registry import runtime_for
@@ -96,6 +96,9 @@ class Context:
 
     def program(self, process: ProcessUse | None = None) -> str:
         return (process and self.path(process.executable)) or self.profile.run.executable
+
+    def of_process(self, process: ProcessUse | None, detail: str) -> Evidence:
+        return seen("process", self.program(process), detail)
 
     def hint(self, topic: str) -> str:
         """The runtime's own sentence on it, if it has one, ready to follow another."""

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from posixpath import dirname
 
 from enclavelab.core.units import format_seconds, format_size
+from enclavelab.platforms import FileKind
+from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.bill import Line
 from enclavelab.profiles.replay import model
 from enclavelab.profiles.summary import FileUse
-from enclavelab.results.finding import Evidence, seen
+from enclavelab.results.finding import Evidence, Gain, seen
 
 _MOST_MOUNTS = 3
 # A mount that covers less than this share of the cost is not worth its risk.
@@ -57,15 +59,20 @@ def added_seconds(files: Sequence[CostlyFile]) -> float:
     return sum(file.line.added_ns for file in files) / 1e9
 
 
+def crypto_saving(context: Context, files: Sequence[CostlyFile]) -> Gain:
+    """The rest of a file's cost is that of its calls, which an allowed file makes too."""
+    return context.saving(min(added_seconds(files), context.added["file_crypto"]), at_most=True)
+
+
 def is_code(use: FileUse) -> bool:
     """Whether the enclave would run what the file holds, so that it must stay protected."""
     return use.executed or bool(_CODE_NAME.search(use.path))
 
 
-def mount_points(
-    context: Context, files: Sequence[CostlyFile], may_cover: Callable[[FileUse], bool]
-) -> list[str]:
-    """A few paths that cover most of the cost of `files`.
+def remounted(
+    context: Context, files: list[CostlyFile], kind: FileKind, may_cover: Callable[[FileUse], bool]
+) -> Change:
+    """A few mounts of this kind that cover most of the cost of `files`.
 
     A folder stands for several files, or for a temporary one, which may have another name next
     time. That is so only if `may_cover` holds for every file that the program used in it.
@@ -90,7 +97,7 @@ def mount_points(
     trees = [folder for folder, cost in below.items() if cost > max(_MOST * total, covered)]
     if trees and covered < _MOST * total:
         points = [max(trees, key=len)]
-    return points
+    return Change(mounts=dict.fromkeys(points, kind))
 
 
 def folders_of(context: Context, chosen: Callable[[FileUse], bool]) -> set[str]:

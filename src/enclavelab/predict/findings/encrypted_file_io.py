@@ -1,7 +1,6 @@
 """Encrypted files, which are read and written one 4 KiB node at a time."""
 
 from enclavelab.predict.findings import costly_files as costly
-from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import costly_files, is_code
 from enclavelab.profiles.summary import FileUse
@@ -29,27 +28,21 @@ def find(context: Context) -> Finding | None:
     )
     if in_memory:
         files, security = scratch, None
-        change = Change(
-            mounts=dict.fromkeys(costly.mount_points(context, files, _is_scratch), "tmpfs")
-        )
+        change = costly.remounted(context, files, "tmpfs", _is_scratch)
         fix = (
             "The program removes these files itself, so keep them inside the enclave, on a tmpfs "
             "mount, and allow for them in its size."
         )
     else:
-        points = costly.mount_points(
-            context, files, lambda use: (use.written or not hashes) and not is_code(use)
+        change = costly.remounted(
+            context, files, "allowed", lambda use: (use.written or not hashes) and not is_code(use)
         )
-        change = Change(mounts=dict.fromkeys(points, "allowed"))
         security = "The host can read and change an unprotected file."
         fix = (
             "Cache more in memory, and flush less often. A file that holds no secret, or that "
             "the program encrypts itself, can be left unprotected, which is the gain shown."
         )
-    gain = context.gain(change) if change.mounts else None
-    if gain is None:
-        crypto = min(costly.added_seconds(files), context.added["file_crypto"])
-        gain = context.saving(crypto, at_most=True)
+    gain = (context.gain(change) if change.mounts else None) or costly.crypto_saving(context, files)
     if not context.matters(gain):
         return None
     return Finding(

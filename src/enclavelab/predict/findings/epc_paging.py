@@ -5,7 +5,8 @@ from math import ceil
 from enclavelab.core.units import MIB, format_count, format_size
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results.finding import Finding, seen
+from enclavelab.profiles.summary import ProcessUse
+from enclavelab.results.finding import Finding
 
 # The working set is sampled, and the runtime has pages of its own.
 _MARGIN = 1.1
@@ -27,15 +28,12 @@ def find(context: Context) -> Finding | None:
         "faults.",
         fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more, or shrink the "
         f"program's caches and pools to fit in {format_size(epc_bytes)}.",
-        evidence=[
-            seen(
-                "process",
-                context.program(process),
-                f"uses {format_size(process.working_set_bytes)} "
-                f"of the {format_size(process.peak_mapped_bytes)} that it maps",
-            )
-            for process in largest[:3]
-        ],
+        evidence=[context.of_process(each, _use(each)) for each in largest[:3]],
         options=change.options(),
         gain=from_bill if context.serial else context.gain(change),
     )
+
+
+def _use(process: ProcessUse) -> str:
+    used, mapped = format_size(process.working_set_bytes), format_size(process.peak_mapped_bytes)
+    return f"uses {used} of the {mapped} that it maps"

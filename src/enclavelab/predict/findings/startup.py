@@ -39,9 +39,8 @@ def find(context: Context) -> Finding | None:
         message=message,
         fix=fix,
         evidence=[
-            seen(
-                "process",
-                context.program(largest),
+            context.of_process(
+                largest,
                 f"maps {format_size(largest.peak_mapped_bytes)}, and its enclave takes "
                 f"{format_seconds(enclave.build_seconds)} to build",
             ),

@@ -5,7 +5,7 @@ from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import peak_threads
 from enclavelab.profiles.summary import ProcessUse
-from enclavelab.results.finding import Finding, seen
+from enclavelab.results.finding import Finding
 
 _LEAST_THREADS = 20
 _MOST_EVIDENCE = 3
@@ -35,9 +35,8 @@ def find(context: Context) -> Finding | None:
         f"In the enclave each adds {format_seconds(each)}{why}.",
         fix="Keep the threads in a pool, and hand them tasks.",
         evidence=[
-            seen(
-                "process",
-                context.program(process),
+            context.of_process(
+                process,
                 f"{process.threads_created:,} threads in all, "
                 f"at most {peak_threads(process):,} at once",
             )

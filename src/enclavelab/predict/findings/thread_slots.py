@@ -3,7 +3,7 @@
 from enclavelab.core.units import counted
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import hardware_threads, recorded_cpus, thread_need
-from enclavelab.results.finding import Finding, seen
+from enclavelab.results.finding import Finding
 
 
 def find(context: Context) -> Finding | None:
@@ -20,5 +20,5 @@ def find(context: Context) -> Finding | None:
         fix += " Threads seem to follow connections, so record the heaviest load that you expect."
     cpus = counted(recorded_cpus(profile), "hardware thread")
     detail = f"{need.recorded:,} threads at the peak, recorded on {cpus}"
-    evidence = [seen("process", context.program(need.process), detail)]
+    evidence = [context.of_process(need.process, detail)]
     return short.model_copy(update={"fix": fix, "evidence": evidence})

@@ -1,7 +1,6 @@
 """Trusted files, which are hashed at the first lookup and again at every read."""
 
 from enclavelab.predict.findings import costly_files as costly
-from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import CostlyFile, costly_files, is_code
 from enclavelab.results import Finding, Gain
@@ -12,7 +11,7 @@ _LEAST_CODE_SECONDS = 1.0
 
 def find(context: Context) -> Finding | None:
     files = costly_files(context, "trusted") if context.model.hashes_trusted_files else []
-    if not context.matters(_bound(context, files)):
+    if not context.matters(costly.crypto_saving(context, files)):
         return None
     # Listing a folder looks up, and so hashes, every file in it.
     code_folders = costly.folders_of(context, is_code)
@@ -23,13 +22,12 @@ def find(context: Context) -> Finding | None:
 
 
 def _of_data(context: Context, files: list[CostlyFile]) -> Finding | None:
-    bound = _bound(context, files)
+    bound = costly.crypto_saving(context, files)
     if not context.matters(bound):
         return None
     fix = "Read each file only once, and only the files that are needed."
-    points = costly.mount_points(context, files, lambda use: not (is_code(use) or use.written))
-    change = Change(mounts=dict.fromkeys(points, "allowed"))
-    if not (points and (gain := context.worthwhile(change))):
+    change = costly.remounted(context, files, "allowed", lambda f: not (is_code(f) or f.written))
+    if not (change.mounts and (gain := context.worthwhile(change))):
         return _finding(context, files, fix, bound)
     finding = _finding(context, files, fix + context.hint("trusted-file-hashing"), gain)
     risk = "The host can change an allowed file unnoticed."
@@ -37,7 +35,7 @@ def _of_data(context: Context, files: list[CostlyFile]) -> Finding | None:
 
 
 def _of_code(context: Context, files: list[CostlyFile]) -> Finding | None:
-    bound = _bound(context, files)
+    bound = costly.crypto_saving(context, files)
     is_long = context.enclave.window or bound.seconds > _LEAST_CODE_SECONDS
     fix = (
         "Load less code: strip libraries, import only what is used, and keep one process "
@@ -54,11 +52,4 @@ def _finding(context: Context, files: list[CostlyFile], fix: str, gain: Gain) ->
         fix=fix,
         evidence=costly.evidence(files),
         gain=gain,
-    )
-
-
-def _bound(context: Context, files: list[CostlyFile]) -> Gain:
-    # The rest of a file's cost is that of its calls, which an allowed file makes too.
-    return context.saving(
-        min(costly.added_seconds(files), context.added["file_crypto"]), at_most=True
     )

@@ -8,7 +8,7 @@ from enclavelab.jobs import Progress
 from enclavelab.measure.backends.registry import backend_class
 from enclavelab.measure.entries import weakest_basis
 from enclavelab.results import Basis, Finding
-from enclavelab.results.study import Axis, Closest, Goal, Run, Step, TrialRun
+from enclavelab.results.study import Closest, Goal, Run, SearchAxis, SearchStep, TrialRun
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.plan import Limit, unit_of
 from enclavelab.tuning.outcome.reruns import as_run
@@ -18,9 +18,9 @@ from enclavelab.tuning.search.trials import SearchState, Trial
 _MOST_VALUES_LISTED = 256
 
 
-def axes(space: Space) -> list[Axis]:
+def axes(space: Space) -> list[SearchAxis]:
     return [
-        Axis(
+        SearchAxis(
             name=each.name,
             count=len(each.values),
             values=[each.values[0], each.values[-1]]
@@ -64,7 +64,7 @@ def trial_run(trial: Trial) -> TrialRun:
     return TrialRun(**fields)
 
 
-def convergence(state: SearchState, maximize: bool) -> list[Step]:
+def convergence(state: SearchState, maximize: bool) -> list[SearchStep]:
     sign = 1 if maximize else -1
     values = {t.number: sign * t.score for t in state.trials if t.score is not None}
     ended = sorted(state.trials, key=lambda trial: trial.started + trial.seconds)
@@ -73,7 +73,7 @@ def convergence(state: SearchState, maximize: bool) -> list[Step]:
         if trial.score is not None and (best is None or trial.score > best):
             best = trial.score
         steps.append(
-            Step(
+            SearchStep(
                 trials=count,
                 seconds=trial.started + trial.seconds,
                 recommended=chosen,
