@@ -102,7 +102,8 @@ class SettingFlags:
 
         given: dict[str, Any] = dict(vars(self))
         given |= {"mounts": given.pop("mount") or (), "overrides": given.pop("set_") or ()}
-        return SettingOptions(**given | ({"cpu_speed": None} if self.cpu_speed == 1 else {}))
+        given["cpu_speed"] = None if self.cpu_speed == 1 else self.cpu_speed
+        return SettingOptions(**given)
 
 
 RunSettingFlags = Annotated[SettingFlags, without("smt", "cpu_speed")]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.interrupts import uninterrupted
@@ -39,30 +40,22 @@ def measure(
     sweep: Sweep | None = None,
     seed: int = 0,
     launch: Launch | None = None,
-    ssbd: bool = False,
-    wait_startup: bool = False,
     manifest: Path | str | None = None,
     configuration: Mapping[str, Value] | None = None,
-    defines: Mapping[str, str] | None = None,
     progress: Progress = no_progress,
+    **options: Any,
 ) -> Measurement:
     """Run `job` on each backend, at each point of `sweep`, and compare with the first backend.
 
     Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
     result's `raise_if_failed` and `interrupted`. `launch` pins the target and the load.
     A real runtime uses `manifest` as its configuration file, and sets the keys in `configuration`.
+    The other `options` are those of `open_backend`.
     """
     launch = launch or Launch(output="capture")
     if manifest or configuration:
         check_configurable(on)
-    opener = partial(
-        open_backend,
-        launch=launch,
-        ssbd=ssbd,
-        wait_startup=wait_startup,
-        manifest=manifest,
-        defines=defines,
-    )
+    opener = partial(open_backend, launch=launch, manifest=manifest, **options)
     job = with_repeatable_input(job)
     variants = plan_variants(
         job, settings or SettingOptions(), on, sweep or {}, opener, configuration
@@ -114,8 +107,7 @@ def measure_variants(
                     if index not in built:
                         _build(variant, progress)
                         built.add(index)
-                    step = partial(_show_step, progress, title)
-                    result = _run_once(variant, order, step, warming)
+                    result = _run_once(variant, order, titled(progress, f"{title}:"), warming)
                 except (JobFailed, BadInput) as error:
                     if isinstance(error, BadInput):
                         # One impossible point of a sweep must not cost the others their samples.
@@ -198,5 +190,6 @@ def _share_environment(variants: Sequence[Variant]) -> None:
             backend.launch = replace(backend.launch, env=env, unset=unset)
 
 
-def _show_step(progress: Progress, title: str, step: str | None) -> None:
-    progress(step and f"{title}: {step}")
+def titled(progress: Progress, title: str) -> Progress:
+    """With `title` before each of its steps."""
+    return lambda step, fraction=None: progress(step and f"{title} {step}")

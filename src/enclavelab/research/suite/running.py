@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from enclavelab.core.errors import BadInput
@@ -12,7 +11,13 @@ from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Launch, Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure import measure_variants
-from enclavelab.measure.repeats import DEFAULT_BACKENDS, DEFAULT_RUNS, DEFAULT_WARMUP, check_counts
+from enclavelab.measure.repeats import (
+    DEFAULT_BACKENDS,
+    DEFAULT_RUNS,
+    DEFAULT_WARMUP,
+    check_counts,
+    titled,
+)
 from enclavelab.platforms import SettingOptions
 from enclavelab.research.suite.analysis import analyze
 from enclavelab.research.suite.journal import BenchJournal, open_journal
@@ -34,11 +39,11 @@ from enclavelab.tuning.cluster.interface import LocalNode, Nodes
 
 
 class BenchOptions(TypedDict, total=False):
-    """As the flags of `enclavelab bench`. One that is None has its default."""
+    """As the flags of `enclavelab bench`."""
 
-    on: Sequence[str] | None
-    sizes: Sequence[str] | None
-    forms: Sequence[str] | None
+    on: Sequence[str]
+    sizes: Sequence[str]
+    forms: Sequence[str]
     ported: bool
     runs: int | None
     warmup: int | None
@@ -83,7 +88,7 @@ def planned(
     if unknown := given.keys() - BenchOptions.__optional_keys__:
         raise TypeError(f"bench() got an unexpected keyword argument '{min(unknown)}'")
     quick, seed, paper = given.get("quick", False), given.get("seed", 0), given.get("paper")
-    runs, warmup, sizes = given.get("runs"), given.get("warmup"), given.get("sizes") or ()
+    runs, warmup, sizes = given.get("runs"), given.get("warmup"), given.get("sizes", ())
     runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
     warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
     check_counts(runs, warmup, seed)
@@ -91,7 +96,7 @@ def planned(
     if published and not (settings and settings.platform):
         settings = replace(settings or SettingOptions(), platform=published.platform)
     options = suite_options(settings, quick)
-    chosen = choose_forms(given.get("forms") or (), given.get("ported", False), options.calling)
+    chosen = choose_forms(given.get("forms", ()), given.get("ported", False), options.calling)
     if chosen and "whole" not in chosen and options.runtime not in (None, porting_runtime()):
         raise BadInput(
             f"A ported workload does not run under {options.runtime}.",
@@ -103,7 +108,7 @@ def planned(
         chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
         choices = [BenchChoice(workload, sizes, chosen) for workload in select(names)]
     launch, ssbd = given.get("launch") or Launch(output="capture"), given.get("ssbd", False)
-    on = DEFAULT_BACKENDS if (named := given.get("on")) is None else named
+    on = given.get("on", DEFAULT_BACKENDS)
     with scratch_folder() as scratch:
         plan = BenchPlan(
             choices, options, launch, ssbd, on, runs, warmup, seed, quick, scratch, paper, deferred
@@ -164,7 +169,7 @@ def _measure(plan: BenchPlan, journal: BenchJournal, progress: Progress) -> Iter
             runs=plan.runs,
             warmup=plan.warmup,
             seed=plan.seed,
-            progress=partial(_show, progress, f"[{number}/{len(plan.stages)}]"),
+            progress=titled(progress, f"[{number}/{len(plan.stages)}]"),
             on_run=lambda _, run: journal.add(run),
             first_order=first,
             finished=journal.earlier,
@@ -175,7 +180,3 @@ def _measure(plan: BenchPlan, journal: BenchJournal, progress: Progress) -> Iter
             raise KeyboardInterrupt
         first += plan.rounds * len(stage.steps)
         shutil.rmtree(stage.scratch, ignore_errors=True)
-
-
-def _show(progress: Progress, title: str, step: str | None, fraction: float | None = None) -> None:
-    progress(step and f"{title} {step}")
