@@ -1,6 +1,5 @@
 """The settings of the cost model that a manifest decides."""
 
-from typing import cast
 
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Calling, FileKind, Settings, conflicts
@@ -86,7 +85,7 @@ def with_file_kinds(
                     f"by which {file.path} is {cover.kind}."
                 )
             continue
-        kind = cast(FileKind, cover.kind if cover else usual)
+        kind = cover.kind if cover else usual
         if kind != mounts.get(holder(file.path, mounts) or "", usual):
             mounts[file.path] = kind
     return settings.model_copy(update={"mounts": mounts | settings.mounts}), list(notes.values())
