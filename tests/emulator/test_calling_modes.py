@@ -6,7 +6,7 @@ import pytest
 
 from emulation import RESPONDER_MODES, emulate, quick
 from enclavelab.core.errors import BadInput
-from enclavelab.runtimes.processors import parse_processors
+from enclavelab.core.units import parse_processors
 
 CALLS = 300
 FOR_EVER = 4_000_000_000

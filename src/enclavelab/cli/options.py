@@ -124,8 +124,8 @@ class BackendFlags:
 
     def launch(self, show_output: bool = False) -> "Launch":
         """On the processors of --pin, where a bare list is the target's."""
+        from enclavelab.core.units import parse_processors
         from enclavelab.jobs import Launch
-        from enclavelab.runtimes.processors import parse_processors
 
         named = [text if "=" in text else f"target={text}" for text in self.pin or ()]
         lists = {who: parse_processors(text) for who, text in assignments("--pin", named).items()}

@@ -53,6 +53,17 @@ def cached(kind: str, recipe: object, make: Callable[[Path], Iterable[Path | str
         return _find(home) or _build(home, make)
 
 
+def cached_file(kind: str, name: str, text: str) -> Path:
+    """A file of this name that holds `text`."""
+
+    def make(folder: Path) -> list[Path]:
+        (folder / "out").mkdir()
+        write_text(folder / "out" / name, text)
+        return [folder / "out" / name]  # some servers rewrite their configuration
+
+    return cached(kind, [name, text], make) / "out" / name
+
+
 def _salt() -> bytes:
     """A build's path shows in results, and must not let a password in its recipe be guessed."""
     make_cache_folder(cache_folder())

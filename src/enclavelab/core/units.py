@@ -12,6 +12,7 @@ PAGE_BYTES = 4 * KIB
 _NUMBER = r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])(?:i?b|i)?|b)?", re.IGNORECASE | re.ASCII)
 _DURATION = re.compile(rf"{_NUMBER}\s*([a-zµ]*)")
+_RANGE = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
 _BYTES = {"": 1, "k": KIB, "m": MIB, "g": GIB, "t": TIB}
 _SECONDS = {
     "ns": 1e-9,
@@ -52,6 +53,18 @@ def parse_duration(text: str) -> float:
     if not match or match[2] not in _SECONDS:
         raise BadInput(f"'{text}' is not a duration.", "Write it like 500ms, 30s, 5m or 1h.")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def parse_processors(text: str) -> list[int]:
+    """The processors in a list such as '0-3,8'."""
+    processors: set[int] = set()
+    for part in text.split(","):
+        match = _RANGE.fullmatch(part.strip())
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+        if not span:
+            raise BadInput(f"'{text}' is not a list of processors.", "Write it like 0 or 0-3,8.")
+        processors.update(span)
+    return sorted(processors)
 
 
 def format_size(size: float) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.secrets import masking_errors
-from enclavelab.core.units import MIB, format_seconds
+from enclavelab.core.units import MIB
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadUsage
 from enclavelab.jobs.loads.custom import Metric
@@ -19,6 +19,7 @@ from enclavelab.processes.spec import ProcessSpec, describe_exit
 
 _OUTPUT_BYTES = 32 * MIB
 _STOP_SECONDS = 1
+_TOO_SLOW = "If it needs longer, raise --timeout. Otherwise check that the server answers it."
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,9 @@ class Client:
         """Start it, and return the moment that it exits successfully."""
         self.process.start()
         status = self.process.wait(self.timeout, self._check)
-        if status is None:
-            raise self._failure(
-                f"{self.title} was still running after {format_seconds(self.timeout)}.",
-                "If it needs longer, raise --timeout. Otherwise check that the server answers it.",
-            )
-        if status:
-            raise self._failure(
-                f"{self.title} {describe_exit(status)}.", "Check its arguments and the server."
-            )
+        if status != 0:
+            fix = "Check its arguments and the server." if status else _TOO_SLOW
+            raise self._failure(f"{self.title} {describe_exit(status, self.timeout)}.", fix)
 
     def finish(self, metrics: Mapping[str, Metric]) -> LoadMetrics:
         """Stop what is left of it and read its report. Raises JobFailed if that shows errors."""

@@ -84,9 +84,8 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
         try:
             yield
         except JobFailed as error:
-            raise JobFailed(
-                error.cause, f"{error.fix} {_LIMITS_OF_A_COPY}", error.output
-            ) from error
+            fix = f"{error.fix} {_LIMITS_OF_A_COPY}"
+            raise JobFailed(error.cause, fix, error.output) from error
 
 
 def _named(job: Job) -> list[str]:

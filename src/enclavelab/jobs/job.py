@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_text
@@ -22,7 +22,7 @@ from enclavelab.core.validation import validate
 from enclavelab.jobs.fields import Command, JobTable, Seconds, Text, Value, variable_name
 from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.parameters import Parameter
-from enclavelab.jobs.products import BUILD, Products, Recipe
+from enclavelab.jobs.products import BUILD, Products, Recipe, filled_in
 from enclavelab.jobs.secrets import variable_secrets
 from enclavelab.jobs.spaces import ready_space
 from enclavelab.processes.inherited import inherited_environment
@@ -33,17 +33,14 @@ FORMAT = 1
 """The newest format of job file that this release reads."""
 
 
+def _check_names(env: dict[str, str]) -> dict[str, str]:
+    return {variable_name(name): text for name, text in env.items()}
+
+
 class _Program(JobTable):
     command: Command
     cwd: Text = "."
-    env: dict[str, Text] = Field(default_factory=dict)
-
-    @field_validator("env")
-    @classmethod
-    def _check_names(cls, env: dict[str, str]) -> dict[str, str]:
-        for name in env:
-            variable_name(name)
-        return env
+    env: Annotated[dict[str, Text], AfterValidator(_check_names)] = Field(default_factory=dict)
 
     def texts(self) -> list[str]:
         """Where names in braces may stand."""
@@ -276,7 +273,7 @@ class Job(JobTable):
                 return str(getattr(self.target, name))
             if name in products and name in self.templates:
                 filled = self._expand(self.template_text(name), set(products) - {name})
-                return str(self._products.file(Path(self.templates[name]).name, filled))
+                return str(filled_in(self.templates[name], filled))
             if name in products and self.build:
                 return str(self._built(self.build))
             return match[0]

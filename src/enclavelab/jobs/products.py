@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from enclavelab.core.cache import cached
+from enclavelab.core.cache import cached, cached_file
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.core.files import write_text
 from enclavelab.core.programs import find_program
-from enclavelab.core.units import format_seconds
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.inherited import inherited_environment
 from enclavelab.processes.process import Process
@@ -20,6 +18,7 @@ BUILD = "build"
 
 _TEMPLATE_SUFFIXES = (".in", ".template", ".tmpl")
 _STOP_SECONDS = 1
+_TOO_SLOW = "Raise 'timeout' under [build]."
 
 
 @dataclass(frozen=True)
@@ -46,32 +45,20 @@ class Recipe:
         return [*listed, *named]
 
 
-class Products:
-    """What a job and its copies have made in this process. The rest is in the cache."""
+def filled_in(template: str, text: str) -> Path:
+    """A file that holds `text`, named after its template."""
+    stem, suffix = os.path.splitext(os.path.basename(template))
+    return cached_file("templates", stem if suffix in _TEMPLATE_SUFFIXES else stem + suffix, text)
 
-    def __init__(self) -> None:
-        self._made: dict[str, Path | JobFailed] = {}
+
+@dataclass(frozen=True)
+class Products:
+    """What a job and its copies have built in this process. Jobs are equal whatever that is."""
+
+    _made: dict[str, Path | JobFailed] = field(default_factory=dict, compare=False)
 
     def __reduce__(self) -> tuple[type["Products"], tuple[()]]:
         return Products, ()  # another machine has none of these files
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Products)  # jobs are equal whatever they have made
-
-    def __hash__(self) -> int:
-        return 0
-
-    def file(self, template: str, text: str) -> Path:
-        """A file that holds `text`, named after its template."""
-        stem, suffix = os.path.splitext(template)
-        name = stem if suffix in _TEMPLATE_SUFFIXES else template
-
-        def make(folder: Path) -> list[Path]:
-            (folder / "out").mkdir()
-            write_text(folder / "out" / name, text)
-            return [folder / "out" / name]  # some servers rewrite their configuration
-
-        return cached("templates", [name, text], make) / "out" / name
 
     def build(self, recipe: Recipe, timeout: float) -> Path:
         """The folder that the recipe filled. One that failed is not tried again."""
@@ -112,11 +99,8 @@ def _run(recipe: Recipe, folder: Path, timeout: float) -> Path:
         process.start()
         status = process.wait(timeout, lambda: None)
         process.stop()
-    title = f"The build ({os.path.basename(argv[0])})"
-    if status is None:
-        cause = f"{title} was still running after {format_seconds(timeout)}."
-        raise JobFailed(cause, "Raise 'timeout' under [build].", output.last_lines())
-    if status:
-        fix = "Check that its command works by itself."
-        raise JobFailed(f"{title} {describe_exit(status)}.", fix, output.last_lines())
+    if status != 0:
+        cause = f"The build ({os.path.basename(argv[0])}) {describe_exit(status, timeout)}."
+        fix = "Check that its command works by itself." if status else _TOO_SLOW
+        raise JobFailed(cause, fix, output.last_lines())
     return program

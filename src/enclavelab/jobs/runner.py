@@ -3,7 +3,6 @@
 from contextlib import closing, nullcontext
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.core.units import format_seconds
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
 from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch, Outcome, Progress, no_progress
@@ -14,6 +13,7 @@ from enclavelab.processes.spec import describe_exit
 
 # Helpers such as multiprocessing's resource tracker end by themselves just after the target.
 _LINGER_SECONDS = 0.5
+_TOO_SLOW = "Raise --timeout. If it is a server, give --port and --load."
 
 
 def run_job(
@@ -49,18 +49,9 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         counts = counters.read()
     launch.raise_if_aborted()
     output = capture.last_lines() if capture else ""
-    if status is None:
-        raise JobFailed(
-            f"{job.name} was still running after {format_seconds(timeout or 0)}.",
-            "Raise --timeout. If it is a server, give --port and --load.",
-            output,
-        )
-    if status and check:
-        raise JobFailed(
-            f"{job.name} {describe_exit(status)}.",
-            "Check that the command works by itself.",
-            output,
-        )
+    if status is None or (status and check):
+        fix = "Check that the command works by itself." if status else _TOO_SLOW
+        raise JobFailed(f"{job.name} {describe_exit(status, timeout)}.", fix, output)
     warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []
     if left_processes:
         warnings.append(

@@ -54,8 +54,15 @@ def check_server(job: Job, launch: Launch | None = None) -> int:
         raise BadInput("A server needs a port.", "Add --port N, or 'port' under [target].")
     job.executable()
     ports.require_free(job.target.host, job.target.port)
-    if job.load:
-        _check_load(job, job.load, here=not (launch and launch.load_elsewhere))
+    if load := job.load:
+        if not (launch and launch.load_elsewhere):
+            for words in filter(None, (load.prepare, load.command)):
+                job.find(job.command(words)[0], load)
+        if (port := LoadReader(job.command(load.command)).port()) not in (None, job.target.port):
+            raise BadInput(
+                f"The load connects to port {port}, but the server's port is {job.target.port}.",
+                "Give both the same port; in a command, {port} stands for the server's.",
+            )
     return job.target.port
 
 
@@ -66,18 +73,6 @@ def require_load(job: Job) -> Load:
             "Add --load 'COMMAND' for a server, or remove the port for a batch job.",
         )
     return job.load
-
-
-def _check_load(job: Job, load: Load, here: bool) -> None:
-    """Find mistakes in the load before a slow server has been started for it."""
-    for words in filter(None, (load.prepare, load.command) if here else ()):
-        job.find(job.command(words)[0], load)
-    port = LoadReader(job.command(load.command)).port()
-    if port not in (None, job.target.port):
-        raise BadInput(
-            f"The load connects to port {port}, but the server's port is {job.target.port}.",
-            "Give both the same port; in a command, {port} stands for the server's.",
-        )
 
 
 @dataclass(eq=False, repr=False)

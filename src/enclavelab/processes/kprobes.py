@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from enclavelab.core.machine import read_setting
+from enclavelab.core.units import parse_processors
 from enclavelab.processes.call_timer import Calls, CallTimer, Probe
 
 # The in-kernel driver's name, then the out-of-tree driver's.
@@ -90,7 +91,8 @@ def _start(root: Path, tracefs: Path, held: ExitStack) -> EpcProbes:
         name: (define("p", name, symbol), define(f"r{_MOST_CALLS_AT_ONCE}", f"{name}_end", symbol))
         for name, symbol in _symbols(root).items()
     }
-    timer = CallTimer(pairs, _online_cpus(root))
+    online = (root / "sys/devices/system/cpu/online").read_text()
+    timer = CallTimer(pairs, parse_processors(online))
     held.callback(timer.close)
     missing = " or ".join(name for name in FUNCTIONS if name not in pairs)
     return EpcProbes(
@@ -115,19 +117,10 @@ def _symbols(root: Path) -> dict[str, str]:
     }
 
 
-def _online_cpus(root: Path) -> list[int]:
-    online = (root / "sys/devices/system/cpu/online").read_text()
-    spans = re.findall(r"(\d+)(?:-(\d+))?", online)
-    return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
-
-
 def _command(tracefs: Path, line: str) -> None:
     # Opening this file to truncate it would delete every probe on the machine.
-    descriptor = os.open(tracefs / "kprobe_events", os.O_WRONLY | os.O_APPEND)
-    try:
-        os.write(descriptor, f"{line}\n".encode())
-    finally:
-        os.close(descriptor)
+    with open(os.open(tracefs / "kprobe_events", os.O_WRONLY | os.O_APPEND), "wb", 0) as file:
+        os.write(file.fileno(), f"{line}\n".encode())
 
 
 def _remove(tracefs: Path, name: str) -> None:

@@ -12,6 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.units import format_seconds
+
+_NO_STORE_BYPASS_CONTROL = (
+    "This kernel or processor cannot disable store bypass for one process.",
+    "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
+)
 
 
 @dataclass(frozen=True)
@@ -29,15 +35,12 @@ class ProcessSpec:
 
     def to_message(self) -> dict[str, Any]:
         """Plain values. Text goes as bytes, since the supervisor's encoding may not be ours."""
-        return {
+        return vars(self) | {
             "executable": os.fsencode(self.executable),
             "argv": [os.fsencode(word) for word in self.argv],
             "cwd": os.fsencode(self.cwd),
             "env": {os.fsencode(k): os.fsencode(v) for k, v in self.env.items() if k},
-            "stop_seconds": self.stop_seconds,
             "cpus": None if self.cpus is None else list(self.cpus),
-            "ssbd": self.ssbd,
-            "own_group": self.own_group,
         }
 
 
@@ -59,14 +62,7 @@ def check_store_bypass_control() -> None:
     """Refuse now a kernel on which a program could not be started with store bypass disabled."""
     status = Path("/proc/self/status").read_bytes()
     if not re.search(rb"^Speculation_Store_Bypass:\s*(thread|globally)", status, re.MULTILINE):
-        raise _no_store_bypass_control()
-
-
-def _no_store_bypass_control() -> BadInput:
-    return BadInput(
-        "This kernel or processor cannot disable store bypass for one process.",
-        "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
-    )
+        raise BadInput(*_NO_STORE_BYPASS_CONTROL)
 
 
 def cannot_start(spec: ProcessSpec, step: str, code: int) -> BadInput:
@@ -80,7 +76,7 @@ def cannot_start(spec: ProcessSpec, step: str, code: int) -> BadInput:
             f"Choose from {sorted(os.sched_getaffinity(0))}.",
         )
     if step == "ssbd":
-        return _no_store_bypass_control()
+        return BadInput(*_NO_STORE_BYPASS_CONTROL)
     if code == errno.ENOEXEC:
         return BadInput(
             f"{spec.executable} is not a program for this machine.",
@@ -94,8 +90,10 @@ def cannot_start(spec: ProcessSpec, step: str, code: int) -> BadInput:
     return BadInput(f"Cannot run {spec.executable}: {reason}.", "Check that it runs by itself.")
 
 
-def describe_exit(status: int) -> str:
-    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'."""
+def describe_exit(status: int | None, timeout: float | None = None) -> str:
+    """'exited with status 3', or 'was killed by SIGSEGV (Segmentation fault)'. None timed out."""
+    if status is None:
+        return f"was still running after {format_seconds(timeout or 0)}"
     if status >= 0:
         return f"exited with status {status}"
     name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")

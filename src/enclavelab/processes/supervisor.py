@@ -66,7 +66,9 @@ def main(channel: int, spec_file: int) -> None:
         os.close(descriptor)
     os.read(exec_done, 1)  # until now, the channel's messages are the child's to read
     _send(channel, "running")
-    _Supervisor(channel, child_signals, guard, pid, spec["stop_seconds"]).run()
+    last_status = _supervise(channel, child_signals, guard, pid, spec["stop_seconds"])
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    _send(channel, "ended", last_status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 
 
 def _leave_a_guard(spec: dict[str, Any]) -> int:
@@ -145,60 +147,35 @@ def _disable_store_bypass() -> None:
         _prctl(_PR_SET_SPECULATION_CTRL, _PR_SPEC_STORE_BYPASS, _PR_SPEC_DISABLE)
 
 
-class _Supervisor:
-    def __init__(
-        self, channel: int, child_signals: int, guard: int, pid: int, stop_seconds: float
-    ) -> None:
-        self._guard = guard
-        self._channel = channel
-        self._child_signals = child_signals
-        self._pid: int | None = pid
-        self._stop_seconds = stop_seconds
-        self._watched = [channel, child_signals, guard]
-        self._kill_at: float | None = None
-        self._last_status = 0
-
-    def run(self) -> None:
-        while self._reap():
-            timeout = None
-            if self._kill_at is not None:
-                timeout = self._kill_at - time.monotonic()
-                if timeout <= 0:  # again and again, since a process may fork as it is killed
-                    _signal_tree(signal.SIGKILL)
-                    timeout = _KILL_AGAIN_SECONDS
-            ready = wait_readable(self._watched, timeout)
-            if self._guard in ready:
-                _kill_tree_and_exit()
-            if self._child_signals in ready:
-                os.read(self._child_signals, MESSAGE_BYTES)
-            if self._channel in ready:
-                self._obey(_receive(self._channel))
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        _send(self._channel, "ended", self._last_status, cpu_seconds, usage.ru_maxrss)
-
-    def _reap(self) -> bool:
-        """Collect the processes that have exited, and say whether any are left."""
-        while True:
-            try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
-            except ChildProcessError:
-                return False
-            if pid == 0:
-                return True
-            self._last_status = os.waitstatus_to_exitcode(status)
-            if pid == self._pid:
-                self._pid = None
-                _send(self._channel, "exited", self._last_status, time.monotonic_ns())
-
-    def _obey(self, message: object) -> None:
-        if self._kill_at is None:
-            self._kill_at = time.monotonic() + self._stop_seconds
-            _signal_tree(signal.SIGTERM)
-            _signal_tree(signal.SIGCONT)
-        if message is None:
-            self._watched.remove(self._channel)
-            self._kill_at = min(self._kill_at, time.monotonic() + _ABANDONED_STOP_SECONDS)
+def _supervise(channel: int, child_signals: int, guard: int, first: int, patience: float) -> int:
+    """Reap the tree, and stop it when told to. Returns the status of the last to exit."""
+    watched, last_status, kill_at = [channel, child_signals, guard], 0, None
+    while True:
+        try:
+            while (exited := os.waitpid(-1, os.WNOHANG))[0]:
+                last_status = os.waitstatus_to_exitcode(exited[1])
+                if exited[0] == first:
+                    first = 0  # another process may get its id
+                    _send(channel, "exited", last_status, time.monotonic_ns())
+        except ChildProcessError:
+            return last_status
+        timeout = None if kill_at is None else kill_at - time.monotonic()
+        if timeout is not None and timeout <= 0:
+            _signal_tree(signal.SIGKILL)  # again and again, since one may fork as it is killed
+            timeout = _KILL_AGAIN_SECONDS
+        ready = wait_readable(watched, timeout)
+        if guard in ready:
+            _kill_tree_and_exit()
+        if child_signals in ready:
+            os.read(child_signals, MESSAGE_BYTES)
+        if channel in ready:
+            if kill_at is None:
+                kill_at = time.monotonic() + patience
+                _signal_tree(signal.SIGTERM)
+                _signal_tree(signal.SIGCONT)
+            if _receive(channel) is None:
+                watched.remove(channel)
+                kill_at = min(kill_at, time.monotonic() + _ABANDONED_STOP_SECONDS)
 
 
 def wait_readable(descriptors: list[int], seconds: float | None) -> list[int]:

@@ -1,26 +1,11 @@
 """Which of this machine's processors a target and its load may use."""
 
 import os
-import re
 from collections.abc import Collection
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Launch
 from enclavelab.platforms import Settings
-
-_RANGE = re.compile(r"([0-9]{1,4})(?:-([0-9]{1,4}))?")
-
-
-def parse_processors(text: str) -> list[int]:
-    """The processors in a list such as '0-3,8'."""
-    processors: set[int] = set()
-    for part in text.split(","):
-        match = _RANGE.fullmatch(part.strip())
-        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
-        if not span:
-            raise BadInput(f"'{text}' is not a list of processors.", "Write it like 0 or 0-3,8.")
-        processors.update(span)
-    return sorted(processors)
 
 
 def usable(pinned: Collection[int] | None) -> list[int]:

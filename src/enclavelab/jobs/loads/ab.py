@@ -3,14 +3,7 @@
 import re
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.jobs.loads.generator import (
-    Arguments,
-    Connections,
-    Generator,
-    count,
-    number,
-    url_port,
-)
+from enclavelab.jobs.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
 
 
@@ -64,6 +57,6 @@ GENERATOR = Generator(
     programs=("ab",),
     signature=r"^This is ApacheBench",
     parse=parse,
-    port=lambda arguments: None if arguments.values("-X") else url_port(arguments),
+    port=lambda arguments: None if arguments.values("-X") else arguments.url_port(),
     connections=Connections(("-c",), 1),
 )

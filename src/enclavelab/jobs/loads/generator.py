@@ -45,6 +45,13 @@ class Arguments:
         except ValueError:
             return None
 
+    def url_port(self) -> int | None:
+        url = self.url()
+        try:
+            return (url.port or (443 if url.scheme == "https" else 80)) if url else None
+        except ValueError:
+            return None
+
 
 def _option(flags: Sequence[str]) -> re.Pattern[str]:
     forms = (flag if len(flag) == 2 else f"{flag}(?:=|$)" for flag in flags)
@@ -102,11 +109,3 @@ def number(pattern: str, text: str) -> float | None:
 def count(pattern: str, text: str) -> int | None:
     value = number(pattern, text)
     return None if value is None else round(value)
-
-
-def url_port(arguments: Arguments) -> int | None:
-    url = arguments.url()
-    try:
-        return (url.port or (443 if url.scheme == "https" else 80)) if url else None
-    except ValueError:
-        return None

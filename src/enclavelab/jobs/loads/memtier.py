@@ -4,7 +4,7 @@ import re
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs.loads.generator import Arguments, Connections, Generator, count, number
-from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
+from enclavelab.jobs.loads.metrics import LoadMetrics, latency_in
 
 _STUCK = r"Connection error: .*"
 
@@ -20,18 +20,10 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
     threads = count(r"^(\d+)\s+Threads", stdout)
     per_thread = count(r"^(\d+)\s+Connections per thread", stdout)
     connections = threads * per_thread if threads and per_thread else None
-    mean = totals.get("Avg. Latency")
     return LoadMetrics(
         operations=_operations(stdout, stderr, connections, throughput),
         throughput=throughput,
-        latency=Latency(
-            mean=None if mean is None else mean / 1e3,
-            percentiles={
-                percentile_name(match[1]): milliseconds / 1e3
-                for name, milliseconds in totals.items()
-                if (match := re.fullmatch(r"p([\d.]+) Latency", name))
-            },
-        ),
+        latency=latency_in(totals, 1e3, "Avg. Latency", r"p([\d.]+) Latency"),
         connections=connections,
         pipeline=arguments.integer("--pipeline", default=1),
         threads=threads,

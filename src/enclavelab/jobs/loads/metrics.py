@@ -1,6 +1,7 @@
 """What a load reported. A figure that it did not give is None, never 0."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -39,6 +40,20 @@ class LoadMetrics(BaseModel):
 
 def percentile_name(percent: str) -> str:
     return f"p{float(percent):g}"
+
+
+def latency_in(
+    row: Mapping[str, float | str], per_second: float, mean: str, percentile: str = r"p([\d.]+)"
+) -> Latency:
+    """From a report's row. `mean` names a cell, and `percentile` matches others and their rank."""
+    return Latency(
+        mean=float(row[mean]) / per_second if mean in row else None,
+        percentiles={
+            percentile_name(match[1]): float(time) / per_second
+            for name, time in row.items()
+            if (match := re.fullmatch(percentile, name))
+        },
+    )
 
 
 def mixed_latency(parts: Sequence[tuple[float, Latency]]) -> Latency:

@@ -115,6 +115,5 @@ def _completed(metrics: LoadMetrics, wall_seconds: float) -> LoadMetrics:
         throughput = operations / seconds
     elif throughput and seconds:
         operations = round(throughput * seconds)
-    return metrics.model_copy(
-        update={"operations": operations, "throughput": throughput, "seconds": seconds}
-    )
+    known = {"operations": operations, "throughput": throughput, "seconds": seconds}
+    return metrics.model_copy(update=known)

@@ -3,11 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs.loads.generator import Arguments, Connections, Generator
-from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, mixed_latency
+from enclavelab.jobs.loads.metrics import LoadMetrics, latency_in, mixed_latency
 
 _FULL = re.compile(
     r"(\d+) requests completed in.*?throughput summary: ([\d.]+|inf) requests per second"
@@ -24,11 +23,8 @@ _HEADER = '"test","rps"'
 _QUIET = re.compile(r": ([\d.]+|inf) requests per second(?:, p50=([\d.]+) msec)?$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class _Test:
-    requests: int | None
-    throughput: float
-    latency: Latency
+_Test = tuple[int | None, str, dict[str, str]]
+"""Its requests, its rate, and its latencies in milliseconds."""
 
 
 def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
@@ -43,14 +39,15 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
         raise JobFailed(
             "redis-benchmark ran no test.", "Check the names after -t, such as -t set,get."
         )
-    if any(not 0 < test.throughput < float("inf") for test in tests):
+    rates = [float(rate) for _, rate, _ in tests]
+    if any(not 0 < rate < float("inf") for rate in rates):
         raise JobFailed("redis-benchmark's run was too short to time.", "Raise its -n.")
     threads = arguments.integer("--threads", default=1)
     return LoadMetrics(
-        operations=sum(test.requests or 0 for test in tests) or None,
+        operations=sum(made or 0 for made, _, _ in tests) or None,
         # Every test makes the same number of requests, so the rate is the harmonic mean.
-        throughput=len(tests) / sum(1 / test.throughput for test in tests),
-        latency=mixed_latency([(1, test.latency) for test in tests]),
+        throughput=len(tests) / sum(1 / rate for rate in rates),
+        latency=mixed_latency([(1, latency_in(row, 1e3, "avg")) for _, _, row in tests]),
         connections=arguments.integer("-c", default=50),
         pipeline=arguments.integer("-P", default=1),
         threads=1 if threads == 0 else threads,
@@ -66,13 +63,12 @@ def _csv_tests(stdout: str, requests: int | None) -> Iterator[_Test]:
         # The test's name is a command as typed, and its quotes are not escaped.
         row = dict(zip(names, line.strip('"').split('","')[-len(names) :], strict=False))
         milliseconds = {name.removesuffix("_latency_ms"): text for name, text in row.items()}
-        yield _Test(requests, float(row["rps"]), _latency(milliseconds))
+        yield requests, row["rps"], milliseconds
 
 
 def _full_tests(stdout: str) -> Iterator[_Test]:
-    for requests, throughput, names, values in _FULL.findall(stdout):
-        milliseconds = dict(zip(names.split(), values.split(), strict=False))
-        yield _Test(int(requests), float(throughput), _latency(milliseconds))
+    for requests, rate, names, values in _FULL.findall(stdout):
+        yield int(requests), rate, dict(zip(names.split(), values.split(), strict=False))
 
 
 def _old_full_tests(stdout: str) -> Iterator[_Test]:
@@ -88,21 +84,12 @@ def _old_full_tests(stdout: str) -> Iterator[_Test]:
             reached = [time for share, time in rows if float(share) <= percent]
             if reached and float(reached[-1]):
                 milliseconds[f"p{percent}"] = reached[-1]
-        yield _Test(int(requests), float(throughput), _latency(milliseconds))
+        yield int(requests), throughput, milliseconds
 
 
 def _quiet_tests(stdout: str, requests: int | None) -> Iterator[_Test]:
     for throughput, median in _QUIET.findall(stdout):
-        yield _Test(requests, float(throughput), _latency({"p50": median} if median else {}))
-
-
-def _latency(milliseconds: dict[str, str]) -> Latency:
-    return Latency(
-        mean=float(milliseconds["avg"]) / 1e3 if "avg" in milliseconds else None,
-        percentiles={
-            name: float(text) / 1e3 for name, text in milliseconds.items() if name.startswith("p")
-        },
-    )
+        yield requests, throughput, {"p50": median} if median else {}
 
 
 def _port(arguments: Arguments) -> int | None:

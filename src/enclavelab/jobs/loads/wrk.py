@@ -6,17 +6,11 @@ from http.client import HTTPConnection, HTTPException
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import parse_duration
-from enclavelab.jobs.loads.generator import (
-    Arguments,
-    Connections,
-    Generator,
-    count,
-    number,
-    url_port,
-)
+from enclavelab.jobs.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
 
 _TIME = r"([\d.]+(?:us|ms|s|m|h))"
+_SCRIPT = ("-s", "--script")
 _PROBE_SECONDS = 5
 
 
@@ -43,7 +37,7 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
         ),
         connections=_connections(stdout),
         threads=count(r"(\d+) threads and", stdout),
-        pipeline=None if arguments.words is None or _has_script(arguments) else 1,
+        pipeline=None if arguments.words is None or arguments.values(*_SCRIPT) else 1,
     )
 
 
@@ -53,14 +47,10 @@ def _connections(stdout: str) -> int | None:
     return int(match[2]) - int(match[2]) % int(match[1]) if match else None
 
 
-def _has_script(arguments: Arguments) -> bool:
-    return bool(arguments.values("-s", "--script"))
-
-
 def reject_redirect(arguments: Arguments) -> None:
     """A run of redirects looks like any other, so send wrk's request once more and look."""
     url = arguments.url()
-    if url is None or url.scheme != "http" or _has_script(arguments):
+    if url is None or url.scheme != "http" or arguments.values(*_SCRIPT):
         return
     headers = (header.partition(": ") for header in arguments.values("-H", "--header"))
     path = url.path + (f"?{url.query}" if url.query else "")
@@ -82,7 +72,7 @@ GENERATOR = Generator(
     programs=("wrk",),
     signature=r"^Running \S+ test @ ",
     parse=parse,
-    port=url_port,
+    port=Arguments.url_port,
     verify=reject_redirect,
     connections=Connections(
         ("-c", "--connections"), 10, lambda given: given.integer("-t", "--threads", default=2)

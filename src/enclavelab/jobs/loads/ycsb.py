@@ -5,9 +5,14 @@ from collections import defaultdict
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs.loads.generator import Arguments, Connections, Generator
-from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, mixed_latency, percentile_name
+from enclavelab.jobs.loads.metrics import (
+    LoadMetrics,
+    latency_in,
+    mixed_latency,
+)
 
 _ROW = re.compile(r"^\[([^\]]+)\], ([^,]+), ([\d.E-]+)\s*$", re.MULTILINE)
+_PERCENTILE = r"([\d.]+)[a-z]*PercentileLatency\(us\)"
 _SUCCESSES = ("Return=OK", "Return=BATCHED_OK")
 
 
@@ -20,7 +25,7 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
     seconds = sections["OVERALL"].get("RunTime(ms)", 0) / 1e3
     threads = round(sections["CLEANUP"].get("Operations", 0)) or None  # each cleans up once
     kinds = [
-        (rows["Operations"], _latency(rows))
+        (rows["Operations"], latency_in(rows, 1e6, "AverageLatency(us)", _PERCENTILE))
         for section, rows in sections.items()
         if rows.get("Operations") and any(success in rows for success in _SUCCESSES)
         if section != "VERIFY"
@@ -49,18 +54,6 @@ def _reject_failures(sections: dict[str, dict[str, float]], stderr: str) -> None
         raise JobFailed(
             f"A YCSB thread died of {crash[1]}.", "Check the host and port that YCSB is given."
         )
-
-
-def _latency(rows: dict[str, float]) -> Latency:
-    mean = rows.get("AverageLatency(us)")
-    return Latency(
-        mean=None if mean is None else mean / 1e6,
-        percentiles={
-            percentile_name(match[1]): microseconds / 1e6
-            for name, microseconds in rows.items()
-            if (match := re.fullmatch(r"([\d.]+)[a-z]*PercentileLatency\(us\)", name))
-        },
-    )
 
 
 GENERATOR = Generator(

@@ -35,7 +35,12 @@ def throwaway_copy(named: Iterable[str | Path] = (), offline: bool = False) -> I
     if in_place():
         yield
         return
-    with _keeper([os.path.realpath(path) for path in named], offline) as keeper:
+    paths, pipe = [os.path.realpath(path) for path in named], subprocess.PIPE
+    # /tmp is often in memory, and a file that is changed is copied whole.
+    on_disk = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
+    scratch = tempfile.mkdtemp(prefix="enclavelab-copy-", dir=_ON_DISK if on_disk else None)
+    arguments = [os.path.abspath(scratch), "offline" if offline else "online", *paths]
+    with start_helper(_MAIN, arguments, stdin=pipe, stdout=pipe, start_new_session=True) as keeper:
         assert keeper.stdout
         said = keeper.stdout.readline().decode(errors="replace").strip()
         if not said.isdecimal():
@@ -45,15 +50,6 @@ def throwaway_copy(named: Iterable[str | Path] = (), offline: bool = False) -> I
             yield
         finally:
             holder.reset(token)
-
-
-def _keeper(named: list[str], offline: bool) -> subprocess.Popen[bytes]:
-    # /tmp is often in memory, and a file that is changed is copied whole.
-    on_disk = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK)
-    scratch = tempfile.mkdtemp(prefix="enclavelab-copy-", dir=_ON_DISK if on_disk else None)
-    arguments = [os.path.abspath(scratch), "offline" if offline else "online", *named]
-    pipe = subprocess.PIPE
-    return start_helper(_MAIN, arguments, stdin=pipe, stdout=pipe, start_new_session=True)
 
 
 def _no_copy(reason: str) -> BadInput:

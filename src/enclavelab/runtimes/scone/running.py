@@ -1,10 +1,8 @@
 """SCONE. It has no launcher: a program that was built for it reads variables as it starts."""
 
 import re
-from pathlib import Path
 
-from enclavelab.core.cache import cached
-from enclavelab.core.files import write_text
+from enclavelab.core.cache import cached_file
 from enclavelab.core.units import parse_size
 from enclavelab.jobs import Job, Progress
 from enclavelab.runtimes.backend import Totals
@@ -58,7 +56,8 @@ class Scone(RealRuntime):
         if ethreads or sthreads or "SCONE_CONFIG" not in job.environment() | variables:
             ethreads = ethreads or len(usable(self.launch.target_cpus))
             sthreads = sthreads or ethreads
-            variables["SCONE_CONFIG"] = _threads_file(threads_text(ethreads, sthreads))
+            threads = cached_file("scone", MAIN_FILE, threads_text(ethreads, sthreads))
+            variables["SCONE_CONFIG"] = str(threads)
             variables["SCONE_QUEUES"] = str(min(ethreads, sthreads))
         variables |= chosen_variables(self, RUNTIME, "SCONE_") | {"SCONE_VERSION": "1"}
         ignored = ("SCONE has nothing like the setting esleep.",)
@@ -80,14 +79,6 @@ class Scone(RealRuntime):
         if watch.saw_enclave or _MODE.search(watch.log()):
             return Totals()
         return Totals(warnings=(f"The program seems not to use SCONE at all. {self.install}",))
-
-
-def _threads_file(text: str) -> str:
-    def make(folder: Path) -> list[Path]:
-        write_text(folder / MAIN_FILE, text)
-        return []
-
-    return str(cached("scone", text, make) / MAIN_FILE)
 
 
 BACKEND = Scone
