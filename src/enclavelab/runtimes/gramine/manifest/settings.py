@@ -1,6 +1,5 @@
 """The settings of the cost model that a manifest decides."""
 
-
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Calling, FileKind, Settings, conflicts
 from enclavelab.platforms.catalog import specs
