@@ -14,7 +14,7 @@ from enclavelab.measure import take_sample
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.runtimes.launching import evidence
-from enclavelab.runtimes.launching.failures import explain
+from enclavelab.runtimes.launching.base import explain
 from enclavelab.runtimes.sdk import messages
 from enclavelab.runtimes.sdk.build import check_image, find_toolkit, illegal_instructions
 from enclavelab.runtimes.sdk.configuration import read_keys

@@ -12,7 +12,8 @@ import pytest
 import programs
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch
-from enclavelab.profiles import open_profile, shared_files
+from enclavelab.profiles import open_profile
+from enclavelab.profiles.opening import shared_files
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.gramine.writing.sharing import refuse_shared_writes, shared_writes
 

@@ -8,7 +8,9 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Calling, resolve_settings
 from enclavelab.predict import predict, replay_batch
-from enclavelab.profiles import Gap, Profile, StoreBypass
+from enclavelab.profiles import Profile
+from enclavelab.profiles.run import StoreBypass
+from enclavelab.profiles.summary import Gap
 
 
 def with_run(profile: Profile, **changes: object) -> Profile:

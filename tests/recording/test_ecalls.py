@@ -12,7 +12,8 @@ import servers
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Load, Target
-from enclavelab.profiles import Profile, ecall_library, ecall_problems
+from enclavelab.profiles import Profile, ecall_problems
+from enclavelab.profiles.ecalls import ecall_library
 from enclavelab.profiles.recording import record
 from support import enclavelab, need
 

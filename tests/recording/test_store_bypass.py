@@ -5,8 +5,8 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import resolve_settings
-from enclavelab.profiles import StoreBypass
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.run import StoreBypass
 
 
 def test_a_disturbed_run_does_not_move_the_ratio():

@@ -4,16 +4,14 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from enclavelab.core.units import parse_size
 
 _CPUS = Path("/sys/devices/system/cpu")
 
 
-class Machine(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Machine(BaseModel, frozen=True):
     cpu_model: str
     cores: int
     """Physical cores that this process may run on."""

@@ -4,17 +4,6 @@ from enclavelab.jobs.job import Job, Load, Target
 from enclavelab.jobs.launch import Launch, Outcome, Progress
 from enclavelab.jobs.reading import read_job
 from enclavelab.jobs.runner import run_job
-from enclavelab.jobs.server import RunningServer, serve
+from enclavelab.jobs.server import serve
 
-__all__ = [
-    "Job",
-    "Launch",
-    "Load",
-    "Outcome",
-    "Progress",
-    "RunningServer",
-    "Target",
-    "read_job",
-    "run_job",
-    "serve",
-]
+__all__ = ["Job", "Launch", "Load", "Outcome", "Progress", "Target", "read_job", "run_job", "serve"]

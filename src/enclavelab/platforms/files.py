@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_toml
@@ -20,10 +20,8 @@ Origin = Literal["published", "measured", "fitted", "assumed"]
 _DATA = Path(__file__).with_name("data")
 
 
-class Constant(BaseModel):
+class Constant(BaseModel, frozen=True):
     """A platform's value for one setting, in the setting's own unit."""
-
-    model_config = ConfigDict(frozen=True)
 
     value: float
     unit: str
@@ -33,10 +31,8 @@ class Constant(BaseModel):
     fitted_to: tuple[str, ...]
 
 
-class Platform(BaseModel):
+class Platform(BaseModel, frozen=True):
     """A machine's costs, with everything that it inherits filled in."""
-
-    model_config = ConfigDict(frozen=True)
 
     name: str
     description: str
@@ -58,9 +54,7 @@ def _as_table(entry: object) -> object:
 _Scalar = Annotated[Value, BeforeValidator(_scalar)]
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _Entry(BaseModel, extra="forbid"):
     value: _Scalar
     unit: str = ""
     range: list[_Scalar] | None = Field(default=None, min_length=2, max_length=2)
@@ -69,10 +63,8 @@ class _Entry(BaseModel):
     fitted_to: tuple[str, ...] = ()
 
 
-class PlatformFile(BaseModel):
+class PlatformFile(BaseModel, extra="forbid"):
     """A platform file as it is written."""
-
-    model_config = ConfigDict(extra="forbid")
 
     format: StrictInt = Field(ge=1)
     release: str | None = None
@@ -177,11 +169,5 @@ def _constant(name: str, entry: _Entry) -> Constant:
             f"the range of {name}, {entry.range}, does not hold its value, {entry.value}.",
             "Write the range as [lowest, highest], in the same unit as the value.",
         )
-    return Constant(
-        value=value,
-        unit=spec.unit,
-        range=(low, high),
-        origin=entry.origin,
-        source=entry.source,
-        fitted_to=entry.fitted_to,
-    )
+    read = {"value": value, "unit": spec.unit, "range": (low, high)}
+    return Constant.model_validate(vars(entry) | read)

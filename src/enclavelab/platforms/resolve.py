@@ -9,12 +9,7 @@ from typing import Any
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, nearest, suggest
 from enclavelab.platforms import conflicts
-from enclavelab.platforms.catalog import (
-    CHEAPER_WHEN_LARGER,
-    FileKind,
-    default_runtime,
-    specs,
-)
+from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, FileKind, default_runtime, specs
 from enclavelab.platforms.files import Platform, load_platform
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import Settings

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from enclavelab import _native
 from enclavelab.platforms.catalog import (
@@ -28,10 +28,8 @@ _BETWEEN_PROCESSORS = 2
 _NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
 
 
-class Settings(BaseModel):
+class Settings(BaseModel, frozen=True):
     """Make one with `resolve_settings`. Each value is in its setting's own unit."""
-
-    model_config = ConfigDict(frozen=True)
 
     platform: str
     runtime: Runtime

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.platforms import Settings
-from enclavelab.profiles import Profile, profile_errors
+from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, SchedulingCosts, Team, Window
+from enclavelab.profiles.opening import profile_errors
 
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""

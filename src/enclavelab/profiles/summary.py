@@ -133,7 +133,7 @@ class Profile(ProfilePart):
     processes: list[ProcessUse]
     gaps: list[Gap]
     shared_files: list[SharedFile] | None = Field(default_factory=list)
-    """None if the file lacks it. `profiles.shared_files` gives it for any profile."""
+    """None if the file lacks it. `opening.shared_files` gives it for any profile."""
 
     @property
     def totals(self) -> RunTotals:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.fields import Value
@@ -60,19 +60,11 @@ class Totals:
 
     def since(self, earlier: "Totals") -> Self:
         """With the counts and the added time of a window. Peaks stay those of the whole run."""
-        added = earlier.added_cpu_seconds
-        return replace(
-            self,
-            counts={name: n - earlier.counts.get(name, 0) for name, n in self.counts.items()},
-            added_cpu_seconds={
-                cause: seconds - added.get(cause, 0)
-                for cause, seconds in self.added_cpu_seconds.items()
-            },
-            event_seconds={
-                name: seconds - earlier.event_seconds.get(name, 0)
-                for name, seconds in self.event_seconds.items()
-            },
-        )
+        window: dict[str, Any] = {}
+        for sums in ("counts", "added_cpu_seconds", "event_seconds"):
+            now, then = getattr(self, sums), getattr(earlier, sums)
+            window[sums] = {name: total - then.get(name, 0) for name, total in now.items()}
+        return replace(self, **window)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from enclavelab.core.errors import JobFailed, suggest
 from enclavelab.core.units import parse_duration
@@ -17,10 +17,8 @@ _NUMBER = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?
 _PERCENTILE = re.compile(r"p\d+(?:\.\d+)?")
 
 
-class Metric(BaseModel):
+class Metric(BaseModel, frozen=True, extra="forbid", populate_by_name=True):
     """Where one figure is in a load's output."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
 
     regex: str | None = None
     key: str | None = Field(None, alias="json")

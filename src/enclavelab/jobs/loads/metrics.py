@@ -4,24 +4,20 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 Clients = Annotated[int, Field(ge=0, lt=1 << 32)]
 
 
-class Latency(BaseModel):
+class Latency(BaseModel, frozen=True, allow_inf_nan=False):
     """The time that an operation took, in seconds."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     mean: float | None = None
     percentiles: dict[str, float] = {}
     """Keyed 'p50', 'p99', 'p99.9' and so on."""
 
 
-class LoadMetrics(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
+class LoadMetrics(BaseModel, frozen=True, allow_inf_nan=False):
     generator: str | None = None
     operations: int | None = None
     throughput: float | None = None

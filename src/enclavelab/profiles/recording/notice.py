@@ -4,7 +4,9 @@ import shlex
 
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_count, format_seconds, format_size
-from enclavelab.profiles import EcallUse, Profile, ecall_library, ecall_problems
+from enclavelab.profiles import Profile, ecall_problems
+from enclavelab.profiles.ecalls import ecall_library
+from enclavelab.profiles.summary import EcallUse
 
 
 def notice(profile: Profile) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import enclavelab
@@ -14,9 +15,10 @@ from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
-from enclavelab.profiles import Profile, RecordedRun, StoreBypass, is_profile, open_profile
+from enclavelab.profiles import Profile, RecordedRun, is_profile, open_profile
 from enclavelab.profiles.recording.failures import checked_symbols
 from enclavelab.profiles.recording.session import recording
+from enclavelab.profiles.run import StoreBypass
 
 
 def record(
@@ -53,12 +55,34 @@ def record(
     extra = replace(launch, output="capture", on_copy=True)
     times: list[float] = []
     private = bool(job.argument_secrets())
+
+    def run_once(launch: Launch, output: int, earlier: Sequence[float] = ()) -> None:
+        """Write its profile to `output`, and add its user time for a unit of work to `times`.
+
+        `earlier` are those to compare with, with store bypass disabled and enabled in turn.
+        """
+        user_time = 0.0
+
+        def describe(user_ns: int) -> str:
+            nonlocal user_time
+            user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
+            disabled, enabled = earlier[::2], [*earlier[1::2], user_time]
+            bypass = StoreBypass.compared(disabled, enabled) if earlier else None
+            return _run(job, outcome, bypass).model_dump_json()
+
+        with recording(job, launch, limit) as (recorded, recorder):
+            for symbol in ecalls:
+                recorder.add_ecall(symbol)
+            outcome = run_job(job, recorded, progress)
+            window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
+            recorder.write(output, window, describe, partial(progress, "Writing the profile"))
+        times.append(user_time)
+
     with atomic_write(path, private=private) as output, open(os.devnull, "wb") as nowhere:
         try:
             for turn in range(2 * runs - 1 if ssbd else 0):
-                each = replace(extra, ssbd=turn % 2 == 0)
-                times.append(_record(job, each, nowhere.fileno(), (), progress, limit, ecalls))
-            _record(job, launch, output.fileno(), times, progress, limit, ecalls)
+                run_once(replace(extra, ssbd=turn % 2 == 0), nowhere.fileno())
+            run_once(launch, output.fileno(), times)
         except JobFailed as error:
             if not times:
                 raise
@@ -66,37 +90,6 @@ def record(
             fix = f"It worked once, but --ssbd runs it {often}. Make it safe to repeat."
             raise JobFailed(error.cause, fix, error.output) from error
     return open_profile(path)
-
-
-def _record(
-    job: Job,
-    launch: Launch,
-    output: int,
-    earlier: Sequence[float],
-    progress: Progress,
-    limit: int,
-    ecalls: Sequence[str],
-) -> float:
-    """Write one run's profile to `output`, and give its user time for each unit of work.
-
-    `earlier` are those of the runs before it, with store bypass disabled and enabled in turn.
-    """
-    user_time = 0.0
-
-    def describe(user_ns: int) -> str:
-        nonlocal user_time
-        user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
-        disabled, enabled = earlier[::2], [*earlier[1::2], user_time]
-        bypass = StoreBypass.compared(disabled, enabled) if earlier else None
-        return _run(job, outcome, bypass).model_dump_json()
-
-    with recording(job, launch, limit) as (recorded, recorder):
-        for symbol in ecalls:
-            recorder.add_ecall(symbol)
-        outcome = run_job(job, recorded, progress)
-        window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
-        recorder.write(output, window, describe, lambda done: progress("Writing the profile", done))
-    return user_time
 
 
 def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> RecordedRun:
@@ -116,14 +109,8 @@ def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Record
         load_command=job.load and [_text(word) for word in job.command(job.load.command)],
         machine=this_machine(),
         seconds=outcome.seconds,
-        cpu_seconds=outcome.cpu_seconds,
-        peak_resident_bytes=outcome.peak_resident_bytes,
-        counters=dict(outcome.counters),
-        load=outcome.load,
-        load_cpu_seconds=outcome.load_cpu_seconds,
-        load_threads=outcome.load_threads,
         store_bypass=store_bypass,
-        warnings=list(outcome.warnings),
+        **vars(outcome),  # those that it has fields for, which the target's output is not
     )
 
 

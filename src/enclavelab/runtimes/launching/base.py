@@ -1,5 +1,6 @@
 """The base of every backend that runs a real runtime."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -18,7 +19,6 @@ from enclavelab.profiles import Profile
 from enclavelab.runtimes.backend import Backend, Options, Session, Totals
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.evidence import seconds_to_build, with_this_epc
-from enclavelab.runtimes.launching.failures import KnownFailure, explain
 from enclavelab.runtimes.launching.rehearsal import as_profile_of, rehearse
 from enclavelab.runtimes.launching.tools import find_tool
 from enclavelab.runtimes.launching.watch import Paging, Watch
@@ -60,7 +60,8 @@ class RealRuntime(Backend):
     """One line on how to get them."""
     needs_device: ClassVar[bool] = True
     """False for a runtime that runs without SGX too."""
-    failures: ClassVar[Sequence[KnownFailure]] = ()
+    failures: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """For each pattern, a cause and its fix. Both may name the pattern's groups, as \\1."""
     banners: ClassVar[Sequence[str]] = ()
     """Patterns for the lines of standard error that are not the target's, and not worth showing."""
 
@@ -211,6 +212,15 @@ class RealRuntime(Backend):
             startup_elapsed_seconds=quickest.seconds,
             startup_cpu_seconds=quickest.cpu_seconds,
         )
+
+
+def explain(error: JobFailed, log: str, known: Mapping[str, tuple[str, str]]) -> JobFailed:
+    """The first known failure that the log, the last output or our own account of the end fits."""
+    text = "\n".join((log, error.output, error.cause))
+    for pattern, (cause, fix) in known.items():
+        if match := re.search(pattern, text):
+            return JobFailed(match.expand(cause), match.expand(fix), error.output)
+    return error
 
 
 def _identity(job: Job) -> str:

@@ -5,7 +5,7 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput, suggest
@@ -14,7 +14,6 @@ from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.fields import spelled
 from enclavelab.runtimes.configuring.image import Image
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
-from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.occlum import RUNTIME
@@ -37,53 +36,44 @@ class Occlum(RealRuntime):
     tools = ("occlum", "copy_bom")
     install = RUNTIME.install
     settings_read = tuple(RUNTIME.setting_keys)
-    failures = (
-        KnownFailure(
-            r"Failed to enter the enclave",
+    failures: ClassVar = {
+        r"Failed to enter the enclave": (
             "Occlum ran out of thread slots.",
             "Raise resource_limits.max_num_of_threads.",
         ),
-        KnownFailure(
-            r"memory allocation of \d+ bytes failed",
+        r"memory allocation of \d+ bytes failed": (
             "An allocation failed, most likely in Occlum's library OS.",
             "Raise resource_limits.kernel_space_heap_size, and in Rust user_space_size too.",
         ),
-        KnownFailure(
-            r"Failed to create enclave with error code (0x\w+)",
+        r"Failed to create enclave with error code (0x\w+)": (
             r"Occlum could not create the enclave (error \1).",
             "Lower resource_limits.user_space_size, or check that you may use the SGX device.",
         ),
-        KnownFailure(
-            r"NOT a valid entry point",
+        r"NOT a valid entry point": (
             "Occlum does not allow this program to start.",
             "Add its path to entry_points.",
         ),
-        KnownFailure(
-            r"ELF is not position-independent",
+        r"ELF is not position-independent": (
             "Occlum runs only position-independent programs.",
             "Build it with -fPIE -pie.",
         ),
-        KnownFailure(
-            r"version `(GLIBC_[\d.]+)' not found",
+        r"version `(GLIBC_[\d.]+)' not found": (
             r"The program needs \1, which Occlum's glibc lacks.",
             "Build it in Occlum's own container image.",
         ),
-        KnownFailure(
-            r"(?i)fork[^\n]*not implemented|cannot fork",
+        r"(?i)fork[^\n]*not implemented|cannot fork": (
             "The program forks, which Occlum does not support.",
             "Use threads, vfork or posix_spawn.",
         ),
-        KnownFailure(
-            r"(?i)ENOMEM|cannot allocate memory|out of memory|bad_alloc|MemoryError",
+        r"(?i)ENOMEM|cannot allocate memory|out of memory|bad_alloc|MemoryError": (
             "The program ran out of memory under Occlum.",
             "Raise resource_limits.user_space_size.",
         ),
-        KnownFailure(
-            r"New brk address is too high",
+        r"New brk address is too high": (
             "The program's heap outgrew what Occlum gives brk.",
             "Raise process.default_heap_size.",
         ),
-    )
+    }
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         own, idle = self.options.manifest, idle_program()

@@ -1,6 +1,7 @@
 """SCONE. It has no launcher: a program that was built for it reads variables as it starts."""
 
 import re
+from typing import ClassVar
 
 from enclavelab.core.cache import cached_file
 from enclavelab.core.units import parse_size
@@ -8,7 +9,6 @@ from enclavelab.jobs import Job, Progress
 from enclavelab.runtimes.backend import Totals
 from enclavelab.runtimes.configuring.variables import chosen_variables, read_variables
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
-from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.processors import usable
 from enclavelab.runtimes.scone import MAIN_FILE, RUNTIME
@@ -24,23 +24,20 @@ class Scone(RealRuntime):
         r"^export SCONE_\w+=",
         r"^(musl version|SCONE version|Revision|Configure options|Enclave hash):",
     )
-    failures = (
-        KnownFailure(
-            r"(?i)could not create enclave|error opening SGX device",
+    failures: ClassVar = {
+        r"(?i)could not create enclave|error opening SGX device": (
             "SCONE could not create the enclave.",
             "Let it use /dev/sgx_enclave (in Docker, with --device), or lower SCONE_HEAP.",
         ),
-        KnownFailure(
-            r"(?is)SCONE_MODE=.*(out of memory|cannot allocate memory|bad_alloc|MemoryError)",
+        r"(?is)SCONE_MODE=.*(out of memory|cannot allocate memory|bad_alloc|MemoryError)": (
             "The program ran out of memory under SCONE.",
             "Raise SCONE_HEAP. 'enclavelab configure scone' sizes it from a native build.",
         ),
-        KnownFailure(
-            r"(?is)export SCONE_MODE=.*fork[^\n]*(not implemented|not supported)",
+        r"(?is)export SCONE_MODE=.*fork[^\n]*(not implemented|not supported)": (
             "The program forks, which SCONE allows only on request.",
             "Set SCONE_FORK=1.",
         ),
-    )
+    }
 
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         # A recording of such a program would show SCONE's threads and heap, and not its own.

@@ -5,7 +5,6 @@ from collections import Counter
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.runtimes.backend import Totals
-from enclavelab.runtimes.launching.failures import KnownFailure
 
 BANNERS = (r"^sgx-sdk: (created an enclave|switchless \w+ processed)",)
 _MODE = re.compile(r"^sgx-sdk: created an enclave in mode (\w+)", re.MULTILINE)
@@ -14,43 +13,36 @@ _WORKERS = re.compile(r"^sgx-sdk: switchless (\w+) processed=(\d+) missed=(\d+)"
 _ENOUGH_CALLS = 1000
 _MORE_TIME = "Give the workers idle cores, or raise retries_before_fallback."
 
-FAILURES = (
-    KnownFailure(
-        r"sgx-sdk: .* status 0x1003",
+FAILURES = {
+    r"sgx-sdk: .* status 0x1003": (
         "The enclave ran out of thread slots (SDK error 0x1003).",
         "Raise TCSNum. Each calling thread and each trusted switchless worker takes one.",
     ),
-    KnownFailure(
-        r"sgx-sdk: (the kernel gave up: memory allocation|an ECALL failed with status 0x0003)",
+    r"sgx-sdk: (the kernel gave up: memory allocation|an ECALL failed with status 0x0003)": (
         "The enclave's heap is full.",
         "Raise HeapMaxSize.",
     ),
-    KnownFailure(
-        r"sgx-sdk: .* status 0x1009",
+    r"sgx-sdk: .* status 0x1009": (
         "A thread overran its stack in the enclave (SDK error 0x1009).",
         "Raise StackMaxSize.",
     ),
-    KnownFailure(
-        r"sgx-sdk: creating the enclave failed with status (0x0003|0x2005)",
+    r"sgx-sdk: creating the enclave failed with status (0x0003|0x2005)": (
         r"There is not enough memory for the enclave (SDK error \1).",
         "Lower HeapMaxSize, or choose a smaller size.",
     ),
-    KnownFailure(
-        r"sgx-sdk: creating the enclave failed with status (0x\w+)",
+    r"sgx-sdk: creating the enclave failed with status (0x\w+)": (
         r"The SDK could not create the enclave (error \1).",
         "sgx_error.h explains the number. --key SGX_MODE=SIM runs without SGX.",
     ),
-    KnownFailure(
-        r"cannot load the SDK's bridge: libsgx_urts\.so",
+    r"cannot load the SDK's bridge: libsgx_urts\.so": (
         "The SGX platform software is missing.",
         "Install libsgx-urts, or give --key SGX_MODE=SIM.",
     ),
-    KnownFailure(
-        r"sgx-sdk: the switchless workers took no call",
+    r"sgx-sdk: the switchless workers took no call": (
         "The SDK's switchless workers never took a call.",
         f"Check that TCSNum is above num_tworkers. {_MORE_TIME}",
     ),
-)
+}
 
 
 def modes(log: str) -> set[str]:

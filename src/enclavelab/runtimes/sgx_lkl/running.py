@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
@@ -19,7 +19,6 @@ from enclavelab.runtimes.backend import Options
 from enclavelab.runtimes.configuring.image import image_of, uses_glibc
 from enclavelab.runtimes.configuring.variables import chosen_variables, read_variables
 from enclavelab.runtimes.launching.base import Prepared, RealRuntime
-from enclavelab.runtimes.launching.failures import KnownFailure
 from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, request_for, run_folder
 from enclavelab.runtimes.launching.tools import find_tool, run_tool
 from enclavelab.runtimes.sgx_lkl import MAIN_FILE, RUNTIME
@@ -36,43 +35,36 @@ _BYTES_PER_FILE = 16384
 class SgxLkl(RealRuntime):
     install = RUNTIME.install
     settings_read = tuple(RUNTIME.setting_keys)
-    failures = (
-        KnownFailure(
-            r"Not enough TCS",
+    failures: ClassVar = {
+        r"Not enough TCS": (
             "SGX-LKL has fewer thread slots than enclave threads.",
             "Lower SGXLKL_ETHREADS, or build SGX-LKL with a larger NUM_TCS.",
         ),
-        KnownFailure(
-            r"Heap size but no enclave signing key",
+        r"Heap size but no enclave signing key": (
             "SGX-LKL must sign its enclave again to change the heap.",
             "Set SGXLKL_KEY to a key, such as build/config/enclave_debug.key in its checkout.",
         ),
-        KnownFailure(
-            r"Could not initialise enclave|Failed to open SGX device",
+        r"Could not initialise enclave|Failed to open SGX device": (
             "SGX-LKL could not create the enclave.",
             "Lower SGXLKL_HEAP, or install the SGX driver that this SGX-LKL was written for.",
         ),
-        KnownFailure(
-            r"Tap device \S+ unavailable|TUN network device unavailable",
+        r"Tap device \S+ unavailable|TUN network device unavailable": (
             "SGX-LKL could not open its network device.",
             _TAP_FIX,
         ),
-        KnownFailure(
-            r"Error relocating|Error loading shared library",
+        r"Error relocating|Error loading shared library": (
             "SGX-LKL could not link the program.",
             "Use a build against musl, with its libraries on the disk.",
         ),
-        KnownFailure(
-            r"(?i)not enough heap|cannot allocate memory|out of memory|bad_alloc|MemoryError",
+        r"(?i)not enough heap|cannot allocate memory|out of memory|bad_alloc|MemoryError": (
             "The program ran out of memory under SGX-LKL.",
             "Raise SGXLKL_HEAP.",
         ),
-        KnownFailure(
-            r"did not listen on (127\.|localhost)",
+        r"did not listen on (127\.|localhost)": (
             "The server could not be reached: SGX-LKL has a network of its own.",
             _TAP_FIX,
         ),
-    )
+    }
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:
         self._legacy = not shutil.which(_LAUNCHER) and bool(shutil.which(_LEGACY))

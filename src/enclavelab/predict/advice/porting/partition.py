@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_count, format_size
 from enclavelab.predict.advice.porting.sensitive import Sensitive
-from enclavelab.profiles import EcallUse, Profile
+from enclavelab.profiles import Profile
+from enclavelab.profiles.summary import EcallUse
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Origin, Partition
 

@@ -2,8 +2,6 @@
 
 import re
 
-from enclavelab.runtimes.launching.failures import KnownFailure
-
 SGX_LOADER = "Gramine is starting. Parsing TOML manifest file"
 """Only the SGX loader says this, and it has no simulation to fall back to."""
 TRAPPING = re.compile(r"Emulating a raw (?:syscall instruction|system/supervisor call)")
@@ -20,80 +18,63 @@ BANNERS = (
 )
 
 _SIZE = "Double sgx.enclave_size, such as with --key sgx.enclave_size=4G."
-FAILURES = (
-    KnownFailure(
-        "no available TCS pages left",
+FAILURES = {
+    "no available TCS pages left": (
         "The enclave ran out of thread slots.",
         "Raise sgx.max_threads, such as with --key sgx.max_threads=64.",
     ),
-    KnownFailure(
-        "Enclave size not a power of two",
+    "Enclave size not a power of two": (
         "The enclave's size is not a power of two.",
         "Round sgx.enclave_size up to one.",
     ),
-    KnownFailure(
-        "Enclave size is not large enough|Out-of-memory in library OS",
+    "Enclave size is not large enough|Out-of-memory in library OS": (
         "The enclave ran out of memory.",
         _SIZE,
     ),
-    KnownFailure(
-        "EDMM feature was requested in manifest, but (CPU|SGX driver)",
+    "EDMM feature was requested in manifest, but (CPU|SGX driver)": (
         r"The manifest asks for EDMM, which this machine's \1 lacks.",
         "Set sgx.edmm_enable to false.",
     ),
-    KnownFailure(
-        "memory fault with no faulting address|Host injected malicious signal 2",
+    "memory fault with no faulting address|Host injected malicious signal 2": (
         "The program had a page fault, and the enclave was not told its address.",
         "Set sgx.use_exinfo = true.",
     ),
-    KnownFailure(
-        "'sgx.enable_stats = true' is specified in non-debug mode",
+    "'sgx.enable_stats = true' is specified in non-debug mode": (
         "This is a release build of Gramine, which refuses to keep statistics.",
         "Set sgx.enable_stats to false, or use a debugoptimized build.",
     ),
-    KnownFailure(
-        "Too large 'sgx.insecure__rpc_thread_num'",
+    "Too large 'sgx.insecure__rpc_thread_num'": (
         "Gramine allows no more than 256 responders.",
         "Lower sgx.insecure__rpc_thread_num, or --set responders.",
     ),
-    KnownFailure(
-        "Hash of trusted file '(.*)' does not match",
+    "Hash of trusted file '(.*)' does not match": (
         r"\1 has changed since the manifest was rendered.",
         "Render it again, or give its template. A file that changes cannot be in "
         "sgx.trusted_files.",
     ),
-    KnownFailure(
-        r"error while loading shared libraries: ([^:\s]+)",
+    r"error while loading shared libraries: ([^:\s]+)": (
         r"The program cannot load \1 under Gramine.",
         "Add it to fs.mounts and sgx.trusted_files, and its folder to loader.env.LD_LIBRARY_PATH.",
     ),
-    KnownFailure(
-        r"libos_init\(\) failed in init_(?:elf_objects|exec_handle)",
+    r"libos_init\(\) failed in init_(?:elf_objects|exec_handle)": (
         "Gramine cannot load the program.",
         "Check libos.entrypoint, and that it and its loader are in fs.mounts and "
         "sgx.trusted_files.",
     ),
-    KnownFailure(
-        "Too many open files",
-        "The program ran out of descriptors.",
-        "Raise sys.fds.limit.",
-    ),
-    KnownFailure(
-        "Function not implemented",
+    "Too many open files": ("The program ran out of descriptors.", "Raise sys.fds.limit."),
+    "Function not implemented": (
         "The program needs a syscall that Gramine lacks.",
         "See which with --key loader.log_level=warning --show-output.",
     ),
-)
-SGX_FAILURES = (
-    *FAILURES,
-    KnownFailure(
-        r"Cannot allocate memory|MemoryError|std::bad_alloc|[Oo]ut of memory",
+}
+SGX_FAILURES = {
+    **FAILURES,
+    r"Cannot allocate memory|MemoryError|std::bad_alloc|[Oo]ut of memory": (
         "The program ran out of memory, most likely the enclave's.",
         _SIZE,
     ),
-    KnownFailure(
-        "was killed by SIGKILL",
+    "was killed by SIGKILL": (
         "The enclave was killed, perhaps because it does not fit in memory and swap.",
         "Lower sgx.enclave_size, or set sgx.edmm_enable and sgx.use_exinfo.",
     ),
-)
+}

@@ -10,7 +10,9 @@ from posixpath import basename
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import first_few
-from enclavelab.profiles import Profile, SharedFile, shared_files
+from enclavelab.profiles import Profile
+from enclavelab.profiles.opening import shared_files
+from enclavelab.profiles.summary import SharedFile
 from enclavelab.runtimes.gramine.manifest.files import is_host_file
 
 _ONLY_ON = {"cache": "encrypted", "contents": "tmpfs"}
