@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from enclavelab.core.errors import BadInput
-from enclavelab.tuning.strategies.annealing import Schedule, read_rules
+from enclavelab.tuning.strategies.annealing import Schedule
 from enclavelab.tuning.strategies.interface import StrategySetup
 from enclavelab.tuning.strategies.mir import IndependentRuns
 from enclavelab.tuning.strategies.prsa import Recombinative
@@ -24,7 +24,7 @@ BOILING = {"initial_temperature": 1e12, "cooling": 0.99}
 
 
 def schedule(**options):
-    return Schedule(read_rules(replace(SETUP, options=options)), np.random.default_rng(0))
+    return Schedule(replace(SETUP, options=options), np.random.default_rng(0))
 
 
 def distance(one, other):
@@ -52,8 +52,8 @@ def test_cooling_is_equation_3(step):
     ("budget", "steps", "patience"), [(None, 10_000, 300), (5001, 5000, 150), (101, 100, 65)]
 )
 def test_the_limits_are_the_papers_or_follow_the_budget(budget, steps, patience):
-    rules = read_rules(replace(SETUP, budget=budget))
-    assert (rules.steps, rules.patience) == (steps, patience)
+    run = Schedule(replace(SETUP, budget=budget), np.random.default_rng(0))
+    assert (run.most_steps, run.patience) == (steps, patience)
 
 
 def test_only_a_move_that_is_no_worse_clears_the_rejections():

@@ -63,6 +63,7 @@ class Dimension:
     ordered: bool
     """Whether neighbouring values are expected to behave alike."""
     log: bool = False
+    """Only an ordered one may have a log scale."""
 
     def __post_init__(self) -> None:
         if not self.values:

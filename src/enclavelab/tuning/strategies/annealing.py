@@ -8,7 +8,7 @@ leaves open, and what was chosen.
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 from statistics import fmean
 from typing import ClassVar, NamedTuple
@@ -17,93 +17,57 @@ import numpy as np
 
 from enclavelab.core.errors import BadInput
 from enclavelab.tuning.search.space import Point, Space
-from enclavelab.tuning.strategies.interface import (
-    Asked,
-    Strategy,
-    StrategySetup,
-    Told,
-    between,
-    whole,
-)
-
-_OPTIONS = {
-    "steps": "The most steps, k_max. By default the budget, or 10,000 without one.",
-    "patience": "The rejections since the last improvement that end it. By default 3% of steps.",
-    "acceptance": "The chance that the first temperature accepts a usual bad move (0.98).",
-    "probes": "The moves from which the first temperature is worked out (10).",
-    "cooling": "The last temperature divided by the first (0.00001).",
-    "initial_temperature": "The first temperature in the objective's unit, in place of probes.",
-    "final_temperature": "The last temperature in the objective's unit, in place of cooling.",
-}
+from enclavelab.tuning.strategies.interface import Asked, Strategy, StrategySetup, Told, whole
 
 _PAPERS_STEPS = 10_000
 _PATIENCE_SHARE = 0.03
 _LEAST_PATIENCE = 20
-NOWHERE_TO_GO = "no other configuration is allowed"
 _TRIES = 100
-
-
-@dataclass
-class ScheduleRules:
-    steps: int
-    """k_max."""
-    patience: int
-    """rej_max."""
-    acceptance: float
-    probes: int
-    cooling: float
-    initial_temperature: float | None
-    final_temperature: float | None
-
-
-def read_rules(setup: StrategySetup, runs: int = 1) -> ScheduleRules:
-    """For each of `runs` independent runs that share the budget."""
-    options = setup.options
-    budgeted = math.ceil((setup.budget - 1) / runs) if setup.budget else _PAPERS_STEPS
-    steps = whole(options, "steps", max(budgeted, 1))
-    # 3% of a small budget would end the search before it had seen its own neighbourhood.
-    neighbours = sum(len(dimension.values) - 1 for dimension in setup.space.dimensions)
-    floor = min(max(neighbours, _LEAST_PATIENCE), round(_PATIENCE_SHARE * _PAPERS_STEPS))
-    first = between(options, "initial_temperature", 0, math.inf)
-    last = between(options, "final_temperature", 0, math.inf)
-    if first and last and last > first:
-        raise BadInput(
-            "The option final_temperature is above initial_temperature.", "Make it the lower."
-        )
-    return ScheduleRules(
-        steps=steps,
-        patience=whole(options, "patience", max(round(_PATIENCE_SHARE * steps), floor)),
-        acceptance=between(options, "acceptance", 0, 1) or 0.98,
-        probes=whole(options, "probes", min(10, max(steps // 5, 2))),
-        cooling=between(options, "cooling", 0, 1) or 1e-5,
-        initial_temperature=first,
-        final_temperature=last,
-    )
 
 
 class Schedule:
     """The step k, the temperature T and the rejection count rej, which workers may share."""
 
-    def __init__(self, rules: ScheduleRules, random: np.random.Generator) -> None:
-        self.rules = rules
-        self.steps = 0
-        self.rejections = 0
-        self.initial_temperature = rules.initial_temperature
-        self._random = random
+    def __init__(self, setup: StrategySetup, random: np.random.Generator, runs: int = 1) -> None:
+        self.plan(setup, runs)
+        self.steps = self.rejections = 0
+        self._random, options = random, setup.options
         self._probes: list[float] = []
+        self._acceptance = _positive(options, "acceptance", 1) or 0.98
+        self._cooling = _positive(options, "cooling", 1) or 1e-5
+        self.initial_temperature = first = _positive(options, "initial_temperature")
+        self._final_temperature = last = _positive(options, "final_temperature")
+        if first and last and last > first:
+            raise BadInput(
+                "The option final_temperature is above initial_temperature.", "Make it the lower."
+            )
+
+    def plan(self, setup: StrategySetup, runs: int = 1) -> None:
+        """Set k_max and rej_max, for one of `runs` independent runs that share the budget."""
+        budgeted = math.ceil((setup.budget - 1) / runs) if setup.budget else _PAPERS_STEPS
+        self.most_steps = steps = whole(setup.options, "steps", max(budgeted, 1))
+        # 3% of a small budget would end the search before it had seen its own neighbourhood.
+        neighbours = sum(len(dimension.values) - 1 for dimension in setup.space.dimensions)
+        floor = min(max(neighbours, _LEAST_PATIENCE), round(_PATIENCE_SHARE * _PAPERS_STEPS))
+        self.patience = whole(setup.options, "patience", max(round(_PATIENCE_SHARE * steps), floor))
+        self._probes_wanted = whole(setup.options, "probes", min(10, max(steps // 5, 2)))
 
     @property
     def temperature(self) -> float:
         """Equation 3. It is infinite until the probe moves have been made."""
-        first, last = self.initial_temperature, self.rules.final_temperature
+        first, last = self.initial_temperature, self._final_temperature
         if first is None:
             return math.inf
-        ratio = min(last / first, 1) if last else self.rules.cooling
-        return first * math.pow(ratio, min(self.steps / self.rules.steps, 1))
+        ratio = min(last / first, 1) if last else self._cooling
+        return first * math.pow(ratio, min(self.steps / self.most_steps, 1))
 
-    @property
-    def converged(self) -> bool:
-        return self.rejections >= self.rules.patience
+    def why_over(self, in_flight: int = 0, may_converge: bool = True) -> str | None:
+        """Which stopping rule forbids another step, if one does."""
+        if may_converge and self.rejections >= self.patience:
+            return f"converged, with {self.patience} moves rejected since the last improvement"
+        if self.steps + in_flight >= self.most_steps:
+            return f"all {self.most_steps} steps were taken"
+        return None
 
     def accepts(self, held: float | None, offered: float | None) -> bool:
         """Equation 1. A failure never replaces a state, and any score replaces a failure."""
@@ -130,8 +94,8 @@ class Schedule:
         """Equation 2. A good move is a bad one taken backwards, so both kinds count."""
         if self.initial_temperature is None and difference > 0:
             self._probes.append(difference)
-            if len(self._probes) >= self.rules.probes:
-                self.initial_temperature = fmean(self._probes) / -math.log(self.rules.acceptance)
+            if len(self._probes) >= self._probes_wanted:
+                self.initial_temperature = fmean(self._probes) / -math.log(self._acceptance)
 
 
 class AnnealingState(NamedTuple):
@@ -140,22 +104,23 @@ class AnnealingState(NamedTuple):
     """Its score. None if it failed, or has not been run."""
 
 
-def why_over(run: Schedule, in_flight: int = 0, may_converge: bool = True) -> str | None:
-    """Which stopping rule forbids another step, if one does."""
-    if may_converge and run.converged:
-        return f"converged, with {run.rules.patience} moves rejected since the last improvement"
-    if run.steps + in_flight >= run.rules.steps:
-        return f"all {run.rules.steps} steps were taken"
-    return None
-
-
 class Annealer(Strategy):
-    OPTIONS: ClassVar[Mapping[str, str]] = _OPTIONS
+    OPTIONS: ClassVar[Mapping[str, str]] = {
+        "steps": "The most steps, k_max. By default the budget, or 10,000 without one.",
+        "patience": "The rejections since the last improvement that end it. "
+        "By default 3% of steps.",
+        "acceptance": "The chance that the first temperature accepts a usual bad move (0.98).",
+        "probes": "The moves from which the first temperature is worked out (10).",
+        "cooling": "The last temperature divided by the first (0.00001).",
+        "initial_temperature": "The first temperature in the objective's unit, in place of probes.",
+        "final_temperature": "The last temperature in the objective's unit, in place of cooling.",
+    }
 
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
         self._told = 0
-        self._asked: set[int] = set()
+        self._asked: dict[int, int] = {}
+        """The place that each trial in flight is for: a chain, a worker or a parent."""
         self._stuck = False
 
     @abstractmethod
@@ -167,11 +132,11 @@ class Annealer(Strategy):
         """Start from `state`, as cool as if `steps` trials had been run."""
 
     @abstractmethod
-    def _propose(self, number: int) -> Point | None:
-        """None if it waits, is over, or has set `_stuck`."""
+    def _propose(self) -> tuple[int, Point | None] | None:
+        """A place and its next point, which is None if no move is allowed. None to wait."""
 
     @abstractmethod
-    def _judge(self, number: int, state: AnnealingState) -> None:
+    def _judge(self, place: int, state: AnnealingState) -> None:
         """Take the result of a proposal."""
 
     @abstractmethod
@@ -179,12 +144,14 @@ class Annealer(Strategy):
         """Called only when no trial is in flight."""
 
     def ask(self, number: int) -> Point | None:
-        point = None if self.finished else self._propose(number)
-        if point is None:
-            self._review()
-        else:
-            self._asked.add(number)
-        return point
+        if not self.finished and (proposal := self._propose()):
+            place, point = proposal
+            if point is not None:
+                self._asked[number] = place
+                return point
+            self._stuck = True
+        self._review()
+        return None
 
     def tell(self, trial: Told) -> None:
         state = AnnealingState(trial.point, trial.score)
@@ -192,8 +159,7 @@ class Annealer(Strategy):
         if not self._told:
             self._begin(state, 0)
         elif trial.number in self._asked:
-            self._asked.remove(trial.number)
-            self._judge(trial.number, state)
+            self._judge(self._asked.pop(trial.number), state)
         self._told += 1
         self._review()
 
@@ -230,7 +196,7 @@ class Annealer(Strategy):
 
     def _review(self) -> None:
         if not self._asked:
-            self.finished = NOWHERE_TO_GO if self._stuck else self._why_over()
+            self.finished = "no other configuration is allowed" if self._stuck else self._why_over()
 
 
 def _likely_setups(
@@ -263,3 +229,12 @@ def move(space: Space, point: Point, random: np.random.Generator, most: int = 2)
             return tuple(other)
     samples = (space.sample(random) for _ in range(_TRIES))
     return next((sample for sample in samples if sample != point), None)
+
+
+def _positive(options: Mapping[str, float], name: str, high: float = math.inf) -> float | None:
+    """None if it was not given. The bounds themselves are refused."""
+    value = options.get(name)
+    if value is not None and not 0 < value < high:
+        below = f" and below {high:g}" if math.isfinite(high) else ""
+        raise BadInput(f"The option {name} cannot be {value:g}.", f"Give a number above 0{below}.")
+    return value

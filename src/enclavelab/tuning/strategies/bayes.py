@@ -10,8 +10,9 @@ from threadpoolctl import ThreadpoolController
 from enclavelab.tuning.search.space import Point
 from enclavelab.tuning.strategies.interface import Asked, Strategy, StrategySetup, Told, whole
 from enclavelab.tuning.surrogate.choosing import Chooser
-from enclavelab.tuning.surrogate.grid import Grid, as_point
-from enclavelab.tuning.surrogate.model import Features, Kernels, ScoreModel
+from enclavelab.tuning.surrogate.grid import Grid
+from enclavelab.tuning.surrogate.model import Features, ScoreModel
+from enclavelab.tuning.surrogate.process import Kernel
 
 _HORIZON = 100
 """A longer search, or one of unknown length, still aims to have a good answer by this trial."""
@@ -51,7 +52,7 @@ class Bayes(Strategy):
         self._flying: dict[int, Point] = {}
         self._scored: Counter[Point] = Counter()
         self._failed: Counter[Point] = Counter()
-        self._kernels = Kernels()
+        self._kernels: dict[str, Kernel] = {}
         self._refit_at = float(self._initial)
         self._model: ScoreModel | None = None
 
@@ -80,12 +81,12 @@ class Bayes(Strategy):
             self._model, self._refit_at = None, len(self._told) * _REFIT_GROWTH
 
     def recommend(self) -> Point | None:
-        if self._kernels.scores is None:
+        if not self._kernels:
             return super().recommend()
         with self._threads.limit(limits=1, user_api="blas"):
             model = self._current()
             best = self._grid.best(model.rows, model.merits, 1, self._works)
-            return as_point(model.rows[best[0] if len(best) else model.merits.argmax()])
+            return best[0] if best else tuple(model.rows[model.merits.argmax()].tolist())
 
     def _recall(self, trial: Asked) -> None:
         self._flying[trial.number] = trial.point
@@ -117,11 +118,10 @@ class Bayes(Strategy):
         if self._features.guided and number % 2:
             rows = self._grid.scatter(max(2000 >> number, 20), random)
             if number == 1:
-                rows = self._grid.climb(rows, self._features.guess, self._new, random, 1)
+                rows = np.array(self._grid.climb(rows, self._features.guess, self._new, random))
         if not len(rows):
             return None
-        found = self._grid.best(rows, self._features.guess(rows), 1, self._new)
-        return as_point(rows[found[0]]) if len(found) else None
+        return next(iter(self._grid.best(rows, self._features.guess(rows), 1, self._new)), None)
 
     def _modelled(self, number: int, random: np.random.Generator) -> Point | None:
         chooser = Chooser(self._current(), list(self._flying.values()), random)

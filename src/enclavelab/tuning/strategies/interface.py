@@ -1,6 +1,5 @@
 """What every strategy provides: it is asked for points, and told their scores."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -95,14 +94,3 @@ def whole(options: Mapping[str, float], name: str, default: int, least: int = 1)
             f"The option {name} cannot be {value:g}.", f"Give a whole number, {least} or more."
         )
     return int(value)
-
-
-def between(options: Mapping[str, float], name: str, low: float, high: float) -> float | None:
-    """None if it was not given. The bounds themselves are refused."""
-    value = options.get(name)
-    if value is not None and not low < value < high:
-        below = f" and below {high:g}" if math.isfinite(high) else ""
-        raise BadInput(
-            f"The option {name} cannot be {value:g}.", f"Give a number above {low:g}{below}."
-        )
-    return value

@@ -8,14 +8,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from enclavelab.tuning.search.space import Point
-from enclavelab.tuning.strategies.annealing import (
-    Annealer,
-    AnnealingState,
-    Schedule,
-    move,
-    read_rules,
-    why_over,
-)
+from enclavelab.tuning.strategies.annealing import Annealer, AnnealingState, Schedule, move
 from enclavelab.tuning.strategies.interface import StrategySetup, whole
 
 _POPULATION = 12
@@ -30,16 +23,15 @@ class Recombinative(Annealer):
 
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
-        self.schedule = Schedule(read_rules(setup), self.random)
+        self.schedule = Schedule(setup, self.random)
         self.population: list[AnnealingState] = []
-        self._waiting: list[tuple[int, Point]] = []
+        self._waiting: list[tuple[int, Point | None]] = []
         """The states of this generation not yet asked for, each with the place that it is for."""
-        self._places: dict[int, int] = {}
         self._plan()
 
     def _plan(self) -> None:
         """A population that has begun keeps its size."""
-        self.schedule.rules = read_rules(self.setup)
+        self.schedule.plan(self.setup)
         suited = _POPULATION + -_POPULATION % max(self.setup.slots, 1)
         self._size = len(self.population) or whole(self.setup.options, "population", suited, 2)
 
@@ -49,28 +41,24 @@ class Recombinative(Annealer):
         ]
         self.population = [state, *others]
         self._waiting = [(place, each.point) for place, each in enumerate(others, 1)]
-        self._places = {}
         self.schedule.steps, self.schedule.rejections = steps, 0
 
-    def _propose(self, number: int) -> Point | None:
-        if why_over(self.schedule, len(self._asked)):
+    def _propose(self) -> tuple[int, Point | None] | None:
+        if self.schedule.why_over(len(self._asked)):
             return None
         if not self._waiting and not self._asked:
             self._breed()
-        if not self._waiting:
-            return None
-        self._places[number], point = self._waiting.pop(0)
-        return point
+        return self._waiting.pop(0) if self._waiting else None
 
     def _breed(self) -> None:
         """In an odd population, the one left over has a child by mutation alone."""
-        order = [int(place) for place in self.random.permutation(self._size)]
+        order = self.random.permutation(self._size).tolist()
         for first in range(0, self._size, 2):
             places = order[first : first + 2]
             parents = [self.population[place].point for place in places]
             for place, crossed in zip(places, self._cross(parents[0], parents[-1]), strict=False):
                 if (child := move(self.space, crossed, self.random, most=1)) is None:
-                    self._stuck, self._waiting = True, []
+                    self._waiting = [(place, None)]
                     return
                 self._waiting.append((place, child))
 
@@ -83,14 +71,13 @@ class Recombinative(Annealer):
             second if self.space.allows(second) else other,
         )
 
-    def _judge(self, number: int, state: AnnealingState) -> None:
-        place = self._places.pop(number)
+    def _judge(self, place: int, state: AnnealingState) -> None:
         held = self.population[place].energy
         if self.schedule.step(held, state.energy) or held is None:
             self.population[place] = state
 
     def _why_over(self) -> str | None:
-        return why_over(self.schedule)
+        return self.schedule.why_over()
 
 
 STRATEGY = Recombinative

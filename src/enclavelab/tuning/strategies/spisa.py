@@ -10,22 +10,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from enclavelab.tuning.search.space import Point
-from enclavelab.tuning.strategies.annealing import (
-    Annealer,
-    AnnealingState,
-    Schedule,
-    move,
-    read_rules,
-    why_over,
-)
+from enclavelab.tuning.strategies.annealing import Annealer, AnnealingState, Schedule, move
 from enclavelab.tuning.strategies.interface import StrategySetup, whole
 
 
 @dataclass
 class PoolWorker:
     state: AnnealingState | None = None
-    trial: int | None = None
-    """The one that it waits for."""
     draws: int = 0
 
 
@@ -37,30 +28,37 @@ class Spisa(Annealer):
 
     def __init__(self, setup: StrategySetup) -> None:
         super().__init__(setup)
-        self.schedule = Schedule(read_rules(setup), self.random)
+        self.schedule = Schedule(setup, self.random)
         self.master = AnnealingState(setup.start, None)
         self.workers: list[PoolWorker] = []
         self._pool: list[Point] = []
         self._fixed_workers = whole(setup.options, "workers", 0, int("workers" in setup.options))
 
     def _plan(self) -> None:
-        self.schedule.rules = read_rules(self.setup)
+        self.schedule.plan(self.setup)
 
     def _begin(self, state: AnnealingState, steps: int) -> None:
         self.master, self.workers, self._pool = state, [], []
         self.schedule.steps, self.schedule.rejections = steps, 0
 
-    def _propose(self, number: int) -> Point | None:
+    def _propose(self) -> tuple[int, Point | None] | None:
         # Line 4 looks at rej only between pools.
-        if why_over(self.schedule, len(self._asked), may_converge=not self.workers):
+        if self.schedule.why_over(len(self._asked), may_converge=not self.workers):
             return None
         if not self.workers:
             self._fill_pool()
-        if not self._pool or (worker := self._free_worker()) is None:
+        if not self._pool:
             return None
-        worker.trial = number
-        worker.draws += 1
-        return self._pool.pop()
+        free = [place for place in range(len(self.workers)) if place not in self._asked.values()]
+        # A trial asked for while all are busy means one more node, so nodes may come and go.
+        if not free and not self._fixed_workers:
+            free = [len(self.workers)]
+            self.workers.append(PoolWorker())
+        if not free:
+            return None
+        place = min(free, key=lambda place: self.workers[place].draws)
+        self.workers[place].draws += 1
+        return place, self._pool.pop()
 
     def _fill_pool(self) -> None:
         """Lines 5 and 6."""
@@ -71,18 +69,9 @@ class Spisa(Annealer):
         self._pool = [pool[index] for index in self.random.permutation(len(pool))]
         self.workers = [PoolWorker() for _ in range(self._fixed_workers)]
 
-    def _free_worker(self) -> PoolWorker | None:
-        """A trial asked for while all are busy means one more node, so nodes may come and go."""
-        free = [worker for worker in self.workers if worker.trial is None]
-        if not free and not self._fixed_workers:
-            free = [PoolWorker()]
-            self.workers += free
-        return min(free, key=lambda worker: worker.draws, default=None)
-
-    def _judge(self, number: int, state: AnnealingState) -> None:
+    def _judge(self, place: int, state: AnnealingState) -> None:
         """Lines 8 to 24."""
-        worker = next(each for each in self.workers if each.trial == number)
-        worker.trial = None
+        worker = self.workers[place]
         if self.schedule.step(worker.state.energy if worker.state else None, state.energy):
             worker.state = state
         if not self._pool and not self._asked:
@@ -97,7 +86,7 @@ class Spisa(Annealer):
         self.workers = []
 
     def _why_over(self) -> str | None:
-        return why_over(self.schedule, may_converge=not self.workers)
+        return self.schedule.why_over(may_converge=not self.workers)
 
 
 STRATEGY = Spisa

@@ -6,12 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna import distributions
 from optuna.trial import TrialState, create_trial
 
 from enclavelab.tuning.search.space import Dimension, Point
@@ -34,7 +29,6 @@ class Parzen(Strategy):
         self._distributions = {each.name: _distribution(each) for each in self.space.dimensions}
         with quiet_optuna():
             self._study = optuna.create_study(direction="maximize")
-        self._size = 0
         self._running: dict[int, int] = {}
         """The study's number for each trial in flight."""
 
@@ -74,19 +68,17 @@ class Parzen(Strategy):
         """The sampler's choice, which leaves no mark on its later ones."""
         draft = self._study.ask(self._distributions)
         self._study.tell(draft, state=TrialState.FAIL)
-        self._size += 1
         return tuple(_index(each, draft.params[each.name]) for each in self.space.dimensions)
 
     def _open(self, number: int, point: Point) -> None:
         params = {
-            each.name: float(each.coordinates[index, 0]) if _by_logarithm(each) else index
+            each.name: float(each.coordinates[index, 0]) if each.log else index
             for each, index in zip(self.space.dimensions, point, strict=True)
         }
+        self._running[number] = len(self._study.get_trials(deepcopy=False))
         self._study.add_trial(
             create_trial(state=TrialState.RUNNING, params=params, distributions=self._distributions)
         )
-        self._running[number] = self._size
-        self._size += 1
 
 
 @contextmanager
@@ -99,21 +91,17 @@ def quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _by_logarithm(dimension: Dimension) -> bool:
-    return dimension.ordered and dimension.log
-
-
-def _distribution(dimension: Dimension) -> BaseDistribution:
+def _distribution(dimension: Dimension) -> distributions.BaseDistribution:
     """Over the positions of its values, or their coordinates if it has a log scale."""
-    if _by_logarithm(dimension):
-        return FloatDistribution(0, 1)
+    if dimension.log:
+        return distributions.FloatDistribution(0, 1)
     if dimension.ordered:
-        return IntDistribution(0, len(dimension.values) - 1)
-    return CategoricalDistribution(range(len(dimension.values)))
+        return distributions.IntDistribution(0, len(dimension.values) - 1)
+    return distributions.CategoricalDistribution(range(len(dimension.values)))
 
 
 def _index(dimension: Dimension, drawn: float) -> int:
-    if _by_logarithm(dimension):
+    if dimension.log:
         return int(np.abs(dimension.coordinates[:, 0] - drawn).argmin())
     return int(drawn)
 

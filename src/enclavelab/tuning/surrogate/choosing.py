@@ -1,15 +1,13 @@
 """Three ways to choose the next point from a model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from enclavelab.tuning.search.space import Point
-from enclavelab.tuning.surrogate.grid import Rows, as_point
+from enclavelab.tuning.surrogate.grid import Rows, Usable
 from enclavelab.tuning.surrogate.model import ScoreModel
 from enclavelab.tuning.surrogate.process import Floats
-
-Usable = Callable[[Point], bool]
 
 _OUTCOMES, _CHANCES = np.polynomial.hermite_e.hermegauss(8)
 _SMALL_MARGIN = 0.1
@@ -31,22 +29,16 @@ class Chooser:
             self.posterior = self.posterior.expecting(model.features(np.array(flying)))
         self.best = model.merits.max()
         self.ranked = ranked = model.rows[np.argsort(-model.merits, kind="stable")]
-        self.candidates = np.vstack(
-            [
-                self.grid.scatter(200, random),
-                self.grid.around(ranked[:5], 100, random),
-                self.grid.around(ranked[: len(ranked) // 2 + 1], 100, random),
-                ranked[:3],
-            ]
-        )
+        far = self.grid.scatter(200, random)
+        near = [self.grid.around(ranked[:n], 100, random) for n in (5, len(ranked) // 2 + 1)]
+        self.candidates = np.vstack([far, *near, ranked[:3]])
 
     def explore(self, margin: float, usable: Usable) -> Point | None:
         """The likeliest to beat the best by `margin` (Jones, 2001).
 
         Once a peak is known to within the margin this leaves it, however high it is.
         """
-        found = self._contenders(margin, usable, 1)
-        return as_point(found[0]) if len(found) else None
+        return next(iter(self._contenders(margin, usable, 1)), None)
 
     def refine(self, usable: Usable) -> Point | None:
         """The trial that should raise the best posterior mean the most, if any would.
@@ -54,9 +46,9 @@ class Chooser:
         This is the knowledge gradient (Frazier, Powell and Dayanik, 2009) among a few contenders.
         Under noise it measures a peak's flanks, which say more about its place than its top does.
         """
-        leaders = np.vstack([self.ranked[:10], self._contenders(_SMALL_MARGIN, usable, 40)])
+        leaders = np.vstack([self.ranked[:10], *self._contenders(_SMALL_MARGIN, usable, 40)])
         near = self.grid.around(np.vstack([leaders[:3], leaders[10:13]]), 120, self.random)
-        points = dict.fromkeys(map(as_point, np.vstack([leaders, near, self._rivals()])))
+        points = dict.fromkeys(map(tuple, np.vstack([leaders, near, self._rivals()]).tolist()))
         if not (kept := list(filter(usable, points))):
             return None
         inputs = self.model.features(np.array(kept))
@@ -76,8 +68,7 @@ class Chooser:
             inputs = self.model.features(rows)
             return self.posterior.mean(inputs) + _doubt(self.model.success(inputs))
 
-        found = self.grid.climb(self.candidates, worth, usable, self.random, 1)
-        return as_point(found[0]) if len(found) else None
+        return next(iter(self.grid.climb(self.candidates, worth, usable, self.random)), None)
 
     def _rivals(self) -> Rows:
         """Points near any fair trial that could yet prove the best, on this peak or another."""
@@ -86,7 +77,7 @@ class Chooser:
         mean, deviation = self.posterior.predict(self.model.features(rows))
         return rows[np.argsort(-mean - 3 * deviation)[:30]]
 
-    def _contenders(self, margin: float, usable: Usable, count: int) -> Rows:
+    def _contenders(self, margin: float, usable: Usable, count: int) -> list[Point]:
         def worth(rows: Rows) -> Floats:
             inputs = self.model.features(rows)
             mean, deviation = self.posterior.predict(inputs)

@@ -1,6 +1,7 @@
 """Many points of a space at a time, as rows of indices."""
 
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,9 @@ from enclavelab.tuning.search.space import Point, Space
 from enclavelab.tuning.surrogate.process import Floats
 
 Rows = NDArray[np.int64]
+Usable = Callable[[Point], bool]
 LINE = 16
 """The most values of one parameter that a climb looks at in a step."""
-
-
-def as_point(row: Rows) -> Point:
-    return tuple(row.tolist())
 
 
 class Grid:
@@ -39,9 +37,7 @@ class Grid:
     def spread(self, count: int, random: np.random.Generator) -> Rows:
         """A Latin hypercube: each parameter's values are covered evenly."""
         strata = np.column_stack([random.permutation(count) for _ in self.sizes])
-        return np.asarray(
-            ((strata + random.random(strata.shape)) / count * self.sizes).astype(np.int64)
-        )
+        return np.asarray((strata + random.random(strata.shape)) / count * self.sizes, np.int64)
 
     def around(self, centres: Rows, count: int, random: np.random.Generator) -> Rows:
         """Points that differ from a centre in a few parameters, mostly by a little."""
@@ -62,33 +58,25 @@ class Grid:
             found.append(rows)
         return np.vstack(found)
 
-    def best(
-        self, rows: Rows, worth: Floats, count: int, usable: Callable[[Point], bool]
-    ) -> NDArray[np.int64]:
-        """Where the usable rows of most worth are. Constraints are slow, so few are checked."""
-        found: dict[Point, int] = {}
-        for index in np.argsort(-worth, kind="stable"):
-            point = as_point(rows[index])
-            if point not in found and usable(point):
-                found[point] = index
-                if len(found) == count:
-                    break
-        return np.array(list(found.values()), dtype=np.int64)
+    def best(self, rows: Rows, worth: Floats, count: int, usable: Usable) -> list[Point]:
+        """The usable points of most worth, best first. Constraints are slow, so few are checked."""
+        ranked = dict.fromkeys(map(tuple, rows[np.argsort(-worth, kind="stable")].tolist()))
+        return list(islice(filter(usable, ranked), count))
 
     def climb(
         self,
         rows: Rows,
         worth: Callable[[Rows], Floats],
-        usable: Callable[[Point], bool],
+        usable: Usable,
         random: np.random.Generator,
-        count: int,
-    ) -> Rows:
+        count: int = 1,
+    ) -> list[Point]:
         """The `count` usable points of most worth among `rows` and uphill of them, best first."""
         values = worth(rows)
         for width in (4, 2, 1):
-            leaders = rows[self.best(rows, values, width, usable)]
+            leaders = np.array(self.best(rows, values, width, usable))
             if not len(leaders):
-                return leaders
+                return []
             more = np.vstack([self.lines(leaders, random), self.around(leaders, 40, random)])
             rows, values = np.vstack([rows, more]), np.r_[values, worth(more)]
-        return rows[self.best(rows, values, count, usable)]
+        return self.best(rows, values, count, usable)

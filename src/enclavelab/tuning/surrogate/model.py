@@ -1,7 +1,6 @@
 """What the trials so far say about every point: its score, and whether it would fail."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -57,10 +56,7 @@ class Features:
             guesses = guesses[np.isfinite(guesses)]
             if len(guesses):
                 self._guide = prior, Warp(guesses, guesses)
-
-    @property
-    def guided(self) -> bool:
-        return self._guide is not None
+        self.guided = self._guide is not None
 
     def guess(self, rows: Rows) -> Floats:
         """The prior on the scale of the targets. A failure that it expects is its lowest guess."""
@@ -80,12 +76,6 @@ class Features:
         )
 
 
-@dataclass(frozen=True)
-class Kernels:
-    scores: Kernel | None = None
-    failures: Kernel | None = None
-
-
 def _thinned(data: Observations, most: int) -> tuple[Observations, Rows]:
     """The highest quarter of what may be kept, and the rest evenly from all ranks."""
     if len(data.targets) <= most:
@@ -99,7 +89,9 @@ def _thinned(data: Observations, most: int) -> tuple[Observations, Rows]:
 class ScoreModel:
     """It needs one trial that scored."""
 
-    def __init__(self, features: Features, told: Sequence[Told], kernels: Kernels) -> None:
+    def __init__(
+        self, features: Features, told: Sequence[Told], kernels: dict[str, Kernel]
+    ) -> None:
         self.features, self.kernels = features, kernels
         rows = np.array([trial.point for trial in told])
         failed = np.array([trial.score is None for trial in told])
@@ -115,25 +107,27 @@ class ScoreModel:
         self._failing = float(failed.mean())
         self._failures = Observations(inputs, (failed - self._failing) * TOP, np.zeros(len(rows)))
 
-    def refitted(self) -> Kernels:
-        scores = fit(_thinned(self._scores, _MOST_FITTED)[0], self.kernels.scores)
-        if not self._failing:
-            return Kernels(scores)
-        return Kernels(
-            scores, fit(_thinned(self._failures, _MOST_FITTED)[0], self.kernels.failures)
-        )
+    def refitted(self) -> dict[str, Kernel]:
+        """A kernel for the scores and, if there are any, one for the failures."""
+        data = {"scores": self._scores} | ({"failures": self._failures} if self._failing else {})
+        return {
+            name: fit(_thinned(each, _MOST_FITTED)[0], self.kernels.get(name))
+            for name, each in data.items()
+        }
+
+    def _plain(self, name: str, data: Observations) -> Posterior:
+        kernel = self.kernels.get(name) or Kernel.usual(data)
+        return Posterior(kernel, data.inputs, data.targets, kernel.noises(data))
 
     @cached_property
     def posterior(self) -> Posterior:
         """A score far below what the others predict for it counts for little."""
-        data = self._scores
-        kernel = self.kernels.scores or Kernel.usual(data)
-        plain = Posterior(kernel, data.inputs, data.targets, kernel.noises(data))
+        plain = self._plain("scores", self._scores)
         misses, variances = plain.left_out()
         excess = np.maximum(np.minimum(misses, 0) ** 2 - _OUTLYING**2 * variances, 0)
         if not excess.any():
             return plain
-        return Posterior(kernel, data.inputs, data.targets, plain.noises + excess)
+        return Posterior(plain.kernel, plain.inputs, plain.targets, plain.noises + excess)
 
     @cached_property
     def merits(self) -> Floats:
@@ -165,6 +159,4 @@ class ScoreModel:
 
     @cached_property
     def _risk(self) -> Posterior:
-        data, _ = _thinned(self._failures, _MOST_KEPT)
-        kernel = self.kernels.failures or Kernel.usual(data)
-        return Posterior(kernel, data.inputs, data.targets, kernel.noises(data))
+        return self._plain("failures", _thinned(self._failures, _MOST_KEPT)[0])

@@ -68,10 +68,6 @@ class Kernel:
     def usual(cls, data: Observations) -> "Kernel":
         return cls(cls.belief(len(data.inputs.ordered))[0])
 
-    def factor(self, column: int, ordered: bool, left: Floats, right: Floats) -> Floats:
-        share = self.shares[column]
-        return np.asarray(1 - share + share * self.matern(column, ordered, left, right)[0])
-
     def matern(
         self, column: int, ordered: bool, left: Floats, right: Floats
     ) -> tuple[Floats, Floats]:
@@ -85,14 +81,12 @@ class Kernel:
         product = np.full((len(left), len(right)), self.scale)
         for column, (values, rows) in enumerate(left.levels):
             others, columns = right.levels[column]
-            product *= self.factor(column, left.ordered[column], values, others)[:, columns][rows]
+            matern, _ = self.matern(column, left.ordered[column], values, others)
+            product *= (1 - self.shares[column] + self.shares[column] * matern)[:, columns][rows]
         product += 1
         if right.trend.any():
             product += np.outer(self.trend * left.trend, right.trend)
         return product
-
-    def variance(self, inputs: ProcessInputs) -> Floats:
-        return np.asarray(self.scale + 1 + self.trend * inputs.trend**2)
 
     def noises(self, data: Observations) -> Floats:
         return np.asarray(self.noise + self.slack * data.slack + _JITTER)
@@ -187,5 +181,6 @@ class Posterior:
         """The mean and deviation of the true value at each point."""
         cross = self.kernel.between(inputs, self.inputs)
         explained = cross @ self.white.T
-        variance = self.kernel.variance(inputs) - np.einsum("ij,ij->i", explained, explained)
+        before = self.kernel.scale + 1 + self.kernel.trend * inputs.trend**2
+        variance = before - np.einsum("ij,ij->i", explained, explained)
         return cross @ self.weights, np.sqrt(np.maximum(variance, 1e-12))
