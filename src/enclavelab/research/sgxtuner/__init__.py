@@ -14,7 +14,7 @@ from enclavelab.core.validation import validate
 from enclavelab.jobs import Job
 from enclavelab.research.sgxtuner.document import ConfXml
 from enclavelab.research.sgxtuner.parameters import read_parameters
-from enclavelab.research.sgxtuner.programs import PLACEHOLDER, read_programs
+from enclavelab.research.sgxtuner.programs import read_programs
 
 _COMMENT_WIDTH = 96
 _STRATEGIES = {name: name for name in ("seqsa", "spisa", "mir", "prsa")} | {"mips": "mir"}
@@ -34,26 +34,17 @@ def import_sgxtuner(path: Path | str) -> Imported:
     """The job that an SGXTuner conf.xml describes. Nothing is run or written."""
     document = ConfXml(Path(path))
     notes: list[str] = []
-    tables = read_programs(document, notes)
-    parameters = read_parameters(document, notes)
-    if parameters.build_env:
-        tables["build"] = {"command": [PLACEHOLDER], "env": parameters.build_env}
-        notes.append(
-            f"Write the build's command in place of {PLACEHOLDER} under [build]. It has the "
-            "compile-time parameters as variables, and should write into {build}."
-        )
-    tables |= {"parameters": parameters.tables, "tune": read_search(document, notes)}
+    tables = read_programs(document, notes) | read_parameters(document, notes)
+    tables["tune"] = read_search(document, notes)
     notes += [f"Not carried over: {what}." for what in document.unread()]
     notes = [_printable(note) for note in notes]
     validate(Job, tables, path)
-    return Imported(
-        _written(tables, _printable(f"Imported from {document.path.name}."), notes), notes
-    )
+    return Imported(_written(tables, document.path.name, notes), notes)
 
 
-def _written(tables: dict[str, dict[str, Any]], title: str, notes: list[str]) -> str:
+def _written(tables: dict[str, dict[str, Any]], source: str, notes: list[str]) -> str:
     file = tomlkit.document()
-    file.add(tomlkit.comment(title))
+    file.add(tomlkit.comment(_printable(f"Imported from {source}.")))
     for note in notes:
         for line in textwrap.wrap(f"- {note}", _COMMENT_WIDTH, subsequent_indent="  "):
             file.add(tomlkit.comment(line))

@@ -1,29 +1,26 @@
 """SGXTuner's parameters, in either of its dialects."""
 
 import re
-from dataclasses import dataclass, field
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from enclavelab.jobs.fields import Value
 from enclavelab.platforms.catalog import specs
 from enclavelab.research.sgxtuner.document import ConfXml
+from enclavelab.research.sgxtuner.programs import PLACEHOLDER
 from enclavelab.runtimes.registry import all_runtimes
 
 Fields = dict[str, Value]
 _CALLING = "mn"
 """The mode of sgx-musl, whose settings SGXTuner searches."""
-_LEVELS = ("runtime", "compile", "service-config")
+_LEVELS = "runtime, compile, service-config"
 _RESERVED = ("host", "port", "build", "runtime", "calling")
 
 
-@dataclass
-class ImportedParameters:
-    tables: dict[str, Fields] = field(default_factory=dict)
-    build_env: dict[str, str] = field(default_factory=dict)
-
-
-def read_parameters(document: ConfXml, notes: list[str]) -> ImportedParameters:
-    found, step = ImportedParameters(), None
+def read_parameters(document: ConfXml, notes: list[str]) -> dict[str, dict[str, Any]]:
+    """The [parameters] table, after a [build] table if any is a compile-time one."""
+    tables: dict[str, Fields] = {}
+    step, build_env = None, {}
     names: set[str] = set()
     for element in document.root.iter():
         in_old_dialect = document.parent(element).tag == "musl-params"
@@ -41,19 +38,40 @@ def read_parameters(document: ConfXml, notes: list[str]) -> ImportedParameters:
             step = _step(document, element, name, step, notes)
             table = _range(document, element, name, step, notes)
         key = re.sub(r"^(?![A-Za-z_])|[^\w.-]", "_", name, flags=re.ASCII)
-        while key in found.tables or key in _RESERVED:
+        while key in tables or key in _RESERVED:
             key += "_"
-        found.tables[key] = table
-        _place(document, document.take(element, "level") or "runtime", name, key, found, notes)
-    if not found.tables:
+        tables[key] = table
+        level = document.take(element, "level") or "runtime"
+        if level == "runtime":
+            table["env"] = name
+            if (setting := _setting_named(name)) and "max" in table:
+                is_free = all(other.get("setting") != setting for other in tables.values())
+                if is_free and int(table["max"]) <= specs()[setting].max:
+                    table["setting"] = setting
+        elif level == "compile":
+            build_env[name] = f"{{{key}}}"
+        elif level == "service-config":
+            notes.append(
+                f"{name} belongs in the service's configuration. List that file under [templates], "
+                f"write '{name} {{{key}}}' in it, and give the target the template's path."
+            )
+        else:
+            raise document.fault(f"the <level> of {name} is {level!r}.", f"Use {_LEVELS}.")
+    if not tables:
         raise document.fault(
             "it has no parameters.", "Give SGXTuner's conf.xml, with <target-params>."
         )
-    if any("setting" in table for table in found.tables.values()):
+    if any("setting" in table for table in tables.values()):
         model = next(one for one in all_runtimes() if one.always_calls == _CALLING)
         for name, value in (("runtime", model.priced_as(_CALLING)), ("calling", _CALLING)):
-            found.tables[name] = {"default": value, "setting": name}
-    return found
+            tables[name] = {"default": value, "setting": name}
+    if not build_env:
+        return {"parameters": tables}
+    notes.append(
+        f"Write the build's command in place of {PLACEHOLDER} under [build]. It has the "
+        "compile-time parameters as variables, and should write into {build}."
+    )
+    return {"build": {"command": [PLACEHOLDER], "env": build_env}, "parameters": tables}
 
 
 def _step(
@@ -89,27 +107,6 @@ def _switch(document: ConfXml, element: Element, name: str) -> Fields:
     if not any(texts.values()):
         texts = {tag: tag for tag in texts}
     return texts | {"default": default.lower() == "true"}
-
-
-def _place(
-    document: ConfXml, level: str, name: str, key: str, found: ImportedParameters, notes: list[str]
-) -> None:
-    table = found.tables[key]
-    if level not in _LEVELS:
-        raise document.fault(f"the <level> of {name} is {level!r}.", f"Use {', '.join(_LEVELS)}.")
-    if level == "compile":
-        found.build_env[name] = f"{{{key}}}"
-    elif level == "service-config":
-        notes.append(
-            f"{name} belongs in the service's configuration. List that file under [templates], "
-            f"write '{name} {{{key}}}' in it, and give the target the template's path."
-        )
-    else:
-        table["env"] = name
-        if (setting := _setting_named(name)) and "max" in table:
-            is_free = all(other.get("setting") != setting for other in found.tables.values())
-            if is_free and int(table["max"]) <= specs()[setting].max:
-                table["setting"] = setting
 
 
 def _setting_named(variable: str) -> str | None:
