@@ -17,7 +17,7 @@ from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.base import explain
 from enclavelab.runtimes.sdk import messages
 from enclavelab.runtimes.sdk.build import check_image, find_toolkit, illegal_instructions
-from enclavelab.runtimes.sdk.configuration import read_keys
+from enclavelab.runtimes.sdk.configuration import read_keys, with_keys
 from support import need
 
 
@@ -100,8 +100,8 @@ def test_bad_keys_get_their_fix(keys, said):
 
 
 def test_sizes_that_depend_on_a_key_follow_it():
-    keys = read_keys({"HeapMaxSize": "0x2000", "HeapMinSize": 4096})
-    root = keys.applied_to("<C><HeapInitSize>0x9000</HeapInitSize><TCSNum>3</TCSNum></C>")
+    _, keys = read_keys({"HeapMaxSize": "0x2000", "HeapMinSize": 4096})
+    root = with_keys("<C><HeapInitSize>0x9000</HeapInitSize><TCSNum>3</TCSNum></C>", keys)
     assert {each.tag: each.text for each in root} == {
         "HeapMaxSize": "8192",
         "HeapInitSize": "8192",

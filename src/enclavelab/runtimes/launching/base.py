@@ -46,8 +46,8 @@ class Prepared:
     may_fork: bool = True
     enclave_bytes: int = 0
     """What is added as the enclave is built, if that is known."""
-    stage: Callable[[], AbstractContextManager[object]] = nullcontext
-    """What `staged` does, unless a subclass says otherwise."""
+    stage: Callable[[], AbstractContextManager[Path | None]] = nullcontext
+    """Surrounds each run, for files that it must not share with the next. It may give a `cwd`."""
 
 
 class RealRuntime(Backend):
@@ -84,13 +84,6 @@ class RealRuntime(Backend):
     @abstractmethod
     def prepare(self, job: Job, progress: Progress) -> Prepared:
         """Configure and build, under `cached`. See `options.manifest`, `options.configuration`."""
-
-    def staged(self, job: Job, prepared: Prepared) -> AbstractContextManager[object]:
-        """Surrounds each run, for files that it must not share with the next.
-
-        If it gives a `Prepared`, the run uses that one.
-        """
-        return prepared.stage()
 
     def in_enclave(self, log: str) -> bool | None:
         """What the runtime's messages say of a real enclave. True counts only with a device."""
@@ -144,12 +137,10 @@ class RealRuntime(Backend):
             )
 
         with masking_errors(job.secrets()), ExitStack() as stack:
-            if isinstance(staged := stack.enter_context(self.staged(job, prepared)), Prepared):
-                prepared = staged
             launch = replace(
                 self.launch,
                 command=prepared.command,
-                cwd=prepared.cwd,
+                cwd=stack.enter_context(prepared.stage()) or prepared.cwd,
                 env={**self.launch.env, **prepared.env},
                 unset=prepared.unset,
                 startup_allowance=allowance,

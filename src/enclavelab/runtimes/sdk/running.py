@@ -17,7 +17,7 @@ from enclavelab.runtimes.launching.imaged import request_for
 from enclavelab.runtimes.launching.watch import Watch
 from enclavelab.runtimes.sdk import RUNTIME, messages
 from enclavelab.runtimes.sdk.build import find_toolkit
-from enclavelab.runtimes.sdk.configuration import read_keys
+from enclavelab.runtimes.sdk.configuration import WORKER_KEYS, read_keys, with_keys
 from enclavelab.runtimes.sdk.writing import draft
 
 _SIMULATED = (
@@ -42,9 +42,9 @@ class SgxSdk(RealRuntime):
         super().__init__(name, settings, options)
         # A drafted configuration has the settings already.
         chosen = RUNTIME.keys(settings) if options.manifest else {}
-        self._keys = read_keys({**chosen, **options.configuration})
+        mode, self._keys = read_keys({**chosen, **options.configuration})
         self._toolkit = find_toolkit()
-        self.mode = self._keys.mode or ("HW" if evidence.enclave_device() else "SIM")
+        self.mode = mode or ("HW" if evidence.enclave_device() else "SIM")
         self.uses_enclave = self.mode == "HW"
         if self.uses_enclave:
             evidence.require_device(name)
@@ -62,7 +62,7 @@ class SgxSdk(RealRuntime):
         self.settings = self.settings.model_copy(update={"calling": calling})
         workers = self._workers(job)
         linked = self._toolkit.link(self.mode, progress)
-        root = self._keys.applied_to(self._configuration(job, workers["num_tworkers"], progress))
+        root = with_keys(self._configuration(job, workers["num_tworkers"], progress), self._keys)
         image = self._toolkit.sign(linked, ElementTree.tostring(root, "unicode"), progress)
         variables = {
             "bridge": linked / "bridge.so",
@@ -91,13 +91,9 @@ class SgxSdk(RealRuntime):
         """The fields of sgx_uswitchless_config_t."""
         values, threads = self.settings.values, _arguments(job).get("threads", "")
         count = int(values["responders"]) or (int(threads) if threads.isdecimal() else 1)
-        return {
-            "num_uworkers": count,
-            "num_tworkers": count,
-            "retries_before_fallback": round(values["retries_before_fallback"]),
-            "retries_before_sleep": round(values["retries_before_sleep"]),
-            **self._keys.workers,
-        }
+        usual = {"num_uworkers": count, "num_tworkers": count}
+        usual |= {key: round(values[key]) for key in WORKER_KEYS if key not in usual}
+        return {key: self._keys.get(key, number) for key, number in usual.items()}
 
     def _configuration(self, job: Job, trusted_workers: int, progress: Progress) -> str:
         if self.options.manifest:

@@ -5,8 +5,7 @@ import re
 import tempfile
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
@@ -55,9 +54,11 @@ _UNCHECKED = (
 )
 
 
-@dataclass(frozen=True)
-class _WithMounts(Prepared):
-    private: list[encrypted.PrivateMount] = field(default_factory=list)
+@contextmanager
+def _filled(private: list[encrypted.PrivateMount]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
+        encrypted.fill(Path(folder), private)
+        yield Path(folder)
 
 
 class GramineBackend(RealRuntime):
@@ -135,24 +136,15 @@ class GramineBackend(RealRuntime):
                 "preparing step makes files there: it paid nothing to check or encrypt them"
             )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
-        return _WithMounts(
+        return Prepared(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
             unset=environment.LAUNCHER_SWITCHES,
             probe=probe,
             may_fork=forks,
             warnings=tuple(_doubts(document, job)) if own else (),
             enclave_bytes=parse_size(str(get(document, ENCLAVE_SIZE.name, ENCLAVE_SIZE.default))),
-            private=private,
+            stage=lambda: _filled(private) if private else nullcontext(),
         )
-
-    @contextmanager
-    def staged(self, job: Job, prepared: Prepared) -> Iterator[Prepared]:
-        if not (isinstance(prepared, _WithMounts) and prepared.private):
-            yield prepared
-            return
-        with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
-            encrypted.fill(Path(folder), prepared.private)
-            yield replace(prepared, cwd=Path(folder))
 
     def observe(self, watch: Watch) -> Totals:
         if not messages.TRAPPING.search(watch.log()):
