@@ -60,7 +60,7 @@ def test_a_batch_job_is_recorded_once_and_guessed_by_what_the_model_knows(tmp_pa
 def test_a_node_can_make_it():
     class Elsewhere:
         node = LocalNode()
-        submit, wait = node.submit, node.wait
+        run = node.run
 
     prior = predicted_prior(*study_of(Job(target=COPY), PLATFORM), nodes=Elsewhere())
     in_vm, in_enclave = guessed(prior, (0,), (1,))

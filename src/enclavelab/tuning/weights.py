@@ -8,7 +8,6 @@ High-Dimensional Data" (2012), with the absolute difference between two scores a
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,18 +24,15 @@ _FEWEST = 12
 _FEWEST_PER_PARAMETER = 3
 _MOST_FOR_NCA = 300
 _MOST_FOR_FOREST = 1500
-_FOLDS = 5
+_FOLDS = KFold(5)
 _SHUFFLES = 4
 _LEAST_EXPLAINED = 0.1
 _STANDARD_ERRORS = 2
 _LEAST_OVERLAP = 0.7
-Array = NDArray[np.float64]
-Fold = tuple[NDArray[np.int64], NDArray[np.int64]]
-"""The rows to fit, and the rows to hold out."""
-
 _PENALTIES = (0.1, 0.3, 1.0, 3.0)
 """Each is divided by the number of points."""
 _ITERATIONS = 30
+Array = NDArray[np.float64]
 
 
 def parameter_weights(space: Space, trials: Sequence[Trial]) -> Weights:
@@ -70,25 +66,21 @@ def parameter_weights(space: Space, trials: Sequence[Trial]) -> Weights:
     columns = [space.column_axes == axis for axis in varied]
     few = scores[:_MOST_FOR_NCA]
     with threadpool_limits(1):  # On matrices this small, more threads only wait for each other.
-        fit = _cross_validated(_gaps(encoded[: len(few)], columns), few, _folds(len(few)))
+        stretches, by_nca, penalty = _nca(_gaps(encoded[: len(few)], columns), few)
         importances, by_forest = _forest(encoded, columns, scores)
-    trusted = _explains(fit.held_out, few), _explains(by_forest, scores)
+    trusted = _explains(by_nca, few), _explains(by_forest, scores)
     found: dict[str, object] = {
-        "nca_explained": _explained(fit.held_out, few),
+        "nca_explained": _explained(by_nca, few),
         "forest_explained": _explained(by_forest, scores),
-        "regularisation": fit.regularisation,
+        "regularisation": penalty,
     }
     if any(trusted):
-        shares = zip(varied.values(), _shares(fit.stretches), _shares(importances), strict=True)
+        shares = zip(varied.values(), _shares(stretches), _shares(importances), strict=True)
         weights = [Weight(name=name, nca=first, forest=second) for name, first, second in shares]
         weights.sort(key=lambda weight: -weight.nca)
         agree, note = _verdict(weights, *trusted)
         found |= {"outcome": "weighed", "parameters": weights, "agree": agree, "note": note}
     return nothing.model_copy(update=found)
-
-
-def _folds(count: int) -> list[Fold]:
-    return list(KFold(_FOLDS).split(np.arange(count)))
 
 
 def _gaps(encoded: Array, columns: Sequence[NDArray[np.bool_]]) -> Array:
@@ -105,7 +97,7 @@ def _forest(
     """Each parameter's permutation importance, and each score, both from held-out folds."""
     random = np.random.default_rng(0)
     importances, held_out = np.zeros(len(columns)), np.empty(len(scores))
-    for fitted, held in _folds(len(scores)):
+    for fitted, held in _FOLDS.split(scores):
         forest = ExtraTreesRegressor(40, min_samples_leaf=2, random_state=0)
         forest.fit(encoded[fitted], scores[fitted])
         held_out[held] = forest.predict(encoded[held])
@@ -145,20 +137,14 @@ def _verdict(weights: Sequence[Weight], by_nca: bool, by_forest: bool) -> tuple[
     return True, f"Both methods give much the same weights, led by {first.name} and {second.name}."
 
 
-@dataclass(frozen=True)
-class NcaFit:
-    stretches: Array
-    """What each parameter's distances are multiplied by: its weight, squared."""
-    regularisation: float
-    held_out: Array
-    """Each score as predicted without its fold."""
+def _nca(gaps: Array, scores: Array) -> tuple[Array, Array, float]:
+    """Each parameter's stretch (its weight, squared), each score as held out, and the penalty.
 
-
-def _cross_validated(gaps: Array, scores: Array, folds: Sequence[Fold]) -> NcaFit:
-    """`gaps[p, i, j]` is how far apart points i and j are in parameter p."""
+    `gaps[p, i, j]` is how far apart points i and j are in parameter p.
+    """
     penalties = np.array(_PENALTIES) / len(scores)
     held_out = np.empty((len(penalties), len(scores)))
-    for fitted, held in folds:
+    for fitted, held in _FOLDS.split(scores):
         within, across = gaps[:, fitted[:, None], fitted], gaps[:, held[:, None], fitted]
         weights = np.ones(len(gaps))
         for row, penalty in enumerate(penalties):
@@ -166,7 +152,7 @@ def _cross_validated(gaps: Array, scores: Array, folds: Sequence[Fold]) -> NcaFi
             held_out[row, held] = _chances(np.tensordot(weights**2, across, 1)) @ scores[fitted]
     best = int(np.abs(held_out - scores).mean(axis=1).argmin())
     weights = _fitted(gaps, scores, penalties[best], np.ones(len(gaps)))
-    return NcaFit(weights**2, float(penalties[best]), held_out[best])
+    return weights**2, held_out[best], float(penalties[best])
 
 
 def nca_loss(weights: Array, gaps: Array, misses: Array, penalty: float) -> tuple[float, Array]:

@@ -20,11 +20,6 @@ from enclavelab.core.files import cannot_write
 
 AUTHORITY = "authority.pem"
 _CONNECTS, _LISTENS = ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH
-_HOLDERS = {
-    "scheduler": [_CONNECTS, _LISTENS],
-    "node": [_CONNECTS, _LISTENS],
-    "client": [_CONNECTS],
-}
 _DASK_ROLES = {"scheduler": "scheduler", "node": "worker", "client": "client"}
 _CLOCK_SLACK = timedelta(days=1)
 _MOST_DAYS = 36500
@@ -136,7 +131,8 @@ def _new_set(days: int) -> dict[str, bytes]:
         return builder.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
     files = {AUTHORITY: signed(issuer, signer, [])}
-    for holder, uses in _HOLDERS.items():
+    for holder in _DASK_ROLES:
+        uses = [_CONNECTS] if holder == "client" else [_CONNECTS, _LISTENS]
         key = ec.generate_private_key(ec.SECP256R1())
         files[f"{holder}.pem"] = signed(_name(f"enclavelab {holder}"), key, uses)
         files[f"{holder}.key"] = key.private_bytes(

@@ -20,7 +20,7 @@ from enclavelab.tuning.cluster.connecting import host_of
 from enclavelab.tuning.cluster.interface import Done, Nodes, Site, T, TaskLost
 from enclavelab.tuning.cluster.members import Member, Members
 from enclavelab.tuning.cluster.site import Placement
-from enclavelab.tuning.cluster.worker import NoResult, run_task
+from enclavelab.tuning.cluster.worker import run_task
 
 MOST_ATTEMPTS = 3
 _POLL_SECONDS = 0.25
@@ -123,12 +123,11 @@ class Cluster(Nodes[T]):
         if not self._done:  # what has finished is handed over even if the scheduler has gone
             self._members.refresh()
         for run in list(self._running):
-            for member in filter(None, (run.target, run.load)):
-                if member.address not in self._members.alive and not run.future.done():
-                    run.future.cancel()
-                    self._running.remove(run)
-                    self._again(run, f"node {member.name} was lost")
-                    break
+            lost = [m for m in (run.target, run.load) if m and m.address not in self._members.alive]
+            if lost and not run.future.done():
+                run.future.cancel()
+                self._running.remove(run)
+                self._again(run, f"node {lost[0].name} was lost")
         self._dispatch()
 
     def _collect(self) -> None:
@@ -138,12 +137,12 @@ class Cluster(Nodes[T]):
                 result = run.future.result(timeout=_FETCH_SECONDS)
             except (KilledWorker, OSError, CancelledError):
                 run.future.cancel()
-                result = NoResult(f"node {run.target.name} was lost")
+                result = f"node {run.target.name} was lost"
             self._running.remove(run)  # only now, so that Ctrl-C during the fetch loses nothing
-            if isinstance(result, NoResult):
+            if isinstance(result, str):
                 if run.load:
                     self._members.alive.pop(run.load.address, None)  # until it answers again
-                self._again(run, result.why)
+                self._again(run, result)
             elif isinstance(answer := pickle.loads(result), BaseException):
                 self._errors.append(answer)
             else:

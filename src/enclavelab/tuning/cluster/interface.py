@@ -52,6 +52,13 @@ class Nodes(ABC, Generic[T]):
     def wait(self, timeout: float | None = None) -> list[Done[T]]:
         """The tasks that have ended, as soon as there is one. A task's exception is raised here."""
 
+    def run(self, key: int, task: Callable[[Site], T], node: str | None = None) -> Done[T]:
+        """Submit it and wait for it, while no other task runs."""
+        self.submit(key, task, node)
+        while not (ended := self.wait()):
+            pass
+        return ended[0]
+
     def arrived(self) -> list[Done[T]]:
         """The tasks that have ended already. It starts nothing, and raises no task's exception."""
         return []

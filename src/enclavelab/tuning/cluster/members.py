@@ -13,13 +13,8 @@ import distributed
 
 import enclavelab
 from enclavelab.core.errors import BadInput, EnclavelabError
-from enclavelab.tuning.cluster import worker
+from enclavelab.tuning.cluster import connecting, worker
 from enclavelab.tuning.cluster.certificates import security_settings
-from enclavelab.tuning.cluster.connecting import (
-    host_of,
-    require_tls_beyond_loopback,
-    scheduler_address,
-)
 
 _CONNECTING_SECONDS = 10
 _ANSWER_SECONDS = 30
@@ -35,7 +30,7 @@ class Member:
 
 class Members:
     def __init__(self, address: str, tls: Path | None, patience: float) -> None:
-        self.address, self._tls = scheduler_address(address, tls), tls
+        self.address, self._tls = connecting.scheduler_address(address, tls), tls
         security = distributed.Security(**security_settings(tls, "client"))
         self.alive: dict[str, Member] = {}
         """By address."""
@@ -90,7 +85,7 @@ class Members:
             self.client.close(timeout=_CONNECTING_SECONDS)
 
     def _admit(self, member: Member) -> None:
-        require_tls_beyond_loopback(host_of(member.address), self._tls)
+        connecting.require_tls_beyond_loopback(connecting.host_of(member.address), self._tls)
         ask = {"op": "versions", "packages": ["enclavelab"]}
         answers = self._call(self.client.scheduler.broadcast, msg=ask, workers=[member.address])
         check_versions(member.name, answers[member.address]["packages"])

@@ -76,7 +76,8 @@ def open_remote_client(
     """`open_client`, on the load node."""
     client = RemoteClient(channel, node, check_server)
     try:
-        client.ask("open", role, job, load, words, launch.load_cpus, launch.on_copy)
+        there = Launch(load_cpus=launch.load_cpus, on_copy=launch.on_copy)
+        client.ask("open", role, job, load, words, there)
         yield client
     except Exception:  # not on an interrupt, when nobody is left to answer
         client.ask("close")
@@ -98,7 +99,7 @@ def serve_loads(channel: Channel) -> None:
             answer: object = None
             try:
                 if step == "open":
-                    client = stack.enter_context(_opened(*arguments, check=check_still_wanted))
+                    client = stack.enter_context(_opened(check_still_wanted, *arguments))
                 else:
                     answer = getattr(client, step)(*arguments)
             except EnclavelabError as error:
@@ -109,14 +110,7 @@ def serve_loads(channel: Channel) -> None:
 
 @contextmanager
 def _opened(
-    role: str,
-    job: Job,
-    load: Load,
-    words: Sequence[str],
-    processors: Sequence[int] | None,
-    on_copy: bool,
-    *,
-    check: Callable[[], None],
+    check: Callable[[], None], role: str, job: Job, load: Load, words: Sequence[str], launch: Launch
 ) -> Iterator[Client]:
     with tempfile.TemporaryDirectory(prefix="enclavelab-load-") as empty:
         if load.cwd == ".":
@@ -124,7 +118,6 @@ def _opened(
                 job.cwd(load)
             except EnclavelabError:  # most generators need no files, so none need be copied
                 job = job.in_folder(Path(empty))
-        launch = Launch(load_cpus=processors, on_copy=on_copy)
         # The target's build and templates are not this node's to make, unless the load names them.
         alone = job.model_copy(update={"target": job.target.model_copy(update=_NO_TARGET)})
         if not alone.names_used() & {*job.templates, BUILD}:

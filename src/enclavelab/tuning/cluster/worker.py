@@ -13,7 +13,6 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import dask
@@ -30,13 +29,6 @@ _POLL_SECONDS = 0.2
 _PING_SECONDS = 5
 _SILENCE_SECONDS = 30
 _GONE = (OSError, EOFError)
-
-
-@dataclass(frozen=True)
-class NoResult:
-    """A task that ended with no result, through no error of its own."""
-
-    why: str
 
 
 class _Agent:
@@ -123,20 +115,16 @@ def prepare(dask_worker: Any) -> None:
 
 async def run_task(
     key: bytes, owner: str, placement: Placement, load_address: str | None, task: bytes
-) -> bytes | NoResult:
-    """Gives the agent's result, still pickled. Its own `key` as text would be a dependency."""
-    worker = get_worker()
-    work = _work(worker, owner, placement, load_address, task)
-    result: bytes | NoResult = await _first(work, _until_unwanted(worker, key.decode()))
-    return result
+) -> bytes | str:
+    """The agent's result, still pickled, or why there is none through no error of the task's.
 
-
-async def _work(
-    worker: Any, owner: str, placement: Placement, load_address: str | None, task: bytes
-) -> bytes | NoResult:
+    Its own `key` as text would be a dependency.
+    """
+    worker: Any = get_worker()
     prepare(worker)
     agent: _Agent = worker.enclavelab_agent
-    try:
+
+    async def work() -> bytes:
         async with agent.taken("target", owner), AsyncExitStack() as stack:
             comm, beside = None, []
             if load_address:
@@ -154,10 +142,14 @@ async def _work(
                     await comm.write({"done": True})
                     await comm.close()
             return result
+
+    try:
+        outcome: bytes | str = await _first(work(), _until_unwanted(worker, key.decode()))
+        return outcome
     except _GONE as error:
         if load_address and not isinstance(error, EOFError):
-            return NoResult(f"load node {placement.load_node} was lost")
-        return NoResult(f"its process on node {placement.node} died")
+            return f"load node {placement.load_node} was lost"
+        return f"its process on node {placement.node} died"
 
 
 async def _to_peer(agent: _Agent, comm: Any) -> bytes:
@@ -185,14 +177,14 @@ async def _ping(comm: Any) -> None:
         await comm.write({})
 
 
-async def _until_unwanted(worker: Any, key: str) -> NoResult:
+async def _until_unwanted(worker: Any, key: str) -> str:
     """Dask stops no task. It marks one whose client has cancelled it, closed or died."""
     while worker.status in (Status.running, Status.paused):
         task = worker.state.tasks.get(key)
         if task is None or task.state == "cancelled":
             break
         await asyncio.sleep(_POLL_SECONDS)
-    return NoResult(f"node {worker.name} was stopped")
+    return f"node {worker.name} was stopped"
 
 
 async def _first(*steps: Coroutine[Any, Any, Any]) -> Any:

@@ -75,28 +75,24 @@ class Limit:
         match = _LIMIT.fullmatch(text)
         if not match:
             raise BadInput(f"'{text}' is not a limit.", "Write it like 'p99 < 5ms'.")
-        metric, comparison, bound = match.groups()
-        return cls(text.strip(), metric, comparison, _bound(text, bound, unit_of(metric)))
+        metric, comparison, given = match.groups()
+        unit, bound = unit_of(metric), None
+        with suppress(ValueError):
+            bound = float(given)
+        if bound is None:
+            if unit not in ("s", "B"):
+                cause = f"In the limit '{text}', '{given}' is not a number."
+                raise BadInput(cause, "Leave out any unit.")
+            bound = parse_duration(given) if unit == "s" else parse_size(given)
+        elif not math.isfinite(bound):
+            raise BadInput(f"The limit '{text}' has no bound.", "Give a finite number.")
+        elif unit == "s":
+            cause = f"In the limit '{text}', the time has no unit."
+            raise BadInput(cause, f"Write {given}ms or {given}s.")
+        return cls(text.strip(), metric, comparison, bound)
 
     def holds(self, figures: Mapping[str, float]) -> bool:
         return bool(_HOLDS[self.comparison](figure(self.metric, figures), self.bound))
-
-
-def _bound(limit: str, text: str, unit: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        if unit in ("s", "B"):
-            return parse_duration(text) if unit == "s" else parse_size(text)
-    else:
-        if not math.isfinite(number):
-            raise BadInput(f"The limit '{limit}' has no bound.", "Give a finite number.")
-        if unit == "s":
-            raise BadInput(
-                f"In the limit '{limit}', the time has no unit.", f"Write {text}ms or {text}s."
-            )
-        return number
-    raise BadInput(f"In the limit '{limit}', '{text}' is not a number.", "Leave out any unit.")
 
 
 class Tune(JobTable):
@@ -133,9 +129,8 @@ def read_plan(job: Job, **overrides: object) -> TuningPlan:
         written = {key: written[key] for key in written.keys() - {"maximize", "minimize"}}
     if given.get("strategy") not in (None, written.get("strategy", "bayes")):
         written.pop("options", None)  # they are another strategy's
-    if isinstance(ours := written.get("options"), dict) and isinstance(
-        theirs := given.get("options"), Mapping
-    ):
+    ours, theirs = written.get("options"), given.get("options")
+    if isinstance(ours, dict) and isinstance(theirs, Mapping):
         given["options"] = ours | dict(theirs)
     validate(_TuneFile, {"tune": written}, job.source or "The job")
     table = validate(Tune, written | given, "command line")

@@ -103,7 +103,16 @@ class RisingLoad:
 def rising_load(job: Job, parameter: str | None = None) -> RisingLoad | str:
     """The job under ever more load, or why that cannot be had."""
     if parameter is not None:
-        levels = load_levels(_own_level(job, parameter), 1)
+        if (own := job.parameters.get(parameter)) is None:
+            cause = f"The job has no parameter '{parameter}'."
+            raise BadInput(cause, suggest(parameter, job.parameters))
+        if own.min is not None or own.choices or type(own.value) is not int or own.value < 1:
+            raise BadInput(
+                f"--load-parameter needs '{parameter}' to be one whole number, "
+                "which is not searched.",
+                f"Write it like {parameter} = 16 under [parameters].",
+            )
+        levels = load_levels(own.value, 1)
         return RisingLoad(parameter, {n: job.with_parameters({parameter: n}) for n in levels})
     if job.load is None:
         return "The job has no load to raise."
@@ -149,19 +158,6 @@ def measure_curve(
     return LoadCurve(varied=load.varied, points=points)
 
 
-def _own_level(job: Job, name: str) -> int:
-    if name not in job.parameters:
-        raise BadInput(f"The job has no parameter '{name}'.", suggest(name, job.parameters))
-    parameter = job.parameters[name]
-    value = parameter.value
-    if parameter.min is not None or parameter.choices or type(value) is not int or value < 1:
-        raise BadInput(
-            f"--load-parameter needs '{name}' to be one whole number, which is not searched.",
-            f"Write it like {name} = 16 under [parameters].",
-        )
-    return value
-
-
 def _point(load: RisingLoad, level: int, side: Side, run: Run) -> CurvePoint:
     throughput = run.metrics.get("throughput")
     latency = {
@@ -203,18 +199,16 @@ def run_in_turn(
             runs.append(deadly[len(runs)])
             continue
         evaluate, config = turns[len(runs)]
-        nodes.submit(len(runs), partial(evaluate, config), node)
         try:
-            while not (ended := nodes.wait()):
-                pass
+            done = nodes.run(len(runs), partial(evaluate, config), node)
         except TaskLost as lost:
             deadly[len(runs)] = as_run(Evaluation(error=str(lost)), lost.node)
             continue
-        if node in (None, ended[0].node):
-            runs.append(as_run(ended[0].value, ended[0].node))
+        if node in (None, done.node):
+            runs.append(as_run(done.value, done.node))
         else:
             runs.clear()
-        node = ended[0].node
+        node = done.node
     return runs
 
 

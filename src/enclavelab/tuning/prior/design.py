@@ -20,8 +20,9 @@ _AT_ONCE = 4
 # The rest of the points, or of the time, goes to the neighbourhood of the best.
 _SPREAD_SHARE = 2 / 3
 _BEST = 16
-Array = NDArray[np.float64]
 _TREES = 48
+Array = NDArray[np.float64]
+Places = NDArray[np.float32]
 
 
 class ReplayedPoints(BaseModel):
@@ -96,25 +97,20 @@ class Interpolation:
         places, values = self._places(np.array(design.points)), np.array(design.values, dtype=float)
         fails = np.isnan(values)
         # Where there are gaps to bridge, larger leaves also smooth out the simulation's chance.
-        self._logs = _Forest(places[~fails], np.log(values[~fails]), 1 if design.complete else 2)
-        self._fails = _Forest(places, fails.astype(float), 1) if fails.any() else None
+        self._logs = _forest(places[~fails], np.log(values[~fails]), 1 if design.complete else 2)
+        self._fails = _forest(places, fails.astype(float), 1) if fails.any() else None
 
     def __call__(self, points: NDArray[np.int64]) -> Array:
         places = self._places(points)
         values = np.exp(self._logs(places))
         return np.where(self._fails(places) > 0.5, np.nan, values) if self._fails else values
 
-    def _places(self, points: NDArray[np.int64]) -> NDArray[np.float32]:
+    def _places(self, points: NDArray[np.int64]) -> Places:
         return np.ascontiguousarray(self._space.encode(points)[:, self._columns], dtype=np.float32)
 
 
-class _Forest:
-    def __init__(self, places: NDArray[np.float32], values: Array, leaf: int) -> None:
-        forest = ExtraTreesRegressor(_TREES, min_samples_leaf=leaf, random_state=0)
-        self._trees = [each.tree_ for each in forest.fit(places, values).estimators_]
-
-    def __call__(self, places: NDArray[np.float32]) -> Array:
-        # The forest's own `predict` spends milliseconds on checks, however few the points.
-        return np.asarray(
-            sum(tree.value[tree.apply(places), 0, 0] for tree in self._trees) / _TREES
-        )
+def _forest(places: Places, values: Array, leaf: int) -> Callable[[Places], Array]:
+    forest = ExtraTreesRegressor(_TREES, min_samples_leaf=leaf, random_state=0)
+    trees = [each.tree_ for each in forest.fit(places, values).estimators_]
+    # The forest's own `predict` spends milliseconds on checks, however few the points.
+    return lambda at: np.asarray(sum(tree.value[tree.apply(at), 0, 0] for tree in trees) / _TREES)

@@ -51,9 +51,8 @@ def predicted_prior(
     so the same study gets the same prior. Raises BadInput if the model has nothing to say.
     """
     metric, served = evaluation.plan.objective.metric, evaluation.job.load is not None
-    if not (
-        metric == "seconds" or (served and (metric == "throughput" or LATENCY.fullmatch(metric)))
-    ):
+    of_load = metric == "throughput" or LATENCY.fullmatch(metric)
+    if not (metric == "seconds" or (served and of_load)):
         raise BadInput(
             f"The replay model has no guess at {metric}.",
             "Leave out --prior. It guesses seconds, and a load's throughput and latency.",
@@ -69,7 +68,9 @@ def predicted_prior(
 
     def make(folder: Path) -> list[Path]:
         before = (reads := NamedFiles(evaluation.job)).scan()
-        design = _on_node(cluster, task, progress) if cluster else task(Site(), progress)
+        if cluster:
+            progress("Recording and replaying the job on a node")
+        design = cluster.run(-1, task).value if cluster else task(Site(), progress)
         write_text(folder / _DESIGN, design.model_dump_json())
         return [Path(reads.home, name) for name, _ in before.items() & reads.scan().items()]
 
@@ -81,21 +82,10 @@ def predicted_prior(
         "start": start,
         "machine": "cluster" if cluster else sorted(os.sched_getaffinity(0)),
     }
-    design = ReplayedPoints.model_validate_json(
-        (cached("priors", recipe, make) / _DESIGN).read_bytes()
-    )
+    kept = cached("priors", recipe, make) / _DESIGN
+    design = ReplayedPoints.model_validate_json(kept.read_bytes())
     guess, sign = Interpolation(space, design), 1 if evaluation.plan.objective.maximize else -1
     return lambda points: sign * guess(points)
-
-
-def _on_node(
-    nodes: "Nodes[ReplayedPoints]", task: "partial[ReplayedPoints]", progress: Progress
-) -> ReplayedPoints:
-    progress("Recording and replaying the job on a node")
-    nodes.submit(-1, task)
-    while not (done := nodes.wait()):
-        pass
-    return done[0].value
 
 
 def known_axes(evaluation: JobEvaluation, space: Space, start: Config) -> list[int]:
@@ -133,9 +123,8 @@ def replayed_design(
 
         def prepared(config: Config) -> tuple[Replayer, Settings]:
             settings, clients = _on_this_machine(_settings(evaluation, config), launch, profile)
-            return workers.once(
-                clients, lambda: replayer_for(profile, settings, workers, clients)
-            ), settings
+            make = partial(replayer_for, profile, settings, workers, clients)
+            return workers.once(clients, make), settings
 
         def predict(point: Point) -> float | None:
             config = space.config(point)

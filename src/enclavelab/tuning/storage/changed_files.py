@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from enclavelab.core.units import MIB, first_few
 from enclavelab.results import Finding
@@ -21,18 +21,18 @@ _LARGEST_HASHED = 256 * MIB
 class _FileRecord(BaseModel):
     """What the study keeps."""
 
-    files: dict[str, Stamp] = Field(default_factory=dict)
+    files: dict[str, Stamp] = {}
     seal: str = ""
     """Of their contents together, since a file may hold just a password."""
     has_run: bool = False
-    written: set[str] = Field(default_factory=set)
-    written_data: dict[str, Stamp | None] = Field(default_factory=dict)
+    written: set[str] = set()
+    written_data: dict[str, Stamp | None] = {}
     """Those of them that were there before, as the last command left them if it saw its end."""
     written_seal: str = ""
     """Of their contents then. It is empty while a command runs, and so after a crash."""
-    busy_folders: set[str] = Field(default_factory=set)
+    busy_folders: set[str] = set()
     """The named folders that the job writes in."""
-    changed_midway: set[str] = Field(default_factory=set)
+    changed_midway: set[str] = set()
 
 
 class ChangedFiles:
