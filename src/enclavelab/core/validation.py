@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from enclavelab import __version__
 from enclavelab.core.errors import BadInput, nearest, suggest
+from enclavelab.core.nesting import dotted
 
 Model = TypeVar("Model", bound=BaseModel)
 _RELEASE = re.compile(r"[0-9][0-9A-Za-z.+!-]{0,39}")
@@ -26,7 +27,7 @@ def explain(error: ValidationError, model: type[BaseModel], source: object) -> B
     # A mistyped key also shows up as a missing one, and the typo is the cause.
     problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
     location, value = problem["loc"], problem["input"]
-    key = _dotted(location)
+    key = dotted(location)
     context = problem.get("ctx", {})
     match problem["type"]:
         case "extra_forbidden":
@@ -47,11 +48,6 @@ def explain(error: ValidationError, model: type[BaseModel], source: object) -> B
         case _:
             rule = problem["msg"].replace("Input should", "It should", 1)
     return BadInput(f"{source}: '{key}' cannot be {value!r:.60}.", f"{rule}.")
-
-
-def _dotted(location: Sequence[int | str]) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    return "".join(parts).removeprefix(".")
 
 
 def _key_fix(model: type[BaseModel], location: Sequence[int | str]) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from enclavelab.core.nesting import Key, dotted
 from enclavelab.core.units import format_size, times
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import largest_reservation, threads_per_cpu
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
-from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, dotted
+from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from enclavelab.core.errors import JobFailed, suggest
+from enclavelab.core.nesting import leaves
 from enclavelab.core.units import parse_duration
 from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
 
@@ -93,9 +94,8 @@ def with_custom(
 
 def _json_value(key: str, stdout: str) -> object:
     """The value at a dotted key, in the last JSON document that has it."""
-    keys: dict[str, object] = {}
-    for document in _documents(stdout):
-        keys.update(_flattened(document))
+    found = (leaf for document in _documents(stdout) for leaf in leaves(document))
+    keys = {".".join(map(str, path)): value for path, value in found}
     if not keys:
         raise JobFailed("The load printed no JSON.", "Make it print JSON, or use a regex metric.")
     if key not in keys:
@@ -111,11 +111,3 @@ def _documents(text: str) -> Iterator[Any]:
             with suppress(ValueError, RecursionError):
                 document, end = decoder.raw_decode(text, start.end())
                 yield document
-
-
-def _flattened(value: Any, *path: str) -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict | list):
-        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _flattened(item, *path, str(name))
-    else:
-        yield ".".join(path), value

@@ -8,8 +8,9 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
+from enclavelab.core.nesting import Key, split
 from enclavelab.core.units import parse_size
-from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, place, split
+from enclavelab.runtimes.reading.configuration import RuntimeFile, place
 from enclavelab.runtimes.reading.key_lines import json_lines
 from enclavelab.runtimes.reading.schema import conform, has_type, require
 

@@ -1,16 +1,13 @@
 """What every runtime's configuration file has: values, their lines, and what is wrong with them."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.nesting import Key, dotted, split
 from enclavelab.results.finding import Finding, Severity
-
-Key = tuple[str | int, ...]
-"""The way to a value: names in tables, and places in lists."""
 
 _LONGEST_SHOWN = 60
 
@@ -95,25 +92,6 @@ class RuntimeFile:
             if problem.breaks:
                 where = place(self.path, problem.line, problem.key)
                 raise BadInput(f"{where}: {problem.message}", problem.fix)
-
-
-def split(key: str | Key) -> Key:
-    return tuple(key.split(".")) if isinstance(key, str) else key
-
-
-def dotted(key: str | Key) -> str:
-    """'fs.mounts[2].uri'."""
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in split(key))
-    return "".join(parts).removeprefix(".")
-
-
-def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    """Every value that is neither a table nor a list."""
-    if isinstance(value, dict | list):
-        for part, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from leaves(inner, (*key, part))
-    else:
-        yield key, value
 
 
 def shown(value: object) -> str:

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import Counter, deque
 
-from enclavelab.runtimes.reading.configuration import Key
+from enclavelab.core.nesting import Key
 
 _STRING = r'"""(?:[^\\]|\\.)*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:[^"\\]|\\.)*"' r"|'[^']*'"
 _TOKEN = re.compile(rf"""#[^\n]*|{_STRING}|[\[\]{{}},=:\n]|[^\s\[\]{{}},=:#"']+""", re.DOTALL)

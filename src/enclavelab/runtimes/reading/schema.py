@@ -7,14 +7,8 @@ A shape is a type, a tuple of the words allowed, a range, a list of one shape, a
 from typing import Any
 
 from enclavelab.core.errors import nearest, suggest
-from enclavelab.runtimes.reading.configuration import (
-    Key,
-    RuntimeFile,
-    Unknown,
-    dotted,
-    leaves,
-    shown,
-)
+from enclavelab.core.nesting import Key, dotted, leaves
+from enclavelab.runtimes.reading.configuration import RuntimeFile, Unknown, shown
 
 # JSON has no comments, so people write them as keys.
 _COMMENTS = ("//", "#", "_")

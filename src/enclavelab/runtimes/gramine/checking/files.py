@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from enclavelab.core.nesting import Key
 from enclavelab.core.units import counted
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
@@ -11,7 +12,6 @@ from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine.checking.start import C_LIBRARY
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.reading.configuration import Key
 from enclavelab.runtimes.subject import Subject
 
 # The loader and C library have a check of their own, and the caches only save time.

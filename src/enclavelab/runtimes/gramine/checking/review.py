@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from enclavelab.core.nesting import dotted, leaves
 from enclavelab.results.finding import Finding
 from enclavelab.runtimes.gramine.checking import files, sizes, start
 from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.reading.configuration import Unknown, dotted, leaves
+from enclavelab.runtimes.reading.configuration import Unknown
 from enclavelab.runtimes.subject import Subject
 
 

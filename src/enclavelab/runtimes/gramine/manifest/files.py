@@ -13,10 +13,11 @@ from pathlib import PurePosixPath
 from posixpath import join, normpath, relpath
 
 from enclavelab.core.files import under
+from enclavelab.core.nesting import Key
 from enclavelab.platforms import FileKind
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.reading.configuration import Key, Unknown
+from enclavelab.runtimes.reading.configuration import Unknown
 
 _MOUNTED_KINDS: dict[str, FileKind] = {
     "encrypted": "encrypted",

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from enclavelab.core.nesting import Key, dotted, leaves, split
 from enclavelab.runtimes.gramine.manifest.schema import SCHEMA
-from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, dotted, leaves, split
+from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 _RENAMED = {
     "sgx.thread_num": "sgx.max_threads",

@@ -9,11 +9,12 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
+from enclavelab.core.nesting import Key
 from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.manifest.history import modernize
 from enclavelab.runtimes.gramine.manifest.schema import validate
 from enclavelab.runtimes.gramine.manifest.template import STAND_IN, Rendering, Template
-from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown, place
+from enclavelab.runtimes.reading.configuration import RuntimeFile, Unknown, place
 from enclavelab.runtimes.reading.key_lines import toml_lines
 
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")

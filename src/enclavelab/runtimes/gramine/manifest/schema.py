@@ -3,6 +3,7 @@
 from typing import Any
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.nesting import Key
 from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.profiles.sizing import manifest_size
 from enclavelab.runtimes.gramine.keys import (
@@ -11,7 +12,7 @@ from enclavelab.runtimes.gramine.keys import (
     MOST_SLOTS,
     size_bytes,
 )
-from enclavelab.runtimes.reading.configuration import Key, RuntimeFile, Unknown
+from enclavelab.runtimes.reading.configuration import RuntimeFile, Unknown
 from enclavelab.runtimes.reading.schema import conform, has_type, require
 
 
