@@ -55,10 +55,12 @@ def weakest_basis(bases: Iterable[Basis]) -> Basis:
 
 def _entry(runs: VariantRuns, baseline: VariantRuns | None, seed: int) -> Entry:
     variant, backend = runs.variant, runs.variant.backend
+    # Some samples may be from an earlier, interrupted command.
+    bases = [sample.basis or backend.basis for sample in runs.samples]
     entry = Entry(
         name=variant.name,
         on=backend.name,
-        basis=_basis(runs),
+        basis=weakest_basis(bases or [backend.basis]),
         point=dict(variant.point),
         command=variant.job.command(),
         settings=backend.settings if backend.uses_settings else None,
@@ -74,12 +76,6 @@ def _entry(runs: VariantRuns, baseline: VariantRuns | None, seed: int) -> Entry:
         notes=backend.notes(),
     )
     return entry.model_copy(update={**variant.labels, "findings": reliability_findings(entry)})
-
-
-def _basis(runs: VariantRuns) -> Basis:
-    """Some samples may be from an earlier, interrupted command."""
-    own = runs.variant.backend.basis
-    return weakest_basis([sample.basis or own for sample in runs.samples] or [own])
 
 
 def _compare(runs: VariantRuns, baseline: VariantRuns, seed: int) -> Comparison | None:

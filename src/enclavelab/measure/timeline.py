@@ -5,7 +5,7 @@ goes on, so a long one costs and stores no more than a short one.
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from enclavelab.core.units import PAGE_BYTES
@@ -58,7 +58,7 @@ class PagingWatch:
             self.launch = replace(session.launch, abort=self._look, watch_process=self._meet)
 
     def finish(self) -> Timeline | None:
-        self._read(lambda _: True)
+        self._read(last=True)
         return self._readings.timeline()
 
     def _meet(self, process: Process) -> None:
@@ -67,16 +67,16 @@ class PagingWatch:
             self._session.launch.watch_process(process)
 
     def _look(self) -> Exception | None:
-        self._read(self._readings.due)
+        self._read()
         abort = self._session.launch.abort
         return abort() if abort else None
 
-    def _read(self, wanted: Callable[[float], bool]) -> None:
+    def _read(self, last: bool = False) -> None:
         process, session = self._process, self._session
         if not (process and process.started_ns and session.paging):
             return
         seconds = (time.monotonic_ns() - process.started_ns) / 1e9
-        if not wanted(seconds):
+        if not (last or self._readings.due(seconds)):
             return
         counts = dict(session.paging())
         if session.pages_are_resident:

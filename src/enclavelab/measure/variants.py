@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import product
+from math import prod
 
 from enclavelab.core.errors import BadInput, nearest
 from enclavelab.jobs import Job, Outcome
@@ -33,7 +34,7 @@ class Variant:
     """The name of the variant to compare it with."""
     labels: Mapping[str, object] = field(default_factory=dict)
     """More fields of its entry, such as `workload`."""
-    prepare: Callable[[], None] | None = None
+    prepare: Callable[[], object] | None = None
     """Called before each run, untimed."""
     read: Callable[[Sample, Outcome], Sample] | None = None
     """Completes each sample from the run's output. It raises JobFailed for a wrong answer."""
@@ -124,14 +125,11 @@ def _meaning(job: Job, name: str, text: str) -> Value:
 
 
 def _points(sweep: Sweep) -> list[dict[str, Value]]:
-    points = []
-    for values in product(*sweep.values()):
-        points.append(dict(zip(sweep, values, strict=True)))
-        if len(points) > _MOST_POINTS:
-            raise BadInput(
-                f"The sweep has more than {_MOST_POINTS:,} points.", "Sweep fewer things at once."
-            )
-    return points
+    if prod(map(len, sweep.values())) > _MOST_POINTS:
+        raise BadInput(
+            f"The sweep has more than {_MOST_POINTS:,} points.", "Sweep fewer things at once."
+        )
+    return [dict(zip(sweep, values, strict=True)) for values in product(*sweep.values())]
 
 
 def _typed(parameter: Parameter, value: Value) -> Value:

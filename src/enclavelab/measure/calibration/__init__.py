@@ -55,8 +55,7 @@ def calibrate(
         files = BenchmarkFiles(Path(folder).resolve())
         files.prepare()
         there = Stopwatch(on, charged, files)
-        timers = Stopwatch("native", start, files), there
-        calibrator = Calibrator(start, lambda: f"{on} ({there.basis})", files, timers, progress)
+        calibrator = Calibrator(start, Stopwatch("native", start, files), there, progress)
         timings = calibrator.run(only or GROUPS, runs, most_bytes, seed)
     basis, found = there.basis, calibrator.fitted
     constants = start.constants | {name: each.constant for name, each in found.items()}

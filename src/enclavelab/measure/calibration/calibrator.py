@@ -1,6 +1,6 @@
 """Timing the microbenchmarks, and fitting the constants to them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -12,19 +12,15 @@ from enclavelab.measure.calibration import microbenchmarks
 from enclavelab.measure.calibration.fitting import FitEstimate, FitRow, find_cliff, fit
 from enclavelab.measure.calibration.microbenchmarks import GROUPS, Benchmark
 from enclavelab.measure.calibration.pricing import PricedBenchmark
-from enclavelab.measure.calibration.timing import BenchmarkFiles
+from enclavelab.measure.calibration.timing import Stopwatch
 from enclavelab.measure.repeats import schedule
 from enclavelab.platforms import Constant, Platform, specs
 from enclavelab.results.calibration import Fitted, Timing
-
-Timer = Callable[[Benchmark], float]
 
 # No exit from an enclave is this quick, and no clock read inside one this slow.
 _CLOCK_EXIT_NS = 1000
 _ROUGH_SHARE = 0.1
 _HELD_OUT_RUNS = 3
-# Below this, a slope is the rounding of a difference between two bills.
-_LEAST_SLOPE = 1e-3
 
 
 def constants_of(groups: Collection[str]) -> list[str]:
@@ -44,13 +40,11 @@ class _Times:
 
 @dataclass
 class Calibrator:
-    """It knows the backend only by the second of `timers`."""
+    """It knows the backend only by the times that `there` gives."""
 
     base: Platform
-    where: Callable[[], str]
-    """The backend and its basis, as far as its runs have shown that."""
-    files: BenchmarkFiles
-    timers: tuple[Timer, Timer]
+    here: Stopwatch
+    there: Stopwatch
     progress: Progress
     fitted: dict[str, Fitted] = field(default_factory=dict)
     kept: dict[str, str] = field(default_factory=dict)
@@ -58,19 +52,18 @@ class Calibrator:
 
     def run(self, groups: Collection[str], runs: int, most_bytes: int, seed: int) -> list[Timing]:
         pages = "paging" in groups and self._find_epc(most_bytes)
-        epc_bytes = (self.base.constants | self._found())["epc_bytes"].value
+        epc_bytes = self._values.get("epc_bytes", self.base.constants["epc_bytes"].value)
         llc_bytes = max(self.base.constants["llc_bytes"].value, this_machine().llc_bytes or 0)
         everything = microbenchmarks.benchmarks(int(epc_bytes), int(llc_bytes), pages)
         taken = self._time([each for each in everything if each.group in groups], runs, seed)
-        priced = []
+        priced, files = [], self.here.files
         for index, times in enumerate(taken):
             self.progress("Recording the microbenchmarks", index / len(taken))
-            priced.append(
-                PricedBenchmark(times.benchmark, self.base, self.files, median(times.native))
-            )
+            model = PricedBenchmark(times.benchmark, self.base, files, median(times.native))
+            priced.append((times, model))
         self.progress("Fitting")
         self._find_clock(taken)
-        self._fit(constants_of(groups), taken, priced, seed)
+        self._fit(constants_of(groups), priced, seed)
         return [
             Timing(
                 name=times.benchmark.name,
@@ -78,23 +71,21 @@ class Calibrator:
                 native_ns=median(times.native),
                 added_ns=median(times.added),
                 rounds_ns=times.added,
-                predicted_ns=model.added_ns(self._values()),
+                predicted_ns=model.added_ns(self._values),
                 base_predicted_ns=model.added_ns({}),
             )
-            for times, model in zip(taken, priced, strict=True)
+            for times, model in priced
         ]
 
-    def _found(self) -> dict[str, Constant]:
-        return {name: each.constant for name, each in self.fitted.items()}
-
+    @property
     def _values(self) -> dict[str, float]:
-        return {name: constant.value for name, constant in self._found().items()}
+        return {name: each.constant.value for name, each in self.fitted.items()}
 
     def _set(self, name: str, estimate: FitEstimate, how: str) -> None:
         spec = specs()[name]
         value, low, high = (
             min(max(round(x) if spec.unit == "B" else float(f"{x:.4g}"), spec.min), spec.max)
-            for x in (estimate.value, estimate.low, estimate.high)
+            for x in estimate
         )
         self.fitted[name] = Fitted(
             constant=Constant(
@@ -102,7 +93,7 @@ class Calibrator:
                 unit=spec.unit,
                 range=(low, high),
                 origin="fitted",
-                source=f"Calibrated on {self.where()}: {how}",
+                source=f"Calibrated on {self.there.on} ({self.there.basis}): {how}",
                 fitted_to=(),
             ),
             base_value=self.base.constants[name].value,
@@ -112,7 +103,7 @@ class Calibrator:
     def _find_epc(self, most_bytes: int) -> bool:
         def page_ns(size: int) -> float:
             self.progress(f"Looking for the end of the EPC at {format_size(size)}")
-            return self.timers[1](microbenchmarks.sweep(size))
+            return self.there(microbenchmarks.sweep(size))
 
         fits, faults = find_cliff(page_ns, most_bytes)
         if faults is not None:
@@ -148,9 +139,9 @@ class Calibrator:
             enough = times.benchmark.held_out and len(times.backend) == _HELD_OUT_RUNS
             if enough or index in failures:
                 continue
-            times.native.append(self.timers[0](times.benchmark))
+            times.native.append(self.here(times.benchmark))
             try:
-                times.backend.append(self.timers[1](times.benchmark))
+                times.backend.append(self.there(times.benchmark))
             except JobFailed as error:
                 failures[index] = error
                 self.warnings.append(f"'{times.benchmark.name}' was left out: {error.cause}")
@@ -159,27 +150,15 @@ class Calibrator:
         return [times for index, times in enumerate(taken) if index not in failures]
 
     def _fit(
-        self,
-        wanted: Sequence[str],
-        taken: Sequence[_Times],
-        priced: Sequence[PricedBenchmark],
-        seed: int,
+        self, wanted: Sequence[str], priced: Sequence[tuple[_Times, PricedBenchmark]], seed: int
     ) -> None:
         names = [name for name in wanted if name not in self.fitted and name not in self.kept]
-        rows = {}
-        for times, model in zip(taken, priced, strict=True):
-            if not times.benchmark.held_out:
-                rest, slopes = model.linear(names, self._values())
-                slopes = [slope if abs(slope) > _LEAST_SLOPE else 0 for slope in slopes]
-                rows[times.benchmark.name] = (
-                    times.benchmark.group,
-                    FitRow(rest, slopes, times.added),
-                )
+        seen = [(times, model) for times, model in priced if not times.benchmark.held_out]
+        rows = [FitRow(*model.linear(names, self._values), times.added) for times, model in seen]
         defaults = [self.base.constants[name].value for name in names]
-        estimates = fit([row for _, row in rows.values()], defaults, seed) if rows else []
-        for name, estimate in zip(names, estimates or [None] * len(names), strict=True):
+        for name, estimate in zip(names, fit(rows, defaults, seed), strict=True):
             if estimate is None:
                 self.kept[name] = "no microbenchmark here tells it from the others"
             else:
-                used = [title for title, (group, _) in rows.items() if name in GROUPS[group]]
+                used = [t.benchmark.name for t, _ in seen if name in GROUPS[t.benchmark.group]]
                 self._set(name, estimate, ", ".join(used))

@@ -1,7 +1,7 @@
 """Non-negative least squares with ranges from resampling, and the search for the EPC's size."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,7 @@ _GROWTH = 4
 _PRECISION = 0.02
 
 
-@dataclass(frozen=True)
-class FitRow:
+class FitRow(NamedTuple):
     """One microbenchmark: `rounds` are noisy readings of `rest + slopes @ constants`."""
 
     rest: float
@@ -40,8 +39,7 @@ class FitRow:
         return float(np.hypot(scatter, _LEAST_NOISE * max(abs(np.median(self.rounds)), 1)))
 
 
-@dataclass(frozen=True)
-class FitEstimate:
+class FitEstimate(NamedTuple):
     value: float
     low: float
     high: float
@@ -56,7 +54,7 @@ def fit(
     """
     noise = np.array([row.noise for row in rows])
     slopes = np.array([row.slopes for row in rows], dtype=float) / noise[:, None]
-    free = _independent(slopes)
+    free = _independent(slopes) if rows else []
     if not free:
         return [None] * len(defaults)
     fixed = np.array(defaults, dtype=float)

@@ -13,6 +13,8 @@ from enclavelab.profiles.replays import with_values
 # What is timed of these is not the time of the recorded work.
 _UNSCALED = ("refill", "fork", "nothing")
 _MOST_SCALE = 20
+# Below this, a slope is the rounding of a difference between two bills.
+_LEAST_SLOPE = 1e-3
 
 
 class PricedBenchmark:
@@ -58,4 +60,5 @@ class PricedBenchmark:
         """The price with these constants at 0, and what one unit of each adds to it."""
         zero = {**values, **dict.fromkeys(names, 0.0)}
         rest = self.added_ns(zero)
-        return rest, [self.added_ns(zero | {name: 1.0}) - rest for name in names]
+        slopes = (self.added_ns(zero | {name: 1.0}) - rest for name in names)
+        return rest, [slope if abs(slope) > _LEAST_SLOPE else 0 for slope in slopes]

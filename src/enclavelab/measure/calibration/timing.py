@@ -55,7 +55,7 @@ class Stopwatch:
     """Gives the nanoseconds of one operation on a backend, less those of its control."""
 
     def __init__(self, on: str, platform: Platform, files: BenchmarkFiles) -> None:
-        self._on, self._platform, self._files = on, platform, files
+        self.on, self._platform, self.files = on, platform, files
         self._built: dict[str, Backend] = {}
         self._ran: set[Backend] = set()
 
@@ -69,7 +69,7 @@ class Stopwatch:
 
     def __call__(self, benchmark: Benchmark) -> float:
         backend = self._backend(benchmark)
-        job = self._files.job(benchmark)
+        job = self.files.job(benchmark)
         start_ns = time.monotonic_ns()
         with backend.session(job) as session:
             outcome = run_job(job, session.launch)
@@ -82,7 +82,7 @@ class Stopwatch:
             if line.startswith('{"workload"'):
                 return float(json.loads(line)["difference_ns"])
         raise JobFailed(
-            f"{job.name} printed no result on {self._on}.",
+            f"{job.name} printed no result on {self.on}.",
             "Check that the backend passes on a program's standard output.",
             outcome.output,
         )
@@ -90,11 +90,11 @@ class Stopwatch:
     def _backend(self, benchmark: Benchmark) -> Backend:
         if benchmark.name not in self._built:
             backend = open_backend(
-                self._on,
-                self._files.settings(self._platform, benchmark),
+                self.on,
+                self.files.settings(self._platform, benchmark),
                 launch=Launch(output="capture"),
                 wait_startup=benchmark.is_startup,
             )
-            backend.build(self._files.job(benchmark), no_progress)
+            backend.build(self.files.job(benchmark), no_progress)
             self._built[benchmark.name] = backend
         return self._built[benchmark.name]

@@ -33,18 +33,12 @@ def diagnose(*, timeout: float = 10, root: Path = Path("/")) -> Diagnosis:
         *machine_checks(root),
         *program_checks(),
     ]
+    support = {name: getattr(sgx, name) for name in SgxSupport.model_fields}
+    support["obstacle"] = sgx.obstacle and sgx.obstacle.id
     return Diagnosis(
         machine=this_machine(),
         settings=resolve_settings(platform=platform),
-        sgx=SgxSupport(
-            usable=sgx.usable,
-            obstacle=sgx.obstacle.id if sgx.obstacle else None,
-            device=sgx.device,
-            driver=sgx.driver,
-            epc_bytes=sgx.epc_bytes,
-            sgx2=sgx.sgx2,
-            edmm=sgx.edmm,
-        ),
+        sgx=SgxSupport(**support),
         nearest_platform=platform,
         checks=sorted(checks, key=lambda check: get_args(Group).index(check.group)),
     )

@@ -3,13 +3,12 @@
 import os
 import re
 import shutil
-import tempfile
 from functools import partial
-from pathlib import Path
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import scratch_path
 from enclavelab.core.programs import SYSTEM_PATH
-from enclavelab.jobs import Job, Launch, run_job
+from enclavelab.jobs import Job, Launch, Target, run_job
 from enclavelab.jobs.loads.reader import generators
 from enclavelab.measure.backends.registry import backend_names, open_backend
 from enclavelab.measure.diagnosis.trials import Found, TrialCheck
@@ -35,6 +34,7 @@ _SOURCES = {
     "ycsb": "Get it from https://github.com/brianfrankcooper/YCSB.",
 }
 _QUIET = Launch(output="capture")
+_EMPTY_JOB = Job(target=Target(command=["/bin/true"]))
 
 
 def software_trials() -> list[TrialCheck]:
@@ -57,20 +57,16 @@ def program_checks() -> list[Check]:
     ]
 
 
-def _empty_job() -> Job:
-    return Job.model_validate({"target": {"command": ["/bin/true"]}})
-
-
 def _record() -> Found:
     """A sandbox can forbid what a kernel's version promises, so only a recording tells."""
-    with tempfile.TemporaryDirectory(prefix="enclavelab-") as folder:
-        record(_empty_job(), Path(folder, "profile"), launch=_QUIET)
+    with scratch_path() as path:
+        record(_EMPTY_JOB, path, launch=_QUIET)
     return Found("Syscall User Dispatch and a constant TSC: a trial recording worked")
 
 
 def _copy() -> Found:
     with throwaway_copy():
-        run_job(_empty_job(), _QUIET)
+        run_job(_EMPTY_JOB, _QUIET)
     return Found("a run that you did not ask for can be kept from your files")
 
 
@@ -88,9 +84,8 @@ def _backend(name: str, settings: Settings) -> Found:
     if isinstance(backend, RealRuntime):
         enclave = "" if backend.uses_enclave else "; it uses no enclave"
         return Found(f"passed its checks, but was not run{enclave}")
-    job = _empty_job()
-    with backend.session(job) as session:
-        run_job(job, session.launch)
+    with backend.session(_EMPTY_JOB) as session:
+        run_job(_EMPTY_JOB, session.launch)
     return Found("a trial run worked")
 
 
