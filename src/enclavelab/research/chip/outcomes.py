@@ -7,9 +7,13 @@ from enclavelab.core.units import KIB
 from enclavelab.research.chip.cases import ChipCase
 from enclavelab.research.chip.designs import SOFTWARE, WITH_ENGINES
 from enclavelab.research.chip.settings import Values
-from enclavelab.results.simulation import Area, Dram, Mesh, Misses, Result
+from enclavelab.results.simulation import Area, Misses, Result
 
 _PS_PER_SECOND = 1e12
+_AS_COUNTED = (
+    *("workers", "throughput", "requests", "calls", "crossings", "context_switches"),
+    *("instructions", "accesses", "memory"),
+)
 _KINDS = ("cold", "capacity", "sharing", "upgrade", "inclusion")
 # Logic elements, from the SSE paper's Section VII-D: an in-order RISC-V core, and a
 # direct-mapped 1 KB cache.
@@ -20,36 +24,28 @@ _PRICED = {"engine.width": 1, "engine.reorder_buffer": 1, "engine.l1_ways": 1}
 
 
 def result_of(case: ChipCase, outcome: Mapping[str, Any]) -> Result:
-    workers, memory = outcome["workers"], outcome["memory"]
+    memory = outcome["memory"]
 
     def of_a_worker(picoseconds: int) -> float:
         return float(picoseconds / outcome["busy_workers"] / _PS_PER_SECOND)
 
     return Result(
+        **{name: outcome[name] for name in _AS_COUNTED},
         workload=case.workload.name,
         boundary=case.workload.boundary,
         design=case.design,
-        workers=workers,
-        throughput=outcome["throughput"],
         unit=case.workload.unit,
         breakdown={cause: of_a_worker(time) for cause, time in outcome["split"].items()},
         worker_seconds=of_a_worker(outcome["worker_ps"]),
         lock_wait_seconds=of_a_worker(outcome["lock_wait_ps"]),
         seconds=outcome["elapsed_ps"] / _PS_PER_SECOND,
-        requests=outcome["requests"],
-        calls=outcome["calls"],
-        crossings=outcome["crossings"],
-        context_switches=outcome["context_switches"],
-        instructions=outcome["instructions"],
         workers_asked=case.workers,
         cluster=int(case.values["software.cluster"]) if case.design.startswith(SOFTWARE) else None,
         point=case.point,
-        accesses=outcome["accesses"],
         misses=_misses(memory),
-        mesh=Mesh(**{name: memory["mesh"][name] for name in Mesh.model_fields}),
-        dram=Dram(**{name: memory["dram"][name] for name in Dram.model_fields}),
+        mesh=memory["mesh"],
+        dram=memory["dram"],
         area=area(case.values, outcome["engines"]) if case.design in WITH_ENGINES else None,
-        memory=memory,
     )
 
 

@@ -1,6 +1,7 @@
 """The whole evaluation of the SSE paper, beside its published figures."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -86,7 +87,7 @@ def simulate_paper(
     """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
     setup = ChipSetup.read(chip, cores, overrides, None, seed)
     scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
-    swept = {name: list(_swept(setup, each)) for name, each in _SWEEPS.items()}
+    swept = {name: _swept(setup, each) for name, each in _SWEEPS.items()}
     everything = [*scaling, *(case for cases in swept.values() for case in cases)]
     outcomes = run_cases(everything, progress)
     ran = iter(outcomes)
@@ -101,11 +102,12 @@ def simulate_paper(
     )
 
 
-def _swept(setup: ChipSetup, experiment: _Experiment) -> Iterator[ChipCase]:
-    for name in experiment.workloads:
-        for value in experiment.values:
-            point: dict[str, int | float] = dict.fromkeys(experiment.settings, value)
-            yield setup.case(_WORKLOADS[name], experiment.design, int(setup.values["cores"]), point)
+def _swept(setup: ChipSetup, sweep: _Experiment) -> list[ChipCase]:
+    cores = int(setup.values["cores"])
+    return [
+        setup.case(_WORKLOADS[name], sweep.design, cores, dict.fromkeys(sweep.settings, value))
+        for name, value in product(sweep.workloads, sweep.values)
+    ]
 
 
 def _beside_published(
@@ -119,15 +121,9 @@ def _beside_published(
     judged = [
         name for name in errors if name.partition(".")[0] in _RATIOS and not name.startswith("ex-b")
     ]
+    simulated = {"on": "the chip model", "basis": "simulated"}
     figures = [
-        each.model_copy(
-            update={
-                "on": "the chip model",
-                "ours": ours[each.id],
-                "basis": "simulated",
-                "note": _NOTES.get(each.id, ""),
-            }
-        )
+        each.model_copy(update=simulated | {"ours": ours[each.id], "note": _NOTES.get(each.id, "")})
         for each in paper.figures
     ]
     workers = counted(max(each.workers for each in results), "worker")

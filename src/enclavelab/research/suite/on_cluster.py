@@ -45,11 +45,10 @@ class ClusterBench:
         """`result` with what the nodes have finished, in the plan's order."""
         entries: list[Entry] = []
         machines: dict[str | None, Machine] = {}
-        first = 0
         for _, part in sorted(self._finished.items()):
+            first = self._plan.rounds * len(entries)
             entries += [_renumbered(entry, first) for entry in part.entries]
             machines |= {entry.node: part.machine for entry in part.entries}
-            first += self._plan.rounds * len(part.entries)
         earlier = [entry for part in self._journal.workloads.values() for entry in part.entries]
         return result.model_copy(
             update={
@@ -102,11 +101,8 @@ def _placed(variant: Variant, site: Site, own: bool) -> Variant:
 
 
 def _renumbered(entry: Entry, first: int) -> Entry:
-    return entry.model_copy(
-        update={
-            name: [
-                run.model_copy(update={"order": first + run.order}) for run in getattr(entry, name)
-            ]
-            for name in ("warmup", "samples", "failures")
-        }
-    )
+    runs = {
+        name: [run.model_copy(update={"order": first + run.order}) for run in getattr(entry, name)]
+        for name in ("warmup", "samples", "failures")
+    }
+    return entry.model_copy(update=runs)

@@ -104,21 +104,20 @@ def suite_options(given: SettingOptions | None, quick: bool) -> SettingOptions:
 
 def add_stages(plan: BenchPlan) -> None:
     """For its choices. Raises BadInput if this machine cannot carry them out."""
-    choices, options = plan.choices, plan.options
     opener = partial(open_backend, launch=plan.launch, ssbd=plan.ssbd)
     check_backends(plan.on)
-    forms = list(dict.fromkeys(form for choice in choices for form in choice.forms))
+    forms = list(dict.fromkeys(form for choice in plan.choices for form in choice.forms))
     for name in plan.on:
         backend_class(name)
-        open_for(opener, name, options, _first_form(name, forms))
-    for number, choice in enumerate(choices):
+        open_for(opener, name, plan.options, _first_form(name, forms))
+    for number, choice in enumerate(plan.choices):
         for size in choice.sizes:
             if size not in ALL_SIZES:
                 raise BadInput(f"There is no size '{size}'.", suggest(size, ALL_SIZES))
         stage = Stage(choice.workload, plan.scratch / str(number), [])
         try:
             for request in _requests(plan, choice, stage.scratch):
-                for step in plan_steps(choice.workload, request, options, plan.on, opener):
+                for step in plan_steps(choice.workload, request, plan.options, plan.on, opener):
                     if isinstance(step, BenchStep):
                         stage.steps.append(step)
                     else:
@@ -174,6 +173,8 @@ def _requests(plan: BenchPlan, choice: BenchChoice, folder: Path) -> Iterator[Ca
 
 def _check_room(stage: Stage) -> None:
     memory, disk = _free_memory(), shutil.disk_usage(stage.scratch).free
+    # The cases of one request share a folder, and a stage's folders are removed together.
+    folders: dict[object, int] = {}
     for step in stage.steps:
         if (needed := step.case.footprint_bytes or 0) > memory:
             raise BadInput(
@@ -181,9 +182,6 @@ def _check_room(stage: Stage) -> None:
                 f"and this machine has {format_size(memory)} free.",
                 "Choose a smaller --size or --epc, or --quick.",
             )
-    # The cases of one request share a folder, and a stage's folders are removed together.
-    folders: dict[object, int] = {}
-    for step in stage.steps:
         key = step.variant.labels["size"], step.variant.labels["form"]
         folders[key] = max(folders.get(key, 0), step.case.disk_bytes)
     if (needed := sum(folders.values())) > disk:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypedDict, Unpack
+from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
@@ -38,22 +38,6 @@ from enclavelab.results.measurement import Entry, Measurement
 from enclavelab.tuning.cluster.interface import LocalNode, Nodes
 
 
-class BenchOptions(TypedDict, total=False):
-    """As the flags of `enclavelab bench`."""
-
-    on: Sequence[str]
-    sizes: Sequence[str]
-    forms: Sequence[str]
-    ported: bool
-    runs: int | None
-    warmup: int | None
-    quick: bool
-    seed: int
-    launch: Launch | None
-    ssbd: bool
-    paper: str | None
-
-
 def bench(
     names: Sequence[str] = (),
     settings: SettingOptions | None = None,
@@ -61,14 +45,15 @@ def bench(
     fresh: bool = False,
     progress: Progress = no_progress,
     nodes: Nodes[Any] | None = None,
-    **options: Unpack[BenchOptions],
+    **options: Any,
 ) -> Measurement:
     """Run workloads, groups, globs, job files or folders of them on each backend.
 
     Raises BadInput for what cannot be run. A run that fails, and Ctrl-C, raise nothing: see the
     result's `raise_if_failed` and `interrupted`. The same call resumes an interrupted one, unless
     it is `fresh`. A `paper` chooses the workloads, which `names` then narrow down. With
-    `nodes`, from `open_nodes`, each workload runs whole on one of them.
+    `nodes`, from `open_nodes`, each workload runs whole on one of them. The other `options`
+    are those of `planned`, which are the flags of `enclavelab bench`.
     """
     with planned(names, settings, nodes is not None, **options) as plan:
         return run_plan(plan, fresh=fresh, progress=progress, nodes=nodes)
@@ -79,16 +64,23 @@ def planned(
     names: Sequence[str] = (),
     settings: SettingOptions | None = None,
     deferred: bool = False,
-    **given: Unpack[BenchOptions],
+    *,
+    on: Sequence[str] = DEFAULT_BACKENDS,
+    sizes: Sequence[str] = (),
+    forms: Sequence[str] = (),
+    ported: bool = False,
+    runs: int | None = None,
+    warmup: int | None = None,
+    quick: bool = False,
+    seed: int = 0,
+    launch: Launch | None = None,
+    ssbd: bool = False,
+    paper: str | None = None,
 ) -> Iterator[BenchPlan]:
     """What `bench` would run. Its scratch files last as long as the block.
 
     A `deferred` plan has no stages: nodes work those out for themselves.
     """
-    if unknown := given.keys() - BenchOptions.__optional_keys__:
-        raise TypeError(f"bench() got an unexpected keyword argument '{min(unknown)}'")
-    quick, seed, paper = given.get("quick", False), given.get("seed", 0), given.get("paper")
-    runs, warmup, sizes = given.get("runs"), given.get("warmup"), given.get("sizes", ())
     runs = (1 if quick else DEFAULT_RUNS) if runs is None else runs
     warmup = (0 if quick else DEFAULT_WARMUP) if warmup is None else warmup
     check_counts(runs, warmup, seed)
@@ -96,7 +88,7 @@ def planned(
     if published and not (settings and settings.platform):
         settings = replace(settings or SettingOptions(), platform=published.platform)
     options = suite_options(settings, quick)
-    chosen = choose_forms(given.get("forms", ()), given.get("ported", False), options.calling)
+    chosen = choose_forms(forms, ported, options.calling)
     if chosen and "whole" not in chosen and options.runtime not in (None, porting_runtime()):
         raise BadInput(
             f"A ported workload does not run under {options.runtime}.",
@@ -107,8 +99,7 @@ def planned(
     else:
         chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
         choices = [BenchChoice(workload, sizes, chosen) for workload in select(names)]
-    launch, ssbd = given.get("launch") or Launch(output="capture"), given.get("ssbd", False)
-    on = given.get("on", DEFAULT_BACKENDS)
+    launch = launch or Launch(output="capture")
     with scratch_folder() as scratch:
         plan = BenchPlan(
             choices, options, launch, ssbd, on, runs, warmup, seed, quick, scratch, paper, deferred
@@ -135,8 +126,7 @@ def run_plan(
         try:
             if cluster:
                 cluster.run(nodes or LocalNode(), progress)
-            for entry in _measure(plan, journal, progress):
-                entries.append(entry)
+            _measure(plan, journal, progress, entries)
             interrupted = False
         except KeyboardInterrupt:
             interrupted = True
@@ -161,8 +151,10 @@ def run_plan(
     return result
 
 
-def _measure(plan: BenchPlan, journal: BenchJournal, progress: Progress) -> Iterator[Entry]:
-    first = 0
+def _measure(
+    plan: BenchPlan, journal: BenchJournal, progress: Progress, entries: list[Entry]
+) -> None:
+    """Adds to `entries` as it goes, so that Ctrl-C loses none."""
     for number, stage in enumerate(plan.stages, 1):
         part = measure_variants(
             [step.variant for step in stage.steps],
@@ -171,12 +163,11 @@ def _measure(plan: BenchPlan, journal: BenchJournal, progress: Progress) -> Iter
             seed=plan.seed,
             progress=titled(progress, f"[{number}/{len(plan.stages)}]"),
             on_run=lambda _, run: journal.add(run),
-            first_order=first,
+            first_order=plan.rounds * len(entries),
             finished=journal.earlier,
             keep_going=True,
         )
-        yield from part.results
+        entries += part.results
         if part.interrupted:
             raise KeyboardInterrupt
-        first += plan.rounds * len(stage.steps)
         shutil.rmtree(stage.scratch, ignore_errors=True)

@@ -60,6 +60,9 @@ class CaseRequest:
         """Whether the size is the paper's own, and so does not follow the EPC."""
         return self.size.startswith("paper-")
 
+    def by_level(self, low: int, medium: int, high: int) -> int:
+        return (low, medium, high)[SIZES.index(self.level)]
+
     @property
     def footprint_bytes(self) -> int:
         """What the level asks for: below, at or above the EPC."""
@@ -83,7 +86,7 @@ class Case:
     disk_bytes: int = 0
     expected_seconds: float = 1.0
     """Of one native run, from start to end."""
-    prepare: Callable[[], None] | None = None
+    prepare: Callable[[], object] | None = None
     """Called before each run, untimed, to make what is too costly for a dry run."""
     read: Callable[[Sample, Outcome], Sample] | None = None
     """Adds what the target printed to the sample. A wrong answer fails by its exit status."""

@@ -37,18 +37,10 @@ def explanations(measurement: Measurement) -> list[Explanation]:
         # Counts cover the whole run, so they are set against the whole run's time.
         seconds = [sample.whole_seconds or sample.seconds for sample in samples]
         fit = regress(seconds, {name: [row[name] for row in rows] for name in names})
-        found.append(
-            Explanation(
-                workload=workload,
-                form=form,
-                on=on,
-                basis=basis,
-                samples=len(samples),
-                factors=fit.factors,
-                r_squared=fit.r_squared,
-                notes=fit.notes + ([_ONLY_THE_MODEL] if basis == "emulated" else []),
-            )
-        )
+        if basis == "emulated":
+            fit.notes.append(_ONLY_THE_MODEL)
+        case = {"workload": workload, "form": form, "on": on, "basis": basis}
+        found.append(Explanation(**case | fit._asdict(), samples=len(samples)))
     return found
 
 

@@ -8,7 +8,6 @@ from enclavelab.research.suite.kernels import kernel_case, kernel_job
 from enclavelab.research.suite.workload import ALL_FORMS, ALL_SIZES, Case, CaseRequest, Workload
 from enclavelab.research.suite.workloads.gauge_memory import PROCESS_BYTES, data_bytes
 
-_CHAIN_BLOCKS = {"low": 3, "medium": 5, "high": 8}
 # The paper made about a million ECALLs for each block, from 16 threads.
 _PAPER_BITS, _PAPER_THREADS = 20, 16
 _BITS, _QUICK_BITS = 17, 12
@@ -19,10 +18,8 @@ _BLOCKS, _QUICK_BLOCKS = 256, 4
 _IO_BYTES_PER_SECOND = 400e6
 _MOUNTS = {"plain": "allowed", "encrypted": "encrypted"}
 
-_PAPER_FILE_BYTES = {"low": 76 * MIB, "medium": 88 * MIB, "high": 151 * MIB}
 _CRYPTO_BYTES_PER_SECOND = 250e6
 
-_PAPER_ROWS = {"low": 4000, "medium": 6000, "high": 10_000}
 _LIBSVM_CACHE_BYTES = 100 * MIB
 _FEATURES = 128
 _FLOAT_BYTES = 4
@@ -34,7 +31,7 @@ _SECONDS_PER_ROW_SQUARED = 3e-8
 
 def blockchain(request: CaseRequest) -> Iterator[Case]:
     """Threads mine a chain of blocks, with an ECALL for each hash."""
-    blocks = _CHAIN_BLOCKS[request.level]
+    blocks = request.by_level(3, 5, 8)
     bits, threads = _QUICK_BITS if request.quick else _BITS, max(2, request.cores)
     if request.paper:
         bits, threads = _PAPER_BITS, _PAPER_THREADS
@@ -67,9 +64,8 @@ def io(request: CaseRequest) -> Iterator[Case]:
 
 def openssl(request: CaseRequest) -> Iterator[Case]:
     """Read an encrypted file whole, decrypt it, process it, encrypt it and write it."""
-    size = (
-        _PAPER_FILE_BYTES[request.level] if request.paper else data_bytes(request.footprint_bytes)
-    )
+    in_paper = request.by_level(76, 88, 151) * MIB
+    size = in_paper if request.paper else data_bytes(request.footprint_bytes)
     yield kernel_case(
         "gauge/openssl",
         request,
@@ -85,7 +81,7 @@ def openssl(request: CaseRequest) -> Iterator[Case]:
 def svm(request: CaseRequest) -> Iterator[Case]:
     """Train a support vector machine, whose kernel cache is most of its memory."""
     if request.paper:
-        rows, cache = _PAPER_ROWS[request.level], _LIBSVM_CACHE_BYTES
+        rows, cache = request.by_level(4000, 6000, 10_000), _LIBSVM_CACHE_BYTES
         kernels = min(cache, int(rows**2 * _FLOAT_BYTES * _SUPPORT_SHARE))
         footprint = PROCESS_BYTES + rows * _ROW_BYTES + kernels
     else:

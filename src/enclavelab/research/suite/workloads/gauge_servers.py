@@ -9,11 +9,9 @@ from enclavelab.research.suite.servers import PROGRAMS, Traffic, calling_cases, 
 from enclavelab.research.suite.workload import ALL_SIZES, Case, CaseRequest, Workload
 from enclavelab.results.measurement import Sample
 
-_REQUESTS = {"low": 50_000, "medium": 60_000, "high": 70_000}
 _CONCURRENCY = 16
 _PROGRAMS = (*PROGRAMS["lighttpd"], "ab")
 
-_PAPER_RECORDS = {"low": 50_000, "medium": 100_000, "high": 200_000}
 _OPERATIONS = 800_000
 _VALUE_BYTES = 1000  # YCSB's ten fields of 100
 # What memcached 1.6 keeps resident: with no records, and for each (a slab chunk and a hash slot).
@@ -27,7 +25,7 @@ def _traffic(requests: int, connections: int) -> Traffic:
 
 def lighttpd(request: CaseRequest) -> Iterator[Case]:
     """The real lighttpd, on one thread, serving a 20 KB page to ab."""
-    requests = _REQUESTS[request.level] // (100 if request.quick else 1)
+    requests = request.by_level(50_000, 60_000, 70_000) // (100 if request.quick else 1)
     yield server_case("lighttpd", request, _traffic(requests, _CONCURRENCY))
 
 
@@ -40,7 +38,7 @@ def concurrency_cases(request: CaseRequest) -> Iterator[Case]:
 def memcached(request: CaseRequest) -> Iterator[Case]:
     """The real memcached under a YCSB-style load: half reads and half updates, of Zipfian keys."""
     if request.paper:
-        records = _PAPER_RECORDS[request.level]
+        records = request.by_level(50_000, 100_000, 200_000)
     else:
         records = max(1, (request.footprint_bytes - _EMPTY_BYTES) // _RECORD_BYTES)
     operations = 1000 if request.quick else _OPERATIONS

@@ -57,13 +57,10 @@ def interactivity_cases(request: CaseRequest) -> Iterator[Case]:
 def _with_recording(case: Case, operations: int) -> Case:
     figures = cache(partial(_interactivity, case.job, operations))
 
-    def prepare() -> None:
-        figures()
-
     def read(sample: Sample, outcome: Outcome) -> Sample:
         return sample.model_copy(update={"extra": sample.extra | figures()})
 
-    return replace(case, prepare=prepare, read=read)
+    return replace(case, prepare=figures, read=read)
 
 
 def _interactivity(job: Job, operations: int) -> dict[str, float]:
