@@ -1,6 +1,7 @@
 """Paging, store bypass and servers; healthy programs; and how findings are ordered and shown."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -91,8 +92,8 @@ def test_what_breaks_comes_first_and_then_the_largest_gain(monkeypatch):
         Finding(id="e", message="", fix=""),
     ]
     finders = {finding.id: lambda _, finding=finding: finding for finding in reversed(ordered)}
-    monkeypatch.setattr("enclavelab.predict.findings.finders", lambda: finders)
-    assert find_all(None) == ordered
+    monkeypatch.setattr("enclavelab.predict.findings.finders", lambda _: finders)
+    assert find_all(SimpleNamespace(in_enclave=True)) == ordered
 
 
 def test_no_warning_repeats_a_finding(recorded):

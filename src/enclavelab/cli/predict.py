@@ -19,12 +19,12 @@ def predict(
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
-    from enclavelab.predict.limit import SlowdownLimit
+    from enclavelab.predict.limit import check_limit, read_limit
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
     from enclavelab.report.views.next_step import Invocation
 
-    limit = None if max_slowdown is None else SlowdownLimit.parse(max_slowdown)
+    limit = None if max_slowdown is None else read_limit(max_slowdown)
     source, settings, keywords = given.open(flags, outputs)
     with progress_display() as progress:
         prediction = feature.predict(source, settings, progress=progress, **keywords)
@@ -35,7 +35,7 @@ def predict(
         typed = Invocation(again, profile, _setting_flags(given, flags, source))
         show(view_of(prediction, asked=typed))
     if limit:
-        limit.check(prediction)
+        check_limit(prediction, limit)
 
 
 def _setting_flags(

@@ -33,6 +33,10 @@ class Candidate:
     edmm: bool
     responders: int | None = None
 
+    @property
+    def secure(self) -> bool:
+        return self.calling not in CAVEATS
+
     def applied(self, settings: Settings) -> Settings:
         values = {"edmm": float(self.edmm)}
         if self.responders is not None:

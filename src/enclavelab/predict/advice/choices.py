@@ -32,29 +32,23 @@ def rank(search: Search, candidates: list[Candidate]) -> list[Choice]:
     )
     search.map("Finding ranges", lambda case: search.throughput(case[1], case[0]), cases)
     # What hangs at one end of the constants has too few responders to rely on.
-    candidates = [
-        candidate
-        for candidate in candidates
-        if all(search.throughput(candidate, end) for end in _ENDS)
-    ]
-
-    candidates.sort(key=lambda each: search.cost(each, search.throughput(each)))
+    sound = [each for each in candidates if all(search.throughput(each, end) for end in _ENDS)]
+    candidates = sorted(sound, key=search.cost)
     best = _preferred(search, candidates)
-    secure = _preferred(search, list(filter(_is_secure, candidates)))
+    secure = _preferred(search, [each for each in candidates if each.secure])
     ranked = dict.fromkeys([best, secure, *candidates])
     return [_choice(search, each, best) for each in ranked]
 
 
 def _preferred(search: Search, fastest_first: list[Candidate]) -> Candidate:
     close = [each for each in fastest_first if _may_match(search, each, fastest_first[0])]
-    return min(close, key=lambda each: (not _is_secure(each), each.threads != search.threads))
+    return min(close, key=lambda each: (not each.secure, each.threads != search.threads))
 
 
 def _may_match(search: Search, one: Candidate, best: Candidate) -> bool:
-    if search.replayer(one.threads).profile.window is None:
-        ours, theirs = (search.cost(each, search.throughput(each)) for each in (one, best))
-        if ours - theirs < _LEAST_SECONDS:
-            return True
+    is_batch = search.replayer(one.threads).profile.window is None
+    if is_batch and search.cost(one) - search.cost(best) < _LEAST_SECONDS:
+        return True
     share = _share(search, one, best)
     return share.high >= 1 or share.estimate * WORTHWHILE >= 1
 
@@ -84,23 +78,15 @@ def crossovers(curves: list[Curve]) -> list[LeadChange]:
     return found
 
 
-def _is_secure(candidate: Candidate) -> bool:
-    return candidate.calling not in CAVEATS
-
-
 def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
     estimate, low, high = (search.replay(candidate, end) for end in _ENDS)
     replays = Replays(search.replay(candidate, native=True), estimate, low, high)
     profile = search.replayer(candidate.threads).profile
-    share = _share(search, candidate, best)
     needs, (options, manifest) = search.needs(candidate), _as_typed(search, candidate)
     return Choice(
-        calling=candidate.calling,
-        threads=candidate.threads,
-        responders=candidate.responders,
-        edmm=candidate.edmm,
+        **vars(candidate),
         extrapolated=candidate.threads not in search.replayers,
-        secure=_is_secure(candidate),
+        secure=candidate.secure,
         throughput=search.throughput(candidate),
         startup_seconds=search.startup_seconds(candidate),
         enclaves=needs.enclaves,
@@ -108,7 +94,7 @@ def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
         thread_slots=needs.thread_slots,
         memory_bytes=needs.memory_bytes,
         slowdown=slowdown(profile, candidate.applied(search.settings), replays),
-        share_of_best=share,
+        share_of_best=_share(search, candidate, best),
         too_close_to_call=candidate != best and _may_match(search, candidate, best),
         options=options,
         manifest=manifest,
@@ -151,8 +137,7 @@ def _share(search: Search, one: Candidate, best: Candidate) -> Share:
         doubt *= _polling_doubt(search, one) * _polling_doubt(search, best)
 
     def ratio(end: End, error: float) -> float:
-        rate = search.throughput(one, end) * error
-        return search.cost(best, search.throughput(best, end)) / search.cost(one, rate)
+        return search.cost(best, end) / search.cost(one, end, error)
 
     return Share(
         estimate=ratio("estimate", 1),

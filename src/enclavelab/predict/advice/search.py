@@ -7,13 +7,7 @@ from math import log2
 
 from enclavelab.jobs.launch import Progress
 from enclavelab.platforms import Calling, End, Settings, specs
-from enclavelab.predict.advice.candidates import (
-    CAN_HANG,
-    RESPONDERS,
-    Candidate,
-    Needs,
-    needs,
-)
+from enclavelab.predict.advice.candidates import CAN_HANG, RESPONDERS, Candidate, Needs, needs
 from enclavelab.predict.advice.replayer import Replayer, replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, TooFewResponders
@@ -84,9 +78,10 @@ class Search:
         recorded = self.replay(candidate).bill.startup_ns / 1e9
         return recorded + self.needs(candidate).added_startup_seconds
 
-    def cost(self, candidate: Candidate, throughput: float) -> float:
-        """Seconds for an operation. A batch job pays for its start-up every time."""
-        return 1 / throughput + (0 if self.base.profile.window else self.startup_seconds(candidate))
+    def cost(self, candidate: Candidate, end: End = "estimate", error: float = 1) -> float:
+        """Seconds for an operation, at `error` times the throughput. A batch job's has start-up."""
+        startup = 0 if self.base.profile.window else self.startup_seconds(candidate)
+        return 1 / (self.throughput(candidate, end) * error) + startup
 
     def replayer(self, threads: int) -> Replayer:
         return self.replayers.get(threads, self.base)
@@ -186,20 +181,16 @@ class Search:
         """A mode's best point, and that of the given threads. Doubt goes to the least change."""
         if not (curve.calling and curve.available):
             return []
-        rates = {
-            Candidate(curve.calling, point.threads, edmm, point.responders): point.throughput
+        candidates = [
+            Candidate(curve.calling, point.threads, edmm, point.responders)
             for point in curve.points
             if self.scaling != "hypothetical" or not point.extrapolated
-        }
-        if not rates:
-            return []
-        costs = {each: self.cost(each, rate) for each, rate in rates.items()}
+        ]
+        costs = {each: self.cost(each) for each in candidates}
         noise = _RECORDING_DOUBT * self.zigzag if self.scaling == "recorded" else WORTHWHILE
         near = [each for each, cost in costs.items() if cost <= noise * min(costs.values())]
-        given = [each for each in rates if each.threads == self.threads]
-        if given and given[0] in near:
-            return given
-        return [near[0], *given]
+        given = [each for each in candidates if each.threads == self.threads]
+        return given if given and given[0] in near else [*near[:1], *given]
 
     def tuned(self, candidate: Candidate) -> Candidate:
         """With fewer responders, if that is faster."""

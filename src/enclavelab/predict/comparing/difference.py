@@ -118,23 +118,12 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     better, worse = (before, after) if verdict == "slower" else (after, before)
     if better.low is None or better.high is None or worse.low is None or worse.high is None:
         return "too-close"
-    if _share_their_doubts(old, new):
+    # Where the same unknown constants make both ranges, their ends go together.
+    if old.doubts and old.doubts == new.doubts:
         apart = better.low <= worse.low and better.high <= worse.high
     else:
         apart = better.high < worse.low
     return verdict if apart else "too-close"
-
-
-def _share_their_doubts(old: Comparable, new: Comparable) -> bool:
-    """Whether the same unknown constants make both ranges, so that their ends go together."""
-    return (
-        old.side.basis == new.side.basis == "predicted"
-        and old.settings is not None
-        and new.settings is not None
-        and old.settings.platform == new.settings.platform
-        and old.settings.runtime == new.settings.runtime
-        and old.settings.calling == new.settings.calling
-    )
 
 
 def _setting_changes(old: Settings | None, new: Settings | None) -> list[SettingChange]:

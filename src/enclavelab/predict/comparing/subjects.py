@@ -26,6 +26,8 @@ class Comparable:
     findings: list[Finding]
     syscalls: dict[str, float] = field(default_factory=dict)
     files: dict[str, float] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+    """What decides the unknown constants behind a predicted range."""
 
 
 def subjects(document: Document) -> list[Comparable]:
@@ -46,7 +48,7 @@ def subjects(document: Document) -> list[Comparable]:
 
 
 def _predicted(prediction: Prediction) -> Comparable:
-    server, sizing = prediction.server, prediction.sizing
+    server, sizing, settings = prediction.server, prediction.sizing, prediction.settings
     pace = (
         {"throughput": server.enclave_throughput}
         if server
@@ -60,7 +62,7 @@ def _predicted(prediction: Prediction) -> Comparable:
             slowdown=Ratio(**prediction.slowdown.model_dump()),
         ),
         machine=prediction.machine,
-        settings=prediction.settings,
+        settings=settings,
         operations=prediction.operations,
         levels=pace
         | {"startup_seconds": prediction.enclave.startup_seconds}
@@ -74,6 +76,7 @@ def _predicted(prediction: Prediction) -> Comparable:
         findings=prediction.findings,
         syscalls={cost.name: cost.added_cpu_seconds for cost in prediction.syscalls},
         files={cost.name: cost.added_cpu_seconds for cost in prediction.files},
+        doubts=(settings.platform, settings.runtime, settings.calling),
     )
 
 
@@ -96,12 +99,7 @@ def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Comparable:
     if "throughput" in levels:
         del levels["seconds"]
     return Comparable(
-        side=Side(
-            name=entry.name,
-            basis=entry.basis,
-            command=entry.command,
-            slowdown=entry.slowdown,
-        ),
+        side=Side.model_validate(entry, from_attributes=True),
         machine=machine,
         settings=entry.settings,
         operations=medians.get("operations"),

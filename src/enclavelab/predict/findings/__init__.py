@@ -1,7 +1,8 @@
 """Findings: what in a profile will break or slow the program, and what a fix gains.
 
 Each module here that has a function `find(context) -> Finding | None` is one finding. Its id is
-the module's name with hyphens.
+the module's name with hyphens. It is looked for only in an enclave, unless the module sets
+`ALSO_IN_A_VM`.
 """
 
 from collections.abc import Callable
@@ -14,13 +15,14 @@ from enclavelab.results import Finding, Gain
 
 def find_all(context: Context) -> list[Finding]:
     """Those that break the program first, then the largest gain first."""
-    found = (find(context) for find in finders().values())
+    found = (find(context) for find in finders(context.in_enclave).values())
     return sorted(filter(None, found), key=_urgency, reverse=True)
 
 
 @cache
-def finders() -> dict[str, Callable[[Context], Finding | None]]:
-    return {name: module.find for name, module in modules_with(__name__, "find").items()}
+def finders(in_enclave: bool = True) -> dict[str, Callable[[Context], Finding | None]]:
+    modules = modules_with(__name__, "find").items()
+    return {name: m.find for name, m in modules if in_enclave or hasattr(m, "ALSO_IN_A_VM")}
 
 
 def _urgency(finding: Finding) -> tuple[bool, float, float, int]:

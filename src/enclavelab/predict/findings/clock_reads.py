@@ -9,8 +9,6 @@ _LESS_OFTEN = "Read the clock less often: once for each batch of work, or from a
 
 
 def find(context: Context) -> Finding | None:
-    if not context.in_enclave:
-        return None
     values, clock, called = context.values, context.bill.clock, context.syscalls(*_SYSCALLS)
     reads = context.profile.totals.clock_reads + called.calls
     # With the fast path an OCALL comes only now and then, to correct the clock.

@@ -8,8 +8,6 @@ from enclavelab.results import Finding
 
 
 def find(context: Context) -> Finding | None:
-    if not context.in_enclave:
-        return None
     # A runtime that does not hash the files that are only read encrypts them too.
     hashes = context.model.hashes_trusted_files
     kinds = ["encrypted"] if hashes else ["encrypted", "trusted"]

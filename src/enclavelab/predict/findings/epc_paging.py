@@ -14,7 +14,7 @@ _MARGIN = 1.1
 
 def find(context: Context) -> Finding | None:
     from_bill = context.saving(context.added["paging"])
-    if not (context.in_enclave and context.matters(from_bill)):
+    if not context.matters(from_bill):
         return None
     profile, epc_bytes = context.profile, context.values["epc_bytes"]
     used = profile.sizing.used_bytes

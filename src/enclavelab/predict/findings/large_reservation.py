@@ -27,7 +27,7 @@ _KNOBS = {
 
 
 def find(context: Context) -> Finding | None:
-    largest = largest_reservation(context.profile) if context.in_enclave else None
+    largest = largest_reservation(context.profile)
     if largest is None:
         return None
     return _too_small(context, *largest) or _mostly_unused(context, *largest)

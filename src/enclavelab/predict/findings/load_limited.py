@@ -4,6 +4,8 @@ from enclavelab.predict.caveats import load_limited
 from enclavelab.predict.findings.context import Context
 from enclavelab.results.finding import Finding, seen
 
+ALSO_IN_A_VM = True
+
 
 def find(context: Context) -> Finding | None:
     window, command = context.enclave.window, context.profile.run.load_command

@@ -13,7 +13,7 @@ def find(context: Context) -> Finding | None:
         if process.shared_at_fork_bytes:
             name = context.program(process)
             shared[name] = max(shared.get(name, 0), process.shared_at_fork_bytes)
-    if not (context.in_enclave and shared):
+    if not shared:
         return None
     most = max(shared.values())
     # One page is often only counters or a lock, as in nginx, which runs without sharing them.

@@ -29,8 +29,6 @@ class _Waste:
 
 
 def find(context: Context) -> Finding | None:
-    if not context.in_enclave:
-        return None
     files = [file for file in costly_files(context, *_OCALL_BYTES, "tmpfs") if file.bytes]
     on_files, on_streams = list(_on_files(context, files)), list(_on_streams(context, files))
     if context.enclave.window:

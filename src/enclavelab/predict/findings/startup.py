@@ -17,7 +17,7 @@ _NO_PREHEAT = Change({"preheat": "false"})
 
 
 def find(context: Context) -> Finding | None:
-    if not (context.in_enclave and context.profile.processes):
+    if not context.profile.processes:
         return None
     seconds, enclave = context.bill.startup_ns / 1e9, footprint.priced_enclave(context)
     smallest = enclave_for(0, _NO_PREHEAT.apply(footprint.unsized(context.settings)))

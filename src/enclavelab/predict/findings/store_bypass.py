@@ -12,7 +12,7 @@ def find(context: Context) -> Finding | None:
     given = "store_bypass_share" in settings.overridden
     share = settings.values["store_bypass_share"]
     # The platform's allowance is the same for every program, and says nothing of this one.
-    if not (context.in_enclave and (run.store_bypass or given) and share >= _LEAST_SHARE):
+    if not ((run.store_bypass or given) and share >= _LEAST_SHARE):
         return None
     gain = context.saving(context.added["store_bypass"], at_most=True)
     if not context.matters(gain):

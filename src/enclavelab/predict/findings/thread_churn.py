@@ -14,7 +14,7 @@ _MOST_EVIDENCE = 3
 def find(context: Context) -> Finding | None:
     processes, started = context.profile.processes, footprint.thread_starts(context)
     needless = min(started, sum(map(_replaced, processes)))
-    if not context.in_enclave or needless < _LEAST_THREADS:
+    if needless < _LEAST_THREADS:
         return None
     # clone also makes processes, whose cost is the finding `fork`.
     cloned_forks = max(context.added["fork"] - context.syscalls("fork", "vfork").added_ns / 1e9, 0)

@@ -15,9 +15,7 @@ _POOLS = {
 
 def find(context: Context) -> Finding | None:
     line = context.syscalls("sched_yield")
-    if not (context.in_enclave and line.ocalls):
-        return None
-    if not context.matters(context.saving(line.added_ns / 1e9)):
+    if not (line.ocalls and context.matters(context.saving(line.added_ns / 1e9))):
         return None
     gain = context.gain(_MOCK)
     if gain and not context.serial:
