@@ -194,6 +194,7 @@ def test_bench_resumes_after_its_client_is_killed(cluster, tmp_path):
         finally:
             client.kill()
     assert ended(processes)
+    marker.write_text("")  # with content it is a new input of the job, which voids the journal
     again = enclavelab(*arguments)
     assert again.returncode == 0, again.stderr
     result = json.loads(again.stdout)
