@@ -1,4 +1,4 @@
-"""What the simulator returns. `crates/sim` defines and documents the fields."""
+"""What the simulator returns. `crates/replay` defines and documents the fields."""
 
 from typing import Literal
 
