@@ -9,6 +9,7 @@ from enclavelab.results.document import Document, Part
 from enclavelab.results.finding import Finding
 from enclavelab.results.porting import PortOrShim
 from enclavelab.results.prediction import Prediction, Slowdown
+from enclavelab.results.verdict import Verdict
 
 Bound = Literal["call", "compute", "memory", "paging"]
 Scaling = Literal["recorded", "extrapolated", "hypothetical", "fixed"]
@@ -101,6 +102,8 @@ class PlatformPoint(Part):
 class Advice(Document):
     kind: Literal["advice"] = "advice"
     basis: Literal["predicted"] = "predicted"
+    verdict: Verdict | None = None
+    """None in a result that was stored without one."""
     prediction: Prediction
     """Of the job as recorded, under the settings given, with its clients elsewhere."""
     findings: list[Finding]

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.results.document import Document, Part
+from enclavelab.results.verdict import Verdict
 
 
 class Value(Part):
@@ -30,6 +31,8 @@ class Step(Part):
 class Configuration(Document):
     kind: Literal["configuration"] = "configuration"
     basis: Literal["predicted"] = "predicted"
+    verdict: Verdict | None = None
+    """None in a result that was stored without one."""
     runtime: str
     """The one that the files are for."""
     name: str

@@ -6,6 +6,7 @@ from enclavelab.core.working_set import WorkingSets
 from enclavelab.platforms import Calling, Runtime
 from enclavelab.results.document import Document, Part
 from enclavelab.results.finding import Finding
+from enclavelab.results.verdict import Verdict
 
 
 class Native(Part):
@@ -110,6 +111,8 @@ class Slice(Part):
 class Prediction(Document):
     kind: Literal["prediction"] = "prediction"
     basis: Literal["predicted"] = "predicted"
+    verdict: Verdict | None = None
+    """None in a result that was stored without one."""
     command: list[str]
     platform: str
     runtime: Runtime

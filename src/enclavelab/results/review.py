@@ -6,6 +6,7 @@ from pydantic import Field
 
 from enclavelab.results.document import Document, Part
 from enclavelab.results.finding import Finding
+from enclavelab.results.verdict import Verdict
 
 
 class Memory(Part):
@@ -21,6 +22,8 @@ class Memory(Part):
 class Review(Document):
     kind: Literal["review"] = "review"
     basis: Literal["predicted"] = "predicted"
+    verdict: Verdict | None = None
+    """None in a result that was stored without one."""
     file: str
     runtime: str
     commands: list[list[str]]
