@@ -9,7 +9,8 @@ methods here load when they are called. A runtime has those that it needs:
     reading.py    read(path, variables)
     checking.py   review(subject)
 
-Its ready space for tuning lies there too, as NAME.space.toml.
+Its ready space for tuning lies there too, as NAME.space.toml, and the programs that it has fixes
+for, as known/NAME.toml.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, cast
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB, PAGE_BYTES
@@ -32,12 +33,31 @@ if TYPE_CHECKING:
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.backend import Backend
     from enclavelab.runtimes.configuring.request import Draft, Request
+    from enclavelab.runtimes.known import Known
     from enclavelab.runtimes.reading.configuration import RuntimeFile
     from enclavelab.runtimes.subject import Subject
 
 EXITLESS, UNCHECKED, DEBUG = "exitless calls", "unchecked pointers", "a debug enclave"
 """What `weakens` answers for the protections that settings and several runtimes can give up."""
 _UNITS = {"enclave_bytes": MIB, "stack_bytes": PAGE_BYTES}
+
+
+class CallingRisk(NamedTuple):
+    name: str
+    """As `tune` lists it."""
+    caveat: str
+    """As `advise` says it, with {runtime} for the runtime's title."""
+
+
+_WATCHED = "It weakens security: calls pass through memory that the host can watch and time."
+INSECURE_CALLINGS: Mapping[str, CallingRisk] = {
+    "exitless": CallingRisk(
+        EXITLESS, "{runtime} marks exitless calls insecure, and not for production."
+    ),
+    "switchless": CallingRisk("switchless calls", _WATCHED),
+    "mn": CallingRisk("M:N calls", _WATCHED),
+}
+"""The calling modes that are less secure than exits, for both `advise` and `tune`."""
 
 
 class Runtime:
@@ -71,6 +91,10 @@ class Runtime:
         """By the names that --on takes. The first is the one for real hardware."""
         running = self._module("running")
         return {self.name: running.BACKEND} if running else {}
+
+    def refuses_device(self, device: str) -> str | None:
+        """A sentence, if it is known not to work with this SGX device."""
+        return None
 
     # Its keys.
     setting_keys: ClassVar[Mapping[str, str]] = {}
@@ -136,6 +160,13 @@ class Runtime:
     def weakens(self, key: str, value: object) -> str | None:
         """What one of its keys or variables lets in with this value, such as `DEBUG`."""
         return None
+
+    def known(self, profiles: Sequence[Profile]) -> list[Known]:
+        """The programs and libraries that it knows in these, with what bears on them."""
+        from enclavelab.runtimes.known import recognised
+
+        package = self._module("known")
+        return recognised(Path(package.__path__[0]), profiles) if package and profiles else []
 
     # Writing its files.
     main_file: ClassVar[str | None] = None

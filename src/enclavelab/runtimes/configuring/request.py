@@ -45,6 +45,8 @@ class Request:
     """A job's `target.env`. The program needs these values, and no public file may hold them."""
     threads: int = 1
     """The fewest to make room for in a process, whatever the profiles show."""
+    fixed_paths: Mapping[str, str] = field(default_factory=dict)
+    """The mounts and whole folders that known fixes call for, each with the reason."""
 
     def __post_init__(self) -> None:
         if not self.profiles:

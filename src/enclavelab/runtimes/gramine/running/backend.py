@@ -130,6 +130,10 @@ class GramineBackend(RealRuntime):
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
         self._adopt(document, private)
         self._notes += [] if profile else [_UNCHECKED]
+        for known in RUNTIME.known([profile]) if profile and not own else ():
+            self._notes += (
+                f"under Gramine only, a fix for {known.title} {fix.words()}" for fix in known.fix
+            )
         if allowed:
             self._notes.append(
                 f"it used {first_few(allowed)} in place, as allowed files, since the load or its "

@@ -1,6 +1,7 @@
 """The kind of each file, and the mounts that give it that kind."""
 
 import os
+import stat
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +10,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.data.folders import has_files, is_shared
+from enclavelab.runtimes.gramine.data.folders import Tree, has_files, is_shared, visit
 from enclavelab.runtimes.gramine.data.plan import Record, Store
 from enclavelab.runtimes.gramine.writing import on_demand
 from enclavelab.runtimes.gramine.writing.kinds import (
@@ -78,6 +79,13 @@ def lay_out(
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
     whole = on_demand.directories(uses)
+    served = {
+        path: reason
+        for path, reason in request.fixed_paths.items()
+        if path not in request.settings.mounts and not is_shared(path)
+    }
+    for path, found in visit(served, ours, Tree(), readable=True):
+        uses.setdefault(path, Use(directory=stat.S_ISDIR(found.st_mode)))
     secrets = [
         path for path in secret_paths(request, uses, whole, earlier.secrets) if path not in ours
     ]
@@ -89,6 +97,7 @@ def lay_out(
     kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
     layout = Layout(kinds=kinds, secrets=secrets)
     wanted = _as_asked(layout, asked, whole)
+    wanted |= {p: (wanted[p][0], why) for p, why in request.fixed_paths.items() if p in wanted}
     asked.pop("/", None)
     for path, use in uses.items():
         kind = kinds[path]
@@ -129,7 +138,8 @@ def lay_out(
             kinds[path] = "trusted" if chosen or holder(path, whole) else "encrypted"
 
     written = (path for path, use in uses.items() if use.written)
-    _trust(layout, uses, whole, reasons, changing=[*wanted, *written, *ours])
+    served = {path: reason for path, reason in served.items() if not holder(path, layout.data)}
+    _trust(layout, uses, served | whole, reasons, changing=[*wanted, *written, *ours])
     _narrow_allowed(layout, uses)
     plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
     folders = [path for path, use in uses.items() if use.directory and not use.written]
@@ -137,7 +147,7 @@ def lay_out(
     own = (
         path
         for path, reason in layout.trusted.items()
-        if reason == _ASKED
+        if reason in (_ASKED, *served.values())
         or (
             (path in uses and path not in reasons and not holder(path, whole))
             and not (is_code(path, uses[path]) or is_system_file(path))

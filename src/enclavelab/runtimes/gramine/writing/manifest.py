@@ -14,6 +14,7 @@ from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.gramine.writing import guidance, on_demand, provisioning
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
+from enclavelab.runtimes.gramine.writing.fixes import fixed_variables, with_fixed_keys, with_fixes
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm, with_keys
 from enclavelab.runtimes.gramine.writing.layout import RESOLVER, Layout, lay_out
 from enclavelab.runtimes.gramine.writing.on_demand import with_locale_data
@@ -41,28 +42,29 @@ def choice_keys(
     settings: Settings, profiles: Sequence[Profile], least_threads: int = 0
 ) -> dict[str, object]:
     """The keys that follow from the settings and the program's size, as `draft` writes them."""
-    request, held = Request(profiles, settings), 0
+    request, held = with_fixes(Request(profiles, settings))[0], 0
     with suppress(BadInput):  # The files can have no manifest, and configure will say why.
         # With no C library, no module is read for its libraries. Each would add only a KiB.
         program = replace(program_of(profiles[0].run), libc=None)
         held = _held_bytes(lay_out(request, program, used_paths(profiles)))
-    sized = sizes(settings, profiles, held, None, least_threads)
+    sized = sizes(settings, request.profiles, held, None, least_threads)
     found = {each.key: each.value for each in (*sized.entries, *switches(settings, sized.edmm))}
     return found | {f"loader.env.{name}": text for name, (text, _) in sized.environment.items()}
 
 
 def draft(request: Request, edmm: bool | None = None) -> Draft:
     """`edmm` is what a backend will set that key to afterwards. Other keys follow from it."""
+    request, known = with_fixes(request)
     direct, given = _is_direct(request), request.env
     uses = with_locale_data(used_paths(request.profiles), request)
     program = program_of(request.profiles[0].run)
     protection = protect(request, program, uses, direct)
     start, layout, plan = protection.start, protection.layout, protection.plan
     uses = start.with_files(uses)
-    known = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
-    arenas = known.get("MALLOC_ARENA_MAX")
+    own = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
+    arenas = own.get("MALLOC_ARENA_MAX")
     sized = sizes(request.settings, request.profiles, _held_bytes(layout), arenas)
-    fixed = dict(sized.environment)
+    fixed = sized.environment | fixed_variables(known)
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
     chosen = (given_edmm(request.keys), edmm, sized.edmm)
@@ -73,13 +75,13 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     entries = [
         *start_entries(request, start.program),
         *environment,
-        *sized.entries,
-        *_features(request, uses, edmm),
+        *with_fixed_keys([*sized.entries, *_features(request, uses, edmm)], known),
         *(identity_entries(plan) if plan and not direct else ()),
         *file_entries(protection),
     ]
     named = ["LD_LIBRARY_PATH", *fixed, *given, *request.pass_env, *request.private_env]
     said = [
+        *(note for each in known for note in each.notes()),
         *protection_notes(protection),
         *guidance.notes(request, program, uses, layout, named),
         *sized.notes,
