@@ -193,7 +193,7 @@ def assignments(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
     pairs = {}
     for text in texts or []:
         name, equals, value = text.partition("=")
-        if not (name and equals and value):
+        if not (name and equals and (value or flag == "-D")):
             raise BadInput(f"{flag} '{text}' needs a name and a value.", "Join them with '='.")
         pairs[name.strip()] = value
     return pairs

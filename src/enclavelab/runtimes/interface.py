@@ -67,6 +67,8 @@ class Runtime:
     """As `configure` takes it."""
     title: ClassVar[str]
     """As a sentence has it."""
+    release: ClassVar[str] = ""
+    """The one that verdicts are for, such as "1.9"."""
 
     # Its price.
     model: ClassVar[str]
@@ -203,6 +205,10 @@ class Runtime:
     ) -> tuple[Settings, list[str]]:
         """With the profile's files priced as the file protects them, and sentences as above."""
         return settings, []
+
+    def file_errors(self, file: RuntimeFile, cwd: str | None = None) -> list[Finding]:
+        """Why it would refuse to render, sign or start the file. `cwd` is the job's folder."""
+        return [problem for problem in file.problems if problem.breaks]
 
     def review(self, subject: Subject) -> Iterable[Finding]:
         """What is wrong with `subject.file`, beyond the problems that reading it found."""

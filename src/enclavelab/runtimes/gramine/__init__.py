@@ -30,7 +30,7 @@ _KEYS = BY_SETTING | {"calling": RESPONDERS, "thread_slots": SLOTS}
 
 
 class GramineRuntime(Runtime):
-    name, title = "gramine", "Gramine"
+    name, title, release = "gramine", "Gramine", "1.9"
     model, owns_model = "gramine", True
     programs, tells_version = ("gramine-sgx", "gramine-direct"), True
     install = (
@@ -72,6 +72,13 @@ class GramineRuntime(Runtime):
         from enclavelab.runtimes.gramine.running.sgx import GramineSgx
 
         return {"gramine-sgx": GramineSgx, "gramine-direct": GramineDirect}
+
+    def refuses_device(self, device: str) -> str | None:
+        from enclavelab.core.sgx import IN_KERNEL_DEVICE
+
+        if device == IN_KERNEL_DEVICE:
+            return None
+        return f"Gramine 1.9 opens only {IN_KERNEL_DEVICE}, so it cannot use {device}."
 
     def assignment(self, setting: str, value: int | bool) -> str | None:
         from enclavelab.runtimes.gramine.writing.template import literal
