@@ -16,7 +16,8 @@ from common import PROGRAMS, QUIET, compiled, free_port, interleave, ratio, redi
 
 from enclavelab import _native
 from enclavelab.core.machine import this_machine
-from enclavelab.jobs import Job, Launch, Outcome, RunningServer, run_job, serve
+from enclavelab.jobs import Job, Launch, Outcome, run_job, serve
+from enclavelab.jobs.server import RunningServer
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict import predict

@@ -16,7 +16,8 @@ from pathlib import Path
 from common import interleave, ratio, redis_job, timed
 
 from enclavelab import _native
-from enclavelab.jobs import Job, Launch, RunningServer, serve
+from enclavelab.jobs import Job, Launch, serve
+from enclavelab.jobs.server import RunningServer
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.recording.session import recording
 

@@ -1,5 +1,7 @@
 """The arithmetic of `make validate`."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from validation import kept, table
@@ -86,3 +88,21 @@ def test_each_family_of_cases_is_guarded():
 def test_no_published_case_is_predicted_worse_than_it_was(case):
     row = kept.priced(CASES[case], gather()[0][case])
     assert abs(row.error) <= abs(kept.kept()[case]["error"]) + 0.01
+
+
+def test_keeping_reports_a_larger_error_and_a_profile_that_is_too_large(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(kept, "FOLDER", tmp_path / "kept")
+    monkeypatch.setattr(kept, "_INDEX", tmp_path / "kept/index.json")
+    reproduction = SimpleNamespace(options=SimpleNamespace(mounts={}))
+
+    def said(error, size=1):
+        (tmp_path / "a.profile").write_bytes(bytes(size))
+        kept.keep(SimpleNamespace(case="a", error=error), reproduction, [tmp_path / "a.profile"])
+        return capsys.readouterr().err
+
+    assert said(0.2) == said(0.1) == ""
+    assert "from +10.00% to -30.00%" in said(-0.3)
+    assert "a is not kept" in said(0, kept.MOST_BYTES + 1)
+    assert kept.kept()["a"]["error"] == -0.3

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from enclavelab.core.files import write_text
+from enclavelab.core.units import format_size
 from validation.cases import Case
 from validation.comparison import Row
 from validation.reproduction import Reproduction
@@ -32,18 +34,29 @@ def priced(case: Case, reproduction: Reproduction) -> Row:
 
 
 def keep(row: Row, reproduction: Reproduction, recordings: Recordings) -> None:
-    """Make this run the case's standard, if its profiles are small."""
+    """Make this run the case's standard if its profiles are small. Reports a skip or a rise."""
     paths = [path for path in recordings if path]
-    if any(path.stat().st_size > MOST_BYTES for path in paths):
+    index, error = kept(), round(row.error, 4)
+    before = index.get(row.case)
+    if (size := max(path.stat().st_size for path in paths)) > MOST_BYTES:
+        print(
+            f"{row.case} is not kept: a profile has {format_size(size)}, and the limit is "
+            f"{format_size(MOST_BYTES)}." + (" Its earlier profiles stay." if before else ""),
+            file=sys.stderr,
+        )
         return
+    if before and abs(error) > abs(before["error"]):
+        print(
+            f"{row.case}: the stored error grows from {before['error']:+.2%} to {error:+.2%}.",
+            file=sys.stderr,
+        )
     FOLDER.mkdir(exist_ok=True)
     for path in paths:
         shutil.copyfile(path, FOLDER / path.name)
-    index = kept()
     index[row.case] = {
         "profiles": [path.name for path in paths],
         "mounts": dict(reproduction.options.mounts),
-        "error": round(row.error, 4),
+        "error": error,
     }
     write_text(_INDEX, json.dumps(index, indent=1, sort_keys=True) + "\n")
     used = {name for entry in index.values() for name in entry["profiles"]}

@@ -261,8 +261,10 @@ def test_configure_writes_each_choices_keys_when_given_its_options(compute, plat
 @pytest.mark.parametrize("overrides", [{"edmm": False}, {"edmm": False, "enclave_bytes": "64M"}])
 def test_no_finding_gives_a_key_another_value_than_the_best_choice(compute, folder, overrides):
     advice = advise(compute, target(folder, cores=8, overrides=overrides))
-    fixes = " ".join(finding.fix for finding in advice.findings)
+    assert "thread-slots" in [finding.id for finding in advice.prediction.findings]
+    assert "sgx.max_threads" in advice.best.manifest
+    assert not [finding.id for finding in advice.findings if finding.breaks]
+    fixes = " ".join(each.fix for each in advice.findings if "a further step" not in each.fix)
     given = re.findall(r'([\w.]+) = ("\w+"|\w+)', fixes)
-    assert "sgx.max_threads" in dict(given)
     for key, value in given:
         assert advice.best.manifest.get(key, json.loads(value)) == json.loads(value)

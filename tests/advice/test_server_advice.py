@@ -156,3 +156,13 @@ def test_each_worker_process_is_an_enclave(public_path, tmp_path):
         )
     assert many.memory_bytes == (few.enclaves + 30) * many.enclave_bytes
     assert many.added_startup_seconds > few.added_startup_seconds
+
+
+def test_the_screen_gives_a_key_once_and_no_finding_that_the_keys_resolve(redis):
+    advice = advise(redis, resolve_settings(cores=16))
+    screen = "\n".join(map(str, screen_of(advice)))
+    assert advice.best != advice.best_secure
+    assert screen.count("sgx.max_threads") == 1
+    assert "without sgx.insecure__rpc_thread_num" in screen
+    assert "thread-slots" not in screen
+    assert "\n       1  " in screen

@@ -12,6 +12,7 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.platforms import SettingOptions
+from enclavelab.predict.advice.candidates import Candidate
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.tuning import optimize, tune
@@ -58,7 +59,8 @@ def test_a_ready_space_leaves_out_what_is_insecure_and_says_so(tmp_path):
 @pytest.mark.parametrize(
     ("parameter", "kept"),
     [
-        ('choices = ["exit", "exitless", "mn"], setting = "calling"', ("exit", "mn")),
+        ('choices = ["exit", "exitless", "mn", "switchless"], setting = "calling"', ("exit",)),
+        ('choices = ["switchless", "exit"], setting = "calling"', ("switchless", "exit")),
         ('choices = ["exitless", "exit"], setting = "calling"', ("exitless", "exit")),
         ('choices = ["on", "off"], setting = "CHECK-POINTERS"', ("on",)),
         ('true = "exitless", setting = "calling"', (False,)),
@@ -73,6 +75,18 @@ def test_a_ready_space_leaves_out_what_is_insecure_and_says_so(tmp_path):
 def test_no_value_is_less_secure_than_the_default(tmp_path, parameter, kept):
     job = job_in(tmp_path, f"{TRUE}parameters.p = {{ {parameter} }}")
     assert without_insecure_values(job)[0].parameters["p"].choices == kept
+
+
+@pytest.mark.parametrize(
+    ("runtime", "own"), [("gramine", ()), ("sdk-port", ()), ("scone", ("mn",))]
+)
+def test_tune_keeps_the_modes_that_advise_calls_secure_and_the_runtimes_own(runtime, own):
+    modes = ["exit", "exitless", "switchless", "mn"]
+    job = Job(
+        target={"command": "true"}, parameters={"p": {"choices": modes, "setting": "calling"}}
+    )
+    kept = without_insecure_values(job, SettingOptions(runtime=runtime))[0].parameters["p"].choices
+    assert kept == (*(mode for mode in modes if Candidate(mode, 1, False).secure), *own)
 
 
 def test_every_key_that_a_review_calls_insecure_is_left_out():

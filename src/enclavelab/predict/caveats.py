@@ -30,8 +30,7 @@ def refuse_if_blind(profile: Profile) -> None:
     """Raise `BadInput` if the profile misses so much that any figure would mislead."""
     if any(gap.kind == "io-uring" for gap in profile.gaps):
         raise BadInput(
-            "The program does I/O through io_uring, which the recorder cannot see "
-            "and Gramine does not support.",
+            "The program does I/O through io_uring, which the recorder cannot see.",
             "Turn io_uring off in the program's settings (for Node.js, UV_USE_IO_URING=0), "
             "and record again.",
         )

@@ -21,6 +21,7 @@ WIDTH = 80
 _GAP = 2
 # Of a table: the room for its labels at least and where there is plenty, a column's, and a bar's.
 _TIGHT_LABEL, _LABEL, _COLUMN, _BAR = 16, 22, 12, 24
+_COUNT = 8  # where a first column of counts ends
 _ASCII = str.maketrans({"█": "#", "▌": ":", "µ": "u", "…": "~"})
 _STYLES = {"": "bold", "answer": "bold magenta", "good": "bold green", "faint": "dim"}
 _STYLES |= dict.fromkeys(("notice", "warning"), "bold yellow")
@@ -99,6 +100,7 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
     margin = "" if table.flush else "  "
     labels = max(cell_len(margin + _words(row[first])) for row in full)
     labels = max(labels, cell_len(printable(columns[first].short)))
+    counts = max(labels, _COUNT) - len(margin) if columns[first].role == "count" else 0
     widths = {
         n: _GAP + max(map(cell_len, [printable(columns[n].short), *(_words(r[n]) for r in full)]))
         for n in others
@@ -128,7 +130,7 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
                 if len(row) < len(columns):
                     yield from _note(Note("", str(row[0])), 0)
                     continue
-                yield from line(margin + _words(row[first]), row)
+                yield from line(margin + _words(row[first]).rjust(counts), row)
                 if "below" in apart and (text := row[apart["below"]]):
                     yield from _note(Note("", str(text)), 6)
 

@@ -13,6 +13,7 @@ from enclavelab.processes.counters import can_count, hardware_events
 from enclavelab.processes.kprobes import why_no_probes
 from enclavelab.processes.spec import check_store_bypass_control
 from enclavelab.results.diagnosis import Check
+from enclavelab.runtimes.registry import all_runtimes
 
 # By Intel's family 6 models. Gemini Lake and Ice Lake clients have SGX2, but a small EPC.
 _PLATFORMS = {
@@ -39,8 +40,8 @@ def sgx_checks(sgx: Sgx, platform: str | None) -> list[Check]:
         checks = [_sgx(name="enclaves", ok=False, detail=sgx.obstacle.cause, fix=sgx.obstacle.fix)]
     else:
         checks = [_sgx(name="enclaves", ok=True, detail=f"{sgx.device}, {sgx.driver} driver")]
-    if sgx.device not in (None, IN_KERNEL_DEVICE):
-        detail = f"Gramine 1.9 opens only {IN_KERNEL_DEVICE}, so it cannot use {sgx.device}."
+    refusals = (runtime.refuses_device(sgx.device) for runtime in all_runtimes() if sgx.device)
+    if detail := " ".join(filter(None, refusals)):
         fix = "Boot Linux {}.{} or later, on a processor with flexible launch control.".format(
             *IN_KERNEL_SINCE
         )

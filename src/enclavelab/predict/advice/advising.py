@@ -123,11 +123,17 @@ def _advice(
     fewer = search.map("Trying responders", partial(explaining.fewer_responders, search), risky)
     kind, share = explaining.bound(prediction)
     settings, progress = search.settings, search.progress
+    secure, profile = next(choice for choice in ranked if choice.secure), search.base.profile
+    findings = [
+        explaining.reconciled(each, ranked[0], settings)
+        for each in prediction.findings
+        if not all(explaining.is_resolved(each, c, profile, settings) for c in (ranked[0], secure))
+    ]
     return Advice(
         machine=prediction.machine,
         settings=settings,
         prediction=prediction,
-        findings=[explaining.reconciled(each, ranked[0], settings) for each in prediction.findings],
+        findings=findings,
         bound=kind,
         bound_share=share,
         load_threads=search.load_threads,
@@ -136,7 +142,7 @@ def _advice(
         threads_parameter=parameter,
         workers="process" if search.base.in_processes else "thread",
         best=ranked[0],
-        best_secure=next(choice for choice in ranked if choice.secure),
+        best_secure=secure,
         choices=ranked,
         too_close_to_call=any(
             choice.too_close_to_call and choice.calling != ranked[0].calling for choice in ranked

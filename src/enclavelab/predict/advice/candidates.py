@@ -8,6 +8,7 @@ from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.sizing import enclave_for, memory_need
+from enclavelab.runtimes.interface import INSECURE_CALLINGS
 from enclavelab.runtimes.registry import runtime_for
 
 RESPONDERS: dict[Calling, str] = {
@@ -17,13 +18,6 @@ RESPONDERS: dict[Calling, str] = {
 }
 """The setting that counts a mode's responders."""
 CAN_HANG = ("exitless", "mn")
-
-_SHARED_MEMORY = "calls pass through memory that the host can watch and time"
-CAVEATS: dict[Calling, str] = {
-    "exitless": "{runtime} marks exitless calls insecure, and not for production.",
-    "switchless": f"It weakens security: {_SHARED_MEMORY}.",
-    "mn": f"It weakens security: {_SHARED_MEMORY}.",
-}
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,7 @@ class Candidate:
 
     @property
     def secure(self) -> bool:
-        return self.calling not in CAVEATS
+        return self.calling not in INSECURE_CALLINGS
 
     def applied(self, settings: Settings) -> Settings:
         values = {"edmm": float(self.edmm)}

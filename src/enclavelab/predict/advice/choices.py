@@ -9,12 +9,13 @@ from itertools import product
 from typing import Any
 
 from enclavelab.platforms import End
-from enclavelab.predict.advice.candidates import CAN_HANG, CAVEATS, Candidate
+from enclavelab.predict.advice.candidates import CAN_HANG, Candidate
 from enclavelab.predict.advice.search import WORTHWHILE, Search
 from enclavelab.predict.slowdown import SCHEDULING_DOUBT, slowdown
 from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import manifest_size
 from enclavelab.results.advice import Choice, Curve, LeadChange, Share
+from enclavelab.runtimes.interface import INSECURE_CALLINGS
 from enclavelab.runtimes.registry import runtime_for
 
 _ENDS: tuple[End, ...] = ("estimate", "low", "high")
@@ -121,7 +122,8 @@ def _as_typed(search: Search, candidate: Candidate) -> tuple[list[str], dict[str
 
 def _caveat(search: Search, candidate: Candidate) -> str | None:
     title = search.settings.runtime_model.title
-    caveat = CAVEATS.get(candidate.calling, "").format(runtime=title)
+    risk = INSECURE_CALLINGS.get(candidate.calling)
+    caveat = risk.caveat.format(runtime=title) if risk else ""
     enough = search.enough_responders(candidate.calling, candidate.threads)
     if candidate.calling in CAN_HANG and (candidate.responders or enough) < enough:
         return (

@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.units import format_size
 from enclavelab.platforms import Settings
+from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict.advice.candidates import Candidate
 from enclavelab.predict.advice.search import Search
-from enclavelab.profiles.sizing import recorded_cpus
+from enclavelab.profiles import Profile
+from enclavelab.profiles.sizing import enclave_for, mapped_bytes, memory_need, recorded_cpus
 from enclavelab.results import Finding, Prediction
 from enclavelab.results.advice import Bound, Choice
 from enclavelab.runtimes.registry import runtime_for
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _KEY_SET = re.compile(r"([\w.]+)(?: ?=| to \d)")
+_ARENA_MAX = "MALLOC_ARENA_MAX"
 # Recordings disagree when their native throughput dips by this factor.
 _DISAGREEMENT = 1.05
 _CAUSES: dict[Bound, tuple[str, ...]] = {
@@ -42,6 +45,29 @@ def bound(prediction: Prediction) -> tuple[Bound, float]:
     return "compute", 1 - sum(shares.values())
 
 
+def is_resolved(finding: Finding, choice: Choice, profile: Profile, settings: Settings) -> bool:
+    """Whether the keys or sizes that are shown for the choice leave nothing of the finding."""
+    runtime = runtime_for(settings)
+    if finding.id == "thread-slots":
+        return bool(choice.thread_slots) or runtime.key("thread_slots") in choice.manifest
+    if finding.id not in ("malloc-arenas", "large-reservation"):
+        return False
+    arenas = _arena_limit(choice)
+    if not finding.breaks:  # with EDMM an arena's pages are added only as they are used
+        return finding.id == "malloc-arenas" and (choice.edmm or arenas == 1)
+    if not (size := runtime.settings_of(choice.manifest).get("enclave_bytes")):
+        return False
+    if arenas:
+        needed = enclave_for(mapped_bytes(profile, settings, arenas), settings).needed_bytes
+    else:
+        needed = memory_need(profile, settings).least.needed_bytes
+    return needed <= read_overrides({"enclave_bytes": size})["enclave_bytes"]
+
+
+def _arena_limit(choice: Choice) -> int | None:
+    return next((int(v) for key, v in choice.manifest.items() if key.endswith(_ARENA_MAX)), None)
+
+
 def reconciled(finding: Finding, best: Choice, settings: Settings) -> Finding:
     """Findings try one fix at a time, with the clients elsewhere. The search has the last word."""
     options, sentences = finding.options, _SENTENCE_END.split(finding.fix)
@@ -54,7 +80,9 @@ def reconciled(finding: Finding, best: Choice, settings: Settings) -> Finding:
         return finding  # it questions what the user set, which the search did not
     elif finding.id == "malloc-arenas" and not finding.breaks and best.manifest:
         # Its own values are for one arena, where `configure` may have kept several.
-        fix = " ".join(["Have the threads share one arena.", *sentences[1:]])
+        step = f"As a further step, set {runtime_for(settings).variable(_ARENA_MAX, '1')}"
+        step += f" in place of the {most} above." if (most := _arena_limit(best)) else "."
+        fix = " ".join([step, *sentences[1:]])
         return finding.model_copy(update={"fix": fix})
     names = re.compile(rf"(?<![a-z]){refuted}(?![a-z])", re.IGNORECASE)
     kept = [each for each in sentences if not (refuted and names.search(each))]

@@ -16,7 +16,7 @@ from enclavelab.core.units import format_size
 from enclavelab.jobs import Job
 
 _KNOW_THEIR_CALLER = {"dlopen", "dlmopen", "dlsym", "dlvsym"}
-_NO_SECCOMP = "Turn off the program's seccomp sandbox for this run. Gramine has no seccomp either."
+_NO_SECCOMP = "Turn off the program's seccomp sandbox for this run."
 
 
 def check_machine() -> None:

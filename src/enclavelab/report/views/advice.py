@@ -129,9 +129,20 @@ def _choice(advice: Advice, label: str, choice: Choice) -> Note:
         more.append(Note("", f"Set {knob} to {choice.threads}, from {advice.recorded_threads}."))
     if choice.options:
         more.append(Note("Options", code=[shell_line(choice.options)]))
-    if keys := choice.manifest:
-        more.append(Note("Keys", code=[f"{key} = {json.dumps(keys[key])}" for key in keys]))
+    if choice.manifest:
+        more.append(_keys(choice, advice.best))
     return Note(label, name, "answer", more)
+
+
+def _keys(choice: Choice, best: Choice) -> Note:
+    """All of the best's, and of another choice's only how they differ."""
+    keys, text = choice.manifest, ""
+    if choice != best and best.manifest:
+        dropped = " and ".join(key for key in best.manifest if key not in keys)
+        keys = {key: value for key, value in keys.items() if best.manifest.get(key) != value}
+        text = "The same as above" + f", without {dropped}" * bool(dropped)
+        text += f", {'and' if dropped else 'but'} with:" if keys else "."
+    return Note("Keys", text, code=[f"{key} = {json.dumps(keys[key])}" for key in keys])
 
 
 def _comparisons(advice: Advice) -> Iterator[Note]:
@@ -212,7 +223,8 @@ def _threads(advice: Advice) -> Iterator[Shown]:
         rows[-1].append(other if row.extrapolated else "recorded")
     what = rate_unit(advice.prediction) if advice.prediction.server else "run time"
     what += "; * marks the choice" if place else " in each calling mode; * marks a mode's choice"
-    columns: list[Column | str] = ["", *(f"{name} " for name in names), Column("", role="words")]
+    columns: list[Column | str] = [Column("", role="count"), *(f"{name} " for name in names)]
+    columns.append(Column("", role="words"))
     yield brief_table(Note(workers.capitalize(), what), columns, rows)
 
     points = [

@@ -12,8 +12,8 @@ from enclavelab.measure.backends.registry import backend_class
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.resolve import read_overrides
-from enclavelab.runtimes.interface import EXITLESS, UNCHECKED
-from enclavelab.runtimes.registry import risks_of_key
+from enclavelab.runtimes.interface import INSECURE_CALLINGS, UNCHECKED
+from enclavelab.runtimes.registry import risks_of_key, runtime_for
 from enclavelab.tuning.search.space import dimension
 
 _READ_BY_ALL = ("cores", "smt")
@@ -25,7 +25,7 @@ def searchable(
 ) -> tuple[Job, list[str], list[str]]:
     """The job less what is idle or insecure, a sentence for each, and those on the insecure."""
     job, notes = without_idle_parameters(job, on, options)
-    secure, insecure = (job, []) if allow_insecure else without_insecure_values(job)
+    secure, insecure = (job, []) if allow_insecure else without_insecure_values(job, options)
     if not insecure:
         return job, notes, []
     secure, idle = without_idle_parameters(secure, on, options, strict=False)
@@ -91,14 +91,17 @@ def _why_idle(
     return idle or ("nothing uses it", fix)
 
 
-def without_insecure_values(job: Job) -> tuple[Job, list[str]]:
+def without_insecure_values(
+    job: Job, options: SettingOptions | None = None
+) -> tuple[Job, list[str]]:
     """The job with no value that is less secure than its default, and a sentence for each."""
+    usual = _usual_risks(job, options or SettingOptions())
     parameters, notes = dict(job.parameters), []
     for name, parameter in job.parameters.items():
         if not (parameter.varies and parameter.places):
             continue
         values, accepted = dimension(name, parameter).values, _risks(parameter, parameter.value)
-        added = {value: _risks(parameter, value) - accepted for value in values}
+        added = {value: _risks(parameter, value) - accepted - usual for value in values}
         if left_out := [value for value in values if added[value]]:
             kept = tuple(value for value in values if not added[value])
             parameters[name] = parameter.held().model_copy(update={"choices": kept})
@@ -108,9 +111,22 @@ def without_insecure_values(job: Job) -> tuple[Job, list[str]]:
     return job.model_copy(update={"parameters": parameters}), notes
 
 
+def _usual_risks(job: Job, options: SettingOptions) -> set[str]:
+    """Those of the mode in which the runtime always calls, unless the runtime may vary."""
+    deciding = (by for name, by in setters(job).items() if name in ("runtime", "platform"))
+    if any(job.parameters[by].varies for by in deciding):
+        return set()
+    return set(_calling_risks(runtime_for(job_settings(job, options)).always_calls))
+
+
+def _calling_risks(calling: object) -> list[str]:
+    return [risk.name for mode, risk in INSECURE_CALLINGS.items() if mode == calling]
+
+
 def risks_of(job: Job, settings: Settings, keys: Mapping[str, Value]) -> list[str]:
-    """What one configuration gives up."""
-    found = [EXITLESS] * (settings.calling == "exitless")
+    """What one configuration gives up, beyond what its runtime always does."""
+    is_usual = settings.calling == runtime_for(settings).always_calls
+    found = [] if is_usual else _calling_risks(settings.calling)
     found += [UNCHECKED] * (not settings.values["check_pointers"])
     for key, value in (job.parameter_variables() | dict(keys)).items():
         found += risks_of_key(key, value)
@@ -124,8 +140,8 @@ def _risks(parameter: Parameter, value: Value) -> set[str]:
     given = chosen.text if chosen.is_switch else value
     found = {risk for key in (chosen.key, chosen.env) if key for risk in risks_of_key(key, given)}
     setting = SettingOptions.canonical(chosen.setting or "")
-    if (setting, given) == ("calling", "exitless"):
-        found.add(EXITLESS)
+    if setting == "calling":
+        found.update(_calling_risks(given))
     with suppress(BadInput):  # its trial says what is wrong with it
         if setting == "check_pointers" and not read_overrides({setting: given})[setting]:
             found.add(UNCHECKED)
