@@ -9,6 +9,7 @@ from typing import Any
 
 from enclavelab.core.files import write_text
 from enclavelab.core.units import format_size
+from enclavelab.platforms.resolve import pairs_of
 from validation.cases import Case
 from validation.comparison import Row
 from validation.reproduction import Reproduction
@@ -55,7 +56,7 @@ def keep(row: Row, reproduction: Reproduction, recordings: Recordings) -> None:
         shutil.copyfile(path, FOLDER / path.name)
     index[row.case] = {
         "profiles": [path.name for path in paths],
-        "mounts": dict(reproduction.options.mounts),
+        "mounts": dict(pairs_of(reproduction.options.mounts, "PATH=KIND")),
         "error": error,
     }
     write_text(_INDEX, json.dumps(index, indent=1, sort_keys=True) + "\n")
