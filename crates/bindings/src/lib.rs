@@ -9,6 +9,7 @@ mod profile;
 mod progress;
 mod recorder;
 mod replay;
+mod trial;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -18,5 +19,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     profile::register(module)?;
     replay::register(module)?;
     recorder::register(module)?;
+    trial::register(module)?;
     Ok(())
 }

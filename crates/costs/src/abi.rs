@@ -27,5 +27,5 @@ pub const MAP_NORESERVE: u32 = 0x4000 << 8;
 pub const MAP_STACK: u32 = 0x2_0000 << 8;
 
 pub const MADV_DONTNEED: u32 = 4;
-/// `MADV_REMOVE`, `MADV_DONTFORK`, `MADV_DONTDUMP` and `MADV_WIPEONFORK`.
-pub const MADV_BEYOND_GRAMINE: [u32; 4] = [9, 10, 16, 18];
+/// `MADV_REMOVE`; `DONTFORK`, `DONTDUMP` and `WIPEONFORK`, each with its opposite; `HWPOISON`.
+pub const MADV_BEYOND_GRAMINE: [u32; 8] = [9, 10, 11, 16, 17, 18, 19, 100];

@@ -38,7 +38,7 @@ pub use files::{FileFacts, FileKind, Files};
 pub use modes::Calling;
 pub use price::Price;
 pub use pricer::Pricer;
-pub use runtimes::{Capabilities, Clock, Runtime, Support};
+pub use runtimes::{Capabilities, Clock, Runtime, Support, gramine_lacks_operation};
 pub use settings::Settings;
 pub use spec::{Group, SettingError, Spec, Unit};
 pub use technologies::{Protection, Technology};

@@ -5,7 +5,7 @@
 //! Syscall User Dispatch then turns each syscall into a `SIGSYS`, and `sites` rewrites the
 //! instruction so that later calls jump straight to `hook`.
 //!
-//! [`interception`] does that, and [`observers`] record or emulate what it sees. They meet only in
+//! [`interception`] does that, and [`observers`] record, emulate or answer what it sees. They meet only in
 //! [`observer`], and all stand on [`base`]. What needs neither a target nor the kernel is in the
 //! `interposer-logic` crate, where it can be tested.
 //!
@@ -33,4 +33,5 @@ base::thread::lay_out! {
     signals: interception::signals::ThreadSignals,
     scratch: interception::exec::Scratch,
     paths: interception::facts::Paths,
+    tried: observers::trial::ThreadTrial,
 }

@@ -148,7 +148,7 @@ impl SharedSession {
     }
 
     /// Whether the job can go on.
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub fn check(&self) -> Result<(), Error> {
         if self.open_chunks().count() > MAX_THREADS {
             self.fail(Failure::TooManyThreads);
         }

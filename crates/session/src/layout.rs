@@ -3,9 +3,9 @@
 //! A thread publishes each record as it writes it, so a killed process loses nothing.
 
 use core::cell::UnsafeCell;
-use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
-use crate::{Counts, Emulation, Symbols};
+use crate::{Counts, Emulation, Symbols, Trial};
 
 pub const CHUNK_BYTES: usize = 32 * 1024;
 /// Only the chunks in use take memory, and the lowest free one is used first.
@@ -111,6 +111,8 @@ pub struct Session {
     pub address_allowance: AtomicU64,
     /// No chunk at or above this index has been used.
     high_water: AtomicU32,
+    /// The session neither records nor emulates, and holds a [`Trial`].
+    pub is_trial: AtomicBool,
     pub emulation: Emulation,
     pub ecalls: Symbols,
     chunks: [Chunk; CHUNKS],
@@ -158,6 +160,14 @@ impl Session {
         self.data(index)
             .wrapping_add(CHUNK_BYTES - size_of::<Counts>())
             .cast()
+    }
+
+    /// A trial uses chunks only for handoffs, so it has the upper half of them for itself.
+    pub fn trial(&self) -> Option<&Trial> {
+        const { assert!(size_of::<Trial>() <= CHUNKS / 2 * CHUNK_BYTES) };
+        let start = self.data[CHUNKS / 2..].as_ptr().cast();
+        // SAFETY: it fits and is aligned, zeros are a value of it, and all of it is in cells.
+        (self.is_trial.load(Ordering::Acquire)).then(|| unsafe { &*start })
     }
 
     /// Where in its file a process that cannot map it reports its failure.

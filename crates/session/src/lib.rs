@@ -9,8 +9,10 @@ mod layout;
 pub mod marks;
 mod record;
 pub mod signature;
+mod trial;
 
 pub use ecalls::{MAX_ECALLS, MAX_SYMBOL_BYTES, Symbols};
 pub use emulation::{Counts, Emulation, Plan};
 pub use layout::{CHUNK_BYTES, CHUNKS, Chunk, Failure, MAX_THREADS, Session, State};
 pub use record::{Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, crossing, note};
+pub use trial::Trial;

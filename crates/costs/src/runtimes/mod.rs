@@ -12,6 +12,7 @@ mod vm;
 
 use enclavelab_events::Call;
 
+pub use gramine::support::gramine_lacks_operation;
 pub use model::{Capabilities, Clock, Support};
 use model::{Enclave, RuntimeModel};
 

@@ -42,7 +42,7 @@ pub fn describe(fd: u64, path: &mut [u8]) -> Result<Record<'_>, Raw> {
     })
 }
 
-fn socket_option(fd: u64, name: u32) -> u64 {
+pub fn socket_option(fd: u64, name: u32) -> u64 {
     let (mut value, mut length) = (0u32, 4u32);
     sys!(
         getsockopt,

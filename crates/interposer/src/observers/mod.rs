@@ -1,9 +1,10 @@
-//! What is done with the target's calls. They are either recorded or emulated, and its pages are
-//! sampled in both cases. This file says which observer hears of what, and in which order.
+//! What is done with the target's calls. They are recorded or emulated, and its pages sampled,
+//! or else they are put on trial. This file says which observer hears of what, and in which order.
 
 pub mod emulator;
 pub mod pages;
 pub mod recording;
+pub mod trial;
 
 use enclavelab_events::Sysno;
 use enclavelab_session::{MAX_TEXT_BYTES, Record, note};
@@ -25,6 +26,7 @@ impl Observer for Observers {
     fn answer(request: &mut Request, sysno: Option<Sysno>) -> Option<Raw> {
         match sysno {
             None if emulator::is_on() => emulator::answer(request),
+            Some(_) if trial::is_on() => trial::answer(request),
             _ => None,
         }
     }
@@ -57,6 +59,9 @@ impl Observer for Observers {
         result: Raw,
         again: fn(&mut Request) -> Raw,
     ) -> Raw {
+        if trial::is_on() {
+            return trial::review(request, result, again);
+        }
         pages::make_good(request, sysno, result, again)
     }
 
@@ -65,6 +70,8 @@ impl Observer for Observers {
         use Sysno::*;
         if emulator::is_on() {
             return emulator::finish(request);
+        } else if trial::is_on() {
+            return;
         }
         let sends = matches!(
             request.sysno,
@@ -86,7 +93,7 @@ impl Observer for Observers {
     /// The emulator's clock starts at `enter`, to count all that the hook does.
     #[inline(always)]
     fn start_clock(thread: &Thread, record: &mut Record) {
-        if !emulator::is_on() {
+        if !emulator::is_on() && !trial::is_on() {
             recording::begin(thread, record);
         }
     }
@@ -110,6 +117,12 @@ impl Observer for Observers {
 
     #[inline(always)]
     fn notify(thread: &Thread, event: Event) {
+        if let Event::ProgramStarts(position) = event {
+            trial::start_program(position.is_none());
+        }
+        if trial::is_on() {
+            return trial::notify(thread, event);
+        }
         let emulating = emulator::is_on();
         match event {
             Event::Note(record) => take_note(thread, record),
@@ -176,6 +189,7 @@ impl Observer for Observers {
             emulator::PRICING.lock(),
             emulator::SCHEDULER.lock(),
             pages::SAMPLER.lock(),
+            trial::KNOWN.lock(),
         );
         fork()
     }

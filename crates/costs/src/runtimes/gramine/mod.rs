@@ -5,7 +5,7 @@
 mod file_io;
 mod paths;
 mod pipes;
-mod support;
+pub(super) mod support;
 mod tasks;
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};

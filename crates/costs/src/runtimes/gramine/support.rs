@@ -47,11 +47,21 @@ pub(crate) fn support(number: u16) -> Support {
     SUPPORT[usize::from(number)]
 }
 
+/// Whether it answers an operation of `futex`, or an advice of `madvise`, with ENOSYS.
+#[inline]
+pub fn gramine_lacks_operation(sysno: Sysno, operation: u32) -> bool {
+    match sysno {
+        Sysno::futex => abi::FUTEX_PRIORITY_INHERITING.contains(&operation),
+        Sysno::madvise => abi::MADV_BEYOND_GRAMINE.contains(&operation),
+        _ => false,
+    }
+}
+
 #[inline]
 pub(super) fn answers_enosys(class: Class, call: &Call) -> bool {
     match class {
-        Class::Futex => abi::FUTEX_PRIORITY_INHERITING.contains(&call.detail),
-        Class::Advise => abi::MADV_BEYOND_GRAMINE.contains(&call.detail),
+        Class::Futex => gramine_lacks_operation(Sysno::futex, call.detail),
+        Class::Advise => gramine_lacks_operation(Sysno::madvise, call.detail),
         _ => support(call.number) != Support::Implemented,
     }
 }
