@@ -31,6 +31,8 @@ class JobFailed(EnclavelabError):
     """The target or its load ran, and failed."""
 
     exit_status = 1
+    server_output = ""
+    """If it was the load that failed while its server still ran, what that last printed."""
 
 
 class LimitExceeded(EnclavelabError):

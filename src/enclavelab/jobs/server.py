@@ -196,8 +196,9 @@ class RunningServer:
         try:
             with opener(role, self._job, load, words, self._launch, check) as client:
                 yield client
-        except JobFailed:
+        except JobFailed as error:
             self._target.wait_for_tree(_CRASH_NEWS_SECONDS)
             check()
+            error.server_output = self._output.last_lines()
             raise
         check()

@@ -207,11 +207,15 @@ class RealRuntime(Backend):
 
 def explain(error: JobFailed, log: str, known: Mapping[str, tuple[str, str]]) -> JobFailed:
     """The first known failure that the log, the last output or our own account of the end fits."""
-    text = "\n".join((log, error.output, error.cause))
+    output = error.server_output or error.output
+    text = "\n".join((log, output, error.cause))
+    # A server that still runs may have survived what it logged, so the load's failure is kept.
+    lead = f"{error.cause} The output below is the server's." if error.server_output else ""
     for pattern, (cause, fix) in known.items():
         if match := re.search(pattern, text):
-            return JobFailed(match.expand(cause), match.expand(fix), error.output)
-    return error
+            return JobFailed(f"{lead} {match.expand(cause)}".lstrip(), match.expand(fix), output)
+    fix = f"{error.fix} To see the load's own output, run it with --on native."
+    return JobFailed(lead, fix, output) if lead else error
 
 
 def _identity(job: Job) -> str:
