@@ -91,6 +91,8 @@ pub struct SyscallUse {
     pub calls: u64,
     pub errors: u64,
     pub bytes: u64,
+    /// Of the largest call; 0 if the profile does not tell.
+    pub most_bytes: u64,
     pub kernel_ns: u64,
 }
 

@@ -34,6 +34,7 @@ impl Tally {
         syscall.calls += 1;
         syscall.errors += u64::from(call.errno != 0);
         syscall.bytes = syscall.bytes.saturating_add(call.bytes);
+        syscall.most_bytes = syscall.most_bytes.max(call.bytes);
         syscall.kernel_ns += timing.kernel_ns;
     }
 

@@ -23,6 +23,7 @@ class SyscallUse(ProfilePart):
     calls: int
     errors: int
     bytes: int
+    most_bytes: int = 0
     kernel_ns: int
 
 
