@@ -38,6 +38,11 @@ def notes(
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
         yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
+    if sites := sorted({os.path.dirname(p) for p in layout.left_out if "-packages/" in p}):
+        yield (
+            f"Of the packages in {_some(sites)}, Python can import only those that the recording "
+            "did, and those that they require. Give any other's folder --mount FOLDER=trusted."
+        )
     yield from shared_writes(profiles, lambda path: layout.kinds.get(normal(path), "encrypted"))
     if any(profile.sizing.peak_processes > 1 for profile in profiles):
         if "tmpfs" in layout.kinds.values():

@@ -50,6 +50,8 @@ class Layout:
     """The files and whole folders that are encrypted. A shared folder is never among them."""
     host_readable: list[str] = field(default_factory=list)
     """What is trusted or allowed, but for code and the system's files."""
+    left_out: set[str] = field(default_factory=set)
+    """Python's packages that are installed, but not trusted."""
     tmpfs_bytes: int = 0
 
     def mount_type(self, path: str) -> str | None:
@@ -90,12 +92,13 @@ def lay_out(
         path for path in secret_paths(request, uses, whole, earlier.secrets) if path not in ours
     ]
     asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
-    reasons = on_demand.files(uses, whole, library_path(recorded)) if program.libc else {}
+    unused = {path for path in on_demand.unused(uses, whole) if not holder(path, asked)}
+    reasons = on_demand.files(uses, whole, library_path(recorded), unused) if program.libc else {}
     reasons = {path: reason for path, reason in reasons.items() if path not in uses}
     uses |= dict.fromkeys(reasons, Use())
 
     kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
-    layout = Layout(kinds=kinds, secrets=secrets)
+    layout = Layout(kinds=kinds, secrets=secrets, left_out=unused)
     wanted = _as_asked(layout, asked, whole)
     wanted |= {p: (wanted[p][0], why) for p, why in request.fixed_paths.items() if p in wanted}
     asked.pop("/", None)
@@ -139,7 +142,7 @@ def lay_out(
 
     written = (path for path, use in uses.items() if use.written)
     served = {path: reason for path, reason in served.items() if not holder(path, layout.data)}
-    _trust(layout, uses, served | whole, reasons, changing=[*wanted, *written, *ours])
+    _trust(layout, uses, served | whole, reasons, apart=[*wanted, *written, *ours, *unused])
     _narrow_allowed(layout, uses)
     plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
     folders = [path for path, use in uses.items() if use.directory and not use.written]
@@ -238,9 +241,9 @@ def _trust(
     uses: Mapping[str, Use],
     whole: Mapping[str, str],
     reasons: Mapping[str, str],
-    changing: Iterable[str],
+    apart: Iterable[str],
 ) -> None:
-    others = {*changing, *map(normal, layout.allowed)}
+    others = {*apart, *map(normal, layout.allowed)}
     split = _holding(others)
     untrusted = _holding(
         path

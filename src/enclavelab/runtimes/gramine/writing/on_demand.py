@@ -15,10 +15,14 @@ from enclavelab.core.files import under
 from enclavelab.core.locales import LOCALE_NAMES
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies
+from enclavelab.runtimes.gramine.writing.python_packages import unused_folders
 from enclavelab.runtimes.gramine.writing.template import Item, Jinja, fault, unnameable_file
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library
 
-PYTHON = "Python imports modules on demand."
+PYTHON = (
+    "Python imports modules on demand. These are its standard library, the packages that were "
+    "imported, and those that they require."
+)
 GCONV = "The C library loads character sets on demand."
 LOCALES, ZONES, LOCAL_TIME = "/usr/lib/locale", "/usr/share/zoneinfo", "/etc/localtime"
 _DIRECTORIES = {
@@ -66,8 +70,13 @@ def directories(uses: Mapping[str, Use]) -> dict[str, str]:
     }
 
 
+def unused(uses: Mapping[str, Use], whole: Mapping[str, str]) -> set[str]:
+    """The folders to leave out of those."""
+    return unused_folders([folder for folder, reason in whole.items() if reason == PYTHON], uses)
+
+
 def files(
-    uses: Mapping[str, Use], whole: Mapping[str, str], search: Sequence[str]
+    uses: Mapping[str, Use], whole: Mapping[str, str], search: Sequence[str], apart: Collection[str]
 ) -> dict[str, str]:
     """Single files that no recording used but a later run may, each with the reason."""
     found: dict[str, str] = {}
@@ -82,19 +91,21 @@ def files(
         path
         for folder, reason in whole.items()
         if reason != GCONV  # Its hundreds of modules need only each other.
-        for path in files_below(folder)
+        for path in files_below(folder, apart)
         if is_library(path)
     ]
     needed = dependencies([*plugins, *filter(is_library, found)], search)
     return dict.fromkeys(needed, "Libraries of the modules that are loaded on demand.") | found
 
 
-def files_below(folder: str) -> Iterator[str]:
+def files_below(folder: str, apart: Collection[str] = ()) -> Iterator[str]:
     """As gramine-manifest finds them: links to directories are not followed."""
-    for path in (os.path.join(root, name) for root, _, names in os.walk(folder) for name in names):
-        if fault(path) and os.path.isfile(path):
-            raise unnameable_file(path)
-        yield path
+    for root, folders, names in os.walk(folder):
+        folders[:] = (name for name in folders if f"{root}/{name}" not in apart)
+        for path in (os.path.join(root, name) for name in names):
+            if fault(path) and os.path.isfile(path):
+                raise unnameable_file(path)
+            yield path
 
 
 def with_locale_data(uses: Mapping[str, Use], request: Request) -> dict[str, Use]:

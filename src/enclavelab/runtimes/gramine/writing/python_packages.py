@@ -1,0 +1,64 @@
+"""Which parts of Python's folders a program has no use for.
+
+Gramine reads the whole list of trusted files as each process starts, in a time that grows faster
+than the list. With every installed package in it, a server can take minutes to listen.
+"""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from importlib.metadata import Distribution, PathDistribution
+from pathlib import Path
+
+from enclavelab.runtimes.gramine.writing.usage import Use, holder
+
+_SITES = ("site-packages", "dist-packages")
+_METADATA = (".dist-info", ".egg-info")
+_CACHE = "__pycache__"
+
+
+def unused_folders(roots: Collection[str], uses: Mapping[str, Use]) -> set[str]:
+    """Below `roots`: Python's own tests, and packages that were neither imported nor required."""
+    sites = [os.path.join(root, name) for root in roots for name in _SITES]
+    sites = [site for site in (*roots, *sites) if site.endswith(_SITES) and os.path.isdir(site)]
+    packages = {path for site in sites for path in _entries(site)}
+    optional = packages | {f"{root}/test" for root in roots}
+    used = {holder(path, optional) for path, use in uses.items() if not use.directory}
+    # To look for plug-ins is to read the metadata of every package.
+    imported = {path for path in used if path and not path.endswith(_METADATA)}
+    return set(filter(os.path.isdir, optional - imported - _with_required(imported, packages)))
+
+
+def _with_required(imported: set[str], packages: set[str]) -> set[str]:
+    """All that was installed with those, and with the distributions that they always require."""
+    owned: dict[str, set[str]] = {}
+    required: dict[str, list[str]] = {}
+    for path in (path for path in packages if path.endswith(_METADATA) and os.path.isdir(path)):
+        site, folder = os.path.split(os.path.splitext(path)[0])
+        name, distribution = _name(folder.partition("-")[0]), PathDistribution(Path(path))
+        owned.setdefault(name, {path}).update(f"{site}/{top}" for top in _tops(distribution))
+        required[name] = [
+            _name(each) for each in distribution.requires or () if "extra ==" not in each
+        ]
+    waiting, kept = [name for name, paths in owned.items() if paths & imported], set[str]()
+    while waiting:
+        name = waiting.pop()
+        kept |= owned.pop(name, set())
+        waiting += required.pop(name, [])
+    return kept
+
+
+def _entries(site: str) -> Iterator[str]:
+    names = os.listdir(site) if os.access(site, os.R_OK) else []
+    return (f"{site}/{name}" for name in names if name != _CACHE)
+
+
+def _tops(distribution: Distribution) -> set[str]:
+    """Its files and folders at the top of the site. Debian's packages have no RECORD."""
+    listing = distribution.read_text("RECORD") or distribution.read_text("top_level.txt") or ""
+    return set(re.findall(r"(?m)^[^/,\n]+", listing))
+
+
+def _name(text: str) -> str:
+    """The distribution's name at the start of `text`, spelt as PEP 503 compares it."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", text)[0]).lower()
