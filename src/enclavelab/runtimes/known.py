@@ -1,8 +1,8 @@
 """What is known about particular programs and libraries under a runtime.
 
 Each has one file, known/NAME.toml in the runtime's folder, with the fields of `Known`. Its
-`[[fix]]` and `[[obstacle]]` tables count only where their `when` holds and their `unless` does not.
-Patterns are Python's regular expressions.
+`[[fix]]`, `[[obstacle]]` and `[[caution]]` tables count only where their `when` holds and their
+`unless` does not. Patterns are Python's regular expressions.
 """
 
 import os
@@ -17,7 +17,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from enclavelab.core.units import MIB, parse_size
+from enclavelab.core.units import GIB, MIB, parse_size
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 
@@ -37,17 +37,21 @@ class Condition(_Table):
     """A pattern for part of one of the program's `settings_files`."""
     calls: tuple[str, ...] = ()
     """Any of these syscalls was made."""
+    variables: str = ""
+    """A pattern for the whole name of a variable of the recorded environment."""
     forks: bool = False
     maps: str = ""
     """One mapping had at least this size."""
 
     def holds(self, profile: Profile, texts: Sequence[str]) -> bool:
         sizes = (each.bytes for process in profile.processes for each in process.mappings)
+        names = profile.run.environment_names
         return bool(
             re.search(self.command, shlex.join(profile.run.command))
             and (not self.files or _any_path(self.files, profile))
             and (not self.settings or any(re.search(self.settings, text) for text in texts))
             and (not self.calls or any(use.name in self.calls for use in profile.whole.by_syscall))
+            and (not self.variables or any(re.fullmatch(self.variables, name) for name in names))
             and (not self.forks or len(profile.processes) > 1)
             and (not self.maps or max(sizes, default=0) >= parse_size(self.maps))
         )
@@ -78,6 +82,8 @@ class Fix(_Case):
     """A pattern whose one group finds more of those in the `settings_files`."""
     frees: str = ""
     """With the fix, no mapping of this size or more is made, so it needs no room in the enclave."""
+    reserves: int = 0
+    """The bytes that take their place. It is worked out where an argument has {heap} for it."""
 
     def words(self) -> str:
         """What it does, to follow a colon."""
@@ -112,9 +118,12 @@ class Known(_Table):
     """The ids of refusals that it was seen to survive, with the fixes in place."""
     fix: tuple[Fix, ...] = ()
     obstacle: tuple[Obstacle, ...] = ()
+    caution: tuple[_Case, ...] = ()
+    """What the job did not meet, but a longer run will."""
 
     def notes(self) -> Iterator[str]:
         yield from (f"For {self.title}: {fix.words()}. {fix.why}" for fix in self.fix)
+        yield from (case.why for case in self.caution)
 
 
 @cache
@@ -165,6 +174,10 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
             change = f"Add {shlex.join(fix.arguments)} where the job starts {known.title}."
             obstacles.append(Obstacle(why=fix.why, fix=change))
             fix = fix.model_copy(update={"arguments": (), "frees": ""})
+        if any("{heap}" in word for word in fix.arguments):
+            heap = _heap_bytes(profiles)
+            words = tuple(word.replace("{heap}", f"{heap // GIB}G") for word in fix.arguments)
+            fix = fix.model_copy(update={"arguments": words, "reserves": heap})
         # A relative path starts from a folder that the command names, or from one of these.
         starts = [run.cwd, *(os.path.join(run.cwd, word) for word in run.command[1:])]
         named = (
@@ -177,7 +190,14 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
         folders = tuple(filter(os.path.isdir, dict.fromkeys([*fix.folders, *named])))
         fixes.append(fix.model_copy(update={"folders": folders}))
     update = {"fix": tuple(filter(Fix.words, fixes)), "obstacle": tuple(obstacles)}
-    return known.model_copy(update=update)
+    cautions = () if obstacles else tuple(filter(bears, known.caution))
+    return known.model_copy(update={**update, "caution": cautions})
+
+
+def _heap_bytes(profiles: Sequence[Profile]) -> int:
+    """Four times all the memory that a process touched, in whole GiB."""
+    touched = max(process.working_set_bytes for each in profiles for process in each.processes)
+    return (4 * touched // GIB + 1) * GIB
 
 
 def _option(word: str) -> str:

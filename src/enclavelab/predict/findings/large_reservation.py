@@ -1,7 +1,7 @@
 """An enclave must hold the address space that a program reserves, not only what it uses."""
 
 from enclavelab.core.units import MIB, PAGE_BYTES, format_size, times
-from enclavelab.predict.findings import footprint
+from enclavelab.predict.findings import footprint, malloc_arenas
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.sizing import (
@@ -73,8 +73,7 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
     elif _is_go(context) and mapping.protection == 0:
         if context.manifest:  # all that can be done is to make room, and it has
             return None
-        size = footprint.size_setting(context)
-        fix = f"Go's runtime has no setting to reserve less, so set {size}."
+        fix = f"Go's runtime has no setting to reserve less, so set {_size(context)}."
     else:
         unused = reserved - used
         after = enclave_for(process.peak_mapped_bytes - unused, footprint.unsized(context.settings))
@@ -84,8 +83,8 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         gain = footprint.shrinking(context, after, unused, seconds, at_most=True)
         fix = less[0].upper() + less[1:]
         if not edmm:
-            size = footprint.size_setting(context)
-            fix += f" If it cannot, set {size}. Each process takes that much EPC, RAM or swap."
+            fix += f" If it cannot, set {_size(context)}."
+            fix += " Each process takes that much EPC, RAM or swap."
     return Finding(
         id="large-reservation",
         message=message,
@@ -94,6 +93,13 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         options=change.options(),
         gain=gain,
     )
+
+
+def _size(context: Context) -> str:
+    """One prediction names one size."""
+    if malloc_arenas.find(context):
+        return "the variable and the size that malloc-arenas gives"
+    return footprint.size_setting(context)
 
 
 def _is_go(context: Context) -> bool:

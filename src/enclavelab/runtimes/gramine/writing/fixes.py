@@ -18,7 +18,7 @@ def with_fixes(request: Request) -> tuple[Request, list[Known]]:
     fixes = list(_fixes(known))
     profiles = list(request.profiles)
     for fix in (fix for fix in fixes if fix.frees):
-        profiles = [_without_mappings(each, parse_size(fix.frees)) for each in profiles]
+        profiles = [_without_mappings(each, fix) for each in profiles]
     run = profiles[0].run
     run = run.model_copy(update={"command": fixed_command(run.command, known)})
     profiles[0] = profiles[0].model_copy(update={"run": run})
@@ -56,13 +56,14 @@ def _fixes(known: Sequence[Known]) -> Iterator[Fix]:
     return (fix for each in known for fix in each.fix)
 
 
-def _without_mappings(profile: Profile, least: int) -> Profile:
+def _without_mappings(profile: Profile, fix: Fix) -> Profile:
     """What was touched of such a mapping still needs room."""
-    processes = []
+    processes, least = [], parse_size(fix.frees)
     for process in profile.processes:
-        kept = [each for each in process.mappings if each.bytes < least]
-        freed = sum(each.bytes * each.count for each in process.mappings if each.bytes >= least)
+        kept = [each for each in process.mappings if each.bytes < least or each.path]
+        freed = sum(each.bytes * each.count for each in process.mappings if each not in kept)
         peak = process.peak_mapped_bytes - freed + (process.working_set_bytes if freed else 0)
+        peak += fix.reserves
         processes.append(process.model_copy(update={"mappings": kept, "peak_mapped_bytes": peak}))
     most = max(process.peak_mapped_bytes for process in processes)
     sizing = profile.sizing.model_copy(update={"peak_mapped_bytes": most})

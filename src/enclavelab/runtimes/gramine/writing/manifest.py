@@ -31,6 +31,7 @@ from enclavelab.runtimes.gramine.writing.usage import Use, used_paths
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
 # An allowance: Gramine keeps the manifest's text, its parsed form and a list of the hashes.
 _TRUSTED_FILE_BYTES = KIB
+_ARENAS = "MALLOC_ARENA_MAX"
 
 
 def manifest_template(request: Request, edmm: bool | None = None) -> str:
@@ -42,14 +43,17 @@ def choice_keys(
     settings: Settings, profiles: Sequence[Profile], least_threads: int = 0
 ) -> dict[str, object]:
     """The keys that follow from the settings and the program's size, as `draft` writes them."""
-    request, held = with_fixes(Request(profiles, settings))[0], 0
+    (request, known), held = with_fixes(Request(profiles, settings)), 0
     with suppress(BadInput):  # The files can have no manifest, and configure will say why.
         # With no C library, no module is read for its libraries. Each would add only a KiB.
         program = replace(program_of(profiles[0].run), libc=None)
         held = _held_bytes(lay_out(request, program, used_paths(profiles)))
-    sized = sizes(settings, request.profiles, held, None, least_threads)
+    fixed = {name: pair for name, pair in fixed_variables(known).items() if name == _ARENAS}
+    arenas = fixed[_ARENAS][0] if fixed else None
+    sized = sizes(settings, request.profiles, held, arenas, least_threads)
     found = {each.key: each.value for each in (*sized.entries, *switches(settings, sized.edmm))}
-    return found | {f"loader.env.{name}": text for name, (text, _) in sized.environment.items()}
+    fixed |= sized.environment
+    return found | {f"loader.env.{name}": text for name, (text, _) in fixed.items()}
 
 
 def draft(request: Request, edmm: bool | None = None) -> Draft:
@@ -62,9 +66,10 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     start, layout, plan = protection.start, protection.layout, protection.plan
     uses = start.with_files(uses)
     own = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
-    arenas = own.get("MALLOC_ARENA_MAX")
+    fixed = fixed_variables(known)
+    arenas = own.get(_ARENAS, fixed[_ARENAS][0] if _ARENAS in fixed else None)
     sized = sizes(request.settings, request.profiles, _held_bytes(layout), arenas)
-    fixed = sized.environment | fixed_variables(known)
+    fixed |= sized.environment
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
     chosen = (given_edmm(request.keys), edmm, sized.edmm)
