@@ -4,6 +4,7 @@ A service is a folder beside this file. It is copied, with @PORT@ and @HERE@ fil
 
     job.toml       the job
     setup.sh       if needed, run once in the copy. With status 77 the service is skipped
+    beside.toml    if needed, a job whose server runs natively all the while
     observed.toml  `needs`: programs, each with its Debian package
                    `serves`: whether the job succeeded under gramine-direct 1.9
                    `verdict`: what `check` must say
@@ -18,6 +19,7 @@ import re
 import shutil
 import subprocess
 import tomllib
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,7 +56,9 @@ def service(request, public_path, monkeypatch):
         if done.returncode == 77:
             pytest.skip(done.stdout)
         assert done.returncode == 0, done.stdout + done.stderr
-    return folder / "job.toml", tomllib.loads((folder / "observed.toml").read_text())
+    beside = folder / "beside.toml"
+    with serve(read_job(beside)) if beside.exists() else nullcontext():
+        yield folder / "job.toml", tomllib.loads((folder / "observed.toml").read_text())
 
 
 def configured(job_file: Path, on: str) -> Configuration:
