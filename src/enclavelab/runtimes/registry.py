@@ -53,7 +53,7 @@ def runtime_of_file(path: Path | str, name: str | None = None) -> Runtime:
         by_suffix = {suffix: one for one in readers.values() for suffix in one.suffixes}
         return by_suffix.get(Path(path).suffix.lower(), by_suffix["*"])
     if name not in readers:
-        known = " and ".join(readers)
+        known = ", ".join(readers)
         raise BadInput(f"--check cannot review files of {name}.", f"It knows {known}.")
     return readers[name]
 

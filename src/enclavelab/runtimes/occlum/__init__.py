@@ -11,6 +11,7 @@ MAIN_FILE = "Occlum.json"
 
 class OcclumRuntime(Runtime):
     name, title, model = "occlum", "Occlum", "gramine"
+    release, trial_rules = "0.31", "occlum"
     programs = ("occlum",)
     install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
     setting_keys: ClassVar = {
@@ -19,7 +20,7 @@ class OcclumRuntime(Runtime):
         "edmm": "feature.enable_edmm",
         "thread_slots": "resource_limits.max_num_of_threads",
     }
-    main_file, takes_secrets, suffixes = MAIN_FILE, True, (".json",)
+    main_file, takes_secrets, suffixes = MAIN_FILE, True, (".json", ".yaml", ".yml")
 
     def spelt(self, setting: str, number: int) -> int | str:
         if setting.endswith("bytes"):

@@ -1,4 +1,4 @@
-"""The limits of an Occlum.json, against each other and against what the program needed."""
+"""The limits in Occlum's file, against each other and against what the program needed."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,8 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads, peak_threads, thread_need
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results.finding import Finding
-from enclavelab.runtimes.occlum.reading import OcclumJson
+from enclavelab.runtimes.occlum.reading import OcclumJson, OcclumYaml
+from enclavelab.runtimes.occlum.schema import JSON
 from enclavelab.runtimes.subject import Subject, largest_mapping
 
 _HEAP, _STACK = "process.default_heap_size", "process.default_stack_size"
@@ -17,13 +18,21 @@ _MARGIN = 1.25
 
 def review(subject: Subject) -> Iterator[Finding]:
     assert isinstance(subject.file, OcclumJson)
+    release = f"Occlum {subject.file.release}"
+    subject.unchecked.append(
+        f"The image's files, and the real {release}: this follows its source, "
+        "and was not tried on it."
+    )
+    if isinstance(subject.file, OcclumYaml):
+        message = f"Only {release} reads an Occlum.yaml. Release {JSON.release} does not."
+        yield subject.remark("release", "note", "", message, "For that, write an Occlum.json.")
     yield from _alone(subject, subject.file)
     if subject.profiles:
         yield from _against_profiles(subject, subject.file)
 
 
 def _alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
-    space, key = file.size(file.user_space_key), file.user_space_key
+    space, key = file.user_space, file.user_space_key
     each = (file.size(_HEAP) or 0) + (file.size(_STACK) or 0)
     if space is not None and each >= space:
         yield subject.remark(
@@ -38,8 +47,13 @@ def _alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     if first and most and first > most:
         message, fix = f"It is below init_num_of_threads, {first:,}.", "Raise it."
         yield subject.remark("conflict", "warning", _THREADS, message, fix)
-    if space and not (file.get("feature.enable_edmm") and subject.settings.values["sgx2"]):
-        size = space + (file.size("resource_limits.kernel_space_heap_size") or 0)
+    if file.edmm and not subject.settings.values["sgx2"]:
+        message = "The enclave is then signed to demand SGX2, which the target lacks."
+        yield subject.remark(
+            "conflict", "error", "feature.enable_edmm", message, "Set it to false."
+        )
+    if space and not file.edmm:
+        size = space + (file.size(file.kernel_heap_key) or 0)
         yield from subject.host_memory(key, size, 1, "Lower it, or use EDMM.")
     if file.get("metadata.debuggable"):
         risk, fix = "The host can read all of a debug enclave.", "Set it to false for production."
@@ -61,7 +75,7 @@ def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
         need = thread_need(profile, cpus, per_cpu=subject.per_cpu)
         together = max(profile.sizing.peak_threads, need.recorded, profile.sizing.peak_processes)
         threads = max(threads, together + need.threads - need.recorded)
-    if (most := file.get(_THREADS)) and threads > most:
+    if (most := file.thread_slots) and threads > most:
         message = f"The program may run {threads:,} threads on the target, and {most:,} can enter."
         fix = f"Set it to {round(threads * _MARGIN) + 1}."
         yield subject.remark("thread-slots", "error", _THREADS, message, fix)
@@ -70,7 +84,7 @@ def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
 
 def _user_space(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     """All processes share it. Their peaks may not coincide, so only the largest is certain."""
-    space, heap, stack = (file.size(key) for key in (file.user_space_key, _HEAP, _STACK))
+    space, heap, stack = file.user_space, file.size(_HEAP), file.size(_STACK)
     if space is None or heap is None or stack is None or heap + stack >= space:
         return
 

@@ -18,7 +18,7 @@ from enclavelab.runtimes.launching.imaged import idle_program, made_afresh, requ
 from enclavelab.runtimes.launching.tools import run_tool
 from enclavelab.runtimes.occlum import RUNTIME
 from enclavelab.runtimes.occlum.bom import bom_text, further_commands
-from enclavelab.runtimes.occlum.reading import read
+from enclavelab.runtimes.occlum.reading import OcclumYaml, read
 from enclavelab.runtimes.occlum.writing import checked_image, configuration, limit_notes, sizes
 
 _OPTIONAL_KEYS = (
@@ -165,6 +165,8 @@ class Occlum(RealRuntime):
 
 def _checked(path: Path) -> dict[str, Any]:
     file = read(path)
+    if isinstance(file, OcclumYaml):
+        raise BadInput(f"{path} is for a preview of Occlum 1.0.", "Give an Occlum.json.")
     file.require_valid()
     return file.table
 

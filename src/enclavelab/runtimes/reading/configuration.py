@@ -29,6 +29,11 @@ class RuntimeFile:
     """Those of a template that were given no value."""
 
     @property
+    def release(self) -> str:
+        """The one that reads this file, if that may not be the runtime's `release`."""
+        return ""
+
+    @property
     def enclave_bytes(self) -> int | None:
         """Like the next two, None if the file does not tell."""
         return None

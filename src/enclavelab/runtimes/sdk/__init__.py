@@ -8,6 +8,7 @@ from enclavelab.runtimes.interface import DEBUG, Runtime
 
 if TYPE_CHECKING:
     from enclavelab.platforms import Settings
+    from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -17,6 +18,7 @@ MAIN_FILE = "Enclave.config.xml"
 
 class SdkRuntime(Runtime):
     name, title = "sgx-sdk", "The SGX SDK"
+    release = "2.26"
     model, owns_model = "sdk-port", True
     install = (
         "Install Intel's SGX SDK (https://github.com/intel/linux-sgx) and set SGX_SDK to its "
@@ -27,7 +29,7 @@ class SdkRuntime(Runtime):
         "stack_bytes": "StackMaxSize",
         "thread_slots": "TCSNum",
     }
-    main_file = MAIN_FILE
+    main_file, suffixes = MAIN_FILE, (".xml",)
 
     def spelt(self, setting: str, number: int) -> int | str:
         return hex(number) if setting.endswith("bytes") else number
@@ -49,6 +51,11 @@ class SdkRuntime(Runtime):
         message = f"{running} Each needs a slot, and the SDK's default is 1."
         fix = f"Set {self.assignment('thread_slots', with_spare(need.threads))}."
         return Finding(id="thread-slots", severity="error", message=message, fix=fix)
+
+    def oversized_call(self, profile: Profile) -> Finding | None:
+        from enclavelab.runtimes.sdk.ocalls import too_large
+
+        return too_large(profile)
 
     def weakens(self, key: str, value: object) -> str | None:
         return DEBUG if key == "DisableDebug" and not value else None
