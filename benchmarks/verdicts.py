@@ -1,6 +1,9 @@
-"""What real Gramine does with single tests of CPython's own suite: verdicts.py observe
+"""What real Gramine does with single tests of CPython's own suite, and what `check` says.
 
-It runs the tests in verdicts/outcomes.csv again, lists those whose outcome differs, and then exits
+`compare` gives each test to `enclavelab check --manifest`, with no Gramine on PATH, and counts how
+often the verdict agrees with verdicts/outcomes.csv. It needs root, but not Gramine.
+
+`observe` runs the tests in that file again, lists those whose outcome differs, and then exits
 with 1. With --remake it chooses the tests anew and rewrites that file. It needs gramine-direct on
 PATH, Debian's Python 3.11 with its `test` package, and root: each run gets a network namespace
 that has only loopback.
@@ -34,6 +37,7 @@ RUNNER = DATA / "run_one.py"
 PYTHON = "/usr/bin/python3.11"
 ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
 LOOPBACK_ONLY = ["unshare", "-n", "sh", "-c", '/sbin/ip link set lo up && exec "$@"', "sh"]
+ALONE = "VERDICTS_LOOPBACK_ONLY"  # Set once this script has started again behind that.
 
 SEED = 1
 TESTS, FAILURES = 400, 100
@@ -150,27 +154,80 @@ def recheck(scratch: Scratch, rows: list[Row]) -> int:
     return bool(differing)
 
 
+def compare(folder: Path, rows: list[Row]) -> int:
+    """A verdict counts by its exit status, so `unsure` counts as saying that the test runs."""
+    from enclavelab.check import check
+    from enclavelab.core.errors import JobFailed
+    from enclavelab.jobs import Job
+    from enclavelab.results.verdict import fails
+
+    os.environ.clear()
+    os.environ.update(ENVIRONMENT)
+    work, store = folder / "work", folder / "store"
+    for each in (work, store / "work", store / "tmp"):
+        each.mkdir(parents=True)
+    variables = {"runner": str(RUNNER), "work": str(work), "store": str(store)}
+    said: dict[Row, str] = {}
+    for row in rows:
+        target = {"command": [PYTHON, str(RUNNER), row.test], "stdin": os.devnull}
+        job = Job.model_validate({"target": target | {"timeout": HANG_SECONDS}}).in_folder(work)
+        try:
+            result = check(job, manifest=TEMPLATE, variables=variables, confirm=False, search=False)
+        except JobFailed as error:
+            said[row] = "no verdict"
+            print(f"{row.test}: no verdict: {error.cause}", flush=True)
+            continue
+        agrees = fails(result.verdict) == (row.outcome == "fails")
+        said[row] = "agrees" if agrees else "missed" if row.outcome == "fails" else "false alarm"
+        if not agrees or result.verdict == "unsure":
+            ids = ", ".join(finding.id for finding in result.findings)
+            print(f"{row.test}: {row.outcome}, said {result.verdict} {ids} {row.error}", flush=True)
+    for half in sorted({row.half for row in rows}):
+        own = [row for row in rows if row.half == half]
+        others = [row for row in own if not row.test.startswith("test_shutil.")]
+        for name, part in ((half, own), (f"{half} without test_shutil", others)):
+            counts, failing = (
+                Counter(said[row] for row in part),
+                sum(r.outcome == "fails" for r in part),
+            )
+            print(
+                f"{name}: {counts['agrees']} of {len(part)} agree "
+                f"({counts['agrees'] / max(len(part), 1):.1%}); "
+                f"{counts['missed']} of {failing} failures missed, "
+                f"{counts['false alarm']} false alarms in {len(part) - failing} passes, "
+                f"{counts['no verdict']} with no verdict"
+            )
+    return 0
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True, dest="command")
     observe = commands.add_parser("observe", help="run the tests under gramine-direct")
     observe.add_argument("--remake", action="store_true", help="rewrite outcomes.csv")
-    observe.add_argument("--half", choices=["development", "held-out"], help="recheck only these")
-    observe.add_argument("--match", default="", help="recheck only tests with this in their name")
+    comparing = commands.add_parser("compare", help="hold the verdicts of check to the outcomes")
+    comparing.set_defaults(remake=False)
+    for each in (observe, comparing):
+        each.add_argument("--half", choices=["development", "held-out"], help="only these tests")
+        each.add_argument("--match", default="", help="only tests with this pattern in their name")
     arguments = parser.parse_args()
     if arguments.remake and (arguments.half or arguments.match):
         parser.error("--remake chooses all the tests, so leave out --half and --match")
-    if not shutil.which("gramine-direct"):
+    if arguments.command == "observe" and not shutil.which("gramine-direct"):
         parser.error("gramine-direct is not on PATH")
+    if arguments.command == "compare" and not os.environ.get(ALONE):
+        os.environ[ALONE] = "1"
+        os.execvp(LOOPBACK_ONLY[0], [*LOOPBACK_ONLY, sys.executable, *sys.argv])
     # Outside /tmp, so that the working folder is a mount of its own.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        scratch = Scratch(Path(folder))
         if arguments.remake:
-            return remake(scratch)
-        rows = [row for row in read_outcomes(arguments.half) if arguments.match in row.test]
+            return remake(Scratch(Path(folder)))
+        rows = [r for r in read_outcomes(arguments.half) if re.search(arguments.match, r.test)]
         if not rows:
             parser.error("no test matches")
-        return recheck(scratch, rows)
+        if arguments.command == "compare":
+            return compare(Path(folder), rows)
+        return recheck(Scratch(Path(folder)), rows)
 
 
 if __name__ == "__main__":

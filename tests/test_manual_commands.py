@@ -59,8 +59,10 @@ def test_the_tutorial_ends_with_a_tuned_manifest_and_a_report(shell, tmp_path, f
     (job,) = blocks(TUTORIAL, "toml")
     (tmp_path / "redis.toml").write_text(job.replace(PORT, str(free_port)))
     screens = "".join(map(shell, blocks(TUTORIAL, "sh")))
-    for promised in ("Breaks    thread-slots", "Best      exitless", "Secure ", "Latency, p99"):
+    for promised in ("Verdict   runs in", "Best      exitless", "Secure ", "Latency, p99"):
         assert promised in screens
+    assert "Note      thread-slots" in screens
+    assert "Breaks" not in screens
 
     best = read_result(tmp_path / "study.json").best
     tuned = read_job(tmp_path / "redis.tuned/best.toml")

@@ -4,6 +4,7 @@ import math
 
 from enclavelab.core.errors import BadInput, LimitExceeded
 from enclavelab.results import Prediction
+from enclavelab.results.verdict import fails
 
 _HOW = "Give the slowdown as a factor: 1.2 allows 20% more time, and 3 three times as much."
 
@@ -20,7 +21,13 @@ def read_limit(text: str) -> float:
 
 
 def check_limit(prediction: Prediction, most: float) -> None:
-    """Raise `LimitExceeded` if the estimate is above `most`."""
+    """Raise `LimitExceeded` if the estimate is above `most`, or the program would not run."""
+    if fails(prediction.verdict):
+        raise LimitExceeded(
+            f"As it is, the program would not run in {prediction.verdict_for}, so it does not "
+            "meet --max-slowdown.",
+            "Follow the fixes of the findings that break it.",
+        )
     estimate = prediction.slowdown.estimate
     if estimate > most:
         # Enough digits that the two never look equal.

@@ -15,10 +15,12 @@ from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import find_all
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.slowdown import slowdown
+from enclavelab.predict.verdict import judge, with_findings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
+from enclavelab.runtimes.judging import verdict_fields
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.registry import runtime_for, runtime_of_file
 
@@ -58,6 +60,7 @@ class PricedTarget(NamedTuple):
     settings: Settings
     manifest: RuntimeFile | None
     notes: list[str]
+    job: Job | None = None
 
 
 def target_of(
@@ -71,7 +74,7 @@ def target_of(
         settings, notes = runtime_of_file(manifest.path).with_file(settings, manifest)
     if isinstance(source, Job) and (keys := ", ".join(job_keys(source))):
         notes.append(f"Only a real runtime reads {keys}, so that is not priced.")
-    return PricedTarget(settings, manifest, notes)
+    return PricedTarget(settings, manifest, notes, source if isinstance(source, Job) else None)
 
 
 def opened(source: Profile | Path | str, ssbd: bool = False) -> Profile:
@@ -89,7 +92,7 @@ def prediction_for(
     profile: Profile, target: PricedTarget, progress: Progress = no_progress
 ) -> result.Prediction:
     caveats.refuse_if_blind(profile)
-    settings, manifest, notes = target
+    settings, manifest, notes, job = target
     if manifest:
         settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]
@@ -105,10 +108,12 @@ def prediction_for(
     scale = native_seconds / native.seconds if replays.as_recorded and native.seconds else 1
     trying = partial(progress, "Trying fixes")
     context = Context(profile, settings, native, enclave, scale, trying, manifest)
-    findings = find_all(context)
+    judged = judge([profile], settings, context.runtime, manifest)
+    verdict, findings = with_findings(judged, find_all(context))
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
+        **verdict_fields(verdict, context.runtime, job or profile, manifest),
         command=profile.run.command,
         platform=settings.platform,
         runtime=settings.runtime,

@@ -1,20 +1,17 @@
-"""Whether a program will run, as far as its profiles can tell."""
+"""A prediction's verdict."""
 
 from collections.abc import Sequence
 
-from enclavelab.platforms import Settings
-from enclavelab.profiles import Profile
 from enclavelab.results.finding import Finding
-from enclavelab.results.verdict import Verdict
-from enclavelab.runtimes.interface import Runtime
-from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.results.verdict import worst
+from enclavelab.runtimes.judging import Judgement, judge
+
+__all__ = ["judge", "with_findings"]
 
 
-def judge(
-    profiles: Sequence[Profile],
-    settings: Settings,
-    runtime: Runtime,
-    file: RuntimeFile | None = None,
-) -> tuple[Verdict, list[Finding]]:
-    """Under `file`, or else under the configuration that `configure` would write."""
-    return "unsure", []
+def with_findings(judged: Judgement, findings: Sequence[Finding]) -> Judgement:
+    """With those of the replay, which may show that a size is too small. Those that break lead."""
+    ids = {finding.id for finding in judged.findings}
+    found = [*judged.findings, *(finding for finding in findings if finding.id not in ids)]
+    verdict = worst([judged.verdict, *("needs-changes" for each in findings if each.breaks)])
+    return Judgement(verdict, sorted(found, key=lambda finding: not finding.breaks))

@@ -66,6 +66,8 @@ class Tried:
     """The last lines of the target's output, or of the load's if that is what failed."""
     refusals: list[Refusal]
     """The latest comes last."""
+    raw_output: str = ""
+    """More of a batch job's output, if it succeeded. Secrets are not masked in it."""
 
 
 def try_job(
@@ -88,15 +90,16 @@ def try_job(
         trial = _native.Trial(_plan(rules, files, waived, mocked))
     except OSError as error:
         raise cannot_begin(error) from None
-    failure = None
+    failure, whole = None, ""
     with explained(job, trial.check):
         try:
             tried = under_interposer(job, launch, trial.fd, trial.check)
-            output = run_job(job, tried, progress).output
+            outcome = run_job(job, tried, progress)
+            output, whole = outcome.output, outcome.raw_output
         except JobFailed as error:
             failure, output = error, error.output
         trial.check()
-    return Tried(failure, output, _grouped(trial.refusals()))
+    return Tried(failure, output, _grouped(trial.refusals()), whole)
 
 
 def refusals_in(

@@ -44,6 +44,8 @@ def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
     """With `verbose`, the notes, tables, rows and columns that are marked as detail too."""
     subject = shown.subject.split("\n") if isinstance(shown, View) and shown.headed else []
     lines = [Text(fit(text, WIDTH).rstrip(), "" if n else "bold") for n, text in enumerate(subject)]
+    if isinstance(shown, View) and shown.verdict:
+        lines[:0] = [*_note(shown.verdict), *([Text()] if lines else [])]
     for block in shown.blocks if isinstance(shown, View) else shown:
         if isinstance(block, Table) and not verbose:
             block = replace(block, rows=block.rows[: block.first_rows])

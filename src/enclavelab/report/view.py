@@ -50,6 +50,8 @@ class View:
     blocks: Sequence[Shown]
     headed: bool = False
     """A screen has the subject above that block."""
+    verdict: Note | None = None
+    """Whether the program will run. It opens a screen, and a page's conclusion."""
 
     def in_full(self, basis: str) -> "View":
         """As a page shows it. Whatever names no basis has this one."""
@@ -61,7 +63,9 @@ class View:
             if not (each.brief or is_empty(each))
         ]
         figures = [replace(each, basis=each.basis or basis) for each in self.figures]
-        return replace(self, figures=figures, blocks=blocks)
+        verdict = ["Verdict:", self.verdict.text, *self.verdict.code] if self.verdict else []
+        conclusion = " ".join([*verdict, self.conclusion]).strip()
+        return replace(self, conclusion=conclusion, figures=figures, blocks=blocks, verdict=None)
 
     def caveats(self) -> list[str]:
         """The warnings that go wherever one of its figures is shown without the rest."""

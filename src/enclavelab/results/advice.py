@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.platforms import Calling, Runtime
-from enclavelab.results.document import Document, Part
+from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
 from enclavelab.results.porting import PortOrShim
 from enclavelab.results.prediction import Prediction, Slowdown
-from enclavelab.results.verdict import Verdict
+from enclavelab.results.verdict import Judged
 
 Bound = Literal["call", "compute", "memory", "paging"]
 Scaling = Literal["recorded", "extrapolated", "hypothetical", "fixed"]
@@ -99,11 +99,9 @@ class PlatformPoint(Part):
     startup_seconds: float
 
 
-class Advice(Document):
+class Advice(Judged):
     kind: Literal["advice"] = "advice"
     basis: Literal["predicted"] = "predicted"
-    verdict: Verdict | None = None
-    """None in a result that was stored without one."""
     prediction: Prediction
     """Of the job as recorded, under the settings given, with its clients elsewhere."""
     findings: list[Finding]

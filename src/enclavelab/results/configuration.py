@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from enclavelab.results.document import Document, Part
-from enclavelab.results.verdict import Verdict
+from enclavelab.results.document import Part
+from enclavelab.results.finding import Finding
+from enclavelab.results.verdict import Judged
 
 
 class Value(Part):
@@ -28,11 +29,9 @@ class Step(Part):
     commands: list[list[str]]
 
 
-class Configuration(Document):
+class Configuration(Judged):
     kind: Literal["configuration"] = "configuration"
     basis: Literal["predicted"] = "predicted"
-    verdict: Verdict | None = None
-    """None in a result that was stored without one."""
     runtime: str
     """The one that the files are for."""
     name: str
@@ -41,6 +40,8 @@ class Configuration(Document):
     directory: str
     files: list[ConfigurationFile]
     values: list[Value]
+    findings: list[Finding] = Field(default_factory=list)
+    """What may keep the program from running with these files."""
     notes: list[str]
     next_commands: list[list[str]]
     """To run in the directory."""

@@ -4,9 +4,9 @@ from typing import Literal
 
 from enclavelab.core.working_set import WorkingSets
 from enclavelab.platforms import Calling, Runtime
-from enclavelab.results.document import Document, Part
+from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
-from enclavelab.results.verdict import Verdict
+from enclavelab.results.verdict import Judged
 
 
 class Native(Part):
@@ -108,11 +108,9 @@ class Slice(Part):
     added_cpu_seconds: dict[str, float]
 
 
-class Prediction(Document):
+class Prediction(Judged):
     kind: Literal["prediction"] = "prediction"
     basis: Literal["predicted"] = "predicted"
-    verdict: Verdict | None = None
-    """None in a result that was stored without one."""
     command: list[str]
     platform: str
     runtime: Runtime

@@ -9,6 +9,7 @@ from enclavelab.core.files import write_text
 from enclavelab.core.validation import check_format, release_to_get, validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
+from enclavelab.results.check import Check
 from enclavelab.results.configuration import Configuration
 from enclavelab.results.contest import Contest
 from enclavelab.results.diagnosis import Diagnosis
@@ -23,7 +24,7 @@ from enclavelab.results.study import Study
 
 _MODELS: list[type[Document]] = [
     *(Prediction, Measurement, Advice, Difference, Review, Calibration),
-    *(Configuration, Diagnosis, Study, Contest, Simulation),
+    *(Configuration, Diagnosis, Study, Contest, Simulation, Check),
 ]
 KINDS = {str(model.model_fields["kind"].default): model for model in _MODELS}
 _WRITE_ONE = "Give a file that was written by --json."

@@ -3,8 +3,21 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
+from pydantic import Field
+
+from enclavelab.results.document import Document
+
 Verdict = Literal["runs", "unsure", "needs-changes", "cannot-run"]
 """From best to worst. It is `unsure` where only a trial could tell."""
+
+
+class Judged(Document):
+    verdict: Verdict | None = None
+    """None in a result that was stored without one."""
+    verdict_for: str = ""
+    """The runtime and its release."""
+    check_command: list[str] = Field(default_factory=list)
+    """What would settle a verdict that is unsure."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

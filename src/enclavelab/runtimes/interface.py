@@ -8,6 +8,7 @@ methods here load when they are called. A runtime has those that it needs:
     writing.py    draft(request), and sizes(request), which gives a `Sizer`
     reading.py    read(path, variables)
     checking.py   review(subject)
+    trying.py     as_configured(job, profiles, settings, file)
 
 Its ready space for tuning lies there too, as NAME.space.toml, and the programs that it has fixes
 for, as known/NAME.toml.
@@ -15,6 +16,8 @@ for, as known/NAME.toml.
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
@@ -26,12 +29,15 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB, PAGE_BYTES
 
 if TYPE_CHECKING:
+    from enclavelab.jobs import Job
     from enclavelab.jobs.fields import Value
     from enclavelab.platforms import Calling, Settings
     from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
+    from enclavelab.profiles.trial import FileRules
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.backend import Backend
+    from enclavelab.runtimes.configured import Configured
     from enclavelab.runtimes.configuring.request import Draft, Request
     from enclavelab.runtimes.known import Known
     from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -129,6 +135,13 @@ class Runtime:
         """`thread-slots`, if the slots of `file`, or else the default ones, are too few."""
         return None
 
+    def oversized_call(self, profile: Profile) -> Finding | None:
+        """`large-ocall`, if a call moved more than it can pass to the host at once."""
+        return None
+
+    def most_slots(self, settings: Settings) -> float:
+        return math.inf
+
     def enough_responders(self, threads: int) -> int:
         """So many that a process with this many threads never waits for one. It is the default."""
         return threads
@@ -169,6 +182,46 @@ class Runtime:
 
         package = self._module("known")
         return recognised(Path(package.__path__[0]), profiles) if package and profiles else []
+
+    # Whether a program runs.
+    runs_everything: ClassVar[bool] = False
+    trial_rules: ClassVar[str | None] = None
+    """The interposer's rules that answer as it would. With none, a verdict is at best unsure."""
+    confirms_on: ClassVar[str | None] = None
+    """Its backend that needs no hardware, which is also the name of a program."""
+    settled_by_trial: ClassVar[Sequence[str]] = ()
+    """The ids of a review's errors that a trial shows better."""
+
+    @property
+    def place(self) -> str:
+        """What a verdict is for, to follow 'runs in'."""
+        title = re.sub("^(A|The) ", lambda article: article[0].lower(), self.title)
+        return f"{title} {self.release}".strip()
+
+    def as_configured(
+        self,
+        job: Job | None,
+        profiles: Sequence[Profile],
+        settings: Settings,
+        file: RuntimeFile | None = None,
+    ) -> Configured:
+        """Under `file`, or else what `draft` writes. With no job, only what bears on a profile."""
+        from enclavelab.runtimes.configured import Configured
+
+        trying = self._module("trying")
+        return trying.as_configured(job, profiles, settings, file) if trying else Configured()
+
+    def lost_data(self, profiles: Sequence[Profile], files: FileRules) -> BadInput | None:
+        """If processes share a file in a way that it does not keep in step."""
+        return None
+
+    def too_large(self, profiles: Sequence[Profile], settings: Settings) -> BadInput | None:
+        """If the program reserves so much, even with its fixes, that `draft` would refuse."""
+        return None
+
+    def mocking(self, syscalls: Sequence[str]) -> str | None:
+        """The words after 'set' that make these do nothing, if it has a key for that."""
+        return None
 
     # Writing its files.
     main_file: ClassVar[str | None] = None

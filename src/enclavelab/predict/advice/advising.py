@@ -132,6 +132,9 @@ def _advice(
     return Advice(
         machine=prediction.machine,
         settings=settings,
+        verdict=prediction.verdict,
+        verdict_for=prediction.verdict_for,
+        check_command=prediction.check_command,
         prediction=prediction,
         findings=findings,
         bound=kind,

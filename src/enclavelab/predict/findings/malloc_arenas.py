@@ -65,6 +65,8 @@ def find(context: Context) -> Finding | None:
             f" Mapping and zeroing them takes {format_seconds(gain.cpu_seconds)}, "
             "or up to twice that if the threads start together."
         )
+    fits_as_recorded = profile.sizing.peak_mapped_bytes <= need.enclave.bytes
+    is_extrapolated = arenas.on_target > arenas.recorded and fits_as_recorded
     return Finding(
         id="malloc-arenas",
         message=message,
@@ -81,5 +83,5 @@ def find(context: Context) -> Finding | None:
             )
         ],
         gain=gain,
-        severity="error" if too_small else "warning",
+        severity="error" if too_small and not is_extrapolated else "warning",
     )

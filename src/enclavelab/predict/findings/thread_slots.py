@@ -21,4 +21,7 @@ def find(context: Context) -> Finding | None:
     cpus = counted(recorded_cpus(profile), "hardware thread")
     detail = f"{need.recorded:,} threads at the peak, recorded on {cpus}"
     evidence = [context.of_process(need.process, detail)]
-    return short.model_copy(update={"fix": fix, "evidence": evidence})
+    severity = short.severity
+    if not context.manifest and need.slots <= context.runtime.most_slots(settings):
+        severity, fix = "note", f"{fix} `enclavelab configure` sets the slots by itself."
+    return short.model_copy(update={"severity": severity, "fix": fix, "evidence": evidence})

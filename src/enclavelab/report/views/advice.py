@@ -20,8 +20,10 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
 from enclavelab.report.views.prediction import basis_text, rate_unit, subject
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results.advice import Advice, Choice
 
+_TITLE = "Which settings to use"
 _MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
 _PLURALS = {"thread": "threads", "process": "processes"}
 _BOUNDS = {
@@ -34,10 +36,12 @@ _BOUNDS = {
 
 def view(advice: Advice) -> View:
     prediction, best, secure = advice.prediction, advice.best, advice.best_secure
+    if advice.verdict == "cannot-run":
+        return cannot_run(_TITLE, subject(prediction), advice, advice.findings)
     chosen = {"Best": best} | ({} if secure == best else {"Secure": secure})
     choice = [*(_choice(advice, *each) for each in chosen.items()), *_comparisons(advice)]
     return View(
-        "Which settings to use",
+        _TITLE,
         subject(prediction),
         sentences(
             f"The best choice is {_name(advice, best)}, at a slowdown of "
@@ -62,6 +66,7 @@ def view(advice: Advice) -> View:
             Notes("Left out of the predictions", noted("", prediction.left_out), detail=True),
         ],
         headed=True,
+        verdict=verdict_note(advice, advice.findings),
     )
 
 

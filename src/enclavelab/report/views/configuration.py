@@ -8,6 +8,8 @@ from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Table
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Shown, View
+from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.verdict import USE_A_VM, verdict_note
 from enclavelab.results.configuration import Configuration
 
 _MOST_NAMED = 20
@@ -45,6 +47,8 @@ def view(configuration: Configuration) -> View:
         ),
         [],
         [
+            findings_block(configuration.findings),
+            Notes("", [USE_A_VM] if configuration.verdict == "cannot-run" else []),
             Notes("", [*wrote, Note("", sizes)], indent=0, brief=True),
             Notes("", keys, indent=4, brief=True),
             Table("values", "Values, and why", ["Key", "Value", "Reason"], rows, detail=True),
@@ -56,6 +60,7 @@ def view(configuration: Configuration) -> View:
                 "Files", [Note("File", f.name, code=f.text.split("\n")) for f in files], detail=True
             ),
         ],
+        verdict=verdict_note(configuration, configuration.findings),
     )
 
 

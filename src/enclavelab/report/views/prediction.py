@@ -29,8 +29,10 @@ from enclavelab.report.views.bases import not_measured
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results import Prediction
 from enclavelab.results.prediction import Cost, FileCost
+from enclavelab.results.verdict import fails
 
 _MOST_CAUSES = 5
 _MOST_LINES = 3
@@ -42,8 +44,11 @@ _ADDED = "Added CPU time (ms)"
 
 def view(prediction: Prediction, asked: Invocation | None = None) -> View:
     """With `asked`, it ends with the next command to try."""
+    title, findings = f"What it costs {inside(prediction)}", prediction.findings
+    if prediction.verdict == "cannot-run":
+        return cannot_run(title, subject(prediction), prediction, findings)
     causes = _main_causes(prediction)
-    breaks = ", ".join(finding.id for finding in prediction.findings if finding.breaks)
+    breaks = ", ".join(finding.id for finding in findings if finding.breaks)
     answer, figures = zip(*_answer(prediction), strict=True)
     blocks = [
         Notes("", answer, brief=True),
@@ -61,7 +66,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         blocks.append(Notes("", [Note("Next", f"{reason}:")]))
         blocks.append(Notes("", [Note("", code=[shell_line(command)])], indent=2, joined=True))
     return View(
-        f"What it costs {inside(prediction)}",
+        title,
         f"{subject(prediction)}, {prediction.calling} calls",
         sentences(
             f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}: "
@@ -72,6 +77,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         [figure for each in figures for figure in each],
         blocks,
         headed=True,
+        verdict=verdict_note(prediction, findings),
     )
 
 
@@ -100,7 +106,11 @@ def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
     """Each line of it, with the same as headline figures."""
     slowdown, place = prediction.slowdown, inside(prediction)
     figures = [Figure("Slowdown", format_times(slowdown.estimate), span(slowdown, "range "))]
-    yield Note("Slowdown", f"{ranged(slowdown)}, {basis_text(prediction)}", "answer"), figures
+    text = f"{ranged(slowdown)}, {basis_text(prediction)}"
+    if fails(prediction.verdict):
+        yield Note("Slowdown", f"{text}. It holds only once the program runs.", "answer"), figures
+        return
+    yield Note("Slowdown", text, "answer"), figures
     if server := prediction.server:
         # Both peaks come from the model: the recording's load need not have reached either.
         native, enclave = map(format_rate, (server.native_throughput, server.enclave_throughput))

@@ -17,6 +17,7 @@ from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.results.configuration import Configuration
 from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.judging import judge, verdict_fields
 from enclavelab.runtimes.registry import runtime_named
 
 Source = Profile | Path | str | Job
@@ -67,6 +68,7 @@ def configure(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
         draft = writer.draft(request)
+        verdict, findings = judge(opened, settings, writer)
     _write_files(draft, directory, force)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
@@ -78,6 +80,8 @@ def configure(
     return Configuration(
         machine=opened[0].run.machine,
         settings=settings,
+        **verdict_fields(verdict, writer, first if isinstance(first, Job) else opened[0]),
+        findings=findings,
         runtime=runtime,
         name=name,
         command=redact_command(marked(command, secrets_in(command) | secrets_among(variables))),

@@ -16,10 +16,12 @@ from enclavelab.runtimes.gramine.keys import (
 from enclavelab.runtimes.interface import Runtime
 
 if TYPE_CHECKING:
+    from enclavelab.core.errors import BadInput
     from enclavelab.jobs.fields import Value
     from enclavelab.platforms import Settings
     from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
+    from enclavelab.profiles.trial import FileRules
     from enclavelab.results.finding import Finding
     from enclavelab.runtimes.backend import Backend
     from enclavelab.runtimes.configuring.request import Draft, Request
@@ -38,11 +40,8 @@ class GramineRuntime(Runtime):
     )
     setting_keys: ClassVar = {name: key.name for name, key in _KEYS.items()}
     hints: ClassVar = {
-        "shared-memory": "For public data, map a file from an fs.mounts entry with "
-        'type = "untrusted_shm".',
         "trusted-file-hashing": "One that the program checks itself can go in sgx.allowed_files, "
         "which is the gain shown.",
-        "shared-memory: risk": "The host can read and change everything in an untrusted_shm mount.",
         "fork": "If the children are not needed, as when a library only probes the system, "
         "sys.disallow_subprocesses = true makes fork fail at once.",
         "fork: forbidden": "Remove sys.disallow_subprocesses, unless the program does without "
@@ -51,10 +50,6 @@ class GramineRuntime(Runtime):
         "not help.",
         "libos-contention: risk": _KEYS["check_pointers"].risk,
         "small-io: risk": "(CVE-2022-21233); Gramine calls it insecure",
-        "unsupported-syscall": "A run under gramine-direct, which needs no SGX, shows whether the "
-        "program copes.",
-        "unsupported-syscall: flock": "set sys.experimental__enable_flock = true",
-        "unsupported-syscall: memfd_create": 'use a file in a mount with type = "tmpfs"',
     }
     finding_keys: ClassVar = {
         **dict.fromkeys(("epc-paging", "fork", "startup"), _KEYS["enclave_bytes"].name),
@@ -65,6 +60,8 @@ class GramineRuntime(Runtime):
         "yield-loop": _KEYS["mock_yield"].name,
     }
     glibc_malloc = True
+    trial_rules, confirms_on = "gramine", "gramine-direct"
+    settled_by_trial = ("uncovered-files", "written-trusted")
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
 
     def backends(self) -> Mapping[str, type[Backend]]:
@@ -110,6 +107,11 @@ class GramineRuntime(Runtime):
 
         return slot_shortage(need, settings, file)
 
+    def most_slots(self, settings: Settings) -> float:
+        from enclavelab.runtimes.gramine.writing.sizes import most_slots
+
+        return most_slots(settings)
+
     def enough_responders(self, threads: int) -> int:
         from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 
@@ -128,6 +130,22 @@ class GramineRuntime(Runtime):
 
     def weakens(self, key: str, value: object) -> str | None:
         return weakness(key, value)
+
+    def lost_data(self, profiles: Sequence[Profile], files: FileRules) -> BadInput | None:
+        from enclavelab.runtimes.gramine.writing.sharing import lost_data
+
+        return lost_data(profiles, files.kinds)
+
+    def too_large(self, profiles: Sequence[Profile], settings: Settings) -> BadInput | None:
+        from enclavelab.runtimes.configuring.request import Request
+        from enclavelab.runtimes.gramine.writing.fixes import with_fixes
+        from enclavelab.runtimes.gramine.writing.sizes import sizes
+
+        return sizes(settings, with_fixes(Request(profiles, settings))[0].profiles, 0).too_large
+
+    def mocking(self, syscalls: Sequence[str]) -> str:
+        mocks = ", ".join(f'{{ name = "{name}", return = 0 }}' for name in syscalls)
+        return f"{_KEYS['mock_yield'].name} = [{mocks}]"
 
     def draft(self, request: Request) -> Draft:
         from enclavelab.runtimes.gramine.writing.manifest import draft
@@ -154,6 +172,13 @@ class GramineRuntime(Runtime):
 
         assert isinstance(file, Manifest)
         return with_file_kinds(settings, file, profile)
+
+    def file_errors(self, file: RuntimeFile, cwd: str | None = None) -> list[Finding]:
+        from enclavelab.runtimes.gramine.checking.refusals import refusals
+        from enclavelab.runtimes.gramine.manifest.reading import Manifest
+
+        assert isinstance(file, Manifest)
+        return refusals(file, cwd)
 
     def review(self, subject: Subject) -> Iterable[Finding]:
         from enclavelab.runtimes.gramine.checking.review import review

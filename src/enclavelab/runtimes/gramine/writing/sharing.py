@@ -5,7 +5,7 @@ cache of an open encrypted file, and its own tmpfs. Standard output and error ar
 are safe.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from posixpath import basename
 
 from enclavelab.core.errors import BadInput
@@ -14,6 +14,7 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.opening import shared_files
 from enclavelab.profiles.summary import SharedFile
 from enclavelab.runtimes.gramine.manifest.files import is_host_file
+from enclavelab.runtimes.gramine.writing.usage import holder
 
 _ONLY_ON = {"cache": "encrypted", "contents": "tmpfs"}
 """The ways of sharing that fail on one kind of mount. The others fail on all."""
@@ -33,11 +34,18 @@ def refuse_shared_writes(profile: Profile, kind_of: Callable[[str], str]) -> Non
         raise problem
 
 
-def _problem(profiles: Sequence[Profile], kind_of: Callable[[str], str]) -> BadInput | None:
+def lost_data(profiles: Sequence[Profile], kinds: Mapping[str, str]) -> BadInput | None:
+    """`kinds` are by the path of a file or folder. Shared mappings have a finding of their own."""
+    return _problem(profiles, lambda path: kinds.get(holder(path, kinds) or "/", ""), "mapping")
+
+
+def _problem(
+    profiles: Sequence[Profile], kind_of: Callable[[str], str], apart_from: str = ""
+) -> BadInput | None:
     failing: dict[str, list[SharedFile]] = {}
     labels: dict[str, str] = {}
     for profile in profiles:
-        for use in shared_files(profile):
+        for use in (use for use in shared_files(profile) if use.through != apart_from):
             path, only_on = profile.files[use.path].path, _ONLY_ON.get(use.through)
             if is_host_file(path) and (only_on is None or only_on == kind_of(path)):
                 failing.setdefault(path, []).append(use)

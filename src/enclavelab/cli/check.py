@@ -1,0 +1,53 @@
+"""`enclavelab check`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from enclavelab.cli import options, sources
+from enclavelab.cli.declaring import option, without
+from enclavelab.cli.outputs import Outputs
+from enclavelab.cli.progress import progress_display
+from enclavelab.core.errors import BadInput, LimitExceeded
+
+
+def check(
+    *,
+    job_flags: options.JobFlags,
+    runtime: str | None = option("--runtime NAME", "gramine (the default), occlum or vm."),
+    manifest: str | None = options.MANIFEST,
+    define: list[str] | None = options.DEFINE,
+    profile: str | None = option("--profile FILE", "Judge this profile, and run nothing."),
+    no_confirm: bool = option("--no-confirm", "Leave out the run with gramine-direct."),
+    flags: Annotated[options.SettingFlags, without("runtime", "calling", "cpu_speed")],
+    outputs: Outputs,
+) -> None:
+    """Find out whether a program will run in an enclave, by trying it."""
+    from enclavelab.measure.checking import flow
+    from enclavelab.report.terminal import show
+    from enclavelab.report.views import view_of
+    from enclavelab.results.verdict import fails
+    from enclavelab.runtimes.registry import runtime_named
+
+    if define and manifest is None:
+        raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
+    source = sources.job_or_profile(job_flags, profile, None)
+    priced_as = runtime and runtime_named(runtime).model
+    settings = sources.settings_for(source, replace(flags, runtime=priced_as).chosen())
+    outputs.check(profile, what="profile")
+    outputs.check(manifest, what="manifest")
+    outputs.check_words(flags.platform, *job_flags.job or ())
+    with progress_display() as progress:
+        result = flow.check(
+            source,
+            settings,
+            runtime,
+            manifest=manifest,
+            variables=options.assignments("-D", define),
+            confirm=not no_confirm,
+            progress=progress,
+        )
+    outputs.write(result)
+    if not outputs.takes_stdout:
+        show(view_of(result))
+    if fails(result.verdict):
+        raise LimitExceeded(f"The verdict is {result.verdict}.")

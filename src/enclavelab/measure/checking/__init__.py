@@ -1,0 +1,1 @@
+"""`check`: trying a job as a runtime would treat it."""

@@ -1,0 +1,99 @@
+"""The runs of one check, each on a throw-away copy and within a limit, and how each went."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from enclavelab.core.errors import JobFailed
+from enclavelab.jobs import Job, Launch, Progress, run_job
+from enclavelab.jobs.inputs import positions_kept
+from enclavelab.profiles.trial import Refusal, try_job
+from enclavelab.runtimes.backend import Backend
+from enclavelab.runtimes.configured import Configured
+
+ON_A_COPY = Launch(output="capture", on_copy=True)
+# A run hangs if it takes this many times as long as the native one, and at least these seconds.
+_TRIAL_LIMIT, _REAL_LIMIT = (10, 10.0), (50, 60.0)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    failure: str = ""
+    """A sentence on how the job failed, if it did."""
+    output: str = ""
+    refusals: Sequence[Refusal] = ()
+    complains: bool = False
+    """It prints the error of a refusal, in a line that it does not print natively."""
+
+
+@dataclass
+class Attempts:
+    job: Job
+    rules: str
+    configured: Configured
+    native_seconds: float
+    progress: Progress
+    errors: set[int] = field(default_factory=set)
+    """Those that any trial has answered with."""
+
+    def trial(self, waived: Collection[str] = (), mocked: Collection[str] = ()) -> Attempt:
+        configured, job = self.configured, self._limited(*_TRIAL_LIMIT)
+        if configured.command:
+            target = job.target.model_copy(update={"command": tuple(configured.command)})
+            job = job.model_copy(update={"target": target})
+        with positions_kept():
+            tried = try_job(
+                job,
+                self.rules,
+                configured.files,
+                waived=waived,
+                mocked={**configured.mocked, **dict.fromkeys(mocked, 0)},
+                launch=replace(ON_A_COPY, env=configured.env, unset=configured.unset),
+            )
+        self.errors.update(refusal.errno for refusal in tried.refusals if refusal.errno)
+        if tried.failure:
+            output = tried.failure.server_output or tried.output
+            return Attempt(tried.failure.cause, output, tried.refusals)
+        return replace(self._ended(tried.output, tried.raw_output), refusals=tried.refusals)
+
+    def real(self, backend: Backend) -> Attempt:
+        """Raises BadInput if the backend cannot take the job."""
+        job = self._limited(*_REAL_LIMIT)
+        with positions_kept():
+            backend.build(job, self.progress)
+        try:
+            with positions_kept(), backend.session(job) as session:
+                outcome = run_job(job, replace(session.launch, on_copy=True))
+        except JobFailed as error:
+            return Attempt(error.cause, error.output)
+        return self._ended(outcome.output, outcome.raw_output)
+
+    def _ended(self, output: str, whole: str) -> Attempt:
+        """Many programs print an error and exit with 0. If it replaces a result, they failed."""
+        errors = [os.strerror(number).lower() for number in self.errors]
+        lines = (whole or output).splitlines()
+        with_error = (line for line in lines if any(error in line.lower() for error in errors))
+        complains = any(_plain(line) not in self._native_lines for line in with_error)
+        if complains and not self.job.load and self._native_lines - set(map(_plain, lines)):
+            failure = f"{self.job.name} exited with 0, but printed errors in place of its results."
+            return Attempt(failure, output)
+        return Attempt("", output, complains=complains)
+
+    @cached_property
+    def _native_lines(self) -> set[str]:
+        with positions_kept():
+            outcome = run_job(self.job, ON_A_COPY)
+        return set(map(_plain, (outcome.raw_output or outcome.output).splitlines()))
+
+    def _limited(self, times: float, least: float) -> Job:
+        job, limit = self.job, max(round(times * self.native_seconds), least)
+        limits = {"timeout": min(job.target.timeout or limit, limit), "ready_timeout": limit}
+        load = job.load and job.load.model_copy(update={"timeout": min(job.load.timeout, limit)})
+        return job.model_copy(update={"target": job.target.model_copy(update=limits), "load": load})
+
+
+def _plain(line: str) -> str:
+    """Without the figures that differ from run to run."""
+    return re.sub(r"[\d.]+|\s+", "", line)

@@ -1,0 +1,134 @@
+"""What a trial shows: why the job failed, or what its success leaves in doubt."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+from enclavelab.core.errors import EnclavelabError
+from enclavelab.jobs import Job
+from enclavelab.jobs.launch import no_progress
+from enclavelab.measure.checking.attempts import Attempt, Attempts
+from enclavelab.measure.checking.culprits import culprits, suspects
+from enclavelab.profiles.trial import Refusal
+from enclavelab.results.finding import Finding
+from enclavelab.results.verdict import Verdict, worst
+from enclavelab.runtimes.configured import Configured
+from enclavelab.runtimes.interface import Runtime
+from enclavelab.runtimes.judging import Judgement, tolerates
+from enclavelab.runtimes.known import Known
+from enclavelab.runtimes.refusals import SYSCALL, finding_id, findings_of, is_harmless, words_for
+
+_OUTSIDE = "unix-socket-outside"
+
+
+def explained(
+    runtime: Runtime,
+    attempts: Attempts,
+    failed: Attempt,
+    remedies: Sequence[Judgement],
+    search: bool,
+    is_confirmed: bool,
+) -> tuple[Judgement, list[str]]:
+    """With the ids that are to blame. `remedies` are what is known to help this program."""
+    found = (
+        culprits(runtime, attempts, failed) if search else suspects(runtime, failed.refusals)[:1]
+    )
+    if not found:
+        is_changed = is_confirmed or found is None or not search
+        verdict: Verdict = "needs-changes" if is_changed else "unsure"
+        return unexplained("the trial", failed, verdict), [each.id for each in failed.refusals]
+    findings = findings_of(runtime, found, "error")
+    verdict, fix = "needs-changes", ""
+    in_code = [each for each in found if not words_for(runtime, each.id).setting]
+    if remedies:
+        verdict = worst([verdict, *(each.verdict for each in remedies)])
+        known = (finding for each in remedies for finding in each.findings)
+        fix = " ".join(f"Follow the fix for {f.id}." if f.breaks else f.fix for f in known)
+    elif in_code and search and (mocking := _mocking(runtime, attempts, found, in_code)):
+        mocked = finding_id(runtime, in_code[0].id)
+        findings = [
+            f.model_copy(update={"fix": mocking}) if f.id == mocked else f for f in findings
+        ]
+    elif in_code:
+        verdict = "cannot-run"
+    findings = [each.model_copy(update={"fix": fix or each.fix}) for each in findings]
+    message = f"{findings[0].message} As a result, {failed.failure}"
+    findings[0] = findings[0].model_copy(update={"message": message})
+    return Judgement(verdict, findings), [each.id for each in found]
+
+
+def unexplained(where: str, failed: Attempt, verdict: Verdict) -> Judgement:
+    finding = Finding(
+        id="failed",
+        severity="warning" if verdict == "unsure" else "error",
+        message=f"It works natively, and no refusal that enclavelab knows explains its failure "
+        f"under {where}: {failed.failure}",
+        fix="Look at its last output. Check that the configuration has the files, arguments and "
+        "variables that it needs, and that the job succeeds every time natively.",
+    )
+    return Judgement(verdict, [finding])
+
+
+def risks(
+    runtime: Runtime,
+    known: Sequence[Known],
+    attempts: Attempts,
+    tried: Attempt,
+    real: Attempt | None,
+) -> Iterator[Judgement]:
+    """Of a job that succeeded. They leave it unsure, unless the real runtime ran it."""
+    hidden = [
+        each
+        for each in tried.refusals
+        if words_for(runtime, each.id).grade == "hidden" or not (each.imitated or real)
+        if not (tolerates(runtime, known, each) or is_harmless(runtime, each))
+    ]
+    if hidden:
+        yield Judgement("runs" if real else "unsure", findings_of(runtime, hidden, "warning"))
+    if (real or tried).complains:
+        finding = Finding(
+            id="new-errors",
+            message="It succeeds, but prints errors that it does not print natively.",
+            fix="Read its last output, to see whether it left out something that you need.",
+        )
+        # A server's load has shown that it serves, but a batch job may have skipped a step.
+        yield Judgement("runs" if attempts.job.load else "unsure", [finding])
+
+
+def survived(
+    runtime: Runtime, tried: Attempt, blamed: Collection[str], named: Collection[str]
+) -> list[Refusal]:
+    """The most telling first. Those that are `named` in a finding are left out."""
+    return [
+        each
+        for each in suspects(runtime, tried.refusals)
+        if each.id not in blamed
+        and each.id != _OUTSIDE
+        and (each.id.startswith(SYSCALL) or finding_id(runtime, each.id) not in named)
+    ]
+
+
+def outside_socket(runtime: Runtime, job: Job, seconds: float) -> Judgement | None:
+    """A job that needs another program's socket fails on a copy, just as it would in an enclave."""
+    if not runtime.trial_rules:
+        return None
+    with suppress(EnclavelabError):
+        tried = Attempts(job, runtime.trial_rules, Configured(), seconds, no_progress).trial()
+        last = suspects(runtime, tried.refusals)[:1]
+        if tried.failure and last and last[0].id == _OUTSIDE:
+            return Judgement("needs-changes", findings_of(runtime, last, "error"))
+    return None
+
+
+def _mocking(
+    runtime: Runtime, attempts: Attempts, found: Sequence[Refusal], in_code: Sequence[Refusal]
+) -> str | None:
+    """The fix, if the job succeeds once these syscalls do nothing."""
+    if not all(words_for(runtime, each.id).mock for each in in_code):
+        return None
+    names = [each.syscall for each in in_code]
+    if not (words := runtime.mocking(names)):
+        return None
+    others = [each.id for each in found if each not in in_code]
+    if attempts.trial(others, names).failure:
+        return None
+    return f"Set {words}, so that the call does nothing. The trial succeeded with that."

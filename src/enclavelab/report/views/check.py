@@ -1,0 +1,55 @@
+"""Whether a job runs: the verdict, what it did not survive, and what it did."""
+
+from enclavelab.core.units import first_few
+from enclavelab.report.notes import Note, Notes, noted
+from enclavelab.report.tables import Table
+from enclavelab.report.text import shell_line
+from enclavelab.report.view import View
+from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.verdict import USE_A_VM, verdict_note
+from enclavelab.results.check import Check
+
+_MOST_TOLERATED = 8
+
+
+def view(check: Check) -> View:
+    output = [Note("Output", code=check.output.splitlines())] if check.output else []
+    names = first_few([each.id for each in check.tolerated], _MOST_TOLERATED)
+    rows = [[each.id, each.calls, each.example] for each in check.tolerated]
+    return View(
+        "Will it run?",
+        shell_line(check.command) + (f"\nwith {check.manifest}" if check.manifest else ""),
+        "",
+        [],
+        [
+            findings_block(check.findings),
+            Notes("", output, brief=True),
+            Notes("", noted("Tolerated", [names]), brief=True),
+            Table(
+                "tolerated", "What it tolerated", ["Refusal", "Calls", "Last"], rows, detail=True
+            ),
+            Notes("Notes", noted("Note", check.notes)),
+            Notes("", _next(check)),
+        ],
+        headed=True,
+        verdict=verdict_note(check, check.findings, _how(check)),
+    )
+
+
+def _how(check: Check) -> str:
+    if check.disagreed:
+        return (
+            f"Run with {check.confirmed_by}, without SGX. The emulated trial had the opposite "
+            "outcome, and the real run wins."
+        )
+    if check.confirmed_by:
+        return f"Confirmed with {check.confirmed_by}, without SGX."
+    if check.basis == "emulated":
+        return f"Emulated, and not tried on {check.verdict_for.split()[0]} itself."
+    return "It ran natively." if check.basis == "native" else "Predicted from a native run."
+
+
+def _next(check: Check) -> list[Note]:
+    if check.verdict == "runs":
+        return [Note("Next", "'enclavelab predict' says how much slower it will be.")]
+    return [USE_A_VM] if check.verdict == "cannot-run" else []

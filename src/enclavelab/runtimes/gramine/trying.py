@@ -1,0 +1,135 @@
+"""What a manifest means for a trial: the job's files, arguments and variables."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from posixpath import dirname, join, normpath, relpath
+
+from enclavelab.core.files import under
+from enclavelab.jobs import Job
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile, trial
+from enclavelab.runtimes.configured import Configured
+from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine import RUNTIME
+from enclavelab.runtimes.gramine.keys import MOCK_YIELD
+from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
+from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
+from enclavelab.runtimes.gramine.running import environment
+from enclavelab.runtimes.gramine.writing.manifest import manifest_template
+from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of
+
+_FLOCK = "syscall-flock"
+# A profile has no permissions, and the kinds of single files do not say which share a mount.
+_UNRECORDED = ("file-permission", "rename-across-mounts")
+_TURNED_OFF_BY = {
+    _FLOCK: "sys.experimental__enable_flock",
+    "eventfd-fork": "sys.insecure__allow_eventfd",
+}
+
+
+def as_configured(
+    job: Job | None, profiles: Sequence[Profile], settings: Settings, file: Manifest | None
+) -> Configured:
+    if job is None:
+        return _as_recorded(profiles, settings, file)
+    manifest, offered = file, job.environment()
+    if manifest is None:
+        told = environment.for_manifest(offered)
+        text = manifest_template(Request(profiles, settings, env=told, on="gramine-direct"))
+        manifest = parse_manifest(text, job.cwd() / "app.manifest.template")
+    rules = FileRules(manifest, profiles[0].run.cwd)
+    inside = environment.as_manifest_has_it(manifest.table, offered, job.cwd())
+    if file is None:
+        inside |= offered  # as `run` does
+    kinds = dict(_kinds(manifest, rules, profiles))
+    points = [mount["path"] for mount in _mounts(manifest)]
+    files = trial.FileRules(kinds, points, _waived(manifest))
+    configured = Configured(files, _mocked(manifest), env=inside, unset=offered.keys() - inside)
+    return _with_arguments(configured, manifest, profiles[0])
+
+
+def _as_recorded(
+    profiles: Sequence[Profile], settings: Settings, file: Manifest | None
+) -> Configured:
+    """Only the kinds of what was written, so that it needs none of the files to be here."""
+    fixes = [fix for known in RUNTIME.known(profiles) for fix in known.fix]
+    mounts = {path: kind for fix in fixes for path, kind in fix.mounts.items()} | settings.mounts
+    kinds: dict[str, trial.MountKind] = {"/": "allowed"}
+    is_partial = False
+    for profile in profiles:
+        rules = file and FileRules(file, profile.run.cwd)
+        for use in (use for use in profile.files if is_host_file(use.path)):
+            if not rules:
+                if use.written and not any(under(use.path, top) for top in mounts):
+                    kinds[use.path] = "encrypted"
+            elif not (cover := rules.cover(use.path)):
+                is_partial |= use.opened and not use.directory
+            elif use.written:
+                is_partial |= cover.kind == "trusted"
+                kinds[use.path] = "allowed" if cover.kind == "trusted" else cover.kind
+    if file:
+        files = trial.FileRules(kinds, waived=[*_UNRECORDED, *_waived(file)])
+        return Configured(files, _mocked(file), is_partial=is_partial)
+    kinds |= {path: kind for path, kind in mounts.items() if kind != "trusted"}
+    files = trial.FileRules(kinds, waived=[*_UNRECORDED, _FLOCK])
+    return Configured(files, {name: 0 for fix in fixes for name in fix.mocked})
+
+
+def _kinds(
+    manifest: Manifest, rules: FileRules, profiles: Sequence[Profile]
+) -> Iterator[tuple[str, trial.MountKind]]:
+    """A trial runs among the host's files, so a path counts under both of its names."""
+    cwd, mounts = profiles[0].run.cwd, _mounts(manifest)
+    bases = {cwd, str(manifest.path.absolute().parent)}
+    tops = [
+        (top, source)
+        for top in ("/", *(mount["path"] for mount in mounts))
+        for source in rules.sources(top)
+    ]
+    paths = {path for pair in tops for path in pair} | {mount["path"] for mount in mounts}
+    for key in ("sgx.trusted_files", "sgx.allowed_files"):
+        for entry in manifest.get(key) or ():
+            uri = (entry["uri"] if isinstance(entry, dict) else entry).removeprefix("file:")
+            for path in {normpath(join(base, uri)) for base in bases if "{{" not in uri}:
+                paths.add(path)
+                moved = (pair for pair in tops if pair[0] != pair[1] and under(path, pair[1]))
+                names = (normpath(join(top, relpath(path, source))) for top, source in moved)
+                paths.update(filter(os.path.exists, names))
+    # This machine's loader finds a library by its own cache, perhaps under another name.
+    loaded = {use.path for each in profiles for use in each.files if use.executed}
+    for path in filter(os.path.isabs, paths | loaded):
+        if cover := rules.cover(path):
+            yield path, cover.kind
+        elif path in paths and (path != "/" or "/" in rules.sources("/")):
+            yield path, "unlisted"
+
+
+def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile) -> Configured:
+    own, argv = program_of(profile.run).argv, manifest.get("loader.argv")
+    if not argv or argv[1:] == own[1:]:
+        return configured
+    named = (part for word in argv[1:] for part in (word, word.partition("=")[2]))
+    paths = [path for path in named if os.path.isabs(path) and is_host_file(path)]
+    paths = [path for path in paths if not any(path in word for word in own)]
+    if START_SCRIPT in argv or not all(os.path.isdir(dirname(path)) for path in paths):
+        note = "The trial had the job's arguments, since loader.argv names paths that are not here."
+        return replace(configured, notes=[note])
+    return replace(configured, command=[own[0], *argv[1:]])
+
+
+def _mounts(manifest: Manifest) -> list[dict[str, str]]:
+    mounts = manifest.get("fs.mounts") or ()
+    return [m for m in mounts if isinstance(m, dict) and os.path.isabs(m.get("path", ""))]
+
+
+def _waived(manifest: Manifest) -> list[str]:
+    waived = [id for id, key in _TURNED_OFF_BY.items() if manifest.flag(key)]
+    # A template's branch on Gramine's release is unknown, and so is its mount.
+    recovers = "enable_recovery" in str(manifest.written("fs.mounts"))
+    return waived if recovers else [*waived, "recovery-file"]
+
+
+def _mocked(manifest: Manifest) -> dict[str, int]:
+    mocks = (mock for mock in manifest.get(MOCK_YIELD.name) or () if isinstance(mock, dict))
+    return {mock["name"]: mock.get("return", 0) for mock in mocks}

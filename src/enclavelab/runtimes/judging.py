@@ -1,0 +1,215 @@
+"""Whether a program will run, as far as its profiles can tell. Every verdict starts here."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from enclavelab.core.nesting import leaves
+from enclavelab.core.secrets import redact_command
+from enclavelab.core.units import format_size
+from enclavelab.jobs import Job
+from enclavelab.platforms import Settings
+from enclavelab.profiles import Profile
+from enclavelab.profiles.opening import shared_files
+from enclavelab.profiles.summary import is_kernel_path
+from enclavelab.profiles.trial import FileRules, Refusal, refusals_in
+from enclavelab.results.finding import Evidence, Finding, seen
+from enclavelab.results.verdict import Verdict, worst
+from enclavelab.runtimes.interface import Runtime
+from enclavelab.runtimes.known import Fix, Known
+from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.runtimes.refusals import finding_id, findings_of, is_harmless, words_for
+
+# A profile lacks the arguments by which a runtime may refuse these.
+_UNSEEN = {
+    *("connect", "socketpair", "sendmsg", "sendmmsg", "recvmsg", "fallocate", "mknod", "mknodat"),
+    *("setitimer", "msync", "kill", "setpgid"),
+}
+_MAPPING = "shared-file-mapping"
+_MOST_EVIDENCE = 3
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    findings: list[Finding]
+
+
+def combined(parts: Iterable[Judgement]) -> Judgement:
+    """The worst verdict, and the first finding of each id and key. Those that break lead."""
+    parts, kept = list(parts), dict[tuple[str, str], Finding]()
+    for finding in sorted((f for part in parts for f in part.findings), key=lambda f: not f.breaks):
+        kept.setdefault((finding.id, finding.key), finding)
+    return Judgement(worst(part.verdict for part in parts), list(kept.values()))
+
+
+def judge(
+    profiles: Sequence[Profile],
+    settings: Settings,
+    runtime: Runtime,
+    file: RuntimeFile | None = None,
+) -> Judgement:
+    """Under `file`, or else under the configuration that `configure` would write."""
+    if runtime.runs_everything:
+        return Judgement("runs", [])
+    if not profiles or (file and any(problem.breaks for problem in file.problems)):
+        return Judgement("unsure", [])
+    known, rules = runtime.known(profiles), runtime.trial_rules
+    configured = runtime.as_configured(None, profiles, settings, file)
+    files, mocked = configured.files, configured.mocked
+    refusals = [
+        refusal
+        for each in profiles
+        for refusal in (refusals_in(each, rules, files, mocked=mocked) if rules else ())
+    ]
+    parts = [*obstacles(known), *silent_failures(profiles, runtime, known, files, refusals)]
+    parts += missing_fixes(known, file)
+    if not rules or configured.is_partial or any(map(_hides_much, profiles)):
+        parts.append(Judgement("unsure", []))
+    # A known obstacle is the cause of what is refused, and has the fix that works.
+    if not any(each.obstacle for each in known):
+        left = (
+            r for r in refusals if not (is_harmless(runtime, r) or tolerates(runtime, known, r))
+        )
+        parts += _refused(runtime, {refusal.id: refusal for refusal in left}.values())
+    return combined(parts)
+
+
+def verdict_fields(
+    verdict: Verdict, runtime: Runtime, source: Job | Profile, file: RuntimeFile | None = None
+) -> dict[str, Any]:
+    """Those of a `Judged` document."""
+    command = []
+    if verdict == "unsure" and runtime.trial_rules:
+        command = ["enclavelab", "check", "--runtime", runtime.name]
+        command += [*(["--manifest", str(file.path)] if file else []), *_job_words(source)]
+    return {"verdict": verdict, "verdict_for": runtime.place, "check_command": command}
+
+
+def tolerates(runtime: Runtime, known: Sequence[Known], refusal: Refusal) -> bool:
+    names = {refusal.id, finding_id(runtime, refusal.id)}
+    return any(names.intersection(each.tolerates) for each in known)
+
+
+def obstacles(known: Sequence[Known]) -> Iterator[Judgement]:
+    for each in known:
+        if found := each.obstacle:
+            message, fix = " ".join(one.why for one in found), " ".join(one.fix for one in found)
+            finding = Finding(id=each.name, severity="error", message=message, fix=fix)
+            yield Judgement(worst(one.verdict for one in found), [finding])
+
+
+def oversized(
+    profiles: Sequence[Profile], settings: Settings, runtime: Runtime
+) -> Iterator[Judgement]:
+    if found := runtime.too_large(profiles, settings):
+        finding = Finding(
+            id="large-reservation", severity="error", message=found.cause, fix=found.fix
+        )
+        yield Judgement("needs-changes", [finding])
+
+
+def missing_fixes(known: Sequence[Known], file: RuntimeFile | None) -> Iterator[Judgement]:
+    """Those that `configure` would apply, and that the user's own file lacks."""
+    for each in known:
+        if lacking := [fix for fix in each.fix if file and not _has(file, fix)]:
+            done = "; ".join(fix.words() for fix in lacking)
+            finding = Finding(
+                id=each.name,
+                message=" ".join(fix.why for fix in lacking),
+                fix=f"Do as configure does for {each.title}. It would have {done}.",
+            )
+            yield Judgement("unsure", [finding])
+
+
+def silent_failures(
+    profiles: Sequence[Profile],
+    runtime: Runtime,
+    known: Sequence[Known],
+    files: FileRules,
+    refusals: Sequence[Refusal],
+) -> Iterator[Judgement]:
+    """What goes wrong with no error, so that not even a real run would show it."""
+    if any(each.obstacle for each in known):
+        return  # The program will be another once that is put right.
+    tolerated = {id for each in known for id in each.tolerates}
+    shared = [] if _MAPPING in tolerated else list(_mapped_files(profiles, refusals))
+    if "shared-anonymous-memory" not in tolerated:
+        shared += (each for profile in profiles for each in _forked_memory(profile))
+    if shared and "shared-memory" not in tolerated:
+        finding = Finding(
+            id="shared-memory",
+            severity="error",
+            message="Processes share writable memory, and enclaves share none: each process gets "
+            "a copy, and no error says that their writes go unseen.",
+            fix="Use threads or a single process, or pass the data through a pipe.",
+            evidence=shared[:_MOST_EVIDENCE],
+        )
+        yield Judgement("cannot-run", [finding])
+    elif "shared-file" not in tolerated and (lost := runtime.lost_data(profiles, files)):
+        finding = Finding(id="shared-file", severity="error", message=lost.cause, fix=lost.fix)
+        yield Judgement("needs-changes", [finding])
+
+
+def _forked_memory(profile: Profile) -> Iterator[Evidence]:
+    processes = profile.processes
+    # A child that runs another program has let go of the memory.
+    parents = {
+        child.parent
+        for child in processes
+        if child.parent is not None and child.executable == processes[child.parent].executable
+    }
+    for parent in (processes[number] for number in sorted(parents)):
+        if parent.shared_at_fork_bytes:
+            name = profile.files[parent.executable].path or profile.run.executable
+            size = format_size(parent.shared_at_fork_bytes)
+            yield seen("process", name, f"forks with {size} of MAP_SHARED memory")
+
+
+def _mapped_files(profiles: Sequence[Profile], refusals: Sequence[Refusal]) -> Iterator[Evidence]:
+    paths = [path for each in refusals if each.id == _MAPPING for path in each.examples]
+    for each in profiles:
+        paths += (each.files[u.path].path for u in shared_files(each) if u.through == "mapping")
+    for path in dict.fromkeys(paths):
+        if path.startswith("/dev/shm/") or not is_kernel_path(path):
+            yield seen("file", path, "two processes map it shared")
+
+
+def _refused(runtime: Runtime, refusals: Iterable[Refusal]) -> Iterator[Judgement]:
+    doubtful = []
+    for refusal in refusals:
+        if words_for(runtime, refusal.id).grade == "fatal":
+            yield Judgement("cannot-run", findings_of(runtime, [refusal], "error"))
+        else:
+            doubtful.append(refusal)
+    if doubtful:
+        yield Judgement("unsure", findings_of(runtime, doubtful, "warning"))
+
+
+def _hides_much(profile: Profile) -> bool:
+    worked = {use.name for use in profile.whole.by_syscall if use.calls > use.errors}
+    return bool(profile.gaps or len(profile.processes) != 1 or worked & _UNSEEN)
+
+
+def _has(file: RuntimeFile, fix: Fix) -> bool:
+    """Its variables and mounts are left to the checks of sizes and files."""
+    options = {str(value).partition("=")[0] for _, value in leaves(file.table)}
+    return (
+        all(word.partition("=")[0] in options for word in fix.arguments[:1])
+        and set(fix.mocked) <= set(file.added_syscalls)
+        and all(file.written(key) is not None for key in fix.keys)
+    )
+
+
+def _job_words(source: Job | Profile) -> list[str]:
+    if isinstance(source, Profile):
+        run = source.run
+        command, port, steps = run.command, run.port, {"--load": run.load_command}
+    elif source.source:
+        return [str(source.source)]
+    else:
+        command, port, load = source.command(), source.target.port, source.load
+        given = {"--prepare": load.prepare, "--load": load.command} if load else {}
+        steps = {flag: source.command(words) for flag, words in given.items() if words}
+    flags = [(flag, shlex.join(redact_command(words))) for flag, words in steps.items() if words]
+    flags += [("--port", str(port))] if port else []
+    return [*(word for pair in flags for word in pair), "--", *command]
