@@ -62,7 +62,7 @@ def judge(
         for refusal in (refusals_in(each, rules, files, mocked=mocked) if rules else ())
     ]
     parts = [*obstacles(known), *silent_failures(profiles, runtime, known, files, refusals)]
-    parts += missing_fixes(known, file)
+    parts += missing_fixes(known, file) if file else oversized(profiles, settings, runtime)
     if not rules or configured.is_partial or any(map(_hides_much, profiles)):
         parts.append(Judgement("unsure", []))
     # A known obstacle is the cause of what is refused, and has the fix that works.

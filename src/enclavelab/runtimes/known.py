@@ -9,7 +9,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -17,8 +17,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from enclavelab.core.shared_folders import is_shared
 from enclavelab.core.units import GIB, MIB, parse_size
-from enclavelab.profiles import Profile
+from enclavelab.profiles import Profile, RecordedRun
 from enclavelab.profiles.summary import is_kernel_path
 
 
@@ -40,6 +41,8 @@ class Condition(_Table):
     variables: str = ""
     """A pattern for the whole name of a variable of the recorded environment."""
     forks: bool = False
+    processes: int = 0
+    """At least so many were alive at once."""
     maps: str = ""
     """One mapping had at least this size."""
 
@@ -53,6 +56,7 @@ class Condition(_Table):
             and (not self.calls or any(use.name in self.calls for use in profile.whole.by_syscall))
             and (not self.variables or any(re.fullmatch(self.variables, name) for name in names))
             and (not self.forks or len(profile.processes) > 1)
+            and profile.sizing.peak_processes >= self.processes
             and (not self.maps or max(sizes, default=0) >= parse_size(self.maps))
         )
 
@@ -165,7 +169,7 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
             for each in profiles
         )
 
-    fixes, obstacles = [], list(filter(bears, known.obstacle))
+    fixes, obstacles, left_out = [], list(filter(bears, known.obstacle)), list[str]()
     is_started = any(re.fullmatch(known.programs, name) for name in _started(profiles[0]))
     for fix in filter(bears, known.fix):
         if fix.arguments and _option(fix.arguments[0]) in map(_option, run.command[1:]):
@@ -178,20 +182,33 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
             heap = _heap_bytes(profiles)
             words = tuple(word.replace("{heap}", f"{heap // GIB}G") for word in fix.arguments)
             fix = fix.model_copy(update={"arguments": words, "reserves": heap})
-        # A relative path starts from a folder that the command names, or from one of these.
-        starts = [run.cwd, *(os.path.join(run.cwd, word) for word in run.command[1:])]
-        named = (
-            os.path.normpath(os.path.join(start, folder))
-            for path, text in texts.items()
-            for folder in (re.findall(fix.folders_from, text) if fix.folders_from else ())
-            for start in (*starts, os.path.dirname(path))
-            if os.path.isdir(start)
-        )
-        folders = tuple(filter(os.path.isdir, dict.fromkeys([*fix.folders, *named])))
-        fixes.append(fix.model_copy(update={"folders": folders}))
+        folders = _folders(fix, texts, run)
+        left_out += filter(is_shared, folders)
+        kept = tuple(folder for folder in folders if folder not in left_out)
+        fixes.append(fix.model_copy(update={"folders": kept}))
     update = {"fix": tuple(filter(Fix.words, fixes)), "obstacle": tuple(obstacles)}
     cautions = () if obstacles else tuple(filter(bears, known.caution))
+    for folder in left_out:
+        why = (
+            f"Other programs use {folder} too, so {known.title} can read only what the recording "
+            f"read there. For the rest, give --mount {folder}=trusted."
+        )
+        cautions += (_Case(why=why),)
     return known.model_copy(update={**update, "caution": cautions})
+
+
+def _folders(fix: Fix, texts: Mapping[str, str], run: RecordedRun) -> list[str]:
+    """A relative one starts from the first that has it: a folder that the command names, the
+    working folder, or that of a settings file."""
+    pattern = fix.folders_from
+    named = (name for text in texts.values() if pattern for name in re.findall(pattern, text))
+    starts = [os.path.join(run.cwd, word) for word in run.command[1:]]
+    starts = [*filter(os.path.isdir, starts), run.cwd, *map(os.path.dirname, texts)]
+    found = []
+    for name in (*fix.folders, *named):
+        paths = (os.path.normpath(os.path.join(start, name)) for start in starts)
+        found += [path for path in paths if os.path.isdir(path) and not is_kernel_path(path)][:1]
+    return list(dict.fromkeys(found))
 
 
 def _heap_bytes(profiles: Sequence[Profile]) -> int:
@@ -208,7 +225,8 @@ def _started(profile: Profile) -> set[str]:
     """The names of the program that takes the command's arguments."""
     command = profile.run.command
     module = command[command.index("-m") + 1 :][:1] if "-m" in command[1:3] else []
-    return {*map(os.path.basename, (profile.run.executable, *command[:1])), *module}
+    paths = (profile.run.executable, os.path.realpath(profile.run.executable), *command[:1])
+    return {*map(os.path.basename, paths), *module}
 
 
 def _any_path(pattern: str, profile: Profile) -> bool:

@@ -9,13 +9,10 @@ from dataclasses import dataclass, field
 from os.path import join
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.shared_folders import is_shared
 
 RECORD = "enclavelab-copy.json"
 """The file that marks a folder as an encrypted copy."""
-_SHARED = re.compile(
-    r"/(etc|home(/[^/]+)?|media|mnt|opt|root|run(/user/\d+)?|srv|tmp|usr(/local)?(/share)?)?"
-    r"|/var(/(cache|lib|local|log|opt|run|spool|tmp))?|(/usr)?/(s?bin|lib|lib64)(/[^/]*-linux-\w+)?"
-)
 
 
 def stamp(found: os.stat_result) -> str:
@@ -27,14 +24,6 @@ def stems(path: str) -> Iterator[str]:
     """The files that this one may be a companion of, as shop.db-wal is of shop.db."""
     folder, name = os.path.split(path)
     return (join(folder, name[: cut.start()]) for cut in re.finditer(r"(?<=.)[-.]", name))
-
-
-def is_shared(folder: str) -> bool:
-    """Whether many programs keep files there, as in /tmp, /var/lib or a home folder."""
-    real = os.path.realpath(folder)
-    if _SHARED.fullmatch(real) or real == os.path.realpath(os.path.expanduser("~")):
-        return True
-    return os.path.isdir(real) and bool(os.stat(real).st_mode & stat.S_ISVTX)
 
 
 @dataclass

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
+from enclavelab.core.shared_folders import is_shared
 from enclavelab.core.units import MIB, format_size
 from enclavelab.profiles import Profile
-from enclavelab.runtimes.gramine.data.folders import Tree, is_shared, visit
+from enclavelab.runtimes.gramine.data.folders import Tree, visit
 from enclavelab.runtimes.gramine.data.pf_crypt import (
     THROWAWAY_KEY,
     encrypt_files,

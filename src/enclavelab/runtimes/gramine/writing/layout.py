@@ -8,9 +8,10 @@ from functools import cache
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
+from enclavelab.core.shared_folders import is_shared
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.data.folders import Tree, has_files, is_shared, visit
+from enclavelab.runtimes.gramine.data.folders import Tree, has_files, visit
 from enclavelab.runtimes.gramine.data.plan import Record, Store
 from enclavelab.runtimes.gramine.writing import on_demand
 from enclavelab.runtimes.gramine.writing.kinds import (
@@ -81,11 +82,7 @@ def lay_out(
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
     whole = on_demand.directories(uses)
-    served = {
-        path: reason
-        for path, reason in request.fixed_paths.items()
-        if path not in request.settings.mounts and not is_shared(path)
-    }
+    served = {p: why for p, why in request.fixed_paths.items() if p not in request.settings.mounts}
     for path, found in visit(served, ours, Tree(), readable=True):
         uses.setdefault(path, Use(directory=stat.S_ISDIR(found.st_mode)))
     secrets = [
@@ -141,7 +138,13 @@ def lay_out(
             kinds[path] = "trusted" if chosen or holder(path, whole) else "encrypted"
 
     written = (path for path, use in uses.items() if use.written)
-    served = {path: reason for path, reason in served.items() if not holder(path, layout.data)}
+    served = {
+        folder: reason
+        for folder, reason in served.items()
+        if not holder(folder, layout.data)
+        # gramine-manifest stops at a file of a trusted folder that it cannot read.
+        and all(os.access(path, os.R_OK) for path in on_demand.files_below(folder))
+    }
     _trust(layout, uses, served | whole, reasons, apart=[*wanted, *written, *ours, *unused])
     _narrow_allowed(layout, uses)
     plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]

@@ -12,6 +12,7 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.gramine.keys import ENCLAVE_SIZE
 from enclavelab.runtimes.gramine.writing import guidance, on_demand, provisioning
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.fixes import fixed_variables, with_fixed_keys, with_fixes
@@ -69,6 +70,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     fixed = fixed_variables(known)
     arenas = own.get(_ARENAS, fixed[_ARENAS][0] if _ARENAS in fixed else None)
     sized = sizes(request.settings, request.profiles, _held_bytes(layout), arenas)
+    if sized.too_large and request.directory and ENCLAVE_SIZE.name not in request.keys:
+        raise sized.too_large
     fixed |= sized.environment
     if on_demand.PYTHON in on_demand.directories(uses).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")

@@ -9,10 +9,11 @@ from itertools import filterfalse
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.secrets import redact_command
+from enclavelab.core.shared_folders import is_shared
 from enclavelab.core.units import first_few
 from enclavelab.jobs.fields import spelled
 from enclavelab.runtimes.configuring.request import Request
-from enclavelab.runtimes.gramine.data.folders import has_files, is_shared, stems
+from enclavelab.runtimes.gramine.data.folders import has_files, stems
 from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store
 from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
 from enclavelab.runtimes.gramine.writing.program import Program, Start, scripted, start_of

@@ -7,7 +7,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from enclavelab.core.units import MIB, counted, format_size
+from enclavelab.core.errors import BadInput
+from enclavelab.core.units import GIB, MIB, counted, format_size
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replays import with_values
@@ -17,6 +18,7 @@ from enclavelab.profiles.sizing import (
     ThreadNeed,
     enclave_for,
     hardware_threads,
+    is_lazy,
     memory_need,
     recorded_cpus,
     thread_need,
@@ -33,6 +35,8 @@ _LINUX_DESCRIPTORS = 1024
 _BRK_MARGIN = 1.25
 # With EDMM the size is only address space, and so room to grow is free.
 _EDMM_ROOM = 4
+# Beyond Gramine's own size for EDMM, or with this much to add and nearly all of it never used.
+_MOST_BYTES, _MOST_IDLE_BYTES, _IDLE = 1024 * GIB, 64 * GIB, 16
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class EnclaveSizes:
     environment: dict[str, tuple[str, str]]
     notes: list[str]
     edmm: bool
+    too_large: BadInput | None
+    """If nobody would start an enclave of the size that was worked out."""
 
 
 def enough_responders(threads: int) -> int:
@@ -111,6 +117,7 @@ def sizes(
         f"and arenas, and Gramine's own memory, it needs {format_size(needed)}. The size must be "
         "a power of two."
     )
+    too_large = None if values["enclave_bytes"] else _too_large(profiles, needed, size, edmm)
     if values["enclave_bytes"]:
         size, reason = int(values["enclave_bytes"]), f"As you set it. {reason}"
         if size < needed:
@@ -142,7 +149,7 @@ def sizes(
     limit = max(_LINUX_DESCRIPTORS, _power_of_two(2 * (highest + 1)))
     reason = f"The highest descriptor was {highest}. At least twice that, and Linux's usual limit."
     return EnclaveSizes(
-        [*entries, _entry(keys.DESCRIPTORS, limit, reason)], environment, notes, edmm
+        [*entries, _entry(keys.DESCRIPTORS, limit, reason)], environment, notes, edmm, too_large
     )
 
 
@@ -161,6 +168,23 @@ def switches(settings: Settings, needs_exinfo: bool) -> list[KeyEntry]:
 def _entry(key: keys.ManifestKey, number: float, reason: str) -> KeyEntry:
     value = key.written(number)
     return KeyEntry(key.name, value, reason, key.is_weakened(value))
+
+
+def _too_large(profiles: Sequence[Profile], needed: int, size: int, edmm: bool) -> BadInput | None:
+    process = max(
+        (p for each in profiles for p in each.processes), key=lambda p: p.peak_mapped_bytes
+    )
+    lazy = sum(each.bytes * each.count for each in process.mappings if is_lazy(each))
+    added, used = needed - lazy if edmm else size, process.working_set_bytes
+    if needed <= _MOST_BYTES and added <= max(_MOST_IDLE_BYTES, _IDLE * used):
+        return None
+    return BadInput(
+        f"The program reserves {format_size(process.peak_mapped_bytes)} and uses "
+        f"{format_size(used)}. An enclave must hold all that is reserved, and one of "
+        f"{format_size(size)} is too large to start in any useful time.",
+        "Have it reserve less, by its heap, cache or pool size, or run it in a confidential VM. "
+        "To have such an enclave anyway, give --set enclave_bytes=SIZE.",
+    )
 
 
 def _stack(settings: Settings, deepest: int, threads: ThreadNeed) -> tuple[int, str]:
