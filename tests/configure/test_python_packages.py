@@ -21,8 +21,9 @@ SITE = {
     "the_helper.egg-info/top_level.txt": "helper\n",
     "the_helper.egg-info/PKG-INFO": "Requires-Dist: web-app\n",
     "big/__init__.py": "",
-    "big-2.dist-info/RECORD": "big/__init__.py,,\n",
+    "big-2.dist-info/RECORD": "big/__init__.py,,\nbig.pth,,\n",
     "big-2.dist-info/METADATA": "",
+    "big.pth": "",
     "copied/__init__.py": "",
     "single.py": "",
 }
@@ -39,7 +40,7 @@ def installed(site):
     ("read", "left_out"),
     [
         (
-            ["web/__init__.py", "big-2.dist-info/METADATA"],
+            ["web/__init__.py", "big-2.dist-info/METADATA", "big.pth"],
             {"big", "big-2.dist-info", "copied", "test"},
         ),
         (["helper/__init__.py", "big/__init__.py", "copied/__init__.py", "../test/a.py"], set()),
@@ -52,6 +53,12 @@ def test_what_was_neither_imported_nor_required_is_left_out(tmp_path, read, left
     uses[str(site / "big")] = Use(directory=True)
     found = unused_folders([str(tmp_path)], uses)
     assert {path.rpartition("/")[2] for path in found} == left_out
+
+
+def test_a_site_that_python_did_not_look_at_is_left_out_whole(tmp_path):
+    site = installed(tmp_path / "site-packages")
+    uses = {str(tmp_path / "os.py"): Use(opened=True)}
+    assert unused_folders([str(tmp_path)], uses) == {str(site)}
 
 
 @under_gramine.needs_gramine

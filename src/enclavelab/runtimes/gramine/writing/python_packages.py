@@ -18,15 +18,16 @@ _CACHE = "__pycache__"
 
 
 def unused_folders(roots: Collection[str], uses: Mapping[str, Use]) -> set[str]:
-    """Below `roots`: Python's own tests, and packages that were neither imported nor required."""
-    sites = [os.path.join(root, name) for root in roots for name in _SITES]
-    sites = [site for site in (*roots, *sites) if site.endswith(_SITES) and os.path.isdir(site)]
-    packages = {path for site in sites for path in _entries(site)}
-    optional = packages | {f"{root}/test" for root in roots}
-    used = {holder(path, optional) for path, use in uses.items() if not use.directory}
-    # To look for plug-ins is to read the metadata of every package.
-    imported = {path for path in used if path and not path.endswith(_METADATA)}
-    return set(filter(os.path.isdir, optional - imported - _with_required(imported, packages)))
+    """Below `roots`: Python's tests and editor, and packages neither imported nor required."""
+    optional = {f"{root}/{name}" for root in roots for name in (*_SITES, "test", "idlelib")}
+    # A virtual environment does not look at the packages of the Python behind it.
+    seen = {*roots, *filter(None, (holder(path, optional) for path in uses))}
+    packages = {path for site in seen if site.endswith(_SITES) for path in _entries(site)}
+    read = {holder(path, packages) for path, use in uses.items() if not use.directory}
+    # Python reads every .pth file, and to look for plug-ins is to read all the metadata.
+    imported = {path for path in read if path and not path.endswith((*_METADATA, ".pth"))}
+    unused = (optional - seen) | (packages - imported - _with_required(imported, packages))
+    return set(filter(os.path.isdir, unused))
 
 
 def _with_required(imported: set[str], packages: set[str]) -> set[str]:
@@ -49,7 +50,7 @@ def _with_required(imported: set[str], packages: set[str]) -> set[str]:
 
 
 def _entries(site: str) -> Iterator[str]:
-    names = os.listdir(site) if os.access(site, os.R_OK) else []
+    names = os.listdir(site) if os.path.isdir(site) and os.access(site, os.R_OK) else []
     return (f"{site}/{name}" for name in names if name != _CACHE)
 
 
