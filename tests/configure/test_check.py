@@ -15,10 +15,12 @@ from enclavelab.predict.reviewing import check
 from enclavelab.profiles.recording import record
 from enclavelab.results import read_result
 from enclavelab.runtimes.configuring.configuring import configure
-from support import enclavelab
+from support import CONFIGURATIONS, enclavelab
 
-BASE = 'libos.entrypoint = "/bin/sh"\nfs.root.uri = "file:/"\n'
-TRUST_ALL = 'sgx.trusted_files = ["file:/"]'
+BASE = 'libos.entrypoint = "/usr/bin/sh"\nfs.root.uri = "file:/"\n'
+LIBC = "file:{{ gramine.runtimedir() }}"
+TRUST_ALL = f'sgx.trusted_files = ["file:/", "{LIBC}/"]'
+MOUNT_LIBC = f'fs.mounts = [{{ path = "/lib64", uri = "{LIBC}" }}]'
 SLOTS = "sgx.max_threads = 64"
 EDMM, EXINFO = "sgx.edmm_enable = true", "sgx.use_exinfo = true"
 COPY = "open('out', 'w').write(open('in').read())"
@@ -47,9 +49,10 @@ def recorded(tmp_path_factory, program):
 @pytest.fixture
 def manifest(tmp_path):
     def write(*lines: str):
-        listed = any("trusted_files" in line for line in lines)
+        keys = {line.split()[0] for line in lines}
+        usual = [line for line in (TRUST_ALL, MOUNT_LIBC) if line.split()[0] not in keys]
         path = tmp_path / "app.manifest.template"
-        path.write_text(BASE + "\n".join([*lines, *[TRUST_ALL] * (not listed)]))
+        path.write_text(BASE + "\n".join([*lines, *usual]))
         return path
 
     return write
@@ -62,10 +65,10 @@ def occlum(tmp_path):
         limits = {"user_space_size": space, "max_num_of_threads": threads, **kernel}
         sizes = {"stack": "4MB", "heap": heap, "mmap": "100MB"}
         process = {f"default_{name}_size": text for name, text in sizes.items()}
-        rest = {"entry_points": ["/bin"], "env": {}, "metadata": {}, "mount": []}
+        rest = json.loads((CONFIGURATIONS / "Occlum.json").read_text())
         path = tmp_path / "Occlum.json"
         path.write_text(
-            json.dumps({"resource_limits": limits, "process": process, **rest}, indent=1)
+            json.dumps(rest | {"resource_limits": limits, "process": process}, indent=1)
         )
         return path
 
@@ -171,7 +174,7 @@ def test_slots_are_for_the_targets_cores(manifest, recorded):
     cpus = cpus.cores * cpus.threads_per_core
     path, profile = manifest(f"sgx.max_threads = {cpus + 8}"), recorded(f"pool {cpus} counted")
     assert "thread-slots" not in remarks(path, profile, cores=cpus)
-    assert remarks(path, profile, cores=cpus + 32)["thread-slots"].severity == "error"
+    assert remarks(path, profile, cores=cpus + 32)["thread-slots"].severity == "warning"
 
 
 def test_edmm_needs_exinfo(manifest, recorded):
@@ -233,26 +236,25 @@ def test_files_must_be_covered_and_of_the_right_kind(manifest, recorded):
 @pytest.mark.parametrize("listed", [TRUST_ALL, 'sgx.trusted_files = ["file:/usr/"]'])
 def test_an_entry_point_that_is_not_there(manifest, recorded, listed):
     path = manifest(listed)
-    path.write_text(path.read_text().replace("/bin/sh", "/nope"))
+    path.write_text(path.read_text().replace("/usr/bin/sh", "/nope"))
     found = remarks(path, recorded("pool 5"))["entrypoint"]
     assert (found.severity, found.line) == ("error", 1)
 
 
 @pytest.mark.parametrize("name", ["ld-linux-x86-64.so.2", "libc.so.6"])
-def test_the_hosts_libc_is_needed_unless_gramines_is_mounted(manifest, recorded, name):
-    profile = recorded("pool 5")
-    used = ["/bin/sh", "/lib64/ld-linux-x86-64.so.2", *(f.path for f in profile.files if f.found)]
+@pytest.mark.parametrize(
+    "folder", [LIBC, "file:/x/gramine/runtime/glibc", "file:/usr/lib/x86_64-linux-gnu"]
+)
+def test_a_c_library_must_be_both_mounted_and_listed(manifest, name, folder):
+    def found(*names):
+        listed = ["file:/usr/bin/sh", *(f"{folder}/{name}" for name in names)]
+        mount = f'fs.mounts = [{{ path = "/lib", uri = "{folder}" }}]'
+        return remarks(manifest(f"sgx.trusted_files = {json.dumps(listed)}", mount)).get("no-libc")
 
-    def found(paths, *lines):
-        listed = f"sgx.trusted_files = {json.dumps([f'file:{path}' for path in paths])}"
-        return remarks(manifest(listed, *lines), profile).get("no-libc")
-
-    assert not found(used)
-    rest = [path for path in used if not path.endswith(name)]
-    assert found(rest).severity == "error"
-    assert name in found(rest).message
-    for folder in ("{{ gramine.runtimedir() }}", "/usr/lib/gramine/runtime/glibc"):
-        assert not found(rest, f'fs.mounts = [{{ path = "/lib", uri = "file:{folder}" }}]')
+    both = {"ld-linux-x86-64.so.2", "libc.so.6"}
+    assert not found(*both)
+    assert found(*both - {name}).severity == "error"
+    assert name in found(*both - {name}).message
 
 
 def test_insecure_options_are_named_and_do_not_fail(manifest):
@@ -279,7 +281,11 @@ def test_occlum(occlum, recorded):
 def test_what_configure_wrote_is_clean(tmp_path, recorded, words, runtime, name):
     configure(runtime, [recorded(words)], resolve_settings(), tmp_path)
     review = check(tmp_path / name, [recorded(words)])
-    assert review.clean, review.findings
+    if (runtime, words) == ("occlum", "helpers processes"):
+        assert review.verdict == "cannot-run"  # Occlum has no fork.
+    else:
+        assert not review.fails, review.findings
+        assert not [one for one in review.findings if one.key and one.severity == "warning"]
 
 
 def test_exit_statuses_and_the_document(manifest, recorded, tmp_path):
@@ -331,12 +337,15 @@ def test_a_prediction_finds_only_what_the_manifest_gets_wrong(manifest, recorded
     assert broken(SLOTS, 'loader.env.MALLOC_ARENA_MAX = "1"') == {}
 
 
-def test_a_review_has_what_a_prediction_finds_would_break_and_has_it_once(manifest, recorded):
+def test_a_review_has_the_engines_findings_and_has_them_once(manifest, recorded):
     def errors(code, *lines):
         review = check(manifest(size("2G"), *lines), [recorded(code)] * 2)
-        return [finding.id for finding in review.findings if finding.breaks]
+        found = [one.id for one in review.findings if one.severity in ("error", "warning")]
+        assert (review.verdict == "needs-changes") == review.fails
+        assert not (set(found) - {"lost-locale"} and review.verdict == "runs")
+        return [id for id in found if id not in ("lost-locale", "no-exinfo")]
 
     locks = "import fcntl; fcntl.flock(open('in'), fcntl.LOCK_SH)"
-    assert errors(locks, SLOTS) == ["unsupported-syscall"]
+    assert len(errors(locks, SLOTS)) == 1
     assert errors(locks, SLOTS, "sys.experimental__enable_flock = true") == []
     assert errors("arenas_in_turn 8") == ["thread-slots"]

@@ -229,7 +229,7 @@ class TestEachFormat:
         screen = " ".join(done.stdout.split())
         assert release in screen
         assert "not tried" in screen
-        assert check(tmp_path / name).release.endswith(release)
+        assert check(tmp_path / name).verdict_for.endswith(release)
 
     def test_damage_raises_nothing_but_bad_input(self, name, text, release, review):
         chance, reviewed = random.Random(0), 0

@@ -103,7 +103,8 @@ def test_old_names_read_as_todays(read):
     assert (manifest.max_threads, manifest.rpc_threads) == (12, 6)
     assert manifest.flag("sgx.preheat_enclave") is True
     assert manifest.line("sgx.max_threads") == 3
-    assert {(problem.id, problem.breaks) for problem in manifest.problems} == {("old-key", False)}
+    assert {(problem.id, problem.breaks) for problem in manifest.problems} == {("old-key", True)}
+    manifest.require_valid()  # It can still be priced.
     rules = FileRules(manifest, "/")
     kinds = [rules.cover(f"/srv/{name}").kind for name in ("model", "logs/today", "db")]
     assert kinds == ["trusted", "allowed", "encrypted"]
@@ -111,7 +112,7 @@ def test_old_names_read_as_todays(read):
 
 
 def test_a_rendered_manifest_has_lines_in_its_lists_of_tables(read):
-    entry = '[[sgx.trusted_files]]\nuri = "{}"\nsha256 = "00"\n'
+    entry = '[[sgx.trusted_files]]\nuri = "{}"\nsha256 = "' + "0" * 64 + '"\n'
     manifest = read(
         "[libos]\n'entrypoint' = '''\n/a'''\n" + entry.format("file:a") + entry.format("b")
     )

@@ -2,21 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict.prediction import PricedTarget, opened, prediction_for
+from enclavelab.predict.verdict import judge
 from enclavelab.profiles import Profile
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.results.review import Memory, Review
+from enclavelab.results.verdict import Verdict, worst
 from enclavelab.runtimes.interface import Runtime
+from enclavelab.runtimes.judging import verdict_fields
 from enclavelab.runtimes.registry import runtime_of_file
 from enclavelab.runtimes.subject import Subject
 
-# A runtime's own rules judge the sizes, and from all the profiles together.
-_ABOUT_SIZES = ("large-reservation", "malloc-arenas", "thread-slots")
+# As warnings, these say that the program may fail.
+_DOUBTS = (
+    *("thread-slots", "enclave-size", "malloc-arenas", "host-memory", "descriptors", "no-exinfo"),
+    *("subprocesses", "hidden-by-tmpfs", "uncovered-system-files", "debug-build"),
+)
 
 
 def check(
@@ -36,16 +42,27 @@ def check(
     reader, settings = runtime_of_file(path, runtime), settings or resolve_settings()
     used = [profile for profile in map(opened, profiles) if profile.processes]
     subject = Subject(reader.read(path, variables), used, settings, host_bytes)
-    findings = list(reader.review(subject))
+    findings = [*reader.file_errors(subject.file, subject.cwd), *reader.review(subject)]
+    findings += (problem for problem in subject.file.problems if not problem.breaks)
+    verdict: Verdict = "unsure"
     if not used:
         subject.unchecked.append("Whether it suits the program: give --profile FILE, or a job.")
-    elif reader.finding_keys:
-        # Of those with one id, a finding that breaks the program is kept, or else the last.
-        predicted = sorted(_predicted(subject, reader), key=lambda finding: finding.breaks)
-        findings += {finding.id: finding for finding in predicted}.values()
-    findings += subject.file.problems
+    else:
+        verdict, judged = judge(used, settings, reader, subject.file)
+        judged += _costs(subject, reader) if reader.finding_keys else ()
+        findings = _merged(findings, judged)
+    if any(finding.breaks for finding in findings):
+        verdict = worst([verdict, "needs-changes"])
+    elif any(finding.severity == "warning" and finding.id in _DOUBTS for finding in findings):
+        verdict = worst([verdict, "unsure"])
     findings.sort(key=lambda each: (get_args(Severity).index(each.severity), each.line or 0))
+    answer: dict[str, Any] = {"verdict": verdict, "verdict_for": reader.place}
+    if used:
+        answer = verdict_fields(verdict, reader, used[0], subject.file)
+    if subject.file.release:
+        answer["verdict_for"] = f"{reader.title} {subject.file.release}"
     return Review(
+        **answer,
         machine=used[0].run.machine if used else this_machine(),
         settings=settings,
         file=str(path),
@@ -57,8 +74,14 @@ def check(
     )
 
 
-def _predicted(subject: Subject, runtime: Runtime) -> Iterator[Finding]:
-    """What would break the program under the file, and the costs that one of its keys bears on."""
+def _merged(own: list[Finding], others: list[Finding]) -> list[Finding]:
+    """Of the others, one for each id and message, unless the file's own findings have that id."""
+    taken = {finding.id for finding in own}
+    return [*own, *{(f.id, f.message): f for f in others if f.id not in taken}.values()]
+
+
+def _costs(subject: Subject, runtime: Runtime) -> Iterator[Finding]:
+    """Those that one of the file's keys bears on."""
     file, keys = subject.file, runtime.finding_keys
     if any(problem.breaks for problem in file.problems):
         subject.unchecked.append(
@@ -66,7 +89,7 @@ def _predicted(subject: Subject, runtime: Runtime) -> Iterator[Finding]:
         )
         return
     yield from subject.paging(keys.get("epc-paging", ""))
-    judged = (*_ABOUT_SIZES, "fork") if file.forbids_children else _ABOUT_SIZES
+    judged = {"fork"} if file.forbids_children else set()
     for profile in subject.profiles:
         try:
             settings, notes = runtime.with_file(subject.settings, file)
@@ -76,11 +99,11 @@ def _predicted(subject: Subject, runtime: Runtime) -> Iterator[Finding]:
             subject.unchecked.append(why)
             continue
         for found in findings:
-            if found.id in judged or not (found.breaks or found.id in keys):
+            if found.id in judged or found.breaks or found.id not in keys:
                 continue
+            judged.add(found.id)
             # Of the costs, only EDMM is one that the file alone can remove for free.
             severity: Severity = "warning" if found.id == "edmm-churn" and found.options else "note"
-            severity = "error" if found.breaks else severity
             risk = f" That weakens security. {found.security}" if found.security else ""
             key, fix = keys.get(found.id, ""), found.fix + risk
             yield subject.remark(found.id, severity, key, found.message, fix, found.evidence)

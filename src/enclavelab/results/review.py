@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from enclavelab.results.document import Document, Part
+from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
-from enclavelab.results.verdict import Verdict
+from enclavelab.results.verdict import Judged
 
 
 class Memory(Part):
@@ -19,11 +19,9 @@ class Memory(Part):
     epc_bytes: int
 
 
-class Review(Document):
+class Review(Judged):
     kind: Literal["review"] = "review"
     basis: Literal["predicted"] = "predicted"
-    verdict: Verdict | None = None
-    """None in a result that was stored without one."""
     file: str
     runtime: str
     commands: list[list[str]]

@@ -1,5 +1,6 @@
 """What a check looks at, and how it words what it finds."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -25,6 +26,12 @@ class Subject:
     @property
     def per_cpu(self) -> float:
         return threads_per_cpu(self.profiles)
+
+    @property
+    def cwd(self) -> str | None:
+        """The job's folder, if its program is on this machine."""
+        runs = (profile.run for profile in self.profiles)
+        return next((run.cwd for run in runs if os.path.isfile(run.executable)), None)
 
     def most(self, figure: str) -> int:
         """The largest value of a field of `ProcessUse`, in any process of any profile."""

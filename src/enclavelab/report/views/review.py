@@ -7,6 +7,7 @@ from enclavelab.report.charts import Axis, Bar, BarChart
 from enclavelab.report.notes import Note, Notes, listed
 from enclavelab.report.view import Figure, View
 from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.verdict import verdict_note
 from enclavelab.results.review import Review
 
 
@@ -28,11 +29,12 @@ def view(review: Review) -> View:
             Bar("Used by the program", memory.working_set_bytes, note="native"),
             Bar(f"EPC of {platform}", memory.epc_bytes, note=review.basis),
         ]
-    sizes, verdict = [bar for bar in sizes if bar.value], _verdict(review)
+    sizes, tally = [bar for bar in sizes if bar.value], f"The configuration {_tally(review)}."
+    how = f"Predicted from the file{' and a native run' if review.commands else ' alone'}."
     return View(
         "Review of a configuration",
         f"{subject}, {platform}",
-        f"Verdict: {verdict}",
+        tally,
         [Figure(bar.label, format_size(bar.value), basis=bar.note) for bar in sizes],
         [
             Notes("", facts, brief=True),
@@ -45,16 +47,17 @@ def view(review: Review) -> View:
                 "What is mapped must fit the enclave. What is used should fit the EPC.",
             ),
             Notes("Not checked", listed("Unchecked", review.unchecked)),
-            Notes("", [Note("Verdict", verdict)], brief=True, joined=bool(review.unchecked)),
+            Notes("", [Note("In all", tally)], brief=True, joined=bool(review.unchecked)),
         ],
+        verdict=verdict_note(review, review.findings, how),
     )
 
 
-def _verdict(review: Review) -> str:
+def _tally(review: Review) -> str:
     counts = Counter(finding.severity for finding in review.findings)
     nouns = {"insecure": "insecure option"}
     found = ", ".join(counted(n, nouns.get(severity, severity)) for severity, n in counts.items())
-    verdict = "would fail" if review.fails else "clean" if review.clean else "may run"
-    if review.unchecked and not review.fails:
-        verdict += ", as far as it was checked"
-    return f"{verdict}{f' ({found})' * bool(found)}. Predicted: nothing was run in an enclave."
+    tally = (
+        f"would fail ({found})" if review.fails else f"has no errors{f' ({found})' * bool(found)}"
+    )
+    return tally + ", as far as it was checked" * (bool(review.unchecked) and not review.fails)

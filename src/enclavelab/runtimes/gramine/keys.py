@@ -12,7 +12,7 @@ from enclavelab.runtimes.interface import DEBUG, EXITLESS, UNCHECKED
 MOST_SLOTS = 4096
 MOST_EXITLESS_SLOTS = 1024
 MOST_RESPONDERS = 256
-_SIZE_TEXT = re.compile(r"[ \t]*\+?([0-9]{1,20})([KMG]?)", re.IGNORECASE | re.ASCII)
+_SIZE_TEXT = re.compile(r"([0-9]{1,20})([KMG]?)", re.IGNORECASE | re.ASCII)
 
 
 def size_bytes(text: str) -> int | None:

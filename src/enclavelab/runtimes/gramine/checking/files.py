@@ -1,16 +1,17 @@
 """A manifest's mounts and lists, against the files that the program used."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from enclavelab.core.nesting import Key
 from enclavelab.core.units import counted
+from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
-from enclavelab.runtimes.gramine.checking.start import C_LIBRARY
-from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
+from enclavelab.runtimes.gramine.manifest.files import C_LIBRARY, FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.subject import Subject
 
@@ -24,6 +25,7 @@ _OFTEN_OPTIONAL = re.compile(r"/etc/|/usr/(lib|share)/(locale|zoneinfo|ssl)/")
 _DNS_FILE, _DNS_KEY = "/etc/resolv.conf", "sys.enable_extra_runtime_domain_names_conf"
 _LIST_IT = (
     "Each needs a mount in fs.mounts, and its URI in sgx.trusted_files. "
+    "Gramine compares paths as text, so a link needs entries of its own. "
     'Files that are written need a mount with type = "encrypted" or "tmpfs" instead.'
 )
 _TEXTS: dict[str, tuple[Severity, str, str]] = {
@@ -51,8 +53,11 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     uncertain = set()
     for profile in subject.profiles:
         rules = FileRules(manifest, profile.run.cwd)
-        for file in filter(_is_needed, profile.files):
-            cover, key = rules.cover(file.path), ("sgx", "trusted_files")
+        program = os.path.realpath(profile.run.executable)
+        for file in filter(_is_needed, _as_named(profile)):
+            sought = os.path.realpath(file.path) == program
+            cover = rules.cover(file.path, made=file.created, sought=sought)
+            key = ("sgx", "trusted_files")
             if cover is None and rules.is_uncertain(file.path):
                 uncertain.add(file.path)
             elif cover is None and not (file.path == _DNS_FILE and manifest.flag(_DNS_KEY)):
@@ -72,6 +77,17 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             f"{counted(len(uncertain), 'file')} that only an entry with an unknown value could "
             f"cover, such as {min(uncertain)}."
         )
+
+
+def _as_named(profile: Profile) -> Iterator[FileUse]:
+    """A program that is run through a link is needed by the link's name, and not by its own."""
+    names = {profile.files[process.executable].path for process in profile.processes}
+    behind_links = set(map(os.path.realpath, names)) - names
+    for file in profile.files:
+        if file.path in names:
+            yield file.model_copy(update={"executed": True})
+        elif file.opened or file.path not in behind_links:
+            yield file
 
 
 def _is_needed(file: FileUse) -> bool:

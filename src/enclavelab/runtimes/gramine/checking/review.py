@@ -1,11 +1,14 @@
 """Every check of a manifest, in turn."""
 
+import os
 from collections.abc import Iterator
 
 from enclavelab.core.nesting import dotted, leaves
 from enclavelab.results.finding import Finding
-from enclavelab.runtimes.gramine.checking import files, sizes, start
+from enclavelab.runtimes.gramine.checking import files, locales, sizes
+from enclavelab.runtimes.gramine.checking.refusals import why_elsewhere
 from enclavelab.runtimes.gramine.keys import KEYS
+from enclavelab.runtimes.gramine.manifest.files import MADE_BY_STEPS
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.reading.configuration import Unknown
 from enclavelab.runtimes.subject import Subject
@@ -15,14 +18,19 @@ def review(subject: Subject) -> Iterator[Finding]:
     manifest = subject.file
     assert isinstance(manifest, Manifest)
     subject.unchecked += _unknowns(manifest)
+    if why := why_elsewhere(manifest, subject.cwd):
+        subject.unchecked.append(f"Whether the files that it names are there, since {why}.")
+    uris = (str(value).removeprefix("file:") for _, value in leaves(manifest.table))
+    if any(MADE_BY_STEPS.search(uri) and not os.path.exists(uri) for uri in uris):
+        subject.unchecked.append("The files that configure's printed steps have yet to make.")
     yield from _weakened(subject, manifest)
     yield from sizes.check_alone(subject, manifest)
     if not subject.profiles:
         return
     yield from sizes.check(subject, manifest)
-    yield from start.check(subject, manifest)
-    yield from files.check(subject, manifest)
-    yield from start.check_locale(subject, manifest)
+    if not manifest.is_partial:
+        yield from files.check(subject, manifest)
+        yield from locales.check(subject, manifest)
 
 
 def _weakened(subject: Subject, manifest: Manifest) -> Iterator[Finding]:

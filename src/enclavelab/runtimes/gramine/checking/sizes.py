@@ -40,7 +40,15 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         if (value := manifest.number(keys.BY_SETTING[name]))
     }
     subject = replace(subject, settings=with_values(subject.settings, **known))
-    yield from _enclave_size(subject, manifest)
+    # What follows only from the target's having more cores than the recording had is no error.
+    as_recorded = with_values(subject.settings, cores=1, smt=1)
+    certain = any(f.breaks for f in _enclave_size(replace(subject, settings=as_recorded), manifest))
+    for found in _enclave_size(subject, manifest):
+        if found.breaks and not certain:
+            message = f"{found.message} That is if it runs more threads on the target's cores."
+            yield found.model_copy(update={"severity": "warning", "message": message})
+        else:
+            yield found
     yield from _thread_slots(subject, manifest)
     yield from subject.stack(keys.STACK.name, manifest.number(keys.STACK), "{}M")
     yield from _limits(subject, manifest)
@@ -54,18 +62,7 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         yield subject.remark("no-edmm", "error", keys.EDMM.name, message, "Set it to false.")
     if manifest.edmm and manifest.flag("sgx.use_exinfo") is False:
         yield _no_exinfo(subject)
-    if size is None:
-        return
-    parts = {
-        keys.BRK.name: manifest.number(keys.BRK),
-        keys.STACK.name: manifest.number(keys.STACK),
-        keys.SLOTS.name: (manifest.max_threads or 0) * SLOT_BYTES,
-    }
-    for key, part in parts.items():
-        if part and part >= size:
-            message = f"It takes {format_size(part)} out of an enclave of {format_size(size)}."
-            yield subject.remark("conflict", "error", key, message, f"Lower it, or raise {_SIZE}.")
-    if manifest.edmm is not False:
+    if size is None or manifest.edmm is not False:
         return
     alive = max((profile.sizing.peak_processes for profile in subject.profiles), default=1)
     alive = 1 if manifest.forbids_children else alive
@@ -193,7 +190,7 @@ def slot_shortage(need: ThreadNeed, settings: Settings, file: RuntimeFile | None
         fix = f"Run fewer threads: {keys.SLOTS.name} can be at most {most}."
     elif need.threads > need.recorded:
         fix += " Or fix the pool's size, as OMP_NUM_THREADS or GOMAXPROCS does."
-    severity: Severity = "error" if spare < 0 else "warning"
+    severity: Severity = "error" if need.recorded + HELPER_THREADS > slots else "warning"
     return Finding(id="thread-slots", severity=severity, message=message, fix=fix)
 
 

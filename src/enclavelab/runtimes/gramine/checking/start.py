@@ -1,121 +1,119 @@
-"""What must be found before the program runs: its entry point, loader, libc and locale."""
+"""What Gramine must load before the program runs: its entry point, loader and libraries."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator
 from posixpath import basename, join, normpath
 
-from enclavelab.core.locales import LOCALE_NAMES
-from enclavelab.profiles import Profile
-from enclavelab.results import Evidence
-from enclavelab.results.finding import Finding
-from enclavelab.runtimes.elf import linking
-from enclavelab.runtimes.gramine.manifest.files import FileRules
-from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.writing.on_demand import ARCHIVE, LOCALES, ZONES
-from enclavelab.runtimes.gramine.writing.template import literal
-from enclavelab.runtimes.subject import Subject
+from enclavelab.core.files import under
+from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, Linking, linking
+from enclavelab.runtimes.gramine.manifest.files import C_LIBRARY, FileRules
+from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, Manifest
 
-C_LIBRARY = re.compile(r"/lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|nsl)\.so[.\d]*$")
-"""Gramine has its own build of these."""
-_ENTRYPOINT = "libos.entrypoint"
-_LIST_IT = (
+ENTRYPOINT = "libos.entrypoint"
+_LIBRARY_PATH = "loader.env.LD_LIBRARY_PATH"
+_MOST_INTERPRETERS = 5
+_LIST_IT = "It needs a mount in fs.mounts, and its URI in sgx.trusted_files."
+_ADD_LIBC = (
     "Mount and trust Gramine's C library, {{ gramine.runtimedir() }}, in a folder of "
-    "loader.env.LD_LIBRARY_PATH. Or add the host's to fs.mounts and sgx.trusted_files."
+    f"{_LIBRARY_PATH}. Or add the host's to fs.mounts and sgx.trusted_files."
 )
-_ENV = "loader.env"
 
 
-def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
-    profile = subject.profiles[0]
-    rules = FileRules(manifest, profile.run.cwd)
-    program = manifest.get(_ENTRYPOINT)
-    # Old releases took a URI, which no mount translates.
-    if not isinstance(program, str) or program.startswith("file:"):
-        return
-    starts = ("/", str(manifest.get("fs.start_dir") or "/"))
-    paths = [normpath(join(start, program)) for start in starts]
-    sources = [source for path in paths for source in rules.sources(path)]
-    found = next(filter(os.path.isfile, sources), None)
-    if not any(map(rules.is_uncertain, [*paths, *sources])):
-        fix = f"Give the program's path in the enclave. The recording ran {profile.run.executable}."
-        if not any(map(rules.cover_inside, paths)):
-            message = f"No mount and list covers {program}, so Gramine cannot start."
-            fix += " It needs a mount in fs.mounts, and its URI in sgx.trusted_files."
-            yield subject.remark("entrypoint", "error", _ENTRYPOINT, message, fix)
-        elif _files_are_here(profile) and not any(map(_may_exist, sources)):
-            message = f"The mounts lead {program} to no file, so Gramine cannot start."
-            yield subject.remark("entrypoint", "error", _ENTRYPOINT, message, fix)
-    if rules.mounts_gramine_libc:
-        return
-    if missing := sorted(set(_unloadable(subject, manifest, rules, found))):
-        message = (
-            f"The program cannot start without {', '.join(map(basename, missing))}. Gramine's own "
-            "C library is not mounted, and the host's is not both covered and on the library path."
-        )
-        evidence = [Evidence(kind="file", name=path, detail="run") for path in missing]
-        yield subject.remark("no-libc", "error", "sgx.trusted_files", message, _LIST_IT, evidence)
+def check(manifest: Manifest, rules: FileRules) -> None:
+    """Reports to `manifest`."""
+    if (name := manifest.get(ENTRYPOINT)) is None:
+        return None
+    for _ in range(_MOST_INTERPRETERS + 1):
+        path = normpath(join(rules.start, name))
+        why, source = _why_unreadable(manifest, rules, path), _source(rules, path)
+        if not (why or source):
+            return None
+        if not why and not os.stat(source).st_mode & 0o100:
+            why = "its owner may not execute it", "Run chmod u+x on it."
+        if why:
+            break
+        if links := linking(source):
+            return _check_libraries(manifest, rules, links)
+        with open(source, "rb") as file:
+            if not (script := re.match(rb"#![ \t]*([^\s\0]+)", file.read(256))):
+                why = "it is neither an ELF file nor a script", "Name the program."
+                break
+        name = os.fsdecode(script[1])
+    cause, fix = why or ("its interpreters never end", "Name the program.")
+    return manifest.report("entrypoint", ENTRYPOINT, f"Gramine cannot run {path}: {cause}.", fix)
 
 
-def _files_are_here(profile: Profile) -> bool:
-    return os.path.isfile(profile.run.executable)
+def _source(rules: FileRules, path: str) -> str:
+    """The host's file, if it can be known and is there to be read."""
+    cover = rules.cover_inside(path)
+    if rules.is_uncertain(path) or (cover and cover.kind == "encrypted"):
+        return ""
+    files = filter(os.path.isfile, rules.sources(path))
+    return next((file for file in files if os.access(file, os.R_OK)), "")
 
 
-def _may_exist(source: str) -> bool:
-    return "{{" in source or os.path.isfile(source)
+def _why_unreadable(manifest: Manifest, rules: FileRules, path: str) -> tuple[str, str] | None:
+    """With a fix."""
+    found = rules.find(path)
+    if found in ("absent", "folder") or (under(path, "/proc") and not rules.is_uncertain(path)):
+        return "the mounts lead it to no file", f"Give its path in the enclave. {_LIST_IT}"
+    if found == "unknown" or any(map(rules.is_uncertain, rules.sources(path))):
+        return None
+    if not (cover := rules.cover_inside(path)):
+        return "no list covers it", f"{_LIST_IT} The two must spell its path in the same way."
+    if (listed := manifest.get((*cover.key, "sha256"))) and (source := _source(rules, path)):
+        with open(source, "rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != listed.lower():
+                return "it does not have its listed sha256", "Render the manifest again."
+    return None
 
 
-def _unloadable(
-    subject: Subject, manifest: Manifest, rules: FileRules, program: str | None
-) -> Iterator[str]:
+def _check_libraries(manifest: Manifest, rules: FileRules, program: Linking) -> None:
     given = manifest.variable("LD_LIBRARY_PATH")
-    if given is None and manifest.written("loader.env.LD_LIBRARY_PATH") is not None:
-        subject.unchecked.append("The loader and C library, for want of LD_LIBRARY_PATH's value.")
-        return
-    folders = [f for f in (given or "/lib:/lib64").split(":") if f.startswith("/")]
+    outside = manifest.get("loader.env_src_file") or manifest.flag("loader.insecure__use_host_env")
+    if not program.loader or (given is None and (outside or manifest.written(_LIBRARY_PATH))):
+        return None
 
-    def present(path: str) -> list[str]:
-        candidates = (normpath(join(folder, basename(path))) for folder in folders)
-        return [one for one in candidates if any(map(_may_exist, rules.sources(one)))]
+    def first(name: str, folders: list[str]) -> str | None:
+        paths = (normpath(join(rules.start, folder, name)) for folder in folders)
+        return next((path for path in paths if rules.find(path) != "absent"), None)
 
-    needed = []
-    if program and (links := linking(program)) and links.loader:
-        # Gramine takes the first of that name on the library path, even if it may not open it.
-        first = present(links.loader)[:1]
-        needed += [] if any(map(rules.cover_inside, first)) else first or [links.loader]
-    for file in (file for profile in subject.profiles for file in profile.files):
-        if file.executed and C_LIBRARY.search(file.path) and not rules.cover(file.path):
-            needed += [] if any(map(rules.cover_inside, present(file.path))) else [file.path]
-    yield from (path for path in needed if not rules.is_uncertain(path))
+    def report(name: str, path: str | None) -> None:
+        why = _why_unreadable(manifest, rules, path) if path else None
+        cause = f"it is at {path}, but {why[0]}" if why else "it is not on the library path"
+        is_libc = name == program.loader or C_LIBRARY.search(f"/{name}")
+        id, fix = ("no-libc", _ADD_LIBC) if is_libc else ("no-library", _LIST_IT)
+        key = "sgx.trusted_files" if why else _LIBRARY_PATH
+        manifest.report(id, key, f"The program needs {basename(name)}, and {cause}.", fix)
 
-
-def check_locale(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
-    profile = subject.profiles[0]
-    if manifest.get("loader.insecure__use_host_env") or manifest.get("loader.env_src_file"):
-        return
-    read = [file.path for file in profile.files if file.found and file.opened]
-    has_locale = any(path.startswith(f"{LOCALES}/") for path in read)
-    has_zone = any(path.startswith(f"{ZONES}/") for path in read)
-    recorded = profile.run.locale_variables or {}
-
-    def lacks(*names: str) -> bool:
-        return all(manifest.written(f"{_ENV}.{name}") is None for name in names)
-
-    wanted = {"TZ": recorded["TZ"]} if "TZ" in recorded and lacks("TZ") else {}
-    if has_locale and lacks(*LOCALE_NAMES):
-        wanted |= {name: recorded[name] for name in LOCALE_NAMES if name in recorded}
-    if FileRules(manifest, profile.run.cwd).mounts_gramine_libc:
-        # Its C library looks where Gramine is installed, and reads no archive if LOCPATH is set.
-        folders = {"LOCPATH": LOCALES} if has_locale and ARCHIVE not in read else {}
-        folders |= {"TZDIR": ZONES} if has_zone else {}
-        for folder, _, name in (path.rpartition("/") for path in read):
-            if folder.endswith("/gconv") and name.endswith(".so"):
-                folders["GCONV_PATH"] = folder
-        wanted |= {name: folder for name, folder in folders.items() if lacks(name)}
-    if wanted:
-        message = (
-            "The recording used a locale, character set or time zone that the program may not find "
-            "here. The C library then turns to ASCII and UTC, with no error."
-        )
-        keys = ", ".join(f"{_ENV}.{name} = {literal(value)}" for name, value in wanted.items())
-        yield subject.remark("lost-locale", "warning", _ENV, message, f"Set {keys}.")
+    # Gramine takes the first loader of that name on the library path, even if it may not open it.
+    folders = given.split(":") if given else []
+    loader = first(basename(program.loader), ["/lib", "/lib64"] if given is None else folders)
+    if not loader or _why_unreadable(manifest, rules, loader):
+        return report(program.loader, loader)
+    if (limit := manifest.get("sys.fds.limit")) is not None and limit <= 3:
+        message = "It leaves the loader no descriptor with which to open a library."
+        manifest.report("descriptors", "sys.fds.limit", message, "Remove it.")
+    # Its own loader looks last where Gramine is installed, which a mount of / makes visible.
+    if rules.sources("/usr") == ["/usr"] or not GRAMINE_LIBC.search(str(rules.sources(loader))):
+        folders += [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"]
+    if rules.find("/etc/ld.so.cache") != "absent" and rules.cover_inside("/etc/ld.so.cache"):
+        return None
+    waiting, seen = [program], {basename(program.loader)}
+    run_path: list[str] = []
+    for links in waiting:
+        run_path += links.run_path
+        for name in [name for name in links.needed if name not in seen]:
+            seen.add(name)
+            paths = [path for folder in folders if (path := first(name, [folder]))]
+            usable = [path for path in paths if not _why_unreadable(manifest, rules, path)]
+            if usable:
+                waiting += filter(None, [linking(_source(rules, usable[0]))])
+            elif not any(
+                rules.cover(join(folder, name))
+                for folder in run_path
+                if os.path.exists(join(folder, name))
+            ):
+                report(name, next(iter(paths), None))
+    return None

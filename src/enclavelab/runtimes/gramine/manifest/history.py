@@ -83,7 +83,7 @@ def _take(file: RuntimeFile, key: str | Key, fix: str) -> Any:
     if not (isinstance(table, dict) and name in table):
         return None
     message = "Only older releases take it so. Gramine 1.9 refuses the manifest."
-    file.report("old-key", dotted(key), message, fix, breaks=False)
+    file.report("old-key", dotted(key), message, fix)
     return table.pop(name)
 
 

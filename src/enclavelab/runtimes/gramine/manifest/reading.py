@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ from enclavelab.runtimes.reading.key_lines import toml_lines
 
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)")
 _ASSIGNMENT = re.compile(r"\s*([\w.-]+)\s*=")
+
+GRAMINE_LIBC = re.compile(r"/runtime/(?:glibc|musl)\b|/Runtime\b|\{\{ \w+\.runtimedir")
+"""In the URI of a mount that holds Gramine's own C library."""
 
 
 @dataclass
@@ -66,6 +69,18 @@ class Manifest(RuntimeFile):
     def added_syscalls(self) -> list[str]:
         enabled = ["flock"] if self.flag("sys.experimental__enable_flock") else []
         return [*enabled, *self.mocked_syscalls]
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it is for Gramine Shielded Containers, which add the program and its files."""
+        mounts = str(self.written("fs.mounts"))
+        whole = self.path.suffix == ".template" or self.written("libos.entrypoint") is not None
+        return bool(self.table) and not (whole or GRAMINE_LIBC.search(mounts))
+
+    def require_valid(self) -> None:
+        """What an older release took can still be priced."""
+        kept = [one for one in self.problems if one.id not in ("old-key", "debug-build")]
+        RuntimeFile.require_valid(replace(self, problems=kept))
 
     def variable(self, name: str) -> str | None:
         """The value that the manifest itself gives a variable of the program's environment."""

@@ -22,8 +22,8 @@ from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine import RUNTIME
 from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS
-from enclavelab.runtimes.gramine.manifest.files import GRAMINE_LIBC, FileRules
-from enclavelab.runtimes.gramine.manifest.reading import read_manifest
+from enclavelab.runtimes.gramine.manifest.files import FileRules
+from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, read_manifest
 from enclavelab.runtimes.gramine.running import encrypted, environment, messages
 from enclavelab.runtimes.gramine.running.document import (
     Document,
@@ -202,6 +202,9 @@ class GramineBackend(RealRuntime):
             raise
 
     def _generate(self, job: Job, profile: Profile, allowed: list[str]) -> Document:
+        is_sized = not self.uses_enclave or ENCLAVE_SIZE.name in self.options.configuration
+        if not is_sized and (problem := RUNTIME.too_large([profile], self.settings)):
+            raise problem
         variables = job.environment() | dict(self.launch.env)
         mounts = dict.fromkeys(allowed, "allowed") | self.settings.mounts
         settings = self.settings.model_copy(update={"mounts": mounts})
