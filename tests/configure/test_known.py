@@ -113,7 +113,12 @@ def test_a_large_reservation_is_absurd_only_if_its_pages_are_added(tmp_path):
         assert (RUNTIME.too_large([profile], settings) is None) == edmm
 
 
-def test_a_fix_that_frees_a_reservation_shrinks_the_enclave(tmp_path):
-    manifest, _ = manifest_of(reserving(tmp_path, 8192 * GIB, "mariadbd"), tmp_path / "out")
+@pytest.mark.parametrize(
+    ("arguments", "size"), [([], "256M"), (["--innodb_buffer_pool_size=3g"], "4G")]
+)
+def test_an_enclave_holds_the_pool_and_not_the_freed_reservation(tmp_path, arguments, size):
+    profile = reserving(tmp_path, 8192 * GIB, "mariadbd", *arguments)
+    settings = resolve_settings(cores=2, overrides={"edmm": False})
+    manifest, _ = manifest_of(profile, tmp_path / "out", settings)
     assert manifest["loader"]["argv"][-1] == "--innodb-buffer-pool-size-max=0"
-    assert manifest["sgx"]["enclave_size"] in ("256M", "512M")
+    assert manifest["sgx"]["enclave_size"] == size

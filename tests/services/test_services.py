@@ -20,7 +20,6 @@ import shutil
 import subprocess
 import tomllib
 from contextlib import nullcontext
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -106,7 +105,6 @@ def test_configure_says_what_it_applied(service):
     assert bool(notes) == bool(observed["applied"]), notes
 
 
-@pytest.mark.skipif(not find_spec("enclavelab.cli.check"), reason="there is no check command")
 def test_check_agrees_without_gramine(service):
     job_file, observed = service
     path = ":".join(f for f in PATH.split(":") if not shutil.which("gramine-direct", path=f))

@@ -88,6 +88,8 @@ class Fix(_Case):
     """With the fix, no mapping of this size or more is made, so it needs no room in the enclave."""
     reserves: int = 0
     """The bytes that take their place. It is worked out where an argument has {heap} for it."""
+    reserves_from: str = ""
+    """A pattern whose one group finds a larger size for that, in the command or the settings."""
 
     def words(self) -> str:
         """What it does, to follow a colon."""
@@ -182,6 +184,9 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
             heap = _heap_bytes(profiles)
             words = tuple(word.replace("{heap}", f"{heap // GIB}G") for word in fix.arguments)
             fix = fix.model_copy(update={"arguments": words, "reserves": heap})
+        if fix.reserves_from:
+            given = re.findall(fix.reserves_from, "\n".join([*run.command, *texts.values()]))
+            fix = fix.model_copy(update={"reserves": max([fix.reserves, *map(parse_size, given)])})
         folders = _folders(fix, texts, run)
         left_out += filter(is_shared, folders)
         kept = tuple(folder for folder in folders if folder not in left_out)
