@@ -3,6 +3,7 @@
 import pytest
 
 from enclavelab.core.units import MIB
+from enclavelab.predict.reviewing import check
 
 
 def copying(recorded, size, count):
@@ -16,6 +17,13 @@ def test_one_large_call_among_small_ones_breaks_only_a_port(recorded, found):
     assert {each.name for each in finding.evidence} == {"read", "write"}
     assert "9 MiB" in finding.message
     assert "large-ocall" not in found(profile)
+
+
+def test_a_review_has_the_same_verdict(recorded, tmp_path):
+    (path := tmp_path / "Enclave.config.xml").write_text("<EnclaveConfiguration/>")
+    review = check(path, [copying(recorded, 9 * MIB, 1)])
+    assert review.verdict == "needs-changes"
+    assert [each.id for each in review.findings if each.breaks] == ["large-ocall"]
 
 
 @pytest.mark.parametrize("size", [MIB, 7 * MIB])

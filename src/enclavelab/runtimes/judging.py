@@ -63,6 +63,8 @@ def judge(
     ]
     parts = [*obstacles(known), *silent_failures(profiles, runtime, known, files, refusals)]
     parts += missing_fixes(known, file) if file else oversized(profiles, settings, runtime)
+    for found in filter(None, map(runtime.oversized_call, profiles)):
+        parts.append(Judgement("needs-changes", [found]))
     if not rules or configured.is_partial or any(map(_hides_much, profiles)):
         parts.append(Judgement("unsure", []))
     # A known obstacle is the cause of what is refused, and has the fix that works.
