@@ -26,7 +26,7 @@ pub struct Refusal<'a> {
 pub struct Socket {
     pub family: u32,
     pub is_stream: bool,
-    pub has_port: bool,
+    pub is_bound: bool,
     pub is_connected: bool,
 }
 
@@ -95,6 +95,10 @@ pub trait Host {
     /// it had then lie after `offset`, or else after the descriptor's position.
     fn left_at_fork(&self, _fd: u64, _offset: Option<u64>) -> Option<u64> {
         None
+    }
+    /// Whether the process has a file open that has been removed from `folder`.
+    fn holds_removed_file(&self, _folder: &[u8]) -> bool {
+        false
     }
     fn has_thread(&self, _id: u32) -> bool {
         true

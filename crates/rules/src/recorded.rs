@@ -7,7 +7,7 @@ use core::cell::{Cell, RefCell};
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
 use enclavelab_session::signature;
-use linux_raw_sys::general::{MAP_ANONYMOUS, S_IFDIR, S_IFREG};
+use linux_raw_sys::general::{__O_TMPFILE, MAP_ANONYMOUS, S_IFDIR, S_IFREG};
 use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX, SOL_IPV6};
 
 use crate::case::Case;
@@ -140,6 +140,11 @@ impl Host for Recorded<'_> {
         self.process
     }
 
+    /// A profile does not say whether a mapping was still there when another process made its own.
+    fn is_alive(&self, _process: u32) -> bool {
+        false
+    }
+
     fn kind(&self, fd: u64) -> Kind {
         self.object(fd).kind
     }
@@ -158,7 +163,7 @@ impl Host for Recorded<'_> {
         let makes = self.call.flags.contains(CallFlags::CREATED)
             || matches!(self.call.sysno(), Some(Sysno::mkdir | Sysno::mkdirat));
         match path == named {
-            true if makes => None,
+            true if makes && self.call.detail & __O_TMPFILE == 0 => None,
             true if !is_folder => Some(S_IFREG | 0o777),
             false if path == self.file(self.call.other).0 => None,
             _ => Some(S_IFDIR | 0o777),
@@ -189,7 +194,7 @@ impl Host for Recorded<'_> {
         Some(Socket {
             family,
             is_stream: self.kind(fd) != Kind::Udp,
-            has_port: true,
+            is_bound: false,
             is_connected: false,
         })
     }

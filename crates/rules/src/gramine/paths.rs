@@ -38,7 +38,7 @@ pub(crate) fn can_see(case: &Case, path: &[u8]) -> bool {
         .and_then(|rest| number(parts(rest).next()?));
     match case.plan.mount(path) {
         Mount::Tmpfs => case.plan.leads_to_entry(path) || is_in_memory(case, path),
-        _ if process.is_some_and(|id| id != case.host.process()) => is_among(OTHER_PROCESS, path),
+        _ if process.is_some_and(|id| !case.host.has_thread(id)) => is_among(OTHER_PROCESS, path),
         _ => case.is_mounted(path, PSEUDO),
     }
 }
@@ -71,6 +71,7 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
         execve | execveat => open_file(case, path, O_RDONLY, None),
         mkdir | mkdirat => match find(case, path, true)? {
             None => create(case, path, S_IFDIR),
+            Some(mode) if mode & S_IFMT != S_IFDIR => case.refuse("host-error", ENOTDIR, path),
             Some(_) => Ok(()),
         },
         mknod | mknodat => make_node(case, path, argument & S_IFMT),
@@ -79,6 +80,8 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
             Some(mode) => permit(case, path, mode, (argument & 7) << 6),
             None => Ok(()),
         },
+        rmdir => remove_folder(case, path),
+        unlinkat if argument & AT_REMOVEDIR != 0 => remove_folder(case, path),
         unlink | unlinkat | chmod | fchmodat => reach(case, path, find(case, path, false)?),
         getxattr | lgetxattr if find(case, path, false)?.is_some() => {
             case.refuse("extended-attribute", ENODATA, "")
@@ -227,6 +230,16 @@ fn make_node(case: &mut Case, path: &[u8], format: u32) -> Ruled {
         }
         S_IFIFO => Ok(()),
         _ => case.refuse("device-node", EINVAL, path),
+    }
+}
+
+/// With `enable_recovery`, an open encrypted file has a hidden one beside it until it is closed.
+fn remove_folder(case: &Case, path: &[u8]) -> Ruled {
+    let is_encrypted =
+        find(case, path, false)?.is_some() && case.plan.mount(path) == Mount::Encrypted;
+    match is_encrypted && case.host.holds_removed_file(path) {
+        true => case.refuse("recovery-file", EACCES, path),
+        false => Ok(()),
     }
 }
 

@@ -63,6 +63,8 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
         }
 
         prlimit64 if is_another(first) => case.refuse("other-process", ENOSYS, ""),
+        prlimit64 => limit(case, second, case.args[2]),
+        setrlimit => limit(case, first, case.args[1]),
         sched_setaffinity | sched_getaffinity if first != 0 && !case.host.has_thread(first) => {
             case.refuse("other-process", ESRCH, "")
         }
@@ -75,6 +77,18 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
         sched_setparam if (first as i32) >= 0 => case.stub("scheduling", 0),
         _ => Ok(()),
     }
+}
+
+/// It keeps these limits, and never sends the signals that enforce them.
+fn limit(case: &Case, resource: u32, address: u64) -> Ruled {
+    let is_finite = || {
+        case.number::<8>(address)
+            .is_some_and(|soft| soft != u64::MAX)
+    };
+    if matches!(resource, RLIMIT_CPU | RLIMIT_FSIZE) && address != 0 && is_finite() {
+        case.note("resource-limit", format!("resource {resource}"));
+    }
+    Ok(())
 }
 
 fn is_valid_policy(case: &Case, policy: u32) -> bool {

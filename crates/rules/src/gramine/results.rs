@@ -58,7 +58,7 @@ fn address(case: &Case) {
     match case.host.socket(case.args[0]) {
         Some(socket) if socket.family == AF_UNIX => _ = unix::reveal(case),
         // Until it is bound or connected, its address is only `AF_UNSPEC`.
-        Some(socket) if !socket.has_port && case.differs("socket-unbound-name", "") => {
+        Some(socket) if !socket.is_bound && case.differs("socket-unbound-name", "") => {
             case.host.write(case.args[1], &[0; 2]);
             case.host.write(case.args[2], &2u32.to_le_bytes());
         }

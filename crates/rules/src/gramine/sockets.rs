@@ -31,11 +31,15 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
             case.refuse("unix-socket-autobind", EINVAL, "")?
         }
         bind if it.family == AF_UNIX => unix::bind(case, false),
+        connect if it.family == AF_UNIX && it.is_bound && !it.is_connected => {
+            case.refuse("unix-socket-bound", EINVAL, "")?;
+            unix::connect(case)?
+        }
         connect if it.family == AF_UNIX => unix::connect(case)?,
         connect if it.is_connected && !it.is_stream && !disconnects() => {
             case.refuse("socket-reconnect", EISCONN, "")?
         }
-        listen if it.family != AF_UNIX && it.is_stream && !it.has_port => {
+        listen if it.family != AF_UNIX && it.is_stream && !it.is_bound => {
             case.refuse("socket-listen-unbound", EINVAL, "")?
         }
         setsockopt | getsockopt => option(case, it)?,

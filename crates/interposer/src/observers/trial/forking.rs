@@ -6,6 +6,7 @@
 use alloc::ffi::CString;
 use alloc::format;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use enclavelab_events::Kind;
 use enclavelab_rules::{Case, Effect, Host, Inherited, Key};
@@ -60,14 +61,19 @@ fn lines(text: &[u8]) -> impl Iterator<Item = Vec<&str>> {
     lines.map(|line| line.split_whitespace().collect())
 }
 
+/// Every number that may be open.
+pub fn descriptors() -> Range<u64> {
+    let table = lines(&contents("/proc/self/status")).find_map(|words| match words[..] {
+        ["FDSize:", size] => size.parse().ok(),
+        _ => None,
+    });
+    0..table.unwrap_or(0)
+}
+
 impl Bequest {
     pub fn of_parent(case: &Case) -> Self {
         let (host, mut handles) = (case.host, Vec::<Handle>::new());
-        let table = lines(&contents("/proc/self/status")).find_map(|words| match words[..] {
-            ["FDSize:", size] => size.parse::<u64>().ok(),
-            _ => None,
-        });
-        for fd in 0..table.unwrap_or(0) {
+        for fd in descriptors() {
             let flags = sys!(fcntl, fd, F_GETFL) as u64;
             let (mut state, mut members) = ([fd, 0, flags, 0], Vec::new());
             let kind = match host.kind(fd) {

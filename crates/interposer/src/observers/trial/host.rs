@@ -138,7 +138,7 @@ impl Host for Running<'_> {
         Some(Socket {
             family: own[0].into(),
             is_stream: socket_option(fd, SO_TYPE) == SOCK_STREAM.into(),
-            has_port: own[1] != 0,
+            is_bound: lengths[0] > 2 && (own[1] != 0 || own[0] == AF_UNIX as u16),
             is_connected: sys!(getpeername, fd, &raw mut peer, &raw mut lengths[1]) == 0,
         })
     }
@@ -154,6 +154,11 @@ impl Host for Running<'_> {
 
     fn left_at_fork(&self, fd: u64, offset: Option<u64>) -> Option<u64> {
         forking::left_at_fork(fd, offset)
+    }
+
+    fn holds_removed_file(&self, folder: &[u8]) -> bool {
+        let mut paths = forking::descriptors().flat_map(real_path);
+        paths.any(|path| path.ends_with(b" (deleted)") && join(&path, b"..") == folder)
     }
 
     fn has_thread(&self, id: u32) -> bool {

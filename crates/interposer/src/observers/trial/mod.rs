@@ -1,8 +1,9 @@
 //! The trial: answers the target's calls as a runtime would, by the rules of `enclavelab-rules`.
 //!
 //! Nothing is recorded, and only the refusals come out. The rules ask their questions of [`host`],
-//! and [`forking`] parts a child's descriptors from its parent's.
+//! and what takes more than one call to imitate is in [`forking`] and [`edges`].
 
+mod edges;
 mod forking;
 mod host;
 
@@ -30,11 +31,12 @@ use crate::observers::pages;
 /// Null unless this is a trial.
 static PLAN: AtomicPtr<Plan> = AtomicPtr::new(ptr::null_mut());
 
-/// What this program has learnt about files.
+/// What this program has learnt about its files and descriptors.
 pub static KNOWN: Mutex<Known> = Mutex::new(Known {
     spellings: BTreeMap::new(),
     sizes_at_fork: BTreeMap::new(),
     has_changed_root: false,
+    edges: edges::Edges::NONE,
 });
 
 pub struct Known {
@@ -44,6 +46,7 @@ pub struct Known {
     sizes_at_fork: BTreeMap<[u64; 2], u64>,
     /// If so, its paths are no longer those of the plan.
     has_changed_root: bool,
+    edges: edges::Edges,
 }
 
 /// All zeros is valid.
@@ -127,12 +130,23 @@ pub fn review(request: &mut Request, mut result: Raw, again: fn(&mut Request) ->
     let Some(case) = case(request, &host) else {
         return result;
     };
+    if plan().rules == Rules::Gramine {
+        edges::follow(&case, result);
+    }
     match case.sysno {
-        getdents64 => {
+        getdents64 | epoll_wait | epoll_pwait => {
+            let sift = if case.sysno == getdents64 {
+                hide_entries
+            } else {
+                edges::sift
+            };
             while result > 0 {
-                match hide_entries(&case, result as usize) {
-                    // An empty result would mean the end of the folder.
-                    0 => result = again(request),
+                match sift(&case, result as usize) {
+                    // An empty result would mean the end of the folder, or of the time.
+                    0 => {
+                        request.args = case.args;
+                        result = again(request)
+                    }
                     kept => return kept as Raw,
                 }
             }
