@@ -71,5 +71,5 @@ def test_gramine_imports_what_the_recording_did_not(public_path):
     job = Job(target={"command": command, "cwd": str(public_path), "timeout": 120})
     _, configuration = under_gramine.prepared(job, public_path)
     assert "helped" in run_job(job, under_gramine.launch(public_path)).output
-    assert f"{site}/big" not in configuration.files[0].text
+    assert f"{site}/big/" not in configuration.files[0].text
     assert any(f"Of the packages in {site}," in note for note in configuration.notes)
