@@ -104,6 +104,14 @@ def test_a_refused_manifest_has_status_3_and_names_the_release(folder):
     assert "may run" not in done.stdout
 
 
+def test_a_byte_order_mark_is_refused(folder):
+    path = write(folder, {})
+    path.write_text(path.read_text(), "utf-8-sig")
+    assert ["byte order mark" in one.message for one in check(path).findings] == [True]
+    if shutil.which("gramine-manifest"):
+        assert subprocess.run(["gramine-manifest", path], cwd=folder, check=False).returncode
+
+
 def test_a_variable_may_be_empty(folder):
     path = write(folder, {ENTRY: "{{ prefix }}/app"})
     done = enclavelab("configure", "--check", path, "-D", "prefix=")
@@ -149,6 +157,11 @@ def test_a_path_through_a_link_is_another_path(tmp_path, listed, fails):
     review = reviewed(tmp_path, 'return system("true") != 0;', changes)
     errors = [[seen.name for seen in one.evidence] for one in review.findings if one.breaks]
     assert errors == [["/bin/sh"]] * fails
+
+
+def test_the_defaults_suit_a_program_that_does_nothing(tmp_path):
+    review = reviewed(tmp_path, "return 0;", {"sgx.max_threads": None})
+    assert (review.verdict, review.findings) == ("runs", [])
 
 
 def test_a_pool_that_might_follow_the_cores_is_no_error(tmp_path):

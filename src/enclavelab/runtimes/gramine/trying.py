@@ -4,14 +4,16 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from posixpath import dirname, join, normpath, relpath
+from typing import cast
 
 from enclavelab.core.files import under
 from enclavelab.jobs import Job
-from enclavelab.platforms import Settings
+from enclavelab.platforms import FileKind, Settings
 from enclavelab.profiles import Profile, trial
 from enclavelab.runtimes.configured import Configured
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine import RUNTIME
+from enclavelab.runtimes.gramine.checking.files import is_needed
 from enclavelab.runtimes.gramine.keys import MOCK_YIELD
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
@@ -63,15 +65,15 @@ def _as_recorded(
             if not rules:
                 if use.written and not any(under(use.path, top) for top in mounts):
                     kinds[use.path] = "encrypted"
-            elif not (cover := rules.cover(use.path)):
-                is_partial |= use.opened and not use.directory
+            elif not (cover := rules.cover(use.path, made=use.created)):
+                is_partial |= is_needed(use)
             elif use.written:
                 is_partial |= cover.kind == "trusted"
-                kinds[use.path] = "allowed" if cover.kind == "trusted" else cover.kind
+                kinds[use.path] = "allowed" if cover.kind == "trusted" else _kind(cover.kind)
     if file:
         files = trial.FileRules(kinds, waived=[*_UNRECORDED, *_waived(file)])
         return Configured(files, _mocked(file), is_partial=is_partial)
-    kinds |= {path: kind for path, kind in mounts.items() if kind != "trusted"}
+    kinds |= {path: _kind(kind) for path, kind in mounts.items() if kind != "trusted"}
     files = trial.FileRules(kinds, waived=[*_UNRECORDED, _FLOCK])
     return Configured(files, {name: 0 for fix in fixes for name in fix.mocked})
 
@@ -100,7 +102,7 @@ def _kinds(
     loaded = {use.path for each in profiles for use in each.files if use.executed}
     for path in filter(os.path.isabs, paths | loaded):
         if cover := rules.cover(path):
-            yield path, cover.kind
+            yield path, _kind(cover.kind)
         elif path in paths and (path != "/" or "/" in rules.sources("/")):
             yield path, "unlisted"
 
@@ -116,6 +118,10 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
         note = "The trial had the job's arguments, since loader.argv names paths that are not here."
         return replace(configured, notes=[note])
     return replace(configured, command=[own[0], *argv[1:]])
+
+
+def _kind(kind: FileKind) -> trial.MountKind:
+    return cast("trial.MountKind", kind)
 
 
 def _mounts(manifest: Manifest) -> list[dict[str, str]]:

@@ -54,7 +54,7 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     for profile in subject.profiles:
         rules = FileRules(manifest, profile.run.cwd)
         program = os.path.realpath(profile.run.executable)
-        for file in filter(_is_needed, _as_named(profile)):
+        for file in filter(is_needed, _as_named(profile)):
             sought = os.path.realpath(file.path) == program
             cover = rules.cover(file.path, made=file.created, sought=sought)
             key = ("sgx", "trusted_files")
@@ -90,7 +90,7 @@ def _as_named(profile: Profile) -> Iterator[FileUse]:
             yield file
 
 
-def _is_needed(file: FileUse) -> bool:
+def is_needed(file: FileUse) -> bool:
     used = (file.found or file.created) and (file.opened or file.executed) and not file.directory
     return used and is_host_file(file.path) and not _NOT_NEEDED.search(file.path)
 

@@ -1,6 +1,7 @@
 """Why Gramine would refuse to render, sign or start a manifest, given this machine's files."""
 
 import os
+from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -33,6 +34,11 @@ def refusals(manifest: Manifest, cwd: str | None) -> list[Finding]:
     if not (manifest.is_partial or manifest.skipped_lines):
         require(manifest, ("libos", "entrypoint"), "/usr/bin/app")
         require(manifest, ("fs", "mounts"), [])
+    if manifest.path.is_file() and manifest.path.suffix in (".template", ".manifest"):
+        with manifest.path.open("rb") as file:
+            if file.read(len(BOM_UTF8)) == BOM_UTF8:
+                message = "It starts with a byte order mark."
+                manifest.report("bad-value", (), message, "Save it without one.")
     _check_room(manifest)
     if not why_elsewhere(manifest, cwd):
         rules = FileRules(manifest, cwd or os.getcwd())

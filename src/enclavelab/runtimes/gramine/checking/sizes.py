@@ -161,7 +161,10 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     needs = (thread_need(profile, cpus, per_cpu=subject.per_cpu) for profile in subject.profiles)
     need = max(needs, key=lambda need: need.threads)
     responders = manifest.rpc_threads
-    if manifest.edmm is False and (short := slot_shortage(need, subject.settings, manifest)):
+    short = manifest.edmm is False and slot_shortage(need, subject.settings, manifest)
+    # Gramine's default is made for one thread, which needs no margin until it forks.
+    alone = need.threads == 1 and all(len(one.processes) == 1 for one in subject.profiles)
+    if short and (short.breaks or not alone):
         yield subject.remark(short.id, short.severity, keys.SLOTS.name, short.message, short.fix)
     if responders and 1 < responders <= need.recorded:
         yield subject.remark(

@@ -74,7 +74,7 @@ def with_file_kinds(
     for file in sorted(profile.files, key=lambda file: file.path):
         if not (is_host_file(file.path) and (file.found or file.created)):
             continue
-        cover = rules.cover(file.path)
+        cover = rules.cover(file.path, made=file.created)
         usual = model.file_kind(file.path, file.writable or file.written)
         if own := holder(file.path, settings.mounts):
             if cover and cover.kind != usual and not file.directory:

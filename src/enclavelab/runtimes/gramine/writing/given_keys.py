@@ -7,6 +7,7 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs.fields import as_text, spelled
 from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.checking.refusals import refusals
 from enclavelab.runtimes.gramine.checking.review import review
 from enclavelab.runtimes.gramine.keys import EDMM
 from enclavelab.runtimes.gramine.manifest.reading import parse_manifest
@@ -59,7 +60,8 @@ def with_keys(
             f"With the job's keys, {problem.key}: {problem.message}",
             f"{problem.fix} The keys are under [parameters], or in the job's ready space.",
         )
-    remarks = list(review(Subject(manifest, request.profiles, request.settings)))
+    subject = Subject(manifest, request.profiles, request.settings)
+    remarks = [*refusals(manifest, subject.cwd), *review(subject)]
     said += (
         f"With the job's keys it would fail, at {each.key}. {each.message} {each.fix}"
         for each in remarks
