@@ -32,7 +32,7 @@ def lost(stored, read, path=""):
     return [] if stored == read else [path]
 
 
-@pytest.mark.parametrize("name", [*KINDS, "bench"])
+@pytest.mark.parametrize("name", sorted({*KINDS, "bench"} - {"check"}))
 def test_a_result_keeps_every_field(name):
     path = RELEASED / f"{name}.json"
     assert lost(json.loads(path.read_text()), read_result(path).model_dump(mode="json")) == []

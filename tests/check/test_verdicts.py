@@ -99,6 +99,21 @@ def test_real_gramine_overrules_the_trial(job, monkeypatch, words, trial, verdic
     assert "the real run wins" in shown(result)
 
 
+@needs_gramine
+def test_a_real_run_that_ends_well_does_not_clear_shared_memory(job):
+    result = check(job("map-then-fork"))
+    assert (result.verdict, result.succeeded) == ("cannot-run", True)
+    assert "Confirmed" not in shown(result)
+
+
+def test_no_result_holds_a_secret(job, tmp_path):
+    password = "oom_score_adj"  # So it is in an argument, in the evidence and in the output.
+    target = job(f"read /proc/self/{password}").target
+    result = check(Job(target=target.model_copy(update={"env": {"DB_PASSWORD": password}})))
+    assert result.verdict == "cannot-run"
+    assert password not in result.model_dump_json() + shown(result)
+
+
 def test_it_blames_only_the_file_that_the_program_could_not_do_without(job):
     result = check(job("read /proc/loadavg"), confirm=False)
     assert [each.name for each in result.findings[0].evidence] == ["/proc/loadavg"]
@@ -158,7 +173,7 @@ def test_the_users_manifest_decides_what_is_refused(job, tmp_path):
     configure("gramine", job("touch"), directory=tmp_path / "out", insecure=["files"])
     path = tmp_path / "out/app.manifest.template"
     failed = check(job("touch"), manifest=path, confirm=False)
-    assert failed.verdict == "needs-changes"
+    assert (failed.verdict, ids(failed)) == ("needs-changes", {"unsupported-syscall"})
     key = failed.findings[-1].fix.removeprefix("Set ").partition(", so that")[0]
     path.write_text(f"{key}\n{path.read_text()}")
     assert check(job("touch"), manifest=path, confirm=False).verdict == "runs"
@@ -215,6 +230,11 @@ def test_every_command_opens_with_the_same_verdict(job, tmp_path, case, verdict,
         assert ("enclavelab check" in done.stdout) == (verdict == "unsure")
         if verdict == "cannot-run":
             assert not any(label in done.stdout for label in ("Slowdown", "Peak", "Best"))
+
+
+def test_a_vm_needs_no_platform(run):
+    done = run("check", "--runtime", "vm", case="timer")
+    assert done.stdout.startswith("Verdict   runs in a confidential VM"), done.stderr
 
 
 def test_a_program_that_cannot_run_passes_no_limit(run):

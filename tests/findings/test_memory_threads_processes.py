@@ -45,7 +45,7 @@ def test_the_trigger_has_it_and_its_twin_does_not(case, found, name):
     trigger, twin, env, options, seen = PAIRS[name]
     finding = found(case(trigger), **options)[name]
     assert any(seen in f"{evidence.name} {evidence.detail}" for evidence in finding.evidence)
-    assert finding.gain or finding.breaks
+    assert finding.gain or finding.breaks or name in ("thread-slots", "unsupported-syscall")
     assert name not in found(case(twin, env), **options)
     assert name not in found(case(trigger), platform="sev-snp")
 
@@ -59,7 +59,9 @@ def test_a_healthy_program_has_none(case, found, words, platform):
 
 @pytest.mark.parametrize("runtime", ["gramine", "sdk-port"])
 def test_a_second_thread_outgrows_the_default_slots(case, found, runtime):
-    assert found(case("pool 1"), runtime=runtime)["thread-slots"].breaks
+    finding = found(case("pool 1"), runtime=runtime)["thread-slots"]
+    assert finding.severity == "note"
+    assert "`enclavelab configure` sets the slots" in finding.fix
     assert "thread-slots" not in found(case("reserve 16"), runtime=runtime)
 
 
@@ -141,10 +143,10 @@ def test_each_runtime_gets_its_own_key(case, found):
     assert found(case("helpers processes"), runtime="sdk-port")["fork"].breaks
 
 
-def test_untrusted_shared_memory_is_marked_as_a_risk(case, found):
+def test_shared_memory_breaks_the_program(case, found):
     finding = found(case("counter shared"))["shared-memory"]
-    assert "untrusted_shm" in finding.fix
-    assert "host" in finding.security
+    assert finding.breaks
+    assert "threads" in finding.fix
 
 
 def test_a_hidden_fork_names_the_child(recorded):

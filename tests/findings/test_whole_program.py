@@ -99,8 +99,9 @@ def test_what_breaks_comes_first_and_then_the_largest_gain(monkeypatch):
 def test_no_warning_repeats_a_finding(recorded):
     profile = recorded(sys.executable, "-S", "-c", "import os; os.memfd_create('x')")
     prediction = predict(profile, resolve_settings(overrides=["enclave_bytes=4M"]))
-    breaking = {finding.id for finding in prediction.findings if finding.breaks}
-    assert breaking >= {"unsupported-syscall", "large-reservation"}
+    breaks = {finding.id: finding.breaks for finding in prediction.findings}
+    assert (breaks["unsupported-syscall"], breaks["large-reservation"]) == (False, True)
+    assert prediction.verdict == "needs-changes"
     assert not [text for text in prediction.warnings if "lacks" in text or "not fit" in text]
 
 

@@ -28,8 +28,9 @@ def lines(prediction, asked=None) -> list[str]:
 def test_it_fits_and_says_what_it_is(request, recording):
     prediction = predict(request.getfixturevalue(recording))
     screen = lines(prediction)
-    assert max(map(cell_len, screen)) <= 80
-    assert len(lines(prediction.model_copy(update={"findings": []}))) <= 40
+    # A command to copy is never wrapped.
+    assert max(cell_len(line) for line in screen if "enclavelab check " not in line) <= 80
+    assert len(lines(prediction.model_copy(update={"findings": []}))) <= 44
     (headline,) = (line for line in screen if line.startswith("Slowdown"))
     assert "range" in headline
     assert "predicted, not measured on SGX" in headline

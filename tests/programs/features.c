@@ -62,13 +62,17 @@ static long *map_counter(int flags, int file) {
 /* Both processes count, and nothing looks at the sum. */
 static void count(int maps_first) {
     long *counter = maps_first ? map_counter(MAP_ANONYMOUS, -1) : NULL;
-    int child = need("fork", fork());
+    int pair[2], child;
+    need("socketpair", socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+    child = need("fork", fork());
     if (!maps_first) {
         int file = need("open", open("counter", O_RDWR | O_CREAT, 0600));
         need("ftruncate", ftruncate(file, 4096));
         counter = map_counter(0, file);
     }
     __sync_fetch_and_add(counter, 1);
+    need("write", write(pair[!child], "!", 1));
+    need("read", read(pair[!child], &(char){0}, 1));
     if (child) wait(NULL);
 }
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
+from enclavelab.check import check
 from enclavelab.report import write_report
 from enclavelab.report.charts import Chart
 from enclavelab.report.views import full_view_of
@@ -78,7 +79,7 @@ def hostile(value):
 
 
 def test_every_chart_of_every_kind_is_drawn_and_fits_a_phone(opened, tmp_path):
-    documents = [read_result(path) for path in RESULTS]
+    documents = [*(read_result(path) for path in RESULTS), check(RELEASED / "redis.profile")]
     assert {document.kind for document in documents} == set(KINDS)
     views = [full_view_of(document) for document in documents]
     charts = [block for view in views for block in view.blocks if isinstance(block, Chart)]

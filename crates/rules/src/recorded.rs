@@ -7,6 +7,7 @@ use core::cell::{Cell, RefCell};
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
 use enclavelab_session::signature;
+use linux_raw_sys::errno::ENOENT;
 use linux_raw_sys::general::{__O_TMPFILE, MAP_ANONYMOUS, S_IFDIR, S_IFREG};
 use linux_raw_sys::net::{AF_INET, AF_INET6, AF_UNIX, SOL_IPV6};
 
@@ -61,6 +62,14 @@ impl<'a> Recorded<'a> {
             names: [b""; 2],
         };
         let answered = case.by_name().is_err();
+        // A profile has no socket's name, so any name that the job bound may be the one.
+        match (sysno, call.object.kind) {
+            (Sysno::bind, Kind::Unix) => self.remember(Key::UnixName(b""), 1),
+            (Sysno::connect, Kind::Unix) if self.recall(Key::UnixName(b"")) == 0 => {
+                _ = case.refuse("unix-socket-outside", ENOENT, "");
+            }
+            _ => {}
+        }
         // Where `clone3` is missing, the C library makes the same request of `clone`.
         if let Some(args) = self
             .arguments(sysno)

@@ -31,7 +31,8 @@ def check(
     if define and manifest is None:
         raise BadInput("-D gives a manifest's variable a value.", "Add --manifest FILE.")
     source = sources.job_or_profile(job_flags, profile, None)
-    priced_as = runtime and runtime_named(runtime).model
+    named = runtime_named(runtime) if runtime else None
+    priced_as = named.model if named and not named.runs_everything else None
     settings = sources.settings_for(source, replace(flags, runtime=priced_as).chosen())
     outputs.check(profile, what="profile")
     outputs.check(manifest, what="manifest")

@@ -13,5 +13,7 @@ def with_findings(judged: Judgement, findings: Sequence[Finding]) -> Judgement:
     """With those of the replay, which may show that a size is too small. Those that break lead."""
     ids = {finding.id for finding in judged.findings}
     found = [*judged.findings, *(finding for finding in findings if finding.id not in ids)]
-    verdict = worst([judged.verdict, *("needs-changes" for each in findings if each.breaks)])
+    verdict = judged.verdict
+    if any(finding.breaks for finding in findings):
+        verdict = worst([verdict, "needs-changes"])
     return Judgement(verdict, sorted(found, key=lambda finding: not finding.breaks))

@@ -27,6 +27,8 @@ class Check(Judged):
     manifest: str | None = None
     findings: list[Finding]
     tolerated: list[Tolerated] = Field(default_factory=list)
+    succeeded: bool = False
+    """Whether the job ended well in what ran last. It may have lost data all the same."""
     confirmed_by: str | None = None
     """The backend that really ran it."""
     disagreed: bool = False

@@ -60,7 +60,7 @@ class Attempts:
 
     def real(self, backend: Backend) -> Attempt:
         """Raises BadInput if the backend cannot take the job."""
-        job = self._limited(*_REAL_LIMIT)
+        job = self._limited(*_REAL_LIMIT, self.job.target.ready_timeout)
         with positions_kept():
             backend.build(job, self.progress)
         try:
@@ -87,9 +87,10 @@ class Attempts:
             outcome = run_job(self.job, ON_A_COPY)
         return set(map(_plain, (outcome.raw_output or outcome.output).splitlines()))
 
-    def _limited(self, times: float, least: float) -> Job:
+    def _limited(self, times: float, least: float, to_start: float = 0) -> Job:
         job, limit = self.job, max(round(times * self.native_seconds), least)
-        limits = {"timeout": min(job.target.timeout or limit, limit), "ready_timeout": limit}
+        limits = {"timeout": min(job.target.timeout or limit, limit)}
+        limits["ready_timeout"] = max(limit, to_start)
         load = job.load and job.load.model_copy(update={"timeout": min(job.load.timeout, limit)})
         return job.model_copy(update={"target": job.target.model_copy(update=limits), "load": load})
 

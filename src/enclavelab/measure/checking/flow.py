@@ -98,7 +98,8 @@ class _Checking:
             return self.of_profile(profile, "native" if runtime.runs_everything else "predicted")
         configured = runtime.as_configured(job, [profile], self.settings, file)
         self.notes += configured.notes
-        self.notes += [] if file else (note for each in known for note in each.notes())
+        for each in known:
+            self.notes += (case.why for case in each.caution) if file else each.notes()
         attempts = Attempts(job, runtime.trial_rules, configured, seconds, self.progress)
         self.progress(f"Trying {job.name} as {runtime.title} would run it")
         tried = attempts.trial()
@@ -116,6 +117,7 @@ class _Checking:
             outcome = [failure]
         else:
             outcome = list(trial.risks(runtime, known, attempts, tried, real))
+            outcome += (Judgement("runs", e.findings) for e in judging.missing_fixes(known, file))
         certain += [] if file else judging.oversized([profile], self.settings, runtime)
         certain += judging.silent_failures(
             [profile], runtime, known, configured.files, tried.refusals
@@ -137,6 +139,7 @@ class _Checking:
                 )
                 for each in trial.survived(runtime, tried, blamed, named)
             ],
+            succeeded=not last.failure,
             confirmed_by=name,
             disagreed=disagreed,
             output=last.output if last.failure or last.complains else "",

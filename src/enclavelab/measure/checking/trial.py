@@ -33,8 +33,9 @@ def explained(
         culprits(runtime, attempts, failed) if search else suspects(runtime, failed.refusals)[:1]
     )
     if not found:
-        is_changed = is_confirmed or found is None or not search
-        verdict: Verdict = "needs-changes" if is_changed else "unsure"
+        # With the job's own arguments and variables, it may have failed by chance.
+        is_sure = is_confirmed or attempts.configured.command or attempts.configured.unset
+        verdict: Verdict = "needs-changes" if is_sure else "unsure"
         return unexplained("the trial", failed, verdict), [each.id for each in failed.refusals]
     findings = findings_of(runtime, found, "error")
     verdict, fix = "needs-changes", ""

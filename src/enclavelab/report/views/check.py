@@ -2,12 +2,13 @@
 
 from enclavelab.core.units import first_few
 from enclavelab.report.notes import Note, Notes, noted
-from enclavelab.report.tables import Table
+from enclavelab.report.tables import Cell, Table
 from enclavelab.report.text import shell_line
 from enclavelab.report.view import View
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.verdict import USE_A_VM, verdict_note
 from enclavelab.results.check import Check
+from enclavelab.results.verdict import fails
 
 _MOST_TOLERATED = 8
 
@@ -15,7 +16,7 @@ _MOST_TOLERATED = 8
 def view(check: Check) -> View:
     output = [Note("Output", code=check.output.splitlines())] if check.output else []
     names = first_few([each.id for each in check.tolerated], _MOST_TOLERATED)
-    rows = [[each.id, each.calls, each.example] for each in check.tolerated]
+    rows: list[list[Cell]] = [[each.id, each.calls, each.example] for each in check.tolerated]
     return View(
         "Will it run?",
         shell_line(check.command) + (f"\nwith {check.manifest}" if check.manifest else ""),
@@ -37,6 +38,8 @@ def view(check: Check) -> View:
 
 
 def _how(check: Check) -> str:
+    if check.confirmed_by and check.succeeded and fails(check.verdict):
+        return f"The job ended well with {check.confirmed_by}, but that run cannot show this."
     if check.disagreed:
         return (
             f"Run with {check.confirmed_by}, without SGX. The emulated trial had the opposite "
