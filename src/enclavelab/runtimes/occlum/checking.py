@@ -1,5 +1,6 @@
 """The limits in Occlum's file, against each other and against what the program needed."""
 
+import codecs
 from collections.abc import Iterator
 
 from enclavelab.core.units import MIB, format_size
@@ -26,6 +27,9 @@ def review(subject: Subject) -> Iterator[Finding]:
     if isinstance(subject.file, OcclumYaml):
         message = f"Only {release} reads an Occlum.yaml. Release {JSON.release} does not."
         yield subject.remark("release", "note", "", message, "For that, write an Occlum.json.")
+    elif (path := subject.file.path).is_file() and path.read_bytes().startswith(codecs.BOM_UTF8):
+        message = "It starts with a byte order mark."
+        yield subject.remark("bad-value", "error", "", message, "Save it without one.")
     yield from _alone(subject, subject.file)
     if subject.profiles:
         yield from _against_profiles(subject, subject.file)

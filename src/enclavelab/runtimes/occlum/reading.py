@@ -1,6 +1,5 @@
 """Occlum.json as release 0.31 reads it, and Occlum.yaml as the preview of 1.0 does."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,8 +129,6 @@ def read(path: Path | str, variables: object = None) -> OcclumJson:
     if not isinstance(table, dict):
         raise BadInput(f"{path} is not a table of keys.", "Give an Occlum.json or an Occlum.yaml.")
     file = (OcclumYaml if is_yaml else OcclumJson)(path, table, lines)
-    if not is_yaml and path.is_file() and path.read_bytes().startswith(codecs.BOM_UTF8):
-        file.report("bad-value", "", "It starts with a byte order mark.", "Save it without one.")
     nullable = (*file.format.nullable, "source", "MAC", "layers")
     try:
         for key, value in list(leaves(table)):
