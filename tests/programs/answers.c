@@ -147,6 +147,7 @@ CASE(descriptor_commands) {
     CHECK(!pipe(pair) && write(file, "abc", 3) == 3);
     TRY(fcntl(file, F_SETLK, &lock));
     TRY(fcntl(make("plain/b"), F_OFD_SETLK, &lock));
+    SHOW(fcntl(fcntl(open("plain/a", O_CLOEXEC), F_DUPFD, 0), F_GETFD));
     TRY(fcntl(pair[0], F_GETPIPE_SZ));
     TRY(fcntl(pair[0], F_SETFL, O_APPEND));
     TRY(fcntl(pair[0], F_SETOWN, getpid()));
@@ -226,6 +227,12 @@ CASE(processes) {
     SHOW(posix_spawn(&child, words[0], 0, 0, words, 0));
     if (!(child = syscall(SYS_clone, CLONE_FS | SIGCHLD, 0, 0, 0, 0))) _exit(0);
     TRY(child);
+}
+
+CASE(usage_of_a_child) {
+    struct rusage usage = {.ru_maxrss = -7};
+    if (!fork()) _exit(0);
+    SHOW(wait4(-1, 0, 0, &usage) > 0 && usage.ru_maxrss == -7);
 }
 
 CASE(own_files) {

@@ -180,6 +180,7 @@ def test_occlum_spawns_but_does_not_fork(tried):
     ("case", "ids"),
     [
         ("missing_syscalls", {"syscall-getrusage", "syscall-link", "syscall-utimensat"}),
+        ("daemon_outside", {"unix-socket-outside"}),
         ("socket_options", {"socket-option"}),
         ("descriptor_commands", {"ofd-lock", "fcntl-command", "ioctl-request", "seek-hole"}),
         ("own_files", {"proc-file", "sys-file", "dev-file"}),

@@ -85,6 +85,9 @@ pub trait Host {
     fn socket(&self, _fd: u64) -> Option<Socket> {
         None
     }
+    fn closes_on_exec(&self, _fd: u64) -> bool {
+        false
+    }
     fn is_terminal(&self, _fd: u64) -> bool {
         false
     }

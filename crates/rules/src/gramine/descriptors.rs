@@ -20,6 +20,13 @@ const MOST_POLLED: u32 = 64;
 pub(super) fn answer(case: &mut Case) -> Ruled {
     let fd = case.args[0];
     match case.sysno {
+        // The copy keeps the original's FD_CLOEXEC, which Linux clears.
+        fcntl if case.int(1) == F_DUPFD && case.host.closes_on_exec(fd) => {
+            if case.differs("duplicate-closes", "") {
+                case.args[1] = F_DUPFD_CLOEXEC.into();
+            }
+            Ok(())
+        }
         fcntl => control(case),
         ioctl => device_control(case),
         fallocate if case.int(1) != 0 => {

@@ -32,6 +32,10 @@ pub(super) fn answer(case: &mut Case) -> Ruled {
     match case.sysno {
         clone | clone3 | fork | vfork => spawn(case),
         wait4 if first == 0 || (first as i32) < -1 => case.refuse("process-group", ECHILD, ""),
+        wait4 if case.args[3] != 0 && case.differs("child-usage", "") => {
+            case.args[3] = 0;
+            Ok(())
+        }
         waitid if first == P_PGID => case.refuse("process-group", ECHILD, ""),
         waitid if first == P_PIDFD || case.int(3) & WEXITED == 0 => {
             case.refuse("stop-signal", EINVAL, "")

@@ -11,8 +11,8 @@ use core::ops::Range;
 use enclavelab_events::Kind;
 use enclavelab_rules::{Case, Effect, Host, Inherited, Key};
 use linux_raw_sys::general::{
-    AT_FDCWD, EPOLL_CTL_ADD, F_GETFD, F_GETFL, F_GETSIG, F_SETSIG, O_CLOEXEC, O_NOFOLLOW,
-    O_NONBLOCK, O_PATH, SEEK_CUR, SEEK_SET, epoll_event,
+    AT_FDCWD, EPOLL_CTL_ADD, F_GETFL, F_GETSIG, F_SETSIG, O_CLOEXEC, O_NOFOLLOW, O_NONBLOCK,
+    O_PATH, SEEK_CUR, SEEK_SET, epoll_event,
 };
 
 use super::host::identity;
@@ -123,10 +123,10 @@ impl Bequest {
             let Some(copy) = handle.copy() else { continue };
             sys!(fcntl, copy.0, F_SETSIG, FIRST_MARK + handle.kind as Raw);
             for &fd in &handle.fds {
-                let flags = if sys!(fcntl, fd, F_GETFD) == 0 {
-                    0
-                } else {
+                let flags = if host.closes_on_exec(fd) {
                     O_CLOEXEC
+                } else {
+                    0
                 };
                 sys!(dup3, copy.0, fd, flags);
             }

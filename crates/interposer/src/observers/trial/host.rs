@@ -8,7 +8,7 @@ use enclavelab_rules::{Effect, Host, Inherited, Key, Refusal, Socket, hash, join
 use enclavelab_session::MAX_TEXT_BYTES;
 use linux_raw_sys::errno::ESRCH;
 use linux_raw_sys::general::{
-    AT_FDCWD, AT_SYMLINK_NOFOLLOW, S_IFCHR, S_IFDIR, S_IFIFO, S_IFMT, S_IFSOCK, stat,
+    AT_FDCWD, AT_SYMLINK_NOFOLLOW, F_GETFD, S_IFCHR, S_IFDIR, S_IFIFO, S_IFMT, S_IFSOCK, stat,
 };
 use linux_raw_sys::ioctl::TCGETS;
 use linux_raw_sys::net::{AF_UNIX, SO_DOMAIN, SO_TYPE, SOCK_STREAM};
@@ -141,6 +141,10 @@ impl Host for Running<'_> {
             is_bound: lengths[0] > 2 && (own[1] != 0 || own[0] == AF_UNIX as u16),
             is_connected: sys!(getpeername, fd, &raw mut peer, &raw mut lengths[1]) == 0,
         })
+    }
+
+    fn closes_on_exec(&self, fd: u64) -> bool {
+        sys!(fcntl, fd, F_GETFD) > 0
     }
 
     fn is_terminal(&self, fd: u64) -> bool {
