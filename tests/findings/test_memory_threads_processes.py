@@ -7,6 +7,7 @@ import pytest
 from enclavelab.core.units import GIB, MIB
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
+from enclavelab.runtimes.configuring.configuring import configure
 
 EDMM = {"overrides": {"edmm": "true"}}
 # So that a short run is enough, however many cores record it.
@@ -162,3 +163,13 @@ def test_unchecked_pointers_come_with_their_risk(case, found):
     finding = found(case("lookups stat 16"), overrides=dear)["libos-contention"]
     assert finding.options == ["--set", "check_pointers=false"]
     assert "the host's memory" in finding.security
+
+
+def test_a_finding_names_the_size_that_configure_writes(case, found, tmp_path):
+    for threads in (12, 20, 28):
+        profile = case(f"arenas {threads}")
+        values = configure(
+            "gramine", profile, resolve_settings(), tmp_path / str(threads), env=ONE_ARENA
+        )
+        size = next(each.value for each in values.values if each.key == "sgx.enclave_size")
+        assert f'sgx.enclave_size = "{size}"' in found(profile)["malloc-arenas"].fix

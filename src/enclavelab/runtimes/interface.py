@@ -146,6 +146,10 @@ class Runtime:
         """So many that a process with this many threads never waits for one. It is the default."""
         return threads
 
+    def planned_bytes(self, settings: Settings, profile: Profile, single_arena: bool) -> int:
+        """The size that `configure` gives the program as it is, if that has its own reckoning."""
+        return 0
+
     def keys(
         self, settings: Settings, profiles: Sequence[Profile] = (), threads: int = 0
     ) -> dict[str, Value]:

@@ -34,7 +34,17 @@ def enough_bytes(context: Context) -> int:
     profile, settings = context.profile, unsized(context.settings)
     if context.manifest and (most := context.manifest.arena_max):
         return enclave_for(mapped_bytes(profile, settings, most), settings).bytes
-    return memory_need(profile, settings).enclave.bytes
+    return planned_enclave(context).bytes
+
+
+def planned_enclave(context: Context, *, single_arena: bool = False) -> PlannedEnclave:
+    """Unless there is a manifest, it has room for the stacks that `configure` would choose."""
+    profile, settings = context.profile, unsized(context.settings)
+    need = memory_need(profile, settings, single_arena=single_arena)
+    size = 0 if context.manifest else context.runtime.planned_bytes(settings, profile, single_arena)
+    if size <= need.enclave.bytes:
+        return need.enclave
+    return enclave_for(need.mapped_bytes, Change({"enclave_bytes": str(size)}).apply(settings))
 
 
 def loading_seconds(context: Context) -> float:

@@ -33,7 +33,7 @@ def find(context: Context) -> Finding | None:
     # With EDMM an arena's pages are added only as they are used.
     if not too_small and settings.values["edmm"]:
         return None
-    after = memory_need(profile, footprint.unsized(settings), single_arena=True).enclave
+    after = footprint.planned_enclave(context, single_arena=True)
     # Each is mapped at twice its size, and the half that is given back is zeroed as well.
     removed = arenas.mapped_bytes - arenas.used_bytes
     seconds = footprint.reserve_seconds(context, removed, lazy=True)

@@ -89,6 +89,11 @@ class GramineRuntime(Runtime):
     def variable(self, name: str, text: str) -> str:
         return f'loader.env.{name} = "{text}"'
 
+    def planned_bytes(self, settings: Settings, profile: Profile, single_arena: bool) -> int:
+        from enclavelab.runtimes.gramine.writing.sizes import sizes
+
+        return sizes(settings, [profile], 0, "1" if single_arena else "").least_bytes
+
     def keys(
         self, settings: Settings, profiles: Sequence[Profile] = (), threads: int = 0
     ) -> dict[str, Value]:

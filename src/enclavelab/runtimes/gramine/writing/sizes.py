@@ -45,6 +45,8 @@ class EnclaveSizes:
     environment: dict[str, tuple[str, str]]
     notes: list[str]
     edmm: bool
+    least_bytes: int
+    """The size before any that the user set, or the room that EDMM makes free."""
     too_large: BadInput | None
     """If nobody would start an enclave of the size that was worked out."""
 
@@ -110,7 +112,7 @@ def sizes(
         environment["MALLOC_ARENA_MAX"] = (str(count), reason)
 
     edmm, edmm_reason = _edmm(settings, max(p.sizing.working_set_bytes for p in profiles), size)
-    needed, notes = enclave_for(mapped, plain).needed_bytes, []
+    needed, least, notes = enclave_for(mapped, plain).needed_bytes, size, []
     peak = max(profile.sizing.peak_mapped_bytes for profile in profiles)
     reason = (
         f"The largest process mapped {format_size(peak)} at its peak. With the target's stacks "
@@ -149,7 +151,12 @@ def sizes(
     limit = max(_LINUX_DESCRIPTORS, _power_of_two(2 * (highest + 1)))
     reason = f"The highest descriptor was {highest}. At least twice that, and Linux's usual limit."
     return EnclaveSizes(
-        [*entries, _entry(keys.DESCRIPTORS, limit, reason)], environment, notes, edmm, too_large
+        [*entries, _entry(keys.DESCRIPTORS, limit, reason)],
+        environment,
+        notes,
+        edmm,
+        least,
+        too_large,
     )
 
 
