@@ -71,5 +71,5 @@ def test_the_tutorial_ends_with_a_tuned_manifest_and_a_report(shell, tmp_path, f
     manifest = read_manifest(path)
     assert tomllib.loads(path.read_text())["loader"]["argv"][-2:] == ["--hz", str(best["hz"])]
     assert bool(manifest.rpc_threads) == (best["calling"] == "exitless")
-    assert manifest.flag("libos.check_invalid_pointers", True) == best["check_pointers"]
+    assert manifest.get("libos.check_invalid_pointers", True) == best["check_pointers"]
     assert "Redis in SGX" in (tmp_path / "redis.html").read_text()

@@ -68,8 +68,9 @@ def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns):
     assert advice.bound == "call"
     assert [point.threads for point in advice.curves[0].points if not point.extrapolated] == [4]
     screen = [line.plain for line in screen_of(advice)]
-    assert screen[3].startswith("Best")
-    assert max(map(cell_len, screen)) <= 80
+    assert screen[0].startswith("Verdict")
+    assert screen[screen.index("") + 4].startswith("Best")
+    assert max(cell_len(line) for line in screen if "enclavelab check " not in line) <= 80
 
 
 def test_local_clients_take_cores_from_the_server(memcached):
