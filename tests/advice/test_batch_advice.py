@@ -135,7 +135,9 @@ def test_paging_ends_once_the_epc_holds_the_working_set(team, folder):
 def test_each_runtime_is_offered_its_own_modes(compute, options, modes):
     advice = advise(compute, resolve_settings(cores=4, **options))
     assert {choice.calling for choice in advice.choices} == modes
-    assert advice.best.manifest == {}
+    sdk_keys = {"HeapMaxSize", "StackMaxSize", "TCSNum"}
+    assert set(advice.best.manifest) <= sdk_keys
+    assert ("HeapMaxSize" in advice.best.manifest) == ("switchless" in modes)
     assert screen_of(advice)
 
 

@@ -136,7 +136,7 @@ def test_a_pool_of_processes_gets_only_a_fix_that_works(tmp_path):
     target = {"command": [sys.executable, "-c", script], "cwd": str(tmp_path), "stdin": os.devnull}
     job = Job(target=target)
     for result in check(job, confirm=False, search=False), check(record(job, tmp_path / "p")):
-        assert (result.verdict, result.findings[0].id) == ("needs-changes", "multiprocessing")
+        assert (result.verdict, result.findings[0].id) == ("cannot-run", "multiprocessing")
         assert "ThreadPoolExecutor" in shown(result)
         assert "untrusted_shm" not in shown(result)
 

@@ -108,6 +108,7 @@ pub struct Call {
     /// | `futex` | operation, without the private and clock bits |
     /// | `fcntl`, `ioctl`, `epoll_ctl`, `madvise`, `clock_gettime` | command, request, operation, advice, clock |
     /// | `getsockopt`, `setsockopt` | `level << 16 \| name` |
+    /// | `socket`, `socketpair` | `family << 24 \| type << 16 \| protocol`, or 0 if they were not kept |
     /// | `mmap`, `mprotect` | `flags << 8 \| protection` |
     /// | `lseek` | whence plus 1, or 0 if neither it nor the result was kept |
     /// | `brk` | 1 if it shrank |

@@ -177,6 +177,8 @@ pub struct ProcessUse {
     pub highest_descriptor: u32,
     /// Anonymous or file memory mapped shared and writable when it forked.
     pub shared_at_fork_bytes: u64,
+    /// What it inherited of such memory, unless it went on to `exec`. `None` if that was not kept.
+    pub shared_with_parent: Option<Vec<Mapping>>,
     /// The largest mappings at the peak, with equal ones counted together.
     pub mappings: Vec<Mapping>,
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use enclavelab_events::PAGE_BYTES;
 use enclavelab_profile::{Mapping, ProcessUse, Sizing};
-use enclavelab_tracker::{Space, Table};
+use enclavelab_tracker::{Region, Space, Table};
 
 use crate::pages::Rests;
 
@@ -22,6 +22,7 @@ pub struct Process {
     pub threads: u32,
     /// Threads that have no more records but have not exited: they wait until they are killed.
     pub sleepers: u32,
+    inherited: Vec<Mapping>,
     touched_bytes: u64,
     listed_at_bytes: u64,
 }
@@ -47,10 +48,10 @@ impl Processes {
         self.running[number as usize].is_some()
     }
 
-    /// What a child of `parent` starts with, given its copy of the descriptors.
-    pub fn child_of(&mut self, parent: u32, table: Table) -> Process {
+    /// What a child of `parent` starts with, given its copy of the descriptors and `clone`'s flags.
+    pub fn child_of(&mut self, parent: u32, table: Table, flags: u32) -> Process {
         let Process { space, rests, .. } = self.get(parent);
-        let child = Process {
+        let mut child = Process {
             table,
             space: space.clone(),
             rests: rests.clone(),
@@ -59,21 +60,24 @@ impl Processes {
         let is_shared = |flags: u32, protection: u32| {
             flags & libc::MAP_SHARED as u32 != 0 && protection & libc::PROT_WRITE as u32 != 0
         };
-        let shared = child
-            .space
-            .regions()
-            .filter(|region| is_shared(region.flags, region.protection));
+        let regions = child.space.regions();
+        let shared = counted(regions.filter(|region| is_shared(region.flags, region.protection)));
         let most = &mut self.uses[parent as usize].shared_at_fork_bytes;
-        *most = shared.map(|region| region.bytes).sum::<u64>().max(*most);
+        *most = shared.iter().map(total_bytes).sum::<u64>().max(*most);
+        // A child of `vfork` only runs another program, or exits if it cannot.
+        if flags & libc::CLONE_VFORK as u32 == 0 {
+            child.inherited = shared;
+        }
         child
     }
 
-    pub fn start(&mut self, process: Process, parent: Option<u32>) -> u32 {
+    pub fn start(&mut self, mut process: Process, parent: Option<u32>) -> u32 {
         let number = self.uses.len() as u32;
         let executable = parent.map_or(0, |parent| self.uses[parent as usize].executable);
         self.uses.push(ProcessUse {
             parent,
             executable,
+            shared_with_parent: Some(std::mem::take(&mut process.inherited)),
             ..ProcessUse::default()
         });
         self.running.push(Some(Box::new(process)));
@@ -125,14 +129,21 @@ impl Processes {
         self.sizing.peak_mapped_bytes = self.sizing.peak_mapped_bytes.max(bytes);
         if bytes > process.listed_at_bytes + process.listed_at_bytes / RELIST_FRACTION {
             process.listed_at_bytes = bytes;
-            used.mappings = largest_mappings(&process.space);
+            used.mappings = counted(process.space.regions());
+            used.mappings.truncate(MAPPINGS_KEPT);
+            used.mappings.shrink_to_fit();
         }
     }
 }
 
-fn largest_mappings(space: &Space) -> Vec<Mapping> {
+fn total_bytes(mapping: &Mapping) -> u64 {
+    mapping.bytes * u64::from(mapping.count)
+}
+
+/// With equal ones together, and the largest first.
+fn counted<'a>(regions: impl Iterator<Item = &'a Region>) -> Vec<Mapping> {
     let mut counts = BTreeMap::new();
-    for region in space.regions() {
+    for region in regions {
         *counts.entry(region).or_insert(0) += 1;
     }
     let mut mappings: Vec<_> = counts
@@ -145,8 +156,6 @@ fn largest_mappings(space: &Space) -> Vec<Mapping> {
             path: region.path,
         })
         .collect();
-    mappings.sort_by_key(|mapping| std::cmp::Reverse(mapping.bytes * u64::from(mapping.count)));
-    mappings.truncate(MAPPINGS_KEPT);
-    mappings.shrink_to_fit();
+    mappings.sort_by_key(|mapping| std::cmp::Reverse(total_bytes(mapping)));
     mappings
 }

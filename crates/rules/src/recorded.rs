@@ -1,6 +1,6 @@
 //! Putting the calls of a profile before the rules, as far as their arguments were kept.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
@@ -15,9 +15,9 @@ use crate::case::Case;
 use crate::host::{Effect, Host, Key, Refusal, Socket, hash};
 use crate::plan::Plan;
 
-/// The descriptors that stand for a call's two objects.
-const OBJECT: u64 = 3;
-const OTHER: u64 = 4;
+/// The descriptors that stand for a call's two objects. No path in `/dev/fd` names them.
+const OBJECT: u64 = 1 << 30;
+const OTHER: u64 = OBJECT + 1;
 
 /// How often each refusal came, and its place in the order when it last did.
 type Found = BTreeMap<(String, u16, Effect, Vec<u8>), (u64, u32)>;
@@ -31,6 +31,8 @@ pub struct Recorded<'a> {
     clock: Cell<u32>,
     memory: RefCell<BTreeMap<u64, u64>>,
     found: RefCell<Found>,
+    /// The processes that may have one of the job's own pipes as a standard stream.
+    redirected: RefCell<BTreeSet<u32>>,
 }
 
 impl<'a> Recorded<'a> {
@@ -45,6 +47,10 @@ impl<'a> Recorded<'a> {
     pub fn fork(&self, parent: u32, child: u32) {
         let forked = u64::from(parent + 1) << 32 | u64::from(self.now());
         self.remember(Key::Parent(child + 1), forked);
+        let mut redirected = self.redirected.borrow_mut();
+        if redirected.contains(&(parent + 1)) {
+            redirected.insert(child + 1);
+        }
     }
 
     /// A call that failed natively too is no evidence, and is left out.
@@ -62,8 +68,14 @@ impl<'a> Recorded<'a> {
             names: [b""; 2],
         };
         let answered = case.by_name().is_err();
-        // A profile has no socket's name, so any name that the job bound may be the one.
         match (sysno, call.object.kind) {
+            (Sysno::dup | Sysno::dup2 | Sysno::dup3, Kind::Pipe) if call.object.path == 0 => {
+                self.redirected.borrow_mut().insert(self.process);
+            }
+            (Sysno::socket | Sysno::socketpair, Kind::Unix | Kind::Other) if call.detail == 0 => {
+                case.note("socket-unknown", "")
+            }
+            // A profile has no socket's name, so any name that the job bound may be the one.
             (Sysno::bind, Kind::Unix) => self.remember(Key::UnixName(b""), 1),
             (Sysno::connect, Kind::Unix) if self.recall(Key::UnixName(b"")) == 0 => {
                 _ = case.refuse("unix-socket-outside", ENOENT, "");
@@ -114,6 +126,9 @@ impl<'a> Recorded<'a> {
             mmap if is_file => [0, 0, detail & 0xff, detail >> 8, OBJECT, 0],
             mmap => [0, 0, 0, detail >> 8 | u64::from(MAP_ANONYMOUS), 0, 0],
             clone | clone3 | fork | vfork | clock_gettime => [detail, 0, 0, 0, 0, 0],
+            socket | socketpair if detail != 0 => {
+                [detail >> 24, detail >> 16 & 0xff, detail & 0xffff, 0, 0, 0]
+            }
             mknod | mknodat => return None,
             _ if signature::of(Some(sysno)).contains(&signature::PATH) => [0; 6],
             _ => return None,
@@ -155,7 +170,11 @@ impl Host for Recorded<'_> {
     }
 
     fn kind(&self, fd: u64) -> Kind {
-        self.object(fd).kind
+        // Opening `/dev/stdout` gives a pipe too if the job's own output goes to one.
+        match fd {
+            0..=2 if !self.redirected.borrow().contains(&self.process) => Kind::Console,
+            _ => self.object(fd).kind,
+        }
     }
 
     fn path(&self, directory: u64, name: &[u8]) -> Option<Vec<u8>> {

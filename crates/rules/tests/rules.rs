@@ -223,3 +223,22 @@ fn a_call_that_is_mocked_waived_or_failed_natively_is_no_refusal() {
     assert_eq!(ruling(&waived, "", touch), None);
     assert_eq!(ruling(&plain, "", Call { errno: 1, ..touch }), None);
 }
+
+#[test]
+fn a_socket_is_judged_by_its_type_or_else_doubted() {
+    use linux_raw_sys::errno::EPROTONOSUPPORT;
+    for (kind, detail, expected) in [
+        (Kind::Unix, 1 << 24 | 1 << 16, None),
+        (
+            Kind::Unix,
+            1 << 24 | 2 << 16,
+            refused("socket-unix-datagram", EPROTONOSUPPORT),
+        ),
+        (Kind::Unix, 0, refused("socket-unknown", 0)),
+        (Kind::Other, 0, refused("socket-unknown", 0)),
+        (Kind::Tcp, 0, None),
+    ] {
+        let made = call(Sysno::socket, kind, detail);
+        assert_eq!(ruling(&plan(Rules::Gramine), "", made), expected);
+    }
+}

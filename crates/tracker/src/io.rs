@@ -92,9 +92,15 @@ impl Tracker {
                 };
                 self.create(step, object.kind, args[3]);
             }
-            socket => self.create(step, socket_kind(args[0], args[1]), args[1]),
+            socket | socketpair => {
+                let kind = args[0] << 24 | (args[1] & SOCK_TYPE_MASK) << 16 | args[2] & 0xffff;
+                step.call.detail = kind as u32;
+                match sysno {
+                    socket => self.create(step, socket_kind(args[0], args[1]), args[1]),
+                    _ => self.create_pair(step, Kind::Unix, args[1]),
+                }
+            }
             pipe | pipe2 => self.create_pair(step, Kind::Pipe, args[1]),
-            socketpair => self.create_pair(step, Kind::Unix, args[1]),
             eventfd | eventfd2 => self.create(step, Kind::EventFd, args[1]),
             epoll_create | epoll_create1 => self.create(step, Kind::Epoll, args[0]),
             timerfd_create | signalfd | signalfd4 | inotify_init | inotify_init1 | memfd_create

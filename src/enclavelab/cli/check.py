@@ -13,7 +13,9 @@ from enclavelab.core.errors import BadInput, LimitExceeded
 def check(
     *,
     job_flags: options.JobFlags,
-    runtime: str | None = option("--runtime NAME", "gramine (the default), occlum or vm."),
+    runtime: str | None = option(
+        "--runtime NAME", "gramine (the default), occlum, vm, scone or sdk-port."
+    ),
     manifest: str | None = options.MANIFEST,
     define: list[str] | None = options.DEFINE,
     profile: str | None = option("--profile FILE", "Judge this profile, and run nothing."),

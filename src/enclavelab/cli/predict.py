@@ -1,12 +1,20 @@
 """`enclavelab predict`."""
 
+import sys
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.sources import SourceFlags
+from enclavelab.core.errors import BadInput, JobFailed
+
+if TYPE_CHECKING:
+    from enclavelab.jobs import Job, Progress
+    from enclavelab.platforms import Settings
+    from enclavelab.results.check import Check
 
 
 def predict(
@@ -14,12 +22,13 @@ def predict(
     flags: options.SettingFlags,
     outputs: Outputs,
     max_slowdown: str | None = option(
-        "--max-slowdown X", "Exit with status 3 if the estimate is above X."
+        "--max-slowdown X", "Exit with status 3 if the estimate is above X, or it would not run."
     ),
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
-    from enclavelab.predict.limit import check_limit, read_limit
+    from enclavelab.predict.limit import check_limit, doubt, read_limit
+    from enclavelab.predict.verdict import settled
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
     from enclavelab.report.views.next_step import Invocation
@@ -27,7 +36,11 @@ def predict(
     limit = None if max_slowdown is None else read_limit(max_slowdown)
     source, settings, keywords = given.open(flags, outputs)
     with progress_display() as progress:
+        tried, untried = None, "Give the job in place of its profile, and it is tried."
+        if limit and not isinstance(source, str):
+            source, tried, untried = _trial(source, settings, given, progress)
         prediction = feature.predict(source, settings, progress=progress, **keywords)
+    prediction = settled(prediction, tried) if tried else prediction
     outputs.write(prediction)
     if not outputs.takes_stdout:
         again = [*chain(*given.typed()), "--", *given.job] if given.job else []
@@ -36,6 +49,34 @@ def predict(
         show(view_of(prediction, asked=typed))
     if limit:
         check_limit(prediction, limit)
+        if words := doubt(prediction, untried):
+            print(words, file=sys.stderr)
+
+
+def _trial(
+    job: "Job", settings: "Settings", given: SourceFlags, progress: "Progress"
+) -> tuple["Job", "Check | None", str]:
+    """The job to record next, and its check or else why it has none.
+
+    This comes first, since the recording may change the job's files.
+    """
+    from enclavelab.check import check
+    from enclavelab.jobs.inputs import positions_kept, with_repeatable_input
+    from enclavelab.processes.copies.copy import IN_PLACE, in_place
+    from enclavelab.runtimes.registry import runtime_for, runtime_of_file
+
+    manifest, variables = given.manifest, options.assignments("-D", given.define)
+    if not (runtime_of_file(manifest) if manifest else runtime_for(settings)).trial_rules:
+        return job, None, "There are no rules to try it by."
+    if in_place():
+        return job, None, f"With {IN_PLACE}=1 a trial would change your files."
+    job = with_repeatable_input(job)
+    try:
+        with positions_kept():
+            tried = check(job, settings, manifest=manifest, variables=variables, progress=progress)
+    except (BadInput, JobFailed):  # The recording reports it, unless only the copy was at fault.
+        return job, None, "It could not be tried on a copy: 'enclavelab check' says why."
+    return job, tried, ""
 
 
 def _setting_flags(

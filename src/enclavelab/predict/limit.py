@@ -20,6 +20,16 @@ def read_limit(text: str) -> float:
     return most
 
 
+def doubt(prediction: Prediction, untried: str) -> str:
+    """What passing the limit does not show. `untried` is why there was no trial, if so."""
+    if prediction.verdict != "unsure":
+        return ""
+    place = prediction.verdict_for
+    if prediction.verdict_basis != "predicted":
+        return f"--max-slowdown is met, but a trial left it unsure whether it runs in {place}."
+    return f"--max-slowdown did not check that the program runs in {place}. {untried}".strip()
+
+
 def check_limit(prediction: Prediction, most: float) -> None:
     """Raise `LimitExceeded` if the estimate is above `most`, or the program would not run."""
     if fails(prediction.verdict):

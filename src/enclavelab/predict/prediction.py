@@ -15,12 +15,12 @@ from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import find_all
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.slowdown import slowdown
-from enclavelab.predict.verdict import judge, with_findings
+from enclavelab.predict.verdict import promised, with_findings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
-from enclavelab.runtimes.judging import verdict_fields
+from enclavelab.runtimes.judging import judge, verdict_fields
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.registry import runtime_for, runtime_of_file
 
@@ -131,7 +131,7 @@ def prediction_for(
             enclave_seconds=enclave.seconds,
             lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
         ),
-        server=_server(replays, operations),
+        server=promised(_server(replays, operations), verdict),
         counts=result.Counts(
             syscalls=totals.syscalls,
             raw_syscalls=totals.raw_syscalls,

@@ -8,13 +8,12 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.machine import this_machine
 from enclavelab.platforms import Settings, resolve_settings
 from enclavelab.predict.prediction import PricedTarget, opened, prediction_for
-from enclavelab.predict.verdict import judge
 from enclavelab.profiles import Profile
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.results.review import Memory, Review
 from enclavelab.results.verdict import Verdict, worst
 from enclavelab.runtimes.interface import Runtime
-from enclavelab.runtimes.judging import verdict_fields
+from enclavelab.runtimes.judging import Judgement, combined, judge, verdict_fields
 from enclavelab.runtimes.registry import runtime_of_file
 from enclavelab.runtimes.subject import Subject
 
@@ -48,9 +47,10 @@ def check(
     if not used:
         subject.unchecked.append("Whether it suits the program: give --profile FILE, or a job.")
     else:
-        verdict, judged = judge(used, settings, reader, subject.file)
-        judged += _costs(subject, reader) if reader.finding_keys else ()
-        findings = _merged(findings, judged)
+        judged = judge(used, settings, reader, subject.file)
+        costs = list(_costs(subject, reader)) if reader.finding_keys else []
+        parts = (Judgement("runs", findings), judged, Judgement("runs", costs))
+        verdict, findings = combined(parts)
     if any(finding.breaks for finding in findings):
         verdict = worst([verdict, "needs-changes"])
     elif any(finding.severity == "warning" and finding.id in _DOUBTS for finding in findings):
@@ -72,12 +72,6 @@ def check(
         findings=findings,
         unchecked=list(dict.fromkeys(subject.unchecked)),
     )
-
-
-def _merged(own: list[Finding], others: list[Finding]) -> list[Finding]:
-    """Of the others, one for each id and message, unless the file's own findings have that id."""
-    taken = {finding.id for finding in own}
-    return [*own, *{(f.id, f.message): f for f in others if f.id not in taken}.values()]
 
 
 def _costs(subject: Subject, runtime: Runtime) -> Iterator[Finding]:

@@ -2,18 +2,36 @@
 
 from collections.abc import Sequence
 
+from enclavelab.results.check import Check
 from enclavelab.results.finding import Finding
-from enclavelab.results.verdict import worst
-from enclavelab.runtimes.judging import Judgement, judge
-
-__all__ = ["judge", "with_findings"]
+from enclavelab.results.prediction import Prediction, Server
+from enclavelab.results.verdict import Verdict, fails
+from enclavelab.runtimes.judging import Judgement, combined
 
 
 def with_findings(judged: Judgement, findings: Sequence[Finding]) -> Judgement:
     """With those of the replay, which may show that a size is too small. Those that break lead."""
-    ids = {finding.id for finding in judged.findings}
-    found = [*judged.findings, *(finding for finding in findings if finding.id not in ids)]
-    verdict = judged.verdict
-    if any(finding.breaks for finding in findings):
-        verdict = worst([verdict, "needs-changes"])
-    return Judgement(verdict, sorted(found, key=lambda finding: not finding.breaks))
+    breaks = any(finding.breaks for finding in findings)
+    return combined([judged, Judgement("needs-changes" if breaks else "runs", list(findings))])
+
+
+def promised(server: Server | None, verdict: Verdict) -> Server | None:
+    """A program that cannot run is promised no throughput."""
+    if server and verdict == "cannot-run":
+        return server.model_copy(update={"enclave_throughput": None})
+    return server
+
+
+def settled(prediction: Prediction, tried: Check) -> Prediction:
+    """With the verdict of a trial, unless the prediction has shown that the program fails."""
+    if fails(prediction.verdict):
+        return prediction
+    verdict, findings = with_findings(Judgement(tried.verdict, tried.findings), prediction.findings)
+    update = {
+        "verdict": verdict,
+        "verdict_basis": tried.basis,
+        "check_command": [],
+        "findings": findings,
+        "server": promised(prediction.server, verdict),
+    }
+    return prediction.model_copy(update=update)

@@ -105,6 +105,7 @@ class ProcessUse(ProfilePart):
     peak_stack_bytes: int
     highest_descriptor: int
     shared_at_fork_bytes: int
+    shared_with_parent: list[Mapping] | None = None
     mappings: list[Mapping]
 
 

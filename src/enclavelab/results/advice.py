@@ -73,7 +73,7 @@ class Choice(Part):
     options: list[str]
     """The words that give these settings to `predict` and `run`."""
     manifest: dict[str, int | bool | str]
-    """Gramine's keys for them."""
+    """The runtime's keys for them."""
     caveat: str | None
 
 

@@ -71,8 +71,9 @@ class Server(Part):
     busiest_share: float
     """How much of the recording the busiest thread was not waiting for work."""
     native_throughput: float
-    enclave_throughput: float
-    """Peaks, in operations a second; in requests a second if the load counted no operations."""
+    enclave_throughput: float | None
+    """Peaks, in operations a second; in requests a second if the load counted no operations.
+    A program that cannot run has none in the enclave."""
     native_requests_per_poll: float | None
     enclave_requests_per_poll: float | None
     peak_ocalls_per_operation: float
@@ -111,6 +112,8 @@ class Slice(Part):
 class Prediction(Judged):
     kind: Literal["prediction"] = "prediction"
     basis: Literal["predicted"] = "predicted"
+    verdict_basis: Literal["predicted", "native", "emulated", "no-enclave"] = "predicted"
+    """As a check's `basis`, if the job was tried. The figures are predicted all the same."""
     command: list[str]
     platform: str
     runtime: Runtime

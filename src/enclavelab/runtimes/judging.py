@@ -1,5 +1,7 @@
 """Whether a program will run, as far as its profiles can tell. Every verdict starts here."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -22,10 +24,11 @@ from enclavelab.runtimes.refusals import finding_id, findings_of, is_harmless, w
 
 # A profile lacks the arguments by which a runtime may refuse these.
 _UNSEEN = {
-    *("connect", "socketpair", "sendmsg", "sendmmsg", "recvmsg", "fallocate", "mknod", "mknodat"),
+    *("connect", "sendmsg", "sendmmsg", "recvmsg", "fallocate", "mknod", "mknodat"),
     *("setitimer", "msync", "kill", "setpgid"),
 }
 _MAPPING = "shared-file-mapping"
+_ANONYMOUS = ("", "/dev/zero")
 _MOST_EVIDENCE = 3
 
 
@@ -35,11 +38,19 @@ class Judgement(NamedTuple):
 
 
 def combined(parts: Iterable[Judgement]) -> Judgement:
-    """The worst verdict, and the first finding of each id and key. Those that break lead."""
-    parts, kept = list(parts), dict[tuple[str, str], Finding]()
-    for finding in sorted((f for part in parts for f in part.findings), key=lambda f: not f.breaks):
-        kept.setdefault((finding.id, finding.key), finding)
-    return Judgement(worst(part.verdict for part in parts), list(kept.values()))
+    """The worst verdict, and the findings, of which those that break lead.
+
+    One is left out if another part has given its id already, unless it is about another key.
+    """
+    parts, kept = list(parts), list[tuple[int, Finding]]()
+    found = ((number, each) for number, part in enumerate(parts) for each in part.findings)
+    for number, new in sorted(found, key=lambda pair: not pair[1].breaks):
+        if not any(
+            old == new or (place != number and old.id == new.id and new.key in ("", old.key))
+            for place, old in kept
+        ):
+            kept.append((number, new))
+    return Judgement(worst(part.verdict for part in parts), [each for _, each in kept])
 
 
 def judge(
@@ -133,47 +144,73 @@ def silent_failures(
     """What goes wrong with no error, so that not even a real run would show it."""
     if any(each.obstacle for each in known):
         return  # The program will be another once that is put right.
-    tolerated = {id for each in known for id in each.tolerates}
-    shared = [] if _MAPPING in tolerated else list(_mapped_files(profiles, refusals))
-    if "shared-anonymous-memory" not in tolerated:
-        shared += (each for profile in profiles for each in _forked_memory(profile))
-    if shared and "shared-memory" not in tolerated:
+    mapped = _mapped_files(profiles, refusals)
+    shared = [
+        seen("file", path, "two processes map it shared")
+        for path in mapped
+        if not _is_spared(known, path)
+    ]
+    forked = [each for profile in profiles for each in _forked_memory(profile, known)]
+    shared += (evidence for evidence, is_certain in forked if is_certain)
+    if shared or forked:
+        doubt = " The profile does not say whether the child ran a program, which ends that."
         finding = Finding(
             id="shared-memory",
-            severity="error",
+            severity="error" if shared else "warning",
             message="Processes share writable memory, and enclaves share none: each process gets "
-            "a copy, and no error says that their writes go unseen.",
+            "a copy, and no error says that their writes go unseen." + ("" if shared else doubt),
             fix="Use threads or a single process, or pass the data through a pipe.",
-            evidence=shared[:_MOST_EVIDENCE],
+            evidence=_few(shared or [evidence for evidence, _ in forked]),
         )
-        yield Judgement("cannot-run", [finding])
-    elif "shared-file" not in tolerated and (lost := runtime.lost_data(profiles, files)):
+        yield Judgement("cannot-run" if shared else "unsure", [finding])
+    if not shared and (lost := runtime.lost_data(profiles, files)):
         finding = Finding(id="shared-file", severity="error", message=lost.cause, fix=lost.fix)
         yield Judgement("needs-changes", [finding])
 
 
-def _forked_memory(profile: Profile) -> Iterator[Evidence]:
-    processes = profile.processes
-    # A child that runs another program has let go of the memory.
-    parents = {
-        child.parent
-        for child in processes
-        if child.parent is not None and child.executable == processes[child.parent].executable
-    }
-    for parent in (processes[number] for number in sorted(parents)):
-        if parent.shared_at_fork_bytes:
-            name = profile.files[parent.executable].path or profile.run.executable
-            size = format_size(parent.shared_at_fork_bytes)
-            yield seen("process", name, f"forks with {size} of MAP_SHARED memory")
+def _few(evidence: Sequence[Evidence]) -> list[Evidence]:
+    return [*{(each.name, each.detail): each for each in evidence}.values()][:_MOST_EVIDENCE]
 
 
-def _mapped_files(profiles: Sequence[Profile], refusals: Sequence[Refusal]) -> Iterator[Evidence]:
+def _is_spared(known: Sequence[Known], path: str, program: str = "") -> bool:
+    """Whether a known program does without this mapping, which a process of `program` has."""
+    if path not in _ANONYMOUS:
+        return any(each.spares_files and re.search(each.spares_files, path) for each in known)
+    names = {os.path.basename(program), os.path.basename(os.path.realpath(program))}
+    return any(
+        each.spares_memory and re.fullmatch(each.programs, name) for each in known for name in names
+    )
+
+
+def _forked_memory(profile: Profile, known: Sequence[Known]) -> Iterator[tuple[Evidence, bool]]:
+    """Each with whether it is certain. A child that runs a program has let go of the memory."""
+    processes, files = profile.processes, profile.files
+    pairs = [(processes[each.parent], each) for each in processes if each.parent is not None]
+    changed = sum(parent.executable != child.executable for parent, child in pairs)
+    execs = (use for use in profile.whole.by_syscall if use.name in ("execve", "execveat"))
+    all_seen = sum(use.calls - use.errors for use in execs) <= changed + 1  # and the job's start
+    for parent, child in pairs:
+        name, kept = (
+            files[child.executable].path or profile.run.executable,
+            child.shared_with_parent,
+        )
+        if kept is not None:
+            needed = (each for each in kept if not _is_spared(known, files[each.path].path, name))
+            size = sum(each.bytes * each.count for each in needed)
+        elif child.executable == parent.executable and not _is_spared(known, "", name):
+            size = parent.shared_at_fork_bytes
+        else:
+            continue
+        if size:
+            detail = f"forks with {format_size(size)} of MAP_SHARED memory"
+            yield seen("process", name, detail), kept is not None or all_seen
+
+
+def _mapped_files(profiles: Sequence[Profile], refusals: Sequence[Refusal]) -> Iterator[str]:
     paths = [path for each in refusals if each.id == _MAPPING for path in each.examples]
     for each in profiles:
         paths += (each.files[u.path].path for u in shared_files(each) if u.through == "mapping")
-    for path in dict.fromkeys(paths):
-        if path.startswith("/dev/shm/") or not is_kernel_path(path):
-            yield seen("file", path, "two processes map it shared")
+    return (path for path in paths if path.startswith("/dev/shm/") or not is_kernel_path(path))
 
 
 def _refused(runtime: Runtime, refusals: Iterable[Refusal]) -> Iterator[Judgement]:

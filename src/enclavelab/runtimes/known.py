@@ -122,6 +122,10 @@ class Known(_Table):
     """A pattern for part of the paths of its configuration files."""
     tolerates: tuple[str, ...] = ()
     """The ids of refusals that it was seen to survive, with the fixes in place."""
+    spares_memory: bool = False
+    """Whether its own processes do without the anonymous memory that they share across a fork."""
+    spares_files: str = ""
+    """A pattern for part of the paths of files that it maps shared, and does without."""
     fix: tuple[Fix, ...] = ()
     obstacle: tuple[Obstacle, ...] = ()
     caution: tuple[_Case, ...] = ()

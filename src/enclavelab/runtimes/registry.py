@@ -30,8 +30,9 @@ def runtime_names() -> list[str]:
 
 
 def runtime_named(name: str) -> Runtime:
+    """By its own name, or by the one that --runtime prices it under."""
     for runtime in all_runtimes():
-        if runtime.name == name:
+        if runtime.name == name or (runtime.owns_model and runtime.model == name):
             return runtime
     raise BadInput(f"There is no runtime '{name}'.", suggest(name, runtime_names()))
 
@@ -52,6 +53,9 @@ def runtime_of_file(path: Path | str, name: str | None = None) -> Runtime:
     if name is None:
         by_suffix = {suffix: one for one in readers.values() for suffix in one.suffixes}
         return by_suffix.get(Path(path).suffix.lower(), by_suffix["*"])
+    name = next(
+        (one.name for one in readers.values() if one.owns_model and one.model == name), name
+    )
     if name not in readers:
         known = ", ".join(readers)
         raise BadInput(f"--check cannot review files of {name}.", f"It knows {known}.")

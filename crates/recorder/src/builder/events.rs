@@ -179,7 +179,7 @@ impl<W: Write> Builder<'_, W> {
                     let table = self.tracker.fork(&self.processes.get(process).table);
                     birth = Birth::Process {
                         parent: process,
-                        state: Box::new(self.processes.child_of(process, table)),
+                        state: Box::new(self.processes.child_of(process, table, call.detail)),
                         event,
                     };
                 }
@@ -191,6 +191,7 @@ impl<W: Write> Builder<'_, W> {
                 if matches!(sysno, execve | execveat) {
                     thread.inside = None;
                     used.executable = call.object.path;
+                    used.shared_with_parent = Some(Vec::new());
                     self.processes.set_touched(process, 0);
                     let replaced = self.processes.get(process);
                     replaced.rests.end(record.end);

@@ -259,6 +259,7 @@ impl<'a, W: Write> Builder<'a, W> {
         self.flush_pages(&mut thread)?;
         if let Some(path) = thread.escaping_to {
             self.add_gap(Gap::UnrecordedChild { path });
+            self.processes.uses[thread.process as usize].shared_with_parent = Some(Vec::new());
         }
         let process = self.processes.get(thread.process);
         process.threads -= 1;

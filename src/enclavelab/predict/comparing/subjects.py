@@ -49,11 +49,9 @@ def subjects(document: Document) -> list[Comparable]:
 
 def _predicted(prediction: Prediction) -> Comparable:
     server, sizing, settings = prediction.server, prediction.sizing, prediction.settings
-    pace = (
-        {"throughput": server.enclave_throughput}
-        if server
-        else {"seconds": prediction.enclave.seconds}
-    )
+    pace = {} if server else {"seconds": prediction.enclave.seconds}
+    if server and server.enclave_throughput is not None:
+        pace["throughput"] = server.enclave_throughput
     return Comparable(
         side=Side(
             name="prediction",

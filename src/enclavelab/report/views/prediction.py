@@ -111,7 +111,7 @@ def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
         yield Note("Slowdown", f"{text}. It holds only once the program runs.", "answer"), figures
         return
     yield Note("Slowdown", text, "answer"), figures
-    if server := prediction.server:
+    if (server := prediction.server) and server.enclave_throughput is not None:
         # Both peaks come from the model: the recording's load need not have reached either.
         native, enclave = map(format_rate, (server.native_throughput, server.enclave_throughput))
         unit, clients = rate_unit(prediction), counted(server.connections, "connection")

@@ -7,7 +7,7 @@ from enclavelab.report.notes import Note, Notes, Tone
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import View
 from enclavelab.report.views.findings import findings_block
-from enclavelab.results import Finding
+from enclavelab.results import Finding, Prediction
 from enclavelab.results.verdict import Judged, Verdict
 
 _WORDS: dict[Verdict, tuple[str, Tone]] = {
@@ -16,6 +16,10 @@ _WORDS: dict[Verdict, tuple[str, Tone]] = {
     "needs-changes": ("needs changes to run", "error"),
     "cannot-run": ("cannot run", "error"),
 }
+_TRIED = {
+    "emulated": "From an emulated trial.",
+    "no-enclave": "From a run with the runtime itself, without SGX.",
+}
 USE_A_VM = Note(
     "Next",
     "Change the program, or use a confidential VM, where it runs as it is. "
@@ -23,11 +27,11 @@ USE_A_VM = Note(
 )
 
 
-def verdict_note(
-    document: Judged, findings: Sequence[Finding], how: str = "Predicted from a native run."
-) -> Note | None:
+def verdict_note(document: Judged, findings: Sequence[Finding], how: str = "") -> Note | None:
     if document.verdict is None:
         return None
+    basis = document.verdict_basis if isinstance(document, Prediction) else "predicted"
+    how = how or _TRIED.get(basis, "Predicted from a native run.")
     words, tone = _WORDS[document.verdict]
     causes = first_few(list(dict.fromkeys(finding.id for finding in findings if finding.breaks)))
     text = f"{words} in {document.verdict_for}{f': {causes}' * bool(causes)}."
