@@ -8,6 +8,7 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.secrets import masking_errors
 from enclavelab.jobs.job import Job, Load, Target
 from enclavelab.jobs.launch import Launch
+from enclavelab.jobs.tee import Tee
 from enclavelab.processes.capture import Capture, LineFilter
 from enclavelab.processes.copies.copy import IN_PLACE, in_place, throwaway_copy
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
@@ -65,9 +66,15 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
         if launch.sift_errors:
             errors = stack.enter_context(LineFilter(launch.sift_errors, stderr or _STDERR))
             stderr = errors.fd
+        tee = None
+        if capture and launch.watch_output:
+            tee = stack.enter_context(Tee(launch.watch_output, capture.fd))
+            stdout = tee.fd
         process = stack.enter_context(Process(spec, stdin, stdout, stderr, descriptors))
         if errors:
             errors.hand_over()
+        if tee:
+            tee.hand_over()
         if launch.watch_process:
             launch.watch_process(process)
         yield process
@@ -84,8 +91,9 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
         try:
             yield
         except JobFailed as error:
-            fix = f"{error.fix} {_LIMITS_OF_A_COPY}"
-            raise JobFailed(error.cause, fix, error.output) from error
+            error.fix = f"{error.fix} {_LIMITS_OF_A_COPY}"
+            error.args = (error.cause, error.fix, error.output)
+            raise
 
 
 def _named(job: Job) -> list[str]:

@@ -67,6 +67,8 @@ class Launch:
     """Variables to leave out of the target's environment."""
     sift_errors: Callable[[str], bool] | None = None
     """Given each line of the target's standard error, and says whether to pass it on."""
+    watch_output: Callable[[bytes], None] | None = None
+    """Given all of the target's standard output, piece by piece, if that is captured."""
     watch_process: Callable[[Process], None] | None = None
     """Given the target just before it starts."""
     load_elsewhere: Callable[..., AbstractContextManager[LoadClient]] | None = None

@@ -15,6 +15,8 @@ class Tolerated(Part):
     id: str
     calls: int
     example: str
+    harmless: bool = False
+    """Programs do without it as a rule, so the screen leaves it out."""
 
 
 class Check(Judged):
@@ -34,5 +36,7 @@ class Check(Judged):
     disagreed: bool = False
     """The trial had the other outcome, and was overruled."""
     notes: list[str] = Field(default_factory=list)
+    cause: Unwritten = ""
+    """How the job failed, which may quote its output."""
     output: Unwritten = ""
     """What the job last printed, if it failed."""

@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import Literal
 
 from enclavelab.core.grouping import grouped
+from enclavelab.core.secrets import redact_text
 from enclavelab.core.units import counted, first_few
 from enclavelab.profiles.trial import Refusal
 from enclavelab.results.finding import Evidence, Finding, Severity, seen
@@ -88,6 +89,6 @@ def _finding(runtime: Runtime, id: str, refusals: list[Refusal], severity: Sever
 def _evidence(refusal: Refusal) -> list[Evidence]:
     answer = errno.errorcode.get(refusal.errno, "no error")
     if paths := [each for each in refusal.examples if each.startswith("/")]:
-        return [seen("file", path, answer) for path in paths]
-    parts = (counted(refusal.count, "call"), refusal.example, answer)
+        return [seen("file", redact_text(path), answer) for path in paths]
+    parts = (counted(refusal.count, "call"), redact_text(refusal.example), answer)
     return [seen("syscall", refusal.syscall, ", ".join(filter(None, parts)))]

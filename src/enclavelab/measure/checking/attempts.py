@@ -1,14 +1,16 @@
 """The runs of one check, each on a throw-away copy and within a limit, and how each went."""
 
+import hashlib
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import Job, Launch, Progress, run_job
 from enclavelab.jobs.inputs import positions_kept
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles.trial import Refusal, try_job
 from enclavelab.runtimes.backend import Backend
 from enclavelab.runtimes.configured import Configured
@@ -21,11 +23,19 @@ _TRIAL_LIMIT, _REAL_LIMIT = (10, 10.0), (50, 60.0)
 @dataclass(frozen=True)
 class Attempt:
     failure: str = ""
-    """A sentence on how the job failed, if it did."""
+    """A sentence on how the job failed, if it did. It may quote output, so it is never stored."""
     output: str = ""
     refusals: Sequence[Refusal] = ()
     complains: bool = False
     """It prints the error of a refusal, in a line that it does not print natively."""
+    printed: bytes = b""
+    """A digest of its standard output, if it succeeded."""
+
+
+def digesting(launch: Launch) -> tuple[Launch, Callable[[], bytes]]:
+    """For one run. The function then gives a digest of its standard output."""
+    digest = hashlib.sha256()
+    return replace(launch, watch_output=digest.update), digest.digest
 
 
 @dataclass
@@ -35,6 +45,8 @@ class Attempts:
     configured: Configured
     native_seconds: float
     progress: Progress
+    recorded: bytes = b""
+    """A digest of the standard output of the run that was recorded."""
     errors: set[int] = field(default_factory=set)
     """Those that any trial has answered with."""
 
@@ -43,6 +55,7 @@ class Attempts:
         if configured.command:
             target = job.target.model_copy(update={"command": tuple(configured.command)})
             job = job.model_copy(update={"target": target})
+        launch, printed = digesting(ON_A_COPY)
         with positions_kept():
             tried = try_job(
                 job,
@@ -50,13 +63,14 @@ class Attempts:
                 configured.files,
                 waived=waived,
                 mocked={**configured.mocked, **dict.fromkeys(mocked, 0)},
-                launch=replace(ON_A_COPY, env=configured.env, unset=configured.unset),
+                launch=replace(launch, env=configured.env, unset=configured.unset),
             )
         self.errors.update(refusal.errno for refusal in tried.refusals if refusal.errno)
         if tried.failure:
             output = tried.failure.server_output or tried.output
             return Attempt(tried.failure.cause, output, tried.refusals)
-        return replace(self._ended(tried.output, tried.raw_output), refusals=tried.refusals)
+        ended = self._ended(tried.output, tried.raw_output)
+        return replace(ended, refusals=tried.refusals, printed=printed())
 
     def real(self, backend: Backend) -> Attempt:
         """Raises BadInput if the backend cannot take the job."""
@@ -65,16 +79,28 @@ class Attempts:
             backend.build(job, self.progress)
         try:
             with positions_kept(), backend.session(job) as session:
-                outcome = run_job(job, replace(session.launch, on_copy=True))
+                launch, printed = digesting(replace(session.launch, on_copy=True))
+                outcome = run_job(job, launch)
         except JobFailed as error:
             return Attempt(error.cause, error.output)
-        return self._ended(outcome.output, outcome.raw_output)
+        return replace(self._ended(outcome.output, outcome.raw_output), printed=printed())
+
+    def prints_otherwise(self, attempt: Attempt) -> bool:
+        """Whether a batch job's standard output changed, though it is the same in native runs.
+
+        On the real files there is no second native run, so any difference counts.
+        """
+        if self.job.load or attempt.printed == self.recorded:
+            return False
+        return in_place() or self._native[1] == self.recorded
 
     def _ended(self, output: str, whole: str) -> Attempt:
         """Many programs print an error and exit with 0. If it replaces a result, they failed."""
         errors = [os.strerror(number).lower() for number in self.errors]
         lines = (whole or output).splitlines()
         with_error = (line for line in lines if any(error in line.lower() for error in errors))
+        if in_place():
+            return Attempt("", output, complains=any(with_error))
         complains = any(_plain(line) not in self._native_lines for line in with_error)
         if complains and not self.job.load and self._native_lines - set(map(_plain, lines)):
             failure = f"{self.job.name} exited with 0, but printed errors in place of its results."
@@ -83,9 +109,15 @@ class Attempts:
 
     @cached_property
     def _native_lines(self) -> set[str]:
+        return set(map(_plain, self._native[0].splitlines()))
+
+    @cached_property
+    def _native(self) -> tuple[str, bytes]:
+        """The last output of a second native run, and a digest of its standard output."""
+        launch, printed = digesting(ON_A_COPY)
         with positions_kept():
-            outcome = run_job(self.job, ON_A_COPY)
-        return set(map(_plain, (outcome.raw_output or outcome.output).splitlines()))
+            outcome = run_job(self.job, launch)
+        return outcome.raw_output or outcome.output, printed()
 
     def _limited(self, times: float, least: float, to_start: float = 0) -> Job:
         job, limit = self.job, max(round(times * self.native_seconds), least)

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,25 +10,34 @@ from typing import Any
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import scratch_path
 from enclavelab.core.machine import this_machine
-from enclavelab.core.secrets import redact_prose
+from enclavelab.core.secrets import redact_text
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.inputs import positions_kept, with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.checking import trial
-from enclavelab.measure.checking.attempts import ON_A_COPY, Attempt, Attempts
+from enclavelab.measure.checking.attempts import ON_A_COPY, Attempt, Attempts, digesting
 from enclavelab.platforms import Settings
 from enclavelab.predict.prediction import opened
+from enclavelab.processes.copies.copy import IN_PLACE, in_place
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.results.check import Check, Tolerated
+from enclavelab.results.finding import Finding, seen
 from enclavelab.runtimes import judging
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.judging import Judgement, combined
 from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.runtimes.refusals import is_harmless
 from enclavelab.runtimes.registry import runtime_for, runtime_named, runtime_of_file
 from enclavelab.runtimes.subject import Subject
+
+_REFUSED = "refuses the manifest"
+_ON_REAL_FILES = (
+    f"With {IN_PLACE}=1 the job ran on your real files: once natively, and once with refusals. "
+    "So there was no search for a failure's cause, and no run with the real runtime."
+)
 
 
 def check(
@@ -62,16 +71,19 @@ def check(
     if not isinstance(source, Job):
         return checking.of_profile(opened(source))
     job, started = with_repeatable_input(source), time.monotonic()
+    checking.secrets = job.secrets()
+    launch, printed = digesting(ON_A_COPY)
     with scratch_path() as path:
         try:
             with positions_kept():
-                profile = record(job, path, launch=ON_A_COPY, progress=progress)
+                profile = record(job, path, launch=launch, progress=progress)
         except JobFailed as error:
             if not (found := trial.outside_socket(chosen, job, time.monotonic() - started)):
                 raise
             fields = {"basis": "emulated", "output": error.output}
             return checking.document(job, job.command(), found, **fields)
-        return checking.of_job(job, profile, time.monotonic() - started, confirm, search)
+        seconds = time.monotonic() - started
+        return checking.of_job(job, profile, seconds, printed(), confirm, search)
 
 
 @dataclass
@@ -82,6 +94,7 @@ class _Checking:
     variables: Mapping[str, str]
     progress: Progress
     notes: list[str] = field(default_factory=list)
+    secrets: Collection[str] = ()
 
     def of_profile(self, profile: Profile, basis: str = "predicted") -> Check:
         judged = judging.judge([profile], self.settings, self.runtime, self.file)
@@ -91,7 +104,13 @@ class _Checking:
         return self.document(profile, profile.run.command, found, basis=basis)
 
     def of_job(
-        self, job: Job, profile: Profile, seconds: float, confirm: bool, search: bool
+        self,
+        job: Job,
+        profile: Profile,
+        seconds: float,
+        printed: bytes,
+        confirm: bool,
+        search: bool,
     ) -> Check:
         runtime, file, known = self.runtime, self.file, self.runtime.known([profile])
         if not runtime.trial_rules or (file and runtime.file_errors(file, profile.run.cwd)):
@@ -100,19 +119,22 @@ class _Checking:
         self.notes += configured.notes
         for each in known:
             self.notes += (case.why for case in each.caution) if file else each.notes()
-        attempts = Attempts(job, runtime.trial_rules, configured, seconds, self.progress)
+        attempts = Attempts(job, runtime.trial_rules, configured, seconds, self.progress, printed)
+        self.notes += [_ON_REAL_FILES] if in_place() else []
         self.progress(f"Trying {job.name} as {runtime.title} would run it")
         tried = attempts.trial()
-        name, real = self._confirmation(attempts) if confirm else (None, None)
-        disagreed = real is not None and bool(real.failure) != bool(tried.failure)
         certain = [*judging.obstacles(known)]
+        name, real, refused = None, None, list[Judgement]()
+        if confirm and not in_place():
+            name, real, refused = self._confirmation(attempts)
+        disagreed = real is not None and bool(real.failure) != bool(tried.failure)
         blamed: Sequence[str] = ()
         if real and real.failure and disagreed:
-            outcome = [trial.unexplained(str(name), real, "needs-changes")]
+            outcome = [trial.unexplained(str(name), "needs-changes")]
         elif tried.failure and not disagreed:
             remedies = certain or list(judging.missing_fixes(known, file))
             failure, blamed = trial.explained(
-                runtime, attempts, tried, remedies, search, bool(real)
+                runtime, attempts, tried, remedies, search, bool(real), bool(file)
             )
             outcome = [failure]
         else:
@@ -125,9 +147,10 @@ class _Checking:
         reviewed = self._review(
             profile, tried=True, passed_on=name if real and not real.failure else None
         )
-        found = combined([*certain, *outcome, *reviewed])
+        found = combined([*certain, *refused, *outcome, *reviewed])
         named = {finding.id for finding in found.findings if finding.breaks}
         last = real or tried
+        differs = any(finding.id == "output-differs" for finding in found.findings)
         return self.document(
             profile,
             profile.run.command,
@@ -135,14 +158,18 @@ class _Checking:
             basis="no-enclave" if real else "emulated",
             tolerated=[
                 Tolerated(
-                    id=each.id, calls=each.count, example=redact_prose(each.example, job.secrets())
+                    id=each.id,
+                    calls=each.count,
+                    example=redact_text(each.example, self.secrets),
+                    harmless=is_harmless(runtime, each),
                 )
                 for each in trial.survived(runtime, tried, blamed, named)
             ],
             succeeded=not last.failure,
             confirmed_by=name,
             disagreed=disagreed,
-            output=last.output if last.failure or last.complains else "",
+            cause=redact_text(last.failure, self.secrets),
+            output=last.output if last.failure or last.complains or differs else "",
             check_command=[],
         )
 
@@ -155,24 +182,42 @@ class _Checking:
             runtime=self.runtime.name,
             command=list(command),
             manifest=self.file and str(self.file.path),
-            findings=found.findings,
+            findings=[self._masked(finding) for finding in found.findings],
             notes=self.notes,
             **judging.verdict_fields(found.verdict, self.runtime, source, self.file) | fields,
         )
 
-    def _confirmation(self, attempts: Attempts) -> tuple[str | None, Attempt | None]:
+    def _masked(self, finding: Finding) -> Finding:
+        evidence = [
+            seen(e.kind, redact_text(e.name, self.secrets), redact_text(e.detail, self.secrets))
+            for e in finding.evidence
+        ]
+        return finding.model_copy(update={"evidence": evidence})
+
+    def _confirmation(
+        self, attempts: Attempts
+    ) -> tuple[str | None, Attempt | None, list[Judgement]]:
+        """The backend and its run, or else what follows if its tools refuse the manifest."""
         if not ((name := self.runtime.confirms_on) and shutil.which(name)):
-            return None, None
+            return None, None, []
         self.progress(f"Confirming with {name}")
         manifest = self.file and self.file.path
         try:
             backend = open_backend(
                 name, self.settings, launch=ON_A_COPY, manifest=manifest, defines=self.variables
             )
-            return name, attempts.real(backend)
-        except (BadInput, JobFailed) as error:
-            self.notes.append(f"It was not run with {name}. {error.cause}")
-            return None, None
+            return name, attempts.real(backend), []
+        except BadInput as error:
+            if _REFUSED in error.cause:
+                finding = Finding(
+                    id="manifest-refused", severity="error", message=error.cause, fix=error.fix
+                )
+                return None, None, [Judgement("needs-changes", [finding])]
+            why = error.cause
+        except JobFailed:
+            why = "The job failed in the native run that comes before that."
+        self.notes.append(f"It was not run with {name}. {why}")
+        return None, None, []
 
     def _review(
         self, profile: Profile, tried: bool = False, passed_on: str | None = None

@@ -4,10 +4,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from enclavelab.core.errors import EnclavelabError
+from enclavelab.core.units import first_few
 from enclavelab.jobs import Job
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.checking.attempts import Attempt, Attempts
 from enclavelab.measure.checking.culprits import culprits, suspects
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles.trial import Refusal
 from enclavelab.results.finding import Finding
 from enclavelab.results.verdict import Verdict, worst
@@ -18,6 +20,10 @@ from enclavelab.runtimes.known import Known
 from enclavelab.runtimes.refusals import SYSCALL, finding_id, findings_of, is_harmless, words_for
 
 _OUTSIDE = "unix-socket-outside"
+_INTO_THE_TEMPLATE = (
+    " 'enclavelab configure' does not write that. Add it as the first line of the template that "
+    "it writes, or to that key's list if it is there, and give the template to --manifest."
+)
 
 
 def explained(
@@ -27,8 +33,19 @@ def explained(
     remedies: Sequence[Judgement],
     search: bool,
     is_confirmed: bool,
+    has_file: bool,
 ) -> tuple[Judgement, list[str]]:
     """With the ids that are to blame. `remedies` are what is known to help this program."""
+    if in_place():
+        return _suspected(runtime, failed)
+    attempts.progress("Trying it again, in case it failed by chance")
+    if not attempts.trial().failure:
+        finding = Finding(
+            id="failed",
+            message="The trial failed once and then succeeded, so no refusal can be blamed.",
+            fix="Look at its last output. Make the job succeed every time, and check it again.",
+        )
+        return Judgement("unsure", [finding]), []
     found = (
         culprits(runtime, attempts, failed) if search else suspects(runtime, failed.refusals)[:1]
     )
@@ -36,7 +53,7 @@ def explained(
         # With the job's own arguments and variables, it may have failed by chance.
         is_sure = is_confirmed or attempts.configured.command or attempts.configured.unset
         verdict: Verdict = "needs-changes" if is_sure else "unsure"
-        return unexplained("the trial", failed, verdict), [each.id for each in failed.refusals]
+        return unexplained("the trial", verdict), [each.id for each in failed.refusals]
     findings = findings_of(runtime, found, "error")
     verdict, fix = "needs-changes", ""
     in_code = [each for each in found if not words_for(runtime, each.id).setting]
@@ -45,6 +62,7 @@ def explained(
         known = (finding for each in remedies for finding in each.findings)
         fix = " ".join(f"Follow the fix for {f.id}." if f.breaks else f.fix for f in known)
     elif in_code and search and (mocking := _mocking(runtime, attempts, found, in_code)):
+        mocking += "" if has_file else _INTO_THE_TEMPLATE
         mocked = finding_id(runtime, in_code[0].id)
         findings = [
             f.model_copy(update={"fix": mocking}) if f.id == mocked else f for f in findings
@@ -52,17 +70,30 @@ def explained(
     elif in_code:
         verdict = "cannot-run"
     findings = [each.model_copy(update={"fix": fix or each.fix}) for each in findings]
-    message = f"{findings[0].message} As a result, {failed.failure}"
+    message = f"{findings[0].message} As a result, the job failed."
     findings[0] = findings[0].model_copy(update={"message": message})
     return Judgement(verdict, findings), [each.id for each in found]
 
 
-def unexplained(where: str, failed: Attempt, verdict: Verdict) -> Judgement:
+def _suspected(runtime: Runtime, failed: Attempt) -> tuple[Judgement, list[str]]:
+    """After a single trial, on files that the recording may have changed."""
+    likeliest = [r for r in suspects(runtime, failed.refusals)[:1] if not is_harmless(runtime, r)]
+    finding = Finding(
+        id="failed",
+        message="The one trial failed. That may be from a refusal, from chance, or from what "
+        "the run before it did to your files.",
+        fix="Look at its last output. To find the cause, check it on a throw-away copy.",
+    )
+    findings = [finding, *findings_of(runtime, likeliest, "warning")]
+    return Judgement("unsure", findings), [each.id for each in failed.refusals]
+
+
+def unexplained(where: str, verdict: Verdict) -> Judgement:
     finding = Finding(
         id="failed",
         severity="warning" if verdict == "unsure" else "error",
         message=f"It works natively, and no refusal that enclavelab knows explains its failure "
-        f"under {where}: {failed.failure}",
+        f"under {where}.",
         fix="Look at its last output. Check that the configuration has the files, arguments and "
         "variables that it needs, and that the job succeeds every time natively.",
     )
@@ -76,7 +107,7 @@ def risks(
     tried: Attempt,
     real: Attempt | None,
 ) -> Iterator[Judgement]:
-    """Of a job that succeeded. They leave it unsure, unless the real runtime ran it."""
+    """Of a job that succeeded. A run with the real runtime settles only the hidden refusals."""
     hidden = [
         each
         for each in tried.refusals
@@ -88,11 +119,23 @@ def risks(
     if (real or tried).complains:
         finding = Finding(
             id="new-errors",
-            message="It succeeds, but prints errors that it does not print natively.",
+            message="It succeeds, but prints errors that "
+            + ("may come from a refusal." if in_place() else "it does not print natively."),
             fix="Read its last output, to see whether it left out something that you need.",
         )
         # A server's load has shown that it serves, but a batch job may have skipped a step.
         yield Judgement("runs" if attempts.job.load else "unsure", [finding])
+        return
+    felt = [each.id for each in suspects(runtime, tried.refusals) if not is_harmless(runtime, each)]
+    if felt and attempts.prints_otherwise(real or tried):
+        natively = "the native run's" if in_place() else "that of two native runs, which agree"
+        finding = Finding(
+            id="output-differs",
+            message=f"It succeeds, but its standard output differs from {natively}. "
+            f"It may have taken another path after a refusal: {first_few(felt, 5)}.",
+            fix="Compare its output with a native run's, to see whether the result is still right.",
+        )
+        yield Judgement("unsure", [finding])
 
 
 def survived(
@@ -110,7 +153,7 @@ def survived(
 
 def outside_socket(runtime: Runtime, job: Job, seconds: float) -> Judgement | None:
     """A job that needs another program's socket fails on a copy, just as it would in an enclave."""
-    if not runtime.trial_rules:
+    if not runtime.trial_rules or in_place():
         return None
     with suppress(EnclavelabError):
         tried = Attempts(job, runtime.trial_rules, Configured(), seconds, no_progress).trial()

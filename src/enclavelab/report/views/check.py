@@ -14,8 +14,9 @@ _MOST_TOLERATED = 8
 
 
 def view(check: Check) -> View:
-    output = [Note("Output", code=check.output.splitlines())] if check.output else []
-    names = first_few([each.id for each in check.tolerated], _MOST_TOLERATED)
+    output = noted("Failure", [check.cause])
+    output += [Note("Output", code=check.output.splitlines())] if check.output else []
+    names = first_few([each.id for each in check.tolerated if not each.harmless], _MOST_TOLERATED)
     rows: list[list[Cell]] = [[each.id, each.calls, each.example] for each in check.tolerated]
     return View(
         "Will it run?",
