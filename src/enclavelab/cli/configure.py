@@ -21,7 +21,7 @@ def configure(
     output: str | None = option("--output -o DIR", "Where to write (default: here)."),
     name: str = option("--name NAME", "The application's name, in file names.", default="app"),
     force: bool = option("--force", "Overwrite existing files."),
-    check: str | None = option("--check FILE", "Review this manifest or Occlum.json instead."),
+    check: str | None = option("--check FILE", "Review this configuration file instead."),
     define: list[str] | None = options.DEFINE,
     memory: str | None = option("--memory SIZE", "With --check: the target's RAM plus swap."),
     env: list[str] | None = option("--env NAME=VALUE", "Give a variable a fixed value."),
