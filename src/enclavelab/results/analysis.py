@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from enclavelab.results.claims import Plot
 from enclavelab.results.document import Basis, Part
 
 Contrast = Literal["ported over vanilla", "LibOS over vanilla", "LibOS over ported"]
@@ -112,4 +113,7 @@ class PaperComparison(Part):
     machine: str
     """The paper's."""
     figures: list[PaperFigure]
+    plots: list[Plot] = Field(default_factory=list)
+    untested: list[str] = Field(default_factory=list)
+    """The claims that have no verdict because their experiment was not run, and why."""
     notes: list[str] = Field(default_factory=list)

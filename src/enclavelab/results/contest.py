@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.results.analysis import PaperComparison
+from enclavelab.results.claims import Claim
 from enclavelab.results.document import Basis, Document, Part
 from enclavelab.results.study import Study
 
@@ -22,6 +25,7 @@ class Contest(Document):
     """In the order that they ran."""
     interrupted: bool = False
     paper: PaperComparison
+    claims: list[Claim] = Field(default_factory=list)
     notes: list[str]
 
     def studies(self, origin: Origin) -> list[Study]:

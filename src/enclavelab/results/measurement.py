@@ -9,6 +9,7 @@ from enclavelab.core.machine import Machine
 from enclavelab.jobs.loads.metrics import Latency
 from enclavelab.platforms import Settings
 from enclavelab.results.analysis import Analysis, PaperComparison
+from enclavelab.results.claims import Claim
 from enclavelab.results.document import Basis, Document, Part, Unwritten
 from enclavelab.results.finding import Finding
 
@@ -162,8 +163,9 @@ class Measurement(Document):
     """How many of the runs an earlier, interrupted command took."""
     analysis: Analysis | None = None
     paper: PaperComparison | None = None
+    claims: list[Claim] = Field(default_factory=list)
     nodes: dict[str, Machine] = Field(default_factory=dict)
-    """The machines of a cluster's nodes. Only `bench` gives this, and the five above."""
+    """The machines of a cluster's nodes. Only `bench` gives this, and the six above."""
 
     def raise_if_failed(self) -> None:
         """Raise JobFailed with the last failure, if any run failed."""

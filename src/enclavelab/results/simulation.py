@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from enclavelab.results.analysis import PaperComparison
+from enclavelab.results.claims import Claim
 from enclavelab.results.document import Document, Part
 
 
@@ -119,4 +120,5 @@ class Simulation(Document):
     results: list[Result]
     sweeps: list[Sweep] = Field(default_factory=list)
     paper: Agreement | None = None
+    claims: list[Claim] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)

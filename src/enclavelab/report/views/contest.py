@@ -18,6 +18,7 @@ from enclavelab.report.tables import (
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import basis_notes, meanings
+from enclavelab.report.views.claims import claim_blocks
 from enclavelab.report.views.paper import paper_blocks
 from enclavelab.report.views.ratios import interval, short_span
 from enclavelab.report.views.study import convergence, goal_column, load_curves, subject
@@ -62,6 +63,7 @@ def view(contest: Contest) -> View:
             *(block for origin in origins for block in _from(origin, contest.studies(origin))),
             *paper_blocks(contest.paper),
             Notes("Notes", notes, joined=True),
+            *claim_blocks(contest.paper, contest.claims),
         ],
         headed=True,
     )

@@ -22,6 +22,7 @@ from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, View
 from enclavelab.report.views.analysis import analysis_blocks
 from enclavelab.report.views.bases import bases, basis_notes, meanings
+from enclavelab.report.views.claims import claim_blocks
 from enclavelab.report.views.entry_charts import added_cpu, entry_charts, ratio_bases, slowdown
 from enclavelab.report.views.findings import SEE_WARNINGS, finding_note
 from enclavelab.report.views.ratios import interval, short_span
@@ -116,6 +117,7 @@ def view(measurement: Measurement, details: bool = False) -> View:
             _row_each(entries, suite, details, detail=narrow),
             *analysis_blocks(measurement, details),
             Notes("Warnings and notes", list(_notes(measurement, narrow, suite))),
+            *claim_blocks(measurement.paper, measurement.claims),
         ],
         headed=True,
     )

@@ -22,6 +22,7 @@ from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Cell, Table, brief_table
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.claims import claim_blocks
 from enclavelab.report.views.paper import paper_blocks
 from enclavelab.research.chip.designs import meaning
 from enclavelab.research.chip.settings import spec_of
@@ -71,7 +72,12 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
         f"Chip · {_chip_text(simulation)}",
         _agreement(paper) if paper else sentences(*(f"Simulated {text}" for text in found)),
         figures,
-        [*blocks, _every_case(simulation.results), Notes("Notes", notes)],
+        [
+            *blocks,
+            _every_case(simulation.results),
+            Notes("Notes", notes),
+            *claim_blocks(paper, simulation.claims),
+        ],
     )
 
 

@@ -22,7 +22,8 @@ from enclavelab.platforms import SettingOptions
 from enclavelab.research.suite.analysis import analyze
 from enclavelab.research.suite.journal import BenchJournal, open_journal
 from enclavelab.research.suite.on_cluster import ClusterBench
-from enclavelab.research.suite.papers import compare_with_paper, find_paper
+from enclavelab.research.suite.papers import find_paper, with_paper
+from enclavelab.research.suite.papers.lab import Lab
 from enclavelab.research.suite.planning import (
     BenchChoice,
     BenchPlan,
@@ -143,10 +144,11 @@ def run_plan(
         )
         if cluster:
             result = cluster.gathered(result)
-        beside = compare_with_paper(plan.paper, result, plan.on) if plan.paper else None
-        result = result.model_copy(update={"analysis": analyze(result), "paper": beside})
+        result = result.model_copy(update={"analysis": analyze(result)})
+        if plan.paper:
+            result = with_paper(plan.paper, Lab(plan, result, progress))
         save(result)
-        if not interrupted:
+        if not result.interrupted:
             journal.remove()
     return result
 

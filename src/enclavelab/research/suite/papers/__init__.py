@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.research.suite.papers.paper import BackendRuns, NoFigure, Paper
+from enclavelab.research.claims import NoFigure, score
+from enclavelab.research.suite.papers.lab import Lab
+from enclavelab.research.suite.papers.paper import Paper
+from enclavelab.research.suite.papers.runs import BackendRuns
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 
-__all__ = ["Paper", "compare_with_paper", "find_paper", "paper_names", "published"]
+__all__ = ["Paper", "compare_with_paper", "find_paper", "paper_names", "published", "with_paper"]
 
 _FOLDER = Path(__file__).parent
 
@@ -25,6 +28,27 @@ def find_paper(name: str) -> Paper:
         raise BadInput(f"There is no paper '{name}'.", suggest(name, paper_names()))
     paper: Paper = import_module(f"{__package__}.{name.replace('-', '_')}").PAPER
     return paper
+
+
+def with_paper(name: str, lab: Lab) -> Measurement:
+    """The lab's measurement, with our figures and plots beside the paper's, and its claims."""
+    paper, beside = find_paper(name), compare_with_paper(name, lab.measurement, lab.plan.on)
+    plots, lacking, interrupted = [], [], lab.measurement.interrupted
+    try:
+        for draw in paper.plots:
+            try:
+                plots.append(draw(lab))
+            except NoFigure as reason:
+                lacking.append(f"A figure is not drawn. {reason}")
+    except KeyboardInterrupt:
+        interrupted = True
+    notes = [*beside.notes, *dict.fromkeys(lacking)]
+    beside = beside.model_copy(update={"plots": plots, "notes": notes})
+    claims, untested = score(paper.conclusions, beside)
+    beside = beside.model_copy(update={"untested": untested})
+    return lab.measurement.model_copy(
+        update={"paper": beside, "claims": claims, "interrupted": interrupted}
+    )
 
 
 def compare_with_paper(

@@ -3,12 +3,11 @@
 from functools import partial
 from itertools import takewhile
 
-from enclavelab.research.suite.papers.paper import (
+from enclavelab.research.claims import NoFigure
+from enclavelab.research.suite.papers.paper import Experiment, Paper
+from enclavelab.research.suite.papers.runs import (
     BackendRuns,
-    Experiment,
-    NoFigure,
     OurFigure,
-    Paper,
     at_threads,
     median,
     over_native,

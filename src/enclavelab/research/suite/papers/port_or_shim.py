@@ -3,16 +3,10 @@
 from functools import partial
 
 from enclavelab.core.units import MIB
+from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.analysis.crossover import crossovers
-from enclavelab.research.suite.papers.paper import (
-    BackendRuns,
-    Experiment,
-    NoFigure,
-    OurFigure,
-    Paper,
-    median,
-    over_native,
-)
+from enclavelab.research.suite.papers.paper import Experiment, Paper
+from enclavelab.research.suite.papers.runs import BackendRuns, OurFigure, median, over_native
 
 _PARTED = 1.1
 _FITTED = "skylake's costs come from this paper, so emulated agreement is no evidence."

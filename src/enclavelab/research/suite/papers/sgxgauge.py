@@ -3,15 +3,10 @@
 from functools import partial
 from itertools import product
 
+from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.analysis.overheads import overheads
-from enclavelab.research.suite.papers.paper import (
-    BackendRuns,
-    Experiment,
-    NoFigure,
-    OurFigure,
-    Paper,
-    median,
-)
+from enclavelab.research.suite.papers.paper import Experiment, Paper
+from enclavelab.research.suite.papers.runs import BackendRuns, OurFigure, median
 from enclavelab.research.suite.workload import SIZES
 from enclavelab.results.analysis import Contrast
 

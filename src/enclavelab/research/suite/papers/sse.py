@@ -4,12 +4,11 @@ from functools import partial
 from itertools import pairwise
 from statistics import fmean
 
-from enclavelab.research.suite.papers.paper import (
+from enclavelab.research.claims import NoFigure
+from enclavelab.research.suite.papers.paper import Experiment, Paper
+from enclavelab.research.suite.papers.runs import (
     BackendRuns,
-    Experiment,
-    NoFigure,
     OurFigure,
-    Paper,
     at_threads,
     median,
     over_native,

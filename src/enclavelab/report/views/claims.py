@@ -1,0 +1,94 @@
+"""A paper's claims, each with our verdict, and its figures as we draw them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from enclavelab.report.charts import Axis, Bar, BarChart, Drawn, LineChart, Point
+from enclavelab.report.notes import Note, Notes, Tone, noted
+from enclavelab.report.tables import Cell, Table
+from enclavelab.report.text import sentences
+from enclavelab.report.view import Shown
+from enclavelab.report.views.bases import bases
+from enclavelab.results.analysis import PaperComparison
+from enclavelab.results.claims import Claim, ClaimVerdict, Curve, Plot
+
+_TONES: dict[ClaimVerdict, Tone] = {
+    "holds": "good",
+    "fails": "risk",
+    "fitted": "notice",
+    "needs-hardware": "faint",
+}
+_COLUMNS = ["Claim", "Where", "Verdict", "Test", "Paper", "Ours", "Unit", "Our basis", "Note"]
+
+
+def claim_blocks(paper: PaperComparison | None, claims: Sequence[Claim]) -> Iterator[Shown]:
+    """They end the result of every --paper."""
+    if paper is None:
+        return
+    yield from map(_chart, paper.plots)
+    if paper.plots:
+        yield _points(paper.plots)
+    rows: list[list[Cell]] = [
+        [c.claim, c.where, c.verdict, c.test, c.paper, c.ours, c.unit, c.basis, c.note]
+        for c in claims
+    ]
+    basis = bases(each.basis for each in claims)
+    yield Table(
+        "claims", "The paper's claims", _COLUMNS, rows, tally(claims), basis=basis, detail=True
+    )
+    yield Notes("Claims with no verdict", noted("Not tested", paper.untested, "warning"))
+    if claims:
+        lines = [Note("Claims", tally(claims), "answer"), *map(_line, claims)]
+        yield Notes("", lines, indent=16, brief=True)
+
+
+def tally(claims: Sequence[Claim]) -> str:
+    counts = Counter(each.verdict for each in claims)
+    return ", ".join(f"{name}: {counts[name]}" for name in get_args(ClaimVerdict) if counts[name])
+
+
+def amount(value: float | None, unit: str) -> str:
+    if value is None:
+        return ""
+    digits = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return digits + (unit if unit in ("", "x", "%") else f" {unit}")
+
+
+def _line(claim: Claim) -> Note:
+    theirs = "" if claim.paper is None else f"Paper {amount(claim.paper, claim.unit)}."
+    ours = "" if claim.ours is None else f"Ours {amount(claim.ours, claim.unit)} ({claim.basis})."
+    why = "" if claim.verdict == "holds" else claim.note
+    return Note(claim.verdict, sentences(claim.claim, theirs, ours, why), _TONES[claim.verdict])
+
+
+def _series(curve: Curve) -> str:
+    return f"{curve.name} ({'published, ' if curve.published else ''}{curve.basis})"
+
+
+def _chart(plot: Plot) -> Drawn:
+    name, title = f"paper-{plot.id}", f"{plot.where}: {plot.title}"
+    basis = bases(curve.basis for curve in plot.curves if not curve.published)
+    points = [(x, y, _series(curve)) for curve in plot.curves for x, y in curve.points]
+    y_axis = Axis(plot.y, log=plot.log_y)
+    if any(isinstance(x, str) for x, _, _ in points):
+        bars = [Bar(str(x), y, series) for x, y, series in points]
+        return BarChart(name, title, bars, y_axis, plot.note, basis=basis)
+    line = [Point(float(x), y, series) for x, y, series in points]
+    return LineChart(
+        name, title, line, Axis(plot.x, log=plot.log_x), y_axis, plot.note, basis=basis
+    )
+
+
+def _points(plots: Sequence[Plot]) -> Table:
+    rows: list[list[Cell]] = [
+        [plot.where, _series(curve), plot.x, x, plot.y, y]
+        for plot in plots
+        for curve in plot.curves
+        for x, y in curve.points
+    ]
+    ours = (curve.basis for plot in plots for curve in plot.curves if not curve.published)
+    columns = ["Figure", "Series", "Across", "At", "Quantity", "Value"]
+    return Table(
+        "paper-points", "The points of those charts", columns, rows, basis=bases(ours), detail=True
+    )
