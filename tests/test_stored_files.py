@@ -24,7 +24,7 @@ from support import CONFIGURATIONS, RELEASED
 
 def open_newer_profile(path, release):
     parts = Parts.of(RELEASED / "redis.profile")
-    parts.format, parts.summary = 2, {"run": {"release": release}, "events": "counted anew"}
+    parts.format, parts.summary = 3, {"run": {"release": release}, "events": "counted anew"}
     path.write_bytes(parts.joined())
     open_profile(path)
 
@@ -62,7 +62,9 @@ def open_newer_study(path, release):
     ("release", "fix"), [("9.2.0", "Install enclavelab 9.2.0,"), ("\x1b[2J", "a newer enclavelab")]
 )
 def test_a_newer_format_says_which_release_to_get(open_newer, release, fix, tmp_path):
-    with pytest.raises(BadInput, match=r"has format 2, .* reads up to format 1") as refusal:
+    known = 2 if open_newer is open_newer_profile else 1
+    cause = rf"has format {known + 1}, .* reads up to format {known}"
+    with pytest.raises(BadInput, match=cause) as refusal:
         open_newer(tmp_path / "file", release)
     assert fix in refusal.value.fix
 

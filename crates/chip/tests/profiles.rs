@@ -115,6 +115,7 @@ fn pages_come_again_at_about_the_recorded_distance() {
     let pages = Pages {
         first_touches: 0,
         reuses,
+        ..Pages::default()
     };
     let work = event(Sysno::getpid, 0, 1 << 20, 0);
     let events = [work, Event::Pages { thread: 0, pages }];

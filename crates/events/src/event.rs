@@ -69,6 +69,19 @@ pub struct Reuse {
     pub count: u64,
 }
 
+/// How many of an event's reuses were of each kind. The rest were scattered, and only read.
+///
+/// A visit lasts from the access that is counted until the page leaves the sampler's window.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Visits {
+    /// They began at either end of the page, as a scan's do, and only read it.
+    pub edge_reads: u64,
+    /// They began there and wrote to the page, at once or after reading it.
+    pub edge_writes: u64,
+    /// They began elsewhere and wrote to the page.
+    pub scattered_writes: u64,
+}
+
 /// Page accesses of a thread, scaled up from the sample. They belong to the work between its
 /// previous `Pages` event and this one, which is at most a few tens of milliseconds of CPU time.
 /// Distances count the pages of the thread's own process.
@@ -77,6 +90,8 @@ pub struct Pages {
     /// Pages touched for the first time since they were mapped.
     pub first_touches: u64,
     pub reuses: Vec<Reuse>,
+    /// `None` where the recorder could not tell, as in format 1.
+    pub visits: Option<Visits>,
 }
 
 /// One entry of a profile. Events are in the order in which they took effect, so whatever an event

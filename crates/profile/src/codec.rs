@@ -5,6 +5,7 @@
 use enclavelab_events::varint::{self, unzigzag, zigzag};
 use enclavelab_events::{Call, CallFlags, Event, Kind, Object, Pages, Reuse, Timing, Wait, Work};
 
+use crate::additions;
 use crate::times::{self, Rounder};
 
 const THREAD_START: u64 = 0;
@@ -15,6 +16,8 @@ const WINDOW_START: u64 = 4;
 const WINDOW_END: u64 = 5;
 /// Later events belong to this thread.
 const SWITCH: u64 = 6;
+/// A number, a count, and that many integers, which belong to the next event.
+const ADDITION: u64 = 7;
 /// A call's tag is its number plus this. The tags between are spare.
 const FIRST_CALL: u64 = 16;
 
@@ -39,6 +42,11 @@ impl Encoder {
     }
 
     pub fn push(&mut self, event: &Event) {
+        additions::write(event, |number, values| {
+            for &value in [ADDITION, number, values.len() as u64].iter().chain(values) {
+                self.shape(value);
+            }
+        });
         match event {
             Event::ThreadStart {
                 thread,
@@ -162,6 +170,32 @@ impl Decoder {
     /// `None` if the bytes are not an event.
     #[inline]
     pub fn event(&mut self) -> Option<Event> {
+        match self.shapes.get(self.shapes_read) {
+            Some(&tag) if u64::from(tag) == ADDITION => self.event_with_additions(),
+            _ => self.plain_event(),
+        }
+    }
+
+    #[cold]
+    fn event_with_additions(&mut self) -> Option<Event> {
+        let mut found = Vec::new();
+        let mut shapes = &self.shapes[self.shapes_read..];
+        while u64::from(*shapes.first()?) == ADDITION {
+            let mut next = || varint::read(&mut shapes);
+            let (_, number, count) = (next()?, next()?, next()?);
+            let values: Option<Vec<u64>> = (0..count).map(|_| next()).collect();
+            found.push((number, values?));
+        }
+        self.shapes_read = self.shapes.len() - shapes.len();
+        let mut event = self.plain_event()?;
+        for (number, values) in found {
+            additions::apply(&mut event, number, &values)?;
+        }
+        Some(event)
+    }
+
+    #[inline(always)]
+    fn plain_event(&mut self) -> Option<Event> {
         let mut input = Input {
             shapes: &self.shapes[self.shapes_read..],
             times: &self.times[self.times_read..],
@@ -294,6 +328,38 @@ impl Input<'_> {
         Some(Pages {
             first_touches,
             reuses: reuses.collect::<Option<_>>()?,
+            ..Pages::default()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use enclavelab_events::Visits;
+
+    use super::*;
+
+    fn decode(additions: &[u8]) -> Option<Event> {
+        let event = [SWITCH as u8, 2, PAGES as u8, 5, 0];
+        Decoder::new([additions, &event].concat(), Vec::new()).event()
+    }
+
+    #[test]
+    fn additions_of_later_releases_are_passed_over() {
+        let with = |visits| {
+            let mut pages = Pages::default();
+            (pages.first_touches, pages.visits) = (5, visits);
+            Some(Event::Pages { thread: 2, pages })
+        };
+        let visits = Visits {
+            edge_reads: 1,
+            edge_writes: 2,
+            scattered_writes: 3,
+        };
+        assert_eq!(decode(&[]), with(None));
+        assert_eq!(decode(&[7, 99, 2, 7, 7]), with(None));
+        assert_eq!(decode(&[7, 99, 0, 7, 0, 4, 1, 2, 3, 4]), with(Some(visits)));
+        assert_eq!(decode(&[7, 0, 2, 1, 2]), None);
+        assert_eq!(decode(&[7, 99, 100]), None);
     }
 }

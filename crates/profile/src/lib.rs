@@ -10,9 +10,13 @@
 //! A frame is a `u32` length and that many bytes of checksummed zstd. Integers are little-endian.
 //! Every block decodes alone, so reading takes constant memory.
 //!
+//! Format 2 lets any event have additions, which `additions.rs` lists. Format 1 is the same without
+//! them, so one decoder reads both.
+//!
 //! Later formats keep the header, the trailer and the summary's `run.release`, so that this
 //! release can say which one to get.
 
+mod additions;
 mod codec;
 mod error;
 mod reader;
@@ -30,7 +34,7 @@ pub use summary::{
 pub use writer::Writer;
 
 /// The format that this release writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub const MAGIC: &[u8; 16] = b"enclavelab prof\n";
 

@@ -132,6 +132,8 @@ pub struct Sampling {
     pub floor_pages: u64,
     /// CPU time for which the sampler rested, and whose accesses are extrapolated.
     pub extrapolated_ns: u64,
+    /// Visits that write were told from those that only read, as they are not in format 1.
+    pub sees_writes: bool,
 }
 
 /// A path that the program named, absolute but with symbolic links unresolved.

@@ -1,7 +1,7 @@
 use std::io::Cursor;
 
 use enclavelab_events::{
-    Call, CallFlags, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Wait, Work,
+    Call, CallFlags, Event, Kind, Object, Pages, Reuse, Sysno, Timing, Visits, Wait, Work,
 };
 use enclavelab_profile::{Error, Reader, Summary, Writer};
 use proptest::array::uniform;
@@ -63,9 +63,10 @@ prop_compose! {
 }
 
 prop_compose! {
-    fn pages()(first_touches in size(), reuses in vec(uniform(0..1_u64 << 40), 0..4)) -> Pages {
+    fn pages()(first_touches in size(), reuses in vec(uniform(0..1_u64 << 40), 0..4), visits in any::<Option<[u64; 3]>>()) -> Pages {
         let reuse = |[from_pages, width, count]: [u64; 3]| Reuse { from_pages, to_pages: from_pages + width, count };
-        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect() }
+        let visits = visits.map(|[edge_reads, edge_writes, scattered_writes]| Visits { edge_reads, edge_writes, scattered_writes });
+        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect(), visits }
     }
 }
 

@@ -140,6 +140,7 @@ impl ThreadPages {
                 .map(reuse)
                 .filter(|reuse| reuse.count != 0)
                 .collect(),
+            ..Pages::default()
         };
         (pages != Pages::default()).then_some(pages)
     }

@@ -130,6 +130,7 @@ fn page_accesses_beyond_the_epc_fault() {
     let pages = Pages {
         first_touches: 0,
         reuses,
+        ..Pages::default()
     };
     recording.push(Event::Pages { thread: 0, pages });
     let small = Settings {

@@ -67,6 +67,7 @@ class Sampling(ProfilePart):
     one_in: int
     floor_pages: int
     extrapolated_ns: int
+    sees_writes: bool = False
 
 
 class FileUse(ProfilePart):

@@ -17,6 +17,7 @@ fn uniform_reads(settings: Settings, bytes: u64, stretch: Stretch) -> Price {
         &Pages {
             first_touches: 0,
             reuses,
+            ..Pages::default()
         },
         stretch,
     )
@@ -84,6 +85,7 @@ fn a_scan_shares_its_page_walks_and_random_reads_do_not() {
             let pages = Pages {
                 first_touches: 0,
                 reuses,
+                ..Pages::default()
             };
             process.pricer.pages(&pages, stretch).inside[Cause::Memory]
         })[1]
@@ -107,6 +109,7 @@ fn the_sdks_heap_is_ready_unless_it_outgrows_the_epc() {
         let touched = Pages {
             first_touches: 256,
             reuses: vec![],
+            ..Pages::default()
         };
         let price = process.pricer.pages(&touched, Stretch::default());
         (price.inside[Cause::Allocation], price.locked_ns)
@@ -162,6 +165,7 @@ fn edmm_adds_pages_when_mapped_or_when_touched() {
     let touched = Pages {
         first_touches: 200,
         reuses: vec![],
+        ..Pages::default()
     };
     let added =
         [(); 2].map(|()| process.pricer.pages(&touched, Stretch::default()).inside[Cause::Edmm]);

@@ -1,6 +1,5 @@
 //! What a thread's page accesses cost, from the sampler's faults.
 
-use alloc::vec::Vec;
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering;
 
@@ -43,12 +42,7 @@ pub struct Touches {
 
 impl Touches {
     pub fn reset(&self) {
-        self.with_pages(|pages| {
-            *pages = Pages {
-                first_touches: 0,
-                reuses: Vec::new(),
-            }
-        });
+        self.with_pages(|pages| *pages = Pages::default());
         self.pending.set(false);
         self.load_backs.set(0);
         self.user_ns.set(0);

@@ -1,0 +1,42 @@
+//! What events have gained since format 1.
+//!
+//! An addition is a number and a list of integers, stored before its event. A reader passes over a
+//! number that it does not know, and over integers beyond those that it expects. So a new field
+//! needs no new format, provided that events make sense without it: give it the next number, and a
+//! line in each of [`write`] and [`apply`]. A number is never reused.
+
+use enclavelab_events::{Event, Visits};
+
+const VISITS: u64 = 0;
+
+/// Passes each of the event's additions to `put`.
+#[inline]
+pub fn write(event: &Event, mut put: impl FnMut(u64, &[u64])) {
+    let Event::Pages { pages, .. } = event else {
+        return;
+    };
+    if let Some(visits) = pages.visits {
+        let Visits {
+            edge_reads,
+            edge_writes,
+            scattered_writes,
+        } = visits;
+        put(VISITS, &[edge_reads, edge_writes, scattered_writes]);
+    }
+}
+
+/// `None` if the addition is a known one, and not valid.
+pub fn apply(event: &mut Event, number: u64, values: &[u64]) -> Option<()> {
+    let Event::Pages { pages, .. } = event else {
+        return Some(());
+    };
+    if number == VISITS {
+        let &[edge_reads, edge_writes, scattered_writes] = values.first_chunk()?;
+        pages.visits = Some(Visits {
+            edge_reads,
+            edge_writes,
+            scattered_writes,
+        });
+    }
+    Some(())
+}
