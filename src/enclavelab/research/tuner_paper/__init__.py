@@ -1,0 +1,1 @@
+"""The SGXTuner paper's own programs, figures and conclusions."""
