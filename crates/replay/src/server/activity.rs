@@ -88,6 +88,8 @@ fn add<const N: usize>(sums: &mut [f64; N], terms: [f64; N]) {
 pub struct Activity {
     /// Requests that it read from clients.
     pub requests: f64,
+    /// Connections that it accepted.
+    pub accepts: f64,
     /// Indexed by [`Intake`].
     pub waits: [Waits; 3],
     /// Everything else, and the sleeps that are part of that work, such as for a disk.
@@ -109,6 +111,7 @@ impl Activity {
         self.cpu_ns += timing.work.user_ns as f64 + timing.kernel_ns as f64;
         self.preempted_ns += timing.work.preempted_ns as f64;
         self.requests += f64::from(u8::from(socket == Socket::Request));
+        self.accepts += f64::from(u8::from(socket == Socket::Accept));
         self.timeouts += f64::from(u8::from(timing.wait == Wait::Timer));
         self.holds |= priced.holds && !matches!(timing.wait, Wait::None | Wait::Disk);
         let wakes = call.ready > 0 && !is_poll(call.number) || call.object.kind == Kind::EventFd;
@@ -147,6 +150,7 @@ impl Activity {
 
     pub fn merge(&mut self, other: &Self) {
         self.requests += other.requests;
+        self.accepts += other.accepts;
         for (waits, others) in self.waits.iter_mut().zip(&other.waits) {
             waits.merge(others);
         }

@@ -46,6 +46,9 @@ pub struct Stage {
     pub sleeping_ns: f64,
     /// An intake call that sleeps holds a responder.
     pub holds: bool,
+    /// Event loops that accept a new connection for most requests, so that all get work in turn
+    /// however few the clients.
+    pub takes_turns: bool,
 }
 
 /// Threads that the load does not drive.
@@ -119,6 +122,10 @@ impl Stage {
             wait: fixed * (calls_per_visit / waits.count.max(1.0)),
             sleeping_ns: sleeping_ns * pace * calls_per_visit.min(1.0),
             holds: waits.holding > waits.count / 2.0,
+            takes_turns: role == Role::Serving
+                && intake == Intake::Poll
+                && all.accepts > requests / 2.0
+                && threads.iter().all(|thread| !thread.fleeting),
         }
     }
 
@@ -139,6 +146,7 @@ impl Stage {
             wait: Demand::default(),
             sleeping_ns: 0.0,
             holds: false,
+            takes_turns: false,
         }
     }
 
@@ -162,9 +170,9 @@ impl Stage {
         }
     }
 
-    /// Keeps no more threads than can have work at once.
+    /// Keeps no more threads than can have work at once, unless they take turns.
     pub fn limit_to(&mut self, connections: usize) {
-        if self.members.len() > connections {
+        if self.members.len() > connections && !self.takes_turns {
             self.members.sort_by(|a, b| b.weight.total_cmp(&a.weight));
             self.members.truncate(connections);
             self.members
