@@ -39,5 +39,7 @@ choices! {
         Mn "mn",
         /// Responders on cores of their own, each serving a fixed group of workers.
         SseSoftware "sse-software",
+        /// Eleos's RPC threads.
+        Rpc "rpc",
     }
 }

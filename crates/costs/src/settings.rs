@@ -1,5 +1,7 @@
 //! The one list of settings. Python reads it from here, and the platform files give the values.
 
+use enclavelab_paging::PagingPolicy;
+
 use crate::spec::settings;
 use crate::{Calling, Clock, Runtime};
 
@@ -17,6 +19,10 @@ settings! {
         edmm: bool = false, Flag 0..=1;
         /// Touch the whole heap at start-up, as Gramine's `sgx.preheat_enclave` does.
         preheat: bool = false, Flag 0..=1;
+        /// Copies of the job that run on the machine at once, and so share its EPC.
+        epc_replicas: u32 = 1, Count 1..=4096;
+        /// The memory that the machine's other enclaves keep in use.
+        other_epc_bytes: u64 = 0, Bytes 0..=1e15;
         /// A thread's stack, as Gramine's `sys.stack.size`.
         stack_bytes: u64 = 256 << 10, Bytes 4096..=1e12;
         /// Check each buffer argument, as Gramine's `libos.check_invalid_pointers` does.
@@ -25,9 +31,19 @@ settings! {
         mock_yield: bool = false, Flag 0..=1;
         /// Save an encrypted file's old blocks before each flush, as Gramine's `enable_recovery` does.
         recovery: bool = true, Flag 0..=1;
+        /// Which pages the kernel's driver evicts from the EPC, and which it reads ahead.
+        paging_policy: PagingPolicy = PagingPolicy::AUTO, Choice 0..=PagingPolicy::NAMES.len() - 1;
+        /// Keep the heap encrypted outside, and page it from within the enclave, as Eleos does.
+        user_paging: bool = false, Flag 0..=1;
+        /// With `user_paging`, keep decrypted pages. If not, each access decrypts part of one.
+        page_cache: bool = true, Flag 0..=1;
+        /// The size of that cache.
+        page_cache_bytes: u64 = 64 << 20, Bytes 4096..=1e15;
+        /// The size of a page under `user_paging`.
+        user_page_bytes: u64 = 4096, Bytes 256..=1e9;
     }
     Calling {
-        /// `exitless`, `switchless`: threads that make the calls; 0 gives one for each worker.
+        /// `exitless`, `switchless`, `rpc`: threads that make the calls; 0 gives one for each worker.
         responders: u32 = 0, Count 0..=256;
         /// `exitless`: PAUSEs for which a worker polls before it exits and sleeps.
         exitless_worker_spins: u32 = 1_000_000, Count 0..=4e9;
@@ -55,6 +71,8 @@ settings! {
         ssleep: f64 = 4000.0, Nanoseconds 0..=1e10;
         /// `sse-software`: workers that each responder serves.
         workers_per_responder: u32 = 1, Count 1..=1024;
+        /// `rpc`: microseconds that an idle responder sleeps between looks; with 0 it only polls.
+        rpc_sleep_us: u32 = 0, Count 0..=1e6;
     }
     Platform {
         /// Physical cores.
@@ -98,6 +116,8 @@ settings! {
         refill_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// The work between two exits at which half of `refill_ns` is paid.
         refill_work_ns: f64 = 1.0, Nanoseconds 1..=1e9;
+        /// The most TLB misses that such a refill takes. It is only counted, and adds no time.
+        refill_misses: f64 = 0.0, Ratio 0..=1e6;
         /// An asynchronous exit and the resumption after it.
         aex_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// Interrupts that a busy core takes.
@@ -113,6 +133,12 @@ settings! {
 
         /// The EPC that enclaves can use.
         epc_bytes: u64 = 1 << 49, Bytes 1_048_576..=1e15;
+        /// The EPC that version arrays take for good, as a share of each enclave's size.
+        version_array_share: f64 = 0.0, Ratio 0..=1;
+        /// The memory that Gramine's library OS itself keeps in use in each enclave.
+        libos_resident_bytes: u64 = 0, Bytes 0..=1e12;
+        /// The same for the runtimes of `scone` and `sdk-port`.
+        shim_resident_bytes: u64 = 0, Bytes 0..=1e12;
         /// An EPC fault, with the eviction that makes room for it.
         epc_fault_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// The share of an EPC fault or an EDMM change during which no other can proceed.
@@ -125,6 +151,12 @@ settings! {
         scan_line_ns: f64 = 6.0, Nanoseconds 0.01..=1e6;
         /// Fetching the integrity data of a page that has left the last-level cache.
         cold_page_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// The time for which moving a line of data or of its integrity tree occupies the encryption engine, which all cores share.
+        engine_transfer_ns: f64 = 0.0, Nanoseconds 0..=1e6;
+        /// The engine's cache of that tree.
+        engine_cache_bytes: u64 = 64 << 10, Bytes 0..=1e15;
+        /// The share of visits to pages that write, for a profile of format 1, which does not say.
+        write_share: f64 = 0.0, Ratio 0..=1;
         /// The memory that the TLB covers.
         tlb_reach_bytes: u64 = 8 << 20, Bytes 4096..=1e15;
         /// The enclave's access check on a TLB miss.

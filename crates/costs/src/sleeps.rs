@@ -1,4 +1,4 @@
-//! How long an idle responder sleeps, in the modes where that grows. `naps` counts its earlier
+//! How long an idle responder sleeps, by calling mode. `naps` counts its earlier
 //! sleeps since it last had a call.
 
 use crate::Settings;
@@ -11,6 +11,12 @@ impl Settings {
     pub fn exitless_nap_ns(&self, naps: u32) -> u64 {
         ((f64::from(naps) + 1.0) * self.exitless_sleep_step_ns).min(self.exitless_sleep_max_ns)
             as u64
+    }
+
+    /// `None` if it never sleeps.
+    #[inline]
+    pub fn rpc_nap_ns(&self) -> Option<u64> {
+        (self.rpc_sleep_us > 0).then(|| u64::from(self.rpc_sleep_us) * 1000)
     }
 
     #[inline]

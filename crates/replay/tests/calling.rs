@@ -178,3 +178,19 @@ fn sse_software_takes_its_responders_cores_from_the_workers() {
     let one_core = try_run(&workers(1, 1), settings(Calling::SseSoftware, 1));
     assert!(matches!(one_core, Err(Error::TooFewCores)));
 }
+
+#[test]
+fn rpc_threads_cannot_hang_and_one_that_sleeps_makes_calls_wait() {
+    let rpc = |responders, rpc_sleep_us| Settings {
+        calling: Calling::Rpc,
+        cores: 16,
+        responders,
+        rpc_sleep_us,
+        ..Settings::FREE
+    };
+    assert!(try_run(&two_blocked(), rpc(1, 0)).is_ok());
+    let elapsed = |recording: &Recording, settings| run(recording, settings).elapsed_ns;
+    let (one, many) = (workers(1, 100), workers(8, 100));
+    assert!(elapsed(&one, rpc(1, 100)) > elapsed(&one, rpc(1, 0)));
+    assert!(elapsed(&many, rpc(1, 0)) > elapsed(&many, rpc(8, 0)));
+}

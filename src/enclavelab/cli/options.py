@@ -78,7 +78,7 @@ class SettingFlags:
     runtime: str | None = option("--runtime NAME", "gramine, scone, sdk-port or vm.")
     calling: str | None = option(
         "--calling MODE",
-        "How a call leaves the enclave: exit, exitless, switchless, mn or sse-software.",
+        "How a call leaves the enclave: exit, exitless, switchless, mn, sse-software or rpc.",
     )
     cores: int | None = option(
         "--cores N", "Cores that the enclave's machine gives the job.", min=1

@@ -62,6 +62,7 @@ INSECURE_CALLINGS: Mapping[str, CallingRisk] = {
     ),
     "switchless": CallingRisk("switchless calls", _WATCHED),
     "mn": CallingRisk("M:N calls", _WATCHED),
+    "rpc": CallingRisk("RPC calls", _WATCHED),
 }
 """The calling modes that are less secure than exits, for both `advise` and `tune`."""
 

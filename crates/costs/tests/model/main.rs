@@ -1,5 +1,6 @@
 //! The cost model through its public interface.
 
+mod engine;
 mod gramine_calls;
 mod gramine_files;
 mod memory;
@@ -7,3 +8,4 @@ mod other_runtimes;
 mod properties;
 mod settings;
 mod support;
+mod user_paging;

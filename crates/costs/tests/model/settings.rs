@@ -18,7 +18,7 @@ fn every_setting_can_be_set_by_name_within_its_limits() {
     }
     assert_eq!(
         (settings.runtime, settings.calling),
-        (*Runtime::ALL.last().unwrap(), Calling::SseSoftware)
+        (*Runtime::ALL.last().unwrap(), Calling::Rpc)
     );
     assert_eq!(settings.set("ocall", 1.0), Err(SettingError::Unknown));
 }

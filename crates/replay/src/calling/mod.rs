@@ -5,6 +5,7 @@ mod exit;
 mod exitless;
 mod mn;
 mod pool;
+mod rpc;
 mod sse_software;
 mod switchless;
 
@@ -85,6 +86,7 @@ pub fn mode(settings: &Settings, staffing: Staffing) -> Result<Box<dyn Mode>, Er
         Calling::Exitless => Box::new(exitless::Exitless::new(settings, staffing)),
         Calling::Switchless => Box::new(switchless::Switchless::new(settings, staffing)),
         Calling::Mn => Box::new(mn::Mn::new(settings, staffing)),
+        Calling::Rpc => Box::new(rpc::Rpc::new(settings)),
         Calling::SseSoftware => Box::new(sse_software::SseSoftware::new(settings, staffing)?),
     })
 }
@@ -94,8 +96,8 @@ pub fn mode(settings: &Settings, staffing: Staffing) -> Result<Box<dyn Mode>, Er
 pub fn delegates(calling: Calling, may_block: bool) -> bool {
     match calling {
         Calling::Exit => false,
-        // A blocked responder would stop its whole group.
-        Calling::SseSoftware => !may_block,
+        // A blocked responder would stop all the workers that it serves.
+        Calling::SseSoftware | Calling::Rpc => !may_block,
         Calling::Exitless | Calling::Switchless | Calling::Mn => true,
     }
 }

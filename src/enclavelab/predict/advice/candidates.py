@@ -14,6 +14,7 @@ from enclavelab.runtimes.registry import runtime_for
 RESPONDERS: dict[Calling, str] = {
     "exitless": "responders",
     "switchless": "responders",
+    "rpc": "responders",
     "mn": "sthreads",
 }
 """The setting that counts a mode's responders."""

@@ -9,6 +9,7 @@ mod mn;
 mod pool;
 mod responder;
 mod rights;
+mod rpc;
 mod slot;
 mod sse_software;
 mod switchless;
@@ -235,8 +236,9 @@ fn call_with_responders(request: &mut Request, habit: Habit) -> Raw {
     if super::pricing::is_loading() {
         return request.call_here();
     }
-    // A blocked responder would stop its whole group.
-    if habit == Habit::Quick || (habit == Habit::MayBlock && calling != Calling::SseSoftware) {
+    // A blocked responder would stop all the workers that it serves.
+    let may_hold = !matches!(calling, Calling::SseSoftware | Calling::Rpc);
+    if habit == Habit::Quick || (habit == Habit::MayBlock && may_hold) {
         let order = Order {
             number: request.number.into(),
             args: request.args,
@@ -290,6 +292,7 @@ fn delegate(thread: &Thread, order: Order, start: u64) -> Option<Raw> {
         Calling::Switchless => switchless::call(thread),
         Calling::Mn => mn::call(thread),
         Calling::SseSoftware => sse_software::call(thread),
+        Calling::Rpc => rpc::call(thread),
     };
     let end = os::ticks();
     worker.ledger.resume_at(end);

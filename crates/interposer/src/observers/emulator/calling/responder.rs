@@ -10,7 +10,7 @@ use linux_raw_sys::prctl::PR_SET_NAME;
 
 use super::pool::{Pool, RESPONDERS};
 use super::slot::Slot;
-use super::{exitless, mn, sse_software, switchless};
+use super::{exitless, mn, rpc, sse_software, switchless};
 use crate::base::context::{Registers, use_default_mxcsr};
 use crate::base::os::{self, Raw, error, sys};
 use crate::base::thread::{THREAD_FLAGS, Thread};
@@ -67,6 +67,7 @@ extern "C" fn run(thread: &Thread) -> ! {
         Calling::Mn if pool.index == mn::IDLERS => mn::idle_enclave_thread(thread, pool, number),
         Calling::Mn => serve(thread, pool, mn::idle),
         Calling::Switchless => serve(thread, pool, switchless::idle),
+        Calling::Rpc => serve(thread, pool, rpc::idle),
         Calling::SseSoftware => {
             sse_software::pin(pool);
             serve(thread, pool, sse_software::idle);
