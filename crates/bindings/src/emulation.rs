@@ -58,11 +58,33 @@ impl Emulation {
 
     /// Everything since the job started, as JSON.
     fn totals(&self) -> String {
-        let (counts, shared) = (self.session.counts(), self.session.shared());
+        let (mut counts, shared) = (self.session.counts(), self.session.shared());
         let peak_mapped_bytes = shared.peak_mapped_bytes.load(Ordering::Relaxed);
         let sized = self.settings.sized_for(peak_mapped_bytes);
+        // The sampler takes the EPC to start empty, so the evictions and faults that it counts at
+        // first touches are among those of the first uses.
+        let priced = counts.priced_pages;
+        counts.epc_load_backs += priced.load_backs as u64;
+        counts.epc_evictions = counts.epc_evictions.max(counts.epc_load_backs);
+        let wanted = counts.epc_load_backs.saturating_sub(counts.epc_read_aheads);
+        counts.epc_faults = counts.epc_faults.max(wanted);
+        let startup = sized.startup_pages() + counts.loading_pages;
+        let faults = counts.epc_faults as f64 + priced.allocations;
+        let tlb = sized.modelled_tlb(counts.exits as f64, faults, counts.user_ns as f64);
+        let derived = [
+            ("epc_first_uses", priced.load_backs),
+            ("epc_allocations", priced.allocations),
+            ("startup_epc_allocations", startup.allocations),
+            ("startup_epc_evictions", startup.evictions),
+            ("startup_epc_load_backs", startup.load_backs),
+            ("modelled_tlb_flushes", tlb.flushes),
+            ("modelled_tlb_misses", tlb.misses),
+        ]
+        .into_iter()
+        .filter(|_| sized.protection().has_epc)
+        .map(|(name, count)| (name, count as u64));
         json!({
-            "counts": Map::from_iter(counts.named().map(|(name, count)| (name.into(), count.into()))),
+            "counts": Map::from_iter(counts.named().chain(derived).map(|(name, count)| (name.into(), count.into()))),
             "added_cpu_seconds": Map::from_iter(counts.added.iter().map(|(cause, ns)| (cause.name().into(), (ns / 1e9).into()))),
             "startup_seconds": (sized.startup_ns() + counts.loading_ns) / 1e9,
             "user_seconds": counts.user_ns as f64 / 1e9,

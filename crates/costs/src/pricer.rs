@@ -1,10 +1,12 @@
 //! Prices the events of one enclave, in order.
 
 use enclavelab_events::{Call, Kind, Pages, Work};
+use enclavelab_paging::Paged;
 
 use crate::accesses::Accesses;
 use crate::bill::Bill;
 use crate::class::Class;
+use crate::occupancy::HeldFiles;
 use crate::runtimes::State;
 use crate::{Cause, Clock, Files, Price, Settings, Stretch, abi, accesses};
 
@@ -17,6 +19,7 @@ pub struct Pricer {
     settings: Settings,
     state: State,
     accesses: Accesses,
+    held: HeldFiles,
     /// What each recorded nanosecond of user time adds.
     interrupt_share: f64,
     store_bypass_share: f64,
@@ -36,6 +39,7 @@ impl Pricer {
             settings: *settings,
             state: State::new(settings.runtime),
             accesses: Accesses::default(),
+            held: HeldFiles::default(),
             interrupt_share: settings.interrupt_hz * 1e-9 * interrupt_ns / settings.cpu_speed,
             store_bypass_share: store_bypass_share / settings.cpu_speed,
             since_resync_ns: 0,
@@ -46,6 +50,7 @@ impl Pricer {
     pub fn fork(&self) -> Self {
         Self {
             state: self.state.fork(),
+            held: HeldFiles::default(),
             ..*self
         }
     }
@@ -68,17 +73,26 @@ impl Pricer {
         self.settings.enclave_bytes = enclave_bytes;
     }
 
+    /// The files held inside that now compete with the program's pages for the EPC.
+    pub fn held_bytes(&self) -> u64 {
+        self.held.active_bytes()
+    }
+
     /// For a caller that pages by a policy of its own, and so gives [`Pricer::pages`] no limit.
-    pub fn epc_faults(&self, faults: f64) -> Price {
+    pub fn paging(&self, paged: Paged) -> Price {
         let mut price = Price::default();
-        accesses::price_faults(
-            &mut Bill {
-                settings: &self.settings,
-                price: &mut price,
-            },
-            faults,
-        );
+        self.repage(&mut price, 0.0, paged);
         price
+    }
+
+    /// Puts what a policy did in the place of the `misses` that [`Pricer::pages`] has priced.
+    /// A page that is read ahead costs a fault, less the exit that it does not need.
+    pub fn repage(&self, price: &mut Price, misses: f64, paged: Paged) {
+        let settings = &self.settings;
+        let bill = &mut Bill { settings, price };
+        accesses::price_faults(bill, paged.faults - misses);
+        let each_ns = (settings.epc_fault_ns - settings.aex_ns).max(0.0);
+        bill.charge_driver(Cause::Paging, paged.read_aheads * each_ns);
     }
 
     /// A syscall, implicit ones included.
@@ -96,7 +110,9 @@ impl Pricer {
             settings: &self.settings,
             price,
         };
-        self.state.price(bill, Class::of(call), call, files);
+        let class = Class::of(call);
+        self.state.price(bill, class, call, files);
+        self.held.follow(bill, class, call, files);
     }
 
     /// What user time adds apart from clock reads. It is part of [`Pricer::work`].
@@ -139,6 +155,8 @@ impl Pricer {
         };
         self.accesses.price(bill, pages, stretch);
         self.state.heap().touch(bill, pages.first_touches);
+        let mapped_bytes = self.state.heap().mapped_bytes();
+        self.held.age(&self.settings, pages, mapped_bytes);
         price
     }
 }

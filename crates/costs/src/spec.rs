@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use enclavelab_paging::PagingPolicy;
+
 use crate::modes::choices;
 use crate::{Calling, Runtime};
 
@@ -47,6 +49,7 @@ impl Spec {
         match self.name {
             "runtime" => Runtime::NAMES,
             "calling" => Calling::NAMES,
+            "paging_policy" => PagingPolicy::NAMES,
             _ => &[],
         }
     }
@@ -99,6 +102,8 @@ values! {
     bool: |number| number != 0.0, |value| u8::from(value).into();
     Runtime: |number| Runtime::ALL[number as usize], |value| (value as u8).into();
     Calling: |number| Calling::ALL[number as usize], |value| (value as u8).into();
+    PagingPolicy: |number| PagingPolicy::from_number(number as usize).unwrap_or(PagingPolicy::AUTO),
+        |value| value.number() as f64;
 }
 
 /// Declares `Settings`, its defaults, its specs and its access by name from one list.

@@ -11,7 +11,7 @@ mod table;
 pub mod varint;
 
 pub use call::{Call, CallFlags, Kind, Object};
-pub use event::{Event, Pages, Reuse, Timing, Visits, Wait, Work};
+pub use event::{Event, Pages, Reuse, Timing, Touch, Visits, Wait, Work};
 pub use syscalls::Sysno;
 pub use table::slot;
 

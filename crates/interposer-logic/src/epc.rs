@@ -1,40 +1,27 @@
-//! The EPC, over the sampled pages, with the policy of Linux's SGX driver.
-//!
-//! The driver keeps one FIFO list. A pass takes 16 pages from its head: one that has been accessed
-//! goes to the back with the mark cleared, and the rest are evicted. Here a fault sets the mark,
-//! and a page that is still open counts as accessed.
+//! The emulator's EPC: the sampler's pages under a paging policy, within this process's share.
 
-use alloc::collections::{BTreeMap, VecDeque};
+use enclavelab_events::Touch;
+use enclavelab_paging::PagingPolicy;
 
 use crate::choice;
 
-const BATCH: usize = 16;
-
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Accessed,
-    Idle,
-    Evicted,
+pub struct Epc {
+    /// This process's part of the machine's EPC, in real pages.
+    share_pages: u64,
+    sample: enclavelab_paging::Epc,
 }
 
-pub struct Epc {
-    /// Of the whole machine, and this process's part. Both are real pages, not sampled ones.
-    all_pages: u64,
-    share_pages: u64,
-
-    /// Every sampled page that has been touched.
-    states: BTreeMap<u64, State>,
-    resident: VecDeque<u64>,
+/// The page that is sampled in a run.
+fn sampled_in(run: u64, level: u8) -> u64 {
+    let mut pages = choice::sampled(run << level..(run + 1) << level, level.into());
+    pages.next().expect("each run has one")
 }
 
 impl Epc {
-    pub fn new(pages: u64) -> Self {
+    pub fn new(pages: u64, policy: PagingPolicy, level: u32) -> Self {
         Self {
-            all_pages: pages,
             share_pages: pages,
-
-            states: BTreeMap::new(),
-            resident: VecDeque::new(),
+            sample: enclavelab_paging::Epc::new(policy, level as u8),
         }
     }
 
@@ -43,81 +30,47 @@ impl Epc {
     }
 
     pub fn is_overfull(&self) -> bool {
-        self.states.len() > self.resident.len()
+        self.sample.touched_pages() > self.sample.resident_pages()
     }
 
-    /// Gives the faults, evictions and load-backs that touching a page causes. `others` is told
-    /// how many pages this process uses, and gives how many the others do, if it has looked.
+    /// Gives the faults, evictions and load-backs that touching a page causes, in real pages.
+    /// `share` is told how many pages this process uses, and gives its share, if it has looked.
     pub fn access(
         &mut self,
         page: u64,
         first: bool,
-        level: u32,
+        in_scan: bool,
         is_open: impl Fn(u64) -> bool,
-        others: impl FnOnce(u64) -> Option<u64>,
+        share: impl FnOnce(u64) -> Option<u64>,
     ) -> [u64; 3] {
-        let before = self.states.insert(page, State::Accessed);
-        if !matches!(before, Some(State::Accessed | State::Idle)) {
-            self.resident.push_back(page);
-        }
-        self.update_share(level, others);
-        let (room, mut evictions) = ((self.share_pages >> level) as usize, 0);
-        // Two laps clear every mark. If that frees nothing, all that is left is open.
-        for _ in 0..(2 * self.resident.len()).div_ceil(BATCH) {
-            if self.resident.len() <= room {
-                break;
-            }
-            evictions += self.reclaim(&is_open);
-        }
-        let load_back = !first && before == Some(State::Evicted);
+        let level = self.sample.level();
+        let own = self.sample.touched_pages() + (u64::from(first) << level);
+        self.share_pages = share(own.min(u32::MAX.into())).unwrap_or(self.share_pages);
+        let touch = Touch {
+            page: page >> level,
+            level,
+            first,
+            in_scan,
+        };
+        let is_open = |run| is_open(sampled_in(run, level));
+        let counts = self.sample.touch(&touch, self.share_pages, is_open);
+        let first_faults = u64::from(first && self.is_overfull()) << level;
         [
-            (load_back || (first && self.is_overfull())).into(),
-            evictions,
-            load_back.into(),
+            counts.faults + first_faults,
+            counts.evictions,
+            counts.load_backs,
         ]
     }
 
-    fn reclaim(&mut self, is_open: impl Fn(u64) -> bool) -> u64 {
-        let mut evictions = 0;
-        for _ in 0..BATCH.min(self.resident.len()) {
-            let Some(page) = self.resident.pop_front() else {
-                break;
-            };
-            if self.states.insert(page, State::Idle) == Some(State::Accessed) || is_open(page) {
-                self.resident.push_back(page);
-            } else {
-                self.states.insert(page, State::Evicted);
-                evictions += 1;
-            }
-        }
-        evictions
-    }
-
     pub fn forget(&mut self, pages: impl Iterator<Item = u64>) {
-        if pages
-            .filter(|page| self.states.remove(page).is_some())
-            .count()
-            != 0
-        {
-            self.resident.retain(|page| self.states.contains_key(page));
-        }
+        let level = self.sample.level();
+        pages.for_each(|page| self.sample.unmap(page >> level));
     }
 
     pub fn thin(&mut self, level: u32) {
-        self.states
-            .retain(|&page, _| choice::is_sampled(page, level));
-        self.resident
-            .retain(|&page| choice::is_sampled(page, level));
-    }
-
-    /// A process cannot evict another's pages, so each keeps to a share that follows its size.
-    fn update_share(&mut self, level: u32, others: impl FnOnce(u64) -> Option<u64>) {
-        let own = ((self.states.len() as u64) << level).min(u32::MAX.into());
-        let Some(others) = others(own) else { return };
-        self.share_pages = match own + others {
-            total if total > self.all_pages => self.all_pages * own / total,
-            _ => self.all_pages - others,
-        };
+        let before = self.sample.level();
+        let stays = |run| choice::is_sampled(sampled_in(run, before), level);
+        self.sample.thin(level as u8, stays);
     }
 }
 
@@ -125,54 +78,63 @@ impl Epc {
 mod tests {
     use super::*;
 
+    const LEVEL: u32 = 6;
+    const PAGES: u64 = 64 << LEVEL;
+
+    fn epc() -> Epc {
+        Epc::new(PAGES, PagingPolicy::AUTO, LEVEL)
+    }
+
     /// The faults, evictions and load-backs of a pass over `pages`, of which those below `open` are.
     fn sweep(epc: &mut Epc, pages: u64, first: bool, open: u64) -> [u64; 3] {
-        (0..pages).fold([0; 3], |sum, page| {
-            let counts = epc.access(page, first, 0, |page| page < open, |_| None);
+        choice::sampled(0..pages, epc.sample.level().into()).fold([0; 3], |sum, page| {
+            let counts = epc.access(page, first, false, |page| page < open, |_| None);
             core::array::from_fn(|index| sum[index] + counts[index])
         })
     }
 
     #[test]
     fn what_fits_never_faults() {
-        let mut epc = Epc::new(64);
-        assert_eq!(sweep(&mut epc, 64, true, 0), [0; 3]);
-        assert_eq!(sweep(&mut epc, 64, false, 0), [0; 3]);
+        let mut epc = epc();
+        assert_eq!(sweep(&mut epc, PAGES - 64, true, 0), [0; 3]);
+        assert_eq!(sweep(&mut epc, PAGES - 64, false, 0), [0; 3]);
         assert!(!epc.is_overfull());
     }
 
     #[test]
-    fn a_cycle_far_larger_than_the_epc_faults_on_every_page() {
-        let mut epc = Epc::new(64);
-        let [_, evicted, loaded] = sweep(&mut epc, 256, true, 0);
-        assert_eq!((loaded, evicted + epc.resident.len() as u64), (0, 256));
-        let [faults, _, loaded] = sweep(&mut epc, 256, false, 0);
-        assert_eq!((faults, loaded), (256, 256));
-        assert!(epc.is_overfull() && epc.resident.len() <= 64);
+    fn a_cycle_far_larger_than_the_epc_faults_on_every_page_however_thin_the_sample() {
+        let (mut epc, all) = (epc(), 4 * PAGES);
+        let [_, evicted, loaded] = sweep(&mut epc, all, true, 0);
+        assert_eq!((loaded, evicted + epc.sample.resident_pages()), (0, all));
+        for level in [LEVEL, LEVEL + 2] {
+            epc.thin(level);
+            let [faults, _, loaded] = sweep(&mut epc, all, false, 0);
+            assert_eq!((faults, loaded), (all, all));
+            assert!(epc.is_overfull() && epc.sample.resident_pages() <= PAGES);
+        }
     }
 
     #[test]
     fn an_open_page_is_never_evicted() {
-        let mut epc = Epc::new(64);
-        sweep(&mut epc, 256, true, 8);
-        assert_eq!(sweep(&mut epc, 8, false, 8), [0; 3]);
+        let mut epc = epc();
+        sweep(&mut epc, 4 * PAGES, true, 512);
+        assert_eq!(sweep(&mut epc, 512, false, 512), [0; 3]);
     }
 
     #[test]
     fn unmapping_makes_room() {
-        let mut epc = Epc::new(64);
-        sweep(&mut epc, 256, true, 0);
-        epc.forget(0..256);
-        assert_eq!(sweep(&mut epc, 64, true, 0), [0; 3]);
+        let mut epc = epc();
+        sweep(&mut epc, 4 * PAGES, true, 0);
+        epc.forget(choice::sampled(0..4 * PAGES, LEVEL));
+        assert_eq!(sweep(&mut epc, PAGES - 64, true, 0), [0; 3]);
     }
 
     #[test]
-    fn a_process_has_what_the_others_leave_or_else_a_share_by_size() {
-        let mut epc = Epc::new(1000);
-        // At level 8 the one sampled page stands for 256.
-        for (others, share) in [(0, 1000), (700, 300), (768, 250), (1792, 125)] {
-            epc.access(0, false, 8, |_| true, |_| Some(others));
-            assert_eq!(epc.share_pages(), share);
-        }
+    fn a_process_keeps_to_the_share_that_it_is_given() {
+        let mut epc = epc();
+        sweep(&mut epc, PAGES / 2, true, 0);
+        epc.access(0, false, false, |_| false, |own| Some(own / 2));
+        assert_eq!(epc.share_pages(), PAGES / 4);
+        assert!(epc.is_overfull() && epc.sample.resident_pages() <= PAGES / 4);
     }
 }

@@ -23,6 +23,7 @@ mod reader;
 mod sharing;
 mod summary;
 mod times;
+mod trace;
 mod writer;
 
 pub use error::Error;

@@ -134,6 +134,8 @@ pub struct Sampling {
     pub extrapolated_ns: u64,
     /// Visits that write were told from those that only read, as they are not in format 1.
     pub sees_writes: bool,
+    /// Page events hold their traces, as they do not in format 1.
+    pub is_traced: bool,
 }
 
 /// A path that the program named, absolute but with symbolic links unresolved.

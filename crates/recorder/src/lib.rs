@@ -15,6 +15,7 @@ mod shared;
 mod spool;
 mod steps;
 mod totals;
+mod trace;
 mod wakes;
 
 pub use collector::{MAX_SPOOL_BYTES, Recorder, Recording};

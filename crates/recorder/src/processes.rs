@@ -19,6 +19,8 @@ pub struct Process {
     pub table: Table,
     pub space: Space,
     pub rests: Rests,
+    /// The sampled page that its trace is numbered from.
+    pub first_page: Option<u64>,
     pub threads: u32,
     /// Threads that have no more records but have not exited: they wait until they are killed.
     pub sleepers: u32,

@@ -1,6 +1,6 @@
 //! The price of the recorded work as it was, summed in the ways that a report shows it.
 
-use enclavelab_costs::{Costs, misses};
+use enclavelab_costs::{Costs, EpcPages, ModelledTlb, misses};
 use enclavelab_events::{PAGE_BYTES, Pages};
 use serde::{Serialize, Serializer};
 
@@ -45,6 +45,21 @@ pub struct Slice {
     pub added: Costs,
 }
 
+#[derive(Serialize)]
+#[serde(remote = "EpcPages")]
+struct EpcPagesFields {
+    allocations: f64,
+    evictions: f64,
+    load_backs: f64,
+}
+
+#[derive(Serialize)]
+#[serde(remote = "ModelledTlb")]
+struct ModelledTlbFields {
+    flushes: f64,
+    misses: f64,
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Bill {
     /// CPU time outside an enclave, and what the enclave adds to it.
@@ -53,11 +68,27 @@ pub struct Bill {
     pub added: Costs,
     /// Building the enclave and loading the program, which are in no other figure.
     pub startup_ns: f64,
+    pub startup_ocalls: u64,
     pub enclave_bytes: u64,
     pub ocalls: u64,
     /// Those of the OCALLs that are priced as exits.
     pub exits: u64,
     pub epc_faults: f64,
+    /// Pages that a paging policy loaded back with no fault of their own.
+    pub read_aheads: f64,
+    /// The driver's work during the run and before it, and the TLB's during it.
+    #[serde(with = "EpcPagesFields")]
+    pub pages: EpcPages,
+    #[serde(with = "EpcPagesFields")]
+    pub startup_pages: EpcPages,
+    #[serde(with = "ModelledTlbFields")]
+    pub tlb: ModelledTlb,
+    /// The sums that those are made from.
+    pub user_ns: f64,
+    #[serde(skip)]
+    pub(super) first_uses: f64,
+    #[serde(skip)]
+    pub(super) added_pages: f64,
     /// Indexed by syscall number, and as the profile's files are.
     #[serde(serialize_with = "used")]
     pub by_syscall: Vec<Line>,
@@ -89,6 +120,11 @@ impl Bill {
             next_slice_ns: FIRST_SLICE_NS,
             ..Self::default()
         }
+    }
+
+    pub(super) fn pages_of_run(&self) -> EpcPages {
+        let load_backs = self.epc_faults + self.read_aheads + self.first_uses;
+        EpcPages::of_run(load_backs, self.added_pages)
     }
 
     pub(super) fn add_pages(&mut self, pages: &Pages) {

@@ -17,6 +17,7 @@ pub(super) fn price_work(
 ) -> Demand {
     let user_ns = float(work.user_ns) * pace;
     bill.native_ns += user_ns;
+    bill.user_ns += user_ns;
     thread.clock_ns =
         (thread.clock_ns).saturating_add(work.user_ns.saturating_add(work.preempted_ns));
     let Some(pricer) = pricer else {
@@ -73,8 +74,11 @@ pub(super) fn charge(
     bill.added[Cause::LibraryOs] -= saved_ns;
     bill.added[Cause::HostWork] += price.host_ns;
     bill.epc_faults += price.epc_faults;
+    bill.first_uses += f64::from(price.first_uses);
+    bill.added_pages += f64::from(price.added_pages);
     let mut demand = Demand {
         locked_ns: price.locked_ns,
+        engine_ns: price.engine_ns,
         ..Demand::own(inside_ns + host_ns)
     };
     let mut line = Line {

@@ -11,6 +11,8 @@ pub struct Demand {
     /// On the worker's core in every calling mode, and the part of it under a lock.
     pub own_ns: f64,
     pub locked_ns: f64,
+    /// The encryption engine's time, which passes alongside.
+    pub engine_ns: f64,
     /// OCALLs that a responder could make. A mean need not be whole.
     pub calls: f64,
     /// The host's time for them, and their transitions if they exit.
@@ -45,6 +47,7 @@ impl Demand {
         }
         Self {
             locked_ns: self.locked_ns,
+            engine_ns: self.engine_ns,
             ..Self::own(self.total_ns())
         }
     }
@@ -58,6 +61,7 @@ impl Add for Demand {
         Self {
             own_ns: self.own_ns + other.own_ns,
             locked_ns: self.locked_ns + other.locked_ns,
+            engine_ns: self.engine_ns + other.engine_ns,
             calls: self.calls + other.calls,
             host_ns: self.host_ns + other.host_ns,
             exit_ns: self.exit_ns + other.exit_ns,
@@ -79,6 +83,7 @@ impl Mul<f64> for Demand {
         Self {
             own_ns: self.own_ns * factor,
             locked_ns: self.locked_ns * factor,
+            engine_ns: self.engine_ns * factor,
             calls: self.calls * factor,
             host_ns: self.host_ns * factor,
             exit_ns: self.exit_ns * factor,

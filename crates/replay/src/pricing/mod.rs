@@ -4,12 +4,14 @@ mod bill;
 mod charge;
 mod demand;
 mod model;
+mod paging;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use enclavelab_costs::{Files, Price, Pricer, Settings, Stretch, is_poll};
 use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work, slot};
+use enclavelab_paging::Pager;
 use enclavelab_profile::Summary;
 use rustc_hash::FxHashMap;
 
@@ -47,6 +49,8 @@ struct Thread {
 struct Process {
     number: u32,
     threads: u32,
+    /// Only under a paging policy.
+    pager: Option<Pager>,
 }
 
 pub struct Ledger {
@@ -85,6 +89,7 @@ impl Ledger {
         let mut bill = Bill::new(summary.sizing.working_set_bytes);
         if !model.native {
             bill.startup_ns = settings.startup_ns();
+            bill.startup_pages = settings.startup_pages();
         }
         Self {
             summary: summary.clone(),
@@ -113,7 +118,11 @@ impl Ledger {
     /// Counts all that has been added so far as start-up, and opens a new bill.
     pub fn end_startup(&mut self) {
         let startup_ns = self.bill.startup_ns + self.bill.added.total().max(0.0);
+        let startup_pages = self.bill.startup_pages + self.bill.pages_of_run();
+        let startup_ocalls = self.bill.startup_ocalls + self.bill.ocalls;
         self.bill = Bill::new(self.summary.sizing.working_set_bytes);
+        self.bill.startup_ocalls = startup_ocalls;
+        self.bill.startup_pages = startup_pages;
         self.bill.startup_ns = startup_ns;
         self.origin_ns = self.clock_ns;
     }
@@ -122,6 +131,11 @@ impl Ledger {
         let mut bill = self.bill.clone();
         bill.end_slice(self.clock_ns - self.origin_ns);
         bill.enclave_bytes = self.settings.enclave_bytes;
+        bill.pages = bill.pages_of_run();
+        if !self.native {
+            let faults = bill.pages.load_backs - bill.read_aheads + bill.pages.allocations;
+            bill.tlb = (self.settings).modelled_tlb(bill.exits as f64, faults, bill.user_ns);
+        }
         bill
     }
 
@@ -161,6 +175,14 @@ impl Ledger {
         }
     }
 
+    fn live_enclaves(&self) -> u32 {
+        let live = (self.processes.len() - self.ended_processes.len()) as u32;
+        match self.shares_enclave {
+            true => 1,
+            false => live.min(self.summary.sizing.peak_processes).max(1),
+        }
+    }
+
     fn working_set_bytes(&self, process: usize) -> u64 {
         let bytes =
             self.summary.processes[self.processes[process].number as usize].working_set_bytes;
@@ -175,7 +197,11 @@ impl Ledger {
             Some(&parent) => Some(self.enclaves[parent].fork()),
             None => Some(Pricer::new(&self.settings)),
         };
-        let process = Process { number, threads: 0 };
+        let process = Process {
+            number,
+            threads: 0,
+            pager: None,
+        };
         let index = if self.ended_processes.len() > REMEMBERED_PROCESSES
             && let Some(index) = self.ended_processes.pop_front()
         {
@@ -255,8 +281,9 @@ impl Ledger {
         Ok(priced)
     }
 
-    pub fn pages(&mut self, thread: u32, pages: &Pages) -> Result<Demand, Error> {
-        let thread = self.threads.get(thread)?;
+    pub fn pages(&mut self, number: u32, pages: &Pages) -> Result<Demand, Error> {
+        let enclaves = self.live_enclaves();
+        let thread = self.threads.get(number)?;
         if self.native {
             return Ok(Demand::default());
         }
@@ -267,11 +294,16 @@ impl Ledger {
             epc_pages: self.settings.epc_share_pages(
                 self.summary.processes[process.number as usize].working_set_bytes,
                 self.live_working_set_bytes
-                    .min(self.summary.sizing.total_working_set_bytes),
+                    .min(self.summary.sizing.total_working_set_bytes)
+                    .saturating_add(self.enclaves[thread.enclave].held_bytes()),
+                enclaves,
             ),
             cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
         };
-        let price = self.enclaves[thread.enclave].pages(pages, stretch);
+        let mut price = self.enclaves[thread.enclave].pages(pages, stretch);
+        let place = [thread.process, thread.enclave];
+        self.page_by_policy(&mut price, place, pages, stretch.epc_pages);
+        let thread = self.threads.get(number)?;
         self.bill.add_pages(pages);
         Ok(charge(&mut self.bill, &self.settings, thread, &price, 0.0, false).0)
     }

@@ -1,0 +1,60 @@
+//! The policies. A policy's place in the list is its number in stored results, so add at the end.
+
+use alloc::boxed::Box;
+
+use crate::Policy;
+
+mod clock;
+mod lru;
+mod prefetch;
+
+type Make = fn(u64) -> Box<dyn Policy>;
+
+const POLICIES: &[(&str, Make)] = &[
+    ("auto", make::<clock::Clock>),
+    ("clock", make::<clock::Clock>),
+    ("lru", make::<lru::Lru>),
+    ("prefetch", make::<prefetch::Prefetch>),
+];
+
+fn make<P: Policy + 'static>(one_in: u64) -> Box<dyn Policy> {
+    Box::new(P::new(one_in))
+}
+
+/// The choice of a policy, as a setting holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct PagingPolicy(u8);
+
+impl PagingPolicy {
+    /// The emulator runs the driver's clock. A replay simulates nothing, and counts the reuses
+    /// beyond the EPC's size.
+    pub const AUTO: Self = Self(0);
+    pub(crate) const LRU: Self = Self(2);
+
+    /// By number.
+    pub const NAMES: &[&str] = &{
+        let (mut names, mut number) = ([""; POLICIES.len()], 0);
+        while number < names.len() {
+            names[number] = POLICIES[number].0;
+            number += 1;
+        }
+        names
+    };
+
+    pub fn from_number(number: usize) -> Option<Self> {
+        (number < POLICIES.len()).then_some(Self(number as u8))
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::from_number(Self::NAMES.iter().position(|known| *known == name)?)
+    }
+
+    pub fn number(self) -> usize {
+        self.0.into()
+    }
+
+    pub fn make(self, one_in: u64) -> Box<dyn Policy> {
+        POLICIES[self.number()].1(one_in)
+    }
+}
