@@ -24,10 +24,14 @@ def predict(
     max_slowdown: str | None = option(
         "--max-slowdown X", "Exit with status 3 if the estimate is above X, or it would not run."
     ),
+    paging: str | None = option(
+        "--paging NAMES", "Compare these paging policies, with commas between them, or 'all'."
+    ),
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
     from enclavelab.predict.limit import check_limit, doubt, read_limit
+    from enclavelab.predict.paging import read_policies
     from enclavelab.predict.verdict import settled
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
@@ -35,6 +39,7 @@ def predict(
 
     limit = None if max_slowdown is None else read_limit(max_slowdown)
     source, settings, keywords = given.open(flags, outputs)
+    keywords["paging"] = read_policies([] if paging is None else paging.split(","), settings)
     with progress_display() as progress:
         tried, untried = None, "Give the job in place of its profile, and it is tried."
         if limit and not isinstance(source, str):

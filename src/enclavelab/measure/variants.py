@@ -121,7 +121,7 @@ def _meaning(job: Job, name: str, text: str) -> Value:
     if name in job.parameters:
         return as_text(_typed(job.parameters[name], text))
     spec = specs().get("epc_bytes" if setting_name(name) == "epc" else setting_name(name))
-    return read_value(spec, text) if spec and not spec.choices else text
+    return read_value(spec, text) if spec and not spec.has_option else text
 
 
 def _points(sweep: Sweep) -> list[dict[str, Value]]:

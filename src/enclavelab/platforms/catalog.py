@@ -25,6 +25,7 @@ Unit = Literal["ns", "ns/B", "B", "Hz", "count", "ratio", "flag", "choice"]
 CHEAPER_WHEN_LARGER = frozenset(
     {"clock_fast_path", "cores", "smt", "refill_work_ns", "scan_line_ns"}
     | {"epc_bytes", "llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes"}
+    | {"engine_cache_bytes"}
 )
 
 
@@ -40,6 +41,11 @@ class Spec:
     meaning: str
     default: float
     choices: list[str]
+
+    @property
+    def has_option(self) -> bool:
+        """It has an option and a field of its own, and is not among the `values`."""
+        return self.name in ("runtime", "calling")
 
     @property
     def modes(self) -> list[str]:

@@ -86,6 +86,10 @@ def load_platform(name_or_path: str | Path) -> Platform:
     """A built-in platform by name, or a user's by the path of its file."""
     path = _locate(str(name_or_path), Path())
     platform = _read(path, ())
+    # A file that an earlier release wrote lacks the shared constants that have been added since.
+    shared = _read(_DATA / "_common.toml", ()).constants
+    lacking = {name: each for name, each in shared.items() if name not in platform.constants}
+    platform = platform.model_copy(update={"constants": platform.constants | lacking})
     needed = (name for name, spec in specs().items() if spec.group == "platform")
     if missing := [name for name in needed if name not in platform.constants]:
         raise BadInput(
@@ -160,7 +164,7 @@ def _constant(name: str, entry: _Entry) -> Constant:
         known = (spec.name for spec in specs().values() if spec.group == "platform")
         raise BadInput(f"unknown constant '{name}'.", suggest(name, known))
     if spec.group != "platform":
-        option = f"--{name}" if spec.choices else f"--set {name}=VALUE"
+        option = f"--{name}" if spec.has_option else f"--set {name}=VALUE"
         raise BadInput(f"{name} is not a property of a machine.", f"Remove it, and use {option}.")
     value = read_value(spec, entry.value, entry.unit)
     low, high = (read_value(spec, end, entry.unit) for end in entry.range or [entry.value] * 2)

@@ -2,7 +2,7 @@
 
 import re
 
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import any_case, format_seconds, format_size, parse_size
 from enclavelab.platforms.catalog import Spec, Unit
 
@@ -33,6 +33,8 @@ def read_value(spec: Spec, value: Value, unit: str = "") -> float:
     """`value` in the setting's own unit, which is also that of a number given without one."""
     text = str(value).strip() if unit in ("", spec.unit) else f"{value} {unit}"
     number = _number(spec, text)
+    if number is None and spec.choices:
+        raise BadInput(f"{spec.name} cannot be '{text:.60}'.", suggest(text, spec.choices))
     if number is None:
         raise BadInput(f"{spec.name} cannot be '{text:.60}'.", f"Give {_EXAMPLES[spec.unit]}.")
     if not spec.min <= number <= spec.max:
@@ -44,6 +46,9 @@ def read_value(spec: Spec, value: Value, unit: str = "") -> float:
 
 
 def _number(spec: Spec, text: str) -> float | None:
+    if spec.choices:  # by name, or by the number that this gave before
+        numbers = {name: float(number) for number, name in enumerate(spec.choices)}
+        return (numbers | {str(number): number for number in numbers.values()}).get(text)
     if spec.unit == "flag":
         flag = _FLAGS.get(text.lower().removesuffix(".0"))
         return None if flag is None else float(flag)
@@ -81,6 +86,8 @@ def text_pattern(unit: Unit) -> str:
 
 
 def format_value(spec: Spec, number: float) -> str:
+    if number in range(len(spec.choices)):
+        return spec.choices[int(number)]
     if spec.unit == "flag":
         return "true" if number else "false"
     if spec.unit == "ns":

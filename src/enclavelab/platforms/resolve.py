@@ -50,7 +50,7 @@ def resolve_settings(
     if "cores" in given:
         given.setdefault("smt", 1.0)
 
-    values = {name: spec.default for name, spec in specs().items() if not spec.choices}
+    values = {name: spec.default for name, spec in specs().items() if not spec.has_option}
     values |= {name: constant.value for name, constant in platform.constants.items()} | given
     ends = {
         name: (high, low) if name in CHEAPER_WHEN_LARGER else (low, high)
@@ -96,7 +96,7 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
             match = next(with_unit, None) or nearest(name, specs())
             fix = f"Did you mean '{match}'?" if match else "docs/platforms.md lists them all."
             raise BadInput(f"There is no setting '{key}'.", fix)
-        if spec.choices:
+        if spec.has_option:
             raise BadInput(f"{name} has an option of its own.", f"Use --{name} {value}.")
         given[name] = read_value(spec, value)
     return given

@@ -1,8 +1,9 @@
 """From a profile, or a job, to a prediction."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
@@ -14,9 +15,11 @@ from enclavelab.platforms import Settings
 from enclavelab.predict import breakdown, caveats
 from enclavelab.predict.findings import find_all
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.paging import compare_policies, paging_warnings, read_policies
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.predict.verdict import promised, with_findings
 from enclavelab.profiles import Profile, open_profile
+from enclavelab.profiles.bill import Bill, EpcPages
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
@@ -34,6 +37,7 @@ def predict(
     output: Output = "inherit",
     progress: Progress = no_progress,
     manifest: RuntimeFile | Path | str | None = None,
+    paging: Sequence[str] = (),
 ) -> result.Prediction:
     """Predict what a profile, the profile at a path, or a job costs under `settings`.
 
@@ -41,17 +45,18 @@ def predict(
     batch target's standard output going where `output` says. `progress(message, fraction=None)`
     is told how it is going.
 
-    A `manifest` decides whatever the user did not set.
+    A `manifest` decides whatever the user did not set. `paging` names policies to compare.
     """
     target = target_of(source, settings or default_settings(source), manifest)
+    policies = read_policies(paging, target.settings)
     if not isinstance(source, Job):
-        return prediction_for(opened(source, ssbd), target, progress)
+        return prediction_for(opened(source, ssbd), target, progress, policies)
     from enclavelab.profiles.recording import record
 
     with scratch_path() as scratch:
         path, launch = keep_profile or scratch, Launch(output=output)
         profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
-        return prediction_for(profile, target, progress)
+        return prediction_for(profile, target, progress, policies)
 
 
 class PricedTarget(NamedTuple):
@@ -89,7 +94,10 @@ def opened(source: Profile | Path | str, ssbd: bool = False) -> Profile:
 
 @working()
 def prediction_for(
-    profile: Profile, target: PricedTarget, progress: Progress = no_progress
+    profile: Profile,
+    target: PricedTarget,
+    progress: Progress = no_progress,
+    policies: Sequence[str] = (),
 ) -> result.Prediction:
     caveats.refuse_if_blind(profile)
     settings, manifest, notes, job = target
@@ -139,6 +147,7 @@ def prediction_for(
             ocalls=bill.ocalls,
             exits=bill.exits + round(enclave.overhead.exits),
             epc_faults=round(bill.epc_faults),
+            **(_epc_counts(bill) if settings.technology.has_epc else {}),
         ),
         added_cpu_seconds=context.added,
         sizing=result.Sizing(
@@ -149,6 +158,7 @@ def prediction_for(
         warnings=[
             *notes,
             *caveats.warnings(profile, settings, replays, recorded_seconds, findings),
+            *paging_warnings(profile, settings, policies, bill),
         ],
         left_out=list(caveats.left_out(profile, settings, enclave)),
         store_bypass_measured=measured is not None,
@@ -156,6 +166,7 @@ def prediction_for(
         files=breakdown.files(profile, bill, settings),
         miss_ratio_curve=breakdown.miss_ratio_curve(bill),
         timeline=breakdown.timeline(bill),
+        paging=compare_policies(profile, settings, policies, native, partial(progress, "Paging")),
     )
 
 
@@ -203,3 +214,15 @@ def _server(replays: Replays, operations: int | None) -> result.Server | None:
         enclave_requests_per_poll=enclave.requests_per_poll,
         peak_ocalls_per_operation=ocalls / (operations or window.requests),
     )
+
+
+def _epc_counts(bill: Bill) -> dict[str, Any]:
+    def whole(pages: EpcPages) -> result.EpcPages:
+        return result.EpcPages(**{name: round(count) for name, count in pages})
+
+    return {
+        "epc_pages": whole(bill.pages),
+        "startup_epc_pages": whole(bill.startup_pages),
+        "modelled_tlb_flushes": round(bill.tlb.flushes),
+        "modelled_tlb_misses": round(bill.tlb.misses),
+    }

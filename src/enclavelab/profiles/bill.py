@@ -23,14 +23,31 @@ class BillSoFar(BaseModel):
     added: dict[str, float]
 
 
+class EpcPages(BaseModel):
+    allocations: float = 0
+    evictions: float = 0
+    load_backs: float = 0
+
+
+class ModelledTlb(BaseModel):
+    flushes: float = 0
+    misses: float = 0
+
+
 class Bill(BaseModel):
     native_ns: float
     added: dict[str, float]
     startup_ns: float
+    startup_ocalls: int = 0
     enclave_bytes: int
     ocalls: int
     exits: int
     epc_faults: float
+    read_aheads: float
+    pages: EpcPages = EpcPages()
+    startup_pages: EpcPages = EpcPages()
+    tlb: ModelledTlb = ModelledTlb()
+    user_ns: float = 0
     by_syscall: dict[int, Line]
     by_file: dict[int, Line]
     clock: Line
@@ -45,6 +62,7 @@ class SchedulingCosts(BaseModel):
     exit_ns: float = 0
     lock_wait_ns: float = 0
     lock_spin_ns: float = 0
+    engine_wait_ns: float = 0
     switch_ns: float = 0
 
 
@@ -55,6 +73,7 @@ class Team(BaseModel):
     calls: float
     library_os_lock_ns: float
     paging_lock_ns: float
+    engine_ns: float = 0
 
 
 class Window(BaseModel):

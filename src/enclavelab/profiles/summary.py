@@ -68,6 +68,7 @@ class Sampling(ProfilePart):
     floor_pages: int
     extrapolated_ns: int
     sees_writes: bool = False
+    is_traced: bool = False
 
 
 class FileUse(ProfilePart):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from enclavelab.core.working_set import WorkingSets
 from enclavelab.platforms import Calling, Runtime
 from enclavelab.results.document import Part
@@ -41,6 +43,14 @@ class Replayed(Part):
     """Summed over the threads that waited for a lock of the whole enclave."""
 
 
+class EpcPages(Part):
+    """What the kernel's driver does with pages of the EPC."""
+
+    allocations: int
+    evictions: int
+    load_backs: int
+
+
 class Counts(Part):
     syscalls: int
     raw_syscalls: int
@@ -49,6 +59,13 @@ class Counts(Part):
     exits: int
     """Times that a thread left the enclave by itself, rather than ask a responder."""
     epc_faults: int
+    """Those on pages that had been used before."""
+    epc_pages: EpcPages | None = None
+    """During the run. Its load-backs include the first uses of pages that start-up evicted."""
+    startup_epc_pages: EpcPages | None = None
+    modelled_tlb_flushes: int | None = None
+    modelled_tlb_misses: int | None = None
+    """Those that the flushes add. Both come from the model, and no hardware counted them."""
 
 
 class Sizing(Part, WorkingSets):
@@ -101,6 +118,18 @@ class MissRatioPoint(Part):
     """Their share of the page reuses that the sampler could see."""
 
 
+class Paging(Part):
+    """The same replay under one paging policy. Start-up is left out."""
+
+    policy: str
+    faults: int
+    """Times that a thread stopped for an evicted page, first uses included."""
+    evictions: int
+    load_backs: int
+    """Those beyond the faults were read ahead."""
+    slowdown: float
+
+
 class Slice(Part):
     """A stretch of the recording, from the end of the one before."""
 
@@ -139,3 +168,5 @@ class Prediction(Judged):
     """The costliest, in order."""
     miss_ratio_curve: list[MissRatioPoint]
     timeline: list[Slice]
+    paging: list[Paging] = Field(default_factory=list)
+    """For each policy that was asked for."""

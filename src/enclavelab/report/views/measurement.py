@@ -50,6 +50,14 @@ _FIGURES: list[tuple[str, str, Style]] = [
     ("counts.epc_faults", "EPC faults", format_count),
     ("counts.epc_evictions", "  evictions", format_count),
     ("counts.epc_load_backs", "  load-backs", format_count),
+    ("counts.epc_read_aheads", "    of them, read ahead", format_count),
+    ("counts.epc_first_uses", "    of them, first uses and tmpfs", format_count),
+    ("counts.epc_allocations", "Pages added by EDMM", format_count),
+    ("counts.startup_epc_allocations", "Pages added at start-up", format_count),
+    ("counts.startup_epc_evictions", "  evictions", format_count),
+    ("counts.startup_epc_load_backs", "  load-backs", format_count),
+    ("counts.modelled_tlb_flushes", "TLB flushes (modelled)", format_count),
+    ("counts.modelled_tlb_misses", "  misses that they add", format_count),
     ("counts.async_exits", "Asynchronous exits", format_count),
     ("event_latency_seconds.epc_faults", "EPC fault, mean", format_seconds),
     ("event_latency_seconds.epc_evictions", "Eviction, mean", format_seconds),
@@ -77,6 +85,7 @@ _SWEEP_PAIRS = (
     ("counts.epc_faults", "counts.ocalls"),
 )
 _RECORDED = ("name", "workload", "size", "form", "on", "basis")
+_OURS = "our own code, not a published program (for a server, this is the load)"
 _SUITE_COLUMNS = ("seconds", "throughput", "counts.epc_evictions")
 _DETAILS = {
     "whole_seconds": "whole run",
@@ -242,12 +251,14 @@ def _row_each(entries: Sequence[Entry], suite: bool, details: bool, detail: bool
             label = " ".join(filter(None, [entry.size, form, *map("=".join, point.items())]))
         return [
             *(entry.workload, Worded(entry.name, label), entry.on if suite else None, entry.basis),
+            *([entry.original or entry.program] if programs else []),
             *(len(entry.samples), _times(entry), None if suite else short_span(ratio)),
             *((ratio.low, ratio.high) if ratio else (None, None)),
             *(_median(entry, name) for name in medians),
             _details(entry) if details and suite else "",
         ]
 
+    programs = any(entry.program for entry in entries)
     had = [name for name in _COLUMNS if any(entry.median(name) for entry in entries)]
     shown = _SUITE_COLUMNS if suite else [a if a in had else b for a, b in _SWEEP_PAIRS]
     medians = {
@@ -257,7 +268,7 @@ def _row_each(entries: Sequence[Entry], suite: bool, details: bool, detail: bool
     }
     heading = " ".join(dict.fromkeys(["on", *(name for each in entries for name in each.point)]))
     columns = [Column("", role="group"), Column("Case", "" if suite else heading), Column("", "on")]
-    columns += [Column("Basis", "basis"), *detail_columns("Runs")]
+    columns += [Column("Basis", "basis"), *detail_columns(*["Program"] * programs, "Runs")]
     columns += [Column("Slowdown (x)", "slowdown"), Column("", "95% within")]
     columns += [*detail_columns("95% from (x)", "95% to (x)"), *medians.values()]
     return Table(
@@ -292,8 +303,17 @@ def skipped_notes(skipped: Sequence[Skipped]) -> Iterator[Note]:
         yield Note("Skipped", f"{', '.join(each.workload for each in group)}: {reason}", "warning")
 
 
+def _program_notes(entries: Sequence[Entry]) -> Iterator[Note]:
+    labelled = (entry for entry in entries if entry.program)
+    groups = grouped(labelled, lambda entry: entry.original or "")
+    for original, group in sorted(groups.items(), key=lambda pair: not pair[0]):
+        names = ", ".join(dict.fromkeys(entry.workload or "" for entry in group))
+        yield Note("Original" if original else "Rewrite", f"{names}: {original or _OURS}")
+
+
 def _notes(measurement: Measurement, narrow: bool, suite: bool) -> Iterator[Note]:
     entries, settings = measurement.results, measurement.settings
+    yield from _program_notes(entries)
     for entry in entries:
         # Start-up is in no row's time, so it is given for the workload that has nothing else.
         if entry.workload == "gauge/empty" and (time := _median(entry, "startup_seconds")):
@@ -334,6 +354,7 @@ def _notes(measurement: Measurement, narrow: bool, suite: bool) -> Iterator[Note
 def records(measurement: Measurement) -> Iterator[dict[str, Cell]]:
     """Warm-ups are left out unless they failed. A figure that was not measured is empty."""
     points = dict.fromkeys(name for entry in measurement.results for name in entry.point)
+    programs = any(entry.program for entry in measurement.results)
     for entry in measurement.results:
         settings = entry.settings
         shared = {
@@ -343,6 +364,7 @@ def records(measurement: Measurement) -> Iterator[dict[str, Cell]]:
             "runtime": settings.runtime if settings else None,
             "calling": settings.calling if settings else None,
             "footprint_asked_bytes": entry.footprint_bytes,
+            **({"program": entry.program, "original": entry.original} if programs else {}),
             **{f"point.{name}": entry.point.get(name) for name in points},
         }
         for sample in entry.samples:

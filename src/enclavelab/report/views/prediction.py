@@ -55,6 +55,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         Notes("Warnings", warnings(prediction.warnings), joined=True),
         *_causes(prediction, causes),
         *_culprits(prediction),
+        *_paging(prediction),
         Notes("Calls, memory and the recording", list(_facts(prediction))),
         findings_block(prediction.findings),
         _miss_ratio(prediction),
@@ -184,6 +185,18 @@ def _culprits(prediction: Prediction) -> Iterator[Table]:
     yield table("file", prediction.files, "Protection")
 
 
+def _paging(prediction: Prediction) -> Iterator[Table]:
+    rows: list[list[Cell | Worded]] = [
+        [p.policy, p.faults, p.evictions, p.load_backs, worded(p.slowdown, format_times)]
+        for p in prediction.paging
+    ]
+    columns: list[Column | str] = [Column("Policy", "Paging policy"), "Faults", "Evictions"]
+    columns += ["Load-backs", Column("Slowdown (x)", "Slowdown")]
+    caption = "First uses are included, and start-up is not. Other load-backs were read ahead."
+    if rows:
+        yield Table("paging", "Paging policies", columns, rows, caption)
+
+
 def _costs(prediction: Prediction) -> Iterator[Table]:
     slowdown, ranked = prediction.slowdown, _ranked(prediction)
     row: list[Cell] = [prediction.platform, prediction.runtime, prediction.calling]
@@ -215,6 +228,15 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
     if counts.epc_faults:
         calls += f"; {format_count(counts.epc_faults)} EPC faults"
     yield Note("Calls", calls)
+    run, start = counts.epc_pages, counts.startup_epc_pages
+    if run and start and (run.evictions or start.evictions):
+        yield Note(
+            "Pages",
+            f"start-up allocates {format_count(start.allocations)}, evicts "
+            f"{format_count(start.evictions)} and loads back {format_count(start.load_backs)}; "
+            f"the run evicts and loads back {format_count(run.load_backs)}, and flushes the TLB "
+            f"{format_count(counts.modelled_tlb_flushes or 0)} times (modelled)",
+        )
 
     memory = f"maps {format_size(sizing.peak_mapped_bytes)}"
     used = f"uses {format_size(sizing.used_bytes)}"
