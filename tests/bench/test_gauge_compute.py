@@ -32,7 +32,7 @@ def kernel(name, **arguments):
 
 def samples(name, on, key, **options):
     settings = SettingOptions("coffee-lake", overrides=FREE_START)
-    result = bench([name], settings, on=[on], quick=True, fresh=True, **options)
+    result = bench([name], settings, on=[on], quick=True, fresh=True, program="rewrite", **options)
     result.raise_if_failed()
     return {key(entry): entry.samples[0] for entry in result.results}
 
@@ -89,7 +89,8 @@ def test_the_footprint_is_what_the_size_asks_for(name):
 @pytest.mark.parametrize("name", ["gauge/openssl", "gauge/svm"])
 def test_evictions_jump_across_the_epc(name):
     found = samples(name, "emulator", lambda entry: entry.size, sizes=["low", "high"])
-    low, high = (found[size].counts.get("epc_evictions", 0) for size in ("low", "high"))
+    counts = (found[size].counts for size in ("low", "high"))
+    low, high = (each["epc_evictions"] - each["epc_first_uses"] for each in counts)
     assert high > 5 * low + 500
 
 

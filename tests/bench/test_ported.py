@@ -72,10 +72,11 @@ def test_a_program_that_never_enters_pays_nothing():
 def test_only_enclave_memory_is_paged():
     outside = cross(port("paging"), ecalls=0, outside_bytes=32 * MIB, sweeps=3)
     inside = cross(port("paging"), ecalls=0, inside_bytes=32 * MIB, sweeps=3)
-    assert outside.counts["epc_evictions"] == outside.added_cpu_seconds["paging"] == 0
+    assert outside.counts["epc_evictions"] == outside.counts["epc_first_uses"] < 100
+    assert outside.added_cpu_seconds["paging"] == 0
     assert inside.counts["epc_evictions"] > 2 * 32 * MIB / 4096
     assert inside.added_cpu_seconds["paging"] == pytest.approx(
-        inside.counts["epc_load_backs"] * 1e-6
+        (inside.counts["epc_load_backs"] - inside.counts["epc_first_uses"]) * 1e-6
     )
     assert inside.added_cpu_seconds["memory"] > 10 * outside.added_cpu_seconds["memory"]
 

@@ -12,11 +12,11 @@ READS = 1_000_000
 INSERTS = "pragma synchronous=off; create table t(x);" + "insert into t values (1);" * 200
 
 
-def load_backs_per_read(program, mebibytes: int) -> float:
-    settings = quick("paging", epc_bytes="92MiB")
+def load_backs_per_read(program, mebibytes: int, **more) -> float:
+    settings = quick("paging", epc_bytes="92MiB", **more)
     done = emulate(settings, program("random_reads"), mebibytes, READS)
     assert done.status == 0
-    return done.totals.counts["epc_load_backs"] / READS
+    return (done.totals.counts["epc_load_backs"] - done.totals.counts["epc_first_uses"]) / READS
 
 
 def test_uniform_reads_miss_the_share_that_does_not_fit(program):
@@ -25,6 +25,23 @@ def test_uniform_reads_miss_the_share_that_does_not_fit(program):
 
 def test_nothing_is_loaded_back_when_it_fits(program):
     assert load_backs_per_read(program, 64) == 0
+
+
+def test_a_replica_takes_half_of_the_epc(program):
+    missed = load_backs_per_read(program, 64, epc_replicas=2)
+    assert missed == pytest.approx(1 - 46 / 64, abs=0.06)
+
+
+def test_start_up_is_counted_apart_and_as_predicted():
+    settings = resolve_settings(platform="coffee-lake", overrides={"enclave_bytes": "4G"})
+    counts = emulate(settings, "true").totals.counts
+    predicted = predict(Job(target=Target(command=["true"])), settings).counts
+    assert counts["startup_epc_allocations"] == predicted.startup_epc_pages.allocations == 2**20
+    for name in ("evictions", "load_backs"):
+        expected = getattr(predicted.startup_epc_pages, name)
+        assert counts[f"startup_epc_{name}"] == pytest.approx(expected, abs=300)
+    assert counts["startup_epc_evictions"] > 10**6 > 1000 > counts["epc_evictions"]
+    assert counts["modelled_tlb_flushes"] >= counts["exits"] + counts["epc_faults"]
 
 
 def test_ocalls_agree_with_the_prediction(tmp_path):

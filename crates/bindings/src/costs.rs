@@ -19,6 +19,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(plan_enclave, module)?)?;
     module.add_function(wrap_pyfunction!(reserve_ns, module)?)?;
     module.add_function(wrap_pyfunction!(ecall_ns, module)?)?;
+    module.add_function(wrap_pyfunction!(tlb_misses, module)?)?;
     module.add_function(wrap_pyfunction!(is_poll, module)?)?;
     module.add_function(wrap_pyfunction!(syscall_support, module)?)
 }
@@ -92,6 +93,12 @@ fn cause_labels() -> Vec<(&'static str, &'static str)> {
 #[pyfunction]
 fn ecall_ns(model: &Model, work_ns: f64) -> f64 {
     model.0.settings.ecall_with_work_ns(work_ns)
+}
+
+/// The modelled TLB misses that so many exits and faults add to `user_ns` of work.
+#[pyfunction]
+fn tlb_misses(model: &Model, exits: f64, faults: f64, user_ns: f64) -> f64 {
+    model.0.settings.modelled_tlb(exits, faults, user_ns).misses
 }
 
 /// "implemented", "fallback" or "missing".

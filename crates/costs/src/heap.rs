@@ -122,6 +122,10 @@ impl Heap {
         }
     }
 
+    pub fn mapped_bytes(&self) -> u64 {
+        self.mapped
+    }
+
     /// The program is replaced, in the same enclave.
     pub fn exec(&mut self) {
         self.mapped = 0;
@@ -163,6 +167,9 @@ fn zero(bill: &mut Bill<'_>, bytes: u64) {
 fn first_use(bill: &mut Bill<'_>, pages: u64) {
     let (settings, pages) = (bill.settings, pages as f64);
     let fault_ns = settings.evicted_share() * settings.epc_fault_ns;
+    if settings.protection().has_epc {
+        bill.price.first_uses += (pages * settings.evicted_share()) as f32;
+    }
     bill.charge_driver(Cause::Allocation, pages * fault_ns);
     if !settings.is_preheated() {
         bill.charge(
@@ -173,6 +180,7 @@ fn first_use(bill: &mut Bill<'_>, pages: u64) {
 }
 
 fn add(bill: &mut Bill<'_>, pages: u64) {
+    bill.price.added_pages += pages as f32;
     bill.charge_driver(Cause::Edmm, pages as f64 * bill.settings.edmm_add_ns);
 }
 

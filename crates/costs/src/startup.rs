@@ -38,19 +38,25 @@ impl Settings {
         if !self.protection().has_enclave {
             return 0.0;
         }
-        let bytes = if self.edmm {
-            EDMM_INITIAL_BYTES
-        } else {
-            self.built_bytes()
-        };
-        let pages = (bytes / PAGE_BYTES) as f64;
-        let evicted = (bytes.saturating_sub(self.epc_bytes) / PAGE_BYTES) as f64;
+        let (pages, evicted) = self.built_pages();
         let preheat_ns = if self.preheat {
             self.fresh_page_ns()
         } else {
             0.0
         };
         self.build_ns + pages * (self.build_page_ns + preheat_ns) + evicted * self.build_evict_ns
+    }
+
+    /// The pages that are added as an enclave is built, and those of them that do not stay.
+    pub(crate) fn built_pages(&self) -> (f64, f64) {
+        let bytes = if self.edmm {
+            EDMM_INITIAL_BYTES
+        } else {
+            self.built_bytes()
+        };
+        let room = self.epc_room_bytes(bytes as f64, bytes as f64, 1) as u64;
+        let pages = |bytes| (bytes / PAGE_BYTES) as f64;
+        (pages(bytes), pages(bytes.saturating_sub(room)))
     }
 
     /// Reserving address space that the enclave has not used before, and touching none of it.
@@ -79,7 +85,11 @@ impl Settings {
 
     /// The share of a newly built enclave's pages that are not in the EPC at their first use.
     pub(crate) fn evicted_share(&self) -> f64 {
-        let beyond = (1.0 - self.epc_bytes as f64 / self.built_bytes() as f64).max(0.0);
+        if !self.driver_pages_heap() {
+            return 0.0;
+        }
+        let built = self.built_bytes() as f64;
+        let beyond = (1.0 - self.epc_room_bytes(built, built, 1) / built).max(0.0);
         // The heap is handed out in the order in which it was zeroed, so each page that comes
         // back evicts one that is about to be used.
         if self.runtime.capabilities().zeroes_heap_at_start && beyond > 0.0 {
@@ -89,7 +99,7 @@ impl Settings {
         }
     }
 
-    fn built_bytes(&self) -> u64 {
+    pub(crate) fn built_bytes(&self) -> u64 {
         match self.enclave_bytes {
             0 => SMALLEST_BYTES,
             bytes => bytes,

@@ -4,7 +4,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
 from enclavelab.platforms.settings import Settings
 
-_ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat")
+_ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat", "other_epc_bytes")
 
 
 def check(settings: Settings) -> None:

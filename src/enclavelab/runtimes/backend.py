@@ -59,11 +59,12 @@ class Totals:
     """False if the target is known to have no children, whose CPU time could go uncounted."""
 
     def since(self, earlier: "Totals") -> Self:
-        """With the counts and the added time of a window. Peaks stay those of the whole run."""
+        """With the counts and the added time of a window. Peaks and start-up stay as they are."""
         window: dict[str, Any] = {}
         for sums in ("counts", "added_cpu_seconds", "event_seconds"):
             now, then = getattr(self, sums), getattr(earlier, sums)
             window[sums] = {name: total - then.get(name, 0) for name, total in now.items()}
+        window["counts"] |= {n: c for n, c in self.counts.items() if n.startswith("startup_")}
         return replace(self, **window)
 
 

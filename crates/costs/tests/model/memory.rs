@@ -124,8 +124,8 @@ fn processes_share_the_epc_only_when_they_overflow_it() {
         epc_bytes: 100 * MIB,
         ..Settings::FREE
     };
-    assert_eq!(settings.epc_share_pages(10 * MIB, 90 * MIB), 25_600);
-    assert_eq!(settings.epc_share_pages(100 * MIB, 400 * MIB), 6400);
+    assert_eq!(settings.epc_share_pages(10 * MIB, 90 * MIB, 2), 25_600);
+    assert_eq!(settings.epc_share_pages(100 * MIB, 400 * MIB, 2), 6400);
 }
 
 #[test]

@@ -278,8 +278,12 @@ impl Pricing {
         }
         let price = self.pricer.price(&call, &self.files);
         if is_loading() {
-            worker.count(|counts| counts.loading_ns += settings().exit_based(&price, 0.0).total());
+            worker.count(|counts| {
+                counts.loading_ns += settings().exit_based(&price, 0.0).total();
+                counts.loading_pages = counts.loading_pages + price.epc_pages();
+            });
         } else {
+            worker.count(|counts| counts.priced_pages = counts.priced_pages + price.epc_pages());
             worker.charge_price(&price);
             self.queue_for_lock(worker, price.locked_ns, now);
         }

@@ -34,6 +34,8 @@ def explanations(measurement: Measurement) -> list[Explanation]:
     for (workload, form, on, basis), samples in groups.items():
         rows = [sample.counts | sample.counters for sample in samples]
         names = [n for n in rows[0] if n not in _NOT_CAUSES and all(n in row for row in rows)]
+        # Start-up is not in the time, and a modelled count only restates the others.
+        names = [name for name in names if not name.startswith(("startup_", "modelled_"))]
         # Counts cover the whole run, so they are set against the whole run's time.
         seconds = [sample.whole_seconds or sample.seconds for sample in samples]
         fit = regress(seconds, {name: [row[name] for row in rows] for name in names})
