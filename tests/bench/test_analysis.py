@@ -202,7 +202,7 @@ def test_figures_of_sweeps():
 def test_a_paper_yields_to_the_user_and_refuses_what_is_not_its_own():
     with planned(["gauge/bfs"], SettingOptions("skylake"), paper="sgxgauge", quick=True) as plan:
         assert plan.settings.platform == "skylake"
-        assert [len(stage.steps) for stage in plan.stages] == [3 * 2 * 2]
+        assert [len(stage.steps) for stage in plan.stages] == [2 * 2]
     with pytest.raises(BadInput, match="sgxgauge"):
         bench(paper="sgxguage")
     with pytest.raises(BadInput, match="not one of the experiments"):
@@ -211,8 +211,11 @@ def test_a_paper_yields_to_the_user_and_refuses_what_is_not_its_own():
 
 def test_a_real_run_is_analysed_shown_and_exported(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    result = bench(["gauge/hashjoin"], paper="sgxgauge", quick=True, sizes=["high"])
+    result = bench(["gauge/bfs"], paper="sgxgauge", quick=True, sizes=["high"])
     result.raise_if_failed()
+    verdicts = {claim.id: claim.verdict for claim in result.claims}
+    assert verdicts["bfs-flat"] == "holds"
+    assert "ported-jump" not in verdicts and "ported-jump" in " ".join(result.paper.untested)
     whole = next(e for e in result.results if (e.on, e.form) == ("emulator", "whole"))
     (course,) = [each for each in result.analysis.paging if each.name == whole.name]
     assert sum(course.pages["evictions"]) == whole.samples[0].counts["epc_evictions"] > 0

@@ -88,9 +88,19 @@ def test_evictions_jump_as_the_footprint_crosses_the_epc(name: str) -> None:
         assert done.status == 0, done.output
         counts[size] = done.totals.counts
     pages_over = epc_bytes / 3 / 4096
-    assert counts["low"].get("epc_evictions", 0) < pages_over / 10
-    assert counts["high"]["epc_evictions"] > pages_over
-    assert counts["high"]["epc_load_backs"] > 0
+    assert counts["low"]["epc_load_backs"] - counts["low"]["epc_first_uses"] < pages_over / 10
+    assert counts["low"]["epc_evictions"] >= counts["low"]["epc_first_uses"] > epc_bytes / 2 / 4096
+    assert counts["high"]["epc_evictions"] > counts["low"]["epc_evictions"] + pages_over
+    assert counts["high"]["epc_load_backs"] > counts["high"]["epc_first_uses"]
+
+
+@pytest.mark.parametrize("form", ["whole", "ported"])
+def test_a_join_that_keeps_its_second_table_probes_with_it_in_each_pass(form: Form) -> None:
+    arguments = {"rows": 1000, "probes": 5000, "passes": 3, "form": form}
+    command = kernel_command("gauge/hashjoin", arguments)
+    figures = json.loads(run(*command).stdout)
+    assert (figures["operations"], figures["footprint_bytes"]) == (16_000, 28_000 + 5000 * 128)
+    assert "wrong answer" in run(*command, "damage=true").stderr
 
 
 def test_the_papers_sizes_are_those_of_its_table_2() -> None:
@@ -99,7 +109,7 @@ def test_the_papers_sizes_are_those_of_its_table_2() -> None:
         return [int(dict(word.split("=") for word in each[3:])[argument]) for each in commands]
 
     assert given("gauge/btree", "elements") == [1_000_000, 1_500_000, 2_000_000]
-    assert [rows * 28 // MIB for rows in given("gauge/hashjoin", "rows")] == [61, 91, 122]
+    assert [rows * 128 // MIB for rows in given("gauge/hashjoin", "probes")] == [61, 91, 122]
     assert given("gauge/bfs", "nodes") == [70_000, 100_000, 150_000]
     assert given("gauge/pagerank", "nodes") == [4500, 4750, 5000]
     assert given("gauge/pagerank", "edges_per_node") == [2244, 2358, 2500]

@@ -13,6 +13,13 @@ pub const BUILD: u32 = 0;
 pub const PROBE: u32 = 1;
 /// Gives the size of the kernel's data.
 pub const BYTES: u32 = 2;
+/// Takes the second table's, and keeps them. There is room for as many as `create` was told.
+pub const KEEP: u32 = 3;
+/// Probes with every row that was kept, and gives what `PROBE` would.
+pub const SCAN: u32 = 4;
+
+/// A key, a value and the columns that the join does not read: 128 bytes.
+type KeptRow = [u64; 16];
 
 const END: u32 = u32::MAX;
 
@@ -25,6 +32,7 @@ struct Entry {
 pub struct Table {
     buckets: Vec<u32>,
     entries: Vec<Entry>,
+    kept: Vec<KeptRow>,
 }
 
 impl Table {
@@ -32,6 +40,7 @@ impl Table {
         Self {
             buckets: vec![END; rows.max(1)],
             entries: Vec::with_capacity(rows),
+            kept: Vec::new(),
         }
     }
 
@@ -55,13 +64,28 @@ impl Table {
             .map(|entry| entry.value)
     }
 
+    fn join(&self, rows: impl Iterator<Item = [u64; 2]>) -> u64 {
+        let mut sum = 0u64;
+        for [key, value] in rows {
+            for other in self.matches(key) {
+                sum = sum.wrapping_add(value.wrapping_mul(other));
+            }
+        }
+        sum
+    }
+
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.buckets[..]) + size_of_val(&self.entries[..])
+        size_of_val(&self.buckets[..])
+            + size_of_val(&self.entries[..])
+            + size_of_val(&self.kept[..])
     }
 }
 
-pub fn create([rows, ..]: Args) -> Result<Inside> {
-    Ok(exclusive(Table::with_capacity(rows as usize)))
+pub fn create([rows, kept, ..]: Args) -> Result<Inside> {
+    let mut table = Table::with_capacity(rows as usize);
+    let room = table.kept.try_reserve_exact(kept as usize);
+    room.or(Err("the second table does not fit in memory"))?;
+    Ok(exclusive(table))
 }
 
 impl Kernel for Table {
@@ -73,15 +97,16 @@ impl Kernel for Table {
                 }
                 Ok(0)
             }
-            PROBE => {
-                let mut sum = 0u64;
+            PROBE => Ok(self.join(records::u64s(call.input))),
+            KEEP => {
                 for [key, value] in records::u64s(call.input) {
-                    for other in self.matches(key) {
-                        sum = sum.wrapping_add(value.wrapping_mul(other));
-                    }
+                    let mut row = KeptRow::default();
+                    (row[0], row[1]) = (key, value);
+                    self.kept.push(row);
                 }
-                Ok(sum)
+                Ok(0)
             }
+            SCAN => Ok(self.join(self.kept.iter().map(|row| [row[0], row[1]]))),
             BYTES => Ok(self.bytes() as u64),
             _ => call.unknown(),
         }

@@ -22,6 +22,7 @@ from enclavelab.platforms import SettingOptions
 from enclavelab.research.suite.analysis import analyze
 from enclavelab.research.suite.journal import BenchJournal, open_journal
 from enclavelab.research.suite.on_cluster import ClusterBench
+from enclavelab.research.suite.originals import choose_program
 from enclavelab.research.suite.papers import find_paper, with_paper
 from enclavelab.research.suite.papers.lab import Lab
 from enclavelab.research.suite.planning import (
@@ -77,6 +78,7 @@ def planned(
     launch: Launch | None = None,
     ssbd: bool = False,
     paper: str | None = None,
+    program: str | None = None,
 ) -> Iterator[BenchPlan]:
     """What `bench` would run. Its scratch files last as long as the block.
 
@@ -96,7 +98,7 @@ def planned(
             "Leave out --runtime or --ported.",
         )
     if published:
-        choices = published.choices(names, sizes, chosen)
+        choices = published.choices(names, sizes, chosen, quick)
     else:
         chosen = chosen or (list(ALL_FORMS) if quick and not names else ["whole"])
         choices = [BenchChoice(workload, sizes, chosen) for workload in select(names)]
@@ -105,6 +107,7 @@ def planned(
         plan = BenchPlan(
             choices, options, launch, ssbd, on, runs, warmup, seed, quick, scratch, paper, deferred
         )
+        plan = replace(plan, program=choose_program(program))
         if not deferred:
             add_stages(plan)
             if not plan.stages:

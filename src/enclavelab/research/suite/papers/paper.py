@@ -19,6 +19,10 @@ class Experiment(NamedTuple):
     names: Sequence[str]
     forms: Sequence[Form] = ("whole",)
     sizes: Sequence[str] = ()
+    cores: int = 0
+    """The hardware threads that its full sweep needs. With fewer it is only replayed."""
+    quick_sizes: Sequence[str] = ()
+    """With --quick, if they differ."""
 
 
 @dataclass(frozen=True)
@@ -37,11 +41,16 @@ class Paper:
     """Judged by our figures and plots."""
 
     def choices(
-        self, names: Sequence[str], sizes: Sequence[str], forms: Sequence[Form]
+        self, names: Sequence[str], sizes: Sequence[str], forms: Sequence[Form], quick: bool = False
     ) -> list[BenchChoice]:
         """Its experiments, or those named, in its own sizes and forms unless others are given."""
         choices = {
-            workload.name: BenchChoice(workload, sizes or each.sizes, forms or each.forms)
+            workload.name: BenchChoice(
+                workload,
+                sizes or (quick and each.quick_sizes) or each.sizes,
+                forms or each.forms,
+                each.cores,
+            )
             for each in self.experiments
             for workload in select(each.names)
         }

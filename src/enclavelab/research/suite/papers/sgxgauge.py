@@ -1,17 +1,20 @@
-"""SGXGauge: Table 4, switchless lighttpd, file I/O and the empty program."""
+"""SGXGauge: the experiments, and the figures that come from running them."""
 
 from functools import partial
 from itertools import product
 
+from enclavelab.core.units import format_size
 from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.analysis.overheads import overheads
 from enclavelab.research.suite.papers.paper import Experiment, Paper
 from enclavelab.research.suite.papers.runs import BackendRuns, OurFigure, median
-from enclavelab.research.suite.workload import SIZES
+from enclavelab.research.suite.papers.sgxgauge_claims import CONCLUSIONS
+from enclavelab.research.suite.papers.sgxgauge_plots import PLOTS
+from enclavelab.research.suite.papers.sgxgauge_replays import ONLY_WHOLE, PORTED
+from enclavelab.research.suite.workload import PAPER_SIZES, QUICK_SIZES, SIZES
 from enclavelab.results.analysis import Contrast
 
-_PORTED = ("blockchain", "openssl", "btree", "hashjoin", "bfs", "pagerank")
-_WHOLE = ("memcached", "xsbench", "lighttpd", "svm")
+_SWITCHLESS_PROCESSORS = 9
 _CONTRASTS: dict[str, Contrast] = {
     "ported": "ported over vanilla",
     "libos": "LibOS over vanilla",
@@ -36,7 +39,7 @@ def _table_4(contrast: Contrast, column: str, size: str, view: BackendRuns) -> O
         raise NoFigure("This machine gave no such hardware counter.")
     if value is None:
         raise NoFigure(f"{view.on} counted no evictions to compare.")
-    wanted = _PORTED + _WHOLE if contrast == "LibOS over vanilla" else _PORTED
+    wanted = PORTED + ONLY_WHOLE if contrast == "LibOS over vanilla" else PORTED
     lacking = [name for name in wanted if f"gauge/{name}" not in row.workloads]
     return OurFigure(value, row.basis, f"Without {', '.join(lacking)}." if lacking else "")
 
@@ -46,13 +49,10 @@ def _switchless_gain(view: BackendRuns) -> OurFigure:
         view.entries("gauge/lighttpd-latency", connections="16", calling=calling)[0]
         for calling in ("exit", "exitless")
     )
+    if len(exitless.target_processors) < _SWITCHLESS_PROCESSORS:
+        raise NoFigure("Its 8 responders need more processors. Fig. 6d replays it with them.")
     gain = 1 - median(exitless, "latency.mean") / median(exits, "latency.mean")
-    cores = len(exitless.target_processors)
-    return OurFigure(
-        100 * gain,
-        exitless.basis,
-        f"Ours had {cores} cores in all; the paper gave 8 to responders.",
-    )
+    return OurFigure(100 * gain, exitless.basis)
 
 
 def _file_overhead(files: str, phase: str, view: BackendRuns) -> OurFigure:
@@ -64,8 +64,11 @@ def _file_overhead(files: str, phase: str, view: BackendRuns) -> OurFigure:
 
 def _empty(count: str, view: BackendRuns) -> OurFigure:
     entry = view.entries("gauge/empty")[0]
-    note = "The paper's counts include building a 4 GB enclave and starting Graphene."
-    return OurFigure(median(entry, f"counts.{count}"), entry.basis, note)
+    names = (f"counts.{count}", f"counts.startup_{count}")
+    at_start = median(entry, names[1]) if names[1] in entry.summary else 0
+    size = entry.samples[0].enclave_bytes
+    note = f"Our enclave had {format_size(size)}, and the paper's 4 GiB." if size else ""
+    return OurFigure(median(entry, names[0]) + at_start, entry.basis, note)
 
 
 def _eviction_cycles(view: BackendRuns) -> OurFigure:
@@ -80,8 +83,18 @@ PAPER = Paper(
     "sgxgauge",
     "coffee-lake",
     [
-        Experiment([f"gauge/{name}" for name in _PORTED], ("whole", "ported"), SIZES),
-        Experiment([f"gauge/{name}" for name in _WHOLE], sizes=SIZES),
+        Experiment(
+            [f"gauge/{name}" for name in PORTED],
+            ("whole", "ported"),
+            PAPER_SIZES,
+            quick_sizes=QUICK_SIZES,
+        ),
+        Experiment(
+            [f"gauge/{name}" for name in ONLY_WHOLE],
+            ("whole",),
+            PAPER_SIZES,
+            quick_sizes=QUICK_SIZES,
+        ),
         Experiment(["gauge/lighttpd-latency", "gauge/io", "gauge/empty"]),
     ],
     {
@@ -98,4 +111,6 @@ PAPER = Paper(
         "empty.evictions": partial(_empty, "epc_evictions"),
         "eviction": _eviction_cycles,
     },
+    PLOTS,
+    CONCLUSIONS,
 )

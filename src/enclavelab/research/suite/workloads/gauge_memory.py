@@ -42,14 +42,19 @@ def btree(request: CaseRequest) -> Iterator[Case]:
     row_bytes = 59.2
     fitting = data_bytes(request.footprint_bytes) / row_bytes
     rows = _count(request, (1_000_000, 1_500_000, 2_000_000), fitting)
-    lookups = math.ceil(rows / 4) if request.quick else rows
+    lookups = math.ceil(rows / 4) if request.quick and not request.paper else rows
     yield _case("gauge/btree", request, rows * row_bytes, 0.02, elements=rows, lookups=lookups)
 
 
 def hashjoin(request: CaseRequest) -> Iterator[Case]:
     row_bytes = 28
-    size = _count(request, (61 * MIB, 91 * MIB, 122 * MIB), data_bytes(request.footprint_bytes))
-    rows = math.ceil(size / row_bytes)
+    if request.paper:
+        # As in the program that the paper cites, whose "data table" is the one that probes.
+        rows, probes = 100_000, request.by_level(500_000, 750_000, 1_000_000)
+        size = rows * row_bytes + probes * 128
+        yield _case("gauge/hashjoin", request, size, 0.006, rows=rows, probes=probes, passes=50)
+        return
+    rows = math.ceil(data_bytes(request.footprint_bytes) / row_bytes)
     probes = math.ceil(rows / 4) if request.quick else rows
     yield _case("gauge/hashjoin", request, rows * row_bytes, 0.015, rows=rows, probes=probes)
 
@@ -68,7 +73,7 @@ def pagerank(request: CaseRequest) -> Iterator[Case]:
     nodes = _count(request, (4500, 4750, 5000), fitting, 32)
     edges = _count(request, (10_100_000, 11_200_000, 12_500_000), nodes * nodes / 2)
     graph = {"nodes": nodes, "edges_per_node": round(edges / nodes)}
-    passes = 12 if request.quick else 20
+    passes = 12 if request.quick and not request.paper else 20
     yield _case("gauge/pagerank", request, 4 * nodes * nodes, 0.006, **graph, iterations=passes)
 
 

@@ -25,12 +25,14 @@ def _traffic(requests: int, connections: int) -> Traffic:
 
 def lighttpd(request: CaseRequest) -> Iterator[Case]:
     """The real lighttpd, on one thread, serving a 20 KB page to ab."""
-    requests = request.by_level(50_000, 60_000, 70_000) // (100 if request.quick else 1)
+    requests = request.by_level(50_000, 60_000, 70_000)
+    if request.quick:
+        requests //= 20 if request.paper else 100
     yield server_case("lighttpd", request, _traffic(requests, _CONCURRENCY))
 
 
 def concurrency_cases(request: CaseRequest) -> Iterator[Case]:
-    for connections in (1, _CONCURRENCY) if request.quick else (1, 2, 4, 8, _CONCURRENCY):
+    for connections in (1, _CONCURRENCY) if request.quick else (2**n for n in range(9)):
         traffic = _traffic(16 if request.quick else 10_000, connections)
         yield from calling_cases(server_case("lighttpd", request, traffic, connections=connections))
 
@@ -41,7 +43,7 @@ def memcached(request: CaseRequest) -> Iterator[Case]:
         records = request.by_level(50_000, 100_000, 200_000)
     else:
         records = max(1, (request.footprint_bytes - _EMPTY_BYTES) // _RECORD_BYTES)
-    operations = 1000 if request.quick else _OPERATIONS
+    operations = (50_000 if request.paper else 1000) if request.quick else _OPERATIONS
     traffic = Traffic(operations, item_bytes=_VALUE_BYTES, records=records)
     yield replace(
         server_case("memcached", request, traffic),

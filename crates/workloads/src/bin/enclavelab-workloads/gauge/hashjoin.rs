@@ -1,6 +1,7 @@
-//! `gauge hashjoin`: joins two generated tables on their keys.
+//! `gauge hashjoin`: joins two generated tables on their keys. With `passes`, the kernel keeps the
+//! second table and probes with all of it that many times.
 
-use enclavelab_workloads::gauge::hashjoin::{BUILD, BYTES, PROBE};
+use enclavelab_workloads::gauge::hashjoin::{BUILD, BYTES, KEEP, PROBE, SCAN};
 use enclavelab_workloads::random::Random;
 
 use super::feed::{Feed, count, put, scramble};
@@ -10,7 +11,13 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     let rows = count(arguments, "rows", 1, 1_000_000)?;
     let probes = arguments.positive("probes", rows)?;
     let seed: u64 = arguments.take("seed", 0)?;
-    let mut feed = Feed::open(arguments, "gauge/hashjoin", &[rows])?;
+    let passes = count(arguments, "passes", 0, 0)?;
+    let (function, kept) = if passes > 0 {
+        (KEEP, probes)
+    } else {
+        (PROBE, 0)
+    };
+    let mut feed = Feed::open(arguments, "gauge/hashjoin", &[rows, kept])?;
 
     // The last quarter of the rows repeat the keys of the first.
     let keys = rows - rows / 4;
@@ -21,7 +28,7 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     let load_seconds = feed.seconds();
 
     let (mut random, mut expected, mut matches) = (Random::new(seed), 0u64, 0u64);
-    let joined = feed.send(PROBE, 0, 0..probes, |_, batch| {
+    let mut joined = feed.send(function, 0, 0..probes, |_, batch| {
         let (index, own) = (random.below(rows), random.next_u64());
         put(batch, [scramble(seed, index), own]);
         if index < keys {
@@ -31,9 +38,13 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
             }
         }
     })?;
-    if joined != expected {
+    for _ in 0..passes {
+        joined = joined.wrapping_add(feed.call(SCAN, 0, &[])?);
+    }
+    let passes = passes.max(1);
+    if joined != expected.wrapping_mul(passes as u64) {
         return Err("wrong answer: the joined rows are not those with equal keys".into());
     }
-    let report = feed.report(rows + probes, BYTES, load_seconds)?;
+    let report = feed.report(rows + probes * passes, BYTES, load_seconds)?;
     Ok(report.with("matches", matches as f64))
 }
