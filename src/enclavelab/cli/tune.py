@@ -55,7 +55,10 @@ def tune(
     no_load_curve: bool = option(
         "--no-load-curve", "Skip throughput against latency for rising load."
     ),
-    paper: bool = option("--paper", "Compare the strategy with SGXTuner's four, from two starts."),
+    paper: bool = option(
+        "--paper", "Test SGXTuner's claims. With a job, compare the strategy with its four."
+    ),
+    quick: bool = option("--quick", "With --paper and no job: fewer and shorter trials."),
     import_: str | None = option("--import conf.xml", "Convert an SGXTuner file to a job file."),
     timeout: str | None = option(
         "--timeout DURATION",
@@ -68,11 +71,19 @@ def tune(
     """Search for the best settings, and measure what they gain."""
     job = given.job
     if list_ or import_ is not None:
-        if job or outputs.given or paper or (list_ and import_):
+        if job or outputs.given or paper or quick or (list_ and import_):
             flag = "--list" if list_ else "--import"
             raise BadInput(f"{flag} tunes nothing.", "Give it without a job or other options.")
         _list() if import_ is None else _import(import_, output)
         return
+
+    if paper and not job:
+        others = {"on": on, "study": study, "output": output, "no_load_curve": no_load_curve}
+        others |= vars(given) | vars(search) | vars(backend_flags)
+        _replay_paper(search, flags, outputs, quick, [name for name, v in others.items() if v])
+        return
+    if quick:
+        raise BadInput("--quick is for --paper with no job.", "To shorten a search, use --budget.")
 
     if job and job[0].lower().endswith(".xml"):
         raise BadInput(
@@ -115,6 +126,39 @@ def tune(
         raise KeyboardInterrupt
     if result.kind == "study" and result.beyond_limits:
         raise LimitExceeded("No configuration kept within the limits.")
+
+
+def _replay_paper(
+    search: SearchFlags,
+    flags: options.SettingFlags,
+    outputs: Outputs,
+    quick: bool,
+    given: list[str],
+) -> None:
+    from enclavelab.report.terminal import show
+    from enclavelab.report.views import view_of
+    from enclavelab.research.tuner_paper.experiment import replay_paper
+
+    if unused := [name for name in given if name not in ("budget", "seed", "fresh")]:
+        flag = {"limits": "limit", "spaces": "space"}.get(unused[0], unused[0].replace("_", "-"))
+        raise BadInput(
+            f"With no job, --paper searches over replays, and has no use for --{flag}.",
+            "Leave it out, or give a job.",
+        )
+    outputs.check()
+    outputs.check_words(flags.platform)
+    interrupt_on_sigterm()
+    with progress_display() as progress:
+        result = replay_paper(
+            flags.chosen(),
+            quick=quick,
+            budget=search.budget,
+            seed=search.seed or 0,
+            progress=progress,
+        )
+    outputs.write(result)
+    if not outputs.takes_stdout:
+        show(view_of(result))
 
 
 def _list() -> None:

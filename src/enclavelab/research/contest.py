@@ -12,9 +12,11 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import counted, format_ratio, format_times
 from enclavelab.jobs import Job, Progress
 from enclavelab.jobs.launch import no_progress
+from enclavelab.jobs.spaces import ready_space
 from enclavelab.measure.entries import weakest_basis
 from enclavelab.platforms import SettingOptions
-from enclavelab.research.suite.papers import published
+from enclavelab.research.tuner_paper.judging import judged
+from enclavelab.research.tuner_paper.published import ANNEALERS, FIGURES, SPACE, program_of
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 from enclavelab.results.contest import Contest, Entrant, Origin
 from enclavelab.results.study import Study
@@ -25,14 +27,7 @@ from enclavelab.tuning.search.space import Config
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.tuning import tune
 
-ANNEALERS = ("seqsa", "spisa", "prsa", "mir")
 _MOST_DRAWS = 10
-_PROGRAMS = {
-    "memcached": "memcached",
-    "redis-server": "redis",
-    "apache2": "Apache",
-    "httpd": "Apache",
-}
 
 
 def compare_strategies(
@@ -55,11 +50,13 @@ def compare_strategies(
         raise BadInput(f"A comparison chooses each search's {fixed[0]}.", "Leave it out.")
     plan, _ = plan_and_rest(job, arguments | {"strategy": strategy})
     own, options = plan.strategy, arguments.pop("options", None)
+    if expert := _papers_start(job, plan):
+        job = job.with_spaces(plan.space).with_parameters(expert)
     names = list(dict.fromkeys([own, *rivals]))
     for name in names:
         strategy_class(name)
     entrants: list[Entrant] = []
-    notes: list[str] = []
+    notes = ["The expert's start is that of the paper's section 7.2."] if expert else []
 
     def enter(name: str, origin: Origin, /, **where: Any) -> None:
         heading = f"{len(entrants) + 1}/{2 * len(names)} {name}, {origin} start"
@@ -100,15 +97,26 @@ def compare_strategies(
             raise
         interrupted = True
     first = entrants[0].study
+    programs, (claims, untested) = judged(entrants)
     return Contest(
         machine=first.machine,
         settings=first.settings,
         basis=weakest_basis(entrant.study.basis for entrant in entrants),
         entrants=entrants,
         interrupted=interrupted,
-        paper=beside_the_paper(entrants),
+        programs=programs,
+        paper=beside_the_paper(entrants).model_copy(update={"untested": untested}),
+        claims=claims,
         notes=notes,
     )
+
+
+def _papers_start(job: Job, plan: TuningPlan) -> Config:
+    """For one of the paper's programs over its space, unless the job has a start of its own."""
+    program, job = program_of(job.target.command[0]), job.with_spaces(plan.space)
+    if program is None or ready_space(SPACE) not in map(ready_space, plan.space):
+        return {}
+    return dict(program.expert) if all(map(job.is_ready_made, program.expert)) else {}
 
 
 def _random_starts(job: Job, plan: TuningPlan, expert: Study) -> Iterator[Config]:
@@ -131,8 +139,9 @@ def _random_starts(job: Job, plan: TuningPlan, expert: Study) -> Iterator[Config
 
 def beside_the_paper(entrants: Sequence[Entrant]) -> PaperComparison:
     """The paper's figures for the job's program. For another, its gains are only quoted."""
-    paper, first = published(Path(__file__).with_suffix(".toml")), entrants[0].study
-    program = _PROGRAMS.get(Path(first.command[0]).name)
+    paper, first = FIGURES, entrants[0].study
+    known = program_of(first.command[0])
+    program = known.name if known else None
     figures = []
     for figure in paper.figures:
         kind, _, theirs = figure.id.partition(".")
@@ -150,7 +159,7 @@ def beside_the_paper(entrants: Sequence[Entrant]) -> PaperComparison:
             notes.append(f"Over {start} start, on SGX, the paper gained {quoted}.")
     if first.basis != "hardware":
         notes.append(f"Ours is {first.basis}, and was not measured on SGX.")
-    return paper.model_copy(update={"name": "sgxtuner", "figures": figures, "notes": notes})
+    return paper.model_copy(update={"figures": figures, "notes": notes})
 
 
 def _with_ours(figure: PaperFigure, kind: str, entrants: Sequence[Entrant]) -> PaperFigure:

@@ -31,6 +31,10 @@ class Found(Part):
     """How many trials long it was on the paper's three nodes."""
     held: list[float] = Field(default_factory=list)
     """After each round, the throughput of the annealer's own state over the start's."""
+    paper_winner: Values | None = None
+    """What the same strategy found in the paper."""
+    paper_winner_gain: float | None = None
+    """What that gains here, on our basis."""
 
 
 class Tuned(Part):
@@ -44,6 +48,8 @@ class Tuned(Part):
     """Of the best winner, over a random configuration."""
     weights: dict[str, float] = Field(default_factory=dict)
     """Each parameter's share by NCA. Empty if none explains the scores."""
+    paper_heaviest: str = ""
+    """The parameters that weigh most in the paper, which gives no numbers."""
 
 
 class Contest(Document):

@@ -18,7 +18,8 @@ from enclavelab.report.tables import (
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import basis_notes, meanings
-from enclavelab.report.views.claims import claim_blocks
+from enclavelab.report.views.claims import claim_blocks, tally
+from enclavelab.report.views.optima import optima_blocks, percent
 from enclavelab.report.views.paper import paper_blocks
 from enclavelab.report.views.ratios import interval, short_span
 from enclavelab.report.views.study import convergence, goal_column, load_curves, subject
@@ -38,6 +39,8 @@ _NO_GAIN = {
 
 
 def view(contest: Contest) -> View:
+    if not contest.entrants:
+        return _replayed(contest)
     first = contest.entrants[0].study
     origins = [origin for origin in _STARTS if contest.studies(origin)]
     outcomes, figures = zip(*(_outcome(contest, origin) for origin in origins), strict=True)
@@ -47,8 +50,7 @@ def view(contest: Contest) -> View:
     notes = basis_notes([contest.basis], contest.settings)
     notes += noted("Note", [*findings.values(), *first.notes, *contest.notes])
     notes.append(Note("Trials", f"They are kept in {first.storage}, a study for each search."))
-    if contest.interrupted:
-        notes.append(Note("Stopped", "Run it again, without --fresh, to resume.", "warning"))
+    stopped = "Run it again, without --fresh, to resume." * contest.interrupted
     columns = [*detail_columns("From"), *_columns(first)]
     rows = [[each.origin, *_search(each.study)] for each in contest.entrants]
     return View(
@@ -61,8 +63,35 @@ def view(contest: Contest) -> View:
             _gains(contest),
             Table("searches", "The searches", columns, rows, detail=True),
             *(block for origin in origins for block in _from(origin, contest.studies(origin))),
+            *optima_blocks(contest.programs),
             *paper_blocks(contest.paper),
             Notes("Notes", notes, joined=True),
+            *claim_blocks(contest.paper, contest.claims),
+            Notes("", noted("Stopped", [stopped], "warning")),
+        ],
+        headed=True,
+    )
+
+
+def _replayed(contest: Contest) -> View:
+    gains = {
+        each.program: percent(max(search.gain for search in each.searches))
+        for each in contest.programs
+    }
+    listed = ", ".join(f"{program} {gain}" for program, gain in gains.items())
+    answer = f"The best gains over the paper's expert: {listed} ({contest.basis})."
+    notes = [Note("Paper", f"{contest.paper.source}. On {contest.paper.machine}.")]
+    notes += [*basis_notes([contest.basis], contest.settings), *noted("Note", contest.notes)]
+    meaning = meanings([contest.basis], contest.settings)
+    return View(
+        "SGXTuner's experiment",
+        ", ".join(gains),
+        sentences(answer, f"Its claims: {tally(contest.claims)}.", meaning),
+        [Figure(f"{program}, over the expert", gain) for program, gain in gains.items()],
+        [
+            Notes("", [Note("Gains", answer, "answer")], brief=True),
+            *optima_blocks(contest.programs),
+            Notes("Notes", notes),
             *claim_blocks(contest.paper, contest.claims),
         ],
         headed=True,

@@ -12,6 +12,20 @@ from enclavelab.results.contest import Found, Tuned
 Evidence = Mapping[str, Tuned]
 THREADED = ("memcached", "Apache")
 
+_FLAT = (
+    "In the replay, redis gains only if the gaps between its calls outlast the expert's sspins, "
+    "and then mostly from more spins. Otherwise one polling thread takes every call at once, and "
+    "the winners' other values are chance."
+)
+_SIZE = (
+    "The size depends on how the gaps between calls compare with sspins, and so on the recording "
+    "machine. The replay also leaves out contention for the queues, which the paper reports."
+)
+_RANDOM = (
+    "The paper drew one configuration and does not say which. Ours is the median one, whose loss "
+    "comes mostly from enclave threads that poll with nothing to do."
+)
+
 
 def _of(evidence: Evidence, programs: Iterable[str] = PROGRAMS) -> list[Tuned]:
     if not set(programs := list(programs)) <= evidence.keys():
@@ -48,7 +62,8 @@ def gain_of(tuned: Tuned, origin: str) -> float:
 
 
 def _gain(origin: str, program: str, evidence: Evidence) -> Tested:
-    ours = gain_of(*(tuned := _of(evidence, [program])), origin)
+    tuned = _of(evidence, [program])
+    ours = gain_of(tuned[0], origin)
     return _tested(tuned, ours, is_close(ours, paper_gain(origin, program)))
 
 
@@ -64,6 +79,7 @@ def _gains() -> Iterator[Conclusion[Evidence]]:
                 partial(_gain, origin, program),
                 paper,
                 "%",
+                learnt=_RANDOM if origin == "random" else _SIZE if program in THREADED else _FLAT,
             )
 
 
@@ -115,7 +131,7 @@ def _spisa_trades_best(evidence: Evidence) -> Tested:
     gains = {name: fmean(_search(each, name).gain for each in tuned) for name in ANNEALERS}
     rounds = {name: _rounds(tuned, name) for name in ANNEALERS}
     better = [n for n in ANNEALERS if gains[n] > gains["spisa"] and rounds[n] <= rounds["spisa"]]
-    return _tested(tuned, len(better), not better, better and f"It is {better[0]}." or "")
+    return _tested(tuned, len(better), not better, f"It is {better[0]}." if better else "")
 
 
 def _settles(evidence: Evidence) -> Tested:
@@ -146,6 +162,12 @@ def _optimum(
     return _tested(tuned, fmean(medians), all(low <= each <= high for each in medians))
 
 
+def _if_redis_gains(judge: Callable[[Evidence], Tested], evidence: Evidence) -> Tested:
+    """Winners that gain nothing have their values by chance, which must not pass a test."""
+    tested = judge(evidence)
+    return tested._replace(passed=tested.passed and gain_of(evidence["redis"], "expert") > 0)
+
+
 def _one_thread_waits_longer(evidence: Evidence) -> Tested:
     redis, *others = tuned = _of(evidence, ["redis", *THREADED])
     least = min(
@@ -160,7 +182,7 @@ def _spins_offset_sleeps(evidence: Evidence) -> Tested:
         ours = correlation(_optima(tuned, "sspins"), _optima(tuned, "ssleep"))
     except StatisticsError:
         return _tested(tuned, 0, False, "One of them is the same in every winner.")
-    return _tested(tuned, ours, ours < 0)
+    return _tested(tuned, ours, ours <= -0.4)
 
 
 def _weight(tuned: Tuned, *parameters: str) -> float:
@@ -211,6 +233,7 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "The least of those gains, over all three programs, is above 0.",
         _always_better,
         unit="%",
+        learnt=_FLAT,
     ),
     Conclusion(
         "latency-gains-more",
@@ -220,6 +243,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         _latency_gains_more,
         37.14,
         "%",
+        learnt="Clients that wait for each reply tie our mean latency to the throughput, so it "
+        "cannot fall by more. The paper does not say what freed its own from that.",
     ),
     Conclusion(
         "three-nodes",
@@ -245,6 +270,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "PRSA's time over SPISA's is above 1.",
         partial(_time_over, "prsa", "spisa", lambda ratio: ratio > 1),
         unit="x",
+        learnt="Both keep three nodes busy, so they differ only if one converges before its last "
+        "step. The paper gives neither PRSA's population nor its operators.",
     ),
     Conclusion(
         "spisa-trades-best",
@@ -289,31 +316,37 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "For each, the median of the winners' ethreads is from 3 to 4.",
         partial(_optimum, THREADED, "ethreads", 3, 4),
         3.25,
+        learnt="In the replay the enclave threads are seldom the limit, so a wide range of them "
+        "does about equally well.",
     ),
     Conclusion(
         "redis-sthreads",
         "The expert was wrong to give redis few syscall threads.",
         "Section 7.5",
-        "The median of the winners' sthreads is 35 or more, where the expert has 20.",
-        partial(_optimum, ["redis"], "sthreads", 35, 70),
+        "Tuning gains, and the winners' median sthreads is 35 or more, where the expert has 20.",
+        partial(_if_redis_gains, partial(_optimum, ["redis"], "sthreads", 35, 70)),
         52.5,
+        learnt=_FLAT,
     ),
     Conclusion(
         "redis-waits-longer",
         "redis is best with higher espins and esleep than the threaded programs.",
         "Section 7.5",
-        "For both parameters, its winners' mean over theirs is above 1.",
-        _one_thread_waits_longer,
+        "Tuning gains, and for both parameters its winners' mean over theirs is above 1.",
+        partial(_if_redis_gains, _one_thread_waits_longer),
         1.14,
         "x",
+        learnt=_FLAT,
     ),
     Conclusion(
         "spins-offset-sleeps",
         "For the threaded programs, high sspins go with low ssleep.",
         "Section 7.5",
-        "Their correlation over the 8 winners is below 0.",
+        "Their correlation over the 8 winners is -0.4 or less.",
         _spins_offset_sleeps,
         -0.61,
+        learnt="In the replay a longer spin does not call for a shorter sleep. Eight winners are "
+        "few for a correlation, ours or the paper's.",
     ),
     Conclusion(
         "redis-weight",
@@ -330,6 +363,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "It has the largest share of the weight by NCA.",
         partial(_heaviest, "Apache", "sthreads"),
         unit="%",
+        learnt="Too few syscall threads hang Apache in the replay, but weights leave out trials "
+        "that fail. With enough of them, more change little.",
     ),
     Conclusion(
         "enclave-waits-matter",
@@ -339,5 +374,7 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "For each, their share of the weight leads both of those by more than 0.",
         _enclave_waits_matter,
         unit="points",
+        learnt="At its peak, a replayed enclave thread is seldom idle for as long as the least "
+        "espins, 0.14 ms, so it seldom sleeps.",
     ),
 ]

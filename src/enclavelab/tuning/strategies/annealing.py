@@ -143,6 +143,15 @@ class Annealer(Strategy):
     def _why_over(self) -> str | None:
         """Called only when no trial is in flight."""
 
+    @abstractmethod
+    def _states(self) -> Sequence[AnnealingState | None]:
+        """Those from which it makes its moves."""
+
+    def held_energy(self) -> float | None:
+        """The score of its best present state, which may be worse than one that it has left."""
+        energies = (state.energy for state in self._states() if state)
+        return max((energy for energy in energies if energy is not None), default=None)
+
     def ask(self, number: int) -> Point | None:
         if not self.finished and (proposal := self._propose()):
             place, point = proposal

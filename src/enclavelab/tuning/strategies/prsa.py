@@ -76,6 +76,9 @@ class Recombinative(Annealer):
         if self.schedule.step(held, state.energy) or held is None:
             self.population[place] = state
 
+    def _states(self) -> list[AnnealingState | None]:
+        return [*self.population]
+
     def _why_over(self) -> str | None:
         return self.schedule.why_over()
 

@@ -59,6 +59,9 @@ class Sequential(Annealer):
         if chain.schedule.step(held, state.energy) or held is None:
             chain.state = state
 
+    def _states(self) -> list[AnnealingState | None]:
+        return [chain.state for chain in self.chains]
+
     def _why_over(self) -> str | None:
         reasons = [chain.schedule.why_over() for chain in self.chains]
         if not all(reasons):

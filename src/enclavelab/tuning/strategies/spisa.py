@@ -85,6 +85,9 @@ class Spisa(Annealer):
             self.master = offered
         self.workers = []
 
+    def _states(self) -> list[AnnealingState | None]:
+        return [self.master]
+
     def _why_over(self) -> str | None:
         return self.schedule.why_over(may_converge=not self.workers)
 
