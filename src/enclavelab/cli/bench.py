@@ -37,6 +37,10 @@ class SuiteFlags:
     )
     ported: bool = option("--ported", "Put only the sensitive part inside, behind ECALLs.")
     forms: list[str] | None = option("--form FORM", "whole, ported or switchless. Repeatable.")
+    program: str | None = option(
+        "--program WHICH",
+        "original or rewrite. Default: the original where it is installed and no form is ported.",
+    )
     on: list[str] | None = options.ON
     runs: int | None = options.RUNS
     warmup: int | None = options.WARMUP

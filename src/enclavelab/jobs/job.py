@@ -96,6 +96,7 @@ class Job(JobTable):
     _own: dict[str, Parameter] | None = PrivateAttr(default=None)
     """The parameters as they were before any ready space was brought in."""
     _products: Products = PrivateAttr(default_factory=Products)
+    _successes: tuple[int, ...] = PrivateAttr(default=(0,))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -150,6 +151,17 @@ class Job(JobTable):
         """This job with its relative paths starting from `folder`."""
         job = self.model_copy()
         job._folder = folder.absolute()
+        return job
+
+    @property
+    def successes(self) -> tuple[int, ...]:
+        """The exit statuses of a batch target that are no failure."""
+        return self._successes
+
+    def accepting(self, status: int) -> Self:
+        """This job with another of those, for a caller that checks the answer itself."""
+        job = self.model_copy()
+        job._successes = (*self._successes, status)
         return job
 
     def from_file(self, path: Path) -> Self:

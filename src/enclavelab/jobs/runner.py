@@ -49,7 +49,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         counts = counters.read()
     launch.raise_if_aborted()
     output = capture.last_lines() if capture else ""
-    if status is None or (status and check):
+    if status is None or (status not in job.successes and check):
         fix = "Check that the command works by itself." if status else _TOO_SLOW
         raise JobFailed(f"{job.name} {describe_exit(status, timeout)}.", fix, output)
     warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []

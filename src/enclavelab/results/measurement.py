@@ -113,6 +113,11 @@ class Entry(Part):
     form: Literal["whole", "ported", "switchless"] | None = None
     footprint_bytes: int | None = None
     """The memory that the size asked for. Only `bench` gives it, and the three above."""
+    program: Literal["original", "rewrite"] | None = None
+    """Whether a standard workload ran the published program, or our code in its place. Of a
+    server, this tells of the load."""
+    original: str | None = None
+    """That program's name and version."""
     point: dict[str, str] = Field(default_factory=dict)
     """The swept values that apply to it."""
     command: list[str]

@@ -6,6 +6,7 @@ from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.view import Shown
 from enclavelab.report.views.measurement import QUICK, machine_text, skipped_notes
+from enclavelab.research.suite.originals import installed_original, only_original, original_of
 from enclavelab.research.suite.planning import BenchPlan
 from enclavelab.research.suite.workload import Workload
 
@@ -20,8 +21,19 @@ def listing(workloads: Sequence[Workload]) -> list[Shown]:
             facts.append(f"sizes: {', '.join([*own, *papers])}")
         if each.programs:
             facts.append(f"needs {', '.join(each.programs)}")
+        if not each.own:
+            facts.append(f"program: {_programs(each)}")
         notes.append(Note(each.name, each.stresses, more=[Note("", "; ".join(facts), "faint")]))
     return [Notes("", notes, indent=min(max(len(each.name) for each in workloads) + 2, 30))]
+
+
+def _programs(workload: Workload) -> str:
+    if name := installed_original(workload):
+        return f"the original, {name}, or our rewrite"
+    if original := original_of(workload):
+        return f"our rewrite, as {original.name} is not installed"
+    only = only_original(workload)
+    return f"the original, {only}" if only else "our rewrite"
 
 
 def plan_blocks(plan: BenchPlan) -> list[Shown]:
@@ -36,6 +48,11 @@ def plan_blocks(plan: BenchPlan) -> list[Shown]:
             sizes = "".join(f", {format_size(size)} of {of}" for of, size in needs.items() if size)
             steps.append(f" {step.variant.name.removeprefix(stage.workload.name)}{sizes}")
         title = f"{stage.workload.name} (expected: {'unknown' if stage.workload.own else time})"
+        if not stage.workload.own:
+            originals = dict.fromkeys(step.case.original for step in stage.steps)
+            title += ": " + " and ".join(
+                f"the original, {name}" if name else "our rewrite" for name in originals
+            )
         stages.append(Note(title, more=[Note("", code=steps)]))
     total = counted(plan.rounds * sum(len(stage.steps) for stage in plan.stages), "run")
     text = (

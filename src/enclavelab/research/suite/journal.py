@@ -166,6 +166,7 @@ def _fingerprint(plan: BenchPlan) -> str:
 
 def _describe_deferred(plan: BenchPlan) -> list[object]:
     parts: list[object] = [plan.settings.model_dump(), plan.on, plan.paper, plan.ssbd]
+    parts.append(plan.program)
     parts += [plan.launch.target_cpus, plan.launch.load_cpus]
     for choice in plan.choices:
         workload = choice.workload

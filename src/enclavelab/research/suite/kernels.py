@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from enclavelab.core.errors import JobFailed
@@ -20,6 +20,11 @@ def kernel_command(name: str, arguments: Mapping[str, Value] | None = None) -> l
     """The command for the kernel GROUP/NAME."""
     words = (f"{key}={as_text(value)}" for key, value in (arguments or {}).items())
     return [str(workloads_path()), *name.split("/"), *words]
+
+
+def kernel_arguments(command: Sequence[str]) -> dict[str, str]:
+    """Those that `kernel_command` was given."""
+    return dict(word.split("=", 1) for word in command[1:] if "=" in word)
 
 
 def kernel_job(

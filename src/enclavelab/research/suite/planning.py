@@ -16,6 +16,7 @@ from enclavelab.measure.backends.registry import backend_class, backend_names, o
 from enclavelab.measure.variants import check_backends
 from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.platforms.files import Platform, load_platform
+from enclavelab.research.suite.originals import as_program
 from enclavelab.research.suite.steps import BenchStep, open_for, plan_steps, runs_form
 from enclavelab.research.suite.workload import (
     ALL_SIZES,
@@ -24,6 +25,7 @@ from enclavelab.research.suite.workload import (
     SIZES,
     CaseRequest,
     Form,
+    Program,
     Unavailable,
     Workload,
     installed,
@@ -42,6 +44,8 @@ class BenchChoice:
     workload: Workload
     sizes: Sequence[str]
     forms: Sequence[Form]
+    cores: int = 0
+    """With fewer hardware threads than these, only its quick form is run."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ class BenchPlan:
     paper: str | None = None
     deferred: bool = False
     """Whether a cluster's nodes make the stages, each with its own programs and files."""
+    program: Program | None = None
+    """If one is forced."""
     stages: list[Stage] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
 
@@ -116,8 +122,10 @@ def add_stages(plan: BenchPlan) -> None:
                 raise BadInput(f"There is no size '{size}'.", suggest(size, ALL_SIZES))
         stage = Stage(choice.workload, plan.scratch / str(number), [])
         try:
-            for request in _requests(plan, choice, stage.scratch):
-                for step in plan_steps(choice.workload, request, plan.options, plan.on, opener):
+            ported = any(form in choice.forms for form in choice.workload.forms if form != "whole")
+            stage = replace(stage, workload=as_program(choice.workload, plan.program, ported))
+            for request in _requests(plan, replace(choice, workload=stage.workload), stage.scratch):
+                for step in plan_steps(stage.workload, request, plan.options, plan.on, opener):
                     if isinstance(step, BenchStep):
                         stage.steps.append(step)
                     else:
@@ -152,6 +160,12 @@ def _requests(plan: BenchPlan, choice: BenchChoice, folder: Path) -> Iterator[Ca
     forms = [form for form in choice.forms if form in workload.forms]
     if not forms:
         raise Unavailable(f"it has no {' or '.join(choice.forms)} form")
+    if lacking := [form for form in forms if plan.program == "original" and form != "whole"]:
+        reason = f"only our rewrite has a {' or '.join(lacking)} form"
+        if lacking == forms:
+            raise Unavailable(reason)
+        plan.skipped.append(Skipped(workload=workload.name, reason=reason))
+        forms = ["whole"]
     if not any(runs_form(name, form) for name in plan.on for form in forms):
         raise Unavailable(f"it has no form that {' or '.join(plan.on)} runs")
     wanted = choice.sizes or (QUICK_SIZES if plan.quick else SIZES)
@@ -162,13 +176,18 @@ def _requests(plan: BenchPlan, choice: BenchChoice, folder: Path) -> Iterator[Ca
     # A VM has no EPC, so its sizes are those that an enclave would be given by default.
     epc = values["epc_bytes"] or SettingOptions(DEFAULT_PLATFORM).resolve().values["epc_bytes"]
     cores = int(values["cores"]) if "cores" in plan.settings.overridden else len(usable(None))
+    quick = plan.quick or len(usable(None)) < choice.cores
     for size in sizes if workload.sizes else [""]:
         for form in forms:
             scratch = folder / "-".join(filter(None, [size, form]))
             scratch.mkdir(parents=True)
-            yield CaseRequest(size, int(epc), scratch, form, plan.quick, cores, plan.seed)
-    if workload.sizes and (lacking := [size for size in choice.sizes if size not in sizes]):
-        raise Unavailable(f"it has no size {' or '.join(lacking)}")
+            yield CaseRequest(size, int(epc), scratch, form, quick, cores, plan.seed)
+    if quick and not plan.quick:
+        raise Unavailable(
+            f"its sweep needs {choice.cores} hardware threads, so most of it is only replayed"
+        )
+    if workload.sizes and (absent := [size for size in choice.sizes if size not in sizes]):
+        raise Unavailable(f"it has no size {' or '.join(absent)}")
 
 
 def _check_room(stage: Stage) -> None:

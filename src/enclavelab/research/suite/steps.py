@@ -76,6 +76,8 @@ def plan_steps(
                     "size": request.size or None,
                     "form": request.form,
                     "footprint_bytes": case.footprint_bytes,
+                    "program": None if workload.own else "original" if case.original else "rewrite",
+                    "original": case.original,
                 }
                 variant = Variant(
                     label, case.job, backend, point, baseline, labels, case.prepare, case.read

@@ -25,6 +25,9 @@ QUICK_EPC_BYTES = 16 * MIB
 Form = Literal["whole", "ported", "switchless"]
 ALL_FORMS: tuple[Form, ...] = ("whole", "ported", "switchless")
 
+Program = Literal["original", "rewrite"]
+ALL_PROGRAMS: tuple[Program, ...] = ("original", "rewrite")
+
 
 def footprint(size: str, epc_bytes: int) -> int:
     """The bytes that 'low', 'medium' or 'high' asks for, in whole pages."""
@@ -90,6 +93,8 @@ class Case:
     """Called before each run, untimed, to make what is too costly for a dry run."""
     read: Callable[[Sample, Outcome], Sample] | None = None
     """Adds what the target printed to the sample. A wrong answer fails by its exit status."""
+    original: str | None = None
+    """The name and version of the published program that it runs. `originals/` sets this."""
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,16 @@ _Pair = tuple[Entry, Entry]
 
 
 def overheads(measurement: Measurement) -> list[Overhead]:
-    """For the workloads that have sizes. One that lacks either side is left out of that row."""
-    cases: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    """For the workloads that have sizes. One that lacks either side is left out of that row.
+
+    Both sides ran the same program, so a port of a kernel is never set against an original.
+    """
+    cases: dict[tuple[str, str, str | None], list[Entry]] = defaultdict(list)
     for entry in measurement.results:
         if entry.workload and entry.size in ALL_SIZES and entry.samples and not entry.point:
-            cases[entry.size or "", entry.workload].append(entry)
+            cases[entry.size or "", entry.workload, entry.original].append(entry)
     rows: dict[tuple[str, Contrast, str], list[_Pair]] = defaultdict(list)
-    for (size, _), entries in cases.items():
+    for (size, *_), entries in cases.items():
         for contrast, (above, below) in _pairs(entries):
             if slowdown(above, below):
                 on = above.on if below.on in ("native", above.on) else f"{above.on}/{below.on}"
