@@ -3,17 +3,21 @@
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering;
 
-use enclavelab_costs::{Cause, Pricer, Settings, Stretch};
+use enclavelab_costs::{Cause, Price, Pricer, Settings, Stretch};
 use enclavelab_events::{Pages, Reuse};
-use enclavelab_session::Record;
+use enclavelab_paging::Paged;
+use enclavelab_session::{Record, visit};
 
 use super::{Worker, ledger, plan, shared};
+use crate::base::os;
 use crate::observers::pages;
 
 /// With no fault to prompt it, memory is priced after this much user time.
 const INTERVAL_NS: u64 = 1_000_000;
 /// The recent rate of memory costs is taken over about this much sampled time.
 const RATE_SPAN_NS: f64 = 20e6;
+/// Samples come in chance clusters, so the encryption engine may work this far ahead of them.
+const LEEWAY_NS: f64 = 2e6;
 
 pub fn has_costs(settings: &Settings) -> bool {
     let Settings {
@@ -26,6 +30,8 @@ pub fn has_costs(settings: &Settings) -> bool {
     } = settings;
     let lazy_pages = settings.edmm || settings.first_use_ns > 0.0;
     lazy_pages
+        || settings.engine_transfer_ns > 0.0
+        || settings.user_paging
         || cache_miss_ns + cold_page_ns + tlb_miss_ns + near_walk_miss_ns + far_walk_miss_ns > 0.0
 }
 
@@ -34,19 +40,20 @@ pub struct Touches {
     /// Faults come under the sampler's lock, and so are priced later.
     reuses: UnsafeCell<Option<alloc::boxed::Box<Pages>>>,
     pending: Cell<bool>,
-    load_backs: Cell<u64>,
+    paged: Cell<Paged>,
     user_ns: Cell<u64>,
-    /// Recent sampled user time and its memory costs, which stand in while the sampler rests.
-    recent: Cell<[f64; 2]>,
+    /// Recent sampled user time, its memory costs and the encryption engine's time for it. They
+    /// stand in while the sampler rests.
+    recent: Cell<[f64; 3]>,
 }
 
 impl Touches {
     pub fn reset(&self) {
         self.with_pages(|pages| *pages = Pages::default());
         self.pending.set(false);
-        self.load_backs.set(0);
+        self.paged.take();
         self.user_ns.set(0);
-        self.recent.set([0.0; 2]);
+        self.recent.set([0.0; 3]);
     }
 
     fn with_pages<T>(&self, work: impl FnOnce(&mut Pages) -> T) -> T {
@@ -56,18 +63,24 @@ impl Touches {
 }
 
 pub fn note_fault(worker: &Worker, record: &Record) {
-    let ([one_in, distance, first, ..], [faults, evictions, load_backs]) =
-        (record.args, record.facts);
+    let [one_in, distance, first, ..] = record.args;
+    let [faults, evictions, load_backs] = match plan().settings.driver_pages_heap() {
+        true => record.facts,
+        false => [0; 3],
+    };
+    let read_aheads = load_backs.saturating_sub(faults);
     worker.count(|counts| {
-        counts.epc_faults += faults * one_in;
-        counts.epc_evictions += evictions * one_in;
-        counts.epc_load_backs += load_backs * one_in;
+        counts.epc_faults += faults;
+        counts.epc_evictions += evictions;
+        counts.epc_load_backs += load_backs;
+        counts.epc_read_aheads += read_aheads;
     });
     let touches = &worker.memory;
     touches.pending.set(true);
-    touches
-        .load_backs
-        .set(touches.load_backs.get() + load_backs * one_in);
+    let mut paged = touches.paged.get();
+    paged.faults += (load_backs - read_aheads) as f64;
+    paged.read_aheads += read_aheads as f64;
+    touches.paged.set(paged);
     touches.with_pages(|pages| match first {
         0 => pages.reuses.push(Reuse {
             from_pages: (distance - 1) * one_in,
@@ -76,6 +89,16 @@ pub fn note_fault(worker: &Worker, record: &Record) {
         }),
         _ => pages.first_touches += one_in,
     });
+    if first == 0 {
+        note_visit(worker, record);
+    }
+}
+
+/// For a reuse, or a write that followed one.
+pub fn note_visit(worker: &Worker, record: &Record) {
+    worker.memory.pending.set(true);
+    (worker.memory)
+        .with_pages(|pages| *pages.visits.get_or_insert_default() += visit::counted(record));
 }
 
 /// Follows `user_ns` more of work. Gives the part of the cost that is under the driver's lock.
@@ -105,9 +128,11 @@ fn price_now(worker: &Worker, pricer: &mut Pricer) -> f64 {
         let price = pricer.pages(pages, stretch);
         pages.first_touches = 0;
         pages.reuses.clear();
+        pages.visits = None;
         price
     });
-    let ([sampled_ns, cost_ns], user_ns) = (touches.recent.get(), stretch.user_ns as f64);
+    let ([sampled_ns, cost_ns, engine_ns], user_ns) =
+        (touches.recent.get(), stretch.user_ns as f64);
     if !pages::is_resting() {
         let kept = (RATE_SPAN_NS / (sampled_ns + user_ns)).min(1.0);
         let from_samples =
@@ -115,17 +140,37 @@ fn price_now(worker: &Worker, pricer: &mut Pricer) -> f64 {
         touches.recent.set([
             (sampled_ns + user_ns) * kept,
             (cost_ns + from_samples) * kept,
+            (engine_ns + accesses.engine_ns) * kept,
         ]);
     } else if sampled_ns > 0.0 {
         accesses.inside[Cause::Memory] += user_ns * cost_ns / sampled_ns;
+        accesses.engine_ns = (user_ns * engine_ns / sampled_ns).max(accesses.engine_ns);
     }
-    let faults = pricer.epc_faults(touches.load_backs.replace(0) as f64);
+    if accesses.engine_ns > 0.0 {
+        accesses.inside[Cause::Memory] += queue_for_engine(&accesses, user_ns);
+    }
+    let faults = pricer.paging(touches.paged.take());
     if touches.pending.replace(false) {
         pages::hide(ledger::ticks(
             accesses.inside.total() + faults.inside.total(),
         ));
     }
+    pages::share::hold(pricer.held_bytes());
+    worker.count(|counts| counts.priced_pages = counts.priced_pages + accesses.epc_pages());
     worker.charge_price(&accesses);
     worker.charge_price(&faults);
     accesses.locked_ns + faults.locked_ns
+}
+
+/// How much longer than its price the work takes, because the job's other threads and processes
+/// keep the encryption engine busy.
+fn queue_for_engine(price: &Price, user_ns: f64) -> f64 {
+    let now = os::ticks();
+    let since = now.saturating_sub(ledger::ticks(user_ns + LEEWAY_NS));
+    let done = |free_at: u64| free_at.max(since) + ledger::ticks(price.engine_ns);
+    let (Ok(free_at) | Err(free_at)) =
+        (shared().engine_free_at)
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |at| Some(done(at)));
+    let due = now + ledger::ticks(price.inside.total());
+    ledger::ns(done(free_at).saturating_sub(due))
 }

@@ -179,7 +179,8 @@ pub fn start_program(thread: &Thread, first: bool) {
     } else {
         u32::MAX.into()
     };
-    pages::emulate((pages_cost || memory::has_costs(settings)).then_some(epc_pages));
+    let epc = (epc_pages, settings.paging_policy);
+    pages::emulate((pages_cost || memory::has_costs(settings)).then_some(epc));
     if is_ported() {
         pages::SAMPLER.lock().enclave_only = true;
     }
@@ -363,6 +364,7 @@ pub fn note(thread: &Thread, record: &Record) {
         note::SAMPLING_STOPPED => shared().sampling_stopped.store(true, Ordering::Relaxed),
         _ if thread.guest.get() => {}
         note::FAULT => memory::note_fault(thread.emulated(), record),
+        note::WRITTEN => memory::note_visit(thread.emulated(), record),
         note::LOADED | note::RECEIVED if !is_ported() => pricing::follow(thread, record),
         _ => {}
     }
