@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use enclavelab_events::{Pages, Reuse};
+use enclavelab_events::{Pages, Reuse, Visits};
 use enclavelab_profile::Sampling;
-use enclavelab_session::Record;
+use enclavelab_session::{Record, visit};
 
 use crate::shared::Clock;
 use crate::steps::Step;
+use crate::trace::Trace;
 
 /// CPU time that one `Pages` event covers, at least.
 const INTERVAL_NS: u64 = 10_000_000;
@@ -29,6 +30,7 @@ pub struct Rests {
     /// The latest reuses, and the CPU time in which they were seen. They are of every thread,
     /// because a burst of sampling may see one thread only briefly, or not at all.
     recent: Histogram,
+    recent_visits: Visits,
     recent_ns: u64,
 }
 
@@ -52,6 +54,7 @@ impl Rests {
         if self.recent_ns >= 2 * RECENT_NS {
             let kept = RECENT_NS as f64 / self.recent_ns as f64;
             self.recent_ns = RECENT_NS;
+            self.recent_visits = scaled(self.recent_visits, kept);
             self.recent.retain(|_, count| {
                 *count *= kept;
                 *count >= 1.0
@@ -64,11 +67,13 @@ impl Rests {
 pub struct ThreadPages {
     first_touches: u64,
     reuses: Histogram,
+    visits: Visits,
     cpu_ns: u64,
     /// The part of `cpu_ns` that has no samples.
     rested_ns: u64,
     /// The space's resting time at the thread's last record.
     pub rest_mark: u64,
+    pub trace: Trace,
 }
 
 impl ThreadPages {
@@ -81,6 +86,7 @@ impl ThreadPages {
     ) -> Option<u64> {
         let [one_in, distance, first, touched, window, _] = record.args;
         sampling.faults += 1;
+        sampling.is_traced = true;
         sampling.one_in = sampling.one_in.max(one_in as u32);
         sampling.floor_pages = sampling.floor_pages.max(window * one_in);
         if first != 0 {
@@ -94,7 +100,14 @@ impl ThreadPages {
         for reuses in [&mut self.reuses, &mut rests.recent] {
             *reuses.entry(range).or_default() += one_in as f64;
         }
+        self.count_visit(record, rests);
         None
+    }
+
+    /// For a reuse, or a write that followed one.
+    pub fn count_visit(&mut self, record: &Record, rests: &mut Rests) {
+        self.visits += visit::counted(record);
+        rests.recent_visits += visit::counted(record);
     }
 
     /// Counts the CPU time up to the end of a step. If the thread was preempted, it ran in the
@@ -119,6 +132,7 @@ impl ThreadPages {
 
     pub fn take(&mut self, rests: &Rests, sampling: &mut Sampling) -> Option<Pages> {
         let mut reuses = std::mem::take(&mut self.reuses);
+        let mut visits = std::mem::take(&mut self.visits);
         self.cpu_ns = 0;
         if let rested_ns @ 1.. = std::mem::take(&mut self.rested_ns) {
             sampling.extrapolated_ns += rested_ns;
@@ -127,6 +141,7 @@ impl ThreadPages {
             for (&range, count) in &rests.recent {
                 *reuses.entry(range).or_default() += count * scale;
             }
+            visits += scaled(rests.recent_visits, scale);
         }
         let reuse = |((from_pages, to_pages), count): (_, f64)| Reuse {
             from_pages,
@@ -135,13 +150,27 @@ impl ThreadPages {
         };
         let pages = Pages {
             first_touches: std::mem::take(&mut self.first_touches),
+            trace: self.trace.take(),
             reuses: reuses
                 .into_iter()
                 .map(reuse)
                 .filter(|reuse| reuse.count != 0)
                 .collect(),
+            visits: Some(visits),
+        };
+        let nothing = Pages {
+            visits: Some(Visits::default()),
             ..Pages::default()
         };
-        (pages != Pages::default()).then_some(pages)
+        (pages != nothing).then_some(pages)
+    }
+}
+
+fn scaled(visits: Visits, scale: f64) -> Visits {
+    let scale = |count: u64| (count as f64 * scale).round() as u64;
+    Visits {
+        at_edge: scale(visits.at_edge),
+        edge_writes: scale(visits.edge_writes),
+        scattered_writes: scale(visits.scattered_writes),
     }
 }
