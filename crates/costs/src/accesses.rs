@@ -2,13 +2,12 @@
 
 use enclavelab_events::{PAGE_BYTES, Pages, Reuse};
 
+use crate::Cause;
 use crate::bill::Bill;
-use crate::{Cause, Settings};
+use crate::lines::{self, Estimator, LINES_PER_PAGE, Lines};
 
-const LINES_PER_PAGE: f64 = 64.0;
-/// A lone miss takes as long as a scan takes for this many lines. No scan gets through a page in
-/// less than twice that.
-const LONE_MISS_LINES: f64 = 16.0;
+/// The engine can catch up over this long, so that a chance cluster of samples does not stall.
+const MOST_SLACK_NS: f64 = 1e6;
 /// Neighbouring pages whose page-table entries share a cache line.
 const ENTRIES_PER_LINE: f64 = 8.0;
 
@@ -21,18 +20,6 @@ pub struct Stretch {
     pub epc_pages: u64,
     /// Its last-level cache misses, if hardware counted them.
     pub cache_misses: Option<f64>,
-}
-
-impl Settings {
-    /// The pages of the EPC that a process gets, when those alive at once use `total_bytes`.
-    /// The driver keeps one list for the machine, so shares follow the working sets.
-    pub fn epc_share_pages(&self, working_set_bytes: u64, total_bytes: u64) -> u64 {
-        let pages = self.epc_bytes / PAGE_BYTES;
-        if total_bytes <= self.epc_bytes.max(working_set_bytes) {
-            return pages;
-        }
-        (pages as f64 * working_set_bytes as f64 / total_bytes as f64) as u64
-    }
 }
 
 /// The accesses that a memory of this many pages misses, taking the distances within each bucket
@@ -54,7 +41,7 @@ pub fn misses(reuses: &[Reuse], capacity_pages: u64) -> f64 {
 }
 
 pub(crate) fn price_faults(bill: &mut Bill<'_>, faults: f64) {
-    if bill.settings.protection().has_epc {
+    if bill.settings.protection().has_epc && bill.settings.driver_pages_heap() {
         bill.price.epc_faults += faults;
         bill.charge_driver(Cause::Paging, faults * bill.settings.epc_fault_ns);
     }
@@ -65,6 +52,10 @@ pub(crate) fn price_faults(bill: &mut Bill<'_>, faults: f64) {
 pub(crate) struct Accesses {
     /// The ends of the latest commonest distance.
     commonest: (u64, u64),
+    estimator: Estimator,
+    /// The furthest of the latest reuses, and how long the encryption engine has lately been idle.
+    data_pages: u64,
+    slack_ns: f64,
 }
 
 impl Accesses {
@@ -74,22 +65,39 @@ impl Accesses {
 
         price_faults(bill, misses(&pages.reuses, stretch.epc_pages));
 
-        // A visit to a cold page misses between one line and all of them. No more can have been
-        // missed than a scan would fetch in the same time, and a brief visit is a lone miss.
         let cold_pages = beyond(settings.llc_bytes);
-        let scanned = settings.native_ns(stretch.user_ns) / settings.scan_line_ns;
-        let each = (scanned / cold_pages.max(1.0)).clamp(1.0, LINES_PER_PAGE);
-        let lingering = (each / LONE_MISS_LINES - 1.0).clamp(0.0, 1.0);
-        let lines = (stretch.cache_misses).unwrap_or(cold_pages * (1.0 + lingering * (each - 1.0)));
+        let (each, lingering) = lines::length(settings, stretch.user_ns, cold_pages);
+        let lines = self.estimator.lines(settings, pages, stretch);
 
         let in_order = lingering * self.steady_share(&pages.reuses);
+        let visit_bytes = (1.0 + lingering * (each - 1.0)) * PAGE_BYTES as f64 / LINES_PER_PAGE;
+        crate::user_paging::price(bill, &pages.reuses, visit_bytes, in_order);
         let walks_ns = beyond(settings.near_walk_bytes) * settings.near_walk_miss_ns
             + beyond(settings.far_walk_bytes) * settings.far_walk_miss_ns;
-        let ns = lines * settings.cache_miss_ns
+        let ns = lines.missed() * settings.cache_miss_ns
             + cold_pages * settings.cold_page_ns
             + beyond(settings.tlb_reach_bytes) * settings.tlb_miss_ns
             + walks_ns * (1.0 - in_order * (1.0 - 1.0 / ENTRIES_PER_LINE));
         bill.charge(Cause::Memory, ns);
+        if settings.engine_transfer_ns > 0.0 {
+            self.wait_for_engine(
+                bill,
+                pages,
+                &lines,
+                settings.native_ns(stretch.user_ns) + ns,
+            );
+        }
+    }
+
+    /// The engine works while the thread does, which for `own_ns` has no need to wait for it.
+    fn wait_for_engine(&mut self, bill: &mut Bill<'_>, pages: &Pages, lines: &Lines, own_ns: f64) {
+        let furthest = pages.reuses.iter().map(|reuse| reuse.to_pages).max();
+        self.data_pages = furthest.unwrap_or(self.data_pages);
+        let data_bytes = self.data_pages as f64 * PAGE_BYTES as f64;
+        bill.price.engine_ns = bill.settings.engine_ns(lines, data_bytes);
+        let behind_ns = bill.price.engine_ns - own_ns - self.slack_ns;
+        self.slack_ns = (-behind_ns).clamp(0.0, MOST_SLACK_NS);
+        bill.charge(Cause::Memory, behind_ns.max(0.0));
     }
 
     /// The share of these reuses that are at or beside the commonest distance of those before.

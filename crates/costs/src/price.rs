@@ -10,10 +10,17 @@ pub struct Price {
     pub inside: Costs,
     /// The part of `inside` that is under a lock of the whole enclave.
     pub locked_ns: f64,
+    /// Time for which the encryption engine is busy. `inside` has what one thread alone would
+    /// wait for it; threads that share it may wait longer.
+    pub engine_ns: f64,
     /// Host time that the native call did not take. Its cause is [`crate::Cause::HostWork`].
     pub host_ns: f64,
     /// EPC faults, whose time is in `inside`. An expected value, so not always whole.
     pub epc_faults: f64,
+    /// Pages that were evicted as the enclave was built, and come back at their first use.
+    pub first_uses: f32,
+    /// Pages that EDMM adds.
+    pub added_pages: f32,
     pub ocalls: u32,
     /// Those of the `ocalls` that exit in every calling mode. If the call blocked and this is not
     /// 0, the worker itself sleeps outside; otherwise a responder would block for it.

@@ -151,7 +151,7 @@ settings! {
         scan_line_ns: f64 = 6.0, Nanoseconds 0.01..=1e6;
         /// Fetching the integrity data of a page that has left the last-level cache.
         cold_page_ns: f64 = 0.0, Nanoseconds 0..=1e6;
-        /// The time for which moving a line of data or of its integrity tree occupies the encryption engine, which all cores share.
+        /// The shared encryption engine's time to move a line of data or of its integrity tree.
         engine_transfer_ns: f64 = 0.0, Nanoseconds 0..=1e6;
         /// The engine's cache of that tree.
         engine_cache_bytes: u64 = 64 << 10, Bytes 0..=1e15;

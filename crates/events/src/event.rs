@@ -69,17 +69,49 @@ pub struct Reuse {
     pub count: u64,
 }
 
-/// How many of an event's reuses were of each kind. The rest were scattered, and only read.
+/// Where an event's reuses began, and which of them wrote.
 ///
-/// A visit lasts from the access that is counted until the page leaves the sampler's window.
+/// A visit lasts from the access that is counted until the page leaves the sampler's window. A
+/// write after a read counts when it is made, and from a smaller sample, so the writes of one event
+/// can outnumber its reuses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Visits {
-    /// They began at either end of the page, as a scan's do, and only read it.
-    pub edge_reads: u64,
-    /// They began there and wrote to the page, at once or after reading it.
+    /// They began in the page's first or last cache line, as a scan's do.
+    pub at_edge: u64,
+    /// Those of them that wrote to the page, at once or after reading it.
     pub edge_writes: u64,
     /// They began elsewhere and wrote to the page.
     pub scattered_writes: u64,
+}
+
+impl core::ops::AddAssign for Visits {
+    fn add_assign(&mut self, other: Self) {
+        self.at_edge += other.at_edge;
+        self.edge_writes += other.edge_writes;
+        self.scattered_writes += other.scattered_writes;
+    }
+}
+
+/// One fault on a sampled page.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Touch {
+    /// Which run of `2^level` pages it stands for. In a profile this is no address: the runs are
+    /// numbered so that the first that a program touches is [`Touch::origin`].
+    pub page: u64,
+    pub level: u8,
+    /// The page had not been touched since it was mapped.
+    pub first: bool,
+    /// The thread had just touched the runs before it, in order.
+    pub in_scan: bool,
+}
+
+impl Touch {
+    /// At this level one page stands for the largest address space.
+    pub const LAST_LEVEL: u8 = 44;
+
+    pub fn origin(level: u8) -> u64 {
+        1 << (Self::LAST_LEVEL - level)
+    }
 }
 
 /// Page accesses of a thread, scaled up from the sample. They belong to the work between its
@@ -92,6 +124,8 @@ pub struct Pages {
     pub reuses: Vec<Reuse>,
     /// `None` where the recorder could not tell, as in format 1.
     pub visits: Option<Visits>,
+    /// The faults themselves, in order and not scaled up. Where they were many, only the earliest.
+    pub trace: Vec<Touch>,
 }
 
 /// One entry of a profile. Events are in the order in which they took effect, so whatever an event

@@ -7,7 +7,10 @@
 
 use enclavelab_events::{Event, Visits};
 
+use crate::trace;
+
 const VISITS: u64 = 0;
+const TRACE: u64 = 1;
 
 /// Passes each of the event's additions to `put`.
 #[inline]
@@ -17,11 +20,14 @@ pub fn write(event: &Event, mut put: impl FnMut(u64, &[u64])) {
     };
     if let Some(visits) = pages.visits {
         let Visits {
-            edge_reads,
+            at_edge,
             edge_writes,
             scattered_writes,
         } = visits;
-        put(VISITS, &[edge_reads, edge_writes, scattered_writes]);
+        put(VISITS, &[at_edge, edge_writes, scattered_writes]);
+    }
+    if !pages.trace.is_empty() {
+        put(TRACE, &trace::encode(&pages.trace));
     }
 }
 
@@ -30,10 +36,13 @@ pub fn apply(event: &mut Event, number: u64, values: &[u64]) -> Option<()> {
     let Event::Pages { pages, .. } = event else {
         return Some(());
     };
+    if number == TRACE {
+        pages.trace = trace::decode(values)?;
+    }
     if number == VISITS {
-        let &[edge_reads, edge_writes, scattered_writes] = values.first_chunk()?;
+        let &[at_edge, edge_writes, scattered_writes] = values.first_chunk()?;
         pages.visits = Some(Visits {
-            edge_reads,
+            at_edge,
             edge_writes,
             scattered_writes,
         });

@@ -352,7 +352,7 @@ mod tests {
             Some(Event::Pages { thread: 2, pages })
         };
         let visits = Visits {
-            edge_reads: 1,
+            at_edge: 1,
             edge_writes: 2,
             scattered_writes: 3,
         };

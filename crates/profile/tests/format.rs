@@ -65,8 +65,8 @@ prop_compose! {
 prop_compose! {
     fn pages()(first_touches in size(), reuses in vec(uniform(0..1_u64 << 40), 0..4), visits in any::<Option<[u64; 3]>>()) -> Pages {
         let reuse = |[from_pages, width, count]: [u64; 3]| Reuse { from_pages, to_pages: from_pages + width, count };
-        let visits = visits.map(|[edge_reads, edge_writes, scattered_writes]| Visits { edge_reads, edge_writes, scattered_writes });
-        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect(), visits }
+        let visits = visits.map(|[at_edge, edge_writes, scattered_writes]| Visits { at_edge, edge_writes, scattered_writes });
+        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect(), visits, ..Pages::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use core::cell::UnsafeCell;
 use core::ops::AddAssign;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use enclavelab_costs::{Costs, FileKind, Settings};
+use enclavelab_costs::{Costs, EpcPages, FileKind, Settings};
 
 /// Processes that share the EPC. Any more each get what the others have left.
 pub const EPC_USERS: usize = 1024;
@@ -65,6 +65,8 @@ pub struct Emulation {
     pub trap_ticks: AtomicU64,
     /// Misses that the counters have seen and no thread has paid for yet.
     pub cache_misses: AtomicU64,
+    /// The tick at which the encryption engine will have done all that it has been asked.
+    pub engine_free_at: AtomicU64,
     /// The device and inode behind the first program's standard streams.
     pub console: [[AtomicU64; 2]; 3],
     /// The processors that the first program was allowed.
@@ -96,6 +98,10 @@ macro_rules! counts {
             pub added: Costs,
             /// The price of loading the first program, which is not charged.
             pub loading_ns: f64,
+            /// The driver's work that prices foresee and the sampler does not see: first uses, EDMM
+            /// and files held inside. That of loading the first program is apart.
+            pub priced_pages: EpcPages,
+            pub loading_pages: EpcPages,
             /// The target's own user time.
             pub user_ns: u64,
             /// Processes whose start was charged.
@@ -113,6 +119,8 @@ macro_rules! counts {
                 $(self.$name += other.$name;)*
                 self.added += &other.added;
                 self.loading_ns += other.loading_ns;
+                self.priced_pages = self.priced_pages + other.priced_pages;
+                self.loading_pages = self.loading_pages + other.loading_pages;
                 self.user_ns += other.user_ns;
                 self.forks += other.forks;
             }
@@ -136,4 +144,5 @@ counts! {
     epc_faults,
     epc_evictions,
     epc_load_backs,
+    epc_read_aheads,
 }

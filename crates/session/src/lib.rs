@@ -10,6 +10,7 @@ pub mod marks;
 mod record;
 pub mod signature;
 mod trial;
+pub mod visit;
 
 pub use ecalls::{MAX_ECALLS, MAX_SYMBOL_BYTES, Symbols};
 pub use emulation::{Counts, Emulation, Plan};

@@ -20,7 +20,9 @@ pub mod note {
     /// A sampled page was touched. It has no time of its own. `args`: one page in how many is
     /// sampled; sampled pages used since this one last was, plus 1, or 0 for no reuse to count;
     /// 1 for a first touch; sampled pages touched so far; sampled pages left open. `facts`, in
-    /// the emulator: EPC faults, evictions and load-backs, in sampled pages.
+    /// the emulator: EPC faults, evictions and load-backs, in real pages. `result`: the page's
+    /// number times 2, plus 1 if it continues a scan.
+    /// The last of `args` has the bits of [`visit`](crate::visit).
     pub const FAULT: u32 = FIRST + 2;
     /// The sampler stops closing pages.
     pub const REST: u32 = FIRST + 3;
@@ -44,6 +46,9 @@ pub mod note {
     pub const ECALL: u32 = FIRST + 12;
     /// The target goes on after a fault of the sampler's. Carries only the times.
     pub const FAULTED: u32 = FIRST + 13;
+    /// A visit to a sampled page that began with a read has written. It has no time of its own.
+    /// `args`: the visits that it stands for, and last, as in a `FAULT`.
+    pub const WRITTEN: u32 = FIRST + 14;
 }
 
 /// What a thread does at the edge of a named function.

@@ -16,6 +16,7 @@ def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> di
     added, overhead = dict(enclave.bill.added), enclave.overhead
     added["transitions"] += overhead.exit_ns
     added["library_os"] += overhead.lock_spin_ns
+    added["memory"] += overhead.engine_wait_ns
     added["polling"] += overhead.polling_ns
     # The recorded kernel time has the program's own context switches. Responders add more.
     if settings.calling != "exit":

@@ -60,6 +60,7 @@ def warnings(
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
     yield from _sampling(profile, settings)
+    yield from _writes(profile, settings)
     yield from _mounts(profile, settings)
     yield from _brevity(replays)
     if (smt := settings.values["smt"]) > _MOST_SMT:
@@ -166,6 +167,19 @@ def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
         yield (
             f"Incomplete: a process gets {format_size(share)} of the EPC, and the recording does "
             f"not show reuse within {format_size(floor)}. Expect more paging than this."
+        )
+
+
+def _writes(profile: Profile, settings: Settings) -> Iterator[str]:
+    values = settings.values
+    matters = (
+        values["engine_transfer_ns"] and profile.sizing.working_set_bytes > values["llc_bytes"]
+    )
+    if matters and not profile.sampling.sees_writes and "write_share" not in settings.overridden:
+        yield (
+            "This profile is from an earlier release, and does not say which accesses write. "
+            f"The estimate takes {values['write_share']:.0%} of them to, and the range none or "
+            "all. Record again for a narrower range."
         )
 
 

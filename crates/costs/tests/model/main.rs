@@ -4,6 +4,7 @@ mod engine;
 mod gramine_calls;
 mod gramine_files;
 mod memory;
+mod occupancy;
 mod other_runtimes;
 mod properties;
 mod settings;

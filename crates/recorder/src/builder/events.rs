@@ -25,11 +25,13 @@ impl<W: Write> Builder<'_, W> {
         (thread.pages).ran(step, &mut process.rests, &self.source.clock);
         match record.number {
             note::FAULT => {
+                thread.pages.trace.fault(record, &mut process.first_page);
                 let rests = &mut process.rests;
                 if let Some(pages) = thread.pages.fault(record, rests, &mut self.sampling) {
                     self.processes.set_touched(thread.process, pages);
                 }
             }
+            note::WRITTEN => thread.pages.count_visit(record, &mut process.rests),
             note::REST => process.rests.begin(record.args[0]),
             note::FAULTED => thread.carried.add(step),
             note::LOADED => {
@@ -196,6 +198,7 @@ impl<W: Write> Builder<'_, W> {
                     let replaced = self.processes.get(process);
                     replaced.rests.end(record.end);
                     replaced.sleepers = 0;
+                    replaced.first_page = None;
                 } else {
                     thread.exited = true;
                 }

@@ -185,7 +185,10 @@ impl<'a, W: Write> Builder<'a, W> {
             whole: Tally::default(),
             window: has_window.then(Tally::default),
             in_window: false,
-            sampling: Sampling::default(),
+            sampling: Sampling {
+                sees_writes: true,
+                ..Sampling::default()
+            },
             gaps: Vec::new(),
             ecalls: Vec::new(),
             threads_started: 0,

@@ -244,6 +244,7 @@ fn entry(work: Demand, call: Demand) -> Entry {
         work_ns: work.own_ns as f32,
         call_ns: call.own_ns as f32,
         locked_ns: (work.locked_ns + call.locked_ns) as f32,
+        engine_ns: work.engine_ns as f32,
         host_ns: (work.host_ns + call.host_ns) as f32,
         calls: (work.calls + call.calls) as u32,
         ..Entry::default()

@@ -26,6 +26,8 @@ pub struct Team {
     pub calls: f64,
     pub library_os_lock_ns: f64,
     pub paging_lock_ns: f64,
+    /// The encryption engine's time.
+    pub engine_ns: f64,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl Tally {
         let own_ns = f64::from(entry.work_ns + entry.call_ns);
         self.team.own_ns += own_ns;
         self.team.host_ns += f64::from(entry.host_ns);
+        self.team.engine_ns += f64::from(entry.engine_ns);
         self.team.calls += f64::from(entry.calls);
         match entry.flags.contains(Flags::PAGING) {
             true => self.team.paging_lock_ns += f64::from(entry.locked_ns),
@@ -66,8 +69,8 @@ impl Tally {
 }
 
 impl Team {
-    /// How long the work takes if `threads` share it, and wait only for cores, responders and the
-    /// enclave's locks. With `process_each` they have a process each.
+    /// How long the work takes if `threads` share it, and wait only for cores, responders, the
+    /// enclave's locks and the encryption engine. With `process_each` they have a process each.
     pub fn elapsed_ns(
         &self,
         model: &Model,
@@ -146,6 +149,7 @@ impl Script for Sharing {
             work_ns: ((team.own_ns * share + 0.5) as u64).max(1),
             locked_ns: (locked_ns * share + 0.5) as u64,
             lock,
+            engine_ns: (team.engine_ns * share + 0.5) as u64,
             calls,
             host_ns: (team.host_ns * f64::from(calls) / team.calls.max(1.0) + 0.5) as u64,
             ..Step::default()

@@ -40,6 +40,8 @@ pub struct Entry {
     pub work_ns: f32,
     pub call_ns: f32,
     pub locked_ns: f32,
+    /// Only with `PAGING`.
+    pub engine_ns: f32,
     pub host_ns: f32,
     pub sleep_ns: f32,
     pub calls: u32,
@@ -209,6 +211,7 @@ impl<R: Read + Seek> Trace<R> {
             }
             if entry.flags.contains(Flags::PAGING) {
                 step.lock = Lock::Paging;
+                step.engine_ns = nanoseconds(entry.engine_ns.into());
             }
             let next = (entry.next != 0).then(|| index + u64::from(entry.next));
             let alone = entry.calls == 0 && !entry.flags.intersects(Flags::AWAITED | Flags::PAGING);

@@ -1,5 +1,6 @@
 //! Has workers follow a script on the machine, with a calling mode making their calls.
 
+mod bandwidth;
 mod script;
 mod world;
 
@@ -11,6 +12,7 @@ use crate::agenda::Time;
 use crate::calling::{self, Mode, Staffing};
 use crate::machine::{Machine, Shape, TaskId};
 use crate::{Error, Progress};
+use bandwidth::Bandwidth;
 pub use script::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
 pub use world::{EnclaveId, Overhead, World};
 use world::{Phase, Worker};
@@ -19,11 +21,14 @@ use world::{Phase, Worker};
 const MOST_TRIPS: u32 = 256;
 /// Turns of the engine between looking for a hang and reporting progress.
 const HOUSEKEEPING_TURNS: u32 = 1 << 15;
+/// Steps are turns taken at what really overlaps, so the encryption engine may work this far ahead.
+const LEEWAY_NS: u64 = 1_000_000;
 
 pub struct Engine {
     world: World,
     mode: Box<dyn Mode>,
     staffing: Staffing,
+    encryption: Bandwidth,
     /// Carried out when the engine next runs, so a script's first workers go here.
     pub orders: Orders,
     enclave_by_number: FxHashMap<u32, EnclaveId>,
@@ -49,6 +54,7 @@ impl Engine {
             world: World::new(settings, machine),
             mode,
             staffing,
+            encryption: Bandwidth::default(),
             orders: Orders::default(),
             enclave_by_number: FxHashMap::default(),
             unused_enclaves: Vec::new(),
@@ -140,6 +146,9 @@ impl Engine {
             self.obey();
             return Ok(next);
         };
+        if step.engine_ns > 0 {
+            step.work_ns += self.stall_for_memory(id, &step);
+        }
         let worker = &mut self.world.workers[id];
         worker.trips = step.calls.min(MOST_TRIPS);
         worker.calls_per_trip = 1.0;
@@ -172,6 +181,17 @@ impl Engine {
         };
         let ns = delay + worker.step.work_ns + worker.step.between_ns;
         (ns == 0 || self.world.machine.run(task, ns)).then_some(id)
+    }
+
+    /// How much longer than its own time the step takes, until the encryption engine has caught up.
+    fn stall_for_memory(&mut self, id: WorkerId, step: &Step) -> u64 {
+        let due = self.now() + step.work_ns + step.between_ns + step.host_ns;
+        let worker = &mut self.world.workers[id];
+        let since = worker.engine_since.saturating_sub(LEEWAY_NS);
+        worker.engine_since = self.encryption.reserve(since, step.engine_ns).max(due);
+        let stall_ns = worker.engine_since - due;
+        self.world.overhead.engine_wait_ns += stall_ns as f64;
+        stall_ns
     }
 
     /// Queues for the step's lock, and returns how long it is until the worker's turn.
@@ -217,6 +237,7 @@ impl Engine {
 
     fn begin(&mut self, id: WorkerId, place: Place) {
         *slot(&mut self.world.workers, id) = Worker::default();
+        self.world.workers[id].engine_since = self.now();
         self.alive += 1;
         match place {
             Place::Enclave(number) => {

@@ -30,6 +30,8 @@ pub struct Step {
     /// The part of the step that is under `lock`.
     pub locked_ns: u64,
     pub lock: Lock,
+    /// What this step and the work since the last such step ask of the encryption engine.
+    pub engine_ns: u64,
     /// OCALLs for the calling mode to carry out. Real exits are simply work.
     pub calls: u32,
     /// More work, spread evenly before each of the calls.

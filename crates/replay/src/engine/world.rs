@@ -22,6 +22,8 @@ pub struct Overhead {
     /// Time that workers waited for a lock of their enclave, and the part of it on a core.
     pub lock_wait_ns: f64,
     pub lock_spin_ns: f64,
+    /// CPU time stalled because other threads kept the encryption engine busy.
+    pub engine_wait_ns: f64,
     /// CPU time lost to switching between threads that queued for a core.
     pub switch_ns: f64,
 }
@@ -35,6 +37,7 @@ impl Overhead {
             exit_ns: (self.exit_ns - earlier.exit_ns) * scale,
             lock_wait_ns: (self.lock_wait_ns - earlier.lock_wait_ns) * scale,
             lock_spin_ns: (self.lock_spin_ns - earlier.lock_spin_ns) * scale,
+            engine_wait_ns: (self.engine_wait_ns - earlier.engine_wait_ns) * scale,
             switch_ns: (self.switch_ns - earlier.switch_ns) * scale,
         }
     }
@@ -59,6 +62,8 @@ pub struct Worker {
     /// Trips to a responder still to start, and the OCALLs that each stands for.
     pub(super) trips: u32,
     pub(super) calls_per_trip: f64,
+    /// When its last step that used the encryption engine was due to end.
+    pub(super) engine_since: Time,
     /// The task that sleeps until this worker is released: its own, or a responder's.
     pub(super) sleeper: Option<TaskId>,
 }

@@ -37,6 +37,8 @@ struct Station {
     /// Each connection's queue.
     routes: Vec<usize>,
     owed_visits: f64,
+    /// If its threads take turns: the queues that no connection has, longest unused first.
+    spare: VecDeque<usize>,
 }
 
 #[derive(Default)]
@@ -125,8 +127,13 @@ impl Traffic {
             }));
         }
         let weights: Vec<_> = stage.members.iter().map(|member| member.weight).collect();
+        let spare: VecDeque<_> = match stage.takes_turns {
+            true => (first + self.connections..self.queues.len()).collect(),
+            false => VecDeque::new(),
+        };
         let mut routes = match shared {
             true => vec![0; self.connections],
+            false if !spare.is_empty() => (0..self.connections).collect(),
             false => share_out(self.connections, &weights),
         };
         // Which thread of one stage a connection has says nothing about which of the next.
@@ -138,6 +145,7 @@ impl Traffic {
             stage,
             routes: routes.into_iter().map(|queue| first + queue).collect(),
             owed_visits: 0.0,
+            spare,
         });
     }
 
@@ -154,7 +162,11 @@ impl Traffic {
     fn forward(&mut self, connection: Connection, station: usize, orders: &mut Orders) {
         for station in &mut self.stations[station..] {
             if whole(&mut station.owed_visits, station.stage.visits) > 0 {
-                let queue = &mut self.queues[station.routes[connection]];
+                let route = &mut station.routes[connection];
+                if let Some(next) = station.spare.pop_front() {
+                    station.spare.push_back(std::mem::replace(route, next));
+                }
+                let queue = &mut self.queues[*route];
                 queue.waiting.push_back(connection);
                 orders.release.extend(queue.idle.pop());
                 return;
@@ -254,6 +266,7 @@ fn step(demand: &Demand, size: f64, owed_calls: &mut f64) -> Step {
     let own_ns = (demand.own_ns * size + 0.5) as u64;
     let mut step = Step {
         locked_ns: (demand.locked_ns * size + 0.5) as u64,
+        engine_ns: (demand.engine_ns * size + 0.5) as u64,
         calls,
         ..Step::default()
     };

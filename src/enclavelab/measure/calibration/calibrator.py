@@ -63,7 +63,10 @@ class Calibrator:
             priced.append((times, model))
         self.progress("Fitting")
         self._find_clock(taken)
-        self._fit(constants_of(groups), priced, seed)
+        # A scan shows one of the two: the engine's bandwidth where that limits, as on SGX1.
+        limited = self.base.constants["engine_transfer_ns"].value > 0
+        hidden = "cache_miss_ns" if limited else "engine_transfer_ns"
+        self._fit([name for name in constants_of(groups) if name != hidden], priced, seed)
         return [
             Timing(
                 name=times.benchmark.name,

@@ -11,7 +11,7 @@ GROUPS = {
     "clock": ("clock_fast_path", "clock_read_ns"),
     "file-crypto": ("hash_byte_ns", "gcm_byte_ns"),
     "allocation": ("zero_byte_ns", "first_use_ns"),
-    "memory": ("cache_miss_ns",),
+    "memory": ("cache_miss_ns", "engine_transfer_ns"),
     "paging": ("epc_bytes", "epc_fault_ns"),
     "start-up": ("build_ns", "build_page_ns", "build_evict_ns"),
 }

@@ -15,6 +15,8 @@ _UNSCALED = ("refill", "fork", "nothing")
 _MOST_SCALE = 20
 # Below this, a slope is the rounding of a difference between two bills.
 _LEAST_SLOPE = 1e-3
+_ENGINE = "engine_transfer_ns"
+_LIMITING_TRANSFER_NS = 1000.0
 
 
 class PricedBenchmark:
@@ -58,7 +60,16 @@ class PricedBenchmark:
         self, names: Sequence[str], values: Mapping[str, float]
     ) -> tuple[float, list[float]]:
         """The price with these constants at 0, and what one unit of each adds to it."""
-        zero = {**values, **dict.fromkeys(names, 0.0)}
-        rest = self.added_ns(zero)
-        slopes = (self.added_ns(zero | {name: 1.0}) - rest for name in names)
-        return rest, [slope if abs(slope) > _LEAST_SLOPE else 0 for slope in slopes]
+        origin = dict.fromkeys(names, 0.0)
+        # The engine's time adds to a price only once it limits, as it does for the scan alone.
+        if origin.pop(_ENGINE, None) is not None and self._benchmark.group == "memory":
+            origin[_ENGINE] = _LIMITING_TRANSFER_NS
+        start = {**values, **origin}
+        there = self.added_ns(start)
+        slopes = {
+            name: self.added_ns(start | {name: at + 1}) - there for name, at in origin.items()
+        }
+        rest = there - sum(slopes[name] * at for name, at in origin.items())
+        return rest, [
+            slopes[name] if abs(slopes.get(name, 0)) > _LEAST_SLOPE else 0 for name in names
+        ]

@@ -8,8 +8,9 @@ pub mod mappings;
 mod remote;
 mod rest;
 mod sampler;
-mod share;
+pub mod share;
 mod table;
+mod visit;
 
 use core::cell::Cell;
 use core::ops::Range;
@@ -18,6 +19,7 @@ use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use enclavelab_events::{PAGE_BYTES, Sysno};
 use enclavelab_interposer_logic::choice;
 use enclavelab_interposer_logic::pacing::Policy;
+use enclavelab_paging::{PagingPolicy, Scans};
 use enclavelab_session::{Record, note};
 use linux_raw_sys::errno::EFAULT;
 
@@ -51,6 +53,7 @@ pub struct ThreadPages {
     faults: Cell<u32>,
     /// When the handler returned from a fault that it left to happen again, or 0.
     probe_left: Cell<u64>,
+    scans: Cell<Scans>,
 }
 
 impl Thread {
@@ -73,6 +76,13 @@ pub fn unpin(thread: &Thread) {
 }
 
 impl ThreadPages {
+    fn continues_scan(&self, page: u64, level: u32) -> bool {
+        let mut scans = self.scans.get();
+        let continues = scans.continues(page, level);
+        self.scans.set(scans);
+        continues
+    }
+
     /// When the pins run out, the last one grows to cover the new pages too.
     fn pin(&self, pages: &Range<u64>) {
         let count = self.pinned.load(Ordering::Relaxed);
@@ -107,10 +117,10 @@ fn any_sampled(pages: &Range<u64>) -> bool {
 }
 
 /// Sets the sampler up for the emulator, before anything is mapped. With no EPC it does not run.
-pub fn emulate(epc_pages: Option<u64>) {
+pub fn emulate(epc: Option<(u64, PagingPolicy)>) {
     let mut sampler = SAMPLER.lock();
-    match epc_pages {
-        Some(pages) => sampler.emulate(pages),
+    match epc {
+        Some((pages, policy)) => sampler.emulate(pages, policy),
         None => drop(sampler.stop()),
     }
 }
@@ -237,7 +247,8 @@ pub fn fault(thread: &Thread, address: u64, error_code: u64, start: u64) -> bool
     let count = state.faults.replace(state.faults.get().wrapping_add(1));
     let probing = count.is_multiple_of(PROBE_EVERY);
     if !probing {
-        sampler.touch(thread, address / PAGE_BYTES, start);
+        let visit = visit::Visit::of_fault(address, error_code);
+        sampler.touch(thread, address / PAGE_BYTES, visit, start);
     }
     let unseen = sampler.pacing.unseen_ticks(session::ticks_per_us());
     drop(sampler);

@@ -12,10 +12,12 @@ use enclavelab_events::PAGE_BYTES;
 use enclavelab_interposer_logic::choice;
 use enclavelab_interposer_logic::epc::Epc;
 use enclavelab_interposer_logic::pacing::{Decision, Pacing, Policy, Timing};
+use enclavelab_paging::PagingPolicy;
 use enclavelab_session::{Record, note};
-use linux_raw_sys::general::{PROT_NONE, PROT_READ, PROT_WRITE};
+use linux_raw_sys::general::{PROT_READ, PROT_WRITE};
 
 use super::table::{self, Page};
+use super::visit::{Visit, WAS_FETCH, WAS_WRITE};
 use super::{LEVEL, STOPPED, rest, share};
 use crate::base::os::lock::Mutex;
 use crate::base::os::{self, sys};
@@ -32,10 +34,6 @@ const WINDOW_PAGES: usize = 2048;
 /// One instruction can need this many pages at once.
 const SMALLEST_WINDOW: usize = 4;
 
-/// Bits of a page fault's error code.
-const WAS_WRITE: u64 = 2;
-const WAS_FETCH: u64 = 16;
-
 pub static SAMPLER: Mutex<Sampler> = Mutex::new(Sampler {
     pages: Vec::new(),
     window: VecDeque::new(),
@@ -45,17 +43,6 @@ pub static SAMPLER: Mutex<Sampler> = Mutex::new(Sampler {
     enclave_only: false,
     pacing: Pacing::new(Policy::RECORDING),
 });
-
-impl Page {
-    fn set_open(&mut self, open: bool) {
-        let protection = if open { self.protection } else { PROT_NONE };
-        if self.open != open
-            && sys!(mprotect, self.number * PAGE_BYTES, PAGE_BYTES, protection) == 0
-        {
-            self.open = open;
-        }
-    }
-}
 
 /// What was known about a mapping before `mremap` moved it.
 pub struct Released {
@@ -148,10 +135,10 @@ impl Sampler {
                     used: old.map_or(0, |old| old.used),
                     protection,
                     open: true,
+                    watched: old.is_some_and(|old| old.watched),
+                    visit: 0,
                 };
-                if !old.is_some_and(|old| old.open) && !is_pinned(number) {
-                    page.set_open(false);
-                }
+                page.set_open(old.is_some_and(|old| old.open) || is_pinned(number));
                 page
             })
             .collect();
@@ -210,7 +197,7 @@ impl Sampler {
                 epc.access(
                     self.pages[index].number,
                     true,
-                    level(),
+                    false,
                     is_open,
                     share::exchange,
                 );
@@ -229,9 +216,9 @@ impl Sampler {
         LEVEL.swap(STOPPED, Ordering::Release) != STOPPED
     }
 
-    pub fn emulate(&mut self, epc_pages: u64) {
+    pub fn emulate(&mut self, epc_pages: u64, paging: PagingPolicy) {
         self.pacing.policy = Policy::emulating(epc_pages);
-        self.epc = Some(Epc::new(epc_pages));
+        self.epc = Some(Epc::new(epc_pages, paging, self.pacing.policy.first_level));
         LEVEL.store(self.pacing.policy.first_level, Ordering::Relaxed);
     }
 
@@ -246,22 +233,32 @@ impl Sampler {
     /// The kernel is about to use these pages for the target.
     pub fn touch_all(&mut self, thread: &Thread, numbers: Range<u64>) {
         let mut next = numbers.start;
+        let visit = Visit::of_buffer(numbers.end - numbers.start);
         while let Some(index) = self.indices(next..numbers.end).next() {
             next = self.pages[index].number + 1;
-            self.touch(thread, next - 1, os::ticks());
+            self.touch(thread, next - 1, visit, os::ticks());
         }
     }
 
     /// Opens a page, and records how long ago it was last used. `start` is when the work began.
-    pub fn touch(&mut self, thread: &Thread, number: u64, start: u64) {
-        let Some(index) = self.find(number).filter(|&index| !self.pages[index].open) else {
+    pub fn touch(&mut self, thread: &Thread, number: u64, visit: Visit, start: u64) {
+        let Some(index) = self.find(number) else {
             return;
         };
+        if self.pages[index].open {
+            if let Some(written) = self.pages[index].go_on(visit, 1 << level()) {
+                Observers::notify(thread, Event::Note(written));
+                if !rest::is_resting() {
+                    self.pace(thread, start);
+                }
+            }
+            return;
+        }
         self.clock += 1;
         let previous = core::mem::replace(&mut self.pages[index].used, self.clock);
-        self.pages[index].set_open(true);
-        self.window.push_back(number);
         let (first, resting) = (previous == 0, rest::is_resting());
+        self.pages[index].begin(visit, !first && !resting);
+        self.window.push_back(number);
         if !resting {
             self.close_oldest();
         }
@@ -271,11 +268,12 @@ impl Sampler {
             .iter()
             .filter(|page| page.used > previous)
             .count() as u64;
+        let in_scan = thread.pages().continues_scan(number, level());
         let mut facts = [0; 3];
         if let Some(epc) = &mut self.epc {
             let window = &self.window;
             let is_open = |page| window.contains(&page);
-            facts = epc.access(number, first, level(), is_open, share::exchange);
+            facts = epc.access(number, first, in_scan, is_open, share::exchange);
         }
         // A rest that began while everything fitted would hide the paging.
         if resting && self.epc.as_ref().is_some_and(Epc::is_overfull) {
@@ -289,12 +287,13 @@ impl Sampler {
                 first.into(),
                 touched,
                 self.window_pages() as u64,
-                0,
+                visit.flags.into(),
             ];
             Observers::notify(
                 thread,
                 Event::Note(Record {
                     number: note::FAULT,
+                    result: (number << 1 | u64::from(in_scan)) as i64,
                     args,
                     facts,
                     ..Record::default()

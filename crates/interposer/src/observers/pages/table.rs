@@ -17,6 +17,10 @@ pub struct Page {
     /// What the target asked for.
     pub protection: u32,
     pub open: bool,
+    /// It is open for reading only, so that a write shows.
+    pub watched: bool,
+    /// How its latest visit began.
+    pub visit: u8,
 }
 
 /// A [`Page`], as another process reads it.
