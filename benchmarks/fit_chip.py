@@ -1,49 +1,47 @@
-"""Fits the simulated workloads' instruction counts, which the SSE paper does not give.
+"""Sets the simulated workloads' instruction counts, which the SSE paper does not give.
 
-Each total is fitted to its workload's EX-B slowdown. The share that is spent in syscalls is fitted
-to SSE-OFFCPU's gain over EX-L on Server SGX. No other figure is looked at.
+workloads.toml has Linux's syscalls. Each application gets the instructions that leave those the
+share of its time that `bench sse/interactivity` measures. No figure of the paper is looked at.
 
-With --set it fits under other assumptions, and then shows how far the paper's figures are.
+thin.toml is fitted to the paper: each application's instructions to its EX-B slowdowns, and one
+scale for all syscalls to SSE-OFFCPU's gain over EX-L on Server SGX.
 """
 
 import argparse
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 
 import tomlkit
 from scipy.optimize import brentq
 
-from enclavelab.research import chip as simulation
-from enclavelab.research.chip.settings import read_overrides
+from enclavelab.research.chip import simulate
+from enclavelab.research.chip.settings import THIN, WORKLOADS
+from enclavelab.research.chip.study import DATABASE, SEV, SGX, in_syscalls
+from enclavelab.research.chip.study import WORKLOADS as NAMED
 from enclavelab.research.suite.papers import published
+from enclavelab.results.simulation import Result
 
-FOLDER = Path(simulation.__file__).parent
-PUBLISHED = {each.id: each.published for each in published(FOLDER / "paper.toml").figures}
-TOTALS = {
-    "Server SGX": ("server", "sgx", "sgx_instructions"),
-    "Server SEV": ("server", "sev", "sev_instructions"),
-    "Database": ("database", "sgx", "instructions"),
-}
+PUBLISHED = {each.id: each.published for each in published(THIN.with_name("paper.toml")).figures}
+PROGRAMS = {"server": (SGX, SEV), "database": (DATABASE,)}
+MEASURED_SHARES = {"server": 0.91, "database": 0.89}
+"""native_syscall_share of sse-server and sse-database, in a virtual machine on an AMD EPYC."""
+REQUESTS = {"server.requests": 400, "database.requests": 1600}
 MOST_INSTRUCTIONS = 200_000
-MOST_SHARE = 0.5
-ASSUMED: dict[str, float] = {}
+MOST_SCALE = 0.25
 
 
-def fitted(name: str, instructions: float, share: float) -> dict[str, float]:
-    workload, _, key = TOTALS[name]
-    return {f"{workload}.{key}": round(instructions), f"{workload}.syscall_share": share}
-
-
-def ratio(name: str, over: str, under: str, instructions: float, share: float) -> float:
-    workload, boundary, _ = TOTALS[name]
-    first, second = simulation.simulate(
-        workload,
-        boundary=boundary,
-        designs=[over, under],
-        workers=[64],
-        overrides=ASSUMED | fitted(name, instructions, share),
+def run(name: str, designs: list[str], instructions: float, scale: float) -> list[Result]:
+    workload, boundary, *_ = NAMED[name]
+    given = {f"{workload}.instructions": round(instructions), f"{workload}.syscall_scale": scale}
+    return simulate(
+        workload, boundary=boundary, designs=designs, workers=[64], overrides=REQUESTS | given
     ).results
+
+
+def ratio(name: str, over: str, under: str, instructions: float, scale: float) -> float:
+    first, second = run(name, [over, under], instructions, scale)
     return first.throughput / second.throughput
 
 
@@ -55,49 +53,54 @@ def root(error: Callable[[float], float], high: float, tolerance: float) -> floa
     return float(brentq(error, 0, high, xtol=tolerance))
 
 
-@cache
-def total(name: str, share: float) -> int:
+def calibrated(program: str) -> int:
     def error(instructions: float) -> float:
-        return 1 / (ratio(name, "bl", "ex-b", instructions, share) - 1) - 1 / wanted
+        [result] = run(PROGRAMS[program][0], ["bl"], instructions, 1.0)
+        return result.worker_seconds / in_syscalls(result) - 1 / MEASURED_SHARES[program]
 
-    wanted = PUBLISHED[f"ex-b.{name}"] - 1
-    return round(round(root(error, MOST_INSTRUCTIONS, 50), -2))
+    return round(round(root(error, MOST_INSTRUCTIONS, 100), -2))
 
 
 @cache
-def gain_error(share: float) -> float:
-    name = "Server SGX"
-    gain = ratio(name, "sse-offcpu", "ex-l", total(name, share), share)
-    return gain - PUBLISHED[f"offcpu-gain.{name}"]
+def fitted(program: str, scale: float) -> int:
+    """One count for both boundaries, between those that each would ask for."""
+
+    def error(instructions: float) -> float:
+        return fmean(
+            (PUBLISHED[f"ex-b.{name}"] - 1) / (ratio(name, "bl", "ex-b", instructions, scale) - 1)
+            - 1
+            for name in PROGRAMS[program]
+        )
+
+    return round(round(root(error, MOST_INSTRUCTIONS, 200), -2))
+
+
+def gain_error(scale: float) -> float:
+    gain = ratio(SGX, "sse-offcpu", "ex-l", fitted("server", scale), scale)
+    return gain - PUBLISHED[f"offcpu-gain.{SGX}"]
+
+
+def report(path: Path, values: dict[str, dict[str, float]], write: bool) -> None:
+    print(f"{path.name}: {values}")
+    if write:
+        settings = tomlkit.parse(path.read_text())
+        for program, table in values.items():
+            settings[program].update(table)
+        path.write_text(tomlkit.dumps(settings))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--write", action="store_true", help="save them in workloads.toml")
-    choice.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
-    arguments = parser.parse_args()
-    ASSUMED.update(read_overrides(arguments.set))
-    share = float(round(root(gain_error, MOST_SHARE, 0.002), 3))
-    values = {
-        key: value
-        for name in TOTALS
-        for key, value in fitted(name, total(name, share), share).items()
+    parser.add_argument("--write", action="store_true", help="save them in the two files")
+    write = parser.parse_args().write
+    report(WORKLOADS, {each: {"instructions": calibrated(each)} for each in PROGRAMS}, write)
+    scale = float(round(root(gain_error, MOST_SCALE, 0.004), 3))
+    thin = {
+        each: {"instructions": fitted(each, scale), "syscall_scale": scale} for each in PROGRAMS
     }
-    print(*(f"{key} = {value}" for key, value in values.items()), sep="\n")
-    print(f"The fitted SSE-OFFCPU gain is {gain_error(share):+.2f} from the published one.")
-    if share in (0, MOST_SHARE):
-        print("The share is at the end of its range, so it is a bound and not a fit.")
-    if arguments.write:
-        settings = tomlkit.parse((FOLDER / "workloads.toml").read_text())
-        for name, value in values.items():
-            workload, key = name.split(".")
-            settings[workload][key] = value
-        (FOLDER / "workloads.toml").write_text(tomlkit.dumps(settings))
-    if ASSUMED:
-        paper = simulation.simulate_paper(overrides=ASSUMED | values).paper
-        worst = max(paper.judged, key=lambda name: abs(paper.errors[name]))
-        print(f"mean error {paper.mean_error:.1%}, worst {paper.errors[worst]:+.0%} ({worst})")
+    report(THIN, thin, write)
+    if scale in (0, MOST_SCALE):
+        print("The scale is at the end of its range, so it is a bound and not a fit.")
 
 
 if __name__ == "__main__":

@@ -185,7 +185,7 @@ def test_the_papers_figures_come_from_the_results_beside_them():
     sizes = [each.throughput for each in simulation.sweeps[0].results]
     assert ours["l1"] == pytest.approx(100 * (max(sizes) / min(sizes) - 1))
     assert paper.errors["ex-l.Server SEV"] == pytest.approx(ours["ex-l.Server SEV"] / 1.5 - 1)
-    assert (len(paper.judged), len(paper.fitted)) == (12, 4)
+    assert (len(paper.judged), len(paper.fitted)) == (12, 0)
     assert "not the paper's experiment" in paper.notes[0]
     assert "Ours are at 8 workers" in paper.notes[0]
     assert "no independent check" in paper.notes[1]

@@ -64,7 +64,7 @@ def test_the_document_repeats_and_reads_back(tmp_path):
         (
             ["simulate", "--paper", *SMALL[3:], "--set", "server.requests=8"],
             "Paper     Our simulated figures",
-            ["Figure 9", "Figure 11", "reorder buffer", "store queue", "Fitted"],
+            ["Figure 9", "Figure 11", "reorder buffer", "store queue", "\nClaims "],
         ),
     ],
 )

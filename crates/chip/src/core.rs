@@ -74,6 +74,9 @@ impl Core {
             Op::Run { code, instructions } => {
                 return self.run(memory, code, instructions, done, limits);
             }
+            Op::Pass { code, instructions } => {
+                return self.pass(memory, code, instructions, done, limits);
+            }
             Op::Read(span) => (Some(span.start), None, span.bytes),
             Op::Write(span) => (None, Some(span.start), span.bytes),
             Op::Copy { from, to } => (Some(from.start), Some(to), from.bytes),
@@ -134,9 +137,7 @@ impl Core {
             let at = code.start + place * INSTRUCTION_BYTES;
             let in_line = self.rest_of_line(at).div_ceil(INSTRUCTION_BYTES);
             let piece = in_line.min(round - place).min(fetched - *done);
-            let arrives = memory.access(self.agent, Kind::Fetch, at >> self.line_shift, self.now);
-            // The pipeline hides the time of a hit.
-            self.now = self.now.max(arrives.saturating_sub(self.hit));
+            self.fetch(memory, at);
             self.dispatch(piece);
             *done += piece;
             place += piece;
@@ -157,6 +158,41 @@ impl Core {
             *done += piece;
         }
         *done == instructions
+    }
+
+    /// `done` is in bytes of `code`.
+    fn pass(
+        &mut self,
+        memory: &mut Memory,
+        code: Span,
+        instructions: u64,
+        done: &mut u64,
+        limits: Limits,
+    ) -> bool {
+        let until = |bytes: u64| (instructions * bytes).checked_div(code.bytes);
+        let Some(mut dispatched) = until(*done) else {
+            self.dispatch(instructions);
+            return true;
+        };
+        while *done < code.bytes {
+            let at = code.start + *done;
+            self.fetch(memory, at);
+            *done = code.bytes.min(*done + self.rest_of_line(at));
+            let due = instructions * *done / code.bytes;
+            self.dispatch(due - dispatched);
+            dispatched = due;
+            if self.now > limits.accesses {
+                break;
+            }
+        }
+        *done == code.bytes
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self, memory: &mut Memory, at: Address) {
+        let arrives = memory.access(self.agent, Kind::Fetch, at >> self.line_shift, self.now);
+        // The pipeline hides the time of a hit.
+        self.now = self.now.max(arrives.saturating_sub(self.hit));
     }
 
     #[inline(always)]

@@ -51,6 +51,12 @@ pub enum Op {
         code: Span,
         instructions: u64,
     },
+    /// Such instructions, spread evenly over `code`: a path that skips most of what lies beside it,
+    /// and enters each line once.
+    Pass {
+        code: Span,
+        instructions: u64,
+    },
     Read(Span),
     Write(Span),
     Copy {

@@ -117,7 +117,7 @@ fn kernel(call: &Call, places: Places, moving: Cause, tasks: &mut VecDeque<Task>
     let mut cause = Cause::Syscall;
     for &own in &call.kernel {
         let op = match own {
-            Op::Run { .. } => own,
+            Op::Run { .. } | Op::Pass { .. } => own,
             Op::Read(span) => Op::Read(source(span)),
             Op::Write(span) => Op::Write(Span::new(target(span.start), span.bytes)),
             Op::Copy { from, to } => Op::Copy {

@@ -4,11 +4,13 @@ mod support;
 
 use std::collections::HashSet;
 
-use enclavelab_chip::program::{Boundary, Call, Op, PRIVATE, REGION_SHIFT, Setup, Step, private};
+use enclavelab_chip::program::{
+    Boundary, Call, Op, PRIVATE, REGION_SHIFT, Setup, Span, Step, private,
+};
 use enclavelab_chip::workloads::{Server, Workload};
 use enclavelab_chip::{Design, Error, MAX_CORES, Source};
 use proptest::prelude::*;
-use support::streams::{DATABASE, calls, crossing, kernel_ops, own_ops, run, setup, steps};
+use support::streams::{DATABASE, calls, crossing, kernel_ops, own_ops, run, setup, spans, steps};
 use support::{chip, outcome, request, seeded};
 
 const SERVER: Server = Server {
@@ -17,10 +19,8 @@ const SERVER: Server = Server {
     page_bytes: 16384,
     header_bytes: 192,
     code_bytes: 4096,
-    syscall_code_bytes: 1024,
-    sgx_instructions: 40_000,
-    sev_instructions: 20_000,
-    syscall_share: 0.25,
+    instructions: 30_000,
+    syscall_scale: 1.0,
 };
 
 #[test]
@@ -35,7 +35,7 @@ fn a_server_makes_the_calls_of_algorithm_1() {
         "accept ioctl recv open fstat send fstat lseek read send close"
     );
     assert_eq!(own_ops(&sgx).map(run).sum::<u64>(), 30_000);
-    assert_eq!(kernel_ops(&sgx).map(run).sum::<u64>(), 11_000);
+    assert_eq!(kernel_ops(&sgx).map(run).sum::<u64>(), 25_379);
     let moved = |call: &Call| call.arguments.bytes + call.results.bytes;
     let large: Vec<u64> = calls(&sgx).map(moved).filter(|&n| n >= 200).collect();
     assert_eq!(large, [16384, 16384]);
@@ -43,7 +43,38 @@ fn a_server_makes_the_calls_of_algorithm_1() {
     let (sev, _) = steps(&one, setup(1, Boundary::Sev, 0));
     assert_eq!(crossing(&sev), ["recv", "send", "send"]);
     assert_eq!(calls(&sev).count(), 11);
-    assert_eq!(own_ops(&sev).map(run).sum::<u64>(), 15_000);
+    assert_eq!(own_ops(&sev).map(run).sum::<u64>(), 30_000);
+}
+
+#[test]
+fn calls_overlap_so_that_together_they_have_the_measured_code() {
+    let lines = |syscall_scale| {
+        let server = Workload::Server(Server {
+            syscall_scale,
+            ..SERVER
+        });
+        let (all, _) = steps(&server, setup(3, Boundary::Sgx, 0));
+        let fetched = kernel_ops(&all).filter(|op| matches!(op, Op::Pass { .. }));
+        let each = fetched
+            .flat_map(spans)
+            .flat_map(|code| code.start / 64..code.end() / 64);
+        each.collect::<HashSet<u64>>().len()
+    };
+    assert_eq!([1.0, 2.0, 0.0].map(lines), [1259, 2518, 0]);
+}
+
+#[test]
+fn a_pass_fetches_each_line_once_and_runs_every_instruction() {
+    for (bytes, fetches) in [(0, 0), (100, 2), (64_000, 1000)] {
+        let code = Span::new(4096, bytes);
+        let pass = [Step::Op(Op::Pass {
+            code,
+            instructions: 777,
+        })];
+        let outcome = support::run(&chip(1), Design::Bl, &[&pass]);
+        assert_eq!(outcome.memory.cores.l1i.accesses, fetches);
+        assert_eq!(outcome.instructions, 777);
+    }
 }
 
 #[test]
@@ -88,15 +119,15 @@ fn an_impossible_workload_names_its_key() {
         Err(Error::Setting { key, .. }) => key,
         _ => panic!("it was not refused"),
     };
-    let server = |pages, syscall_share| Server {
+    let server = |pages, syscall_scale| Server {
         pages,
-        syscall_share,
+        syscall_scale,
         ..SERVER
     };
     assert_eq!(key(Workload::Server(server(0, 0.1))), "server.pages");
     assert_eq!(key(Workload::Server(server(1 << 29, 0.1))), "server.pages");
-    let not_a_share = Workload::Server(server(1, f64::NAN));
-    assert_eq!(key(not_a_share), "server.syscall_share");
+    let not_a_number = Workload::Server(server(1, f64::NAN));
+    assert_eq!(key(not_a_number), "server.syscall_scale");
 }
 
 #[test]

@@ -103,6 +103,8 @@ class Agreement(PaperComparison):
     """The figures for EX-L, SSE-ONCPU and SSE-OFFCPU."""
     mean_error: float
     """The mean size of their errors."""
+    thin_mean_error: float | None = None
+    """The same with thin syscalls, whose size is fitted to the paper."""
 
 
 class Simulation(Document):

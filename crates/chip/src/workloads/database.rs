@@ -3,14 +3,13 @@
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::kernel::{STATE_BYTES, Syscall, fetching, passing, split};
+use super::kernel::{Kernel, STATE_BYTES, Syscall, fetching, passing};
 use super::layout::{Layout, Table, head};
 use super::requests::{Requests, Service};
-use super::{Limits, Programs};
+use super::{Limits, Programs, linux};
 use crate::Error;
 use crate::program::{Op, Setup, Span, Step};
 
-const CALLS_PER_REQUEST: u64 = 2;
 /// A query's command and key, or a response's status.
 const HEADER_BYTES: u64 = 64;
 const LOCK_BYTES: u64 = 4;
@@ -24,9 +23,8 @@ pub struct Database {
     pub get_share: f64,
     pub entries: u64,
     pub code_bytes: u64,
-    pub syscall_code_bytes: u64,
     pub instructions: u64,
-    pub syscall_share: f64,
+    pub syscall_scale: f64,
 }
 
 /// The code and the table, which all workers use.
@@ -34,8 +32,6 @@ pub struct Database {
 struct Store {
     parse: Op,
     respond: Op,
-    read: Syscall,
-    send: Syscall,
     get_share: f64,
     locks: Table,
     values: Table,
@@ -43,6 +39,7 @@ struct Store {
 
 struct Worker {
     store: Store,
+    syscalls: [Syscall; linux::DATABASE.len()],
     /// Gets that are due. One is made whenever this reaches 1, so the mix is exact.
     gets_due: f64,
     // The kernel's memory for this worker.
@@ -62,23 +59,18 @@ impl Database {
         limits.share("get_share", self.get_share)?;
         limits.count("entries", self.entries)?;
         limits.code("code_bytes", self.code_bytes)?;
-        limits.code("syscall_code_bytes", self.syscall_code_bytes)?;
         limits.instructions("instructions", self.instructions)?;
-        limits.share("syscall_share", self.syscall_share)
+        limits.scale("syscall_scale", self.syscall_scale)
     }
 
     fn store(&self, layout: &mut Layout) -> Store {
-        let (instructions, in_call) =
-            split(self.instructions, self.syscall_share, 2, CALLS_PER_REQUEST);
         let [parse, respond] = [(); 2].map(|()| Op::Run {
             code: layout.take(self.code_bytes),
-            instructions,
+            instructions: self.instructions / 2,
         });
         Store {
             parse,
             respond,
-            read: Syscall::new("read", layout, self.syscall_code_bytes, in_call),
-            send: Syscall::new("send", layout, self.syscall_code_bytes, in_call),
             get_share: self.get_share,
             locks: layout.table(self.entries, LOCK_BYTES),
             values: layout.table(self.entries, self.query_bytes),
@@ -89,10 +81,12 @@ impl Database {
         self.check()?;
         let mut layout = Layout::new(setup);
         let store = self.store(&mut layout);
+        let kernel = Kernel::new(linux::DATABASE, self.syscall_scale, &mut layout);
         let programs = Programs::of_requests((0..setup.workers).map(|worker| {
             let mut layout = Layout::private(setup, worker);
             let service = Worker {
                 store,
+                syscalls: kernel.syscalls(&mut layout),
                 gets_due: 0.0,
                 socket: layout.take(STATE_BYTES),
                 arrivals: layout.arrivals(self.query_bytes),
@@ -112,7 +106,7 @@ impl Service for Worker {
         if number == 0 {
             self.gets_due = random.f64();
         }
-        let store = &self.store;
+        let (store, [read, send]) = (&self.store, self.syscalls);
         let index = random.u64(..store.locks.entries);
         let (lock, value) = (store.locks.entry(index).start, store.values.entry(index));
         self.gets_due += store.get_share;
@@ -124,7 +118,7 @@ impl Service for Worker {
         };
         steps.extend([
             fetching(
-                store.read.on(self.socket, true),
+                read.on(self.socket, true),
                 self.arrivals.any(random),
                 self.query,
             ),
@@ -134,7 +128,7 @@ impl Service for Worker {
             Step::Op(Op::Copy { from, to }),
             Step::Op(store.respond),
             Step::Op(Op::Write(head(self.response, HEADER_BYTES))),
-            passing(store.send.on(self.socket, true), self.response, self.sent),
+            passing(send.on(self.socket, true), self.response, self.sent),
             Step::Unlock(lock),
         ]);
     }

@@ -39,6 +39,10 @@ impl Limits {
         self.within(key, value, INSTRUCTION_BYTES..=MOST_BYTES)
     }
 
+    pub fn scale(&self, key: &str, value: f64) -> Result<(), Error> {
+        self.within(key, value, 0.0..=100.0)
+    }
+
     pub fn share(&self, key: &str, value: f64) -> Result<(), Error> {
         self.within(key, value, 0.0..=1.0)
     }

@@ -4,6 +4,7 @@ mod database;
 mod kernel;
 mod layout;
 mod limits;
+mod linux;
 mod profile;
 mod requests;
 mod server;

@@ -11,9 +11,8 @@ pub const DATABASE: Database = Database {
     get_share: 0.5,
     entries: 16,
     code_bytes: 4096,
-    syscall_code_bytes: 1024,
     instructions: 8000,
-    syscall_share: 0.25,
+    syscall_scale: 0.25,
 };
 
 pub fn setup(workers: usize, boundary: Boundary, seed: u64) -> Setup {
@@ -68,14 +67,17 @@ pub fn kernel_ops(steps: &[Step]) -> impl Iterator<Item = Op> {
 
 pub fn run(op: Op) -> u64 {
     match op {
-        Op::Run { instructions, .. } => instructions,
+        Op::Run { instructions, .. } | Op::Pass { instructions, .. } => instructions,
         _ => 0,
     }
 }
 
 pub fn spans(op: Op) -> Vec<Span> {
     match op {
-        Op::Run { code: span, .. } | Op::Read(span) | Op::Write(span) => vec![span],
+        Op::Run { code: span, .. }
+        | Op::Pass { code: span, .. }
+        | Op::Read(span)
+        | Op::Write(span) => vec![span],
         Op::Copy { from, to } => vec![from, Span::new(to, from.bytes)],
     }
 }
@@ -84,7 +86,7 @@ pub fn spans(op: Op) -> Vec<Span> {
 pub fn instructions(op: Op) -> u64 {
     let words = |span: Span| span.bytes.div_ceil(WORD_BYTES);
     match op {
-        Op::Run { instructions, .. } => instructions,
+        Op::Run { instructions, .. } | Op::Pass { instructions, .. } => instructions,
         _ => spans(op).into_iter().map(words).sum(),
     }
 }

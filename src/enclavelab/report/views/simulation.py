@@ -50,6 +50,7 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
         judged = f"over {counted(len(paper.judged), 'figure')}"
         figures.append(Figure("Mean error from the paper", f"{paper.mean_error:.1%}", judged))
     designs = dict.fromkeys(each.design for each in simulation.results)
+    plotted = paper and paper.plots
     blocks: list[Shown] = [
         Notes("The designs", [Note(name, meaning(name)) for name in designs], detail=True),
         Notes("", [Note("Paper", _agreement(paper))] if paper else [], brief=True),
@@ -58,11 +59,14 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
     ]
     for number, (name, results) in enumerate(workloads.items(), 1):
         largest, where = _at_most_workers(results)
-        blocks += [*_rates(name, results), _throughput(f"throughput-{number}", name, results)]
+        blocks += _rates(name, results)
+        blocks += [] if plotted else [_throughput(f"throughput-{number}", name, results)]
         blocks += _along_setting(f"setting-{number}", f"{name}: the sweep {where}", largest)
         blocks += [*_splits(number, name, largest, where), *_split_tables(largest, where)]
     for number, sweep in enumerate(simulation.sweeps, 1):
-        blocks += [_sweep(sweep), *_along_setting(f"sweep-{number}", sweep.title, sweep.results)]
+        blocks.append(_sweep(sweep))
+        if not (plotted and sweep.title.startswith("Figure")):
+            blocks += _along_setting(f"sweep-{number}", sweep.title, sweep.results)
     notes = [*_area_notes(simulation.results), *noted("Note", simulation.notes)]
     if trace is not None:
         notes.append(Note("Trace", f"Open {trace} in Perfetto. Each case is a process."))
@@ -86,11 +90,15 @@ def _agreement(paper: Agreement) -> str:
         (each for each in paper.figures if each.id in paper.judged),
         key=lambda each: abs(paper.errors[each.id]),
     )
+    caveat = (
+        f"{len(set(paper.judged) & set(paper.fitted))} of them is fitted, and the rest are"
+        if paper.thin_mean_error is None
+        else f"With thin syscalls, fitted to them, it is {paper.thin_mean_error:.1%}. They are"
+    )
     return (
         f"Our simulated figures for EX-L, SSE-ONCPU and SSE-OFFCPU are {paper.mean_error:.1%} from "
         f"the {len(paper.judged)} published ones on average, and {paper.errors[worst.id]:+.1%} at "
-        f"worst ({worst.label}). {len(set(paper.judged) & set(paper.fitted))} of them is fitted, "
-        "and the rest are no independent check: see the notes."
+        f"worst ({worst.label}). {caveat} no independent check: see the notes."
     )
 
 

@@ -78,6 +78,7 @@ class ChipSetup:
     given: Values
     platform: Settings | None
     seed: int
+    notes: Sequence[str] = ()
 
     @classmethod
     def read(
@@ -96,7 +97,8 @@ class ChipSetup:
         if not 0 <= seed < 2**64:
             raise BadInput(f"The seed cannot be {seed}.", "Give a number from 0 to 2^64 - 1.")
         costs = None if platform is None else resolve_settings(platform=platform)
-        setup = cls(({} if chip is None else settings.read_chip(chip)) | given, costs, seed)
+        filed, notes = ({}, []) if chip is None else settings.read_chip(chip)
+        setup = cls(filed | given, costs, seed, notes)
         setup._check_free(given)
         return setup
 
@@ -152,7 +154,7 @@ class ChipSetup:
             platform=self.platform.platform if self.platform else None,
             profile=profile,
             results=results,
-            notes=[doubt, *notes] if doubt else list(notes),
+            notes=[*filter(None, [doubt]), *self.notes, *notes],
         )
 
     def _designs(self, point: Values) -> list[str]:

@@ -9,6 +9,14 @@ _BOTH = "Sections VII-B, VII-C"
 _RIVALS = ("ex-b", "ex-l")
 _SIZED = "The part above 1 is within a factor of 1.5 of the paper's"
 _SMALL = f"Throughput spreads by at most {judges.SMALL_PERCENT}%."
+_SEV = (
+    "With three calls a request, the timer alone cannot slow Server SEV as much as in the paper, "
+    "whose EX-L also misses the L2 three times as often."
+)
+_SLOW_CLOCK = (
+    "At 250 MHz, Linux's 22,000 instructions for a page take about as long as all of EX-L's "
+    "waiting, and the engine fetches every line of them across the mesh."
+)
 
 CONCLUSIONS: list[Conclusion[Study]] = [
     Conclusion(
@@ -19,6 +27,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         sized("bl", "ex-b", {SGX: 2.3, SEV: 1.5, DATABASE: 2.8}),
         2.3,
         "x",
+        learnt="Linux's two calls alone take longer than the paper's whole database query.",
     ),
     Conclusion(
         "exitless-saturates",
@@ -37,6 +46,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         sized("bl", "ex-l", {SGX: 1.9, SEV: 1.5, DATABASE: 1.9}),
         1.9,
         "x",
+        learnt=_SEV,
     ),
     Conclusion(
         "polling",
@@ -54,6 +64,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         sized("bl", "free-switches", {SGX: 1.7, SEV: 1.4}),
         1.7,
         "x",
+        learnt=_SEV,
     ),
     Conclusion(
         "thrashing-l1",
@@ -63,6 +74,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         thrashing("l1d", {SGX: 1.4, SEV: 2}),
         1.4,
         "x",
+        learnt="Linux's own data already overflows the baseline's L1.",
     ),
     Conclusion(
         "thrashing-l2",
@@ -72,6 +84,9 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         thrashing("l2", {SGX: 3.7, SEV: 3}),
         3.7,
         "x",
+        learnt="A responder adds one buffer to a tile whose L2 is under half full. "
+        "Even with pages that fill it, EX-L misses no more than SSE-ONCPU, "
+        "which has the same data.",
     ),
     Conclusion(
         "software-1-1",
@@ -88,6 +103,9 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         "Its throughput is above both on Server SGX and Database, and below both on Server SEV.",
         ahead("sse-software-3-1", _RIVALS, {SGX: True, DATABASE: True, SEV: False}),
         unit="x",
+        learnt="Three workers saturate a responder that runs Linux's syscalls. "
+        "With a quarter to a half of those, 3-1 beats both rivals and 7-1 "
+        "on Server SGX and Database.",
     ),
     Conclusion(
         "software-7-1",
@@ -109,9 +127,10 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         "ranking",
         "The order is no enclave, SSE-ONCPU, SSE-OFFCPU, EX-L.",
         "Figure 10",
-        "Each has a higher throughput than the next, on every workload.",
+        "The least ratio of one's throughput to the next's is above 1, on every workload.",
         judges.ranking,
         unit="x",
+        learnt=_SLOW_CLOCK,
     ),
     Conclusion(
         "oncpu-gain",
@@ -121,6 +140,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         sized("sse-oncpu", "ex-l", {SGX: 1.681, SEV: 1.398, DATABASE: 1.468}),
         1.681,
         "x",
+        learnt=_SEV,
     ),
     Conclusion(
         "near-baseline",
@@ -130,6 +150,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         judges.near_baseline,
         5,
         "%",
+        fitted="l2.private_local, which keeps a worker's data in its tile, was chosen for this.",
     ),
     Conclusion(
         "sharing",
@@ -147,6 +168,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         judges.database_trails,
         1.313,
         "x",
+        learnt="With Linux's syscalls, copying 2 KB is a small part of a query.",
     ),
     Conclusion(
         "smaller-l2",
@@ -156,6 +178,8 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         judges.smaller_l2,
         3.3,
         "x",
+        learnt="A tile's data fits in either size. With pages of 52 KB, which nearly fill a slice, "
+        "NHP does miss 3 times as often and HP does not.",
     ),
     Conclusion(
         "offcpu-gain",
@@ -165,6 +189,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         sized("sse-offcpu", "ex-l", {SGX: 1.418, SEV: 1.25}),
         1.418,
         "x",
+        learnt=_SLOW_CLOCK,
     ),
     Conclusion(
         "offcpu-syscalls",
@@ -174,6 +199,9 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         judges.slower_syscalls,
         1.536,
         "x",
+        learnt="Our on-chip engine finds its data in its own tile. "
+        "If that is spread over all slices, both engines wait for the mesh, "
+        "and the ratio is near the paper's.",
     ),
     Conclusion(
         "engine-l1",
@@ -183,6 +211,8 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         barely_matters("l1"),
         2.7,
         "%",
+        learnt="Linux's calls use 72 KB of code and 23 KB of data for a page, "
+        "and reuse them for the next.",
     ),
     Conclusion(
         "engine-in-order",
@@ -192,6 +222,8 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         barely_matters("reorder-buffer"),
         0.7,
         "%",
+        learnt="A reorder buffer lets our engine overlap the misses of a copy. "
+        "The paper's seems not to.",
     ),
     Conclusion(
         "engine-store-queue",
@@ -201,6 +233,8 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         judges.store_queue,
         4,
         "%",
+        learnt="A copy stores a whole line at once, so the queue seldom fills. "
+        "With words of 8 bytes the spread is 2%.",
     ),
     Conclusion(
         "area",

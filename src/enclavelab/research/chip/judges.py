@@ -14,10 +14,10 @@ SMALL_PERCENT = 5
 _RANKING = ("bl", "sse-oncpu", "sse-offcpu", "ex-l")
 
 
-def _tested(ours: Mapping[str, float], passed: bool, what: str = "") -> Tested:
+def _tested(ours: Mapping[str, float], passed: bool) -> Tested:
     """Our figure is the first workload's, and the note has them all."""
     listed = ", ".join(f"{name} {value:.3g}" for name, value in ours.items())
-    return Tested(next(iter(ours.values())), passed, "simulated", f"{what}{listed}.")
+    return Tested(next(iter(ours.values())), passed, "simulated", f"{listed}.")
 
 
 def _excesses_close(ours: Mapping[str, float], paper: Mapping[str, float]) -> bool:
@@ -50,7 +50,7 @@ def ranking(study: Study) -> Tested:
     ours = {
         name: min(study.ratio(*pair, name) for pair in pairwise(_RANKING)) for name in WORKLOADS
     }
-    return _tested(ours, min(ours.values()) > 1, "The least ratio of a design to the next: ")
+    return _tested(ours, min(ours.values()) > 1)
 
 
 def _last_steps(study: Study, design: str, workload: str) -> tuple[Result, Result]:

@@ -1,7 +1,9 @@
 """The whole evaluation of the SSE paper, beside its published figures."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
+from math import ceil
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -9,25 +11,28 @@ from typing import NamedTuple
 from enclavelab.core.units import KIB, counted
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
-from enclavelab.research.chip.cases import ChipCase, ChipSetup, ChipWorkload
+from enclavelab.research.chip.cases import ChipCase, ChipSetup
 from enclavelab.research.chip.caveats import untimed_queues
+from enclavelab.research.chip.conclusions import CONCLUSIONS
+from enclavelab.research.chip.plots import plots
 from enclavelab.research.chip.running import run_cases
+from enclavelab.research.chip.settings import THIN, read_chip
+from enclavelab.research.chip.study import SGX, WORKLOADS, Study
+from enclavelab.research.claims import Scorecard, score
 from enclavelab.research.suite.papers import published
-from enclavelab.results.simulation import Agreement, Result, Simulation, Sweep
+from enclavelab.results.claims import Claim
+from enclavelab.results.simulation import Agreement, Simulation, Sweep
 
-_WORKLOADS = {
-    "Server SGX": ChipWorkload("server", "sgx"),
-    "Server SEV": ChipWorkload("server", "sev"),
-    "Database": ChipWorkload("database", "sgx"),
-}
-_FITTED = (*(f"ex-b.{name}" for name in _WORKLOADS), "offcpu-gain.Server SGX")
-_NOTES = {
-    **dict.fromkeys(_FITTED, "Fitted: the workloads' instruction counts were chosen to meet it."),
-    "area": "The paper's own sizes for a core and a cache, times our number of engines.",
-}
+_SAMPLE = 0.4
+"""The share of the paper's requests that a full chip serves. A steady state needs no more."""
+_NOTES = {"area": "The paper's own sizes for a core and a cache, times our number of engines."}
 _IN_VIEW = (
     "Several assumptions were chosen with the published figures in view, so the agreement is no "
     "independent check of the model. docs/chip-workloads.md lists them."
+)
+_ONLY_THIN = (
+    "It comes out only with thin syscalls, which copy their data and do no other work, and "
+    "instruction counts that are fitted to the paper."
 )
 
 _RATIOS = {
@@ -47,7 +52,7 @@ class _Experiment(NamedTuple):
     design: str
     settings: Sequence[str]
     values: Sequence[int]
-    workloads: Sequence[str] = ("Server SGX",)
+    workloads: Sequence[str] = (SGX,)
 
 
 _SWEEPS = {
@@ -68,10 +73,10 @@ _SWEEPS = {
         "ex-b",
         ["enclave.transition_cycles"],
         [1000, 5000, 9000, 13000],
-        list(_WORKLOADS),
+        list(WORKLOADS),
     ),
     "free-switches": _Experiment(
-        "Free context switches", "ex-l", ["enclave.context_switch_ns"], [0], list(_WORKLOADS)
+        "Free context switches", "ex-l", ["enclave.context_switch_ns"], [0], list(WORKLOADS)
     ),
 }
 
@@ -86,35 +91,88 @@ def simulate_paper(
 ) -> Simulation:
     """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
     setup = ChipSetup.read(chip, cores, overrides, None, seed)
-    scaling = [case for each in _WORKLOADS.values() for case in setup.cases(each, (), (), {})]
-    swept = {name: _swept(setup, each) for name, each in _SWEEPS.items()}
-    everything = [*scaling, *(case for cases in swept.values() for case in cases)]
-    outcomes = run_cases(everything, progress)
-    ran = iter(outcomes)
-    results = [next(ran) for _ in scaling]
-    sweeps = {name: [next(ran) for _ in cases] for name, cases in swept.items()}
-    simulation = setup.document(results, notes=list(untimed_queues(outcomes)))
+    cores = int(setup.values["cores"])
+    thin_setup = replace(setup, given=setup.given | read_chip(THIN)[0])
+    thin_sweeps = [name for name in _SWEEPS if name != "transitions"]
+    study, thin = _studies(
+        [_cases(setup, (), _SWEEPS), _cases(thin_setup, [cores], thin_sweeps)], progress
+    )
+    outcomes = [*study.results, *(each for sweep in study.sweeps.values() for each in sweep)]
+    simulation = setup.document(list(study.results), notes=list(untimed_queues(outcomes)))
+    claims, untested = _scored(study, thin)
+    paper = _beside_published(study, thin, changed=bool(simulation.changed))
+    sweeps = [
+        Sweep(title=_SWEEPS[name].title, results=list(each)) for name, each in study.sweeps.items()
+    ]
     return simulation.model_copy(
         update={
-            "sweeps": [Sweep(title=_SWEEPS[name].title, results=sweeps[name]) for name in sweeps],
-            "paper": _beside_published(results, sweeps, changed=bool(simulation.changed)),
+            "sweeps": sweeps,
+            "paper": paper.model_copy(update={"untested": untested}),
+            "claims": claims,
         }
     )
 
 
-def _swept(setup: ChipSetup, sweep: _Experiment) -> list[ChipCase]:
+def _cases(
+    setup: ChipSetup, workers: Sequence[int], sweeps: Iterable[str]
+) -> dict[str, list[ChipCase]]:
+    """By sweep. The designs' own cases have no name."""
     cores = int(setup.values["cores"])
-    return [
-        setup.case(_WORKLOADS[name], sweep.design, cores, dict.fromkeys(sweep.settings, value))
-        for name, value in product(sweep.workloads, sweep.values)
-    ]
+
+    def swept(sweep: _Experiment) -> list[ChipCase]:
+        return [
+            setup.case(WORKLOADS[name], sweep.design, cores, dict.fromkeys(sweep.settings, value))
+            for name, value in product(sweep.workloads, sweep.values)
+        ]
+
+    def shortened(case: ChipCase) -> ChipCase:
+        """Each worker has as many requests as on a full chip."""
+        name = f"{case.workload.name}.requests"
+        share = case.workers / cores * (1 if name in setup.given else _SAMPLE)
+        return replace(case, values=case.values | {name: ceil(case.values[name] * share)})
+
+    designs = [case for each in WORKLOADS.values() for case in setup.cases(each, (), workers, {})]
+    cases = {"": designs} | {name: swept(_SWEEPS[name]) for name in sweeps}
+    return {name: list(map(shortened, each)) for name, each in cases.items()}
 
 
-def _beside_published(
-    results: Sequence[Result], sweeps: Mapping[str, Sequence[Result]], changed: bool
-) -> Agreement:
+def _studies(plans: Sequence[Mapping[str, list[ChipCase]]], progress: Progress) -> list[Study]:
+    everything = [case for plan in plans for cases in plan.values() for case in cases]
+    ran = iter(run_cases(everything, progress))
+    found = [{name: [next(ran) for _ in cases] for name, cases in plan.items()} for plan in plans]
+    return [Study(each.pop(""), each) for each in found]
+
+
+def _scored(study: Study, thin: Study) -> Scorecard:
+    """A claim that fails is `fitted` if it holds with thin syscalls. Its note has both figures."""
+    learnt = {each.id: each.learnt for each in CONCLUSIONS}
+    bare = [replace(each, learnt="") for each in CONCLUSIONS]
+    claims, untested = score(bare, study)
+    second = {each.id: each for each in score(bare, thin).claims}
+
+    def figures(claim: Claim) -> str:
+        return claim.note or f"{claim.ours:.3g}{claim.unit}."
+
+    def final(claim: Claim) -> Claim:
+        other = second.get(claim.id)
+        if claim.verdict != "fails":
+            return claim
+        if other is None:
+            said = claim.note
+        elif other.verdict == "fails":
+            said = f"{claim.note} It fails with thin syscalls too: {figures(other)}"
+        else:
+            said = f"{_ONLY_THIN} With full ones it fails: {figures(claim)}"
+            claim = other.model_copy(update={"verdict": "fitted"})
+        return claim.model_copy(update={"note": f"{said} {learnt[claim.id]}".strip()})
+
+    return Scorecard(list(map(final, claims)), untested)
+
+
+def _beside_published(study: Study, thin: Study, changed: bool) -> Agreement:
     paper = published(Path(__file__).with_name("paper.toml"))
-    ours = {figure.id: _ours(figure.id, results, sweeps) for figure in paper.figures}
+    theirs = {each.id: each.published for each in paper.figures}
+    ours = {name: _ours(name, study) for name in theirs}
     errors = {
         each.id: ours[each.id] / each.published - 1 for each in paper.figures if each.unit != "%"
     }
@@ -126,35 +184,30 @@ def _beside_published(
         each.model_copy(update=simulated | {"ours": ours[each.id], "note": _NOTES.get(each.id, "")})
         for each in paper.figures
     ]
-    workers = counted(max(each.workers for each in results), "worker")
+    workers = counted(max(each.workers for each in study.results), "worker")
     other = f"Settings were changed, so this is not the paper's experiment. Ours are at {workers}."
-    notes = [other, _IN_VIEW] if changed else [_IN_VIEW]
+    thin_error = fmean(abs(_ours(name, thin) / theirs[name] - 1) for name in judged)
+    thinner = (
+        "By default our syscalls do what Linux's do, and the paper's figures imply far less. With "
+        f"thin syscalls that are fitted to them, the mean error is {thin_error:.1%}."
+    )
     return Agreement(
         name="sse",
         source=paper.source,
         machine=paper.machine,
         figures=figures,
-        notes=[*notes, *paper.notes],
+        plots=list(plots(study, thin, theirs)),
+        notes=[*([other] if changed else []), _IN_VIEW, thinner, *paper.notes],
         errors=errors,
-        fitted=list(_FITTED),
+        fitted=[],
         judged=judged,
         mean_error=fmean(abs(errors[name]) for name in judged),
+        thin_mean_error=thin_error,
     )
 
 
-def _ours(figure: str, results: Sequence[Result], sweeps: Mapping[str, Sequence[Result]]) -> float:
+def _ours(figure: str, study: Study) -> float:
     name, _, workload = figure.partition(".")
     if name == "area":
-        return max(result.area.logic_elements for result in results if result.area)
-    if not workload:
-        rates = [result.throughput for result in sweeps[name]]
-        return 100 * (max(rates) / min(rates) - 1)
-
-    def throughput(design: str) -> float:
-        found = sweeps.get(design) or [result for result in results if result.design == design]
-        wanted = _WORKLOADS[workload]
-        same = (each for each in found if ChipWorkload(each.workload, each.boundary) == wanted)
-        return max(same, key=lambda result: result.workers).throughput
-
-    over, under = _RATIOS[name]
-    return throughput(over) / throughput(under)
+        return max(result.area.logic_elements for result in study.results if result.area)
+    return study.ratio(*_RATIOS[name], workload) if workload else study.spread(name)

@@ -16,6 +16,7 @@ Values = dict[str, int | float]
 
 CHIP = Path(__file__).with_name("chip.toml")
 WORKLOADS = Path(__file__).with_name("workloads.toml")
+THIN = Path(__file__).with_name("thin.toml")
 
 _RATE = "bytes_per_second"
 _UNITS: dict[str, Unit] = {
@@ -29,6 +30,15 @@ _UNITS: dict[str, Unit] = {
 _LARGEST: dict[Unit, float] = {"flag": 1, "B": 2**31, "Hz": 1e12, "ns": 1e9}
 _LARGEST_COUNT = 1e9
 _LARGEST_BANDWIDTH = 2**50
+_RETIRED = {
+    **{f"server.{boundary}_instructions": "server.instructions" for boundary in ("sgx", "sev")},
+    **{
+        f"{workload}.syscall_{part}": f"{workload}.syscall_scale"
+        for workload in ("server", "database")
+        for part in ("share", "code_bytes")
+    },
+}
+"""Settings that stored files may hold, and what has taken their place."""
 
 
 def defaults(path: Path) -> Values:
@@ -36,11 +46,16 @@ def defaults(path: Path) -> Values:
     return {name: read_setting(name, value) for name, value in _written(path).items()}
 
 
-def read_chip(path: Path | str) -> Values:
-    """The settings that a user's file gives."""
-    table = read_toml(path)
+def read_chip(path: Path | str) -> tuple[Values, list[str]]:
+    """The settings that a user's file gives, and a note for each that is no longer read."""
+    pairs = list(_flat(read_toml(path)))
+    notes = [
+        f"{name} in {path} has no effect. Set {_RETIRED[setting_name(name)]} in its place."
+        for name, _ in pairs
+        if setting_name(name) in _RETIRED
+    ]
     try:
-        return read_settings(_flat(table))
+        return read_settings(it for it in pairs if setting_name(it[0]) not in _RETIRED), notes
     except BadInput as error:
         raise BadInput(f"{path}: {error.cause}", error.fix) from error
 
@@ -58,6 +73,8 @@ def known_name(typed: str) -> str:
     name = setting_name(typed)
     if name in _specs():
         return name
+    if name in _RETIRED:
+        raise BadInput(f"There is no setting {typed!r}.", f"Set {_RETIRED[name]} in its place.")
     section, _, last = name.rpartition(".")
     inside = [known for known in _specs() if known.startswith((f"{name}_", f"{name}."))]
     elsewhere = [known for known in _specs() if known.rpartition(".")[2] == last]
@@ -96,7 +113,8 @@ def largest(name: str) -> float:
 
 
 def spec_of(name: str) -> Spec:
-    return _specs()[name]
+    """Also of a retired one, which a stored result may name."""
+    return _specs().get(name) or _spec(name, 0.0 if name.endswith("share") else 0)
 
 
 def nested(values: Mapping[str, object]) -> dict[str, Any]:
@@ -113,10 +131,12 @@ def nested(values: Mapping[str, object]) -> dict[str, Any]:
 
 @cache
 def _specs() -> dict[str, Spec]:
-    return {
-        name: Spec(name, "platform", _unit(name, default), -inf, inf, "", 0, [])
-        for name, default in (_written(CHIP) | _written(WORKLOADS)).items()
-    }
+    written = _written(CHIP) | _written(WORKLOADS)
+    return {name: _spec(name, default) for name, default in written.items()}
+
+
+def _spec(name: str, default: Value) -> Spec:
+    return Spec(name, "platform", _unit(name, default), -inf, inf, "", 0, [])
 
 
 def _unit(name: str, default: Value) -> Unit:

@@ -20,6 +20,11 @@ class Study:
     results: Sequence[Result]
     sweeps: Mapping[str, Sequence[Result]]
 
+    @property
+    def designs(self) -> list[str]:
+        """Those that the chip has room for, with the baseline first."""
+        return list(dict.fromkeys(each.design for each in self.results))
+
     def series(self, name: str, workload: str = SGX) -> list[Result]:
         """A design over its rising workers, or a sweep over its values."""
         found = self.sweeps.get(name) or [each for each in self.results if each.design == name]

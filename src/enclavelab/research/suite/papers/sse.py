@@ -5,6 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from enclavelab.research.claims import NoFigure
+from enclavelab.research.suite.papers import sse_claims, sse_plots
 from enclavelab.research.suite.papers.paper import Experiment, Paper
 from enclavelab.research.suite.papers.runs import (
     BackendRuns,
@@ -44,10 +45,12 @@ def _slowdown(program: str, view: BackendRuns) -> OurFigure:
 PAPER = Paper(
     "sse",
     "skylake",
-    [Experiment(["sse"])],
+    [Experiment(["sse"]), Experiment(["sse/lighttpd"], cores=sse_claims.CORES)],
     {
         "syscalls": _syscall_rate,
         "overloaded": _overloaded,
         **{f"slowdown.{each}": partial(_slowdown, each) for each in ("server", "database")},
     },
+    sse_plots.PLOTS,
+    sse_claims.CONCLUSIONS,
 )

@@ -21,7 +21,7 @@ _COMPARED = {
     **dict.fromkeys(("sse-database", "memcached", "redis"), _QUERIES),
 }
 _COMPARED_THREADS = 4
-_QUICKLY_COMPARED = ("sse-server", "sse-database", "redis")
+_QUICKLY_COMPARED = ("sse-server", "lighttpd", "sse-database", "redis")
 
 
 def lighttpd(request: CaseRequest) -> Iterator[Case]:
@@ -47,7 +47,8 @@ def interactivity_cases(request: CaseRequest) -> Iterator[Case]:
     """Every server that is installed, under the same load as the program that stands for it."""
     for name in _QUICKLY_COMPARED if request.quick else _COMPARED:
         if all(map(installed, PROGRAMS[name])):
-            load = replace(_shortened(_COMPARED[name], request), connections=_COMPARED_THREADS)
+            # A shorter load would leave much of the time to starting up.
+            load = replace(_COMPARED[name], connections=_COMPARED_THREADS)
             # Redis's other threads only help it to write, and spin when there is little to do.
             threads = None if name == "redis" else _COMPARED_THREADS
             case = server_case(name, request, load, threads, server=name)
