@@ -236,6 +236,7 @@ fn beside_local_clients_exitless_leads_with_few_threads_and_exits_with_many() {
             threads: Some(threads),
             client_ns: (10 * US) as f64,
             client_threads: 4,
+            ..Scenario::default()
         };
         1.0 / units_each((server.simulate(&desktop(calling), &scenario, &mut |_| true)).unwrap())
     };
@@ -278,4 +279,32 @@ fn replies_from_upstream_are_not_requests() {
     let server = measure(&recording, &Model::default());
     let result = server.simulate(&Settings::FREE, &Scenario::default(), &mut |_| true);
     assert!(matches!(result, Err(Error::NoRequests)));
+}
+
+#[test]
+fn event_loops_that_accept_each_request_all_poll_however_few_the_clients() {
+    let each = |accepts: bool, calling, threads| {
+        let mut recording = Recording::with_threads(2);
+        recording.window(u64::from(REQUESTS) * 40 * US, |recording| {
+            for index in 0..REQUESTS {
+                let (thread, handle) = (index % 2, index % 12);
+                let idle = blocked(Wait::External, 30 * US, timing(0, 2 * US));
+                recording.call(thread, poll(1), idle);
+                if accepts {
+                    recording.call(thread, on_socket(Sysno::accept4, handle), timing(0, US));
+                }
+                serve(recording, thread, on_socket(Sysno::recvfrom, handle));
+            }
+        });
+        let scenario = Scenario {
+            threads: Some(threads),
+            ..connections(2)
+        };
+        let model = Model::enclave(settings(calling, 4));
+        units_each(peak(&recording, model, scenario))
+    };
+    let crowding = |accepts, calling| each(accepts, calling, 8) / each(accepts, calling, 2);
+    assert_near(crowding(false, Calling::Exitless), 1.0, 0.001);
+    assert!(crowding(true, Calling::Exit) <= 1.0);
+    assert!(crowding(true, Calling::Exitless) > 1.5);
 }

@@ -44,6 +44,8 @@ pub struct Scenario {
     pub client_ns: f64,
     /// Client threads that share the machine. With 0 the clients are elsewhere, and never queue.
     pub client_threads: u32,
+    /// How many times shorter than usual to simulate, for a rougher figure. 0 counts as 1.
+    pub shortened: u32,
 }
 
 /// What the window shows.
@@ -218,6 +220,7 @@ impl Server {
         }
 
         let mut run = |traffic: &mut Traffic, divisor: u64| {
+            let divisor = divisor * u64::from(scenario.shortened.max(1));
             let requests = FEWEST_REQUESTS.max(20 * u64::from(connections));
             traffic.goal = Goal {
                 requests: traffic.answered + requests / divisor,
@@ -248,7 +251,12 @@ impl Server {
         let adapt = |stage: &Stage| {
             let mut stage = match scenario.threads {
                 Some(count) if stage.role == Role::Serving => {
-                    stage.with_threads(count.clamp(1, connections), self.enclave_each)
+                    let count = if stage.takes_turns {
+                        count
+                    } else {
+                        count.min(connections)
+                    };
+                    stage.with_threads(count.max(1), self.enclave_each)
                 }
                 _ => stage.clone(),
             };
