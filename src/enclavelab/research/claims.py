@@ -56,6 +56,13 @@ def is_close(ours: float, paper: float) -> bool:
     return paper / CLOSE <= ours <= paper * CLOSE
 
 
+def beyond_percent(value: float, unit: str) -> str:
+    """Words for a saving so far below nothing that a percentage would mislead; else empty."""
+    if unit != "%" or value >= -100:
+        return ""
+    return f"Ours goes the other way, by a factor of {1 - value / 100:,.1f}."
+
+
 def curve_of(plots: Iterable[Plot], plot: str, name: str) -> Curve:
     """Ours, never the paper's."""
     for each in plots:
@@ -87,6 +94,9 @@ def _claim(conclusion: Conclusion[Evidence], tested: Tested) -> Claim:
     else:
         verdict: ClaimVerdict = "fitted" if conclusion.fitted else "holds"
         claim = _stated(conclusion, verdict, tested.note, conclusion.fitted)
+    if words := beyond_percent(tested.ours, conclusion.unit):
+        note = f"{words} {claim.note}".strip()
+        return claim.model_copy(update={"basis": tested.basis, "note": note})
     return claim.model_copy(update={"ours": float(tested.ours), "basis": tested.basis})
 
 

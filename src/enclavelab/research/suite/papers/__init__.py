@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from enclavelab.core.errors import BadInput, suggest
-from enclavelab.research.claims import NoFigure, score
+from enclavelab.research.claims import NoFigure, beyond_percent, score
 from enclavelab.research.suite.papers.lab import Lab
 from enclavelab.research.suite.papers.paper import Paper
 from enclavelab.research.suite.papers.runs import BackendRuns
@@ -43,6 +43,7 @@ def with_paper(name: str, lab: Lab) -> Measurement:
     except KeyboardInterrupt:
         interrupted = True
     notes = [*beside.notes, *dict.fromkeys(lacking)]
+    notes += [f"Replayed from {program}: {', '.join(of)}." for program, of in lab.programs.items()]
     beside = beside.model_copy(update={"plots": plots, "notes": notes})
     claims, untested = score(paper.conclusions, beside)
     beside = beside.model_copy(update={"untested": untested})
@@ -99,5 +100,7 @@ def _with_ours(figure: PaperFigure, paper: Paper, view: BackendRuns) -> PaperFig
         value, basis, note = paper.figures[figure.id](view)
     except NoFigure as reason:
         return figure.model_copy(update={"on": view.on, "note": str(reason)})
+    if words := beyond_percent(value, figure.unit):
+        return figure.model_copy(update={"on": view.on, "note": f"{words} {note}".strip()})
     ours = {"on": view.on, "ours": float(value), "basis": basis, "note": note}
     return figure.model_copy(update=ours)

@@ -4,6 +4,9 @@ from functools import partial
 from itertools import takewhile
 
 from enclavelab.research.claims import NoFigure
+from enclavelab.research.suite.papers.enclave_parallelism_claims import CONCLUSIONS
+from enclavelab.research.suite.papers.enclave_parallelism_plots import PLOTS
+from enclavelab.research.suite.papers.lines import LEVEL
 from enclavelab.research.suite.papers.paper import Experiment, Paper
 from enclavelab.research.suite.papers.runs import (
     BackendRuns,
@@ -12,9 +15,8 @@ from enclavelab.research.suite.papers.runs import (
     median,
     over_native,
 )
+from enclavelab.research.suite.workloads.parallel import TRAFFIC
 
-_LEVEL = 1.1
-"""Two figures within this ratio count as the same."""
 _REQUESTS = 4_000_000
 
 
@@ -22,7 +24,7 @@ def _matches_baseline(view: BackendRuns) -> OurFigure:
     sweep = view.sweep(
         "parallel/copy", "threads", configuration="compute-heavy", calling="exitless"
     )
-    level = takewhile(lambda threads: over_native(sweep[threads]) <= _LEVEL, sweep)
+    level = takewhile(lambda threads: over_native(sweep[threads]) <= LEVEL, sweep)
     return at_threads(sweep[min(sweep)], max(level, default=0))
 
 
@@ -37,7 +39,7 @@ def _fallen(view: BackendRuns) -> OurFigure:
         view.sweep("parallel/memcached", "threads", calling=each) for each in ("exit", "exitless")
     )
     for threads in (threads for threads in exitless if threads in exits):
-        if median(exitless[threads], "throughput") <= _LEVEL * median(exits[threads], "throughput"):
+        if median(exitless[threads], "throughput") <= LEVEL * median(exits[threads], "throughput"):
             return at_threads(exitless[threads], threads)
     raise NoFigure("Exitless stayed ahead over the whole sweep.")
 
@@ -51,7 +53,10 @@ def _transitions(view: BackendRuns) -> OurFigure:
 PAPER = Paper(
     "enclave-parallelism",
     "skylake",
-    [Experiment(["parallel"])],
+    [
+        Experiment(["parallel/copy-sizes"]),
+        Experiment([f"parallel/{name}" for name in ("copy", *TRAFFIC)], cores=8),
+    ],
     {
         "copy": _matches_baseline,
         **{
@@ -62,4 +67,6 @@ PAPER = Paper(
         "fallen": _fallen,
         "transitions": _transitions,
     },
+    PLOTS,
+    CONCLUSIONS,
 )

@@ -13,6 +13,11 @@ CALLINGS = ("exit", "exitless")
 OCALLS_A_REQUEST = {"memcached": 2.5, "apache": 60, "nginx": 40}
 """10 million for 4 million requests, and 600,000 and 400,000 for 10,000."""
 _NEAR_PEAK = 0.95
+_AHEAD = 1.02
+_CLIENTS = (
+    "Each client has a thread, as the paper describes. ab has one in all, which would limit every "
+    "curve, and then this does not hold."
+)
 
 
 def _slowdowns(plot: Lines) -> list[dict[float, float]]:
@@ -78,7 +83,7 @@ def _peaks(
 
 def _responders_sleep(paper: PaperComparison) -> Tested:
     least = min(within(Lines(paper, "memory-heavy").ratio(*CALLINGS), 1, 3))
-    return predicted(least, least > 1)
+    return predicted(least, least > _AHEAD)
 
 
 def _memory_levels(paper: PaperComparison) -> Tested:
@@ -208,14 +213,20 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         partial(_peaks, "memory-light", ("native", *CALLINGS), 5, 7),
         paper=6,
         unit="threads",
+        learnt="In our model one copying thread already keeps the encryption engine busy, so "
+        "more gain nothing. The paper's threads did gain, so either the real engine has "
+        "more to give or much of its 8 MB stayed in the cache. Natively we model no limit "
+        "on bandwidth.",
     ),
     Conclusion(
         "responders-sleep",
         "For a few memory-bound threads, exitless calls are slower than exits.",
         "Figure 2d",
-        "Exits are ahead at 1, 2 and 3 threads.",
+        "Exits are over 2% ahead at 1, 2 and 3 threads.",
         _responders_sleep,
         unit="x",
+        learnt="With one thread the responder does fall asleep, and exits lead. From two, the "
+        "encryption engine limits both modes, and hides the wait.",
     ),
     Conclusion(
         "memory-levels",
@@ -232,6 +243,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Exits take at least 1.25x the native time, and exitless calls at most 1.1x.",
         _one_thread,
         unit="x",
+        learnt="Exitless calls remove the transitions, but a hand-over and the library OS still "
+        "cost something. The paper's baseline had the library OS too, and ours is native.",
     ),
     Conclusion(
         "memcached-exitless",
@@ -275,6 +288,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Each is within 1.5x of the paper's count.",
         _transitions,
         unit="x",
+        learnt="memcached agrees. For the web servers we count about a third of the paper's, "
+        "under today's Gramine and with no access log; the paper gives neither its "
+        "configuration nor which calls they were.",
     ),
     Conclusion(
         "web-slower",
@@ -283,6 +299,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Both take over 1.1x the native time at every count.",
         _web_slower,
         unit="x",
+        fitted=_CLIENTS,
     ),
     Conclusion(
         "web-memory",
@@ -291,6 +308,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "It is over half of the time that an enclave with exits adds to each.",
         _web_memory,
         unit="%",
+        learnt="Each server's data is smaller than the page sampler can see, so we charge "
+        "nothing for it. The paper infers this from cache misses and does not time it, "
+        "and its own 40 to 60 transitions would take 200 to 300 µs a request.",
     ),
     Conclusion(
         "apache-scaling",
@@ -308,6 +328,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "They are within 1.25x at every count.",
         _apache_level,
         unit="x",
+        learnt="Transitions are most of what we add to Apache, so exitless calls lead clearly "
+        "while one thread serves both clients.",
     ),
     Conclusion(
         "nginx-scaling",
@@ -325,6 +347,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "It leads by over 1.1x at 3, and exits lead at 6, 7 and 8.",
         _nginx_order,
         unit="x",
+        fitted=_CLIENTS,
+        learnt="With 3 workers the two modes are close, since polling slows the clients on the "
+        "same cores. The fall from 6 is steadier.",
     ),
     Conclusion(
         "few-and-many",

@@ -6,6 +6,8 @@ from enclavelab.core.units import MIB
 from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.analysis.crossover import crossovers
 from enclavelab.research.suite.papers.paper import Experiment, Paper
+from enclavelab.research.suite.papers.port_or_shim_claims import CONCLUSIONS
+from enclavelab.research.suite.papers.port_or_shim_plots import PLOTS
 from enclavelab.research.suite.papers.runs import BackendRuns, OurFigure, median, over_native
 
 _PARTED = 1.1
@@ -53,7 +55,7 @@ PAPER = Paper(
     "skylake",
     [
         Experiment(
-            ["lmbench", "port/read", "port/split", "port/ecalls", "port/combined"],
+            ["lmbench", "port/read", "port/split", "port/ecalls", "port/combined", "port/longer"],
             ("whole", "ported"),
         )
     ],
@@ -64,4 +66,6 @@ PAPER = Paper(
         "crossover-2000": partial(_crossover, "2000", False),
         "rate": partial(_crossover, "1000", True),
     },
+    PLOTS,
+    CONCLUSIONS,
 )

@@ -15,7 +15,12 @@ from enclavelab.results.analysis import PaperComparison
 
 BANDWIDTHS = ("read", "write", "read-write", "bzero", "copy", "bcopy")
 _RATE, _FIRST_TIE, _SECOND_TIE, _EDGE_MIB = 110_000, 2_100_000, 4_000_000, 6
-_FITTED = "skylake's cost of decrypting a line was chosen to give this paper's 110,000 a second."
+_FITTED = "skylake's engine_transfer_ns was chosen to give this paper's first tie."
+_NO_EXIT = (
+    "Graphene's source of 2020 answers /dev/zero, /dev/null, stat and fstat without an exit, "
+    "although the paper says that they left. It walked its list of mappings to check each "
+    "pointer, which getppid alone does not have; we price that check as it is today."
+)
 
 
 def _same_bandwidth(paper: PaperComparison) -> Tested:
@@ -140,6 +145,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Both generators take at least 1.25x their native time, in both.",
         _slow_rand,
         unit="x",
+        learnt="The loop stays in the cache and makes no calls, so the encryption engine plays "
+        "no part. That leaves disabled store bypass, whose cost depends on the processor, "
+        "and we can measure it only on this one.",
     ),
     Conclusion(
         "slow-drand48",
@@ -149,6 +157,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         _slow_drand,
         paper=1.3,
         unit="x",
+        learnt="Our port and shim run the same code, so nothing in the model can set them apart. "
+        "The paper does not say which code its port used for these.",
     ),
     Conclusion(
         "same-syscalls",
@@ -157,6 +167,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "read, write, fstat, and open with close are each within 1.5x.",
         _same_syscalls,
         unit="x",
+        learnt=_NO_EXIT,
     ),
     Conclusion(
         "getppid",
@@ -173,6 +184,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "The shim takes over 1.1x as long.",
         _stat,
         unit="x",
+        learnt=_NO_EXIT,
     ),
     Conclusion(
         "same-scans",

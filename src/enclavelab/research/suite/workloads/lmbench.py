@@ -18,8 +18,10 @@ from enclavelab.research.suite.workload import (
 )
 
 _FORMS: tuple[Form, ...] = ("whole", "ported")
+BANDWIDTH_MIB = (20, 40, 60, 80)
+SYSCALLS = ("getppid", "read", "write", "stat", "fstat", "open-close")
 # How many buffers each needs, and what it does.
-_OPERATIONS = {
+OPERATIONS = {
     "read": (1, "reading every fourth integer"),
     "write": (1, "writing every fourth integer"),
     "read-write": (1, "reading and writing every fourth integer"),
@@ -31,9 +33,9 @@ _OPERATIONS = {
 
 def bandwidth(operation: str, request: CaseRequest) -> Iterator[Case]:
     """Memory bandwidth: the paper's Figures 1 to 6."""
-    buffers, _ = _OPERATIONS[operation]
+    buffers, _ = OPERATIONS[operation]
     passes = 10 if request.quick else 100
-    for mebibytes in (10,) if request.quick else (20, 40, 60, 80):
+    for mebibytes in (10,) if request.quick else BANDWIDTH_MIB:
         footprint = mebibytes * MIB
         size = footprint // buffers
         yield kernel_case(
@@ -60,7 +62,7 @@ def rand(request: CaseRequest) -> Iterator[Case]:
 
 def syscall(request: CaseRequest) -> Iterator[Case]:
     count, folder = 5_000 if request.quick else 200_000, str(request.scratch)
-    for operation in ("getppid", "read", "write", "stat", "fstat", "open-close"):
+    for operation in SYSCALLS:
         yield kernel_case(
             "lmbench/syscall",
             request,
@@ -75,7 +77,7 @@ def syscall(request: CaseRequest) -> Iterator[Case]:
 WORKLOADS = [
     *(
         Workload(f"lmbench/{name}", f"memory encryption: {what}", partial(bandwidth, name), _FORMS)
-        for name, (_, what) in _OPERATIONS.items()
+        for name, (_, what) in OPERATIONS.items()
     ),
     Workload("lmbench/rand", "the processor alone", rand, _FORMS),
     Workload("lmbench/syscall", "OCALLs, and what a library OS answers itself", syscall, ALL_FORMS),

@@ -13,15 +13,16 @@ from enclavelab.research.suite.kernels import kernel_case
 from enclavelab.research.suite.servers import PROGRAMS, Traffic, calling_cases, thread_sweep
 from enclavelab.research.suite.workload import Case, CaseRequest, Workload, streaming_seconds
 
+COPY_BYTES = [256 * KIB << doubling for doubling in range(11)]
 # The size of the buffer, and the syscalls that each thread makes after each copy.
-_CONFIGURATIONS = {
+CONFIGURATIONS = {
     "compute-light": (2 * MIB, 0),
     "compute-heavy": (2 * MIB, 2),
     "memory-light": (8 * MIB, 0),
     "memory-heavy": (8 * MIB, 2),
 }
 
-_TRAFFIC = {
+TRAFFIC = {
     # The paper's 4,000,000 requests would take hours over the whole sweep. memcached gives each
     # connection to one thread, so there are enough for them all.
     "memcached": Traffic(100_000, connections=16, item_bytes=2 * KIB, skew=0),
@@ -54,17 +55,17 @@ def _copy(
 
 
 def by_threads(request: CaseRequest) -> Iterator[Case]:
-    points = list(product(_CONFIGURATIONS, range(1, 9)))
+    points = list(product(CONFIGURATIONS, range(1, 9)))
     if request.quick:
         points = [("compute-heavy", 1), ("compute-heavy", 2)]
     for name, threads in points:
-        size, calls = _CONFIGURATIONS[name]
+        size, calls = CONFIGURATIONS[name]
         point = {"configuration": name, "threads": str(threads)}
         yield from _copy(request, point, size, 500 if request.quick else 10_000, threads, calls)
 
 
 def by_size(request: CaseRequest) -> Iterator[Case]:
-    sizes = [2 * MIB] if request.quick else [256 * KIB << doubling for doubling in range(11)]
+    sizes = [2 * MIB] if request.quick else COPY_BYTES
     for size in sizes:
         iterations = (512 if request.quick else 4096) * MIB // size
         yield from _copy(request, {"buffer": format_size(size)}, size, iterations, 1, 0)
@@ -72,7 +73,7 @@ def by_size(request: CaseRequest) -> Iterator[Case]:
 
 def server(name: str, request: CaseRequest) -> Iterator[Case]:
     """Real servers over their number of threads, with exits and without."""
-    traffic = _TRAFFIC[name]
+    traffic = TRAFFIC[name]
     if request.quick:
         traffic = replace(traffic, operations=8 if traffic.ab else 32, records=4)
     return thread_sweep(name, request, traffic)
@@ -88,6 +89,6 @@ WORKLOADS = [
             partial(server, name),
             programs=(*PROGRAMS[name], *(["ab"] if traffic.ab else [])),
         )
-        for name, traffic in _TRAFFIC.items()
+        for name, traffic in TRAFFIC.items()
     ),
 ]

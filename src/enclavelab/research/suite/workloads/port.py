@@ -16,7 +16,9 @@ from enclavelab.research.suite.workload import (
     streaming_seconds,
 )
 
-_INTS_PER_READ = tuple(2**power for power in range(18, -1, -1))
+INTS_PER_READ = tuple(2**power for power in range(18, -1, -1))
+READ_MIB = (1, 2, 4, 6, 8, 10, 12, 16, 20, 40, 60, 80)
+ACCESSES = ("read", "read-write")
 _INT_BYTES = 4
 _CALL_SECONDS = 3e-8
 
@@ -26,9 +28,9 @@ def _loops(request: CaseRequest) -> int:
 
 
 def read(request: CaseRequest) -> Iterator[Case]:
-    sizes = (2, 12) if request.quick else (1, 2, 4, 6, 8, 10, 12, 16, 20, 40, 60, 80)
+    sizes = (2, 12) if request.quick else READ_MIB
     loops = _loops(request)
-    for access, size in product(("read", "read-write"), (size * MIB for size in sizes)):
+    for access, size in product(ACCESSES, (size * MIB for size in sizes)):
         yield kernel_case(
             "port/read",
             request,
@@ -57,7 +59,7 @@ def split(request: CaseRequest) -> Iterator[Case]:
 
 def ecalls(request: CaseRequest) -> Iterator[Case]:
     size, loops = 4 * MIB, 1 if request.quick else 10
-    for ints in (2**18, 64) if request.quick else _INTS_PER_READ:
+    for ints in (2**18, 64) if request.quick else INTS_PER_READ:
         calls = loops * size // _INT_BYTES // ints
         yield kernel_case(
             "port/ecalls",
@@ -91,7 +93,7 @@ def _combined(
 def combined(request: CaseRequest) -> Iterator[Case]:
     if request.quick:
         return _combined(request, 1, (100,), (2**18, 4))
-    return _combined(request, 10, (1000, 2000), _INTS_PER_READ)
+    return _combined(request, 10, (1000, 2000), INTS_PER_READ)
 
 
 def crossover(request: CaseRequest) -> Iterator[Case]:
@@ -101,10 +103,18 @@ def crossover(request: CaseRequest) -> Iterator[Case]:
     return _combined(request, 1, (100, 200), (2**18, 16, 4, 2, 1))
 
 
+def longer(request: CaseRequest) -> Iterator[Case]:
+    """The paper's 3,000 to 7,000 loops, cut to a tenth. Their ties need more loops inside."""
+    if request.quick:
+        return _combined(request, 1, (30,), (2**18, 16))
+    return _combined(request, 4, range(300, 701, 100), (2**18, 4, 1))
+
+
 WORKLOADS = [
     Workload("port/read", "memory encryption, by working set", read, ("whole", "ported")),
     Workload("port/split", "memory encryption, by the share inside", split, ("whole", "ported")),
     Workload("port/ecalls", "ECALLs", ecalls, ALL_FORMS),
     Workload("port/combined", "ECALLs against memory encryption", combined, ALL_FORMS),
     Workload("port/crossover", "as port/combined, with a tenth of the work", crossover, ALL_FORMS),
+    Workload("port/longer", "as port/crossover, with more loops outside", longer, ALL_FORMS),
 ]
