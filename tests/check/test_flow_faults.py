@@ -52,6 +52,16 @@ def test_a_changed_result_leaves_it_unsure(job, then, verdict, found):
     assert not found or "syscall-symlink" in result.findings[0].message
 
 
+@needs_gramine
+@pytest.mark.parametrize(
+    "script",
+    ["print(os.getpid() == 1)", "os.getpid() == 1 or print(os.urandom(8), file=sys.stderr)"],
+)
+def test_a_result_that_only_the_real_runtime_changes_leaves_it_unsure(job, script):
+    result = check(job("/usr/bin/python3", "-Sc", f"import os, sys; {script}"))
+    assert (result.verdict, ids(result)) == ("unsure", ["output-differs"])
+
+
 def test_a_failed_load_on_a_copy_keeps_the_servers_output(tmp_path, free_port):
     serve = (
         f"import socket, time; print('serving', flush=True); "

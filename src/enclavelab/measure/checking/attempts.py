@@ -94,6 +94,10 @@ class Attempts:
             return False
         return in_place() or self._native[1] == self.recorded
 
+    def fell_silent(self, attempt: Attempt) -> bool:
+        """Whether a batch job printed nothing, though it prints something natively."""
+        return not (self.job.load or attempt.output.strip()) and bool(self._native[0].strip())
+
     def _ended(self, output: str, whole: str) -> Attempt:
         """Many programs print an error and exit with 0. If it replaces a result, they failed."""
         errors = [os.strerror(number).lower() for number in self.errors]

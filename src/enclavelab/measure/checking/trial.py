@@ -127,15 +127,17 @@ def risks(
         yield Judgement("runs" if attempts.job.load else "unsure", [finding])
         return
     felt = [each.id for each in suspects(runtime, tried.refusals) if not is_harmless(runtime, each)]
-    if felt and attempts.prints_otherwise(real or tried):
+    if real and attempts.fell_silent(real):
+        message = "It exits with 0, but prints nothing of what it prints natively."
+    elif (felt or real) and attempts.prints_otherwise(real or tried):
         natively = "the native run's" if in_place() else "that of two native runs, which agree"
-        finding = Finding(
-            id="output-differs",
-            message=f"It succeeds, but its standard output differs from {natively}. "
-            f"It may have taken another path after a refusal: {first_few(felt, 5)}.",
-            fix="Compare its output with a native run's, to see whether the result is still right.",
-        )
-        yield Judgement("unsure", [finding])
+        message = f"It succeeds, but its standard output differs from {natively}."
+    else:
+        return
+    if felt:
+        message += f" It may have taken another path after a refusal: {first_few(felt, 5)}."
+    fix = "Compare its output with a native run's, to see whether the result is still right."
+    yield Judgement("unsure", [Finding(id="output-differs", message=message, fix=fix)])
 
 
 def survived(
