@@ -92,7 +92,7 @@ def _expertise_helps(evidence: Evidence) -> Tested:
 def _one_thread_gains_least(evidence: Evidence) -> Tested:
     tuned = _of(evidence, ["redis", *THREADED])
     redis, *others = (gain_of(each, "expert") for each in tuned)
-    return _tested(tuned, min(others) - redis, min(others) > redis)
+    return _tested(tuned, min(others) - redis, min(others) - redis > 1)
 
 
 def _latency_gain(search: Found) -> float:
@@ -186,6 +186,8 @@ def _spins_offset_sleeps(evidence: Evidence) -> Tested:
 
 
 def _weight(tuned: Tuned, *parameters: str) -> float:
+    if not tuned.weights:
+        raise NoFigure("The trials were too few or too noisy to give weights.")
     return 100 * sum(tuned.weights.get(name, 0) for name in parameters)
 
 
@@ -221,10 +223,11 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "one-thread-gains-least",
         "A program with one thread has less to gain than those with many.",
         "Sections 7.3 and 9",
-        "The lesser gain of memcached and Apache over the expert, less that of redis, is above 0.",
+        "The lesser gain of memcached and Apache over the expert, less that of redis, is above 1.",
         _one_thread_gains_least,
         4.05,
         "points",
+        learnt=_SIZE,
     ),
     Conclusion(
         "always-better",
@@ -281,6 +284,7 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         _spisa_trades_best,
         0,
         "better",
+        learnt="SPISA and PRSA take about the same time here, and which gains more is chance.",
     ),
     Conclusion(
         "settles",
