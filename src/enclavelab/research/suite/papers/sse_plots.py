@@ -42,7 +42,8 @@ def lighttpd(lab: Lab) -> Plot:
         y="Requests a second",
         curves=curves,
         note=f"One server is recorded here, and replayed on {CORES} cores with a responder for "
-        f"each server. One client thread shares them, and keeps {_CONNECTIONS} connections alive.",
+        f"each server. One client thread shares them, and keeps {_CONNECTIONS} connections "
+        "alive. Where a curve is flat, that client is the limit.",
     )
 
 
