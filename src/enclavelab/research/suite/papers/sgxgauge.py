@@ -68,6 +68,8 @@ def _empty(count: str, view: BackendRuns) -> OurFigure:
     at_start = median(entry, names[1]) if names[1] in entry.summary else 0
     size = entry.samples[0].enclave_bytes
     note = f"Our enclave had {format_size(size)}, and the paper's 4 GiB." if size else ""
+    if not at_start:
+        note = "Ours leaves out start-up. Fig. 6a has it."
     return OurFigure(median(entry, names[0]) + at_start, entry.basis, note)
 
 

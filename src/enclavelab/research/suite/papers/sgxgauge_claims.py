@@ -19,9 +19,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         partial(judges.mean_jumps, "ported over vanilla"),
         1.32,
         "x",
-        learnt="The hash join jumps at medium, as in the paper. But our B-tree and PageRank cross "
-        "the EPC only at high, and then page more than the paper's did. It does not give "
-        "their numbers of lookups and iterations.",
+        learnt="The hash join jumps at medium, as in the paper, but by less on a machine that "
+        "runs it more slowly. Our PageRank, B-tree and OpenSSL then cross the EPC at high, where "
+        "the paper's change little. It gives no numbers of iterations or lookups.",
     ),
     Conclusion(
         "libos-jump",
@@ -70,6 +70,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.libos_shrinks,
         0.87,
         "x",
+        learnt="Ours differ most at medium, where only the library OS has outgrown the EPC. At "
+        "low and at high the two are about as far apart.",
     ),
     Conclusion(
         "libos-either-way",
@@ -262,6 +264,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         f"the B-tree's evictions at high are {_WITHIN} of the port's",
         judges.converges,
         unit="x",
+        learnt="A 4 GiB enclave pins 8 MiB of the EPC, so the library OS has less room than the "
+        "port, and faults more just beyond the EPC's size.",
     ),
     Conclusion(
         "plain-files",

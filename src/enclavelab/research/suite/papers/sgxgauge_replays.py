@@ -73,7 +73,8 @@ def replayed(lab: Lab, case: Case, mode: Mode, **changes: Value) -> Replayed:
         inside, native = (run_replay(profile, settings, n, lambda _: None) for n in (False, True))
     except BadInput as error:
         raise NoFigure(f"{case.job.name} could not be replayed: {error.cause}") from error
-    bill, used = inside.bill, profile.sizing.working_set_bytes / PAGE_BYTES
+    # The sample may hold no page of a very small program.
+    bill, used = inside.bill, max(1, profile.sizing.used_bytes / PAGE_BYTES)
     reach = settings.values["tlb_reach_bytes"]
     reuses = next((point.misses for point in bill.curve if point.bytes >= reach), 0)
     return Replayed(inside.seconds / native.seconds, bill, used, used + reuses, bill.tlb.misses)
