@@ -88,3 +88,12 @@ def test_edmm_charges_for_each_page(program):
 
     assert edmm_seconds(0) == 0
     assert edmm_seconds(1) >= 0.8 * (32 << 20) / 4096 * 10e-6
+
+
+@pytest.mark.parametrize(("access", "transfers"), [("read", 81.1), ("update", 179.4)])
+def test_a_scan_waits_for_the_encryption_engine(program, access, transfers):
+    settings = resolve_settings(platform="skylake", overrides={"engine_transfer_ns": 40})
+    done = emulate(settings, program("visits"), "scan", access)
+    # Twelve passes over 48 MiB. The engine works during the native time, which is far shorter.
+    engine_seconds = 12 * 12_288 * transfers * 40e-9
+    assert done.totals.added_cpu_seconds["memory"] == pytest.approx(engine_seconds, rel=0.35)

@@ -16,6 +16,8 @@ use crate::observers::pages;
 const INTERVAL_NS: u64 = 1_000_000;
 /// The recent rate of memory costs is taken over about this much sampled time.
 const RATE_SPAN_NS: f64 = 20e6;
+/// Or over this many faults, since a burst of dense ones is far shorter than the time before it.
+const RATE_SPAN_FAULTS: f64 = 64.0;
 /// Samples come in chance clusters, so the encryption engine may work this far ahead of them.
 const LEEWAY_NS: f64 = 2e6;
 
@@ -134,7 +136,8 @@ fn price_now(worker: &Worker, pricer: &mut Pricer) -> f64 {
     let ([sampled_ns, cost_ns, engine_ns], user_ns) =
         (touches.recent.get(), stretch.user_ns as f64);
     if !pages::is_resting() {
-        let kept = (RATE_SPAN_NS / (sampled_ns + user_ns)).min(1.0);
+        let most = 1.0 - f64::from(touches.pending.get()) / RATE_SPAN_FAULTS;
+        let kept = (RATE_SPAN_NS / (sampled_ns + user_ns)).min(most);
         let from_samples =
             accesses.inside[Cause::Memory] - counted.unwrap_or(0.0) * plan().settings.cache_miss_ns;
         touches.recent.set([
