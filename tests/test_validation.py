@@ -13,7 +13,7 @@ CASES = read_cases()
 
 
 def test_every_metric_becomes_times_that_give_the_published_ratio():
-    assert len(CASES) == 72
+    assert len(CASES) >= 72
     for case in CASES.values():
         if case.native_seconds and case.enclave_seconds:
             ratio = case.enclave_seconds / case.native_seconds

@@ -18,7 +18,7 @@ from validation import kept, table
 from validation.cases import read_cases
 from validation.reproduction import BUILD, ROOT
 from validation.reproductions import gather
-from validation.running import Recorder, emulated_slowdown, predicted_row
+from validation.running import Recorder, emulated_slowdown, mean_row, predicted_row
 
 
 def main() -> int:
@@ -49,15 +49,18 @@ def main() -> int:
             problems[name] = f"It needs {format_size(reproduction.needs_bytes)} of free memory."
         else:
             try:
-                recordings = recorder.recordings(reproduction)
-                row = predicted_row(case, reproduction, recordings)
+                recordings = None if reproduction.mean_of else recorder.recordings(reproduction)
+                if recordings:
+                    row = predicted_row(case, reproduction, recordings)
+                else:
+                    row = mean_row(case, reproduction, recorder)
                 if reproduction.emulate and not arguments.no_emulator:
                     row = replace(row, emulated=emulated_slowdown(case, reproduction))
             except (EnclavelabError, subprocess.CalledProcessError) as error:
                 problems[name] = str(error)
                 continue
             rows.append(row)
-            if arguments.keep:
+            if arguments.keep and recordings:
                 kept.keep(row, reproduction, recordings)
             if reproduction.differs:
                 differences[name] = reproduction.differs

@@ -41,6 +41,8 @@ class Reproduction:
     """The published native run was limited by its client."""
     in_view: bool = False
     """The published figure was in view when a mechanism or an assumed constant was chosen."""
+    mean_of: Sequence["Reproduction"] = ()
+    """The published figure is the geometric mean of these, which then stand in for `job`."""
 
 
 def compiled(source: str, *flags: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
+from statistics import geometric_mean
 from typing import NamedTuple
 
 from enclavelab.core.errors import EnclavelabError
@@ -68,6 +69,13 @@ def predicted_row(case: Case, reproduction: Reproduction, recordings: Recordings
         in_view=reproduction.in_view,
         client_limited=reproduction.client_limited,
     )
+
+
+def mean_row(case: Case, reproduction: Reproduction, recorder: Recorder) -> Row:
+    rows = [predicted_row(case, part, recorder.recordings(part)) for part in reproduction.mean_of]
+    ends = zip(*((row.predicted, row.low, row.high) for row in rows), strict=True)
+    predicted, low, high = map(geometric_mean, ends)
+    return replace(rows[0], predicted=predicted, low=low, high=high, in_view=reproduction.in_view)
 
 
 def emulated_slowdown(case: Case, reproduction: Reproduction) -> float:

@@ -215,7 +215,8 @@ def test_a_real_run_is_analysed_shown_and_exported(tmp_path, monkeypatch):
     result.raise_if_failed()
     verdicts = {claim.id: claim.verdict for claim in result.claims}
     assert verdicts["bfs-flat"] == "holds"
-    assert "ported-jump" not in verdicts and "ported-jump" in " ".join(result.paper.untested)
+    assert "ported-jump" not in verdicts
+    assert "ported-jump" in " ".join(result.paper.untested)
     whole = next(e for e in result.results if (e.on, e.form) == ("emulator", "whole"))
     (course,) = [each for each in result.analysis.paging if each.name == whole.name]
     assert sum(course.pages["evictions"]) == whole.samples[0].counts["epc_evictions"] > 0
