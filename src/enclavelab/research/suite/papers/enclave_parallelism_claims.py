@@ -320,6 +320,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         partial(_peaks, "apache", ("native", *CALLINGS), 2, 2),
         paper=2,
         unit="threads",
+        learnt="No curve gains beyond 2. But where a client takes as long over a request as the "
+        "server does, one thread already keeps up with both, and that varies between recordings.",
     ),
     Conclusion(
         "apache-level",
