@@ -145,7 +145,7 @@ def test_a_parameter_without_effect_is_named(tmp_path, place, on, settings, caus
 def test_each_setting_of_a_calling_mode_says_which():
     named = {mode for name in specs() for mode in specs()[name].modes}
     assert {"exitless", "switchless", "mn"} <= named <= set(specs()["calling"].choices)
-    assert specs()["responders"].modes == ["exitless", "switchless"]
+    assert specs()["responders"].modes == ["exitless", "switchless", "rpc"]
 
 
 def test_a_trial_gives_figures_or_says_why_not(tmp_path, monkeypatch):
