@@ -117,15 +117,16 @@ impl Server {
         &self,
         py: Python,
         model: &Model,
-        scenario: (Option<u32>, Option<u32>, f64, u32),
+        scenario: (Option<u32>, Option<u32>, f64, u32, u32),
         progress: Py<PyAny>,
     ) -> PyResult<String> {
-        let (connections, threads, client_ns, client_threads) = scenario;
+        let (connections, threads, client_ns, client_threads, shortened) = scenario;
         let scenario = Scenario {
             connections,
             threads,
             client_ns,
             client_threads,
+            shortened,
         };
         let peak = interruptibly(py, progress, exception, |progress| {
             self.0.simulate(&model.0.settings, &scenario, progress)

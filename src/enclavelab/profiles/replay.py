@@ -94,13 +94,15 @@ class PricedServer:
         threads: int | None = None,
         connections: int | None = None,
         client_threads: int = 0,
+        shortened: int = 1,
         progress: Share = _ignore,
     ) -> Replay:
         """Serve the recorded requests as fast as closed-loop clients bring them.
 
         `settings` may change the calling mode, its knobs and the cores, but not the prices, and
         the bill stays that of the settings priced. `threads` extrapolates to another number of
-        serving threads. With `client_threads` the clients share the machine.
+        serving threads. With `client_threads` the clients share the machine. A simulation that is
+        `shortened` so many times is as much quicker, and rougher.
         """
         if not self.window.requests:
             _require_clients(self._profile)
@@ -115,6 +117,7 @@ class PricedServer:
             threads,
             (run.load_cpu_seconds or 0) * 1e9 / self.window.requests,
             client_threads,
+            shortened,
         )
         machine = model(self._profile, settings or self._settings)
         with _explained(self._profile):
