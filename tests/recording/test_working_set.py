@@ -29,7 +29,8 @@ def reader(tmp_path_factory):
 
 
 def faults_a_read(profile, epc):
-    settings = resolve_settings(platform="skylake", epc=epc)
+    alone = {"version_array_share": 0, "libos_resident_bytes": 0}
+    settings = resolve_settings(platform="skylake", epc=epc, overrides=alone)
     return predict(profile, settings).counts.epc_faults / READS
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
+from enclavelab import _native
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import this_machine
 from enclavelab.core.units import MIB, format_size
@@ -110,8 +111,10 @@ class Calibrator:
 
         fits, faults = find_cliff(page_ns, most_bytes)
         if faults is not None:
-            estimate = FitEstimate((fits + faults) / 2, max(fits, MIB), faults)
-            self._set("epc_bytes", estimate, "the size at which a sweep begins to fault")
+            own = self._taken_beside(faults)
+            estimate = FitEstimate((fits + faults) / 2 + own, max(fits + own, MIB), faults + own)
+            how = "the size at which a sweep begins to fault, and what its enclave takes besides"
+            self._set("epc_bytes", estimate, how)
             return True
         reason = f"nothing paged in {format_size(fits)} (--max-memory)"
         self.kept["epc_fault_ns"] = reason
@@ -121,6 +124,13 @@ class Calibrator:
             self._set("epc_bytes", FitEstimate(fits, fits, fits), f"a lower bound, since {reason}")
             self.warnings.append(f"epc_bytes is only a lower bound: {reason}.")
         return False
+
+    def _taken_beside(self, sweep_bytes: int) -> int:
+        """Version arrays and the runtime's memory, which predictions take off the EPC again."""
+        settings = self.there.files.settings(self.base, microbenchmarks.sweep(sweep_bytes))
+        _, enclave_bytes, _ = _native.plan_enclave(settings.model(), sweep_bytes)
+        pinned = settings.values["version_array_share"] * enclave_bytes
+        return round(pinned + settings.values["libos_resident_bytes"])
 
     def _find_clock(self, taken: Sequence[_Times]) -> None:
         for times in taken:
