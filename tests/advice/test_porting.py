@@ -156,6 +156,14 @@ def test_the_sensitive_data_pays_once_it_outgrows_the_cache_and_then_the_epc(pap
     assert large["paging"] > large["memory"] > medium["memory"]
 
 
+def test_other_enclaves_crowd_a_small_port_too(paper):
+    alone, crowded = (
+        paper(24 * MIB, 0.5, overrides=(f"other_epc_bytes={other}",)).port_added_cpu_seconds
+        for other in ("0", "85M")
+    )
+    assert crowded["paging"] > alone["paging"] == 0
+
+
 def test_threads_share_the_ecalls(threaded):
     one, four = (threaded(4096, 0.01, 1e5, cores=cores) for cores in (1, 4))
     assert four.port.estimate == pytest.approx(one.port.estimate, rel=0.15)

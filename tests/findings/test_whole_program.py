@@ -42,6 +42,14 @@ def test_epc_paging(recorded, found, program):
     assert "epc-paging" not in found(twin, platform="skylake")
 
 
+@pytest.mark.parametrize("sharing", ["enclave_bytes=16G", "epc_replicas=2", "other_epc_bytes=60M"])
+def test_the_epc_that_is_advised_has_room_for_what_shares_it(recorded, found, program, sharing):
+    profile = recorded(program("random_reads"), 160, 200_000)
+    options = {"platform": "skylake", "overrides": [sharing]}
+    _, size = found(profile, **options)["epc-paging"].options
+    assert predict(profile, resolve_settings(**options, epc=size)).counts.epc_faults == 0
+
+
 @pytest.mark.parametrize(("ratio", "expected"), [(None, False), (1.04, False), (4.0, True)])
 def test_store_bypass_needs_a_measurement(recorded, found, program, ratio, expected):
     # The ratio is given, since a measured one depends on the processor and on its other work.

@@ -66,6 +66,12 @@ class Settings(BaseModel, frozen=True):
             "so its costs are not those of SGX hardware."
         )
 
+    def epc_taken_bytes(self, enclave_bytes: float) -> float:
+        """What an enclave that has this much added takes of the EPC beside its program's data."""
+        runtime = "libos" if self.runtime_model.library_os else "shim"
+        pinned = self.values["version_array_share"] * enclave_bytes
+        return pinned + self.values[f"{runtime}_resident_bytes"]
+
     def table(self, end: End = "estimate") -> dict[str, float]:
         """Every setting as a number, for `Settings::set` in the cost model."""
         table = dict(self.values)

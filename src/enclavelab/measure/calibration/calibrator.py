@@ -129,8 +129,7 @@ class Calibrator:
         """Version arrays and the runtime's memory, which predictions take off the EPC again."""
         settings = self.there.files.settings(self.base, microbenchmarks.sweep(sweep_bytes))
         _, enclave_bytes, _ = _native.plan_enclave(settings.model(), sweep_bytes)
-        pinned = settings.values["version_array_share"] * enclave_bytes
-        return round(pinned + settings.values["libos_resident_bytes"])
+        return round(settings.epc_taken_bytes(enclave_bytes))
 
     def _find_clock(self, taken: Sequence[_Times]) -> None:
         for times in taken:

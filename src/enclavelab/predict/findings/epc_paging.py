@@ -8,7 +8,7 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results.finding import Finding
 
-# The working set is sampled, and the runtime has pages of its own.
+# The working set is sampled.
 _MARGIN = 1.1
 
 
@@ -18,20 +18,32 @@ def find(context: Context) -> Finding | None:
         return None
     profile, epc_bytes = context.profile, context.values["epc_bytes"]
     used = profile.sizing.used_bytes
-    enough_mib = ceil(max(used, epc_bytes) * _MARGIN / MIB)
+    copies, beside = context.values["epc_replicas"], _taken_beside(context)
+    enough_mib = ceil(max(copies * used + beside, epc_bytes) * _MARGIN / MIB)
+    room = max(epc_bytes - beside, 0) / copies
+    shrink = f", or shrink the program's caches and pools to fit in {format_size(room)}"
     change = Change({"epc_bytes": f"{enough_mib}M"})
     largest = sorted(profile.processes, key=lambda process: -process.working_set_bytes)
     return Finding(
         id="epc-paging",
         message=f"The program uses {format_size(used)} and the EPC holds "
-        f"{format_size(epc_bytes)}, which makes {format_count(context.bill.epc_faults)} EPC "
-        "faults.",
-        fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more, or shrink the "
-        f"program's caches and pools to fit in {format_size(epc_bytes)}.",
+        f"{format_size(epc_bytes)}, of which {format_size(room)} is left for it. That "
+        f"makes {format_count(context.bill.epc_faults)} EPC faults.",
+        fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more"
+        f"{shrink if room > 0 else ''}.",
         evidence=[context.of_process(each, _use(each)) for each in largest[:3]],
         options=change.options(),
         gain=from_bill if context.serial else context.gain(change),
     )
+
+
+def _taken_beside(context: Context) -> float:
+    """By version arrays and runtimes, in every copy of the job, and by unrelated enclaves."""
+    sizing, values = context.profile.sizing, context.values
+    enclaves = max(sizing.peak_processes, 1) if context.model.enclave_per_process else 1
+    added = sizing.used_bytes / enclaves if values["edmm"] else context.bill.enclave_bytes
+    each = context.settings.epc_taken_bytes(added)
+    return values["epc_replicas"] * enclaves * each + values["other_epc_bytes"]
 
 
 def _use(process: ProcessUse) -> str:

@@ -14,7 +14,10 @@ from enclavelab.results import Prediction
 from enclavelab.results.porting import Partition
 from enclavelab.results.prediction import Slowdown
 
-_CAPACITIES = ("epc_bytes", "llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes")
+_CAPACITIES = (
+    *("epc_bytes", "other_epc_bytes", "shim_resident_bytes", "engine_cache_bytes"),
+    *("llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes"),
+)
 _MOST_ECALLS = 1e15
 _HALVINGS = 75
 
