@@ -19,7 +19,8 @@ COLOURS = (
     *("#332288", "#882255", "#999933"),
 )
 INK = "#1f2933"
-_DASHES = ([1, 0], [7, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [2, 5])
+# Only the first is solid, up to the most lines of a chart, so that none hides an equal one.
+_DASHES = ([1, 0], [7, 3], [2, 2], [8, 3, 2, 3], [12, 4], [4, 4], [2, 5], [3, 9], [10, 8])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 _HEIGHT = 260
 _ROW_HEIGHT = 26

@@ -47,5 +47,7 @@ class Plot(Part):
     curves: list[Curve] = Field(default_factory=list)
     log_x: bool = False
     log_y: bool = False
+    stacked: bool = False
+    """Whether the bars at each place are the parts of a whole."""
     note: str = ""
     """How our experiment differs from the paper's."""

@@ -26,6 +26,11 @@ def claim_blocks(paper: PaperComparison | None, claims: Sequence[Claim]) -> Iter
     """They end the result of every --paper."""
     if paper is None:
         return
+    counted = tally(claims) + ("; others were not tested" if paper.untested else "")
+    yield Notes(
+        f"The paper's claims ({counted})", list(map(_card, claims)), apart=True, detail=True
+    )
+    yield Notes("Claims with no verdict", noted("Untested", paper.untested, "warning"))
     yield from map(_chart, paper.plots)
     if paper.plots:
         yield _points(paper.plots)
@@ -35,11 +40,10 @@ def claim_blocks(paper: PaperComparison | None, claims: Sequence[Claim]) -> Iter
     ]
     basis = bases(each.basis for each in claims)
     yield Table(
-        "claims", "The paper's claims", _COLUMNS, rows, tally(claims), basis=basis, detail=True
+        "claims", "The claims as a table", _COLUMNS, rows, counted, basis=basis, detail=True
     )
-    yield Notes("Claims with no verdict", noted("Not tested", paper.untested, "warning"))
     if claims:
-        lines = [Note("Claims", tally(claims), "answer"), *map(_line, claims)]
+        lines = [Note("Claims", counted, "answer"), *map(_line, claims)]
         yield Notes("", lines, indent=16, brief=True)
 
 
@@ -55,11 +59,27 @@ def amount(value: float | None, unit: str) -> str:
     return digits + (unit if unit in ("", "x", "%") else f" {unit}")
 
 
-def _line(claim: Claim) -> Note:
+def _stated(claim: Claim) -> str:
     theirs = "" if claim.paper is None else f"Paper {amount(claim.paper, claim.unit)}."
     ours = "" if claim.ours is None else f"Ours {amount(claim.ours, claim.unit)} ({claim.basis})."
+    return sentences(_ended(claim.claim), theirs, ours)
+
+
+def _ended(text: str) -> str:
+    return text if not text or text.endswith((".", "?", "!")) else f"{text}."
+
+
+def _line(claim: Claim) -> Note:
+    """Where the paper has no figure to set ours against, only the test says what ours means."""
+    alone = claim.paper is None and claim.ours is not None
+    test = f"Test: {_ended(claim.test)}" if alone else ""
     why = "" if claim.verdict == "holds" else claim.note
-    return Note(claim.verdict, sentences(claim.claim, theirs, ours, why), _TONES[claim.verdict])
+    return Note(claim.verdict, sentences(_stated(claim), test, why), _TONES[claim.verdict])
+
+
+def _card(claim: Claim) -> Note:
+    more = [Note("Test", f"{_ended(claim.test)} ({claim.where})"), *noted("Note", [claim.note])]
+    return Note(claim.verdict, _stated(claim), _TONES[claim.verdict], more)
 
 
 def _series(curve: Curve) -> str:
@@ -73,16 +93,23 @@ def _chart(plot: Plot) -> Drawn:
     y_axis = Axis(plot.y, log=plot.log_y)
     if any(isinstance(x, str) for x, _, _ in points):
         bars = [Bar(str(x), y, series) for x, y, series in points]
-        return BarChart(name, title, bars, y_axis, plot.note, basis=basis)
+        return BarChart(
+            name, title, bars, y_axis, plot.note, "stacked" if plot.stacked else "bars", basis=basis
+        )
     line = [Point(float(x), y, series) for x, y, series in points]
-    return LineChart(
-        name, title, line, Axis(plot.x, log=plot.log_x), y_axis, plot.note, basis=basis
-    )
+    x_axis = Axis(plot.x, log=plot.log_x)
+    if all(point.x.is_integer() and point.x < 1000 for point in line):
+        x_axis = x_axis._replace(format="d")
+    return LineChart(name, title, line, x_axis, y_axis, plot.note, basis=basis)
+
+
+def _whole(place: float | str) -> Cell:
+    return int(place) if isinstance(place, float) and place.is_integer() else place
 
 
 def _points(plots: Sequence[Plot]) -> Table:
     rows: list[list[Cell]] = [
-        [plot.where, _series(curve), plot.x, x, plot.y, y]
+        [plot.where, _series(curve), plot.x, _whole(x), plot.y, y]
         for plot in plots
         for curve in plot.curves
         for x, y in curve.points

@@ -34,7 +34,7 @@ def paper_blocks(
         Bar(marked(f.label, f), f.published, f"published ({f.published_basis})") for f in ratios
     )
     ours = (
-        Bar(marked(f.label, f), f.ours or 0, f"ours on {f.on} ({f.basis})", note=f.note)
+        Bar(marked(f.label, f), f.ours or 0, f"ours{_on(f)} ({f.basis})", note=f.note)
         for f in ratios
     )
     yield Notes("", [Note("Paper", source)], brief=True)
@@ -61,12 +61,12 @@ def paper_blocks(
         ],
         [
             [
-                f"Ours on {f.on}, beside the paper's ({f.published_basis})",
+                f"Ours{_on(f)}, beside the paper's ({f.published_basis})",
                 *(Worded(marked(f.label, f), f.label), f.unit, _value(f, f.published)),
                 *(f.published_basis, _value(f, f.ours or 0), _error(errors, f.id)),
-                Worded(f"{f.basis}, on {f.on}", marked(f.basis, f)),
+                Worded(f.basis + _on(f, ","), marked(f.basis, f)),
             ]
-            for f in sorted(made, key=lambda figure: figure.on or "")
+            for f in sorted(made, key=_on)
         ],
         source,
         basis=bases(figure.basis for figure in made),
@@ -80,6 +80,11 @@ def paper_blocks(
         notes.append(Note("Not made", f"{names}{more}. {reason}", "warning"))
     notes += noted("Note", paper.notes)
     yield Notes("About the comparison with the paper", notes, joined=True)
+
+
+def _on(figure: PaperFigure, comma: str = "") -> str:
+    """A native figure owes nothing to the backend that it is listed under."""
+    return "" if figure.basis == "native" else f"{comma} on {figure.on}"
 
 
 def _error(errors: Mapping[str, float] | None, name: str) -> str | None:

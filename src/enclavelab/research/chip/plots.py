@@ -109,6 +109,7 @@ def _breakdown(study: Study, letter: str, workload: str) -> Plot:
         title=f"A worker's time on {workload}",
         x="Design",
         y="Time over the whole of bl's",
+        stacked=True,
         curves=[
             _curve(
                 part.replace("_", " "),
