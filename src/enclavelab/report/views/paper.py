@@ -64,7 +64,7 @@ def paper_blocks(
                 f"Ours{_on(f)}, beside the paper's ({f.published_basis})",
                 *(Worded(marked(f.label, f), f.label), f.unit, _value(f, f.published)),
                 *(f.published_basis, _value(f, f.ours or 0), _error(errors, f.id)),
-                Worded(f.basis + _on(f, ","), marked(f.basis, f)),
+                Worded(f"{f.basis}{_on(f, ',')}", marked(f.basis, f)),
             ]
             for f in sorted(made, key=_on)
         ],
