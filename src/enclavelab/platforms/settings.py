@@ -72,6 +72,13 @@ class Settings(BaseModel, frozen=True):
         pinned = self.values["version_array_share"] * enclave_bytes
         return pinned + self.values[f"{runtime}_resident_bytes"]
 
+    def epc_room_bytes(self, used_bytes: float) -> float:
+        """The most that is left for the data of a program that uses this much."""
+        each = (self.values["epc_bytes"] - self.values["other_epc_bytes"]) / self.values[
+            "epc_replicas"
+        ]
+        return max(each - self.epc_taken_bytes(max(used_bytes, self.values["enclave_bytes"])), 0)
+
     def table(self, end: End = "estimate") -> dict[str, float]:
         """Every setting as a number, for `Settings::set` in the cost model."""
         table = dict(self.values)

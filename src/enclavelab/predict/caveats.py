@@ -158,7 +158,7 @@ def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
 
 
 def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
-    sizing, epc_bytes = profile.sizing, settings.values["epc_bytes"]
+    sizing, epc_bytes = profile.sizing, settings.epc_room_bytes(profile.sizing.used_bytes)
     if not settings.technology.has_epc or sizing.total_working_set_bytes <= epc_bytes:
         return
     share = epc_bytes * sizing.working_set_bytes / sizing.total_working_set_bytes

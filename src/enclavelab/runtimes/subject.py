@@ -81,8 +81,8 @@ class Subject:
 
     def paging(self, key: str) -> Iterator[Finding]:
         used = max(profile.sizing.used_bytes for profile in self.profiles)
-        if used > (epc := self.settings.values["epc_bytes"]):
-            message = f"The program uses {format_size(used)} and the EPC holds {format_size(epc)}."
+        if used > (room := self.settings.epc_room_bytes(used)):
+            message = f"The program uses {format_size(used)} and has {format_size(room)} of EPC."
             fix = "It will page. Shrink its caches and pools, or use a larger EPC."
             yield self.remark("epc-paging", "note", key, message, fix)
 
