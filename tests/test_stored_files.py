@@ -35,7 +35,7 @@ def open_newer_result(path, release):
 
 
 def open_newer_platform(path, release):
-    path.write_text(f"format = 2\nrelease = {json.dumps(release)}\nnovelty = 1")
+    path.write_text(f"format = 3\nrelease = {json.dumps(release)}\nnovelty = 1")
     load_platform(path)
 
 
@@ -62,7 +62,7 @@ def open_newer_study(path, release):
     ("release", "fix"), [("9.2.0", "Install enclavelab 9.2.0,"), ("\x1b[2J", "a newer enclavelab")]
 )
 def test_a_newer_format_says_which_release_to_get(open_newer, release, fix, tmp_path):
-    known = 2 if open_newer is open_newer_profile else 1
+    known = 2 if open_newer in (open_newer_profile, open_newer_platform) else 1
     cause = rf"has format {known + 1}, .* reads up to format {known}"
     with pytest.raises(BadInput, match=cause) as refusal:
         open_newer(tmp_path / "file", release)

@@ -131,7 +131,7 @@ def test_the_job_schema_agrees_with_the_reader(text, valid, tmp_path):
         (CONSTANTS + 'store_bypass_share = "20%"', True),
         ('base = "skylake"', False),
         ("format = 1", False),
-        ('format = 2\nbase = "skylake"', False),
+        ('format = 3\nbase = "skylake"', False),
         ('format = 1\nbase = "skylake"\ncores = 8', False),
         (CONSTANTS + "ocal_ns = 1", False),
         (CONSTANTS + "ocall_ns = -1", False),

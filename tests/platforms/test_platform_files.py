@@ -85,8 +85,8 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('base = "ice-lake"', "format = 1"),
-        ("format = 2\nnovelty = 1", "newer enclavelab"),
+        ('base = "ice-lake"', "format = 2"),
+        ("format = 3\nnovelty = 1", "newer enclavelab"),
         ("format = 1", 'base = "ice-lake"'),
         ('format = 1\nbase = "icelake"', "Did you mean 'ice-lake'"),
         ('format = 1\nbase = "mine.toml"', "based on itself"),
@@ -151,3 +151,18 @@ def test_a_runtime_reads_the_common_settings_and_its_own():
 
     assert readers("sdk_ocall_ns") == ["scone", "sdk-port"]
     assert readers("cores") == list(get_args(Runtime))
+
+
+@pytest.mark.parametrize(
+    ("head", "charged_again"),
+    [
+        ('format = 1\nbasis = "hardware"', False),
+        ('format = 2\nbasis = "hardware"', True),
+        ("format = 1", True),
+    ],
+)
+def test_an_earlier_calibration_is_not_charged_twice(tmp_path, head, charged_again):
+    measured = '[constants]\ncache_miss_ns = 3\nepc_bytes = "90M"'
+    constants = load_platform(write(tmp_path, f'{head}\nbase = "skylake"\n{measured}')).constants
+    for name in ("engine_transfer_ns", "version_array_share", "libos_resident_bytes"):
+        assert bool(constants[name].value) == charged_again

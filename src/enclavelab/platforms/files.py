@@ -14,7 +14,12 @@ from enclavelab.platforms.catalog import TechnologyName, default_runtime, specs,
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import CalibratedOn
 
-FORMAT = 1
+FORMAT = 2
+# A calibration of format 1 measured each of these with the others' effect in it.
+_INCLUDED_IN = {
+    "cache_miss_ns": ("engine_transfer_ns",),
+    "epc_bytes": ("version_array_share", "libos_resident_bytes", "shim_resident_bytes"),
+}
 Origin = Literal["published", "measured", "fitted", "assumed"]
 
 _DATA = Path(__file__).with_name("data")
@@ -119,7 +124,7 @@ def _read(path: Path, children: tuple[Path, ...]) -> Platform:
     inherited = Platform(name="", description="", constants={})
     try:
         base = None if file.base is None else _locate(file.base, path.parent)
-        own = {name: _constant(name, entry) for name, entry in file.constants.items()}
+        own = {name: _constant(name, entry) for name, entry in _entries(file).items()}
     except BadInput as error:
         raise BadInput(f"{path}: {error.cause}", error.fix) from error
     if base:
@@ -142,6 +147,17 @@ def _read(path: Path, children: tuple[Path, ...]) -> Platform:
         basis=inherited.basis if doubtful else file.basis or inherited.basis,
         technology=technology,
     )
+
+
+def _entries(file: PlatformFile) -> dict[str, _Entry]:
+    if file.format > 1 or file.basis is None:
+        return file.constants
+    included = {
+        name: _Entry(value=0, source=f"The calibrated {whole} includes it.")
+        for whole in file.constants
+        for name in _INCLUDED_IN.get(whole, ())
+    }
+    return included | file.constants
 
 
 def _check_shape(table: dict[str, Any], path: Path) -> None:
