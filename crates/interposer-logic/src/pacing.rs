@@ -18,6 +18,9 @@ pub struct Policy {
     rest_above_percent: u64,
     /// A rest lasts this many times what the burst before it cost.
     rest_factor: u64,
+    /// The same for the first in a row. Each further one adds 1, up to `rest_factor`. A rest is
+    /// filled in from the burst before it, so a long one would let a short phase stand for the next.
+    first_rest_factor: u64,
 }
 
 impl Policy {
@@ -27,6 +30,7 @@ impl Policy {
         last_level: 11,
         rest_above_percent: 100,
         rest_factor: 8,
+        first_rest_factor: 1,
     };
 
     /// Nothing is subtracted afterwards. The EPC keeps 256 sampled pages, so that a fault's
@@ -42,6 +46,7 @@ impl Policy {
             last_level,
             rest_above_percent: 2 * BUDGET_PERCENT,
             rest_factor: 30,
+            first_rest_factor: 30,
         }
     }
 }
@@ -67,6 +72,7 @@ pub struct Pacing {
     faults: u32,
     cost: u64,
     unseen: u64,
+    rests_in_a_row: u64,
 }
 
 impl Pacing {
@@ -77,6 +83,7 @@ impl Pacing {
             faults: 0,
             cost: 0,
             unseen: 0,
+            rests_in_a_row: 0,
         }
     }
 
@@ -126,10 +133,15 @@ impl Pacing {
             .saturating_sub(self.cost);
         let percent = 100 * self.cost / useful.max(self.cost / 1000).max(1);
         let wanted = percent.div_ceil(BUDGET_PERCENT).next_power_of_two().ilog2();
+        let rests = core::mem::take(&mut self.rests_in_a_row);
         match wanted.min(spare_levels()) {
-            0 if may_rest && percent > self.policy.rest_above_percent => Decision::Rest {
-                until: now + self.policy.rest_factor * self.cost,
-            },
+            0 if may_rest && percent > self.policy.rest_above_percent => {
+                self.rests_in_a_row = rests + 1;
+                let factor = (self.policy.first_rest_factor + rests).min(self.policy.rest_factor);
+                Decision::Rest {
+                    until: now + factor * self.cost,
+                }
+            }
             0 => Decision::Continue,
             levels => Decision::Thin { levels },
         }
@@ -146,7 +158,18 @@ mod tests {
 
     /// What follows an epoch in which the target works for `useful` ticks before each fault.
     fn decide(useful: u64, hidden_each: u64, may_rest: bool, spare: u32) -> Decision {
-        let (mut pacing, hidden) = (Pacing::new(Policy::RECORDING), AtomicU64::new(0));
+        let pacing = &mut Pacing::new(Policy::RECORDING);
+        decide_next(pacing, useful, hidden_each, may_rest, spare)
+    }
+
+    fn decide_next(
+        pacing: &mut Pacing,
+        useful: u64,
+        hidden_each: u64,
+        may_rest: bool,
+        spare: u32,
+    ) -> Decision {
+        let hidden = AtomicU64::new(0);
         let mut fault = |index| {
             let start = index * (useful + COST);
             let timing = Timing {
@@ -180,11 +203,24 @@ mod tests {
         assert_eq!(
             decide(5, 0, true, 0),
             Decision::Rest {
-                until: end + 8 * FAULTS * COST
+                until: end + FAULTS * COST
             }
         );
         assert_eq!(decide(5, 0, false, 0), Decision::Continue);
         assert_eq!(decide(20, 0, true, 0), Decision::Continue);
+    }
+
+    #[test]
+    fn rests_lengthen_only_while_faults_stay_dense() {
+        let pacing = &mut Pacing::new(Policy::RECORDING);
+        let factor = |useful| match decide_next(pacing, useful, 0, true, 0) {
+            Decision::Rest { until } => {
+                (until - (FAULTS - 1) * (useful + COST) - 8) / (FAULTS * COST)
+            }
+            _ => 0,
+        };
+        let factors = [5, 5, 5, 5, 5, 5, 5, 5, 5, 20, 5].map(factor);
+        assert_eq!(factors, [1, 2, 3, 4, 5, 6, 7, 8, 8, 0, 1]);
     }
 
     #[test]
