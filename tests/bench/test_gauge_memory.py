@@ -103,6 +103,15 @@ def test_a_join_that_keeps_its_second_table_probes_with_it_in_each_pass(form: Fo
     assert "wrong answer" in run(*command, "damage=true").stderr
 
 
+@pytest.mark.parametrize("form", ["whole", "ported"])
+def test_a_btree_with_one_key_is_its_table_and_one_leaf(form: Form) -> None:
+    arguments = {"elements": 500, "lookups": 5000, "one_key": True, "form": form}
+    command = kernel_command("gauge/btree", arguments)
+    figures = json.loads(run(*command).stdout)
+    assert (figures["operations"], figures["footprint_bytes"]) == (5500, 500 * 64 + 608)
+    assert "wrong answer" in run(*command, "damage=true").stderr
+
+
 def test_the_papers_sizes_are_those_of_its_table_2() -> None:
     def given(name: str, argument: str) -> list[int]:
         commands = (case_of(name, f"paper-{size}", MIB).job.target.command for size in SIZES)

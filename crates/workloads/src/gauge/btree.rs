@@ -1,10 +1,12 @@
 //! A B+ tree of rows, which is filled and then searched.
 
 use alloc::vec::Vec;
+use core::hint::black_box;
 
 use super::records;
 use crate::host::Host;
 use crate::kernel::{Args, Call, Inside, Kernel, Result, exclusive};
+use crate::random::Random;
 
 /// Takes records of a key and a row.
 pub const INSERT: u32 = 0;
@@ -12,6 +14,11 @@ pub const INSERT: u32 = 0;
 pub const FIND: u32 = 1;
 /// Gives the size of the kernel's data.
 pub const BYTES: u32 = 2;
+/// Inserts `args[0]` elements from a shuffled table. See [`Tree::insert_table`].
+pub const INSERT_TABLE: u32 = 3;
+
+/// The key of every element in that table.
+pub const TABLE_KEY: u64 = 4;
 
 /// With their count, a node's keys fill two cache lines.
 const KEYS: usize = 15;
@@ -80,6 +87,8 @@ pub struct Tree {
     root: u32,
     /// The levels of branches above the leaves.
     height: usize,
+    /// Elements of one cache line, each beginning with its key.
+    table: Vec<[u64; 8]>,
 }
 
 impl Tree {
@@ -92,6 +101,7 @@ impl Tree {
             branches: Vec::with_capacity(rows / 90 + 16),
             root: 0,
             height: 0,
+            table: Vec::new(),
         }
     }
 
@@ -104,6 +114,25 @@ impl Tree {
             self.root = adopt(&mut self.branches, root).1;
             self.height += 1;
         }
+    }
+
+    /// As the program that SGXGauge cites does: it zeroes a table, fills it, shuffles the keys and
+    /// inserts each. All have one key, so the table takes the memory and the tree has one row.
+    pub fn insert_table(&mut self, elements: usize) {
+        let mut table = Vec::new();
+        table.resize(elements, black_box([0; 8]));
+        for element in black_box(&mut table) {
+            (element[0], element[1]) = (TABLE_KEY, 1);
+        }
+        let mut random = Random::new(elements as u64);
+        for last in (1..elements).rev() {
+            let other = random.below(last + 1);
+            (table[last][0], table[other][0]) = (table[other][0], table[last][0]);
+        }
+        for element in &table {
+            self.insert(element[0], [element[1], 0, 0, 0]);
+        }
+        self.table = table;
     }
 
     fn insert_below(&mut self, node: u32, height: usize, key: u64, row: Row) -> Option<(u64, u32)> {
@@ -137,7 +166,9 @@ impl Tree {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.leaves[..]) + size_of_val(&self.branches[..])
+        size_of_val(&self.leaves[..])
+            + size_of_val(&self.branches[..])
+            + size_of_val(&self.table[..])
     }
 }
 
@@ -158,6 +189,10 @@ impl Kernel for Tree {
                 let rows = records::u64s(call.input).filter_map(|[key]| self.find(key));
                 Ok(rows.flatten().fold(0, |sum, &word| word.wrapping_add(sum)))
             }
+            INSERT_TABLE => {
+                self.insert_table(call.args[0] as usize);
+                Ok(0)
+            }
             BYTES => Ok(self.bytes() as u64),
             _ => call.unknown(),
         }
@@ -167,7 +202,6 @@ impl Kernel for Tree {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Random;
     use alloc::collections::BTreeMap;
 
     #[test]

@@ -27,7 +27,9 @@ class Traffic:
     skew: float = 0.99
     """The exponent of the keys' Zipf distribution. 0 is uniform."""
     ab: bool = False
-    """Load a web server with ab, a new connection for each request, and not the built-in client."""
+    """Load a web server with ab, and not the built-in client."""
+    keep_alive: bool = False
+    """Whether ab keeps its connections, or makes a new one for each request."""
 
 
 def store_load(protocol: str, traffic: Traffic) -> Load:
@@ -58,6 +60,7 @@ def page_load(page: Path, traffic: Traffic, ab: str | None) -> Load:
     if ab is None:
         return _built_in(fetch(traffic.operations), warm_up, traffic)
     counts = ["-n", str(traffic.operations), "-c", str(traffic.connections)]
+    counts += ["-k"] if traffic.keep_alive else []
     command = [ab, "-q", "-s", "300", *counts, "http://{host}:{port}/index.html"]
     return Load(command=command, prepare=warm_up, timeout=_TIMEOUT_SECONDS)
 

@@ -38,11 +38,16 @@ def _case(
 
 
 def btree(request: CaseRequest) -> Iterator[Case]:
+    if request.paper:
+        # As in the program that the paper cites, with its default number of lookups.
+        rows = request.by_level(1_000_000, 1_500_000, 2_000_000)
+        counts = {"elements": rows, "lookups": 10_000_000}
+        yield _case("gauge/btree", request, rows * 64, 0.004, **counts, one_key=True)
+        return
     # A leaf of 608 bytes holds 10.6 rows on average, and branches add 3%.
     row_bytes = 59.2
-    fitting = data_bytes(request.footprint_bytes) / row_bytes
-    rows = _count(request, (1_000_000, 1_500_000, 2_000_000), fitting)
-    lookups = math.ceil(rows / 4) if request.quick and not request.paper else rows
+    rows = max(1, round(data_bytes(request.footprint_bytes) / row_bytes))
+    lookups = math.ceil(rows / 4) if request.quick else rows
     yield _case("gauge/btree", request, rows * row_bytes, 0.02, elements=rows, lookups=lookups)
 
 

@@ -20,7 +20,9 @@ _RECORD_BYTES = 1184 + 8
 
 
 def _traffic(requests: int, connections: int) -> Traffic:
-    return Traffic(requests, connections, item_bytes=20 * KIB, ab=True)
+    """The paper does not give ab's options. Its Fig. 3 has the nine concurrencies of Graphene's
+    `benchmark-http.sh`, which keeps connections alive."""
+    return Traffic(requests, connections, item_bytes=20 * KIB, ab=True, keep_alive=True)
 
 
 def lighttpd(request: CaseRequest) -> Iterator[Case]:

@@ -1,6 +1,6 @@
 //! `gauge btree`: fills a B+ tree in a random order, then looks up random keys.
 
-use enclavelab_workloads::gauge::btree::{BYTES, FIND, INSERT};
+use enclavelab_workloads::gauge::btree::{BYTES, FIND, INSERT, INSERT_TABLE, TABLE_KEY};
 use enclavelab_workloads::random::Random;
 
 use super::feed::{Feed, count, put, scramble};
@@ -10,6 +10,9 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
     let elements = count(arguments, "elements", 1, 1_000_000)?;
     let lookups = arguments.positive("lookups", elements)?;
     let seed = arguments.take("seed", 0)?;
+    if arguments.take("one_key", false)? {
+        return with_one_key(arguments, elements, lookups, seed);
+    }
     let mut feed = Feed::open(arguments, "gauge/btree", &[elements])?;
 
     let record = |index| {
@@ -28,6 +31,31 @@ pub fn run(arguments: &Arguments) -> Result<Report> {
         if index < elements {
             expected = row.into_iter().fold(expected, u64::wrapping_add);
         }
+    })?;
+    if found != expected {
+        return Err("wrong answer: the rows found are not those that were inserted".into());
+    }
+    feed.report(elements + lookups, BYTES, load_seconds)
+}
+
+/// What the program that SGXGauge cites does, whose elements all have the same key.
+fn with_one_key(
+    arguments: &Arguments,
+    elements: usize,
+    lookups: usize,
+    seed: u64,
+) -> Result<Report> {
+    let mut feed = Feed::open(arguments, "gauge/btree", &[0])?;
+    feed.call(INSERT_TABLE, elements, &[])?;
+    let load_seconds = feed.seconds();
+
+    // The first lookup asks for the key, so that an empty tree is noticed.
+    let (mut random, mut expected) = (Random::new(!seed), 0);
+    let found = feed.send(FIND, 0, 0..lookups, |at, batch| {
+        let drawn = random.below(2 * elements) as u64;
+        let key = if at == 0 { TABLE_KEY } else { drawn };
+        put(batch, [key]);
+        expected += u64::from(key == TABLE_KEY);
     })?;
     if found != expected {
         return Err("wrong answer: the rows found are not those that were inserted".into());
