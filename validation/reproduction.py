@@ -34,6 +34,9 @@ class Reproduction:
     """A job that does only what the published time leaves out. Its times are taken off."""
     ssbd: bool = False
     """Measure the cost of disabling store bypass, as `--ssbd` does."""
+    takes: int = 1
+    """Record this often, and keep the one with the fastest calls. For a job that times the page
+    cache, whose memory a virtual machine may first have to get from its host."""
     at_published_speed: bool = False
     """Predict with the `--cpu-speed` that gives the published native time."""
     emulate: bool = True

@@ -38,10 +38,18 @@ class Recorder:
     def _recording(self, job: Job, reproduction: Reproduction) -> Path:
         runs = _SSBD_RUNS if reproduction.ssbd else 1
         digest = hashlib.sha256(f"{job.model_dump_json()} {runs}".encode())
+        digest.update(bytes(reproduction.takes - 1))
         digest.update(job.executable().read_bytes())
         path = BUILD / f"{job.name}-{digest.hexdigest()[:12]}.profile"
         if not path.exists() or (self._fresh and path not in self._recorded):
-            record(job, path, ssbd=reproduction.ssbd, launch=Launch(output="capture"), runs=runs)
+            takes, launch = [], Launch(output="capture")
+            for take in range(reproduction.takes):
+                each = path.with_suffix(f".{take}.profile")
+                profile = record(job, each, ssbd=reproduction.ssbd, launch=launch, runs=runs)
+                takes.append((sum(use.kernel_ns for use in profile.totals.by_syscall), each))
+            min(takes)[1].replace(path)
+            for _, each in takes:
+                each.unlink(missing_ok=True)
             self._recorded.add(path)
         (link := BUILD / f"{reproduction.case}.profile").unlink(missing_ok=True)
         link.symlink_to(path.name)

@@ -64,8 +64,9 @@ REPRODUCTIONS = [
             None,
             needs=("cc",),
             differs="256 MiB in the page cache, not IOzone. The published percentage is taken as "
-            "the share of bandwidth that is lost. No native time is published, so a slow page "
-            "cache here lowers the slowdown.",
+            "the share of bandwidth that is lost. No native time is published, so the slowdown "
+            "follows the speed of the page cache here, in the fastest of five recordings.",
+            takes=5,
             setup=partial(_file_job, direction, 0),
         )
         for files, kind in (("plain", "allowed"), ("encrypted", "encrypted"))
@@ -77,7 +78,8 @@ REPRODUCTIONS = [
         _options(),
         None,
         needs=_NEEDS["lighttpd"],
-        differs="The installed lighttpd, priced by Gramine 1.9 and not by the Graphene of 2021.",
+        differs="The installed lighttpd, priced by Gramine 1.9 and not by the Graphene of 2021. "
+        "Connections are kept alive and the page is trusted, as in Graphene's example.",
     ),
     *(
         Reproduction(

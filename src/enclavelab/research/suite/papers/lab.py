@@ -97,9 +97,9 @@ class Lab:
                 self.programs.setdefault(case.original or "our rewrite", {})[name] = None
         return self._cases[key]
 
-    def profile(self, case: Case, ssbd: bool = False) -> Profile:
-        """Cases that share a job share one recording."""
-        key = f"{case.job.model_dump_json()} {ssbd}"
+    def profile(self, case: Case, ssbd: bool = False, take: int = 0) -> Profile:
+        """Cases that share a job share one recording for each `take`."""
+        key = f"{case.job.model_dump_json()} {ssbd} {take}"
         if key not in self._profiles:
             self.progress(f"Recording {case.job.name}")
             if case.prepare:

@@ -19,9 +19,10 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         partial(judges.mean_jumps, "ported over vanilla"),
         1.32,
         "x",
-        learnt="The hash join jumps at medium, as in the paper, but by less on a machine that "
-        "runs it more slowly. Our PageRank, B-tree and OpenSSL then cross the EPC at high, where "
-        "the paper's change little. It gives no numbers of iterations or lookups.",
+        learnt="The hash join's 8.8x would alone explain nearly all of the paper's step to "
+        "medium, and none of its ports then grew by over 1.4x. Our join jumps by less, "
+        "and our PageRank, B-tree and OpenSSL start to page in earnest at high. Perhaps "
+        "the paper's computed for longer between faults.",
     ),
     Conclusion(
         "libos-jump",
@@ -58,9 +59,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.libos_near_ported,
         0.9,
         "x",
-        learnt="A 4 GiB enclave pins 8 MiB of the EPC, so at medium PageRank and OpenSSL page "
-        "under the library OS and not as ports. It also zeroes a malloc arena for each of "
-        "the blockchain's 16 threads.",
+        learnt="They differ most at medium. In the model a 4 GiB enclave pins 8 MiB of the EPC, "
+        "so there PageRank and OpenSSL page under the library OS and hardly as ports.",
     ),
     Conclusion(
         "libos-shrinks",
@@ -136,8 +136,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "the slowdown at 256 is at least 1.5 times that at 1",
         judges.grows_with_connections,
         unit="x",
-        learnt="In the model a request costs about the same at any number of connections, since "
-        "lighttpd is already busy with one.",
+        learnt="With one connection the server waits for the client, which hides part of the "
+        "enclave's cost. How much depends on the machine that made the recording.",
     ),
     Conclusion(
         "latency",
@@ -147,8 +147,10 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.most_latency,
         7,
         "x",
-        learnt="The prices are Gramine 1.9's. We do not know which of its costs were higher in the"
-        " Graphene of 2021.",
+        learnt="Over half of our request is the hashing of the trusted page, which the Graphene "
+        "of 2021 also did for each request. The paper does not say whether its page was "
+        "trusted, or its connections kept alive; ours are, as in Graphene's example. "
+        "Hashing may have been faster on its machine.",
     ),
     Conclusion(
         "switchless",
@@ -158,7 +160,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.switchless,
         30,
         "%",
-        learnt="Responders save the exits, but lighttpd still waits for each call to be made.",
+        learnt="Responders save the exits but not the hashing of the trusted page, which is over "
+        "half of our request. Without it the gain would be about a half, so the paper's "
+        "hashing may have been cheaper than ours.",
     ),
     Conclusion(
         "empty-evictions",
@@ -175,8 +179,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         _WITHIN,
         partial(judges.close, "fig-6a", "empty program", "load-backs", 700),
         700,
-        learnt="Ours is a Rust program, whose libraries Gramine reads in whole, on top of the "
-        "library OS's own pages.",
+        learnt="Ours are an assumed size for the library OS's own pages, and the program with "
+        "this machine's C library, which is read in whole. Either may have been smaller "
+        "in the paper.",
     ),
     Conclusion(
         "empty-ocalls",
@@ -185,6 +190,8 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         _WITHIN,
         partial(judges.close, "fig-6a", "empty program", "OCALLs", 1000),
         1000,
+        learnt="Ours are those that Gramine 1.9 would make to load `true`. We have not counted "
+        "those of the Graphene of 2021, whose start-up may have made more.",
     ),
     Conclusion(
         "smaller-enclave",
@@ -194,9 +201,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.smaller_enclave,
         4,
         "x",
-        learnt="In the model a smaller enclave only starts with more of its pages in the EPC. A "
-        "possible cause is that malloc's arenas no longer fit, which a recording cannot "
-        "show.",
+        learnt="In the model a smaller enclave only starts with more of its pages in the EPC. "
+        "Gramine's manual warns that glibc retries at each malloc once its threads' "
+        "arenas do not fit. That may be the cause, but a native recording cannot show it.",
     ),
     Conclusion(
         "blockchain-tlb",
@@ -214,9 +221,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         f"each is {_WITHIN}",
         partial(judges.all_close, "fig-5b", "openssl", (389e3, 433e3, 721e3)),
         721e3,
-        learnt="The paper's evicts 19 pages for each page of the file at every size, so it "
-        "outgrows the EPC even at low. Ours works on one copy in place, and the paper does "
-        "not describe its buffers.",
+        learnt="The paper's evicts about 19 pages for each page of the file at every size, which "
+        "suggests several buffers that outgrow the EPC even at low. It does not describe "
+        "them, and ours works on one copy in place.",
     ),
     Conclusion(
         "btree-evictions",
@@ -225,9 +232,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         f"each is {_WITHIN}",
         partial(judges.all_close, "fig-5b", "btree", (79e3, 116e3, 305e3)),
         305e3,
-        learnt="At low and medium these come from building and zeroing the heap, whose size the "
-        "paper does not give. At high they follow the number of lookups, which it does not "
-        "give either.",
+        learnt="Ours passes over a table of elements as the cited program does. At low the "
+        "evictions come from building and zeroing the heap, whose size the paper does not "
+        "give.",
     ),
     Conclusion(
         "hashjoin-faults",
@@ -254,8 +261,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         judges.pagerank_hides,
         0.35,
         "x",
-        learnt="The paper's PageRank faults as often at every size. Ours crosses the EPC at high, "
-        "and each fault flushes the TLB.",
+        learnt="The paper's PageRank faults as often at every size, so its data may have been on "
+        "one side of the EPC's size throughout. Ours crosses it at high, and each fault "
+        "flushes the TLB.",
     ),
     Conclusion(
         "after-start-up",
@@ -272,20 +280,25 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "A library OS costs file reads 33% and writes 36%",
         "Fig. 10",
         f"each share of bandwidth lost is {_WITHIN}",
-        partial(judges.all_close, "fig-10", "plain", (33, 36)),
+        judges.plain_files,
         36,
         "%",
-        learnt="The copy across the boundary is a fixed cost, so its share depends on how fast "
-        "this machine's page cache is, above all for writes.",
+        learnt="The model adds the same copy to a read and to a write, so the share lost follows "
+        "the speed of this machine's page cache, where writes are several times slower "
+        "than reads. The paper gives no speeds in its text.",
     ),
     Conclusion(
         "encrypted-files",
-        "Encrypting the file makes that 98% and 95%",
+        "Encrypting the file makes that 98% and 95%: 50 and 20 times as long",
         "Fig. 10",
-        f"each share of bandwidth lost is {_WITHIN}",
-        partial(judges.all_close, "fig-10", "encrypted", (98, 95)),
-        95,
-        "%",
+        f"each slowdown is {_WITHIN}",
+        judges.encrypted_files,
+        20,
+        "x",
+        learnt="The Graphene of 2021 did for each 4 KiB what the model prices: one AES-GCM and "
+        "one OCALL, through a cache of 48 nodes. The slowdown is that cost over the speed "
+        "of this machine's page cache, which may be far from the paper's. Its rounded "
+        "98% is anything from 40x to 67x.",
     ),
     Conclusion(
         "encrypted-ocalls",

@@ -14,6 +14,13 @@ from enclavelab.results.analysis import PaperComparison
 
 _Judge = Callable[[PaperComparison], Tested]
 
+BANDWIDTH_LOST = {"plain": (33, 36), "encrypted": (98, 95)}
+"""Appendix E's percentages, for reads and for writes."""
+
+
+def slowdown_of(percent_lost: float) -> float:
+    return 100 / (100 - percent_lost)
+
 
 def _values(paper: PaperComparison, plot: str, name: str) -> list[float]:
     return [value for _, value in curve_of(paper.plots, plot, name).points]
@@ -52,8 +59,11 @@ def largest_jumps(plot: str, paper: PaperComparison) -> Tested:
 
 
 def all_close(plot: str, name: str, theirs: Sequence[float], paper: PaperComparison) -> Tested:
+    return _all_close(_values(paper, plot, name), theirs)
+
+
+def _all_close(ours: Sequence[float], theirs: Sequence[float]) -> Tested:
     """Our figure is the last, but all must be close."""
-    ours = _values(paper, plot, name)
     passed = all(map(is_close, ours, theirs))
     return _predicted(ours[-1], passed, f"Ours are {_listed(ours)}, against {_listed(theirs)}.")
 
@@ -115,6 +125,18 @@ def switchless(paper: PaperComparison) -> Tested:
     exits, exitless = _values(paper, "fig-6d", "lighttpd")
     gain = 100 * (1 - exitless / exits)
     return _predicted(gain, is_close(gain, 30))
+
+
+def plain_files(paper: PaperComparison) -> Tested:
+    """So near 1, the share lost is a stricter test than the slowdown."""
+    ours = [100 - 100 / slowdown for slowdown in _values(paper, "fig-10", "plain")]
+    return _all_close(ours, BANDWIDTH_LOST["plain"])
+
+
+def encrypted_files(paper: PaperComparison) -> Tested:
+    """So near 100%, the share lost would pass any slowdown above 3."""
+    theirs = [slowdown_of(lost) for lost in BANDWIDTH_LOST["encrypted"]]
+    return all_close("fig-10", "encrypted", theirs, paper)
 
 
 def encrypted_calls(paper: PaperComparison) -> Tested:

@@ -10,6 +10,7 @@ from enclavelab.platforms.quantities import Value
 from enclavelab.profiles.replay import PricedServer
 from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.papers.lab import Lab
+from enclavelab.research.suite.papers.sgxgauge_judges import BANDWIDTH_LOST, slowdown_of
 from enclavelab.research.suite.papers.sgxgauge_replays import (
     ONLY_WHOLE,
     PORTED,
@@ -18,6 +19,8 @@ from enclavelab.research.suite.papers.sgxgauge_replays import (
     at_sizes,
     by_workload,
     case_at,
+    empty_program,
+    file_runs,
     replayed,
     settings_of,
 )
@@ -139,7 +142,7 @@ def _each_workload(
 
 
 def fig_6a(lab: Lab) -> Plot:
-    empty = replayed(lab, lab.cases("gauge/empty")[0], "LibOS")
+    empty = replayed(lab, empty_program(lab), "LibOS")
     places, ocalls = ("OCALLs", "evictions", "load-backs"), empty.bill.startup_ocalls
     ours = (max(1, ocalls + empty.bill.ocalls), max(1, empty.evictions), max(1, empty.load_backs))
     curves = [
@@ -171,24 +174,21 @@ def fig_9(lab: Lab) -> Plot:
     return _plot("fig-9", "Fig. 9", "The large B-tree's pages", "pages", curves, x="", note=note)
 
 
-def _files(lab: Lab) -> dict[str, tuple[Case, Replayed]]:
-    cases = lab.cases("gauge/io", full=True)
-    return {case.point["files"]: (case, replayed(lab, case, "LibOS")) for case in cases}
-
-
 def fig_10(lab: Lab) -> Plot:
     curves, places = [], ("read", "write")
-    for files, (case, run) in _files(lab).items():
-        uses = {use.name: use for use in lab.profile(case).totals.by_syscall}
-        costs = ((uses[n].kernel_ns, run.bill.by_syscall[uses[n].number].added_ns) for n in places)
-        curves.append(_ours(files, places, (100 * added / (own + added) for own, added in costs)))
-    curves += [_theirs("plain", places, (33, 36)), _theirs("encrypted", places, (98, 95))]
-    note = "Ours is the time in the calls, to and from the page cache."
-    return _plot("fig-10", "Fig. 10", "File I/O", "% of bandwidth lost", curves, x="", note=note)
+    for files, (profile, bill) in file_runs(lab).items():
+        uses = {use.name: use for use in profile.totals.by_syscall}
+        added = (bill.by_syscall[uses[n].number].added_ns / uses[n].kernel_ns for n in places)
+        curves.append(_ours(files, places, (1 + share for share in added)))
+    for files, lost in BANDWIDTH_LOST.items():
+        curves.append(_theirs(files, places, map(slowdown_of, lost)))
+    note = "Ours is the time in the calls, to and from the page cache, in the fastest of three "
+    note += "recordings. The paper's come from its percentages of bandwidth lost."
+    return _plot("fig-10", "Fig. 10", "File I/O", "slowdown", curves, x="", note=note, log_y=True)
 
 
 def fig_10d(lab: Lab) -> Plot:
-    ocalls = {files: run.bill.ocalls for files, (_, run) in _files(lab).items()}
+    ocalls = {files: bill.ocalls for files, (_, bill) in file_runs(lab).items()}
     curves = [_ours("OCALLs", ocalls, ocalls.values())]
     return _plot("fig-10d", "Fig. 10d", "File I/O's OCALLs", "count", curves, x="file", log_y=True)
 

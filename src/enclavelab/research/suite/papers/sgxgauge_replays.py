@@ -8,20 +8,22 @@ from typing import Literal
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import GIB, PAGE_BYTES
-from enclavelab.jobs import run_job
+from enclavelab.jobs import Job, Target, run_job
 from enclavelab.platforms import Settings
 from enclavelab.platforms.quantities import Value
+from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill
 from enclavelab.profiles.replays import run_replay
 from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.kernels import printed_figures
 from enclavelab.research.suite.papers.lab import Lab
 from enclavelab.research.suite.steps import porting_runtime
-from enclavelab.research.suite.workload import QUICK_EPC_BYTES, SIZES, Case
+from enclavelab.research.suite.workload import QUICK_EPC_BYTES, SIZES, Case, installed
 
 PORTED = ("blockchain", "openssl", "btree", "hashjoin", "bfs", "pagerank")
 ONLY_WHOLE = ("memcached", "xsbench", "lighttpd", "svm")
 _LIBOS_ENCLAVE_BYTES = 4 * GIB
+_FILE_TAKES = 3
 
 Mode = Literal["ported", "LibOS"]
 
@@ -102,6 +104,33 @@ def by_workload(lab: Lab, names: Sequence[str], mode: Mode) -> dict[str, list[Re
         with suppress(NoFigure):
             found[name] = at_sizes(lab, name, mode)
     return found or {names[0]: at_sizes(lab, names[0], mode)}  # which says why not
+
+
+def empty_program(lab: Lab) -> Case:
+    """The paper's only returns 0. `true` comes nearer than our kernel, which has more libraries."""
+    case = lab.cases("gauge/empty")[0]
+    path = installed("true")
+    return replace(case, job=Job(target=Target(command=[path]))) if path else case
+
+
+def file_runs(lab: Lab) -> dict[str, tuple[Profile, Bill]]:
+    """For each kind of file, from the recording with the fastest calls.
+
+    A virtual machine may have to get the page cache's memory from its host, which makes a first
+    native write several times slower than on the paper's machine, and so hides the enclave's cost.
+    """
+
+    def run(case: Case) -> tuple[Profile, Bill]:
+        takes = [lab.profile(case, take=take) for take in range(_FILE_TAKES)]
+        best = min(takes, key=lambda each: sum(use.kernel_ns for use in each.totals.by_syscall))
+        try:
+            return best, run_replay(
+                best, settings_of(lab, case, "LibOS"), False, lambda _: None
+            ).bill
+        except BadInput as error:
+            raise NoFigure(f"{case.job.name} could not be replayed: {error.cause}") from error
+
+    return {case.point["files"]: run(case) for case in lab.cases("gauge/io", full=True)}
 
 
 def _only_hashes_inside(lab: Lab, case: Case) -> Replayed:
