@@ -63,6 +63,8 @@ settings! {
         sthreads: u32 = 0, Count 0..=1024;
         /// `mn`: idle scheduler rounds before an enclave thread sleeps.
         espins: u32 = 500, Count 0..=4e9;
+        /// `mn`: how long one of those rounds takes; 0 gives `pause_ns`.
+        espin_ns: f64 = 0.0, Nanoseconds 0..=1e6;
         /// `mn`: how long an idle enclave thread sleeps, outside the enclave.
         esleep: f64 = 16_000.0, Nanoseconds 0..=1e10;
         /// `mn`: PAUSEs before an idle syscall thread sleeps.

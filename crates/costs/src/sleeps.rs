@@ -19,6 +19,13 @@ impl Settings {
         (self.rpc_sleep_us > 0).then(|| u64::from(self.rpc_sleep_us) * 1000)
     }
 
+    /// How long an idle enclave thread polls before it leaves the enclave to sleep.
+    #[inline]
+    pub fn mn_idle_ns(&self) -> f64 {
+        let given = self.espin_ns > 0.0;
+        f64::from(self.espins) * if given { self.espin_ns } else { self.pause_ns }
+    }
+
     #[inline]
     pub fn mn_nap_ns(&self, naps: u32) -> u64 {
         (self.ssleep * f64::from(1u32 << naps.min(31)).min(LONGEST_MN_SLEEP)) as u64

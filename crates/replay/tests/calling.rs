@@ -156,6 +156,23 @@ fn mn_syscall_threads_that_sleep_too_soon_delay_calls() {
 }
 
 #[test]
+fn mn_enclave_threads_exit_once_their_rounds_are_over() {
+    let exits = |espin_ns| {
+        let settings = Settings {
+            espins: 100,
+            espin_ns,
+            pause_ns: 40.0,
+            sspins: 100_000,
+            ..settings(Calling::Mn, 4)
+        };
+        run(&workers(1, 50), settings).overhead.exits
+    };
+    // A call takes about 1 us, which outlasts 100 rounds of 4 ns but not 100 PAUSEs.
+    assert!(exits(4.0) >= 50.0);
+    assert_eq!(exits(0.0), 0.0);
+}
+
+#[test]
 fn mn_has_a_syscall_thread_for_each_worker_unless_told_otherwise() {
     let settings = Settings {
         sthreads: 0,

@@ -1,8 +1,8 @@
 //! SCONE's and SGX-LKL's M:N threading.
 //!
 //! Workers are user-level threads on a few enclave threads, and give way while a call is pending.
-//! An idle enclave thread polls, then exits for a fixed sleep. An idle syscall thread polls, then
-//! sleeps twice as long each time. A blocking call holds its syscall thread.
+//! An idle enclave thread polls with no PAUSE, then exits for a fixed sleep. An idle syscall thread
+//! polls, then sleeps twice as long each time. A blocking call holds its syscall thread.
 
 use std::collections::VecDeque;
 
@@ -81,9 +81,8 @@ impl Mn {
         } else {
             self.roles[task] = Role::Polling(enclave);
             scheduler.polling.push(task);
-            world
-                .machine
-                .spin(task, world.pauses_ns(world.settings.espins));
+            let ns = world.settings.mn_idle_ns() as u64;
+            world.machine.spin_without_pause(task, ns);
         }
     }
 

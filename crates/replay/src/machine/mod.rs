@@ -59,6 +59,8 @@ struct Task {
     cpu: Option<Cpu>,
     dedicated: bool,
     spinning: bool,
+    /// It spins with PAUSE, which leaves most of the core to its siblings.
+    pausing: bool,
     /// What is left of its work or spin, as of `since`.
     left_ns: u64,
     /// A context switch that it has to get through first.
@@ -136,7 +138,7 @@ impl Machine {
     /// meanwhile: the clock has moved on, and the task needs another answer.
     #[inline]
     pub fn run(&mut self, id: TaskId, ns: u64) -> bool {
-        let finish = self.assign(id, false, ns);
+        let finish = self.assign(id, false, false, ns);
         if self.agenda.skip_to(finish) {
             self.tasks[id].left_ns = 0;
             self.usage.work_ns += ns;
@@ -149,14 +151,21 @@ impl Machine {
     /// Gives the task work, whose end [`Machine::next_task`] always reports.
     #[inline]
     pub fn start(&mut self, id: TaskId, ns: u64) {
-        let finish = self.assign(id, false, ns);
+        let finish = self.assign(id, false, false, ns);
         self.agenda.schedule(id, finish);
     }
 
     /// Has the task poll until it is interrupted, or has done so for `ns` of CPU time.
     #[inline]
     pub fn spin(&mut self, id: TaskId, ns: u64) {
-        let finish = self.assign(id, true, ns);
+        let finish = self.assign(id, true, true, ns);
+        self.agenda.schedule(id, finish);
+    }
+
+    /// The same, but as much in its siblings' way as if it worked.
+    #[inline]
+    pub fn spin_without_pause(&mut self, id: TaskId, ns: u64) {
+        let finish = self.assign(id, true, false, ns);
         self.agenda.schedule(id, finish);
     }
 
@@ -173,7 +182,7 @@ impl Machine {
             return;
         }
         self.settle(id);
-        let finish = self.assign(id, false, ns);
+        let finish = self.assign(id, false, false, ns);
         if self.is_running(id) {
             self.agenda.schedule(id, finish);
         }
@@ -182,7 +191,7 @@ impl Machine {
     /// Takes the task off its core for `ns`, which may be [`NEVER`], or until it is woken.
     #[inline]
     pub fn sleep(&mut self, id: TaskId, ns: u64) {
-        self.tasks[id].spinning = false;
+        (self.tasks[id].spinning, self.tasks[id].pausing) = (false, false);
         self.leave_core(id, State::Asleep);
         self.agenda.schedule(id, self.now().saturating_add(ns));
     }
@@ -249,6 +258,7 @@ impl Machine {
             cpu: None,
             dedicated,
             spinning: false,
+            pausing: false,
             left_ns: 0,
             switch_ns: 0,
             since: self.now(),
@@ -269,9 +279,9 @@ impl Machine {
 
     /// Returns when the task would finish if it stayed on its core.
     #[inline]
-    fn assign(&mut self, id: TaskId, spinning: bool, ns: u64) -> Time {
+    fn assign(&mut self, id: TaskId, spinning: bool, pausing: bool, ns: u64) -> Time {
         let task = &mut self.tasks[id];
-        let changed = task.spinning != spinning;
+        let changed = std::mem::replace(&mut task.pausing, pausing) != pausing;
         (task.spinning, task.left_ns, task.since) = (spinning, ns, self.agenda.now());
         if changed
             && let Some(cpu) = task.cpu

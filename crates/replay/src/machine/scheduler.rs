@@ -138,7 +138,7 @@ impl Machine {
     /// The tasks on this hardware thread's core have just sped up or slowed down.
     pub(super) fn retime_siblings(&mut self, cpu: Cpu) {
         let drag =
-            |machine: &Self, id: TaskId| machine.drag[usize::from(machine.tasks[id].spinning)];
+            |machine: &Self, id: TaskId| machine.drag[usize::from(machine.tasks[id].pausing)];
         let on_core = self
             .cores
             .siblings(cpu)

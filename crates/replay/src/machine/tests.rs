@@ -56,6 +56,18 @@ fn a_polling_sibling_is_in_the_way_less() {
 }
 
 #[test]
+fn a_sibling_that_polls_without_pause_is_in_the_way_as_work_is() {
+    let mut machine = Machine::new(shape(1, 2));
+    let (spinner, worker) = (machine.spawn(), machine.spawn());
+    assert_eq!(machine.next_task(), Some(spinner));
+    machine.spin_without_pause(spinner, NEVER);
+    assert_eq!(machine.next_task(), Some(worker));
+    assert!(machine.run(worker, 1000));
+    assert_eq!(machine.now(), 1600);
+    assert_eq!(machine.usage().work_ns, 1000);
+}
+
+#[test]
 fn siblings_move_apart_when_a_core_falls_idle() {
     let (ends, _) = finishes(shape(2, 2), &[100 * MS, MS, 100 * MS]);
     assert!(ends[0] < 103 * MS && ends[2] < 103 * MS, "{ends:?}");

@@ -13,7 +13,7 @@ use enclavelab_events::Sysno;
 
 use super::pool::{self, Pool, WATCH_NS, Watch};
 use super::slot::Slot;
-use super::{exit_now, poll, workers};
+use super::{exit_now, poll, poll_for, workers};
 use crate::base::os::lock::Mutex;
 use crate::base::os::{self, Raw};
 use crate::base::thread::Thread;
@@ -202,7 +202,7 @@ pub fn call(thread: &Thread) -> bool {
     }
     let (slot, mut watch) = (Slot::of(thread), Watch::new(thread, pool));
     while !slot.is_answered() {
-        if poll(settings.espins, || {
+        if poll_for(settings.mn_idle_ns(), || {
             slot.is_answered() || ANY_READY.load(Ordering::Acquire)
         }) {
             park(slot, &mut watch);
@@ -255,7 +255,7 @@ pub fn idle(pool: &Pool, rounds: u32) {
 pub fn idle_enclave_thread(thread: &Thread, pool: &Pool, number: u32) {
     let is_needed = || (number as i32) < FREE.load(Ordering::Relaxed) && !pool.is_retired();
     while !pool.is_retired() {
-        if poll(settings().espins, || !is_needed()) {
+        if poll_for(settings().mn_idle_ns(), || !is_needed()) {
             pool.nap(IDLER_LOOK_NS);
         } else {
             exit_now(thread);

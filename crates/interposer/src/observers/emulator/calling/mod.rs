@@ -364,9 +364,13 @@ fn exit_now(thread: &Thread) {
 
 /// Polls for `pauses` of the platform's PAUSE instructions, and says whether `ready` came true.
 #[inline(always)]
-fn poll(pauses: u32, mut ready: impl FnMut() -> bool) -> bool {
+fn poll(pauses: u32, ready: impl FnMut() -> bool) -> bool {
+    poll_for(f64::from(pauses) * settings().pause_ns, ready)
+}
+
+fn poll_for(ns: f64, mut ready: impl FnMut() -> bool) -> bool {
     let mut seen = false;
-    ledger::spin(os::ticks(), f64::from(pauses) * settings().pause_ns, || {
+    ledger::spin(os::ticks(), ns, || {
         seen = (0..LOOKS).any(|_| ready());
         seen
     });
