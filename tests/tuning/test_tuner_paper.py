@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from enclavelab.core.errors import BadInput
@@ -16,12 +17,15 @@ from enclavelab.research import contest
 from enclavelab.research.claims import score
 from enclavelab.research.tuner_paper import experiment, searching
 from enclavelab.research.tuner_paper.conclusions import CONCLUSIONS
-from enclavelab.research.tuner_paper.published import PROGRAMS, paper_gain
+from enclavelab.research.tuner_paper.judging import over_seeds
+from enclavelab.research.tuner_paper.published import PARAMETERS, PROGRAMS, paper_gain
 from enclavelab.research.tuner_paper.searching import Effort
+from enclavelab.research.tuner_paper.surface import Surface
 from enclavelab.results import read_result, write_result
 from enclavelab.results.contest import Found, Tuned
 from enclavelab.tuning.job.plan import plan_and_rest
 from enclavelab.tuning.job.searchable import without_idle_parameters
+from enclavelab.tuning.search.space import Space, dimension
 from screens import screen_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tune"
@@ -85,14 +89,44 @@ def test_each_claim_holds_for_results_like_the_papers_and_can_fail(made, verdict
     assert [each.id for each in claims if each.verdict not in verdicts] == []
 
 
+@pytest.mark.parametrize(("passing", "verdicts"), [(7, {"holds", "fitted"}), (6, {"fails"})])
+def test_a_claim_needs_seven_of_nine_seeds(passing, verdicts):
+    makers = [contrary] * (9 - passing) + [as_published] * passing
+    repeats = [{name: made(name) for name in PROGRAMS} for made in makers]
+    claims, _ = score((over_seeds(each, 9) for each in CONCLUSIONS), repeats)
+    assert {each.verdict for each in claims} == verdicts
+    assert all(each.note.startswith(f"{passing} of 9") for each in claims)
+
+
+def test_the_surface_keeps_hangs_and_cliffs_and_does_not_overshoot():
+    table = ready_space("scone").parameters
+    space = Space(tuple(dimension(name, table[name]) for name in PARAMETERS))
+
+    def rate(point):
+        config = space.config(point)
+        return None if config["sthreads"] < 30 else 50 if config["sspins"] >= 80 else 10
+
+    random = np.random.default_rng(0)
+    surface = Surface(space, lambda points: [rate(each) for each in points], 450, random)
+    points = [space.sample(random) for _ in range(300)]
+    assert [surface.at(p) is None for p in points] == [rate(p) is None for p in points]
+    ratios = [surface.at(p) / rate(p) for p in points if rate(p)]
+    assert np.median(ratios) == pytest.approx(1)
+    assert 0.5 < min(ratios) <= max(ratios) < 2
+    assert max(surface.at(p) or 0 for p in points) == pytest.approx(50)
+
+
 @pytest.mark.skipif(not shutil.which("redis-server"), reason="redis is not installed")
 def test_one_program_is_searched_over_replays_and_judged(monkeypatch, tmp_path):
     monkeypatch.setattr(experiment, "PROGRAMS", {"redis": PROGRAMS["redis"]})
-    monkeypatch.setattr(experiment, "QUICK", Effort(steps=6, seconds=1, shortened=16))
+    monkeypatch.setattr(
+        experiment, "QUICK", Effort(6, 1, shortened=16, replays=12, recordings=1, seeds=2)
+    )
     monkeypatch.setattr(searching, "RANDOM_STARTS", 3)
     monkeypatch.setattr(searching, "parameter_weights", lambda *_: SimpleNamespace(parameters=[]))
     result = experiment.replay_paper(quick=True)
     (redis,) = result.programs
+    assert result.settings.values["espin_ns"] == 4
     assert (redis.start["ethreads"], redis.start["sthreads"]) == (1, 20)
     assert [(each.trials, each.rounds) for each in redis.searches] == [
         *[(7, 6), (7, 2), (7, 2), (19, 6)]

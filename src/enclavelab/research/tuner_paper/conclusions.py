@@ -13,17 +13,18 @@ Evidence = Mapping[str, Tuned]
 THREADED = ("memcached", "Apache")
 
 _FLAT = (
-    "In the replay, redis gains only if the gaps between its calls outlast the expert's sspins, "
-    "and then mostly from more spins. Otherwise one polling thread takes every call at once, and "
-    "the winners' other values are chance."
+    "The replay spaces a request's calls evenly. If that gap is within the expert's sspins, one "
+    "polling thread takes every call, and redis has nothing to gain. If not, both sides keep "
+    "falling asleep, and it gains far too much. Which it is depends on the recording."
 )
 _SIZE = (
-    "The size depends on how the gaps between calls compare with sspins, and so on the recording "
-    "machine. The replay also leaves out contention for the queues, which the paper reports."
+    "Our recordings spend most of a request in the host's calls, so the expert's four enclave "
+    "threads are often idle, and slow the syscall threads on their cores. memcached gains by "
+    "having fewer. What Apache gains depends on the recording."
 )
 _RANDOM = (
     "The paper drew one configuration and does not say which. Ours is the median one, whose loss "
-    "comes mostly from enclave threads that poll with nothing to do."
+    "comes from enclave threads that poll with nothing to do, and for redis from too few sspins."
 )
 
 
@@ -218,6 +219,7 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         _expertise_helps,
         6,
         "points",
+        learnt=_FLAT,
     ),
     Conclusion(
         "one-thread-gains-least",
@@ -247,7 +249,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         37.14,
         "%",
         learnt="Clients that wait for each reply tie our mean latency to the throughput, so it "
-        "cannot fall by more. The paper does not say what freed its own from that.",
+        "cannot fall by more. wrk adds samples for slow replies, which may have freed the paper's "
+        "from that. The replay gives no single request's latency.",
     ),
     Conclusion(
         "three-nodes",
@@ -312,6 +315,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "The median of the winners' ethreads is 1.",
         partial(_optimum, ["redis"], "ethreads", 1, 1),
         1,
+        learnt="A second enclave thread costs almost nothing in the replay, since moving a worker "
+        "to another core's caches is not priced.",
     ),
     Conclusion(
         "threaded-ethreads",
@@ -320,8 +325,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "For each, the median of the winners' ethreads is from 3 to 4.",
         partial(_optimum, THREADED, "ethreads", 3, 4),
         3.25,
-        learnt="In the replay the enclave threads are seldom the limit, so a wide range of them "
-        "does about equally well.",
+        learnt="One enclave thread keeps up with our memcached, which spends most of a request in "
+        "the host's calls. More only slow the syscall threads on their cores.",
     ),
     Conclusion(
         "redis-sthreads",
@@ -359,6 +364,9 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "It has the largest share of the weight by NCA.",
         partial(_heaviest, "redis", "ethreads"),
         unit="%",
+        learnt="sspins can weigh more, since the replay spaces a request's calls evenly and too "
+        "few spins then miss them all. A second enclave thread costs almost nothing, since moving "
+        "a worker to another core's caches is not priced.",
     ),
     Conclusion(
         "apache-weight",
@@ -378,7 +386,8 @@ CONCLUSIONS: list[Conclusion[Evidence]] = [
         "For each, their share of the weight leads both of those by more than 0.",
         _enclave_waits_matter,
         unit="points",
-        learnt="At its peak, a replayed enclave thread is seldom idle for as long as the least "
-        "espins, 0.14 ms, so it seldom sleeps.",
+        learnt="Over the paper's range, an idle enclave thread polls for 14 to 26 us. At the peak "
+        "it seldom waits that long, and while it sleeps the others take its work. The kernel's 50 "
+        "us of timer slack also dwarfs the range of esleep.",
     ),
 ]

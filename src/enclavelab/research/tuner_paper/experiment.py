@@ -1,7 +1,9 @@
-"""`tune --paper` with no job: the paper's own programs, recorded once and searched over replays."""
+"""`tune --paper` with no job: the paper's own programs, recorded and searched over replays."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import count
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,23 +16,25 @@ from enclavelab.platforms import SettingOptions, Settings
 from enclavelab.profiles.workers import working
 from enclavelab.research.claims import NoFigure, score
 from enclavelab.research.tuner_paper.conclusions import CONCLUSIONS
+from enclavelab.research.tuner_paper.judging import over_seeds
 from enclavelab.research.tuner_paper.plots import load_plot, search_plots
 from enclavelab.research.tuner_paper.published import (
-    ANNEALERS,
     FIGURES,
-    NODES,
     PARAMETERS,
     PLATFORM,
     PROGRAMS,
+    ROUND_NS,
     SPACE,
 )
 from enclavelab.research.tuner_paper.recording import recorded
 from enclavelab.research.tuner_paper.searching import RANDOM_STARTS, Effort, Replayed
-from enclavelab.results.contest import Contest
+from enclavelab.results.contest import Contest, Tuned
+from enclavelab.tuning.search.space import Point
 from enclavelab.tuning.search.trials import read_budget
 
-QUICK = Effort(steps=260, seconds=2, shortened=8)
-FULL = Effort(steps=1300, seconds=10, shortened=2)
+# The paper's longest search took 28 hours, which is 500 trials of 200 seconds.
+QUICK = Effort(steps=500, seconds=2, shortened=8, replays=450, recordings=3, seeds=3)
+FULL = Effort(steps=10_000, seconds=10, shortened=2, replays=1500, recordings=3, seeds=3)
 
 
 def replay_paper(
@@ -47,45 +51,45 @@ def replay_paper(
         if (steps := read_budget(budget).trials) is None:
             raise BadInput("The paper's searches are counted in steps.", "Give --budget a number.")
         effort = replace(effort, steps=steps)
-    servers, notes = [], []
+    notes: list[str] = []
     with TemporaryDirectory(prefix="enclavelab-") as folder, working() as workers:
-        for name, program in PROGRAMS.items():
-            progress(f"Recording {name}")
+        servers: dict[str, Replayed] = {}
+        by_seed: dict[int, dict[str, Tuned]] = {}
+        for take, (name, program) in product(range(effort.recordings), PROGRAMS.items()):
+            which = f"{name}, {take + 1} of {effort.recordings}"
+            progress(f"Recording {which}")
+            (place := Path(folder, str(take))).mkdir(exist_ok=True)
             try:
-                profile, load = recorded(name, Path(folder), effort.seconds)
-                servers.append(Replayed(program, profile, resolved, effort, workers.check))
-                notes.append(load)
+                profile, load = recorded(name, place, effort.seconds)
+                server = Replayed(program, profile, resolved, effort, workers.check)
             except NoFigure as reason:
                 notes.append(str(reason))
+                continue
+            notes.append(load)
+            if not take:
+                servers[name] = server
+            seeds = range(seed + take * effort.seeds, seed + (take + 1) * effort.seeds)
+            spread = partial(_spread, partial(progress, f"Replaying {which}"))
+            tuned = server.tuned(server.surface(seeds[0], spread), seeds, spread)
+            for number, each in zip(seeds, tuned, strict=True):
+                by_seed.setdefault(number, {})[name] = each
+        notes = list(dict.fromkeys(notes))
         if not servers:
             raise JobFailed(" ".join(notes), "It needs one of the three servers. Or give a job.")
-
-        pairs = [(server, name) for name in reversed(ANNEALERS) for server in servers]
-        most, steps_taken = len(servers) * effort.steps * (len(ANNEALERS) + NODES - 1), [0]
-        counter = count(1)
-
-        def stepped() -> None:
-            workers.check(0)
-            steps_taken[0] = next(counter)
-
-        searches = workers.map(
-            lambda pair: pair[0].search(pair[1], seed, stepped),
-            pairs,
-            lambda _: progress("Searching over replays", steps_taken[0] / most),
-        )
-        found = dict(zip(pairs, searches, strict=True))
-        progress("Weighing the parameters")
-        programs = [each.tuned([found[each, name] for name in ANNEALERS], seed) for each in servers]
+        repeats, programs = list(by_seed.values()), list(by_seed[seed].values())
         loads = workers.map(
             lambda pair: load_plot(*pair),
-            zip(servers, programs, strict=True),
+            zip(servers.values(), programs, strict=True),
             lambda share: progress("Raising the load", share),
         )
-    claims, untested = score(CONCLUSIONS, {each.program: each for each in programs})
+    claims, untested = score((over_seeds(each, len(repeats)) for each in CONCLUSIONS), repeats)
     notes += [
-        f"Each annealer had {effort.steps:,} steps, and each trial was a replay. The paper allowed "
+        f"Each annealer had {effort.steps:,} steps. Its trials were interpolated between "
+        f"{effort.replays:,} replays, and its winner was replayed in full. The paper allowed "
         "10,000 steps of ten 20-second runs.",
-        f"A gain over random settings is over the median of {RANDOM_STARTS}. The paper took one.",
+        f"The claims are judged over {effort.recordings} recordings, with {effort.seeds} seeds "
+        "for each. The optima and charts are from the first seed.",
+        f"A gain over random settings is over the median of {RANDOM_STARTS:,}. The paper took one.",
         "The paper lists parameters of nginx, MySQL, SGX-LKL and Eleos, but tunes none. To tune "
         "them, give a job and its --space.",
     ]
@@ -102,6 +106,15 @@ def replay_paper(
     )
 
 
+def _spread(
+    tell: Callable[[float], None],
+    replay: Callable[[Point], float | None],
+    points: Sequence[Point],
+) -> list[float | None]:
+    with working() as workers:
+        return workers.map(replay, points, tell)
+
+
 def _settings(options: SettingOptions) -> Settings:
     fixed = {p.setting: p.value for p in ready_space(SPACE).parameters.values() if not p.varies}
     if clash := sorted(options.chosen() & {*fixed, *PARAMETERS}, key=str):
@@ -109,4 +122,6 @@ def _settings(options: SettingOptions) -> Settings:
             f"The paper's experiment chooses {clash[0]} itself.", "Leave it out, or give a job."
         )
     options = replace(options, platform=options.platform or PLATFORM)
+    if "espin_ns" not in options.chosen():
+        fixed["espin_ns"] = ROUND_NS
     return options.resolve({name: value for name, value in fixed.items() if name})

@@ -1,15 +1,34 @@
-"""A job's own studies as evidence, if the job is one of the paper's programs."""
+"""Judging the claims over several seeds, or by a job's own studies of one of the programs."""
 
+import math
 from collections.abc import Sequence
-from statistics import fmean
+from dataclasses import replace
+from statistics import fmean, median
+from typing import Any, cast
 
-from enclavelab.research.claims import Scorecard, score
-from enclavelab.research.tuner_paper.conclusions import CONCLUSIONS
+from enclavelab.research.claims import Conclusion, Scorecard, Tested, score
+from enclavelab.research.tuner_paper.conclusions import CONCLUSIONS, Evidence
 from enclavelab.research.tuner_paper.published import ANNEALERS, program_of
 from enclavelab.results.contest import Entrant, Found, Tuned
 from enclavelab.results.study import Study
 
 _OTHERS = "`tune --paper` with no job tests every claim."
+_SHARE_OF_SEEDS = 0.75
+"""With a bare majority, a claim that is true by chance would hold every other time."""
+
+
+def over_seeds(conclusion: Conclusion[Evidence], seeds: int) -> Conclusion[Sequence[Evidence]]:
+    """Its own test, which most seeds must pass. Our figure is their median."""
+    needed = math.ceil(_SHARE_OF_SEEDS * seeds)
+
+    def judge(repeats: Sequence[Evidence]) -> Tested:
+        tests = [conclusion.judge(each) for each in repeats]
+        passed = sum(each.passed for each in tests)
+        ours, note = median(each.ours for each in tests), f"{passed} of {seeds} seeds pass."
+        return Tested(ours, passed >= needed, tests[0].basis, note)
+
+    test = f"{conclusion.test} {needed} of {seeds} seeds must pass."
+    return replace(cast("Conclusion[Any]", conclusion), judge=judge, test=test)
 
 
 def judged(entrants: Sequence[Entrant]) -> tuple[list[Tuned], Scorecard]:

@@ -11,6 +11,11 @@ _DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 ANNEALERS = ("seqsa", "spisa", "prsa", "mir")
 NODES = 3
+PATIENCE = 300
+"""Steps with no improvement that end a search: 3% of 10,000."""
+RUNS = 10
+"""Averaged in each of the paper's trials."""
+ROUND_NS: float = _DATA["espin_ns"]
 SPACE: str = _DATA["space"]
 PLATFORM: str = _DATA["platform"]
 PARAMETERS: list[str] = _DATA["parameters"]

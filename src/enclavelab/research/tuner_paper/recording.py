@@ -1,4 +1,4 @@
-"""The paper's three servers under its loads, each recorded once."""
+"""The paper's three servers under its loads."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,8 +1,11 @@
 """The paper's searches, over replays of one recording on the paper's machine."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +15,16 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import PricedServer, Share, TooFewResponders
 from enclavelab.profiles.replays import with_values
 from enclavelab.research.claims import NoFigure
-from enclavelab.research.tuner_paper.published import NODES, PARAMETERS, SPACE, Program
+from enclavelab.research.tuner_paper.published import (
+    ANNEALERS,
+    NODES,
+    PARAMETERS,
+    PATIENCE,
+    RUNS,
+    SPACE,
+    Program,
+)
+from enclavelab.research.tuner_paper.surface import Surface
 from enclavelab.results.contest import Found, Tuned
 from enclavelab.results.study import Values
 from enclavelab.tuning.search.space import Point, Space, dimension
@@ -22,7 +34,10 @@ from enclavelab.tuning.strategies.interface import StrategySetup, Told
 from enclavelab.tuning.strategies.registry import strategy_class
 from enclavelab.tuning.weights import parameter_weights
 
-RANDOM_STARTS = 15
+Spread = Callable[[Callable[[Point], float | None], Sequence[Point]], Sequence[float | None]]
+"""Makes a replay for each point, side by side."""
+
+RANDOM_STARTS = 1001
 _DIGITS = 3
 """Of a gain. A replay cannot tell a smaller one from none."""
 
@@ -34,7 +49,18 @@ class Effort:
     seconds: int
     """Of each recorded load."""
     shortened: int
-    """How many times shorter a trial's replay is than that of a winner."""
+    """How many times shorter a replay for the surface is than that of a winner."""
+    replays: int
+    """For each program's surface."""
+    recordings: int
+    seeds: int
+    """For each recording."""
+
+
+class _Walk(NamedTuple):
+    winner: Point
+    trials: int
+    held: list[float]
 
 
 class Replayed:
@@ -48,7 +74,6 @@ class Replayed:
         table = ready_space(SPACE).parameters
         self.table = Space(tuple(dimension(name, table[name]) for name in PARAMETERS))
         self._space = self.table.including(program.expert)
-        self._scores: dict[Point, float | None] = {}
         self.start = self.throughput(program.expert) or 0.0
         if not self.start:
             raise NoFigure(f"{program.name} would hang at the expert's start.")
@@ -66,64 +91,95 @@ class Replayed:
             return None
         return self._server.window.requests / peak.seconds
 
-    def _score(self, point: Point) -> float | None:
-        if point not in self._scores:
-            config = self._space.config(point)
-            self._scores[point] = self.throughput(config, shortened=self._effort.shortened)
-        return self._scores[point]
+    def surface(self, seed: int, spread: Spread) -> Surface:
+        def replay(point: Point) -> float | None:
+            return self.throughput(self._space.config(point), shortened=self._effort.shortened)
 
-    def search(self, name: str, seed: int, stepped: Callable[[], None]) -> Found:
-        """In rounds of one trial for each node, since the paper's trials are equally long."""
+        random = np.random.default_rng([seed, 2])
+        return Surface(self._space, partial(spread, replay), self._effort.replays, random)
+
+    def tuned(self, surface: Surface, seeds: Sequence[int], spread: Spread) -> list[Tuned]:
+        """The whole experiment once for each seed. The weights are from all of them together."""
+        states: dict[Point, float] = {}
+        walks = [[self._search(surface, n, seed, states) for n in ANNEALERS] for seed in seeds]
+        winners = [*{walk.winner for each in walks for walk in each}]
+        replayed = spread(lambda point: self._gain(self._space.config(point)), winners)
+        gains = {point: gain or 0 for point, gain in zip(winners, replayed, strict=True)}
+        theirs = {name: self._gain(self.program.optima[name]) for name in ANNEALERS}
+
+        def found(name: str, walk: _Walk) -> Found:
+            return Found(
+                strategy=name,
+                winner=self._space.config(walk.winner),
+                gain=gains[walk.winner],
+                latency_gain=gains[walk.winner],  # Little's law, as each client awaits its reply.
+                trials=walk.trials,
+                rounds=len(walk.held),
+                held=walk.held,
+                paper_winner=self.program.optima[name],
+                paper_winner_gain=theirs[name],
+            )
+
+        usual, weights = self._usual(surface, seeds[0]), self._weights(states)
+        return [
+            Tuned(
+                program=self.program.name,
+                basis="predicted",
+                start=self.program.expert,
+                searches=[found(*pair) for pair in zip(ANNEALERS, each, strict=True)],
+                random_gain=max(gains[walk.winner] for walk in each) / usual if usual else None,
+                weights=weights,
+                paper_heaviest=self.program.heaviest,
+            )
+            for each in walks
+        ]
+
+    def _gain(self, config: Values) -> float:
+        """From a full replay, since the surface is rough and a winner's trial was lucky."""
+        return round((self.throughput(config) or 0) / self.start, _DIGITS)
+
+    def _search(self, surface: Surface, name: str, seed: int, states: dict[Point, float]) -> _Walk:
+        """In rounds of one trial for each node, since the paper's trials are equally long.
+
+        The points that the annealer comes to hold as its best are added to `states`.
+        """
+        self._check(0)
         start, steps = self._space.point(self.program.expert), self._effort.steps
+        options = {"steps": steps, "patience": PATIENCE}
         annealer = strategy_class(name)(
-            StrategySetup(self._space, start, seed, slots=NODES, options={"steps": steps})
+            StrategySetup(self._space, start, seed, slots=NODES, options=options)
         )
         assert isinstance(annealer, Annealer)
-        first = self._score(start) or self.start
+        noise = np.random.default_rng([seed, 3, ANNEALERS.index(name)])
+        first = surface.at(start) or self.start
         annealer.tell(Told(0, start, first))
-        held, trials = [], 1
+        held, trials, scored = [], 1, {first: start}
         while not annealer.finished:
             asked: list[Told] = []
             while len(asked) < NODES and (point := annealer.ask(trials)) is not None:
-                asked.append(Told(trials, point, self._score(point)))
+                if score := surface.at(point):
+                    score *= math.exp(noise.normal(0, surface.scatter / math.sqrt(RUNS)))
+                    scored[score] = point
+                asked.append(Told(trials, point, score))
                 trials += 1
-                stepped()
             for trial in asked:
                 annealer.tell(trial)
-            held += [(annealer.held_energy() or 0) / first] * bool(asked)
-        winner = self._space.config(annealer.recommend() or start)
-        # A short replay is rough, and the winner's was lucky, so it is replayed in full.
-        gain, theirs = (
-            round((self.throughput(config) or 0) / self.start, _DIGITS)
-            for config in (winner, self.program.optima[name])
-        )
-        return Found(
-            strategy=name,
-            winner=winner,
-            gain=gain,
-            latency_gain=gain,  # Little's law, for clients that each wait for their reply.
-            trials=trials,
-            rounds=len(held),
-            held=held,
-            paper_winner=self.program.optima[name],
-            paper_winner_gain=theirs,
-        )
+            if energy := annealer.held_energy():
+                states[scored[energy]] = energy
+            held += [(energy or 0) / first] * bool(asked)
+        return _Walk(annealer.recommend() or start, trials, held)
 
-    def tuned(self, searches: list[Found], seed: int) -> Tuned:
+    def _usual(self, surface: Surface, seed: int) -> float:
+        """The median configuration's throughput over the expert's."""
         random = np.random.default_rng([seed, 1])
         draws = (self.table.config(self.table.sample(random)) for _ in range(RANDOM_STARTS))
-        usual = median(self.throughput(config) or 0 for config in draws)
+        usual = median(surface.at(self._space.point(config)) or 0 for config in draws)
+        return usual / (surface.at(self._space.point(self.program.expert)) or self.start)
+
+    def _weights(self, states: dict[Point, float]) -> dict[str, float]:
+        """Section 7.5 weighs the states selected as optimal along the way, not every trial."""
         trials = [
             Trial(number, self._space.config(point), Evaluation(score), score, "", 0, 0)
-            for number, (point, score) in enumerate(sorted(self._scores.items()))
+            for number, (point, score) in enumerate(sorted(states.items()))
         ]
-        weights = parameter_weights(self._space, trials).parameters
-        return Tuned(
-            program=self.program.name,
-            basis="predicted",
-            start=self.program.expert,
-            searches=searches,
-            random_gain=max(each.gain for each in searches) * self.start / usual if usual else None,
-            weights={each.name: each.nca for each in weights},
-            paper_heaviest=self.program.heaviest,
-        )
+        return {each.name: each.nca for each in parameter_weights(self._space, trials).parameters}
