@@ -2,13 +2,18 @@
 
 from dataclasses import replace
 
+from enclavelab.core.units import GIB
 from enclavelab.platforms import SettingOptions
 from validation.reproduction import Reproduction
 from validation.reproductions._phases import phase
 
 _ICE_LAKE = SettingOptions(platform="ice-lake", runtime="sdk-port")
-# A Core i7-8565U has the cores and the cache of `skylake`.
-_LAPTOP = SettingOptions(platform="skylake", runtime="sdk-port")
+# A Core i7-8565U has the cores and the cache of `skylake`. In agora-ecosystem/tee-bench@d34d543,
+# Enclave.config.xml asks for a heap of 27 GiB, and Enclave.edl copies in only each table's header.
+_LAPTOP = SettingOptions(
+    platform="skylake", runtime="sdk-port", overrides={"enclave_bytes": 27 * GIB}
+)
+_INPUT_OUTSIDE = "-DINPUT_OUTSIDE"
 _SOURCES = {
     "RHO": "join_radix.c",
     "PHT": "join_hash.c",
@@ -25,6 +30,8 @@ def _join(
 ) -> Reproduction:
     """R has `keys` tuples and S four times as many. Throughput counts both."""
     differs = "Our own join, with `--ssbd`."
+    if _INPUT_OUTSIDE in defines:
+        differs += " Its input is outside the enclave, as the published one's is."
     if threads > 1:
         differs += " Not emulated, which would need a core for each thread."
     return phase(
@@ -56,7 +63,7 @@ REPRODUCTIONS = [
         for edmm in ("false", "true")
     ),
     *(
-        _join(f"teebench-{name}-{dataset}", name, keys, 4, _LAPTOP)
+        _join(f"teebench-{name}-{dataset}", name, keys, 4, _LAPTOP, _INPUT_OUTSIDE)
         for name in _SOURCES
         for dataset, keys in _DATASETS.items()
         if (name, dataset) != ("PHT", "cache-exceed")

@@ -1,6 +1,7 @@
 /* Two relations of 8-byte tuples: R has unique keys, and each is in S four times, in random order. */
 #pragma once
 #include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "phase.h"
 
@@ -55,13 +56,28 @@ static inline void *generate_both(void *thread) {
     return NULL;
 }
 
+#ifdef INPUT_OUTSIDE
+/* Stands for untrusted memory. The recorder does not sample executable pages, so they cost nothing. */
+static inline void *allocate_input(size_t bytes) {
+    int everything = PROT_READ | PROT_WRITE | PROT_EXEC;
+    void *memory = mmap(NULL, bytes, everything, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        perror("The input could not be mapped");
+        exit(1);
+    }
+    return memory;
+}
+#else
+#define allocate_input allocate
+#endif
+
 /* Makes the relations, and with JOINS of 1 joins them once, as the published runs did. */
 static inline int run_join(int argc, char **argv, void (*join)(void)) {
     usage(argc == 4 && number(argv[2]) - 1 < MOST_THREADS && number(argv[3]) <= 1,
           "R_TUPLES THREADS JOINS");
     size_t keys = number(argv[1]), joins = number(argv[3]);
-    r = (Relation){allocate(keys * sizeof(Tuple)), keys};
-    s = (Relation){allocate(4 * keys * sizeof(Tuple)), 4 * keys};
+    r = (Relation){allocate_input(keys * sizeof(Tuple)), keys};
+    s = (Relation){allocate_input(4 * keys * sizeof(Tuple)), 4 * keys};
     threads = number(argv[2]);
     in_parallel(threads, generate_both);
     pthread_barrier_init(&barrier, NULL, threads);
