@@ -1,8 +1,8 @@
 //! SGX1's memory encryption engine: the lines that it moves to keep its integrity tree.
 //!
-//! The tree is that of Gueron's "A Memory Encryption Engine Suitable for General Purpose
-//! Processors". Eight lines of data share a line of MACs and a line of version counters. Above the
-//! versions are three levels of counters in memory, each an eighth of the last, and a root on the chip.
+//! The tree's layout is an assumption. Eight lines of data share a line of MACs and a line of
+//! version counters. Above the versions are three levels of counters in memory, each an eighth of
+//! the last, and a root on the chip.
 
 use crate::Settings;
 use crate::lines::{LINE_BYTES, Lines};

@@ -213,10 +213,11 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         partial(_peaks, "memory-light", ("native", *CALLINGS), 5, 7),
         paper=6,
         unit="threads",
-        learnt="In our model one copying thread already keeps the encryption engine busy, so "
-        "more gain nothing. The paper's threads did gain, so either the real engine has "
-        "more to give or much of its 8 MB stayed in the cache. Natively we model no limit "
-        "on bandwidth.",
+        learnt="Our copy is not the paper's. Ours misses the cache on every line, and one thread "
+        "keeps our encryption engine busy. The paper counts at most 0.443 misses in 1,000 "
+        "instructions, and even its baseline gains from hyper-threads, so most of its buffer "
+        "seems to have stayed in the cache. Our cache holds all of a scan or none. The figure "
+        "therefore neither confirms nor refutes the engine's bandwidth.",
     ),
     Conclusion(
         "responders-sleep",
@@ -288,9 +289,11 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Each is within 1.5x of the paper's count.",
         _transitions,
         unit="x",
-        learnt="memcached agrees. For the web servers we count about a third of the paper's, "
-        "under today's Gramine and with no access log; the paper gives neither its "
-        "configuration nor which calls they were.",
+        learnt="memcached agrees. For the web servers we count about a third, with clock reads "
+        "as exits. By its source, the Graphene of April 2021 would add only about 5 to nginx's 13. "
+        "But the paper's counts are peaks over its sweep, and ours are for 4 threads. Graphene's "
+        "example had nginx's workers share one socket, so that a connection could wake every idle "
+        "one; ours have a socket each. The paper does not give its configuration.",
     ),
     Conclusion(
         "web-slower",
@@ -331,7 +334,9 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         _apache_level,
         unit="x",
         learnt="Transitions are most of what we add to Apache, so exitless calls lead clearly "
-        "while one thread serves both clients.",
+        "while one thread serves both clients. The paper's 60 transitions would widen that lead, "
+        "unless a request had a far larger cost in both modes. It names memory encryption, "
+        "which we cannot see in so small a server.",
     ),
     Conclusion(
         "nginx-scaling",
