@@ -59,7 +59,8 @@ pub(crate) struct Accesses {
 }
 
 impl Accesses {
-    pub fn price(&mut self, bill: &mut Bill<'_>, pages: &Pages, stretch: Stretch) {
+    /// `slowed_ns` is what store bypass adds throughout the stretch, while the engine works on.
+    pub fn price(&mut self, bill: &mut Bill<'_>, pages: &Pages, stretch: Stretch, slowed_ns: f64) {
         let settings = bill.settings;
         let beyond = |bytes: u64| misses(&pages.reuses, bytes / PAGE_BYTES);
 
@@ -84,7 +85,7 @@ impl Accesses {
                 bill,
                 pages,
                 &lines,
-                settings.native_ns(stretch.user_ns) + ns,
+                settings.native_ns(stretch.user_ns) + slowed_ns + ns,
             );
         }
     }

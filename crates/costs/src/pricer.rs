@@ -153,7 +153,8 @@ impl Pricer {
             settings: &self.settings,
             price: &mut price,
         };
-        self.accesses.price(bill, pages, stretch);
+        let slowed_ns = stretch.user_ns as f64 * self.store_bypass_share;
+        self.accesses.price(bill, pages, stretch, slowed_ns);
         self.state.heap().touch(bill, pages.first_touches);
         let mapped_bytes = self.state.heap().mapped_bytes();
         self.held.age(&self.settings, pages, mapped_bytes);

@@ -96,6 +96,16 @@ fn a_thread_waits_only_for_what_its_own_work_does_not_hide() {
 }
 
 #[test]
+fn the_time_lost_to_store_bypass_hides_the_engine_too() {
+    let settings = Settings {
+        store_bypass_share: 0.5,
+        ..ENGINE
+    };
+    let waited = price(settings, 64 * MIB, Some(WRITE_SCAN), 100).inside[Cause::Memory];
+    assert_eq!(waited, 1000.0 * (128.0 + 3.0 * TREE - 150.0));
+}
+
+#[test]
 fn the_assumed_share_of_writes_stands_in_only_where_they_were_not_seen() {
     let engine_ns = |write_share, kinds| {
         let settings = Settings {
