@@ -36,7 +36,7 @@ def test_the_verdict_follows_from_the_test(ours, fitted, verdict, note):
 
 
 def test_a_claim_that_was_not_run_has_no_verdict():
-    assert score([doubles()], NoFigure("It was not run.")) == ([], ["doubles. It was not run."])
+    assert score([doubles()], NoFigure("Not run.")) == ([], ["It doubles (doubles). Not run."])
 
 
 def test_a_published_curve_is_never_taken_for_ours():

@@ -49,6 +49,16 @@ def test_prefetch_saves_the_faults_of_a_scan_but_not_its_load_backs(reads):
     assert not any(MADE_UP in warning for warning in prediction.warnings)
 
 
+def test_the_table_counts_as_the_setting_does_and_says_what_is_not_real(reads):
+    table = predict(reads["scan"], skylake(), paging=["clock", "prefetch"])
+    for row in table.paging:
+        alone = predict(reads["scan"], skylake(paging_policy=row.policy))
+        assert row.faults == alone.counts.epc_faults
+    clock = by_policy(table)["clock"]
+    assert clock.faults + clock.first_uses == pytest.approx(clock.load_backs, abs=1)
+    assert any("No SGX driver pages by 'prefetch'," in each for each in table.warnings)
+
+
 def test_no_policy_helps_uniform_reads(reads):
     rows = by_policy(predict(reads["uniform"], skylake(), paging=["clock", "lru", "prefetch"]))
     for name in ("clock", "prefetch"):

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.report.views import view_of
 from enclavelab.research.chip import simulate, simulate_paper
 from enclavelab.research.chip.conclusions import CONCLUSIONS
-from enclavelab.research.claims import curve_of
+from enclavelab.research.claims import curve_of, score
 from enclavelab.results.simulation import Simulation
 
 FEW = {"server.requests": 8, "database.requests": 16}
@@ -27,10 +28,34 @@ def test_a_claim_that_needs_thin_syscalls_is_fitted_and_gives_both_figures():
     )
     assert full["sse-offcpu"] > full["ex-l"]
     assert thin["sse-offcpu"] < thin["ex-l"]
-    assert f"fails: Server SGX {full['ex-l'] / full['sse-offcpu']:.3g}," in ranking.note
+    assert ranking.note.startswith("It fails with the default settings: ")
+    assert f"Server SGX {full['ex-l'] / full['sse-offcpu']:.3g}" in ranking.note
+    assert ranking.ours < 1
+    parts = {curve.name for curve in simulation.paper.plots[-1].curves}
+    assert {"syscall", "communication"} < parts
     assert claims["software-7-1"].verdict == "holds"
     assert claims["smaller-l2"].verdict == "fails"
     assert claims["area"].verdict == "needs-hardware"
+
+
+def test_a_failing_claim_gives_the_workload_that_decides_it():
+    ours = {"Server SGX": 1.63, "Server SEV": 1.1}
+    study = SimpleNamespace(ratio=lambda over, under, name: ours[name])
+    wanted = [each for each in CONCLUSIONS if each.id == "free-switches"]
+    [claim] = score(wanted, study).claims
+    assert (claim.verdict, claim.case, claim.paper, claim.ours) == ("fails", "Server SEV", 1.4, 1.1)
+    ours["Server SEV"] = 1.4
+    [claim] = score(wanted, study).claims
+    assert (claim.verdict, claim.case, claim.paper) == ("holds", "Server SGX", 1.7)
+
+
+@pytest.mark.parametrize(("l1i", "leads"), [("32K", True), ("128K", False)])
+def test_an_enclave_leads_only_by_a_second_instruction_cache_and_says_so(l1i, leads):
+    overrides = FEW | {"core.l1i_bytes": l1i}
+    simulation = simulate(boundary="sev", designs=["bl", "ex-l"], workers=[2], overrides=overrides)
+    plain, exitless = simulation.results
+    assert (exitless.throughput > plain.throughput) == leads
+    assert any("faster than no enclave" in note for note in simulation.notes) == leads
 
 
 def test_a_chip_too_small_for_a_claim_leaves_it_untested():

@@ -46,6 +46,12 @@ def _check_enclave(settings: Settings) -> None:
         )
     if values["edmm"] and values["preheat"]:
         raise BadInput("With EDMM there is no heap to preheat.", "Turn off edmm or preheat.")
+    if values["other_epc_bytes"] >= values["epc_bytes"] > 0:
+        raise BadInput(
+            f"Other enclaves that keep {format_size(values['other_epc_bytes'])} in use leave no "
+            f"room in an EPC of {format_size(values['epc_bytes'])}.",
+            "Set other_epc_bytes below the EPC's size, or give a larger --epc.",
+        )
     size = int(values["enclave_bytes"])
     runtime = settings.runtime_model
     if runtime.power_of_two_size and size.bit_count() > 1:

@@ -118,7 +118,10 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
             yield "the server's own locks"
     elif profile.threads > 1:
         yield "waits that make no syscall"
-    yield "other jobs on the machine"
+    if settings.values["epc_replicas"] > 1 or settings.values["other_epc_bytes"]:
+        yield "what the other enclaves take besides the EPC, such as cores"
+    else:
+        yield "other jobs on the machine"
 
 
 def of_manifest(profile: Profile, manifest: RuntimeFile) -> Iterator[str]:

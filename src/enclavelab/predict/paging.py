@@ -5,26 +5,23 @@ from collections.abc import Callable, Iterator, Sequence
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import PAGE_BYTES
 from enclavelab.platforms import Settings
-from enclavelab.platforms.catalog import specs
+from enclavelab.platforms.paging import AUTO, known_policies, policy_of, what_if
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill
 from enclavelab.profiles.replay import Replay
 from enclavelab.profiles.replays import run_all, with_values
 from enclavelab.results.prediction import Paging
 
-_SETTING = "paging_policy"
-# The policies of the real driver: by reuse distances, and simulated.
-_AUTO, _DRIVER = "auto", "clock"
 _FEW_PAGES = 32
 
 
 def read_policies(names: Sequence[str], settings: Settings) -> list[str]:
     """Each policy once, with `all` spelt out."""
-    known, policies = specs()[_SETTING].choices, list[str]()
+    known, policies = known_policies(), list[str]()
     for name in [names] if isinstance(names, str) else names:
         if name != "all" and name not in known:
             raise BadInput(f"There is no paging policy '{name}'.", suggest(name, [*known, "all"]))
-        policies += [each for each in known if each != _AUTO] if name == "all" else [name]
+        policies += [each for each in known if each != AUTO] if name == "all" else [name]
     if policies and not settings.technology.has_epc:
         raise BadInput(
             f"There is no EPC to page in {settings.technology.a_place}.",
@@ -42,12 +39,13 @@ def compare_policies(
 ) -> list[Paging]:
     if not policies:
         return []
-    numbers = [float(specs()[_SETTING].choices.index(name)) for name in policies]
+    numbers = [float(known_policies().index(name)) for name in policies]
     cases = [(with_values(settings, paging_policy=number), False) for number in numbers]
     return [
         Paging(
             policy=name,
-            faults=round(replay.bill.pages.load_backs - replay.bill.read_aheads),
+            faults=round(replay.bill.epc_faults),
+            first_uses=_first_uses(replay.bill),
             evictions=round(replay.bill.pages.evictions),
             load_backs=round(replay.bill.pages.load_backs),
             slowdown=replay.elapsed_ns / native.elapsed_ns if native.elapsed_ns else 1,
@@ -56,16 +54,19 @@ def compare_policies(
     ]
 
 
+def _first_uses(bill: Bill) -> int:
+    return round(bill.pages.load_backs - bill.read_aheads - bill.epc_faults)
+
+
 def paging_warnings(
     profile: Profile, settings: Settings, policies: Sequence[str], bill: Bill
 ) -> Iterator[str]:
-    chosen = specs()[_SETTING].choices[int(settings.values.get(_SETTING, 0))]
+    chosen = policy_of(settings)
     if not settings.technology.has_epc:
         return
-    if chosen not in (_AUTO, _DRIVER):
-        yield f"Linux's SGX driver does not page by '{chosen}', so this is a what-if."
+    yield from what_if([chosen, *policies])
     sampling, epc_bytes = profile.sampling, settings.values["epc_bytes"]
-    if {chosen, *policies} == {_AUTO} or not bill.epc_faults:
+    if {chosen, *policies} == {AUTO} or not bill.epc_faults:
         return
     if not sampling.is_traced:
         yield (

@@ -27,6 +27,10 @@ class Tested(NamedTuple):
     passed: bool
     basis: Basis
     note: str = ""
+    case: str = ""
+    """Of several workloads, the one that `ours` is for. If the test fails, so does this one."""
+    paper: float | None = None
+    """The paper's figure for that case, in place of the conclusion's."""
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,11 @@ def score(conclusions: Iterable[Conclusion[Evidence]], evidence: Evidence) -> Sc
         except NeedsHardware as reason:
             claims.append(_stated(each, "needs-hardware", str(reason)))
         except NoFigure as reason:
-            untested.append((each.id, str(reason)))
+            untested.append((f"{each.claim.rstrip('.')} ({each.id})", str(reason)))
     by_reason = grouped(untested, lambda pair: pair[1])
     return Scorecard(
         claims,
-        [f"{', '.join(id for id, _ in pairs)}. {reason}" for reason, pairs in by_reason.items()],
+        [f"{'; '.join(name for name, _ in of)}. {reason}" for reason, of in by_reason.items()],
     )
 
 
@@ -94,6 +98,8 @@ def _claim(conclusion: Conclusion[Evidence], tested: Tested) -> Claim:
     else:
         verdict: ClaimVerdict = "fitted" if conclusion.fitted else "holds"
         claim = _stated(conclusion, verdict, tested.note, conclusion.fitted)
+    paper = conclusion.paper if tested.paper is None else tested.paper
+    claim = claim.model_copy(update={"case": tested.case, "paper": paper})
     if words := beyond_percent(tested.ours, conclusion.unit):
         note = f"{words} {claim.note}".strip()
         return claim.model_copy(update={"basis": tested.basis, "note": note})

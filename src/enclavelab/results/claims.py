@@ -20,6 +20,8 @@ class Claim(Part):
     paper: float | None = None
     """None if the paper says it only in words."""
     ours: float | None = None
+    case: str = ""
+    """Where the test covers several workloads, the one that `paper` and `ours` are for."""
     basis: Basis | None = None
     verdict: ClaimVerdict
     """`fitted` passes its test, but a constant was chosen so that it would."""

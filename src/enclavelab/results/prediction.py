@@ -123,10 +123,12 @@ class Paging(Part):
 
     policy: str
     faults: int
-    """Times that a thread stopped for an evicted page, first uses included."""
+    """Times that a thread stopped for a page that it had used before, as in `counts.epc_faults`."""
+    first_uses: int = 0
+    """Times that it stopped for a page that start-up had evicted. No policy changes them."""
     evictions: int
     load_backs: int
-    """Those beyond the faults were read ahead."""
+    """Those beyond the faults and first uses were read ahead."""
     slowdown: float
 
 

@@ -19,7 +19,8 @@ _TONES: dict[ClaimVerdict, Tone] = {
     "fitted": "notice",
     "needs-hardware": "faint",
 }
-_COLUMNS = ["Claim", "Where", "Verdict", "Test", "Paper", "Ours", "Unit", "Our basis", "Note"]
+_COLUMNS = ["Id", "Claim", "Where", "Verdict", "Test", "Case", "Paper", "Ours", "Unit"]
+_COLUMNS += ["Our basis", "Note"]
 
 
 def claim_blocks(paper: PaperComparison | None, claims: Sequence[Claim]) -> Iterator[Shown]:
@@ -35,7 +36,19 @@ def claim_blocks(paper: PaperComparison | None, claims: Sequence[Claim]) -> Iter
     if paper.plots:
         yield _points(paper.plots)
     rows: list[list[Cell]] = [
-        [c.claim, c.where, c.verdict, c.test, c.paper, c.ours, c.unit, c.basis, c.note]
+        [
+            c.id,
+            c.claim,
+            c.where,
+            c.verdict,
+            c.test,
+            c.case,
+            c.paper,
+            c.ours,
+            c.unit,
+            c.basis,
+            c.note,
+        ]
         for c in claims
     ]
     basis = bases(each.basis for each in claims)
@@ -62,7 +75,7 @@ def amount(value: float | None, unit: str) -> str:
 def _stated(claim: Claim) -> str:
     theirs = "" if claim.paper is None else f"Paper {amount(claim.paper, claim.unit)}."
     ours = "" if claim.ours is None else f"Ours {amount(claim.ours, claim.unit)} ({claim.basis})."
-    return sentences(_ended(claim.claim), theirs, ours)
+    return sentences(_ended(claim.claim), claim.case and f"On {claim.case}:", theirs, ours)
 
 
 def _ended(text: str) -> str:
@@ -74,7 +87,8 @@ def _line(claim: Claim) -> Note:
     alone = claim.paper is None and claim.ours is not None
     test = f"Test: {_ended(claim.test)}" if alone else ""
     why = "" if claim.verdict == "holds" else claim.note
-    return Note(claim.verdict, sentences(_stated(claim), test, why), _TONES[claim.verdict])
+    rest = (why, test) if claim.verdict == "fitted" else (test, why)
+    return Note(claim.verdict, sentences(_stated(claim), *rest), _TONES[claim.verdict])
 
 
 def _card(claim: Claim) -> Note:

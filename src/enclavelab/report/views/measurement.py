@@ -7,6 +7,7 @@ from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted, format_count, format_seconds, format_size, format_times
 from enclavelab.measure.entries import figures
 from enclavelab.platforms import Settings
+from enclavelab.platforms.paging import policy_of, what_if
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import (
     Cell,
@@ -30,6 +31,7 @@ from enclavelab.results import Measurement
 from enclavelab.results.measurement import Entry, Skipped
 
 QUICK = "This is the small version: it checks that things run. Do not quote its figures."
+_RESUME = "Give the same command again to go on from here."
 _MOST_FIGURES, _MOST_COLUMNS, _MOST_CAUSES = 6, 3, 3
 _FIGURES: list[tuple[str, str, Style]] = [
     ("throughput", "Operations a second", format_count),
@@ -114,6 +116,8 @@ def view(measurement: Measurement, details: bool = False) -> View:
     if suite:
         what = min(workloads) if len(workloads) == 1 else counted(len(workloads), "workload")
         subject = [", ".join(filter(None, [what, machine_text(settings), _runs(entries)]))]
+    if measurement.interrupted:
+        entries = [entry for entry in entries if entry.samples or entry.failures]
     return View(
         "Benchmark" if suite else "Runs side by side",
         "\n".join(filter(None, subject)),
@@ -127,6 +131,7 @@ def view(measurement: Measurement, details: bool = False) -> View:
             *analysis_blocks(measurement, details),
             Notes("Warnings and notes", list(_notes(measurement, narrow, suite))),
             *claim_blocks(measurement.paper, measurement.claims),
+            Notes("", noted("Next", [_RESUME] * (measurement.interrupted and suite))),
         ],
         headed=True,
     )
@@ -319,6 +324,11 @@ def _notes(measurement: Measurement, narrow: bool, suite: bool) -> Iterator[Note
         if entry.workload == "gauge/empty" and (time := _median(entry, "startup_seconds")):
             where = f"on {entry.on} ({entry.basis}); not in any time"
             yield Note("Start-up", f"{time.text} for an empty program {where}")
+    if any(entry.workload == "gauge/openssl" and entry.samples for entry in entries):
+        yield Note("Unit", "gauge/openssl: an operation is a byte, so its rate is bytes a second")
+    emulated = (e.settings for e in entries if e.settings and e.basis == "emulated")
+    policies = (policy_of(each) for each in emulated if each.technology.has_epc)
+    yield from noted("Warning", what_if(policies), "warning")
     yield from basis_notes((entry.basis for entry in entries), settings)
     for entry in entries if narrow else ():
         added = added_cpu(entry, settings)[:_MOST_CAUSES]
@@ -347,8 +357,6 @@ def _notes(measurement: Measurement, narrow: bool, suite: bool) -> Iterator[Note
     if measurement.resumed:
         text = f"{counted(measurement.resumed, 'run')} came from an interrupted command"
         yield Note("Resumed", f"{text}; --fresh starts over")
-    if measurement.interrupted and suite:
-        yield Note("Next", "Give the same command again to go on from here.")
 
 
 def records(measurement: Measurement) -> Iterator[dict[str, Cell]]:

@@ -88,7 +88,17 @@ def subject(prediction: Prediction) -> str:
     if values["smt"] > 1:
         cores += f" x {values['smt']:.0f} threads"
     target = f"on {prediction.platform} ({cores}), {prediction.runtime}"
+    if sharers := _sharers(prediction):
+        target += f", EPC shared with {sharers}"
     return f"{shell_line(prediction.command)}\n{target}"
+
+
+def _sharers(prediction: Prediction) -> str:
+    values = prediction.settings.values
+    copies, other = int(values.get("epc_replicas", 1)) - 1, values.get("other_epc_bytes", 0)
+    sharers = [f"{copies:,} more {'copy' if copies == 1 else 'copies'} of the job"] * (copies > 0)
+    sharers += [f"{format_size(other)} of other enclaves"] * (other > 0)
+    return " and ".join(sharers) if prediction.settings.technology.has_epc else ""
 
 
 def basis_text(prediction: Prediction) -> str:
@@ -187,12 +197,19 @@ def _culprits(prediction: Prediction) -> Iterator[Table]:
 
 def _paging(prediction: Prediction) -> Iterator[Table]:
     rows: list[list[Cell | Worded]] = [
-        [p.policy, p.faults, p.evictions, p.load_backs, worded(p.slowdown, format_times)]
+        [
+            p.policy,
+            p.faults,
+            p.first_uses,
+            p.evictions,
+            p.load_backs,
+            worded(p.slowdown, format_times),
+        ]
         for p in prediction.paging
     ]
-    columns: list[Column | str] = [Column("Policy", "Paging policy"), "Faults", "Evictions"]
-    columns += ["Load-backs", Column("Slowdown (x)", "Slowdown")]
-    caption = "First uses are included, and start-up is not. Other load-backs were read ahead."
+    columns: list[Column | str] = [Column("Policy", "Paging policy"), "Faults", "First uses"]
+    columns += ["Evictions", "Load-backs", Column("Slowdown (x)", "Slowdown")]
+    caption = "A first use loads a page that start-up evicted. Other load-backs were read ahead."
     if rows:
         yield Table("paging", "Paging policies", columns, rows, caption)
 
@@ -243,6 +260,9 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
     if sizing.enclave_bytes:
         memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
         used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
+        if sharers := _sharers(prediction):
+            room = format_size(prediction.settings.epc_room_bytes(sizing.used_bytes))
+            used += f" shared with {sharers}, which leaves {room} free for its data"
     threads = counted(sizing.peak_threads, "thread")
     if sizing.peak_processes > 1:
         threads = f"{sizing.peak_processes} processes of up to {threads}"

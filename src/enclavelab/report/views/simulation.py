@@ -39,6 +39,10 @@ _CAUSES = {
     "transitions": ("transitions", "trans."),
 }
 _MISSES = ("cold", "capacity", "sharing", "upgrade", "inclusion")
+_LINES = (
+    "Going through a cache line counts as one access, however many instructions or words it "
+    "holds, so miss rates are far above those that a processor's counters give."
+)
 
 
 def view(simulation: Simulation, trace: str | None = None) -> View:
@@ -67,7 +71,7 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
         blocks.append(_sweep(sweep))
         if not (plotted and sweep.title.startswith("Figure")):
             blocks += _along_setting(f"sweep-{number}", sweep.title, sweep.results)
-    notes = [*_area_notes(simulation.results), *noted("Note", simulation.notes)]
+    notes = [*_area_notes(simulation.results), *noted("Note", [*simulation.notes, _LINES])]
     if trace is not None:
         notes.append(Note("Trace", f"Open {trace} in Perfetto. Each case is a process."))
     blocks += paper_blocks(paper, paper.errors if paper else None)
@@ -234,8 +238,8 @@ def _splits(number: int, name: str, results: Sequence[Result], where: str) -> It
         f"time-{number}", title, bars, axis, sentences("Shorter is better.", some), "stacked"
     )
     bars = [Bar(_case(each), _misses(each, kind), kind) for each in kept for kind in _MISSES]
-    title, axis = f"{name}: L1 misses by kind {where}", Axis("L1 misses in 1,000 accesses")
-    yield BarChart(f"misses-{number}", title, bars, axis, some, "stacked")
+    title, axis = f"{name}: L1 misses by kind {where}", Axis("L1 misses in 1,000 line accesses")
+    yield BarChart(f"misses-{number}", title, bars, axis, sentences(_LINES, some), "stacked")
 
 
 def _split_tables(results: Sequence[Result], where: str) -> Iterator[Table]:
@@ -267,7 +271,7 @@ def _split_tables(results: Sequence[Result], where: str) -> Iterator[Table]:
 
     columns = [*(short for _, short in _CAUSES.values()), "of bl" if relative else "total"]
     yield table("A worker's time", columns, times)
-    title, kinds = "L1 misses by kind, and L2 misses, in 1,000 accesses", (*_MISSES, "L2")
+    title, kinds = "L1 misses by kind, and L2, in 1,000 line accesses", (*_MISSES, "L2")
     yield table(title, kinds, lambda each: [f"{_misses(each, kind.lower()):.1f}" for kind in kinds])
     yield table("Mesh and DRAM load", ["mean link", "busiest link", "DRAM", "busiest DRAM"], loads)
 

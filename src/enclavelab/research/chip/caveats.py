@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted
 from enclavelab.platforms.quantities import format_value
 from enclavelab.research.chip.cases import ChipCase
@@ -11,6 +12,7 @@ from enclavelab.results.simulation import Result
 
 _CODE = "profile.syscall_code_bytes"
 _QUEUES = {"mesh": "the mesh", "dram": "DRAM"}
+_CLEAR_LEAD = 1.01
 
 
 def unused_settings(names: Sequence[str], cases: Sequence[ChipCase]) -> Iterator[str]:
@@ -31,6 +33,31 @@ def assumed_code(cases: Sequence[ChipCase]) -> Iterator[str]:
     else:
         size = format_value(spec_of(_CODE), cases[0].values[_CODE])
         yield f"{said} It is assumed to be {size}. Try --sweep {_CODE}=1K,4K,16K."
+
+
+def ahead_of_baseline(results: Sequence[Result]) -> Iterator[str]:
+    """Why an enclave is faster than none, for the case with the largest such lead."""
+    alike = grouped(results, lambda r: (r.workload, r.boundary, r.workers, *r.point.items()))
+    leads = [
+        (each, plain)
+        for group in alike.values()
+        for plain in group
+        if plain.design == "bl" and plain.requests
+        for each in group
+        if each.throughput > _CLEAR_LEAD * plain.throughput > 0
+        and _CLEAR_LEAD * each.misses.l1i < plain.misses.l1i
+    ]
+    if not leads:
+        return
+    best, plain = max(leads, key=lambda pair: pair[0].throughput / pair[1].throughput)
+    ours, its = (each.misses.l1i / each.requests for each in (best, plain))
+    yield (
+        f"{best.design} is {best.throughput / plain.throughput - 1:.0%} faster than no enclave at "
+        f"{counted(best.workers, 'worker')} ({best.workload}, {best.boundary}), because its "
+        "responders bring caches that bl leaves idle. The code overflows one L1 instruction "
+        f"cache, and split over two it misses {ours:,.0f} times a request instead of {its:,.0f}. "
+        "This chip prefetches nothing, so a real one may show no such lead."
+    )
 
 
 def untimed_queues(results: Sequence[Result]) -> Iterator[str]:

@@ -52,7 +52,7 @@ CONCLUSIONS: list[Conclusion[Study]] = [
         "polling",
         "Polling is the main cause of EX-L's loss.",
         "Figure 12",
-        "It is over half of the time lost, on every workload.",
+        "Time spent polling is over half of the net time lost, on every workload.",
         judges.polling_dominates,
         unit="%",
     ),

@@ -14,21 +14,31 @@ SMALL_PERCENT = 5
 _RANKING = ("bl", "sse-oncpu", "sse-offcpu", "ex-l")
 
 
-def _tested(ours: Mapping[str, float], passed: bool) -> Tested:
-    """Our figure is the first workload's, and the note has them all."""
+def _tested(
+    ours: Mapping[str, float],
+    passes: Callable[[str], bool],
+    paper: Mapping[str, float] | None = None,
+) -> Tested:
+    """Our figure is that of the first workload to fail, or else the first. The note has all."""
+    case = min(ours, key=passes)
     listed = ", ".join(f"{name} {value:.3g}" for name, value in ours.items())
-    return Tested(next(iter(ours.values())), passed, "simulated", f"{listed}.")
+    theirs = paper[case] if paper else None
+    return Tested(ours[case], passes(case), "simulated", f"{listed}.", case, theirs)
 
 
-def _excesses_close(ours: Mapping[str, float], paper: Mapping[str, float]) -> bool:
+def _rising(ours: Mapping[str, float]) -> dict[str, float]:
+    return dict(sorted(ours.items(), key=lambda pair: pair[1]))
+
+
+def _excess_close(ours: float, paper: float) -> bool:
     """A ratio of 1 is within a factor of 1.5 of 1.4, so what is compared is the part above 1."""
-    return all(is_close(ours[name] - 1, paper[name] - 1) for name in paper)
+    return is_close(ours - 1, paper - 1)
 
 
 def sized(over: str, under: str, paper: Mapping[str, float]) -> Judge:
     def judge(study: Study) -> Tested:
         ours = {name: study.ratio(over, under, name) for name in paper}
-        return _tested(ours, _excesses_close(ours, paper))
+        return _tested(ours, lambda name: _excess_close(ours[name], paper[name]), paper)
 
     return judge
 
@@ -41,7 +51,7 @@ def ahead(design: str, rivals: Sequence[str], expected: Mapping[str, bool]) -> J
             name: (min if wins else max)(study.ratio(design, rival, name) for rival in rivals)
             for name, wins in expected.items()
         }
-        return _tested(ours, all((ours[name] > 1) == wins for name, wins in expected.items()))
+        return _tested(ours, lambda name: (ours[name] > 1) == expected[name])
 
     return judge
 
@@ -50,7 +60,7 @@ def ranking(study: Study) -> Tested:
     ours = {
         name: min(study.ratio(*pair, name) for pair in pairwise(_RANKING)) for name in WORKLOADS
     }
-    return _tested(ours, min(ours.values()) > 1)
+    return _tested(_rising(ours), lambda name: ours[name] > 1)
 
 
 def _last_steps(study: Study, design: str, workload: str) -> tuple[Result, Result]:
@@ -68,11 +78,11 @@ def _scaling(study: Study, design: str, workload: str) -> float:
 
 def exitless_saturates(study: Study) -> Tested:
     ours = {name: _scaling(study, "ex-l", name) for name in WORKLOADS}
-    wins = all(
-        study.series("ex-l", name)[0].throughput > study.series("ex-b", name)[0].throughput
+    wins = {
+        name: study.series("ex-l", name)[0].throughput > study.series("ex-b", name)[0].throughput
         for name in WORKLOADS
-    )
-    return _tested(ours, wins and max(ours.values()) < 0.9)
+    }
+    return _tested(ours, lambda name: wins[name] and ours[name] < 0.9)
 
 
 def engines_scale(study: Study) -> Tested:
@@ -80,7 +90,7 @@ def engines_scale(study: Study) -> Tested:
         name: min(_scaling(study, design, name) for design in ("sse-oncpu", "sse-offcpu"))
         for name in WORKLOADS
     }
-    return _tested(ours, min(ours.values()) >= 0.9)
+    return _tested(_rising(ours), lambda name: ours[name] >= 0.9)
 
 
 def polling_dominates(study: Study) -> Tested:
@@ -92,7 +102,11 @@ def polling_dominates(study: Study) -> Tested:
         return 100 * exitless.breakdown["poll"] / lost
 
     ours = {name: share(name) for name in WORKLOADS}
-    return _tested(ours, min(ours.values()) > 50)
+    tested = _tested(_rising(ours), lambda name: ours[name] > 50)
+    if max(ours.values()) <= 100:
+        return tested
+    offset = "Above 100%, EX-L wins part of its polling back: the rest takes less time than in bl."
+    return tested._replace(note=f"{tested.note} {offset}")
 
 
 def _misses(study: Study, design: str, cache: str) -> dict[str, float]:
@@ -107,15 +121,15 @@ def _misses(study: Study, design: str, cache: str) -> dict[str, float]:
 def thrashing(cache: str, paper: Mapping[str, float]) -> Judge:
     def judge(study: Study) -> Tested:
         ours = _misses(study, "ex-l", cache)
-        return _tested(ours, all(ours[n] > 1.1 and is_close(ours[n], paper[n]) for n in paper))
+        return _tested(ours, lambda n: ours[n] > 1.1 and is_close(ours[n], paper[n]), paper)
 
     return judge
 
 
 def smaller_l2(study: Study) -> Tested:
     ours, whole = (_misses(study, design, "l2") for design in ("sse-oncpu-nhp", "sse-oncpu"))
-    close = is_close(ours[SGX], 3.3) and is_close(ours[SEV], 1.9)
-    return _tested(ours, close and max(whole.values()) < 1.1)
+    paper = {SGX: 3.3, SEV: 1.9}
+    return _tested(ours, lambda n: is_close(ours[n], paper[n]) and whole[n] < 1.1, paper)
 
 
 def sharing(study: Study) -> Tested:
@@ -124,20 +138,18 @@ def sharing(study: Study) -> Tested:
         return result.misses.sharing / result.requests
 
     ours = {name: each_request("sse-oncpu", name) for name in (SGX, SEV)}
-    more = all(ours[name] > 5 * each_request("bl", name) for name in ours)
-    return _tested(ours, more and ours[SGX] > ours[SEV])
+    return _tested(ours, lambda n: ours[n] > 5 * each_request("bl", n) and ours[SGX] > ours[SEV])
 
 
 def near_baseline(study: Study) -> Tested:
     losses = {name: 100 * (study.ratio("bl", "sse-oncpu", name) - 1) for name in WORKLOADS}
-    ours = dict(sorted(losses.items(), key=lambda pair: pair[1]))
-    return _tested(ours, min(ours.values()) <= 1.5 * SMALL_PERCENT)
+    return _tested(_rising(losses), lambda _: min(losses.values()) <= 1.5 * SMALL_PERCENT)
 
 
 def database_trails(study: Study) -> Tested:
     ours = {name: study.ratio("bl", "sse-oncpu", name) for name in (DATABASE, SGX, SEV)}
     worst = ours[DATABASE] == max(ours.values())
-    return _tested(ours, worst and _excesses_close(ours, {DATABASE: 1.313}))
+    return _tested(ours, lambda _: worst and _excess_close(ours[DATABASE], 1.313))
 
 
 def slower_syscalls(study: Study) -> Tested:
@@ -147,7 +159,7 @@ def slower_syscalls(study: Study) -> Tested:
         / in_syscalls(study.full("sse-oncpu", name))
         for name in paper
     }
-    return _tested(ours, _excesses_close(ours, paper))
+    return _tested(ours, lambda name: _excess_close(ours[name], paper[name]), paper)
 
 
 def barely_matters(sweep: str) -> Judge:

@@ -12,7 +12,7 @@ from enclavelab.core.units import KIB, counted
 from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.research.chip.cases import ChipCase, ChipSetup
-from enclavelab.research.chip.caveats import untimed_queues
+from enclavelab.research.chip.caveats import ahead_of_baseline, untimed_queues
 from enclavelab.research.chip.conclusions import CONCLUSIONS
 from enclavelab.research.chip.plots import plots
 from enclavelab.research.chip.running import run_cases
@@ -31,8 +31,8 @@ _IN_VIEW = (
     "independent check of the model. docs/chip-workloads.md lists them."
 )
 _ONLY_THIN = (
-    "It comes out only with thin syscalls, which copy their data and do no other work, and "
-    "instruction counts that are fitted to the paper."
+    "It passes only in a rerun with thin syscalls, which copy their data and do no other work, and "
+    "instruction counts that are fitted to the paper"
 )
 
 _RATIOS = {
@@ -98,7 +98,8 @@ def simulate_paper(
         [_cases(setup, (), _SWEEPS), _cases(thin_setup, [cores], thin_sweeps)], progress
     )
     outcomes = [*study.results, *(each for sweep in study.sweeps.values() for each in sweep)]
-    simulation = setup.document(list(study.results), notes=list(untimed_queues(outcomes)))
+    notes = [*ahead_of_baseline(study.results), *untimed_queues(outcomes)]
+    simulation = setup.document(list(study.results), notes=notes)
     claims, untested = _scored(study, thin)
     paper = _beside_published(study, thin, changed=bool(simulation.changed))
     sweeps = [
@@ -144,7 +145,7 @@ def _studies(plans: Sequence[Mapping[str, list[ChipCase]]], progress: Progress) 
 
 
 def _scored(study: Study, thin: Study) -> Scorecard:
-    """A claim that fails is `fitted` if it holds with thin syscalls. Its note has both figures."""
+    """A claim that fails is `fitted` if it holds with thin syscalls, but keeps its own figure."""
     learnt = {each.id: each.learnt for each in CONCLUSIONS}
     bare = [replace(each, learnt="") for each in CONCLUSIONS]
     claims, untested = score(bare, study)
@@ -162,8 +163,9 @@ def _scored(study: Study, thin: Study) -> Scorecard:
         elif other.verdict == "fails":
             said = f"{claim.note} It fails with thin syscalls too: {figures(other)}"
         else:
-            said = f"{_ONLY_THIN} With full ones it fails: {figures(claim)}"
-            claim = other.model_copy(update={"verdict": "fitted"})
+            said = f"It fails with the default settings: {figures(claim)}"
+            said += f" {_ONLY_THIN}: {figures(other)}"
+            claim = claim.model_copy(update={"verdict": "fitted"})
         return claim.model_copy(update={"note": f"{said} {learnt[claim.id]}".strip()})
 
     return Scorecard(list(map(final, claims)), untested)

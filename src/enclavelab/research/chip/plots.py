@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from enclavelab.core.units import KIB
+from enclavelab.research.chip.caveats import ahead_of_baseline
 from enclavelab.research.chip.study import WORKLOADS, Study
 from enclavelab.results.claims import Curve, Plot
 
@@ -44,6 +45,8 @@ def _engine_caches(study: Study, thin: Study) -> Plot:
 
 
 def _scaling(study: Study, letter: str, workload: str) -> Plot:
+    results = [each for name in study.designs for each in study.series(name, workload)]
+    room = "sse-software runs with as many workers as its responders leave cores for."
     return Plot(
         id=f"scaling-{letter}",
         where=f"Figure 10{letter}",
@@ -54,7 +57,7 @@ def _scaling(study: Study, letter: str, workload: str) -> Plot:
             _curve(name, ((e.workers_asked, e.throughput) for e in study.series(name, workload)))
             for name in study.designs
         ],
-        note="sse-software runs with as many workers as its responders leave cores for.",
+        note=" ".join([room, *ahead_of_baseline(results)]),
     )
 
 
@@ -112,7 +115,7 @@ def _breakdown(study: Study, letter: str, workload: str) -> Plot:
         stacked=True,
         curves=[
             _curve(
-                part.replace("_", " "),
+                part.removeprefix("responder_").replace("_", " "),
                 ((name, each[part] / plain.worker_seconds) for name, each in times.items()),
             )
             for part in plain.breakdown

@@ -11,7 +11,12 @@ from enclavelab.jobs.launch import Progress, no_progress
 from enclavelab.platforms.quantities import Value
 from enclavelab.profiles import open_profile
 from enclavelab.research.chip.cases import ChipCase, ChipSetup, ChipWorkload
-from enclavelab.research.chip.caveats import assumed_code, untimed_queues, unused_settings
+from enclavelab.research.chip.caveats import (
+    ahead_of_baseline,
+    assumed_code,
+    untimed_queues,
+    unused_settings,
+)
 from enclavelab.research.chip.running import MOST_TRACED, run_cases, workers_placed
 from enclavelab.research.chip.settings import known_name, read_setting
 from enclavelab.results.simulation import Simulation
@@ -54,6 +59,7 @@ def simulate(
     results = run_cases(cases, progress, trace)
     unused = unused_settings([*setup.given, *swept], cases)
     notes = [*untimed_queues(results), *assumed_code(cases), *gaps, *unused]
+    notes += ahead_of_baseline(results)
     return setup.document(results, chosen.profile, notes)
 
 

@@ -11,6 +11,7 @@ from enclavelab.research.claims import NoFigure, beyond_percent, score
 from enclavelab.research.suite.papers.lab import Lab
 from enclavelab.research.suite.papers.paper import Paper
 from enclavelab.research.suite.papers.runs import BackendRuns
+from enclavelab.research.suite.planning import BenchPlan
 from enclavelab.results import Measurement
 from enclavelab.results.analysis import PaperComparison, PaperFigure
 
@@ -32,17 +33,19 @@ def find_paper(name: str) -> Paper:
 
 def with_paper(name: str, lab: Lab) -> Measurement:
     """The lab's measurement, with our figures and plots beside the paper's, and its claims."""
-    paper, beside = find_paper(name), compare_with_paper(name, lab.measurement, lab.plan.on)
-    plots, lacking, interrupted = [], [], lab.measurement.interrupted
+    paper = find_paper(name)
+    beside = compare_with_paper(name, lab.measurement, lab.plan.on, _narrowed(paper, lab.plan))
+    plots, interrupted = [], lab.measurement.interrupted
+    lacking: dict[str, list[str]] = {}
     try:
-        for draw in paper.plots:
+        for where, draw in paper.plots.items():
             try:
                 plots.append(draw(lab))
             except NoFigure as reason:
-                lacking.append(f"A figure is not drawn. {reason}")
+                lacking.setdefault(str(reason), []).append(where)
     except KeyboardInterrupt:
         interrupted = True
-    notes = [*beside.notes, *dict.fromkeys(lacking)]
+    notes = [*beside.notes, *(f"Not drawn: {'; '.join(of)}. {why}" for why, of in lacking.items())]
     notes += [f"Replayed from {program}: {', '.join(of)}." for program, of in lab.programs.items()]
     beside = beside.model_copy(update={"plots": plots, "notes": notes})
     claims, untested = score(paper.conclusions, beside)
@@ -52,14 +55,27 @@ def with_paper(name: str, lab: Lab) -> Measurement:
     )
 
 
+def _narrowed(paper: Paper, plan: BenchPlan) -> frozenset[str]:
+    asked = {each.workload.name: each for each in plan.choices}
+    return frozenset(
+        own.workload.name
+        for own in paper.choices((), (), (), plan.quick)
+        if not (given := asked.get(own.workload.name))
+        or (set(given.sizes), set(given.forms)) != (set(own.sizes), set(own.forms))
+    )
+
+
 def compare_with_paper(
-    name: str, measurement: Measurement, on: Sequence[str] = ()
+    name: str,
+    measurement: Measurement,
+    on: Sequence[str] = (),
+    narrowed: frozenset[str] = frozenset(),
 ) -> PaperComparison:
     """Each published figure, with ours for each backend but native, or the reason for none."""
     paper = find_paper(name)
     theirs = published(_FOLDER / f"{name.replace('-', '_')}.toml")
     backends = dict.fromkeys(on or (entry.on for entry in measurement.results))
-    views = [BackendRuns(measurement, each) for each in backends if each != "native"]
+    views = [BackendRuns(measurement, each, narrowed) for each in backends if each != "native"]
     figures = []
     for figure in theirs.figures:
         figures += [_with_ours(figure, paper, view) for view in views] or [

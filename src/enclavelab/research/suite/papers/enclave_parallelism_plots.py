@@ -146,11 +146,12 @@ def _causes(lab: Lab) -> Plot:
     )
 
 
-PLOTS: list[Callable[[Lab], Plot]] = [
-    _sizes,
-    *(partial(_threads, name) for name in CONFIGURATIONS),
-    partial(_server, "memcached", "Figure 3"),
-    partial(_server, "apache", "Figure 4a"),
-    partial(_server, "nginx", "Figure 4b"),
-    *(_ocalls, _causes),
-]
+PLOTS: dict[str, Callable[[Lab], Plot]] = {
+    "Figure 1": _sizes,
+    **{f"Figure 2, {name}": partial(_threads, name) for name in CONFIGURATIONS},
+    "Figure 3": partial(_server, "memcached", "Figure 3"),
+    "Figure 4a": partial(_server, "apache", "Figure 4a"),
+    "Figure 4b": partial(_server, "nginx", "Figure 4b"),
+    "the OCALLs of Sections V-B and V-C": _ocalls,
+    "the causes of Section V-C": _causes,
+}

@@ -1,7 +1,7 @@
 """What a file under `papers/` describes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from enclavelab.core.errors import BadInput
@@ -35,8 +35,8 @@ class Paper:
     experiments: Sequence[Experiment]
     figures: Mapping[str, Callable[[BackendRuns], OurFigure]]
     """By the published figures' ids. Each raises NoFigure if it cannot be made."""
-    plots: Sequence[Callable[[Lab], Plot]] = ()
-    """One for each of its figures that we can draw. These too raise NoFigure."""
+    plots: Mapping[str, Callable[[Lab], Plot]] = field(default_factory=dict)
+    """Each of its figures that we can draw, by its name in the paper. These too raise NoFigure."""
     conclusions: Sequence[Conclusion[PaperComparison]] = ()
     """Judged by our figures and plots."""
 

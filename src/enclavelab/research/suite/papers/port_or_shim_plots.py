@@ -249,10 +249,15 @@ def _tie_rates(lab: Lab) -> Plot:
     )
 
 
-PLOTS: list[Callable[[Lab], Plot]] = [
-    *(partial(_bandwidth, operation) for operation in OPERATIONS),
-    *(_rand, _syscalls, _buffers, _split, _ecalls),
-    partial(_combined, 1000, "Figure 12a"),
-    partial(_combined, 2000, "Figure 12b"),
-    *(_tie_counts, _tie_rates),
-]
+PLOTS: dict[str, Callable[[Lab], Plot]] = {
+    **{f"Figure {n}": partial(_bandwidth, each) for n, each in enumerate(OPERATIONS, 1)},
+    "Figure 7": _rand,
+    "Figure 8": _syscalls,
+    "Figure 9": _buffers,
+    "Figure 10": _split,
+    "Figure 11": _ecalls,
+    "Figure 12a": partial(_combined, 1000, "Figure 12a"),
+    "Figure 12b": partial(_combined, 2000, "Figure 12b"),
+    "the ties of Section IV-C": _tie_counts,
+    "the rates of Section IV-C": _tie_rates,
+}

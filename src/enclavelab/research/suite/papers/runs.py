@@ -23,6 +23,8 @@ class BackendRuns:
 
     measurement: Measurement
     on: str
+    narrowed: frozenset[str] = frozenset()
+    """The paper's workloads that the user left out, or ran in fewer sizes or forms."""
 
     def entries(
         self, workload: str, form: Form = "whole", native: bool = False, **point: str
@@ -44,7 +46,9 @@ class BackendRuns:
         if causes:
             raise NoFigure(f"{workload} gave no sample: {causes[0].rstrip('.')}.")
         case = " ".join([workload, *map("=".join, point.items())])
-        raise NoFigure(f"{case} was not run {form} on {on}{self.why_not}.")
+        raise NoFigure(
+            f"{case} was not run {form} on {on}{self._why_not(workload in self.narrowed)}."
+        )
 
     def sweep(self, workload: str, over: str, **point: str) -> dict[int, Entry]:
         """By a number in their points, rising."""
@@ -56,10 +60,15 @@ class BackendRuns:
 
     def require_sweep(self, points: int) -> None:
         if points < _FEWEST_IN_SWEEP:
-            raise NoFigure(f"The sweep has too few points{self.why_not}.")
+            raise NoFigure(f"The sweep has too few points{self._why_not(False)}.")
 
     @property
     def why_not(self) -> str:
+        return self._why_not(bool(self.narrowed))
+
+    def _why_not(self, narrowed: bool) -> str:
+        if narrowed:
+            return " (the command asks for only part of the paper)"
         if self.measurement.interrupted:
             return " (interrupted)"
         return " (--quick)" if self.measurement.quick else ""

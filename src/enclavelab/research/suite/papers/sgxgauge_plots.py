@@ -214,29 +214,31 @@ def _figure(
     return partial(_each_workload, id, title, y, mode, figure)
 
 
-PLOTS: list[Callable[[Lab], Plot]] = [
-    table_4,
-    fig_2,
-    fig_3,
-    fig_4,
-    _figure("fig-5a", "Ports", "slowdown", "ported", lambda run: run.slowdown),
-    partial(
+PLOTS: dict[str, Callable[[Lab], Plot]] = {
+    "Table 4": table_4,
+    "Fig. 2": fig_2,
+    "Fig. 3": fig_3,
+    "Fig. 4": fig_4,
+    "Fig. 5a": _figure("fig-5a", "Ports", "slowdown", "ported", lambda run: run.slowdown),
+    "Fig. 5b": partial(
         _figure("fig-5b", "Ports' evictions", "pages", "ported", lambda run: run.evictions),
         note=_WITH_START_UP,
         published={"openssl": (389e3, 433e3, 721e3), "btree": (79e3, 116e3, 305e3)},
     ),
-    fig_6a,
-    _figure("fig-6b", "Under a library OS", "slowdown", "LibOS", lambda run: run.slowdown),
-    partial(
+    "Fig. 6a": fig_6a,
+    "Fig. 6b": _figure(
+        "fig-6b", "Under a library OS", "slowdown", "LibOS", lambda run: run.slowdown
+    ),
+    "Fig. 6c": partial(
         _figure("fig-6c", "Its load-backs", "pages", "LibOS", lambda run: run.load_backs),
         note=_WITH_START_UP,
     ),
-    fig_6d,
-    partial(
+    "Fig. 6d": fig_6d,
+    "Fig. 8, TLB misses": partial(
         _figure("fig-8", "Ports' TLB misses", "count", "ported", lambda run: run.tlb_misses),
         note=_MODELLED,
     ),
-    partial(
+    "Fig. 8, their ratio": partial(
         _figure(
             "fig-8-ratio",
             "Ports' TLB misses over vanilla's",
@@ -246,16 +248,16 @@ PLOTS: list[Callable[[Lab], Plot]] = [
         ),
         note=f"{_MODELLED} Vanilla's leave out what context switches cause.",
     ),
-    _figure(
+    "Fig. 8, page faults": _figure(
         "fig-8-faults",
         "Ports' page faults",
         "for each page used",
         "ported",
         lambda run: 1 + run.bill.pages.load_backs / run.used_pages,
     ),
-    fig_9,
-    fig_10,
-    fig_10d,
-    instances,
-    enclave_size,
-]
+    "Fig. 9": fig_9,
+    "Fig. 10": fig_10,
+    "Fig. 10d": fig_10d,
+    "Section 3.2.1": instances,
+    "Section 5.4.1": enclave_size,
+}

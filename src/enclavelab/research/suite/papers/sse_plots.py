@@ -84,4 +84,4 @@ def syscall_shares(lab: Lab) -> Plot:
     )
 
 
-PLOTS = (lighttpd, syscall_rates, syscall_shares)
+PLOTS = {"Figure 3": lighttpd, "Figure 7": syscall_rates, "Figure 8": syscall_shares}
