@@ -76,7 +76,7 @@ def test_families_and_platforms_name_only_published_cases():
     reproductions, reasons = gather()
     assert not reproductions.keys() & reasons.keys()
     assert reproductions.keys() | reasons.keys() <= CASES.keys()
-    assert fitted_cases() - CASES.keys() == {"port-or-shim"}
+    assert fitted_cases() <= CASES.keys()
 
 
 def test_each_family_of_cases_is_guarded():

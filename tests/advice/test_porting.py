@@ -90,7 +90,9 @@ def screen(answer: PortOrShim) -> str:
 
 
 def test_skylake_flips_near_the_rate_that_it_was_fitted_to(paper):
-    assert paper(2 * MIB, 0.0003).flip.rate == pytest.approx(110_000, rel=0.1)
+    # The paper's first tie: 2.1 million ECALLs of 5.4 µs each, on top of 6 s of work.
+    rate = 2.1e6 / (6 + 2.1e6 * 5.4e-6)
+    assert paper(2 * MIB, 0.0003).flip.rate == pytest.approx(rate, rel=0.1)
 
 
 def test_the_flip_rate_follows_the_platforms_costs(paper):

@@ -67,6 +67,7 @@ REPRODUCTIONS = [
             "the share of bandwidth that is lost. No native time is published, so the slowdown "
             "follows the speed of the page cache here, in the fastest of five recordings.",
             takes=5,
+            in_view=True,
             setup=partial(_file_job, direction, 0),
         )
         for files, kind in (("plain", "allowed"), ("encrypted", "encrypted"))
@@ -78,6 +79,7 @@ REPRODUCTIONS = [
         _options(),
         None,
         needs=_NEEDS["lighttpd"],
+        in_view=True,
         differs="The installed lighttpd, priced by Gramine 1.9 and not by the Graphene of 2021. "
         "Connections are kept alive and the page is trusted, as in Graphene's example.",
     ),

@@ -14,6 +14,7 @@ OCALLS_A_REQUEST = {"memcached": 2.5, "apache": 60, "nginx": 40}
 """10 million for 4 million requests, and 600,000 and 400,000 for 10,000."""
 _NEAR_PEAK = 0.95
 _AHEAD = 1.02
+_ENGINE = "It rests on skylake's engine_transfer_ns, which was fitted to Port or Shim."
 _CLIENTS = (
     "Each client has a thread, as the paper describes. ab has one in all, which would limit every "
     "curve, and then this does not hold."
@@ -155,6 +156,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "Both modes are within 1.1x of native up to 2 MiB, and take 1.25x from 8 to 32 MiB.",
         _beyond_cache,
         unit="x",
+        fitted=_ENGINE,
     ),
     Conclusion(
         "beyond-epc",
@@ -204,6 +206,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "At every count both take at least 1.25x, and are within 1.1x of each other.",
         _memory_bound,
         unit="x",
+        fitted=_ENGINE,
     ),
     Conclusion(
         "memory-scaling",

@@ -227,6 +227,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "All inside over all outside is within 1.1x up to 1 MiB, and at least 1.25x at 75 MiB.",
         _split,
         unit="x",
+        fitted=_FITTED,
     ),
     Conclusion(
         "ecalls-dominate",
@@ -253,6 +254,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "The shim takes at least 1.25x as long with the fewest ECALLs, and wins with the most.",
         _port_can_win,
         unit="x",
+        fitted=_FITTED,
     ),
     Conclusion(
         "first-tie",

@@ -7,6 +7,7 @@ from enclavelab.research.suite.papers import sgxgauge_judges as judges
 from enclavelab.results.analysis import PaperComparison
 
 _WITHIN = "within a factor of 1.5"
+_KEPT_ALIVE = "The paper does not say that it kept connections alive, and it fails if we do not."
 _JUMP = "the step from low to medium over that from medium to high is above 1"
 _LARGEST = "the largest rise from low to medium exceeds the largest from medium to high"
 
@@ -138,6 +139,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         unit="x",
         learnt="With one connection the server waits for the client, which hides part of the "
         "enclave's cost. How much depends on the machine that made the recording.",
+        fitted=_KEPT_ALIVE,
     ),
     Conclusion(
         "latency",
@@ -151,6 +153,7 @@ CONCLUSIONS: list[Conclusion[PaperComparison]] = [
         "of 2021 also did for each request. The paper does not say whether its page was "
         "trusted, or its connections kept alive; ours are, as in Graphene's example. "
         "Hashing may have been faster on its machine.",
+        fitted=_KEPT_ALIVE,
     ),
     Conclusion(
         "switchless",
