@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from enclavelab.core.errors import EnclavelabError
-from enclavelab.jobs import Job, Launch
+from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.measure import measure
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
@@ -32,10 +32,12 @@ class Recorder:
         self._recorded: set[Path] = set()
 
     def recordings(self, reproduction: Reproduction) -> Recordings:
-        setup = reproduction.setup and self._recording(reproduction.setup(), reproduction)
+        # A VM's host is slow to supply memory that has not been used lately. Without a run before
+        # it, the set-up would pay for that and the whole job would not.
+        setup = reproduction.setup and self._recording(reproduction.setup(), reproduction, True)
         return Recordings(self._recording(reproduction.job(), reproduction), setup)
 
-    def _recording(self, job: Job, reproduction: Reproduction) -> Path:
+    def _recording(self, job: Job, reproduction: Reproduction, warm: bool = False) -> Path:
         runs = _SSBD_RUNS if reproduction.ssbd else 1
         digest = hashlib.sha256(f"{job.model_dump_json()} {runs}".encode())
         digest.update(bytes(reproduction.takes - 1))
@@ -43,6 +45,8 @@ class Recorder:
         path = BUILD / f"{job.name}-{digest.hexdigest()[:12]}.profile"
         if not path.exists() or (self._fresh and path not in self._recorded):
             takes, launch = [], Launch(output="capture")
+            if warm:
+                run_job(job, launch)
             for take in range(reproduction.takes):
                 each = path.with_suffix(f".{take}.profile")
                 profile = record(job, each, ssbd=reproduction.ssbd, launch=launch, runs=runs)

@@ -5,25 +5,27 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from validation.comparison import Row, summarize
 
-START = "<!-- Written by make validate: start -->"
-END = "<!-- Written by make validate: end -->"
+START = "<!-- Generated: start -->"
+END = "<!-- Generated: end -->"
 
 
 def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping[str, str]) -> str:
     parts = [
-        _table(
+        markdown_table(
             ("Cases", "Number", "Median error", "Within the range", "Median high / low"),
             _summaries(rows),
         ),
-        _table(
+        markdown_table(
             ("Case", "Published", "Predicted (range)", "Emulated", "Error", "Held", "Fitting"),
             map(cells, rows),
         ),
     ]
     if differences:
-        parts.append(_table(("Cases", "How the reproduction differs"), _grouped(differences)))
+        parts.append(
+            markdown_table(("Cases", "How the reproduction differs"), _grouped(differences))
+        )
     if reasons:
-        parts.append(_table(("Not reproduced", "Why"), _grouped(reasons)))
+        parts.append(markdown_table(("Not reproduced", "Why"), _grouped(reasons)))
     return "\n\n".join(parts)
 
 
@@ -69,6 +71,6 @@ def _grouped(texts: Mapping[str, str]) -> Iterable[tuple[str, ...]]:
     return ((", ".join(names), text) for text, names in cases.items())
 
 
-def _table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def markdown_table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     first, *rest = (f"| {' | '.join(line)} |" for line in (heads, *lines))
     return "\n".join([first, "|---" * len(heads) + "|", *rest])

@@ -7,6 +7,7 @@ from typing import Any
 
 from enclavelab import _native
 from enclavelab.core.units import KIB, MIB, format_size
+from enclavelab.platforms.quantities import Value
 from enclavelab.research.claims import NoFigure
 from enclavelab.research.suite.analysis.crossover import find_tie
 from enclavelab.research.suite.papers.lab import Lab
@@ -50,7 +51,7 @@ def _bandwidth(operation: str, lab: Lab) -> Plot:
     loops = {}
     for mib in BANDWIDTH_MIB[::3] if lab.plan.quick else BANDWIDTH_MIB:
         size, passes = mib * MIB // buffers, _passes(lab, mib * MIB)
-        arguments = {"operation": operation, "bytes": size, "passes": passes}
+        arguments: dict[str, Value] = {"operation": operation, "bytes": size, "passes": passes}
         loop = Loop.recorded(lab, request, "lmbench/bandwidth", arguments, "passes")
         loops[size] = loop.over_memory(mib * MIB)
     return Plot(
@@ -96,7 +97,11 @@ def _syscalls(lab: Lab) -> Plot:
     times: dict[str, dict[str, float]] = {side: {} for side in (*_SIDES, "shim of 2020")}
     for name in SYSCALLS:
         count = 30_000 if lab.plan.quick else 200_000
-        arguments = {"operation": name, "count": count, "folder": str(request.scratch)}
+        arguments: dict[str, Value] = {
+            "operation": name,
+            "count": count,
+            "folder": str(request.scratch),
+        }
         loop = Loop.recorded(lab, request, "lmbench/syscall", arguments, "count")
         (native, _), (shim, ocalls) = loop.calls(native=True), loop.calls()
         port, leaves = loop.calls(**_as_port())
@@ -118,7 +123,7 @@ def _syscalls(lab: Lab) -> Plot:
 
 
 def _scan(lab: Lab, workload: str, size: int, access: str = "read") -> Loop:
-    arguments = {"access": access, "bytes": size, "loops": _passes(lab, size)}
+    arguments: dict[str, Value] = {"access": access, "bytes": size, "loops": _passes(lab, size)}
     request = request_for(lab, workload)
     return Loop.recorded(lab, request, "port/read", arguments, "loops").over_memory(size)
 
@@ -127,7 +132,9 @@ def _buffers(lab: Lab) -> Plot:
     sizes = (2, 4, 6, 8, 10, 20, 80) if lab.plan.quick else READ_MIB
     curves = []
     for access, side in product(ACCESSES, _SIDES):
-        times = {mib: _seconds(_scan(lab, "port/read", mib * MIB, access), side) for mib in sizes}
+        times: dict[float, float] = {
+            mib: _seconds(_scan(lab, "port/read", mib * MIB, access), side) for mib in sizes
+        }
         curves.append(line(f"{side}, {access}", {mib: _LOOPS * s for mib, s in times.items()}))
     return Plot(
         id="buffers",
