@@ -54,7 +54,7 @@ class Arguments:
 
 
 def _option(flags: Sequence[str]) -> re.Pattern[str]:
-    forms = (flag if len(flag) == 2 else f"{flag}(?:=|$)" for flag in flags)
+    forms = (f"{flag}=?" if len(flag) == 2 else f"{flag}(?:=|$)" for flag in flags)
     return re.compile(f"(?:{'|'.join(forms)})(.*)", re.DOTALL)
 
 
@@ -70,6 +70,8 @@ class Connections:
     """Whether the option gives the number for each thread."""
     goes_last: bool = False
     """Whether options must follow its other words."""
+    joined: bool = False
+    """Whether the option and its value must be one word."""
 
     def read(self, arguments: Arguments) -> tuple[int, int] | None:
         """The number in all, and the step by which it can change."""
@@ -79,6 +81,7 @@ class Connections:
     def write(self, arguments: Arguments, total: int) -> list[str]:
         each = total // (self.threads(arguments) or 1) if self.per_thread else total
         option, rest = [self.flags[0], str(each)], arguments.without(*self.flags)
+        option = ["=".join(option)] if self.joined else option
         return rest + option if self.goes_last else option + rest
 
 
@@ -98,6 +101,8 @@ class Generator:
     verify: Callable[[Arguments], None] = lambda _: None
     """Asks the server, after the load, about failures that the report cannot show."""
     connections: Connections | None = None
+    respell: Callable[[str], str] = lambda word: word
+    """Gives an argument that `Arguments` would misread another spelling with the same meaning."""
 
 
 def number(pattern: str, text: str) -> float | None:

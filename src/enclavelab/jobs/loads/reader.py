@@ -101,7 +101,7 @@ def _identify(command: Sequence[str]) -> tuple[Generator | None, Arguments]:
     for position, name in enumerate(names if names[0] in _WRAPPERS else names[:1]):
         for generator in generators():
             if name in generator.programs:
-                return generator, Arguments(command[position + 1 :])
+                return generator, Arguments([*map(generator.respell, command[position + 1 :])])
     return None, Arguments(None)
 
 

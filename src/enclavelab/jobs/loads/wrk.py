@@ -27,7 +27,9 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
             "Check the server's log, use fewer connections, or raise wrk's --timeout.",
         )
     mean = re.search(rf"^\s+Latency\s+{_TIME}", stdout, re.MULTILINE)
-    percentiles = re.findall(rf"^\s+([\d.]+)%\s+{_TIME}\s*$", stdout, re.MULTILINE)
+    # With -U, wrk2 adds a table that leaves out the time for which requests were overdue.
+    table = stdout.partition("Uncorrected Latency")[0]
+    percentiles = re.findall(rf"^\s*([\d.]+)%\s+{_TIME}\s*$", table, re.MULTILINE)
     return LoadMetrics(
         operations=operations,
         throughput=number(r"^Requests/sec:\s+([\d.]+)", stdout),
