@@ -65,7 +65,7 @@ class Server:
     def simulate(
         self,
         model: Model,
-        scenario: tuple[int | None, int | None, float, int, int],
+        scenario: tuple[int | None, int | None, float, int, int, float, float | None],
         progress: Callable[[float], None],
     ) -> str: ...
 

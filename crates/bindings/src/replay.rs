@@ -117,16 +117,18 @@ impl Server {
         &self,
         py: Python,
         model: &Model,
-        scenario: (Option<u32>, Option<u32>, f64, u32, u32),
+        scenario: (Option<u32>, Option<u32>, f64, u32, u32, f64, Option<f64>),
         progress: Py<PyAny>,
     ) -> PyResult<String> {
-        let (connections, threads, client_ns, client_threads, shortened) = scenario;
+        let (connections, threads, client_ns, client_threads, shortened, each, rate) = scenario;
         let scenario = Scenario {
             connections,
             threads,
             client_ns,
             client_threads,
             shortened,
+            requests_per_operation: each,
+            rate,
         };
         let peak = interruptibly(py, progress, exception, |progress| {
             self.0.simulate(&model.0.settings, &scenario, progress)

@@ -1,7 +1,7 @@
 """One replay of a profile under one set of settings."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel
@@ -16,6 +16,11 @@ from enclavelab.profiles.opening import profile_errors
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""
 
+# With fewer requests than this for each operation, the extra ones are taken for the load's own.
+_SEVERAL_REQUESTS = 1.5
+# Operations a second. At lower rates nothing changes but the time that simulating takes.
+_IDLE_RATE = 0.2
+
 
 def _ignore(share: float) -> None:
     """The progress callback that shows nothing."""
@@ -23,6 +28,14 @@ def _ignore(share: float) -> None:
 
 class TooFewResponders(BadInput):
     """The program would hang."""
+
+
+class Latency(BaseModel):
+    """From when an operation's first request reaches the server to when its last reply leaves."""
+
+    p50_seconds: float
+    p90_seconds: float
+    p99_seconds: float
 
 
 class Replay(BaseModel):
@@ -35,6 +48,8 @@ class Replay(BaseModel):
     window: Window | None = None
     connections: int | None = None
     requests_per_poll: float | None = None
+    latency: Latency | None = None
+    """For a server whose clients are elsewhere, each waiting for its reply."""
 
     @property
     def seconds(self) -> float:
@@ -86,6 +101,13 @@ class PricedServer:
         description = json.loads(self._server.describe())
         self.window = Window.model_validate(description["window"])
         self.bill = Bill.model_validate(description["bill"])
+        self._simulated: dict[Hashable, Replay] = {}
+
+    @property
+    def operations(self) -> int:
+        """The load's count, or the requests if it gave none."""
+        load = self._profile.run.load
+        return (load.operations if load else None) or self.window.requests
 
     def peak(
         self,
@@ -111,18 +133,70 @@ class PricedServer:
             return Replay(
                 elapsed_ns=cpu_ns, overhead=SchedulingCosts(), bill=self.bill, window=self.window
             )
-        run = self._profile.run
+        return self._simulate(settings, connections, threads, client_threads, shortened, progress)
+
+    def at_rate(
+        self,
+        rate: float,
+        settings: Settings | None = None,
+        *,
+        threads: int | None = None,
+        connections: int | None = None,
+        shortened: int = 1,
+        progress: Share = _ignore,
+    ) -> Latency | None:
+        """The latency of `rate` operations a second that arrive at random, whatever the replies do.
+
+        It is None if that is at or past the `peak` with the same arguments. An operation that finds
+        every connection in use waits for one, and that wait is part of its latency.
+        """
+        require_rate(rate)
+        if not self.window.requests:
+            return None
+        peak = self._simulate(settings, connections, threads, 0, shortened, progress)
+        most = self.operations / peak.seconds
+        if rate >= most:
+            return None
+        rate = max(rate, min(_IDLE_RATE, most / 100))
+        return self._simulate(settings, connections, threads, 0, shortened, progress, rate).latency
+
+    def _simulate(
+        self,
+        settings: Settings | None,
+        connections: int | None,
+        threads: int | None,
+        client_threads: int,
+        shortened: int,
+        progress: Share,
+        rate: float | None = None,
+    ) -> Replay:
+        run, settings = self._profile.run, settings or self._settings
+        each = self.window.requests / self.operations
+        if each < _SEVERAL_REQUESTS:
+            each, rate = 1, rate and rate * each
         scenario = (
             connections or (run.load.connections if run.load else None) or None,
             threads,
             (run.load_cpu_seconds or 0) * 1e9 / self.window.requests,
             client_threads,
             shortened,
+            each,
+            rate,
         )
-        machine = model(self._profile, settings or self._settings)
-        with _explained(self._profile):
-            peak = json.loads(self._server.simulate(machine, scenario, progress))
-        return Replay(**peak, bill=self.bill, window=self.window)
+        key = scenario, frozenset(settings.table().items())
+        if key not in self._simulated:
+            with _explained(self._profile):
+                text = self._server.simulate(model(self._profile, settings), scenario, progress)
+            self._simulated[key] = Replay(**json.loads(text), bill=self.bill, window=self.window)
+        return self._simulated[key]
+
+
+def require_rate(rate: float) -> None:
+    if not 0 < rate < float("inf"):
+        raise BadInput(
+            f"A rate must be a number above 0, and {rate:g} is not.",
+            "Give the operations a second, such as --rate 5000.",
+        )
 
 
 def _require_clients(profile: Profile) -> None:

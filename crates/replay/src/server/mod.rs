@@ -1,29 +1,37 @@
-//! A server's peak throughput.
+//! A server's peak throughput, and its latency.
 //!
 //! Its trace cannot simply be replayed: a slower server finds more requests ready at each poll,
 //! and wakes its threads in another order. So [`Server::measure`] takes from the load's window what
 //! each request and each poll demands, and [`Server::simulate`] has clients bring the requests.
 
 mod activity;
+mod clients;
 mod connections;
+mod deck;
+mod sample;
+mod roles;
 mod stages;
 mod survey;
 mod traffic;
+mod warmth;
 
 use std::io::{Read, Seek};
 
 use enclavelab_costs::Settings;
 use enclavelab_profile::{Reader, Summary};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::calling::Staffing;
 use crate::engine::Engine;
 use crate::{Bill, Error, Model, Overhead, Progress};
 use activity::Intake;
+use clients::Clients;
+pub use clients::Latency;
 use stages::{Background, Role, Stage};
 use survey::{Survey, Thread};
 use traffic::{Goal, Traffic};
+pub use warmth::Steadiness;
 
 /// Background work is simulated in turns of this length.
 const TICK_NS: f64 = 10e6;
@@ -32,6 +40,13 @@ const SLICES: f64 = 150.0;
 const FEWEST_REQUESTS: u64 = 2000;
 const MOST_REQUESTS: u64 = 200_000;
 const WARM_UP_DIVISOR: u64 = 5;
+/// Requests in a round of a stage's deck. Only whole rounds are measured.
+const ROUND: u64 = 1000;
+/// Arrivals at a rate are measured for so many rounds, unless that takes longer than so many
+/// nanoseconds: the tail of a queue settles far more slowly than a throughput does.
+const ROUNDS_AT_A_RATE: u64 = 12;
+const ROUND_AT_A_RATE: u64 = 5000;
+const LONGEST_AT_A_RATE_NS: f64 = 1000e9;
 
 /// How the server is run and loaded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,6 +61,10 @@ pub struct Scenario {
     pub client_threads: u32,
     /// How many times shorter than usual to simulate, for a rougher figure. 0 counts as 1.
     pub shortened: u32,
+    /// Requests, one after another, that make an operation. Less than 1 counts as 1.
+    pub requests_per_operation: f64,
+    /// Operations a second, arriving at random. `None` for clients that each wait for their reply.
+    pub rate: Option<f64>,
 }
 
 /// What the window shows.
@@ -59,11 +78,16 @@ pub struct Window {
     pub serving_threads: u32,
     pub helper_threads: u32,
     pub background_threads: u32,
+    /// Their CPU time as priced. No request waits for it.
+    pub background_ns: f64,
+    /// The processes that the serving threads belong to.
+    pub serving_processes: u32,
     /// The most of the window that a thread driven by the load was not waiting for work.
     pub busiest_share: f64,
+    pub steadiness: Steadiness,
 }
 
-/// A window's requests, served as fast as the clients can bring them.
+/// A window's requests, served as fast as the clients bring them.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Peak {
     pub elapsed_ns: f64,
@@ -71,6 +95,8 @@ pub struct Peak {
     pub overhead: Overhead,
     /// For an event loop.
     pub requests_per_poll: Option<f64>,
+    /// `None` if the clients share the machine.
+    pub latency: Option<Latency>,
     pub connections: u32,
 }
 
@@ -105,15 +131,16 @@ impl Server {
         let cpu_ns: f64 = activities().map(|activity| activity.cpu_ns).sum();
         let with_role = |role| -> Vec<&Thread> {
             let has_it =
-                |thread: &&Thread| stages::role(&thread.activity, requests, cpu_ns) == role;
+                |thread: &&Thread| roles::role(thread, requests, cpu_ns) == role;
             survey.threads.iter().filter(has_it).collect()
         };
         let totals = summary.window.as_ref().unwrap_or(&summary.whole);
-        let window_ns = totals.elapsed_ns.max(1) as f64;
-        let with_recorder = 1.0 + totals.recorder_ns as f64 / cpu_ns.max(1.0);
+        let window_ns = (totals.elapsed_ns as f64 * survey.steady_share).max(1.0);
+        let with_recorder = 1.0 + totals.recorder_ns as f64 * survey.steady_share / cpu_ns.max(1.0);
 
         let mut window = Window {
-            requests: requests as u64,
+            requests: requests as u64 + survey.steadiness.warm_up_requests,
+            steadiness: survey.steadiness,
             connections: survey.peak_connections.max(1),
             ..Window::default()
         };
@@ -132,7 +159,15 @@ impl Server {
                 let share = busy_ns / f64::from(*threads) / window_ns;
                 window.busiest_share = window.busiest_share.max(share.min(1.0));
             }
-            let stage = Stage::new(role, &threads, requests, model.settings.native_ns(1));
+            let mut stage = Stage::new(role, &threads, requests, model.settings.native_ns(1));
+            stage.kinds = match role {
+                Role::Serving => survey.samples.served.kinds(),
+                Role::Helper => survey.samples.handed.kinds(),
+                Role::Listener => Vec::new(),
+            };
+            if stage.kinds.iter().map(|(count, _)| count).sum::<f64>() < requests / 2.0 {
+                stage.kinds.clear();
+            }
             let count: u32 = threads.iter().map(|thread| thread.threads).sum();
             if role == Role::Serving {
                 window.serving_threads = count;
@@ -155,7 +190,11 @@ impl Server {
                 u32::from(thread.activity.holds && !thread.fleeting);
         }
         window.background_threads = background.threads;
+        window.background_ns = background.activity.demand().total_ns();
         let serving = with_role(Some(Role::Serving));
+        let processes: FxHashSet<u32> = serving.iter().map(|thread| thread.enclave).collect();
+        window.serving_processes = processes.len() as u32;
+        let one_each = processes.len() > 1 && window.serving_processes == window.serving_threads;
         let alone = |thread: &&Thread| {
             let process = &summary.processes[thread.enclave as usize];
             process.parent.is_some() && process.peak_threads <= 1
@@ -169,7 +208,7 @@ impl Server {
             stages,
             background,
             window_ns,
-            enclave_each: serving.iter().all(alone),
+            enclave_each: one_each || serving.iter().all(alone),
             parked: parked.copied().max().unwrap_or(0),
             bill: survey.bill,
         }
@@ -203,7 +242,11 @@ impl Server {
             _ => 0,
         };
         let orders = &mut engine.orders;
-        let mut traffic = Traffic::new(&settings, connections as usize, turnaround_ns, orders);
+        let shortened = u64::from(scenario.shortened.max(1));
+        let round = (scenario.rate.map_or(ROUND, |_| ROUND_AT_A_RATE) / shortened).max(1);
+        let (count, each) = (connections as usize, scenario.requests_per_operation.max(1.0));
+        let clients = Clients::new(count, turnaround_ns, each, scenario.rate);
+        let mut traffic = Traffic::new(&settings, count, clients, round as usize, orders);
         for stage in &stages {
             traffic.add_stage(stage, true, orders);
         }
@@ -220,13 +263,28 @@ impl Server {
         }
 
         let mut run = |traffic: &mut Traffic, divisor: u64| {
-            let divisor = divisor * u64::from(scenario.shortened.max(1));
-            let requests = FEWEST_REQUESTS.max(20 * u64::from(connections));
-            traffic.goal = Goal {
+            let round = if divisor == 1 { round } else { 1 };
+            let divisor = divisor * shortened;
+            let fewest = FEWEST_REQUESTS.max(20 * u64::from(connections));
+            let (mut requests, mut deadline) = (fewest, None);
+            if let Some(rate) = scenario.rate {
+                let gap_ns = 1e9 / (rate * each);
+                let affordable = (LONGEST_AT_A_RATE_NS / gap_ns) as u64;
+                requests = fewest.max(affordable.min(ROUNDS_AT_A_RATE * ROUND_AT_A_RATE));
+                // Arrivals never end, even if the replies do.
+                let long_ns = 10.0 * gap_ns * (requests + ROUND_AT_A_RATE) as f64;
+                deadline = Some(engine.now().saturating_add(long_ns as u64));
+            }
+            let slices = scenario.rate.map_or(SLICES, |_| 0.0);
+            traffic.clients.latencies_ns.clear();
+            traffic.aim_at(Goal {
                 requests: traffic.answered + requests / divisor,
-                time: engine.now() + (SLICES * settings.time_slice_ns) as u64 / divisor,
+                time: engine.now() + (slices * settings.time_slice_ns) as u64 / divisor,
                 most_requests: traffic.answered + MOST_REQUESTS.max(requests) / divisor,
-            };
+                round,
+                first: traffic.answered,
+                deadline,
+            });
             engine.run(traffic, progress)?;
             Ok::<_, Error>((
                 engine.now(),
@@ -243,6 +301,7 @@ impl Server {
             elapsed_ns: (end - start) as f64 * scale,
             overhead: overhead.since(&earlier, scale),
             requests_per_poll: (polls > 0).then(|| answered / polls as f64),
+            latency: (traffic.clients.latency()).filter(|_| scenario.client_threads == 0),
             connections,
         })
     }

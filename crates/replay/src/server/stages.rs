@@ -1,14 +1,10 @@
 //! The groups of threads that a request passes through, and what it asks of each.
 
 use super::activity::{Activity, Intake};
+use super::sample::Request;
 use super::survey::Thread;
 use crate::pricing::Demand;
 
-/// A helper is driven by the load if it is given work for this share of the requests; or for the
-/// smaller share, if it also takes a fair part of the CPU time.
-const FREQUENT: f64 = 0.02;
-const OCCASIONAL: f64 = 0.001;
-const HEAVY: f64 = 0.05;
 /// Rarer visits are simulated as more and lighter ones, so that a short simulation sees enough.
 const RAREST_VISITS: f64 = 1.0 / 16.0;
 
@@ -41,6 +37,8 @@ pub struct Stage {
     pub request: Demand,
     pub sleeps: f64,
     pub sleep_ns: f64,
+    /// How real requests differ from that mean: each kind's count and demand. It may be empty.
+    pub kinds: Vec<(f64, Request)>,
     /// For each intake call, and what one that sleeps adds.
     pub wait: Demand,
     pub sleeping_ns: f64,
@@ -56,21 +54,6 @@ pub struct Stage {
 pub struct Background {
     pub activity: Activity,
     pub threads: u32,
-}
-
-/// What drives a thread: `None` for a timer, or nothing.
-pub fn role(thread: &Activity, requests: f64, all_cpu_ns: f64) -> Option<Role> {
-    if thread.requests > 0.0 {
-        return Some(Role::Serving);
-    }
-    let items = thread.items().max(thread.exchanges);
-    let heavy = thread.cpu_ns >= HEAVY * all_cpu_ns;
-    let driven =
-        items > thread.timeouts && items >= requests * if heavy { OCCASIONAL } else { FREQUENT };
-    driven.then(|| match thread.intake(items) {
-        Intake::Poll | Intake::Receive => Role::Listener,
-        Intake::Handoff => Role::Helper,
-    })
 }
 
 impl Stage {
@@ -119,6 +102,7 @@ impl Stage {
             request: work * (1.0 / (visits * requests)),
             sleeps,
             sleep_ns: all.sleep_ns / (sleeps * visits * requests).max(1.0),
+            kinds: Vec::new(),
             wait: fixed * (calls_per_visit / waits.count.max(1.0)),
             sleeping_ns: sleeping_ns * pace * calls_per_visit.min(1.0),
             holds: waits.holding > waits.count / 2.0,
@@ -143,6 +127,7 @@ impl Stage {
             request: Demand::own(request_ns),
             sleeps: 0.0,
             sleep_ns: 0.0,
+            kinds: Vec::new(),
             wait: Demand::default(),
             sleeping_ns: 0.0,
             holds: false,

@@ -7,8 +7,11 @@ use enclavelab_events::{Event, Wait};
 use enclavelab_profile::Reader;
 use rustc_hash::FxHashMap;
 
-use super::activity::Activity;
+use super::activity::{Activity, Socket};
 use super::connections::Connections;
+use super::roles::{Contact, Links};
+use super::sample::{Cursor, Sampler, Samples, Seen};
+use super::warmth::{Steadiness, Stretches};
 use crate::by_thread::ended_thread;
 use crate::pricing::{Demand, Ledger};
 use crate::{Bill, Error, Model, Progress};
@@ -27,7 +30,11 @@ pub struct Thread {
     pub threads: u32,
     /// It ended during the load.
     pub fleeting: bool,
+    pub contact: Contact,
+    /// No reply waits for it.
+    pub unawaited: bool,
     has_arena: bool,
+    cursor: Cursor,
 }
 
 pub struct Survey {
@@ -35,6 +42,10 @@ pub struct Survey {
     pub threads: Vec<Thread>,
     pub peak_connections: u32,
     pub bill: Bill,
+    pub steadiness: Steadiness,
+    /// The part of the window's time that the threads' activity covers. The bill covers it all.
+    pub steady_share: f64,
+    pub samples: Samples,
 }
 
 #[derive(PartialEq)]
@@ -45,13 +56,38 @@ enum Part {
 }
 
 impl Survey {
+    /// If the server turns out to warm up, it reads again and leaves that part out.
     pub fn take<R: Read + Seek>(
         reader: &mut Reader<R>,
         model: &Model,
         progress: Progress,
     ) -> Result<Self, Error> {
+        let whole = Self::after(0, reader, model, progress)?;
+        let steadiness = whole.steadiness;
+        if steadiness.warm_up_requests == 0 {
+            return Ok(whole);
+        }
+        reader.rewind()?;
+        let steady = Self::after(steadiness.warm_up_requests, reader, model, progress)?;
+        Ok(Self {
+            steadiness,
+            ..steady
+        })
+    }
+
+    /// The threads' activity starts after the window's first `skipped` requests.
+    fn after<R: Read + Seek>(
+        mut skipped: u64,
+        reader: &mut Reader<R>,
+        model: &Model,
+        progress: Progress,
+    ) -> Result<Self, Error> {
+        let (mut links, mut stretches) = (Links::default(), Stretches::default());
+        let length_ns = |bill: &Bill| bill.timeline.last().map_or(0, |last| last.end_ns) as f64;
+        let mut skipped_ns = 0.0;
         let mut ledger = Ledger::new(model, reader.summary());
         let mut connections = Connections::default();
+        let mut sampler = Sampler::default();
         let mut alive = FxHashMap::<u32, Thread>::default();
         let mut ended = Vec::new();
         // Those that read requests, and the others.
@@ -63,7 +99,8 @@ impl Survey {
             {
                 return Err(Error::Interrupted);
             }
-            let during = part == Part::During;
+            let during = part == Part::During && skipped == 0;
+            let index = reader.events_read() - 1;
             match event {
                 Event::Call {
                     thread,
@@ -72,6 +109,12 @@ impl Survey {
                 } => {
                     let mut priced = ledger.call(thread, &call, &timing)?;
                     let socket = connections.follow(&call, timing.after != 0);
+                    if skipped > 0 && part == Part::During && socket == Socket::Request {
+                        skipped -= 1;
+                        if skipped == 0 {
+                            skipped_ns = length_ns(&ledger.bill());
+                        }
+                    }
                     let Some(state) = alive.get_mut(&thread) else {
                         continue;
                     };
@@ -81,9 +124,24 @@ impl Survey {
                         state.has_arena = true;
                         priced.call = Demand::default();
                     }
+                    let who = links.follow(index, thread, state);
+                    if during {
+                        links.add(index, who, &call, &timing);
+                        state.contact.add(&call, &timing, socket);
+                        if state.activity.requests > 0.0 || socket == Socket::Request {
+                            let moved = matches!(socket, Socket::Request | Socket::Reply);
+                            let bytes = if moved { call.bytes } else { 0 };
+                            stretches.add(timing.work.user_ns, timing.kernel_ns, bytes);
+                        }
+                        if socket == Socket::Request {
+                            stretches.add_request();
+                        }
+                    }
                     let activity = &mut state.activity;
                     if during {
+                        let seen = Seen::of(activity);
                         activity.add_call(&call, &timing, &priced, socket);
+                        sampler.follow(&mut state.cursor, (seen, activity), &call, &priced, socket);
                     } else if part == Part::After {
                         // A call that lasts through the load shows only when it returns.
                         let waited = !matches!(timing.wait, Wait::None | Wait::Disk);
@@ -94,10 +152,14 @@ impl Survey {
                 Event::Compute { thread, work } => {
                     let demand = ledger.compute(thread, &work)?;
                     if during {
-                        let activity =
-                            &mut alive.get_mut(&thread).ok_or_else(ended_thread)?.activity;
+                        let state = alive.get_mut(&thread).ok_or_else(ended_thread)?;
+                        state.cursor.pending += demand;
+                        let activity = &mut state.activity;
                         activity.rest += demand;
                         activity.cpu_ns += work.user_ns as f64;
+                        if activity.requests > 0.0 {
+                            stretches.add(work.user_ns, 0, 0);
+                        }
                         activity.preempted_ns += work.preempted_ns as f64;
                     }
                 }
@@ -130,6 +192,8 @@ impl Survey {
                     else {
                         continue;
                     };
+                    links.follow(index, thread, &state);
+                    let during = part == Part::During;
                     state.fleeting = during;
                     if ended.len() < MOST_THREADS || !during {
                         ended.push((thread, state));
@@ -145,7 +209,7 @@ impl Survey {
                     ledger.end_startup();
                     connections.start_window();
                 }
-                Event::WindowEnd if during => {
+                Event::WindowEnd if part == Part::During => {
                     part = Part::After;
                     closing = Some((ledger.bill(), connections.peak));
                 }
@@ -154,12 +218,16 @@ impl Survey {
         }
         ended.extend(alive);
         ended.sort_unstable_by_key(|&(number, _)| number);
+        links.mark(&mut ended);
         let threads = ended.into_iter().map(|(_, thread)| thread).chain(overflow);
         let (bill, peak_connections) = closing.unwrap_or_else(|| (ledger.bill(), connections.peak));
         Ok(Self {
             threads: threads.filter(|thread| thread.threads > 0).collect(),
             peak_connections,
+            steadiness: stretches.steadiness(),
+            steady_share: 1.0 - skipped_ns / length_ns(&bill).max(1.0),
             bill,
+            samples: sampler.finish(),
         })
     }
 }

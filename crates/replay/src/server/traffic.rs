@@ -1,29 +1,32 @@
-//! Closed-loop clients: each connection sends its next request when the last is answered.
+//! Takes the clients' requests through a server's stages.
 
 use std::collections::VecDeque;
 
 use enclavelab_costs::Settings;
 
 use super::activity::Intake;
+use super::clients::{Clients, Connection, whole};
+use super::deck::Deck;
+use super::sample::Part;
 use super::stages::Stage;
 use crate::Error;
 use crate::agenda::Time;
+use crate::calling::delegates;
 use crate::engine::{Orders, Place, Script, Step, Wait, WorkerId};
 use crate::pricing::Demand;
 
-/// Requests vary by this much either way, or threads would keep in step as real ones never do.
-const VARIATION: f64 = 0.3;
-/// Multiples of it, less their whole parts, cover 0 to 1 more evenly than random numbers do.
-const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
-
-type Connection = usize;
-
-/// The simulation pauses once both are reached, or `most_requests` is.
+/// The simulation pauses at the end of a round, once `requests` and `time` are both reached or
+/// `most_requests` is.
 #[derive(Clone, Copy, Default)]
 pub struct Goal {
     pub requests: u64,
     pub time: Time,
     pub most_requests: u64,
+    /// Rounds are this many requests, counted from `first`.
+    pub round: u64,
+    pub first: u64,
+    /// It pauses then, whatever else holds.
+    pub deadline: Option<Time>,
 }
 
 #[derive(Default)]
@@ -34,6 +37,9 @@ struct Queue {
 
 struct Station {
     stage: Stage,
+    deck: Deck,
+    /// Entering the enclave again after an intake call that slept.
+    resume_ns: f64,
     /// Each connection's queue.
     routes: Vec<usize>,
     owed_visits: f64,
@@ -49,7 +55,9 @@ struct Server {
     collecting: bool,
     batch: VecDeque<Connection>,
     serving: Option<Connection>,
-    phase: f64,
+    /// The work that follows the reply to the request being served.
+    after: Option<Part>,
+    slept: bool,
     /// Fractions carried over: of a request's calls, an intake's calls, and a sleep.
     owed: [f64; 3],
 }
@@ -60,6 +68,8 @@ enum Actor {
     Ticker(Step),
     /// Carries replies to clients on other machines, and their next requests back.
     Network,
+    /// Brings operations at a rate.
+    Source,
 }
 
 pub struct Traffic {
@@ -68,12 +78,12 @@ pub struct Traffic {
     queues: Vec<Queue>,
     actors: Vec<Actor>,
     connections: usize,
-    turnaround_ns: u64,
-    /// When each answered connection's next request arrives.
-    in_flight: VecDeque<(Time, Connection)>,
+    deck_size: usize,
+    pub clients: Clients,
     network_idle: bool,
     now: Time,
-    pub goal: Goal,
+    goal: Goal,
+    reached: bool,
     pub answered: u64,
     /// Intake calls of the serving threads that were polls.
     pub polls: u64,
@@ -85,24 +95,35 @@ impl Traffic {
     pub fn new(
         settings: &Settings,
         connections: usize,
-        turnaround_ns: u64,
+        clients: Clients,
+        deck_size: usize,
         orders: &mut Orders,
     ) -> Self {
         orders.start.push((NETWORK, Place::Remote));
+        let mut actors = vec![Actor::Network];
+        if clients.next_operation().is_some() {
+            orders.start.push((actors.len(), Place::Remote));
+            actors.push(Actor::Source);
+        }
         Self {
             settings: *settings,
             stations: Vec::new(),
             queues: Vec::new(),
-            actors: vec![Actor::Network],
+            actors,
             connections,
-            turnaround_ns,
-            in_flight: (0..connections).map(|connection| (0, connection)).collect(),
+            deck_size,
+            clients,
             network_idle: false,
             now: 0,
             goal: Goal::default(),
+            reached: false,
             answered: 0,
             polls: 0,
         }
+    }
+
+    pub fn aim_at(&mut self, goal: Goal) {
+        (self.goal, self.reached) = (goal, false);
     }
 
     /// Requests pass through stages in the order in which they are added.
@@ -122,7 +143,6 @@ impl Traffic {
             self.actors.push(Actor::Server(Server {
                 station: self.stations.len(),
                 queue: self.queues.len() - 1,
-                phase: (self.actors.len() as f64 * std::f64::consts::SQRT_2).fract(),
                 ..Server::default()
             }));
         }
@@ -139,10 +159,16 @@ impl Traffic {
         // Which thread of one stage a connection has says nothing about which of the next.
         fastrand::Rng::with_seed(first as u64).shuffle(&mut routes);
         let mut stage = stage.clone();
-        stage.request = stage.request.under(&self.settings, false);
+        let deck = Deck::new(&stage, self.deck_size, &self.settings, first as u64);
+        let resume_ns = match delegates(self.settings.calling, true) {
+            true => 0.0,
+            false => stage.wait.exit_ns / stage.wait.calls.max(1.0) / 2.0,
+        };
         stage.wait = stage.wait.under(&self.settings, true);
         self.stations.push(Station {
             stage,
+            deck,
+            resume_ns,
             routes: routes.into_iter().map(|queue| first + queue).collect(),
             owed_visits: 0.0,
             spare,
@@ -173,31 +199,36 @@ impl Traffic {
             }
         }
         self.answered += 1;
-        self.in_flight
-            .push_back((orders.now + self.turnaround_ns, connection));
-        if std::mem::take(&mut self.network_idle) {
+        let goal = &self.goal;
+        self.reached |= (self.answered - goal.first).is_multiple_of(goal.round)
+            && (self.answered >= goal.most_requests
+                || self.answered >= goal.requests && orders.now >= goal.time);
+        if self.clients.hear(connection, orders.now) {
+            self.forward(connection, 0, orders);
+        } else if self.clients.next_in_flight().is_some() && std::mem::take(&mut self.network_idle)
+        {
             orders.release.push(NETWORK);
         }
     }
 
-    fn carry(&mut self, orders: &mut Orders) -> Step {
-        while let Some(&(_, connection)) =
-            self.in_flight.front().filter(|(due, _)| *due <= orders.now)
-        {
-            self.in_flight.pop_front();
+    /// Delivers what has arrived, and waits until `next` has more.
+    fn carry(&mut self, next: fn(&Clients) -> Option<Time>, orders: &mut Orders) -> Step {
+        while let Some(connection) = self.clients.arrived(orders.now) {
             self.forward(connection, 0, orders);
         }
-        self.network_idle = self.in_flight.is_empty();
-        let next = self.in_flight.front();
         Step {
-            wait: next.map_or(Wait::Release, |(due, _)| Wait::For(due - orders.now)),
+            wait: next(&self.clients).map_or(Wait::Release, |due| Wait::For(due - orders.now)),
             ..Step::default()
         }
     }
 }
 
 impl Server {
-    fn next(&mut self, worker: WorkerId, stage: &Stage, queue: &mut Queue) -> Step {
+    fn next(&mut self, worker: WorkerId, station: &mut Station, queue: &mut Queue) -> Step {
+        if let Some(after) = self.after.take() {
+            return self.work(&after);
+        }
+        let stage = &station.stage;
         let collecting = std::mem::take(&mut self.collecting);
         match stage.intake {
             Intake::Poll if collecting => std::mem::swap(&mut self.batch, &mut queue.waiting),
@@ -207,20 +238,29 @@ impl Server {
         }
         self.serving = self.batch.pop_front();
         if self.serving.is_some() {
-            self.phase = (self.phase + GOLDEN_RATIO).fract();
-            let size = 1.0 + VARIATION * (2.0 * self.phase - 1.0);
-            let mut step = step(&stage.request, size, &mut self.owed[0]);
-            if whole(&mut self.owed[2], stage.sleeps) > 0 {
-                (step.wait, step.holds) = (Wait::For(stage.sleep_ns as u64), true);
+            let [mut before, after] = station.deck.deal().0;
+            if std::mem::take(&mut self.slept) {
+                before.demand.own_ns += station.resume_ns;
             }
-            return step;
+            self.after = (after.demand.total_ns() + after.sleep_ns > 0.0).then_some(after);
+            return self.work(&before);
         }
         self.collecting = true;
-        let mut step = step(&stage.wait, 1.0, &mut self.owed[1]);
+        let mut step = step(&stage.wait, &mut self.owed[1]);
         if queue.waiting.is_empty() {
             queue.idle.push(worker);
             (step.wait, step.holds) = (Wait::Release, stage.holds);
             step.work_ns += stage.sleeping_ns as u64;
+            step.work_ns = step.work_ns.saturating_sub(station.resume_ns as u64);
+            self.slept = true;
+        }
+        step
+    }
+
+    fn work(&mut self, part: &Part) -> Step {
+        let mut step = step(&part.demand, &mut self.owed[0]);
+        if whole(&mut self.owed[2], part.slept) > 0 {
+            (step.wait, step.holds) = (Wait::For((part.sleep_ns / part.slept) as u64), true);
         }
         step
     }
@@ -236,20 +276,24 @@ impl Script for Traffic {
             self.forward(connection, next_station, orders);
         }
         Ok(Some(match &mut self.actors[worker] {
-            Actor::Network => self.carry(orders),
+            Actor::Network => {
+                let step = self.carry(Clients::next_in_flight, orders);
+                self.network_idle = step.wait == Wait::Release;
+                step
+            }
+            Actor::Source => self.carry(Clients::next_operation, orders),
             Actor::Ticker(step) => *step,
             Actor::Server(server) => {
-                let stage = &self.stations[server.station].stage;
-                let step = server.next(worker, stage, &mut self.queues[server.queue]);
-                self.polls += u64::from(server.collecting && stage.is_event_loop());
+                let station = &mut self.stations[server.station];
+                let step = server.next(worker, station, &mut self.queues[server.queue]);
+                self.polls += u64::from(server.collecting && station.stage.is_event_loop());
                 step
             }
         }))
     }
 
     fn paused(&self) -> bool {
-        self.answered >= self.goal.most_requests
-            || self.answered >= self.goal.requests && self.now >= self.goal.time
+        self.reached || self.goal.deadline.is_some_and(|end| self.now >= end)
     }
 
     fn progress(&self) -> f64 {
@@ -261,12 +305,12 @@ impl Script for Traffic {
 }
 
 /// A step with a whole number of calls, so that their mean comes out right.
-fn step(demand: &Demand, size: f64, owed_calls: &mut f64) -> Step {
+fn step(demand: &Demand, owed_calls: &mut f64) -> Step {
     let calls = whole(owed_calls, demand.calls);
-    let own_ns = (demand.own_ns * size + 0.5) as u64;
+    let own_ns = (demand.own_ns + 0.5) as u64;
     let mut step = Step {
-        locked_ns: (demand.locked_ns * size + 0.5) as u64,
-        engine_ns: (demand.engine_ns * size + 0.5) as u64,
+        locked_ns: (demand.locked_ns + 0.5) as u64,
+        engine_ns: (demand.engine_ns + 0.5) as u64,
         calls,
         ..Step::default()
     };
@@ -275,16 +319,9 @@ fn step(demand: &Demand, size: f64, owed_calls: &mut f64) -> Step {
         step.work_ns = own_ns.max(1);
     } else {
         step.between_ns = own_ns.max(calls.into());
-        step.host_ns = (demand.host_ns * size * f64::from(calls) / demand.calls + 0.5) as u64;
+        step.host_ns = (demand.host_ns * f64::from(calls) / demand.calls + 0.5) as u64;
     }
     step
-}
-
-fn whole(owed: &mut f64, amount: f64) -> u32 {
-    *owed += amount;
-    let whole = *owed as u32;
-    *owed -= f64::from(whole);
-    whole
 }
 
 /// The owner of each of `count` things, in proportion to `weights`.
