@@ -11,6 +11,12 @@ def advise(
     given: SourceFlags,
     flags: options.SettingFlags,
     outputs: Outputs,
+    rate: str | None = option(
+        "--rate N", "Find what a server needs for this many operations a second, such as 50k."
+    ),
+    p99: str | None = option(
+        "--p99 TIME", "Find what it needs to answer 99 requests in 100 in this time, such as 20ms."
+    ),
     load_threads: int = option(
         "--load-threads N", "Client threads that share the target's cores.", default=0
     ),
@@ -28,16 +34,20 @@ def advise(
 ) -> None:
     """Choose the calling mode and threads for an enclave, and whether to port or shim."""
     from enclavelab.predict import advice as feature
+    from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.advice.porting import Sensitive
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
 
     sensitive = Sensitive.parse(sensitive_bytes, sensitive_share, ecall_rate)
+    goal = Goal.parse(rate, p99)
     source, settings, keywords = given.open(flags, outputs)
     with progress_display() as progress:
         advice = feature.advise(
             source,
             settings,
+            rate=goal.rate,
+            p99_seconds=goal.p99_seconds,
             load_threads=load_threads,
             sensitive=sensitive,
             ecalls=ecall or (),

@@ -14,7 +14,8 @@ _MOST_FILES = 50
 def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> dict[str, float]:
     """The bill, plus what only the simulation shows."""
     added, overhead = dict(enclave.bill.added), enclave.overhead
-    added["transitions"] += overhead.exit_ns
+    added["transitions"] += overhead.exit_ns + enclave.retimed.exit_ns
+    added["host_work"] += enclave.retimed.other_ns
     added["library_os"] += overhead.lock_spin_ns
     added["memory"] += overhead.engine_wait_ns
     added["polling"] += overhead.polling_ns
@@ -22,6 +23,14 @@ def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> di
     if settings.calling != "exit":
         added["polling"] += max(overhead.switch_ns - native.overhead.switch_ns, 0)
     return {cause: ns / 1e9 for cause, ns in added.items()}
+
+
+def background_cpu_seconds(enclave: Replay, native: Replay) -> float:
+    """The part of a server's added CPU time that falls on threads that no request waits for."""
+    if not (enclave.window and native.window and enclave.window.requests):
+        return 0.0
+    added_ns = enclave.window.background_ns - native.window.background_ns
+    return max(min(added_ns, sum(enclave.bill.added.values())), 0) / 1e9
 
 
 def syscalls(profile: Profile, bill: Bill) -> list[Cost]:

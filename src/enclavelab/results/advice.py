@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.platforms import Calling, Runtime
+from enclavelab.results.capacity import Capacity
 from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
 from enclavelab.results.porting import PortOrShim
@@ -56,7 +57,8 @@ class Choice(Part):
     edmm: bool
     extrapolated: bool
     secure: bool
-    throughput: float
+    throughput: float | None
+    """None for a program that cannot run."""
     startup_seconds: float
     enclaves: int = 1
     """Alive at once: one for each process, and none in a VM."""
@@ -122,12 +124,15 @@ class Advice(Judged):
     too_close_to_call: bool
     """Another calling mode may be as fast as the best."""
     curves: list[Curve]
+    """Only the native one, for a program that cannot run."""
     crossovers: list[LeadChange]
     edmm: list[EdmmSide]
     """Without and with, under exits. Empty if there is no choice."""
     epc: list[EpcPoint]
     platforms: list[PlatformPoint]
     port_or_shim: PortOrShim | None = None
+    capacity: Capacity | None = None
+    """If a rate or a p99 was asked for, and the program can run."""
     warnings: list[str] = Field(default_factory=list)
     """Beyond those of the prediction."""
     notes: list[str]

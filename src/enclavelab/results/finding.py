@@ -29,6 +29,8 @@ class Gain(Part):
     basis: Literal["predicted"] = "predicted"
     seconds: float = 0
     """Of the run in the enclave; for a server, of serving the recorded requests at its peak."""
+    peak_ratio: float | None = None
+    """For a server, whose load decides how long it runs: its peak throughput after, over before."""
     slowdown: float | None = None
     """After the fix, still against the native run as it was recorded."""
     cpu_seconds: float = 0

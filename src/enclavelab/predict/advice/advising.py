@@ -14,6 +14,8 @@ from enclavelab.jobs.settings import default_settings
 from enclavelab.platforms import Settings, specs
 from enclavelab.predict.advice import choices, explaining, sweeps
 from enclavelab.predict.advice.candidates import CAN_HANG
+from enclavelab.predict.advice.capacity import capacity
+from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.porting.sensitive import Sensitive
 from enclavelab.predict.advice.porting.verdict import port_or_shim, refuse_if_unportable, uncalled
 from enclavelab.predict.advice.search import Search
@@ -31,6 +33,8 @@ def advise(
     source: Profile | Path | str | Job,
     settings: Settings | None = None,
     *,
+    rate: float | None = None,
+    p99_seconds: float | None = None,
     load_threads: int = 0,
     sensitive: Sensitive | None = None,
     ecalls: Sequence[str] = (),
@@ -42,6 +46,7 @@ def advise(
 ) -> Advice:
     """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
 
+    A `rate` in operations a second, a `p99_seconds` or both ask for a server's capacity.
     `load_threads` puts that many client threads on the same cores. A job with a threads parameter
     is recorded at each of its values, and `keep_profile` keeps the default's, the only one that
     works on the real files. `sensitive`, or the `ecalls` of a job, asks "port or shim?".
@@ -49,7 +54,7 @@ def advise(
     What a `manifest` changes from the default stays as it is, as what the user set does.
     """
     settings, sensitive = settings or default_settings(source), sensitive or Sensitive()
-    target = target_of(source, settings, manifest)
+    goal, target = Goal(rate, p99_seconds), target_of(source, settings, manifest)
     if sensitive.asked or ecalls:
         refuse_if_unportable(settings)
     if ecalls and not isinstance(source, Job):
@@ -58,7 +63,7 @@ def advise(
             "Give the job instead. A profile recorded with --ecall needs no option.",
         )
     source = source if isinstance(source, Job) else opened(source, ssbd)
-    _check_load_threads(source, load_threads)
+    _check_server_options(source, load_threads, goal)
     with ExitStack() as stack:
         parameter, profiles = None, {0: source} if isinstance(source, Profile) else {}
         if isinstance(source, Job):
@@ -88,7 +93,26 @@ def advise(
             warnings = [*prediction.warnings, *uncalled(profile)]
             prediction = prediction.model_copy(update={"warnings": warnings})
         search = Search(profiles, settings, load_threads, workers, progress)
-        return _advice(search, prediction, parameter, porting)
+        advice = _advice(search, prediction, parameter, porting)
+        if advice.verdict == "cannot-run":
+            return _without_throughput(advice)
+        if not goal.asked:
+            return advice
+        needed = capacity(search, prediction, goal, advice.best_secure.edmm)
+        return advice.model_copy(update={"capacity": needed})
+
+
+def _without_throughput(advice: Advice) -> Advice:
+    ranked = [choice.model_copy(update={"throughput": None}) for choice in advice.choices]
+    update = {
+        "best": ranked[0],
+        "best_secure": next(choice for choice in ranked if choice.secure),
+        "choices": ranked,
+        "curves": [curve for curve in advice.curves if curve.calling is None],
+        "crossovers": [],
+        "edmm": [],
+    }
+    return advice.model_copy(update=update)
 
 
 def _changed(settings: Settings, decided: Settings) -> list[str]:
@@ -97,11 +121,18 @@ def _changed(settings: Settings, decided: Settings) -> list[str]:
     return [name for name in names if not (name == "enclave_bytes" and decided.values["edmm"])]
 
 
-def _check_load_threads(source: Profile | Job, load_threads: int) -> None:
+def _check_server_options(source: Profile | Job, load_threads: int, goal: Goal) -> None:
     most = int(specs()["cores"].max)
     if not 0 <= load_threads <= most:
         raise BadInput(f"--load-threads cannot be {load_threads}.", f"Give from 0 to {most}.")
-    if load_threads and not (source.load if isinstance(source, Job) else source.window):
+    if source.load if isinstance(source, Job) else source.window:
+        return
+    if goal.asked:
+        raise BadInput(
+            "--rate and --p99 are for a server, and this job has no load.",
+            "Leave them out, or record with --load and --port.",
+        )
+    if load_threads:
         raise BadInput(
             "--load-threads counts a server's clients, and this job has no load.",
             "Leave it out, or record with --load and --port.",

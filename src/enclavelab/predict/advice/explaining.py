@@ -35,6 +35,9 @@ _BINDING_SHARE = 0.15
 def bound(prediction: Prediction) -> tuple[Bound, float]:
     """The class, and the share of the enclave's CPU time that goes on it."""
     added, total = prediction.added_cpu_seconds, prediction.enclave.cpu_seconds
+    if prediction.server:  # forks that no request waits for bind nothing
+        beside = min(added.get("fork", 0), prediction.server.background_cpu_seconds)
+        added, total = added | {"fork": added.get("fork", 0) - beside}, total - beside
     shares = {
         name: max(sum(added.get(cause, 0) for cause in causes), 0) / (total or 1)
         for name, causes in _CAUSES.items()
@@ -72,6 +75,8 @@ def reconciled(finding: Finding, best: Choice, settings: Settings) -> Finding:
     """Findings try one fix at a time, with the clients elsewhere. The search has the last word."""
     options, sentences = finding.options, _SENTENCE_END.split(finding.fix)
     refuted = None
+    if finding.id == "fork" and best.enclaves > 1:
+        finding = _without_memory(finding)
     if "--calling" in options and best.calling not in options:
         refuted = options[options.index("--calling") + 1]
     elif f"edmm={str(not best.edmm).lower()}" in options and not finding.breaks:
@@ -94,6 +99,13 @@ def reconciled(finding: Finding, best: Choice, settings: Settings) -> Finding:
     if refuted or kept[0] != sentences[0]:
         changes |= {"options": [], "gain": None, "security": None}
     return finding.model_copy(update=changes)
+
+
+def _without_memory(finding: Finding) -> Finding:
+    """The choice says how many enclaves there are, and how large, so the finding must not."""
+    kept = [each for each in _SENTENCE_END.split(finding.message) if "alive at once" not in each]
+    gain = finding.gain and finding.gain.model_copy(update={"memory_bytes": 0})
+    return finding.model_copy(update={"message": " ".join(kept), "gain": gain})
 
 
 def _with_values_of(best: Choice, settings: Settings, sentence: str) -> str:

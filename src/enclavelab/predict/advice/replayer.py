@@ -3,7 +3,7 @@
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings, specs
 from enclavelab.profiles import Profile
-from enclavelab.profiles.replay import Replay, team_ns
+from enclavelab.profiles.replay import PricedServer, Replay, team_ns
 from enclavelab.profiles.replays import priced_server, replay_key, run_replay, with_values
 from enclavelab.profiles.workers import Workers
 from enclavelab.results.advice import Scaling
@@ -46,8 +46,8 @@ class Replayer:
     def process_threads(self, threads: int) -> int:
         """The most threads that one process has, idle ones too, when `threads` do the work."""
         sizing = self.profile.sizing
-        if sizing.peak_threads <= 1:
-            return 1
+        if sizing.peak_threads <= 1 or self.in_processes:
+            return max(sizing.peak_threads, 1)
         processes = min(-(-self.threads // sizing.peak_threads), sizing.peak_processes)
         return max(sizing.peak_threads - (self.threads - threads) // max(processes, 1), 1)
 
@@ -68,18 +68,26 @@ class ServerReplayer(Replayer):
                 "Check that the load reaches it.",
             )
         load = profile.run.load
-        self.threads = window.serving_threads
+        self.threads, self._processes = window.serving_threads, window.serving_processes
         self.most_threads = (load and load.connections) or window.connections
         if window.design == "thread-per-connection":
             self.scaling = "fixed"
         else:
             self.scaling = "extrapolated" if self.threads > 1 else "hypothetical"
 
-    def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
+    @property
+    def in_processes(self) -> bool:
+        """A master, or a worker, may have threads that serve no request."""
+        return self._processes == self.threads > 1 or super().in_processes
+
+    def priced(self, settings: Settings, native: bool) -> PricedServer:
         # One pricing serves every calling mode. Its bill is that of exits.
         knobs = {name: spec.default for name, spec in specs().items() if spec.group == "calling"}
         plain = with_values(settings, **knobs).model_copy(update={"calling": "exit"})
-        return priced_server(self.profile, plain, native, self._check).peak(
+        return priced_server(self.profile, plain, native, self._check)
+
+    def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
+        return self.priced(settings, native).peak(
             settings, threads=threads, client_threads=self._load_threads, progress=self._check
         )
 

@@ -150,7 +150,7 @@ class Search:
 
     def curves(self, edmm: bool) -> list[Curve]:
         """Native first. A thread count at which the program would hang has no point."""
-        counts = self._thread_counts()
+        counts = self.thread_counts()
         shipped = self.settings.runtime_model.callings
         callings = list(dict.fromkeys([None, *shipped, self.settings.calling]))
 
@@ -213,7 +213,7 @@ class Search:
             return []  # only a replay of the events shows whether so few would hang
         return sorted({max(count, fewest) for count in counts} - {enough}, reverse=True)
 
-    def _thread_counts(self) -> list[int]:
+    def thread_counts(self) -> list[int]:
         if self.scaling in ("recorded", "fixed"):
             return sorted(self.replayers)
         hardware = hardware_threads(self.settings)

@@ -115,17 +115,20 @@ class Context:
         *,
         startup_seconds: float = 0,
         memory_bytes: int = 0,
+        in_forks: float = 0,
         at_most: bool = False,
     ) -> Gain:
         """The gain from taking this CPU time off the bill, without a replay.
 
         It shortens a batch job in the proportion in which all the added work lengthened it. A
-        server's threads share it.
+        server's threads share it, except the part `in_forks` where no request waits for those.
         """
         longer = max(self.enclave.seconds - self.native.seconds, 0)
         if window := self.enclave.window:
             threads = min(window.serving_threads, self.settings.values["cores"])
-            seconds = min(cpu_seconds / max(threads, 1), longer)
+            beside = breakdown.background_cpu_seconds(self.enclave, self.native)
+            unseen = in_forks * min(beside / self.added["fork"], 1) if in_forks > 0 else 0
+            seconds = min(max(cpu_seconds - unseen, 0) / max(threads, 1), longer)
         else:
             # Responders poll beside the work, not before it.
             added = sum(self.added.values()) - self.enclave.overhead.polling_ns / 1e9
@@ -133,6 +136,7 @@ class Context:
             seconds = min(cpu_seconds * proportion, self.enclave.seconds)
         return Gain(
             seconds=seconds * self.scale,
+            peak_ratio=self._peak_ratio(self.enclave.seconds - seconds),
             slowdown=self._slowdown(self.enclave.seconds - seconds) if cpu_seconds else None,
             cpu_seconds=cpu_seconds,
             startup_seconds=startup_seconds,
@@ -152,6 +156,7 @@ class Context:
             return None
         return Gain(
             seconds=(self.enclave.seconds - after.seconds) * self.scale,
+            peak_ratio=self._peak_ratio(after.seconds),
             slowdown=self._slowdown(after.seconds),
             cpu_seconds=self.cpu_seconds() - self.cpu_seconds(after, settings),
             startup_seconds=(self.bill.startup_ns - after.bill.startup_ns) / 1e9,
@@ -178,6 +183,9 @@ class Context:
                 (gain.cpu_seconds, max(self.cpu_seconds(), self.seconds)),
             )
         )
+
+    def _peak_ratio(self, seconds: float) -> float | None:
+        return self.enclave.seconds / seconds if self.enclave.window and seconds > 0 else None
 
     def _slowdown(self, seconds: float) -> float | None:
         return seconds / self.native.seconds if self.native.seconds else None

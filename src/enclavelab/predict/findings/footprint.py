@@ -105,8 +105,10 @@ def shrinking(
     ]
     inherited = sum(min(removed, size) for size in children if 2 * size >= removed)
     copying = max(added["fork"] - len(children) * before.build_seconds, 0)
+    forking = in_forks + copying * inherited / max(sum(children), 1)
     return context.saving(
-        in_mappings + in_forks + copying * inherited / max(sum(children), 1),
+        in_mappings + forking,
+        in_forks=forking,
         startup_seconds=build + min(before_load, loading_seconds(context)),
         memory_bytes=0 if context.values["edmm"] else max(before.bytes - after.bytes, 0),
         at_most=at_most,

@@ -59,6 +59,7 @@ def find(context: Context) -> Finding | None:
         evidence=_evidence(context),
         gain=context.saving(
             seconds,
+            in_forks=seconds,
             startup_seconds=early,
             memory_bytes=0 if edmm else (alive - 1) * enclave.bytes,
             at_most=True,

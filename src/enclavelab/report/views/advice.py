@@ -16,6 +16,12 @@ from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, brief_table
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.capacity import (
+    WORKERS,
+    capacity_blocks,
+    capacity_figures,
+    capacity_text,
+)
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
 from enclavelab.report.views.prediction import basis_text, rate_unit, subject
@@ -25,7 +31,6 @@ from enclavelab.results.advice import Advice, Choice
 
 _TITLE = "Which settings to use"
 _MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
-_PLURALS = {"thread": "threads", "process": "processes"}
 _BOUNDS = {
     "call": "goes on system calls, and the data and memory that they move",
     "compute": "is the program's own work",
@@ -44,6 +49,7 @@ def view(advice: Advice) -> View:
         _TITLE,
         subject(prediction),
         sentences(
+            capacity_text(advice),
             f"The best choice is {_name(advice, best)}, at a slowdown of "
             f"{ranged(best.slowdown)}: {basis_text(prediction)}.",
             f"It is not secure; the best that is secure is {_name(advice, secure)}, "
@@ -53,8 +59,9 @@ def view(advice: Advice) -> View:
             "Another calling mode may be as fast." if advice.too_close_to_call else "",
             f"Port or shim? {verdict_text(advice.port_or_shim)}" if advice.port_or_shim else "",
         ),
-        list(_figures(advice, chosen)),
+        [*capacity_figures(advice), *_figures(advice, chosen)][:4],
         [
+            *capacity_blocks(advice),
             Notes("The choice", choice),
             _choices(advice),
             *(porting_blocks(advice.port_or_shim, advice.settings) if advice.port_or_shim else ()),
@@ -76,7 +83,7 @@ def _has_modes(advice: Advice) -> bool:
 
 def _workers(advice: Advice, count: int, extrapolated: bool) -> str:
     return (
-        counted(count, advice.workers, _PLURALS[advice.workers]) + " (extrapolated)" * extrapolated
+        counted(count, advice.workers, WORKERS[advice.workers]) + " (extrapolated)" * extrapolated
     )
 
 
@@ -86,7 +93,8 @@ def _name(advice: Advice, choice: Choice) -> str:
     return name + (f" and {counted(choice.responders, 'responder')}" if choice.responders else "")
 
 
-def _speed(advice: Advice, throughput: float, unit: bool = False) -> str:
+def _speed(advice: Advice, throughput: float | None, unit: bool = False) -> str:
+    assert throughput is not None  # a program that cannot run has another view
     if advice.prediction.server:
         return format_rate(throughput) + (f" {rate_unit(advice.prediction)}" if unit else "")
     return format_seconds(1 / throughput) + (" to run" if unit else "")
@@ -211,7 +219,7 @@ def _as_recorded(advice: Advice) -> Iterator[Note]:
 
 
 def _threads(advice: Advice) -> Iterator[Shown]:
-    workers, curves = _PLURALS[advice.workers], advice.curves
+    workers, curves = WORKERS[advice.workers], advice.curves
     place = "" if _has_modes(advice) else advice.settings.technology.place
     names = [place or curve.calling if curve.calling else "native" for curve in curves]
     firsts = {choice.calling: choice.threads for choice in reversed(advice.choices)}

@@ -49,6 +49,8 @@ def gain_text(gain: Gain) -> str:
     for name, seconds in times.items():
         if abs(seconds) > least:
             parts.append(f"{format_seconds(abs(seconds))} {_direction(seconds)} {name}")
+            if name == "run time" and gain.peak_ratio is not None:
+                parts[-1] = _peak_text(gain.peak_ratio)
             if name == "run time" and gain.slowdown is not None:
                 parts[-1] += f" (slowdown {format_times(gain.slowdown)})"
     if abs(gain.memory_bytes) >= MIB:
@@ -57,6 +59,14 @@ def gain_text(gain: Gain) -> str:
     if not parts:
         return ""
     return f"{gain.basis}{', at most' if gain.at_most else ''}: {', '.join(parts)}"
+
+
+def _peak_text(ratio: float) -> str:
+    """A server runs for as long as its load lasts, so what it gains is room for more."""
+    if ratio >= 2:
+        return f"{format_times(ratio)} the peak throughput"
+    change = f"{abs(ratio - 1):.0%}" if abs(ratio - 1) >= 0.01 else "under 1%"
+    return f"{change} {_direction(1 - ratio)} peak throughput"
 
 
 def _direction(saved: float) -> str:

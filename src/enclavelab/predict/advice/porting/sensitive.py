@@ -60,8 +60,12 @@ class Sensitive:
         return cls(
             None if size is None else _size(size),
             _figure("--sensitive-share", share, _SHARE_UNITS, "0.05 or 5%"),
-            _figure("--ecall-rate", rate, _RATE_UNITS, "110000, 110,000 or 50k", per="/s"),
+            parse_rate("--ecall-rate", rate),
         )
+
+
+def parse_rate(flag: str, text: str | None) -> float | None:
+    return _figure(flag, text, _RATE_UNITS, "110000, 110,000 or 50k", per="/s")
 
 
 def _size(text: str) -> int:

@@ -1,0 +1,167 @@
+"""The fewest replicas that meet a goal, then the fewest workers in each, then the fewest cores."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from math import ceil, floor, inf, log10, sqrt
+
+from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.units import counted, format_size
+from enclavelab.predict.advice.goal import Goal
+from enclavelab.predict.advice.replica import Replica
+from enclavelab.predict.advice.search import WORTHWHILE, Search
+from enclavelab.profiles.replays import at_end
+from enclavelab.results import Prediction
+from enclavelab.results.capacity import Capacity, Need, Side
+
+MOST_LOAD = 0.8
+"""Nearer the peak, a small error in the peak is a large one in the latency."""
+# Below this share of its peak a replica hardly queues, so a lighter load is no quicker.
+_IDLE_LOAD = 0.02
+# These halvings find the highest rate within 3%.
+_HALVINGS = 7
+
+
+def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> Capacity:
+    """With the calling mode that was given, since another may weaken security."""
+    settings = search.settings
+    calling = settings.calling if settings.calling in settings.runtime_model.callings else "exit"
+    inside = Replica(search, calling, edmm)
+    high = replace(inside, end="high", widening=_widening(search, prediction))
+    replicas = [replace(inside, native=True), inside, high]
+    native, enclave, dear = search.map("Finding the capacity", partial(side, goal), replicas)
+    return Capacity(
+        rate=goal.rate,
+        p99_seconds=goal.p99_seconds,
+        calling=calling,
+        edmm=edmm,
+        most_load=MOST_LOAD,
+        native=native,
+        enclave=enclave,
+        high=dear,
+        notes=list(_notes(inside, enclave.need)),
+    )
+
+
+def side(goal: Goal, replica: Replica) -> Side:
+    cores = int(replica.search.settings.values["cores"])
+    peaks = {workers: replica.peak(workers, cores) for workers in _worker_counts(replica)}
+    if not (best := max(peaks.values())):
+        raise BadInput(
+            "With so few responders the server would hang, so it has no capacity.",
+            "Leave their number out, to get one for each thread.",
+        )
+    largest = min(workers for workers, peak in peaks.items() if peak * WORTHWHILE >= best)
+    idle = replica.p99(_IDLE_LOAD * peaks[largest], largest, cores)
+    if idle == inf:
+        raise EnclavelabError("The replay failed: a nearly idle replica did not keep up.")
+    limit = goal.p99_seconds or inf
+    if idle > limit:
+        return Side(need=None, idle_p99_seconds=idle)
+
+    def p99(rate: float, workers: int, cores: int) -> float:
+        peak = replica.peak(workers, cores)
+        if rate > MOST_LOAD * peak:
+            return inf
+        return replica.p99(max(rate, _IDLE_LOAD * peak), workers, cores)
+
+    def meets(rate: float, workers: int, cores: int) -> bool:
+        seconds = p99(rate, workers, cores)
+        return seconds < inf and seconds <= limit
+
+    most, failing = _IDLE_LOAD * peaks[largest], MOST_LOAD * peaks[largest]
+    if meets(failing, largest, cores):
+        most = failing
+    for _ in range(_HALVINGS if most < failing else 0):
+        middle = sqrt(most * failing)
+        most, failing = (middle, failing) if meets(middle, largest, cores) else (most, middle)
+
+    rate = goal.rate or _two_digits(most)
+    replicas = ceil(rate / most)
+    # By chance, or since a busy server sleeps less, a lighter load can have the longer p99.
+    while not meets(rate / replicas, largest, cores):
+        if goal.rate:
+            replicas += ceil(replicas / 20)
+        else:
+            rate = _two_digits(0.95 * rate)
+    each = rate / replicas
+    workers = next(count for count in peaks if meets(each, count, cores))
+    cores = 1 + bisect_left(range(1, cores), True, key=partial(meets, each, workers))
+    need = Need(
+        rate=rate,
+        p99_seconds=p99(each, workers, cores),
+        load=each / replica.peak(workers, cores),
+        replicas=replicas,
+        machines=ceil(replicas / _on_a_machine(replica, workers, cores)),
+        workers=workers,
+        extrapolated=replica.is_extrapolated(workers),
+        cores=replicas * cores,
+        enclaves=replicas * replica.enclaves(workers),
+        used_bytes=replicas * replica.used_bytes(workers),
+        memory_bytes=replicas * replica.memory_bytes(workers),
+        epc_bytes=(epc := replica.epc_bytes(workers)) and replicas * epc,
+    )
+    return Side(need=need, idle_p99_seconds=idle)
+
+
+def _two_digits(rate: float) -> float:
+    """Rounded down."""
+    unit = 10.0 ** (floor(log10(rate)) - 1)
+    return floor(rate / unit) * unit
+
+
+def _widening(search: Search, prediction: Prediction) -> float:
+    """The slowdown's high end, over that of the replay with every constant at its high end."""
+    native = search.base.as_recorded(search.settings, native=True)
+    high = search.base.as_recorded(at_end(search.settings, "high"))
+    return max(prediction.slowdown.high * native.seconds / high.seconds, 1)
+
+
+def _worker_counts(replica: Replica) -> list[int]:
+    """Fewest first. No process is added that would page, since no replay prices that."""
+    search = replica.search
+    if search.scaling == "hypothetical":
+        return [search.threads]
+    counts = search.thread_counts()
+    return [count for count in counts if not _adds_paging(replica, count)]
+
+
+def _adds_paging(replica: Replica, workers: int) -> bool:
+    search = replica.search
+    if not replica.is_extrapolated(workers) or workers < search.threads:
+        return False
+    full = replica.fit_in_epc(workers) < search.settings.values["epc_replicas"]
+    return search.base.in_processes and full
+
+
+def _on_a_machine(replica: Replica, workers: int, cores: int) -> int:
+    """The paging of `epc_replicas` copies is priced. More may join them only if none pages."""
+    values = replica.search.settings.values
+    return int(
+        min(values["cores"] // cores, max(replica.fit_in_epc(workers), values["epc_replicas"]))
+    )
+
+
+def _notes(replica: Replica, need: Need | None) -> Iterator[str]:
+    search, values = replica.search, replica.search.settings.values
+    if need is None:
+        return
+    if search.scaling == "hypothetical":
+        yield (
+            "One worker served every request, so only replicas add capacity. Each must be able "
+            "to serve its share alone, with a copy or a shard of the data."
+        )
+    elif search.scaling == "extrapolated" and need.replicas > 1:
+        if _adds_paging(replica, need.workers + 1):
+            yield "A replica has no more worker processes, since they would not fit in the EPC."
+        elif need.workers == search.base.most_threads:
+            yield (
+                f"The recording's {counted(need.workers, 'connection')} limit the workers of a "
+                "replica. Record with more, to see whether fewer and larger replicas would do."
+            )
+    if replica.fit_in_epc(need.workers) < values["epc_replicas"]:
+        yield (
+            f"A machine's EPC of {format_size(values['epc_bytes'])} is too small, so these "
+            "figures include paging. With the EPC shown, it may need less."
+        )

@@ -1,0 +1,127 @@
+"""What a server needs for a rate and a p99, beside what it needs natively."""
+
+from collections.abc import Callable, Iterator
+
+from enclavelab.core.units import MIB, counted, format_count, format_seconds, format_size
+from enclavelab.report.notes import Note, Notes, noted
+from enclavelab.report.tables import Cell, Column, Table, Worded
+from enclavelab.report.text import sentences
+from enclavelab.report.view import Figure, Shown
+from enclavelab.report.views.prediction import basis_text, inside, rate_unit
+from enclavelab.results.advice import Advice
+from enclavelab.results.capacity import Capacity, Need, Side
+
+WORKERS = {"thread": "threads", "process": "processes"}
+
+
+def capacity_text(advice: Advice) -> str:
+    """The answer in the enclave, the native one, and the one to plan for."""
+    if not (capacity := advice.capacity):
+        return ""
+    place, need, native = inside(advice.prediction), capacity.enclave.need, capacity.native.need
+    if need is None:
+        idle = format_seconds(capacity.enclave.idle_p99_seconds)
+        natively = f"Natively {_answer(advice, capacity, native)}." if native else ""
+        return sentences(
+            f"No number of replicas meets {_goal(advice, capacity)} {place}: a nearly idle one "
+            f"has a p99 of {idle}.",
+            natively or f"Nor does any natively, at {_idle(capacity.native)}.",
+        )
+    high = capacity.high.need
+    return sentences(
+        f"For {_goal(advice, capacity)} {place}, {_answer(advice, capacity, need)}.",
+        f"Natively {_answer(advice, capacity, native)}."
+        if native
+        else f"Natively none meets it, with a p99 of {_idle(capacity.native)} when nearly idle.",
+        f"At the high end of the slowdown's range {_answer(advice, capacity, high)}."
+        if high
+        else "At the high end of the range no number of replicas meets it: a nearly idle one has "
+        f"a p99 of {_idle(capacity.high)}.",
+    )
+
+
+def capacity_figures(advice: Advice) -> Iterator[Figure]:
+    if not (capacity := advice.capacity):
+        return
+    sides = capacity.enclave, capacity.native, capacity.high
+    first = ("Replicas", "replicas") if capacity.rate else ("Rate within the p99", "rate")
+    for label, name in (first, ("Cores", "cores")):
+        own, native, high = (
+            format_count(getattr(side.need, name)) if side.need else "not met" for side in sides
+        )
+        yield Figure(label, own, f"natively {native}; at the high end {high}")
+
+
+def capacity_blocks(advice: Advice) -> Iterator[Shown]:
+    if not (capacity := advice.capacity):
+        return
+    met = capacity.enclave.need is not None
+    answer = Note("Capacity", capacity_text(advice), "answer" if met else "error")
+    yield Notes("", [answer], brief=True)
+    if any(side.need for side in (capacity.native, capacity.enclave, capacity.high)):
+        yield _table(advice, capacity)
+    how = f"These figures are {basis_text(advice.prediction)}"
+    if advice.settings.technology.has_enclave:
+        how += f", for {capacity.calling} calls" + " with EDMM" * capacity.edmm
+    how += (
+        ". Requests arrive at random from other machines, and the network's time is left out. "
+        f"Replicas share them evenly, each at up to {capacity.most_load:.0%} of its peak, with "
+        "none to spare."
+    )
+    texts = [how, *capacity.notes]
+    if advice.verdict == "needs-changes":
+        texts.insert(0, "This holds only once the program runs.")
+    yield Notes("How the capacity is worked out", noted("", texts), joined=True)
+
+
+def _idle(side: Side) -> str:
+    return format_seconds(side.idle_p99_seconds)
+
+
+def _goal(advice: Advice, capacity: Capacity) -> str:
+    rate = capacity.rate and f"{format_count(capacity.rate)} {rate_unit(advice.prediction)}"
+    p99 = capacity.p99_seconds and f"a p99 of {format_seconds(capacity.p99_seconds)}"
+    return " at ".join(each for each in (rate, p99) if each)
+
+
+def _answer(advice: Advice, capacity: Capacity, need: Need) -> str:
+    workers = counted(need.workers, advice.workers, WORKERS[advice.workers])
+    cores = counted(need.cores, "core")
+    if capacity.rate is None:
+        return f"a replica of {workers} serves {format_count(need.rate)} a second on {cores}"
+    replicas = counted(need.replicas, "replica")
+    return f"it needs {replicas} of {workers}, on {cores}" + " in all" * (need.replicas > 1)
+
+
+def _table(advice: Advice, capacity: Capacity) -> Table:
+    def size(count: int | None) -> Worded | None:
+        return Worded(count / MIB, format_size(count)) if count else None
+
+    def workers(need: Need) -> Worded:
+        return Worded(need.workers, f"{need.workers:,}" + " (extrapolated)" * need.extrapolated)
+
+    # Each row's name on a screen, the unit that a page adds, and its cell.
+    lines: list[tuple[str, str, Callable[[Need], Cell | Worded]]] = [
+        ("Rate", " (a second)", lambda n: Worded(n.rate, format_count(n.rate))),
+        ("Replicas", "", lambda n: n.replicas),
+        (f"{WORKERS[advice.workers].capitalize()} in each", "", workers),
+        ("Cores", "", lambda n: n.cores),
+        ("Machines", "", lambda n: n.machines),
+        ("Enclaves", "", lambda n: n.enclaves or None),
+        ("Memory in use", " (MiB)", lambda n: size(n.used_bytes)),
+        ("Memory to provide", " (MiB)", lambda n: size(n.memory_bytes)),
+        ("EPC", " (MiB)", lambda n: size(n.epc_bytes)),
+        ("Load", " (% of the peak)", lambda n: Worded(100 * n.load, f"{n.load:.0%}")),
+        ("p99", " (ms)", lambda n: Worded(1e3 * n.p99_seconds, format_seconds(n.p99_seconds))),
+    ]
+    needs = [side.need for side in (capacity.native, capacity.enclave, capacity.high)]
+    rows: list[list[Cell | Worded]] = []
+    for name, unit, cell in lines[bool(capacity.rate) :]:
+        cells = [cell(need) if need else None for need in needs]
+        if any(each is not None for each in cells):
+            rows.append([Worded(name + unit, name), *cells])
+    place = advice.settings.technology.place
+    columns = [Column("Need"), Column("Native", "native"), Column(f"In the {place}", place)]
+    columns.append(Column("At the high end", "high end"))
+    caption = "Cores and memory are for all the replicas. A machine is one like the target."
+    return Table("capacity", "The capacity needed", columns, rows, caption, joined=True)
