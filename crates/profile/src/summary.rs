@@ -59,6 +59,11 @@ pub struct Totals {
     pub kernel_ns: u64,
     /// CPU time that the recorder added to the target. It is in no event.
     pub recorder_ns: u64,
+    /// Time ready to run with no core, and time waiting for storage. 0 if the profile does not tell.
+    pub preempted_ns: u64,
+    pub disk_ns: u64,
+    /// The part of `disk_ns` by which waits were longer than is usual for their syscall.
+    pub disk_excess_ns: u64,
     pub syscalls: u64,
     pub raw_syscalls: u64,
     pub clock_reads: u64,
@@ -66,6 +71,17 @@ pub struct Totals {
     pub raw_sources: Vec<RawSource>,
     /// One for each symbol that was named, in that order.
     pub ecalls: Vec<EcallUse>,
+}
+
+impl Totals {
+    /// The share of the waits for storage that is taken to be queueing for a core.
+    ///
+    /// It is none until preemption takes 3% of the CPU time, and all of the excess from 10%.
+    pub fn queued_disk_share(&self) -> f64 {
+        let cpu_ns = (self.user_ns as f64 + self.kernel_ns as f64).max(1.0);
+        let crowded = ((self.preempted_ns as f64 / cpu_ns - 0.03) / 0.07).clamp(0.0, 1.0);
+        crowded * (self.disk_excess_ns as f64 / self.disk_ns.max(1) as f64).min(1.0)
+    }
 }
 
 /// A named function of a shared library. A call from within another is part of that one.

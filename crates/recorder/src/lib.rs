@@ -6,6 +6,7 @@
 
 mod builder;
 mod collector;
+mod disk;
 mod emulation;
 mod error;
 mod files;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use enclavelab_events::{Call, Sysno, Timing, Work, slot};
+use enclavelab_events::{Call, Sysno, Timing, Wait, Work, slot};
 use enclavelab_profile::{EcallUse, RawSource, SyscallUse, Totals};
+
+use crate::disk::DiskWaits;
 
 #[derive(Default)]
 pub struct Tally {
@@ -11,12 +13,14 @@ pub struct Tally {
     /// Indexed by number.
     syscalls: Vec<SyscallUse>,
     raw_sources: BTreeMap<u32, u64>,
+    disk: DiskWaits,
 }
 
 impl Tally {
     #[inline]
     pub fn work(&mut self, work: &Work, recorder_ns: u64) {
         self.totals.user_ns += work.user_ns;
+        self.totals.preempted_ns += work.preempted_ns;
         self.totals.clock_reads += u64::from(work.clock_reads);
         self.totals.recorder_ns += recorder_ns;
     }
@@ -26,6 +30,9 @@ impl Tally {
     pub fn call(&mut self, call: &Call, timing: &Timing, raw_source: Option<u32>) {
         self.totals.kernel_ns += timing.kernel_ns;
         self.totals.syscalls += 1;
+        if timing.wait == Wait::Disk {
+            self.disk.add(call.number, timing.blocked_ns);
+        }
         if let Some(path) = raw_source {
             self.totals.raw_syscalls += 1;
             *self.raw_sources.entry(path).or_default() += 1;
@@ -36,6 +43,12 @@ impl Tally {
         syscall.bytes = syscall.bytes.saturating_add(call.bytes);
         syscall.most_bytes = syscall.most_bytes.max(call.bytes);
         syscall.kernel_ns += timing.kernel_ns;
+    }
+
+    /// Time that a call lost to other threads, which [`Self::work`] has not been told of.
+    #[inline]
+    pub fn preempted(&mut self, ns: u64) {
+        self.totals.preempted_ns += ns;
     }
 
     pub fn ecall(&mut self, symbol: usize) -> &mut EcallUse {
@@ -57,6 +70,8 @@ impl Tally {
         };
         Totals {
             elapsed_ns,
+            disk_ns: self.disk.total_ns(),
+            disk_excess_ns: self.disk.excess_ns(),
             by_syscall: self
                 .syscalls
                 .into_iter()

@@ -7,7 +7,9 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
+from enclavelab.predict.host import of_host
 from enclavelab.predict.slowdown import recorder_share
+from enclavelab.predict.steadiness import of_recording, was_disturbed
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
@@ -59,10 +61,12 @@ def warnings(
         yield doubt
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
+    yield from of_host(settings, replays)
     yield from _sampling(profile, settings)
     yield from _writes(profile, settings)
     yield from _mounts(profile, settings)
     yield from _brevity(replays)
+    yield from of_recording(profile, replays)
     if (smt := settings.values["smt"]) > _MOST_SMT:
         yield (
             f"No processor with SGX or SEV has more than {_MOST_SMT} hardware threads a core, and "
@@ -95,7 +99,7 @@ def warnings(
     share = recorder_share(profile)
     if share > _LARGE_RECORDER_SHARE and profile.totals.recorder_ns > _NOTICEABLE_SECONDS * 1e9:
         yield f"Recording added {share:.0%} to the CPU time. It is taken out, and the range wider."
-    if replays.as_recorded:
+    if replays.as_recorded and not was_disturbed(profile):
         shorter, longer = sorted([replays.as_recorded.seconds, recorded_seconds])
         if longer > max(shorter * _REPLAY_MISMATCH, shorter + _NOTICEABLE_SECONDS):
             yield (

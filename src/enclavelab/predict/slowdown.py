@@ -1,6 +1,7 @@
 """The slowdown, and how sure it is."""
 
 from enclavelab.platforms import Settings
+from enclavelab.predict.steadiness import rerun
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
@@ -32,10 +33,11 @@ def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown
     doubt = 1 + _RECORDER_DOUBT * recorder_share(profile)
     if settings.calling != "exit":
         doubt *= SCHEDULING_DOUBT
+    again = rerun(profile, replays)
     return Slowdown(
         estimate=estimate,
-        low=min(low, 1 + (low - 1) / doubt) / _LAYOUT_DOUBT,
-        high=max(high, 1 + (high - 1) * doubt) * _LAYOUT_DOUBT,
+        low=min(min(low, 1 + (low - 1) / doubt) / _LAYOUT_DOUBT, again.low),
+        high=max(max(high, 1 + (high - 1) * doubt) * _LAYOUT_DOUBT, again.high),
     )
 
 

@@ -66,6 +66,14 @@ class SchedulingCosts(BaseModel):
     switch_ns: float = 0
 
 
+class Retimed(BaseModel):
+    """What a server's simulated polls, sleeps and speculative reads add to the recorded ones."""
+
+    peak_ocalls: float = 0
+    exit_ns: float = 0
+    other_ns: float = 0
+
+
 class Team(BaseModel):
     threads: int
     own_ns: float
@@ -76,6 +84,12 @@ class Team(BaseModel):
     engine_ns: float = 0
 
 
+class Steadiness(BaseModel):
+    warm_up_requests: int = 0
+    unsettled: bool = False
+    spread: float = 0
+
+
 class Window(BaseModel):
     requests: int
     connections: int
@@ -83,4 +97,7 @@ class Window(BaseModel):
     serving_threads: int
     helper_threads: int
     background_threads: int
+    background_ns: float = 0
+    serving_processes: int = 0
     busiest_share: float
+    steadiness: Steadiness = Steadiness()

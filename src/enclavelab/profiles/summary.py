@@ -46,6 +46,9 @@ class RunTotals(ProfilePart):
     user_ns: int
     kernel_ns: int
     recorder_ns: int
+    preempted_ns: int = 0
+    disk_ns: int = 0
+    disk_excess_ns: int = 0
     syscalls: int
     raw_syscalls: int
     clock_reads: int

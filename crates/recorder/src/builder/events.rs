@@ -114,6 +114,8 @@ impl<W: Write> Builder<'_, W> {
         };
         if wait == Wait::None || record.stayed_awake {
             timing.work.preempted_ns += step.during.off_ns;
+            self.tallies()
+                .for_each(|tally| tally.preempted(step.during.off_ns));
         } else if step.during.off_ns != 0 {
             (timing.blocked_ns, timing.wait) = (step.during.off_ns, wait);
         }

@@ -190,6 +190,9 @@ impl<R: Read + Seek> Trace<R> {
         if timing.wait != Wait::Peer {
             entry.sleep_ns = float(timing.blocked_ns) as f32;
         }
+        if timing.wait == Wait::Disk {
+            entry.sleep_ns *= 1.0 - self.reader.summary().whole.queued_disk_share() as f32;
+        }
         Ok(entry)
     }
 

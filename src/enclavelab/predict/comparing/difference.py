@@ -13,6 +13,8 @@ from enclavelab.results.difference import Difference, FigureChange, Pair, Settin
 
 # Two recordings of one program differ by about this much.
 _SAME = 1.03
+# Timing alone changes a job's OCALLs by up to this factor.
+_SAME_CALLS = 1.2
 _MOST_NAMES = 20
 
 
@@ -119,11 +121,24 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     if better.low is None or better.high is None or worse.low is None or worse.high is None:
         return "too-close"
     # Where the same unknown constants make both ranges, their ends go together.
-    if old.doubts and old.doubts == new.doubts:
+    if old.doubts and old.doubts == new.doubts and not _may_be_rerun(old, new):
         apart = better.low <= worse.low and better.high <= worse.high
     else:
         apart = better.high < worse.low
     return verdict if apart else "too-close"
+
+
+def _may_be_rerun(old: Comparable, new: Comparable) -> bool:
+    """Whether the chance of two recordings could be all that tells two predictions apart."""
+    if old.recording == new.recording:
+        return False
+    fewer, more = sorted([old.ocalls, new.ocalls])
+    if more <= fewer * _SAME_CALLS and not _setting_changes(old.settings, new.settings):
+        return True
+    if not (old.rerun and new.rerun):
+        return False
+    better, worse = sorted([old.rerun, new.rerun], key=lambda each: each.estimate)
+    return (better.high or 0) >= (worse.low or 0)
 
 
 def _setting_changes(old: Settings | None, new: Settings | None) -> list[SettingChange]:

@@ -28,6 +28,11 @@ class Comparable:
     files: dict[str, float] = field(default_factory=dict)
     doubts: tuple[str, ...] = ()
     """What decides the unknown constants behind a predicted range."""
+    rerun: Ratio | None = None
+    recording: tuple[int, float] | None = None
+    """Equal for two predictions from one profile."""
+    ocalls: float = 0
+    """Of a prediction: for each operation at a server's peak, or in all."""
 
 
 def subjects(document: Document) -> list[Comparable]:
@@ -68,13 +73,19 @@ def _predicted(prediction: Prediction) -> Comparable:
         amounts={
             "native_cpu_seconds": prediction.native.cpu_seconds,
             "cpu_seconds": prediction.enclave.cpu_seconds,
-            **prediction.counts.model_dump(),
+            **{name: count for name, count in prediction.counts if isinstance(count, int)},
         },
         causes=prediction.added_cpu_seconds,
         findings=prediction.findings,
         syscalls={cost.name: cost.added_cpu_seconds for cost in prediction.syscalls},
         files={cost.name: cost.added_cpu_seconds for cost in prediction.files},
         doubts=(settings.platform, settings.runtime, settings.calling),
+        rerun=prediction.rerun and Ratio(**prediction.rerun.model_dump()),
+        recording=(
+            prediction.counts.syscalls,
+            max((each.end_seconds for each in prediction.timeline), default=0),
+        ),
+        ocalls=server.peak_ocalls_per_operation if server else prediction.counts.ocalls,
     )
 
 
