@@ -190,13 +190,13 @@ fn a_fork_builds_an_enclave_and_a_thread_does_not() {
         bytes: 16 * MIB,
         ..Call::new(Sysno::clone)
     });
-    assert_eq!(fork.ocalls, 300 + 3 * 1024);
+    assert_eq!(fork.ocalls, 610 + 3 * 1024);
     assert!(fork.inside[Cause::Fork] > settings.startup_ns() + 32.0 * MIB as f64);
     let thread = process.price(Call {
         detail: 0x1_0000,
         ..Call::new(Sysno::clone3)
     });
-    assert_eq!(thread.ocalls + process.ocalls(Call::new(Sysno::exit)), 40);
+    assert_eq!(thread.ocalls + process.ocalls(Call::new(Sysno::exit)), 43);
     assert_eq!(thread.inside[Cause::Fork], 0.0);
 }
 

@@ -3,6 +3,7 @@
 mod engine;
 mod gramine_calls;
 mod gramine_files;
+mod gramine_tasks;
 mod memory;
 mod occupancy;
 mod other_runtimes;

@@ -9,7 +9,7 @@ use crate::bill::Bill;
 use crate::class::Facts;
 
 pub(super) const RECORD_BYTES: u64 = 16 << 10;
-/// A host socket pair, the handshake and its helper thread. Estimates from the source.
+/// Five for the host's sockets, 24 for the handshake and two for its helper thread.
 const CREATE_OCALLS: u64 = 31;
 const CONNECT_OCALLS: u64 = 14;
 

@@ -1,4 +1,6 @@
 //! Threads and processes: starting, waiting, waking and ending.
+//!
+//! `tests/model/gramine_tasks.rs` derives the counts from host calls under `gramine-direct`.
 
 use enclavelab_events::{Call, CallFlags};
 
@@ -7,10 +9,10 @@ use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::{Cause, abi};
 
-/// From creation to exit, mostly for the thread's own wake-up pipe. An estimate from the source.
-const THREAD_OCALLS: u64 = 40;
-/// Starting the child's enclave and attesting it. An estimate from the source.
-const FORK_OCALLS: u64 = 300;
+/// From creation to exit, mostly for the thread's own wake-up pipe.
+const THREAD_OCALLS: u64 = 43;
+/// Attesting the child, seven pipes, and the hundred messages that carry the parent's state.
+const FORK_OCALLS: u64 = 610;
 
 pub(super) fn price(bill: &mut Bill<'_>, class: Class, call: &Call) {
     let settings = bill.settings;
