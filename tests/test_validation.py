@@ -1,5 +1,6 @@
 """The arithmetic of `make validate`."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from validation import kept, table
 from validation.cases import fitted_cases, read_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown, summarize
+from validation.refitting import refitted_slowdown
 from validation.reproductions import gather
 
 CASES = read_cases()
@@ -25,6 +27,7 @@ def test_every_metric_becomes_times_that_give_the_published_ratio():
     [
         ("gtdx-redis-get", 10.85e-6),
         ("gtdx-sqlite-read", 1.123),
+        ("tyche-redis-p99", 1.439e-3),
         ("tyche-llama", 0.241365),
         ("v2-randread-1MiB", 1.467e-9),
         ("v2-radixjoin-plain", 9.473e-9),
@@ -68,14 +71,41 @@ def test_the_tables_replace_only_what_is_between_the_markers():
     page = table.with_tables(f"before\n{table.START}\nstale\n{table.END}\nafter\n", tables)
     assert page == f"before\n{table.START}\n\n{tables}\n\n{table.END}\nafter\n"
     assert "| Not fitted | 2 | 35% | 1 (50%) | 2.75 |" in page
-    assert "| `over` | 1.00 | 1.20 (1.00–4.00) | 1.30 | +20% | yes | in view |" in page
+    assert "| `over` | 1.00 | 1.20 (1.00–4.00) | 1.30 | +20% |  | yes | in view |" in page
     assert "| `a`, `b` | Private. |" in page
+
+
+def test_the_summaries_of_slowed_and_of_refitted_cases():
+    page = table.render([replace(ROWS[0], refitted=2.6), *ROWS[1:]], {}, {})
+    assert "| Not fitted, and slowed by 1.2x or more | 1 | 50% | 0 (0%) | 1.50 |" in page
+    assert "| Fitted, each refitted without itself | 1 | 30% |" in page
+    assert "| All slowed by 1.2x or more, the fitted ones refitted | 2 | 40% |" in page
+    assert "| +10% | +30% | yes | fitted |" in page
+
+
+def test_a_refit_follows_the_other_cases_and_ignores_its_own():
+    def priced(case, constants):
+        slowed = 1 + constants["ocall_ns"] / 1000
+        return Row(case, published[case], slowed, slowed, slowed)
+
+    for own in (2, 50):
+        published = {"gtdx-sqlite-read": own, "gtdx-redis-get": 7}
+        refitted = refitted_slowdown("gtdx-sqlite-read", "sapphire-rapids", priced)
+        assert refitted == pytest.approx(7, rel=0.01)
+
+
+def test_a_constant_with_one_case_goes_back_to_the_inherited_value():
+    def priced(case, constants):
+        assert (case, constants) == ("tyche-redis", {"ocall_ns": 4800, "clock_fast_path": 0})
+        return ROWS[0]
+
+    assert refitted_slowdown("tyche-redis", "coffee-lake", priced) == 2.2
 
 
 def test_families_and_platforms_name_only_published_cases():
     reproductions, reasons = gather()
     assert not reproductions.keys() & reasons.keys()
-    assert reproductions.keys() | reasons.keys() <= CASES.keys()
+    assert reproductions.keys() | reasons.keys() == CASES.keys()
     assert fitted_cases() <= CASES.keys()
 
 

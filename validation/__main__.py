@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
 
@@ -16,6 +17,8 @@ from enclavelab.core.machine import this_machine
 from enclavelab.core.units import counted, format_size
 from validation import kept, table
 from validation.cases import read_cases
+from validation.comparison import Row
+from validation.refitting import refitted_slowdown
 from validation.reproduction import BUILD, ROOT
 from validation.reproductions import gather
 from validation.running import Recorder, emulated_slowdown, mean_row, predicted_row
@@ -26,6 +29,7 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", metavar="CASE", help="such as 'gtdx-sqlite-*'")
     parser.add_argument("--fresh", action="store_true", help="record again")
     parser.add_argument("--no-emulator", action="store_true", help="only predict")
+    parser.add_argument("--no-refit", action="store_true", help="leave fitted constants alone")
     parser.add_argument("--keep", action="store_true", help="keep small profiles for the tests")
     arguments = parser.parse_args()
     cases, patterns = read_cases(), arguments.patterns or ["*"]
@@ -37,6 +41,11 @@ def main() -> int:
     recorder = Recorder(fresh=arguments.fresh)
     reproductions, known_reasons = gather()
     rows, differences, reasons, problems = [], {}, {}, {}
+
+    def priced_with(name: str, values: Mapping[str, float]) -> Row:
+        each = reproductions[name]
+        return predicted_row(cases[name], each, recorder.recordings(each), values)
+
     for name, case in cases.items():
         if not any(fnmatch(name, pattern) for pattern in patterns):
             continue
@@ -54,6 +63,9 @@ def main() -> int:
                     row = predicted_row(case, reproduction, recordings)
                 else:
                     row = mean_row(case, reproduction, recorder)
+                if row.fitted and not (row.client_limited or arguments.no_refit):
+                    platform = str(reproduction.options.platform)
+                    row = replace(row, refitted=refitted_slowdown(name, platform, priced_with))
                 if reproduction.emulate and not arguments.no_emulator:
                     row = replace(row, emulated=emulated_slowdown(case, reproduction))
             except (EnclavelabError, subprocess.CalledProcessError) as error:
@@ -72,7 +84,7 @@ def main() -> int:
     print(tables)
     for name, problem in problems.items():
         print(f"{name} did not run: {problem}", file=sys.stderr)
-    if not (problems or arguments.patterns or arguments.no_emulator):
+    if not (problems or arguments.patterns or arguments.no_emulator or arguments.no_refit):
         page = ROOT / "docs" / "accuracy.md"
         write_text(page, table.with_tables(page.read_text(encoding="utf-8"), tables))
         print(f"Wrote {page}.", file=sys.stderr)

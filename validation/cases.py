@@ -45,7 +45,7 @@ def _seconds(value: float, metric: str, cpu: str) -> float:
         return 1 / (value * (1e6 if metric.startswith("M ") else 1))
     if metric.startswith("seconds"):
         return value
-    if metric.startswith("ms "):
+    if metric.startswith("ms ") or metric.endswith(", ms"):
         return value / 1e3
     if metric.startswith("cycles") and (clock := re.search(r"([\d.]+) GHz", cpu)):
         return value / (float(clock[1]) * 1e9)

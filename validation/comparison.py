@@ -31,10 +31,17 @@ class Row:
     fitted: bool = False
     in_view: bool = False
     client_limited: bool = False
+    refitted: float | None = None
+    """Of a fitted case: the prediction when its constants are fitted without it."""
 
     @property
     def error(self) -> float:
         return self.predicted / self.published - 1
+
+    @property
+    def refitted_error(self) -> float:
+        """The error with no constant fitted to this case."""
+        return (self.predicted if self.refitted is None else self.refitted) / self.published - 1
 
     @property
     def held(self) -> bool:

@@ -32,6 +32,8 @@ class Reproduction:
     """How the job is scaled down, or otherwise unlike the published one."""
     setup: Callable[[], Job] | None = None
     """A job that does only what the published time leaves out. Its times are taken off."""
+    percentile: str = ""
+    """The case is a latency, and this is its field of `Latency`. It counts one operation."""
     ssbd: bool = False
     """Measure the cost of disabling store bypass, as `--ssbd` does."""
     takes: int = 1

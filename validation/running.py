@@ -1,6 +1,7 @@
 """Predicting and emulating one reproduction."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
@@ -9,9 +10,11 @@ from typing import NamedTuple
 from enclavelab.core.errors import EnclavelabError
 from enclavelab.jobs import Job, Launch, run_job
 from enclavelab.measure import measure
+from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.replays import run_replays
 from validation.cases import Case, fitted_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown
 from validation.reproduction import BUILD, Reproduction
@@ -60,8 +63,22 @@ class Recorder:
         return path
 
 
-def predicted_row(case: Case, reproduction: Reproduction, recordings: Recordings) -> Row:
+def predicted_row(
+    case: Case,
+    reproduction: Reproduction,
+    recordings: Recordings,
+    constants: Mapping[str, float] | None = None,
+) -> Row:
+    """`constants` take the place of the platform's."""
+    if constants:
+        overrides = read_overrides(reproduction.options.overrides) | dict(constants)
+        reproduction = replace(
+            reproduction, options=replace(reproduction.options, overrides=overrides)
+        )
+
     def predicted(reproduction: Reproduction) -> list[Times]:
+        if reproduction.percentile:
+            return _latencies(recordings.whole, reproduction)
         return _net(*(_predicted(path, reproduction) for path in recordings if path))
 
     operations, times = reproduction.operations, predicted(reproduction)
@@ -107,6 +124,16 @@ def _predicted(path: Path, reproduction: Reproduction) -> list[Times]:
         Times(native, replayed * (ratio - 1))
         for ratio in (ratios.estimate, ratios.low, ratios.high)
     ]
+
+
+def _latencies(path: Path, reproduction: Reproduction) -> list[Times]:
+    """For the recorded clients. The ends are those of the constants, and are not widened."""
+    replays = run_replays(open_profile(path), reproduction.options.resolve(), lambda _: None)
+    native, *enclaves = (
+        float(getattr(replay.latency, reproduction.percentile))
+        for replay in (replays.native, replays.estimate, replays.low, replays.high)
+    )
+    return [Times(native, enclave - native) for enclave in enclaves]
 
 
 def _emulated(job: Job, reproduction: Reproduction) -> list[Times]:

@@ -1,5 +1,6 @@
 """The generated part of docs/accuracy.md."""
 
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -7,6 +8,18 @@ from validation.comparison import Row, summarize
 
 START = "<!-- Generated: start -->"
 END = "<!-- Generated: end -->"
+SLOWED = 1.2
+"""Cases that are slowed by less are easy to predict."""
+_HEADS = (
+    "Case",
+    "Published",
+    "Predicted (range)",
+    "Emulated",
+    "Error",
+    "Refitted",
+    "Held",
+    "Fitting",
+)
 
 
 def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping[str, str]) -> str:
@@ -15,10 +28,7 @@ def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping
             ("Cases", "Number", "Median error", "Within the range", "Median high / low"),
             _summaries(rows),
         ),
-        markdown_table(
-            ("Case", "Published", "Predicted (range)", "Emulated", "Error", "Held", "Fitting"),
-            map(cells, rows),
-        ),
+        markdown_table(_HEADS, map(cells, rows)),
     ]
     if differences:
         parts.append(
@@ -35,13 +45,14 @@ def with_tables(page: str, tables: str) -> str:
 
 
 def cells(row: Row) -> tuple[str, ...]:
-    judged = (f"{row.error:+.0%}", "yes" if row.held else "no")
+    refitted = "" if row.refitted is None else f"{row.refitted_error:+.0%}"
+    judged = (f"{row.error:+.0%}", refitted, "yes" if row.held else "no")
     return (
         f"`{row.case}`",
         f"{row.published:.2f}",
         f"{row.predicted:.2f} ({row.low:.2f}–{row.high:.2f})",
         "not run" if row.emulated is None else f"{row.emulated:.2f}",
-        *(("client-limited", "") if row.client_limited else judged),
+        *(("client-limited", "", "") if row.client_limited else judged),
         "fitted" if row.fitted else "in view" if row.in_view else "no",
     )
 
@@ -51,6 +62,9 @@ def _summaries(rows: Sequence[Row]) -> Iterable[tuple[str, ...]]:
     groups = {
         "Fitted": [row for row in rows if row.fitted],
         "Not fitted": unfitted,
+        f"Not fitted, and slowed by {SLOWED}x or more": [
+            row for row in unfitted if row.published >= SLOWED
+        ],
         "Neither fitted nor in view": [row for row in unfitted if not row.in_view],
     }
     for name, group in groups.items():
@@ -62,6 +76,16 @@ def _summaries(rows: Sequence[Row]) -> Iterable[tuple[str, ...]]:
                 f"{summary.held} ({summary.held / summary.cases:.0%})",
                 f"{summary.median_width:.2f}",
             )
+    judged = [row for row in rows if not row.client_limited]
+    if refitted := [row for row in judged if row.refitted is not None]:
+        slowed = [row for row in judged if row.published >= SLOWED]
+        for name, group in {
+            "Fitted, each refitted without itself": refitted,
+            f"All slowed by {SLOWED}x or more, the fitted ones refitted": slowed,
+        }.items():
+            if group:
+                error = statistics.median(abs(row.refitted_error) for row in group)
+                yield name, str(len(group)), f"{error:.0%}", "", ""
 
 
 def _grouped(texts: Mapping[str, str]) -> Iterable[tuple[str, ...]]:

@@ -23,6 +23,6 @@ REPRODUCTIONS = [
 ]
 
 NOT_REPRODUCED = dict.fromkeys(
-    ("gtdx-blender-t1", "gtdx-pytorch-t1"),
+    ("gtdx-blender-t1", "gtdx-pytorch-t1", "gtdx-pytorch-t2", "gtdx-openvino-t1"),
     "It needs the benchmark's own scene or model, and a large installation.",
 )

@@ -1,5 +1,6 @@
 """redis, in four reports."""
 
+from dataclasses import replace
 from functools import partial
 
 from enclavelab.jobs import Job, Load, Target
@@ -11,7 +12,9 @@ _SERVER = ("redis-server", "--bind", "{host}", "--port", "{port}", "--save", "")
 _REQUESTS = 50_000
 _LIST_REQUESTS = 10_000
 _ELEMENTS = {"lrange_100": 100, "lrange_300": 300, "lrange_500": 450, "lrange_600": 600}
-_GTDX = SettingOptions(platform="sapphire-rapids", overrides={"enclave_bytes": "1G"})
+_GTDX = SettingOptions(
+    platform="sapphire-rapids", host="bare-metal", overrides={"enclave_bytes": "1G"}
+)
 
 
 def _job(requests: int, *arguments: str) -> Job:
@@ -46,6 +49,14 @@ def _case(
     )
 
 
+_TYCHE = _case(
+    "tyche-redis",
+    SettingOptions(platform="coffee-lake", epc="94M"),
+    *("-t", "get", "-c", "396", "-r", "10000000"),
+    requests=100_000,
+    differs="Only GETs of missing keys, from redis-benchmark on loopback; no data builds up.",
+)
+
 REPRODUCTIONS = [
     *(
         _case(f"gtdx-redis-{test}", _GTDX, "-t", test)
@@ -63,19 +74,23 @@ REPRODUCTIONS = [
         )
         for test, count in _ELEMENTS.items()
     ),
-    _case(
-        "tyche-redis",
-        SettingOptions(platform="coffee-lake", epc="94M"),
-        *("-t", "get", "-c", "396", "-r", "10000000"),
-        requests=100_000,
-        differs="Only GETs of missing keys, from redis-benchmark on loopback; no data builds up.",
+    _TYCHE,
+    *(
+        replace(
+            _TYCHE,
+            case=f"tyche-redis-{name}",
+            operations=1,
+            percentile=f"{name}_seconds",
+            emulate=False,
+        )
+        for name in ("p50", "p99")
     ),
     _case(
         "gh313-redis",
-        SettingOptions(platform="ice-lake", epc="8G"),
+        SettingOptions(platform="ice-lake", host="azure", epc="8G"),
         *("-t", "set"),
-        differs="Only SET. No native time is published. In that VM clock reads may have "
-        "exited; priced so, the prediction is far too high.",
+        differs="Only SET. No native time is published. The report names an Azure VM, so "
+        "clock reads are priced as OCALLs.",
     ),
     *(
         _case(f"gdoc-redis-{name}", options, "-t", "set", differs="No native time is published.")
@@ -87,3 +102,5 @@ REPRODUCTIONS = [
         }.items()
     ),
 ]
+
+NOT_REPRODUCED = {"tyche-redis-p99.9": "A prediction gives no percentile beyond the 99th."}

@@ -21,7 +21,7 @@ def _command(database: str, count: int, *modes: str) -> tuple[str, ...]:
     return (program, database, str(_ROWS), str(_CACHE_PAGES), str(count), *modes)
 
 
-def _read(count: int, *modes: str) -> Job:
+def _on_disk(count: int, *modes: str) -> Job:
     if not _STORED.exists():
         unfinished = _STORED.with_suffix(".new")
         subprocess.run(_command(str(unfinished), 0, "fill"), check=True, stdout=subprocess.DEVNULL)
@@ -37,18 +37,26 @@ def _update(count: int, *modes: str) -> Job:
 
 
 def _case(name: str, kind: str, enclave: str, *modes: str) -> Reproduction:
-    job = _update if "update" in name else _read
+    fills = kind == "tmpfs" and "update" in name
+    job = _update if fills else _on_disk
+    differs = f"Our own program on libsqlite3, scaled down to 1/{_SCALE} of the rows and cache."
+    if fills:
+        differs += " The fastest of three recordings."
+    elif "update" in name:
+        differs += " Its journal is an allowed file, which the published manifest's is not."
     return Reproduction(
         f"gtdx-sqlite-{name}",
         partial(job, _ROWS, *modes),
         SettingOptions(
             platform="sapphire-rapids",
+            host="bare-metal",
             mounts={str(BUILD): kind, os.path.dirname(_IN_MEMORY): kind},
             overrides={"enclave_bytes": enclave},
         ),
         1 / _SCALE,
         needs=("cc",),
-        differs=f"Our own program on libsqlite3, scaled down to 1/{_SCALE} of the rows and cache.",
+        differs=differs,
+        takes=3 if fills else 1,
         setup=partial(job, 0),
         in_view=True,
     )
@@ -56,6 +64,7 @@ def _case(name: str, kind: str, enclave: str, *modes: str) -> Reproduction:
 
 REPRODUCTIONS = [
     _case("read", "allowed", "4G"),
+    _case("update", "allowed", "4G", "update"),
     _case("tmpfs-read", "tmpfs", "32G"),
     _case("tmpfs-read-random", "tmpfs", "32G", "random"),
     _case("tmpfs-update", "tmpfs", "32G"),
