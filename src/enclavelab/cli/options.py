@@ -75,6 +75,11 @@ class SettingFlags:
         "skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
         show_default="sapphire-rapids",
     )
+    host: str | None = option(
+        "--host NAME",
+        "What that machine is: bare-metal, vm-with-tsc, azure, hyper-v or qemu. "
+        "It decides whether reading the clock leaves the enclave.",
+    )
     runtime: str | None = option("--runtime NAME", "gramine, scone, sdk-port or vm.")
     calling: str | None = option(
         "--calling MODE",

@@ -24,12 +24,16 @@ def predict(
     max_slowdown: str | None = option(
         "--max-slowdown X", "Exit with status 3 if the estimate is above X, or it would not run."
     ),
+    rate: str | None = option(
+        "--rate N", "Give a server's latency at this many operations a second, such as 50k."
+    ),
     paging: str | None = option(
         "--paging NAMES", "Compare these paging policies, with commas between them, or 'all'."
     ),
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
+    from enclavelab.predict.latency import check_rate
     from enclavelab.predict.limit import check_limit, doubt, read_limit
     from enclavelab.predict.paging import read_policies
     from enclavelab.predict.verdict import settled
@@ -38,7 +42,11 @@ def predict(
     from enclavelab.report.views.next_step import Invocation
 
     limit = None if max_slowdown is None else read_limit(max_slowdown)
+    per_second = None if rate is None else _read_rate(rate)
     source, settings, keywords = given.open(flags, outputs)
+    if not isinstance(source, str):
+        check_rate(per_second, source)
+    keywords["rate"] = per_second
     keywords["paging"] = read_policies([] if paging is None else paging.split(","), settings)
     with progress_display() as progress:
         tried, untried = None, "Give the job in place of its profile, and it is tried."
@@ -56,6 +64,12 @@ def predict(
         check_limit(prediction, limit)
         if words := doubt(prediction, untried):
             print(words, file=sys.stderr)
+
+
+def _read_rate(text: str) -> float | None:
+    from enclavelab.predict.advice.goal import Goal
+
+    return Goal.parse(text, None).rate
 
 
 def _trial(
@@ -99,6 +113,6 @@ def _setting_flags(
     typed = options.given_flags(**changed, manifest=given.manifest, define=given.define)
     if given.output and isinstance(source, Job):  # a profile does not hold the job's choices
         for name, value in job_choices(source, flags.chosen()).items():
-            own = name in ("platform", "runtime", "calling", "cores", "epc")
+            own = name in ("platform", "host", "runtime", "calling", "cores", "epc")
             typed += [(f"--{name}", str(value)) if own else ("--set", f"{name}={as_text(value)}")]
     return typed

@@ -8,20 +8,21 @@ from typing import Any
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, nearest, suggest
-from enclavelab.platforms import conflicts
+from enclavelab.platforms import conflicts, hosts
 from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, FileKind, default_runtime, specs
 from enclavelab.platforms.files import Platform, load_platform
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.settings import Settings
 
 DEFAULT_PLATFORM = "sapphire-rapids"
-_OPTION_OF = {name: name for name in ("platform", "runtime", "calling", "cores", "epc")}
+_OPTION_OF = {name: name for name in ("platform", "host", "runtime", "calling", "cores", "epc")}
 _OPTION_OF["epc_bytes"] = "epc"
 
 
 def resolve_settings(
     *,
     platform: str | Path | Platform | None = None,
+    host: str | None = None,
     runtime: str | None = None,
     calling: str | None = None,
     cores: int | None = None,
@@ -35,7 +36,7 @@ def resolve_settings(
 
     `mounts` and `overrides` are mappings, or lists of 'PATH=KIND' and 'NAME=VALUE'. `smt` is the
     hardware threads in each core; it is 1 if `cores` is given without it. The runtime defaults to
-    the first that runs on the platform's technology.
+    the first that runs on the platform's technology. An override wins over what `host` implies.
     """
     if not isinstance(platform, Platform):
         platform = load_platform(DEFAULT_PLATFORM if platform is None else platform)
@@ -52,6 +53,9 @@ def resolve_settings(
 
     values = {name: spec.default for name, spec in specs().items() if not spec.has_option}
     values |= {name: constant.value for name, constant in platform.constants.items()} | given
+    if host is not None:
+        given = hosts.decided_by(_choose("host", host, hosts.HAS_FAST_CLOCK), values) | given
+        values |= given
     ends = {
         name: (high, low) if name in CHEAPER_WHEN_LARGER else (low, high)
         for name, constant in platform.constants.items()
@@ -62,6 +66,7 @@ def resolve_settings(
     is_usual = platform.technology == usual.technology.name
     settings = Settings(
         platform=platform.name,
+        host=host,
         runtime=_choose("runtime", usual.name if runtime is None else runtime, _native.RUNTIMES),
         calling=_choose("calling mode", "exit" if calling is None else calling, _native.CALLINGS),
         mounts=_read_mounts(mounts),
@@ -91,13 +96,13 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
     for key, value in pairs_of(overrides, "--set NAME=VALUE, such as --set ocall_ns=4us"):
         name = setting_name(key)
         spec = specs().get(name)
+        if name == "host" or (spec and spec.has_option):
+            raise BadInput(f"{name} has an option of its own.", f"Use --{name} {value}.")
         if spec is None:
             with_unit = (known for known in specs() if known in (f"{name}_ns", f"{name}_bytes"))
             match = next(with_unit, None) or nearest(name, specs())
             fix = f"Did you mean '{match}'?" if match else "docs/platforms.md lists them all."
             raise BadInput(f"There is no setting '{key}'.", fix)
-        if spec.has_option:
-            raise BadInput(f"{name} has an option of its own.", f"Use --{name} {value}.")
         given[name] = read_value(spec, value)
     return given
 
@@ -138,6 +143,7 @@ class SettingOptions:
     overrides: Sequence[str] | Mapping[str, Value] = ()
     smt: int | None = None
     cpu_speed: float | None = None
+    host: str | None = None
 
     @staticmethod
     def names() -> list[str]:

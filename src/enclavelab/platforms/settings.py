@@ -46,6 +46,8 @@ class Settings(BaseModel, frozen=True):
         default=None, exclude_if=lambda name: name is None
     )
     """Given only where the runtime's usual technology is not the platform's."""
+    host: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """What the enclave's Linux runs on, if the user said."""
 
     @property
     def runtime_model(self) -> RuntimeModel:

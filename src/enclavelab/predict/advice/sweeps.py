@@ -58,7 +58,7 @@ def _slowdown(replayer: Replayer, settings: Settings) -> tuple[float, Replay]:
 
 
 def _moved(replayer: Replayer, settings: Settings, name: str) -> Settings:
-    there = resolve_settings(platform=load_platform(name))
+    there = resolve_settings(platform=load_platform(name), host=settings.host)
     same_kind = there.technology.has_enclave and settings.technology.has_enclave
     kept = {
         setting: settings.values[setting]
