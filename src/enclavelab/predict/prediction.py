@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
-from enclavelab.predict import breakdown, caveats
+from enclavelab.predict import breakdown, caveats, steadiness
 from enclavelab.predict.findings import find_all
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.latency import check_rate, with_latency
 from enclavelab.predict.paging import compare_policies, paging_warnings, read_policies
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.predict.verdict import promised, with_findings
@@ -38,6 +38,7 @@ def predict(
     progress: Progress = no_progress,
     manifest: RuntimeFile | Path | str | None = None,
     paging: Sequence[str] = (),
+    rate: float | None = None,
 ) -> result.Prediction:
     """Predict what a profile, the profile at a path, or a job costs under `settings`.
 
@@ -46,17 +47,19 @@ def predict(
     is told how it is going.
 
     A `manifest` decides whatever the user did not set. `paging` names policies to compare.
+    A server's latency is for `rate` operations a second, or else for the recorded clients.
     """
     target = target_of(source, settings or default_settings(source), manifest)
     policies = read_policies(paging, target.settings)
     if not isinstance(source, Job):
-        return prediction_for(opened(source, ssbd), target, progress, policies)
+        return prediction_for(opened(source, ssbd), target, progress, policies, rate)
+    check_rate(rate, source)
     from enclavelab.profiles.recording import record
 
     with scratch_path() as scratch:
         path, launch = keep_profile or scratch, Launch(output=output)
         profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
-        return prediction_for(profile, target, progress, policies)
+        return prediction_for(profile, target, progress, policies, rate)
 
 
 class PricedTarget(NamedTuple):
@@ -98,7 +101,9 @@ def prediction_for(
     target: PricedTarget,
     progress: Progress = no_progress,
     policies: Sequence[str] = (),
+    rate: float | None = None,
 ) -> result.Prediction:
+    check_rate(rate, profile)
     caveats.refuse_if_blind(profile)
     settings, manifest, notes, job = target
     if manifest:
@@ -109,6 +114,7 @@ def prediction_for(
     replays = run_replays(profile, settings, partial(progress, "Replaying"))
     enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
 
+    steadiness.refuse_if_worthless(profile, replays)
     recorded_seconds = _recorded_seconds(profile, replays)
     native_seconds, enclave_seconds = _seconds(recorded_seconds, settings, replays)
     operations = profile.run.load.operations if profile.run.load else None
@@ -118,6 +124,7 @@ def prediction_for(
     context = Context(profile, settings, native, enclave, scale, trying, manifest)
     judged = judge([profile], settings, context.runtime, manifest)
     verdict, findings = with_findings(judged, find_all(context))
+    server = with_latency(_server(replays, operations), profile, settings, rate, trying)
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
@@ -134,12 +141,13 @@ def prediction_for(
             startup_seconds=bill.startup_ns / 1e9,
         ),
         slowdown=slowdown(profile, settings, replays),
+        rerun=steadiness.rerun(profile, replays),
         replayed=result.Replayed(
             native_seconds=native.seconds,
             enclave_seconds=enclave.seconds,
             lock_wait_seconds=enclave.overhead.lock_wait_ns / 1e9,
         ),
-        server=promised(_server(replays, operations), verdict),
+        server=promised(server, verdict),
         counts=result.Counts(
             syscalls=totals.syscalls,
             raw_syscalls=totals.raw_syscalls,
@@ -197,11 +205,7 @@ def _server(replays: Replays, operations: int | None) -> result.Server | None:
     native, enclave, window = replays.native, replays.estimate, replays.estimate.window
     if not (window and window.design):
         return None
-    ocalls: float = enclave.bill.ocalls
-    if enclave.requests_per_poll:
-        lines = enclave.bill.by_syscall.items()
-        polls = sum(line.ocalls for number, line in lines if _native.is_poll(number))
-        ocalls += window.requests / enclave.requests_per_poll - polls
+    ocalls = enclave.bill.ocalls + enclave.retimed.peak_ocalls
     return result.Server(
         design=window.design,
         requests=window.requests,
@@ -212,6 +216,7 @@ def _server(replays: Replays, operations: int | None) -> result.Server | None:
         enclave_throughput=(operations or window.requests) / enclave.seconds,
         native_requests_per_poll=native.requests_per_poll,
         enclave_requests_per_poll=enclave.requests_per_poll,
+        background_cpu_seconds=breakdown.background_cpu_seconds(enclave, native),
         peak_ocalls_per_operation=ocalls / (operations or window.requests),
     )
 

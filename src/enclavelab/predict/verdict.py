@@ -16,9 +16,11 @@ def with_findings(judged: Judgement, findings: Sequence[Finding]) -> Judgement:
 
 
 def promised(server: Server | None, verdict: Verdict) -> Server | None:
-    """A program that cannot run is promised no throughput."""
+    """A program that cannot run is promised no throughput and no latency."""
     if server and verdict == "cannot-run":
-        return server.model_copy(update={"enclave_throughput": None})
+        latency = server.latency and server.latency.model_copy(update={"enclave": None})
+        update = {"enclave_throughput": None, "latency": latency, "enclave_latency_curve": []}
+        return server.model_copy(update=update)
     return server
 
 

@@ -10,7 +10,7 @@ from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
-from enclavelab.profiles.bill import Bill, SchedulingCosts, Team, Window
+from enclavelab.profiles.bill import Bill, Retimed, SchedulingCosts, Team, Window
 from enclavelab.profiles.opening import profile_errors
 
 Share = Callable[[float], None]
@@ -18,8 +18,10 @@ Share = Callable[[float], None]
 
 # With fewer requests than this for each operation, the extra ones are taken for the load's own.
 _SEVERAL_REQUESTS = 1.5
-# Operations a second. At lower rates nothing changes but the time that simulating takes.
-_IDLE_RATE = 0.2
+# Operations a second. At lower rates nothing changes but the time that simulating takes. Only
+# exitless responders go on sleeping longer, for the first 5 s of idleness.
+_IDLE_RATE = 10.0
+_IDLE_RATE_EXITLESS = 0.2
 
 
 def _ignore(share: float) -> None:
@@ -48,6 +50,7 @@ class Replay(BaseModel):
     window: Window | None = None
     connections: int | None = None
     requests_per_poll: float | None = None
+    retimed: Retimed = Retimed()
     latency: Latency | None = None
     """For a server whose clients are elsewhere, each waiting for its reply."""
 
@@ -157,7 +160,8 @@ class PricedServer:
         most = self.operations / peak.seconds
         if rate >= most:
             return None
-        rate = max(rate, min(_IDLE_RATE, most / 100))
+        exitless = (settings or self._settings).calling == "exitless"
+        rate = max(rate, min(_IDLE_RATE_EXITLESS if exitless else _IDLE_RATE, most / 100))
         return self._simulate(settings, connections, threads, 0, shortened, progress, rate).latency
 
     def _simulate(

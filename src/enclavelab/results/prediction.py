@@ -79,6 +79,27 @@ class Sizing(Part, WorkingSets):
     """The size that was priced. A confidential VM has none."""
 
 
+class Percentiles(Part):
+    """From when an operation reaches the server to when its last reply leaves."""
+
+    p50_seconds: float
+    p90_seconds: float
+    p99_seconds: float
+
+
+class Latency(Part):
+    rate: float | None
+    """Operations a second that arrive at random. None for the recorded clients, which each wait
+    for their reply."""
+    native: Percentiles | None
+    enclave: Percentiles | None
+    """None if the rate is past that side's peak. A program that cannot run has none either."""
+
+
+class LoadPoint(Percentiles):
+    rate: float
+
+
 class Server(Part):
     design: Literal["event-loop", "thread-per-connection", "thread-pool"]
     requests: int
@@ -93,8 +114,14 @@ class Server(Part):
     A program that cannot run has none in the enclave."""
     native_requests_per_poll: float | None
     enclave_requests_per_poll: float | None
+    background_cpu_seconds: float = 0
+    """The added CPU time of threads that no request waits for, which is not in the slowdown."""
     peak_ocalls_per_operation: float
     """In the enclave at its peak, where polls return more at once than in the recording."""
+    latency: Latency | None = None
+    native_latency_curve: list[LoadPoint] = Field(default_factory=list)
+    enclave_latency_curve: list[LoadPoint] = Field(default_factory=list)
+    """For arrivals at random, from a light load to one near that side's peak."""
 
 
 class Cost(Part):
@@ -153,6 +180,8 @@ class Prediction(Judged):
     native: Native
     enclave: Enclave
     slowdown: Slowdown
+    rerun: Slowdown | None = None
+    """Where the estimate may land if the job is recorded again. The slowdown's range holds it."""
     replayed: Replayed
     server: Server | None
     counts: Counts

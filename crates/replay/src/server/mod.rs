@@ -8,10 +8,11 @@ mod activity;
 mod clients;
 mod connections;
 mod deck;
-mod sample;
 mod roles;
+mod sample;
 mod stages;
 mod survey;
+mod timed;
 mod traffic;
 mod warmth;
 
@@ -30,6 +31,7 @@ use clients::Clients;
 pub use clients::Latency;
 use stages::{Background, Role, Stage};
 use survey::{Survey, Thread};
+pub use timed::Retimed;
 use traffic::{Goal, Traffic};
 pub use warmth::Steadiness;
 
@@ -42,11 +44,11 @@ const MOST_REQUESTS: u64 = 200_000;
 const WARM_UP_DIVISOR: u64 = 5;
 /// Requests in a round of a stage's deck. Only whole rounds are measured.
 const ROUND: u64 = 1000;
-/// Arrivals at a rate are measured for so many rounds, unless that takes longer than so many
-/// nanoseconds: the tail of a queue settles far more slowly than a throughput does.
-const ROUNDS_AT_A_RATE: u64 = 12;
+/// The tail of a queue settles far more slowly than a throughput does, so arrivals at a rate are
+/// measured for so many requests, or for so long if that is fewer, and in longer rounds.
+const REQUESTS_AT_A_RATE: u64 = 60_000;
+const SECONDS_AT_A_RATE: f64 = 100.0;
 const ROUND_AT_A_RATE: u64 = 5000;
-const LONGEST_AT_A_RATE_NS: f64 = 1000e9;
 
 /// How the server is run and loaded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -95,6 +97,7 @@ pub struct Peak {
     pub overhead: Overhead,
     /// For an event loop.
     pub requests_per_poll: Option<f64>,
+    pub retimed: Retimed,
     /// `None` if the clients share the machine.
     pub latency: Option<Latency>,
     pub connections: u32,
@@ -130,8 +133,7 @@ impl Server {
         let requests: f64 = activities().map(|activity| activity.requests).sum();
         let cpu_ns: f64 = activities().map(|activity| activity.cpu_ns).sum();
         let with_role = |role| -> Vec<&Thread> {
-            let has_it =
-                |thread: &&Thread| roles::role(thread, requests, cpu_ns) == role;
+            let has_it = |thread: &&Thread| roles::role(thread, requests, cpu_ns) == role;
             survey.threads.iter().filter(has_it).collect()
         };
         let totals = summary.window.as_ref().unwrap_or(&summary.whole);
@@ -233,7 +235,7 @@ impl Server {
             .connections
             .unwrap_or(self.window.connections)
             .max(1);
-        let stages = self.stages_for(scenario, connections);
+        let mut stages = self.stages_for(scenario, connections);
         let mut engine = Engine::new(&settings, self.staffing(&stages, &settings)?)?;
 
         let client_ns = scenario.client_ns / settings.cpu_speed;
@@ -241,10 +243,29 @@ impl Server {
             0 => (client_ns + settings.wake_latency_ns) as u64,
             _ => 0,
         };
+        let answer_ns = (scenario.rate.is_none()).then_some(client_ns + settings.wake_latency_ns);
+        for stage in &mut stages {
+            timed::race(stage, &settings, answer_ns);
+        }
         let orders = &mut engine.orders;
         let shortened = u64::from(scenario.shortened.max(1));
-        let round = (scenario.rate.map_or(ROUND, |_| ROUND_AT_A_RATE) / shortened).max(1);
-        let (count, each) = (connections as usize, scenario.requests_per_operation.max(1.0));
+        let (count, each) = (
+            connections as usize,
+            scenario.requests_per_operation.max(1.0),
+        );
+        let fewest = FEWEST_REQUESTS.max(20 * u64::from(connections));
+        let (requests, round, slices) = match scenario.rate {
+            None => (fewest, ROUND, SLICES),
+            Some(rate) => {
+                let requests = ((SECONDS_AT_A_RATE * rate * each) as u64).min(REQUESTS_AT_A_RATE);
+                (
+                    requests.max(fewest),
+                    requests.clamp(fewest.min(ROUND_AT_A_RATE), ROUND_AT_A_RATE),
+                    0.0,
+                )
+            }
+        };
+        let round = (round / shortened).max(1);
         let clients = Clients::new(count, turnaround_ns, each, scenario.rate);
         let mut traffic = Traffic::new(&settings, count, clients, round as usize, orders);
         for stage in &stages {
@@ -265,17 +286,9 @@ impl Server {
         let mut run = |traffic: &mut Traffic, divisor: u64| {
             let round = if divisor == 1 { round } else { 1 };
             let divisor = divisor * shortened;
-            let fewest = FEWEST_REQUESTS.max(20 * u64::from(connections));
-            let (mut requests, mut deadline) = (fewest, None);
-            if let Some(rate) = scenario.rate {
-                let gap_ns = 1e9 / (rate * each);
-                let affordable = (LONGEST_AT_A_RATE_NS / gap_ns) as u64;
-                requests = fewest.max(affordable.min(ROUNDS_AT_A_RATE * ROUND_AT_A_RATE));
-                // Arrivals never end, even if the replies do.
-                let long_ns = 10.0 * gap_ns * (requests + ROUND_AT_A_RATE) as f64;
-                deadline = Some(engine.now().saturating_add(long_ns as u64));
-            }
-            let slices = scenario.rate.map_or(SLICES, |_| 0.0);
+            // Arrivals at a rate never end, even if the replies do.
+            let long_ns = |rate: f64| (10e9 * requests as f64 / (rate * each)) as u64;
+            let deadline = (scenario.rate).map(|rate| engine.now().saturating_add(long_ns(rate)));
             traffic.clients.latencies_ns.clear();
             traffic.aim_at(Goal {
                 requests: traffic.answered + requests / divisor,
@@ -297,7 +310,17 @@ impl Server {
         let (end, overhead, answered, polls) = run(&mut traffic, 1)?;
         let (answered, polls) = ((answered - answered_before) as f64, polls - polls_before);
         let scale = self.window.requests as f64 / answered;
+        let recorded_rate = self.stages[0].timed.requests / self.window_ns;
+        let retimed = Retimed::new(
+            &stages,
+            traffic.intakes(),
+            self.window.requests as f64,
+            &settings,
+            recorded_rate * (end - start) as f64 / answered,
+            self.bill.native_ns + self.bill.added.total(),
+        );
         Ok(Peak {
+            retimed,
             elapsed_ns: (end - start) as f64 * scale,
             overhead: overhead.since(&earlier, scale),
             requests_per_poll: (polls > 0).then(|| answered / polls as f64),

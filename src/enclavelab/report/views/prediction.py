@@ -26,7 +26,9 @@ from enclavelab.report.tables import (
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import not_measured
+from enclavelab.report.views.cpu_time import cpu_against_slowdown
 from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.latency import latency_chart, latency_lines
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
 from enclavelab.report.views.verdict import cannot_run, verdict_note
@@ -48,11 +50,13 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
     if prediction.verdict == "cannot-run":
         return cannot_run(title, subject(prediction), prediction, findings)
     causes = _main_causes(prediction)
+    in_cpu_time = " in CPU time" if prediction.server and cpu_against_slowdown(prediction) else ""
     breaks = ", ".join(finding.id for finding in findings if finding.breaks)
     answer, figures = zip(*_answer(prediction), strict=True)
     blocks = [
         Notes("", answer, brief=True),
         Notes("Warnings", warnings(prediction.warnings), joined=True),
+        *latency_chart(prediction, inside(prediction), rate_unit(prediction)),
         *_causes(prediction, causes),
         *_culprits(prediction),
         *_paging(prediction),
@@ -72,7 +76,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         sentences(
             f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}: "
             f"{basis_text(prediction)}.",
-            f"The largest cost is {causes[0][0]}." if causes else "",
+            f"The largest cost{in_cpu_time} is {causes[0][0]}." if causes else "",
             f"It would fail without a fix for {breaks}." if breaks else "",
         ),
         [figure for each in figures for figure in each],
@@ -128,6 +132,7 @@ def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
         unit, clients = rate_unit(prediction), counted(server.connections, "connection")
         figures = [Figure("Native peak", native, unit), Figure(f"Peak {place}", enclave, unit)]
         yield Note("Peak", f"{native} {unit} natively, {enclave} {place}, with {clients}"), figures
+        yield from latency_lines(prediction, place, unit)
     else:
         native = format_seconds(prediction.native.seconds)
         enclave = format_seconds(prediction.enclave.seconds)
@@ -169,11 +174,12 @@ def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator
     saved = gross - sum(prediction.added_cpu_seconds.values())
     if saved > _SMALLEST_SHARE * gross:
         rows.append(["saved by serving syscalls inside", 0, "", format_seconds(-saved)])
-    yield Notes("", [Note("Why", why)], brief=True)
+    apart = cpu_against_slowdown(prediction)
+    yield Notes("", [Note("Why", f"{why}. {apart}" if apart else why)], brief=True)
     yield brief_table("", ["", Column("", role="bar"), "", ""], rows, joined=True)
     bars = [Bar(label, s, note=f"{s / gross:.0%} of all") for label, s in causes]
     axis = Axis("Added CPU time", "s")
-    yield BarChart("causes", "Where the added time goes", bars, axis, f"{why}.")
+    yield BarChart("causes", "Where the added time goes", bars, axis, sentences(f"{why}.", apart))
 
 
 def _culprits(prediction: Prediction) -> Iterator[Table]:

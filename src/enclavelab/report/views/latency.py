@@ -1,0 +1,71 @@
+"""A server's predicted latency: a few lines, and a chart of it against load."""
+
+from collections.abc import Iterator
+
+from enclavelab.core.units import counted, format_count, format_rate, format_seconds
+from enclavelab.report.charts import Axis, LineChart, Point
+from enclavelab.report.notes import Note
+from enclavelab.report.view import Figure
+from enclavelab.results import Prediction
+from enclavelab.results.prediction import Percentiles
+from enclavelab.results.verdict import fails
+
+# Above this share of a peak, a small error in the peak is a large one in latency.
+_NEAR_THE_PEAK = 0.9
+
+
+def latency_lines(
+    prediction: Prediction, place: str, unit: str
+) -> Iterator[tuple[Note, list[Figure]]]:
+    """Each line, with the same as headline figures."""
+    server = prediction.server
+    if not (server and server.latency and server.enclave_throughput):
+        return
+    rate = server.latency.rate
+    if rate is None:
+        load = f"with {counted(server.connections, 'client')} at the peak (--rate N for a set load)"
+    else:
+        load = f"at {format_count(rate)} {unit}, arriving at random"
+    yield Note("Latency", f"{load}, without the network"), []
+    least = server.native_throughput / prediction.slowdown.high
+    for where, name, figures, peak, lowest in (
+        ("natively", "Native p99", server.latency.native, server.native_throughput, float("inf")),
+        (place, f"p99 {place}", server.latency.enclave, server.enclave_throughput, least),
+    ):
+        if figures is None:
+            text = f"{where}: none, since that is past the peak of {format_rate(peak)}"
+            yield Note("", text), [Figure(name, "none", "the rate is past the peak")]
+            continue
+        text = f"{where}: {_spelt(figures)}"
+        if rate and rate >= lowest:
+            text += f". The peak may be as low as {format_rate(lowest)}, which this rate is past"
+        elif rate and rate >= _NEAR_THE_PEAK * peak:
+            text += ". So near the peak, it may be far higher"
+        at = f"at {format_count(rate)} {unit}" if rate else "at the peak"
+        yield Note("", text), [Figure(name, format_seconds(figures.p99_seconds), at)]
+
+
+def _spelt(figures: Percentiles) -> str:
+    return ", ".join(f"{name.split('_')[0]} {format_seconds(value)}" for name, value in figures)
+
+
+def latency_chart(prediction: Prediction, place: str, unit: str) -> Iterator[LineChart]:
+    server = prediction.server
+    if not (server and server.enclave_latency_curve) or fails(prediction.verdict):
+        return
+    curves = {"natively": server.native_latency_curve, place: server.enclave_latency_curve}
+    points = [
+        Point(point.rate, seconds, f"{name} {where}")
+        for where, curve in curves.items()
+        for point in curve
+        for name, seconds in (("p50", point.p50_seconds), ("p99", point.p99_seconds))
+    ]
+    rate = server.latency.rate if server.latency else None
+    shown = rate is not None and rate <= server.native_throughput
+    load = Axis(f"Load ({unit})", format="~s", mark=("--rate", rate) if rate and shown else None)
+    caption = (
+        "Predicted for arrivals at random, up to 90% of each side's peak. Latency is the time in "
+        "the server, queueing included. The network is left out."
+    )
+    y = Axis("Latency", "s", log=True)
+    yield LineChart("latency", "Latency against load", points, load, y, caption)
