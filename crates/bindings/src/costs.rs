@@ -20,7 +20,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(reserve_ns, module)?)?;
     module.add_function(wrap_pyfunction!(ecall_ns, module)?)?;
     module.add_function(wrap_pyfunction!(tlb_misses, module)?)?;
-    module.add_function(wrap_pyfunction!(is_poll, module)?)?;
     module.add_function(wrap_pyfunction!(syscall_support, module)?)
 }
 
@@ -107,12 +106,6 @@ fn syscall_support(runtime: &str, number: u16) -> PyResult<&'static str> {
     let known = Runtime::from_name(runtime);
     let known = known.ok_or_else(|| PyValueError::new_err(format!("no runtime '{runtime}'")))?;
     Ok(known.support(number).name())
-}
-
-/// Whether this syscall waits for any of a set of descriptors.
-#[pyfunction]
-fn is_poll(number: u16) -> bool {
-    enclavelab_costs::is_poll(number)
 }
 
 /// For a process that maps this much: the bytes it needs, its enclave's size and the time to build it.

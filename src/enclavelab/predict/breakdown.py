@@ -1,5 +1,6 @@
 """Where the added time goes: by cause, syscall, file, memory size and moment."""
 
+import heapq
 from itertools import pairwise
 
 from enclavelab.platforms import Settings
@@ -53,7 +54,7 @@ def syscall_names(profile: Profile) -> dict[int, str]:
 
 def files(profile: Profile, bill: Bill, settings: Settings) -> list[FileCost]:
     protection = model(profile, settings).file_kind
-    costliest = sorted(bill.by_file.items(), key=lambda item: -item[1].added_ns)[:_MOST_FILES]
+    costliest = heapq.nlargest(_MOST_FILES, bill.by_file.items(), key=lambda item: item[1].added_ns)
     return [
         FileCost(
             name=file.path,

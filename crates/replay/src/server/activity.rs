@@ -3,6 +3,7 @@
 use enclavelab_costs::is_poll;
 use enclavelab_events::{Call, CallFlags, Kind, Sysno, Timing, Wait};
 
+use super::timed::EagerReads;
 use crate::pricing::{Demand, Priced, is_one_of};
 
 /// A way of waiting for the next piece of work.
@@ -104,6 +105,7 @@ pub struct Activity {
     pub preempted_ns: f64,
     /// Some wait of it would hold a responder.
     pub holds: bool,
+    pub eager: EagerReads,
 }
 
 impl Activity {
@@ -118,6 +120,8 @@ impl Activity {
         self.exchanges += f64::from(u8::from(
             wakes || timing.after != 0 || socket == Socket::Reply,
         ));
+
+        self.eager.follow(call, timing, priced, socket);
 
         let blocking = !call.flags.contains(CallFlags::NONBLOCKING);
         let receives = matches!(socket, Socket::Request | Socket::Accept);
@@ -162,6 +166,7 @@ impl Activity {
         self.cpu_ns += other.cpu_ns;
         self.preempted_ns += other.preempted_ns;
         self.holds |= other.holds;
+        self.eager.merge(&other.eager);
     }
 
     pub fn demand(&self) -> Demand {
@@ -176,6 +181,8 @@ impl Activity {
 
     /// How it gets its `items` pieces of work.
     pub fn intake(&self, items: f64) -> Intake {
+        // What eager reads found says nothing about how the thread waits.
+        let items = (items - self.eager.requests()).max(items.min(1.0));
         let brings_most = |intake: &Intake| self.waits[*intake as usize].items >= items / 2.0;
         let found = [Intake::Poll, Intake::Receive]
             .into_iter()

@@ -3,6 +3,7 @@
 use super::activity::{Activity, Intake};
 use super::sample::Request;
 use super::survey::Thread;
+use super::timed::Timed;
 use crate::pricing::Demand;
 
 /// Rarer visits are simulated as more and lighter ones, so that a short simulation sees enough.
@@ -47,6 +48,7 @@ pub struct Stage {
     /// Event loops that accept a new connection for most requests, so that all get work in turn
     /// however few the clients.
     pub takes_turns: bool,
+    pub timed: Timed,
 }
 
 /// Threads that the load does not drive.
@@ -110,6 +112,7 @@ impl Stage {
                 && intake == Intake::Poll
                 && all.accepts > requests / 2.0
                 && threads.iter().all(|thread| !thread.fleeting),
+            timed: Timed::new(&all, intake, requests, pace),
         }
     }
 
@@ -132,6 +135,7 @@ impl Stage {
             sleeping_ns: 0.0,
             holds: false,
             takes_turns: false,
+            timed: Timed::default(),
         }
     }
 

@@ -43,6 +43,8 @@ struct Station {
     /// Each connection's queue.
     routes: Vec<usize>,
     owed_visits: f64,
+    /// Its intake calls so far, and those of them that slept.
+    intakes: [f64; 2],
     /// If its threads take turns: the queues that no connection has, longest unused first.
     spare: VecDeque<usize>,
 }
@@ -171,8 +173,15 @@ impl Traffic {
             resume_ns,
             routes: routes.into_iter().map(|queue| first + queue).collect(),
             owed_visits: 0.0,
+            intakes: [0.0; 2],
             spare,
         });
+    }
+
+    /// Each stage's intake calls, and those that slept, for each request answered so far.
+    pub fn intakes(&self) -> impl Iterator<Item = [f64; 2]> {
+        let each = |count: f64| count / self.answered.max(1) as f64;
+        (self.stations.iter()).map(move |station| station.intakes.map(each))
     }
 
     pub fn add_ticker(&mut self, work_ns: u64, sleep_ns: u64, orders: &mut Orders) {
@@ -246,6 +255,8 @@ impl Server {
             return self.work(&before);
         }
         self.collecting = true;
+        station.intakes[0] += 1.0;
+        station.intakes[1] += f64::from(u8::from(queue.waiting.is_empty()));
         let mut step = step(&stage.wait, &mut self.owed[1]);
         if queue.waiting.is_empty() {
             queue.idle.push(worker);
