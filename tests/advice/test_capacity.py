@@ -126,7 +126,8 @@ def test_worker_processes_are_enclaves_whose_memory_and_epc_add_up(prefork):
     assert (advice.workers, advice.best.threads, advice.best.enclaves) == ("process", 4, 5)
     assert (need.workers, need.enclaves) == (4, 5 * need.replicas)
     assert need.memory_bytes == need.replicas * advice.best_secure.memory_bytes
-    assert need.epc_bytes > need.used_bytes == need.replicas * prefork.sizing.used_bytes
+    used = sum(process.working_set_bytes for process in prefork.processes)
+    assert need.epc_bytes > need.used_bytes == need.replicas * used
     assert need.machines == need.replicas
     screen = text_of(advice)
     assert "alive at once" not in screen

@@ -67,7 +67,7 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
         return Needs(enclaves=0)
     forks = added if replayer.in_processes else 0
     threads = replayer.process_threads(replayer.threads + added) if added > 0 else 0
-    enclaves = max(sizing.peak_processes + forks, 1)
+    enclaves = max(replayer.processes + forks, 1)
     # The search has decided on EDMM, so the runtime must not.
     settings = settings.model_copy(update={"overridden": (*settings.overridden, "edmm")})
     priced = enclave_for(sizing.peak_mapped_bytes, settings)
@@ -81,7 +81,7 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     if settings.values["enclave_bytes"] >= size:  # the user's own size stays if it is enough
         size, keys = priced.bytes, runtime.keys(settings, [profile], threads)
     each = enclave_for(sizing.peak_mapped_bytes, with_values(settings, enclave_bytes=size))
-    longer = max(each.build_seconds - priced.build_seconds, 0) * sizing.peak_processes
+    longer = max(each.build_seconds - priced.build_seconds, 0) * replayer.processes
     longer += max(forks, 0) * each.build_seconds
     # Some runtimes' size is only that of the heap.
     held = max(size, memory_need(profile, settings, single_arena=True).least.needed_bytes)

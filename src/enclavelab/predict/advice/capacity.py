@@ -17,10 +17,10 @@ from enclavelab.results.capacity import Capacity, Need, Side
 
 MOST_LOAD = 0.8
 """Nearer the peak, a small error in the peak is a large one in the latency."""
-# Below this share of its peak a replica hardly queues, so a lighter load is no quicker.
-_IDLE_LOAD = 0.02
+# At this share of its peak too few requests queue to show in the p99.
+_IDLE_LOAD = 0.002
 # These halvings find the highest rate within 3%.
-_HALVINGS = 7
+_HALVINGS = 8
 
 
 def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> Capacity:

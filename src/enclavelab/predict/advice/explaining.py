@@ -150,7 +150,7 @@ def warnings(search: Search, best: Choice) -> Iterator[str]:
                 "processors, so they took turns. Record on one as large as the target."
             )
     used = best.enclaves * profile.sizing.working_set_bytes
-    if best.enclaves > profile.sizing.peak_processes and used > search.settings.values["epc_bytes"]:
+    if best.enclaves > search.base.processes and used > search.settings.values["epc_bytes"]:
         yield (
             f"{best.enclaves} enclaves may use {format_size(used)}, which is more than the EPC. "
             "The paging that the added ones cause is not counted."

@@ -27,6 +27,18 @@ class Replayer:
         """Its workers are processes, and so each is an enclave."""
         return self.profile.sizing.peak_threads <= 1 < self.profile.sizing.peak_processes
 
+    @property
+    def processes(self) -> int:
+        """Alive at once. A short recording can count too few: workers overlap with their master."""
+        together = min(self.threads + 1, len(self.profile.processes)) if self.in_processes else 1
+        return max(self.profile.sizing.peak_processes, together)
+
+    @property
+    def used_bytes(self) -> int:
+        """The working sets of those processes."""
+        each = [process.working_set_bytes for process in self.profile.processes]
+        return max(self.profile.sizing.used_bytes, sum(each) if len(each) == self.processes else 0)
+
     def as_recorded(self, settings: Settings, native: bool = False) -> Replay:
         """As `predict` has it: with the recorded threads, and any clients elsewhere."""
         return run_replay(self.profile, settings, native, self._check)

@@ -58,12 +58,13 @@ class Replica:
     def used_bytes(self, workers: int) -> int:
         """Threads share a working set, and each process has its own."""
         replayer = self.search.replayer(workers)
-        sizing, forks = replayer.profile.sizing, 0
-        if replayer.in_processes and self.is_extrapolated(workers):
-            forks = workers - self.search.threads
-        if forks < 0:  # the largest process may be one that stays
-            return sizing.used_bytes + forks * self._least_process_bytes(workers)
-        return sizing.used_bytes + forks * sizing.working_set_bytes
+        used = replayer.used_bytes
+        if not (replayer.in_processes and self.is_extrapolated(workers)):
+            return used
+        # To err on the safe side, an added one is like the largest, and one less like the least.
+        sizes = [each.working_set_bytes for each in replayer.profile.processes]
+        forks = workers - self.search.threads
+        return used + forks * (max(sizes) if forks > 0 else min(*sizes, used // replayer.processes))
 
     def memory_bytes(self, workers: int) -> int:
         held = 0 if self.native else self.search.needs(self._candidate(workers)).memory_bytes
@@ -81,11 +82,6 @@ class Replica:
         """How many such replicas a machine holds without paging."""
         values, needed = self.search.settings.values, self.epc_bytes(workers)
         return (values["epc_bytes"] - values["other_epc_bytes"]) // needed if needed else inf
-
-    def _least_process_bytes(self, workers: int) -> int:
-        profile = self.search.replayer(workers).profile
-        mean = profile.sizing.used_bytes // profile.sizing.peak_processes
-        return min([mean, *(each.working_set_bytes for each in profile.processes)])
 
     def _slower(self, workers: int) -> float:
         added = self.is_extrapolated(workers) and workers > self.search.threads

@@ -35,8 +35,8 @@ def capacity_text(advice: Advice) -> str:
         else f"Natively none meets it, with a p99 of {_idle(capacity.native)} when nearly idle.",
         f"At the high end of the slowdown's range {_answer(advice, capacity, high)}."
         if high
-        else "At the high end of the range no number of replicas meets it: a nearly idle one has "
-        f"a p99 of {_idle(capacity.high)}.",
+        else "At the high end of the slowdown's range no number of replicas meets it: a nearly "
+        f"idle one has a p99 of {_idle(capacity.high)}.",
     )
 
 
