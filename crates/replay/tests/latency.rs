@@ -74,15 +74,15 @@ fn exponential_requests_wait_as_in_an_m_m_1_queue() {
 
 #[test]
 fn rare_heavy_requests_make_the_tail_and_keep_their_part_of_the_mean() {
-    let recording = event_loop(|index| (if index % 50 == 7 { 5000 } else { 100 } * US, 0));
+    let recording = event_loop(|index| (if index % 50 == 7 { 5120 } else { 100 } * US, 0));
     let [p50, p90, p99] = units(simulate(&recording, at_rate(10.0)));
     assert_near(p50, 100.0, 0.01);
     assert_near(p90, 100.0, 0.01);
-    assert_near(p99, 5000.0, 0.01);
+    assert_near(p99, 5120.0, 0.01);
     let peak = simulate(&recording, Scenario::default());
     assert_near(
         peak.elapsed_ns / f64::from(REQUESTS),
-        (198 * US) as f64,
+        200.4 * US as f64,
         0.01,
     );
 }
