@@ -38,7 +38,8 @@ def test_a_busy_recordings_range_holds_its_waits_as_recorded(batch, replayed):
     quiet, busy = synced(batch, replayed), synced(batch, replayed, preempted=0.3, queued=3)
     narrow, wide = steadiness.rerun(*quiet), steadiness.rerun(*busy)
     assert 1.8 < narrow.low < 2 < narrow.high < 2.2
-    assert wide.low < 1 + 1 / 4 and wide.high > narrow.high
+    assert wide.low < 1 + 1 / 4
+    assert wide.high > narrow.high
     assert slowdown(busy[0], SETTINGS, busy[1]).low == wide.low
     assert not list(steadiness.of_recording(*quiet))
     assert "machine was busy" in next(steadiness.of_recording(*busy))
@@ -53,8 +54,8 @@ def test_uneven_disk_waits_widen_the_range_upwards(batch, replayed):
 def test_only_a_worthless_answer_is_refused(batch, replayed):
     steadiness.refuse_if_worthless(*synced(batch, replayed, preempted=1, queued=9, added=20))
     steadiness.refuse_if_worthless(*synced(batch, replayed, preempted=1, queued=9, scale=10))
+    worthless = synced(batch, replayed, preempted=1, queued=9, added=20, scale=10)
     with pytest.raises(BadInput, match="machine was busy"):
-        worthless = synced(batch, replayed, preempted=1, queued=9, added=20, scale=10)
         steadiness.refuse_if_worthless(*worthless)
 
 

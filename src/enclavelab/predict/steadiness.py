@@ -15,6 +15,8 @@ _DISK_DOUBT = 0.3
 # What each grows by, from a job that is never preempted to one that always is.
 _CROWDED_CPU_DOUBT = 0.5
 _CROWDED_DISK_DOUBT = 3.0
+# A server that is not warm yet may take this many times the CPU time that it will.
+_COLD_DOUBT = 2
 # With less preemption than this, for its CPU time, a replay keeps the waits as they were.
 _UNCROWDED = 0.03
 # A recording was disturbed if it lost this share of its time, and this long, to other jobs.
@@ -54,8 +56,13 @@ def rerun(profile: Profile, replays: Replays) -> Slowdown:
     )
     disk = _DISK_DOUBT + _CROWDED_DISK_DOUBT * crowding
     doubt = 1 + hypot(cpu * min(cpu_ns / whole_ns, 1), disk * disk_share)
+    # Other jobs only add to the native time, as does a server that has not had time to warm up.
+    shorter = max(doubt, shorter, 1 + crowding)
+    if window and (seen := window.steadiness):
+        is_cold = seen.unsettled or (seen.warm_up_requests and was_disturbed(profile))
+        shorter *= _COLD_DOUBT if is_cold else 1
     added = estimate - 1
-    low, high = sorted([1 + added / doubt / longer, 1 + added * max(doubt, shorter)])
+    low, high = sorted([1 + added / doubt / longer, 1 + added * shorter])
     return Slowdown(estimate=estimate, low=max(low, estimate / doubt / longer), high=high)
 
 
