@@ -1,8 +1,11 @@
 """How closely the emulator delivers what it is asked, and what it costs beyond that.
 
-Usage: python benchmarks/emulator.py [delivery|exitless|free|agreement|crossover]...
+Usage: python benchmarks/emulator.py [delivery|exitless|free|agreement|saturated|crossover]...
+
+ROUNDS in the environment is the number of rounds of `agreement` and `saturated`.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -14,6 +17,9 @@ from pathlib import Path
 
 from common import PROGRAMS, QUIET, compiled, free_port, interleave, ratio, redis_job
 
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+import under_gramine
 from enclavelab import _native
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, run_job, serve
@@ -30,6 +36,8 @@ PINNED = replace(QUIET, target_cpus=[0], load_cpus=[1])
 # The counter ticks at the nominal clock rate, which is what "cycles" means here.
 TICKS_PER_NS = (this_machine().mhz or 0) / 1000
 NEAR_TICKS = 500
+ROUNDS = int(os.environ.get("ROUNDS", "7"))
+TARGET = 0.1
 
 
 def program(name: str, *arguments: object) -> Job:
@@ -143,33 +151,43 @@ def predicted(job: Job, settings: Settings, launch: Launch):
     return predict(record(job, FOLDER / "profile", launch=launch), settings)
 
 
+def compare(name: str, job: Job, settings: Settings) -> None:
+    """For each operation, because a load that runs for a fixed time does fewer when slowed."""
+
+    def measured(backend: str) -> float:
+        outcome = run_on(backend, job, settings, PINNED)
+        return outcome.cpu_seconds / ((outcome.load and outcome.load.operations) or 1)
+
+    def foreseen() -> float:
+        prediction = predicted(job, settings, PINNED)
+        return sum(prediction.added_cpu_seconds.values()) / (prediction.operations or 1)
+
+    trials = {backend: partial(measured, backend) for backend in ("native", "emulator")}
+    samples = interleave(ROUNDS, trials | {"predict": foreseen})
+    added = [one - base for one, base in zip(samples["emulator"], samples["native"], strict=True)]
+    ratios = [ours / theirs for ours, theirs in zip(added, samples["predict"], strict=True)]
+    verdict = "within" if abs(statistics.median(ratios) - 1) <= TARGET else "OUTSIDE"
+    print(
+        f"{name}: the emulator adds {statistics.median(added) * 1e6:,.1f} µs of CPU an operation, "
+        f"{ratio(added, samples['predict'])} times what predict says, {verdict} {TARGET:.0%}",
+        flush=True,
+    )
+
+
 def agreement() -> None:
-    default, small_epc = resolve_settings(), resolve_settings(platform="skylake")
-    for name, job, settings in (
-        ("redis, 1 client", redis_job(20_000, clients=1), default),
-        ("redis, 50 clients", redis_job(50_000), default),
-        ("nginx, 1 client", nginx_job(1), default),
-        ("nginx, 50 clients", nginx_job(50), default),
-        ("sqlite3", sqlite_job(), default),
-        ("paging", program("random_reads", 256, 250_000), small_epc),
-    ):
-        trials = {
-            backend: lambda on=backend, job=job, settings=settings: (
-                run_on(on, job, settings, PINNED).cpu_seconds
-            )
-            for backend in ("native", "emulator")
-        }
-        trials["predict"] = lambda job=job, settings=settings: sum(
-            predicted(job, settings, PINNED).added_cpu_seconds.values()
-        )
-        samples = interleave(7, trials)
-        added = [
-            one - base for one, base in zip(samples["emulator"], samples["native"], strict=True)
-        ]
-        print(
-            f"{name}: the emulator adds {statistics.median(added):.2f} s of CPU, "
-            f"{ratio(added, samples['predict'])} times what predict says"
-        )
+    default = resolve_settings()
+    compare("redis, 1 client", redis_job(20_000, clients=1), default)
+    compare("nginx, 1 client", nginx_job(1), default)
+    compare("sqlite3", sqlite_job(), default)
+    compare("paging", program("random_reads", 256, 250_000), resolve_settings(platform="skylake"))
+
+
+def saturated() -> None:
+    """The server has one processor, so the prediction is for one too."""
+    one_core = resolve_settings(cores=1, smt=1)
+    FOLDER.chmod(0o755)
+    for name in ("redis", "memcached", "lighttpd", "nginx"):
+        compare(name, under_gramine.job_for(name, FOLDER), one_core)
 
 
 def crossover() -> None:
@@ -198,6 +216,7 @@ def crossover() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (delivery, exitless, free, agreement, crossover)}
+    every = (delivery, exitless, free, agreement, saturated, crossover)
+    parts = {part.__name__: part for part in every}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()
