@@ -22,11 +22,15 @@ for number in range(int(sys.argv[1]) // 2):
 """
 
 
-def row(files: int, folder: Path) -> str:
+def make_files(files: int, folder: Path) -> None:
     for number in range(files // 2):
         for kind in ("read", "written") if number % 50 == 0 else ():
             (folder / f"{kind}/{number // 50}").mkdir(parents=True)
         (folder / f"read/{number // 50}/{number}").write_text("text\n" * 200)
+
+
+def row(files: int, folder: Path) -> str:
+    make_files(files, folder)
     timed(
         *ENCLAVELAB,
         "record",

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,7 +42,7 @@ def answer(profile):
 
 def with_file(profile, number, path):
     files = [*profile.files]
-    files[number] = files[number].model_copy(update={"path": path, "executed": True})
+    files[number] = replace(files[number], path=path, executed=True)
     return profile.model_copy(update={"files": files})
 
 

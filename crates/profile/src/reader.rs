@@ -1,7 +1,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use enclavelab_events::{Call, Event, Sysno};
 
@@ -44,17 +44,11 @@ impl<R: Read + Seek> Reader<R> {
             let release = release(&mut input);
             return Err(Error::Newer { format, release });
         }
-        let summary: Summary = serde_json::from_slice(&summary_text(&mut input)?)
-            .map_err(|_| Error::Damaged("the summary is not valid"))?;
-        if !summary.in_range() {
-            return Err(Error::Damaged(
-                "the summary refers to something that is not there",
-            ));
-        }
+        let summary = decoded(stored_summary(&mut input)?)?;
         input.seek(SeekFrom::Start(HEADER_BYTES))?;
         Ok(Self {
             input,
-            summary: Arc::new(summary),
+            summary,
             block: Decoder::default(),
             left_in_block: 0,
             events_read: 0,
@@ -159,7 +153,30 @@ fn moves_bytes(call: &Call) -> bool {
     call.sysno().is_some_and(|sysno| MOVING.contains(&sysno))
 }
 
-fn summary_text(input: &mut (impl Read + Seek)) -> Result<Vec<u8>, Error> {
+/// The summary that was decoded last, with its stored bytes. Every replay opens its profile again.
+static LAST_SUMMARY: Mutex<Option<(Vec<u8>, Arc<Summary>)>> = Mutex::new(None);
+
+fn decoded(stored: Vec<u8>) -> Result<Arc<Summary>, Error> {
+    let mut last = LAST_SUMMARY.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, summary)) = last.as_ref().filter(|(bytes, _)| *bytes == stored) {
+        return Ok(summary.clone());
+    }
+    let summary: Summary = serde_json::from_slice(&summary_text(&stored)?)
+        .map_err(|_| Error::Damaged("the summary is not valid"))?;
+    if !summary.in_range() {
+        return Err(Error::Damaged(
+            "the summary refers to something that is not there",
+        ));
+    }
+    Ok(last.insert((stored, Arc::new(summary))).1.clone())
+}
+
+fn summary_text(mut stored: &[u8]) -> Result<Vec<u8>, Error> {
+    frame(&mut stored, MAX_SUMMARY_BYTES)
+}
+
+/// The summary's frame, with its length.
+fn stored_summary(input: &mut (impl Read + Seek)) -> Result<Vec<u8>, Error> {
     let trailer = input.seek(SeekFrom::End(0))?.saturating_sub(TRAILER_BYTES);
     input.seek(SeekFrom::Start(trailer))?;
     let offset = u64::from_le_bytes(array(input)?);
@@ -170,12 +187,16 @@ fn summary_text(input: &mut (impl Read + Seek)) -> Result<Vec<u8>, Error> {
         return Err(Error::Damaged("the summary is missing"));
     }
     input.seek(SeekFrom::Start(offset))?;
-    frame(input, MAX_SUMMARY_BYTES)
+    let length = array(input)?;
+    let mut stored = length.to_vec();
+    (input.take(u32::from_le_bytes(length).into())).read_to_end(&mut stored)?;
+    Ok(stored)
 }
 
 /// The release that wrote a profile of any format.
 fn release(input: &mut (impl Read + Seek)) -> Option<String> {
-    let summary: serde_json::Value = serde_json::from_slice(&summary_text(input).ok()?).ok()?;
+    let text = summary_text(&stored_summary(input).ok()?).ok()?;
+    let summary: serde_json::Value = serde_json::from_slice(&text).ok()?;
     summary["run"]["release"].as_str().map(str::to_owned)
 }
 

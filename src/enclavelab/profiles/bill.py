@@ -1,15 +1,49 @@
 """What the simulator returns. `crates/replay` defines and documents the fields."""
 
-from typing import Literal
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainValidator
 
 
-class Line(BaseModel):
+@dataclass(slots=True)
+class Line:
     calls: int
     ocalls: int
     added_ns: float
     unsupported: int
+
+
+@dataclass(frozen=True)
+class FileLines:
+    """A line for each file that was used. They are packed, since most replays' are never read."""
+
+    columns: Sequence[Sequence[Any]]
+    """The files' indices, and then each field of a line."""
+
+    @classmethod
+    def packed(cls, columns: Sequence[str]) -> "FileLines":
+        indices, calls, ocalls, added_ns, unsupported = columns
+        times = array("d", map(float, added_ns.split()))
+        return cls((_whole(indices), _whole(calls), _whole(ocalls), times, _whole(unsupported)))
+
+    def items(self) -> Iterator[tuple[int, Line]]:
+        """By the index as text, which is the order in which results list files of equal cost."""
+        indices, calls, ocalls, added_ns, unsupported = self.columns
+        for at in sorted(range(len(indices)), key=lambda at: str(indices[at])):
+            yield indices[at], Line(calls[at], ocalls[at], added_ns[at], unsupported[at])
+
+    def values(self) -> Iterator[Line]:
+        return (line for _, line in self.items())
+
+
+def _whole(text: str) -> Sequence[int]:
+    """Whole numbers, in the narrowest array that holds them."""
+    numbers = array("Q", map(int, text.split()))
+    most = max(numbers, default=0)
+    return array("B" if most < 1 << 8 else "I" if most < 1 << 32 else "Q", numbers)
 
 
 class MissesAtSize(BaseModel):
@@ -49,7 +83,7 @@ class Bill(BaseModel):
     tlb: ModelledTlb = ModelledTlb()
     user_ns: float = 0
     by_syscall: dict[int, Line]
-    by_file: dict[int, Line]
+    by_file: Annotated[FileLines, PlainValidator(FileLines.packed)]
     clock: Line
     page_reuses: float
     curve: list[MissesAtSize]

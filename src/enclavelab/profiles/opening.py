@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput
 from enclavelab.core.validation import newer_format
-from enclavelab.profiles.summary import Profile, SharedFile
+from enclavelab.profiles.summary import FileUse, Profile, SharedFile
 
 _RECORD_AGAIN = "Make one with: enclavelab record -o FILE -- COMMAND"
 
@@ -20,11 +21,16 @@ def open_profile(path: Path | str) -> Profile:
     """Read the summary of the profile at `path`."""
     path = Path(path)
     with profile_errors(path):
-        summary = json.loads(_native.profile_summary(path))
+        summary = json.loads(_native.profile_summary(path), object_hook=_compact)
     try:
         return Profile.model_validate(summary | {"path": path})
     except ValidationError as error:
         raise BadInput(f"Cannot read {path}: it does not describe a run.", _RECORD_AGAIN) from error
+
+
+def _compact(table: dict[str, Any]) -> object:
+    """Makes each file as it is read, so that their tables are never all in memory."""
+    return FileUse(**table) if table.keys() == FileUse.__dataclass_fields__.keys() else table
 
 
 def shared_files(profile: Profile) -> list[SharedFile]:

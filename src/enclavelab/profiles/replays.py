@@ -92,11 +92,11 @@ def priced_server(
 
 def replay_key(profile: Profile, settings: Settings, native: bool) -> Hashable:
     """Equal for replays that must come out the same."""
-    with working() as workers:  # keeps it alive, so that no other profile gets its id
-        workers.once(("profile", id(profile)), lambda: profile)
+    with working() as workers:
+        which = workers.identity(profile)
     if native:
-        return id(profile), tuple(settings.values[name] for name in _MACHINE)
-    return id(profile), frozenset(settings.table().items()), frozenset(settings.mounts.items())
+        return which, tuple(settings.values[name] for name in _MACHINE)
+    return which, frozenset(settings.table().items()), frozenset(settings.mounts.items())
 
 
 def with_values(settings: Settings, **values: float) -> Settings:

@@ -1,5 +1,6 @@
 """A profile's summary. `crates/profile/src/summary.rs` defines and documents the fields."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
 def is_kernel_path(path: str) -> bool:
-    return any(under(path, top) for top in KERNEL_FOLDERS)
+    return path.startswith(KERNEL_FOLDERS) and any(under(path, top) for top in KERNEL_FOLDERS)
 
 
 class SyscallUse(ProfilePart):
@@ -74,7 +75,10 @@ class Sampling(ProfilePart):
     is_traced: bool = False
 
 
-class FileUse(ProfilePart):
+@dataclass(frozen=True, slots=True)
+class FileUse:
+    """Not a model, which takes six times the memory: a program can name very many files."""
+
     path: str
     found: bool
     directory: bool

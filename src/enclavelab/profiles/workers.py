@@ -39,6 +39,11 @@ class Workers:
                 self._values[key] = make()
             return cast(Result, self._values[key])
 
+    def identity(self, thing: object) -> int:
+        """For a key. It keeps the thing alive, so that no other gets the same number."""
+        self._values["alive", id(thing)] = thing
+        return id(thing)
+
     def start(self, work: Callable[[], Result]) -> Future[Result]:
         """`work` must not wait for other work in the pool."""
         return self._pool.submit(copy_context().run, work)

@@ -1,5 +1,7 @@
 //! The price of the recorded work as it was, summed in the ways that a report shows it.
 
+use std::fmt::{Display, Write};
+
 use enclavelab_costs::{Costs, EpcPages, ModelledTlb, misses};
 use enclavelab_events::{PAGE_BYTES, Pages};
 use serde::{Serialize, Serializer};
@@ -92,7 +94,7 @@ pub struct Bill {
     /// Indexed by syscall number, and as the profile's files are.
     #[serde(serialize_with = "used")]
     pub by_syscall: Vec<Line>,
-    #[serde(serialize_with = "used")]
+    #[serde(serialize_with = "used_as_columns")]
     pub by_file: Vec<Line>,
     /// Clock reads that natively need no syscall, where they need an OCALL.
     pub clock: Line,
@@ -161,6 +163,21 @@ impl Bill {
 
 fn by_name<S: Serializer>(costs: &Costs, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_map(costs.iter().map(|(cause, ns)| (cause.name(), ns)))
+}
+
+/// The indices and then each field, as five texts of numbers. As JSON values, those of very many
+/// files would take ten times the memory.
+fn used_as_columns<S: Serializer>(lines: &[Line], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut columns: [String; 5] = Default::default();
+    let lines = lines.iter().enumerate();
+    for (at, line) in lines.filter(|(_, line)| **line != Line::default()) {
+        let (calls, ocalls) = (&line.calls, &line.ocalls);
+        let fields: [&dyn Display; 5] = [&at, calls, ocalls, &line.added_ns, &line.unsupported];
+        for (column, field) in columns.iter_mut().zip(fields) {
+            write!(column, "{field} ").map_err(serde::ser::Error::custom)?;
+        }
+    }
+    columns.serialize(serializer)
 }
 
 fn used<S: Serializer>(lines: &[Line], serializer: S) -> Result<S::Ok, S::Error> {

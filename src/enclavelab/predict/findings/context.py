@@ -82,7 +82,7 @@ class Context:
         lines = [
             line for number, line in self.bill.by_syscall.items() if known.get(number) in names
         ]
-        sums = {name: sum(getattr(line, name) for line in lines) for name in Line.model_fields}
+        sums = {name: sum(getattr(line, name) for line in lines) for name in Line.__slots__}
         return Line(**sums)
 
     def uses(self, *names: str) -> list[SyscallUse]:

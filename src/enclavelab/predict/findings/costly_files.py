@@ -22,7 +22,7 @@ _MOST = 0.8
 _CODE_NAME = re.compile(r"\.(so(\.[^/]*)?|pyc?|jar|class|m?js|node|wasm|rb|p[lm]|php|lua|sh)$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CostlyFile:
     use: FileUse
     protection: str

@@ -119,9 +119,7 @@ def as_profile_of(job: Job, recorded: Job, profile: Profile) -> Profile:
     """The profile of `recorded`, with the arguments, variables and templates of `job`."""
     ours = job.files()
     moved = {str(path): str(ours[name]) for name, path in recorded.files().items()}
-    files = [
-        use.model_copy(update={"path": moved.get(use.path, use.path)}) for use in profile.files
-    ]
+    files = [replace(use, path=moved.get(use.path, use.path)) for use in profile.files]
     started = {"command": job.command(), "environment_names": sorted(job.environment())}
     run = profile.run.model_copy(update=started)
     return profile.model_copy(update={"files": files, "run": run})

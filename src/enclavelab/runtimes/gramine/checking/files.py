@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from enclavelab.core.nesting import Key
 from enclavelab.core.units import counted
@@ -85,7 +86,7 @@ def _as_named(profile: Profile) -> Iterator[FileUse]:
     behind_links = set(map(os.path.realpath, names)) - names
     for file in profile.files:
         if file.path in names:
-            yield file.model_copy(update={"executed": True})
+            yield replace(file, executed=True)
         elif file.opened or file.path not in behind_links:
             yield file
 

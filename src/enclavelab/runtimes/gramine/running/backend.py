@@ -6,6 +6,7 @@ import tempfile
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import ClassVar
@@ -303,8 +304,7 @@ def _provide_for_made_files(job: Job, profile: Profile) -> tuple[Profile, list[s
     written = {path for path, use in used_paths([profile]).items() if use.written}
     own = {path for path in made if not job.load or holder(path, written)}
     files = [
-        use.model_copy(update={"written": True}) if normal(use.path) in own else use
-        for use in profile.files
+        replace(use, written=True) if normal(use.path) in own else use for use in profile.files
     ]
     encrypted = set(map(os.path.dirname, written))
     allowed = {

@@ -10,6 +10,7 @@ from enclavelab.core.units import KIB, counted
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads
+from enclavelab.profiles.workers import working
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.gramine.keys import ENCLAVE_SIZE
@@ -44,11 +45,8 @@ def choice_keys(
     settings: Settings, profiles: Sequence[Profile], least_threads: int = 0
 ) -> dict[str, object]:
     """The keys that follow from the settings and the program's size, as `draft` writes them."""
-    (request, known), held = with_fixes(Request(profiles, settings)), 0
-    with suppress(BadInput):  # The files can have no manifest, and configure will say why.
-        # With no C library, no module is read for its libraries. Each would add only a KiB.
-        program = replace(program_of(profiles[0].run), libc=None)
-        held = _held_bytes(lay_out(request, program, used_paths(profiles)))
+    request, known = with_fixes(Request(profiles, settings))
+    held = _held_bytes_once(request, profiles)
     fixed = {name: pair for name, pair in fixed_variables(known).items() if name == _ARENAS}
     arenas = fixed[_ARENAS][0] if fixed else None
     sized = sizes(settings, request.profiles, held, arenas, least_threads)
@@ -141,6 +139,21 @@ def _is_direct(request: Request) -> bool | None:
     if request.on not in _BACKENDS:
         raise BadInput(f"A manifest cannot run on '{request.on}'.", suggest(request.on, _BACKENDS))
     return _BACKENDS[request.on]
+
+
+def _held_bytes_once(request: Request, profiles: Sequence[Profile]) -> int:
+    """Of the settings, only the mounts change it. Inside `working`, the files are laid out once."""
+
+    def make() -> int:
+        with suppress(BadInput):  # The files can have no manifest, and configure will say why.
+            # With no C library, no module is read for its libraries. Each would add only a KiB.
+            program = replace(program_of(profiles[0].run), libc=None)
+            return _held_bytes(lay_out(request, program, used_paths(profiles)))
+        return 0
+
+    mounts = (*request.settings.mounts.items(), *request.fixed_paths)
+    with working() as workers:
+        return workers.once(("held", *map(workers.identity, profiles), mounts), make)
 
 
 def _held_bytes(layout: Layout) -> int:

@@ -11,7 +11,7 @@ from enclavelab.profiles.summary import is_kernel_path
 SHARED_MEMORY = "/dev/shm"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Use:
     directory: bool = False
     opened: bool = False
@@ -22,7 +22,7 @@ class Use:
     size: int = 0
 
     def merged(self, other: "Use") -> "Use":
-        return Use(**{name: max(mine, vars(other)[name]) for name, mine in vars(self).items()})
+        return Use(*(max(getattr(self, name), getattr(other, name)) for name in self.__slots__))
 
 
 def ancestors(path: str) -> Iterator[str]:
