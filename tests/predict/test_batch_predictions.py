@@ -92,7 +92,8 @@ def test_counted_cache_misses_are_priced(batch):
 
 def test_a_costly_recorder_widens_the_range(batch):
     def with_recorder(ns: int) -> Profile:
-        whole = batch.whole.model_copy(update={"recorder_ns": ns})
+        quiet = {"preempted_ns": 0, "disk_ns": 0, "disk_excess_ns": 0}
+        whole = batch.whole.model_copy(update={"recorder_ns": ns, **quiet})
         return batch.model_copy(update={"whole": whole})
 
     assert width(with_recorder(batch.whole.user_ns)) > width(with_recorder(0))
