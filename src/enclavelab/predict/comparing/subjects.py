@@ -80,7 +80,7 @@ def _predicted(prediction: Prediction) -> Comparable:
         syscalls={cost.name: cost.added_cpu_seconds for cost in prediction.syscalls},
         files={cost.name: cost.added_cpu_seconds for cost in prediction.files},
         doubts=(settings.platform, settings.runtime, settings.calling),
-        rerun=prediction.rerun and Ratio(**prediction.rerun.model_dump()),
+        rerun=Ratio(**prediction.rerun.model_dump()) if prediction.rerun else None,
         recording=(
             prediction.counts.syscalls,
             max((each.end_seconds for each in prediction.timeline), default=0),
