@@ -1,7 +1,7 @@
 """How much of a prediction is the chance of one recording."""
 
 from collections.abc import Iterator
-from math import hypot
+from math import hypot, sqrt
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds
@@ -17,6 +17,8 @@ _CROWDED_CPU_DOUBT = 0.5
 _CROWDED_DISK_DOUBT = 3.0
 # A server that is not warm yet may take this many times the CPU time that it will.
 _COLD_DOUBT = 2
+# On a busy machine, one whose warm-up took this share of the requests may not be warm either.
+_LONG_WARM_UP = 0.1
 # With less preemption than this, for its CPU time, a replay keeps the waits as they were.
 _UNCROWDED = 0.03
 # A recording was disturbed if it lost this share of its time, and this long, to other jobs.
@@ -51,15 +53,15 @@ def rerun(profile: Profile, replays: Replays) -> Slowdown:
     longer = 1 + taken_ns / whole_ns
     excess_share = (totals.disk_excess_ns - taken_ns) / max(totals.disk_ns - taken_ns, 1)
     shorter = whole_ns / max(whole_ns * (1 - disk_share * excess_share), 1)
-    cpu = hypot(
-        _CPU_DOUBT, _CROWDED_CPU_DOUBT * crowding, window.steadiness.spread if window else 0
-    )
+    to_quartile = sqrt(1 + window.steadiness.spread) - 1 if window else 0
+    cpu = hypot(_CPU_DOUBT, _CROWDED_CPU_DOUBT * crowding, to_quartile)
     disk = _DISK_DOUBT + _CROWDED_DISK_DOUBT * crowding
     doubt = 1 + hypot(cpu * min(cpu_ns / whole_ns, 1), disk * disk_share)
     # Other jobs only add to the native time, as does a server that has not had time to warm up.
     shorter = max(doubt, shorter, 1 + crowding)
     if window and (seen := window.steadiness):
-        is_cold = seen.unsettled or (seen.warm_up_requests and was_disturbed(profile))
+        was_slow = seen.warm_up_requests > _LONG_WARM_UP * window.requests
+        is_cold = seen.unsettled or (was_slow and was_disturbed(profile))
         shorter *= _COLD_DOUBT if is_cold else 1
     added = estimate - 1
     low, high = sorted([1 + added / doubt / longer, 1 + added * shorter])
