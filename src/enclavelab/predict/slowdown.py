@@ -1,7 +1,6 @@
 """The slowdown, and how sure it is."""
 
 from enclavelab.platforms import Settings
-from enclavelab.predict.host import slow_clock_ns
 from enclavelab.predict.host import high_on_any_host
 from enclavelab.predict.steadiness import rerun
 from enclavelab.profiles import Profile
@@ -37,12 +36,6 @@ def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown
         doubt *= SCHEDULING_DOUBT
     again = rerun(profile, replays)
     again_high = high_on_any_host(again, settings, replays)
-    again_high = again.high
-    if estimate > 1 and (by_host_ns := slow_clock_ns(settings, replays)):
-        # Another recording may also be priced for the slower host.
-        added_ns = sum(replays.high.bill.added.values())
-        growth = min(added_ns / max(added_ns - by_host_ns, 1), (high - 1) / (estimate - 1))
-        again_high = 1 + (again.high - 1) * max(growth, 1)
     return Slowdown(
         estimate=estimate,
         low=min(min(low, 1 + (low - 1) / doubt) / _LAYOUT_DOUBT, again.low),
