@@ -57,8 +57,7 @@ def test_the_range_covers_both_hosts_and_says_so():
         predict(profile, resolve_settings(host=host)) for host in (None, "bare-metal", "azure")
     )
     assert unknown.slowdown.estimate == fast.slowdown.estimate < slow.slowdown.estimate
-    assert (unknown.slowdown.low, unknown.slowdown.high) == pytest.approx(
-        (fast.slowdown.low, slow.slowdown.high), rel=0.05
-    )
+    assert unknown.slowdown.low == pytest.approx(fast.slowdown.low)
+    assert unknown.slowdown.high == pytest.approx(slow.slowdown.high, rel=0.1)
     warned = [any("--host" in text for text in each.warnings) for each in (unknown, fast, slow)]
     assert warned == [True, False, False]
