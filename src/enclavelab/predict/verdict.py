@@ -19,7 +19,11 @@ def promised(server: Server | None, verdict: Verdict) -> Server | None:
     """A program that cannot run is promised no throughput and no latency."""
     if server and verdict == "cannot-run":
         latency = server.latency and server.latency.model_copy(update={"enclave": None})
-        update = {"enclave_throughput": None, "latency": latency, "enclave_latency_curve": []}
+        update: dict[str, object] = {
+            "enclave_throughput": None,
+            "latency": latency,
+            "enclave_latency_curve": [],
+        }
         return server.model_copy(update=update)
     return server
 
