@@ -101,6 +101,8 @@ def test_it_signs_again_only_when_something_changed(calls, folder, tmp_path):
 
 def test_too_few_thread_slots_name_the_key(calls):
     with pytest.raises(JobFailed, match=r"thread slots.\nRaise sgx.max_threads"):
+        run(own(configuration={"sgx.max_threads": 2}))
+    with pytest.raises(BadInput, match=r"sgx.max_threads: Gramine starts a thread of its own"):
         run(own(configuration={"sgx.max_threads": 1}))
 
 

@@ -89,7 +89,10 @@ def test_evictions_jump_as_the_footprint_crosses_the_epc(name: str) -> None:
         counts[size] = done.totals.counts
     pages_over = epc_bytes / 3 / 4096
     assert counts["low"]["epc_load_backs"] - counts["low"]["epc_first_uses"] < pages_over / 10
-    assert counts["low"]["epc_evictions"] >= counts["low"]["epc_first_uses"] > epc_bytes / 2 / 4096
+    assert counts["low"]["epc_evictions"] >= counts["low"]["epc_first_uses"]
+    # Building the enclave evicted nearly all of it, so nearly every page of data faults once.
+    data_pages = data_bytes(CaseRequest("low", epc_bytes, Path()).footprint_bytes) / 4096
+    assert counts["low"]["epc_first_uses"] == pytest.approx(data_pages, rel=0.3)
     assert counts["high"]["epc_evictions"] > counts["low"]["epc_evictions"] + pages_over
     assert counts["high"]["epc_load_backs"] > counts["high"]["epc_first_uses"]
 

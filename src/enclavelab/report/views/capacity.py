@@ -7,6 +7,7 @@ from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Cell, Column, Table, Worded
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown
+from enclavelab.report.views.latency import TAIL
 from enclavelab.report.views.prediction import basis_text, inside, rate_unit
 from enclavelab.results.advice import Advice
 from enclavelab.results.capacity import Capacity, Need, Side
@@ -66,7 +67,7 @@ def capacity_blocks(advice: Advice) -> Iterator[Shown]:
     how += (
         ". Requests arrive at random from other machines, and the network's time is left out. "
         f"Replicas share them evenly, each at up to {capacity.most_load:.0%} of its peak, with "
-        "none to spare."
+        f"none to spare. {TAIL}"
     )
     texts = [how, *capacity.notes]
     if advice.verdict == "needs-changes":

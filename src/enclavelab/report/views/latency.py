@@ -11,6 +11,7 @@ from enclavelab.results.prediction import Percentiles
 from enclavelab.results.verdict import fails
 
 # Above this share of a peak, a small error in the peak is a large one in latency.
+TAIL = "A real p99 can be twice the predicted one or more, so confirm it under load."
 _NEAR_THE_PEAK = 0.9
 
 
@@ -43,6 +44,7 @@ def latency_lines(
             text += ". So near the peak, it may be far higher"
         at = f"at {format_count(rate)} {unit}" if rate else "at the peak"
         yield Note("", text), [Figure(name, format_seconds(figures.p99_seconds), at)]
+    yield Note("", TAIL), []
 
 
 def _spelt(figures: Percentiles) -> str:
