@@ -107,6 +107,45 @@ fn a_thread_that_answers_is_a_stage() {
     assert_eq!(helpers, [1, 1, 2]);
 }
 
+/// Thread 1 accepts a connection before each of the requests that `connects`, and works on it.
+fn with_acceptor(units: u64, connects: impl Fn(u32) -> bool) -> Server {
+    served(|recording, index| {
+        if connects(index) {
+            let idle = blocked(Wait::Peer, 256 * US, timing(0, 0));
+            recording.call(1, on_socket(Sysno::accept, 100 + index), idle);
+            recording.compute(1, units * US);
+        }
+        64
+    })
+}
+
+#[test]
+fn setting_up_lasting_connections_is_no_stage_however_long_it_took() {
+    for units in [1, 64, 4096] {
+        let once = with_acceptor(units, |index| index < 8).window;
+        assert_eq!(once.helper_threads, 0);
+        assert_near(once.background_ns, (8 * units * US) as f64, 0.03);
+        let again = with_acceptor(units, |index| index % 40 == 0).window;
+        assert_eq!(again.helper_threads, 1);
+    }
+}
+
+#[test]
+fn a_rare_helper_is_a_stage_however_long_it_took() {
+    for units in [1, 4096] {
+        let server = served(|recording, index| {
+            if index % 100 == 0 {
+                hand_over(recording, 0, 1);
+                recording.compute(1, units * US);
+                let wrote = recording.call(1, on_eventfd(Sysno::write), timing(0, 0));
+                recording.call_after(0, on_eventfd(Sysno::read), timing(0, 0), wrote);
+            }
+            64
+        });
+        assert_eq!(server.window.helper_threads, 1);
+    }
+}
+
 fn with_costs(units_and_bytes: impl Fn(u32) -> (u64, u64)) -> Server {
     served(|recording, index| {
         let (units, bytes) = units_and_bytes(index);

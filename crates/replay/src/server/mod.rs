@@ -8,6 +8,7 @@ mod activity;
 mod clients;
 mod connections;
 mod deck;
+mod order;
 mod roles;
 mod sample;
 mod stages;
@@ -132,8 +133,9 @@ impl Server {
         let activities = || survey.threads.iter().map(|thread| &thread.activity);
         let requests: f64 = activities().map(|activity| activity.requests).sum();
         let cpu_ns: f64 = activities().map(|activity| activity.cpu_ns).sum();
+        let clients = survey.peak_connections;
         let with_role = |role| -> Vec<&Thread> {
-            let has_it = |thread: &&Thread| roles::role(thread, requests, cpu_ns) == role;
+            let has_it = |thread: &&Thread| roles::role(thread, requests, clients) == role;
             survey.threads.iter().filter(has_it).collect()
         };
         let totals = summary.window.as_ref().unwrap_or(&summary.whole);
@@ -162,13 +164,16 @@ impl Server {
                 window.busiest_share = window.busiest_share.max(share.min(1.0));
             }
             let mut stage = Stage::new(role, &threads, requests, model.settings.native_ns(1));
-            stage.kinds = match role {
-                Role::Serving => survey.samples.served.kinds(),
-                Role::Helper => survey.samples.handed.kinds(),
-                Role::Listener => Vec::new(),
+            let sample = match role {
+                Role::Serving => Some(&survey.samples.served),
+                Role::Helper => Some(&survey.samples.handed),
+                Role::Listener => None,
             };
-            if stage.kinds.iter().map(|(count, _)| count).sum::<f64>() < requests / 2.0 {
-                stage.kinds.clear();
+            if let Some(sample) = sample {
+                let kinds = sample.kinds();
+                if kinds.iter().map(|(count, _)| count).sum::<f64>() >= requests / 2.0 {
+                    (stage.kinds, stage.order) = (kinds, sample.order.clone());
+                }
             }
             let count: u32 = threads.iter().map(|thread| thread.threads).sum();
             if role == Role::Serving {

@@ -9,11 +9,12 @@ use super::stages::Role;
 use super::survey::Thread;
 use crate::pricing::is_one_of;
 
-/// A helper is driven by the load if it is given work for this share of the requests; or for the
-/// smaller share, if it also takes a fair part of the CPU time.
-const FREQUENT: f64 = 0.02;
+/// A helper is driven by the load if it is given work for this share of the requests, and this
+/// many times, unless the load is shorter than that.
 const OCCASIONAL: f64 = 0.001;
-const HEAVY: f64 = 0.05;
+const FEWEST_TURNS: f64 = 8.0;
+/// The turns that it may take to accept a connection, hand it on, and clear up after it.
+const SET_UP_TURNS: f64 = 4.0;
 /// Messages are batched, so a thread that answers this share of those it gets answers them all.
 const ANSWERED: f64 = 0.1;
 /// A futex also passes on a contended lock. It passes on a result only if threads sleep on it
@@ -26,15 +27,19 @@ const MOST_PAIRS: usize = 1 << 18;
 const SERVING: u32 = u32::MAX;
 
 /// What drives a thread: `None` for a timer, for work that no reply waits for, or for nothing.
-pub fn role(thread: &Thread, requests: f64, all_cpu_ns: f64) -> Option<Role> {
+///
+/// Its share of the CPU time plays no part, since that differs between recordings of one job.
+pub fn role(thread: &Thread, requests: f64, peak_connections: u32) -> Option<Role> {
     let activity = &thread.activity;
     if activity.requests > 0.0 {
         return Some(Role::Serving);
     }
     let items = activity.items().max(activity.exchanges);
-    let heavy = activity.cpu_ns >= HEAVY * all_cpu_ns;
-    let driven =
-        items > activity.timeouts && items >= requests * if heavy { OCCASIONAL } else { FREQUENT };
+    // Each client connects once however long the load lasts. Only connecting again recurs.
+    let set_up = SET_UP_TURNS * activity.accepts.min(peak_connections.into());
+    let recurring = items - set_up.min(requests / 2.0);
+    let enough = (OCCASIONAL * requests).max(FEWEST_TURNS.min(requests / 2.0));
+    let driven = items > activity.timeouts && recurring >= enough;
     (driven && !thread.unawaited).then(|| match activity.intake(items) {
         Intake::Poll | Intake::Receive => Role::Listener,
         Intake::Handoff => Role::Helper,
