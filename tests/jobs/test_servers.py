@@ -153,6 +153,11 @@ def test_a_bad_load(free_port, load, error, message):
         run_job(toy_job(free_port, load))
 
 
+def test_a_generator_may_prepare_without_printing_a_result(free_port):
+    load = python(SEND % "pass", prepare=["env", "true", "pgbench", "-i"])
+    assert run_job(toy_job(free_port, load)).exit_status == 0
+
+
 def test_a_load_aimed_at_another_port_is_refused(free_port):
     other = find_free_port()
     load = {"command": [need("redis-benchmark", "redis-tools"), "-p", other]}

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from enclavelab.core.errors import JobFailed
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
 from load_samples import COMMANDS, output
 
@@ -131,3 +132,36 @@ def test_ports():
     ports = [LoadReader(COMMANDS[name]).port() for name in ("pgbench-ok", "sysbench-ok", "hey-ok")]
     assert ports == [21802, 21802, 21801]
     assert LoadReader(["pgbench", "-p", "1", "postgres://127.0.0.1:2/db"]).port() is None
+
+
+@pytest.mark.parametrize(
+    ("command", "pace"),
+    [
+        ("hey -c 4 -q 500 URL", 2000),
+        ("hey --q=500 -c 4 URL", 2000),
+        ("memtier_benchmark -t 2 -c 2 --rate-limiting=500", 2000),
+        ("pgbench -R2000.5", 2000.5),
+        ("taskset -c 0 pgbench --rate 2e3", 2000),
+        ("sysbench oltp_read_only --rate=2000 run", 2000),
+        ("oha -q 2000 URL", 2000),
+        ("wrk -R 2k URL", 2000),
+        ("wrk2 -R 1 --rate=2K URL", 2000),
+        ("ycsb run redis -threads 4 -target 2000", 2000),
+        ("pgbench -R 5000", None),  # The server, not the limit, set the pace.
+        ("sysbench --rate=0 run", None),
+        ("pgbench -R soon", None),
+        ("redis-benchmark -q -n 2000", None),
+        ("./wrapper.sh -R 2000", None),
+    ],
+)
+def test_the_rate_that_a_load_held_itself_to(command, pace):
+    assert LoadReader(command.split()).pace(LoadMetrics(throughput=1950, connections=4)) == pace
+
+
+def test_a_preparing_step_needs_no_result_but_its_errors_count():
+    reader = LoadReader(["sysbench", "oltp_read_only", "prepare"], needs_result=False)
+    assert reader.read("Creating table 'sbtest1'...\n", "", 1).operations is None
+    with pytest.raises(JobFailed, match="no database"):
+        reader.read("FATAL: no database\n", "", 1)
+    with pytest.raises(JobFailed, match="printed no result"):
+        read("pgbench -i", "")

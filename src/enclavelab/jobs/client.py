@@ -17,6 +17,7 @@ from enclavelab.processes.capture import Capture
 from enclavelab.processes.process import Process
 from enclavelab.processes.spec import ProcessSpec, describe_exit
 
+PREPARING = "preparing step"
 _OUTPUT_BYTES = 32 * MIB
 _STOP_SECONDS = 1
 _TOO_SLOW = "If it needs longer, raise --timeout. Otherwise check that the server answers it."
@@ -99,7 +100,7 @@ def open_client(
     ):
         stdout.hide(secrets)
         stderr.hide(secrets)
-        reader = LoadReader(command)
+        reader = LoadReader(command, needs_result=role != PREPARING)
         yield Client(
             title, process, reader, load.timeout, stdout, stderr, check_server, launch.offline
         )

@@ -7,6 +7,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from enclavelab.jobs.loads.metrics import LoadMetrics
 
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6}
+
 
 @dataclass(frozen=True)
 class Arguments:
@@ -37,6 +39,12 @@ class Arguments:
         if not values:
             return default
         return int(values[-1]) if values[-1].isdecimal() else None
+
+    def rate(self, *flags: str) -> float | None:
+        """An option's last value, such as 0.5 or 2k. None if it is absent, unreadable or 0."""
+        text = (self.values(*flags) or [""])[-1]
+        match = re.fullmatch(r"(\d+\.?\d*(?:e\d)?|\.\d+)([km]?)", text.lower())
+        return (float(match[1]) * _MULTIPLES[match[2]] or None) if match else None
 
     def url(self) -> SplitResult | None:
         urls = [word for word in self.words or [] if word.startswith(("http://", "https://"))]
@@ -101,6 +109,9 @@ class Generator:
     verify: Callable[[Arguments], None] = lambda _: None
     """Asks the server, after the load, about failures that the report cannot show."""
     connections: Connections | None = None
+    rate: Callable[[Arguments], float | None] = lambda _: None
+    """The operations a second that it was told to hold itself to."""
+    rate_is_per_connection: bool = False
     respell: Callable[[str], str] = lambda word: word
     """Gives an argument that `Arguments` would misread another spelling with the same meaning."""
 

@@ -43,6 +43,8 @@ GENERATOR = Generator(
     parse=parse,
     port=lambda arguments: None if arguments.values("-x") else arguments.url_port(),
     connections=_WORKERS,
+    rate=lambda arguments: arguments.rate("-q", "--q"),
+    rate_is_per_connection=True,
     # Go takes either spelling, and this one cannot be mistaken for -c.
     respell=lambda word: f"-{word}" if word.startswith("-cpus") else word,
 )

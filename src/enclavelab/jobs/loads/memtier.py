@@ -73,4 +73,6 @@ GENERATOR = Generator(
         lambda given: given.integer("-t", "--threads", default=4),
         per_thread=True,
     ),
+    rate=lambda given: given.rate("--rate-limiting"),
+    rate_is_per_connection=True,
 )

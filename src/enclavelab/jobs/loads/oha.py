@@ -67,4 +67,5 @@ GENERATOR = Generator(
     parse=parse,
     port=_port,
     connections=_CONNECTIONS,
+    rate=lambda arguments: arguments.rate("-q"),
 )

@@ -45,4 +45,5 @@ GENERATOR = Generator(
         else given.integer("-p", "--port")
     ),
     connections=Connections(("-c", "--client"), 1),
+    rate=lambda given: given.rate("-R", "--rate"),
 )

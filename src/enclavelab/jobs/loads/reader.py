@@ -12,6 +12,8 @@ from enclavelab.jobs.loads.generator import Arguments, Generator
 from enclavelab.jobs.loads.metrics import LoadMetrics
 
 _WRAPPERS = {"chrt", "env", "ionice", "java", "nice", "numactl", "stdbuf", "taskset", "timeout"}
+# A short run, or one that sends at random, misses its rate by chance.
+_RATE_TOLERANCE = 0.2
 
 
 @cache
@@ -27,8 +29,9 @@ class LoadReader:
     script that wraps it gets the same checks.
     """
 
-    def __init__(self, command: Sequence[str]) -> None:
-        self._command = command
+    def __init__(self, command: Sequence[str], needs_result: bool = True) -> None:
+        """A preparing step, such as `pgbench -i`, needs no result. Its errors still count."""
+        self._command, self._needs_result = command, needs_result
         self._generator, self._arguments = _identify(command)
 
     def connections(self) -> tuple[int, int] | None:
@@ -47,6 +50,15 @@ class LoadReader:
         """The port that the load will connect to, if its command line tells."""
         return self._generator.port(self._arguments) if self._generator else None
 
+    def pace(self, metrics: LoadMetrics) -> float | None:
+        """The rate that the load held itself to. None if it had none, or did not keep to it."""
+        if not (self._generator and (rate := self._generator.rate(self._arguments))):
+            return None
+        if self._generator.rate_is_per_connection:
+            rate *= metrics.connections or 0
+        missed_by = abs((metrics.throughput or 0) - rate)
+        return rate if missed_by < _RATE_TOLERANCE * rate else None
+
     def stuck(self, stderr: str) -> str | None:
         """The line, if there is one so far, that shows the load will retry for ever."""
         pattern = self._generator.stuck if self._generator else None
@@ -63,7 +75,8 @@ class LoadReader:
         metrics = self._parse(generator, stdout, stderr) if generator else LoadMetrics()
         metrics = with_custom(metrics, custom or {}, stdout, stderr)
         name = metrics.generator or "The load"
-        if generator and metrics.throughput is None and metrics.operations is None:
+        is_empty = metrics.throughput is None and metrics.operations is None
+        if generator and is_empty and self._needs_result:
             raise JobFailed(f"{name} printed no result.", "Check its arguments.")
         if any(n is not None and n <= 0 for n in (metrics.operations, metrics.throughput)):
             raise JobFailed(

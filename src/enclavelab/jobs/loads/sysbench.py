@@ -48,4 +48,5 @@ GENERATOR = Generator(
     parse=parse,
     port=lambda arguments: arguments.integer("--mysql-port", "--pgsql-port"),
     connections=Connections(("--threads",), 1, joined=True),
+    rate=lambda arguments: arguments.rate("--rate", "--tx-rate"),
 )

@@ -79,4 +79,5 @@ GENERATOR = Generator(
     connections=Connections(
         ("-c", "--connections"), 10, lambda given: given.integer("-t", "--threads", default=2)
     ),
+    rate=lambda given: given.rate("-R", "--rate"),  # wrk2, which is often named wrk
 )

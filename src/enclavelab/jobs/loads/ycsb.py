@@ -62,4 +62,5 @@ GENERATOR = Generator(
     signature=r"^\[OVERALL\], RunTime",
     parse=parse,
     connections=Connections(("-threads",), 1, goes_last=True),
+    rate=lambda arguments: arguments.rate("-target"),
 )
