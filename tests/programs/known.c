@@ -70,6 +70,26 @@ ROLE(children) {
     }
 }
 
+/* Each makes its last call before the next one starts. */
+ROLE(idle_children) {
+    pid_t children[AMOUNT];
+    char byte;
+    CHECK(pipe(pong) == 0);
+    for (int i = 0; i < AMOUNT; i++) {
+        if ((children[i] = fork()) == 0) _exit(write(pong[1], "x", 1) + pause());
+        CHECK(read(pong[0], &byte, 1) == 1);
+    }
+    for (int i = 0; i < AMOUNT; i++) kill(children[i], SIGKILL);
+    while (wait(0) > 0) {}
+}
+
+ROLE(doomed_children) {
+    for (int i = 0; i < AMOUNT; i++) {
+        if (fork() == 0) raise(SIGKILL);
+        wait(0);
+    }
+}
+
 ROLE(killed_child) {
     pid_t child = fork();
     for (long i = AMOUNT; child == 0; i--) i ? getppid() : raise(SIGKILL);

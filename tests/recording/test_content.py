@@ -116,6 +116,11 @@ def test_peak_processes(recorded, program):
     assert [process.parent for process in profile.processes] == [None] + [0] * 10
 
 
+@pytest.mark.parametrize(("role", "peak"), [("idle_children", 6), ("doomed_children", 2)])
+def test_a_process_that_is_killed_lives_until_then(recorded, program, role, peak):
+    assert recorded(program("known"), role, 5).sizing.peak_processes == peak
+
+
 def test_a_killed_child_loses_no_call(recorded, program):
     assert calls(recorded(program("known"), "killed_child", 12_345))["getppid"] == 12_345
 

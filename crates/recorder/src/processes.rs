@@ -24,6 +24,8 @@ pub struct Process {
     pub threads: u32,
     /// Threads that have no more records but have not exited: they wait until they are killed.
     pub sleepers: u32,
+    /// It has called `exit_group`, which ends its sleepers too.
+    pub exited: bool,
     inherited: Vec<Mapping>,
     touched_bytes: u64,
     listed_at_bytes: u64,
@@ -36,6 +38,9 @@ pub struct Processes {
     pub sizing: Sizing,
     alive: u32,
     touched_bytes: u64,
+    /// Processes that have no more records but have not exited, with their touched bytes, by pid.
+    /// Such a one, like a master or an idle worker, is alive until it is signalled or waited for.
+    silent: BTreeMap<u32, u64>,
 }
 
 impl Processes {
@@ -100,10 +105,21 @@ impl Processes {
     }
 
     pub fn end(&mut self, number: u32) {
-        self.set_touched(number, 0);
-        self.uses[number as usize].highest_descriptor = self.get(number).table.highest_descriptor();
-        self.running[number as usize] = None;
-        self.alive -= 1;
+        let process = self.running[number as usize].take().expect("it ends once");
+        self.uses[number as usize].highest_descriptor = process.table.highest_descriptor();
+        self.gone(process.pid); // An earlier process may have had its pid.
+        self.silent.insert(process.pid, process.touched_bytes);
+        if process.exited || process.sleepers == 0 {
+            self.gone(process.pid);
+        }
+    }
+
+    /// The process with this pid is dead, if it has no more records.
+    pub fn gone(&mut self, pid: u32) {
+        if let Some(bytes) = self.silent.remove(&pid) {
+            self.alive -= 1;
+            self.touched_bytes -= bytes;
+        }
     }
 
     pub fn set_touched(&mut self, number: u32, pages: u64) {

@@ -203,8 +203,12 @@ impl<W: Write> Builder<'_, W> {
                     replaced.first_page = None;
                 } else {
                     thread.exited = true;
+                    self.processes.get(process).exited |= sysno == exit_group;
                 }
             }
+            Some(wait4) => self.processes.gone(record.result as u32),
+            Some(waitid) => self.processes.gone(record.facts[0] as u32),
+            Some(kill) if record.args[1] != 0 => self.processes.gone(record.args[0] as u32),
             Some(io_uring_enter) => self.add_gap(Gap::IoUring),
             _ => {}
         }

@@ -29,7 +29,7 @@ class Replayer:
 
     @property
     def processes(self) -> int:
-        """Alive at once. A short recording can count too few: workers overlap with their master."""
+        """Alive at once. An older profile can count too few, by leaving out a master that waits."""
         together = min(self.threads + 1, len(self.profile.processes)) if self.in_processes else 1
         return max(self.profile.sizing.peak_processes, together)
 
