@@ -61,6 +61,7 @@ class Run:
     status: int
     output: str
     totals: Totals
+    seconds: float
 
 
 def emulate(settings: Settings, *command: object, cwd: Path = Path(), ported: bool = False) -> Run:
@@ -70,4 +71,4 @@ def emulate(settings: Settings, *command: object, cwd: Path = Path(), ported: bo
     backend = open_backend("emulator", settings, launch=Launch(output="capture"), ported=ported)
     with backend.session(job) as session:
         outcome = run_job(job, session.launch, check=False)
-        return Run(outcome.exit_status, outcome.output, session.totals())
+        return Run(outcome.exit_status, outcome.output, session.totals(), outcome.seconds)

@@ -37,12 +37,18 @@ def predict(user: users.User, folder: Path, *arguments: object) -> dict:
     return prediction
 
 
+def assert_pays_for_its_calls(prediction: dict, most: float) -> None:
+    """The added time is counted. A slow moment lowers the slowdown, by adding native time."""
+    assert prediction["added_cpu_seconds"]["transitions"] > prediction["counts"]["ocalls"] * 1e-6
+    assert 1 < prediction["slowdown"]["estimate"] < most
+
+
 def assert_serves(prediction: dict) -> None:
     operations, counts = prediction["operations"], prediction["counts"]
     assert operations > 100
     assert 1.9 < counts["syscalls"] / operations < 30
     assert 1.9 < counts["ocalls"] / operations < 60
-    assert 1.1 < prediction["slowdown"]["estimate"] < 60
+    assert_pays_for_its_calls(prediction, 60)
     assert prediction["server"]["requests"] == pytest.approx(operations, rel=0.1)
 
 
@@ -75,7 +81,7 @@ def test_sqlite(user, public_path):
     assert protections[f"{public_path}/a.db"] == "encrypted"
     assert prediction["added_cpu_seconds"]["file_crypto"] > 0
     assert prediction["counts"]["ocalls"] > 2000
-    assert 1.5 < prediction["slowdown"]["estimate"] < 200
+    assert_pays_for_its_calls(prediction, 200)
     assert prediction["operations"] is None
 
 

@@ -20,6 +20,7 @@ from enclavelab.profiles.workers import working
 from enclavelab.results import read_result
 from enclavelab.runtimes.gramine.manifest.reading import read_manifest
 from screens import screen_of
+from stored import RECORDED_IN, stored
 from support import enclavelab
 
 
@@ -38,61 +39,62 @@ def team(program, folder):
 
 
 @pytest.fixture(scope="module")
-def calls(team, folder):
-    return record(team(1, 50_000, 100, 0), folder / "calls.profile")
+def calls():
+    return stored("calls")
 
 
 @pytest.fixture(scope="module")
-def compute(team, folder):
-    return record(team(2, 200, 1_000_000, 0), folder / "compute.profile")
+def compute():
+    return stored("compute")
 
 
 def screen(advice) -> str:
     return " ".join(line.plain.strip() for line in screen_of(advice))
 
 
-def target(folder, **options):
+def target(folder=RECORDED_IN, **options):
     return resolve_settings(mounts={str(folder): "allowed"}, **options)
 
 
-def test_a_call_bound_job_gains_from_exitless_calls_only_with_a_core_to_spare(calls, folder):
-    advice = advise(calls, target(folder, cores=4))
+def test_a_call_bound_job_gains_from_exitless_calls_only_with_a_core_to_spare(calls):
+    advice = advise(calls, target(cores=4))
     assert (advice.bound, advice.scaling, advice.too_close_to_call) == ("call", "fixed", False)
     assert (advice.best.calling, advice.best_secure.calling) == ("exitless", "exit")
     assert advice.best_secure.share_of_best.high < 1
-    assert advise(calls, target(folder, cores=1)).best.calling == "exit"
+    assert advise(calls, target(cores=1)).best.calling == "exit"
 
 
-def test_the_options_give_what_was_promised(calls, folder):
-    best = advise(calls, target(folder, cores=4)).best
-    shared = ["--profile", calls.path, "--cores", 4, "--mount", f"{folder}=allowed"]
+def test_the_options_give_what_was_promised(calls):
+    best = advise(calls, target(cores=4)).best
+    shared = ["--profile", calls.path, "--cores", 4, "--mount", f"{RECORDED_IN}=allowed"]
     again = json.loads(enclavelab("predict", *shared, *best.options, "--json", "-").stdout)
     assert again["slowdown"] == pytest.approx(best.slowdown.model_dump())
 
 
-def test_a_compute_bound_job_scales_with_its_threads(compute, folder):
-    advice = advise(compute, target(folder, cores=4))
+def test_a_compute_bound_job_scales_with_its_threads(compute):
+    advice = advise(compute, target(cores=4))
     assert (advice.bound, advice.recorded_threads) == ("compute", 2)
     assert (advice.best.calling, advice.best.threads, advice.best.extrapolated) == ("exit", 4, True)
     one, two, _, four = (point.throughput for point in advice.curves[0].points)
     assert 1.5 < two / one < 2.05
     assert 1.3 < four / two < 2.05
 
-    advice = advise(compute, target(folder, cores=1, overrides={"edmm": False}))
+    advice = advise(compute, target(cores=1, overrides={"edmm": False}))
     assert advice.best.secure
     assert advice.edmm == []
 
 
-def test_modes_within_each_others_range_are_too_close_to_call(calls, folder):
+def test_modes_within_each_others_range_are_too_close_to_call(calls):
     alike = {"ocall_ns": "1us", "handover_ns": "1us", "refill_ns": "0ns"}
-    advice = advise(calls, target(folder, cores=4, overrides=alike))
+    advice = advise(calls, target(cores=4, overrides=alike))
     assert advice.too_close_to_call
     assert "too close to call" in screen(advice)
 
 
 def test_a_threads_parameter_is_recorded_at_each_value(team, folder):
-    job = team("{threads}", 120, 500_000, 0, threads={"min": 1, "max": 3, "default": 2})
-    advice = advise(job, target(folder, cores=4))
+    job = team("{threads}", 3000, 100, 0, threads={"min": 1, "max": 3, "default": 2})
+    # The calls, which are counted, cost far more than any time that was recorded.
+    advice = advise(job, target(folder, cores=4, overrides={"ocall_ns": "1ms"}))
     assert (advice.scaling, advice.threads_parameter) == ("recorded", "threads")
     points = advice.curves[1].points
     assert [(point.threads, point.extrapolated) for point in points] == [
@@ -164,8 +166,8 @@ def test_contradictions_are_named(calls, options, message):
         advise(calls, **options)
 
 
-def test_a_choice_with_more_threads_gets_slots_and_an_enclave_for_them(compute, folder):
-    advice = advise(compute, target(folder, cores=4, overrides={"edmm": False}))
+def test_a_choice_with_more_threads_gets_slots_and_an_enclave_for_them(compute):
+    advice = advise(compute, target(cores=4, overrides={"edmm": False}))
     assert advice.best.manifest["sgx.max_threads"] >= advice.best.threads + 4
     assert f'sgx.enclave_size = "{advice.best.manifest["sgx.enclave_size"]}"' in screen(advice)
     with working() as workers:
@@ -184,7 +186,7 @@ def test_a_gain_that_start_up_dwarfs_does_not_buy_an_insecure_mode(team, folder)
     assert "slower" not in screen(advice).partition("Basis")[0]
 
 
-def test_no_replay_is_made_twice(calls, folder, monkeypatch):
+def test_no_replay_is_made_twice(calls, monkeypatch):
     made = []
 
     def counted(profile, settings, *, native, progress):
@@ -192,7 +194,7 @@ def test_no_replay_is_made_twice(calls, folder, monkeypatch):
         return replay_batch(profile, settings, native=native, progress=progress)
 
     monkeypatch.setattr("enclavelab.profiles.replays.replay_batch", counted)
-    advise(calls, target(folder, cores=4))
+    advise(calls, target(cores=4))
     assert len(made) == len(set(made)) > 8
 
 
@@ -247,7 +249,8 @@ def test_a_key_that_only_a_real_runtime_reads_is_warned_of(team):
 
 
 @pytest.mark.parametrize("platform", ["ice-lake", "coffee-lake"])
-def test_configure_writes_each_choices_keys_when_given_its_options(compute, platform, tmp_path):
+def test_configure_writes_each_choices_keys_when_given_its_options(team, platform, tmp_path):
+    compute = record(team(2, 200, 100_000, 0), tmp_path / "compute.profile")
     asked = ["--profile", str(compute.path), "--platform", platform, "--cores", "2"]
     advice = advise(compute, resolve_settings(platform=platform, cores=2))
     recorded = [choice for choice in advice.choices if not choice.extrapolated]
@@ -261,8 +264,8 @@ def test_configure_writes_each_choices_keys_when_given_its_options(compute, plat
 
 
 @pytest.mark.parametrize("overrides", [{"edmm": False}, {"edmm": False, "enclave_bytes": "64M"}])
-def test_no_finding_gives_a_key_another_value_than_the_best_choice(compute, folder, overrides):
-    advice = advise(compute, target(folder, cores=8, overrides=overrides))
+def test_no_finding_gives_a_key_another_value_than_the_best_choice(compute, overrides):
+    advice = advise(compute, target(cores=8, overrides=overrides))
     assert "thread-slots" in [finding.id for finding in advice.prediction.findings]
     assert "sgx.max_threads" in advice.best.manifest
     assert not [finding.id for finding in advice.findings if finding.breaks]

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-import servers
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
@@ -17,6 +16,7 @@ from enclavelab.report.views import view_of
 from enclavelab.results import read_result, write_result
 from enclavelab.runtimes.judging import Judgement
 from screens import screen_of
+from stored import stored
 from support import find_free_port
 
 # Its master has a thread that serves nothing, as gunicorn's can.
@@ -67,9 +67,8 @@ def prefork(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("redis")
-    return record(servers.redis(folder, find_free_port()), folder / "redis.profile")
+def redis():
+    return stored("redis")
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +122,7 @@ def test_worker_processes_are_enclaves_whose_memory_and_epc_add_up(prefork):
     settings = resolve_settings(cores=4, smt=1, epc="92M", overrides={"edmm": False})
     advice = advise(prefork, settings, rate=1e6)
     need = advice.capacity.enclave.need
+    assert prefork.sizing.peak_processes == 5
     assert (advice.workers, advice.best.threads, advice.best.enclaves) == ("process", 4, 5)
     assert (need.workers, need.enclaves) == (4, 5 * need.replicas)
     assert need.memory_bytes == need.replicas * advice.best_secure.memory_bytes
@@ -130,6 +130,7 @@ def test_worker_processes_are_enclaves_whose_memory_and_epc_add_up(prefork):
     assert need.epc_bytes > need.used_bytes == need.replicas * used
     assert need.machines == need.replicas
     screen = text_of(advice)
+    assert "4 connections limit" in screen
     assert "alive at once" not in screen
     assert "run time" not in screen
 

@@ -1,7 +1,6 @@
 """Advice for real servers."""
 
 import os
-from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -16,29 +15,22 @@ from enclavelab.predict.advice.explaining import reconciled
 from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
+from enclavelab.profiles.replays import with_values
 from enclavelab.profiles.workers import working
+from enclavelab.runtimes.registry import runtime_for
 from screens import screen_of
+from stored import stored
 from support import find_free_port, need
 
 
 @pytest.fixture(scope="module")
-def memcached(tmp_path_factory) -> Profile:
-    """As D'Agostino and Khan loaded it: 2 KB values on 200 connections."""
-    folder = tmp_path_factory.mktemp("memcached")
-    (folder / "mix.cnf").write_text("key\n64 64 1\nvalue\n2048 2048 1\ncmd\n0 0.5\n1 0.5\n")
-    server = [need("memcached", "memcached"), "-l", "{host}", "-p", "{port}", "-u", "nobody"]
-    load = [need("memcaslap", "libmemcached-tools"), "-s", "{host}:{port}", "-T", "1", "-c", "200"]
-    job = Job(
-        target={"command": [*server, "-t", "4"], "port": find_free_port()},
-        load={"command": [*load, "-x", "20000", "-F", str(folder / "mix.cnf")]},
-    )
-    return record(job, folder / "memcached.profile")
+def memcached() -> Profile:
+    return stored("memcached")
 
 
 @pytest.fixture(scope="module")
-def redis(tmp_path_factory) -> Profile:
-    folder: Path = tmp_path_factory.mktemp("redis")
-    return record(servers.redis(folder, find_free_port()), folder / "redis.profile")
+def redis() -> Profile:
+    return stored("redis")
 
 
 def rates(advice, calling) -> dict[int, float]:
@@ -48,7 +40,7 @@ def rates(advice, calling) -> dict[int, float]:
 
 @pytest.mark.parametrize(("request_ns", "exits_lead_by"), [(10_000, 6), (20_000, 5)])
 def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns, exits_lead_by):
-    # This host's speed and noise are taken out: a request costs the server `request_ns` natively,
+    # The recording host's speed is taken out: a request costs the server `request_ns` natively,
     # and the client as much. The shape has to hold for a fast processor and a slow one. The
     # paper's exits led from 5 threads, where on the fast one the two modes are nearly level.
     native = PricedServer(memcached, resolve_settings(), native=True)
@@ -131,7 +123,8 @@ def test_a_servers_threads_parameter_is_recorded_and_noise_changes_nothing():
         load={"command": [*load, "-x", "4000"]},
         parameters={"threads": [many, 1]},
     )
-    advice = advise(job, resolve_settings(cores=2))
+    # A VM has one calling mode, so the threads are all that there is to choose.
+    advice = advise(job, resolve_settings(platform="sev-snp", cores=2))
     assert (advice.scaling, advice.recorded_threads) == ("recorded", many)
     assert list(rates(advice, "exit")) == [1, many]
     assert any("took turns" in warning for warning in advice.warnings)
@@ -143,6 +136,14 @@ def test_a_shared_pricing_leaves_the_given_modes_bill_alone(redis):
     settings = resolve_settings(calling="exitless", cores=4)
     alone = PricedServer(redis, settings).bill
     assert advise(redis, settings).prediction.enclave.startup_seconds == alone.startup_ns / 1e9
+
+
+@pytest.mark.parametrize("name", ["redis", "memcached"])
+def test_exitless_calls_are_priced_with_the_responders_that_configure_writes(name):
+    profile, settings = stored(name), resolve_settings(calling="exitless", cores=2)
+    runtime, server = runtime_for(settings), PricedServer(profile, settings)
+    written = runtime.settings_of(runtime.keys(settings, [profile]))["responders"]
+    assert server.peak() == server.peak(with_values(settings, responders=written))
 
 
 def test_each_worker_process_is_an_enclave(public_path, tmp_path):

@@ -61,11 +61,12 @@ def test_the_servers_log_is_shown(name, is_real, tmp_path, monkeypatch, free_por
     (folder / "order").write_text("ok")
     backend = open_backend(name)
     backend.build(job, lambda _: None)
-    for order, cause in (
-        ("die", "status 3"),
-        ("slowly die", "status [13]"),
-        ("lose a worker", "The load .* status 1. The output below is the server's"),
+    for order, patience, cause in (
+        ("die", 60, "status 3"),
+        ("slowly die", 0.1, "status [13]"),
+        ("lose a worker", 0.1, "The load .* status 1. The output below is the server's"),
     ):
+        monkeypatch.setattr("enclavelab.jobs.server._CRASH_NEWS_SECONDS", patience)
         (folder / "order").write_text(order)
         with pytest.raises(JobFailed, match=cause) as failure:
             take_sample(job, backend)

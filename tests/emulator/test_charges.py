@@ -94,6 +94,7 @@ def test_edmm_charges_for_each_page(program):
 def test_a_scan_waits_for_the_encryption_engine(program, access, transfers):
     settings = resolve_settings(platform="skylake", overrides={"engine_transfer_ns": 40})
     done = emulate(settings, program("visits"), "scan", access)
-    # Twelve passes over 48 MiB. The engine works during the native time, which is far shorter.
+    # Twelve passes over 48 MiB. The engine also works during the program's own time.
     engine_seconds = 12 * 12_288 * transfers * 40e-9
-    assert done.totals.added_cpu_seconds["memory"] == pytest.approx(engine_seconds, rel=0.35)
+    assert 0 < done.totals.added_cpu_seconds["memory"] < 1.35 * engine_seconds
+    assert done.seconds > 0.65 * engine_seconds

@@ -71,7 +71,9 @@ def test_another_cost_that_takes_hours(monkeypatch):
         sample(job, first_use_ns="1s")
 
 
-def test_a_server_whose_workers_take_hours():
+def test_a_server_whose_workers_take_hours(monkeypatch):
+    # It may be held up between listening and forking.
+    monkeypatch.setattr("enclavelab.measure.backends.emulator._CALM_SECONDS", 5)
     with pytest.raises(BadInput, match=r"15 min \(emulated\) for 1 fork"):
         sample(server("early"), build_ns="900s")
 

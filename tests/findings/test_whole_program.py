@@ -15,7 +15,8 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.results import Evidence, Finding, Gain
 from servers import record_redis
-from support import ROOT, need
+from stored import stored
+from support import ROOT
 
 ONE_REQUEST_A_TIME = """
 import socket, sys, time
@@ -66,9 +67,8 @@ def test_a_slow_client_limits_the_recording(tmp_path, found):
     assert found(profile)["load-limited"].evidence[0].detail.startswith("20 requests")
 
 
-def test_a_server_is_offered_exitless_calls_with_their_risk(tmp_path, found):
-    load = [need("redis-benchmark", "redis-tools"), "-p", "{port}", "-t", "get", "-n", "10000"]
-    profile = record_redis(tmp_path, *load, "--csv")
+def test_a_server_is_offered_exitless_calls_with_their_risk(found):
+    profile = stored("redis")
     finding = found(profile)["small-io"]
     assert finding.options == ["--calling", "exitless"]
     assert "CVE-2022-21233" in finding.security

@@ -15,6 +15,7 @@ from enclavelab.predict import predict
 from enclavelab.report.text import fit, shell_line
 from enclavelab.report.views.next_step import Invocation
 from screens import screen_of
+from stored import stored
 from support import enclavelab
 
 AWKWARD = "[bold red]x[/] \x1b[2J\n\u202e 名前" * 10
@@ -24,9 +25,9 @@ def lines(prediction, asked=None) -> list[str]:
     return [line.plain for line in screen_of(prediction, asked=asked)]
 
 
-@pytest.mark.parametrize("recording", ["batch", "redis"])
-def test_it_fits_and_says_what_it_is(request, recording):
-    prediction = predict(request.getfixturevalue(recording))
+@pytest.mark.parametrize("recording", ["calls", "redis"])
+def test_it_fits_and_says_what_it_is(recording):
+    prediction = predict(stored(recording))  # A new one may have a busy machine to warn of.
     screen = lines(prediction)
     # A command to copy is never wrapped.
     assert max(cell_len(line) for line in screen if "enclavelab check " not in line) <= 80

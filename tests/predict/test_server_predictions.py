@@ -10,6 +10,7 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
 from enclavelab.predict.findings import load_limited
 from enclavelab.predict.findings.context import Context
+from stored import stored
 
 
 def test_the_slowdown_is_of_peak_throughput(redis):
@@ -21,7 +22,9 @@ def test_the_slowdown_is_of_peak_throughput(redis):
     assert server.enclave_requests_per_poll > 40
 
 
-def test_exitless_wins_with_a_spare_core_and_loses_without(redis):
+def test_exitless_wins_with_a_spare_core_and_loses_without():
+    redis = stored("redis")
+
     def slowdown(calling: str, cores: int) -> float:
         return predict(redis, resolve_settings(calling=calling, cores=cores)).slowdown.estimate
 

@@ -12,6 +12,7 @@ from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Retimed, SchedulingCosts, Team, Window
 from enclavelab.profiles.opening import profile_errors
+from enclavelab.profiles.sizing import with_default_responders
 
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""
@@ -175,6 +176,8 @@ class PricedServer:
         rate: float | None = None,
     ) -> Replay:
         run, settings = self._profile.run, settings or self._settings
+        if threads is None:
+            settings = with_default_responders(self._profile, settings)
         each = self.window.requests / self.operations
         if each < _SEVERAL_REQUESTS:
             each, rate = 1, rate and rate * each

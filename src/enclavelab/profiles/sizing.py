@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from enclavelab import _native
 from enclavelab.core.units import KIB, MIB, counted
-from enclavelab.platforms import Settings
+from enclavelab.platforms import Settings, specs
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import Mapping, ProcessUse
 
@@ -120,6 +120,16 @@ def thread_need(
     follows = has_pool and per_cpu > 0
     more = math.ceil(per_cpu * max(cpus - recorded_cpus(profile), 0)) if follows else 0
     return ThreadNeed(process, recorded, recorded + more, follows)
+
+
+def with_default_responders(profile: Profile, settings: Settings) -> Settings:
+    """Exitless calls get a responder for every thread, even one that serves no request."""
+    ships = settings.calling in settings.runtime_model.callings
+    if settings.calling != "exitless" or not ships or settings.values["responders"]:
+        return settings
+    threads = thread_need(profile, hardware_threads(settings)).threads
+    count = min(threads + HELPER_THREADS, specs()["responders"].max)
+    return settings.model_copy(update={"values": settings.values | {"responders": count}})
 
 
 def threads_per_cpu(profiles: Sequence[Profile]) -> float:

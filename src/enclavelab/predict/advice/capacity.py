@@ -7,7 +7,7 @@ from functools import partial
 from math import ceil, floor, inf, log10, sqrt
 
 from enclavelab.core.errors import BadInput, EnclavelabError
-from enclavelab.core.units import counted, format_size
+from enclavelab.core.units import format_size
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.replica import Replica
 from enclavelab.predict.advice.search import WORTHWHILE, Search
@@ -152,13 +152,14 @@ def _notes(replica: Replica, need: Need | None) -> Iterator[str]:
             "One worker served every request, so only replicas add capacity. Each must be able "
             "to serve its share alone, with a copy or a shard of the data."
         )
-    elif search.scaling == "extrapolated" and need.replicas > 1:
-        if _adds_paging(replica, need.workers + 1):
+    if need.replicas > 1:
+        if search.scaling == "extrapolated" and _adds_paging(replica, need.workers + 1):
             yield "A replica has no more worker processes, since they would not fit in the EPC."
-        elif need.workers == search.base.most_threads:
+        elif need.workers >= (connections := search.base.most_threads or inf):
+            limit = f"{connections:,} connections limit" if connections > 1 else "one client limits"
             yield (
-                f"The recording's {counted(need.workers, 'connection')} limit the workers of a "
-                "replica. Record with more, to see whether fewer and larger replicas would do."
+                f"The recording's {limit} what a replica serves. Record with more connections, "
+                "to see whether fewer replicas would do."
             )
     if replica.fit_in_epc(need.workers) < values["epc_replicas"]:
         yield (
