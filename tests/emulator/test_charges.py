@@ -73,6 +73,19 @@ def test_an_encrypted_file_costs_its_crypto(tmp_path):
     assert once_over <= crypto_seconds("encrypted") - crypto_seconds("allowed") < 4 * once_over
 
 
+def test_a_preempted_thread_does_not_pay_for_that_as_a_wait_for_the_lock(program, tmp_path):
+    def library_seconds(threads: int) -> float:
+        costs = {"ocall_ns": 0, "refill_ns": 0, "libos_io_ns": "1us", "pointer_check_ns": "1ns"}
+        mounts = {str(tmp_path): "allowed"}
+        settings = resolve_settings(cores=1, smt=1, mounts=mounts, overrides=costs)
+        script = f"exec {program('calls')} {threads} {120_000 // threads} 0 2>log"
+        done = emulate(settings, "sh", "-c", script, cwd=tmp_path)
+        return done.totals.added_cpu_seconds["library_os"]
+
+    # The lock is held for a thousandth of a call's price, so no queue for it can add this much.
+    assert library_seconds(8) == pytest.approx(library_seconds(1), rel=0.2)
+
+
 def test_each_fork_builds_an_enclave():
     def fork_seconds(build: str) -> float:
         done = emulate(quick("exit", build_ns=build), "sh", "-c", "(:); (:); :")

@@ -153,7 +153,7 @@ pub fn after_fork() {
 
 /// Prices the thread's user time and page accesses.
 pub fn price_work(thread: &Thread) {
-    with(|pricing| pricing.work(thread, os::ticks()));
+    with(|pricing| pricing.work(thread));
 }
 
 /// Prices a call, and the work before it.
@@ -175,7 +175,7 @@ pub fn price_unmade(thread: &Thread, record: &Record) {
     with(|pricing| {
         let (table, space) = (&mut pricing.table, &mut pricing.space);
         let call = pricing.tracker.resolve(pricing.pid, table, space, record);
-        pricing.charge(thread.emulated(), call, record.end);
+        pricing.charge(thread.emulated(), call);
     });
 }
 
@@ -204,23 +204,23 @@ pub fn follow(thread: &Thread, record: &Record) {
         let call = pricing
             .tracker
             .load(&mut pricing.space, pricing.table.cwd, record);
-        pricing.charge(thread.emulated(), call, 0);
+        pricing.charge(thread.emulated(), call);
     });
 }
 
 impl Pricing {
     #[inline(always)]
-    fn work(&mut self, thread: &Thread, now: u64) {
+    fn work(&mut self, thread: &Thread) {
         let (worker, work) = (thread.emulated(), take_work(thread));
         worker.charge_price(&self.pricer.work(&work));
         let locked_ns = memory::price(worker, &mut self.pricer, work.user_ns);
-        self.queue_for_lock(worker, locked_ns, now);
+        self.queue_for_lock(worker, locked_ns);
     }
 
     #[inline(always)]
     fn call(&mut self, thread: &Thread, record: &Record) {
         let worker = thread.emulated();
-        self.work(thread, record.end);
+        self.work(thread);
         let mut call = self
             .tracker
             .resolve(self.pid, &mut self.table, &mut self.space, record);
@@ -228,12 +228,12 @@ impl Pricing {
             LOADING.store(false, Ordering::Relaxed);
         }
         while let Some(implicit) = self.tracker.implicit.pop() {
-            self.charge(worker, implicit, record.end);
+            self.charge(worker, implicit);
         }
         if call.object.kind == Kind::Epoll || call.object.kind == Kind::EventFd {
             self.count_pollers(&mut call);
         }
-        let price = self.charge(worker, call, record.end);
+        let price = self.charge(worker, call);
         worker.count(|counts| {
             counts.syscalls += 1;
             counts.forks += u64::from(price.inside[Cause::Fork] > 0.0);
@@ -264,7 +264,7 @@ impl Pricing {
     }
 
     #[inline(always)]
-    fn charge(&mut self, worker: &Worker, mut call: Call, now: u64) -> Price {
+    fn charge(&mut self, worker: &Worker, mut call: Call) -> Price {
         if call.object.path | call.other.path != 0 {
             self.describe_files(&mut call);
         }
@@ -285,15 +285,17 @@ impl Pricing {
         } else {
             worker.count(|counts| counts.priced_pages = counts.priced_pages + price.epc_pages());
             worker.charge_price(&price);
-            self.queue_for_lock(worker, price.locked_ns, now);
+            self.queue_for_lock(worker, price.locked_ns);
         }
         price
     }
 
     /// A thread that wants the runtime's lock while another has it waits its turn.
     #[inline(always)]
-    fn queue_for_lock(&mut self, worker: &Worker, locked_ns: f64, now: u64) {
-        if locked_ns > 0.0 && now != 0 && super::calling::workers() > 1 {
+    fn queue_for_lock(&mut self, worker: &Worker, locked_ns: f64) {
+        if locked_ns > 0.0 && super::calling::workers() > 1 {
+            // With any earlier reading, a thread that was preempted since would wait for that again.
+            let now = os::ticks();
             let start = self.unlocked_at.max(now);
             self.unlocked_at = start + ledger::ticks(locked_ns);
             // A thread has already been charged for its own time under the lock.
