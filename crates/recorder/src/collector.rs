@@ -15,7 +15,8 @@ use crate::spool::Spool;
 
 /// About a billion events.
 pub const MAX_SPOOL_BYTES: u64 = 16 << 30;
-const INTERVAL: Duration = Duration::from_millis(20);
+/// Each waking takes processor time from the job. The session holds seconds of the densest calls.
+const INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Recorder {
     session: Arc<SharedSession>,

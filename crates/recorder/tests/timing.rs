@@ -59,7 +59,7 @@ fn profile(streams: &[&[Record]]) -> Vec<Event> {
                     },
                     ..*record
                 },
-                |byte| bytes.push(byte),
+                |part| bytes.extend(part),
             );
         }
         let index = session.claim().unwrap();

@@ -7,6 +7,9 @@ pub const MAX_TEXT_BYTES: usize = 4096;
 pub const MAX_RECORD_BYTES: usize = (FIELDS + 4) * varint::MAX_BYTES + 2 * MAX_TEXT_BYTES;
 
 const FIELDS: usize = 18;
+/// A record is short if these hold all of it: the widths of the fields in each of two words. Such
+/// a record, as most reads, writes and polls are, is written with no loop and one branch.
+const SHORT_BITS: ([u32; 7], [u32; 3]) = ([1, 9, 2, 4, 16, 16, 16], [20, 20, 24]);
 
 /// Record numbers that are not syscalls.
 pub mod note {
@@ -112,7 +115,44 @@ pub struct Cursor {
 impl Cursor {
     /// Passes `record` to `put` in at most [`MAX_RECORD_BYTES`] bytes.
     #[inline(always)]
-    pub fn encode(&mut self, record: &Record, mut put: impl FnMut(u8)) {
+    pub fn encode(&mut self, record: &Record, mut put: impl FnMut(&[u8])) {
+        match self.short(record) {
+            Some(words) => put(&words.to_le_bytes()),
+            None => self.encode_long(record, |byte| put(&[byte])),
+        }
+        (self.time, self.site) = (record.end, record.site);
+    }
+
+    /// Its lowest bit is set, which that of a long record never is.
+    #[inline(always)]
+    fn short(self, record: &Record) -> Option<u128> {
+        let Record {
+            args, facts, text, ..
+        } = record;
+        let call = [
+            1,
+            record.number.into(),
+            facts[0],
+            record.clock_reads,
+            args[0],
+            args[3],
+            zigzag(record.result),
+        ];
+        let place = [
+            record.start.wrapping_sub(self.time),
+            record.end.wrapping_sub(record.start),
+            zigzag(record.site.wrapping_sub(self.site) as i64),
+        ];
+        let mut left_out = args[1] | args[2] | args[4] | args[5] | facts[1] | facts[2];
+        left_out |= record.overhead | record.traps | record.cpu_ns;
+        left_out |= u64::from(record.stayed_awake) | (text[0].len() | text[1].len()) as u64;
+        let low = pack(call, SHORT_BITS.0, &mut left_out);
+        let high = pack(place, SHORT_BITS.1, &mut left_out);
+        (left_out == 0).then_some(u128::from(high) << 64 | u128::from(low))
+    }
+
+    #[inline(never)]
+    fn encode_long(self, record: &Record, mut put: impl FnMut(u8)) {
         let Record {
             args, facts, text, ..
         } = record;
@@ -136,7 +176,7 @@ impl Cursor {
             args[5],
             record.stayed_awake.into(),
         ];
-        varint::write(record.number.into(), &mut put);
+        varint::write(u64::from(record.number) << 1, &mut put);
         varint::write(
             zigzag(record.start.wrapping_sub(self.time) as i64),
             &mut put,
@@ -151,12 +191,38 @@ impl Cursor {
             left &= left - 1;
         }
         text[0].iter().chain(text[1]).for_each(|&byte| put(byte));
-        (self.time, self.site) = (record.end, record.site);
     }
 
     /// Takes one record off the front of `bytes`, or `None` if they are not one.
     pub fn decode<'a>(&mut self, bytes: &mut &'a [u8]) -> Option<Record<'a>> {
-        let number = varint::read(bytes)? as u32;
+        let record = match bytes.first()? & 1 {
+            0 => self.decode_long(bytes)?,
+            _ => self.decode_short(u128::from_le_bytes(bytes.split_off(..16)?.try_into().ok()?)),
+        };
+        (self.time, self.site) = (record.end, record.site);
+        Some(record)
+    }
+
+    fn decode_short(self, words: u128) -> Record<'static> {
+        let [_, number, fact0, clock_reads, arg0, arg3, result] =
+            unpack(words as u64, SHORT_BITS.0);
+        let [gap, duration, site] = unpack((words >> 64) as u64, SHORT_BITS.1);
+        let start = self.time.wrapping_add(gap);
+        Record {
+            number: number as u32,
+            start,
+            end: start.wrapping_add(duration),
+            args: [arg0, 0, 0, arg3, 0, 0],
+            result: unzigzag(result),
+            site: self.site.wrapping_add_signed(unzigzag(site)),
+            facts: [fact0, 0, 0],
+            clock_reads,
+            ..Record::default()
+        }
+    }
+
+    fn decode_long<'a>(self, bytes: &mut &'a [u8]) -> Option<Record<'a>> {
+        let number = (varint::read(bytes)? >> 1) as u32;
         let start = self
             .time
             .wrapping_add_signed(unzigzag(varint::read(bytes)?));
@@ -171,15 +237,13 @@ impl Cursor {
             duration, site, result, arg0, arg2, clock_reads, arg1, arg3, fact0, overhead, cpu_ns,
             fact1, lengths, traps, fact2, arg4, arg5, stayed_awake,
         ] = fields;
-        self.time = start.wrapping_add(duration);
-        self.site = self.site.wrapping_add_signed(unzigzag(site));
         Some(Record {
             number,
             start,
-            end: self.time,
+            end: start.wrapping_add(duration),
             args: [arg0, arg1, arg2, arg3, arg4, arg5],
             result: unzigzag(result),
-            site: self.site,
+            site: self.site.wrapping_add_signed(unzigzag(site)),
             facts: [fact0, fact1, fact2],
             clock_reads,
             overhead,
@@ -192,4 +256,21 @@ impl Cursor {
             ],
         })
     }
+}
+
+/// Joins `fields`, lowest first. Bits that do not fit are set in `left_out`.
+#[inline(always)]
+fn pack<const N: usize>(fields: [u64; N], widths: [u32; N], left_out: &mut u64) -> u64 {
+    (0..N).rfold(0, |word, index| {
+        *left_out |= fields[index] >> widths[index];
+        word << widths[index] | fields[index]
+    })
+}
+
+fn unpack<const N: usize>(mut word: u64, widths: [u32; N]) -> [u64; N] {
+    widths.map(|width| {
+        let field = word & ((1 << width) - 1);
+        word >>= width;
+        field
+    })
 }

@@ -36,7 +36,7 @@ fn record<'a>(numbers: &[u64; 19], text: [&'a [u8]; 2]) -> Record<'a> {
 fn encode(records: &[Record]) -> Vec<u8> {
     let (mut cursor, mut bytes) = (Cursor::default(), Vec::new());
     for record in records {
-        cursor.encode(record, |byte| bytes.push(byte));
+        cursor.encode(record, |part| bytes.extend(part));
     }
     bytes
 }
@@ -56,6 +56,23 @@ proptest! {
         let (mut cursor, mut rest) = (Cursor::default(), &bytes[..]);
         let decoded: Vec<_> = std::iter::from_fn(|| cursor.decode(&mut rest)).collect();
         prop_assert_eq!(decoded, records);
+    }
+
+    #[test]
+    fn a_plain_call_comes_back_whichever_one_field_grows(field in 0..19_usize) {
+        let plain = Record { number: 1, result: -11, ..Record::default() };
+        let short = encode(&[plain]);
+        prop_assert_eq!(short.len(), 16);
+        for value in (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit]) {
+            let mut numbers = [0; 19];
+            numbers[field] = value;
+            numbers[2] = numbers[2].max(numbers[1]);
+            let records = [record(&numbers, [&[]; 2]), plain];
+            let bytes = encode(&records);
+            let (mut cursor, mut rest) = (Cursor::default(), &bytes[..]);
+            prop_assert_eq!([(); 2].map(|()| cursor.decode(&mut rest)), records.map(Some));
+        }
+        prop_assert_eq!(Cursor::default().decode(&mut &short[..15]), None);
     }
 
     #[test]

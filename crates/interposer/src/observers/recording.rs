@@ -59,10 +59,13 @@ impl Writer {
         let (session, index) = (session(), self.chunk.get() - 1);
         let (data, mut used, mut cursor) =
             (session.data(index), self.used.get(), self.cursor.get());
-        cursor.encode(record, |byte| {
+        cursor.encode(record, |part| {
             // SAFETY: the chunk is this thread's, and has room for `most` more bytes.
-            unsafe { data.add(used).write(byte) };
-            used += 1;
+            unsafe {
+                data.add(used)
+                    .copy_from_nonoverlapping(part.as_ptr(), part.len())
+            };
+            used += part.len();
         });
         self.used.set(used);
         self.cursor.set(cursor);

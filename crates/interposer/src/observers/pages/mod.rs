@@ -38,6 +38,7 @@ static LEVEL: AtomicU32 = AtomicU32::new(Policy::RECORDING.first_level);
 const STOPPED: u32 = u32::MAX;
 
 const PINS: usize = 8;
+const BUFFERS_REMEMBERED: usize = 256;
 /// One fault in this many is taken twice, to time the part that the handler cannot see.
 const PROBE_EVERY: u32 = 32;
 const ROBUST_FUTEXES_FOLLOWED: usize = 64;
@@ -54,6 +55,8 @@ pub struct ThreadPages {
     /// When the handler returned from a fault that it left to happen again, or 0.
     probe_left: Cell<u64>,
     scans: Cell<Scans>,
+    /// Runs of pages that calls have used, and in which none is sampled, nor ever will be.
+    unsampled: [Cell<[u64; 2]>; BUFFERS_REMEMBERED],
 }
 
 impl Thread {
@@ -129,8 +132,18 @@ pub fn emulate(epc: Option<(u64, PagingPolicy)>) {
 #[inline(always)]
 pub fn pin(thread: &Thread, address: u64, bytes: u64) {
     let pages = pages_of(address, bytes);
-    if address != 0 && any_sampled(&pages) {
-        pin_sampled(thread, pages);
+    let known = &thread.pages().unsampled[pages.start as usize % BUFFERS_REMEMBERED];
+    let [start, end] = known.get();
+    if address != 0 && (pages.start < start || end < pages.end) {
+        pin_unknown(thread, pages, known);
+    }
+}
+
+#[inline(never)]
+fn pin_unknown(thread: &Thread, pages: Range<u64>, known: &Cell<[u64; 2]>) {
+    match any_sampled(&pages) {
+        true => pin_sampled(thread, pages),
+        false => known.set([pages.start, pages.end]),
     }
 }
 
