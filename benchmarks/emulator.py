@@ -1,8 +1,9 @@
 """How closely the emulator delivers what it is asked, and what it costs beyond that.
 
-Usage: python benchmarks/emulator.py [delivery|exitless|free|agreement|saturated|crossover]...
+Usage: python benchmarks/emulator.py [PART...]
 
-ROUNDS in the environment is the number of rounds of `agreement` and `saturated`.
+The parts are delivery, exitless, free, agreement, saturated, woken and crossover. ROUNDS in the
+environment is the number of rounds of `agreement`, `saturated` and `woken`.
 """
 
 import os
@@ -38,6 +39,7 @@ TICKS_PER_NS = (this_machine().mhz or 0) / 1000
 NEAR_TICKS = 500
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
 TARGET = 0.1
+SERVERS = ("redis", "memcached", "lighttpd", "nginx")
 
 
 def program(name: str, *arguments: object) -> Job:
@@ -164,6 +166,10 @@ def compare(name: str, job: Job, settings: Settings) -> None:
 
     trials = {backend: partial(measured, backend) for backend in ("native", "emulator")}
     samples = interleave(ROUNDS, trials | {"predict": foreseen})
+    report(name, samples)
+
+
+def report(name: str, samples: dict[str, list[float]]) -> None:
     added = [one - base for one, base in zip(samples["emulator"], samples["native"], strict=True)]
     ratios = [ours / theirs for ours, theirs in zip(added, samples["predict"], strict=True)]
     verdict = "within" if abs(statistics.median(ratios) - 1) <= TARGET else "OUTSIDE"
@@ -182,12 +188,51 @@ def agreement() -> None:
     compare("paging", program("random_reads", 256, 250_000), resolve_settings(platform="skylake"))
 
 
-def saturated() -> None:
+def compare_saturated(name: str, load_env: dict[str, str]) -> None:
     """The server has one processor, so the prediction is for one too."""
-    one_core = resolve_settings(cores=1, smt=1)
+    one_core, charged = resolve_settings(cores=1, smt=1), []
     FOLDER.chmod(0o755)
-    for name in ("redis", "memcached", "lighttpd", "nginx"):
-        compare(name, under_gramine.job_for(name, FOLDER), one_core)
+
+    def new_job() -> Job:
+        folder = Path(tempfile.mkdtemp(dir=FOLDER))
+        folder.chmod(0o755)
+        job = under_gramine.job_for(name, folder)
+        return job.model_copy(update={"load": job.load.model_copy(update={"env": load_env})})
+
+    def emulated() -> float:
+        before = sum(session.totals().added_cpu_seconds.values())
+        outcome = emulator.run_load()
+        ledger = sum(session.totals().added_cpu_seconds.values()) - before
+        charged.append(ledger / outcome.load.operations)
+        return outcome.cpu_seconds / outcome.load.operations
+
+    prediction = predicted(new_job(), one_core, PINNED)
+    foreseen = [sum(prediction.added_cpu_seconds.values()) / prediction.operations] * ROUNDS
+    with ExitStack() as stack:
+        native, job = stack.enter_context(serve(new_job(), PINNED)), new_job()
+        backend = open_backend("emulator", one_core, launch=PINNED)
+        session = stack.enter_context(backend.session(job))
+        emulator = stack.enter_context(serve(job, session.launch))
+        session.await_startup()
+        native.prepare()
+        emulator.prepare()
+        trials = {"native": partial(cpu_an_operation, native), "emulator": emulated}
+        samples = interleave(ROUNDS, trials)
+    report(name, samples | {"predict": foreseen})
+    print(f"  what it charges is {ratio(charged, foreseen)} times what predict says", flush=True)
+
+
+def saturated() -> None:
+    """Predictions are for clients elsewhere, which the server does not have to wake."""
+    library = compiled(Path(__file__).with_name("unwoken.c"), FOLDER, "-O2", "-shared", "-fPIC")
+    for name in SERVERS:
+        compare_saturated(name, {"LD_PRELOAD": str(library)})
+
+
+def woken() -> None:
+    """The same with the load generators as they are, which the server's replies wake."""
+    for name in SERVERS:
+        compare_saturated(name, {})
 
 
 def crossover() -> None:
@@ -216,7 +261,7 @@ def crossover() -> None:
 
 
 if __name__ == "__main__":
-    every = (delivery, exitless, free, agreement, saturated, crossover)
+    every = (delivery, exitless, free, agreement, saturated, woken, crossover)
     parts = {part.__name__: part for part in every}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

@@ -1,6 +1,8 @@
 """What recording costs: CPU for each redis operation, beside strace; profile size; `--help`.
 
 Usage: python benchmarks/record.py [ROUNDS]
+
+strace is so slow that it is left out unless STRACE is set in the environment.
 """
 
 import os
@@ -23,6 +25,7 @@ from enclavelab.profiles.recording.session import recording
 
 REQUESTS = 10_000
 PINNED = Launch(target_cpus=[0], load_cpus=[1])
+OTHERS = ["strace -f -c"] if os.environ.get("STRACE") else []
 
 
 def cpu_of_other_threads() -> float:
@@ -43,7 +46,7 @@ def cpu_per_operation(server: RunningServer, with_collector: bool) -> Callable[[
 def overhead(rounds: int, keys: int) -> None:
     with ExitStack() as stack:
         trials = {}
-        for name in ("native", "native again", "record", "strace -f -c"):
+        for name in ("native", "native again", "record", *OTHERS):
             job, launch = redis_job(REQUESTS, keys), PINNED
             if name == "record":
                 launch, _ = stack.enter_context(recording(job, launch, _native.MAX_SPOOL_BYTES))
@@ -84,6 +87,6 @@ def help_time() -> None:
 
 if __name__ == "__main__":
     for key_count in (1, 1_000_000):
-        overhead(int(sys.argv[1]) if len(sys.argv) > 1 else 100, key_count)
+        overhead(int(sys.argv[1]) if len(sys.argv) > 1 else 50, key_count)
     profile_sizes()
     help_time()

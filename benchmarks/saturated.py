@@ -6,6 +6,10 @@ The kernel counts the host calls, through `perf stat`, which needs the right to 
 Unlike strace it never stops the server, so polls and speculative reads come out as they would.
 The server has one processor and the load another, as the prediction's clients are elsewhere.
 gramine-direct makes no transitions, so the prediction prices none.
+
+redis-benchmark and memcaslap take longer over a request than their servers do, so they cannot
+saturate them, and the servers fill the spare time with polls. Those two have rows of their own,
+and the servers are judged under a generator that does less.
 """
 
 import os
@@ -20,13 +24,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
+from common import compiled
 from gramine import OCALLS, scratch, under_gramine
 
 from enclavelab.jobs import Job, Launch, serve
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 
-SERVERS = ("redis", "memcached", "lighttpd", "nginx")
+SLOW_LOADS = {"redis-benchmark": "redis", "memcaslap": "memcached"}
+SERVERS = ("redis", "memcached", "lighttpd", "nginx", *SLOW_LOADS)
+# How a reply ends, and then the mix of requests that the slow load sends.
+REQUESTS = {
+    "redis": ["\r\n", "*2\r\n$3\r\nGET\r\n$16\r\nkey:__rand_int__\r\n"],
+    "memcached": ["D\r\n", f"set key 0 0 100\r\n{'x' * 100}\r\n", *["get key\r\n"] * 9],
+}
 TARGET = 0.05
 NO_EXITS = {"ocall_ns": 0, "refill_ns": 0, "aex_ns": 0}
 NO_ENCLAVE = resolve_settings(cores=1, smt=1, overrides=NO_EXITS)
@@ -79,8 +90,22 @@ def under_load(job: Job, launch: Launch, rounds: int) -> list[float]:
     return [statistics.median(column) for column in zip(*rows, strict=True)]
 
 
+def job_for(name: str, folder: Path) -> Job:
+    job = under_gramine.job_for(SLOW_LOADS.get(name, name), folder)
+    if name not in REQUESTS:
+        return job
+    source = Path(__file__).with_name("open_loop.c")
+    generator = compiled(source, folder, "-O2", "-Wl,--no-as-needed", "-lm")
+    load = {
+        "prepare": job.load.prepare,
+        "command": [str(generator), "{port}", "0", "50000", "0", *REQUESTS[name]],
+        "metrics": {"operations": {"json": "operations"}},
+    }
+    return Job(target=job.target, load=load)
+
+
 def report(name: str, folder: Path, rounds: int) -> None:
-    job = under_gramine.job_for(name, folder)
+    job = job_for(name, folder)
     profile, _ = under_gramine.prepared(job, folder)
     prediction = predict(profile, NO_ENCLAVE, manifest=folder / "out/app.manifest")
     ours = prediction.server.peak_ocalls_per_operation
@@ -92,14 +117,16 @@ def report(name: str, folder: Path, rounds: int) -> None:
         verdict = f"{error:+.1%}, {'within' if abs(error) <= TARGET else 'OUTSIDE'} {TARGET:.0%}"
         if load_cpus == TOGETHER:
             verdict = "with the load on the server's processor, which is not predicted"
+        elif name in SLOW_LOADS:
+            verdict = f"{error:+.1%}, but the load is the bottleneck"
         figures = f"{recorded:8.2f} {ours:9.2f} {theirs:10.2f} {failed:12.2f} {slower:13.2f}x"
-        print(f"{name:10} {figures}  {verdict}", flush=True)
+        print(f"{name:15} {figures}  {verdict}", flush=True)
 
 
 if __name__ == "__main__":
     if not (shutil.which("gramine-direct") and shutil.which("perf")):
         sys.exit("This needs gramine-direct and perf on PATH.")
-    print("OCALLs     recorded predicted no-enclave failed reads CPU if counted")
+    print("OCALLs          recorded predicted no-enclave failed reads CPU if counted")
     for program in sys.argv[2:] or SERVERS:
         with scratch() as place:
             report(program, place, int(sys.argv[1]) if sys.argv[1:] else 5)
