@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use enclavelab_costs::{FileKind, Files, Settings, Technology};
 use enclavelab_profile::Reader;
@@ -23,6 +24,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("HangError", py.get_type::<HangError>())?;
     module.add("TooFewCoresError", py.get_type::<TooFewCoresError>())?;
     module.add_class::<Model>()?;
+    module.add_class::<Folded>()?;
     module.add_class::<Server>()?;
     module.add_function(wrap_pyfunction!(simulate_team, module)?)?;
     module.add_function(wrap_pyfunction!(replay_batch, module)?)
@@ -70,10 +72,36 @@ impl Model {
     }
 }
 
+/// Empty if the profile does not fold.
+#[pyclass(frozen)]
+struct Folded(Option<Arc<batch::Folded>>);
+
+#[pymethods]
+impl Folded {
+    #[new]
+    fn new(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<Self> {
+        let folded = interruptibly(py, progress, exception, |progress| {
+            batch::Folded::of(Reader::open(&path)?, &model.0, progress)
+        })?;
+        Ok(Self(folded.map(Arc::new)))
+    }
+}
+
 #[pyfunction]
-fn replay_batch(py: Python, path: PathBuf, model: &Model, progress: Py<PyAny>) -> PyResult<String> {
+#[pyo3(signature = (path, model, progress, folded = None))]
+fn replay_batch(
+    py: Python,
+    path: PathBuf,
+    model: &Model,
+    progress: Py<PyAny>,
+    folded: Option<&Folded>,
+) -> PyResult<String> {
     let replay = interruptibly(py, progress, exception, |progress| {
-        batch::replay(Reader::open(&path)?, &model.0, progress)
+        let reader = Reader::open(&path)?;
+        match folded {
+            Some(Folded(Some(folded))) => batch::replay_folded(reader, folded, &model.0, progress),
+            _ => batch::replay(reader, &model.0, progress),
+        }
     })?;
     Ok(json!(replay).to_string())
 }

@@ -82,7 +82,13 @@ fn judge(plan: &Plan, path: &Path) -> Result<Vec<Value>, Error> {
         .map(|file| (file.path.as_bytes(), file.directory));
     let (mut recorded, mut processes) = (Recorded::new(files.collect()), Vec::new());
     let mut started = 0;
-    while let Some(event) = reader.next_event()? {
+    loop {
+        while let Some((thread, call, _)) = reader.next_call() {
+            recorded.judge(plan, processes[thread as usize], &call);
+        }
+        let Some(event) = reader.next_event()? else {
+            break;
+        };
         match event {
             Event::ThreadStart { process, .. } => {
                 let parent = summary

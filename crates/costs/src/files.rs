@@ -94,6 +94,7 @@ impl Files {
     }
 
     /// The kind of the file at an index. One that was never described is allowed.
+    #[inline]
     pub fn kind(&self, path: u32) -> FileKind {
         self.get(path).kind
     }

@@ -62,6 +62,11 @@ impl Pricer {
             && call.count <= 1
     }
 
+    /// The same, if the file that it names is an allowed one. Its offset does not matter then.
+    pub fn is_repeatable_if_allowed(call: &Call) -> bool {
+        matches!(Class::of(call), Class::Read | Class::Write) && call.object.kind == Kind::File
+    }
+
     /// Whether this call only sets address space aside, as glibc does for a thread's arena.
     pub fn is_reservation(call: &Call) -> bool {
         let flags = abi::PROT_READ_WRITE | abi::MAP_FIXED | abi::MAP_NORESERVE;

@@ -176,6 +176,30 @@ impl Decoder {
         }
     }
 
+    /// The next event if it is a plain call that `accept` takes. Otherwise nothing is consumed.
+    #[inline(always)]
+    pub fn call(
+        &mut self,
+        accept: impl FnOnce(u32, &Call, &Timing) -> bool,
+    ) -> Option<(u32, Call, Timing)> {
+        let mut input = Input {
+            shapes: &self.shapes[self.shapes_read..],
+            times: &self.times[self.times_read..],
+        };
+        let (mut thread, mut position, mut tag) = (self.thread, self.position, input.shape()?);
+        if tag == SWITCH {
+            (thread, tag) = (input.shape()? as u32, input.shape()?);
+        }
+        let (call, timing) = input.call(tag.checked_sub(FIRST_CALL)? as u16, &mut position)?;
+        if !accept(thread, &call, &timing) {
+            return None;
+        }
+        (self.thread, self.position) = (thread, position);
+        self.shapes_read = self.shapes.len() - input.shapes.len();
+        self.times_read = self.times.len() - input.times.len();
+        Some((thread, call, timing))
+    }
+
     #[cold]
     fn event_with_additions(&mut self) -> Option<Event> {
         let mut found = Vec::new();

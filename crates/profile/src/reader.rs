@@ -3,7 +3,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use enclavelab_events::{Call, Event, Sysno};
+use enclavelab_events::{Call, Event, Sysno, Timing};
 
 use crate::codec::Decoder;
 use crate::{Error, FORMAT, HEADER_BYTES, MAGIC, Summary, TRAILER_BYTES};
@@ -102,6 +102,24 @@ impl<R: Read + Seek> Reader<R> {
         Ok(Some(event))
     }
 
+    /// A quicker [`Reader::next_event`] for nearly all calls, with their thread. After `None`,
+    /// nothing has been read, and that is to be asked.
+    #[inline(always)]
+    pub fn next_call(&mut self) -> Option<(u32, Call, Timing)> {
+        if self.left_in_block == 0 || self.events_read == self.summary.events {
+            return None;
+        }
+        let found = self.block.call(|thread, call, timing| {
+            thread < self.threads_started
+                && is_named(call, &self.summary)
+                && timing.after <= self.events_read
+                && call.bytes <= MOST_BYTES_MOVED
+        })?;
+        self.left_in_block -= 1;
+        self.events_read += 1;
+        Some(found)
+    }
+
     #[cold]
     fn start_block(&mut self) -> Result<(), Error> {
         self.left_in_block = u32::from_le_bytes(array(&mut self.input)?);
@@ -113,15 +131,14 @@ impl<R: Read + Seek> Reader<R> {
     #[inline(always)]
     fn in_range(&self, event: &Event) -> bool {
         let started = |thread: &u32| *thread < self.threads_started;
-        let named = |Call { object, other, .. }: &Call| {
-            (object.path.max(other.path) as usize) < self.summary.files.len().max(1)
-        };
         match event {
             Event::Call {
                 thread,
                 call,
                 timing,
-            } => started(thread) && named(call) && timing.after <= self.events_read,
+            } => {
+                started(thread) && is_named(call, &self.summary) && timing.after <= self.events_read
+            }
             Event::ThreadStart {
                 thread,
                 process,
@@ -138,6 +155,11 @@ impl<R: Read + Seek> Reader<R> {
             Event::WindowStart | Event::WindowEnd => true,
         }
     }
+}
+
+#[inline(always)]
+fn is_named(call: &Call, summary: &Summary) -> bool {
+    (call.object.path.max(call.other.path) as usize) < summary.files.len().max(1)
 }
 
 /// Other calls give the size of a file or of a range of addresses, which can be anything.

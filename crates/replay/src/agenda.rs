@@ -106,7 +106,7 @@ impl Agenda {
         clear
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace(&mut self, place: usize, entry: Entry) {
         if entry.before(&self.heap[place]) {
             self.rise(place, entry);
@@ -115,7 +115,7 @@ impl Agenda {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rise(&mut self, mut place: usize, entry: Entry) {
         while place > 0 && entry.before(&self.heap[(place - 1) / 2]) {
             self.put(place, self.heap[(place - 1) / 2]);
@@ -124,7 +124,7 @@ impl Agenda {
         self.put(place, entry);
     }
 
-    #[inline]
+    #[inline(always)]
     fn sink(&mut self, mut place: usize, entry: Entry) {
         loop {
             let mut child = 2 * place + 1;

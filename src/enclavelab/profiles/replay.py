@@ -13,10 +13,13 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Retimed, SchedulingCosts, Team, Window
 from enclavelab.profiles.opening import profile_errors
 from enclavelab.profiles.sizing import with_default_responders
+from enclavelab.profiles.workers import working
 
 Share = Callable[[float], None]
 """Told what share of a replay is done. An exception from it stops the replay."""
 
+# From this many events, the replays inside `working` share one decoding with its loops summed up.
+_FOLDED_EVENTS = 500_000
 # With fewer requests than this for each operation, the extra ones are taken for the load's own.
 _SEVERAL_REQUESTS = 1.5
 # Operations a second. At lower rates nothing changes but the time that simulating takes. Only
@@ -64,9 +67,14 @@ def replay_batch(
     profile: Profile, settings: Settings, *, native: bool = False, progress: Share = _ignore
 ) -> Replay:
     """Replay every event on the machine of `settings`: in an enclave, or with `native` outside."""
+    case = profile.path, model(profile, settings, native), progress
     with _explained(profile):
-        text = _native.replay_batch(profile.path, model(profile, settings, native), progress)
-    return Replay.model_validate_json(text)
+        if profile.events < _FOLDED_EVENTS:
+            return Replay.model_validate_json(_native.replay_batch(*case))
+        with working() as workers:
+            key = "folded", workers.identity(profile), frozenset(settings.mounts.items())
+            folded = workers.once(key, lambda: _native.Folded(*case))
+        return Replay.model_validate_json(_native.replay_batch(*case, folded))
 
 
 def team_ns(

@@ -3,11 +3,13 @@
 //! Time spent waiting for another thread is not copied but arises again. Waits for timers, disks
 //! and the outside world last as long as they did. Recorded preemption is dropped.
 
+mod folded;
 mod reading;
 mod team;
 mod threads;
 
 use std::io::{Read, Seek};
+use std::sync::Arc;
 
 use enclavelab_profile::Reader;
 use serde::Serialize;
@@ -15,6 +17,7 @@ use serde::Serialize;
 use crate::calling::Staffing;
 use crate::engine::Engine;
 use crate::{Bill, Error, Model, Overhead, Progress};
+pub use folded::Folded;
 pub use team::Team;
 use threads::Trace;
 
@@ -37,6 +40,21 @@ pub fn replay<R: Read + Seek>(
     replay_within(LOOKAHEAD_EVENTS, reader, model, progress)
 }
 
+/// [`replay`] from `folded`, which was made of the same profile, if the model allows it.
+pub fn replay_folded<R: Read + Seek>(
+    reader: Reader<R>,
+    folded: &Arc<Folded>,
+    model: &Model,
+    progress: Progress,
+) -> Result<Replay, Error> {
+    let folded = Folded::suits(model, reader.summary()).then(|| folded.clone());
+    run(
+        Trace::new(reader, folded, model, LOOKAHEAD_EVENTS),
+        model,
+        progress,
+    )
+}
+
 /// [`replay`] with another limit than [`LOOKAHEAD_EVENTS`].
 pub fn replay_within<R: Read + Seek>(
     lookahead_events: usize,
@@ -44,7 +62,19 @@ pub fn replay_within<R: Read + Seek>(
     model: &Model,
     progress: Progress,
 ) -> Result<Replay, Error> {
-    let summary = reader.summary().clone();
+    run(
+        Trace::new(reader, None, model, lookahead_events.max(1)),
+        model,
+        progress,
+    )
+}
+
+fn run<R: Read + Seek>(
+    mut trace: Trace<R>,
+    model: &Model,
+    progress: Progress,
+) -> Result<Replay, Error> {
+    let summary = trace.reader.summary().clone();
     let (threads, processes) = (summary.sizing.peak_threads, summary.sizing.peak_processes);
     let in_one_enclave = model.peak_in_one_enclave(&summary, threads.into(), |process| {
         process.peak_threads.into()
@@ -55,7 +85,6 @@ pub fn replay_within<R: Read + Seek>(
         parked: 0,
     };
     let mut engine = Engine::new(&model.resolved(&summary), staffing)?;
-    let mut trace = Trace::new(reader, model, lookahead_events.max(1));
     trace.read_on(0, &mut engine.orders)?;
     engine.run(&mut trace, progress)?;
     Ok(Replay {

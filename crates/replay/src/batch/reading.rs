@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::io::{Read, Seek};
 
-use enclavelab_events::{Call, Event, Sysno, Timing, Wait, slot};
+use enclavelab_events::{Call, Event, Sysno, Timing, Wait, Work, slot};
 
+use super::folded::{Item, Sum};
 use super::threads::{Entry, Flags, NOBODY, Thread, Trace};
 use crate::Error;
 use crate::engine::{Orders, WorkerId};
@@ -20,8 +21,13 @@ const BATCH_EVENTS: usize = 512;
 
 impl<R: Read + Seek> Trace<R> {
     #[inline]
+    fn read(&self) -> u64 {
+        self.base + self.entries.len() as u64
+    }
+
+    #[inline]
     pub fn is_read(&self) -> bool {
-        self.reader.events_read() == self.reader.summary().events
+        self.read() == self.total
     }
 
     /// Reads what there is room for, if a thread at `position` or a starved one needs it.
@@ -29,7 +35,7 @@ impl<R: Read + Seek> Trace<R> {
     pub fn read_on(&mut self, position: u64, orders: &mut Orders) -> Result<(), Error> {
         while (self.starved > 0
             || self.unused.len() == self.threads.len()
-            || self.reader.events_read() < position + LEAD_EVENTS)
+            || self.read() < position + LEAD_EVENTS)
             && self.read_batch(orders)?
         {}
         Ok(())
@@ -59,13 +65,11 @@ impl<R: Read + Seek> Trace<R> {
         if self.entries.len() + batch > self.capacity {
             return Ok(false);
         }
-        for _ in 0..batch {
-            // Unlike `?`, this does not copy the event.
-            match self.reader.next_event() {
-                Ok(Some(ref event)) => self.take(event, orders)?,
-                Ok(None) => break,
-                Err(error) => return Err(error.into()),
+        match self.folded.clone() {
+            Some(folded) => {
+                self.take_items(&folded.items[self.read() as usize..], batch, orders)?
             }
+            None => self.take_events(batch, orders)?,
         }
         if self.is_read() {
             // Only in a profile that lacks a thread's end is anyone left waiting.
@@ -79,25 +83,89 @@ impl<R: Read + Seek> Trace<R> {
         Ok(true)
     }
 
+    #[inline(never)]
+    fn take_events(&mut self, most: usize, orders: &mut Orders) -> Result<(), Error> {
+        for _ in 0..most {
+            if let Some((thread, call, timing)) = self.reader.next_call() {
+                self.take_call(thread, &call, &timing, orders)?;
+            } else if let Some(event) = self.reader.next_event()? {
+                self.take(&event, orders)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn take_items(
+        &mut self,
+        items: &[Item],
+        most: usize,
+        orders: &mut Orders,
+    ) -> Result<(), Error> {
+        items.iter().take(most).try_for_each(|item| match item {
+            Item::Event(event) => self.take(event, orders),
+            Item::Run { thread, calls } => self.take_run(*thread, calls, orders),
+        })
+    }
+
+    fn take_run(
+        &mut self,
+        thread: u32,
+        calls: &[(Call, Box<[Sum]>)],
+        orders: &mut Orders,
+    ) -> Result<(), Error> {
+        let (mut demand, mut busy_ns) = (Demand::default(), 0.0);
+        for (call, sums) in calls {
+            for sum in sums {
+                let timing = Timing {
+                    work: Work {
+                        user_ns: sum.user_ns.into(),
+                        ..Work::default()
+                    },
+                    kernel_ns: sum.kernel_ns.into(),
+                    ..Timing::default()
+                };
+                let priced = self.ledger.calls(thread, call, &timing, sum.calls)?;
+                demand += priced.work + priced.call;
+                busy_ns += f64::from(sum.user_ns + sum.kernel_ns);
+            }
+        }
+        let mut entry = entry(
+            Demand::default(),
+            demand.under(self.ledger.settings(), false),
+        );
+        entry.flags = Flags::RUN;
+        self.append(thread, entry, 0, busy_ns, orders)
+    }
+
     #[inline(always)]
+    fn take_call(
+        &mut self,
+        thread: u32,
+        call: &Call,
+        timing: &Timing,
+        orders: &mut Orders,
+    ) -> Result<(), Error> {
+        let entry = self.price_call(thread, call, timing)?;
+        let mut busy_ns = float(timing.work.user_ns) + float(timing.kernel_ns);
+        if timing.wait == Wait::Timer {
+            busy_ns -= timing.blocked_ns as f64;
+        }
+        if is_one_of(call, [Sysno::exit, Sysno::exit_group]) {
+            let worker = *self.workers.get(thread)?;
+            self.threads[worker].decides_finish = true;
+        }
+        self.append(thread, entry, timing.after, busy_ns, orders)
+    }
+
+    #[inline(never)]
     fn take(&mut self, event: &Event, orders: &mut Orders) -> Result<(), Error> {
-        let (thread, mut entry, after, busy_ns) = match event {
+        let (thread, entry, busy_ns) = match event {
             Event::Call {
                 thread,
                 call,
                 timing,
-            } => {
-                let entry = self.price_call(*thread, call, timing)?;
-                let mut busy_ns = float(timing.work.user_ns) + float(timing.kernel_ns);
-                if timing.wait == Wait::Timer {
-                    busy_ns -= timing.blocked_ns as f64;
-                }
-                if is_one_of(call, [Sysno::exit, Sysno::exit_group]) {
-                    let worker = *self.workers.get(*thread)?;
-                    self.threads[worker].decides_finish = true;
-                }
-                (thread, entry, timing.after, busy_ns)
-            }
+            } => return self.take_call(*thread, call, timing, orders),
             Event::Compute { thread, work } => {
                 if work.user_ns > LONGEST_LOADING_NS {
                     self.end_loading();
@@ -107,21 +175,20 @@ impl<R: Read + Seek> Trace<R> {
                 (
                     thread,
                     entry(Demand::default(), demand),
-                    0,
                     work.user_ns as f64,
                 )
             }
             Event::Pages { thread, pages } => {
                 let mut entry = entry(self.ledger.pages(*thread, pages)?, Demand::default());
                 entry.flags = Flags::PAGING;
-                (thread, entry, 0, 0.0)
+                (thread, entry, 0.0)
             }
             Event::ThreadEnd { thread } => {
                 let entry = Entry {
                     flags: Flags::END,
                     ..Entry::default()
                 };
-                (thread, entry, 0, 0.0)
+                (thread, entry, 0.0)
             }
             Event::ThreadStart {
                 thread,
@@ -139,13 +206,25 @@ impl<R: Read + Seek> Trace<R> {
                 return Ok(());
             }
         };
-        let worker = *self.workers.get(*thread)?;
+        self.append(*thread, entry, 0, busy_ns, orders)
+    }
+
+    #[inline(always)]
+    fn append(
+        &mut self,
+        thread: u32,
+        mut entry: Entry,
+        after: u64,
+        busy_ns: f64,
+        orders: &mut Orders,
+    ) -> Result<(), Error> {
+        let worker = *self.workers.get(thread)?;
         if entry.flags.contains(Flags::END) {
-            self.workers.remove(*thread);
-            self.ledger.end_thread(*thread);
+            self.workers.remove(thread);
+            self.ledger.end_thread(thread);
             self.tally.end_thread(self.threads[worker].priced_ns);
         }
-        let index = self.base + self.entries.len() as u64;
+        let index = self.read();
         if after != 0 && self.await_event(index - after, worker).is_some() {
             entry.needs = after as u32;
         }
@@ -191,7 +270,7 @@ impl<R: Read + Seek> Trace<R> {
             entry.sleep_ns = float(timing.blocked_ns) as f32;
         }
         if timing.wait == Wait::Disk {
-            entry.sleep_ns *= 1.0 - self.reader.summary().whole.queued_disk_share() as f32;
+            entry.sleep_ns *= 1.0 - self.reader.summary().queued_disk_share() as f32;
         }
         Ok(entry)
     }
@@ -215,7 +294,7 @@ impl<R: Read + Seek> Trace<R> {
 
     fn start(&mut self, number: u32, process: u32, after: u64, orders: &mut Orders) {
         let enclave = self.ledger.start_thread(number, process);
-        let index = self.base + self.entries.len() as u64;
+        let index = self.read();
         let worker = self.unused.pop().unwrap_or(self.threads.len());
         *slot(&mut self.threads, worker) = Thread {
             enclave,

@@ -7,9 +7,11 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::io::{Read, Seek};
+use std::sync::Arc;
 
 use enclavelab_profile::Reader;
 
+use super::Folded;
 use super::team::Tally;
 use crate::agenda::Time;
 use crate::by_thread::ByThread;
@@ -22,7 +24,7 @@ const LONGEST_MERGE_NS: f64 = 100_000.0;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
-    pub struct Flags: u8 {
+    pub struct Flags: u32 {
         /// Another thread's event waits for this one.
         const AWAITED = 1;
         const HOLDS = 1 << 1;
@@ -30,6 +32,8 @@ bitflags::bitflags! {
         const END = 1 << 3;
         /// It is only work for its own thread.
         const PLAIN = 1 << 4;
+        /// It stands for a run of brief calls.
+        const RUN = 1 << 5;
     }
 }
 
@@ -78,6 +82,10 @@ pub struct Thread {
 
 pub struct Trace<R> {
     pub reader: Reader<R>,
+    /// If there is one, its items take the place of the reader's events.
+    pub folded: Option<Arc<Folded>>,
+    /// How many entries there will have been.
+    pub total: u64,
     pub ledger: Ledger,
     /// Events from the oldest unfinished one, whose index is `base`.
     pub entries: VecDeque<Entry>,
@@ -95,10 +103,17 @@ pub struct Trace<R> {
 }
 
 impl<R: Read + Seek> Trace<R> {
-    pub fn new(reader: Reader<R>, model: &Model, capacity: usize) -> Self {
+    pub fn new(
+        reader: Reader<R>,
+        folded: Option<Arc<Folded>>,
+        model: &Model,
+        capacity: usize,
+    ) -> Self {
         Self {
             ledger: Ledger::new(model, reader.summary()),
+            total: (folded.as_ref()).map_or(reader.summary().events, |all| all.items.len() as u64),
             reader,
+            folded,
             entries: VecDeque::new(),
             base: 0,
             capacity,
@@ -202,6 +217,7 @@ impl<R: Read + Seek> Trace<R> {
                 step.calls = entry.calls;
                 step.between_ns = nanoseconds(call_ns.into());
                 step.host_ns = nanoseconds(entry.host_ns.into());
+                step.run = entry.flags.contains(Flags::RUN);
                 step.holds = entry.flags.contains(Flags::HOLDS);
             } else {
                 work_ns += f64::from(call_ns);
@@ -270,7 +286,7 @@ impl<R: Read + Seek> Script for Trace<R> {
     }
 
     fn progress(&self) -> f64 {
-        self.base as f64 / self.reader.summary().events.max(1) as f64
+        self.base as f64 / self.total.max(1) as f64
     }
 }
 

@@ -67,9 +67,7 @@ impl Mode for Exitless {
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
-        world.dismiss(task);
-        self.pools.leave(world, worker);
-        None
+        self.pools.leave(world, task, worker)
     }
 
     fn call(&mut self, world: &mut World, _: TaskId, worker: WorkerId) -> Option<WorkerId> {
@@ -95,6 +93,10 @@ impl Mode for Exitless {
             world.machine.sleep(task, NEVER);
         }
         None
+    }
+
+    fn pass_over_calls(&mut self, world: &mut World, worker: WorkerId) -> Option<u64> {
+        self.pools.pass_over_calls(world, worker)
     }
 
     fn stranded(&self, world: &World) -> usize {

@@ -36,6 +36,12 @@ pub trait Mode {
         None
     }
 
+    /// If more calls of the worker's run would change nothing but the time, drops them and returns
+    /// that time, for the worker to spend.
+    fn pass_over_calls(&mut self, _world: &mut World, _worker: WorkerId) -> Option<u64> {
+        None
+    }
+
     /// Workers whose calls no responder can take until some other worker is released.
     fn stranded(&self, _world: &World) -> usize {
         0

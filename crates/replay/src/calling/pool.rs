@@ -80,12 +80,14 @@ impl Pools {
         }
     }
 
-    /// A worker has ended. Its enclave's pool ends with the last.
-    pub fn leave(&mut self, world: &mut World, worker: WorkerId) {
+    /// `Mode::leave` for a worker that has a task of its own. Its enclave's pool ends with the last.
+    pub fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
+        world.dismiss(task);
         let pool = world.enclave_of(worker);
         if world.enclaves[pool].workers == 0 {
             self.disband(world, pool);
         }
+        None
     }
 
     pub fn disband(&mut self, world: &mut World, pool: PoolId) {
@@ -115,6 +117,26 @@ impl Pools {
             world.machine.interrupt(task);
         }
         false
+    }
+
+    /// Pollers with cores of their own take a lone worker's calls in turn. If none gives up before
+    /// its turn, each round leaves them as it found them, with as many threads working and polling.
+    pub fn pass_over_calls(&self, world: &mut World, worker: WorkerId) -> Option<u64> {
+        let Pool {
+            members, polling, ..
+        } = &self.pools[world.enclave_of(worker)];
+        // A poller that is alone may lose a call to one that is between two sleeps.
+        if polling.len() < members.len().min(2) {
+            return None;
+        }
+        let round_ns = polling.len() as u64 * world.trip_ns(worker);
+        let lasts = |&task: &TaskId| world.machine.left_ns(task) > round_ns;
+        if !(world.machine.is_uncrowded() && polling.iter().all(lasts)) {
+            return None;
+        }
+        let ns = world.drop_rounds(worker, polling.len() as u32)?;
+        (polling.iter()).for_each(|&task| world.machine.prolong(task, ns));
+        Some(ns)
     }
 
     /// Takes back a call. Returns false if a responder has it already.

@@ -37,9 +37,7 @@ impl Mode for Rpc {
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
-        world.dismiss(task);
-        self.pools.leave(world, worker);
-        None
+        self.pools.leave(world, task, worker)
     }
 
     fn call(&mut self, world: &mut World, _: TaskId, worker: WorkerId) -> Option<WorkerId> {

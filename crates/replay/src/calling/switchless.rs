@@ -48,9 +48,7 @@ impl Mode for Switchless {
     }
 
     fn leave(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {
-        world.dismiss(task);
-        self.pools.leave(world, worker);
-        None
+        self.pools.leave(world, task, worker)
     }
 
     fn call(&mut self, world: &mut World, task: TaskId, worker: WorkerId) -> Option<WorkerId> {

@@ -63,6 +63,7 @@ impl Engine {
         })
     }
 
+    #[inline]
     pub fn now(&self) -> Time {
         self.world.machine.now()
     }
@@ -116,6 +117,12 @@ impl Engine {
                 self.world.machine.run(task, ns).then_some(id)
             }
             Phase::Call => {
+                if worker.step.run
+                    && let Some(ns) = self.mode.pass_over_calls(&mut self.world, id)
+                {
+                    return Ok(self.world.machine.run(task, ns).then_some(id));
+                }
+                let worker = &mut self.world.workers[id];
                 worker.trips -= 1;
                 worker.phase = match worker.trips {
                     0 => Phase::Wait,
@@ -150,10 +157,14 @@ impl Engine {
             step.work_ns += self.stall_for_memory(id, &step);
         }
         let worker = &mut self.world.workers[id];
-        worker.trips = step.calls.min(MOST_TRIPS);
+        worker.trips = step.calls.min(if step.run { u32::MAX } else { MOST_TRIPS });
         worker.calls_per_trip = 1.0;
         if worker.trips > 1 {
             worker.calls_per_trip = f64::from(step.calls) / f64::from(worker.trips);
+            if step.run {
+                let trips = u64::from(worker.trips);
+                step.work_ns += step.between_ns % trips + step.host_ns % trips;
+            }
             step.between_ns /= u64::from(worker.trips);
             step.host_ns /= u64::from(worker.trips);
         }

@@ -41,6 +41,8 @@ pub struct Step {
     pub wait: Wait,
     /// The wait is inside the last call, so it holds whichever thread makes that.
     pub holds: bool,
+    /// The calls are brief ones in a row, each with a trip of its own however many they are.
+    pub run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -135,6 +135,20 @@ impl World {
         self.workers[worker].step.host_ns
     }
 
+    /// How long each call of the worker's run takes if it is served at once, with its work.
+    pub fn trip_ns(&self, worker: WorkerId) -> u64 {
+        let step = &self.workers[worker].step;
+        step.between_ns + step.host_ns
+    }
+
+    /// Drops whole rounds of `calls` from the worker's run, short of its last call. Returns their time.
+    pub fn drop_rounds(&mut self, worker: WorkerId, calls: u32) -> Option<u64> {
+        let trips = &mut self.workers[worker].trips;
+        let dropped = (*trips - 1).checked_div(calls)? * calls;
+        *trips -= dropped;
+        (dropped > 0).then(|| u64::from(dropped) * self.trip_ns(worker))
+    }
+
     /// If the worker's pending call blocks, puts `task` to sleep in it and returns true.
     #[inline]
     pub fn block_in_call(&mut self, task: TaskId, worker: WorkerId) -> bool {

@@ -74,10 +74,15 @@ impl Cores {
         tasks.filter_map(|(cpu, task)| Some((cpu, (*task)?)))
     }
 
+    #[inline]
+    pub fn any_shared(&self) -> bool {
+        self.shared_cores > 0
+    }
+
     /// Whether tasks share a core while another core is idle.
     #[inline]
     pub fn lopsided(&self) -> bool {
-        self.shared_cores > 0 && self.idle.first().is_some()
+        self.any_shared() && self.idle.first().is_some()
     }
 }
 

@@ -136,7 +136,7 @@ impl Machine {
 
     /// Gives the task work. Returns true if it is done already, because nothing else happens
     /// meanwhile: the clock has moved on, and the task needs another answer.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, id: TaskId, ns: u64) -> bool {
         let finish = self.assign(id, false, false, ns);
         if self.agenda.skip_to(finish) {
@@ -176,7 +176,7 @@ impl Machine {
     }
 
     /// Ends a task's spin and gives it work, in one step.
-    #[inline]
+    #[inline(always)]
     pub fn redirect(&mut self, id: TaskId, ns: u64) {
         if !self.tasks[id].spinning {
             return;
@@ -186,6 +186,23 @@ impl Machine {
         if self.is_running(id) {
             self.agenda.schedule(id, finish);
         }
+    }
+
+    /// What is left of a running task's work or spin, if nothing slows it.
+    pub fn left_ns(&self, id: TaskId) -> u64 {
+        self.tasks[id].finish().saturating_sub(self.now())
+    }
+
+    /// Adds to a running task's work or spin.
+    pub fn prolong(&mut self, id: TaskId, ns: u64) {
+        let task = &mut self.tasks[id];
+        task.left_ns = task.left_ns.saturating_add(ns);
+        self.agenda.schedule(id, task.finish());
+    }
+
+    /// Whether every task that is ready has a whole core.
+    pub fn is_uncrowded(&self) -> bool {
+        self.run_queue.is_empty() && !self.cores.any_shared()
     }
 
     /// Takes the task off its core for `ns`, which may be [`NEVER`], or until it is woken.
@@ -278,7 +295,7 @@ impl Machine {
     }
 
     /// Returns when the task would finish if it stayed on its core.
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, id: TaskId, spinning: bool, pausing: bool, ns: u64) -> Time {
         let task = &mut self.tasks[id];
         let changed = std::mem::replace(&mut task.pausing, pausing) != pausing;

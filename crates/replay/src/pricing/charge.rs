@@ -49,7 +49,7 @@ fn price_clock(
         ..Work::default()
     });
     let delegated = delegates(settings.calling, false);
-    let (demand, line) = charge(bill, settings, thread, &price, 0.0, delegated);
+    let (demand, line) = charge(bill, settings, thread, &price, 1, 0.0, delegated);
     if line.ocalls > 0 {
         let calls = clock_reads.into();
         bill.clock.add(&Line { calls, ..line });
@@ -57,13 +57,25 @@ fn price_clock(
     demand
 }
 
-/// Books a price. The demand includes `kernel_ns`, the native call's time, if that is still spent.
+/// Makes a repeatable call's price that of `times` such calls. They cause no paging.
+pub(super) fn repeat(price: &mut Price, times: u32) {
+    price.inside = price.inside * f64::from(times);
+    price.locked_ns *= f64::from(times);
+    price.engine_ns *= f64::from(times);
+    price.host_ns *= f64::from(times);
+    price.ocalls = price.ocalls.saturating_mul(times);
+    price.forced_exits = price.forced_exits.saturating_mul(times);
+}
+
+/// Books the price of `times` like events. The demand includes `kernel_ns`, their native time, if
+/// that is still spent.
 #[inline(always)]
 pub(super) fn charge(
     bill: &mut Bill,
     settings: &Settings,
     thread: &mut Thread,
     price: &Price,
+    times: u32,
     kernel_ns: f64,
     delegated: bool,
 ) -> (Demand, Line) {
@@ -85,14 +97,15 @@ pub(super) fn charge(
         calls: 0,
         ocalls: price.ocalls.into(),
         added_ns: inside_ns + price.host_ns - saved_ns,
-        unsupported: price.unsupported.into(),
+        unsupported: u64::from(price.unsupported) * u64::from(times),
     };
     if price.ocalls == 0 {
         return (demand, line);
     }
 
     let work_ns = std::mem::take(&mut thread.since_exit_ns);
-    let all_exits_ns = settings.transitions_ns(price.ocalls, work_ns);
+    let each_ns = settings.transitions_ns(price.ocalls / times, work_ns / f64::from(times));
+    let all_exits_ns = each_ns * f64::from(times);
     let free = price.ocalls.saturating_sub(price.forced_exits);
     demand.calls = free.into();
     if price.forced_exits == 0 {

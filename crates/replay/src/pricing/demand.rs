@@ -21,6 +21,7 @@ pub struct Demand {
 }
 
 impl Demand {
+    #[inline]
     pub fn own(ns: f64) -> Self {
         Self {
             own_ns: ns,

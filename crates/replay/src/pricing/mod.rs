@@ -19,7 +19,7 @@ use crate::Error;
 use crate::by_thread::ByThread;
 use crate::calling::delegates;
 pub use bill::{Bill, CurvePoint, Line, Slice};
-use charge::{charge, price_work};
+use charge::{charge, price_work, repeat};
 pub use demand::Demand;
 pub use model::Model;
 
@@ -111,6 +111,7 @@ impl Ledger {
         }
     }
 
+    #[inline]
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -239,6 +240,18 @@ impl Ledger {
 
     #[inline(always)]
     pub fn call(&mut self, thread: u32, call: &Call, timing: &Timing) -> Result<Priced, Error> {
+        self.calls(thread, call, timing, 1)
+    }
+
+    /// A repeatable call that is made `times` times. `timing` and the result are for them all.
+    #[inline(always)]
+    pub fn calls(
+        &mut self,
+        thread: u32,
+        call: &Call,
+        timing: &Timing,
+        times: u32,
+    ) -> Result<Priced, Error> {
         let thread = self.threads.get(thread)?;
         let (bill, settings) = (&mut self.bill, &self.settings);
         let mut pricer = (!self.native).then(|| &mut self.enclaves[thread.enclave]);
@@ -264,11 +277,15 @@ impl Ledger {
             let mut price = Price::default();
             pricer.price_into(&mut price, call, &self.files);
             let delegated = delegates(settings.calling, priced.may_block);
-            let (demand, mut line) = charge(bill, settings, thread, &price, kernel_ns, delegated);
+            if times > 1 {
+                repeat(&mut price, times);
+            }
+            let (demand, mut line) =
+                charge(bill, settings, thread, &price, times, kernel_ns, delegated);
             priced.call = demand;
             priced.ocalls = price.ocalls;
             priced.holds = waits && price.ocalls > 0 && price.forced_exits == 0;
-            line.calls = u64::from(!call.flags.contains(CallFlags::IMPLICIT));
+            line.calls = u64::from(!call.flags.contains(CallFlags::IMPLICIT)) * u64::from(times);
             slot(&mut bill.by_syscall, call.number.into()).add(&line);
             if call.object.path != 0 && matches!(call.object.kind, Kind::File | Kind::Directory) {
                 slot(&mut bill.by_file, call.object.path as usize).add(&line);
@@ -305,7 +322,16 @@ impl Ledger {
         self.page_by_policy(&mut price, place, pages, stretch.epc_pages);
         let thread = self.threads.get(number)?;
         self.bill.add_pages(pages);
-        Ok(charge(&mut self.bill, &self.settings, thread, &price, 0.0, false).0)
+        Ok(charge(
+            &mut self.bill,
+            &self.settings,
+            thread,
+            &price,
+            1,
+            0.0,
+            false,
+        )
+        .0)
     }
 
     #[inline]
