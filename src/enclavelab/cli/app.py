@@ -4,6 +4,7 @@ Every file in this folder is imported for `--help`, so each imports Pydantic, Ri
 features inside its functions.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -20,11 +21,16 @@ from enclavelab.core.locales import use_utf8
 from enclavelab.core.text import printable
 
 _INTERRUPTED = 128 + signal.SIGINT
+# Imports make many objects and little garbage, and Python's default is 700.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> NoReturn:
     use_utf8()
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python searches every module for garbage as it exits
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

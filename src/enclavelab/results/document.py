@@ -19,7 +19,7 @@ Unwritten = Annotated[str, PlainSerializer(lambda _: "", return_type=str)]
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @field_validator("command", mode="before", check_fields=False)
     @classmethod
