@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from enclavelab.core.units import MIB, format_size
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.predict.findings import find_all, finders
@@ -47,8 +48,29 @@ def test_epc_paging(recorded, found, program):
 def test_the_epc_that_is_advised_has_room_for_what_shares_it(recorded, found, program, sharing):
     profile = recorded(program("random_reads"), 160, 200_000)
     options = {"platform": "skylake", "overrides": [sharing]}
-    _, size = found(profile, **options)["epc-paging"].options
+    finding = found(profile, **options)["epc-paging"]
+    _, size = finding.options
     assert predict(profile, resolve_settings(**options, epc=size)).counts.epc_faults == 0
+    room = resolve_settings(**options).epc_room_bytes(profile.sizing)
+    assert f"{format_size(room)} is left" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("setting", "left_mib"),
+    [
+        ("epc_replicas=1", 100 - 3 * (2 + 1)),
+        ("enclave_bytes=4G", 100 - 3 * (8 + 1)),
+        ("epc_replicas=2", 50 - 3 * (2 + 1)),
+        ("edmm=true", 100 - 0.5 - 3),
+        ("other_epc_bytes=95M", 0),
+    ],
+)
+def test_each_process_takes_its_own_room_in_the_epc(setting, left_mib):
+    sizing = SimpleNamespace(used_bytes=256 * MIB, peak_mapped_bytes=600 * MIB, peak_processes=3)
+    settings = resolve_settings(
+        platform="ice-lake", epc="100M", overrides=["libos_resident_bytes=1M", setting]
+    )
+    assert settings.epc_room_bytes(sizing) == left_mib * MIB
 
 
 @pytest.mark.parametrize(("ratio", "expected"), [(None, False), (1.04, False), (4.0, True)])

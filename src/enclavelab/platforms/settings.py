@@ -1,6 +1,6 @@
 """The resolved settings, as result documents hold them and the cost model takes them."""
 
-from typing import Literal
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -26,6 +26,17 @@ _RUN_TO_RUN, _LEAST_NOISE = 0.1, 0.03
 # The plain histogram and radix join lose about twice as much on Zen 3 as on Sapphire Rapids.
 _BETWEEN_PROCESSORS = 2
 _NOT_HARDWARE = {"emulated": "the emulator", "no-enclave": "a runtime without an enclave"}
+
+
+class MemoryUse(Protocol):
+    """The sizing of a profile or of a prediction."""
+
+    @property
+    def used_bytes(self) -> int: ...
+    @property
+    def peak_mapped_bytes(self) -> int: ...
+    @property
+    def peak_processes(self) -> int: ...
 
 
 class Settings(BaseModel, frozen=True):
@@ -74,12 +85,18 @@ class Settings(BaseModel, frozen=True):
         pinned = self.values["version_array_share"] * enclave_bytes
         return pinned + self.values[f"{runtime}_resident_bytes"]
 
-    def epc_room_bytes(self, used_bytes: float) -> float:
-        """The most that is left for the data of a program that uses this much."""
-        each = (self.values["epc_bytes"] - self.values["other_epc_bytes"]) / self.values[
-            "epc_replicas"
-        ]
-        return max(each - self.epc_taken_bytes(max(used_bytes, self.values["enclave_bytes"])), 0)
+    def epc_beside_bytes(self, sizing: MemoryUse) -> float:
+        """What version arrays and runtimes take, in every copy of the job, and other enclaves."""
+        values = self.values
+        enclaves = max(sizing.peak_processes, 1) if self.runtime_model.enclave_per_process else 1
+        _, built, _ = _native.plan_enclave(self.model(), sizing.peak_mapped_bytes)
+        each = self.epc_taken_bytes(sizing.used_bytes / enclaves if values["edmm"] else built)
+        return values["epc_replicas"] * enclaves * each + values["other_epc_bytes"]
+
+    def epc_room_bytes(self, sizing: MemoryUse) -> float:
+        """The most that is left for the data of one copy of the job."""
+        left = self.values["epc_bytes"] - self.epc_beside_bytes(sizing)
+        return max(left, 0) / self.values["epc_replicas"]
 
     def table(self, end: End = "estimate") -> dict[str, float]:
         """Every setting as a number, for `Settings::set` in the cost model."""

@@ -80,8 +80,12 @@ class Subject:
         )
 
     def paging(self, key: str) -> Iterator[Finding]:
-        used = max(profile.sizing.used_bytes for profile in self.profiles)
-        if used > (room := self.settings.epc_room_bytes(used)):
+        sizes = (
+            (each.sizing.used_bytes, self.settings.epc_room_bytes(each.sizing))
+            for each in self.profiles
+        )
+        used, room = max(sizes, key=lambda pair: pair[0] - pair[1])
+        if used > room:
             message = f"The program uses {format_size(used)} and has {format_size(room)} of EPC."
             fix = "It will page. Shrink its caches and pools, or use a larger EPC."
             yield self.remark("epc-paging", "note", key, message, fix)

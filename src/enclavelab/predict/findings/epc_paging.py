@@ -18,9 +18,12 @@ def find(context: Context) -> Finding | None:
         return None
     profile, epc_bytes = context.profile, context.values["epc_bytes"]
     used = profile.sizing.used_bytes
-    copies, beside = context.values["epc_replicas"], _taken_beside(context)
+    copies, beside = (
+        context.values["epc_replicas"],
+        context.settings.epc_beside_bytes(profile.sizing),
+    )
     enough_mib = ceil(max(copies * used + beside, epc_bytes) * _MARGIN / MIB)
-    room = max(epc_bytes - beside, 0) / copies
+    room = context.settings.epc_room_bytes(profile.sizing)
     shrink = f", or shrink the program's caches and pools to fit in {format_size(room)}"
     change = Change({"epc_bytes": f"{enough_mib}M"})
     largest = sorted(profile.processes, key=lambda process: -process.working_set_bytes)
@@ -35,15 +38,6 @@ def find(context: Context) -> Finding | None:
         options=change.options(),
         gain=from_bill if context.serial else context.gain(change),
     )
-
-
-def _taken_beside(context: Context) -> float:
-    """By version arrays and runtimes, in every copy of the job, and by unrelated enclaves."""
-    sizing, values = context.profile.sizing, context.values
-    enclaves = max(sizing.peak_processes, 1) if context.model.enclave_per_process else 1
-    added = sizing.used_bytes / enclaves if values["edmm"] else context.bill.enclave_bytes
-    each = context.settings.epc_taken_bytes(added)
-    return values["epc_replicas"] * enclaves * each + values["other_epc_bytes"]
 
 
 def _use(process: ProcessUse) -> str:
