@@ -6,6 +6,7 @@ pub const EAGAIN: u16 = 11;
 pub const CLONE_THREAD: u32 = 0x1_0000;
 pub const AT_REMOVEDIR: u32 = 0x200;
 pub const O_TRUNC: u32 = 0x200;
+pub const IOV_MAX: u64 = 1024;
 
 pub const F_SETFL: u32 = 4;
 /// `F_GETLK`, `F_SETLK` and `F_SETLKW`.
@@ -22,6 +23,7 @@ pub const FUTEX_PRIORITY_INHERITING: [u32; 6] = [6, 7, 8, 11, 12, 13];
 
 pub const PROT_READ_WRITE: u32 = 3;
 // The flags of `mmap` are shifted as `Call::detail` packs them.
+pub const MAP_SHARED: u32 = 1 << 8;
 pub const MAP_FIXED: u32 = 0x10 << 8;
 pub const MAP_NORESERVE: u32 = 0x4000 << 8;
 pub const MAP_STACK: u32 = 0x2_0000 << 8;

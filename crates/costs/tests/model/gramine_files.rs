@@ -47,6 +47,33 @@ fn each_trusted_read_hashes_the_whole_chunks_it_touches() {
 }
 
 #[test]
+fn a_write_reads_each_shared_mapping_of_its_file_again() {
+    let mut process = Process::gramine();
+    let (file, other) = (process.file("/allowed/a", 0), process.file("/allowed/b", 0));
+    let map = |flags: u32| Call {
+        detail: flags << 8 | 1,
+        ..io(Sysno::mmap, file, 0, 8 * MIB)
+    };
+    process.price(open(file, MIB));
+    process.price(map(1));
+    let mut write = |object, offset, count| {
+        let price = process.price(Call {
+            count,
+            ..io(Sysno::pwritev, object, offset, 1)
+        });
+        (price.ocalls, price.inside[Cause::Copies] as u64 - 1)
+    };
+    assert_eq!(write(file, 0, 1), (2, MIB));
+    assert_eq!(write(file, 2 * MIB, 1), (3, 2 * MIB + 1));
+    assert_eq!(write(file, 0, 2), (6, 4 * MIB + 2));
+    assert_eq!(write(other, 0, 1), (1, 0));
+
+    process.price(io(Sysno::munmap, Object::default(), 0, 8 * MIB));
+    process.price(map(2)); // private
+    assert_eq!(process.ocalls(io(Sysno::pwrite64, file, 0, 1)), 1);
+}
+
+#[test]
 fn an_encrypted_file_costs_what_its_node_cache_misses() {
     let mut process = Process::gramine();
     let file = process.file("/encrypted/data", MIB);

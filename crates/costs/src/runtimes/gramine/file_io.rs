@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use enclavelab_events::{Call, CallFlags, slot};
+use enclavelab_events::{Call, CallFlags, PAGE_BYTES, slot};
 
 use super::Gramine;
 use crate::bill::Bill;
@@ -87,6 +87,34 @@ pub(super) fn move_data(
                 enclave.own.tmpfs.grow(&mut enclave.heap, bill, path, end);
             }
         }
+    }
+    if write && call.bytes > 0 {
+        let end = call.offset.saturating_add(call.bytes);
+        for (offset, bytes) in enclave.own.shared.stale(path, end) {
+            for _ in 0..call.buffers().min(abi::IOV_MAX) {
+                reload(enclave, bill, path, file.kind, offset, bytes);
+            }
+        }
+    }
+}
+
+#[cold]
+fn reload(
+    enclave: &mut Enclave<Gramine>,
+    bill: &mut Bill<'_>,
+    path: u32,
+    kind: FileKind,
+    offset: u64,
+    bytes: u64,
+) {
+    match kind {
+        FileKind::Allowed | FileKind::Trusted => {
+            // If the file ends within a page, a second read finds that out.
+            bill.extra_ocalls(1 + u64::from(!bytes.is_multiple_of(PAGE_BYTES)));
+            bill.extra_io(bytes);
+        }
+        FileKind::Encrypted => enclave.protected.access(bill, path, offset, bytes, false),
+        FileKind::Tmpfs => bill.copy_inside(bytes),
     }
 }
 

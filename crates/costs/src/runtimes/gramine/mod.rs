@@ -3,6 +3,7 @@
 //! A call that it lacks is priced as the older calls that a program falls back to.
 
 mod file_io;
+mod mappings;
 mod paths;
 mod pipes;
 pub(super) mod support;
@@ -24,6 +25,7 @@ pub(crate) struct Gramine {
     dentries: paths::Dentries,
     tmpfs: file_io::Tmpfs,
     pipes: pipes::Pipes,
+    shared: mappings::SharedMappings,
 }
 
 impl RuntimeModel for Gramine {
@@ -78,6 +80,9 @@ fn price(
         enter(bill, class, call);
     }
     let failed = call.errno != 0;
+    if !failed {
+        enclave.own.shared.follow(class, call);
+    }
     match class {
         // It finds the file and copies from memory, as the kernel did, so it takes as long. A
         // constant in its place would make the difference depend on the recording machine.
