@@ -51,6 +51,10 @@ def test_our_native_time_stands_in():
     assert published_slowdown(CASES["gdoc-redis-exit"], ours, 430_107.5) == pytest.approx(5)
 
 
+def test_a_slower_build_in_the_enclave_counts_as_added_time():
+    assert Times(native=3, added=4).against(1) == Times(native=1, added=6)
+
+
 ROWS = [
     Row("near", published=2, predicted=2.2, low=1.5, high=3, fitted=True),
     Row("under", published=4, predicted=2, low=2, high=3),

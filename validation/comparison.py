@@ -17,6 +17,10 @@ class Times:
     def __sub__(self, other: "Times") -> "Times":
         return Times(self.native - other.native, self.added - other.added)
 
+    def against(self, native: float) -> "Times":
+        """The same time in the enclave, set against another build's native time."""
+        return Times(native, self.native + self.added - native)
+
 
 @dataclass(frozen=True)
 class Row:

@@ -32,6 +32,8 @@ class Reproduction:
     """How the job is scaled down, or otherwise unlike the published one."""
     setup: Callable[[], Job] | None = None
     """A job that does only what the published time leaves out. Its times are taken off."""
+    enclave_job: Callable[[], Job] | None = None
+    """The build that ran in the published enclave, if it was not the native one."""
     percentile: str = ""
     """The case is a latency, and this is its field of `Latency`. It counts one operation."""
     ssbd: bool = False

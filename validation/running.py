@@ -25,6 +25,7 @@ _SSBD_RUNS = 4
 class Recordings(NamedTuple):
     whole: Path
     setup: Path | None = None
+    enclave_build: Path | None = None
 
 
 class Recorder:
@@ -38,10 +39,14 @@ class Recorder:
         # A VM's host is slow to supply memory that has not been used lately. Without a run before
         # it, the set-up would pay for that and the whole job would not.
         setup = reproduction.setup and self._recording(reproduction.setup(), reproduction, True)
-        return Recordings(self._recording(reproduction.job(), reproduction), setup)
+        slow = reproduction.enclave_job
+        other = slow and self._recording(slow(), reproduction, pairs=1)
+        return Recordings(self._recording(reproduction.job(), reproduction), setup, other)
 
-    def _recording(self, job: Job, reproduction: Reproduction, warm: bool = False) -> Path:
-        runs = _SSBD_RUNS if reproduction.ssbd else 1
+    def _recording(
+        self, job: Job, reproduction: Reproduction, warm: bool = False, pairs: int = _SSBD_RUNS
+    ) -> Path:
+        runs = pairs if reproduction.ssbd else 1
         digest = hashlib.sha256(f"{job.model_dump_json()} {runs}".encode())
         digest.update(bytes(reproduction.takes - 1))
         digest.update(job.executable().read_bytes())
@@ -79,7 +84,11 @@ def predicted_row(
     def predicted(reproduction: Reproduction) -> list[Times]:
         if reproduction.percentile:
             return _latencies(recordings.whole, reproduction)
-        return _net(*(_predicted(path, reproduction) for path in recordings if path))
+        whole, setup, built = (path and _predicted(path, reproduction) for path in recordings)
+        assert whole
+        if built:
+            whole = [theirs.against(ours.native) for theirs, ours in zip(built, whole, strict=True)]
+        return _net(whole, setup)
 
     operations, times = reproduction.operations, predicted(reproduction)
     if reproduction.at_published_speed and operations and case.native_seconds:

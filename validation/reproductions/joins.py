@@ -46,6 +46,17 @@ def _join(
     )
 
 
+def _teebench(algorithm: str, dataset: str) -> Reproduction:
+    """Its Makefile builds the enclave with -O0 unless told otherwise, which its scripts do not."""
+    common = (f"teebench-{algorithm}-{dataset}", algorithm, _DATASETS[dataset], 4, _LAPTOP)
+    native = _join(*common, _INPUT_OUTSIDE)
+    return replace(
+        native,
+        enclave_job=_join(*common, _INPUT_OUTSIDE, "-DUNOPTIMIZED").job,
+        differs=f"{native.differs} The enclave's side is a build with `-O0`, as published.",
+    )
+
+
 REPRODUCTIONS = [
     _join("v2-radixjoin-plain", "RHO", _LARGE, 1, _ICE_LAKE),
     _join("v2-radixjoin-unroll", "RHO", _LARGE, 1, _ICE_LAKE, _UNROLLED),
@@ -63,9 +74,9 @@ REPRODUCTIONS = [
         for edmm in ("false", "true")
     ),
     *(
-        _join(f"teebench-{name}-{dataset}", name, keys, 4, _LAPTOP, _INPUT_OUTSIDE)
+        _teebench(name, dataset)
         for name in _SOURCES
-        for dataset, keys in _DATASETS.items()
+        for dataset in _DATASETS
         if (name, dataset) != ("PHT", "cache-exceed")
     ),
 ]

@@ -89,3 +89,8 @@ static inline int run_join(int argc, char **argv, void (*join)(void)) {
     }
     return 0;
 }
+
+/* Only the join is affected. The relations are made outside the enclave, by optimised code. */
+#ifdef UNOPTIMIZED
+#pragma GCC optimize("O0")
+#endif
