@@ -2,9 +2,14 @@
 
 Usage: python benchmarks/latency.py [--rounds N] [--seconds S] [redis|nginx|uneven]...
 
-The server has one core and the generator the other. Each round records the server, and then loads
-it natively and on the emulator at shares of the peak that it has just reached there. The prediction
-is for the same rate, so an error in the predicted peak counts against it.
+The server has one core and the generator the other. For each load, natively and on the emulator, it
+finds the server's peak, records a second copy, and at once measures a share of that peak twice.
+
+- "equal rate" is the prediction as a user gets it, and the target is to have all within 25%. A
+  change in the machine's speed since the recording counts against it.
+- "equal use" first scales the predicted times so that the server is as busy as it was measured to
+  be. It tests only the shape of the queue, and is no prediction.
+- "measured again" takes the second measurement for a prediction of the first: the noise floor.
 """
 
 import argparse
@@ -16,6 +21,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +31,7 @@ from enclavelab.jobs import Job, serve
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer
+from enclavelab.predict.latency_range import latency_range
 from enclavelab.profiles.recording import record
 
 SCRATCH = tempfile.TemporaryDirectory()
@@ -34,6 +41,8 @@ PINNED = replace(QUIET, target_cpus=[0], load_cpus=[1])
 SETTINGS = resolve_settings(cores=1, mounts={str(FOLDER): "allowed"})
 SHARES = (0.3, 0.6, 0.8)
 TARGET = 0.25
+FIGURES = ("p50", "p99")
+ERRORS = {"said": "equal rate", "at_equal_use": "equal use", "again": "measured again"}
 SATURATING = 2000  # requests
 UNEVEN = """
 import asyncio, sys
@@ -89,64 +98,117 @@ CASES = {"redis": redis, "nginx": nginx, "uneven": uneven}
 LINK_MATHS = ("-Wl,--no-as-needed", "-lm")
 
 
-def one_round(name: str, seed: int, seconds: float) -> Iterator[tuple[str, float, float]]:
-    """What was compared, its prediction and its measurement."""
-    port = free_port()
-    case = CASES[name](port)
-    generator = compiled(Path(__file__).with_name("open_loop.c"), FOLDER, "-O2", *LINK_MATHS)
+class Server:
+    """One of the cases on a port of its own."""
 
-    def load(rate: float, count: float) -> list[str]:
-        return [*map(str, (generator, port, rate, int(count), seed)), case.last, *case.requests]
+    def __init__(self, name: str, seed: int) -> None:
+        self.port, self.seed = free_port(), seed
+        self.case = CASES[name](self.port)
+        self.job = Job(
+            target={"command": self.case.command, "port": self.port},
+            load={
+                "command": self.load(0, SATURATING),
+                "metrics": {"operations": {"json": "operations"}},
+            },
+        )
 
-    def measured(rate: float, count: float) -> dict[str, float]:
-        command = ["taskset", "-c", "1", *load(rate, count)]
+    def load(self, rate: float, count: float) -> list[str]:
+        generator = compiled(Path(__file__).with_name("open_loop.c"), FOLDER, "-O2", *LINK_MATHS)
+        numbers = self.port, rate, int(count), self.seed
+        return [str(generator), *map(str, numbers), self.case.last, *self.case.requests]
+
+    def measured(self, rate: float, count: float) -> dict[str, float]:
+        command = ["taskset", "-c", "1", *self.load(rate, count)]
         return json.loads(subprocess.check_output(command, timeout=60))
 
-    metrics = {"operations": {"json": "operations"}}
-    job = Job(
-        target={"command": case.command, "port": port},
-        load={"command": load(0, SATURATING), "metrics": metrics},
-    )
-    profile = record(job, FOLDER / "profile", launch=PINNED)
+
+class Point(NamedTuple):
+    """One percentile at one load, in seconds. A prediction past the peak is infinite."""
+
+    real: float
+    again: float
+    """A second measurement, of the same arrivals."""
+    said: float
+    low: float
+    high: float
+    at_equal_use: float
+    kept: float
+    """The share of the requests that no pause of the generator touched."""
+
+
+def compared(
+    priced: PricedServer, rate: float, real: dict[str, float], again: dict[str, float]
+) -> Iterator[tuple[str, Point]]:
+    latency, ends = priced.at_rate(rate), latency_range(priced, SETTINGS, rate)
+    low, high = (ends.low, ends.high) if ends else (None, None)
+    # How many times longer a request really kept the server busy than it is predicted to.
+    slower = real["busy"] / real["throughput"] * priced.operations / priced.peak().seconds
+    alike = priced.at_rate(rate * slower)
+    for figure in FIGURES:
+        *said, unscaled = (
+            getattr(each, f"{figure}_seconds", inf) for each in (latency, low, high, alike)
+        )
+        yield figure, Point(real[figure], again[figure], *said, unscaled * slower, real["kept"])
+
+
+def one_round(name: str, seed: int, seconds: float) -> Iterator[tuple[str, str, Point]]:
     for backend in ("native", "emulator"):
-        priced = PricedServer(profile, SETTINGS, native=backend == "native")
+        server = Server(name, seed)
         with (
-            open_backend(backend, SETTINGS, launch=PINNED).session(job) as session,
-            serve(job, session.launch),
+            open_backend(backend, SETTINGS, launch=PINNED).session(server.job) as session,
+            serve(server.job, session.launch),
         ):
-            peak = measured(0, SATURATING)["throughput"]
-            yield f"{backend} peak", priced.operations / priced.peak().seconds, peak
             for share in SHARES:
-                rate = share * peak
-                real, latency = measured(rate, rate * seconds), priced.at_rate(rate)
-                for figure in ("p50", "p99"):
-                    said = getattr(latency, f"{figure}_seconds") if latency else float("inf")
-                    yield f"{backend} {figure} at {share:.0%}", said * 1e6, real[figure] * 1e6
+                rate = share * server.measured(0, SATURATING)["throughput"]
+                profile = record(Server(name, seed).job, FOLDER / "profile", launch=PINNED)
+                real, again = (server.measured(rate, rate * seconds) for _ in range(2))
+                priced = PricedServer(profile, SETTINGS, native=backend == "native")
+                for figure, point in compared(priced, rate, real, again):
+                    yield f"{name} {backend} at {share:.0%}", figure, point
+
+
+def over_real(rounds: list[Point], field: str) -> float:
+    return statistics.median(getattr(point, field) / point.real for point in rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("servers", nargs="*", default=list(CASES))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=1.8, help="at each load")
+    parser.add_argument("--seconds", type=float, default=1.5, help="for each measurement")
     options = parser.parse_args()
-    errors = defaultdict(list)
+    points = {figure: defaultdict(list) for figure in FIGURES}
     for name in options.servers:
-        pairs = defaultdict(list)
         for seed in range(options.rounds):
-            for what, said, real in one_round(name, seed, options.seconds):
-                pairs[what].append((said, real))
-        for what, each in pairs.items():
-            said, real = map(statistics.median, zip(*each, strict=True))
-            error = statistics.median(one / other for one, other in each) - 1
-            unit = "a second" if what.endswith("peak") else "µs"
-            print(f"{name} {what}: predicted {said:,.0f}, got {real:,.0f} {unit} ({error:+.0%})")
-            errors[what.split()[1]].append(abs(error))
-    for figure in ("p50", "p99"):
-        each = errors[figure]
+            for where, figure, point in one_round(name, seed, options.seconds):
+                points[figure][where].append(point)
+    for figure, by_load in points.items():
+        for where, rounds in by_load.items():
+            mid = Point(*(1e6 * statistics.median(each) for each in zip(*rounds, strict=True)))
+            errors = (f"{text} {over_real(rounds, key) - 1:+.0%}" for key, text in ERRORS.items())
+            print(
+                f"{where}, {figure}: predicted {mid.said:,.0f} ({mid.low:,.0f} to {mid.high:,.0f}),"
+                f" got {mid.real:,.0f} µs; {', '.join(errors)}; "
+                f"kept {min(point.kept for point in rounds):.0%}"
+            )
+    for figure, by_load in points.items():
+        for key, text in ERRORS.items():
+            each = [abs(over_real(rounds, key) - 1) for rounds in by_load.values()]
+            print(
+                f"{figure}, {text}: {sum(error <= TARGET for error in each)} of {len(each)} within "
+                f"{TARGET:.0%}; median error {statistics.median(each):.0%}"
+            )
+        runs = [
+            (point, real)
+            for rounds in by_load.values()
+            for point in rounds
+            for real in (point.real, point.again)
+        ]
         print(
-            f"{figure}: {sum(error <= TARGET for error in each)} of {len(each)} within {TARGET:.0%}"
-            f" (target: all); median error {statistics.median(each):.0%}"
+            f"{figure}, range: of {len(runs)} measurements, "
+            f"{sum(real > point.high for point, real in runs)} above it and "
+            f"{sum(real < point.low for point, real in runs)} below; "
+            f"for {sum(point.high == inf for point, _ in runs)} it has no upper end"
         )
 
 

@@ -4,11 +4,19 @@
  *
  * Each request is one of those given, at random, and its reply ends with LAST. One that finds every
  * connection in use waits for one, and is timed from when it was due. With RATE 0, each connection
- * sends its next request as soon as it has its reply. */
+ * sends its next request as soon as it has its reply. "busy" is the share of the time for which the
+ * server had a request to answer.
+ *
+ * At a rate it polls, so that its own wake-ups are not in the figures. That leaves no core idle, so
+ * it takes the lowest priority, to have other jobs run on its core and not the server's. Its clock
+ * stops while they do, and the requests then under way are left out: "kept" is the share of the
+ * rest. */
+#define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <err.h>
 #include <math.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +26,19 @@
 
 enum { CONNECTIONS = 32, TAIL = 16 };
 
+/* Any longer between two readings of the clock, and the generator was not running. */
+static const double LONGEST_STEP = 500e-6;
+static int polling;
+static double stopped_at = -1;
+
 static double now(void) {
+    static double last, stopped_for;
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec / 1e9;
+    double seconds = time.tv_sec + time.tv_nsec / 1e9 - stopped_for;
+    if (!polling || seconds - last < LONGEST_STEP) return last = seconds;
+    stopped_for += seconds - last;
+    return stopped_at = last;
 }
 
 static int ascending(const void *a, const void *b) {
@@ -32,7 +49,7 @@ int main(int argc, char **argv) {
     if (argc < 7 || atoi(argv[3]) < 1 || strlen(argv[5]) > TAIL)
         errx(2, "usage: open_loop PORT RATE COUNT SEED LAST REQUEST...");
     double rate = atof(argv[2]), began[CONNECTIONS];
-    int count = atoi(argv[3]), poller = epoll_create1(0), sent = 0, done = 0, idle = 0;
+    int count = atoi(argv[3]), poller = epoll_create1(0), sent = 0, done = 0, kept = 0, idle = 0;
     int sockets[CONNECTIONS], unused[CONNECTIONS], last = strlen(argv[5]);
     double *latencies = calloc(count, sizeof *latencies);
     static char tails[CONNECTIONS][TAIL], buffer[TAIL + (1 << 18)];
@@ -48,9 +65,13 @@ int main(int argc, char **argv) {
     }
     usleep(50000); /* for the server to accept them */
 
-    double start = now(), due = start;
+    double start = now(), due = start, busy = 0, busy_since = start;
+    polling = rate > 0;
+    if (polling && sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0})) err(1, "priority");
     while (done < count) {
+        now();
         while (sent < count && idle && (rate == 0 || due <= now())) {
+            if (idle == CONNECTIONS) busy_since = now();
             int i = unused[--idle];
             const char *request = argv[6 + lrand48() % (argc - 6)];
             began[i] = rate == 0 ? now() : due;
@@ -58,9 +79,8 @@ int main(int argc, char **argv) {
             if (rate > 0) due -= log(1 - drand48()) / rate;
             sent++;
         }
-        /* At a rate it polls, so that its own wake-ups are not in the figures. */
         struct epoll_event event;
-        if (epoll_wait(poller, &event, 1, rate == 0 ? -1 : 0) < 1) continue;
+        if (epoll_wait(poller, &event, 1, polling ? 0 : -1) < 1) continue;
         int i = event.data.u32;
         memcpy(buffer, tails[i], TAIL);
         ssize_t got = read(sockets[i], buffer + TAIL, sizeof buffer - TAIL);
@@ -68,11 +88,16 @@ int main(int argc, char **argv) {
         memcpy(tails[i], buffer + got, TAIL);
         if (memcmp(tails[i] + TAIL - last, argv[5], last)) continue;
         memset(tails[i], 0, TAIL);
-        latencies[done++] = now() - began[i];
+        double latency = now() - began[i];
+        if (began[i] > stopped_at) latencies[kept++] = latency;
+        done++;
         unused[idle++] = i;
+        if (idle == CONNECTIONS) busy += now() - busy_since;
     }
     double seconds = now() - start;
-    qsort(latencies, count, sizeof *latencies, ascending);
-    printf("{\"operations\": %d, \"throughput\": %f, \"p50\": %.9f, \"p99\": %.9f}\n", count,
-           count / seconds, latencies[count / 2], latencies[(int)(count * 0.99)]);
+    if (!kept) errx(1, "the machine is too busy: every request met a pause");
+    qsort(latencies, kept, sizeof *latencies, ascending);
+    printf("{\"operations\": %d, \"throughput\": %f, \"busy\": %f, \"kept\": %f, ", count,
+           count / seconds, busy / seconds, (double)kept / count);
+    printf("\"p50\": %.9f, \"p99\": %.9f}\n", latencies[kept / 2], latencies[(int)(kept * 0.99)]);
 }

@@ -10,6 +10,7 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
 from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.goal import Goal
+from enclavelab.predict.latency_range import SPEED_DOUBT
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.replays import with_values
 from enclavelab.report.views import view_of
@@ -97,7 +98,9 @@ def test_it_follows_the_verdict_and_is_on_the_page_and_in_the_json(sized, tmp_pa
     screen = [line.plain for line in screen_of(sized)]
     assert screen[screen.index("") + 4].startswith("Capacity")
     page = view_of(sized).in_full("predicted")
-    assert f"{sized.capacity.enclave.need.replicas} replicas" in page.conclusion
+    high, estimate = (side.need.replicas for side in (sized.capacity.high, sized.capacity.enclave))
+    assert high >= SPEED_DOUBT * (estimate - 1)
+    assert page.conclusion.index(f" {high} replicas") < page.conclusion.index(f" {estimate} repl")
     assert (page.figures[0].label, page.blocks[0].name) == ("Replicas", "capacity")
     write_result(sized, tmp_path / "advice.json")
     assert read_result(tmp_path / "advice.json").capacity == sized.capacity

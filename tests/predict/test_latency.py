@@ -8,6 +8,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
+from enclavelab.predict.latency_range import disturbed
 from enclavelab.profiles import open_profile
 from enclavelab.report.views import view_of
 from enclavelab.results import read_result
@@ -57,11 +58,35 @@ def test_a_rate_past_one_peak_is_said_to_be_so(usual, tmp_path):
     assert "in an enclave: none, since that is past the peak" in " ".join(done.stdout.split())
 
 
+@pytest.mark.parametrize("share", [None, 0.01, 0.05, 0.9])
+def test_the_range_holds_the_estimate_and_is_open_near_the_peak(usual, share):
+    prediction = predict(REDIS, rate=share * usual.server.enclave_throughput) if share else usual
+    latency = prediction.server.latency
+    sides = (latency.native, latency.native_range), (latency.enclave, latency.enclave_range)
+    for figures, ends in sides:
+        for name, seconds in figures:
+            assert getattr(ends.low, name) < seconds < getattr(ends.high, name, float("inf"))
+    assert (latency.enclave_range.high is None) == (share == 0.9)
+    assert ("at the high end it cannot keep up" in words(prediction)) == (share == 0.9)
+
+
+@pytest.mark.parametrize("load", [0.1, 0.5, 0.8])
+def test_the_allowance_for_pauses_is_what_they_do_to_a_queue(load):
+    """A core that is taken away for 10 ms in every 1.25 s, under requests of 10 µs."""
+    free, waits = 0.01, []
+    for index in range(round(1.25 * load / 10e-6)):
+        due = index * 10e-6 / load
+        waits.append(max(free - due, 0))
+        free = max(free, due) + 10e-6
+    p99 = sorted(waits)[int(0.99 * len(waits))]
+    assert disturbed(0, load) - disturbed(0, 0) == pytest.approx(p99, abs=50e-6)
+
+
 def test_a_server_that_cannot_run_is_promised_no_latency(monkeypatch):
     refuse = lambda *_: Judgement("cannot-run", [])  # noqa: E731
     monkeypatch.setattr("enclavelab.predict.prediction.judge", refuse)
     prediction = predict(REDIS, rate=100)
-    assert prediction.server.latency.enclave is None
+    assert prediction.server.latency.enclave is prediction.server.latency.enclave_range is None
     assert prediction.server.enclave_latency_curve == []
     assert "p99" not in words(prediction)
 

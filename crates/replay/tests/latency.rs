@@ -88,6 +88,35 @@ fn rare_heavy_requests_make_the_tail_and_keep_their_part_of_the_mean() {
 }
 
 #[test]
+fn heavy_requests_that_came_in_runs_queue_behind_each_other() {
+    let p99 = |heavy: fn(u32) -> bool| {
+        let recording = event_loop(|index| (if heavy(index) { 400 } else { 100 } * US, 0));
+        units(simulate(&recording, at_rate(5e6 / US as f64)))[2]
+    };
+    // Each of 50 in a row takes 200 longer than the gap between arrivals.
+    let in_runs = p99(|index| index % 500 < 50);
+    assert!((10_000.0..16_000.0).contains(&in_runs), "{in_runs}");
+    assert!(p99(|index| index % 10 == 0) < in_runs / 5.0);
+}
+
+#[test]
+fn the_whole_refill_of_a_requests_work_delays_its_reply() {
+    let recording = event_loop(|_| (100 * US, 0));
+    let one_client = Scenario {
+        connections: Some(1),
+        client_ns: (200 * US) as f64,
+        ..Scenario::default()
+    };
+    let [without, with] = [0, 80 * US].map(|refill_ns| {
+        let mut model = Model::enclave(settings(Calling::Exit, 2));
+        model.settings.refill_ns = refill_ns as f64;
+        let server = Server::measure(recording.reader(), &model, &mut |_| true).unwrap();
+        units((server.simulate(&model.settings, &one_client, &mut |_| true)).unwrap())[0]
+    });
+    assert_near(with - without, 80.0, 0.05);
+}
+
+#[test]
 fn work_after_the_reply_overlaps_the_clients_turn_and_is_not_latency() {
     let recording = event_loop(|_| (100 * US, 60 * US));
     let one_client = Scenario {

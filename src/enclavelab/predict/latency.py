@@ -3,6 +3,7 @@
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
 from enclavelab.platforms import Settings
+from enclavelab.predict.latency_range import latency_range
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Latency, PricedServer, Share, require_rate
 from enclavelab.profiles.replays import priced_server
@@ -29,10 +30,11 @@ def with_latency(
     server: result.Server | None,
     profile: Profile,
     settings: Settings,
+    slowdown: result.Slowdown,
     rate: float | None,
     progress: Share,
 ) -> result.Server | None:
-    """For `rate` operations a second, or with None for the recorded clients."""
+    """For `rate` operations a second, or with None for the load's own rate or else its clients."""
     if server is None:
         if rate is None:
             return None
@@ -40,13 +42,23 @@ def with_latency(
             "--rate needs requests, and the server read none in this recording.",
             "Leave --rate out, or record it with a load that sends requests.",
         )
+    rate = rate or profile.run.pace
     sides = [priced_server(profile, settings, native, progress) for native in (True, False)]
     native, enclave = (
         _percentiles(side.peak(settings).latency if rate is None else side.at_rate(rate, settings))
         for side in sides
     )
+    low, high = slowdown.low / slowdown.estimate, slowdown.high / slowdown.estimate
+    latency = result.Latency(
+        rate=rate,
+        is_the_loads_rate=rate is not None and rate == profile.run.pace,
+        native=native,
+        enclave=enclave,
+        native_range=latency_range(sides[0], settings, rate) if native else None,
+        enclave_range=latency_range(sides[1], settings, rate, low, high) if enclave else None,
+    )
     update = {
-        "latency": result.Latency(rate=rate, native=native, enclave=enclave),
+        "latency": latency,
         "native_latency_curve": _curve(sides[0], settings),
         "enclave_latency_curve": _curve(sides[1], settings),
     }

@@ -47,18 +47,18 @@ def predict(
     is told how it is going.
 
     A `manifest` decides whatever the user did not set. `paging` names policies to compare.
-    A server's latency is for `rate` operations a second, or else for the recorded clients.
+    A server's latency is for `rate` operations a second, or else for the load as recorded.
     """
     target = target_of(source, settings or default_settings(source), manifest)
     policies = read_policies(paging, target.settings)
     if not isinstance(source, Job):
         return prediction_for(opened(source, ssbd), target, progress, policies, rate)
     check_rate(rate, source)
-    from enclavelab.profiles.recording import record
+    from enclavelab.profiles.recording.again import record_steadily
 
     with scratch_path() as scratch:
         path, launch = keep_profile or scratch, Launch(output=output)
-        profile = record(source, path, ssbd=ssbd, launch=launch, progress=progress)
+        profile = record_steadily(source, path, ssbd=ssbd, launch=launch, progress=progress)
         return prediction_for(profile, target, progress, policies, rate)
 
 
@@ -124,7 +124,8 @@ def prediction_for(
     context = Context(profile, settings, native, enclave, scale, trying, manifest)
     judged = judge([profile], settings, context.runtime, manifest)
     verdict, findings = with_findings(judged, find_all(context))
-    server = with_latency(_server(replays, operations), profile, settings, rate, trying)
+    slower = slowdown(profile, settings, replays)
+    server = with_latency(_server(replays, operations), profile, settings, slower, rate, trying)
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
@@ -140,7 +141,7 @@ def prediction_for(
             cpu_seconds=context.cpu_seconds(),
             startup_seconds=bill.startup_ns / 1e9,
         ),
-        slowdown=slowdown(profile, settings, replays),
+        slowdown=slower,
         rerun=steadiness.rerun(profile, replays),
         replayed=result.Replayed(
             native_seconds=native.seconds,

@@ -18,7 +18,8 @@ def with_findings(judged: Judgement, findings: Sequence[Finding]) -> Judgement:
 def promised(server: Server | None, verdict: Verdict) -> Server | None:
     """A program that cannot run is promised no throughput and no latency."""
     if server and verdict == "cannot-run":
-        latency = server.latency and server.latency.model_copy(update={"enclave": None})
+        unknown = {"enclave": None, "enclave_range": None}
+        latency = server.latency and server.latency.model_copy(update=unknown)
         update: dict[str, object] = {
             "enclave_throughput": None,
             "latency": latency,

@@ -46,5 +46,5 @@ class Capacity(Part):
     native: Side
     enclave: Side
     high: Side
-    """In the enclave, at the high end of the slowdown's range."""
+    """In the enclave, at the high end of the latency's range: the one to order machines by."""
     notes: list[str]

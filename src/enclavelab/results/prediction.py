@@ -87,13 +87,25 @@ class Percentiles(Part):
     p99_seconds: float
 
 
+class LatencyRange(Part):
+    low: Percentiles
+    high: Percentiles | None
+    """None if at that end the server does not keep up with the rate."""
+
+
 class Latency(Part):
     rate: float | None
     """Operations a second that arrive at random. None for the recorded clients, which each wait
     for their reply."""
+    is_the_loads_rate: bool = False
+    """Whether the recorded load held itself to that rate."""
     native: Percentiles | None
     enclave: Percentiles | None
     """None if the rate is past that side's peak. A program that cannot run has none either."""
+    native_range: LatencyRange | None = None
+    enclave_range: LatencyRange | None = None
+    """They allow for a machine whose speed varies and that pauses the server, and in the enclave
+    for the slowdown's range."""
 
 
 class LoadPoint(Percentiles):

@@ -1,4 +1,4 @@
-//! The requests that a simulation deals to a stage, in a seeded order.
+//! The requests that a simulation deals to a stage, in a seeded order or the recorded one.
 
 use enclavelab_costs::Settings;
 
@@ -17,7 +17,8 @@ pub struct Deck {
 }
 
 impl Deck {
-    pub fn new(stage: &Stage, size: usize, settings: &Settings, seed: u64) -> Self {
+    /// With `in_runs`, heavy requests stay together if they were recorded so.
+    pub fn new(stage: &Stage, size: usize, settings: &Settings, seed: u64, in_runs: bool) -> Self {
         let mean = Part {
             demand: stage.request,
             slept: stage.sleeps,
@@ -30,7 +31,14 @@ impl Deck {
         for part in cards.iter_mut().flat_map(|card| &mut card.0) {
             part.demand = part.demand.under(settings, false);
         }
-        fastrand::Rng::with_seed(seed).shuffle(&mut cards);
+        match in_runs.then(|| stage.order.places(size)).flatten() {
+            Some(places) => {
+                for (card, place) in cards.clone().into_iter().zip(places) {
+                    cards[place] = card;
+                }
+            }
+            None => fastrand::Rng::with_seed(seed).shuffle(&mut cards),
+        }
         Self { cards, next: 0 }
     }
 

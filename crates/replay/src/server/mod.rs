@@ -175,7 +175,11 @@ impl Server {
                     (stage.kinds, stage.order) = (kinds, sample.order.clone());
                 }
             }
-            let count: u32 = threads.iter().map(|thread| thread.threads).sum();
+            let mut count: u32 = threads.iter().map(|thread| thread.threads).sum();
+            if stage.is_event_loop() && roles::share_connections(&threads) {
+                stage.pool(summary.processors().unwrap_or(usize::MAX));
+                count = stage.members.len() as u32;
+            }
             if role == Role::Serving {
                 window.serving_threads = count;
                 window.design = Some(match stage.intake {

@@ -6,6 +6,7 @@ use enclavelab_events::{Call, CallFlags, Kind};
 use rustc_hash::FxHashMap;
 
 use super::activity::{Activity, Socket};
+use super::order::Order;
 use crate::pricing::{Demand, Priced};
 
 /// A stretch of one thread's work, and its sleeps, such as for a disk.
@@ -71,7 +72,10 @@ impl Mul<f64> for Request {
 /// Requests that are nearly alike, summed. Unlike a random sample it loses neither the mean nor
 /// the rarest request, and it grows only with the logarithm of their spread.
 #[derive(Clone, Debug, Default)]
-pub struct Sample(FxHashMap<[u16; 3], (f64, Request)>);
+pub struct Sample {
+    sums: FxHashMap<[u16; 3], (f64, Request)>,
+    pub order: Order,
+}
 
 impl Sample {
     fn add(&mut self, mut request: Request) {
@@ -86,14 +90,15 @@ impl Sample {
             class(after.demand.total_ns() + after.sleep_ns, 1),
             class(before.sleep_ns + after.sleep_ns, 0),
         ];
-        let (count, sum) = self.0.entry(key).or_default();
+        self.order.add(request.total_ns());
+        let (count, sum) = self.sums.entry(key).or_default();
         (*count, *sum) = (*count + 1.0, *sum + request);
     }
 
     /// Each kind's count and mean request, the lightest first.
     pub fn kinds(&self) -> Vec<(f64, Request)> {
         let mean = |&(count, sum): &(f64, Request)| (count, sum * (1.0 / count));
-        let mut kinds: Vec<_> = self.0.values().map(mean).collect();
+        let mut kinds: Vec<_> = self.sums.values().map(mean).collect();
         kinds.sort_by(|a, b| a.1.total_ns().total_cmp(&b.1.total_ns()));
         kinds
     }
@@ -150,9 +155,17 @@ pub struct Sampler {
     /// The latest request of each connection, by handle.
     open: FxHashMap<u32, Open>,
     samples: Samples,
+    reentry_ns: f64,
 }
 
 impl Sampler {
+    pub fn new(exit_ns: f64) -> Self {
+        Self {
+            reentry_ns: exit_ns / 2.0,
+            ..Self::default()
+        }
+    }
+
     /// `activity` is the thread's, with the call added since it was `seen`.
     #[inline]
     pub fn follow(
@@ -223,9 +236,10 @@ impl Sampler {
         let [before, after] = &mut open.request.0;
         before.absorb(after);
         before.absorb(&mut cursor.pending);
-        // The reply has left by the time that the thread enters the enclave again.
-        own.demand.exit_ns /= 2.0;
-        after.demand.exit_ns = own.demand.exit_ns;
+        // The reply has left by the time that the thread enters the enclave again. The call's
+        // earlier exits, and the refill that slowed the work before it, have delayed the reply.
+        after.demand.exit_ns = self.reentry_ns.min(own.demand.exit_ns);
+        own.demand.exit_ns -= after.demand.exit_ns;
         before.absorb(&mut own);
         (open.replied, cursor.connection) = (true, Some(handle));
     }

@@ -1,6 +1,7 @@
 //! The groups of threads that a request passes through, and what it asks of each.
 
 use super::activity::{Activity, Intake};
+use super::order::Order;
 use super::sample::Request;
 use super::survey::Thread;
 use super::timed::Timed;
@@ -40,6 +41,7 @@ pub struct Stage {
     pub sleep_ns: f64,
     /// How real requests differ from that mean: each kind's count and demand. It may be empty.
     pub kinds: Vec<(f64, Request)>,
+    pub order: Order,
     /// For each intake call, and what one that sleeps adds.
     pub wait: Demand,
     pub sleeping_ns: f64,
@@ -105,6 +107,7 @@ impl Stage {
             sleeps,
             sleep_ns: all.sleep_ns / (sleeps * visits * requests).max(1.0),
             kinds: Vec::new(),
+            order: Order::default(),
             wait: fixed * (calls_per_visit / waits.count.max(1.0)),
             sleeping_ns: sleeping_ns * pace * calls_per_visit.min(1.0),
             holds: waits.holding > waits.count / 2.0,
@@ -131,6 +134,7 @@ impl Stage {
             sleeps: 0.0,
             sleep_ns: 0.0,
             kinds: Vec::new(),
+            order: Order::default(),
             wait: Demand::default(),
             sleeping_ns: 0.0,
             holds: false,
@@ -157,6 +161,13 @@ impl Stage {
             members: members.collect(),
             ..self.clone()
         }
+    }
+
+    /// For threads that take over each other's connections. Which of them reads a request is
+    /// chance, and so is how many a runtime makes to keep `processors` of them running.
+    pub fn pool(&mut self, processors: usize) {
+        self.members.truncate(processors.max(1));
+        self.members.iter_mut().for_each(|each| each.weight = 1.0);
     }
 
     /// Keeps no more threads than can have work at once, unless they take turns.

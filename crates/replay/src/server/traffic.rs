@@ -161,7 +161,8 @@ impl Traffic {
         // Which thread of one stage a connection has says nothing about which of the next.
         fastrand::Rng::with_seed(first as u64).shuffle(&mut routes);
         let mut stage = stage.clone();
-        let deck = Deck::new(&stage, self.deck_size, &self.settings, first as u64);
+        let (size, at_a_rate) = (self.deck_size, self.clients.next_operation().is_some());
+        let deck = Deck::new(&stage, size, &self.settings, first as u64, at_a_rate);
         let resume_ns = match delegates(self.settings.calling, true) {
             true => 0.0,
             false => stage.wait.exit_ns / stage.wait.calls.max(1.0) / 2.0,

@@ -11,6 +11,7 @@ from enclavelab.core.units import format_size
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.replica import Replica
 from enclavelab.predict.advice.search import WORTHWHILE, Search
+from enclavelab.predict.latency_range import SPEED_DOUBT
 from enclavelab.profiles.replays import at_end
 from enclavelab.results import Prediction
 from enclavelab.results.capacity import Capacity, Need, Side
@@ -28,7 +29,7 @@ def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> 
     settings = search.settings
     calling = settings.calling if settings.calling in settings.runtime_model.callings else "exit"
     inside = Replica(search, calling, edmm)
-    high = replace(inside, end="high", widening=_widening(search, prediction))
+    high = replace(inside, end="high", widening=SPEED_DOUBT * _widening(search, prediction))
     replicas = [replace(inside, native=True), inside, high]
     native, enclave, dear = search.map("Finding the capacity", partial(side, goal), replicas)
     return Capacity(

@@ -7,6 +7,7 @@ from enclavelab.platforms import Calling, End, Settings
 from enclavelab.predict.advice.candidates import Candidate
 from enclavelab.predict.advice.replayer import ServerReplayer
 from enclavelab.predict.advice.search import Search
+from enclavelab.predict.latency_range import disturbed
 from enclavelab.profiles.replay import TooFewResponders
 from enclavelab.profiles.replays import at_end, with_values
 
@@ -21,7 +22,7 @@ class Replica:
     native: bool = False
     end: End = "estimate"
     widening: float = 1
-    """What the slowdown's range adds to that end. Every time is taken to be so much longer."""
+    """What the latency's range adds to that end. Every time is taken to be so much longer."""
 
     def peak(self, workers: int, cores: int) -> float:
         """In operations a second. 0 if it would hang."""
@@ -45,7 +46,10 @@ class Replica:
             server = replayer.priced(self._settings(workers), self.native)
             slower, check = self._slower(workers), self.search.workers.check
             latency = server.at_rate(rate * slower, settings, threads=threads, progress=check)
-            return latency.p99_seconds * slower if latency else inf
+            seconds = latency.p99_seconds * slower if latency else inf
+            if latency and self.end == "high":
+                return disturbed(seconds, rate / self.peak(workers, cores))
+            return seconds
 
         return self.search.workers.once((self, workers, cores, rate), simulate)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from enclavelab.core.units import MIB, counted, format_count, format_seconds, format_size
-from enclavelab.report.notes import Note, Notes, noted
+from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, Worded
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown
@@ -16,7 +16,7 @@ WORKERS = {"thread": "threads", "process": "processes"}
 
 
 def capacity_text(advice: Advice) -> str:
-    """The answer in the enclave, the native one, and the one to plan for."""
+    """The answer to plan for, the estimate, and the native one."""
     if not (capacity := advice.capacity):
         return ""
     place, need, native = inside(advice.prediction), capacity.enclave.need, capacity.native.need
@@ -30,14 +30,15 @@ def capacity_text(advice: Advice) -> str:
         )
     high = capacity.high.need
     return sentences(
-        f"For {_goal(advice, capacity)} {place}, {_answer(advice, capacity, need)}.",
+        f"For {_goal(advice, capacity)} {place}, plan for the high end of the range: "
+        f"{_answer(advice, capacity, high)}."
+        if high
+        else f"Do not count on {_goal(advice, capacity)} {place}: at the high end of the range "
+        f"even a nearly idle replica has a p99 of {_idle(capacity.high)}.",
+        f"At the estimate {_answer(advice, capacity, need)}.",
         f"Natively {_answer(advice, capacity, native)}."
         if native
         else f"Natively none meets it, with a p99 of {_idle(capacity.native)} when nearly idle.",
-        f"At the high end of the slowdown's range {_answer(advice, capacity, high)}."
-        if high
-        else "At the high end of the slowdown's range no number of replicas meets it: a nearly "
-        f"idle one has a p99 of {_idle(capacity.high)}.",
     )
 
 
@@ -50,7 +51,7 @@ def capacity_figures(advice: Advice) -> Iterator[Figure]:
         own, native, high = (
             format_count(getattr(side.need, name)) if side.need else "not met" for side in sides
         )
-        yield Figure(label, own, f"natively {native}; at the high end {high}")
+        yield Figure(label, high, f"at the high end; estimate {own}, natively {native}")
 
 
 def capacity_blocks(advice: Advice) -> Iterator[Shown]:
@@ -69,10 +70,36 @@ def capacity_blocks(advice: Advice) -> Iterator[Shown]:
         f"Replicas share them evenly, each at up to {capacity.most_load:.0%} of its peak, with "
         f"none to spare. {TAIL}"
     )
-    texts = [how, *capacity.notes]
+    texts = [how, *_reading(advice, capacity), *capacity.notes]
     if advice.verdict == "needs-changes":
         texts.insert(0, "This holds only once the program runs.")
     yield Notes("How the capacity is worked out", noted("", texts), joined=True)
+    yield Notes("Warnings", warnings([*advice.prediction.warnings, *advice.warnings]), joined=True)
+
+
+def _reading(advice: Advice, capacity: Capacity) -> Iterator[str]:
+    """What keeps the table from being misread."""
+    native, need = capacity.native.need, capacity.enclave.need
+    if need is None:
+        return
+    values = advice.settings.values
+    machine = counted(int(values["cores"]), "core")
+    if advice.settings.technology.has_epc:
+        machine += f" and {format_size(values['epc_bytes'])} of EPC"
+    yield sentences(
+        f"A machine has {machine}. Cores and memory are for all the replicas.",
+        "With EDMM an enclave takes what the program and its runtime use, not its declared size."
+        if capacity.edmm
+        else "",
+    )
+    if need.replicas > 1 and advice.scaling != "hypothetical":
+        yield "Each replica must be able to serve its share alone, with any data that it needs."
+    if native and (need.cores < native.cores or need.p99_seconds < native.p99_seconds):
+        yield (
+            "Each column is sized by itself, for the fewest replicas. Where the native one has "
+            "more cores or a longer p99, its replicas are loaded differently: that is no gain "
+            f"from running {inside(advice.prediction)}."
+        )
 
 
 def _idle(side: Side) -> str:
@@ -124,5 +151,4 @@ def _table(advice: Advice, capacity: Capacity) -> Table:
     place = advice.settings.technology.place
     columns = [Column("Need"), Column("Native", "native"), Column(f"In the {place}", place)]
     columns.append(Column("At the high end", "high end"))
-    caption = "Cores and memory are for all the replicas. A machine is one like the target."
-    return Table("capacity", "The capacity needed", columns, rows, caption, joined=True)
+    return Table("capacity", "The capacity needed", columns, rows, joined=True)

@@ -7,12 +7,13 @@ from enclavelab.report.charts import Axis, LineChart, Point
 from enclavelab.report.notes import Note
 from enclavelab.report.view import Figure
 from enclavelab.results import Prediction
-from enclavelab.results.prediction import Percentiles
+from enclavelab.results.prediction import LatencyRange, Percentiles
 from enclavelab.results.verdict import fails
 
-# Above this share of a peak, a small error in the peak is a large one in latency.
-TAIL = "A real p99 can be twice the predicted one or more, so confirm it under load."
-_NEAR_THE_PEAK = 0.9
+TAIL = (
+    "The estimate is for cores that nothing else uses, as fast as when recorded. The high end "
+    "allows for slower ones and for short pauses. Plan by it, and confirm a p99 under load."
+)
 
 
 def latency_lines(
@@ -26,25 +27,31 @@ def latency_lines(
     if rate is None:
         load = f"with {counted(server.connections, 'client')} at the peak (--rate N for a set load)"
     else:
-        load = f"at {format_count(rate)} {unit}, arriving at random"
+        whose = "the load's own " * server.latency.is_the_loads_rate
+        load = f"at {whose}{format_count(rate)} {unit}, arriving at random"
     yield Note("Latency", f"{load}, without the network"), []
-    least = server.native_throughput / prediction.slowdown.high
-    for where, name, figures, peak, lowest in (
-        ("natively", "Native p99", server.latency.native, server.native_throughput, float("inf")),
-        (place, f"p99 {place}", server.latency.enclave, server.enclave_throughput, least),
+    latency = server.latency
+    for where, name, figures, ends, peak in (
+        ("natively", "Native p99", latency.native, latency.native_range, server.native_throughput),
+        (place, f"p99 {place}", latency.enclave, latency.enclave_range, server.enclave_throughput),
     ):
         if figures is None:
             text = f"{where}: none, since that is past the peak of {format_rate(peak)}"
             yield Note("", text), [Figure(name, "none", "the rate is past the peak")]
             continue
         text = f"{where}: {_spelt(figures)}"
-        if rate and rate >= lowest:
-            text += f". The peak may be as low as {format_rate(lowest)}, which this rate is past"
-        elif rate and rate >= _NEAR_THE_PEAK * peak:
-            text += ". So near the peak, it may be far higher"
         at = f"at {format_count(rate)} {unit}" if rate else "at the peak"
+        if ends:
+            text, at = f"{text} ({_p99_range(ends)})", f"{at}; {_p99_range(ends)}"
         yield Note("", text), [Figure(name, format_seconds(figures.p99_seconds), at)]
     yield Note("", TAIL), []
+
+
+def _p99_range(ends: LatencyRange) -> str:
+    low = format_seconds(ends.low.p99_seconds)
+    if ends.high is None:
+        return f"from {low}; at the high end it cannot keep up"
+    return f"{low} to {format_seconds(ends.high.p99_seconds)}"
 
 
 def _spelt(figures: Percentiles) -> str:
@@ -67,7 +74,7 @@ def latency_chart(prediction: Prediction, place: str, unit: str) -> Iterator[Lin
     load = Axis(f"Load ({unit})", format="~s", mark=("--rate", rate) if rate and shown else None)
     caption = (
         "Predicted for arrivals at random, up to 90% of each side's peak. Latency is the time in "
-        "the server, queueing included. The network is left out."
+        "the server, queueing included, on cores that nothing else uses. The network is left out."
     )
     y = Axis("Latency", "s", log=True)
     yield LineChart("latency", "Latency against load", points, load, y, caption)
