@@ -23,6 +23,7 @@ from enclavelab.predict import predict
 from enclavelab.predict.comparing import compare
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import open_profile
+from enclavelab.profiles.disturbance import was_disturbed
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.replays import run_replays
 from enclavelab.profiles.workers import working
@@ -129,10 +130,13 @@ def predicted(path: Path) -> tuple[Prediction, Slowdown]:
             return prediction, slowdown(profile, settings, replays)
 
 
-def report(name: str, results: list[tuple[Prediction, Slowdown]]) -> None:
-    ranges = [prediction.slowdown for prediction, _ in results]
+def inside(ranges: list[Slowdown]) -> float:
     pairs = itertools.permutations(ranges, 2)
-    inside = statistics.mean(other.low <= one.estimate <= other.high for one, other in pairs)
+    return statistics.mean(other.low <= one.estimate <= other.high for one, other in pairs)
+
+
+def report(name: str, results: list[tuple[Prediction, Slowdown]], disturbed: list[bool]) -> None:
+    ranges = [prediction.slowdown for prediction, _ in results]
     width = statistics.median(each.high / each.low for each in ranges)
     plain = statistics.median(each.high / each.low for _, each in results)
     verdicts = [
@@ -141,10 +145,13 @@ def report(name: str, results: list[tuple[Prediction, Slowdown]]) -> None:
     ]
     changes = sum(verdict in ("slower", "faster") for verdict in verdicts)
     print(
-        f"{name}: {inside:.0%} of estimates in each other's ranges (target 90%); median high/low "
-        f"{width:.2f} (target {plain:.2f}, without the recording's variation); "
+        f"{name}: {inside(ranges):.0%} of estimates in each other's ranges (target 90%); "
+        f"median high/low {width:.2f} (target {plain:.2f}, without the recording's variation); "
         f"compare saw a change in {changes} of {len(verdicts)} pairs (target 0)"
     )
+    kept = [each for each, is_disturbed in zip(ranges, disturbed, strict=True) if not is_disturbed]
+    if 1 < len(kept) < len(ranges):
+        print(f"    {inside(kept):.0%} among the {len(kept)} that `--if-busy refuse` would accept")
     print("   ", ", ".join(f"{r.estimate:.2f} ({r.low:.2f}-{r.high:.2f})" for r in ranges))
 
 
@@ -161,7 +168,7 @@ def main() -> None:
         for name in given.jobs:
             kinds = [("quiet", n) for n in range(given.quiet)]
             kinds += [("busy", n) for n in range(given.busy)]
-            results = []
+            results, disturbed = [], []
             for kind, number in kinds:
                 path = (given.keep or folder) / f"{name}-{kind}-{number}.profile"
                 if not path.exists():
@@ -169,7 +176,8 @@ def main() -> None:
                     with busy_machine() if kind == "busy" else ExitStack():
                         record(job, path, launch=QUIET)
                 results.append(predicted(path))
-            report(name, results)
+                disturbed.append(was_disturbed(open_profile(path)))
+            report(name, results, disturbed)
 
 
 if __name__ == "__main__":

@@ -23,13 +23,14 @@ def replayed(batch):
     return run_replays(batch, SETTINGS, lambda _: None).native
 
 
-def synced(batch, replayed, *, preempted=0.0, queued=0.0, added=1.0, scale=1):
+def synced(batch, replayed, *, preempted=0.0, queued=0.0, added=1.0, scale=1, crowding=None):
     """A job that computes for half a second and waits as long for the disk, but for `queued`."""
     seconds = {"user_ns": 0.5, "kernel_ns": 0, "recorder_ns": 0, "preempted_ns": preempted}
     seconds |= {"disk_ns": 0.5 + queued, "disk_excess_ns": queued}
     seconds["elapsed_ns"] = 1 + preempted + queued
     whole = changed(batch.whole, **{name: int(s * scale * 1e9) for name, s in seconds.items()})
     run = changed(batch.run, seconds=seconds["elapsed_ns"] * scale, cpu_seconds=0.5 * scale)
+    run = changed(run, crowding=crowding)
     native, enclave = (changed(replayed, elapsed_ns=s * scale * 1e9) for s in (1, 1 + added))
     return changed(batch, whole=whole, run=run), Replays(native, enclave, enclave, enclave, native)
 
@@ -43,6 +44,15 @@ def test_a_busy_recordings_range_holds_its_waits_as_recorded(batch, replayed):
     assert slowdown(busy[0], SETTINGS, busy[1]).low == wide.low
     assert not list(steadiness.of_recording(*quiet))
     assert "machine was busy" in next(steadiness.of_recording(*busy))
+
+
+@pytest.mark.parametrize(
+    ("lost", "crowding", "disturbed"),
+    [("queued", 0.9, True), ("queued", 0.1, False), ("preempted", 0.1, False)],
+)
+def test_only_other_jobs_disturb_a_recording(batch, replayed, lost, crowding, disturbed):
+    recorded = synced(batch, replayed, crowding=crowding, **{lost: 0.3})
+    assert bool(list(steadiness.of_recording(*recorded))) == disturbed
 
 
 def test_uneven_disk_waits_widen_the_range_upwards(batch, replayed):

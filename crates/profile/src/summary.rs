@@ -26,6 +26,27 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// How many threads could run at once on the recording machine.
+    pub fn processors(&self) -> Option<usize> {
+        let count = |name| self.run["machine"][name].as_u64();
+        let each = count("threads_per_core").unwrap_or(1).max(1);
+        Some(count("cores")?.saturating_mul(each) as usize)
+    }
+
+    /// The share of the waits for storage that is taken to be queueing for a core.
+    ///
+    /// It grows from none to all of the excess as preemption goes from 3% to 10% of the CPU time,
+    /// or as other jobs go from 50% to 70% of the processor time that this one left. A thread that
+    /// mostly sleeps is seldom preempted, however long it queues.
+    pub fn queued_disk_share(&self) -> f64 {
+        let totals = self.window.as_ref().unwrap_or(&self.whole);
+        let cpu_ns = (totals.user_ns as f64 + totals.kernel_ns as f64).max(1.0);
+        let preempted = (totals.preempted_ns as f64 / cpu_ns - 0.03) / 0.07;
+        let crowded = (self.run["crowding"].as_f64().unwrap_or(0.0) - 0.5) / 0.2;
+        let excess = totals.disk_excess_ns as f64 / totals.disk_ns.max(1) as f64;
+        preempted.max(crowded).clamp(0.0, 1.0) * excess.min(1.0)
+    }
+
     /// Whether every index into the files and the processes finds one.
     pub(crate) fn in_range(&self) -> bool {
         let named = |path: u32| (path as usize) < self.files.len().max(1);
@@ -62,7 +83,7 @@ pub struct Totals {
     /// Time ready to run with no core, and time waiting for storage. 0 if the profile does not tell.
     pub preempted_ns: u64,
     pub disk_ns: u64,
-    /// The part of `disk_ns` by which waits were longer than is usual for their syscall.
+    /// The part of `disk_ns` by which waits were far longer than is usual for their syscall.
     pub disk_excess_ns: u64,
     pub syscalls: u64,
     pub raw_syscalls: u64,
@@ -71,17 +92,6 @@ pub struct Totals {
     pub raw_sources: Vec<RawSource>,
     /// One for each symbol that was named, in that order.
     pub ecalls: Vec<EcallUse>,
-}
-
-impl Totals {
-    /// The share of the waits for storage that is taken to be queueing for a core.
-    ///
-    /// It is none until preemption takes 3% of the CPU time, and all of the excess from 10%.
-    pub fn queued_disk_share(&self) -> f64 {
-        let cpu_ns = (self.user_ns as f64 + self.kernel_ns as f64).max(1.0);
-        let crowded = ((self.preempted_ns as f64 / cpu_ns - 0.03) / 0.07).clamp(0.0, 1.0);
-        crowded * (self.disk_excess_ns as f64 / self.disk_ns.max(1) as f64).min(1.0)
-    }
 }
 
 /// A named function of a shared library. A call from within another is part of that one.

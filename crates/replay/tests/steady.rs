@@ -146,6 +146,35 @@ fn a_rare_helper_is_a_stage_however_long_it_took() {
     }
 }
 
+/// Event loops on two processors, of which `reader` chooses one for each request.
+fn with_loops(reader: impl Fn(u32) -> u32) -> f64 {
+    let mut recording = Recording::with_threads(3);
+    recording.window(64 * MS, |recording| {
+        for index in 0..REQUESTS {
+            let thread = reader(index);
+            let poll = Call {
+                ready: 1,
+                ..Call::new(Sysno::epoll_wait)
+            };
+            recording.call(thread, poll, timing(0, 0));
+            for sysno in [Sysno::recvfrom, Sysno::sendto] {
+                recording.call(thread, on_socket(sysno, index % 8), timing(US, US));
+            }
+        }
+    });
+    let model = Model::native(settings(Calling::Exit, 4));
+    units_each(&Server::measure(recording.reader(), &model, &mut |_| true).unwrap())
+}
+
+#[test]
+fn the_shares_of_threads_that_share_their_connections_are_chance() {
+    let even = with_loops(|index| index % 2);
+    assert_near(with_loops(|index| u32::from(index % 25 == 0)), even, 0.01);
+    assert_near(with_loops(|index| index % 3), even, 0.01);
+    let with_their_own = with_loops(|index| index % 8 % 3);
+    assert!(with_their_own < 0.85 * even);
+}
+
 fn with_costs(units_and_bytes: impl Fn(u32) -> (u64, u64)) -> Server {
     served(|recording, index| {
         let (units, bytes) = units_and_bytes(index);

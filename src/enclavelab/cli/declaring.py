@@ -19,6 +19,7 @@ VALUES = {
     "--design": "research.chip.designs:DESIGNS",
     "--form": "research.suite.workload:Form",
     "--format": "report.reporting:FORMATS",
+    "--if-busy": "profiles.recording.again:IfBusy",
     "--insecure": "runtimes.configuring.request:INSECURE",
     "--on": "measure.backends.registry:backend_names",
     "--only": "measure.calibration.microbenchmarks:GROUPS",

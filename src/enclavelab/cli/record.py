@@ -16,16 +16,21 @@ def record(
     ssbd: bool = options.SSBD,
     ecall: list[str] | None = options.ECALL,
     runs: int = option("--runs N", "Pairs of runs for --ssbd to compare.", default=1, min=1),
+    if_busy: str = option(
+        "--if-busy WHAT",
+        "If other jobs disturb the recording: try 'again' on a copy, 'keep' it, or 'refuse' it.",
+        default="again",
+    ),
 ) -> None:
     """Run a job natively and keep what it did, to price later."""
-    from enclavelab.profiles import recording
+    from enclavelab.profiles.recording.again import record_steadily
     from enclavelab.profiles.recording.notice import notice
 
     job = given.read()
     announce_private_profile(job, output)
     with progress_display() as progress:
-        profile = recording.record(
-            job, output, ssbd=ssbd, ecalls=ecall or (), progress=progress, runs=runs
+        profile = record_steadily(
+            job, output, if_busy, ssbd=ssbd, ecalls=ecall or (), progress=progress, runs=runs
         )
     # Standard output is the target's.
     print(notice(profile), file=sys.stderr)

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import GIB, MIB, format_size
@@ -43,6 +44,15 @@ def with_repeatable_input(job: Job) -> Job:
     else:
         path = _saved_input(os.fstat(0).st_ino) if _is_stream(0) else "/dev/stdin"
     return job.model_copy(update={"target": job.target.model_copy(update={"stdin": path})})
+
+
+def can_repeat_input(job: Job) -> bool:
+    """Whether a run that was given our input as it is leaves the same for another."""
+    if inherited_descriptors():
+        return False
+    if path := job.stdin():
+        return path.is_file() or path == Path(os.devnull)
+    return job.target.port is not None or not (os.path.exists("/dev/stdin") and _is_stream(0))
 
 
 def awaits_input(job: Job) -> bool:

@@ -110,6 +110,8 @@ class Outcome:
     load_cpu_seconds: float | None = None
     load_threads: int | None = None
     """The most threads seen at once in the load's process tree, idle ones included."""
+    crowding: float | None = None
+    """Of the processor time that the job and its load left, the share that other jobs took."""
     output: str = ""
     """The end of the target's output, if it was captured."""
     warnings: tuple[str, ...] = ()

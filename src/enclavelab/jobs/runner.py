@@ -9,6 +9,7 @@ from enclavelab.jobs.launch import Launch, Outcome, Progress, no_progress
 from enclavelab.jobs.server import require_load, serve
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
+from enclavelab.processes.crowding import Usage
 from enclavelab.processes.spec import describe_exit
 
 # Helpers such as multiprocessing's resource tracker end by themselves just after the target.
@@ -42,8 +43,10 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         target_process(job, launch, capture) as target,
         closing(Counters(target.pid, launch.events)) as counters,
     ):
+        before = Usage.now()
         target.start()
         status = target.wait(timeout, lambda: launch.poll(counters))
+        after = Usage.now()
         left_processes = status is not None and not target.wait_for_tree(_LINGER_SECONDS)
         target.stop()
         counts = counters.read()
@@ -65,6 +68,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
         cpu_seconds=target.cpu_seconds(),
         peak_resident_bytes=target.peaks.resident_bytes or None,
         counters=counts,
+        crowding=before.crowding(after, target.cpu_seconds()),
         output=output,
         warnings=tuple(warnings),
         raw_output=capture.text() if capture else "",

@@ -9,7 +9,7 @@ from functools import partial
 from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
-from enclavelab.jobs.client import open_client
+from enclavelab.jobs.client import PREPARING, open_client
 from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadClient, Outcome, Progress, no_progress
@@ -17,6 +17,7 @@ from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.jobs.reach import must_reach
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.counters import Counters
+from enclavelab.processes.crowding import Usage
 from enclavelab.processes.process import Process
 from enclavelab.processes.spec import describe_exit
 
@@ -123,7 +124,7 @@ class RunningServer:
         load = require_load(self._job)
         if load.prepare is None:
             return
-        with self._client("preparing step", load, load.prepare) as client:
+        with self._client(PREPARING, load, load.prepare) as client:
             client.run()
             client.finish({})
 
@@ -141,11 +142,12 @@ class RunningServer:
             nullcontext() if self._launch.offline else must_reach(self._job, self._target),
         ):
             self._counters.restart()
-            cpu_before = self._target.cpu_seconds()
+            before, cpu_before = Usage.now(), self._target.cpu_seconds()
             at_edge()
             client.run()
             cpu_after, counts = self._target.cpu_seconds(), self._counters.read()
             at_edge()
+            after = Usage.now()
             self._target.sample()
             metrics = client.finish(load.metrics)
             usage = client.usage()
@@ -155,6 +157,7 @@ class RunningServer:
             load=metrics.model_copy(update=stated),
             load_cpu_seconds=usage.cpu_seconds,
             load_threads=max(1, usage.threads),
+            crowding=before.crowding(after, cpu_after - cpu_before + usage.cpu_seconds),
         )
 
     def hold(self, opened: Callable[[], None], done: Callable[[], bool]) -> Outcome:

@@ -9,8 +9,9 @@ from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
 from enclavelab.predict.host import of_host
 from enclavelab.predict.slowdown import recorder_share
-from enclavelab.predict.steadiness import of_recording, was_disturbed
+from enclavelab.predict.steadiness import of_recording
 from enclavelab.profiles import Profile
+from enclavelab.profiles.disturbance import was_disturbed
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
 from enclavelab.profiles.sizing import is_arena
@@ -62,7 +63,7 @@ def warnings(
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
     yield from of_host(settings, replays)
-    yield from _sampling(profile, settings)
+    yield from of_sampling(profile, settings)
     yield from _writes(profile, settings)
     yield from _mounts(profile, settings)
     yield from _brevity(replays)
@@ -164,8 +165,8 @@ def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
             )
 
 
-def _sampling(profile: Profile, settings: Settings) -> Iterator[str]:
-    sizing, epc_bytes = profile.sizing, settings.epc_room_bytes(profile.sizing.used_bytes)
+def of_sampling(profile: Profile, settings: Settings) -> Iterator[str]:
+    sizing, epc_bytes = profile.sizing, settings.epc_room_bytes(profile.sizing)
     if not settings.technology.has_epc or sizing.total_working_set_bytes <= epc_bytes:
         return
     share = epc_bytes * sizing.working_set_bytes / sizing.total_working_set_bytes

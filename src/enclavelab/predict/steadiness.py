@@ -6,6 +6,7 @@ from math import hypot, sqrt
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds
 from enclavelab.profiles import Profile
+from enclavelab.profiles.disturbance import in_words, preempted_share, was_crowded, was_disturbed
 from enclavelab.profiles.replays import Replays
 from enclavelab.results.prediction import Slowdown
 
@@ -21,11 +22,6 @@ _COLD_DOUBT = 2
 _LONG_WARM_UP = 0.1
 # With less preemption than this, for its CPU time, a replay keeps the waits as they were.
 _UNCROWDED = 0.03
-# A recording was disturbed if it lost this share of its time, and this long, to other jobs.
-_DISTURBED = 0.1
-_NOTICEABLE_SECONDS = 0.1
-# A job that takes this share of the machine, with its load, is preempted by itself.
-_FILLS_MACHINE = 0.75
 # An answer is worthless if its ends are this many times apart, and this much time is unexplained.
 _WORTHLESS = 4
 _WORTHLESS_SECONDS = 30
@@ -40,13 +36,13 @@ def rerun(profile: Profile, replays: Replays) -> Slowdown:
     if not native_ns:
         return Slowdown(estimate=1, low=1, high=1)
     estimate = replays.estimate.elapsed_ns / native_ns
-    cpu_ns, crowding = totals.user_ns + totals.kernel_ns, _crowding(profile)
+    cpu_ns, crowding = totals.user_ns + totals.kernel_ns, preempted_share(profile)
     # A batch job's replay leaves out the waits for storage that it takes for queueing.
     whole_ns, taken_ns = float(cpu_ns + totals.disk_ns or 1), 0.0
     if not window:
         dropped_ns = totals.elapsed_ns - (replays.as_recorded or replays.native).elapsed_ns
         whole_ns = native_ns
-        if totals.preempted_ns > _UNCROWDED * cpu_ns:
+        if totals.preempted_ns > _UNCROWDED * cpu_ns or was_crowded(profile):
             taken_ns = min(max(dropped_ns, 0), totals.disk_excess_ns)
     disk_share = min((totals.disk_ns - taken_ns) / whole_ns, 1)
     # The disk may have been that slow after all, or the rest of the excess be other jobs' doing.
@@ -66,13 +62,6 @@ def rerun(profile: Profile, replays: Replays) -> Slowdown:
     added = estimate - 1
     low, high = sorted([1 + added / doubt / longer, 1 + added * shorter])
     return Slowdown(estimate=estimate, low=max(low, estimate / doubt / longer), high=high)
-
-
-def was_disturbed(profile: Profile) -> bool:
-    """Whether other jobs on the machine took a noticeable time from the recording."""
-    totals = profile.totals
-    lost_seconds = (totals.preempted_ns + totals.disk_excess_ns) / 1e9
-    return _crowding(profile) >= _DISTURBED and lost_seconds > _NOTICEABLE_SECONDS
 
 
 def refuse_if_worthless(profile: Profile, replays: Replays) -> None:
@@ -103,17 +92,6 @@ def of_recording(profile: Profile, replays: Replays) -> Iterator[str]:
         )
     if was_disturbed(profile):
         yield (
-            f"The machine was busy: the job waited for a core for {_crowding(profile):.0%} of the "
-            "time that it was ready to run. The range allows for that. For a surer figure, record "
-            "again when it is quiet."
+            f"{in_words(profile)} That tends to make the estimate too low, and the range allows "
+            "for it. For a surer figure, record again when it is quiet."
         )
-
-
-def _crowding(profile: Profile) -> float:
-    """The share of its time ready to run that the job lost to other jobs, at most."""
-    totals, run = profile.totals, profile.run
-    capacity_seconds = run.seconds * run.machine.cores * (run.machine.threads_per_core or 1)
-    if run.cpu_seconds + (run.load_cpu_seconds or 0) >= _FILLS_MACHINE * capacity_seconds:
-        return 0.0
-    ready_ns = totals.user_ns + totals.kernel_ns + totals.recorder_ns + totals.preempted_ns
-    return totals.preempted_ns / max(ready_ns, 1)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from enclavelab.core.machine import Machine
 from enclavelab.core.secrets import marked
 from enclavelab.jobs.loads.metrics import LoadMetrics
+from enclavelab.jobs.loads.reader import LoadReader
 
 
 class ProfilePart(BaseModel):
@@ -56,8 +57,18 @@ class RecordedRun(ProfilePart):
     load: LoadMetrics | None = None
     load_cpu_seconds: float | None = None
     load_threads: int | None = None
+    crowding: float | None = None
+    """Of the processor time that the job and its load left, the share that other jobs took."""
+    on_copy: bool = False
+    """It ran on a throw-away copy of the files."""
     store_bypass: StoreBypass | None = None
     warnings: list[str] = []
+
+    @property
+    def pace(self) -> float | None:
+        """The operations a second that the load held itself to, if it did."""
+        command = self.load_command
+        return LoadReader(command).pace(self.load) if command and self.load else None
 
     @model_validator(mode="after")
     def _mark_secrets(self) -> Self:

@@ -46,6 +46,33 @@ pub fn role(thread: &Thread, requests: f64, peak_connections: u32) -> Option<Rol
     })
 }
 
+/// Whether any of these threads may read any connection, so that their shares are only chance.
+pub fn share_connections(threads: &[&Thread]) -> bool {
+    let taken_over: u64 = threads.iter().map(|thread| thread.taken_over).sum();
+    let requests: f64 = threads.iter().map(|thread| thread.activity.requests).sum();
+    threads
+        .iter()
+        .all(|each| each.enclave == threads[0].enclave)
+        && taken_over as f64 > OCCASIONAL * requests + FEWEST_TURNS
+}
+
+/// Who read the last request, by the connection's handle.
+#[derive(Default)]
+pub struct Readers(FxHashMap<u32, u32>);
+
+impl Readers {
+    /// Whether `thread` has taken a connection over from another.
+    #[inline]
+    pub fn follow(&mut self, thread: u32, call: &Call, socket: Socket) -> bool {
+        let handle = call.object.handle;
+        if socket == Socket::Accept {
+            self.0.remove(&handle);
+        }
+        socket == Socket::Request
+            && (self.0.insert(handle, thread)).is_some_and(|was| was != thread)
+    }
+}
+
 /// How one thread's calls depended on another's.
 #[derive(Clone, Copy, Default)]
 struct Link {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::activity::{Activity, Socket};
 use super::connections::Connections;
-use super::roles::{Contact, Links};
+use super::roles::{Contact, Links, Readers};
 use super::sample::{Cursor, Sampler, Samples, Seen};
 use super::warmth::{Steadiness, Stretches};
 use crate::by_thread::ended_thread;
@@ -33,6 +33,8 @@ pub struct Thread {
     pub contact: Contact,
     /// No reply waits for it.
     pub unawaited: bool,
+    /// Requests that it read from a connection whose last one another thread had read.
+    pub taken_over: u64,
     has_arena: bool,
     cursor: Cursor,
 }
@@ -85,9 +87,11 @@ impl Survey {
         let (mut links, mut stretches) = (Links::default(), Stretches::default());
         let length_ns = |bill: &Bill| bill.timeline.last().map_or(0, |last| last.end_ns) as f64;
         let mut skipped_ns = 0.0;
+        let disk_share = 1.0 - reader.summary().queued_disk_share();
+        let mut readers = Readers::default();
         let mut ledger = Ledger::new(model, reader.summary());
         let mut connections = Connections::default();
-        let mut sampler = Sampler::default();
+        let mut sampler = Sampler::new(model.settings.exit_ns());
         let mut alive = FxHashMap::<u32, Thread>::default();
         let mut ended = Vec::new();
         // Those that read requests, and the others.
@@ -105,8 +109,11 @@ impl Survey {
                 Event::Call {
                     thread,
                     call,
-                    timing,
+                    mut timing,
                 } => {
+                    if timing.wait == Wait::Disk {
+                        timing.blocked_ns = (timing.blocked_ns as f64 * disk_share) as u64;
+                    }
                     let mut priced = ledger.call(thread, &call, &timing)?;
                     let socket = connections.follow(&call, timing.after != 0);
                     if skipped > 0 && part == Part::During && socket == Socket::Request {
@@ -127,6 +134,7 @@ impl Survey {
                     let who = links.follow(index, thread, state);
                     if during {
                         links.add(index, who, &call, &timing);
+                        state.taken_over += u64::from(readers.follow(thread, &call, socket));
                         state.contact.add(&call, &timing, socket);
                         if state.activity.requests > 0.0 || socket == Socket::Request {
                             let moved = matches!(socket, Socket::Request | Socket::Reply);

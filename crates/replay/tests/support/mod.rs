@@ -154,6 +154,7 @@ impl Recording {
     pub fn reader(&self) -> Reader<Cursor<Vec<u8>>> {
         let mut writer = Writer::new(Vec::new()).unwrap();
         let mut summary = Summary::default();
+        summary.run["machine"]["cores"] = 2.into();
         for event in &self.events {
             writer.push(event).unwrap();
         }

@@ -15,6 +15,8 @@ from enclavelab.results.difference import Difference, FigureChange, Pair, Settin
 _SAME = 1.03
 # Timing alone changes a job's OCALLs by up to this factor.
 _SAME_CALLS = 1.2
+# A shared machine's own speed can differ by this factor between recordings, unseen by either.
+_DRIFT = 1.3
 _MOST_NAMES = 20
 
 
@@ -123,17 +125,29 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     # Where the same unknown constants make both ranges, their ends go together.
     if old.doubts and old.doubts == new.doubts and not _may_be_rerun(old, new):
         apart = better.low <= worse.low and better.high <= worse.high
+    elif _did_the_same(old, new):
+        apart = better.high + max(better.high - 1, 0) * (_DRIFT - 1) < worse.low
     else:
         apart = better.high < worse.low
     return verdict if apart else "too-close"
+
+
+def _did_the_same(old: Comparable, new: Comparable) -> bool:
+    """Whether only their native times tell the predictions from two recordings apart."""
+    fewer, more = sorted([old.ocalls, new.ocalls])
+    return (
+        None not in (old.recording, new.recording)
+        and old.recording != new.recording
+        and more <= fewer * _SAME_CALLS
+        and not _setting_changes(old.settings, new.settings)
+    )
 
 
 def _may_be_rerun(old: Comparable, new: Comparable) -> bool:
     """Whether the chance of two recordings could be all that tells two predictions apart."""
     if old.recording == new.recording:
         return False
-    fewer, more = sorted([old.ocalls, new.ocalls])
-    if more <= fewer * _SAME_CALLS and not _setting_changes(old.settings, new.settings):
+    if _did_the_same(old, new):
         return True
     if not (old.rerun and new.rerun):
         return False

@@ -1,10 +1,12 @@
 """What `record` says when it is done."""
 
 import shlex
+from collections.abc import Iterator
 
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted, format_count, format_seconds, format_size
 from enclavelab.profiles import Profile, ecall_problems
+from enclavelab.profiles.disturbance import in_words, was_disturbed
 from enclavelab.profiles.ecalls import ecall_library
 from enclavelab.profiles.summary import EcallUse
 
@@ -19,9 +21,17 @@ def notice(profile: Profile) -> str:
         *(f"Warning: {problem.cause} {problem.fix}" for problem in ecall_problems(profile)),
         *(f"Incomplete: {note}" for note in profile.gap_notes()),
         *profile.run.warnings,
+        *_busy(profile),
         f"Next: enclavelab predict --profile {path}",
     ]
     return "\n".join(map(printable, lines))
+
+
+def _busy(profile: Profile) -> Iterator[str]:
+    if was_disturbed(profile):
+        yield f"{in_words(profile)} For a surer figure, record again when it is quiet."
+    elif profile.run.on_copy:
+        yield "The machine was busy at first, so this is a second run, on a copy of your files."
 
 
 def _ecall(profile: Profile, use: EcallUse) -> str:

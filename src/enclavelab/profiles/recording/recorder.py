@@ -15,6 +15,7 @@ from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
+from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile, RecordedRun, is_profile, open_profile
 from enclavelab.profiles.recording.failures import checked_symbols
 from enclavelab.profiles.recording.session import recording
@@ -68,7 +69,7 @@ def record(
             user_time = max(user_ns, 1) / ((outcome.load and outcome.load.operations) or 1)
             disabled, enabled = earlier[::2], [*earlier[1::2], user_time]
             bypass = StoreBypass.compared(disabled, enabled) if earlier else None
-            return _run(job, outcome, bypass).model_dump_json()
+            return _run(job, launch, outcome, bypass).model_dump_json()
 
         with recording(job, launch, limit) as (recorded, recorder):
             for symbol in ecalls:
@@ -92,7 +93,9 @@ def record(
     return open_profile(path)
 
 
-def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> RecordedRun:
+def _run(
+    job: Job, launch: Launch, outcome: Outcome, store_bypass: StoreBypass | None
+) -> RecordedRun:
     return RecordedRun(
         release=enclavelab.__version__,
         command=[_text(word) for word in job.command()],
@@ -109,6 +112,7 @@ def _run(job: Job, outcome: Outcome, store_bypass: StoreBypass | None) -> Record
         load_command=job.load and [_text(word) for word in job.command(job.load.command)],
         machine=this_machine(),
         seconds=outcome.seconds,
+        on_copy=launch.on_copy and not in_place(),
         store_bypass=store_bypass,
         **vars(outcome),  # those that it has fields for, which the target's output is not
     )
