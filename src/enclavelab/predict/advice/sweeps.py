@@ -1,11 +1,14 @@
 """The job as recorded, with other EPC sizes and on other platforms."""
 
-from enclavelab.core.units import MIB, PAGE_BYTES
+from enclavelab.core.units import MIB
 from enclavelab.platforms import Settings, load_platform, platform_names, resolve_settings, specs
 from enclavelab.predict.advice.replayer import Replayer
+from enclavelab.predict.caveats import of_sampling
 from enclavelab.profiles.replay import Replay, TooFewResponders
 from enclavelab.profiles.replays import with_values
 from enclavelab.results.advice import EpcPoint, PlatformPoint
+from enclavelab.runtimes.judging import judge
+from enclavelab.runtimes.registry import runtime_for
 
 _EPC_SIZES = 4
 _SMALLEST_EPC_BYTES = 16 * MIB
@@ -17,10 +20,14 @@ def epc_sizes(replayer: Replayer, settings: Settings) -> list[EpcPoint]:
         return []
     profile = replayer.profile
     used = profile.sizing.used_bytes
-    # The recording does not show reuse within the sampler's floor.
-    smallest = max(_SMALLEST_EPC_BYTES, profile.sampling.floor_pages * PAGE_BYTES)
-    roomy = 1 << (max(used, smallest) - 1).bit_length()
-    sizes = {roomy >> step for step in range(_EPC_SIZES) if roomy >> step >= smallest}
+    roomy = 1 << (max(used, _SMALLEST_EPC_BYTES) - 1).bit_length()
+    sizes = {
+        size
+        for size in (roomy >> step for step in range(_EPC_SIZES))
+        if size >= _SMALLEST_EPC_BYTES
+        # Paging that the recording cannot show would read as free.
+        and not any(of_sampling(profile, with_values(settings, epc_bytes=size)))
+    }
 
     def point(size: int) -> EpcPoint:
         ratio, replay = _slowdown(replayer, with_values(settings, epc_bytes=size))
@@ -31,10 +38,19 @@ def epc_sizes(replayer: Replayer, settings: Settings) -> list[EpcPoint]:
 
 
 def platforms(replayer: Replayer, settings: Settings) -> list[PlatformPoint]:
-    """Fastest first. Each has its own costs and EPC, and the target's cores."""
+    """Fastest first. Each has its own costs and EPC, and the target's cores.
+
+    One whose runtime cannot run the program is left out, unless that is the target's.
+    """
+    runs = {settings.runtime: True}
 
     def point(name: str) -> PlatformPoint | None:
         there = settings if name == settings.platform else _moved(replayer, settings, name)
+        if there.runtime not in runs:
+            verdict = judge([replayer.profile], there, runtime_for(there)).verdict
+            runs[there.runtime] = verdict != "cannot-run"
+        if not runs[there.runtime]:
+            return None
         try:
             ratio, replay = _slowdown(replayer, there)
         except TooFewResponders:

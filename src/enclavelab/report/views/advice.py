@@ -30,6 +30,10 @@ from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results.advice import Advice, Choice
 
 _TITLE = "Which settings to use"
+_ONE_REPLICA = (
+    "What follows is the most that one replica can serve, whatever its latency. For the capacity "
+    "above, keep to the workers and the calling mode given there."
+)
 _MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
 _BOUNDS = {
     "call": "goes on system calls, and the data and memory that they move",
@@ -45,6 +49,8 @@ def view(advice: Advice) -> View:
         return cannot_run(_TITLE, subject(prediction), advice, advice.findings)
     chosen = {"Best": best} | ({} if secure == best else {"Secure": secure})
     choice = [*(_choice(advice, *each) for each in chosen.items()), *_comparisons(advice)]
+    if advice.capacity:
+        choice.insert(0, Note("Peak", _ONE_REPLICA))
     return View(
         _TITLE,
         subject(prediction),
@@ -215,7 +221,8 @@ def _as_recorded(advice: Advice) -> Iterator[Note]:
             f"{format_seconds(on.startup_seconds)}, and "
             + (f"leaves it at {after}" if same else f"{before} to {after}"),
         )
-    yield from warnings([*prediction.warnings, *advice.warnings])
+    if not advice.capacity:  # They then stand beside the figures that machines are ordered by.
+        yield from warnings([*prediction.warnings, *advice.warnings])
 
 
 def _threads(advice: Advice) -> Iterator[Shown]:
@@ -266,7 +273,7 @@ def _threads(advice: Advice) -> Iterator[Shown]:
 
 
 def _elsewhere(advice: Advice) -> Iterator[Shown]:
-    if advice.epc:
+    if len(advice.epc) > 1:
         epc = advice.settings.values["epc_bytes"]
         used = format_size(advice.prediction.sizing.used_bytes)
         heading = Note("EPC", f"slowdown as recorded, by size; the program uses {used}")
