@@ -1,6 +1,6 @@
 """What recording costs: CPU for each redis operation, beside strace; profile size; `--help`.
 
-Usage: python benchmarks/record.py [ROUNDS]
+Usage: python benchmarks/record.py [ROUNDS [KEYS]]
 
 strace is so slow that it is left out unless STRACE is set in the environment.
 """
@@ -43,7 +43,7 @@ def cpu_per_operation(server: RunningServer, with_collector: bool) -> Callable[[
     return trial
 
 
-def overhead(rounds: int, keys: int) -> None:
+def overhead(rounds: int = 80, keys: int = 1) -> None:
     with ExitStack() as stack:
         trials = {}
         for name in ("native", "native again", "record", *OTHERS):
@@ -86,7 +86,6 @@ def help_time() -> None:
 
 
 if __name__ == "__main__":
-    for key_count in (1, 1_000_000):
-        overhead(int(sys.argv[1]) if len(sys.argv) > 1 else 50, key_count)
+    overhead(*map(int, sys.argv[1:]))
     profile_sizes()
     help_time()
