@@ -84,9 +84,10 @@ def predicted_row(
     def predicted(reproduction: Reproduction) -> list[Times]:
         if reproduction.percentile:
             return _latencies(recordings.whole, reproduction)
-        whole, setup, built = (path and _predicted(path, reproduction) for path in recordings)
-        assert whole
-        if built:
+        whole = _predicted(recordings.whole, reproduction)
+        setup = _predicted(recordings.setup, reproduction) if recordings.setup else None
+        if recordings.enclave_build:
+            built = _predicted(recordings.enclave_build, reproduction)
             whole = [theirs.against(ours.native) for theirs, ours in zip(built, whole, strict=True)]
         return _net(whole, setup)
 

@@ -267,7 +267,7 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
         memory += f", in an enclave of {format_size(sizing.enclave_bytes)}"
         used += f", with {format_size(values['epc_bytes'])} of protected memory (EPC)"
         if sharers := _sharers(prediction):
-            room = format_size(prediction.settings.epc_room_bytes(sizing.used_bytes))
+            room = format_size(prediction.settings.epc_room_bytes(sizing))
             used += f" shared with {sharers}, which leaves {room} free for its data"
     threads = counted(sizing.peak_threads, "thread")
     if sizing.peak_processes > 1:
