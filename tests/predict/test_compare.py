@@ -11,6 +11,7 @@ from enclavelab.predict.comparing import compare
 from enclavelab.results import read_result, write_result
 from enclavelab.results.prediction import Slowdown
 from screens import screen_of
+from stored import stored
 from support import enclavelab
 
 
@@ -99,3 +100,15 @@ def test_max_slowdown_sets_the_exit_status_and_keeps_the_result(batch, limit, st
     assert ("--max-slowdown" in done.stderr) == bool(status)
     if status != 2:
         assert json.loads(done.stdout)["slowdown"]["estimate"] > 1
+
+
+def test_a_servers_p99_is_compared_and_unlike_rates_are_pointed_out():
+    redis = stored("redis")
+    base = predict(redis, rate=5000)
+    dear = predict(redis, resolve_settings(overrides=["ocall_ns=20us"]), rate=5000)
+    (pair,) = compare(base, dear).results
+    p99 = next(change for change in pair.figures if change.name == "latency.p99")
+    assert p99.before == base.server.latency.enclave.p99_seconds < p99.after
+    assert pair.warnings == []
+    (pair,) = compare(base, predict(redis)).results
+    assert "--rate" in pair.warnings[0]

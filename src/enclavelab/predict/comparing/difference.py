@@ -194,5 +194,7 @@ def _warnings(old: Comparable, new: Comparable) -> Iterator[str]:
             f"They ran on different processors ({old.machine.cpu_model}; {new.machine.cpu_model}). "
             "A faster one makes the same costs a larger slowdown."
         )
+    if old.rate != new.rate and all("latency.p99" in side.levels for side in (old, new)):
+        yield "The two latencies are for different loads. Give both predictions the same --rate."
     if bool(old.operations) != bool(new.operations):
         yield "Only one of them counted operations, so the totals may be for unequal work."

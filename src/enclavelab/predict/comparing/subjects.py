@@ -33,6 +33,8 @@ class Comparable:
     """Equal for two predictions from one profile."""
     ocalls: float = 0
     """Of a prediction: for each operation at a server's peak, or in all."""
+    rate: float | None = None
+    """The arrivals that a predicted latency is for."""
 
 
 def subjects(document: Document) -> list[Comparable]:
@@ -57,6 +59,9 @@ def _predicted(prediction: Prediction) -> Comparable:
     pace = {} if server else {"seconds": prediction.enclave.seconds}
     if server and server.enclave_throughput is not None:
         pace["throughput"] = server.enclave_throughput
+    latency = server.latency if server else None
+    if latency and latency.enclave:
+        pace["latency.p99"] = latency.enclave.p99_seconds
     return Comparable(
         side=Side(
             name="prediction",
@@ -86,6 +91,7 @@ def _predicted(prediction: Prediction) -> Comparable:
             max((each.end_seconds for each in prediction.timeline), default=0),
         ),
         ocalls=server.peak_ocalls_per_operation if server else prediction.counts.ocalls,
+        rate=latency.rate if latency else None,
     )
 
 
