@@ -26,7 +26,7 @@ def write(folder, text, name="mine.toml"):
 
 
 def test_the_built_in_platforms():
-    expected = ["coffee-lake", "ice-lake", "sapphire-rapids", "sev-snp", "skylake"]
+    expected = ["coffee-lake", "ice-lake", "sapphire-rapids", "sev-snp", "skylake", "tdx"]
     assert platform_names() == expected
 
 

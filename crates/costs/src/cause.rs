@@ -44,6 +44,10 @@ causes! {
     HostWork "host_work" "extra work in the host kernel",
     Polling "polling" "polling and handing calls over",
     StoreBypass "store_bypass" "store bypass being disabled",
+    WakeUps "wake_ups" "halting and waking idle vCPUs",
+    CrossWakes "cross_wakes" "waking threads on other vCPUs",
+    Timers "timers" "setting and taking timers",
+    Notifications "notifications" "notifying devices",
 }
 
 /// Nanoseconds by cause.
@@ -54,7 +58,7 @@ pub struct Costs(pub [f64; Cause::COUNT]);
 impl Costs {
     #[inline]
     pub fn total(&self) -> f64 {
-        // Four running sums, because one would be a chain of sixteen dependent additions.
+        // Four running sums, because one would be a chain of dependent additions.
         let mut sums = [0.0; 4];
         for (index, ns) in self.0.iter().enumerate() {
             sums[index % 4] += ns;

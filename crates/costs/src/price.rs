@@ -25,6 +25,10 @@ pub struct Price {
     /// Those of the `ocalls` that exit in every calling mode. If the call blocked and this is not
     /// 0, the worker itself sleeps outside; otherwise a responder would block for it.
     pub forced_exits: u32,
+    /// Packets that a guest hands to its network device. Few of them notify it, if it is busy.
+    pub sends: u32,
+    /// Disk requests of a guest that the call waits for, one after another.
+    pub disk_waits: u32,
     /// Whether the recorded kernel time is still spent. It is not for a call that is served
     /// inside, which can therefore be cheaper than it was natively, unless that time stands for
     /// the same work done inside.

@@ -41,6 +41,18 @@ settings! {
         page_cache_bytes: u64 = 64 << 20, Bytes 4096..=1e15;
         /// The size of a page under `user_paging`.
         user_page_bytes: u64 = 4096, Bytes 256..=1e9;
+        /// The job's peers run in the same guest, so their traffic passes no device.
+        load_inside: bool = false, Flag 0..=1;
+        /// How long an idle vCPU polls before it halts. Linux's `cpuidle-haltpoll` polls for 200 us.
+        idle_poll_ns: f64 = 0.0, Nanoseconds 0..=1e12;
+        /// The host's kernel serves the guest's network device. If not, QEMU does.
+        vhost: bool = true, Flag 0..=1;
+        /// The guest accepts each page at its first use, and not all of them as it boots.
+        lazy_accept: bool = true, Flag 0..=1;
+        /// The guest has just booted, so the job is the first to use its pages.
+        fresh_guest: bool = false, Flag 0..=1;
+        /// The guest's memory, which it accepts as it boots unless `lazy_accept` is on.
+        guest_bytes: u64 = 16 << 30, Bytes 1_048_576..=1e15;
     }
     Calling {
         /// `exitless`, `switchless`, `rpc`: threads that make the calls; 0 gives one for each worker.
@@ -114,6 +126,22 @@ settings! {
         ecall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// What an exit of a confidential VM takes beyond that of an ordinary one.
         vm_exit_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// How much later than in an ordinary VM a halted vCPU runs a thread that a device wakes.
+        vm_wake_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// For how long a notified network device takes a busy vCPU's packets with no further notice.
+        vm_batch_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// Passing a device's data through a bounce buffer.
+        bounce_byte_ns: f64 = 0.0, NanosecondsPerByte 0..=1e6;
+        /// The network data for which a guest without `vhost` makes one more exit.
+        no_vhost_exit_bytes: u64 = 1 << 20, Bytes 1..=1e15;
+        /// CPU time that a confidential VM's memory adds to any work, as a share of it.
+        vm_memory_share: f64 = 0.0, Ratio 0..=100;
+        /// Accepting a page of 4 KiB into a guest, with the host's fault.
+        accept_page_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// How much longer than an ordinary VM a guest takes to boot, apart from accepting memory.
+        boot_ns: f64 = 0.0, Nanoseconds 0..=1e13;
+        /// Producing the evidence for one attestation.
+        attest_ns: f64 = 0.0, Nanoseconds 0..=1e13;
         /// The most that refilling the TLB and caches takes after an exit.
         refill_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// The work between two exits at which half of `refill_ns` is paid.

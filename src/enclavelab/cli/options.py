@@ -72,7 +72,7 @@ class JobFlags:
 class SettingFlags:
     platform: str | None = option(
         "--platform NAME",
-        "skylake, coffee-lake, ice-lake, sapphire-rapids, sev-snp, or a platform file.",
+        "skylake, coffee-lake, ice-lake, sapphire-rapids, tdx, sev-snp, or a platform file.",
         show_default="sapphire-rapids",
     )
     host: str | None = option(
@@ -101,6 +101,9 @@ class SettingFlags:
         "How many times faster the enclave's machine is than the one that recorded.",
         default=1.0,
     )
+    load_inside: bool = option(
+        "--load-inside", "In a confidential VM, the load and other peers run in the same guest."
+    )
 
     def chosen(self) -> "SettingOptions":
         from enclavelab.platforms import SettingOptions
@@ -108,6 +111,7 @@ class SettingFlags:
         given: dict[str, Any] = dict(vars(self))
         given |= {"mounts": given.pop("mount") or (), "overrides": given.pop("set_") or ()}
         given["cpu_speed"] = None if self.cpu_speed == 1 else self.cpu_speed
+        given["load_inside"] = self.load_inside or None
         return SettingOptions(**given)
 
 

@@ -25,7 +25,7 @@ Unit = Literal["ns", "ns/B", "B", "Hz", "count", "ratio", "flag", "choice"]
 CHEAPER_WHEN_LARGER = frozenset(
     {"clock_fast_path", "cores", "smt", "refill_work_ns", "scan_line_ns"}
     | {"epc_bytes", "llc_bytes", "tlb_reach_bytes", "near_walk_bytes", "far_walk_bytes"}
-    | {"engine_cache_bytes"}
+    | {"engine_cache_bytes", "vm_batch_ns", "no_vhost_exit_bytes"}
 )
 
 

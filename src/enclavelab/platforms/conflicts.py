@@ -20,7 +20,8 @@ def _check_vm(settings: Settings) -> None:
     if settings.values["sgx"] and not settings.values["vm_exit_ns"]:
         raise BadInput(
             f"The platform {settings.platform} has no figures for a confidential VM.",
-            "Use --platform sev-snp, or give the cost of an exit with --set vm_exit_ns=TIME.",
+            "Use --platform sev-snp or --platform tdx, "
+            "or give the cost of an exit with --set vm_exit_ns=TIME.",
         )
     if settings.calling != "exit":
         raise BadInput(

@@ -93,6 +93,11 @@ def load_platform(name_or_path: str | Path) -> Platform:
     platform = _read(path, ())
     # A file that an earlier release wrote lacks the shared constants that have been added since.
     shared = _read(_DATA / "_common.toml", ()).constants
+    sgx = platform.constants.get("sgx")
+    if sgx and not sgx.value:
+        technology = platform.technology or default_runtime(has_enclave=False).technology.name
+        guest = _read(_DATA / f"{technology}.toml", ()).constants
+        shared = {name: guest[name] for name in shared}
     lacking = {name: each for name, each in shared.items() if name not in platform.constants}
     platform = platform.model_copy(update={"constants": platform.constants | lacking})
     needed = (name for name, spec in specs().items() if spec.group == "platform")

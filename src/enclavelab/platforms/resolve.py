@@ -31,6 +31,7 @@ def resolve_settings(
     mounts: Iterable[str] | Mapping[str, str] = (),
     overrides: Iterable[str] | Mapping[str, Value] = (),
     cpu_speed: float | None = None,
+    load_inside: bool | None = None,
 ) -> Settings:
     """Combine a platform with the options that change it. `None` is an option left out.
 
@@ -42,6 +43,7 @@ def resolve_settings(
         platform = load_platform(DEFAULT_PLATFORM if platform is None else platform)
     given = read_overrides(overrides)
     options = {"cores": cores, "smt": smt, "epc_bytes": epc, "cpu_speed": cpu_speed}
+    options["load_inside"] = load_inside
     for name, option in options.items():
         if option is None:
             continue
@@ -144,6 +146,7 @@ class SettingOptions:
     smt: int | None = None
     cpu_speed: float | None = None
     host: str | None = None
+    load_inside: bool | None = None
 
     @staticmethod
     def names() -> list[str]:

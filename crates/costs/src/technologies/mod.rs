@@ -42,11 +42,14 @@ macro_rules! technologies {
 }
 
 mod confidential_vm;
+mod sev_snp;
 mod sgx;
+mod tdx;
 
 technologies! {
     Sgx "sgx" sgx,
-    SevSnp "sev-snp" confidential_vm,
+    SevSnp "sev-snp" sev_snp,
+    Tdx "tdx" tdx,
 }
 
 impl Technology {

@@ -65,6 +65,8 @@ pub(super) fn repeat(price: &mut Price, times: u32) {
     price.host_ns *= f64::from(times);
     price.ocalls = price.ocalls.saturating_mul(times);
     price.forced_exits = price.forced_exits.saturating_mul(times);
+    price.sends = price.sends.saturating_mul(times);
+    price.disk_waits = price.disk_waits.saturating_mul(times);
 }
 
 /// Books the price of `times` like events. The demand includes `kernel_ns`, their native time, if
