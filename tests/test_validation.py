@@ -31,10 +31,23 @@ def test_every_metric_becomes_times_that_give_the_published_ratio():
         ("tyche-llama", 0.241365),
         ("v2-randread-1MiB", 1.467e-9),
         ("v2-radixjoin-plain", 9.473e-9),
+        ("tdx-ping-mean-vhost", 68e-6),
+        ("tdx-fio-randread-qd32", 1 / 257_025),
+        ("snp-iperf-tcp-1vcpu", 1 / 18.2e9),
+        ("snp-redis-pipelined", 1 / 1.98e6),
+        ("snp-npb-ua-t1-passive", 1 / 28.6e6),
+        ("snp-sebs-graph-mst-warm", 0.048058),
     ],
 )
 def test_the_time_of_one_operation(case, seconds):
     assert CASES[case].native_seconds == pytest.approx(seconds, rel=0.001)
+
+
+def test_a_guest_that_was_published_against_bare_metal_is_compared_with_its_plain_vm():
+    case = CASES["tdx-redis-get"]
+    assert case.native_seconds == pytest.approx(1 / 110_619)
+    assert case.slowdown == pytest.approx(1.083, abs=0.001)
+    assert not any(name.startswith("vm-") for name in CASES)
 
 
 def test_our_added_time_goes_on_the_published_native_time():
@@ -85,6 +98,17 @@ def test_the_summaries_of_slowed_and_of_refitted_cases():
     assert "| Fitted, each refitted without itself | 1 | 30% |" in page
     assert "| All slowed by 1.2x or more, the fitted ones refitted | 2 | 40% |" in page
     assert "| +10% | +30% | yes | fitted |" in page
+
+
+def test_sgx_and_confidential_vms_are_summed_up_apart():
+    guest = Row("tdx-a", published=2, predicted=2.1, low=2, high=3)
+    sgx, vms, cases = table.render([*ROWS, guest], {}, {}).split("\n\n")
+    assert "| Cases of SGX |" in sgx
+    assert "| Not fitted | 2 | 35% |" in sgx
+    assert "| Cases of TDX and SEV-SNP |" in vms
+    assert "| Not fitted | 1 | 5% |" in vms
+    assert "`tdx-a`" in cases
+    assert "TDX" not in table.render(ROWS, {}, {})
 
 
 def test_a_refit_follows_the_other_cases_and_ignores_its_own():

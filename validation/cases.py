@@ -17,9 +17,27 @@ class Case:
     """For one operation: what the metric counts, or else the whole run."""
 
 
+_UNITS_A_SECOND = {"M ": 1e6, "Mop": 1e6, "Gbit": 1e9}
+
+
+def is_of_a_vm(case: str) -> bool:
+    """Whether the case ran in a confidential VM. Its native side is then a plain VM."""
+    return case.startswith(("tdx-", "snp-"))
+
+
 def read_cases() -> dict[str, Case]:
+    """A row `vm-X` is no case of its own: it is the plain VM that `tdx-X` is compared with."""
     with open(Path(__file__).with_name("cases.csv"), newline="", encoding="utf-8") as file:
-        return {row["id"]: _case(row) for row in csv.DictReader(file)}
+        rows = {row["id"]: row for row in csv.DictReader(file)}
+    cases = {name: _case(row) for name, row in rows.items()}
+    for name, row in rows.items():
+        if row["mode"] == "cvm-vs-bare-metal":
+            plain = cases.pop(name.replace("tdx-", "vm-", 1)).enclave_seconds
+            guest = cases[name].enclave_seconds
+            if plain is None or guest is None:
+                raise ValueError(f"cases.csv lacks a figure of {name}, or of its plain VM.")
+            cases[name] = Case(name, guest / plain, plain, guest)
+    return cases
 
 
 def fitted_cases() -> set[str]:
@@ -41,12 +59,15 @@ def _case(row: dict[str, str]) -> Case:
 
 
 def _seconds(value: float, metric: str, cpu: str) -> float:
-    if metric.endswith("/s"):
-        return 1 / (value * (1e6 if metric.startswith("M ") else 1))
+    if metric.endswith(("/s", "/s received", "IOPS")):
+        units = (size for unit, size in _UNITS_A_SECOND.items() if metric.startswith(unit))
+        return 1 / (value * next(units, 1))
     if metric.startswith("seconds"):
         return value
-    if metric.startswith("ms ") or metric.endswith(", ms"):
+    if metric == "ms" or metric.startswith("ms ") or metric.endswith(", ms"):
         return value / 1e3
+    if metric.endswith(", us"):
+        return value / 1e6
     if metric.startswith("cycles") and (clock := re.search(r"([\d.]+) GHz", cpu)):
         return value / (float(clock[1]) * 1e9)
     raise ValueError(f"cases.csv has a metric that is no time: {metric}")

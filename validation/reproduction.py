@@ -36,6 +36,8 @@ class Reproduction:
     """The build that ran in the published enclave, if it was not the native one."""
     percentile: str = ""
     """The case is a latency, and this is its field of `Latency`. It counts one operation."""
+    rate: float | None = None
+    """Of a percentile: operations a second, in the place of the recorded clients."""
     ssbd: bool = False
     """Measure the cost of disabling store bypass, as `--ssbd` does."""
     takes: int = 1
@@ -50,6 +52,12 @@ class Reproduction:
     """The published figure was in view when a mechanism or an assumed constant was chosen."""
     mean_of: Sequence["Reproduction"] = ()
     """The published figure is the geometric mean of these, which then stand in for `job`."""
+
+
+def guest(case: str, vcpus: int, **settings: float) -> SettingOptions:
+    """The confidential VM that a case's name starts with. Other settings keep their defaults."""
+    platform = {"tdx": "tdx", "snp": "sev-snp"}[case.split("-")[0]]
+    return SettingOptions(platform=platform, cores=vcpus, overrides=settings)
 
 
 def compiled(source: str, *flags: str) -> str:

@@ -14,8 +14,9 @@ from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
 from enclavelab.profiles.recording import record
-from enclavelab.profiles.replays import run_replays
-from validation.cases import Case, fitted_cases
+from enclavelab.profiles.replay import PricedServer
+from enclavelab.profiles.replays import at_end, run_replays
+from validation.cases import Case, fitted_cases, is_of_a_vm
 from validation.comparison import Row, Times, published_slowdown, slowdown
 from validation.reproduction import BUILD, Reproduction
 
@@ -49,6 +50,8 @@ class Recorder:
         runs = pairs if reproduction.ssbd else 1
         digest = hashlib.sha256(f"{job.model_dump_json()} {runs}".encode())
         digest.update(bytes(reproduction.takes - 1))
+        # So that recording the cases of VMs afresh leaves those of SGX alone.
+        digest.update(b"vm" if is_of_a_vm(reproduction.case) else b"")
         digest.update(job.executable().read_bytes())
         path = BUILD / f"{job.name}-{digest.hexdigest()[:12]}.profile"
         if not path.exists() or (self._fresh and path not in self._recorded):
@@ -137,12 +140,17 @@ def _predicted(path: Path, reproduction: Reproduction) -> list[Times]:
 
 
 def _latencies(path: Path, reproduction: Reproduction) -> list[Times]:
-    """For the recorded clients. The ends are those of the constants, and are not widened."""
-    replays = run_replays(open_profile(path), reproduction.options.resolve(), lambda _: None)
-    native, *enclaves = (
-        float(getattr(replay.latency, reproduction.percentile))
-        for replay in (replays.native, replays.estimate, replays.low, replays.high)
-    )
+    """The ends are those of the constants, and are not widened."""
+    profile, settings = open_profile(path), reproduction.options.resolve()
+    if reproduction.rate:
+        sides = (settings, at_end(settings, "low"), at_end(settings, "high"))
+        servers = [PricedServer(profile, settings, native=True)]
+        servers += [PricedServer(profile, side, native=False) for side in sides]
+        latencies = [server.at_rate(reproduction.rate) for server in servers]
+    else:
+        ran = run_replays(profile, settings, lambda _: None)
+        latencies = [replay.latency for replay in (ran.native, ran.estimate, ran.low, ran.high)]
+    native, *enclaves = (float(getattr(each, reproduction.percentile)) for each in latencies)
     return [Times(native, enclave - native) for enclave in enclaves]
 
 

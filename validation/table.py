@@ -4,12 +4,14 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from validation.cases import is_of_a_vm
 from validation.comparison import Row, summarize
 
 START = "<!-- Generated: start -->"
 END = "<!-- Generated: end -->"
 SLOWED = 1.2
 """Cases that are slowed by less are easy to predict."""
+_SUMMARY_HEADS = ("Number", "Median error", "Within the range", "Median high / low")
 _HEADS = (
     "Case",
     "Published",
@@ -23,13 +25,16 @@ _HEADS = (
 
 
 def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping[str, str]) -> str:
+    groups = {
+        "SGX": [row for row in rows if not is_of_a_vm(row.case)],
+        "TDX and SEV-SNP": [row for row in rows if is_of_a_vm(row.case)],
+    }
     parts = [
-        markdown_table(
-            ("Cases", "Number", "Median error", "Within the range", "Median high / low"),
-            _summaries(rows),
-        ),
-        markdown_table(_HEADS, map(cells, rows)),
+        markdown_table((f"Cases of {name}", *_SUMMARY_HEADS), _summaries(group))
+        for name, group in groups.items()
+        if group
     ]
+    parts.append(markdown_table(_HEADS, map(cells, rows)))
     if differences:
         parts.append(
             markdown_table(("Cases", "How the reproduction differs"), _grouped(differences))

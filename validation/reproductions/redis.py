@@ -1,16 +1,18 @@
-"""redis, in four reports."""
+"""redis, in enclaves and in confidential VMs."""
 
+import subprocess
 from dataclasses import replace
 from functools import partial
 
 from enclavelab.jobs import Job, Load, Target
 from enclavelab.platforms import SettingOptions
-from validation.reproduction import BUILD, Reproduction
+from validation.reproduction import BUILD, Reproduction, guest
 
 _BENCHMARK = ("redis-benchmark", "-h", "{host}", "-p", "{port}", "--csv")
 _SERVER = ("redis-server", "--bind", "{host}", "--port", "{port}", "--save", "")
 _REQUESTS = 50_000
 _LIST_REQUESTS = 10_000
+_PIPELINED_REQUESTS = 1_000_000
 _ELEMENTS = {"lrange_100": 100, "lrange_300": 300, "lrange_500": 450, "lrange_600": 600}
 _GTDX = SettingOptions(
     platform="sapphire-rapids", host="bare-metal", overrides={"enclave_bytes": "1G"}
@@ -47,6 +49,47 @@ def _case(
         client_limited=case.startswith("gtdx"),
         in_view=True,
     )
+
+
+def _pipelined_job(tls: bool) -> Job:
+    server: tuple[str, ...] = _SERVER
+    benchmark = (*_BENCHMARK, "-P", "40", "-d", "32", "-r", "100000")
+    if tls:
+        key, certificate = (str(BUILD / f"redis.{kind}") for kind in ("key", "crt"))
+        if not (BUILD / "redis.crt").exists():
+            request = "openssl req -x509 -nodes -subj /CN=localhost -newkey ec -pkeyopt"
+            files = ("-keyout", key, "-out", certificate)
+            command = (*request.split(), "ec_paramgen_curve:P-256", *files)
+            subprocess.run(command, check=True, capture_output=True)
+        server += ("--port", "0", "--tls-port", "{port}", "--tls-auth-clients", "no")
+        server += ("--tls-key-file", key, "--tls-cert-file", certificate)
+        benchmark += ("--tls", "--insecure")
+    return Job(
+        target=Target(command=server, port=26390, cwd=str(BUILD)),
+        load=Load(
+            prepare=(*benchmark, "-t", "set", "-n", "100000"),
+            command=(*benchmark, "-t", "get", "-c", "100", "-n", str(_PIPELINED_REQUESTS)),
+        ),
+    )
+
+
+def _pipelined(case: str) -> Reproduction:
+    return Reproduction(
+        case,
+        partial(_pipelined_job, case.endswith("tls")),
+        guest(case, 8),
+        _PIPELINED_REQUESTS,
+        needs=("redis-server", "redis-benchmark", "openssl"),
+        differs="Only GETs, from redis-benchmark on 100 connections. It sends 40 at a time, where "
+        "memtier sends another for each reply. The published flags are not certain.",
+        in_view=True,
+    )
+
+
+def _in_tdx(test: str, *arguments: str, requests: int = _REQUESTS) -> Reproduction:
+    case = f"tdx-redis-{test}"
+    reproduction = _case(case, guest(case, 1, vhost=False), *arguments, requests=requests)
+    return replace(reproduction, client_limited=test == "lrange_600")
 
 
 _TYCHE = _case(
@@ -101,6 +144,10 @@ REPRODUCTIONS = [
             ),
         }.items()
     ),
+    _in_tdx("get", "-t", "get"),
+    _in_tdx("mset", "-t", "mset"),
+    _in_tdx("lrange_600", "lrange", "mylist", "0", "599", requests=_LIST_REQUESTS),
+    *(_pipelined(f"{vm}-redis-pipelined{tls}") for vm in ("tdx", "snp") for tls in ("", "-tls")),
 ]
 
 NOT_REPRODUCED = {"tyche-redis-p99.9": "A prediction gives no percentile beyond the 99th."}

@@ -1,12 +1,13 @@
-"""SQLite's kvtest, on a host file and on Gramine's tmpfs."""
+"""SQLite's kvtest, on a host file and on a tmpfs."""
 
 import os
 import subprocess
+from dataclasses import replace
 from functools import partial
 
 from enclavelab.jobs import Job, Target
 from enclavelab.platforms import SettingOptions
-from validation.reproduction import BUILD, Reproduction, compiled
+from validation.reproduction import BUILD, Reproduction, compiled, guest
 
 # A power of two, so that a tmpfs file's buffer doubles at the same points of the run.
 _SCALE = 8
@@ -62,6 +63,11 @@ def _case(name: str, kind: str, enclave: str, *modes: str) -> Reproduction:
     )
 
 
+def _in_tdx(name: str, kind: str) -> Reproduction:
+    case = f"tdx-sqlite-{name}"
+    return replace(_case(name, kind, ""), case=case, options=guest(case, 1))
+
+
 REPRODUCTIONS = [
     _case("read", "allowed", "4G"),
     _case("update", "allowed", "4G", "update"),
@@ -69,4 +75,6 @@ REPRODUCTIONS = [
     _case("tmpfs-read-random", "tmpfs", "32G", "random"),
     _case("tmpfs-update", "tmpfs", "32G"),
     _case("tmpfs-update-random", "tmpfs", "32G", "random"),
+    _in_tdx("read", "allowed"),
+    _in_tdx("tmpfs-update", "tmpfs"),
 ]
