@@ -37,6 +37,39 @@ impl Kind {
             Other,
         ]
     };
+
+    #[inline]
+    pub fn is_network(self) -> bool {
+        matches!(self, Kind::Tcp | Kind::Udp)
+    }
+}
+
+/// Where a call's data goes. The numbers are part of the profile format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(u8)]
+pub enum Route {
+    /// To the page cache, or to a peer that is neither of the next two, such as the load.
+    /// Every call of format 1 has this.
+    #[default]
+    Usual = 0,
+    /// Over TCP, to a process of the job.
+    Job = 1,
+    /// To an address other than loopback, which the job connected to.
+    Remote = 2,
+    /// Past the page cache, by `O_DIRECT`.
+    Direct = 3,
+    /// A write that is also a sync, by `O_SYNC` or `O_DSYNC`.
+    Synced = 4,
+    /// To a file in `/dev/shm`.
+    Memory = 5,
+}
+
+impl Route {
+    /// Every route, indexed by its number.
+    pub const ALL: [Route; 6] = {
+        use Route::*;
+        [Usual, Job, Remote, Direct, Synced, Memory]
+    };
 }
 
 /// The thing that a call acts on.
@@ -95,10 +128,12 @@ pub struct Call {
     /// Where in a regular file the bytes start. For `mremap`, the old size. For `lseek`, the result.
     pub offset: u64,
     /// Entries in the iovec; messages moved by `sendmmsg` and `recvmmsg`; descriptors watched by
-    /// `poll`, `select` and `epoll_wait`, or in the set for `epoll_ctl`; directory entries returned.
+    /// `poll`, `select` and `epoll_wait`, or in the set for `epoll_ctl`; directory entries returned;
+    /// requests that `io_submit` took.
     pub count: u32,
     /// Descriptors that a poll found ready; threads that a futex call woke; other threads waiting
-    /// on the set during `epoll_ctl`, or on a set that holds the eventfd during a write to it.
+    /// on the set during `epoll_ctl`, or on a set that holds the eventfd during a write to it;
+    /// completions that `io_getevents` returned.
     pub ready: u32,
     /// The argument that selects the call's behaviour:
     ///
@@ -114,6 +149,11 @@ pub struct Call {
     /// | `brk` | 1 if it shrank |
     /// | `kill`, `tkill`, `tgkill` | 1 if the receiver is another process |
     pub detail: u32,
+    pub route: Route,
+    /// Bytes to or from the disk; 0 in format 1. For a write to the page cache, the clean pages
+    /// that it dirtied, which go later. For a sync, the file's dirty pages. For any other call, what
+    /// went past the page cache or was missing from it, read-ahead included.
+    pub disk_bytes: u32,
 }
 
 impl Call {
@@ -131,6 +171,24 @@ impl Call {
         self.flags
             .intersects(CallFlags::IMPLICIT | CallFlags::LINKER)
             || self.number == Sysno::execve as u16
+    }
+
+    /// Whether it is a plain write, or copies bytes into a file.
+    #[inline]
+    pub fn writes(&self) -> bool {
+        use Sysno::*;
+        let into_file = self.other.kind == Kind::File;
+        match self.sysno() {
+            Some(write | writev | pwrite64 | pwritev | pwritev2) => true,
+            Some(sendfile | splice | copy_file_range) => into_file,
+            _ => false,
+        }
+    }
+
+    /// More than the field holds is cut to that.
+    #[inline]
+    pub fn set_disk_bytes(&mut self, bytes: u64) {
+        self.disk_bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
     }
 
     /// `None` for a number that this release does not know.

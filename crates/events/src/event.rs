@@ -114,6 +114,14 @@ impl Touch {
     }
 }
 
+/// Faults on mapped files that missed the page cache. They are counted, not sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MappedReads {
+    pub faults: u64,
+    /// What the disk delivered, read-ahead included.
+    pub bytes: u64,
+}
+
 /// Page accesses of a thread, scaled up from the sample. They belong to the work between its
 /// previous `Pages` event and this one, which is at most a few tens of milliseconds of CPU time.
 /// Distances count the pages of the thread's own process.
@@ -126,6 +134,8 @@ pub struct Pages {
     pub visits: Option<Visits>,
     /// The faults themselves, in order and not scaled up. Where they were many, only the earliest.
     pub trace: Vec<Touch>,
+    /// None in format 1.
+    pub mapped_reads: MappedReads,
 }
 
 /// One entry of a profile. Events are in the order in which they took effect, so whatever an event

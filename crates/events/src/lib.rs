@@ -10,8 +10,8 @@ mod event;
 mod table;
 pub mod varint;
 
-pub use call::{Call, CallFlags, Kind, Object};
-pub use event::{Event, Pages, Reuse, Timing, Touch, Visits, Wait, Work};
+pub use call::{Call, CallFlags, Kind, Object, Route};
+pub use event::{Event, MappedReads, Pages, Reuse, Timing, Touch, Visits, Wait, Work};
 pub use syscalls::Sysno;
 pub use table::slot;
 

@@ -3,7 +3,9 @@
 //! Shapes (which call, on what) repeat, and times do not, so they compress best apart.
 
 use enclavelab_events::varint::{self, unzigzag, zigzag};
-use enclavelab_events::{Call, CallFlags, Event, Kind, Object, Pages, Reuse, Timing, Wait, Work};
+use enclavelab_events::{
+    Call, CallFlags, Event, Kind, Object, Pages, Reuse, Route, Timing, Wait, Work,
+};
 
 use crate::additions;
 use crate::times::{self, Rounder};
@@ -22,7 +24,9 @@ const ADDITION: u64 = 7;
 const FIRST_CALL: u64 = 16;
 
 /// A call's fields, commonest first. A bit mask says which are not zero, and only those follow.
-const FIELDS: usize = 16;
+const FIELDS: usize = 17;
+/// The last field has the route in these bits, and the bytes for the disk above them.
+const ROUTE_BITS: u32 = 4;
 
 #[derive(Default)]
 pub struct Encoder {
@@ -111,6 +115,7 @@ impl Encoder {
             timing.after,
             call.other.handle.into(),
             call.other.path.into(),
+            u64::from(call.disk_bytes) << ROUTE_BITS | call.route as u64,
         ];
         self.shape(
             fields
@@ -286,7 +291,7 @@ impl Input<'_> {
     #[inline(always)]
     fn call(&mut self, number: u16, position: &mut u64) -> Option<(Call, Timing)> {
         let mut fields = [0; FIELDS];
-        let mut mask = self.shape()? as u16;
+        let mut mask = self.shape()? as u32 & ((1 << FIELDS) - 1);
         while mask != 0 {
             fields[mask.trailing_zeros() as usize] = self.shape()?;
             mask &= mask - 1;
@@ -294,7 +299,7 @@ impl Input<'_> {
         #[rustfmt::skip]
         let [
             kinds, handle, bytes, flags, clock_reads, path, jump, count, ready, detail, errno,
-            wait, off_processor, after, other_handle, other_path,
+            wait, off_processor, after, other_handle, other_path, device,
         ] = fields;
         let mut offset = 0;
         if jump != 0 {
@@ -320,6 +325,8 @@ impl Input<'_> {
             count: count as u32,
             ready: ready as u32,
             detail: detail as u32,
+            route: *Route::ALL.get(device as usize % (1 << ROUTE_BITS))?,
+            disk_bytes: (device >> ROUTE_BITS) as u32,
         };
         let (user_ns, kernel_ns) = (self.time()?, self.time()?);
         let (preempted_ns, blocked_ns) = match off_processor {

@@ -10,8 +10,8 @@
 //! A frame is a `u32` length and that many bytes of checksummed zstd. Integers are little-endian.
 //! Every block decodes alone, so reading takes constant memory.
 //!
-//! Format 2 lets any event have additions, which `additions.rs` lists. Format 1 is the same without
-//! them, so one decoder reads both.
+//! Format 2 lets any event have additions, which `additions.rs` lists, and gives a call a field for
+//! its route and its bytes for the disk. Format 1 is the same without them, so one decoder reads both.
 //!
 //! Later formats keep the header, the trailer and the summary's `run.release`, so that this
 //! release can say which one to get.

@@ -21,6 +21,8 @@ pub struct Summary {
     pub processes: Vec<ProcessUse>,
     /// `None` in a profile that lacks the field, where its events can still tell.
     pub shared_files: Option<Vec<SharedFile>>,
+    /// Calls have their routes and their bytes for the disk, as they do not in format 1.
+    pub sees_devices: bool,
     /// What the recorder could not see.
     pub gaps: Vec<Gap>,
 }

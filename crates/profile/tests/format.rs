@@ -54,19 +54,21 @@ prop_compose! {
         [object, other] in uniform(object()),
         errno in prop_oneof![Just(0), 0..4096_u16],
         [bytes, offset] in uniform(size()),
-        [count, ready, detail] in uniform(size().prop_map(|size| size as u32)),
+        [count, ready, detail, disk_bytes] in uniform(size().prop_map(|size| size as u32)),
+        route in proptest::sample::select(&enclavelab_events::Route::ALL[..]),
     ) -> Call {
         // Only a mapping, of these, can be of any size.
         let bytes = if number == Sysno::mmap as u16 { bytes } else { bytes % (1 << 41) };
-        Call { number, flags, object, other, errno, bytes, offset, count, ready, detail }
+        Call { number, flags, object, other, errno, bytes, offset, count, ready, detail, route, disk_bytes }
     }
 }
 
 prop_compose! {
-    fn pages()(first_touches in size(), reuses in vec(uniform(0..1_u64 << 40), 0..4), visits in any::<Option<[u64; 3]>>()) -> Pages {
+    fn pages()(first_touches in size(), reuses in vec(uniform(0..1_u64 << 40), 0..4), visits in any::<Option<[u64; 3]>>(), [faults, bytes] in uniform(size())) -> Pages {
+        let mapped_reads = enclavelab_events::MappedReads { faults, bytes };
         let reuse = |[from_pages, width, count]: [u64; 3]| Reuse { from_pages, to_pages: from_pages + width, count };
         let visits = visits.map(|[at_edge, edge_writes, scattered_writes]| Visits { at_edge, edge_writes, scattered_writes });
-        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect(), visits, ..Pages::default() }
+        Pages { first_touches, reuses: reuses.into_iter().map(reuse).collect(), visits, mapped_reads, ..Pages::default() }
     }
 }
 

@@ -10,6 +10,7 @@ mod disk;
 mod emulation;
 mod error;
 mod files;
+mod misses;
 mod pages;
 mod processes;
 mod shared;

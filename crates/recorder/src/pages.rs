@@ -6,6 +6,7 @@ use enclavelab_events::{Pages, Reuse, Visits};
 use enclavelab_profile::Sampling;
 use enclavelab_session::{Record, visit};
 
+use crate::misses::Misses;
 use crate::shared::Clock;
 use crate::steps::Step;
 use crate::trace::Trace;
@@ -74,6 +75,7 @@ pub struct ThreadPages {
     /// The space's resting time at the thread's last record.
     pub rest_mark: u64,
     pub trace: Trace,
+    pub misses: Misses,
 }
 
 impl ThreadPages {
@@ -157,6 +159,7 @@ impl ThreadPages {
                 .filter(|reuse| reuse.count != 0)
                 .collect(),
             visits: Some(visits),
+            mapped_reads: self.misses.take_mapped(),
         };
         let nothing = Pages {
             visits: Some(Visits::default()),

@@ -52,6 +52,9 @@ pub mod note {
     /// A visit to a sampled page that began with a read has written. It has no time of its own.
     /// `args`: the visits that it stands for, and last, as in a `FAULT`.
     pub const WRITTEN: u32 = FIRST + 14;
+    /// The kernel has read from storage for the thread. It has no time of its own. `args`: bytes,
+    /// and faults on mapped files that waited for them.
+    pub const DISK: u32 = FIRST + 15;
 }
 
 /// What a thread does at the edge of a named function.
@@ -82,7 +85,8 @@ pub struct Record<'a> {
     /// | `pipe`, `socketpair` | the two descriptors |
     /// | polls and `futex` | timeout (0 none, 1 zero, 2 other); for `poll` and `select`, up to four ready descriptors, each plus 1, in 16 bits each; `select`'s watched descriptors |
     /// | `clone` family | the child's stream, flags |
-    /// | `bind`, `connect`, `getsockname` | the port; a UNIX socket's name is the text |
+    /// | `bind`, `connect`, `getsockname` | the port; 1 if the address is not loopback; a UNIX socket's name is the text |
+    /// | `io_submit` | bytes, the first request's descriptor, bytes to write |
     /// | `sendmsg`, `recvmsg` | iovec entries |
     /// | `sendmmsg`, `recvmmsg` | bytes |
     /// | `sendfile` | the explicit offset, plus 1 |

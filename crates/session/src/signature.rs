@@ -103,6 +103,9 @@ pub fn of(sysno: Option<Sysno>) -> &'static [u8] {
         ppoll => b"eiww",
         select | pselect6 => b"_pppww",
 
+        io_submit => b"i_p",
+        io_getevents | io_pgetevents => b"i__ppp",
+
         futex => b"xi_ww",
         nanosleep => b"ww",
         clock_nanosleep => b"__ww",

@@ -5,7 +5,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::RangeInclusive;
 
-use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno, slot};
+use enclavelab_events::{Call, CallFlags, Kind, Object, Route, Sysno, slot};
 
 use crate::Tracker;
 
@@ -16,6 +16,11 @@ pub struct Description {
     pub position: u64,
     pub append: bool,
     pub nonblocking: bool,
+    /// It has `O_DIRECT`, and `O_DSYNC` or `O_SYNC`.
+    pub direct: bool,
+    pub synced: bool,
+    /// For a socket.
+    pub route: Route,
     /// For an epoll set, the handles that it watches.
     pub members: BTreeSet<u32>,
     /// The epoll sets that watch it.
@@ -226,11 +231,13 @@ impl Tracker {
 
     fn close_implicitly(&mut self, table: &mut Table, fd: u32) {
         let object = self.descriptions.object(table.handle(fd.into()));
+        let route = self.descriptions.get(object.handle).route;
         if self.close(table, fd) {
             let flags = CallFlags::IMPLICIT | CallFlags::LAST_REFERENCE;
             self.implicit.push(Call {
                 object,
                 flags,
+                route,
                 ..Call::new(Sysno::close)
             });
         }

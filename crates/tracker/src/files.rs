@@ -5,8 +5,8 @@ use enclavelab_session::Record;
 use linux_raw_sys::errno::ENOENT;
 use linux_raw_sys::general::{
     __O_TMPFILE, F_DUPFD, F_DUPFD_CLOEXEC, F_SETFD, F_SETFL, FD_CLOEXEC, O_ACCMODE, O_APPEND,
-    O_CLOEXEC, O_CREAT, O_EXCL, O_NONBLOCK, O_RDONLY, O_TRUNC, S_IFDIR, S_IFIFO, S_IFMT, S_IFREG,
-    S_IFSOCK,
+    O_CLOEXEC, O_CREAT, O_DIRECT, O_DSYNC, O_EXCL, O_NONBLOCK, O_RDONLY, O_TRUNC, S_IFDIR, S_IFIFO,
+    S_IFMT, S_IFREG, S_IFSOCK,
 };
 use linux_raw_sys::ioctl::{FIOCLEX, FIONBIO, FIONCLEX};
 
@@ -76,10 +76,11 @@ impl Tracker {
         }
         match sysno {
             _ if opens(sysno) => self.follow_open(step),
-            close => step
-                .call
-                .flags
-                .set(CallFlags::LAST_REFERENCE, self.close(step.table, fd)),
+            close => {
+                step.call.route = self.descriptions.get(handle).route;
+                let last = self.close(step.table, fd);
+                step.call.flags.set(CallFlags::LAST_REFERENCE, last);
+            }
             fcntl | ioctl => self.follow_control(step, sysno),
             getdents | getdents64 => {
                 (step.call.bytes, step.call.count) = (step.value, facts[0] as u32);
@@ -149,6 +150,7 @@ impl Tracker {
         let mut description = self.describe(path, mode as u32, size);
         (description.append, description.nonblocking) =
             (flags & O_APPEND != 0, flags & O_NONBLOCK != 0);
+        (description.direct, description.synced) = (flags & O_DIRECT != 0, flags & O_DSYNC != 0);
         if description.kind == Kind::File {
             let (file, created) = (self.paths.file(path), surely_new || maybe_new);
             file.writable |= flags & O_ACCMODE != O_RDONLY;
@@ -195,6 +197,7 @@ impl Tracker {
             (Sysno::fcntl, F_SETFL) => {
                 (description.nonblocking, description.append) =
                     (argument & O_NONBLOCK != 0, argument & O_APPEND != 0);
+                description.direct = argument & O_DIRECT != 0;
             }
             (Sysno::ioctl, FIONBIO) => description.nonblocking = step.record.facts[0] != 0,
             _ => {}

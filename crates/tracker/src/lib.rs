@@ -5,6 +5,7 @@
 extern crate alloc;
 
 mod descriptors;
+mod devices;
 mod files;
 mod io;
 mod memory;

@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 
 use enclavelab_events::Kind;
 
+use crate::devices::Dirty;
 use crate::space::Origin;
 
 /// Later paths get the number 0, and no name.
@@ -39,6 +40,7 @@ pub struct File {
     pub listed: bool,
     pub bytes_read: u64,
     pub bytes_written: u64,
+    pub dirty: Dirty,
 }
 
 impl File {

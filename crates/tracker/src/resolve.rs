@@ -71,6 +71,7 @@ impl Tracker {
                 || self.follow_files(&mut step, sysno)
                 || self.follow_memory(&mut step, sysno)
                 || self.follow_tasks(&mut step, sysno, pid);
+            self.follow_devices(&mut step, sysno);
         }
         step.call
     }

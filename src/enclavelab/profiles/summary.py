@@ -143,6 +143,7 @@ class Profile(ProfilePart):
     files: list[FileUse]
     processes: list[ProcessUse]
     gaps: list[Gap]
+    sees_devices: bool = False
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
 

@@ -43,6 +43,8 @@ fn call() -> impl Strategy<Value = Call> {
                 count,
                 ready,
                 detail,
+                route: enclavelab_events::Route::ALL[ready as usize % 6],
+                disk_bytes: offset as u32,
             },
         )
 }

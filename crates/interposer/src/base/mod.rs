@@ -2,6 +2,7 @@
 
 pub mod context;
 pub mod descriptors;
+pub mod disk;
 pub mod os;
 pub mod overhead;
 pub mod peer;

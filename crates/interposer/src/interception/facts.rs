@@ -1,6 +1,7 @@
 //! What a record needs beyond the registers. No payload byte is ever read.
 
 use core::cell::UnsafeCell;
+use core::net::{IpAddr, Ipv6Addr};
 
 use enclavelab_events::Sysno::{self, *};
 use enclavelab_session::{MAX_TEXT_BYTES, signature};
@@ -16,6 +17,8 @@ use crate::interception::process::Process;
 use crate::observer::{Event, Observer, Observers, Request};
 
 const AF_UNIX: u16 = 1;
+const AF_INET: u16 = 2;
+const AF_INET6: u16 = 10;
 
 const SCM_RIGHTS: u32 = 1;
 
@@ -95,9 +98,13 @@ pub fn before(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) {
                 let length = name.len().saturating_sub(skip as usize);
                 record.text[0] = user::string(args[1] + 2 + skip, &mut name[..length]);
             }
-            (Ok([_, port]), _) => record.facts[0] = u16::from_be(port).into(),
+            (Ok([family, port]), _) => {
+                record.facts[0] = u16::from_be(port).into();
+                record.facts[1] = is_remote(family, args[1]).into();
+            }
             _ => {}
         },
+        io_submit => record.facts = submitted(args[1], args[2]),
         exit | exit_group | execve | execveat => {
             record.facts[0] = Process::of(thread).stack_depth()
         }
@@ -198,6 +205,49 @@ fn describe_rights(request: &Request, message: &Message) -> Result<(), Raw> {
         header = end.next_multiple_of(8);
     }
     Ok(())
+}
+
+/// Whether a socket address may be another machine's.
+fn is_remote(family: u16, address: u64) -> bool {
+    let ip = match family {
+        AF_INET => user::read::<[u8; 4]>(address + 4).map(IpAddr::from),
+        AF_INET6 => user::read::<[u8; 16]>(address + 8).map(|ip| Ipv6Addr::from(ip).to_canonical()),
+        _ => return false,
+    };
+    ip.is_ok_and(|ip| !ip.is_loopback() && !ip.is_unspecified())
+}
+
+/// The facts of `io_submit`, from its list of pointers to `struct iocb`.
+#[cold]
+fn submitted(count: u64, list: u64) -> [u64; 3] {
+    // `IOCB_CMD_*` of `linux/aio_abi.h`, and `UIO_MAXIOV`.
+    const PREAD: u16 = 0;
+    const PWRITE: u16 = 1;
+    const PREADV: u16 = 7;
+    const PWRITEV: u16 = 8;
+    const MOST_ENTRIES: u64 = 1024;
+    let requests = (0..count.min(MOST_ENTRIES)).map_while(|n| {
+        let address = user::read::<u64>(list.wrapping_add(8 * n)).ok()?;
+        user::read::<[u64; 5]>(address).ok()
+    });
+    let (mut all, mut first, mut written) = (0_u64, None, 0_u64);
+    for [_, _, command, buffer, length] in requests {
+        let bytes = match command as u16 {
+            PREAD | PWRITE => length,
+            PREADV | PWRITEV => (0..length.min(MOST_ENTRIES))
+                .map_while(|n| user::read::<u64>(buffer.wrapping_add(16 * n + 8)).ok())
+                .fold(0, u64::saturating_add),
+            _ => continue,
+        };
+        // The kernel moves no more in one request.
+        let bytes = bytes.min(i32::MAX as u64);
+        first.get_or_insert(command >> 32);
+        all += bytes;
+        if matches!(command as u16, PWRITE | PWRITEV) {
+            written += bytes;
+        }
+    }
+    [all, first.unwrap_or(u64::MAX), written]
 }
 
 fn timeout(address: u64) -> u64 {

@@ -144,6 +144,7 @@ impl Observer for Observers {
             Event::ProgramStarts(position) => {
                 emulator::start_program(thread, position.is_none());
                 recording::reset(thread, position.unwrap_or_else(Position::of_new_stream));
+                recording::start_program(thread);
             }
             Event::Executed { .. } if emulating => {}
             Event::Executed {

@@ -7,6 +7,7 @@ use enclavelab_session::{
     CHUNK_BYTES, Cursor, MAX_RECORD_BYTES, MAX_TEXT_BYTES, Record, State, note,
 };
 
+use crate::base::disk::{self, DiskReads};
 use crate::base::os::{self, sys};
 use crate::base::overhead::Overhead;
 use crate::base::session::Position;
@@ -19,6 +20,8 @@ const LONG_WAIT_US: u64 = 20;
 const LONG_CALL_US: u64 = 100;
 const LONG_GAP_US: u64 = 200;
 const READING_INTERVAL_US: u64 = 1000;
+/// What was read from storage is asked after a slow read, and otherwise no more often than this.
+const DISK_INTERVAL_US: u64 = 20_000;
 
 pub struct Writer {
     position: Cell<Position>,
@@ -30,6 +33,8 @@ pub struct Writer {
     last_reading: Cell<u64>,
 
     sleeps: Cell<u64>,
+    disk: DiskReads,
+    last_usage: Cell<u64>,
 }
 
 impl Writer {
@@ -38,6 +43,7 @@ impl Writer {
         self.chunk.set(0);
 
         self.sleeps.set(0);
+        self.disk.reset();
         self.last_end.set(os::ticks());
     }
 
@@ -100,6 +106,11 @@ pub fn reset(thread: &Thread, position: Position) {
     thread.part::<Writer>().reset(position);
 }
 
+/// Leaves out what was read from storage for the programs before this one.
+pub fn start_program(thread: &Thread) {
+    thread.part::<Writer>().disk.take(&os::thread_usage());
+}
+
 /// Hands what the thread has written to the recorder.
 pub fn close(thread: &Thread) -> Position {
     thread.part::<Writer>().close()
@@ -152,13 +163,40 @@ pub fn finish(thread: &Thread, record: &mut Record, may_wait: bool) {
     {
         record.cpu_ns = thread.overhead.slow(os::thread_cpu_ns);
         writer.last_reading.set(record.end);
-    }
-    if record.end.saturating_sub(record.start) > LONG_GAP_US * unit {
-        let sleeps = thread.overhead.slow(os::thread_usage).ru_nvcsw as u64;
-        record.stayed_awake = writer.sleeps.replace(sleeps) == sleeps;
+        read_usage(thread, record);
     }
     writer.last_end.set(record.end);
     writer.append(&thread.overhead, record);
+}
+
+/// Asks the kernel whether a long call slept, and what it has read from storage.
+#[inline(never)]
+fn read_usage(thread: &Thread, record: &mut Record) {
+    let (writer, unit) = (thread.part::<Writer>(), ticks_per_us());
+    let ticks = record.end.saturating_sub(record.start);
+    let is_long = ticks > LONG_GAP_US * unit;
+    let is_slow_read = ticks > LONG_WAIT_US * unit && disk::may_read(record.number);
+    let is_due = record.end.saturating_sub(writer.last_usage.get()) > DISK_INTERVAL_US * unit;
+    if !(is_long || is_slow_read || is_due) {
+        return;
+    }
+    let usage = thread.overhead.slow(os::thread_usage);
+    writer.last_usage.set(record.end);
+    if is_long {
+        let sleeps = usage.ru_nvcsw as u64;
+        record.stayed_awake = writer.sleeps.replace(sleeps) == sleeps;
+    }
+    // Nothing may come before a thread's first record.
+    if record.number != note::START
+        && let [bytes @ (1..), faults] = writer.disk.take(&usage)
+    {
+        let report = Record {
+            number: note::DISK,
+            args: [bytes, faults, 0, 0, 0, 0],
+            ..Record::default()
+        };
+        untimed(thread, report);
+    }
 }
 
 /// Appends a record of this instant, with the CPU clock.

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use enclavelab_events::{Call, CallFlags, Event, Sysno, Timing, Wait, Work};
+use enclavelab_events::{Call, CallFlags, Event, Kind, Route, Sysno, Timing, Wait, Work};
 use enclavelab_profile::Gap;
 use enclavelab_session::{Record, note};
 
@@ -32,6 +32,7 @@ impl<W: Write> Builder<'_, W> {
                 }
             }
             note::WRITTEN => thread.pages.count_visit(record, &mut process.rests),
+            note::DISK => thread.pages.misses.report(record),
             note::REST => process.rests.begin(record.args[0]),
             note::FAULTED => thread.carried.add(step),
             note::LOADED => {
@@ -106,6 +107,8 @@ impl<W: Write> Builder<'_, W> {
 
         let event = self.writer.events();
         let (cause, wait) = self.follow_wakes(thread, &call, record, time);
+        thread.pages.misses.follow(&mut call, record);
+        self.find_peer(&mut call);
         let mut timing = Timing {
             work,
             kernel_ns: step.during.running_ns,
@@ -157,6 +160,19 @@ impl<W: Write> Builder<'_, W> {
             table,
             descriptions: &self.tracker.descriptions,
         })
+    }
+
+    /// Marks a new connection whose other end is in the job.
+    #[inline]
+    fn find_peer(&mut self, call: &mut Call) {
+        use Sysno::*;
+        if matches!(call.sysno(), Some(connect | accept | accept4))
+            && (call.object.kind, call.route) == (Kind::Tcp, Route::Usual)
+            && self.wakes.leads_to_job(call.object.handle)
+        {
+            call.route = Route::Job;
+            self.tracker.set_route(call.object.handle, call.route);
+        }
     }
 
     /// Counts the threads that are waiting on an epoll set which this call disturbs.

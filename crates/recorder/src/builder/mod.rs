@@ -370,6 +370,7 @@ impl<'a, W: Write> Builder<'a, W> {
             files,
             processes: self.processes.uses,
             gaps: self.gaps,
+            sees_devices: true,
             ..Summary::default()
         };
         summary.run = describe(&summary).ok_or(Error::Cancelled)?;

@@ -67,6 +67,10 @@ impl Ends {
 }
 
 impl Wakes {
+    pub fn leads_to_job(&self, handle: u32) -> bool {
+        (self.ends.get(&handle)).is_some_and(|ends| ends.outgoing.is_some())
+    }
+
     /// The calls that make, name and end channels.
     pub(super) fn connect_ends(&mut self, seen: &Seen, sysno: Sysno) {
         use Sysno::*;

@@ -43,6 +43,8 @@ pub struct Wakes {
     thread_ends: FxHashMap<u32, VecDeque<Cause>>,
     /// By handle: the latest change to an epoll set, or write to a descriptor in it.
     sets: FxHashMap<u32, Cause>,
+    /// By process id and context: the latest `io_submit`.
+    submits: FxHashMap<(u32, u64), Cause>,
 }
 
 /// A call, and where it stands.
@@ -76,6 +78,7 @@ pub fn can_wake(record: &Record) -> bool {
                         | vfork
                         | munmap
                         | epoll_ctl
+                        | io_submit
                 )
         }
         None => false,
@@ -152,6 +155,19 @@ impl Wakes {
             // The parent sleeps until the child has run `exec`, which is the child's own time.
             clone | clone3 | vfork => (None, Wait::Peer),
             fcntl | flock | semop | semtimedop | msgrcv | mq_timedreceive => (None, Wait::External),
+            io_submit => {
+                self.submits.insert((seen.pid, record.args[0]), seen.cause);
+                (None, Wait::Disk)
+            }
+            io_getevents | io_pgetevents if call.ready == 0 => (None, Wait::Timer),
+            // A thread that was already waiting when the request was made had nothing to do.
+            io_getevents | io_pgetevents => {
+                let submit = self.submits.get(&(seen.pid, record.args[0])).copied();
+                (
+                    submit.filter(|cause| cause.time >= record.start),
+                    Wait::Disk,
+                )
+            }
             sync | msync => (None, Wait::Disk),
             _ => {
                 self.connect_ends(seen, sysno);
@@ -188,6 +204,7 @@ impl Wakes {
     pub fn process_ended(&mut self, pid: u32, parent_pid: Option<u32>, cause: Cause) {
         self.thread_ends.remove(&pid);
         self.signals.remove(&pid);
+        self.submits.retain(|&(owner, _), _| owner != pid);
         if let Some(parent_pid) = parent_pid {
             self.exits.insert(pid, cause);
             self.signals.insert(parent_pid, cause);
