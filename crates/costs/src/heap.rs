@@ -7,7 +7,7 @@ use crate::class::Class;
 use crate::{Cause, abi};
 
 /// The stack that glibc gives a thread under Linux's usual limit.
-const NATIVE_STACK_BYTES: u64 = 8 << 20;
+pub(crate) const NATIVE_STACK_BYTES: u64 = 8 << 20;
 /// What a call on a whole stack may leave out: the guard, thread-local data and the top frames.
 const STACK_SLACK_BYTES: u64 = 128 << 10;
 
@@ -111,6 +111,22 @@ impl Heap {
         self.mapped = self.mapped.saturating_sub(bytes);
     }
 
+    /// Maps without touching, in a runtime that keeps each page that it has once had. It returns
+    /// the pages that were never used before.
+    pub fn claim(&mut self, bytes: u64) -> u64 {
+        self.mapped = self.mapped.saturating_add(bytes);
+        let fresh = self.mapped.saturating_sub(self.most_mapped);
+        self.most_mapped += fresh;
+        let pages = fresh.div_ceil(PAGE_BYTES);
+        self.untouched_pages = self.untouched_pages.saturating_add(pages);
+        pages
+    }
+
+    /// Undoes [`Heap::claim`].
+    pub fn release(&mut self, bytes: u64) {
+        self.mapped = self.mapped.saturating_sub(bytes);
+    }
+
     /// Pays for the pages whose cost was put off until now.
     pub fn touch(&mut self, bill: &mut Bill<'_>, first_touches: u64) {
         let pages = first_touches.min(self.untouched_pages);
@@ -160,7 +176,7 @@ pub(crate) fn scratch(bill: &mut Bill<'_>, bytes: u64, times: u64) {
     }
 }
 
-fn zero(bill: &mut Bill<'_>, bytes: u64) {
+pub(crate) fn zero(bill: &mut Bill<'_>, bytes: u64) {
     bill.charge(Cause::Allocation, bytes as f64 * bill.settings.zero_byte_ns);
 }
 

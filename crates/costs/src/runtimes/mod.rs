@@ -3,6 +3,7 @@
 
 mod gramine;
 mod model;
+mod occlum;
 mod scone;
 mod sdk_port;
 mod shim;
@@ -100,6 +101,7 @@ macro_rules! shipped_and {
             Scone "scone" scone::Scone,
             SdkPort "sdk-port" sdk_port::SdkPort,
             Vm "vm" vm::Vm,
+            Occlum "occlum" occlum::Occlum,
             $($more)*
         }
     };

@@ -1,16 +1,16 @@
 """Occlum, a library OS whose processes share one enclave."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from enclavelab.core.units import KIB, MIB, parse_size
+from enclavelab.core.units import KIB, MIB
 from enclavelab.runtimes.interface import DEBUG, Runtime
 
 MAIN_FILE = "Occlum.json"
 
 
 class OcclumRuntime(Runtime):
-    name, title, model = "occlum", "Occlum", "gramine"
+    name, title = "occlum", "Occlum"
+    model, owns_model = "occlum", True
     release, trial_rules = "0.31", "occlum"
     programs = ("occlum",)
     install = "Install Occlum (https://occlum.io), and put /opt/occlum/build/bin on your PATH."
@@ -26,13 +26,6 @@ class OcclumRuntime(Runtime):
         if setting.endswith("bytes"):
             return f"{number // KIB}KB" if number % MIB else f"{number // MIB}MB"
         return bool(number) if setting == "edmm" else number
-
-    def settings_of(self, keys: Mapping[str, Any]) -> dict[str, Any]:
-        found: dict[str, Any] = super().settings_of(keys)
-        if size := found.get("enclave_bytes"):
-            # The model that prices it knows only powers of two.
-            found["enclave_bytes"] = 1 << (parse_size(str(size)) - 1).bit_length()
-        return found
 
     def weakens(self, key: str, value: object) -> str | None:
         return DEBUG if key == "metadata.debuggable" and value else None
