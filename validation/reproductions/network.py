@@ -48,7 +48,11 @@ def _stream(streams: int) -> Job:
     client = ("iperf3", "-c", "{host}", "-p", "{port}", "-l", "128K")
     return Job(
         target=Target(command=("iperf3", "-s", "-B", "{host}", "-p", "{port}"), port=26392),
-        load=Load(command=(*client, "-P", str(streams), "-n", str(_STREAMED_BYTES))),
+        load=Load(
+            # The server takes the test of its port for a failed run, and then listens anew.
+            prepare=("sleep", "0.5"),
+            command=(*client, "-P", str(streams), "-n", str(_STREAMED_BYTES)),
+        ),
     )
 
 
