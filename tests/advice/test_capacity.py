@@ -6,13 +6,16 @@ import pytest
 
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job
+from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import PricedServer, predict
 from enclavelab.predict.advice import advise
 from enclavelab.predict.advice.goal import Goal
+from enclavelab.predict.advice.replayer import replayer_for
 from enclavelab.predict.latency_range import SPEED_DOUBT
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.replays import with_values
+from enclavelab.profiles.workers import working
 from enclavelab.report.views import view_of
 from enclavelab.results import read_result, write_result
 from enclavelab.runtimes.judging import Judgement
@@ -53,11 +56,11 @@ for _ in range(500):
 """
 
 
-def forking(folder, when):
+def forking(folder, when, server=SERVER, load=LOAD):
     python = [sys.executable, "-S", "-c"]
     job = Job(
-        target={"command": [*python, SERVER, "{port}", when], "port": find_free_port()},
-        load={"command": [*python, LOAD, "{port}"]},
+        target={"command": [*python, server, "{port}", when], "port": find_free_port()},
+        load={"command": [*python, load, "{port}"]},
     )
     return record(job, folder / "server.profile")
 
@@ -96,12 +99,12 @@ def test_one_thread_scales_by_replicas_and_no_fewer_would_do(sized, redis):
 
 def test_it_follows_the_verdict_and_is_on_the_page_and_in_the_json(sized, tmp_path):
     screen = [line.plain for line in screen_of(sized)]
-    assert screen[screen.index("") + 4].startswith("Capacity")
+    assert screen[screen.index("", screen.index("") + 4) + 1].startswith("Capacity")
     page = view_of(sized).in_full("predicted")
     high, estimate = (side.need.replicas for side in (sized.capacity.high, sized.capacity.enclave))
     assert high >= SPEED_DOUBT * (estimate - 1)
     assert page.conclusion.index(f" {high} replicas") < page.conclusion.index(f" {estimate} repl")
-    assert (page.figures[0].label, page.blocks[0].name) == ("Replicas", "capacity")
+    assert (page.figures[0].label, page.blocks[3].name) == ("Replicas", "capacity")
     write_result(sized, tmp_path / "advice.json")
     assert read_result(tmp_path / "advice.json").capacity == sized.capacity
 
@@ -136,6 +139,38 @@ def test_worker_processes_are_enclaves_whose_memory_and_epc_add_up(prefork):
     assert "4 connections limit" in screen
     assert "alive at once" not in screen
     assert "run time" not in screen
+
+
+def test_a_process_for_each_connection_is_no_count_to_choose(tmp_path):
+    # It polls its one connection, as PostgreSQL does, and the load first makes one more.
+    server = SERVER.replace("while client.recv", "while select([client], [], []) and client.recv")
+    server = "from select import select" + server
+    first = 'one = socket.create_connection(("127.0.0.1", int(sys.argv[1])))\none.send(b"up")\n'
+    load = LOAD.replace("clients = ", f"{first}one.recv(64)\none.close()\nclients = ")
+    profile = forking(tmp_path, "each", server, load)
+    run = profile.run.model_copy(update={"load": LoadMetrics(generator="pgbench", connections=4)})
+    profile = profile.model_copy(update={"run": run})
+    advice = advise(profile, resolve_settings(platform="tdx", cores=8), rate=10)
+    assert (advice.scaling, advice.workers, advice.recorded_threads) == ("fixed", "process", 4)
+    assert advice.capacity.enclave.need.workers == advice.best.threads == 4
+    assert "a process for each connection" in text_of(advice)
+
+
+def test_added_workers_are_not_held_back_by_the_recorded_connections():
+    memcached = stored("memcached")
+    load = memcached.run.load.model_copy(update={"connections": 16})
+    few = memcached.model_copy(update={"run": memcached.run.model_copy(update={"load": load})})
+    with working() as workers:
+        replayer = replayer_for(few, resolve_settings(), workers, 0)
+        native = [replayer.replay(resolve_settings(), count, native=True) for count in (4, 16)]
+    assert [each.connections for each in native] == [16, 64]
+    assert native[0].seconds / native[1].seconds > 3.5
+
+
+def test_one_thread_gets_one_core_however_many_replicas(redis):
+    capacity = advise(redis, resolve_settings(cores=2), rate=1e12).capacity
+    for side in (capacity.native, capacity.enclave, capacity.high):
+        assert side.need.cores == side.need.replicas
 
 
 def test_forks_that_no_request_waits_for_are_told_apart_from_the_slowdown(tmp_path):

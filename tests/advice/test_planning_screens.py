@@ -55,9 +55,9 @@ def test_more_cores_natively_are_not_left_to_read_as_a_gain(sized):
 
 def test_a_platform_that_cannot_run_it_gets_no_slowdown(monkeypatch):
     refused = Judgement("cannot-run", [])
-    monkeypatch.setattr("enclavelab.predict.advice.sweeps.judge", lambda *_: refused)
+    monkeypatch.setattr("enclavelab.predict.advice.alternatives.judge", lambda *_: refused)
     advice = advise(stored("redis"), resolve_settings(platform="sev-snp", cores=1))
-    assert [point.platform for point in advice.platforms] == ["sev-snp"]
+    assert {point.platform for point in advice.platforms} == {"sev-snp", "tdx"}
 
 
 def test_an_epc_whose_paging_was_not_recorded_gets_no_slowdown():

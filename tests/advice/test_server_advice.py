@@ -62,7 +62,7 @@ def test_memcached_on_skylake_has_the_published_shape(memcached, request_ns, exi
     assert [point.threads for point in advice.curves[0].points if not point.extrapolated] == [4]
     screen = [line.plain for line in screen_of(advice)]
     assert screen[0].startswith("Verdict")
-    assert screen[screen.index("") + 4].startswith("Best")
+    assert screen[screen.index("", screen.index("") + 4) + 1].startswith("Best")
     assert max(cell_len(line) for line in screen if "enclavelab check " not in line) <= 80
 
 

@@ -226,7 +226,8 @@ def test_every_command_opens_with_the_same_verdict(job, tmp_path, case, verdict,
         done = enclavelab(*command, "--profile", profile, "--json", "r.json", cwd=tmp_path)
         assert done.stdout.startswith(f"Verdict   {words} "), done.stderr
         assert json.loads((tmp_path / "r.json").read_text())["verdict"] == verdict
-        assert ("Breaks" in done.stdout) == (verdict == "cannot-run")
+        fix = "\nFix  " if command[0] == "advise" else "Breaks"
+        assert (fix in done.stdout) == (verdict == "cannot-run")
         assert ("enclavelab check" in done.stdout) == (verdict == "unsure")
         if verdict == "cannot-run":
             assert not any(label in done.stdout for label in ("Slowdown", "Peak", "Best"))

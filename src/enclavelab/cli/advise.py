@@ -32,7 +32,7 @@ def advise(
     ),
     ecall: list[str] | None = options.ECALL,
 ) -> None:
-    """Choose the calling mode and threads for an enclave, and whether to port or shim."""
+    """Choose between SGX, TDX and SEV-SNP, then the settings and the machines needed."""
     from enclavelab.predict import advice as feature
     from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.advice.porting import Sensitive
@@ -56,4 +56,4 @@ def advise(
         )
     outputs.write(advice)
     if not outputs.takes_stdout:
-        show(view_of(advice))
+        show(view_of(advice, profile=given.profile or given.output))

@@ -1,11 +1,12 @@
 """A server's latency on both sides: for one load, and against load."""
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.figures import require_rate
 from enclavelab.jobs import Job
 from enclavelab.platforms import Settings
 from enclavelab.predict.latency_range import latency_range
 from enclavelab.profiles import Profile
-from enclavelab.profiles.replay import Latency, PricedServer, Share, require_rate
+from enclavelab.profiles.replay import Latency, PricedServer, Share
 from enclavelab.profiles.replays import priced_server
 from enclavelab.results import prediction as result
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.core.figures import require_rate
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Retimed, SchedulingCosts, Team, Window
@@ -204,14 +205,6 @@ class PricedServer:
                 text = self._server.simulate(model(self._profile, settings), scenario, progress)
             self._simulated[key] = Replay(**json.loads(text), bill=self.bill, window=self.window)
         return self._simulated[key]
-
-
-def require_rate(rate: float) -> None:
-    if not 0 < rate < float("inf"):
-        raise BadInput(
-            f"A rate must be a number above 0, and {rate:g} is not.",
-            "Give the operations a second, such as --rate 5000.",
-        )
 
 
 def _require_clients(profile: Profile) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.platforms import Calling, Runtime
+from enclavelab.results.alternatives import Alternative
 from enclavelab.results.capacity import Capacity
 from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
@@ -12,7 +13,7 @@ from enclavelab.results.porting import PortOrShim
 from enclavelab.results.prediction import Prediction, Slowdown
 from enclavelab.results.verdict import Judged
 
-Bound = Literal["call", "compute", "memory", "paging"]
+Bound = Literal["call", "compute", "memory", "paging", "wake-up"]
 Scaling = Literal["recorded", "extrapolated", "hypothetical", "fixed"]
 
 
@@ -104,6 +105,11 @@ class PlatformPoint(Part):
 class Advice(Judged):
     kind: Literal["advice"] = "advice"
     basis: Literal["predicted"] = "predicted"
+    alternatives: list[Alternative] = Field(default_factory=list)
+    """The job on each technology and runtime. All that follows is for the target alone."""
+    rate: float | None = None
+    p99_seconds: float | None = None
+    """These two are what was asked for."""
     prediction: Prediction
     """Of the job as recorded, under the settings given, with its clients elsewhere."""
     findings: list[Finding]

@@ -1,6 +1,6 @@
 """From a profile, or a job, to advice."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,14 @@ from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings
 from enclavelab.platforms import Settings, specs
 from enclavelab.predict.advice import choices, explaining, sweeps
+from enclavelab.predict.advice.alternatives import alternatives
 from enclavelab.predict.advice.candidates import CAN_HANG
 from enclavelab.predict.advice.capacity import capacity
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.porting.sensitive import Sensitive
 from enclavelab.predict.advice.porting.verdict import port_or_shim, refuse_if_unportable, uncalled
 from enclavelab.predict.advice.search import Search
+from enclavelab.predict.advice.targets import on_platforms, on_technologies
 from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.predict.prediction import opened, prediction_for, target_of
 from enclavelab.profiles import Profile, ecall_problems
@@ -44,7 +46,7 @@ def advise(
     progress: Progress = no_progress,
     manifest: RuntimeFile | Path | str | None = None,
 ) -> Advice:
-    """Choose the calling mode, threads, responders and EDMM for the machine of `settings`.
+    """Compare the technologies, and choose the settings for the machine of `settings`.
 
     A `rate` in operations a second, a `p99_seconds` or both ask for a server's capacity.
     `load_threads` puts that many client threads on the same cores. A job with a threads parameter
@@ -93,13 +95,15 @@ def advise(
             warnings = [*prediction.warnings, *uncalled(profile)]
             prediction = prediction.model_copy(update={"warnings": warnings})
         search = Search(profiles, settings, load_threads, workers, progress)
-        advice = _advice(search, prediction, parameter, porting)
+        elsewhere = on_platforms(profile, settings)
+        advice = _advice(search, prediction, parameter, porting, elsewhere.values())
         if advice.verdict == "cannot-run":
-            return _without_throughput(advice)
-        if not goal.asked:
-            return advice
-        needed = capacity(search, prediction, goal, advice.best_secure.edmm)
-        return advice.model_copy(update={"capacity": needed})
+            advice = _without_throughput(advice)
+        elif goal.asked:
+            needed = capacity(search, prediction, goal, advice.best_secure.edmm)
+            advice = advice.model_copy(update={"capacity": needed})
+        rows = alternatives(search, advice, on_technologies(settings, elsewhere), goal)
+        return advice.model_copy(update={"alternatives": rows, **vars(goal)})
 
 
 def _without_throughput(advice: Advice) -> Advice:
@@ -140,10 +144,14 @@ def _check_server_options(source: Profile | Job, load_threads: int, goal: Goal) 
 
 
 def _advice(
-    search: Search, prediction: Prediction, parameter: str | None, porting: PortOrShim | None
+    search: Search,
+    prediction: Prediction,
+    parameter: str | None,
+    porting: PortOrShim | None,
+    elsewhere: Iterable[Settings],
 ) -> Advice:
     # These need nothing from the search, and fill the cores that it leaves idle.
-    platforms = search.workers.start(lambda: sweeps.platforms(search.base, search.settings))
+    platforms = search.workers.start(lambda: sweeps.platforms(search, elsewhere))
     epc = search.workers.start(lambda: sweeps.epc_sizes(search.base, search.settings))
     sides = search.edmm_sides()
     edmm = search.wants_edmm(sides)

@@ -7,7 +7,7 @@ from enclavelab.platforms import Calling, Settings
 from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict.advice.replayer import Replayer
 from enclavelab.profiles.replays import with_values
-from enclavelab.profiles.sizing import enclave_for, memory_need
+from enclavelab.profiles.sizing import enclave_for, memory_need, priced_bytes
 from enclavelab.runtimes.interface import INSECURE_CALLINGS
 from enclavelab.runtimes.registry import runtime_for
 
@@ -70,6 +70,8 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     enclaves = max(replayer.processes + forks, 1)
     # The search has decided on EDMM, so the runtime must not.
     settings = settings.model_copy(update={"overridden": (*settings.overridden, "edmm")})
+    if settings.runtime_model.shares_enclave:
+        return _shared(replayer, settings, max(forks, 0), threads)
     priced = enclave_for(sizing.peak_mapped_bytes, settings)
     if settings.values["edmm"]:
         used = enclave_for(sizing.working_set_bytes, settings).needed_bytes
@@ -87,3 +89,21 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     held = max(size, memory_need(profile, settings, single_arena=True).least.needed_bytes)
     slots = int(keys.get(runtime.key("thread_slots") or "", 0)) or None
     return Needs(enclaves, keys, enclaves * held, longer, size, slots, size > priced.bytes)
+
+
+def _shared(replayer: Replayer, settings: Settings, forks: int, threads: int) -> Needs:
+    """One enclave for all processes, of which `forks` are added and like the largest."""
+    profile, runtime = replayer.profile, runtime_for(settings)
+    priced = enclave_for(priced_bytes(profile, settings), settings)
+    if settings.values["edmm"]:
+        used = replayer.used_bytes + forks * profile.sizing.working_set_bytes
+        keys = runtime.keys(settings, [profile], threads + forks)
+        return Needs(1, keys, enclave_for(used, settings).needed_bytes)
+    written = runtime.settings_of(runtime.keys(with_values(settings, enclave_bytes=0), [profile]))
+    size = int(read_overrides({"enclave_bytes": written["enclave_bytes"]})["enclave_bytes"])
+    size += forks * (profile.sizing.peak_mapped_bytes + settings.runtime_model.process_bytes)
+    sized = with_values(settings, enclave_bytes=max(size, settings.values["enclave_bytes"]))
+    keys, one = runtime.keys(sized, [profile], threads + forks), enclave_for(0, sized)
+    longer = max(one.build_seconds - priced.build_seconds, 0)
+    slots = int(keys.get(runtime.key("thread_slots") or "", 0)) or None
+    return Needs(1, keys, one.bytes, longer, one.bytes, slots, one.bytes > priced.bytes)

@@ -15,6 +15,7 @@ from enclavelab.predict.latency_range import SPEED_DOUBT
 from enclavelab.profiles.replays import at_end
 from enclavelab.results import Prediction
 from enclavelab.results.capacity import Capacity, Need, Side
+from enclavelab.results.prediction import Slowdown
 
 MOST_LOAD = 0.8
 """Nearer the peak, a small error in the peak is a large one in the latency."""
@@ -25,17 +26,14 @@ _HALVINGS = 8
 
 
 def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> Capacity:
-    """With the calling mode that was given, since another may weaken security."""
-    settings = search.settings
-    calling = settings.calling if settings.calling in settings.runtime_model.callings else "exit"
-    inside = Replica(search, calling, edmm)
-    high = replace(inside, end="high", widening=SPEED_DOUBT * _widening(search, prediction))
+    inside = planned(search, edmm)
+    high = at_high_end(inside, prediction.slowdown)
     replicas = [replace(inside, native=True), inside, high]
     native, enclave, dear = search.map("Finding the capacity", partial(side, goal), replicas)
     return Capacity(
         rate=goal.rate,
         p99_seconds=goal.p99_seconds,
-        calling=calling,
+        calling=inside.calling,
         edmm=edmm,
         most_load=MOST_LOAD,
         native=native,
@@ -43,6 +41,17 @@ def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> 
         high=dear,
         notes=list(_notes(inside, enclave.need)),
     )
+
+
+def planned(search: Search, edmm: bool) -> Replica:
+    """With the calling mode that was given, since another may weaken security."""
+    settings = search.settings
+    calling = settings.calling if settings.calling in settings.runtime_model.callings else "exit"
+    return Replica(search, calling, edmm)
+
+
+def at_high_end(replica: Replica, slowdown: Slowdown) -> Replica:
+    return replace(replica, end="high", widening=SPEED_DOUBT * _widening(replica.search, slowdown))
 
 
 def side(goal: Goal, replica: Replica) -> Side:
@@ -89,6 +98,16 @@ def side(goal: Goal, replica: Replica) -> Side:
     each = rate / replicas
     workers = next(count for count in peaks if meets(each, count, cores))
     cores = 1 + bisect_left(range(1, cores), True, key=partial(meets, each, workers))
+    # A core for each replica is not worth the last 2% of its rate.
+    if replicas > 1 and cores > 1 and meets(each / WORTHWHILE, workers, cores - 1):
+        lean = 1 + bisect_left(
+            range(1, cores), True, key=partial(meets, each / WORTHWHILE, workers)
+        )
+        least = max(ceil(rate / (MOST_LOAD * replica.peak(workers, lean))), replicas + 1)
+        for more in (least, ceil(replicas * WORTHWHILE)):
+            if more * lean < replicas * cores and meets(rate / more, workers, lean):
+                replicas, cores, each = more, lean, rate / more
+                break
     need = Need(
         rate=rate,
         p99_seconds=p99(each, workers, cores),
@@ -112,11 +131,11 @@ def _two_digits(rate: float) -> float:
     return floor(rate / unit) * unit
 
 
-def _widening(search: Search, prediction: Prediction) -> float:
+def _widening(search: Search, slowdown: Slowdown) -> float:
     """The slowdown's high end, over that of the replay with every constant at its high end."""
     native = search.base.as_recorded(search.settings, native=True)
     high = search.base.as_recorded(at_end(search.settings, "high"))
-    return max(prediction.slowdown.high * native.seconds / high.seconds, 1)
+    return max(slowdown.high * native.seconds / high.seconds, 1)
 
 
 def _worker_counts(replica: Replica) -> list[int]:

@@ -23,10 +23,11 @@ _DISAGREEMENT = 1.05
 _CAUSES: dict[Bound, tuple[str, ...]] = {
     "call": (
         *("transitions", "copies", "library_os", "traps", "clock_reads", "host_work", "polling"),
-        *("file_crypto", "pipe_crypto", "fork", "allocation", "edmm"),
+        *("file_crypto", "pipe_crypto", "fork", "allocation", "edmm", "notifications"),
     ),
     "memory": ("memory",),
     "paging": ("paging",),
+    "wake-up": ("wake_ups", "cross_wakes", "timers"),
 }
 # A cost binds once it takes this share of the CPU time.
 _BINDING_SHARE = 0.15
@@ -176,8 +177,9 @@ def notes(search: Search, chosen_threads: Sequence[int]) -> Iterator[str]:
             "each count instead, give the job a threads parameter."
         )
         if base.most_threads in chosen_threads:
-            yield f"The load's {base.most_threads} connections can keep no more threads busy."
+            yield f"No count above the load's {base.most_threads} connections is tried."
     elif search.scaling == "fixed" and base.profile.window:
-        yield "The server has a thread for each connection, so the load sets their number."
+        worker = "process" if base.in_processes else "thread"
+        yield f"The server has a {worker} for each connection, so the load sets their number."
     elif search.scaling == "fixed":
         yield "Most of the work ran one thread at a time, so no other count is tried."

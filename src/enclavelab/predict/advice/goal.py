@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.figures import parse_rate, require_rate
 from enclavelab.core.units import parse_duration
-from enclavelab.predict.advice.porting.sensitive import parse_rate
 
-_MOST_RATE = 1e12
 _MOST_SECONDS = 1e6
 
 
@@ -17,11 +16,8 @@ class Goal:
     p99_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        if self.rate is not None and not 0 < self.rate <= _MOST_RATE:
-            raise BadInput(
-                f"--rate cannot be {self.rate:g}.",
-                "Give the operations a second to serve, above 0, such as 5000 or 50k.",
-            )
+        if self.rate is not None:
+            require_rate(self.rate)
         if self.p99_seconds is not None and not 0 < self.p99_seconds <= _MOST_SECONDS:
             raise BadInput(
                 f"--p99 cannot be {self.p99_seconds:g} s.", "Give a time above 0, such as 20ms."

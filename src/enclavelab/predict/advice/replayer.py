@@ -1,5 +1,7 @@
 """One recording, replayed under many settings. Nothing is priced or simulated twice."""
 
+from math import ceil
+
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings, specs
 from enclavelab.profiles import Profile
@@ -10,6 +12,8 @@ from enclavelab.results.advice import Scaling
 
 # A batch job with more serial work than this is not taken to have a number of threads to choose.
 _MOSTLY_SERIAL = 0.5
+# With this many clients for each worker, a worker seldom waits for one.
+_BUSY_CLIENTS = 4
 
 
 class Replayer:
@@ -82,7 +86,12 @@ class ServerReplayer(Replayer):
         load = profile.run.load
         self.threads, self._processes = window.serving_threads, window.serving_processes
         self.most_threads = (load and load.connections) or window.connections
-        if window.design == "thread-per-connection":
+        self._clients, self._serving = self.most_threads, window.serving_threads
+        blocks = window.design == "thread-per-connection"
+        if (blocks or self.in_processes) and _starts_one_for_each_connection(profile):
+            # A load may also connect for a moment, to set itself up.
+            self.scaling, self.threads = "fixed", min(self.threads, self._clients)
+        elif blocks:
             self.scaling = "fixed"
         else:
             self.scaling = "extrapolated" if self.threads > 1 else "hypothetical"
@@ -90,7 +99,14 @@ class ServerReplayer(Replayer):
     @property
     def in_processes(self) -> bool:
         """A master, or a worker, may have threads that serve no request."""
-        return self._processes == self.threads > 1 or super().in_processes
+        return self._processes == self._serving > 1 or super().in_processes
+
+    def connections(self, threads: int | None) -> int | None:
+        """Added workers get more clients, or else both sides would only be waiting for theirs."""
+        if threads is None or threads <= self.threads:
+            return None
+        wanted = ceil(threads * min(self._clients / self.threads, _BUSY_CLIENTS))
+        return wanted if wanted > self._clients else None
 
     def priced(self, settings: Settings, native: bool) -> PricedServer:
         # One pricing serves every calling mode. Its bill is that of exits.
@@ -100,8 +116,19 @@ class ServerReplayer(Replayer):
 
     def _replay(self, settings: Settings, threads: int | None, native: bool) -> Replay:
         return self.priced(settings, native).peak(
-            settings, threads=threads, client_threads=self._load_threads, progress=self._check
+            settings,
+            threads=threads,
+            connections=self.connections(threads),
+            client_threads=self._load_threads,
+            progress=self._check,
         )
+
+
+def _starts_one_for_each_connection(profile: Profile) -> bool:
+    """Whether as many threads or processes started under the load as connections were accepted."""
+    worked = {use.name: use.calls - use.errors for use in profile.totals.by_syscall}
+    accepted = sum(worked.get(name, 0) for name in ("accept", "accept4"))
+    return 0 < accepted <= sum(worked.get(name, 0) for name in ("clone", "clone3", "fork"))
 
 
 class BatchReplayer(Replayer):

@@ -30,8 +30,9 @@ class Replica:
         def simulate() -> float:
             replayer, settings, threads = self._case(workers, cores)
             server = replayer.priced(self._settings(workers), self.native)
+            clients, check = replayer.connections(threads), self.search.workers.check
             try:
-                replay = server.peak(settings, threads=threads, progress=self.search.workers.check)
+                replay = server.peak(settings, threads=threads, connections=clients, progress=check)
             except TooFewResponders:
                 return 0.0
             return replayer.throughput(replay) / self._slower(workers)
@@ -45,7 +46,13 @@ class Replica:
             replayer, settings, threads = self._case(workers, cores)
             server = replayer.priced(self._settings(workers), self.native)
             slower, check = self._slower(workers), self.search.workers.check
-            latency = server.at_rate(rate * slower, settings, threads=threads, progress=check)
+            latency = server.at_rate(
+                rate * slower,
+                settings,
+                threads=threads,
+                connections=replayer.connections(threads),
+                progress=check,
+            )
             seconds = latency.p99_seconds * slower if latency else inf
             if latency and self.end == "high":
                 return disturbed(seconds, rate / self.peak(workers, cores))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from enclavelab.core.units import (
     MIB,
@@ -16,11 +17,14 @@ from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, brief_table
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.views.alternatives import alternatives_blocks, alternatives_text, next_note
+from enclavelab.report.views.bases import against
 from enclavelab.report.views.capacity import (
     WORKERS,
     capacity_blocks,
     capacity_figures,
     capacity_text,
+    plain_name,
 )
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
@@ -29,10 +33,10 @@ from enclavelab.report.views.ratios import ranged, span
 from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results.advice import Advice, Choice
 
-_TITLE = "Which settings to use"
+_TITLE = "Which technology and settings to use"
 _ONE_REPLICA = (
     "What follows is the most that one replica can serve, whatever its latency. For the capacity "
-    "above, keep to the workers and the calling mode given there."
+    "above, keep to the {} given there."
 )
 _MOST_LINEAR = 16  # threads, on an axis that is not logarithmic
 _BOUNDS = {
@@ -40,21 +44,25 @@ _BOUNDS = {
     "compute": "is the program's own work",
     "memory": "goes on protecting memory",
     "paging": "goes on EPC paging",
+    "wake-up": "goes on halting processors and waking them",
 }
 
 
-def view(advice: Advice) -> View:
+def view(advice: Advice, profile: str | None = None) -> View:
+    """`profile` is the path of the recording, if it is kept."""
     prediction, best, secure = advice.prediction, advice.best, advice.best_secure
     if advice.verdict == "cannot-run":
-        return cannot_run(_TITLE, subject(prediction), advice, advice.findings)
+        return _cannot_run(advice, profile)
     chosen = {"Best": best} | ({} if secure == best else {"Secure": secure})
     choice = [*(_choice(advice, *each) for each in chosen.items()), *_comparisons(advice)]
     if advice.capacity:
-        choice.insert(0, Note("Peak", _ONE_REPLICA))
+        kept = "workers" + " and the calling mode" * _has_modes(advice)
+        choice.insert(0, Note("Peak", _ONE_REPLICA.format(kept)))
     return View(
         _TITLE,
         subject(prediction),
         sentences(
+            alternatives_text(advice),
             capacity_text(advice),
             f"The best choice is {_name(advice, best)}, at a slowdown of "
             f"{ranged(best.slowdown)}: {basis_text(prediction)}.",
@@ -67,6 +75,8 @@ def view(advice: Advice) -> View:
         ),
         [*capacity_figures(advice), *_figures(advice, chosen)][:4],
         [
+            *alternatives_blocks(advice),
+            *_for_the_target(advice),
             *capacity_blocks(advice),
             Notes("The choice", choice),
             _choices(advice),
@@ -81,6 +91,31 @@ def view(advice: Advice) -> View:
         headed=True,
         verdict=verdict_note(advice, advice.findings),
     )
+
+
+def _cannot_run(advice: Advice, profile: str | None) -> View:
+    """One screen. Its table has the reason, so only a page shows the findings in full."""
+    shown = cannot_run(_TITLE, subject(advice.prediction), advice, advice.findings)
+    if not (step := next_note(advice, profile)):
+        return shown
+    breaking = [each for each in advice.findings if each.breaks]
+    fixes = noted("Fix", dict.fromkeys(each.fix for each in breaking))
+    doubts = next((row.warnings for row in advice.alternatives if row.warnings), [])
+    blocks: list[Shown] = [
+        *alternatives_blocks(advice),
+        Notes("", [*fixes, step], brief=True),
+        replace(findings_block(breaking), detail=True),
+        Notes("", [step], detail=True),
+        Notes("Warnings", warnings(doubts)),
+    ]
+    return replace(shown, conclusion=alternatives_text(advice), blocks=blocks)
+
+
+def _for_the_target(advice: Advice) -> Iterator[Notes]:
+    for row in advice.alternatives:
+        if row.is_target:
+            text = f"The rest is for {row.name}. --platform and --runtime choose another."
+            yield Notes("", [Note("", text)], indent=0, joined=True)
 
 
 def _has_modes(advice: Advice) -> bool:
@@ -129,7 +164,7 @@ def _choice(advice: Advice, label: str, choice: Choice) -> Note:
     name = _name(advice, choice)
     if advice.edmm or choice.edmm:
         name += f", EDMM {'on' if choice.edmm else 'off'}"
-    if label == "Best" and choice.secure:
+    if label == "Best" and choice.secure and _has_modes(advice):
         name += "; also the best that is secure"
     startup = f", start-up {format_seconds(choice.startup_seconds)}" if choice.enclaves else ""
     speed = _speed(advice, choice.throughput, unit=True)
@@ -186,7 +221,7 @@ def _choices(advice: Advice) -> Table:
     columns = ["Choice", "Secure", _throughput(advice), "Slowdown (x)", "Low (x)", "High (x)"]
     return Table(
         "choices",
-        "Each calling mode at its best",
+        "Each calling mode at its best" if _has_modes(advice) else "The choices",
         [*columns, "Start-up (s)"],
         [
             [
@@ -196,14 +231,15 @@ def _choices(advice: Advice) -> Table:
             ]
             for each in advice.choices
         ],
-        "A slowdown is against a native run with as many threads, and leaves out start-up.",
+        f"A slowdown is against a {plain_name(advice)} run with as many threads, and leaves out "
+        "start-up.",
         detail=True,
     )
 
 
 def _as_recorded(advice: Advice) -> Iterator[Note]:
     prediction = advice.prediction
-    given = f"slowdown {ranged(prediction.slowdown)}"
+    given = f"slowdown {ranged(prediction.slowdown)}{against(advice.settings)}"
     if _has_modes(advice):
         given += f" with {prediction.calling} calls"
     if advice.load_threads:
@@ -227,8 +263,9 @@ def _as_recorded(advice: Advice) -> Iterator[Note]:
 
 def _threads(advice: Advice) -> Iterator[Shown]:
     workers, curves = WORKERS[advice.workers], advice.curves
-    place = "" if _has_modes(advice) else advice.settings.technology.place
-    names = [place or curve.calling if curve.calling else "native" for curve in curves]
+    place = "" if _has_modes(advice) else advice.settings.technology.title
+    plain = plain_name(advice)
+    names = [place or curve.calling if curve.calling else plain for curve in curves]
     firsts = {choice.calling: choice.threads for choice in reversed(advice.choices)}
     doubtful = advice.scaling == "hypothetical"
     rows: list[list[Cell]] = []
@@ -257,7 +294,8 @@ def _threads(advice: Advice) -> Iterator[Shown]:
     counts, y = {point.x for point in points}, Axis(_throughput(advice))
     if len(counts) == 1:
         bars = [Bar(point.series, point.y) for point in points]
-        yield BarChart("threads", "Throughput in each calling mode", bars, y)
+        title = "Throughput" + " in each calling mode" * _has_modes(advice)
+        yield BarChart("threads", title, bars, y)
     else:
         x = Axis(workers.capitalize(), log=max(counts) > _MOST_LINEAR, format="d", zero=False)
         caption = f"It was recorded with {advice.recorded_threads}. Other counts are extrapolated"
@@ -297,6 +335,7 @@ def _elsewhere(advice: Advice) -> Iterator[Shown]:
     ]
     yield _bars(Note("Platforms", "slowdown as recorded on each, with as many cores"), rows)
     caption = f"The job as recorded, with as many cores. The target is {target}."
+    caption += " A confidential VM is compared with a plain one."
     bars = [Bar(name, ratio) for name, ratio, _ in rows]
     yield BarChart("platforms", "On other platforms", bars, TIMES_NATIVE, caption)
 

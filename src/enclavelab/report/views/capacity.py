@@ -7,6 +7,7 @@ from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, Worded
 from enclavelab.report.text import sentences
 from enclavelab.report.view import Figure, Shown
+from enclavelab.report.views.bases import baseline
 from enclavelab.report.views.latency import TAIL
 from enclavelab.report.views.prediction import basis_text, inside, rate_unit
 from enclavelab.results.advice import Advice
@@ -15,18 +16,25 @@ from enclavelab.results.capacity import Capacity, Need, Side
 WORKERS = {"thread": "threads", "process": "processes"}
 
 
+def plain_name(advice: Advice) -> str:
+    """What the figures are compared with."""
+    return "native" if advice.settings.technology.has_enclave else "plain VM"
+
+
 def capacity_text(advice: Advice) -> str:
     """The answer to plan for, the estimate, and the native one."""
     if not (capacity := advice.capacity):
         return ""
     place, need, native = inside(advice.prediction), capacity.enclave.need, capacity.native.need
+    plain = baseline(advice.settings)
+    plainly = plain[0].upper() + plain[1:]
     if need is None:
         idle = format_seconds(capacity.enclave.idle_p99_seconds)
-        natively = f"Natively {_answer(advice, capacity, native)}." if native else ""
+        natively = f"{plainly} {_answer(advice, capacity, native)}." if native else ""
         return sentences(
             f"No number of replicas meets {_goal(advice, capacity)} {place}: a nearly idle one "
             f"has a p99 of {idle}.",
-            natively or f"Nor does any natively, at {_idle(capacity.native)}.",
+            natively or f"Nor does any {plain}, at {_idle(capacity.native)}.",
         )
     high = capacity.high.need
     return sentences(
@@ -36,9 +44,9 @@ def capacity_text(advice: Advice) -> str:
         else f"Do not count on {_goal(advice, capacity)} {place}: at the high end of the range "
         f"even a nearly idle replica has a p99 of {_idle(capacity.high)}.",
         f"At the estimate {_answer(advice, capacity, need)}.",
-        f"Natively {_answer(advice, capacity, native)}."
+        f"{plainly} {_answer(advice, capacity, native)}."
         if native
-        else f"Natively none meets it, with a p99 of {_idle(capacity.native)} when nearly idle.",
+        else f"{plainly} none meets it, with a p99 of {_idle(capacity.native)} when nearly idle.",
     )
 
 
@@ -51,7 +59,8 @@ def capacity_figures(advice: Advice) -> Iterator[Figure]:
         own, native, high = (
             format_count(getattr(side.need, name)) if side.need else "not met" for side in sides
         )
-        yield Figure(label, high, f"at the high end; estimate {own}, natively {native}")
+        plain = baseline(advice.settings)
+        yield Figure(label, high, f"at the high end; estimate {own}, {plain} {native}")
 
 
 def capacity_blocks(advice: Advice) -> Iterator[Shown]:
@@ -96,8 +105,9 @@ def _reading(advice: Advice, capacity: Capacity) -> Iterator[str]:
         yield "Each replica must be able to serve its share alone, with any data that it needs."
     if native and (need.cores < native.cores or need.p99_seconds < native.p99_seconds):
         yield (
-            "Each column is sized by itself, for the fewest replicas. Where the native one has "
-            "more cores or a longer p99, its replicas are loaded differently: that is no gain "
+            "Each column is sized by itself, for the fewest replicas. Where the "
+            f"{plain_name(advice)} one has more cores or a longer p99, its replicas are loaded "
+            "differently: that is no gain "
             f"from running {inside(advice.prediction)}."
         )
 
@@ -149,6 +159,10 @@ def _table(advice: Advice, capacity: Capacity) -> Table:
         if any(each is not None for each in cells):
             rows.append([Worded(name + unit, name), *cells])
     place = advice.settings.technology.place
-    columns = [Column("Need"), Column("Native", "native"), Column(f"In the {place}", place)]
+    plain = plain_name(advice)
+    if not advice.settings.technology.has_enclave:
+        place = f"{advice.settings.technology.title} {place}"
+    columns = [Column("Need"), Column(plain[0].upper() + plain[1:], plain)]
+    columns.append(Column(f"In the {place}", place))
     columns.append(Column("At the high end", "high end"))
     return Table("capacity", "The capacity needed", columns, rows, joined=True)

@@ -1,19 +1,12 @@
 """What the user says is sensitive."""
 
-import re
 from dataclasses import dataclass
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.figures import parse_rate, parse_share
 from enclavelab.core.units import parse_size
 
 _MOST_CALLS_A_SECOND = 1e10
-_FIGURE = re.compile(
-    r"([-+]?(?:[0-9]{1,3}(?:[,_][0-9]{3})+(?:\.[0-9]*)?|[0-9]+\.?[0-9]*|\.[0-9]+)"
-    r"(?:e[-+]?[0-9]+)?)\s*(.*)",
-    re.IGNORECASE,
-)
-_SHARE_UNITS = {"": 1.0, "%": 0.01}
-_RATE_UNITS = {"": 1.0, "k": 1e3, "m": 1e6}
 
 
 @dataclass(frozen=True)
@@ -59,13 +52,9 @@ class Sensitive:
         """From text such as '2M', '5%' and '110,000'."""
         return cls(
             None if size is None else _size(size),
-            _figure("--sensitive-share", share, _SHARE_UNITS, "0.05 or 5%"),
+            parse_share("--sensitive-share", share),
             parse_rate("--ecall-rate", rate),
         )
-
-
-def parse_rate(flag: str, text: str | None) -> float | None:
-    return _figure(flag, text, _RATE_UNITS, "110000, 110,000 or 50k", per="/s")
 
 
 def _size(text: str) -> int:
@@ -73,15 +62,3 @@ def _size(text: str) -> int:
         return parse_size(text)
     except BadInput as error:
         raise BadInput(f"--sensitive-bytes: {error.cause}", error.fix) from error
-
-
-def _figure(
-    flag: str, text: str | None, units: dict[str, float], examples: str, per: str = ""
-) -> float | None:
-    if text is None:
-        return None
-    match = _FIGURE.fullmatch(text.strip().lower().removesuffix(per))
-    # '0,050' has a decimal comma, not thousands.
-    if not match or match[2] not in units or match[1].startswith("0,"):
-        raise BadInput(f"{flag} cannot be {text[:60]!r}.", f"Write it like {examples}.")
-    return float(match[1].replace(",", "")) * units[match[2]]

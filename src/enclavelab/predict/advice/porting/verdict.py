@@ -13,6 +13,7 @@ from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Condition, Flip, Partition, PortOrShim, PortPoint, Side
 from enclavelab.results.prediction import Slowdown
+from enclavelab.runtimes.registry import runtime_for
 
 # Port or Shim? (Hasan, Riley and Ponomarev) found 6 MB of an 8 MB cache usable.
 _USABLE_CACHE = 0.75
@@ -57,7 +58,11 @@ def port_or_shim(
         port_added_cpu_seconds=port.added_seconds(ecalls),
         conditions=list(_conditions(profile, settings, part, rate, flip)),
         assumed=list(partition.assumptions(profile, part)),
-        warnings=[*uncalled(profile), *partition.contradictions(profile, part, sensitive)],
+        warnings=[
+            *runtime_for(settings).doubts(),
+            *uncalled(profile),
+            *partition.contradictions(profile, part, sensitive),
+        ],
         left_out=[
             "the trusted code base, which for a shim is the whole program and a library OS, and "
             "for a port only the sensitive part and the SDK",
