@@ -80,6 +80,12 @@ impl Settings {
         }
     }
 
+    /// How much later a load inside the guest sees a reply, since its own vCPU has to resume.
+    pub fn peer_wake_ns(&self) -> f64 {
+        let halts = self.is_guest() && self.load_inside && self.idle_poll_ns < self.vm_batch_ns;
+        f64::from(halts) * EXITS_TO_RESUME * self.vm_exit_ns
+    }
+
     /// The wake-up after a disk request that a thread waits for.
     pub fn disk_wake_up(&self) -> WakeUp {
         /// A fast SSD's reply, which decides only whether idle polling outlasts it.
@@ -91,6 +97,12 @@ impl Settings {
     pub fn disk_wait_ns(&self) -> f64 {
         let wake_up = self.disk_wake_up();
         self.vm_exit_ns + wake_up.cpu_ns + wake_up.delay_ns
+    }
+
+    /// What the run pays for the first use of pages. Unless the guest is fresh, that is start-up.
+    pub fn accept_ns(&self, pages: u64) -> f64 {
+        let pays = self.is_guest() && self.lazy_accept && self.fresh_guest;
+        f64::from(pays) * pages as f64 * self.accept_page_ns
     }
 
     #[inline]

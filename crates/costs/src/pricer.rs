@@ -1,13 +1,13 @@
 //! Prices the events of one enclave, in order.
 
-use enclavelab_events::{Call, Kind, Pages, Work};
+use enclavelab_events::{Call, Kind, MappedReads, Pages, Work};
 use enclavelab_paging::Paged;
 
 use crate::accesses::Accesses;
 use crate::bill::Bill;
 use crate::class::Class;
 use crate::occupancy::HeldFiles;
-use crate::runtimes::State;
+use crate::runtimes::{State, price_mapped_reads};
 use crate::{Cause, Clock, Files, Price, Settings, Stretch, abi, accesses};
 
 /// Gramine asks the host for the time again once its own reading is this old.
@@ -23,6 +23,7 @@ pub struct Pricer {
     /// What each recorded nanosecond of user time adds.
     interrupt_share: f64,
     store_bypass_share: f64,
+    memory_share: f64,
     since_resync_ns: u64,
 }
 
@@ -42,6 +43,8 @@ impl Pricer {
             held: HeldFiles::default(),
             interrupt_share: settings.interrupt_hz * 1e-9 * interrupt_ns / settings.cpu_speed,
             store_bypass_share: store_bypass_share / settings.cpu_speed,
+            memory_share: f64::from(settings.is_guest()) * settings.vm_memory_share
+                / settings.cpu_speed,
             since_resync_ns: 0,
         }
     }
@@ -122,15 +125,17 @@ impl Pricer {
 
     /// What user time adds apart from clock reads. It is part of [`Pricer::work`].
     #[inline]
-    pub fn user_time(&mut self, user_ns: u64) -> [(Cause, f64); 2] {
+    pub fn user_time(&mut self, user_ns: u64) -> [(Cause, f64); 3] {
         self.since_resync_ns = self.since_resync_ns.saturating_add(user_ns);
         [
             (Cause::Interrupts, user_ns as f64 * self.interrupt_share),
             (Cause::StoreBypass, user_ns as f64 * self.store_bypass_share),
+            (Cause::Memory, user_ns as f64 * self.memory_share),
         ]
     }
 
-    /// What user time adds: clock reads (which may be OCALLs), interrupts and store bypass.
+    /// What user time adds: clock reads (which may be OCALLs), interrupts, store bypass, and a
+    /// guest's encrypted memory.
     #[inline]
     pub fn work(&mut self, work: &Work) -> Price {
         let mut price = Price::default();
@@ -151,6 +156,17 @@ impl Pricer {
         price
     }
 
+    /// What a guest's faults on mapped files add. It is part of [`Pricer::pages`].
+    pub fn mapped_reads(&self, reads: MappedReads) -> Price {
+        let (settings, mut price) = (&self.settings, Price::default());
+        let bill = &mut Bill {
+            settings,
+            price: &mut price,
+        };
+        price_mapped_reads(bill, reads);
+        price
+    }
+
     /// What page accesses add: EPC faults, memory encryption and first touches. Never an OCALL.
     pub fn pages(&mut self, pages: &Pages, stretch: Stretch) -> Price {
         let mut price = Price::default();
@@ -161,6 +177,9 @@ impl Pricer {
         let slowed_ns = stretch.user_ns as f64 * self.store_bypass_share;
         self.accesses.price(bill, pages, stretch, slowed_ns);
         self.state.heap().touch(bill, pages.first_touches);
+        if self.settings.is_guest() {
+            price_mapped_reads(bill, pages.mapped_reads);
+        }
         let mapped_bytes = self.state.heap().mapped_bytes();
         self.held.age(&self.settings, pages, mapped_bytes);
         price

@@ -16,6 +16,7 @@ pub mod server;
 
 pub use engine::Overhead;
 pub use error::Error;
+pub use machine::GuestCosts;
 pub use pricing::{Bill, CurvePoint, Ledger, Line, Model, Slice};
 
 /// Told now and then what share of the work is done. It returns false to give up.

@@ -98,6 +98,15 @@ class SchedulingCosts(BaseModel):
     lock_spin_ns: float = 0
     engine_wait_ns: float = 0
     switch_ns: float = 0
+    halts: float = 0
+    cross_wakes: float = 0
+    timers: float = 0
+    notifications: float = 0
+    wake_up_ns: float = 0
+    cross_wake_ns: float = 0
+    timer_ns: float = 0
+    notification_ns: float = 0
+    wake_delay_ns: float = 0
 
 
 class Retimed(BaseModel):

@@ -228,6 +228,10 @@ impl<R: Read + Seek> Trace<R> {
         if after != 0 && self.await_event(index - after, worker).is_some() {
             entry.needs = after as u32;
         }
+        if entry.device_waits > 0 {
+            // A guest's disk is never as quick as a recording's can be.
+            entry.sleep_ns = entry.sleep_ns.max(1.0);
+        }
         let special = entry.flags.intersects(Flags::END | Flags::PAGING);
         let plain = !special && entry.needs == 0 && entry.calls == 0 && entry.sleep_ns == 0.0;
         entry.flags.set(Flags::PLAIN, plain);
@@ -269,7 +273,9 @@ impl<R: Read + Seek> Trace<R> {
         if timing.wait != Wait::Peer {
             entry.sleep_ns = float(timing.blocked_ns) as f32;
         }
+        entry.flags.set(Flags::TIMER, timing.wait == Wait::Timer);
         if timing.wait == Wait::Disk {
+            entry.flags |= Flags::DISK;
             entry.sleep_ns *= 1.0 - self.reader.summary().queued_disk_share() as f32;
         }
         Ok(entry)
@@ -329,6 +335,8 @@ fn entry(work: Demand, call: Demand) -> Entry {
         engine_ns: work.engine_ns as f32,
         host_ns: (work.host_ns + call.host_ns) as f32,
         calls: (work.calls + call.calls) as u32,
+        sends: call.sends as u16,
+        device_waits: call.device_waits as u32,
         ..Entry::default()
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::threads::{Entry, Flags};
 use crate::calling::Staffing;
 use crate::engine::{Engine, Lock, Orders, Place, Script, Step, WorkerId};
+use crate::pricing::scheduled;
 use crate::{Error, Model, Progress};
 
 /// The part simulated lasts for this many time slices, so that chance evens out.
@@ -82,10 +83,7 @@ impl Team {
         if total_ns < 1.0 {
             return Ok(0.0);
         }
-        let mut settings = model.settings;
-        if model.native {
-            settings.calling = enclavelab_costs::Calling::Exit;
-        }
+        let settings = scheduled(model.settings, model.native);
         let threads = threads.max(1);
         let enclave_each = process_each && !model.shares_enclave();
         let staffing = Staffing {

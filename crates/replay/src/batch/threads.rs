@@ -15,7 +15,7 @@ use super::Folded;
 use super::team::Tally;
 use crate::agenda::Time;
 use crate::by_thread::ByThread;
-use crate::engine::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
+use crate::engine::{Awaited, Lock, Orders, Place, Script, Step, Wait, WorkerId};
 use crate::pricing::Ledger;
 use crate::{Error, Model};
 
@@ -24,7 +24,7 @@ const LONGEST_MERGE_NS: f64 = 100_000.0;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
-    pub struct Flags: u32 {
+    pub struct Flags: u8 {
         /// Another thread's event waits for this one.
         const AWAITED = 1;
         const HOLDS = 1 << 1;
@@ -34,6 +34,9 @@ bitflags::bitflags! {
         const PLAIN = 1 << 4;
         /// It stands for a run of brief calls.
         const RUN = 1 << 5;
+        /// What its sleep waits for, if that is not the outside world.
+        const TIMER = 1 << 6;
+        const DISK = 1 << 7;
     }
 }
 
@@ -49,12 +52,26 @@ pub struct Entry {
     pub host_ns: f32,
     pub sleep_ns: f32,
     pub calls: u32,
+    pub sends: u16,
+    pub device_waits: u32,
     /// Distances to the event that this one waits for, and to its thread's next. 0 for none.
     pub needs: u32,
     pub next: u32,
     /// `NOBODY` for an event of no thread.
     pub worker: u32,
     pub flags: Flags,
+}
+
+impl Entry {
+    fn awaited(&self) -> Awaited {
+        if self.device_waits > 0 || self.flags.contains(Flags::DISK) {
+            Awaited::Device(self.device_waits)
+        } else if self.flags.contains(Flags::TIMER) {
+            Awaited::Timer
+        } else {
+            Awaited::Outside
+        }
+    }
 }
 
 pub const NOBODY: u32 = u32::MAX;
@@ -183,10 +200,12 @@ impl<R: Read + Seek> Trace<R> {
         let mut index = first;
         let (head, issued_below) = loop {
             let entry = self.entry(index);
+            let sends = u32::from(entry.sends);
             let merged_ns = work_ns + f64::from(entry.work_ns + entry.call_ns);
             if entry.flags.contains(Flags::PLAIN) && entry.next != 0 && merged_ns < LONGEST_MERGE_NS
             {
                 work_ns = merged_ns;
+                step.sends = step.sends.saturating_add(sends);
                 locked_ns += f64::from(entry.locked_ns);
                 index += u64::from(entry.next);
                 continue;
@@ -197,6 +216,7 @@ impl<R: Read + Seek> Trace<R> {
             }
             work_ns += f64::from(entry.work_ns);
             locked_ns += f64::from(entry.locked_ns);
+            step.sends = step.sends.saturating_add(sends);
             let mut call_ns = entry.call_ns;
             if entry.sleep_ns > 0.0 || entry.needs != 0 {
                 step.wait = self.wait_in(worker, index, overdue_ns);
@@ -204,6 +224,7 @@ impl<R: Read + Seek> Trace<R> {
             if step.wait != Wait::None {
                 // Half of a call is the way in, and half the way out. The rest stays for later.
                 call_ns /= 2.0;
+                step.awaited = entry.awaited();
                 *self.entry(index) = Entry {
                     call_ns,
                     needs: entry.needs,

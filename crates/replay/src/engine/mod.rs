@@ -10,10 +10,10 @@ use rustc_hash::FxHashMap;
 
 use crate::agenda::Time;
 use crate::calling::{self, Mode, Staffing};
-use crate::machine::{Machine, Shape, TaskId};
+use crate::machine::{Guest, GuestCosts, Machine, Shape, TaskId};
 use crate::{Error, Progress};
 use bandwidth::Bandwidth;
-pub use script::{Lock, Orders, Place, Script, Step, Wait, WorkerId};
+pub use script::{Awaited, Lock, Orders, Place, Script, Step, Wait, WorkerId};
 pub use world::{EnclaveId, Overhead, World};
 use world::{Phase, Worker};
 
@@ -40,7 +40,7 @@ pub struct Engine {
 impl Engine {
     pub fn new(settings: &Settings, staffing: Staffing) -> Result<Self, Error> {
         let mode = calling::mode(settings, staffing)?;
-        let machine = Machine::new(Shape {
+        let mut machine = Machine::new(Shape {
             cores: settings.cores as usize - mode.reserved_cores(),
             smt: settings.smt as usize,
             smt_slowdown: settings.smt_slowdown,
@@ -50,6 +50,7 @@ impl Engine {
             // A switch that outlasted its slice would let no task get anywhere.
             switch_ns: settings.context_switch_ns.min(settings.time_slice_ns / 2.0) as u64,
         });
+        machine.guest = Guest::new(settings).map(Box::new);
         Ok(Self {
             world: World::new(settings, machine),
             mode,
@@ -70,16 +71,20 @@ impl Engine {
 
     pub fn overhead(&mut self) -> Overhead {
         let usage = self.world.machine.usage();
+        let guest = self.world.machine.guest.as_ref();
+        let guest = guest.map_or(GuestCosts::default(), |guest| guest.costs);
         Overhead {
             polling_ns: self.world.overhead.polling_ns + usage.spin_ns as f64,
             switch_ns: usage.switch_ns as f64,
+            exits: self.world.overhead.exits + guest.exits(&self.world.settings),
+            guest,
             ..self.world.overhead
         }
     }
 
     /// Runs until no worker is left, or the script pauses.
     pub fn run(&mut self, script: &mut impl Script, progress: Progress) -> Result<(), Error> {
-        self.obey();
+        self.obey(None);
         while self.alive > 0 && !script.paused() {
             let Some(task) = self.world.machine.next_task() else {
                 self.check_for_hang()?;
@@ -150,7 +155,7 @@ impl Engine {
         self.orders.now = self.now();
         let Some(mut step) = script.next(id, &mut self.orders)? else {
             let next = self.end(task, id);
-            self.obey();
+            self.obey(Some(id));
             return Ok(next);
         };
         if step.engine_ns > 0 {
@@ -169,7 +174,12 @@ impl Engine {
             step.host_ns /= u64::from(worker.trips);
         }
         worker.step = step;
-        self.obey();
+        let ipis_ns = self.obey(Some(id));
+        if self.world.machine.guest.is_some() {
+            let work_ns = ipis_ns + step.work_ns;
+            let exits_ns = self.world.machine.send(task, step.sends, work_ns);
+            self.world.workers[id].step.work_ns = work_ns + exits_ns;
+        }
 
         // Short waits for a lock spin and long ones sleep, as with an adaptive mutex.
         let delay = self.reserve_lock(id);
@@ -228,8 +238,10 @@ impl Engine {
         None
     }
 
+    /// Carries out the orders given at a step of `by`. Returns what that takes from it in a guest.
     #[inline]
-    fn obey(&mut self) {
+    fn obey(&mut self, by: Option<WorkerId>) -> u64 {
+        let is_inside = by.is_some_and(|by| !self.world.workers[by].is_remote);
         if !self.orders.start.is_empty() {
             for (worker, place) in std::mem::take(&mut self.orders.start) {
                 self.begin(worker, place);
@@ -239,11 +251,15 @@ impl Engine {
             let worker = &mut self.world.workers[id];
             if let Some(task) = worker.sleeper.take() {
                 self.world.unreleased -= 1;
+                if is_inside {
+                    self.world.machine.wake_from_inside(task);
+                }
                 self.world.machine.wake(task);
             } else if worker.step.wait == Wait::Release {
                 worker.step.wait = Wait::None;
             }
         }
+        (self.world.machine.guest.as_mut()).map_or(0, |guest| guest.take_ipis_ns())
     }
 
     fn begin(&mut self, id: WorkerId, place: Place) {
@@ -265,6 +281,7 @@ impl Engine {
                 self.world.hire(id);
             }
             Place::Remote => {
+                self.world.workers[id].is_remote = true;
                 let task = self.world.machine.spawn_dedicated();
                 self.world.follow(task, Some(id));
             }

@@ -15,6 +15,17 @@ pub enum Wait {
     Release,
 }
 
+/// What ends a wait, unless another worker on the machine does. It matters only in a guest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Awaited {
+    /// A peer that is no part of the job.
+    #[default]
+    Outside,
+    Timer,
+    /// So many replies, as of a disk, one after another. With 0 the number is not known.
+    Device(u32),
+}
+
 /// What the threads of one enclave can only do one at a time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Lock {
@@ -38,7 +49,10 @@ pub struct Step {
     pub between_ns: u64,
     /// The host's time for all of the calls.
     pub host_ns: u64,
+    /// Packets that a guest sends during the work.
+    pub sends: u32,
     pub wait: Wait,
+    pub awaited: Awaited,
     /// The wait is inside the last call, so it holds whichever thread makes that.
     pub holds: bool,
     /// The calls are brief ones in a row, each with a trip of its own however many they are.

@@ -1,12 +1,12 @@
 //! The state that the engine and the calling modes share.
 
-use enclavelab_costs::Settings;
+use enclavelab_costs::{Settings, Waker};
 use enclavelab_events::slot;
 use serde::Serialize;
 
-use super::script::{Step, Wait, WorkerId};
+use super::script::{Awaited, Step, Wait, WorkerId};
 use crate::agenda::{NEVER, Time};
-use crate::machine::{Machine, TaskId};
+use crate::machine::{GuestCosts, Machine, TaskId};
 
 /// Indexes the enclaves that have workers now. Numbers are used again.
 pub type EnclaveId = usize;
@@ -24,8 +24,10 @@ pub struct Overhead {
     pub lock_spin_ns: f64,
     /// CPU time stalled because other threads kept the encryption engine busy.
     pub engine_wait_ns: f64,
-    /// CPU time lost to switching between threads that queued for a core.
+    /// CPU time lost to switching between threads that queued for a core, and resuming vCPUs.
     pub switch_ns: f64,
+    #[serde(flatten)]
+    pub guest: GuestCosts,
 }
 
 impl Overhead {
@@ -39,6 +41,7 @@ impl Overhead {
             lock_spin_ns: (self.lock_spin_ns - earlier.lock_spin_ns) * scale,
             engine_wait_ns: (self.engine_wait_ns - earlier.engine_wait_ns) * scale,
             switch_ns: (self.switch_ns - earlier.switch_ns) * scale,
+            guest: self.guest.since(&earlier.guest, scale),
         }
     }
 }
@@ -56,6 +59,7 @@ pub(super) enum Phase {
 #[derive(Clone, Default)]
 pub struct Worker {
     pub enclave: Option<EnclaveId>,
+    pub(super) is_remote: bool,
     /// Its step, with `between_ns` and `host_ns` divided among the trips.
     pub(super) step: Step,
     pub(super) phase: Phase,
@@ -160,6 +164,14 @@ impl World {
     #[inline]
     pub fn sleep_out_wait(&mut self, task: TaskId, worker: WorkerId) -> bool {
         let worker = &mut self.workers[worker];
+        if let Some(guest) = &mut self.machine.guest {
+            let (waker, device_waits) = match worker.step.awaited {
+                Awaited::Outside => (guest.outside_waker(), 0),
+                Awaited::Timer => (Waker::Timer, 0),
+                Awaited::Device(requests) => (Waker::Device, requests),
+            };
+            guest.expect(task, waker, device_waits);
+        }
         match std::mem::take(&mut worker.step.wait) {
             Wait::None => return false,
             Wait::For(ns) => self.machine.sleep(task, ns),

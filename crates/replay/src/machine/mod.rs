@@ -5,6 +5,7 @@
 //! [`Machine::spin`], [`Machine::sleep`] or [`Machine::exit`]. Times are nanoseconds.
 
 mod cores;
+mod guest;
 mod scheduler;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::collections::VecDeque;
 
 use crate::agenda::{Agenda, NEVER, Time};
 use cores::{Cores, Cpu};
+pub use guest::{Guest, GuestCosts};
 
 /// Numbers are used again after [`Machine::exit`].
 pub type TaskId = usize;
@@ -63,7 +65,7 @@ struct Task {
     pausing: bool,
     /// What is left of its work or spin, as of `since`.
     left_ns: u64,
-    /// A context switch that it has to get through first.
+    /// A context switch, or the resuming of a vCPU, that it has to get through first.
     switch_ns: u64,
     since: Time,
     /// Elapsed time for each unit of work, in 1/`UNSTRETCHED`.
@@ -99,6 +101,8 @@ pub struct Machine {
     run_queue: VecDeque<TaskId>,
     usage: Usage,
     jitter: fastrand::Rng,
+    /// If the cores are the vCPUs of a confidential VM. Set it before any task is spawned.
+    pub guest: Option<Box<Guest>>,
 }
 
 impl Machine {
@@ -114,6 +118,7 @@ impl Machine {
             run_queue: VecDeque::new(),
             usage: Usage::default(),
             jitter: fastrand::Rng::with_seed(0),
+            guest: None,
         };
         machine.add(State::Gone, false);
         machine
@@ -126,7 +131,11 @@ impl Machine {
 
     /// A new task, ready to run now.
     pub fn spawn(&mut self) -> TaskId {
-        self.add(State::Waking, false)
+        let (id, now) = (self.add(State::Waking, false), self.now());
+        if let Some(guest) = &mut self.guest {
+            guest.wake(id, true, now);
+        }
+        id
     }
 
     /// A new task with a core of its own, which is not one of the shape's.
@@ -209,6 +218,7 @@ impl Machine {
     #[inline]
     pub fn sleep(&mut self, id: TaskId, ns: u64) {
         (self.tasks[id].spinning, self.tasks[id].pausing) = (false, false);
+        self.rest(id);
         self.leave_core(id, State::Asleep);
         self.agenda.schedule(id, self.now().saturating_add(ns));
     }
@@ -224,8 +234,38 @@ impl Machine {
         }
     }
 
+    /// Tells a guest that it is one of its own tasks that is about to wake this one.
+    #[inline]
+    pub fn wake_from_inside(&mut self, id: TaskId) {
+        let (task, now) = (&self.tasks[id], self.now());
+        if let Some(guest) = &mut self.guest
+            && task.state == State::Asleep
+            && !task.dedicated
+        {
+            guest.wake(id, true, now);
+        }
+    }
+
+    /// What a guest's running task adds to its next `work_ns` by sending packets during them.
+    #[inline]
+    pub fn send(&mut self, id: TaskId, sends: u32, work_ns: u64) -> u64 {
+        let now = self.now();
+        match (&mut self.guest, self.tasks[id].cpu) {
+            (Some(guest), Some(cpu)) => guest.send(cpu, sends, work_ns, now),
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    fn rest(&mut self, id: TaskId) {
+        if let Some(guest) = &mut self.guest {
+            guest.rest(id, self.tasks[id].cpu, self.agenda.now());
+        }
+    }
+
     /// Ends a task, whatever it is doing.
     pub fn exit(&mut self, id: TaskId) {
+        self.rest(id);
         match self.tasks[id].state {
             State::Gone => return,
             State::Running => {

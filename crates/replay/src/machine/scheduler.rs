@@ -18,9 +18,17 @@ impl Machine {
             (task.state, task.since) = (State::Running, now);
             return true;
         }
+        if let Some(guest) = &mut self.guest {
+            guest.wake(id, false, now);
+        }
         if let Some(cpu) = self.cores.free() {
             self.place(id, cpu);
-            return true;
+            let resume_ns = self.resume_ns(id);
+            if resume_ns > 0 {
+                self.tasks[id].switch_ns = resume_ns;
+                self.agenda.schedule(id, self.tasks[id].finish());
+            }
+            return resume_ns == 0;
         }
         let entitled = self.tasks[id].slice_used_ns + self.shape.slice_ns / PREEMPTION_MARGIN;
         match self.greediest() {
@@ -96,8 +104,13 @@ impl Machine {
     fn switch_to(&mut self, id: TaskId, cpu: Cpu) {
         self.place(id, cpu);
         self.usage.switches += 1;
-        self.tasks[id].switch_ns = self.shape.switch_ns;
+        self.tasks[id].switch_ns = self.shape.switch_ns + self.resume_ns(id);
         self.agenda.schedule(id, self.tasks[id].finish());
+    }
+
+    #[inline]
+    fn resume_ns(&mut self, id: TaskId) -> u64 {
+        (self.guest.as_mut()).map_or(0, |guest| guest.take_resume_ns(id))
     }
 
     /// Moves one task from a shared core to an idle one.

@@ -93,6 +93,8 @@ pub(super) fn charge(
     let mut demand = Demand {
         locked_ns: price.locked_ns,
         engine_ns: price.engine_ns,
+        sends: price.sends.into(),
+        device_waits: price.disk_waits.into(),
         ..Demand::own(inside_ns + host_ns)
     };
     let mut line = Line {

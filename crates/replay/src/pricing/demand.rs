@@ -18,6 +18,9 @@ pub struct Demand {
     /// The host's time for them, and their transitions if they exit.
     pub host_ns: f64,
     pub exit_ns: f64,
+    /// A guest's packets and the replies of devices that it waits for, which the scheduler prices.
+    pub sends: f64,
+    pub device_waits: f64,
 }
 
 impl Demand {
@@ -49,6 +52,8 @@ impl Demand {
         Self {
             locked_ns: self.locked_ns,
             engine_ns: self.engine_ns,
+            sends: self.sends,
+            device_waits: self.device_waits,
             ..Self::own(self.total_ns())
         }
     }
@@ -66,6 +71,8 @@ impl Add for Demand {
             calls: self.calls + other.calls,
             host_ns: self.host_ns + other.host_ns,
             exit_ns: self.exit_ns + other.exit_ns,
+            sends: self.sends + other.sends,
+            device_waits: self.device_waits + other.device_waits,
         }
     }
 }
@@ -88,6 +95,8 @@ impl Mul<f64> for Demand {
             calls: self.calls * factor,
             host_ns: self.host_ns * factor,
             exit_ns: self.exit_ns * factor,
+            sends: self.sends * factor,
+            device_waits: self.device_waits * factor,
         }
     }
 }

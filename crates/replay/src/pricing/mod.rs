@@ -9,8 +9,10 @@ mod paging;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use enclavelab_costs::{Files, Price, Pricer, Settings, Stretch, is_poll};
-use enclavelab_events::{Call, CallFlags, Kind, Pages, Sysno, Timing, Wait, Work, slot};
+use enclavelab_costs::{Cause, Files, Price, Pricer, Settings, Stretch, is_poll};
+use enclavelab_events::{
+    Call, CallFlags, Kind, PAGE_BYTES, Pages, Sysno, Timing, Wait, Work, slot,
+};
 use enclavelab_paging::Pager;
 use enclavelab_profile::Summary;
 use rustc_hash::FxHashMap;
@@ -22,6 +24,7 @@ pub use bill::{Bill, CurvePoint, Line, Slice};
 use charge::{charge, price_work, repeat};
 pub use demand::Demand;
 pub use model::Model;
+pub(crate) use model::scheduled;
 
 /// A call and the work before it.
 pub struct Priced {
@@ -57,6 +60,9 @@ pub struct Ledger {
     summary: Arc<Summary>,
     settings: Settings,
     native: bool,
+    is_guest: bool,
+    /// The pages that a guest may still have to accept. It uses freed ones again first.
+    unaccepted_pages: u64,
     cache_misses_per_ns: Option<f64>,
     /// Target nanoseconds for each recorded one.
     pace: f64,
@@ -95,6 +101,8 @@ impl Ledger {
             summary: summary.clone(),
             settings,
             native: model.native,
+            is_guest: settings.is_guest(),
+            unaccepted_pages: summary.sizing.total_working_set_bytes / PAGE_BYTES,
             cache_misses_per_ns: model.cache_misses_per_ns,
             pace: settings.native_ns(1),
             files: model.files(summary),
@@ -280,6 +288,12 @@ impl Ledger {
             if times > 1 {
                 repeat(&mut price, times);
             }
+            if self.is_guest {
+                price.inside[Cause::Memory] += kernel_ns * settings.vm_memory_share;
+                price.inside[Cause::Notifications] +=
+                    f64::from(price.disk_waits) * settings.vm_exit_ns;
+                bill.exits += u64::from(price.disk_waits);
+            }
             let (demand, mut line) =
                 charge(bill, settings, thread, &price, times, kernel_ns, delegated);
             priced.call = demand;
@@ -318,6 +332,9 @@ impl Ledger {
             cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
         };
         let mut price = self.enclaves[thread.enclave].pages(pages, stretch);
+        let fresh_pages = pages.first_touches.min(self.unaccepted_pages);
+        self.unaccepted_pages -= fresh_pages;
+        price.inside[Cause::Allocation] += self.settings.accept_ns(fresh_pages);
         let place = [thread.process, thread.enclave];
         self.page_by_policy(&mut price, place, pages, stretch.epc_pages);
         let thread = self.threads.get(number)?;

@@ -69,14 +69,25 @@ impl Model {
 
     /// The settings that the simulation uses.
     pub(crate) fn resolved(&self, summary: &Summary) -> Settings {
-        let mut settings = self.settings.sized_for(self.peak_in_one_enclave(
-            summary,
-            summary.sizing.peak_mapped_bytes,
-            |process| process.peak_mapped_bytes,
-        ));
-        if self.native {
-            settings.calling = Calling::Exit;
-        }
-        settings
+        let mapped = self.peak_in_one_enclave(summary, summary.sizing.peak_mapped_bytes, |each| {
+            each.peak_mapped_bytes
+        });
+        let further = u64::from(summary.sizing.peak_processes.saturating_sub(1));
+        let beside = further * self.settings.runtime.capabilities().process_bytes;
+        let settings = self.settings.sized_for(mapped.saturating_add(beside));
+        scheduled(settings, self.native)
+    }
+}
+
+/// The settings that the scheduler follows. A `native` run has no responders, and a plain VM's exits.
+pub(crate) fn scheduled(settings: Settings, native: bool) -> Settings {
+    match native {
+        true => Settings {
+            calling: Calling::Exit,
+            vm_exit_ns: 0.0,
+            vm_wake_ns: 0.0,
+            ..settings
+        },
+        false => settings,
     }
 }

@@ -53,6 +53,8 @@ fn varied(mean: Part, size: usize) -> Vec<Request> {
         let factor = 1.0 + VARIATION * ((2 * index + 1) as f64 / size as f64 - 1.0);
         let demand = Demand {
             calls: mean.demand.calls,
+            sends: mean.demand.sends,
+            device_waits: mean.demand.device_waits,
             ..mean.demand * factor
         };
         Request([Part { demand, ..mean }, Part::default()])
@@ -80,13 +82,15 @@ fn quantiles(kinds: &[(f64, Request)], size: usize) -> Vec<Request> {
 /// Scales each of the cards' figures so that its mean is the stage's, which also holds the work
 /// that belongs to no one request, such as paging.
 fn fitted(mut cards: Vec<Request>, mut mean: Part) -> Vec<Request> {
-    let figures: [fn(&mut Part) -> &mut f64; 7] = [
+    let figures: [fn(&mut Part) -> &mut f64; 9] = [
         |part| &mut part.demand.own_ns,
         |part| &mut part.demand.locked_ns,
         |part| &mut part.demand.engine_ns,
         |part| &mut part.demand.calls,
         |part| &mut part.demand.host_ns,
         |part| &mut part.demand.exit_ns,
+        |part| &mut part.demand.sends,
+        |part| &mut part.demand.device_waits,
         |part| &mut part.sleep_ns,
     ];
     let size = cards.len() as f64;

@@ -26,6 +26,7 @@ use serde::Serialize;
 
 use crate::calling::Staffing;
 use crate::engine::Engine;
+use crate::pricing::scheduled;
 use crate::{Bill, Error, Model, Overhead, Progress};
 use activity::Intake;
 use clients::Clients;
@@ -236,10 +237,7 @@ impl Server {
         if self.stages.is_empty() {
             return Err(Error::NoRequests);
         }
-        let mut settings = *settings;
-        if self.native {
-            settings.calling = enclavelab_costs::Calling::Exit;
-        }
+        let settings = scheduled(*settings, self.native);
         let connections = scenario
             .connections
             .unwrap_or(self.window.connections)
@@ -249,7 +247,7 @@ impl Server {
 
         let client_ns = scenario.client_ns / settings.cpu_speed;
         let turnaround_ns = match scenario.client_threads {
-            0 => (client_ns + settings.wake_latency_ns) as u64,
+            0 => (client_ns + settings.wake_latency_ns + settings.peer_wake_ns()) as u64,
             _ => 0,
         };
         let answer_ns = (scenario.rate.is_none()).then_some(client_ns + settings.wake_latency_ns);

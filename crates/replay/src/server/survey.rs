@@ -88,6 +88,7 @@ impl Survey {
         let length_ns = |bill: &Bill| bill.timeline.last().map_or(0, |last| last.end_ns) as f64;
         let mut skipped_ns = 0.0;
         let disk_share = 1.0 - reader.summary().queued_disk_share();
+        let in_guest = !model.native && model.settings.is_guest();
         let mut readers = Readers::default();
         let mut ledger = Ledger::new(model, reader.summary());
         let mut connections = Connections::default();
@@ -116,6 +117,13 @@ impl Survey {
                     }
                     let mut priced = ledger.call(thread, &call, &timing)?;
                     let socket = connections.follow(&call, timing.after != 0);
+                    // A request's sleeps are simulated as one, but a guest wakes from each.
+                    let is_remote =
+                        socket == Socket::Upstream && model.settings.leaves_guest(call.route);
+                    if in_guest && timing.blocked_ns > 0 && (is_remote || timing.wait == Wait::Disk)
+                    {
+                        priced.call.device_waits = priced.call.device_waits.max(1.0);
+                    }
                     if skipped > 0 && part == Part::During && socket == Socket::Request {
                         skipped -= 1;
                         if skipped == 0 {

@@ -12,7 +12,7 @@ use super::stages::Stage;
 use crate::Error;
 use crate::agenda::Time;
 use crate::calling::delegates;
-use crate::engine::{Orders, Place, Script, Step, Wait, WorkerId};
+use crate::engine::{Awaited, Orders, Place, Script, Step, Wait, WorkerId};
 use crate::pricing::Demand;
 
 /// The simulation pauses at the end of a round, once `requests` and `time` are both reached or
@@ -60,8 +60,9 @@ struct Server {
     /// The work that follows the reply to the request being served.
     after: Option<Part>,
     slept: bool,
-    /// Fractions carried over: of a request's calls, an intake's calls, and a sleep.
-    owed: [f64; 3],
+    /// Fractions carried over: of a request's calls, an intake's calls, a sleep, a packet and a
+    /// device's reply.
+    owed: [f64; 5],
 }
 
 enum Actor {
@@ -190,6 +191,7 @@ impl Traffic {
         self.actors.push(Actor::Ticker(Step {
             work_ns,
             wait: Wait::For(sleep_ns),
+            awaited: Awaited::Timer,
             ..Step::default()
         }));
     }
@@ -273,6 +275,15 @@ impl Server {
         let mut step = step(&part.demand, &mut self.owed[0]);
         if whole(&mut self.owed[2], part.slept) > 0 {
             (step.wait, step.holds) = (Wait::For((part.sleep_ns / part.slept) as u64), true);
+        }
+        step.sends = whole(&mut self.owed[3], part.demand.sends);
+        // Requests that were recorded in one sleep stay together.
+        self.owed[4] += part.demand.device_waits;
+        if self.owed[4] >= 1.0 && (step.wait != Wait::None || part.slept == 0.0) {
+            step.awaited = Awaited::Device(whole(&mut self.owed[4], 0.0));
+            if step.wait == Wait::None {
+                step.wait = Wait::For(0);
+            }
         }
         step
     }

@@ -1,0 +1,162 @@
+//! A confidential guest pays for its sleeps, and little while it is busy.
+
+mod support;
+
+use enclavelab_costs::{Cause, Runtime, Settings};
+use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
+use enclavelab_replay::Model;
+use enclavelab_replay::batch::{Replay, replay};
+use enclavelab_replay::server::{Peak, Scenario, Server};
+use support::*;
+
+const EXIT: f64 = 4.0 * US as f64;
+const WAKE: f64 = 20.0 * US as f64;
+const TIMES: u32 = 1000;
+
+fn guest(cores: u32) -> Settings {
+    Settings {
+        runtime: Runtime::Vm,
+        cores,
+        vm_exit_ns: EXIT,
+        vm_wake_ns: WAKE,
+        vm_batch_ns: 160.0 * US as f64,
+        ..Settings::FREE
+    }
+}
+
+/// The guest's replay, and how much longer it takes than a plain VM's, for each of `TIMES`.
+fn run(recording: &Recording, settings: Settings) -> (Replay, f64) {
+    let [plain, guest] = [Model::native(settings), Model::enclave(settings)]
+        .map(|model| replay(recording.reader(), &model, &mut |_| true).unwrap());
+    assert_eq!(plain.overhead.guest, Default::default());
+    let added_ns = guest.elapsed_ns as f64 - plain.elapsed_ns as f64;
+    (guest, added_ns / f64::from(TIMES))
+}
+
+fn naps(threads: u32, sleep_ns: u64) -> Recording {
+    let mut recording = Recording::with_threads(threads);
+    for index in 0..TIMES * threads {
+        let nap = blocked(Wait::Timer, sleep_ns, timing(128 * US, 0));
+        recording.call(index % threads, Call::new(Sysno::nanosleep), nap);
+    }
+    recording
+}
+
+#[test]
+fn a_sleep_costs_a_wake_up_of_which_only_the_exits_are_cpu_time() {
+    let (replay, each_ns) = run(&naps(1, 64 * US), guest(2));
+    assert_near(each_ns, WAKE, 0.01);
+    let costs = replay.overhead.guest;
+    assert_eq!([costs.halts, costs.timers], [f64::from(TIMES); 2]);
+    assert_near(costs.timer_ns, 4.0 * EXIT * f64::from(TIMES), 0.01);
+    assert_near(costs.wake_delay_ns, (WAKE - 2.0 * EXIT) * 1000.0, 0.01);
+}
+
+#[test]
+fn idle_polling_saves_only_the_sleeps_that_it_outlasts() {
+    let polling = Settings {
+        idle_poll_ns: 200.0 * US as f64,
+        ..guest(2)
+    };
+    assert_near(run(&naps(1, 64 * US), polling).1, EXIT, 0.01);
+    assert_near(run(&naps(1, MS), polling).1, WAKE, 0.01);
+}
+
+#[test]
+fn a_vcpu_with_other_work_does_not_halt() {
+    let (replay, _) = run(&naps(4, 64 * US), guest(1));
+    // Only the last thread to finish is ever alone.
+    assert!(replay.overhead.guest.halts < 0.02 * f64::from(4 * TIMES));
+}
+
+#[test]
+fn threads_that_take_turns_pay_only_across_vcpus() {
+    let mut recording = Recording::with_threads(2);
+    let futex = Call::new(Sysno::futex);
+    let mut last = recording.call(0, futex, timing(64 * US, 0));
+    for turn in 1..=TIMES {
+        let wait = blocked(Wait::Peer, 64 * US, timing(0, 0));
+        recording.call_after(turn % 2, futex, wait, last);
+        last = recording.call(turn % 2, futex, timing(64 * US, 0));
+    }
+    // The IPI is delivered halfway through its exit, and the vCPU resumes in two more.
+    assert_near(run(&recording, guest(2)).1, 2.5 * EXIT, 0.01);
+    assert!(run(&recording, guest(1)).1 < 0.01 * EXIT);
+}
+
+#[test]
+fn encrypted_memory_slows_the_kernel_as_it_does_the_program() {
+    let mut recording = Recording::with_threads(1);
+    recording.call(0, Call::new(Sysno::getpid), timing(0, 0));
+    recording.call(0, Call::new(Sysno::getpid), timing(MS, MS));
+    let settings = Settings {
+        vm_memory_share: 0.25,
+        ..guest(1)
+    };
+    let added = run(&recording, settings).0.bill.added;
+    assert_near(added[Cause::Memory], MS as f64 / 2.0, 1e-6);
+}
+
+/// An event loop that takes 8 units for each request, in a plain VM and in a guest.
+fn serve(settings: Settings, connections: u32, rate: Option<f64>) -> [Peak; 2] {
+    let poll = Call {
+        object: Object {
+            kind: Kind::Epoll,
+            handle: 1000,
+            path: 0,
+        },
+        ready: 1,
+        ..Call::new(Sysno::epoll_wait)
+    };
+    let mut recording = Recording::with_threads(1);
+    recording.window(u64::from(TIMES) * MS, |recording| {
+        for index in 0..TIMES {
+            recording.call(0, poll, blocked(Wait::External, 30 * US, timing(0, 0)));
+            recording.call(0, on_socket(Sysno::recvfrom, index % 8), timing(0, 0));
+            recording.call(0, on_socket(Sysno::sendto, index % 8), timing(8 * US, 0));
+        }
+    });
+    let scenario = Scenario {
+        connections: Some(connections),
+        client_ns: 32.0 * US as f64,
+        rate,
+        shortened: 10,
+        ..Scenario::default()
+    };
+    [Model::native(settings), Model::enclave(settings)].map(|model| {
+        let server = Server::measure(recording.reader(), &model, &mut |_| true).unwrap();
+        (server.simulate(&settings, &scenario, &mut |_| true)).unwrap()
+    })
+}
+
+fn added_p50_ns([plain, guest]: &[Peak; 2]) -> f64 {
+    (guest.latency.unwrap().p50_seconds - plain.latency.unwrap().p50_seconds) * 1e9
+}
+
+#[test]
+fn a_busy_server_never_halts_and_notifies_in_batches() {
+    let [plain, busy] = serve(guest(2), 50, None);
+    assert_eq!(busy.overhead.guest.halts, 0.0);
+    assert_near(busy.overhead.guest.notifications, 50.0, 0.05);
+    assert_near(busy.elapsed_ns / plain.elapsed_ns, 1.025, 0.002);
+}
+
+#[test]
+fn a_server_that_sleeps_pays_a_wake_up_and_a_notification_for_each_request() {
+    let lone_client = serve(guest(2), 1, None);
+    assert_near(added_p50_ns(&lone_client), WAKE + EXIT, 0.01);
+    let low_rate = serve(guest(2), 50, Some(500.0));
+    assert_near(added_p50_ns(&low_rate), WAKE + EXIT, 0.01);
+}
+
+#[test]
+fn a_load_inside_wakes_the_server_as_a_thread_does() {
+    let settings = Settings {
+        load_inside: true,
+        ..guest(2)
+    };
+    let peaks = serve(settings, 1, None);
+    assert_near(added_p50_ns(&peaks), 3.0 * EXIT, 0.01);
+    let costs = peaks[1].overhead.guest;
+    assert_eq!([costs.notifications, costs.wake_up_ns], [0.0; 2]);
+}
