@@ -149,7 +149,7 @@ def test_a_runtime_reads_the_common_settings_and_its_own():
     def readers(setting):
         return [name for name, model in runtime_models().items() if model.reads(setting)]
 
-    assert readers("sdk_ocall_ns") == ["scone", "sdk-port"]
+    assert readers("sdk_ocall_ns") == ["scone", "sdk-port", "occlum"]
     assert readers("cores") == list(get_args(Runtime))
 
 

@@ -2,7 +2,7 @@
 
 NOT_REPRODUCED = {
     "gh1079-pytorch": "The model is private, and the thread count is not stated.",
-    "occlum912-resnet18": "Occlum has no cost model, and the processor, EPC and thread count are "
+    "occlum912-resnet18": "It is one uncontrolled report: the processor, EPC and thread count are "
     "not known.",
     "gtdx-candle-t1": "The model is not stated.",
     **dict.fromkeys(

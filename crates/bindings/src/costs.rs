@@ -74,6 +74,7 @@ fn runtime_models() -> String {
             ("callings", Value::from_iter(callings)),
             ("own_settings", json!(capabilities.own_settings)),
             ("helper_threads", json!(capabilities.helper_threads)),
+            ("process_bytes", json!(capabilities.process_bytes)),
         ];
         let flags = capabilities.flags().map(|(name, flag)| (name, json!(flag)));
         let fields = facts.into_iter().chain(flags);

@@ -120,7 +120,7 @@ settings! {
         sgx2: bool = true, Flag 0..=1;
         /// An empty OCALL under Gramine: exit, re-entry, and saving and clearing the registers.
         ocall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
-        /// An empty OCALL under `sdk-port` and `scone`.
+        /// An empty OCALL under `sdk-port`, `scone` and `occlum`.
         sdk_ocall_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// An empty ECALL with the SDK.
         ecall_ns: f64 = 0.0, Nanoseconds 0..=1e9;

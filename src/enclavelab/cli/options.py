@@ -80,7 +80,7 @@ class SettingFlags:
         "What that machine is: bare-metal, vm-with-tsc, azure, hyper-v or qemu. "
         "It decides whether reading the clock leaves the enclave.",
     )
-    runtime: str | None = option("--runtime NAME", "gramine, scone, sdk-port or vm.")
+    runtime: str | None = option("--runtime NAME", "gramine, occlum, scone, sdk-port or vm.")
     calling: str | None = option(
         "--calling MODE",
         "How a call leaves the enclave: exit, exitless, switchless, mn, sse-software or rpc.",

@@ -107,6 +107,7 @@ class RuntimeModel:
     power_of_two_size: bool
     zeroes_mappings: bool
     zeroes_heap_at_start: bool
+    process_bytes: int = 0
 
     @property
     def enclave_per_process(self) -> bool:

@@ -7,6 +7,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
+from enclavelab.predict.contention import contending_vcpus, contention_warning
 from enclavelab.predict.host import of_host
 from enclavelab.predict.slowdown import recorder_share
 from enclavelab.predict.steadiness import of_recording
@@ -14,9 +15,10 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.disturbance import was_disturbed
 from enclavelab.profiles.replay import Replay, cache_misses_per_ns
 from enclavelab.profiles.replays import Replays
-from enclavelab.profiles.sizing import is_arena
+from enclavelab.profiles.sizing import is_arena, priced_bytes
 from enclavelab.results import Finding
 from enclavelab.runtimes.reading.configuration import RuntimeFile
+from enclavelab.runtimes.registry import runtime_for
 
 # A server is saturated when a thread, or the whole machine, is this busy.
 _SATURATED = 0.8
@@ -29,14 +31,18 @@ _FEW_REQUESTS = 1000
 _SHORT_SECONDS = 0.5
 
 
-def refuse_if_blind(profile: Profile) -> None:
+def refuse_if_blind(profile: Profile, settings: Settings) -> None:
     """Raise `BadInput` if the profile misses so much that any figure would mislead."""
     if any(gap.kind == "io-uring" for gap in profile.gaps):
-        raise BadInput(
-            "The program does I/O through io_uring, which the recorder cannot see.",
+        cause = "The program does I/O through io_uring, which the recorder cannot see."
+        fix = (
             "Turn io_uring off in the program's settings (for Node.js, UV_USE_IO_URING=0), "
-            "and record again.",
+            "and record again."
         )
+        if not settings.technology.has_enclave:
+            cause += " It works in a confidential VM, but its cost there cannot be predicted."
+            fix += " That is only for the recording: the guest can keep io_uring on."
+        raise BadInput(cause, fix)
 
 
 def load_limited(profile: Profile, replay: Replay) -> bool:
@@ -60,18 +66,26 @@ def warnings(
     breaking = {finding.id for finding in findings if finding.breaks}
     if doubt := settings.platform_doubt():
         yield doubt
+    yield from runtime_for(settings).doubts(profile)
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
+    if vcpus := contending_vcpus(profile, settings, replays.estimate):
+        yield contention_warning(vcpus)
     yield from of_host(settings, replays)
     yield from of_sampling(profile, settings)
     yield from _writes(profile, settings)
+    if not (settings.technology.has_enclave or profile.sees_devices):
+        yield (
+            "This profile is too old to show what reached a device. Every peer is taken to be the "
+            "load, every read to be cached, and a sync to carry no data. Record again."
+        )
     yield from _mounts(profile, settings)
-    yield from _brevity(replays)
+    yield from _brevity(replays, settings.technology.has_enclave)
     yield from of_recording(profile, replays)
     if (smt := settings.values["smt"]) > _MOST_SMT:
         yield (
-            f"No processor with SGX or SEV has more than {_MOST_SMT} hardware threads a core, and "
-            f"--smt is {smt:g}. For more cores, use --cores."
+            f"No processor with {settings.technology.title} has more than {_MOST_SMT} hardware "
+            f"threads a core, and --smt is {smt:g}. For more cores, use --cores."
         )
     yield from profile.run.warnings
     window, bill = replays.estimate.window, replays.estimate.bill
@@ -90,7 +104,7 @@ def warnings(
     if missing and not settings.runtime_model.library_os and "fork" not in breaking:
         lacked = first_few(missing)
         yield f"{settings.runtime} lacks {lacked}, so the program may not run unchanged."
-    mapped = profile.sizing.peak_mapped_bytes
+    mapped = priced_bytes(profile, settings)
     too_small = settings.technology.has_enclave and bill.enclave_bytes < mapped
     if too_small and not breaking & {"large-reservation", "malloc-arenas"}:
         yield (
@@ -114,7 +128,10 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
     if settings.technology.has_enclave:
         if "store_bypass_share" in settings.ends and not profile.run.store_bypass:
             yield "store bypass, beyond an allowance (--ssbd measures it)"
-        yield "attestation"
+        yield "the verifier"
+    else:
+        yield "what a plain VM costs over bare metal"
+        yield "the attestation's verifier"
     if cache_misses_per_ns(profile) is None:
         yield "cache misses, beyond an estimate"
     if replay.window:
@@ -123,7 +140,8 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
             yield "the server's own locks"
     elif profile.threads > 1:
         yield "waits that make no syscall"
-    if settings.values["epc_replicas"] > 1 or settings.values["other_epc_bytes"]:
+    shared = settings.values["epc_replicas"] > 1 or settings.values["other_epc_bytes"]
+    if shared and settings.technology.has_epc:
         yield "what the other enclaves take besides the EPC, such as cores"
     else:
         yield "other jobs on the machine"
@@ -191,12 +209,12 @@ def _writes(profile: Profile, settings: Settings) -> Iterator[str]:
         )
 
 
-def _brevity(replays: Replays) -> Iterator[str]:
+def _brevity(replays: Replays, pays_once: bool) -> Iterator[str]:
     window = replays.estimate.window
     if window and 0 < window.requests < _FEW_REQUESTS:
         yield f"The load made only {window.requests:,} requests. A longer one is steadier."
     native, enclave = replays.native.seconds, replays.estimate.seconds
-    if not window and native < _SHORT_SECONDS and enclave > 2 * native:
+    if pays_once and not window and native < _SHORT_SECONDS and enclave > 2 * native:
         recorded = (replays.as_recorded or replays.native).seconds
         yield (
             f"The program ran for only {format_seconds(recorded)}, so costs that it pays once, "

@@ -232,6 +232,19 @@ def enclave_for(mapped_bytes: int, settings: Settings) -> PlannedEnclave:
     return PlannedEnclave(needed, size, build_ns / 1e9)
 
 
+def others_bytes(profile: Profile, settings: Settings) -> int:
+    """What the other processes take in the largest one's enclave, where they all share it."""
+    model = settings.runtime_model
+    peaks = sorted((process.peak_mapped_bytes for process in profile.processes), reverse=True)
+    others = peaks[1 : profile.sizing.peak_processes] if model.shares_enclave else []
+    return sum(others) + len(others) * model.process_bytes
+
+
+def priced_bytes(profile: Profile, settings: Settings) -> int:
+    """The most that is mapped in one enclave, as the replay has it."""
+    return profile.sizing.peak_mapped_bytes + others_bytes(profile, settings)
+
+
 def manifest_size(size: int) -> str:
     """'512M' or '2G', rounded up, as runtimes and `--set` both take it."""
     mebibytes = -(-size // MIB)
@@ -267,7 +280,8 @@ def memory_need(
     mapped, threads, arenas = max(needs, key=lambda need: need[0])
     if not single_arena:
         priced = profile.sizing.peak_mapped_bytes
-    least, enclave = enclave_for(mapped, settings), enclave_for(max(mapped, priced), settings)
+    beside = others_bytes(profile, settings)
+    least, enclave = (enclave_for(one + beside, settings) for one in (mapped, max(mapped, priced)))
     return MemoryNeed(threads, arenas, mapped, least, enclave)
 
 

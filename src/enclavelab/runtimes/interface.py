@@ -85,6 +85,10 @@ class Runtime:
     always_calls: ClassVar[Calling | None] = None
     """The mode in which its backend calls, whatever the settings say."""
 
+    def doubts(self, profile: Profile | None = None) -> list[str]:
+        """What to tell the reader of any figure that its model gives."""
+        return []
+
     def priced_as(self, calling: str) -> str:
         return self.model
 

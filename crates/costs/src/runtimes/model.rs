@@ -91,6 +91,8 @@ macro_rules! capabilities {
             pub clock: Clock,
             /// Its own threads that block in the host for good, each of which takes a responder.
             pub helper_threads: u32,
+            /// What each further process in a shared enclave takes beside its own mappings.
+            pub process_bytes: u64,
             $($(#[$doc])* pub $flag: bool,)*
         }
 
@@ -103,6 +105,7 @@ macro_rules! capabilities {
                 own_settings: &[],
                 clock: Clock::Own,
                 helper_threads: 0,
+                process_bytes: 0,
                 $($flag: false,)*
             };
 

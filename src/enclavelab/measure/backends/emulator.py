@@ -18,14 +18,17 @@ from enclavelab.profiles.recording.failures import cannot_begin, check_machine
 from enclavelab.profiles.recording.session import explained, under_interposer
 from enclavelab.runtimes.backend import Backend, Options, Session, Totals
 from enclavelab.runtimes.processors import usable
+from enclavelab.runtimes.registry import runtime_for
 
 _MISSES = "llc_misses"
 _CALM_SECONDS = 0.1
 _MOST_SETTLING_SECONDS = 120
 _LOOK_SECONDS = 0.5
 _WARNINGS = {
-    "sampling_stopped": "Page sampling had to stop, so paging and memory encryption are "
+    "sampling_stopped": "Page sampling had to stop, so the costs of memory are "
     "undercharged. docs/record.md lists what stops it.",
+    "used_io_uring": "The target did I/O through io_uring. That works in a confidential VM, but "
+    "the emulator cannot see it, so its bounce copies and notifications are not charged.",
     "escaped_children": "The target started a program that the emulator cannot enter, such as a "
     "setuid one. That program ran at native speed, and its calls are not counted.",
 }
@@ -53,6 +56,7 @@ class Emulator(Backend):
     @contextmanager
     def session(self, job: Job) -> Iterator[Session]:
         run = _EmulatedRun(job, self._begin(), self.options.ported)
+        run.doubts = runtime_for(self.settings).doubts()
         emulation = run.emulation
         launch = replace(self.launch, abort=run.watch_waits(self.launch.abort))
         launch = under_interposer(job, launch, emulation.fd, emulation.check)
@@ -101,6 +105,7 @@ class _EmulatedRun:
         self._job = job
         self._patience = waiting.Patience(job)
         self.emulation = emulation
+        self.doubts: list[str] = []
         self._ported = ported
         self._misses_charged = 0
         self._seconds_waited = 0.0
@@ -117,7 +122,7 @@ class _EmulatedRun:
             peak_mapped_bytes=totals["peak_mapped_bytes"],
             peak_workers=totals["peak_workers"],
             peak_responders=totals["peak_responders"],
-            warnings=tuple(text for name, text in _WARNINGS.items() if totals[name]),
+            warnings=(*self.doubts, *(text for name, text in _WARNINGS.items() if totals[name])),
         )
 
     def paging(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ from enclavelab.platforms.quantities import format_value
 from enclavelab.predict.comparing.subjects import Comparable, subjects
 from enclavelab.results import Document, Finding, read_result
 from enclavelab.results.difference import Difference, FigureChange, Pair, SettingChange, Verdict
+from enclavelab.runtimes.registry import runtime_for
 
 # Two recordings of one program differ by about this much.
 _SAME = 1.03
@@ -189,6 +190,13 @@ def _warnings(old: Comparable, new: Comparable) -> Iterator[str]:
             f"The first is {old.side.basis} and the second {new.side.basis}, so a difference may "
             "come from the method."
         )
+    if len({s.settings.technology.has_enclave for s in (old, new) if s.settings}) > 1:
+        yield (
+            "A confidential VM is compared with a plain VM, and SGX with the native program. What "
+            "a plain VM costs is in neither."
+        )
+    priced = (one.settings for one in (old, new) if one.side.basis in ("predicted", "emulated"))
+    yield from dict.fromkeys(text for one in priced if one for text in runtime_for(one).doubts())
     if old.machine.cpu_model != new.machine.cpu_model:
         yield (
             f"They ran on different processors ({old.machine.cpu_model}; {new.machine.cpu_model}). "

@@ -17,11 +17,11 @@ def find(context: Context) -> Finding | None:
     scratch = [file for file in files if _is_scratch(file.use)]
     sizing, epc_bytes = context.profile.sizing, context.values["epc_bytes"]
     held = sum(file.use.size or file.use.bytes_written for file in scratch)
-    # Each process has a tmpfs of its own, in its enclave's memory.
+    # Each enclave has a tmpfs of its own, in its memory.
     in_memory = (
         context.model.library_os
         and costly.added_seconds(scratch) > costly.added_seconds(files) / 2
-        and sizing.peak_processes == 1
+        and (sizing.peak_processes == 1 or context.model.shares_enclave)
         and sizing.working_set_bytes + held <= epc_bytes
     )
     if in_memory:
@@ -29,7 +29,7 @@ def find(context: Context) -> Finding | None:
         change = costly.remounted(context, files, "tmpfs", _is_scratch)
         fix = (
             "The program removes these files itself, so keep them inside the enclave, on a tmpfs "
-            "mount, and allow for them in its size."
+            f"mount, and allow for them in its size.{context.hint('encrypted-file-io: tmpfs')}"
         )
     else:
         change = costly.remounted(
@@ -39,6 +39,7 @@ def find(context: Context) -> Finding | None:
         fix = (
             "Cache more in memory, and flush less often. A file that holds no secret, or that "
             "the program encrypts itself, can be left unprotected, which is the gain shown."
+            + context.hint("encrypted-file-io: allowed")
         )
     gain = (context.gain(change) if change.mounts else None) or costly.crypto_saving(context, files)
     if not context.matters(gain):

@@ -10,6 +10,7 @@ from enclavelab.profiles.sizing import (
     manifest_size,
     mapped_bytes,
     memory_need,
+    priced_bytes,
 )
 from enclavelab.results import Gain
 
@@ -26,7 +27,7 @@ def unsized(settings: Settings) -> Settings:
 
 
 def priced_enclave(context: Context) -> PlannedEnclave:
-    return enclave_for(context.profile.sizing.peak_mapped_bytes, context.settings)
+    return enclave_for(priced_bytes(context.profile, context.settings), context.settings)
 
 
 def enough_bytes(context: Context) -> int:
@@ -95,8 +96,9 @@ def shrinking(
     added, before = context.added, priced_enclave(context)
     build = max(before.build_seconds - after.build_seconds, 0)
     in_mappings = min(mapping_seconds, max(added["allocation"] + added["edmm"], 0))
-    in_forks = min(forks(context) * build, added["fork"])
-    before_load = mapping_seconds - in_mappings + forks(context) * build - in_forks
+    rebuilt = forks(context) * build * context.model.enclave_per_process
+    in_forks = min(rebuilt, added["fork"])
+    before_load = mapping_seconds - in_mappings + rebuilt - in_forks
     # Each child that inherited them was also sent a copy.
     children = [
         process.peak_mapped_bytes

@@ -12,7 +12,7 @@ _MOST_EVIDENCE = 5
 
 def find(context: Context) -> Finding | None:
     forks = footprint.forks(context)
-    if not forks:
+    if not forks or context.model.shares_enclave:
         return None
     if context.manifest and context.manifest.forbids_children:
         return Finding(

@@ -12,6 +12,7 @@ from enclavelab.profiles.sizing import (
     largest_reservation,
     manifest_size,
     memory_need,
+    priced_bytes,
 )
 from enclavelab.profiles.summary import Mapping, ProcessUse
 from enclavelab.results.finding import Evidence, Finding, seen
@@ -76,7 +77,8 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         fix = f"Go's runtime has no setting to reserve less, so set {_size(context)}."
     else:
         unused = reserved - used
-        after = enclave_for(process.peak_mapped_bytes - unused, footprint.unsized(context.settings))
+        left = priced_bytes(context.profile, context.settings) - unused
+        after = enclave_for(left, footprint.unsized(context.settings))
         seconds = footprint.reserve_seconds(context, unused, lazy=lazy)
         if edmm and mapping.protection == 0:
             seconds += unused / PAGE_BYTES * context.values["edmm_change_ns"] / 1e9
@@ -84,7 +86,8 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         fix = less[0].upper() + less[1:]
         if not edmm:
             fix += f" If it cannot, set {_size(context)}."
-            fix += " Each process takes that much EPC, RAM or swap."
+            who = "The enclave" if context.model.shares_enclave else "Each process"
+            fix += f" {who} takes that much EPC, RAM or swap."
     return Finding(
         id="large-reservation",
         message=message,

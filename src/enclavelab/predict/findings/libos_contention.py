@@ -38,6 +38,8 @@ def find(context: Context) -> Finding | None:
         security = context.runtime.hints.get("libos-contention: risk")
         fix += f" Or set {words}, which is the gain shown."
     uses = context.uses(*_LOCKS, *_CHECKED)
+    if not context.model.reads("check_pointers"):  # then only its memory map has one lock
+        fix, uses = "Use fewer threads, or have them map memory less often.", context.uses(*_MAPS)
     return Finding(
         id="libos-contention",
         message=f"Threads wait {format_seconds(waiting)} in all for {context.runtime.title}'s "

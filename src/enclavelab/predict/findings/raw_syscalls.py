@@ -16,10 +16,10 @@ def find(context: Context) -> Finding | None:
     if sources and sources[0].path in programs:
         fix = (
             f"Link the program dynamically and make its calls through glibc, which {title} "
-            "patches. Go's own compiler always bypasses it; gccgo does not."
+            f"patches.{context.hint('raw-syscalls: program')}"
         )
     elif sources and "libgomp" in context.path(sources[0].path):
-        fix = f"Use the patched libgomp that {title} can build, or LLVM's or Intel's OpenMP."
+        fix = context.hint("raw-syscalls: libgomp").strip() or "Use LLVM's or Intel's OpenMP."
     else:
         fix = f"Make these calls through glibc, which {title} patches; its syscall() will do."
     return Finding(

@@ -49,6 +49,9 @@ class GramineRuntime(Runtime):
         "libos-contention": "That is not SGX: gramine-direct shows it too, and exitless calls do "
         "not help.",
         "libos-contention: risk": _KEYS["check_pointers"].risk,
+        "raw-syscalls: program": "Go's own compiler always bypasses it; gccgo does not.",
+        "raw-syscalls: libgomp": "Use the patched libgomp that Gramine can build, or LLVM's or "
+        "Intel's OpenMP.",
         "small-io: risk": "(CVE-2022-21233); Gramine calls it insecure",
     }
     finding_keys: ClassVar = {

@@ -17,12 +17,18 @@ from enclavelab.runtimes.configuring.image import Image, image_of, uses_glibc
 from enclavelab.runtimes.configuring.private_keys import holds_private_key
 from enclavelab.runtimes.configuring.request import Draft, Request, files_of
 from enclavelab.runtimes.configuring.sizer import Sizer, round_up, with_margin, with_spare
-from enclavelab.runtimes.occlum import MAIN_FILE, RUNTIME
+from enclavelab.runtimes.occlum import (
+    EDMM_FIRST_BYTES,
+    MAIN_FILE,
+    RUNTIME,
+    USUAL_THREADS,
+    asked_mounts,
+)
 from enclavelab.runtimes.occlum.bom import bom_text, further_commands
 from enclavelab.runtimes.occlum.build import KEY_SERVER, KEY_SERVER_BOM, build_script
 
 # Those of the file that `occlum init` writes.
-_STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES, _THREADS = 4 * MIB, 32 * MIB, 32 * MIB, 32
+_STACK_BYTES, _HEAP_BYTES, _KERNEL_HEAP_BYTES = 4 * MIB, 32 * MIB, 32 * MIB
 _DESCRIPTORS = 1024
 # An allowance, not a measurement: the library OS buffers each open file and socket.
 _KERNEL_BYTES_PER_DESCRIPTOR = 256 * KIB
@@ -64,6 +70,14 @@ def draft(request: Request) -> Draft:
         f"'occlum build' erases all that the program has written, so {script} never builds an "
         "instance that exists. Before an update, copy the data out with 'occlum mount'.",
     ]
+    if on_host := asked_mounts.folders(request, "hostfs"):
+        notes.append(f"The host can read and change all that is in {', '.join(on_host)}.")
+    if request.settings.values["edmm"] and request.settings.values["enclave_bytes"]:
+        notes.append(
+            "Even with EDMM, Occlum adds all of user_space_size at the start, which takes longer "
+            "than predicted. Leave enclave_bytes out to add pages as they are used."
+        )
+    notes += RUNTIME.doubts(request.profiles[0])
     if private:
         image_key = f"{name}.image-key"
         texts[keys_listing] = KEY_SERVER_BOM
@@ -91,7 +105,7 @@ def draft(request: Request) -> Draft:
         notes,
         [*steps, ["cd", instance], ["occlum", "run", program, *command[1:]]],
         encrypted=sorted({*private, *_own_files(request, image)}) if private else [],
-        host_readable=[] if private else _own_files(request, image),
+        host_readable=[*([] if private else _own_files(request, image)), *on_host],
     )
 
 
@@ -111,7 +125,8 @@ def checked_image(request: Request) -> Image:
                 f"The name of {shown} is not UTF-8, and Occlum would change it.",
                 "Use UTF-8 names, and record again.",
             )
-    return replace(image, files=sorted({*image.files, *filter(os.path.isfile, secrets)}))
+    image = replace(image, files=sorted({*image.files, *filter(os.path.isfile, secrets)}))
+    return asked_mounts.with_mount_points(request, image)
 
 
 def _private_files(request: Request, image: Image) -> list[str]:
@@ -150,15 +165,24 @@ def sizes(request: Request, attests: bool = False) -> Sizer:
     )
     if attests and space < _CLIENT_BYTES and not request.settings.values["enclave_bytes"]:
         space, why = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
-    need.set("enclave_bytes", space, why)
+    values = request.settings.values
+    if values["edmm"] and not values["enclave_bytes"]:
+        need.numbers["enclave_bytes"] = space
+        first = "Only this much is added at the start, and EDMM adds the rest as it is used."
+        need.put(RUNTIME.setting_keys["enclave_bytes"], size(EDMM_FIRST_BYTES), first)
+        need.put("resource_limits.user_space_max_size", size(space), why)
+    else:
+        need.set("enclave_bytes", space, why)
     why = f"{counted(need.all_threads, 'thread')} in all processes together and some to spare, "
-    why += f"but no fewer than Occlum's usual {_THREADS}."
-    need.set("thread_slots", max(with_spare(need.all_threads), _THREADS), why)
+    why += f"but no fewer than Occlum's usual {USUAL_THREADS}."
+    need.set("thread_slots", max(with_spare(need.all_threads), USUAL_THREADS), why)
     kernel, why = _KERNEL_HEAP_BYTES, "Occlum's usual size"
     if attests:
         kernel, why = _CLIENT_KERNEL_BYTES, "Enough to fetch the image key"
     descriptors = request.most("highest_descriptor") + 1
-    kernel = round_up(kernel + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)
+    if held := asked_mounts.held_bytes(request):
+        why += f", three times the {format_size(held)} in ramfs, whose files move as they double"
+    kernel = round_up(kernel + 3 * held + descriptors * _KERNEL_BYTES_PER_DESCRIPTOR)
     why += f", and an allowance for {counted(descriptors, 'descriptor')}. "
     why += "No profile shows what the library OS itself uses."
     need.put("resource_limits.kernel_space_heap_size", size(kernel), why)
@@ -199,7 +223,10 @@ def configuration(request: Request, need: Sizer) -> dict[str, Any]:
             "ext_prod_id": no_id,
         },
         "feature": {"amx": 0, "pkru": 0, "io_uring": 0, "enable_posix_shm": False},
-        "mount": [{"target": "/", "type": "unionfs", "options": {"layers": layers}}],
+        "mount": [
+            {"target": "/", "type": "unionfs", "options": {"layers": layers}},
+            *asked_mounts.entries(request),
+        ],
     }
     for each in need.values:
         table, key = each.key.split(".")

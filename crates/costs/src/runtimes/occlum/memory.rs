@@ -14,8 +14,8 @@ use crate::runtimes::Enclave;
 use crate::{Cause, Files, Settings, abi};
 
 /// `default_heap_size` and `default_stack_size` in `etc/template/Occlum.json`.
-const HEAP_BYTES: u64 = 32 << 20;
-const STACK_BYTES: u64 = 4 << 20;
+pub(super) const HEAP_BYTES: u64 = 32 << 20;
+pub(super) const STACK_BYTES: u64 = 4 << 20;
 const PROTECTION: u32 = 7;
 const MOST_CHILDREN: usize = 1024;
 

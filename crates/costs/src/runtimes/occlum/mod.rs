@@ -41,6 +41,7 @@ impl RuntimeModel for Occlum {
     const CAPABILITIES: Capabilities = Capabilities {
         title: "Occlum",
         own_settings: &["sdk_ocall_ns"],
+        process_bytes: memory::HEAP_BYTES + memory::STACK_BYTES,
         library_os: true,
         forks: true,
         shares_enclave: true,

@@ -22,6 +22,8 @@ pub(super) fn price(
             None if call.errno == abi::EAGAIN => {}
             None => bill.forward_by_exit(),
         },
+        // Occlum has no key for this, but it shows what a program gains by not yielding.
+        Class::Yield if bill.settings.mock_yield => {}
         Class::WaitForChild if call.errno != 0 || call.has(CallFlags::NONBLOCKING) => {}
         Class::Thread | Class::Fork | Class::Exec if call.errno != 0 => {}
         // The thread's eventfd (`process/thread/builder.rs`), and a host thread that enters the
