@@ -16,7 +16,7 @@ from enclavelab.core.files import write_text
 from enclavelab.core.machine import this_machine
 from enclavelab.core.units import counted, format_size
 from validation import kept, table
-from validation.cases import read_cases
+from validation.cases import is_of_a_vm, read_cases
 from validation.comparison import Row
 from validation.refitting import refitted_slowdown
 from validation.reproduction import BUILD, ROOT
@@ -63,7 +63,9 @@ def main() -> int:
                     row = predicted_row(case, reproduction, recordings)
                 else:
                     row = mean_row(case, reproduction, recorder)
-                if row.fitted and not (row.client_limited or arguments.no_refit):
+                # A VM's fitted constants have one case each, and no other value to go back to.
+                refits = not (row.client_limited or arguments.no_refit or is_of_a_vm(name))
+                if row.fitted and refits:
                     platform = str(reproduction.options.platform)
                     row = replace(row, refitted=refitted_slowdown(name, platform, priced_with))
                 if reproduction.emulate and not arguments.no_emulator:
