@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/emulator.py [PART...]
 
-The parts are delivery, exitless, free, agreement, saturated, woken and crossover. ROUNDS in the
-environment is the number of rounds of `agreement`, `saturated` and `woken`.
+The parts are delivery, exitless, free, agreement, saturated, woken, guest and crossover. ROUNDS in
+the environment is the number of rounds of `agreement`, `saturated`, `woken` and `guest`.
 """
 
 import os
@@ -235,6 +235,38 @@ def woken() -> None:
         compare_saturated(name, {})
 
 
+def compare_guest(name: str, job: Job) -> None:
+    """By the ledger, since a wake-up's delay is spun out although it is no CPU time."""
+    settings = resolve_settings(platform="tdx", cores=1, smt=1)
+
+    def emulated() -> float:
+        with (
+            open_backend("emulator", settings, launch=PINNED).session(job) as session,
+            serve(job, session.launch) as server,
+        ):
+            server.prepare()
+            before = sum(session.totals().added_cpu_seconds.values())
+            operations = server.run_load().load.operations
+            return (sum(session.totals().added_cpu_seconds.values()) - before) / operations
+
+    def foreseen() -> float:
+        prediction = predicted(job, settings, PINNED)
+        return sum(prediction.added_cpu_seconds.values()) / prediction.operations
+
+    samples = interleave(ROUNDS, {"emulator": emulated, "predict": foreseen})
+    print(
+        f"TDX, {name}: the emulator charges {statistics.median(samples['emulator']) * 1e6:,.2f} µs "
+        f"of CPU an operation, {ratio(samples['emulator'], samples['predict'])} times what "
+        "predict says",
+        flush=True,
+    )
+
+
+def guest() -> None:
+    compare_guest("busy redis, 50 clients", redis_job(100_000))
+    compare_guest("sleepy redis, 1 client", redis_job(10_000, clients=1))
+
+
 def crossover() -> None:
     for workers in (1, 2):
         job = program("calls", workers, 10_000, 50_000)
@@ -261,7 +293,7 @@ def crossover() -> None:
 
 
 if __name__ == "__main__":
-    every = (delivery, exitless, free, agreement, saturated, woken, crossover)
+    every = (delivery, exitless, free, agreement, saturated, woken, guest, crossover)
     parts = {part.__name__: part for part in every}
     for wanted in sys.argv[1:] or parts:
         parts[wanted]()

@@ -105,6 +105,23 @@ def test_io_uring_is_refused(batch):
     assert "record again" in error.value.fix
 
 
+def test_io_uring_is_said_to_work_in_a_vm(batch):
+    blind = batch.model_copy(update={"gaps": [Gap(kind="io-uring")]})
+    with pytest.raises(BadInput, match="works in a confidential VM") as error:
+        predict(blind, resolve_settings(platform="tdx"))
+    assert "can keep io_uring on" in error.value.fix
+
+
+def test_a_vm_says_what_it_assumes_of_an_old_profile(batch):
+    def is_told(profile, platform):
+        warnings = predict(profile, resolve_settings(platform=platform)).warnings
+        return any("every read to be cached" in warning for warning in warnings)
+
+    old = batch.model_copy(update={"sees_devices": False})
+    assert is_told(old, "tdx") and not is_told(old, "ice-lake")
+    assert not is_told(batch.model_copy(update={"sees_devices": True}), "tdx")
+
+
 @pytest.mark.parametrize(
     "gap",
     [

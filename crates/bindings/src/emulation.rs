@@ -10,6 +10,8 @@ use serde_json::{Map, json};
 use crate::recorder::exception;
 use crate::replay::Model;
 
+const OF_GUESTS: [&str; 4] = ["halts", "cross_wakes", "timers", "notifications"];
+
 #[pyclass(frozen)]
 struct Emulation {
     session: enclavelab_recorder::Emulation,
@@ -83,8 +85,10 @@ impl Emulation {
         .into_iter()
         .filter(|_| sized.protection().has_epc)
         .map(|(name, count)| (name, count as u64));
+        let named =
+            (counts.named()).filter(|(name, _)| sized.is_guest() || !OF_GUESTS.contains(name));
         json!({
-            "counts": Map::from_iter(counts.named().chain(derived).map(|(name, count)| (name.into(), count.into()))),
+            "counts": Map::from_iter(named.chain(derived).map(|(name, count)| (name.into(), count.into()))),
             "added_cpu_seconds": Map::from_iter(counts.added.iter().map(|(cause, ns)| (cause.name().into(), (ns / 1e9).into()))),
             "startup_seconds": (sized.startup_ns() + counts.loading_ns) / 1e9,
             "user_seconds": counts.user_ns as f64 / 1e9,
@@ -94,6 +98,7 @@ impl Emulation {
             "peak_workers": shared.peak_workers.load(Ordering::Relaxed),
             "peak_responders": shared.peak_responders.load(Ordering::Relaxed),
             "sampling_stopped": shared.sampling_stopped.load(Ordering::Relaxed),
+            "used_io_uring": shared.used_io_uring.load(Ordering::Relaxed),
             "escaped_children": shared.escaped.load(Ordering::Relaxed),
         })
         .to_string()

@@ -10,7 +10,6 @@ mod disk;
 mod emulation;
 mod error;
 mod files;
-mod misses;
 mod pages;
 mod processes;
 mod shared;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use enclavelab_events::{Pages, Reuse, Visits};
 use enclavelab_profile::Sampling;
 use enclavelab_session::{Record, visit};
+use enclavelab_tracker::Misses;
 
-use crate::misses::Misses;
 use crate::shared::Clock;
 use crate::steps::Step;
 use crate::trace::Trace;

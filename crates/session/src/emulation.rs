@@ -2,7 +2,7 @@
 
 use core::cell::UnsafeCell;
 use core::ops::AddAssign;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use enclavelab_costs::{Costs, EpcPages, FileKind, Settings};
 
@@ -85,6 +85,15 @@ pub struct Emulation {
     pub sampling_stopped: AtomicBool,
     /// Some child ran natively, because it could not be loaded.
     pub escaped: AtomicU32,
+    /// In a guest: by processor, the tick at which the latest call began.
+    pub busy_at: [AtomicU64; 1024],
+    /// The tick of the latest write whose reader is in the guest.
+    pub local_write_at: AtomicU64,
+    pub accepted_pages: AtomicU64,
+    /// A guest did I/O through io_uring, which is not charged.
+    pub used_io_uring: AtomicBool,
+    /// By TCP port: 1 if the job listens there, plus its own connections that wait to be accepted.
+    pub ports: [AtomicU8; 1 << 16],
 }
 
 macro_rules! counts {
@@ -145,4 +154,9 @@ counts! {
     epc_evictions,
     epc_load_backs,
     epc_read_aheads,
+    /// Only a guest has these four, which are as in a replay.
+    halts,
+    cross_wakes,
+    timers,
+    notifications,
 }

@@ -9,6 +9,7 @@ mod devices;
 mod files;
 mod io;
 mod memory;
+mod misses;
 mod paths;
 mod resolve;
 mod space;
@@ -18,6 +19,7 @@ use alloc::vec::Vec;
 use enclavelab_events::Call;
 
 pub use descriptors::{Description, Descriptions, Table};
+pub use misses::Misses;
 pub use paths::{File, MAX_PATHS, Paths, Probe, Status};
 pub use space::{Origin, Region, Space};
 

@@ -17,6 +17,7 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.predict.latency import check_rate, with_latency
 from enclavelab.predict.paging import compare_policies, paging_warnings, read_policies
 from enclavelab.predict.slowdown import slowdown
+from enclavelab.predict.startup import startup_costs
 from enclavelab.predict.verdict import promised, with_findings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.bill import Bill, EpcPages
@@ -104,7 +105,7 @@ def prediction_for(
     rate: float | None = None,
 ) -> result.Prediction:
     check_rate(rate, profile)
-    caveats.refuse_if_blind(profile)
+    caveats.refuse_if_blind(profile, target.settings)
     settings, manifest, notes, job = target
     if manifest:
         settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)
@@ -141,6 +142,7 @@ def prediction_for(
             cpu_seconds=context.cpu_seconds(),
             startup_seconds=bill.startup_ns / 1e9,
         ),
+        startup=startup_costs(settings, profile.sizing.used_bytes),
         slowdown=slower,
         rerun=steadiness.rerun(profile, replays),
         replayed=result.Replayed(
@@ -157,6 +159,7 @@ def prediction_for(
             exits=bill.exits + round(enclave.overhead.exits),
             epc_faults=round(bill.epc_faults),
             **(_epc_counts(bill) if settings.technology.has_epc else {}),
+            **({} if context.in_enclave else _guest_counts(context)),
         ),
         added_cpu_seconds=context.added,
         sizing=result.Sizing(
@@ -220,6 +223,15 @@ def _server(replays: Replays, operations: int | None) -> result.Server | None:
         background_cpu_seconds=breakdown.background_cpu_seconds(enclave, native),
         peak_ocalls_per_operation=ocalls / (operations or window.requests),
     )
+
+
+def _guest_counts(context: Context) -> dict[str, Any]:
+    overhead = context.enclave.overhead
+    return {
+        "halts": round(overhead.halts),
+        "cross_wakes": round(overhead.cross_wakes),
+        "notifications": round(context.notifications),
+    }
 
 
 def _epc_counts(bill: Bill) -> dict[str, Any]:

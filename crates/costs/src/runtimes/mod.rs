@@ -16,6 +16,7 @@ use enclavelab_events::Call;
 pub use gramine::support::gramine_lacks_operation;
 pub use model::{Capabilities, Clock, Support};
 use model::{Enclave, RuntimeModel};
+pub(crate) use vm::price_mapped_reads;
 
 use crate::bill::Bill;
 use crate::class::Class;

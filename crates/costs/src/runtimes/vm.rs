@@ -1,15 +1,17 @@
-//! A confidential VM such as SEV-SNP's. The kernel is inside, so only device I/O exits, and its
-//! data passes through unencrypted bounce buffers.
+//! What one call costs in a confidential VM, over a plain one. The kernel is inside, so a syscall
+//! itself is free. Data for a device is copied through unencrypted bounce buffers.
 //!
-//! Every peer of a TCP or UDP socket is taken to be outside the VM, and every file that is read to
-//! be in the guest's page cache.
+//! A price also says how many requests the call hands to devices and waits for. What those cost
+//! depends on whether the vCPU is busy, so the scheduler or the emulator charges it.
 
-use enclavelab_events::{Call, Kind};
+use enclavelab_events::{Call, CallFlags, Kind, MappedReads, Route, Sysno};
 
 use super::{Capabilities, Clock, Enclave, RuntimeModel};
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
 use crate::{Cause, FileKind, Files, Settings, Technology};
+
+const EINPROGRESS: u16 = 115;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Vm;
@@ -18,7 +20,7 @@ impl RuntimeModel for Vm {
     const CAPABILITIES: Capabilities = Capabilities {
         title: "a confidential VM",
         technology: Technology::SevSnp,
-        own_settings: &["vm_exit_ns"],
+        own_settings: crate::guest::OWN_SETTINGS,
         clock: Clock::Kernel,
         forks: true,
         tuned_crypto: true,
@@ -32,42 +34,85 @@ impl RuntimeModel for Vm {
 
     fn price(_: &mut Enclave<Self>, bill: &mut Bill<'_>, class: Class, call: &Call, files: &Files) {
         bill.price.native_on_host = true;
-        if call.errno != 0 {
+        if call.errno != 0 && call.errno != EINPROGRESS {
             return;
         }
-        let object = if class == Class::Transfer {
-            call.other
-        } else {
-            call.object
-        };
-        let network = matches!(object.kind, Kind::Tcp | Kind::Udp);
-        let file = files.kind(object.path);
-        let disk = object.kind == Kind::File && file != FileKind::Tmpfs;
-        match class {
-            // One exit tells the device of a packet, or tells the guest of one.
-            Class::Read | Class::Write | Class::Transfer if network => {
-                exit(bill, call.messages());
-                bill.copy(call.bytes);
-            }
-            Class::Connect | Class::Close if network => exit(bill, 1),
-            // Written back later, in requests too large for their exits to count.
-            Class::Write | Class::Transfer if disk => {
-                bill.copy(call.bytes);
-                if file == FileKind::Encrypted {
-                    bill.charge(
-                        Cause::FileCrypto,
-                        call.bytes as f64 * bill.settings.tuned_gcm_byte_ns,
-                    );
-                }
-            }
-            // The request, and the interrupt that completes it.
-            Class::Sync if disk => exit(bill, 2),
-            _ => {}
+        if call.route != Route::Job {
+            network(bill, class, call);
+        }
+        if call.disk_bytes != 0 || class == Class::Sync {
+            disk(bill, class, call, files);
         }
     }
 }
 
-fn exit(bill: &mut Bill<'_>, count: u64) {
-    bill.count_ocalls(count);
-    bill.price.forced_exits = bill.price.ocalls;
+impl Settings {
+    /// Whether a socket's data passes the guest's network device.
+    #[inline]
+    pub fn leaves_guest(&self, route: Route) -> bool {
+        route == Route::Remote || route != Route::Job && !self.load_inside
+    }
+}
+
+fn network(bill: &mut Bill<'_>, class: Class, call: &Call) {
+    let kind = call.object.kind;
+    let (packets, bytes) = match class {
+        Class::Write if kind.is_network() => (call.messages(), call.bytes),
+        Class::Transfer if call.other.kind.is_network() => (1, call.bytes),
+        Class::Read | Class::Transfer if kind.is_network() => (0, call.bytes),
+        // Its side of the handshake, and of the end.
+        Class::Connect if kind == Kind::Tcp => (1, 0),
+        Class::Close if kind == Kind::Tcp && call.has(CallFlags::LAST_REFERENCE) => (1, 0),
+        _ => return,
+    };
+    // To a load that is inside, a packet may be a wake-up where it would have been a notification.
+    bill.price.sends += packets.min(u16::MAX.into()) as u32;
+    if bill.settings.leaves_guest(call.route) {
+        bill.charge(Cause::Copies, bill.settings.network_bounce_ns(bytes));
+    }
+}
+
+fn disk(bill: &mut Bill<'_>, class: Class, call: &Call, files: &Files) {
+    let is_copied_to_file = class == Class::Transfer && call.writes();
+    let file = files.kind(match is_copied_to_file {
+        true => call.other.path,
+        false => call.object.path,
+    });
+    if file == FileKind::Tmpfs || call.route == Route::Memory {
+        return;
+    }
+    // Dirty pages are copied by a sync, or else by the kernel's flusher. That takes time from the
+    // program only if the two share a vCPU, and then it is simplest to charge as they are dirtied.
+    let shares_vcpu = bill.settings.hardware_threads() == 1;
+    let has_data = u32::from(call.disk_bytes != 0);
+    let (is_copied, sends, waits) = match call.route {
+        // The data, and then a flush of the disk's cache.
+        _ if class == Class::Sync => (!shares_vcpu, 0, has_data + u32::from(call.on_file())),
+        Route::Synced => (true, 0, 2),
+        _ if call.is(Sysno::sync_file_range) => (!shares_vcpu, 1, 0),
+        // The wait for these is in `io_getevents`, if there is one.
+        _ if call.is(Sysno::io_submit) => (true, 1, 0),
+        Route::Direct => (true, 0, 1),
+        _ if call.writes() => (shares_vcpu, 0, 0),
+        // A miss of the page cache, or a read-ahead. Only a call that slept has waited for it.
+        _ => (true, 1, 0),
+    };
+    bill.price.sends += sends;
+    bill.price.disk_waits = waits;
+    if is_copied {
+        let (settings, bytes) = (bill.settings, u64::from(call.disk_bytes));
+        bill.charge(Cause::Copies, settings.bounce_ns(bytes));
+        if file == FileKind::Encrypted {
+            bill.charge(Cause::FileCrypto, bytes as f64 * settings.tuned_gcm_byte_ns);
+        }
+    }
+}
+
+/// Faults on mapped files that went to the disk. Each is one request, which the thread waits for.
+pub(crate) fn price_mapped_reads(bill: &mut Bill<'_>, reads: MappedReads) {
+    let (settings, faults) = (bill.settings, reads.faults as f64);
+    bill.charge(Cause::Copies, settings.bounce_ns(reads.bytes));
+    bill.charge(Cause::Notifications, faults * settings.vm_exit_ns);
+    let wake_up = settings.disk_wake_up();
+    bill.charge(Cause::WakeUps, faults * (wake_up.cpu_ns + wake_up.delay_ns));
 }

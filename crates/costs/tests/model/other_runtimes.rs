@@ -51,31 +51,3 @@ fn a_port_keeps_protected_nodes_in_a_cache() {
     let reads = [(); 2].map(|()| process.ocalls(io(Sysno::pread64, file, 8 * KIB, 100)));
     assert_eq!(reads, [1, 0]);
 }
-
-#[test]
-fn a_vm_exits_only_for_devices() {
-    let mut process = under(Runtime::Vm);
-    let (socket, pipe) = (process.handle(Kind::Tcp), process.handle(Kind::Pipe));
-    let file = process.file("/encrypted/x", 0);
-    for (call, exits) in [
-        (io(Sysno::write, socket, 0, 10), 1),
-        (
-            Call {
-                errno: 11,
-                ..on(Sysno::read, socket)
-            },
-            0,
-        ),
-        (io(Sysno::write, pipe, 0, 10), 0),
-        (io(Sysno::write, file, 0, 10), 0),
-        (on(Sysno::fsync, file), 2),
-        (Call::new(Sysno::fork), 0),
-    ] {
-        let price = process.price(call);
-        assert_eq!(
-            (price.ocalls, price.native_on_host),
-            (exits, true),
-            "{call:?}"
-        );
-    }
-}

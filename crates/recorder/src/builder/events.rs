@@ -32,7 +32,7 @@ impl<W: Write> Builder<'_, W> {
                 }
             }
             note::WRITTEN => thread.pages.count_visit(record, &mut process.rests),
-            note::DISK => thread.pages.misses.report(record),
+            note::DISK => thread.pages.misses.report(record.args[0], record.args[1]),
             note::REST => process.rests.begin(record.args[0]),
             note::FAULTED => thread.carried.add(step),
             note::LOADED => {

@@ -2,8 +2,8 @@
 
 use std::io::{Read, Seek};
 
-use enclavelab_costs::{Runtime, Settings, transfer};
-use enclavelab_events::{Call, CallFlags, Event, Pages};
+use enclavelab_costs::{Runtime, Settings, Transfer, transfer};
+use enclavelab_events::{Call, CallFlags, Event, Kind, Pages, Sysno};
 use enclavelab_profile::Reader;
 use enclavelab_replay::{Error, Ledger, Model};
 
@@ -37,18 +37,31 @@ impl Made<'_> {
     }
 }
 
+/// The simulated SEV has no device that takes requests in batches, so each one crosses.
+fn device_exits(call: &Call) -> u32 {
+    use Sysno::*;
+    let is_copy = transfer(call) == Some(Transfer::Between);
+    let kind = if is_copy { call.other } else { call.object }.kind;
+    match call.sysno() {
+        _ if call.errno != 0 => 0,
+        // The request, and the interrupt that completes it.
+        Some(fsync | fdatasync) if kind == Kind::File => 2,
+        _ if !kind.is_network() => 0,
+        Some(sendmmsg | recvmmsg) => call.count.max(1),
+        Some(connect | accept | accept4 | close) => 1,
+        _ => transfer(call).is_some().into(),
+    }
+}
+
 /// Visits the load's window; without a load, all that follows the loading of the program.
-/// The rules are Gramine's for SGX, and a confidential VM's for SEV.
+/// The rules are Gramine's for SGX, and [`device_exits`] for SEV.
 pub fn walk<R: Read + Seek>(
     reader: &mut Reader<R>,
     boundary: Boundary,
     mut visit: impl FnMut(Seen<'_>),
 ) -> Result<(), Error> {
     let model = Model::enclave(Settings {
-        runtime: match boundary {
-            Boundary::Sgx => Runtime::Gramine,
-            Boundary::Sev => Runtime::Vm,
-        },
+        runtime: Runtime::Gramine,
         ..Settings::FREE
     });
     let mut ledger = Ledger::new(&model, reader.summary());
@@ -71,7 +84,10 @@ pub fn walk<R: Read + Seek>(
                 call,
                 timing,
             } => {
-                let ocalls = ledger.call(*thread, call, timing)?.ocalls;
+                let ocalls = match boundary {
+                    Boundary::Sgx => ledger.call(*thread, call, timing)?.ocalls,
+                    Boundary::Sev => device_exits(call),
+                };
                 loading = loading && call.loads_program();
                 if loading || !inside {
                     continue;

@@ -30,7 +30,7 @@ pub fn has_costs(settings: &Settings) -> bool {
         far_walk_miss_ns,
         ..
     } = settings;
-    let lazy_pages = settings.edmm || settings.first_use_ns > 0.0;
+    let lazy_pages = settings.edmm || settings.first_use_ns + settings.accept_ns(1) > 0.0;
     lazy_pages
         || settings.engine_transfer_ns > 0.0
         || settings.user_paging
@@ -65,7 +65,7 @@ impl Touches {
 }
 
 pub fn note_fault(worker: &Worker, record: &Record) {
-    let [one_in, distance, first, ..] = record.args;
+    let [one_in, distance, first, touched, ..] = record.args;
     let [faults, evictions, load_backs] = match plan().settings.driver_pages_heap() {
         true => record.facts,
         false => [0; 3],
@@ -93,6 +93,8 @@ pub fn note_fault(worker: &Worker, record: &Record) {
     });
     if first == 0 {
         note_visit(worker, record);
+    } else if super::in_vm() {
+        super::guest::accept(worker, touched * one_in);
     }
 }
 

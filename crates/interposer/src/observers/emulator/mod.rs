@@ -4,8 +4,10 @@
 //! the calling mode ([`calling`]), and the thread then spins until its [`ledger`] is paid.
 
 mod calling;
+mod guest;
 mod ledger;
 mod memory;
+mod peers;
 mod ported;
 mod pricing;
 mod repeats;
@@ -38,10 +40,17 @@ use crate::observers::pages;
 const UNPRICED_WORK_NS: f64 = 100e3;
 
 static ON: AtomicBool = AtomicBool::new(false);
+static IN_VM: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn is_on() -> bool {
     ON.load(Ordering::Relaxed)
+}
+
+/// Whether it emulates a confidential VM.
+#[inline(always)]
+fn in_vm() -> bool {
+    IN_VM.load(Ordering::Relaxed)
 }
 
 #[inline(always)]
@@ -81,6 +90,8 @@ pub fn needs() -> Needs {
     Needs {
         calls: if starts_threads {
             &[TO_EMULATE, TO_RESPOND]
+        } else if in_vm() {
+            &[TO_EMULATE, &[(getsockname, &[])]]
         } else {
             &[TO_EMULATE]
         },
@@ -105,6 +116,7 @@ pub struct Worker {
     polling: core::sync::atomic::AtomicU64,
     calls: calling::Caller,
     repeats: repeats::Repeats,
+    vcpu: guest::Vcpu,
 }
 
 impl Thread {
@@ -171,6 +183,7 @@ pub fn start_program(thread: &Thread, first: bool) {
     }
     ON.store(true, Ordering::Relaxed);
     let settings = settings();
+    IN_VM.store(settings.is_guest(), Ordering::Relaxed);
     CLOCK_ENTERS_HOOK.store(settings.clock_exits() && !is_ported(), Ordering::Relaxed);
     ledger::set_rate();
     let pages_cost = settings.protection().has_epc && settings.epc_fault_ns > 0.0;
@@ -190,6 +203,9 @@ pub fn start_program(thread: &Thread, first: bool) {
 }
 
 pub fn finish_loading(thread: &Thread) {
+    if in_vm() {
+        thread.emulated().vcpu.reset();
+    }
     calling::join(thread);
     thread.emulated().ledger.resume_at(os::ticks());
     leave(thread);
@@ -212,6 +228,9 @@ pub fn after_fork(thread: &Thread) {
 pub fn start_thread(thread: &Thread) {
     if !thread.guest.get() {
         calling::join(thread);
+    }
+    if in_vm() {
+        thread.emulated().vcpu.reset();
     }
     thread.emulated().memory.reset();
     thread.emulated().ledger.reset();
@@ -257,6 +276,9 @@ pub fn begin(thread: &Thread, record: &mut Record) {
     if record.number == note::CALIBRATE {
         return thread.emulated().ledger.calibrate(thread, record);
     }
+    if in_vm() {
+        guest::begin(record.start);
+    }
     thread.emulated().ledger.enter(thread, record.start, true);
 }
 
@@ -287,6 +309,12 @@ pub fn prepay(request: &mut Request, sysno: Option<Sysno>) {
         Some(close | clone | clone3 | fork | vfork | exit | exit_group | execve | execveat)
     ) {
         pay_beforehand(request);
+    } else if matches!(sysno, Some(listen | connect))
+        && in_vm()
+        && !request.thread.guest.get()
+        && pricing::is_tcp(request.args[0])
+    {
+        peers::announce(&request.record);
     }
 }
 
@@ -380,6 +408,9 @@ pub fn faulted(thread: &Thread) {
 }
 
 pub fn tick(thread: &Thread) {
+    if in_vm() && !thread.guest.get() {
+        guest::tick(thread.emulated());
+    }
     faulted(thread);
     if !thread.guest.get() {
         calling::tick(thread);

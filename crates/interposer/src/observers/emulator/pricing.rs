@@ -9,12 +9,14 @@ use alloc::vec::Vec;
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use enclavelab_costs::{Cause, FileFacts, Files, Price, Pricer};
-use enclavelab_events::{Call, CallFlags, Kind, Sysno};
+use enclavelab_events::{Call, CallFlags, Kind, Route, Sysno};
 use enclavelab_session::{MAX_TEXT_BYTES, Record, note, signature};
 use enclavelab_tracker::{Space, Status, Table, Tracker};
 use linux_raw_sys::general::{AT_FDCWD, O_DIRECTORY, S_IFDIR, S_IFMT, S_IFREG, stat};
 
-use super::{Worker, ledger, memory, plan, repeats, settings, shared, take_work};
+use super::{
+    Worker, guest, in_vm, ledger, memory, peers, plan, repeats, settings, shared, take_work,
+};
 use crate::base::descriptors;
 use crate::base::os::lock::Mutex;
 use crate::base::os::{self, Descriptor, sys, user};
@@ -151,6 +153,10 @@ pub fn after_fork() {
     with(|pricing| (pricing.pricer, pricing.pid) = (pricing.pricer.fork(), sys!(getpid) as u32));
 }
 
+pub fn is_tcp(fd: u64) -> bool {
+    with(|pricing| (pricing.tracker.descriptions.get(pricing.table.handle(fd))).kind == Kind::Tcp)
+}
+
 /// Prices the thread's user time and page accesses.
 pub fn price_work(thread: &Thread) {
     with(|pricing| pricing.work(thread));
@@ -215,6 +221,9 @@ impl Pricing {
         worker.charge_price(&self.pricer.work(&work));
         let locked_ns = memory::price(worker, &mut self.pricer, work.user_ns);
         self.queue_for_lock(worker, locked_ns);
+        if in_vm() {
+            guest::charge_mapped_reads(worker, &self.pricer);
+        }
     }
 
     #[inline(always)]
@@ -233,7 +242,15 @@ impl Pricing {
         if call.object.kind == Kind::Epoll || call.object.kind == Kind::EventFd {
             self.count_pollers(&mut call);
         }
+        let slept = in_vm() && worker.vcpu.observe(&mut call, record);
+        if in_vm() && peers::connects_job(&call, record) {
+            call.route = Route::Job;
+            self.tracker.set_route(call.object.handle, call.route);
+        }
         let price = self.charge(worker, call);
+        if in_vm() && !is_loading() {
+            guest::charge(worker, &call, record, &price, slept);
+        }
         worker.count(|counts| {
             counts.syscalls += 1;
             counts.forks += u64::from(price.inside[Cause::Fork] > 0.0);

@@ -6,7 +6,8 @@
 use enclavelab_events::{Call, Kind, MappedReads, Route, Sysno};
 use enclavelab_session::Record;
 
-#[derive(Default)]
+/// All zeros is valid.
+#[derive(Clone, Copy, Default)]
 pub struct Misses {
     /// Bytes that no call has yet. It is negative while direct reads are still to be reported.
     bytes: i64,
@@ -14,11 +15,11 @@ pub struct Misses {
 }
 
 impl Misses {
-    pub fn report(&mut self, record: &Record) {
-        let [bytes, faults, ..] = record.args;
+    /// What was read since the last report, and the faults on mapped files that waited for it.
+    pub fn report(&mut self, bytes: u64, faults: u64) {
         self.bytes += bytes as i64;
         if faults != 0 && self.bytes > 0 {
-            self.mapped.bytes += std::mem::take(&mut self.bytes) as u64;
+            self.mapped.bytes += core::mem::take(&mut self.bytes) as u64;
             self.mapped.faults += faults;
         }
     }
@@ -38,11 +39,11 @@ impl Misses {
             && call.disk_bytes == 0
             && !call.writes()
         {
-            call.set_disk_bytes(std::mem::take(&mut self.bytes) as u64);
+            call.set_disk_bytes(core::mem::take(&mut self.bytes) as u64);
         }
     }
 
     pub fn take_mapped(&mut self) -> MappedReads {
-        std::mem::take(&mut self.mapped)
+        core::mem::take(&mut self.mapped)
     }
 }
