@@ -85,8 +85,8 @@ def test_it_comes_first_and_says_what_is_trusted_compared_and_unproven(advice):
     assert "the process and Gramine. Against native." in below["SGX with Gramine"]
     assert "whole guest" in below["TDX"]
     assert "Against a plain VM." in below["SEV-SNP"]
-    assert [row.name for row in advice.alternatives if not row.validated] == ["SGX with Occlum"]
-    assert text_of(advice).count("No published case validates") == 1
+    assert [row.name for row in advice.alternatives if row.doubts] == ["SGX with Occlum"]
+    assert text_of(advice).lower().count("no published case validates") == 1
 
 
 def test_the_csv_and_the_json_hold_the_same(advice, tmp_path):

@@ -123,7 +123,7 @@ def test_paging_ends_once_the_epc_holds_the_working_set(team, folder):
     for point in advice.platforms:
         there = target(folder, platform=point.platform, cores=4, smt=2)
         assert point.slowdown == pytest.approx(predict(profile, there).slowdown.estimate)
-    assert len(advice.platforms) == 5
+    assert len(advice.platforms) == len(platform_names())
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,8 @@ class Alternative(Part):
     trusts: str
     """What must be trusted, beside the processor."""
     baseline: Literal["native", "a plain VM"]
-    validated: bool
-    """Whether any published result has been compared with its model."""
+    doubts: list[str] = Field(default_factory=list)
+    """About its model, such as that no published case validates it."""
     slowdown: Slowdown | None = None
     startup_seconds: float | None = None
     """What it adds, with a guest's boot and one attestation."""

@@ -66,7 +66,7 @@ def _row(search: Search, advice: Advice, settings: Settings, goal: Goal) -> Alte
         reason=breaking[0].message if breaking else "",
         trusts=_trusts(settings),
         baseline="native" if technology.has_enclave else "a plain VM",
-        validated=runtime.validated,
+        doubts=runtime.doubts(profile),
     )
     if verdict == "cannot-run":
         return row

@@ -131,7 +131,7 @@ def _doubt(row: Alternative) -> str:
     risk = ", which weaken security" * (row.calling in INSECURE_CALLINGS)
     return sentences(
         f"With {row.calling} calls{risk}." * (row.calling != "exit"),
-        "No published case validates its model." * (not row.validated),
+        *(_SENTENCE_END.split(doubt)[0] for doubt in row.doubts),
     )
 
 

@@ -20,7 +20,6 @@ class SdkRuntime(Runtime):
     name, title = "sgx-sdk", "The SGX SDK"
     release = "2.26"
     model, owns_model = "sdk-port", True
-    validated = True
     install = (
         "Install Intel's SGX SDK (https://github.com/intel/linux-sgx) and set SGX_SDK to its "
         "folder. Building the enclave also takes Rust, make, a C compiler, binutils and openssl."

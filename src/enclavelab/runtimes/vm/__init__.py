@@ -6,7 +6,6 @@ from enclavelab.runtimes.interface import Runtime
 class ConfidentialVm(Runtime):
     name, title = "vm", "A confidential VM"
     model, owns_model = "vm", True
-    validated = True
     runs_everything = True
 
 
