@@ -28,7 +28,13 @@ def _jobs() -> dict[str, Job]:
     (RECORDED_IN / "mix.cnf").write_text("key\n64 64 1\nvalue\n2048 2048 1\ncmd\n0 0.5\n1 0.5\n")
     server = "memcached -l {host} -p {port} -u nobody -t 4"
     load = "memcaslap -s {host}:{port} -T 1 -c 200 -x 10000 -F mix.cnf"
+    barriers = [str(programs.build("barriers", folder=RECORDED_IN)), "2000"]
+    direct = "dd if=/dev/zero of=out bs=4k count=1500 oflag=direct status=none"
     return {
+        "barriers": Job(
+            target={"command": barriers, "env": {"OMP_WAIT_POLICY": "PASSIVE"}, **here}
+        ),
+        "direct": Job(target={"command": direct.split(), **here}),
         "calls": Job(target={"command": [team, "1", "50000", "100", "0"], **here}),
         "compute": Job(target={"command": [team, "2", "200", "1000000", "0"], **here}),
         "memcached": Job(

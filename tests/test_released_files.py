@@ -12,10 +12,12 @@ from enclavelab.jobs import read_job
 from enclavelab.platforms import load_platform, resolve_settings
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
+from enclavelab.report.page import page
 from enclavelab.results import read_result
 from enclavelab.results.storage import KINDS
 from enclavelab.tuning.tuning import tune
 from profile_parts import Parts
+from screens import screen_of
 from support import RELEASED
 
 
@@ -91,3 +93,22 @@ def test_the_platform_file_keeps_every_constant():
     stored = tomllib.loads((RELEASED / "platform.toml").read_text())
     del stored["format"], stored["base"]
     assert lost(stored, load_platform(RELEASED / "platform.toml").model_dump(mode="json")) == []
+
+
+@pytest.mark.parametrize("name", ["prediction", "difference", "advice"])
+def test_a_result_for_sev_snp_keeps_every_field_and_is_reported(name):
+    path = RELEASED / f"sev-snp/{name}.json"
+    stored, document = json.loads(path.read_text()), read_result(path)
+    assert lost(stored, document.model_dump(mode="json")) == []
+    assert "1.49x" in page([document]) or name == "advice"
+    assert "not measured on SEV-SNP" in " ".join(" ".join(map(str, screen_of(document))).split())
+
+
+@pytest.mark.parametrize("name", ["based", "whole"])
+def test_a_platform_file_for_sev_snp_still_predicts(name):
+    path = RELEASED / f"sev-snp/{name}.toml"
+    exit_us = tomllib.loads(path.read_text())["constants"]["vm_exit_ns"]["value"]
+    settings = resolve_settings(platform=path)
+    assert (settings.technology.name, settings.runtime) == ("sev-snp", "vm")
+    assert settings.values["vm_exit_ns"] == exit_us * 1000
+    assert predict(RELEASED / "redis.profile", settings).slowdown.estimate > 1

@@ -94,5 +94,5 @@ def test_bad_policies_are_refused(reads):
             skylake(paging_policy=typed)
     with pytest.raises(BadInput, match="no paging policy 'mru'"):
         predict(reads["scan"], skylake(), paging=["mru"])
-    with pytest.raises(BadInput, match="no EPC"):
+    with pytest.raises(BadInput, match="Nothing is paged"):
         predict(reads["scan"], resolve_settings(platform="sev-snp"), paging=["all"])

@@ -39,6 +39,7 @@ def build(name: str, folder: Path, *, static: bool = False) -> Path:
             tool = "gcc" if path.suffix == ".c" else "g++"
             compiler = [need(tool, tool), "-O1", "-Wall", "-pthread", "-D_GNU_SOURCE"]
             compiler += ["-static"] * static + ["-shared", "-fPIC"] * name.startswith("lib")
+            compiler += ["-fopenmp"] * ("<omp.h>" in path.read_text())
         environment = os.environ | {"CGO_ENABLED": "0"}
         subprocess.run([*compiler, "-o", output, path], check=True, env=environment)
         output.chmod(0o755)

@@ -2,13 +2,10 @@
 
 import pytest
 
-from enclavelab.platforms import resolve_settings
-from enclavelab.predict import predict
 from enclavelab.report.views import full_view_of
 from enclavelab.results.configuration import Value
 from enclavelab.results.difference import FigureChange
 from enclavelab.results.finding import Finding
-from support import RELEASED
 from views import block, changed, check_sound, data, names, note_texts, records, released
 
 DIFFERENCE = released("difference")
@@ -92,7 +89,7 @@ def test_a_diagnosis_lists_every_check_with_its_fix():
 
 
 def test_a_vm_s_costs_name_no_enclave():
-    prediction = predict(RELEASED / "redis.profile", resolve_settings(platform="sev-snp"))
+    prediction = released("sev-snp/prediction")
     assert (
         "The largest cost is leaving and re-entering the VM." in full_view_of(prediction).conclusion
     )

@@ -1,17 +1,24 @@
 """`enclavelab calibrate`."""
 
+import os
+
 from enclavelab.cli import options
 from enclavelab.cli.declaring import option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
+from enclavelab.core.errors import BadInput
 
 
 def calibrate(
     *,
-    on: str = option("--on BACKEND", "gramine-sgx, gramine-direct or emulator.", default=...),
+    on: str = option(
+        "--on BACKEND", "gramine-sgx, gramine-direct, emulator, or vm for this VM.", default=...
+    ),
+    save: str | None = option("--save FILE", "In a plain VM: write its times, for --plain."),
+    plain: str | None = option("--plain FILE", "In a confidential VM: the times to compare with."),
     output: str | None = option("--output -o FILE", "The platform file to write."),
-    base: str = option(
-        "--base NAME", "The platform that gives what is not fitted.", default="sapphire-rapids"
+    base: str | None = option(
+        "--base NAME", "The platform that gives what is not fitted (sapphire-rapids, or the VM's)."
     ),
     platform: str | None = option(
         "--platform NAME", "What the emulator charges, unseen by the fit."
@@ -30,26 +37,62 @@ def calibrate(
     """Time microbenchmarks on a backend, and fit a platform file to them."""
     from enclavelab.core.units import parse_size
     from enclavelab.measure import calibration
-    from enclavelab.measure.calibration import platform_file
+    from enclavelab.measure.calibration import guest, platform_file
+    from enclavelab.platforms import DEFAULT_PLATFORM
+    from enclavelab.report.notes import Note, Notes
     from enclavelab.report.terminal import show
+    from enclavelab.report.text import shell_line
     from enclavelab.report.views import view_of
 
+    if on == guest.THIS_VM:
+        if (save is None) == (plain is None):
+            raise BadInput(
+                "--on vm takes two steps, and needs one of --save and --plain.",
+                "Give --save FILE in a plain VM, and then --plain FILE in the confidential one.",
+            )
+        _refuse("--on vm", {"--platform": platform, "--only": only, "--max-memory": max_memory})
+    else:
+        _refuse(f"--on {on}", {"--save": save, "--plain": plain})
+    if save is not None:
+        _refuse("--save", {"--output": output, "--base": base, **outputs.given})
+        platform_file.check_destination(save, DEFAULT_PLATFORM, force)
+        with progress_display() as progress:
+            guest.time_plain_vm(runs=runs, seed=seed, progress=progress).write(save)
+        command = shell_line(["enclavelab", "calibrate", "--on", on, "--plain", save])
+        text = "Copy that file to the confidential VM, and run there:"
+        saved = Note("Saved", f"the times of this plain VM, in {save}")
+        show([Notes("", [saved, Note("Next", text, code=[f"{command} -o my.toml"])])])
+        return
     if output is not None:
-        platform_file.check_destination(output, base, force)
+        if plain is not None and os.path.realpath(output) == os.path.realpath(plain):
+            raise BadInput(f"{output} holds the plain VM's times.", "Name another file.")
+        platform_file.check_destination(output, base or DEFAULT_PLATFORM, force)
     outputs.check(output, base, platform, what="platform file")
+    outputs.check(plain, what="input")
     with progress_display() as progress:
-        result = calibration.calibrate(
-            on,
-            base=base,
-            platform=platform,
-            only=only or (),
-            runs=runs,
-            most_bytes=None if max_memory is None else parse_size(max_memory),
-            seed=seed,
-            progress=progress,
-        )
+        if plain is not None:
+            result = guest.calibrate_guest(
+                plain, base=base, runs=runs, seed=seed, progress=progress
+            )
+        else:
+            result = calibration.calibrate(
+                on,
+                base=base or DEFAULT_PLATFORM,
+                platform=platform,
+                only=only or (),
+                runs=runs,
+                most_bytes=None if max_memory is None else parse_size(max_memory),
+                seed=seed,
+                progress=progress,
+            )
     outputs.write(result)
     if output is not None:
         platform_file.write_platform(result, output, force=force)
     if not outputs.takes_stdout:
         show(view_of(result, written=output))
+
+
+def _refuse(chosen: str, others: dict[str, object]) -> None:
+    for flag, value in others.items():
+        if value:
+            raise BadInput(f"{flag} does not go with {chosen}.", f"Leave out {flag}.")

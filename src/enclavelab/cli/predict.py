@@ -30,9 +30,11 @@ def predict(
     paging: str | None = option(
         "--paging NAMES", "Compare these paging policies, with commas between them, or 'all'."
     ),
+    verbose: bool = option("--verbose", "Show every table, and the start-up costs' sources."),
 ) -> None:
     """Predict how much slower a program will be in an enclave, and why."""
     from enclavelab import predict as feature
+    from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.latency import check_rate
     from enclavelab.predict.limit import check_limit, doubt, read_limit
     from enclavelab.predict.paging import read_policies
@@ -42,7 +44,7 @@ def predict(
     from enclavelab.report.views.next_step import Invocation
 
     limit = None if max_slowdown is None else read_limit(max_slowdown)
-    per_second = None if rate is None else _read_rate(rate)
+    per_second = Goal.parse(rate, None).rate
     source, settings, keywords = given.open(flags, outputs)
     if not isinstance(source, str):
         check_rate(per_second, source)
@@ -59,17 +61,11 @@ def predict(
         again = [*chain(*given.typed()), "--", *given.job] if given.job else []
         profile = given.profile or given.output
         typed = Invocation(again, profile, _setting_flags(given, flags, source))
-        show(view_of(prediction, asked=typed))
+        show(view_of(prediction, asked=typed), verbose)
     if limit:
         check_limit(prediction, limit)
         if words := doubt(prediction, untried):
             print(words, file=sys.stderr)
-
-
-def _read_rate(text: str) -> float | None:
-    from enclavelab.predict.advice.goal import Goal
-
-    return Goal.parse(text, None).rate
 
 
 def _trial(
@@ -110,7 +106,9 @@ def _setting_flags(
     usual = {"platform": DEFAULT_PLATFORM, "cpu_speed": 1}
     usual |= {} if given.manifest else {"calling": "exit"}
     changed = {name: value for name, value in vars(flags).items() if value != usual.get(name)}
+    inside = changed.pop("load_inside")
     typed = options.given_flags(**changed, manifest=given.manifest, define=given.define)
+    typed += [("--set", "load_inside=true")] * inside
     if given.output and isinstance(source, Job):  # a profile does not hold the job's choices
         for name, value in job_choices(source, flags.chosen()).items():
             own = name in ("platform", "host", "runtime", "calling", "cores", "epc")

@@ -35,6 +35,8 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
     if runtime and (key := runtime.key(setting)) in backend.options.configuration:
         return f"the key {key} takes its place", "Leave that key out."
     modes = spec.modes if (spec := specs().get(setting)) else []
+    if modes and not settings.technology.has_enclave:
+        return f"a VM ignores the setting {setting}", "Sweep another."
     # A runtime with no choice of calling mode has its own.
     if modes and (read is None or "calling" in read) and settings.calling not in modes:
         return (

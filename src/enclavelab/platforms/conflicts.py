@@ -4,7 +4,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_size
 from enclavelab.platforms.settings import Settings
 
-_ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat", "other_epc_bytes")
+ONLY_IN_ENCLAVES = ("epc_bytes", "enclave_bytes", "edmm", "preheat", "other_epc_bytes")
 
 
 def check(settings: Settings) -> None:
@@ -28,9 +28,9 @@ def _check_vm(settings: Settings) -> None:
             f"A VM serves its own syscalls, so it has no {settings.calling} calls.",
             "Leave out --calling.",
         )
-    for name in _ONLY_IN_ENCLAVES:
+    for name in ONLY_IN_ENCLAVES:
         if name in settings.overridden and settings.values[name]:
-            raise BadInput(f"{name} applies to SGX enclaves, not to a VM.", "Leave it out.")
+            raise BadInput(f"{name} applies to other platforms, not to a VM.", "Leave it out.")
 
 
 def _check_enclave(settings: Settings) -> None:

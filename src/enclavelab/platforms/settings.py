@@ -72,11 +72,11 @@ class Settings(BaseModel, frozen=True):
         return platforms if platforms.has_enclave == own.has_enclave else own
 
     def platform_doubt(self) -> str | None:
-        """What to tell the reader of any figure, if the platform was not calibrated on SGX."""
+        """What to tell the reader of any figure, if the platform was not fitted to hardware."""
         where = _NOT_HARDWARE.get(self.platform_basis or "")
         return where and (
             f"The platform {self.platform} was calibrated on {where} ({self.platform_basis}), "
-            "so its costs are not those of SGX hardware."
+            f"so its costs are not those of {self.technology.title} hardware."
         )
 
     def epc_taken_bytes(self, enclave_bytes: float) -> float:

@@ -24,8 +24,8 @@ def read_policies(names: Sequence[str], settings: Settings) -> list[str]:
         policies += [each for each in known if each != AUTO] if name == "all" else [name]
     if policies and not settings.technology.has_epc:
         raise BadInput(
-            f"There is no EPC to page in {settings.technology.a_place}.",
-            "Leave out --paging, or choose a platform with SGX, such as --platform skylake.",
+            f"Nothing is paged in {settings.technology.a_place}.",
+            "Leave out --paging.",
         )
     return list(dict.fromkeys(policies))
 

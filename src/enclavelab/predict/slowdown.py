@@ -1,6 +1,7 @@
 """The slowdown, and how sure it is."""
 
 from enclavelab.platforms import Settings
+from enclavelab.predict.contention import contended_slowdown, contending_vcpus
 from enclavelab.predict.host import high_on_any_host
 from enclavelab.predict.steadiness import rerun
 from enclavelab.profiles import Profile
@@ -36,6 +37,8 @@ def slowdown(profile: Profile, settings: Settings, replays: Replays) -> Slowdown
         doubt *= SCHEDULING_DOUBT
     again = rerun(profile, replays)
     again_high = high_on_any_host(again, settings, replays)
+    if vcpus := contending_vcpus(profile, settings, replays.estimate):
+        again_high = max(again_high, contended_slowdown(vcpus))
     return Slowdown(
         estimate=estimate,
         low=min(min(low, 1 + (low - 1) / doubt) / _LAYOUT_DOUBT, again.low),

@@ -87,7 +87,7 @@ def _read(path: Path | str) -> Document:
 
     if is_profile(path):
         raise BadInput(
-            f"{path} is a profile, which holds no enclave costs.",
+            f"{path} is a profile, which holds no costs.",
             f"Price it: enclavelab predict --profile {path} --html FILE",
         )
     return read_result(path)

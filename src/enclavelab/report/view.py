@@ -12,11 +12,11 @@ from enclavelab.report.notes import Note, Notes
 from enclavelab.report.tables import Table
 
 BASES = {
-    "native": "measured on the machine named, outside any enclave",
-    "emulated": "a real run that was charged a cost model's delays; not measured in an enclave",
+    "native": "measured on the machine named, with no protection added",
+    "emulated": "a real run that was charged a cost model's delays; not on protected hardware",
     "no-enclave": "measured in a real runtime, with SGX off",
-    "hardware": "measured in a real enclave",
-    "predicted": "worked out from a native run and a cost model; not measured in an enclave",
+    "hardware": "measured on protected hardware",
+    "predicted": "worked out from a native run and a cost model; not on protected hardware",
     "simulated": "from a model of a chip; not measured on any hardware",
 }
 _MOST_CAVEATS = 3

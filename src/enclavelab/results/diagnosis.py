@@ -2,10 +2,11 @@
 
 from typing import Literal
 
+from enclavelab.core.guest import GuestKind
 from enclavelab.core.sgx import Driver
 from enclavelab.results.document import Document, Part
 
-Group = Literal["sgx", "machine", "runtimes", "backends", "loads", "servers"]
+Group = Literal["sgx", "vm", "machine", "runtimes", "backends", "loads", "servers"]
 
 
 class Check(Part):
@@ -38,6 +39,8 @@ class Diagnosis(Document):
     kind: Literal["diagnosis"] = "diagnosis"
     basis: Literal["native"] = "native"
     sgx: SgxSupport
+    guest: GuestKind | None = None
+    """The kind of virtual machine, if it is one."""
     nearest_platform: str | None
     checks: list[Check]
 

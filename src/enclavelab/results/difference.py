@@ -32,6 +32,8 @@ class Side(Part):
     basis: Basis
     command: list[str]
     slowdown: Ratio | None
+    technology: str | None = None
+    """None for a native run, and in a result that was stored without it."""
 
 
 class Pair(Part):

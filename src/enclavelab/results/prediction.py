@@ -26,6 +26,17 @@ class Enclave(Part):
     """Building the enclave and loading the program; for a server, all it adds before the load."""
 
 
+class StartupCost(Part):
+    """What comes before the program, beside `startup_seconds`. None of it is in the slowdown."""
+
+    name: Literal["boot", "memory", "attestation"]
+    seconds: float
+    low_seconds: float
+    high_seconds: float
+    origin: str
+    source: str
+
+
 class Slowdown(Part):
     """Of a batch job's run time, or of a server's peak throughput."""
 
@@ -66,6 +77,10 @@ class Counts(Part):
     modelled_tlb_flushes: int | None = None
     modelled_tlb_misses: int | None = None
     """Those that the flushes add. Both come from the model, and no hardware counted them."""
+    halts: int | None = None
+    cross_wakes: int | None = None
+    notifications: int | None = None
+    """In a VM: halts of a vCPU, wake-ups of another, and exits that notify a device."""
 
 
 class Sizing(Part, WorkingSets):
@@ -191,6 +206,7 @@ class Prediction(Judged):
     operations: int | None
     native: Native
     enclave: Enclave
+    startup: list[StartupCost] = Field(default_factory=list)
     slowdown: Slowdown
     rerun: Slowdown | None = None
     """Where the estimate may land if the job is recorded again. The slowdown's range holds it."""
@@ -213,3 +229,9 @@ class Prediction(Judged):
     timeline: list[Slice]
     paging: list[Paging] = Field(default_factory=list)
     """For each policy that was asked for."""
+
+    @property
+    def headline_startup_seconds(self) -> float:
+        """Building an enclave and loading the program, or all that a guest adds before it runs."""
+        before = [] if self.settings.technology.has_enclave else self.startup
+        return self.enclave.startup_seconds + sum(cost.seconds for cost in before)

@@ -14,16 +14,14 @@ from enclavelab.jobs import Progress
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.calibration.calibrator import Calibrator, constants_of
-from enclavelab.measure.calibration.fitting import SMALLEST_BYTES
+from enclavelab.measure.calibration.fitting import DEFAULT_RUNS, SMALLEST_BYTES, check_runs
+from enclavelab.measure.calibration.guest import calibrate_emulated_guest
 from enclavelab.measure.calibration.microbenchmarks import GROUPS
 from enclavelab.measure.calibration.timing import BenchmarkFiles, Stopwatch
-from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
 from enclavelab.platforms import DEFAULT_PLATFORM, Platform, load_platform, resolve_settings
 from enclavelab.platforms.catalog import default_runtime
 from enclavelab.results.calibration import Calibration
 from enclavelab.runtimes.registry import runtime_of_backend
-
-DEFAULT_RUNS = 5
 
 _DEFAULT_MOST_BYTES = 2 * GIB
 
@@ -47,7 +45,11 @@ def calibrate(
     started = time.monotonic()
     start = load_platform(base)
     charged = start if platform is None else load_platform(platform)
-    _check(only, runs, most_bytes, start, charged)
+    check_runs(runs)
+    if not all(each.constants["sgx"].value for each in (start, charged)):
+        _check_guest(on, bool(only or most_bytes), start, charged)
+        return calibrate_emulated_guest(start, charged, runs, seed, progress)
+    _check(only, most_bytes)
     _check_backend(on, charged, platform is not None)
     if most_bytes is None:
         most_bytes = min(_DEFAULT_MOST_BYTES, psutil.virtual_memory().available // 4)
@@ -76,12 +78,10 @@ def calibrate(
     )
 
 
-def _check(only: Collection[str], runs: int, most_bytes: int | None, *platforms: Platform) -> None:
+def _check(only: Collection[str], most_bytes: int | None) -> None:
     for group in only:
         if group not in GROUPS:
             raise BadInput(f"There is no group '{group}'.", suggest(group, GROUPS))
-    if runs < FEWEST_FOR_INTERVAL:
-        raise BadInput(f"--runs {runs} gives no range.", f"Give {FEWEST_FOR_INTERVAL} or more.")
     spare = psutil.virtual_memory().available // 2
     if most_bytes is not None and not SMALLEST_BYTES <= most_bytes <= spare:
         raise BadInput(
@@ -89,12 +89,21 @@ def _check(only: Collection[str], runs: int, most_bytes: int | None, *platforms:
             f"Give from {format_size(SMALLEST_BYTES)} to {format_size(spare)}, "
             "which is half of the free memory.",
         )
-    for platform in platforms:
-        if not platform.constants["sgx"].value:
-            raise BadInput(
-                f"calibrate fits the costs of SGX, which {platform.name} does not have.",
-                "Use an SGX platform such as ice-lake.",
-            )
+
+
+def _check_guest(on: str, has_sgx_options: bool, *platforms: Platform) -> None:
+    if len({bool(each.constants["sgx"].value) for each in platforms}) > 1:
+        raise BadInput(
+            "One of --base and --platform is a confidential VM, and the other is not.",
+            "Give two of one kind, such as --base tdx --platform sev-snp.",
+        )
+    if on != "emulator":
+        raise BadInput(
+            f"{platforms[0].name} is a confidential VM, which {on} does not run.",
+            "Use --on vm, or --on emulator.",
+        )
+    if has_sgx_options:
+        raise BadInput("--only and --max-memory do not apply to a VM.", "Leave them out.")
 
 
 def _check_backend(on: str, platform: Platform, is_given: bool) -> None:

@@ -10,17 +10,22 @@ from enclavelab.core.machine import this_machine
 from enclavelab.core.units import MIB, format_size
 from enclavelab.jobs import Progress
 from enclavelab.measure.calibration import microbenchmarks
-from enclavelab.measure.calibration.fitting import FitEstimate, FitRow, find_cliff, fit
+from enclavelab.measure.calibration.fitting import (
+    FitEstimate,
+    FitRow,
+    find_cliff,
+    fit,
+    fitted_constant,
+)
 from enclavelab.measure.calibration.microbenchmarks import GROUPS, Benchmark
 from enclavelab.measure.calibration.pricing import PricedBenchmark
 from enclavelab.measure.calibration.timing import Stopwatch
 from enclavelab.measure.repeats import schedule
-from enclavelab.platforms import Constant, Platform, specs
+from enclavelab.platforms import Platform
 from enclavelab.results.calibration import Fitted, Timing
 
 # No exit from an enclave is this quick, and no clock read inside one this slow.
 _CLOCK_EXIT_NS = 1000
-_ROUGH_SHARE = 0.1
 _HELD_OUT_RUNS = 3
 
 
@@ -86,23 +91,8 @@ class Calibrator:
         return {name: each.constant.value for name, each in self.fitted.items()}
 
     def _set(self, name: str, estimate: FitEstimate, how: str) -> None:
-        spec = specs()[name]
-        value, low, high = (
-            min(max(round(x) if spec.unit == "B" else float(f"{x:.4g}"), spec.min), spec.max)
-            for x in estimate
-        )
-        self.fitted[name] = Fitted(
-            constant=Constant(
-                value=value,
-                unit=spec.unit,
-                range=(low, high),
-                origin="fitted",
-                source=f"Calibrated on {self.there.on} ({self.there.basis}): {how}",
-                fitted_to=(),
-            ),
-            base_value=self.base.constants[name].value,
-            rough=max(value - low, high - value) > _ROUGH_SHARE * value,
-        )
+        source = f"Calibrated on {self.there.on} ({self.there.basis}): {how}"
+        self.fitted[name] = fitted_constant(name, estimate, self.base, source)
 
     def _find_epc(self, most_bytes: int) -> bool:
         def page_ns(size: int) -> float:

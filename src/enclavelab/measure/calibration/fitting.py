@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, stats
 
+from enclavelab.core.errors import BadInput
 from enclavelab.core.units import MIB
+from enclavelab.measure.statistics import FEWEST_FOR_INTERVAL
+from enclavelab.platforms import Constant, Platform, specs
+from enclavelab.results.calibration import Fitted
 
 Array = NDArray[np.float64]
 
+DEFAULT_RUNS = 5
+
+_ROUGH_SHARE = 0.1
 _RESAMPLES = 1000
 _PERCENTILES = (2.5, 97.5)
 # No time is trusted to better than this share of it, however well its rounds agree.
@@ -43,6 +50,31 @@ class FitEstimate(NamedTuple):
     value: float
     low: float
     high: float
+
+
+def check_runs(runs: int) -> None:
+    if runs < FEWEST_FOR_INTERVAL:
+        raise BadInput(f"--runs {runs} gives no range.", f"Give {FEWEST_FOR_INTERVAL} or more.")
+
+
+def fitted_constant(name: str, estimate: FitEstimate, base: Platform, source: str) -> Fitted:
+    spec = specs()[name]
+    value, low, high = (
+        min(max(round(x) if spec.unit == "B" else float(f"{x:.4g}"), spec.min), spec.max)
+        for x in estimate
+    )
+    return Fitted(
+        constant=Constant(
+            value=value,
+            unit=spec.unit,
+            range=(low, high),
+            origin="fitted",
+            source=source,
+            fitted_to=(),
+        ),
+        base_value=base.constants[name].value,
+        rough=max(value - low, high - value) > _ROUGH_SHARE * value,
+    )
 
 
 def fit(

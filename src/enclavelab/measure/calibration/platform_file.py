@@ -13,9 +13,9 @@ from enclavelab.platforms.files import FORMAT
 from enclavelab.results.calibration import Calibration
 
 _WHAT = {
-    "hardware": "SGX hardware",
-    "emulated": "the emulator, not SGX hardware",
-    "no-enclave": "a runtime without an enclave, not SGX hardware",
+    "hardware": "{} hardware",
+    "emulated": "the emulator, not {} hardware",
+    "no-enclave": "a runtime without an enclave, not {} hardware",
 }
 
 
@@ -43,7 +43,8 @@ def write_platform(calibration: Calibration, path: Path | str, *, force: bool = 
         if constant.unit != "flag":
             entry = {"value": constant.value, "unit": constant.unit, "range": list(constant.range)}
         constants[name] = entry | {"origin": constant.origin, "source": constant.source}
-    where = f"{calibration.on} ({_WHAT[calibration.basis]})"
+    what = _WHAT[calibration.basis].format(calibration.settings.technology.title)
+    where = f"{calibration.on} ({what})"
     table = {
         "format": FORMAT,
         "release": __version__,

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import get_args
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.guest import this_guest
 from enclavelab.core.machine import this_machine
 from enclavelab.core.sgx import this_sgx
+from enclavelab.measure.diagnosis.guest import guest_checks
 from enclavelab.measure.diagnosis.hardware import machine_checks, nearest_platform, sgx_checks
 from enclavelab.measure.diagnosis.software import program_checks, software_trials
 from enclavelab.measure.diagnosis.trials import run_trials
@@ -26,9 +28,10 @@ def diagnose(*, timeout: float = 10, root: Path = Path("/")) -> Diagnosis:
             f"--timeout cannot be {timeout:g}.",
             f"Give seconds, above 0 and at most {_LONGEST_TIMEOUT}.",
         )
-    sgx, platform = this_sgx(root), nearest_platform(root)
+    sgx, guest, platform = this_sgx(root), this_guest(root), nearest_platform(root)
     checks = [
         *sgx_checks(sgx, platform),
+        *guest_checks(root),
         *run_trials(software_trials(), timeout),
         *machine_checks(root),
         *program_checks(),
@@ -39,6 +42,7 @@ def diagnose(*, timeout: float = 10, root: Path = Path("/")) -> Diagnosis:
         machine=this_machine(),
         settings=resolve_settings(platform=platform),
         sgx=SgxSupport(**support),
+        guest=guest.kind if guest else None,
         nearest_platform=platform,
         checks=sorted(checks, key=lambda check: get_args(Group).index(check.group)),
     )

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.guest import hosted_kind, this_guest
 from enclavelab.core.machine import cpu_info, read_setting
 from enclavelab.core.sgx import EDMM_SINCE, IN_KERNEL_DEVICE, IN_KERNEL_SINCE, Sgx, intel_model
 from enclavelab.core.units import KIB, format_size
@@ -28,9 +29,11 @@ _machine = partial(Check, group="machine")
 
 
 def nearest_platform(root: Path) -> str | None:
-    """The built-in platform of this processor's generation, whether or not SGX is on."""
-    cpu = cpu_info(root)
-    if "sev_snp" in cpu.get("flags", "").split():
+    """That of a confidential guest, or else of the processor's generation, even with SGX off."""
+    cpu, guest = cpu_info(root), this_guest(root)
+    if guest and guest.is_confidential:
+        return guest.kind
+    if hosted_kind(root) == "sev-snp":
         return "sev-snp"
     return next((name for name, models in _PLATFORMS.items() if intel_model(cpu) in models), None)
 

@@ -68,12 +68,13 @@ def _predicted(prediction: Prediction) -> Comparable:
             basis=prediction.basis,
             command=prediction.command,
             slowdown=Ratio(**prediction.slowdown.model_dump()),
+            technology=settings.technology.name,
         ),
         machine=prediction.machine,
         settings=settings,
         operations=prediction.operations,
         levels=pace
-        | {"startup_seconds": prediction.enclave.startup_seconds}
+        | {"startup_seconds": prediction.headline_startup_seconds}
         | sizing.model_dump(exclude={"working_set_bytes"}, exclude_none=True),
         amounts={
             "native_cpu_seconds": prediction.native.cpu_seconds,
@@ -114,7 +115,9 @@ def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Comparable:
     if "throughput" in levels:
         del levels["seconds"]
     return Comparable(
-        side=Side.model_validate(entry, from_attributes=True),
+        side=Side.model_validate(entry, from_attributes=True).model_copy(
+            update={"technology": entry.settings and entry.settings.technology.name}
+        ),
         machine=machine,
         settings=entry.settings,
         operations=medians.get("operations"),

@@ -2,7 +2,7 @@
 
 Each module here that has a function `find(context) -> Finding | None` is one finding. Its id is
 the module's name with hyphens. It is looked for only in an enclave, unless the module sets
-`ALSO_IN_A_VM`.
+`ALSO_IN_A_VM` or `ONLY_IN_A_VM`.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,11 @@ def find_all(context: Context) -> list[Finding]:
 @cache
 def finders(in_enclave: bool = True) -> dict[str, Callable[[Context], Finding | None]]:
     modules = modules_with(__name__, "find").items()
-    return {name: m.find for name, m in modules if in_enclave or hasattr(m, "ALSO_IN_A_VM")}
+    return {
+        name: module.find
+        for name, module in modules
+        if hasattr(module, "ALSO_IN_A_VM") or hasattr(module, "ONLY_IN_A_VM") != in_enclave
+    }
 
 
 def _urgency(finding: Finding) -> tuple[bool, float, float, int]:

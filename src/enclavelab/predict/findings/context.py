@@ -76,6 +76,18 @@ class Context:
         """CPU seconds by cause, as the prediction has them."""
         return breakdown.added_cpu_seconds(self.enclave, self.native, self.settings)
 
+    @property
+    def waking_seconds(self) -> float:
+        """What a guest loses to waking its vCPUs, in CPU time and in delay."""
+        cpu_seconds = sum(self.added[cause] for cause in ("wake_ups", "cross_wakes", "timers"))
+        return cpu_seconds + self.enclave.overhead.wake_delay_ns / 1e9
+
+    @property
+    def notifications(self) -> float:
+        """A guest's exits to tell a device of work. The bill has the time of those for a disk."""
+        exit_ns = self.values["vm_exit_ns"]
+        return self.added["notifications"] * 1e9 / exit_ns if exit_ns else 0
+
     def syscalls(self, *names: str) -> Line:
         """The bill's lines for these syscalls, summed."""
         known = breakdown.syscall_names(self.profile)
@@ -132,6 +144,7 @@ class Context:
         else:
             # Responders poll beside the work, not before it.
             added = sum(self.added.values()) - self.enclave.overhead.polling_ns / 1e9
+            added += self.enclave.overhead.wake_delay_ns / 1e9
             proportion = min(longer / added, 1) if added > 0 else 0
             seconds = min(cpu_seconds * proportion, self.enclave.seconds)
         return Gain(

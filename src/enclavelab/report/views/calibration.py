@@ -10,11 +10,11 @@ from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, detail_columns
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
-from enclavelab.report.views.bases import bases, not_measured
+from enclavelab.report.views.bases import against, bases, not_measured
 from enclavelab.results.calibration import Calibration
 
 _FITTED_TO = {
-    "hardware": "times in a real enclave",
+    "hardware": "times in a real {}",
     "emulated": "the emulator's times",
     "no-enclave": "a real runtime without an enclave",
 }
@@ -24,7 +24,8 @@ _SHARED_MODEL = "The emulator uses the same cost model, so this is no evidence a
 def view(calibration: Calibration, written: str | None = None) -> View:
     """`written` is the platform file that was made from it."""
     basis, base, count = calibration.basis, calibration.base, len(calibration.fitted)
-    meaning = f"fitted to {_FITTED_TO[basis]}"
+    meaning = f"fitted to {_FITTED_TO[basis].format(calibration.settings.technology.place)}"
+    meaning += against(calibration.settings)
     meaning += "" if basis == "hardware" else f"; {not_measured(calibration.settings)}"
     figures, verdict = [Figure("Constants fitted", str(count))], ""
     if checks := [timing for timing in calibration.timings if timing.held_out]:

@@ -9,6 +9,7 @@ from enclavelab.results.diagnosis import Diagnosis
 
 _HEADINGS = {
     "sgx": "SGX",
+    "vm": "Confidential VM",
     "machine": "Kernel and processor",
     "runtimes": "Runtimes",
     "backends": "Backends, for --on",
@@ -28,6 +29,8 @@ def view(diagnosis: Diagnosis) -> View:
         Figure("SGX", "usable" if sgx.usable else "not usable"),
         Figure("Usable backends", str(len(backends)), ", ".join(backends)),
     ]
+    if guest := diagnosis.guest:
+        figures.append(Figure("Virtual machine", guest if guest == "plain" else guest.upper()))
     if sgx.epc_bytes:
         figures.append(Figure("EPC", format_size(sgx.epc_bytes)))
     if diagnosis.nearest_platform:
@@ -57,6 +60,11 @@ def _what_works(diagnosis: Diagnosis) -> str:
         works = "predict, advise and configure from profiles recorded elsewhere, and compare"
     if backends := diagnosis.usable_backends:
         works += f"; run on {', '.join(backends)}"
+    if diagnosis.guest not in (None, "plain"):
+        return (
+            f"{works}. `enclavelab calibrate --on vm --plain FILE` fits a platform to this guest, "
+            "from the FILE that `enclavelab calibrate --on vm --save FILE` writes in a plain VM."
+        )
     if diagnosis.sgx.usable:
         return f"{works}. `enclavelab calibrate` fits a platform to this machine."
     return f"{works}. Only measuring in a real enclave needs SGX."

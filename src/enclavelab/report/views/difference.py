@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from enclavelab.core.units import counted, format_count, format_seconds, format_size, format_times
 from enclavelab.platforms import Settings
+from enclavelab.platforms.catalog import Technology, technologies
 from enclavelab.report.charts import MOST_BARS, Axis, Bar, BarChart, scaled, shown_of
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Style, Table, brief_table
 from enclavelab.report.text import fit, sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
-from enclavelab.report.views.bases import bases, not_measured
+from enclavelab.report.views.bases import against, bases, not_measured
+from enclavelab.report.views.enclave_figures import of_an_enclave
 from enclavelab.report.views.ratios import SLOWDOWN, ranged, span
 from enclavelab.results.difference import Difference, FigureChange, Pair, Side
 
@@ -44,11 +46,15 @@ _FIGURES: dict[str, tuple[str, Style]] = {
     "clock_reads": ("Clock reads{each}", format_count),
     "ocalls": ("OCALLs{each}", format_count),
     "epc_faults": ("EPC faults{each}", format_count),
+    "halts": ("Halts of a vCPU{each}", format_count),
+    "cross_wakes": ("Wake-ups of another{each}", format_count),
+    "notifications": ("Notifications{each}", format_count),
 }
 
 
 def view(difference: Difference) -> View:
-    pairs, settings = difference.results, difference.settings
+    settings = difference.settings
+    pairs = [_with_meaningful_figures(pair, settings) for pair in difference.results]
     judged = sorted((pair for pair in pairs if pair.verdict), key=lambda p: p.verdict != "slower")
     detailed = (judged or pairs)[:_MOST_PAIRS]
     remarks = noted("Detail", [shown_of(len(detailed), len(pairs), "pairs")])
@@ -79,17 +85,28 @@ def _sides(pair: Pair) -> dict[str, Side]:
     return {"before": pair.before, "after": pair.after}
 
 
+def _technology(side: Side, settings: Settings) -> Technology:
+    return technologies().get(side.technology or "", settings.technology)
+
+
+def _with_meaningful_figures(pair: Pair, settings: Settings) -> Pair:
+    if any(_technology(side, settings).has_enclave for side in _sides(pair).values()):
+        return pair
+    kept = [change for change in pair.figures if not of_an_enclave(change.name)]
+    return pair.model_copy(update={"figures": kept})
+
+
 def _bases(pairs: Sequence[Pair]) -> str:
     return bases(side.basis for pair in pairs for side in _sides(pair).values())
 
 
 def _slowdown(side: Side, settings: Settings) -> str:
-    real = side.basis in ("hardware", "native")
-    basis = side.basis if real else f"{side.basis}, {not_measured(settings)}"
+    real, technology = side.basis in ("hardware", "native"), _technology(side, settings)
+    basis = side.basis if real else f"{side.basis}, {not_measured(technology)}"
     name = "" if side.basis == "predicted" else f"{side.name}: "
-    return name + (
-        f"{ranged(side.slowdown)}, {basis}" if side.slowdown else f"no baseline; {basis}"
-    )
+    if not side.slowdown:
+        return f"{name}no baseline; {basis}"
+    return f"{name}{ranged(side.slowdown)}{against(technology)}, {basis}"
 
 
 def _conclusion(judged: Sequence[Pair], settings: Settings) -> str:
@@ -113,7 +130,8 @@ def _notes(pair: Pair) -> list[Note]:
 
 def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, FigureChange]]]:
     """The added CPU time, split in each way, with a label for each part."""
-    labels = settings.technology.cause_labels
+    used = [_technology(side, settings) for side in (pair.after, pair.before)]
+    labels = max(used, key=lambda each: each.has_enclave).cause_labels
     return {
         "cause": [(labels.get(each.name, each.name), each) for each in pair.added_cpu_seconds],
         "syscall": [(each.name, each) for each in pair.syscalls],

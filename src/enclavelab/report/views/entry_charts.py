@@ -171,7 +171,9 @@ def _cliff(entries: Sequence[Entry]) -> LineChart:
     points = [_slowdown_at(entry.footprint_bytes or 0, entry, name) for name, entry in lines]
     x = Axis("Memory asked for", "B", log=None, zero=False, mark=_epc_mark(shown))
     y, basis = Axis(SLOWDOWN, log=None), ratio_bases(shown, entries)
-    return LineChart("epc-cliff", "The EPC cliff", points, x, y, caption, basis=basis)
+    paged = any(each.settings.technology.has_epc for each in entries if each.settings)
+    title = "The EPC cliff" if paged else "Slowdown by size"
+    return LineChart("epc-cliff", title, points, x, y, caption, basis=basis)
 
 
 def _epc_mark(entries: Sequence[Entry]) -> tuple[str, float] | None:

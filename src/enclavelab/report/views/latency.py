@@ -6,6 +6,7 @@ from enclavelab.core.units import counted, format_count, format_rate, format_sec
 from enclavelab.report.charts import Axis, LineChart, Point
 from enclavelab.report.notes import Note
 from enclavelab.report.view import Figure
+from enclavelab.report.views.bases import baseline
 from enclavelab.results import Prediction
 from enclavelab.results.prediction import LatencyRange, Percentiles
 from enclavelab.results.verdict import fails
@@ -30,9 +31,9 @@ def latency_lines(
         whose = "the load's own " * server.latency.is_the_loads_rate
         load = f"at {whose}{format_count(rate)} {unit}, arriving at random"
     yield Note("Latency", f"{load}, without the network"), []
-    latency = server.latency
+    latency, plain = server.latency, baseline(prediction.settings)
     for where, name, figures, ends, peak in (
-        ("natively", "Native p99", latency.native, latency.native_range, server.native_throughput),
+        (plain, "Native p99", latency.native, latency.native_range, server.native_throughput),
         (place, f"p99 {place}", latency.enclave, latency.enclave_range, server.enclave_throughput),
     ):
         if figures is None:
@@ -62,7 +63,10 @@ def latency_chart(prediction: Prediction, place: str, unit: str) -> Iterator[Lin
     server = prediction.server
     if not (server and server.enclave_latency_curve) or fails(prediction.verdict):
         return
-    curves = {"natively": server.native_latency_curve, place: server.enclave_latency_curve}
+    curves = {
+        baseline(prediction.settings): server.native_latency_curve,
+        place: server.enclave_latency_curve,
+    }
     points = [
         Point(point.rate, seconds, f"{name} {where}")
         for where, curve in curves.items()

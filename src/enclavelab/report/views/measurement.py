@@ -22,8 +22,15 @@ from enclavelab.report.tables import (
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, View
 from enclavelab.report.views.analysis import analysis_blocks
-from enclavelab.report.views.bases import bases, basis_notes, meanings
+from enclavelab.report.views.bases import (
+    bases,
+    basis_notes,
+    calling_words,
+    meanings,
+    platform_heading,
+)
 from enclavelab.report.views.claims import claim_blocks
+from enclavelab.report.views.enclave_figures import of_an_enclave
 from enclavelab.report.views.entry_charts import added_cpu, entry_charts, ratio_bases, slowdown
 from enclavelab.report.views.findings import SEE_WARNINGS, finding_note
 from enclavelab.report.views.ratios import interval, short_span
@@ -45,6 +52,10 @@ _FIGURES: list[tuple[str, str, Style]] = [
     ("peak_resident_bytes", "Peak memory", format_size),
     ("startup_seconds", "Start-up (not in Time)", format_seconds),
     ("counts.syscalls", "Syscalls", format_count),
+    ("counts.halts", "Halts of a vCPU", format_count),
+    ("counts.cross_wakes", "Wake-ups of another", format_count),
+    ("counts.timers", "Timers", format_count),
+    ("counts.notifications", "Notifications", format_count),
     ("counts.ecalls", "ECALLs", format_count),
     ("counts.ocalls", "OCALLs", format_count),
     ("counts.delegated", "  made by responders", format_count),
@@ -116,6 +127,8 @@ def view(measurement: Measurement, details: bool = False) -> View:
     if suite:
         what = min(workloads) if len(workloads) == 1 else counted(len(workloads), "workload")
         subject = [", ".join(filter(None, [what, machine_text(settings), _runs(entries)]))]
+    if not any(each.settings.technology.has_enclave for each in entries if each.settings):
+        entries = list(map(_without_enclave_figures, entries))
     if measurement.interrupted:
         entries = [entry for entry in entries if entry.samples or entry.failures]
     return View(
@@ -137,6 +150,11 @@ def view(measurement: Measurement, details: bool = False) -> View:
     )
 
 
+def _without_enclave_figures(entry: Entry) -> Entry:
+    kept = {name: each for name, each in entry.summary.items() if not of_an_enclave(name)}
+    return entry.model_copy(update={"summary": kept})
+
+
 def machine_text(settings: Settings) -> str:
     epc = settings.values["epc_bytes"]
     return settings.platform + (f", EPC {format_size(epc)}" if epc else "")
@@ -150,13 +168,14 @@ def _conditions(entries: Sequence[Entry]) -> str:
     choices = (
         {each.platform for each in priced},
         {each.runtime for each in applied},
-        {f"{each.calling} calls" for each in applied},
+        {calling_words(each) for each in applied},
     )
     parts = [next(iter(values)) for values in choices if len(values) == 1]
     epcs = {each.values["epc_bytes"] if "epc_bytes" in each.overridden else 0 for each in priced}
     if len(epcs) == 1 and (epc := epcs.pop()):
         parts.append(f"EPC {format_size(epc)}")
-    return ", ".join(filter(None, [*parts, _runs(entries)]))
+    first, *rest = [*filter(None, [*parts, _runs(entries)])] or [""]
+    return platform_heading("", first, "".join(f", {part}" for part in rest))
 
 
 def _runs(entries: Sequence[Entry]) -> str:
@@ -281,7 +300,7 @@ def _row_each(entries: Sequence[Entry], suite: bool, details: bool, detail: bool
         "Every case",
         [*columns, Column("", role="below")],
         list(map(row, entries)),
-        "Medians over the runs. Times leave out the enclave's start-up.",
+        "Medians over the runs. Times leave out start-up.",
         flush=not suite,
         basis=bases(entry.basis for entry in entries),
         detail=detail,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from enclavelab.core.secret_rules import MASK
 from enclavelab.core.secrets import inherited_secrets, marked, redact_command
+from enclavelab.platforms.catalog import technologies
 from enclavelab.results import Prediction
 
 _SMALL_SLOWDOWN = 1.15
@@ -24,8 +25,6 @@ def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]
     """What to try, and the command that does."""
     reason, change = _suggestion(prediction, can_record=bool(asked.job))
     replaced = {_subject(*option) for option in zip(change[::2], change[1::2], strict=False)}
-    if not prediction.settings.technology.has_enclave:
-        replaced.add(("--runtime", ""))
     kept = [
         word for option in asked.options if _subject(*option) not in replaced for word in option
     ]
@@ -44,12 +43,15 @@ def _suggestion(prediction: Prediction, can_record: bool) -> tuple[str, list[str
     added, values = prediction.added_cpu_seconds, prediction.settings.values
     cause = max(added, key=added.__getitem__)
     small = prediction.slowdown.estimate < _SMALL_SLOWDOWN
-    if not prediction.settings.technology.has_enclave:
-        return "Compare with an SGX enclave", ["--platform", "sapphire-rapids"]
     if fixes := [finding for finding in prediction.findings if finding.options]:
         fix = min(fixes, key=lambda finding: (not finding.breaks, bool(finding.security)))
         risk = ", which weakens security" if fix.security else ""
         return f"See it with the fix for {fix.id}{risk}", fix.options
+    if not prediction.settings.technology.has_enclave:
+        # Not SGX: nothing here says that the program would run there.
+        own = prediction.settings.technology
+        other = next(t for t in technologies().values() if not t.has_enclave and t != own)
+        return f"Compare with {other.title}", ["--platform", other.name]
     if (small or cause == "store_bypass") and can_record and not prediction.store_bypass_measured:
         return "Measure the cost of store bypass, to narrow the range", ["--ssbd"]
     if prediction.calling != "exit" and (cause == "polling" or small):

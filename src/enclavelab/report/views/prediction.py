@@ -25,12 +25,19 @@ from enclavelab.report.tables import (
 )
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
-from enclavelab.report.views.bases import not_measured
+from enclavelab.report.views.bases import (
+    against,
+    baseline,
+    calling_words,
+    not_measured,
+    platform_heading,
+)
 from enclavelab.report.views.cpu_time import cpu_against_slowdown
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.latency import latency_chart, latency_lines
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.startup import startup_lines, startup_sources
 from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results import Prediction
 from enclavelab.results.prediction import Cost, FileCost
@@ -65,6 +72,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         _miss_ratio(prediction),
         _timeline(prediction),
         *_costs(prediction),
+        *startup_sources(prediction),
     ]
     if asked:
         reason, command = next_step(prediction, asked)
@@ -72,10 +80,10 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         blocks.append(Notes("", [Note("", code=[shell_line(command)])], indent=2, joined=True))
     return View(
         title,
-        f"{subject(prediction)}, {prediction.calling} calls",
+        subject(prediction, calling_words(prediction.settings)),
         sentences(
-            f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}: "
-            f"{basis_text(prediction)}.",
+            f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}"
+            f"{against(prediction.settings)}: {basis_text(prediction)}.",
             f"The largest cost{in_cpu_time} is {causes[0][0]}." if causes else "",
             f"It would fail without a fix for {breaks}." if breaks else "",
         ),
@@ -86,15 +94,18 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
     )
 
 
-def subject(prediction: Prediction) -> str:
+def subject(prediction: Prediction, more: str = "") -> str:
     values = prediction.settings.values
     cores = counted(int(values["cores"]), "core")
     if values["smt"] > 1:
         cores += f" x {values['smt']:.0f} threads"
-    target = f"on {prediction.platform} ({cores}), {prediction.runtime}"
+    target = f" ({cores}), {prediction.runtime}"
     if sharers := _sharers(prediction):
         target += f", EPC shared with {sharers}"
-    return f"{shell_line(prediction.command)}\n{target}"
+    target += f", {more}" if more else ""
+    return (
+        f"{shell_line(prediction.command)}\n{platform_heading('on ', prediction.platform, target)}"
+    )
 
 
 def _sharers(prediction: Prediction) -> str:
@@ -120,8 +131,10 @@ def rate_unit(prediction: Prediction) -> str:
 def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
     """Each line of it, with the same as headline figures."""
     slowdown, place = prediction.slowdown, inside(prediction)
-    figures = [Figure("Slowdown", format_times(slowdown.estimate), span(slowdown, "range "))]
-    text = f"{ranged(slowdown)}, {basis_text(prediction)}"
+    plain, versus = baseline(prediction.settings), against(prediction.settings)
+    ends = span(slowdown, "range ") + versus
+    figures = [Figure("Slowdown", format_times(slowdown.estimate), ends)]
+    text = f"{ranged(slowdown)}{versus}, {basis_text(prediction)}"
     if fails(prediction.verdict):
         yield Note("Slowdown", f"{text}. It holds only once the program runs.", "answer"), figures
         return
@@ -131,19 +144,15 @@ def _answer(prediction: Prediction) -> Iterator[tuple[Note, list[Figure]]]:
         native, enclave = map(format_rate, (server.native_throughput, server.enclave_throughput))
         unit, clients = rate_unit(prediction), counted(server.connections, "connection")
         figures = [Figure("Native peak", native, unit), Figure(f"Peak {place}", enclave, unit)]
-        yield Note("Peak", f"{native} {unit} natively, {enclave} {place}, with {clients}"), figures
+        yield Note("Peak", f"{native} {unit} {plain}, {enclave} {place}, with {clients}"), figures
         yield from latency_lines(prediction, place, unit)
     else:
         native = format_seconds(prediction.native.seconds)
         enclave = format_seconds(prediction.enclave.seconds)
         basis = "native" if prediction.settings.values["cpu_speed"] == 1 else prediction.basis
         figures = [Figure("Native time", native, basis=basis), Figure(f"Time {place}", enclave)]
-        yield Note("Time", f"{native} natively, {enclave} {place}"), figures
-    if prediction.settings.technology.has_enclave:
-        startup = format_seconds(prediction.enclave.startup_seconds)
-        until = "get to the load, preparing included" if server else "load the program"
-        text = f"{startup} more, once, to build the enclave and {until}"
-        yield Note("Start-up", text), [Figure("Start-up", startup, "more, once")]
+        yield Note("Time", f"{native} {plain}, {enclave} {place}"), figures
+    yield from startup_lines(prediction)
 
 
 def _gross(prediction: Prediction) -> float:
@@ -183,20 +192,23 @@ def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator
 
 
 def _culprits(prediction: Prediction) -> Iterator[Table]:
+    leaves = prediction.settings.technology.has_enclave
+
     def table(kind: str, costs: Sequence[Cost], *more: str, caption: str = "") -> Table:
         rows: list[list[Cell | Worded]] = []
         for cost in costs:
             how = [cost.protection] if isinstance(cost, FileCost) else []
             name = Worded(cost.name, " ".join([cost.name, *(f"({each})" for each in how)]))
             added = worded(cost.added_cpu_seconds, format_seconds, 1e3)
-            rows.append([name, *how, cost.calls, cost.ocalls, added])
+            rows.append([name, *how, cost.calls, *[cost.ocalls] * leaves, added])
         title, least = f"Costliest {kind}s", _SMALLEST_SHARE * _gross(prediction)
         columns: list[Column | str] = [Column(kind.title(), title, "path"), *detail_columns(*more)]
-        columns += [Column("Calls", "calls"), "OCALLs", Column(_ADDED, "added")]
+        columns += [Column("Calls", "calls"), *["OCALLs"] * leaves, Column(_ADDED, "added")]
         large = sum(cost.added_cpu_seconds > least for cost in costs[:_MOST_LINES])
         return Table(f"{kind}s", title, columns, rows, caption, first_rows=large, joined=True)
 
-    caption = "The calls are counted in the native run. An OCALL is a call to the host."
+    caption = "The calls are counted in the native run."
+    caption += " An OCALL is a call to the host." if leaves else " Wake-ups are not in this table."
     yield table("syscall", prediction.syscalls, caption=caption)
     yield table("file", prediction.files, "Protection")
 
@@ -222,12 +234,13 @@ def _paging(prediction: Prediction) -> Iterator[Table]:
 
 def _costs(prediction: Prediction) -> Iterator[Table]:
     slowdown, ranked = prediction.slowdown, _ranked(prediction)
-    row: list[Cell] = [prediction.platform, prediction.runtime, prediction.calling]
-    row += [slowdown.estimate, slowdown.low, slowdown.high, prediction.enclave.startup_seconds]
+    calling = [prediction.calling] * prediction.settings.technology.has_enclave
+    row: list[Cell] = [prediction.platform, prediction.runtime, *calling]
+    row += [slowdown.estimate, slowdown.low, slowdown.high, prediction.headline_startup_seconds]
     names = [
         "Platform",
         "Runtime",
-        "Calling",
+        *["Calling"] * len(calling),
         "Slowdown (x)",
         "Low (x)",
         "High (x)",
@@ -239,9 +252,19 @@ def _costs(prediction: Prediction) -> Iterator[Table]:
     yield Table("causes", "Every cause", ["Cause", _ADDED], rows, saving, detail=True)
 
 
-def _facts(prediction: Prediction) -> Iterator[Note]:
-    sizing, counts, machine = prediction.sizing, prediction.counts, prediction.machine
-    values = prediction.settings.values
+def _calls(prediction: Prediction) -> str:
+    counts = prediction.counts
+    if not prediction.settings.technology.has_enclave:
+        inside = f"{format_count(counts.syscalls)} syscalls stay in the guest"
+        if counts.halts is None:
+            return inside
+        halts, wakes, notified = (
+            format_count(n or 0) for n in (counts.halts, counts.cross_wakes, counts.notifications)
+        )
+        return (
+            f"{inside}; {'at the peak, ' * bool(prediction.server)}halts of a vCPU: {halts}, "
+            f"wake-ups of another: {wakes}, notifications of a device: {notified}"
+        )
     calls = f"{format_count(counts.syscalls)} syscalls make {format_count(counts.ocalls)} OCALLs"
     calls += " (calls to the host)"
     if prediction.operations:
@@ -250,7 +273,13 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
             calls += f" ({format_count(prediction.server.peak_ocalls_per_operation)} at the peak)"
     if counts.epc_faults:
         calls += f"; {format_count(counts.epc_faults)} EPC faults"
-    yield Note("Calls", calls)
+    return calls
+
+
+def _facts(prediction: Prediction) -> Iterator[Note]:
+    sizing, counts, machine = prediction.sizing, prediction.counts, prediction.machine
+    values = prediction.settings.values
+    yield Note("Calls", _calls(prediction))
     run, start = counts.epc_pages, counts.startup_epc_pages
     if run and start and (run.evictions or start.evictions):
         yield Note(
@@ -279,6 +308,7 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
         "Native",
         f"{format_seconds(prediction.native.seconds)} on the recording machine "
         f"({machine.cpu_model}, {counted(machine.cores, 'core')})"
+        + ("" if prediction.settings.technology.has_enclave else ", taken as the plain VM")
         + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
     )
     yield Note("Left out", "; ".join(prediction.left_out))

@@ -21,7 +21,7 @@ from enclavelab.report.notes import Note, Notes, listed, noted
 from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, worded
 from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
-from enclavelab.report.views.bases import basis_notes, meanings
+from enclavelab.report.views.bases import basis_notes, meanings, platform_heading
 from enclavelab.report.views.findings import SEE_WARNINGS, finding_note
 from enclavelab.report.views.ratios import interval, short_span
 from enclavelab.results.study import Confirmation, CurvePoint, Goal, Study
@@ -70,8 +70,10 @@ def view(study: Study, fresh: bool = False) -> View:
 
 def subject(study: Study) -> str:
     """As for a run, the platform is named only where its prices were charged."""
-    priced = [study.settings.platform, study.settings.runtime] if study.basis == "emulated" else []
-    return f"{shell_line(study.command)}\n{', '.join([f'on {study.on}', *priced])}"
+    where, settings = f"on {study.on}", study.settings
+    if study.basis == "emulated":
+        where = platform_heading(f"{where}, ", settings.platform, f", {settings.runtime}")
+    return f"{shell_line(study.command)}\n{where}"
 
 
 def goal_column(name: str, goal: Goal) -> str:

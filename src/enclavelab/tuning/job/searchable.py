@@ -63,7 +63,8 @@ def _callings(job: Job, options: SettingOptions) -> set[str]:
     if parameter and parameter.varies and options.calling is None:
         texts = [*(parameter.true or ()), *(parameter.false or ()), *(parameter.choices or ())]
         return set(map(as_text, texts))
-    return {job_settings(job, options).calling}
+    settings = job_settings(job, options)
+    return {settings.calling} if settings.technology.has_enclave else set()
 
 
 def _why_idle(
@@ -80,6 +81,8 @@ def _why_idle(
         modes = specs()[setting].modes if setting in specs() else []
         if read is not None and setting not in (*read, *_READ_BY_ALL):
             return f"{on} ignores the setting {setting}", "Use --on emulator, or remove it."
+        if modes and not callings:
+            return f"a VM ignores the setting {setting}", "Remove it."
         # A runtime with no choice of calling mode has its own.
         if modes and (read is None or "calling" in read) and not callings.intersection(modes):
             mode = " or ".join(sorted(callings))

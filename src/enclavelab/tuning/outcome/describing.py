@@ -111,7 +111,7 @@ def oversubscription(runs: Sequence[Run], cores: int, with_load: bool) -> list[F
             id="oversubscribed",
             message=f"Trials ran up to {threads} threads on {counted(cores, 'core')}, "
             "so emulated gains and weights mostly reflect oversubscription.",
-            fix="Tune on a machine with as many cores as the enclave's.",
+            fix="Tune on a machine with as many cores as the one you will deploy on.",
         )
     ]
 

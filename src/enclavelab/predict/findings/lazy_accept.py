@@ -1,0 +1,32 @@
+"""A run that is the first to use its guest's memory, and so accepts it."""
+
+from enclavelab.core.units import format_size
+from enclavelab.platforms.startup import boot_seconds
+from enclavelab.predict.findings.change import Change
+from enclavelab.predict.findings.context import Context
+from enclavelab.results.finding import Finding
+
+ONLY_IN_A_VM = True
+
+_AT_BOOT = Change({"lazy_accept": "false"})
+
+
+def find(context: Context) -> Finding | None:
+    if not context.matters(context.saving(context.added["allocation"])):
+        return None
+    if not (context.values["lazy_accept"] and (gain := context.worthwhile(_AT_BOOT))):
+        return None
+    used = context.profile.sizing.used_bytes
+    before, after = (
+        boot_seconds(each, used) for each in (context.settings, _AT_BOOT.apply(context.settings))
+    )
+    return Finding(
+        id="lazy-accept",
+        message="The guest accepts each page when it is first used, which slows the first run "
+        "after a boot.",
+        fix="Boot the guest's kernel with accept_memory=eager, which accepts all "
+        f"{format_size(context.values['guest_bytes'])} (guest_bytes) as it starts.",
+        evidence=[context.of_process(None, f"uses {format_size(used)}")],
+        options=_AT_BOOT.options(),
+        gain=gain.model_copy(update={"startup_seconds": gain.startup_seconds + before - after}),
+    )
