@@ -5,6 +5,25 @@
 
 use crate::{Cause, Settings};
 
+/// The settings that mean nothing in an enclave.
+pub(crate) const OWN_SETTINGS: &[&str] = &[
+    "load_inside",
+    "idle_poll_ns",
+    "vhost",
+    "lazy_accept",
+    "fresh_guest",
+    "guest_bytes",
+    "vm_exit_ns",
+    "vm_wake_ns",
+    "vm_ipi_exits",
+    "vm_batch_ns",
+    "bounce_byte_ns",
+    "no_vhost_exit_bytes",
+    "vm_memory_share",
+    "accept_page_ns",
+    "boot_ns",
+];
+
 /// An idle vCPU sets its timer and halts. Once woken it re-enters, and sets the timer again.
 const EXITS_TO_HALT: f64 = 2.0;
 const EXITS_TO_RESUME: f64 = 2.0;
@@ -15,7 +34,7 @@ pub enum Waker {
     /// A packet, or a disk's reply.
     #[default]
     Device,
-    /// Another thread of the guest. If the vCPU has halted, that thread pays an exit for the IPI.
+    /// Another thread of the guest. If the vCPU has halted, that thread pays for an IPI.
     Thread,
     Timer,
 }
@@ -78,6 +97,12 @@ impl Settings {
             cpu_ns,
             delay_ns,
         }
+    }
+
+    /// The waker's part. A plain VM's processor may send an IPI itself, where a guest's host does.
+    #[inline]
+    pub fn ipi_ns(&self) -> f64 {
+        self.vm_ipi_exits * self.vm_exit_ns
     }
 
     /// How much later a load inside the guest sees a reply, since its own vCPU has to resume.

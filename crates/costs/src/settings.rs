@@ -128,6 +128,8 @@ settings! {
         vm_exit_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// How much later than in an ordinary VM a halted vCPU runs a thread that a device wakes.
         vm_wake_ns: f64 = 0.0, Nanoseconds 0..=1e9;
+        /// What waking a thread on a halted vCPU takes from the waker, in multiples of `vm_exit_ns`.
+        vm_ipi_exits: f64 = 1.0, Ratio 0..=1000;
         /// For how long a notified network device takes a busy vCPU's packets with no further notice.
         vm_batch_ns: f64 = 0.0, Nanoseconds 0..=1e9;
         /// Passing a device's data through a bounce buffer.

@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_costs::{Cause, Runtime, Settings};
-use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
+use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno, Wait};
 use enclavelab_replay::Model;
 use enclavelab_replay::batch::{Replay, replay};
 use enclavelab_replay::server::{Peak, Scenario, Server};
@@ -82,6 +82,31 @@ fn threads_that_take_turns_pay_only_across_vcpus() {
     // The IPI is delivered halfway through its exit, and the vCPU resumes in two more.
     assert_near(run(&recording, guest(2)).1, 2.5 * EXIT, 0.01);
     assert!(run(&recording, guest(1)).1 < 0.01 * EXIT);
+}
+
+#[test]
+fn a_parent_that_polls_for_its_child_does_not_hide_the_childs_wake_ups() {
+    let mut recording = Recording::with_threads(1);
+    let poll = Call {
+        flags: CallFlags::NONBLOCKING,
+        ..Call::new(Sysno::wait4)
+    };
+    let fork = recording.call(0, Call::new(Sysno::clone), timing(0, 0));
+    let child = recording.start(1, Some(fork));
+    // The parent dozes for twice as long as the child takes, as if a busy machine had delayed that.
+    let doze = blocked(Wait::Timer, 128 * US, timing(0, 0));
+    for _ in 0..TIMES {
+        let read = blocked(Wait::Disk, 32 * US, timing(32 * US, 0));
+        recording.call(child, Call::new(Sysno::io_getevents), read);
+        recording.call(0, poll, timing(0, 0));
+        recording.call(0, Call::new(Sysno::nanosleep), doze);
+    }
+    let end = recording.end(child);
+    recording.call_after(0, poll, timing(0, 0), end);
+    let (replay, each_ns) = run(&recording, guest(2));
+    assert_near(each_ns, WAKE, 0.01);
+    let child_ns = (64.0 * US as f64 + WAKE) * f64::from(TIMES);
+    assert_near(replay.elapsed_ns as f64, child_ns, 0.01);
 }
 
 #[test]

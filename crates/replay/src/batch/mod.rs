@@ -5,6 +5,7 @@
 
 mod folded;
 mod reading;
+mod reaping;
 mod team;
 mod threads;
 

@@ -146,7 +146,11 @@ impl<R: Read + Seek> Trace<R> {
         timing: &Timing,
         orders: &mut Orders,
     ) -> Result<(), Error> {
-        let entry = self.price_call(thread, call, timing)?;
+        let mut entry = self.price_call(thread, call, timing)?;
+        if self.in_guest {
+            let poller = &mut self.threads[*self.workers.get(thread)?].poller;
+            entry.flags.set(Flags::REAPS, poller.follow(call, timing));
+        }
         let mut busy_ns = float(timing.work.user_ns) + float(timing.kernel_ns);
         if timing.wait == Wait::Timer {
             busy_ns -= timing.blocked_ns as f64;
@@ -232,7 +236,9 @@ impl<R: Read + Seek> Trace<R> {
             // A guest's disk is never as quick as a recording's can be.
             entry.sleep_ns = entry.sleep_ns.max(1.0);
         }
-        let special = entry.flags.intersects(Flags::END | Flags::PAGING);
+        let special = entry
+            .flags
+            .intersects(Flags::END | Flags::PAGING | Flags::REAPS);
         let plain = !special && entry.needs == 0 && entry.calls == 0 && entry.sleep_ns == 0.0;
         entry.flags.set(Flags::PLAIN, plain);
         entry.worker = worker as u32;

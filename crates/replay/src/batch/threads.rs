@@ -12,6 +12,7 @@ use std::sync::Arc;
 use enclavelab_profile::Reader;
 
 use super::Folded;
+use super::reaping::{Poller, Slack};
 use super::team::Tally;
 use crate::agenda::Time;
 use crate::by_thread::ByThread;
@@ -24,7 +25,7 @@ const LONGEST_MERGE_NS: f64 = 100_000.0;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
-    pub struct Flags: u8 {
+    pub struct Flags: u16 {
         /// Another thread's event waits for this one.
         const AWAITED = 1;
         const HOLDS = 1 << 1;
@@ -37,6 +38,8 @@ bitflags::bitflags! {
         /// What its sleep waits for, if that is not the outside world.
         const TIMER = 1 << 6;
         const DISK = 1 << 7;
+        /// A poll for a child that finds it ended. Only in a guest, and in its plain VM.
+        const REAPS = 1 << 8;
     }
 }
 
@@ -95,6 +98,8 @@ pub struct Thread {
     pub busy_ns: f64,
     /// The time of its events so far, as priced.
     pub priced_ns: f64,
+    pub poller: Poller,
+    pub has_ended: bool,
 }
 
 pub struct Trace<R> {
@@ -117,6 +122,8 @@ pub struct Trace<R> {
     pub starved: usize,
     pub finish_ns: Time,
     pub tally: Tally,
+    pub in_guest: bool,
+    slack: Slack,
 }
 
 impl<R: Read + Seek> Trace<R> {
@@ -142,6 +149,8 @@ impl<R: Read + Seek> Trace<R> {
             starved: 0,
             finish_ns: 0,
             tally: Tally::default(),
+            in_guest: model.settings.is_guest(),
+            slack: Slack::default(),
         }
     }
 
@@ -184,8 +193,10 @@ impl<R: Read + Seek> Trace<R> {
         thread.issued_below = thread.tail + 1;
         // A thread that dozes on a timer until its process ends does not keep the process alive.
         if thread.decides_finish || thread.busy_ns >= 0.0 {
-            self.finish_ns = orders.now;
+            self.finish_ns = orders.now - self.slack.total_ns;
+            self.slack.since = orders.now;
         }
+        thread.has_ended = true;
         self.finish_step(worker, orders);
         self.unused.push(worker);
         self.read_on(self.threads[worker].tail, orders)?;
@@ -211,7 +222,11 @@ impl<R: Read + Seek> Trace<R> {
                 continue;
             }
             let entry = *entry;
-            if index != first && entry.flags.intersects(Flags::END | Flags::PAGING) {
+            if index != first
+                && entry
+                    .flags
+                    .intersects(Flags::END | Flags::PAGING | Flags::REAPS)
+            {
                 break (Some(index), index);
             }
             work_ns += f64::from(entry.work_ns);
@@ -301,6 +316,18 @@ impl<R: Read + Seek> Script for Trace<R> {
         };
         if self.entry(head).flags.contains(Flags::END) {
             return self.end(worker, orders);
+        }
+        if self.entry(head).flags.contains(Flags::REAPS) {
+            let process = self.threads[worker].enclave;
+            let dozes = |thread: &Thread| {
+                thread.has_ended
+                    || !thread.started
+                    || thread.enclave == process && thread.busy_ns < 0.0
+            };
+            if self.threads.iter().all(dozes) {
+                let interval_ns = self.threads[worker].poller.interval_ns;
+                self.slack.reap(orders.now, interval_ns);
+            }
         }
         let overdue_ns = since.map_or(0, |since| orders.now - since);
         Ok(Some(self.merge(worker, head, overdue_ns)))

@@ -24,6 +24,7 @@ pub struct GuestCosts {
     /// Sleeps on an idle vCPU that another thread ended, and that a timer did.
     pub cross_wakes: f64,
     pub timers: f64,
+    pub ipis: f64,
     /// Of the network device. Those of a disk are in the bill.
     pub notifications: f64,
     /// CPU time, by cause.
@@ -42,6 +43,7 @@ impl GuestCosts {
         Self {
             halts: of(|costs| costs.halts),
             cross_wakes: of(|costs| costs.cross_wakes),
+            ipis: of(|costs| costs.ipis),
             timers: of(|costs| costs.timers),
             notifications: of(|costs| costs.notifications),
             wake_up_ns: of(|costs| costs.wake_up_ns),
@@ -55,7 +57,7 @@ impl GuestCosts {
     /// All of the CPU time is spent in exits.
     pub(crate) fn exits(&self, settings: &Settings) -> f64 {
         let cpu_ns = self.wake_up_ns + self.cross_wake_ns + self.timer_ns + self.notification_ns;
-        cpu_ns / settings.vm_exit_ns.max(1.0)
+        self.ipis + (cpu_ns - self.ipis * settings.ipi_ns()) / settings.vm_exit_ns.max(1.0)
     }
 }
 
@@ -154,11 +156,12 @@ impl Guest {
         };
         let mut resume_ns = self.book(waker, &wake_up, device_waits.max(1).into());
         if by_task && idle_ns > self.settings.idle_poll_ns {
-            // The waker sends its IPIs one by one, and each is delivered halfway through its exit.
-            let exit_ns = self.settings.vm_exit_ns;
-            let late_ns = self.ipis_ns + exit_ns / 2.0;
-            self.ipis_ns += exit_ns;
-            self.costs.cross_wake_ns += exit_ns;
+            // The waker sends its IPIs one by one, and each is delivered halfway through its time.
+            let ipi_ns = self.settings.ipi_ns();
+            let late_ns = self.ipis_ns + ipi_ns / 2.0;
+            self.ipis_ns += ipi_ns;
+            self.costs.ipis += 1.0;
+            self.costs.cross_wake_ns += ipi_ns;
             self.costs.wake_delay_ns += late_ns;
             resume_ns += late_ns;
         }
@@ -204,23 +207,29 @@ impl Guest {
     /// vCPUs poll for as long then it needs none.
     pub(super) fn send(&mut self, cpu: Cpu, sends: u32, work_ns: u64, now: Time) -> u64 {
         let (notifier, settings) = (slot(&mut self.notifiers, cpu), &self.settings);
-        let costs = &mut self.costs;
-        let (count, sum_ns) = match settings.load_inside {
+        let each_ns = match settings.load_inside {
             true if settings.idle_poll_ns >= settings.vm_batch_ns => return 0,
-            true => (&mut costs.cross_wakes, &mut costs.cross_wake_ns),
-            false => (&mut costs.notifications, &mut costs.notification_ns),
+            true => settings.ipi_ns(),
+            false => settings.vm_exit_ns,
         };
         let sends = sends.min(MOST_SENDS);
-        let (mut at, mut exits_ns) = (now, 0.0);
+        let (mut at, mut exits) = (now, 0.0);
         for _ in 0..sends {
             at = at.saturating_add(work_ns / u64::from(sends));
             if notifier.send(settings, at) {
-                at = at.saturating_add(settings.vm_exit_ns as u64);
-                exits_ns += settings.vm_exit_ns;
-                *count += 1.0;
+                at = at.saturating_add(each_ns as u64);
+                exits += 1.0;
             }
         }
-        *sum_ns += exits_ns;
-        exits_ns as u64
+        let costs = &mut self.costs;
+        if settings.load_inside {
+            costs.ipis += exits;
+            costs.cross_wakes += exits;
+            costs.cross_wake_ns += exits * each_ns;
+        } else {
+            costs.notifications += exits;
+            costs.notification_ns += exits * each_ns;
+        }
+        (exits * each_ns) as u64
     }
 }

@@ -150,7 +150,7 @@ fn end_sleep(worker: &Worker, waker: Waker, record: &Record) {
     wake(worker, waker, settings().wake_up(waker, idle_ns));
     if waker == Waker::Thread && idle_ns > settings().idle_poll_ns {
         worker.count(|counts| counts.exits += 1);
-        worker.charge(Cause::CrossWakes, settings().vm_exit_ns);
+        worker.charge(Cause::CrossWakes, settings().ipi_ns());
     }
 }
 
@@ -160,7 +160,11 @@ fn exit(worker: &Worker, cause: Cause) {
         counts.notifications += u64::from(cause == Cause::Notifications);
         counts.cross_wakes += u64::from(cause == Cause::CrossWakes);
     });
-    worker.charge(cause, settings().vm_exit_ns);
+    let ns = match cause {
+        Cause::CrossWakes => settings().ipi_ns(),
+        _ => settings().vm_exit_ns,
+    };
+    worker.charge(cause, ns);
 }
 
 /// The ledger gets the CPU time, as a prediction's bill does. The thread waits for what delays it.
