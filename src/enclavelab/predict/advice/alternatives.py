@@ -52,7 +52,8 @@ def _row(search: Search, advice: Advice, settings: Settings, goal: Goal) -> Alte
         if is_target
         else judged(profile, settings, search.workers)
     )
-    breaking = [each for each in findings if each.breaks]
+    # A program that cannot fork never gets as far as what its processes share.
+    breaking = sorted((each for each in findings if each.breaks), key=lambda f: f.id != "fork")
     title = settings.runtime_model.title
     row = Alternative(
         name=technology.title + f" with {title}" * technology.has_enclave,
