@@ -79,6 +79,9 @@ def test_with_edmm_little_is_added_at_the_start(profile, tmp_path):
     assert limits["user_space_size"] == "16MB"
     assert int(limits["user_space_max_size"].removesuffix("MB")) > 4 * 36
     assert UNVALIDATED in result.notes
+    advised = RUNTIME.keys(resolve_settings(runtime="occlum", overrides=["edmm=true"]), [profile])
+    assert advised["resource_limits.user_space_size"] == "16MB"
+    assert RUNTIME.settings_of(advised)["enclave_bytes"] == limits["user_space_max_size"]
 
 
 @pytest.mark.parametrize(("kind", "named"), [("tmpfs", "ramfs"), ("allowed", "hostfs")])

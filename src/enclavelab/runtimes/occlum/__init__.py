@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from enclavelab.core.units import KIB, MIB
 from enclavelab.runtimes.interface import DEBUG, Runtime
 
 if TYPE_CHECKING:
+    from enclavelab.jobs.fields import Value
     from enclavelab.platforms import Settings
     from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 MAIN_FILE = "Occlum.json"
+MOST_SPACE = "resource_limits.user_space_max_size"
 USUAL_THREADS = 32
 """In the file that `occlum init` writes."""
 EDMM_FIRST_BYTES = 16 * MIB
@@ -67,6 +70,12 @@ class OcclumRuntime(Runtime):
         if setting == "edmm" and value:
             words += f" with {self.assignment('enclave_bytes', EDMM_FIRST_BYTES)}"
         return words
+
+    def settings_of(self, keys: Mapping[str, Value]) -> dict[str, Value]:
+        found = super().settings_of(keys)
+        if MOST_SPACE in keys:
+            found["enclave_bytes"] = keys[MOST_SPACE]
+        return found
 
     def variable(self, name: str, text: str) -> str:
         return f'"{name}={text}" in env.default'

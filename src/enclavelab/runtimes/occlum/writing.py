@@ -20,6 +20,7 @@ from enclavelab.runtimes.configuring.sizer import Sizer, round_up, with_margin, 
 from enclavelab.runtimes.occlum import (
     EDMM_FIRST_BYTES,
     MAIN_FILE,
+    MOST_SPACE,
     RUNTIME,
     USUAL_THREADS,
     asked_mounts,
@@ -167,10 +168,10 @@ def sizes(request: Request, attests: bool = False) -> Sizer:
         space, why = _CLIENT_BYTES, "Enough to fetch the image key, and to run."
     values = request.settings.values
     if values["edmm"] and not values["enclave_bytes"]:
-        need.numbers["enclave_bytes"] = space
         first = "Only this much is added at the start, and EDMM adds the rest as it is used."
-        need.put(RUNTIME.setting_keys["enclave_bytes"], size(EDMM_FIRST_BYTES), first)
-        need.put("resource_limits.user_space_max_size", size(space), why)
+        need.set("enclave_bytes", EDMM_FIRST_BYTES, first)
+        need.put(MOST_SPACE, size(space), why)
+        need.numbers["enclave_bytes"], need.keys[MOST_SPACE] = space, size(space)
     else:
         need.set("enclave_bytes", space, why)
     why = f"{counted(need.all_threads, 'thread')} in all processes together and some to spare, "
