@@ -118,7 +118,8 @@ def test_a_vm_says_what_it_assumes_of_an_old_profile(batch):
         return any("every read to be cached" in warning for warning in warnings)
 
     old = batch.model_copy(update={"sees_devices": False})
-    assert is_told(old, "tdx") and not is_told(old, "ice-lake")
+    assert is_told(old, "tdx")
+    assert not is_told(old, "ice-lake")
     assert not is_told(batch.model_copy(update={"sees_devices": True}), "tdx")
 
 
