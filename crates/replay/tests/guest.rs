@@ -102,7 +102,7 @@ fn a_parent_that_polls_for_its_child_does_not_hide_the_childs_wake_ups() {
         recording.call(0, Call::new(Sysno::nanosleep), doze);
     }
     let end = recording.end(child);
-    recording.call_after(0, poll, timing(0, 0), end);
+    recording.call_after(0, Call::new(Sysno::wait4), timing(0, 0), end);
     let (replay, each_ns) = run(&recording, guest(2));
     assert_near(each_ns, WAKE, 0.01);
     let child_ns = (64.0 * US as f64 + WAKE) * f64::from(TIMES);

@@ -19,16 +19,14 @@ pub struct Poller {
 }
 
 impl Poller {
-    /// Returns true for the poll that finds the child ended.
+    /// Returns true for the call that finds the child ended, which itself may be one that blocks.
     pub fn follow(&mut self, call: &Call, timing: &Timing) -> bool {
-        let polls = is_one_of(call, [Sysno::wait4, Sysno::waitid])
-            && call.flags.contains(CallFlags::NONBLOCKING);
-        if !polls {
+        if !is_one_of(call, [Sysno::wait4, Sysno::waitid]) {
             self.slept_ns = self.slept_ns.map(|ns| ns.saturating_add(timing.blocked_ns));
             return false;
         }
         if timing.after == 0 {
-            self.slept_ns = Some(0);
+            self.slept_ns = call.flags.contains(CallFlags::NONBLOCKING).then_some(0);
             return false;
         }
         let slept_ns = self.slept_ns.take();

@@ -22,6 +22,8 @@ use crate::{Error, Model};
 
 /// A merged step grows no longer than this, so that threads still meet at locks in small turns.
 const LONGEST_MERGE_NS: f64 = 100_000.0;
+/// A thread that has worked for less than this share of the run does nothing but wait.
+const IDLE_SHARE: f64 = 0.01;
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default)]
@@ -38,7 +40,7 @@ bitflags::bitflags! {
         /// What its sleep waits for, if that is not the outside world.
         const TIMER = 1 << 6;
         const DISK = 1 << 7;
-        /// A poll for a child that finds it ended. Only in a guest, and in its plain VM.
+        /// The wait for a child that ends a series of polls. Only in a guest, and in its plain VM.
         const REAPS = 1 << 8;
     }
 }
@@ -320,9 +322,9 @@ impl<R: Read + Seek> Script for Trace<R> {
         if self.entry(head).flags.contains(Flags::REAPS) {
             let process = self.threads[worker].enclave;
             let dozes = |thread: &Thread| {
-                thread.has_ended
-                    || !thread.started
-                    || thread.enclave == process && thread.busy_ns < 0.0
+                let idles =
+                    thread.busy_ns < 0.0 || thread.priced_ns < IDLE_SHARE * orders.now as f64;
+                thread.has_ended || !thread.started || thread.enclave == process && idles
             };
             if self.threads.iter().all(dozes) {
                 let interval_ns = self.threads[worker].poller.interval_ns;
