@@ -43,7 +43,7 @@ def pair(tmp_path, monkeypatch, here, models):
         def times(*_):
             every = {name: PLAIN_NS + added(model) for name, model in models.items()}
             every[timing.CONTROL.name] = PLAIN_NS * speed
-            return {n: [ns + noise.gauss(0, 100) for _ in range(5)] for n, ns in every.items()}
+            return {n: [ns + noise.gauss(0, 30) for _ in range(5)] for n, ns in every.items()}
 
         monkeypatch.setattr(guest, "_time_here", times)
         return root

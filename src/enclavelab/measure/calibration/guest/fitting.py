@@ -21,6 +21,7 @@ _SHOWN_BY = {
     "bounce_byte_ns": "256 KiB disk read",
 }
 _NEVER_FITTED = {
+    "vm_ipi_exits": "a wake-up of another vCPU shows only its product with vm_exit_ns",
     "vm_memory_share": "it differs between programs, so no microbenchmark stands for it",
     "accept_page_ns": "a page is accepted once in a boot, so that cannot be timed in rounds",
 }
@@ -76,19 +77,16 @@ def fit_guest(
         for name in models
     }
     names = [name for name, benchmark in _SHOWN_BY.items() if benchmark in models]
-    start = {name: base.constants[name].value for name in names}
-    values, found = dict(start), dict[str, FitEstimate]()
-    for _ in range(_PASSES if names else 0):
-        shown = (_SHOWN_BY[name] for name in names)
-        rows = [_row(models[each], values, start, added[each]) for each in shown]
-        estimates = zip(names, fit(rows, list(values.values()), seed), strict=True)
-        found = {name: estimate for name, estimate in estimates if estimate}
-        values = start | {name: estimate.value for name, estimate in found.items()}
-    # A guest does pay each of these, so a fit of nothing is noise, or two unlike hosts.
+    found: dict[str, FitEstimate] = {}
+    # A guest does pay each of these, so a fit of nothing is noise. The rest are fitted without it.
+    while names and names != list(found):
+        start = {name: base.constants[name].value for name in names}
+        found = _solve(start, models, added, seed)
+        if names != (shown := [name for name, each in found.items() if each.value > 0]):
+            names, found = shown, {}
     fitted = {
         name: fitted_constant(name, estimate, base, f"Calibrated on {where}: {_SHOWN_BY[name]}")
         for name, estimate in found.items()
-        if estimate.value > 0
     }
     kept = {name: f"'{_SHOWN_BY[name]}' did not show it" for name in _SHOWN_BY.keys() - fitted}
     values = {name: each.constant.value for name, each in fitted.items()}
@@ -106,6 +104,18 @@ def fit_guest(
         if each.name in models
     ]
     return GuestFit(fitted, dict(sorted(kept.items())) | _NEVER_FITTED, timings)
+
+
+def _solve(
+    start: dict[str, float], models: Mapping[str, PricedGuestBenchmark], added: Rounds, seed: int
+) -> dict[str, FitEstimate]:
+    values, benchmarks = start, [_SHOWN_BY[name] for name in start]
+    for _ in range(_PASSES):
+        rows = [_row(models[each], values, start, added[each]) for each in benchmarks]
+        estimates = zip(start, fit(rows, list(values.values()), seed), strict=True)
+        found = {name: estimate for name, estimate in estimates if estimate}
+        values = start | {name: estimate.value for name, estimate in found.items()}
+    return found
 
 
 def _row(
