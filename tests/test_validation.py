@@ -139,7 +139,7 @@ def test_families_and_platforms_name_only_published_cases():
 
 def test_each_family_of_cases_is_guarded():
     families = {case.split("-")[0] for case in kept.kept()}
-    assert families >= {"gtdx", "tyche", "v2", "teebench", "mesalock"}
+    assert families >= {"gtdx", "tyche", "v2", "teebench", "mesalock", "tdx", "snp"}
 
 
 @pytest.mark.parametrize("case", kept.kept())

@@ -63,7 +63,7 @@ def main() -> int:
                     row = predicted_row(case, reproduction, recordings)
                 else:
                     row = mean_row(case, reproduction, recorder)
-                # A VM's fitted constants have one case each, and no other value to go back to.
+                # Most of a VM's fitted constants have one case, and no value to go back to.
                 refits = not (row.client_limited or arguments.no_refit or is_of_a_vm(name))
                 if row.fitted and refits:
                     platform = str(reproduction.options.platform)

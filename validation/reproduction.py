@@ -57,7 +57,9 @@ class Reproduction:
 def guest(case: str, vcpus: int, **settings: float) -> SettingOptions:
     """The confidential VM that a case's name starts with. No case says that it encrypted a disk."""
     platform = {"tdx": "tdx", "snp": "sev-snp"}[case.split("-")[0]]
-    return SettingOptions(platform=platform, cores=vcpus, mounts={"/": "allowed"}, overrides=settings)
+    return SettingOptions(
+        platform=platform, cores=vcpus, mounts={"/": "allowed"}, overrides=settings
+    )
 
 
 def compiled(source: str, *flags: str) -> str:

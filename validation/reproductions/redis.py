@@ -82,6 +82,7 @@ def _pipelined(case: str) -> Reproduction:
         needs=("redis-server", "redis-benchmark", "openssl"),
         differs="Only GETs, from redis-benchmark on 100 connections. It sends 40 at a time, where "
         "memtier sends another for each reply. The published flags are not certain.",
+        emulate=False,
         in_view=True,
     )
 
