@@ -53,7 +53,7 @@ def _case(
 
 def _pipelined_job(tls: bool) -> Job:
     server: tuple[str, ...] = _SERVER
-    benchmark = (*_BENCHMARK, "-P", "40", "-d", "32", "-r", "100000")
+    benchmark: tuple[str, ...] = (*_BENCHMARK, "-P", "40", "-d", "32", "-r", "100000")
     if tls:
         key, certificate = (str(BUILD / f"redis.{kind}") for kind in ("key", "crt"))
         if not (BUILD / "redis.crt").exists():
