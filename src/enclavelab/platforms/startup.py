@@ -1,8 +1,7 @@
 """What passes before a protected program can start, apart from building an enclave."""
 
+from enclavelab.core.units import PAGE_BYTES
 from enclavelab.platforms.settings import Settings
-
-_PAGE_BYTES = 4096
 
 
 def boot_seconds(settings: Settings, used_bytes: int = 0) -> float:
@@ -17,7 +16,7 @@ def boot_seconds(settings: Settings, used_bytes: int = 0) -> float:
         accepted = values["guest_bytes"]
     else:
         accepted = 0 if values.get("fresh_guest") else used_bytes
-    accept_ns = accepted / _PAGE_BYTES * values.get("accept_page_ns", 0)
+    accept_ns = accepted / PAGE_BYTES * values.get("accept_page_ns", 0)
     return (values.get("boot_ns", 0) + accept_ns) / 1e9
 
 
