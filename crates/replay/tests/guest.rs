@@ -98,6 +98,7 @@ fn a_parent_that_polls_for_its_child_does_not_hide_the_childs_wake_ups() {
     for _ in 0..TIMES {
         let read = blocked(Wait::Disk, 32 * US, timing(32 * US, 0));
         recording.call(child, Call::new(Sysno::io_getevents), read);
+        recording.call(child, Call::new(Sysno::fstat), timing(0, 0));
         recording.call(0, poll, timing(0, 0));
         recording.call(0, Call::new(Sysno::nanosleep), doze);
     }
@@ -107,6 +108,18 @@ fn a_parent_that_polls_for_its_child_does_not_hide_the_childs_wake_ups() {
     assert_near(each_ns, WAKE, 0.01);
     let child_ns = (64.0 * US as f64 + WAKE) * f64::from(TIMES);
     assert_near(replay.elapsed_ns as f64, child_ns, 0.01);
+
+    // Nor does it hide an enclave's exits.
+    let elapsed_ns = |sdk_ocall_ns| {
+        let settings = Settings {
+            runtime: Runtime::SdkPort,
+            sdk_ocall_ns,
+            ..guest(2)
+        };
+        run(&recording, settings).0.elapsed_ns as f64
+    };
+    assert_near(elapsed_ns(WAKE), child_ns, 0.01);
+    assert_near(elapsed_ns(0.0), child_ns - WAKE * f64::from(TIMES), 0.01);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::io::{Read, Seek};
 use enclavelab_events::{Call, Event, Sysno, Timing, Wait, Work, slot};
 
 use super::folded::{Item, Sum};
+use super::reaping;
 use super::threads::{Entry, Flags, NOBODY, Thread, Trace};
 use crate::Error;
 use crate::engine::{Orders, WorkerId};
@@ -147,7 +148,7 @@ impl<R: Read + Seek> Trace<R> {
         orders: &mut Orders,
     ) -> Result<(), Error> {
         let mut entry = self.price_call(thread, call, timing)?;
-        if self.in_guest {
+        if timing.blocked_ns > 0 || reaping::is_wait(call) {
             let poller = &mut self.threads[*self.workers.get(thread)?].poller;
             entry.flags.set(Flags::REAPS, poller.follow(call, timing));
         }

@@ -1,13 +1,18 @@
 //! A parent that polls for its child's end, and sleeps in between.
 //!
 //! Its sleeps are replayed as they were recorded. If the child is quicker now, as it is once a busy
-//! machine's delays are taken out, the parent dozes on. That slack would hide what a guest adds to
-//! the child, so it is taken off the run's time.
+//! machine's delays are taken out, the parent dozes on. That slack would hide what protection adds
+//! to the child, so it is taken off the run's time.
 
 use enclavelab_events::{Call, CallFlags, Sysno, Timing};
 
 use crate::agenda::Time;
 use crate::pricing::is_one_of;
+
+#[inline]
+pub fn is_wait(call: &Call) -> bool {
+    is_one_of(call, [Sysno::wait4, Sysno::waitid])
+}
 
 /// One thread's polling, as its calls are read.
 #[derive(Clone, Copy, Default)]
@@ -21,7 +26,7 @@ pub struct Poller {
 impl Poller {
     /// Returns true for the call that finds the child ended, which itself may be one that blocks.
     pub fn follow(&mut self, call: &Call, timing: &Timing) -> bool {
-        if !is_one_of(call, [Sysno::wait4, Sysno::waitid]) {
+        if !is_wait(call) {
             self.slept_ns = self.slept_ns.map(|ns| ns.saturating_add(timing.blocked_ns));
             return false;
         }

@@ -124,7 +124,6 @@ pub struct Trace<R> {
     pub starved: usize,
     pub finish_ns: Time,
     pub tally: Tally,
-    pub in_guest: bool,
     slack: Slack,
 }
 
@@ -151,7 +150,6 @@ impl<R: Read + Seek> Trace<R> {
             starved: 0,
             finish_ns: 0,
             tally: Tally::default(),
-            in_guest: model.settings.is_guest(),
             slack: Slack::default(),
         }
     }
