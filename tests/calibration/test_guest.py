@@ -8,6 +8,7 @@ import pytest
 from enclavelab.calibration import calibrate_guest, time_plain_vm, write_platform
 from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
+from enclavelab.core.guest import Guest
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.calibration import guest
@@ -54,7 +55,7 @@ def pair(tmp_path, monkeypatch, here, models):
         root = machine(tmp_path / "guest", flags=flags, **cpu)
         for name, text in dict(files).items():
             put(root, name, text)
-        step(root, lambda model: model.added_ns(hidden) if hidden else -1000, speed)
+        step(root, lambda model: model.added_ns(hidden) if hidden else -40_000, speed)
         return calibrate_guest(tmp_path / "plain.json", root=root, base=base)
 
     monkeypatch.setattr(guest, "bench", lambda: nullcontext(here))
@@ -77,6 +78,25 @@ def test_hidden_constants_are_recovered_and_written(pair, models, tmp_path):
     assert settings.platform_doubt() is None
     said = " ".join(" ".join(map(str, screen_of(result))).split())
     assert "times in a real VM against a plain VM" in said
+
+
+def test_the_command_takes_both_steps(pair, models, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(guest, "idle_polling", lambda _: "off")
+    steps = [("plain", "--save first.json"), ("sev-snp", "--plain first.json -o my.toml")]
+    for kind, words in steps:
+        rounds = {timing.CONTROL.name: [PLAIN_NS] * 3} | {
+            name: [PLAIN_NS + (kind != "plain") * model.added_ns(HIDDEN)] * 3
+            for name, model in models.items()
+        }
+        monkeypatch.setattr(guest, "this_guest", lambda _, kind=kind: Guest(kind, ""))
+        monkeypatch.setattr(guest, "_time_here", lambda *_, rounds=rounds: rounds)
+        assert run(["calibrate", "--on", "vm", *words.split()]) == 0
+    said = capsys.readouterr().out
+    assert "enclavelab calibrate --on vm --plain first.json -o my.toml" in said
+    assert "enclavelab predict --platform my.toml" in said
+    written = load_platform("my.toml")
+    assert (written.technology, written.basis) == ("sev-snp", "hardware")
 
 
 @pytest.mark.parametrize(
