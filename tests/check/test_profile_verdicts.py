@@ -9,6 +9,7 @@ import pytest
 
 from enclavelab.check import check
 from enclavelab.jobs import Job
+from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.profiles import open_profile
 from enclavelab.profiles.recording import record
@@ -60,6 +61,23 @@ def test_a_child_that_runs_the_same_program_shares_nothing(python):
 def test_a_child_that_runs_no_program_shares_memory(python):
     profile = python(SHARE + FORK)
     assert answer(profile) == answer(as_released(profile)) == ("cannot-run", {"shared-memory"})
+
+
+def test_under_occlum_a_fork_is_the_obstacle_and_a_shared_file_takes_a_setting(python):
+    def under_occlum(script):
+        result = predict(python(script), resolve_settings(runtime="occlum"))
+        return result.verdict, {finding.id: finding for finding in result.findings}
+
+    verdict, findings = under_occlum(SHARE + FORK)
+    assert (verdict, "fork" in findings, "shared-memory" in findings) == ("cannot-run", True, False)
+    maps = "import mmap; f = open('m', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0] = 1"
+    spawns = f"os.posix_spawn(sys.executable, [sys.executable, '-Sc', {maps!r}], os.environ)"
+    verdict, findings = under_occlum(
+        f"import os, sys; f = open('m', 'wb'); f.write(bytes(4096)); f.close()\n{maps}\n"
+        f"{spawns}; os.wait(); m[0]"
+    )
+    assert verdict != "cannot-run"
+    assert "enable_posix_shm" in findings["shared-memory"].fix
 
 
 def test_a_known_program_excuses_only_its_own_memory(python):

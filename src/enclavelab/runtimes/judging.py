@@ -151,6 +151,18 @@ def silent_failures(
         if not _is_spared(known, path)
     ]
     forked = [each for profile in profiles for each in _forked_memory(profile, known)]
+    if how := runtime.hints.get("shared-memory"):
+        # Its processes are in one enclave. It has no fork, which is a finding of its own.
+        if shared:
+            finding = Finding(
+                id="shared-memory",
+                message="Processes map the same file shared. By default each gets a copy, and no "
+                "error says that their writes go unseen.",
+                fix=how,
+                evidence=_few(shared),
+            )
+            yield Judgement("unsure", [finding])
+        shared, forked = [], []
     shared += (evidence for evidence, is_certain in forked if is_certain)
     if shared or forked:
         doubt = " The profile does not say whether the child ran a program, which ends that."

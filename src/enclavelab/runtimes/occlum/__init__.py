@@ -47,6 +47,7 @@ class OcclumRuntime(Runtime):
         "resource_limits.kernel_space_heap_size.",
         "encrypted-file-io: allowed": "That takes a hostfs mount of its folder.",
         "raw-syscalls: program": "Build a Go program with occlum-go.",
+        "shared-memory": "Set feature.enable_posix_shm to true in Occlum.json.",
     }
     glibc_malloc = True
     main_file, takes_secrets, suffixes = MAIN_FILE, True, (".json", ".yaml", ".yml")
