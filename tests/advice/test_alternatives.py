@@ -99,6 +99,11 @@ def test_the_csv_and_the_json_hold_the_same(advice, tmp_path):
         assert (int(cells["Machines"]), cells["Basis"]) == (row.machines, "predicted")
 
 
+def test_a_plan_for_a_rate_gives_the_replicas_behind_each_p99(redis):
+    planned = advise(redis, resolve_settings(platform="tdx", cores=2), rate=1000)
+    assert "Against a plain VM. 1 replica." in text_of(planned)
+
+
 def test_only_ranges_that_overlap_are_too_close(advice):
     for row in advice.alternatives:
         for other in advice.alternatives:

@@ -59,6 +59,21 @@ def test_small_requests_gain_from_being_larger(found):
     assert "small-device-io" not in found(stored("calls"), platform="tdx", overrides=DEAR)
 
 
+def test_larger_requests_do_not_save_what_encrypted_memory_costs(found):
+    dear = [*DEAR, "vm_batch_ns=0"]
+    gain = found(stored("memcached"), platform="tdx", overrides=dear)["small-device-io"].gain
+    slowdown = on_tdx(stored("memcached"), *dear).slowdown.estimate
+    assert 1.005 < gain.slowdown < slowdown
+
+
+def test_a_guest_too_small_for_the_program_is_warned_of():
+    def warned(*overrides):
+        return any("Raise guest_bytes" in t for t in on_tdx(stored("redis"), *overrides).warnings)
+
+    assert warned("guest_bytes=1M")
+    assert not warned()
+
+
 def test_accepting_at_boot_moves_the_cost_to_the_start(recorded, found):
     profile, dear = recorded(*python("b'x' * (64 << 20)")), "accept_page_ns=500us"
     finding = check_gain_is_delivered(profile, "lazy-accept", dear, "fresh_guest=true")

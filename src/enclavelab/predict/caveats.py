@@ -111,6 +111,12 @@ def warnings(
             f"The program maps {format_size(mapped)}, which does not fit in an enclave of "
             f"{format_size(bill.enclave_bytes)}. Raise enclave_bytes."
         )
+    used, guest = profile.sizing.used_bytes, settings.values["guest_bytes"]
+    if not settings.technology.has_enclave and used > guest:
+        yield (
+            f"The program uses {format_size(used)}, which does not fit in a guest of "
+            f"{format_size(guest)}. Swapping is not priced. Raise guest_bytes."
+        )
     share = recorder_share(profile)
     if share > _LARGE_RECORDER_SHARE and profile.totals.recorder_ns > _NOTICEABLE_SECONDS * 1e9:
         yield f"Recording added {share:.0%} to the CPU time. It is taken out, and the range wider."

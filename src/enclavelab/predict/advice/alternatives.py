@@ -8,8 +8,8 @@ from enclavelab.platforms.startup import attestation_seconds, boot_seconds
 from enclavelab.predict.advice.capacity import at_high_end, planned, side
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.search import Search
-from enclavelab.predict.caveats import of_recording
 from enclavelab.predict.slowdown import slowdown
+from enclavelab.predict.steadiness import of_recording
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replays import priced_server, run_replays
 from enclavelab.profiles.workers import Workers

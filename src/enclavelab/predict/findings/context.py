@@ -119,7 +119,8 @@ class Context:
     def rate(self, count: int, what: str) -> str:
         """'40,000 calls, 2.5 million a second natively'."""
         per_second = count / (self.native.seconds * self.scale or 1)
-        return f"{format_count(count)} {what}, {format_count(per_second)} a second natively"
+        plainly = "natively" if self.in_enclave else "in a plain VM"
+        return f"{format_count(count)} {what}, {format_count(per_second)} a second {plainly}"
 
     def saving(
         self,

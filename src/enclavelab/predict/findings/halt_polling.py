@@ -2,7 +2,7 @@
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
-from enclavelab.results.finding import Finding, seen
+from enclavelab.results.finding import Finding
 
 ONLY_IN_A_VM = True
 
@@ -20,12 +20,13 @@ def find(context: Context) -> Finding | None:
     gain = gain and gain.model_copy(update={"cpu_seconds": 0})
     if not (gain and context.matters(gain)):
         return None
+    halted = f"{round(halts):,} halts of a vCPU"
     return Finding(
         id="halt-polling",
         message="The program often sleeps briefly, and each time its vCPU halts and is woken.",
         fix="Have idle vCPUs poll first: `modprobe cpuidle-haltpoll force=1` in a guest on KVM. "
         "That keeps host cores busier, and would speed up a plain VM too.",
-        evidence=[seen("process", context.program(), f"{round(halts):,} halts of a vCPU")],
+        evidence=[context.of_process(context.profile.processes[0], halted)],
         options=_POLLING.options(),
         gain=gain,
     )

@@ -26,7 +26,7 @@ def find(context: Context) -> Finding | None:
         "after a boot.",
         fix="Boot the guest's kernel with accept_memory=eager, which accepts all "
         f"{format_size(context.values['guest_bytes'])} (guest_bytes) as it starts.",
-        evidence=[context.of_process(None, f"uses {format_size(used)}")],
+        evidence=[context.of_process(context.profile.processes[0], f"uses {format_size(used)}")],
         options=_AT_BOOT.options(),
         gain=gain.model_copy(update={"startup_seconds": gain.startup_seconds + before - after}),
     )

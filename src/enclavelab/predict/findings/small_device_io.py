@@ -25,6 +25,12 @@ def find(context: Context) -> Finding | None:
     seconds = context.added["notifications"] + context.added["wake_ups"]
     if woken_ns := overhead.wake_up_ns + overhead.timer_ns:
         seconds += overhead.wake_delay_ns / 1e9 * overhead.wake_up_ns / woken_ns
+    if context.enclave.window and seconds:
+        # Requests overlap, so these can add up to more than the server loses. The rest stays.
+        whole = sum(context.added.values()) + overhead.wake_delay_ns / 1e9
+        threads = min(context.enclave.window.serving_threads, context.values["cores"])
+        lost = (context.enclave.seconds - context.native.seconds) * threads
+        seconds *= min(max(lost, 0) / whole, 1)
     gain = context.saving(seconds * (1 - size / calls / _LARGE_BYTES), at_most=True)
     gain = gain.model_copy(update={"cpu_seconds": 0})  # some of that is delay
     if not context.matters(gain):

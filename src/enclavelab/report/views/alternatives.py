@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from enclavelab.core.units import (
+    counted,
     first_few,
     format_count,
     format_ratio,
@@ -38,7 +39,7 @@ def alternatives_text(advice: Advice) -> str:
             f"{row.name} has a predicted slowdown of {ranged(row.slowdown)} against {row.baseline}"
             f"{', if it runs' * (row.verdict != 'runs')}."
             if row.slowdown
-            else f"{row.name} cannot run it."
+            else sentences(f"{row.name} cannot run it.", _reason(advice, row))
             for row in advice.alternatives
         )
     )
@@ -98,12 +99,14 @@ def _table(advice: Advice) -> Table:
         size = worded(need.rate, format_count) if by_rate and need else row.machines
         remark = sentences(_reason(advice, row), _doubt(row))
         about = f"Trusts {row.trusts}. Against {row.baseline}." if ratio else ""
+        if need and advice.rate:
+            about += f" {counted(need.replicas, 'replica')}."
         rows.append(
             [
                 row.name,
                 Worded(row.verdict.replace("-", " "), _VERDICTS[row.verdict]),
-                worded(ratio and ratio.estimate, format_times),
-                ratio and f"{format_ratio(ratio.low)}-{format_ratio(ratio.high)}",
+                worded(ratio.estimate if ratio else None, format_times),
+                f"{format_ratio(ratio.low)}-{format_ratio(ratio.high)}" if ratio else None,
                 *((ratio.low, ratio.high) if ratio else (None, None)),
                 row.baseline,
                 worded(row.p99_seconds, format_seconds, 1e3),
@@ -156,6 +159,7 @@ def _reading(advice: Advice) -> str:
         within = f" within {format_seconds(advice.p99_seconds)}" if advice.p99_seconds else ""
         rate = format_count(advice.rate)
         size = f"The machines and p99 are for {rate} {unit}{within}, {planned}."
+        size += " A slower row can have a lower p99, on more replicas."
     elif advice.p99_seconds:
         within = format_seconds(advice.p99_seconds)
         size = f"The rate is the {unit} that one replica serves within {within}, {planned}."

@@ -152,6 +152,7 @@ def view(measurement: Measurement, details: bool = False) -> View:
 
 def _without_enclave_figures(entry: Entry) -> Entry:
     kept = {name: each for name, each in entry.summary.items() if not of_an_enclave(name)}
+    kept.pop("startup_seconds", None)  # no run boots a guest, and 0 s would say that it is free
     return entry.model_copy(update={"summary": kept})
 
 

@@ -176,6 +176,9 @@ def _main_causes(prediction: Prediction) -> list[tuple[str, float]]:
 def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator[Shown]:
     native = format_seconds(prediction.native.cpu_seconds)
     why = f"CPU time goes from {native} to {format_seconds(prediction.enclave.cpu_seconds)}"
+    latency = prediction.server and prediction.server.latency
+    if latency and latency.rate and not prediction.settings.technology.has_enclave:
+        why += " at the peak. At a lower rate more requests find a vCPU halted, and wait for it"
     gross = _gross(prediction)
     rows: list[list[Cell]] = [
         [label, s / gross, f"{s / gross:.0%}", format_seconds(s)] for label, s in causes

@@ -23,7 +23,7 @@ _TRIED = {
 USE_A_VM = Note(
     "Next",
     "Change the program, or use a confidential VM, where it runs as it is. "
-    "'enclavelab predict --platform sev-snp' gives the cost of that.",
+    "'enclavelab advise', with the same job or profile, gives the cost of SEV-SNP and of TDX.",
 )
 
 
