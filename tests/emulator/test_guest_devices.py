@@ -97,6 +97,15 @@ def test_mapped_faults_fetch_their_pages(copied, uncached):
     assert BLOCKS * PAGE * 0.99 <= copied("mapped") < BLOCKS * PAGE + SLACK
 
 
+@pytest.mark.parametrize(
+    ("role", "missed"), [("buffered", ALL), ("mapped", BLOCKS * PAGE), ("direct", 0), ("synced", 0)]
+)
+def test_a_profile_sums_what_the_page_cache_lacked(devices, uncached, tmp_path, role, missed):
+    job = Job(target=Target(command=[str(devices), role], cwd=str(tmp_path)))
+    found = record(job, tmp_path / "run.profile").totals.missed_bytes
+    assert missed * 0.99 <= found < missed + SLACK
+
+
 def test_a_page_that_is_written_twice_is_copied_once(copied):
     assert copied("synced") == pytest.approx(ALL, abs=SLACK)
 

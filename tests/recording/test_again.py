@@ -7,6 +7,8 @@ from enclavelab.core.files import scratch_path
 from enclavelab.jobs import Job, inputs
 from enclavelab.processes.crowding import Usage
 from enclavelab.profiles.recording import again
+from stored import stored
+from views import changed
 
 APPEND = "dd if=line of=log conv=nocreat,notrunc oflag=append status=none"
 
@@ -40,6 +42,19 @@ def test_the_second_run_replaces_the_profile_but_changes_no_file(shell, tmp_path
 @pytest.mark.parametrize("script", ["mkdir once", "test -e cache || echo > cache"])
 def test_a_second_run_that_fails_or_differs_is_dropped(shell, tmp_path, script):
     assert not again.record_steadily(shell(script), tmp_path / "job.profile").run.on_copy
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_same"),
+    [(100, 0, False), (0, 100, False), (100, 95, True), (2, 0, True)],
+)
+def test_a_warm_run_does_not_stand_for_a_cold_one(first, second, is_same):
+    profile = stored("calls")
+
+    def missing(megabytes):
+        return changed(profile, whole=changed(profile.whole, missed_bytes=megabytes << 20))
+
+    assert again._did_the_same(missing(first), missing(second)) == is_same
 
 
 @pytest.mark.parametrize("why", ["keep", "in place", "still busy", "a descriptor"])

@@ -87,6 +87,8 @@ pub struct Totals {
     pub disk_ns: u64,
     /// The part of `disk_ns` by which waits were far longer than is usual for their syscall.
     pub disk_excess_ns: u64,
+    /// What was read from the disk because the page cache lacked it.
+    pub missed_bytes: u64,
     pub syscalls: u64,
     pub raw_syscalls: u64,
     pub clock_reads: u64,

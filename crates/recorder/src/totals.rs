@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use enclavelab_events::{Call, Sysno, Timing, Wait, Work, slot};
+use enclavelab_events::{Call, Route, Sysno, Timing, Wait, Work, slot};
 use enclavelab_profile::{EcallUse, RawSource, SyscallUse, Totals};
 
 use crate::disk::DiskWaits;
@@ -33,6 +33,9 @@ impl Tally {
         if timing.wait == Wait::Disk {
             self.disk.add(call.number, timing.blocked_ns);
         }
+        if call.disk_bytes != 0 && missed_the_cache(call) {
+            self.missed(call.disk_bytes.into());
+        }
         if let Some(path) = raw_source {
             self.totals.raw_syscalls += 1;
             *self.raw_sources.entry(path).or_default() += 1;
@@ -49,6 +52,10 @@ impl Tally {
     #[inline]
     pub fn preempted(&mut self, ns: u64) {
         self.totals.preempted_ns += ns;
+    }
+
+    pub fn missed(&mut self, bytes: u64) {
+        self.totals.missed_bytes = self.totals.missed_bytes.saturating_add(bytes);
     }
 
     pub fn ecall(&mut self, symbol: usize) -> &mut EcallUse {
@@ -87,4 +94,11 @@ impl Tally {
             ..self.totals
         }
     }
+}
+
+/// Whether the call's bytes for the disk were read into the page cache.
+fn missed_the_cache(call: &Call) -> bool {
+    use Sysno::*;
+    let syncs = matches!(call.sysno(), Some(fsync | fdatasync | sync_file_range));
+    call.route != Route::Direct && !call.writes() && !syncs
 }

@@ -50,6 +50,7 @@ class RunTotals(ProfilePart):
     preempted_ns: int = 0
     disk_ns: int = 0
     disk_excess_ns: int = 0
+    missed_bytes: int = 0
     syscalls: int
     raw_syscalls: int
     clock_reads: int

@@ -249,6 +249,8 @@ impl<W: Write> Builder<'_, W> {
     pub(super) fn flush_pages(&mut self, thread: &mut Thread) -> Result<(), Error> {
         let rests = &self.processes.get(thread.process).rests;
         if let Some(pages) = thread.pages.take(rests, &mut self.sampling) {
+            self.tallies()
+                .for_each(|tally| tally.missed(pages.mapped_reads.bytes));
             self.writer.push(&Event::Pages {
                 thread: thread.number,
                 pages,

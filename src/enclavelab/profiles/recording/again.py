@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -32,6 +32,8 @@ _SHORTEST_SECONDS, _LONGEST_SECONDS = 1, 120
 _GRACE_SECONDS = 5
 # Timing alone changes the syscalls of a batch job, and of an operation, by up to these factors.
 _SAME_BATCH, _SAME_OPERATION = 1.1, 1.5
+# Loading a program for the first time reads about this much, which costs a guest next to nothing.
+_FEW_DISK_BYTES = 4 << 20
 
 
 def record_steadily(
@@ -118,9 +120,12 @@ def _used_terminal(profile: Profile) -> bool:
 def _did_the_same(first: Profile, second: Profile) -> bool:
     """The first run may have left a cache or a database that changes what the second does."""
 
-    def calls(profile: Profile) -> float:
-        load = profile.run.load
-        return profile.totals.syscalls / ((load and load.operations) or 1)
+    def alike(count: Callable[[Profile], int]) -> bool:
+        fewer, more = sorted(
+            count(each) / ((each.run.load and each.run.load.operations) or 1)
+            for each in (first, second)
+        )
+        return more <= fewer * (_SAME_OPERATION if first.run.load else _SAME_BATCH)
 
     def files(profile: Profile) -> set[tuple[str, bool, bool, bool]]:
         return {
@@ -130,6 +135,9 @@ def _did_the_same(first: Profile, second: Profile) -> bool:
             and each.path.split(os.sep)[1:2] not in (["proc"], ["sys"])
         }
 
-    fewer, more = sorted([calls(first), calls(second)])
-    factor = _SAME_OPERATION if first.run.load else _SAME_BATCH
-    return more <= fewer * factor and files(first) == files(second)
+    read_little = max(first.totals.missed_bytes, second.totals.missed_bytes) <= _FEW_DISK_BYTES
+    return (
+        alike(lambda profile: profile.totals.syscalls)
+        and (read_little or alike(lambda profile: profile.totals.missed_bytes))
+        and files(first) == files(second)
+    )
