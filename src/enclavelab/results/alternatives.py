@@ -48,3 +48,8 @@ class Alternative(Part):
     """The names of those whose slowdown's range overlaps its own."""
     warnings: list[str] = Field(default_factory=list)
     """Reasons to doubt the recording, and so these figures."""
+
+    def is_too_close_to(self, other: "Alternative") -> bool:
+        if other is self or not (self.slowdown and other.slowdown):
+            return False
+        return self.slowdown.low <= other.slowdown.high and other.slowdown.low <= self.slowdown.high

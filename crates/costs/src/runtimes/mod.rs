@@ -1,6 +1,7 @@
 //! Each runtime's rules. To add a runtime, implement [`RuntimeModel`] in a file of its own and
 //! name it below. This is the only place that tells runtimes apart.
 
+mod blocks;
 mod gramine;
 mod model;
 mod occlum;

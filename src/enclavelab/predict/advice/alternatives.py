@@ -27,7 +27,9 @@ def alternatives(
     """The target's row repeats the figures of `advice`."""
     rows = [_row(search, advice, settings, goal) for settings in targets]
     return [
-        row.model_copy(update={"too_close_to": [each.name for each in rows if _close(row, each)]})
+        row.model_copy(
+            update={"too_close_to": [each.name for each in rows if row.is_too_close_to(each)]}
+        )
         for row in rows
     ]
 
@@ -36,12 +38,6 @@ def judged(profile: Profile, settings: Settings, workers: Workers) -> Judgement:
     """Once for each runtime."""
     make = partial(judge, [profile], settings, runtime_for(settings))
     return workers.once(("judged", workers.identity(profile), settings.runtime), make)
-
-
-def _close(one: Alternative, other: Alternative) -> bool:
-    if one is other or not (one.slowdown and other.slowdown):
-        return False
-    return one.slowdown.low <= other.slowdown.high and other.slowdown.low <= one.slowdown.high
 
 
 def _row(search: Search, advice: Advice, settings: Settings, goal: Goal) -> Alternative:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from math import inf
 
 from enclavelab.core.units import (
@@ -140,15 +141,17 @@ def _doubt(row: Alternative) -> str:
 
 def _too_close(rows: Sequence[Alternative]) -> str:
     """Names the largest groups in which every range overlaps every other."""
-    ranges = {row.name: row.slowdown for row in rows if row.slowdown}
-    groups = dict.fromkeys(
-        tuple(name for name, each in ranges.items() if each.low <= end.high <= each.high)
-        for end in ranges.values()
-    )
+    groups = [
+        [row.name for row in group]
+        for size in range(2, len(rows) + 1)
+        for group in combinations(rows, size)
+        if all(one.is_too_close_to(other) for one, other in combinations(group, 2))
+    ]
+    groups.sort(key=lambda group: [row.name not in group for row in rows])
     named = [
         f"{', '.join(group[:-1])} and {group[-1]}"
         for group in groups
-        if len(group) > 1 and not any(set(group) < set(other) for other in groups)
+        if not any(set(group) < set(other) for other in groups)
     ]
     return f"Too close to call, as their ranges overlap: {'; '.join(named)}." if named else ""
 

@@ -11,6 +11,7 @@ mod tasks;
 
 use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno};
 
+use super::blocks::transfer_in_blocks;
 use super::{Capabilities, Enclave, RuntimeModel, Support};
 use crate::bill::Bill;
 use crate::class::{Class, Facts};
@@ -256,24 +257,10 @@ fn move_data(
 }
 
 fn transfer(enclave: &mut Enclave<Gramine>, bill: &mut Bill<'_>, call: &Call, files: &Files) {
-    /// Blocks of one call that are priced apart. Those of a longer call are larger.
-    const MOST_BLOCKS: u64 = 1 << 16;
     bill.charge(Cause::LibraryOs, bill.settings.libos_io_ns);
-    let step = TRANSFER_BYTES.max(call.bytes / MOST_BLOCKS);
-    for done in (0..call.bytes.max(1)).step_by(step as usize) {
-        let block = Call {
-            bytes: step.min(call.bytes - done),
-            offset: call.offset.saturating_add(done),
-            count: 0,
-            ..*call
-        };
-        move_data(enclave, bill, call.object, &block, files, false);
-        if block.bytes > 0 || call.errno != 0 {
-            move_data(enclave, bill, call.other, &block, files, true);
-        }
-    }
-    // Natively the data stayed in the kernel; now the host copies it out and in again.
-    bill.price.host_ns += call.bytes as f64 * bill.settings.host_byte_ns;
+    transfer_in_blocks(bill, call, TRANSFER_BYTES, |bill, object, block, writes| {
+        move_data(enclave, bill, object, block, files, writes)
+    });
 }
 
 /// `fcntl` and `ioctl`.
