@@ -104,6 +104,15 @@ def test_a_threads_parameter_is_recorded_at_each_value(team, folder):
     assert advice.prediction.command[1] == "2"
 
 
+@pytest.mark.parametrize(("idle_poll_ns", "more_are_faster"), [(0, False), ("1000s", True)])
+def test_a_guests_threads_pay_to_wake_each_other(idle_poll_ns, more_are_faster):
+    guest = resolve_settings(platform="tdx", cores=16, overrides={"idle_poll_ns": idle_poll_ns})
+    with working() as workers:
+        replayer = replayer_for(stored("barriers"), guest, workers, 0)
+        few, many = (replayer.replay(guest, threads).seconds for threads in (4, 16))
+    assert (many < few) == more_are_faster
+
+
 def test_many_values_are_thinned_and_bad_ones_named(team):
     name, counts = threads_parameter(team("{io_threads}", io_threads={"min": 1, "max": 64}))
     assert (name, counts[:3], counts[-1], len(counts)) == ("io_threads", [1, 2, 3], 64, 8)

@@ -105,10 +105,15 @@ impl Settings {
         self.vm_ipi_exits * self.vm_exit_ns
     }
 
+    /// Whether a reply to a load that is inside takes an IPI. Like a device, the load stays awake
+    /// while it has work, and if idle vCPUs poll for as long then it needs none.
+    pub fn load_halts(&self) -> bool {
+        self.is_guest() && self.load_inside && self.idle_poll_ns < self.vm_batch_ns
+    }
+
     /// How much later a load inside the guest sees a reply, since its own vCPU has to resume.
     pub fn peer_wake_ns(&self) -> f64 {
-        let halts = self.is_guest() && self.load_inside && self.idle_poll_ns < self.vm_batch_ns;
-        f64::from(halts) * EXITS_TO_RESUME * self.vm_exit_ns
+        f64::from(self.load_halts()) * EXITS_TO_RESUME * self.vm_exit_ns
     }
 
     /// The wake-up after a disk request that a thread waits for.

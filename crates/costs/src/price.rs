@@ -25,8 +25,11 @@ pub struct Price {
     /// Those of the `ocalls` that exit in every calling mode. If the call blocked and this is not
     /// 0, the worker itself sleeps outside; otherwise a responder would block for it.
     pub forced_exits: u32,
-    /// Packets that a guest hands to its network device. Few of them notify it, if it is busy.
+    /// Packets and disk requests that a guest hands to a device without waiting for them. Few of
+    /// them notify it, if the guest is busy.
     pub sends: u32,
+    /// Packets for a load that is inside the guest. They pass no device, but may have to wake it.
+    pub load_sends: u32,
     /// Disk requests of a guest that the call waits for, one after another.
     pub disk_waits: u32,
     /// Whether the recorded kernel time is still spent. It is not for a call that is served

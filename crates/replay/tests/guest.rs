@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_costs::{Cause, Runtime, Settings};
-use enclavelab_events::{Call, CallFlags, Kind, Object, Sysno, Wait};
+use enclavelab_events::{Call, CallFlags, Kind, Object, Route, Sysno, Wait};
 use enclavelab_replay::Model;
 use enclavelab_replay::batch::{Replay, replay};
 use enclavelab_replay::server::{Peak, Scenario, Server};
@@ -197,4 +197,95 @@ fn a_load_inside_wakes_the_server_as_a_thread_does() {
     assert_near(added_p50_ns(&peaks), 3.0 * EXIT, 0.01);
     let costs = peaks[1].overhead.guest;
     assert_eq!([costs.notifications, costs.wake_up_ns], [0.0; 2]);
+}
+
+#[test]
+fn with_the_load_inside_only_packets_for_the_load_are_wake_ups() {
+    let file = Object {
+        kind: Kind::File,
+        ..send().object
+    };
+    let remote = Call {
+        route: Route::Remote,
+        ..send()
+    };
+    let [read_ahead, submit] = [Sysno::read, Sysno::io_submit].map(|sysno| Call {
+        object: file,
+        disk_bytes: 4096,
+        ..Call::new(sysno)
+    });
+    for (call, idle_poll_ns, notification_ns, cross_wake_ns) in [
+        (send(), 0.0, 0.0, 3.0 * EXIT),
+        (send(), 1e9, 0.0, 0.0),
+        (remote, 0.0, EXIT, 0.0),
+        (remote, 1e9, EXIT, 0.0),
+        (read_ahead, 0.0, EXIT, 0.0),
+        (submit, 1e9, EXIT, 0.0),
+    ] {
+        let mut recording = Recording::with_threads(1);
+        recording.call(0, Call::new(Sysno::getpid), timing(0, 0));
+        for _ in 0..TIMES {
+            recording.call(0, call, timing(MS, 0));
+        }
+        let settings = Settings {
+            load_inside: true,
+            vm_ipi_exits: 3.0,
+            idle_poll_ns,
+            ..guest(2)
+        };
+        let costs = run(&recording, settings).0.overhead.guest;
+        assert_eq!(
+            [costs.notification_ns, costs.cross_wake_ns],
+            [notification_ns, cross_wake_ns].map(|ns| ns * f64::from(TIMES)),
+            "{call:?}"
+        );
+    }
+}
+
+/// Threads that share 256 units of work in each round, and halt until the first wakes them.
+fn barriers(threads: u32) -> Recording {
+    let mut recording = Recording::with_threads(threads);
+    let (futex, share_ns) = (Call::new(Sysno::futex), 256 * US / u64::from(threads));
+    for _ in 0..TIMES {
+        let arrived: Vec<_> = (1..threads)
+            .map(|thread| recording.call(thread, futex, timing(share_ns, 0)))
+            .collect();
+        recording.call(0, futex, timing(share_ns, 0));
+        let wait = || blocked(Wait::Peer, US, timing(0, 0));
+        for arrival in arrived.into_iter().rev() {
+            recording.call_after(0, futex, wait(), arrival);
+        }
+        let release = recording.call(0, futex, timing(16 * US, 0));
+        for thread in 1..threads {
+            recording.call_after(thread, futex, wait(), release);
+        }
+    }
+    recording
+}
+
+#[test]
+fn more_threads_at_a_barrier_take_longer_to_wake() {
+    let settings = guest(32);
+    let team = run(&barriers(4), settings).0.team;
+    let [few, some, many] = [4, 8, 32].map(|threads| {
+        (team.elapsed_ns(&Model::enclave(settings), threads, false, &mut |_| true)).unwrap()
+    });
+    assert!(some < few && few < many, "{few} {some} {many}");
+    assert_near(many, run(&barriers(32), settings).0.elapsed_ns as f64, 0.3);
+
+    let polling = Settings {
+        idle_poll_ns: 1e12,
+        ..settings
+    };
+    assert_eq!(run(&barriers(4), polling).0.team.meetings, 0.0);
+}
+
+#[test]
+fn a_team_shares_the_notifications_of_its_packets() {
+    let mut recording = Recording::with_threads(1);
+    for _ in 0..TIMES {
+        recording.call(0, send(), timing(MS, 0));
+    }
+    let team = run(&recording, guest(2)).0.team;
+    assert_near(team.own_ns, (MS as f64 + EXIT) * f64::from(TIMES), 0.002);
 }

@@ -125,6 +125,8 @@ class Team(BaseModel):
     library_os_lock_ns: float
     paging_lock_ns: float
     engine_ns: float = 0
+    meetings: float = 0
+    """How often one of a guest's threads wakes all of the others from a halt."""
 
 
 class Steadiness(BaseModel):

@@ -65,10 +65,12 @@ fn network(bill: &mut Bill<'_>, class: Class, call: &Call) {
         Class::Close if kind == Kind::Tcp && call.has(CallFlags::LAST_REFERENCE) => (1, 0),
         _ => return,
     };
-    // To a load that is inside, a packet may be a wake-up where it would have been a notification.
-    bill.price.sends += packets.min(u16::MAX.into()) as u32;
+    let packets = packets.min(u16::MAX.into()) as u32;
     if bill.settings.leaves_guest(call.route) {
+        bill.price.sends += packets;
         bill.charge(Cause::Copies, bill.settings.network_bounce_ns(bytes));
+    } else {
+        bill.price.load_sends += packets;
     }
 }
 

@@ -32,7 +32,7 @@ fn network_data_is_copied_only_if_it_leaves_the_guest() {
     for (load_inside, route, ns, sends) in [
         (false, Route::Usual, 10.0, 1),
         (false, Route::Job, 0.0, 0),
-        (true, Route::Usual, 0.0, 1),
+        (true, Route::Usual, 0.0, 0),
         (true, Route::Remote, 10.0, 1),
     ] {
         let process = &mut guest(2, load_inside);

@@ -88,10 +88,12 @@ fn run<R: Read + Seek>(
     let mut engine = Engine::new(&model.resolved(&summary), staffing)?;
     trace.read_on(0, &mut engine.orders)?;
     engine.run(&mut trace, progress)?;
+    let overhead = engine.overhead();
+    let team = trace.tally.team(staffing.in_all);
     Ok(Replay {
         elapsed_ns: trace.finish_ns,
-        overhead: engine.overhead(),
+        overhead,
         bill: trace.ledger.bill(),
-        team: trace.tally.team(staffing.in_all),
+        team: team.in_guest(&overhead.guest, &model.settings),
     })
 }

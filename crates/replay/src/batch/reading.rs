@@ -343,6 +343,7 @@ fn entry(work: Demand, call: Demand) -> Entry {
         host_ns: (work.host_ns + call.host_ns) as f32,
         calls: (work.calls + call.calls) as u32,
         sends: call.sends as u16,
+        load_sends: call.load_sends as u16,
         device_waits: call.device_waits as u32,
         ..Entry::default()
     }

@@ -1,10 +1,12 @@
 //! A batch job condensed to its sums, to ask what another number of threads would do.
 
+use enclavelab_costs::{Settings, Waker};
 use serde::{Deserialize, Serialize};
 
 use super::threads::{Entry, Flags};
 use crate::calling::Staffing;
 use crate::engine::{Engine, Lock, Orders, Place, Script, Step, WorkerId};
+use crate::machine::GuestCosts;
 use crate::pricing::scheduled;
 use crate::{Error, Model, Progress};
 
@@ -29,6 +31,8 @@ pub struct Team {
     pub paging_lock_ns: f64,
     /// The encryption engine's time.
     pub engine_ns: f64,
+    /// How often one of a guest's threads wakes all of the others from a halt, as at a barrier.
+    pub meetings: f64,
 }
 
 #[derive(Default)]
@@ -69,9 +73,37 @@ impl Tally {
     }
 }
 
+/// The vCPUs that one of `threads` has to wake when they meet.
+fn others(threads: u32, settings: &Settings) -> f64 {
+    f64::from(threads.min(settings.hardware_threads()).saturating_sub(1))
+}
+
 impl Team {
+    /// With what the replay's scheduler charged a guest. Its devices and packets are part of the
+    /// work that is shared. Its threads are taken to wake each other all at once.
+    pub(super) fn in_guest(mut self, costs: &GuestCosts, settings: &Settings) -> Self {
+        self.own_ns +=
+            costs.wake_up_ns + costs.notification_ns + costs.load_ipis * settings.ipi_ns();
+        let others = others(self.threads, settings);
+        if others > 0.0 {
+            self.meetings = (costs.ipis - costs.load_ipis) / others;
+        }
+        self
+    }
+
+    /// A meeting delays the job until its last thread runs. The IPIs are sent one by one.
+    fn meetings_ns(&self, threads: u32, settings: &Settings) -> f64 {
+        let others = others(threads, settings);
+        if others == 0.0 {
+            return 0.0;
+        }
+        let resume_ns = settings.wake_up(Waker::Thread, f64::INFINITY).cpu_ns;
+        self.meetings * ((others - 0.5) * settings.ipi_ns() + resume_ns)
+    }
+
     /// How long the work takes if `threads` share it, and wait only for cores, responders, the
-    /// enclave's locks and the encryption engine. With `process_each` they have a process each.
+    /// enclave's locks, the encryption engine and a guest's wake-ups. With `process_each` they
+    /// have a process each.
     pub fn elapsed_ns(
         &self,
         model: &Model,
@@ -80,8 +112,9 @@ impl Team {
         progress: Progress,
     ) -> Result<f64, Error> {
         let total_ns = self.own_ns + self.host_ns;
+        let meetings_ns = self.meetings_ns(threads, &model.settings);
         if total_ns < 1.0 {
-            return Ok(0.0);
+            return Ok(meetings_ns);
         }
         let settings = scheduled(model.settings, model.native);
         let threads = threads.max(1);
@@ -114,7 +147,7 @@ impl Team {
         engine.run(&mut sharing, progress)?;
         // Each thread is in the middle of a step.
         let done = sharing.issued as f64 - f64::from(threads) / 2.0;
-        Ok(engine.now() as f64 * steps / done)
+        Ok(engine.now() as f64 * steps / done + meetings_ns)
     }
 }
 

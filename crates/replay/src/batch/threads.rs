@@ -58,6 +58,7 @@ pub struct Entry {
     pub sleep_ns: f32,
     pub calls: u32,
     pub sends: u16,
+    pub load_sends: u16,
     pub device_waits: u32,
     /// Distances to the event that this one waits for, and to its thread's next. 0 for none.
     pub needs: u32,
@@ -68,6 +69,12 @@ pub struct Entry {
 }
 
 impl Entry {
+    #[inline]
+    fn add_sends(&self, step: &mut Step) {
+        step.sends = step.sends.saturating_add(self.sends.into());
+        step.load_sends = step.load_sends.saturating_add(self.load_sends.into());
+    }
+
     fn awaited(&self) -> Awaited {
         if self.device_waits > 0 || self.flags.contains(Flags::DISK) {
             Awaited::Device(self.device_waits)
@@ -211,12 +218,11 @@ impl<R: Read + Seek> Trace<R> {
         let mut index = first;
         let (head, issued_below) = loop {
             let entry = self.entry(index);
-            let sends = u32::from(entry.sends);
             let merged_ns = work_ns + f64::from(entry.work_ns + entry.call_ns);
             if entry.flags.contains(Flags::PLAIN) && entry.next != 0 && merged_ns < LONGEST_MERGE_NS
             {
                 work_ns = merged_ns;
-                step.sends = step.sends.saturating_add(sends);
+                entry.add_sends(&mut step);
                 locked_ns += f64::from(entry.locked_ns);
                 index += u64::from(entry.next);
                 continue;
@@ -231,7 +237,7 @@ impl<R: Read + Seek> Trace<R> {
             }
             work_ns += f64::from(entry.work_ns);
             locked_ns += f64::from(entry.locked_ns);
-            step.sends = step.sends.saturating_add(sends);
+            entry.add_sends(&mut step);
             let mut call_ns = entry.call_ns;
             if entry.sleep_ns > 0.0 || entry.needs != 0 {
                 step.wait = self.wait_in(worker, index, overdue_ns);

@@ -177,7 +177,8 @@ impl Engine {
         let ipis_ns = self.obey(Some(id));
         if self.world.machine.guest.is_some() {
             let work_ns = ipis_ns + step.work_ns;
-            let exits_ns = self.world.machine.send(task, step.sends, work_ns);
+            let sends = [step.sends, step.load_sends];
+            let exits_ns = self.world.machine.send(task, sends, work_ns);
             self.world.workers[id].step.work_ns = work_ns + exits_ns;
         }
 

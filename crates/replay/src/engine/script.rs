@@ -49,8 +49,9 @@ pub struct Step {
     pub between_ns: u64,
     /// The host's time for all of the calls.
     pub host_ns: u64,
-    /// Packets that a guest sends during the work.
+    /// What a guest sends during the work: to its devices, and to a load that is inside.
     pub sends: u32,
+    pub load_sends: u32,
     pub wait: Wait,
     pub awaited: Awaited,
     /// The wait is inside the last call, so it holds whichever thread makes that.

@@ -25,6 +25,9 @@ pub struct GuestCosts {
     pub cross_wakes: f64,
     pub timers: f64,
     pub ipis: f64,
+    /// Those of the `ipis` that woke a load inside the guest.
+    #[serde(skip)]
+    pub load_ipis: f64,
     /// Of the network device. Those of a disk are in the bill.
     pub notifications: f64,
     /// CPU time, by cause.
@@ -44,6 +47,7 @@ impl GuestCosts {
             halts: of(|costs| costs.halts),
             cross_wakes: of(|costs| costs.cross_wakes),
             ipis: of(|costs| costs.ipis),
+            load_ipis: of(|costs| costs.load_ipis),
             timers: of(|costs| costs.timers),
             notifications: of(|costs| costs.notifications),
             wake_up_ns: of(|costs| costs.wake_up_ns),
@@ -78,7 +82,8 @@ pub struct Guest {
     awake: usize,
     /// The idle vCPUs that have run something: since when, and their last task. Oldest first.
     idle: VecDeque<(Time, TaskId)>,
-    notifiers: Vec<Notifier>,
+    /// Each vCPU's, for the devices and for a load that is inside.
+    notifiers: Vec<[Notifier; 2]>,
     /// What the task that is waking others has spent on IPIs so far.
     ipis_ns: f64,
     pub costs: GuestCosts,
@@ -123,7 +128,9 @@ impl Guest {
         if self.awake < self.vcpus {
             self.idle.push_back((now, id));
             if let Some(cpu) = cpu {
-                slot(&mut self.notifiers, cpu).idle();
+                slot(&mut self.notifiers, cpu)
+                    .iter_mut()
+                    .for_each(Notifier::idle);
             }
         }
     }
@@ -202,34 +209,33 @@ impl Guest {
         std::mem::take(&mut self.ipis_ns) as u64
     }
 
-    /// The exits of `sends` packets that are spread over the next `work_ns`. With the load inside,
-    /// they are the IPIs that wake it. Like a device it stays awake while it has work, and if idle
-    /// vCPUs poll for as long then it needs none.
-    pub(super) fn send(&mut self, cpu: Cpu, sends: u32, work_ns: u64, now: Time) -> u64 {
-        let (notifier, settings) = (slot(&mut self.notifiers, cpu), &self.settings);
-        let each_ns = match settings.load_inside {
-            true if settings.idle_poll_ns >= settings.vm_batch_ns => return 0,
-            true => settings.ipi_ns(),
-            false => settings.vm_exit_ns,
-        };
-        let sends = sends.min(MOST_SENDS);
-        let (mut at, mut exits) = (now, 0.0);
-        for _ in 0..sends {
-            at = at.saturating_add(work_ns / u64::from(sends));
-            if notifier.send(settings, at) {
-                at = at.saturating_add(each_ns as u64);
-                exits += 1.0;
+    /// The exits of what is sent, spread over the next `work_ns`: notifications for what goes to
+    /// the devices, and IPIs for what goes to a load that is inside.
+    pub(super) fn send(&mut self, cpu: Cpu, sends: [u32; 2], work_ns: u64, now: Time) -> u64 {
+        let ([device, load], settings) = (slot(&mut self.notifiers, cpu), &self.settings);
+        let exits = |notifier: &mut Notifier, sends: u32, each_ns: f64| {
+            let sends = sends.min(MOST_SENDS);
+            let (mut at, mut exits) = (now, 0.0);
+            for _ in 0..sends {
+                at = at.saturating_add(work_ns / u64::from(sends));
+                if notifier.send(settings, at) {
+                    at = at.saturating_add(each_ns as u64);
+                    exits += 1.0;
+                }
             }
-        }
+            (exits, exits * each_ns)
+        };
+        let [to_devices, to_load] = sends;
+        let to_load = to_load * u32::from(settings.load_halts());
+        let (notifications, notification_ns) = exits(device, to_devices, settings.vm_exit_ns);
+        let (ipis, ipis_ns) = exits(load, to_load, settings.ipi_ns());
         let costs = &mut self.costs;
-        if settings.load_inside {
-            costs.ipis += exits;
-            costs.cross_wakes += exits;
-            costs.cross_wake_ns += exits * each_ns;
-        } else {
-            costs.notifications += exits;
-            costs.notification_ns += exits * each_ns;
-        }
-        (exits * each_ns) as u64
+        costs.notifications += notifications;
+        costs.notification_ns += notification_ns;
+        costs.ipis += ipis;
+        costs.load_ipis += ipis;
+        costs.cross_wakes += ipis;
+        costs.cross_wake_ns += ipis_ns;
+        (notification_ns + ipis_ns) as u64
     }
 }

@@ -248,7 +248,7 @@ impl Machine {
 
     /// What a guest's running task adds to its next `work_ns` by sending packets during them.
     #[inline]
-    pub fn send(&mut self, id: TaskId, sends: u32, work_ns: u64) -> u64 {
+    pub fn send(&mut self, id: TaskId, sends: [u32; 2], work_ns: u64) -> u64 {
         let now = self.now();
         match (&mut self.guest, self.tasks[id].cpu) {
             (Some(guest), Some(cpu)) => guest.send(cpu, sends, work_ns, now),

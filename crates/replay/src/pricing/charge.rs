@@ -66,6 +66,7 @@ pub(super) fn repeat(price: &mut Price, times: u32) {
     price.ocalls = price.ocalls.saturating_mul(times);
     price.forced_exits = price.forced_exits.saturating_mul(times);
     price.sends = price.sends.saturating_mul(times);
+    price.load_sends = price.load_sends.saturating_mul(times);
     price.disk_waits = price.disk_waits.saturating_mul(times);
 }
 
@@ -94,6 +95,7 @@ pub(super) fn charge(
         locked_ns: price.locked_ns,
         engine_ns: price.engine_ns,
         sends: price.sends.into(),
+        load_sends: price.load_sends.into(),
         device_waits: price.disk_waits.into(),
         ..Demand::own(inside_ns + host_ns)
     };

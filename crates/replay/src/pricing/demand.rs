@@ -20,6 +20,7 @@ pub struct Demand {
     pub exit_ns: f64,
     /// A guest's packets and the replies of devices that it waits for, which the scheduler prices.
     pub sends: f64,
+    pub load_sends: f64,
     pub device_waits: f64,
 }
 
@@ -53,6 +54,7 @@ impl Demand {
             locked_ns: self.locked_ns,
             engine_ns: self.engine_ns,
             sends: self.sends,
+            load_sends: self.load_sends,
             device_waits: self.device_waits,
             ..Self::own(self.total_ns())
         }
@@ -72,6 +74,7 @@ impl Add for Demand {
             host_ns: self.host_ns + other.host_ns,
             exit_ns: self.exit_ns + other.exit_ns,
             sends: self.sends + other.sends,
+            load_sends: self.load_sends + other.load_sends,
             device_waits: self.device_waits + other.device_waits,
         }
     }
@@ -96,6 +99,7 @@ impl Mul<f64> for Demand {
             host_ns: self.host_ns * factor,
             exit_ns: self.exit_ns * factor,
             sends: self.sends * factor,
+            load_sends: self.load_sends * factor,
             device_waits: self.device_waits * factor,
         }
     }

@@ -54,6 +54,7 @@ fn varied(mean: Part, size: usize) -> Vec<Request> {
         let demand = Demand {
             calls: mean.demand.calls,
             sends: mean.demand.sends,
+            load_sends: mean.demand.load_sends,
             device_waits: mean.demand.device_waits,
             ..mean.demand * factor
         };
@@ -82,7 +83,7 @@ fn quantiles(kinds: &[(f64, Request)], size: usize) -> Vec<Request> {
 /// Scales each of the cards' figures so that its mean is the stage's, which also holds the work
 /// that belongs to no one request, such as paging.
 fn fitted(mut cards: Vec<Request>, mut mean: Part) -> Vec<Request> {
-    let figures: [fn(&mut Part) -> &mut f64; 9] = [
+    let figures: [fn(&mut Part) -> &mut f64; 10] = [
         |part| &mut part.demand.own_ns,
         |part| &mut part.demand.locked_ns,
         |part| &mut part.demand.engine_ns,
@@ -90,6 +91,7 @@ fn fitted(mut cards: Vec<Request>, mut mean: Part) -> Vec<Request> {
         |part| &mut part.demand.host_ns,
         |part| &mut part.demand.exit_ns,
         |part| &mut part.demand.sends,
+        |part| &mut part.demand.load_sends,
         |part| &mut part.demand.device_waits,
         |part| &mut part.sleep_ns,
     ];

@@ -62,7 +62,7 @@ struct Server {
     slept: bool,
     /// Fractions carried over: of a request's calls, an intake's calls, a sleep, a packet and a
     /// device's reply.
-    owed: [f64; 5],
+    owed: [f64; 6],
 }
 
 enum Actor {
@@ -277,6 +277,7 @@ impl Server {
             (step.wait, step.holds) = (Wait::For((part.sleep_ns / part.slept) as u64), true);
         }
         step.sends = whole(&mut self.owed[3], part.demand.sends);
+        step.load_sends = whole(&mut self.owed[5], part.demand.load_sends);
         // Requests that were recorded in one sleep stay together.
         self.owed[4] += part.demand.device_waits;
         if self.owed[4] >= 1.0 && (step.wait != Wait::None || part.slept == 0.0) {

@@ -5,6 +5,7 @@ from math import ceil
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings, specs
 from enclavelab.profiles import Profile
+from enclavelab.profiles.bill import Team
 from enclavelab.profiles.replay import PricedServer, Replay, team_ns
 from enclavelab.profiles.replays import priced_server, replay_key, run_replay, with_values
 from enclavelab.profiles.workers import Workers
@@ -158,12 +159,22 @@ class BatchReplayer(Replayer):
         recorded_settings = self._with_recorded_responders(settings, threads)
         recorded = self.replay(recorded_settings, native=native)
         assert recorded.team is not None
-        before, after = (
-            team_ns(self.profile, recorded.team, each, count, native=native, progress=self._check)
-            for each, count in ((recorded_settings, self.threads), (settings, threads))
-        )
+        cases = (recorded_settings, self.threads), (settings, threads)
+
+        def before_and_after(team: Team) -> list[float]:
+            return [
+                team_ns(self.profile, team, each, count, native=native, progress=self._check)
+                for each, count in cases
+            ]
+
+        before, after = before_and_after(recorded.team.model_copy(update={"meetings": 0}))
         parallel_ns = min(before * self._parallel, recorded.elapsed_ns)
         elapsed_ns = recorded.elapsed_ns + parallel_ns * (after / before - 1)
+        if recorded.team.meetings:
+            # A guest's wake-ups hold up the whole job, and not only its parallel part.
+            no_work = recorded.team.model_copy(update={"own_ns": 0, "host_ns": 0})
+            woke, wakes = before_and_after(no_work)
+            elapsed_ns = max(elapsed_ns + wakes - woke, min(elapsed_ns, after))
         return recorded.model_copy(update={"elapsed_ns": elapsed_ns})
 
     def _with_recorded_responders(self, settings: Settings, threads: int) -> Settings:

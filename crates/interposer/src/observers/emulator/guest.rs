@@ -7,7 +7,7 @@ use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use enclavelab_costs::{Cause, Notifier, Price, Pricer, WakeUp, Waker, is_poll};
-use enclavelab_events::{Call, CallFlags, Kind, Route, Sysno};
+use enclavelab_events::{Call, CallFlags, Kind, Sysno};
 use enclavelab_session::Record;
 use enclavelab_tracker::Misses;
 use linux_raw_sys::errno::{EAGAIN, ETIMEDOUT};
@@ -29,7 +29,8 @@ pub struct Vcpu {
     sleeps: Cell<u64>,
     disk: DiskReads,
     misses: Cell<Misses>,
-    notifier: Cell<Notifier>,
+    /// For the devices, and for a load that is inside.
+    notifiers: Cell<[Notifier; 2]>,
 }
 
 impl Vcpu {
@@ -37,7 +38,7 @@ impl Vcpu {
     pub fn reset(&self) {
         self.has_slept();
         self.misses.take();
-        self.notifier.take();
+        self.notifiers.take();
     }
 
     /// Whether it has slept since this was last asked, other than for a mapped file.
@@ -120,18 +121,15 @@ pub fn charge(worker: &Worker, call: &Call, record: &Record, price: &Price, slep
     if slept && price.disk_waits == 0 {
         end_sleep(worker, waker(call, record), record);
     }
-    let mut notifier = worker.vcpu.notifier.get();
-    for _ in 0..price.sends {
-        if notifier.send(settings, ledger::ns(record.end) as u64) {
-            // A peer in the guest is woken by an IPI, unless it is still polling.
-            match call.route == Route::Usual && settings.load_inside && !is_stored(call) {
-                true if settings.idle_poll_ns >= settings.vm_batch_ns => {}
-                true => exit(worker, Cause::CrossWakes),
-                false => exit(worker, Cause::Notifications),
-            }
-        }
+    let [mut device, mut load] = worker.vcpu.notifiers.get();
+    let now_ns = ledger::ns(record.end) as u64;
+    if price.sends > 0 && device.send(settings, now_ns) {
+        exit(worker, Cause::Notifications);
     }
-    worker.vcpu.notifier.set(notifier);
+    if price.load_sends > 0 && settings.load_halts() && load.send(settings, now_ns) {
+        exit(worker, Cause::CrossWakes);
+    }
+    worker.vcpu.notifiers.set([device, load]);
     if call.number == Sysno::io_uring_enter as u16 && call.errno == 0 {
         shared().used_io_uring.store(true, Relaxed);
     }
@@ -146,7 +144,7 @@ fn end_sleep(worker: &Worker, waker: Waker, record: &Record) {
     if busy_at > record.start && idle_ns < SWITCH_NS {
         return;
     }
-    worker.vcpu.notifier.take();
+    worker.vcpu.notifiers.take();
     wake(worker, waker, settings().wake_up(waker, idle_ns));
     if waker == Waker::Thread && idle_ns > settings().idle_poll_ns {
         worker.count(|counts| counts.exits += 1);
