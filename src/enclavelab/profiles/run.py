@@ -9,6 +9,7 @@ from enclavelab.core.machine import Machine
 from enclavelab.core.secrets import marked
 from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
+from enclavelab.jobs.root import ImageUse, Root, root_of
 
 
 class ProfilePart(BaseModel):
@@ -38,6 +39,8 @@ class RecordedRun(ProfilePart):
     command: list[str]
     executable: str
     cwd: str
+    image: ImageUse | None = None
+    """If there is one, every path of the target's is a path in it."""
     environment_names: list[str]
     """No other value than those of `locale_variables` is kept."""
     locale_variables: dict[str, str] | None = None
@@ -63,6 +66,11 @@ class RecordedRun(ProfilePart):
     """It ran on a throw-away copy of the files."""
     store_bypass: StoreBypass | None = None
     warnings: list[str] = []
+
+    @property
+    def root(self) -> Root:
+        """Where its paths resolve."""
+        return root_of(self.image)
 
     @property
     def pace(self) -> float | None:

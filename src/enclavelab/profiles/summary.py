@@ -8,6 +8,7 @@ from pydantic import Field
 
 from enclavelab.core.files import under
 from enclavelab.core.working_set import WorkingSets
+from enclavelab.jobs.root import Root
 from enclavelab.profiles.run import ProfilePart, RecordedRun
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
@@ -147,6 +148,11 @@ class Profile(ProfilePart):
     sees_devices: bool = False
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
+
+    @property
+    def root(self) -> Root:
+        """Where its paths resolve. Look at no file that it names except through this."""
+        return self.run.root
 
     @property
     def totals(self) -> RunTotals:
