@@ -47,6 +47,11 @@ class ImageUse(BaseModel):
     digest: str
     volumes: tuple[Volume, ...] = ()
 
+    @property
+    def title(self) -> str:
+        """With the start of its digest, as container tools show it."""
+        return f"{self.reference} ({self.digest.rpartition(':')[2][:12]})"
+
     def options(self) -> list[str]:
         """What gives another command the same image and volumes."""
         volumes = (word for volume in self.volumes for word in ("--volume", str(volume)))

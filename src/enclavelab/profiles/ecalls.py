@@ -54,7 +54,8 @@ def _undefined(profile: Profile, symbol: str) -> BadInput:
             "statically linked, and loaded no library.",
             "Link the function's library dynamically, or give advise an --ecall-rate instead.",
         )
-    near = nearest(symbol, {name for path in mapped for name in exported_functions(path)})
+    files = map(profile.root.host, mapped)
+    near = nearest(symbol, {name for path in files for name in exported_functions(path)})
     return BadInput(
         f"No library that the program loaded defines '{symbol}'.",
         f"Did you mean '{near}'?"

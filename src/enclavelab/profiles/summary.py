@@ -1,14 +1,16 @@
 """A profile's summary. `crates/profile/src/summary.rs` defines and documents the fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
+from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.working_set import WorkingSets
-from enclavelab.jobs.root import Root
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.profiles.run import ProfilePart, RecordedRun
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
@@ -180,3 +182,17 @@ class Profile(ProfilePart):
                     f"the program named more than {gap.limit or 0:,} paths, and the rest are "
                     "priced as unprotected files."
                 )
+
+
+def shared_root(profiles: Sequence[Profile]) -> Root:
+    """Raises BadInput if a path could mean one file in one of them, and another in the next."""
+    images = [each.run.image for each in profiles]
+    places = [image and (image.digest, set(image.volumes)) for image in images]
+    for profile, place in zip(profiles, places, strict=True):
+        if place != places[0]:
+            raise BadInput(
+                f"{profiles[0].path} and {profile.path} were not recorded in the same image, "
+                "with the same volumes.",
+                "Leave one out, or record them again with the same --image and --volume.",
+            )
+    return profiles[0].root if profiles else HOST

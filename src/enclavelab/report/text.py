@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from enclavelab.core.text import printable
+from enclavelab.jobs.root import ImageUse
 from enclavelab.report.tables import Cell, Table
 
 
@@ -25,6 +26,11 @@ def shell_line(words: Sequence[str]) -> str:
         return f"$'{''.join(escaped)}'"
 
     return " ".join(map(quote, words))
+
+
+def job_line(command: Sequence[str], image: ImageUse | None) -> str:
+    """A job's command, and the image that it ran in."""
+    return shell_line(command) + (f" in {printable(image.title)}" if image else "")
 
 
 def fit(text: str, width: int, keep_end: bool = False) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from enclavelab.jobs.root import ImageUse
 from enclavelab.results.document import Basis, Document, Part
 from enclavelab.results.finding import Finding
 from enclavelab.results.measurement import Ratio
@@ -31,6 +32,7 @@ class Side(Part):
     name: str
     basis: Basis
     command: list[str]
+    image: ImageUse | None = None
     slowdown: Ratio | None
     technology: str | None = None
     """None for a native run, and in a result that was stored without it."""

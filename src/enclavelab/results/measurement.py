@@ -7,6 +7,7 @@ from pydantic import Field
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.machine import Machine
 from enclavelab.jobs.loads.metrics import Latency
+from enclavelab.jobs.root import ImageUse
 from enclavelab.platforms import Settings
 from enclavelab.results.analysis import Analysis, PaperComparison
 from enclavelab.results.claims import Claim
@@ -157,6 +158,7 @@ class Skipped(Part):
 class Measurement(Document):
     kind: Literal["measurement"] = "measurement"
     command: list[str]
+    image: ImageUse | None = None
     seed: int | None = None
     """Of the order of the runs, and of the bootstrap."""
     interrupted: bool = False

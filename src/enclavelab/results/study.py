@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from enclavelab.core.units import format_count, format_seconds, format_size
+from enclavelab.jobs.root import ImageUse
 from enclavelab.results.document import Basis, Document, Part, Unwritten
 from enclavelab.results.finding import Finding
 from enclavelab.results.measurement import Ratio
@@ -168,6 +169,7 @@ class Study(Document):
     basis: Basis
     on: str
     command: list[str]
+    image: ImageUse | None = None
     name: str
     storage: str
     """The Optuna database, without any password."""

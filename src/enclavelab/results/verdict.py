@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from enclavelab.jobs.root import ImageUse
 from enclavelab.results.document import Document
 
 Verdict = Literal["runs", "unsure", "needs-changes", "cannot-run"]
@@ -12,6 +13,8 @@ Verdict = Literal["runs", "unsure", "needs-changes", "cannot-run"]
 
 
 class Judged(Document):
+    image: ImageUse | None = None
+    """The container image that the job ran in, if any."""
     verdict: Verdict | None = None
     """None in a result that was stored without one."""
     verdict_for: str = ""

@@ -9,6 +9,8 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.segments import InterpSegment
 
+from enclavelab.jobs.root import HOST, Root
+
 SYSTEM_LIBRARIES = ("/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64")
 
 
@@ -19,13 +21,11 @@ class Linking:
     run_path: tuple[str, ...]
 
 
-def linking(path: str) -> Linking | None:
+def linking(path: str, root: Root = HOST) -> Linking | None:
     """None for what cannot be read as an ELF file."""
     loader, needed, run_path = None, [], []
-    if not os.path.isfile(path):
-        return None
     try:
-        with open(path, "rb") as file:
+        with root.open(path) as file:
             for segment in ELFFile(file).iter_segments():
                 if isinstance(segment, InterpSegment):
                     loader = segment.get_interp_name()
@@ -40,18 +40,18 @@ def linking(path: str) -> Linking | None:
     return Linking(loader, tuple(needed), tuple(f for f in folders if os.path.isabs(f)))
 
 
-def dependencies(libraries: Iterable[str], search: Sequence[str]) -> set[str]:
+def dependencies(libraries: Iterable[str], search: Sequence[str], root: Root = HOST) -> set[str]:
     """All that `libraries` load in turn, at the paths where the loader would find them."""
     found: set[str] = set()
     waiting = list(libraries)
     while waiting:
-        if not (links := linking(waiting.pop())):
+        if not (links := linking(waiting.pop(), root)):
             continue
         for name in links.needed:
             # The library path comes before DT_RUNPATH but after DT_RPATH, so either may be used.
             for folders in (links.run_path, search):
                 paths = (os.path.normpath(os.path.join(folder, name)) for folder in folders)
-                if (path := next(filter(os.path.isfile, paths), None)) and path not in found:
+                if (path := next(filter(root.isfile, paths), None)) and path not in found:
                     found.add(path)
                     waiting.append(path)
     return found

@@ -236,10 +236,22 @@ class Runtime:
     main_file: ClassVar[str | None] = None
     """The file that `draft` always makes, with {name} for the program's. None if it makes none."""
     takes_secrets: ClassVar[bool] = False
+    takes_images: ClassVar[bool] = False
+    """Whether `draft` finds the program's files through the request's root."""
+
+    def check_root(self, is_image: bool) -> None:
+        """Raises BadInput if its files would name the host's paths in place of an image's."""
+        if is_image and not self.takes_images and self._module("writing"):
+            raise BadInput(
+                f"configure {self.name} does not take a job in a container image.",
+                "Install the program on this machine and leave out --image, or use a runtime that "
+                "takes one. 'predict' and 'advise' take an image for every runtime.",
+            )
 
     def draft(self, request: Request) -> Draft:
         if not (writing := self._module("writing")):
             raise BadInput(f"{self.title} needs no configuration.", "Run the program as it is.")
+        self.check_root(request.root.is_image)
         return cast("Draft", writing.draft(request))
 
     # Reading its file.

@@ -184,11 +184,11 @@ def _few(evidence: Sequence[Evidence]) -> list[Evidence]:
     return [*{(each.name, each.detail): each for each in evidence}.values()][:_MOST_EVIDENCE]
 
 
-def _is_spared(known: Sequence[Known], path: str, program: str = "") -> bool:
-    """Whether a known program does without this mapping, which a process of `program` has."""
+def _is_spared(known: Sequence[Known], path: str, programs: Sequence[str] = ()) -> bool:
+    """Whether a known program does without this mapping, which a process of these names has."""
     if path not in _ANONYMOUS:
         return any(each.spares_files and re.search(each.spares_files, path) for each in known)
-    names = {os.path.basename(program), os.path.basename(os.path.realpath(program))}
+    names = set(map(os.path.basename, programs))
     return any(
         each.spares_memory and re.fullmatch(each.programs, name) for each in known for name in names
     )
@@ -206,10 +206,13 @@ def _forked_memory(profile: Profile, known: Sequence[Known]) -> Iterator[tuple[E
             files[child.executable].path or profile.run.executable,
             child.shared_with_parent,
         )
+        if not (kept or (kept is None and parent.shared_at_fork_bytes)):
+            continue
+        names = (name, profile.root.realpath(name))
         if kept is not None:
-            needed = (each for each in kept if not _is_spared(known, files[each.path].path, name))
+            needed = (each for each in kept if not _is_spared(known, files[each.path].path, names))
             size = sum(each.bytes * each.count for each in needed)
-        elif child.executable == parent.executable and not _is_spared(known, "", name):
+        elif child.executable == parent.executable and not _is_spared(known, "", names):
             size = parent.shared_at_fork_bytes
         else:
             continue

@@ -12,6 +12,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Literal
 
@@ -192,7 +193,7 @@ def _narrowed(known: Known, profiles: Sequence[Profile]) -> Known:
             given = re.findall(fix.reserves_from, "\n".join([*run.command, *texts.values()]))
             fix = fix.model_copy(update={"reserves": max([fix.reserves, *map(parse_size, given)])})
         folders = _folders(fix, texts, run)
-        left_out += filter(is_shared, folders)
+        left_out += (folder for folder in folders if is_shared(folder, run.root))
         kept = tuple(folder for folder in folders if folder not in left_out)
         fixes.append(fix.model_copy(update={"folders": kept}))
     update = {"fix": tuple(filter(Fix.words, fixes)), "obstacle": tuple(obstacles)}
@@ -212,11 +213,11 @@ def _folders(fix: Fix, texts: Mapping[str, str], run: RecordedRun) -> list[str]:
     pattern = fix.folders_from
     named = (name for text in texts.values() if pattern for name in re.findall(pattern, text))
     starts = [os.path.join(run.cwd, word) for word in run.command[1:]]
-    starts = [*filter(os.path.isdir, starts), run.cwd, *map(os.path.dirname, texts)]
+    starts = [*filter(run.root.isdir, starts), run.cwd, *map(os.path.dirname, texts)]
     found = []
     for name in (*fix.folders, *named):
         paths = (os.path.normpath(os.path.join(start, name)) for start in starts)
-        found += [path for path in paths if os.path.isdir(path) and not is_kernel_path(path)][:1]
+        found += [path for path in paths if run.root.isdir(path) and not is_kernel_path(path)][:1]
     return list(dict.fromkeys(found))
 
 
@@ -234,7 +235,7 @@ def _started(profile: Profile) -> set[str]:
     """The names of the program that takes the command's arguments."""
     command = profile.run.command
     module = command[command.index("-m") + 1 :][:1] if "-m" in command[1:3] else []
-    paths = (profile.run.executable, os.path.realpath(profile.run.executable), *command[:1])
+    paths = (profile.run.executable, profile.root.realpath(profile.run.executable), *command[:1])
     return {*map(os.path.basename, paths), *module}
 
 
@@ -245,8 +246,11 @@ def _any_path(pattern: str, profile: Profile) -> bool:
 
 def _settings(known: Known, profiles: Sequence[Profile]) -> Iterator[tuple[str, str]]:
     """The path and text of each, without its lines of comment."""
-    for use in (use for each in profiles for use in each.files if known.settings_files):
+    for each, use in ((one, use) for one in profiles if known.settings_files for use in one.files):
         is_read = use.opened and not (use.written or is_kernel_path(use.path))
-        if is_read and re.search(known.settings_files, use.path) and os.path.isfile(use.path):
-            with suppress(OSError), open(use.path, errors="replace") as file:
+        if is_read and re.search(known.settings_files, use.path):
+            with (
+                suppress(OSError),
+                TextIOWrapper(each.root.open(use.path), errors="replace") as file,
+            ):
                 yield use.path, re.sub(r"(?m)^\s*#.*", "", file.read(MIB))

@@ -1,14 +1,15 @@
 """What a check looks at, and how it words what it finds."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from enclavelab.core.nesting import Key, dotted
 from enclavelab.core.units import format_size, times
+from enclavelab.jobs.root import Root
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import largest_reservation, threads_per_cpu
+from enclavelab.profiles.summary import shared_root
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -28,10 +29,15 @@ class Subject:
         return threads_per_cpu(self.profiles)
 
     @property
+    def root(self) -> Root:
+        """Where the program's paths resolve."""
+        return shared_root(self.profiles)
+
+    @property
     def cwd(self) -> str | None:
         """The job's folder, if its program is on this machine."""
         runs = (profile.run for profile in self.profiles)
-        return next((run.cwd for run in runs if os.path.isfile(run.executable)), None)
+        return next((run.cwd for run in runs if self.root.isfile(run.executable)), None)
 
     def most(self, figure: str) -> int:
         """The largest value of a field of `ProcessUse`, in any process of any profile."""

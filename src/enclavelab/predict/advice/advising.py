@@ -171,6 +171,7 @@ def _advice(
     return Advice(
         machine=prediction.machine,
         settings=settings,
+        image=prediction.image,
         verdict=prediction.verdict,
         verdict_for=prediction.verdict_for,
         check_command=prediction.check_command,

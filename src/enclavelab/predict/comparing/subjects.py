@@ -67,6 +67,7 @@ def _predicted(prediction: Prediction) -> Comparable:
             name="prediction",
             basis=prediction.basis,
             command=prediction.command,
+            image=prediction.image,
             slowdown=Ratio(**prediction.slowdown.model_dump()),
             technology=settings.technology.name,
         ),

@@ -3,7 +3,7 @@
 from enclavelab.core.units import first_few
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Cell, Table
-from enclavelab.report.text import shell_line
+from enclavelab.report.text import job_line
 from enclavelab.report.view import View
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.verdict import USE_A_VM, verdict_note
@@ -20,7 +20,8 @@ def view(check: Check) -> View:
     rows: list[list[Cell]] = [[each.id, each.calls, each.example] for each in check.tolerated]
     return View(
         "Will it run?",
-        shell_line(check.command) + (f"\nwith {check.manifest}" if check.manifest else ""),
+        job_line(check.command, check.image)
+        + (f"\nwith {check.manifest}" if check.manifest else ""),
         "",
         [],
         [

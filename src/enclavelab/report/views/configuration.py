@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enclavelab.core.units import counted, first_few
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Table
-from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.text import job_line, sentences, shell_line
 from enclavelab.report.view import Shown, View
 from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.verdict import USE_A_VM, verdict_note
@@ -39,7 +39,7 @@ def view(configuration: Configuration) -> View:
         steps.insert(0, Note("Next", more=_commands([["cd", folder], *commands])))
     return View(
         f"Configuration for {configuration.runtime}",
-        shell_line(configuration.command),
+        job_line(configuration.command, configuration.image),
         sentences(
             f"Wrote {counted(len(files), 'file')} in {folder}.",
             sizes,

@@ -9,7 +9,7 @@ from enclavelab.platforms.catalog import Technology, technologies
 from enclavelab.report.charts import MOST_BARS, Axis, Bar, BarChart, scaled, shown_of
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Style, Table, brief_table
-from enclavelab.report.text import fit, sentences, shell_line
+from enclavelab.report.text import fit, job_line, sentences
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import against, bases, not_measured
 from enclavelab.report.views.enclave_figures import of_an_enclave
@@ -59,7 +59,9 @@ def view(difference: Difference) -> View:
     detailed = (judged or pairs)[:_MOST_PAIRS]
     remarks = noted("Detail", [shown_of(len(detailed), len(pairs), "pairs")])
     remarks += dict.fromkeys(note for pair in pairs for note in _notes(pair))
-    commands = (shell_line(side.command) for pair in pairs[:1] for side in _sides(pair).values())
+    commands = (
+        job_line(side.command, side.image) for pair in pairs[:1] for side in _sides(pair).values()
+    )
     return View(
         "Comparison",
         " against ".join(dict.fromkeys(commands)),
@@ -146,7 +148,7 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
 
     notes = []
     for when, side in _sides(pair).items():
-        command = fit(shell_line(side.command), _COMMAND)
+        command = fit(job_line(side.command, side.image), _COMMAND)
         notes += [Note(when.capitalize(), command), Note("", _slowdown(side, settings))]
     changed = "; ".join(f"{each.name} from {each.before} to {each.after}" for each in pair.settings)
     notes += noted("Verdict", [_VERDICTS.get(pair.verdict or "", "")], "answer")

@@ -19,7 +19,7 @@ from enclavelab.report.tables import (
     detail_columns,
     worded,
 )
-from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.text import job_line, sentences
 from enclavelab.report.view import Figure, View
 from enclavelab.report.views.analysis import analysis_blocks
 from enclavelab.report.views.bases import (
@@ -123,7 +123,7 @@ def view(measurement: Measurement, details: bool = False) -> View:
     suite = bool(workloads or measurement.skipped or measurement.analysis)
     details |= len(workloads) == 1
     narrow = not suite and len(entries) <= _MOST_COLUMNS and not any(e.point for e in entries)
-    subject = [shell_line(measurement.command), _conditions(entries)]
+    subject = [job_line(measurement.command, measurement.image), _conditions(entries)]
     if suite:
         what = min(workloads) if len(workloads) == 1 else counted(len(workloads), "workload")
         subject = [", ".join(filter(None, [what, machine_text(settings), _runs(entries)]))]

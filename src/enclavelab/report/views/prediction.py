@@ -23,7 +23,7 @@ from enclavelab.report.tables import (
     detail_columns,
     worded,
 )
-from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.text import job_line, sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import (
     against,
@@ -103,9 +103,7 @@ def subject(prediction: Prediction, more: str = "") -> str:
     if sharers := _sharers(prediction):
         target += f", EPC shared with {sharers}"
     target += f", {more}" if more else ""
-    return (
-        f"{shell_line(prediction.command)}\n{platform_heading('on ', prediction.platform, target)}"
-    )
+    return f"{job_line(prediction.command, prediction.image)}\n{platform_heading('on ', prediction.platform, target)}"
 
 
 def _sharers(prediction: Prediction) -> str:

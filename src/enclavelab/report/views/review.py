@@ -14,6 +14,7 @@ from enclavelab.results.review import Review
 def view(review: Review) -> View:
     platform, subject, sizes = review.settings.platform, f"{review.file} ({review.runtime})", []
     against = f" against {counted(len(review.commands), 'profile')}, for {platform}"
+    against += f", in {review.image.title}" if review.image else ""
     facts = [Note("Checked", subject + against * bool(review.commands))]
     if memory := review.memory:
         size = format_size(memory.enclave_bytes) if memory.enclave_bytes else "unknown"

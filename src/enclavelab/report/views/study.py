@@ -19,7 +19,7 @@ from enclavelab.report.charts import (
 )
 from enclavelab.report.notes import Note, Notes, listed, noted
 from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, worded
-from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.text import job_line, sentences, shell_line
 from enclavelab.report.view import Figure, Shown, View
 from enclavelab.report.views.bases import basis_notes, meanings, platform_heading
 from enclavelab.report.views.findings import SEE_WARNINGS, finding_note
@@ -73,7 +73,7 @@ def subject(study: Study) -> str:
     where, settings = f"on {study.on}", study.settings
     if study.basis == "emulated":
         where = platform_heading(f"{where}, ", settings.platform, f", {settings.runtime}")
-    return f"{shell_line(study.command)}\n{where}"
+    return f"{job_line(study.command, study.image)}\n{where}"
 
 
 def goal_column(name: str, goal: Goal) -> str:

@@ -1,8 +1,8 @@
 """Recognising a private key by what its file holds."""
 
-import os
 import re
-import stat
+
+from enclavelab.jobs.root import HOST, Root
 
 _MOST_BYTES = 256 << 10
 """Read from each file. A key may follow a chain of certificates."""
@@ -34,15 +34,13 @@ _OTHER_TEXT = re.compile(rb"PuTTY-User-Key-File-\d: |(?:#.*\n)*AGE-SECRET-KEY-1\
 _CODE = (b"\x7fELF", b"!<arch>")
 
 
-def holds_private_key(path: str) -> bool:
+def holds_private_key(path: str, root: Root = HOST) -> bool:
     """Whether this is a key in PEM, DER, PKCS #12, OpenSSH, OpenPGP, PuTTY, age or Java's form.
 
     False for what is not a readable file, and for compiled code, whose keys are for self-tests.
     """
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            return False
-        with open(path, "rb", buffering=0) as file:
+        with root.open(path) as file:
             start = file.read(_MOST_BYTES)
     except OSError:
         return False

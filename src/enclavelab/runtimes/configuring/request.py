@@ -7,8 +7,10 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.units import counted
+from enclavelab.jobs.root import Root
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
+from enclavelab.profiles.summary import shared_root
 from enclavelab.results.configuration import ConfigurationFile, Step, Value
 
 INSECURE = {
@@ -54,6 +56,7 @@ class Request:
         for profile in self.profiles:
             if not profile.processes:
                 raise BadInput(f"{profile.path} holds no process.", "Record the job again.")
+        shared_root(self.profiles)
         if not re.fullmatch(r"\w[\w.+-]{0,199}", self.name):
             raise BadInput(
                 f"--name cannot be {self.name!r}.", "Use letters, digits, '.', '-' and '_'."
@@ -68,6 +71,11 @@ class Request:
             raise BadInput(f"{both[0]} is given to --env and to --pass-env.", "Keep one.")
         for option in sorted(self.insecure - INSECURE.keys()):
             raise BadInput(f"There is no insecure option '{option}'.", suggest(option, INSECURE))
+
+    @property
+    def root(self) -> Root:
+        """Where the program's paths resolve, `secrets` among them."""
+        return self.profiles[0].root
 
     def most(self, figure: str) -> int:
         """The largest value of a field of `ProcessUse`, in any process of any profile."""

@@ -95,7 +95,7 @@ def _loaded_later(request: Request) -> str | None:
     """A library that was loaded though nothing is linked against it."""
     paths = {use.path for profile in request.profiles for use in profile.files if use.executed}
     programs = {p.files[each.executable].path for p in request.profiles for each in p.processes}
-    links = {path: link for path in paths | programs if (link := linking(path))}
+    links = {path: link for path in paths | programs if (link := linking(path, request.root))}
     linked = {
         os.path.basename(name)
         for link in links.values()
