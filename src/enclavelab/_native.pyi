@@ -41,6 +41,7 @@ class Recorder:
         window: tuple[int, int] | None,
         describe: Callable[[int], str],
         progress: Callable[[float], None],
+        locate: Callable[[str], str] | None = None,
     ) -> None: ...
 
 class ReplayError(Exception): ...

@@ -1,8 +1,12 @@
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::os::fd::{BorrowedFd, RawFd};
+use std::rc::Rc;
 
-use enclavelab_recorder::{Error, MAX_ECALLS, MAX_SPOOL_BYTES, MAX_SYMBOL_BYTES, MAX_THREADS};
+use enclavelab_recorder::{
+    Error, MAX_ECALLS, MAX_SPOOL_BYTES, MAX_SYMBOL_BYTES, MAX_THREADS, Root,
+};
 use pyo3::exceptions::{PyException, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
@@ -62,16 +66,28 @@ impl Recorder {
     }
 
     /// `describe` is given the user-mode nanoseconds of the window, and returns the run as JSON.
+    /// `locate` gives this machine's file for a path of the program's, if it has a root of its own.
+    #[pyo3(signature = (output, window, describe, progress, locate=None))]
     fn write(
         &mut self,
         output: RawFd,
         window: Option<[u64; 2]>,
         describe: &Bound<'_, PyAny>,
         progress: &Bound<'_, PyAny>,
+        locate: Option<Py<PyAny>>,
     ) -> PyResult<()> {
-        let raised = std::cell::Cell::new(None);
+        let raised = Rc::new(Cell::new(None));
         let kept = |error: PyErr| raised.set(Some(error));
-        let written = self.0.finish().map_err(exception)?.write(
+        let mut recording = self.0.finish().map_err(exception)?;
+        if let Some(locate) = locate {
+            let raised = raised.clone();
+            recording.root = Root::new(move |path| {
+                Python::attach(|py| locate.call1(py, (path.as_os_str(),))?.extract(py))
+                    .map_err(|error: PyErr| raised.set(Some(error)))
+                    .ok()
+            });
+        }
+        let written = recording.write(
             BufWriter::new(duplicate(output)?),
             window,
             |summary| {
@@ -90,9 +106,7 @@ impl Recorder {
                     .is_ok()
             },
         );
-        written
-            .map(drop)
-            .map_err(|error| raised.take().unwrap_or_else(|| exception(error)))
+        (raised.take()).map_or_else(|| written.map(drop).map_err(exception), Err)
     }
 }
 

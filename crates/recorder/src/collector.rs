@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use enclavelab_session::{CHUNK_BYTES, MAX_THREADS, State};
 
-use crate::Error;
 use crate::shared::{Clock, SharedSession};
 use crate::spool::Spool;
+use crate::{Error, Root};
 
 /// About a billion events.
 pub const MAX_SPOOL_BYTES: u64 = 16 << 30;
@@ -29,6 +29,7 @@ pub struct Recording {
     pub(crate) spool: Spool,
     pub(crate) clock: Clock,
     pub(crate) ecalls: Vec<String>,
+    pub root: Root,
 }
 
 impl Recorder {
@@ -76,6 +77,7 @@ impl Recorder {
             spool,
             clock: self.session.clock(),
             ecalls: (0..named.count()).map(name).collect(),
+            root: Root::default(),
         })
     }
 }

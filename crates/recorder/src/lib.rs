@@ -23,4 +23,5 @@ pub use collector::{MAX_SPOOL_BYTES, Recorder, Recording};
 pub use emulation::Emulation;
 pub use enclavelab_session::{Failure, MAX_ECALLS, MAX_SYMBOL_BYTES, MAX_THREADS, Plan};
 pub use error::Error;
+pub use files::Root;
 pub use shared::SharedSession;

@@ -20,7 +20,7 @@ use enclavelab_events::Call;
 
 pub use descriptors::{Description, Descriptions, Table};
 pub use misses::Misses;
-pub use paths::{File, MAX_PATHS, Paths, Probe, Status};
+pub use paths::{File, MAX_PATHS, Paths, Status};
 pub use space::{Origin, Region, Space};
 
 /// What the processes of a job share.
@@ -32,7 +32,7 @@ pub struct Tracker {
 }
 
 impl Tracker {
-    pub fn new(probe: Probe) -> Self {
+    pub fn new(probe: impl Fn(&[u8]) -> Option<Status> + 'static) -> Self {
         Self {
             paths: Paths::new(probe),
             descriptions: Descriptions::default(),

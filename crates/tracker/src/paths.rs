@@ -1,5 +1,6 @@
 //! The paths that a program names, each with a number and what was done to it.
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::rc::Rc;
 use alloc::vec;
@@ -20,7 +21,7 @@ pub struct Status {
 }
 
 /// Looks at a path that a call has found, without the call saying what it is.
-pub type Probe = fn(&[u8]) -> Option<Status>;
+type Probe = Box<dyn Fn(&[u8]) -> Option<Status>>;
 
 #[derive(Clone, Default)]
 pub struct File {
@@ -86,7 +87,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn new(probe: Probe) -> Self {
+    pub fn new(probe: impl Fn(&[u8]) -> Option<Status> + 'static) -> Self {
         let unnamed = File {
             kind: Kind::File,
             ..File::default()
@@ -95,7 +96,7 @@ impl Paths {
             files: vec![unnamed],
             overflowed: false,
             numbers: BTreeMap::new(),
-            probe,
+            probe: Box::new(probe),
             buffer: Vec::new(),
         }
     }

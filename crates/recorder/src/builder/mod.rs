@@ -18,7 +18,7 @@ use crate::processes::{Process, Processes};
 use crate::steps::{Carried, Overheads, Source, Steps};
 use crate::totals::Tally;
 use crate::wakes::{self, Cause, Wakes};
-use crate::{Error, Recording, files};
+use crate::{Error, Recording, Root, files};
 
 const PROGRESS_EVERY: u64 = 1 << 16;
 
@@ -51,6 +51,7 @@ enum Birth {
 struct Builder<'a, W: Write> {
     source: Source<'a>,
     writer: Writer<W>,
+    root: Root,
     tracker: Tracker,
     processes: Processes,
     wakes: Wakes,
@@ -89,7 +90,7 @@ impl Recording {
             clock: self.clock,
             overheads: Overheads::measure(&chunk, &self.clock),
         };
-        let mut builder = Builder::new(source, Writer::new(output)?, window.is_some());
+        let mut builder = Builder::new(source, self.root, Writer::new(output)?, window.is_some());
         builder
             .ecalls
             .extend(self.ecalls.drain(..).map(|symbol| EcallUse {
@@ -173,11 +174,12 @@ fn time_of(record: &Record) -> u64 {
 }
 
 impl<'a, W: Write> Builder<'a, W> {
-    fn new(source: Source<'a>, writer: Writer<W>, has_window: bool) -> Self {
+    fn new(source: Source<'a>, root: Root, writer: Writer<W>, has_window: bool) -> Self {
         Self {
             source,
             writer,
-            tracker: Tracker::new(files::probe),
+            root: root.clone(),
+            tracker: Tracker::new(move |path| root.probe(path)),
             processes: Processes::default(),
             wakes: Wakes::default(),
             births: FxHashMap::default(),
@@ -357,7 +359,7 @@ impl<'a, W: Write> Builder<'a, W> {
             .paths
             .files
             .iter()
-            .map(files::file_use)
+            .map(|file| files::file_use(file, &self.root))
             .collect();
         files[0] = Default::default();
         let mut summary = Summary {
