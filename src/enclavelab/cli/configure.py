@@ -61,7 +61,7 @@ def configure(
     given = [
         sources.job_or_profile(job_flags, each, None)
         for each in [*(profile or ())] or [None]
-        if each or job_flags.job or job_flags.load or check is None
+        if each or job_flags.job or job_flags.image or job_flags.load or check is None
     ]
     settings = sources.settings_for(given[0] if given else None, chosen)
     outputs.check(*profile or (), what="profile")

@@ -35,6 +35,14 @@ TLS = option(
 @dataclass(frozen=True)
 class JobFlags:
     job: list[str] | None = argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
+    image: str | None = option(
+        "--image REFERENCE",
+        "Run the job in this container image: an archive, oci:DIR:TAG or docker://NAME. "
+        "'-- COMMAND' replaces its command.",
+    )
+    volume: list[str] | None = option(
+        "--volume SOURCE:TARGET[:ro]", "Bring a file or folder into the image. Repeatable."
+    )
     load: str | None = option("--load 'COMMAND'", "The load generator to run against a server.")
     port: int | None = option("--port N", "The server is ready once this port accepts connections.")
     prepare: str | None = option(
@@ -61,6 +69,8 @@ class JobFlags:
             prepare=self.prepare,
             timeout=self.timeout,
             metrics=assignments("--metric", self.metric),
+            image=self.image,
+            volumes=self.volume or (),
         )
 
     def typed(self) -> list[tuple[str, str]]:

@@ -58,7 +58,7 @@ def predict(
     prediction = settled(prediction, tried) if tried else prediction
     outputs.write(prediction)
     if not outputs.takes_stdout:
-        again = [*chain(*given.typed()), "--", *given.job] if given.job else []
+        again = [*chain(*given.typed()), *(["--", *given.job] if given.job else [])]
         profile = given.profile or given.output
         typed = Invocation(again, profile, _setting_flags(given, flags, source))
         show(view_of(prediction, asked=typed), verbose)

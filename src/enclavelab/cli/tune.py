@@ -71,13 +71,13 @@ def tune(
     """Search for the best settings, and measure what they gain."""
     job = given.job
     if list_ or import_ is not None:
-        if job or outputs.given or paper or quick or (list_ and import_):
+        if job or given.image or outputs.given or paper or quick or (list_ and import_):
             flag = "--list" if list_ else "--import"
             raise BadInput(f"{flag} tunes nothing.", "Give it without a job or other options.")
         _list() if import_ is None else _import(import_, output)
         return
 
-    if paper and not job:
+    if paper and not (job or given.image):
         others = {"on": on, "study": study, "output": output, "no_load_curve": no_load_curve}
         others |= vars(given) | vars(search) | vars(backend_flags)
         _replay_paper(search, flags, outputs, quick, [name for name, v in others.items() if v])

@@ -3,17 +3,24 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
+from enclavelab.core.cache import cache_folder, make_cache_folder
 from enclavelab.core.errors import BadInput, JobFailed
+from enclavelab.core.files import cannot_write
+from enclavelab.core.programs import find_program
 from enclavelab.core.secrets import masking_errors
+from enclavelab.jobs.accounts import account_in
 from enclavelab.jobs.job import Job, Load, Target
 from enclavelab.jobs.launch import Launch
+from enclavelab.jobs.root import ImageRoot
 from enclavelab.jobs.tee import Tee
 from enclavelab.processes.capture import Capture, LineFilter
-from enclavelab.processes.copies.copy import IN_PLACE, in_place, throwaway_copy
+from enclavelab.processes.copies.copy import IN_PLACE, holder, in_place, own_network, throwaway_copy
+from enclavelab.processes.copies.mounting import FIRST_OPEN_PORT
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
 from enclavelab.processes.process import Process
-from enclavelab.processes.spec import ProcessSpec
+from enclavelab.processes.spec import Inside, ProcessSpec
 
 _STDERR = 2
 
@@ -26,19 +33,34 @@ UNCOUNTED_CHILDREN = (
     "The target ignores SIGCHLD, so the kernel drops the CPU time of its children as they exit. "
     "The CPU time may be too low."
 )
+_ASKS_FOR_IDS = (
+    "The target keeps reading or setting its user and group ids. In an image that starts as root "
+    "those calls are slow, so the times may be too high. Give the image another USER."
+)
+
+
+def warnings_about(target: Process) -> list[str]:
+    doubts = {UNCOUNTED_CHILDREN: target.peaks.ignores_children, _ASKS_FOR_IDS: target.slowed}
+    return [text for text, applies in doubts.items() if applies]
 
 
 @contextmanager
 def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterator[Process]:
     """The target, ready to start. Its output goes to `capture` if there is one."""
     is_batch = job.target.port is None
-    executable = job.executable()
+    executable, inside = job.executable(), _inside(job, launch)
     argv = [*launch.prefix, *(launch.command or job.command())]
     env = job.environment() | dict(launch.env)
+    cwd = job.folder if job.target.image and not inside else job.cwd()
+    if job.target.image and (launch.prefix or not inside):
+        executable = find_program(argv[0], job.folder, os.environ.get("PATH", os.defpath))
+    elif argv != job.command():
+        executable = job.find(argv[0], job.target)
     spec = ProcessSpec(
-        executable=str(job.find(argv[0], job.target) if argv != job.command() else executable),
+        executable=str(executable),
         argv=argv,
-        cwd=str(launch.cwd or job.cwd()),
+        cwd=str(launch.cwd or cwd),
+        inside=inside,
         env={name: value for name, value in env.items() if name not in launch.unset},
         cpus=launch.target_cpus,
         ssbd=launch.ssbd,
@@ -80,14 +102,65 @@ def target_process(job: Job, launch: Launch, capture: Capture | None) -> Iterato
         yield process
 
 
+def _inside(job: Job, launch: Launch) -> Inside | None:
+    image, root = job.image(), job.root()
+    if launch.outside_image or not (image and isinstance(root, ImageRoot)):
+        return None
+    account = account_in(ImageRoot(root.tree), image.user)
+    volumes = [(each.source, each.target, each.read_only) for each in root.mounts.values()]
+    layer = os.path.join(_layers_folder(), os.urandom(8).hex())
+    return Inside(root.tree, layer, account.uid, account.gid, volumes, bool(launch.prefix))
+
+
+def _layers_folder() -> str:
+    """On a disk, as a container's writable layer is."""
+    folder = cache_folder() / "writable-layers"
+    try:
+        if not folder.is_dir():
+            make_cache_folder(folder)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+    return os.path.realpath(folder)
+
+
+def needs_own_network(job: Job) -> bool:
+    """Whether its image listens on a port that a user namespace may not use on ours."""
+    if not (job.target.image and job.target.port):
+        return False
+    try:
+        return job.target.port < int(Path(FIRST_OPEN_PORT).read_text())
+    except OSError:
+        return job.target.port < 1024
+
+
+def low_port(job: Job, trouble: str) -> BadInput:
+    port = job.target.port
+    return BadInput(
+        f"To listen on port {port} the image needs a network of its own, {trouble}.",
+        "Make it listen on a port from 1024 up, or run "
+        f"`sudo sysctl net.ipv4.ip_unprivileged_port_start={port}`.",
+    )
+
+
 @contextmanager
 def files_for(job: Job, launch: Launch) -> Iterator[None]:
-    """The processes that are started in this block get a copy, if the launch asks for one."""
+    """The processes that are started in this block get a copy, if the launch asks for one.
+
+    They get a network of their own too, if the launch or the job's port calls for it.
+    """
     if not launch.on_copy or in_place():
-        yield
+        with ExitStack() as stack:
+            if needs_own_network(job) and not holder.get():
+                refused = "and this machine allows no namespace for one ({})"
+                stack.enter_context(
+                    own_network(lambda why: low_port(job, refused.format(why.lower())))
+                )
+            yield
         return
     job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
-    with throwaway_copy(_named(job), launch.offline):
+    root = job.root()
+    image = (root.tree, _layers_folder()) if isinstance(root, ImageRoot) else ("", "")
+    with throwaway_copy(_named(job), launch.offline or needs_own_network(job), image):
         try:
             yield
         except JobFailed as error:
@@ -98,8 +171,9 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
 
 def _named(job: Job) -> list[str]:
     """The folders that the job starts in, and the paths in its arguments and variables."""
-    programs: list[Target | Load] = [job.target, *([job.load] if job.load else [])]
-    paths = []
+    programs: list[Target | Load] = [] if job.target.image else [job.target]
+    programs += [job.load] if job.load else []
+    paths = [volume.source for volume in job.volumes() if not volume.read_only]
     for program in programs:
         cwd = job.folder / job.expand(program.cwd)
         words = [*job.command(program.command)[1:], *map(job.expand, program.env.values())]

@@ -19,10 +19,13 @@ from enclavelab.core.secrets import (
     secrets_in,
 )
 from enclavelab.core.validation import validate
+from enclavelab.jobs import contained
 from enclavelab.jobs.fields import Command, JobTable, Seconds, Text, Value, variable_name
+from enclavelab.jobs.images import Image, absolute_reference
 from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.products import BUILD, Products, Recipe, filled_in
+from enclavelab.jobs.root import HOST, ImageRoot, ImageUse, Root, Volume
 from enclavelab.jobs.secrets import variable_secrets
 from enclavelab.jobs.spaces import ready_space
 from enclavelab.processes.inherited import inherited_environment
@@ -48,6 +51,11 @@ class _Program(JobTable):
 
 
 class Target(_Program):
+    command: Command = ()
+    """With an image it follows the entry point, and may be left to the image."""
+    image: Annotated[Text, Field(min_length=1)] | None = None
+    volumes: tuple[Annotated[Text, AfterValidator(contained.checked_volume)], ...] = ()
+    """The host's files in the image, each as SOURCE:TARGET or SOURCE:TARGET:ro."""
     stdin: Text | None = None
     host: Annotated[Text, Field(min_length=1)] = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
@@ -56,6 +64,19 @@ class Target(_Program):
     ready_timeout: Seconds = 30
     stop_timeout: Seconds = 5
     """Between SIGTERM and SIGKILL."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.command or self.image):
+            raise ValueError("'command' is missing.\nAdd it, or name an 'image'.")
+        if self.volumes and not self.image:
+            raise ValueError(
+                "a volume belongs to an image.\nAdd --image, or 'image' under [target]."
+            )
+        return self
+
+    def texts(self) -> list[str]:
+        return [*super().texts(), *self.volumes]
 
 
 class Load(_Program):
@@ -96,11 +117,13 @@ class Job(JobTable):
     _own: dict[str, Parameter] | None = PrivateAttr(default=None)
     """The parameters as they were before any ready space was brought in."""
     _products: Products = PrivateAttr(default_factory=Products)
+    _opened: contained.Opened = PrivateAttr(default_factory=contained.Opened)
+    _is_whole: bool = PrivateAttr(default=False)
     _successes: tuple[int, ...] = PrivateAttr(default=(0,))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.load and self.target.port is None:
+        if self.load and self.target.port is None and not self.target.image:
             raise ValueError(
                 "a load needs the server's port, to know when it is ready.\n"
                 "Add --port N, or 'port' under [target]."
@@ -145,7 +168,45 @@ class Job(JobTable):
     @property
     def name(self) -> str:
         """The target's program, for messages."""
-        return os.path.basename(self._arguments(self.target.command, ())[0])
+        words = self._target_arguments(())
+        image = self.image()
+        # An entry script only makes way for the command.
+        if image and (rest := words[len(image.entrypoint) :]) and words[0].endswith(".sh"):
+            words = words if rest[0].startswith("-") else rest
+        return os.path.basename(words[0])
+
+    def image(self) -> Image | None:
+        """The one that the target runs in. It is fetched and unpacked when it is first needed."""
+        reference = self.target.image
+        return self._opened[absolute_reference(reference, self._folder)] if reference else None
+
+    def volumes(self) -> list[Volume]:
+        """Templates and the build are the host's files, so an image gets them where they are."""
+        if not self.target.image:
+            return []
+        given = [contained.volume(self.expand(text), self._folder) for text in self.target.volumes]
+        named = self._names_in([*self.target.command, self.target.cwd, *self.target.env.values()])
+        products = sorted(named & {*self.templates, *([BUILD] if self.build else [])})
+        paths = (self.expand(f"{{{name}}}") for name in products)
+        return [*given, *(Volume(source=path, target=path, read_only=True) for path in paths)]
+
+    def root(self) -> Root:
+        """What the target's paths resolve in."""
+        image = self.image()
+        return ImageRoot(image.root, self.volumes()) if image else HOST
+
+    def image_use(self) -> ImageUse | None:
+        if not (image := self.image()):
+            return None
+        volumes = tuple(self.volumes())
+        return ImageUse(reference=image.reference, digest=image.digest, volumes=volumes)
+
+    def with_exposed_port(self) -> Self:
+        """This job with its image's port, if it has a load and names none."""
+        if self.load and self.target.port is None and (image := self.image()):
+            target = self.target.model_copy(update={"port": contained.exposed_port(image)})
+            return self.model_copy(update={"target": target})
+        return self
 
     def in_folder(self, folder: Path) -> Self:
         """This job with its relative paths starting from `folder`."""
@@ -162,6 +223,13 @@ class Job(JobTable):
         """This job with another of those, for a caller that checks the answer itself."""
         job = self.model_copy()
         job._successes = (*self._successes, status)
+        return job
+
+    def starting(self, command: Sequence[str]) -> Self:
+        """This job with another whole command, which no entry point comes before."""
+        target = self.target.model_copy(update={"command": tuple(command)})
+        job = self.model_copy(update={"target": target})
+        job._is_whole = True
         return job
 
     def from_file(self, path: Path) -> Self:
@@ -210,25 +278,28 @@ class Job(JobTable):
 
     def command(self, words: Sequence[str] | None = None) -> list[str]:
         """The target's arguments, or those of another of the job's commands."""
-        arguments = self._arguments(words or self.target.command, [*self.templates, BUILD])
+        products = [*self.templates, BUILD]
+        arguments = self._arguments(words, products) if words else self._target_arguments(products)
         return marked(arguments, self._given_secrets())
 
     def secrets(self) -> set[str]:
         """Every secret that the job is known to have, to mask in what its programs print."""
-        programs = filter(None, (self.target, self.load, self.build))
+        programs = filter(None, (self.load, self.build))
         commands = [*(program.command for program in programs), self.load and self.load.prepare]
         found = (secrets_in(self._arguments(words, ())) for words in commands if words)
-        return self._given_secrets().union(*found)
+        return self._given_secrets().union(secrets_in(self._target_arguments(())), *found)
 
     def argument_secrets(self) -> list[str]:
         """Those in the arguments of the target and the load, which a profile keeps."""
-        given, programs = self._given_secrets(), filter(None, (self.target, self.load))
-        commands = (marked(self._arguments(program.command, ()), given) for program in programs)
+        given, load = self._given_secrets(), self.load and self._arguments(self.load.command, ())
+        commands = (marked(words, given) for words in (self._target_arguments(()), load) if words)
         return sorted(set().union(*map(secrets_in, commands)))
 
     def _given_secrets(self) -> set[str]:
         """Those of its variables and parameters, and of the environment that it inherits."""
         found = inherited_secrets()
+        if image := self.image():
+            found |= secrets_among(image.env)
         for name, parameter in self.parameters.items():
             names = filter(None, (name, parameter.env, parameter.key))
             found |= secrets_among(dict.fromkeys(names, parameter.text))
@@ -264,6 +335,9 @@ class Job(JobTable):
         texts = [self.target.stdin or "", *((self.load and self.load.prepare) or ())]
         for program in filter(None, (self.target, self.load)):
             texts += program.texts()
+        return self._names_in(texts)
+
+    def _names_in(self, texts: list[str]) -> set[str]:
         used: set[str] = set()
         while texts:
             for name in set(_BRACES.findall(texts.pop())) - used:
@@ -292,6 +366,13 @@ class Job(JobTable):
 
         return _BRACES.sub(replacement, text)
 
+    def _target_arguments(self, products: Collection[str]) -> list[str]:
+        """An image's own words are never expanded."""
+        words = self.target.command
+        given = self._arguments(words, products) if words else []
+        image = self.image()
+        return contained.image_command(image, given) if image and not self._is_whole else given
+
     def _arguments(self, words: Sequence[str], products: Collection[str]) -> list[str]:
         arguments: list[str] = []
         for word in words:
@@ -314,7 +395,10 @@ class Job(JobTable):
             return self._products.build(recipe, build.timeout)
 
     def cwd(self, program: Target | Load | None = None) -> Path:
-        """The folder that the target, or the load, runs in."""
+        """The folder that the target, or the load, runs in, as that program names it."""
+        if image := self._image_of(program):
+            inside = os.path.join("/", image.workdir, self.expand(self.target.cwd))
+            return Path(os.path.normpath(inside))
         folder = self._folder / self.expand((program or self.target).cwd)
         if not (os.path.isdir(folder) and os.access(folder, os.X_OK)):
             raise BadInput(f"Cannot enter the folder {folder}.", "Create it, or correct 'cwd'.")
@@ -323,8 +407,9 @@ class Job(JobTable):
     def environment(self, program: Target | Load | None = None) -> dict[str, str]:
         """The whole environment of the target, or of the load."""
         program = program or self.target
-        environment = inherited_environment()
-        if "PWD" in environment and not os.path.samefile(self.cwd(program), "."):
+        image = self._image_of(program)
+        environment = contained.image_environment(image) if image else inherited_environment()
+        if "PWD" in environment and not (image or os.path.samefile(self.cwd(program), ".")):
             environment["PWD"] = os.path.realpath(self.cwd(program))  # as `cd` would
         if isinstance(program, Load):
             return environment | {name: self.expand(value) for name, value in program.env.items()}
@@ -333,13 +418,19 @@ class Job(JobTable):
         return environment | self.variables()
 
     def executable(self) -> Path:
-        """The absolute path of the target's program. Raises BadInput if there is none."""
+        """The absolute path of the target's program in `root`. Raises BadInput if there is none."""
         return self.find(self.command()[0], self.target)
 
     def find(self, name: str, program: Target | Load) -> Path:
         """The file that `name` means in the folder and environment of the target or the load."""
         search_path = self.environment(program).get("PATH", os.defpath)
+        if self._image_of(program):
+            contained.check_sources(self.volumes())
+            return contained.find_in(self.root(), name, self.cwd(program), search_path)
         return find_program(name, self.cwd(program), search_path)
+
+    def _image_of(self, program: Target | Load | None) -> Image | None:
+        return None if isinstance(program, Load) else self.image()
 
     def stdin(self) -> Path | None:
         """The file that the target reads as standard input, if the job names one."""

@@ -45,7 +45,8 @@ class LoadClient(Protocol):
 @dataclass(frozen=True)
 class Launch:
     prefix: Sequence[str] = ()
-    """A command to run in the target's place, with the target's arguments after its own."""
+    """A command to run in the target's place, with the target's arguments after its own.
+    It is the host's, and must be static to work in an image."""
     pass_fds: Collection[int] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     ssbd: bool = False
@@ -76,7 +77,9 @@ class Launch:
     on_copy: bool = False
     """Throw away whatever the target and its load write. It is for a run that nobody asked for."""
     offline: bool = False
-    """On a copy, they also get a network of their own, which has only a loopback."""
+    """They get a network of their own, which has only a loopback."""
+    outside_image: bool = False
+    """`command` is a runtime on the host, which finds the files of the job's image by itself."""
     startup_allowance: float = 0
     """Seconds that a runtime may take to start, on top of the job's own time limits."""
 

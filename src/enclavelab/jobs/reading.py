@@ -1,6 +1,8 @@
 """Making a job from a job file or from a command line."""
 
 import os
+import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,17 +10,23 @@ from typing import Any
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
 from enclavelab.core.validation import check_format, validate
+from enclavelab.jobs.images import absolute_reference, looks_like_image
 from enclavelab.jobs.job import FORMAT, Job
 from enclavelab.jobs.spaces import ready_space_names
 
 BORROW = "borrow"
 """The table by which a job file takes values from another instead of holding them."""
+_IMAGE = re.compile(
+    r"^(oci|oci-archive|docker|docker-archive|docker-daemon|containers-storage):"
+    r"|\.(tar(\.gz|\.zst|\.xz)?|tgz)$"
+)
 _FORM = 'Write it like "../job.toml" = ["target.env"] under [borrow].'
 
 
 def read_job(path: Path | str) -> Job:
     """The job in a job file. Its relative paths start from the file's folder."""
-    return _with_named_spaces(validate(Job, _job_table(path), path).from_file(Path(path)))
+    job = validate(Job, _job_table(path), path).from_file(Path(path))
+    return _with_named_spaces(job).with_exposed_port()
 
 
 def job_from_command_line(
@@ -29,14 +37,20 @@ def job_from_command_line(
     prepare: str | None = None,
     timeout: str | None = None,
     metrics: Mapping[str, str] | None = None,
+    image: str | None = None,
+    volumes: Sequence[str] = (),
 ) -> Job:
-    """`arguments` are a command or the path of a job file, which the other values override."""
-    if not arguments:
+    """`arguments` are a command or the path of a job file, which the other values override.
+
+    `volumes` are added to a job file's own.
+    """
+    if not (arguments or image):
         raise BadInput(
-            "There is no job to run.", "End the command line with '-- COMMAND', or name a job file."
+            "There is no job to run.",
+            "End the command line with '-- COMMAND', name a job file, or give --image.",
         )
     data: dict[str, Any]
-    if _is_job_file(arguments[0]):
+    if arguments and _is_job_file(arguments[0]):
         if len(arguments) > 1:
             raise BadInput(
                 f"'{arguments[1]}' comes after the job file {arguments[0]}.",
@@ -44,18 +58,40 @@ def job_from_command_line(
             )
         data, path = _job_table(arguments[0]), arguments[0]
     else:
-        data, path = {"target": {"command": list(arguments)}}, None
+        if not image and _is_image(arguments[0]):
+            raise BadInput(
+                f"{arguments[0]} looks like a container image, and not a program.",
+                f"Write --image {shlex.quote(arguments[0])}.",
+            )
+        data, path = {"target": {"command": list(arguments)} if arguments else {}}, None
 
     has_load = load is not None or "load" in data
     if not has_load and (prepare is not None or metrics):
         flag = "--metric" if metrics else "--prepare"
         raise BadInput(f"{flag} belongs to a load, and there is none.", "Add --load 'COMMAND'.")
-    _override(data, ["target"], {"port": port})
+    _override(
+        data, ["target"], {"port": port, "image": image and absolute_reference(image, Path.cwd())}
+    )
+    if volumes and isinstance(target := data.setdefault("target", {}), dict):
+        own = target.get("volumes", [])
+        if isinstance(own, list):
+            target["volumes"] = [*own, *map(_from_here, volumes)] if path else list(volumes)
     _override(data, ["load"], {"command": load, "prepare": prepare})
     _override(data, ["load" if has_load else "target"], {"timeout": timeout})
     _override(data, ["load", "metrics"], metrics or {})
     job = validate(Job, data, path or "command line")
-    return _with_named_spaces(job.from_file(Path(path))) if path else job
+    return (_with_named_spaces(job.from_file(Path(path))) if path else job).with_exposed_port()
+
+
+def _from_here(volume: str) -> str:
+    """A volume of the command line's, for a job whose paths start from its file."""
+    return volume if volume.startswith(("~", "{", ":")) else os.path.join(os.getcwd(), volume)
+
+
+def _is_image(argument: str) -> bool:
+    if os.path.isfile(argument) and os.access(argument, os.X_OK):
+        return False
+    return bool(_IMAGE.search(argument)) or looks_like_image(argument)
 
 
 def _job_table(path: Path | str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from contextlib import closing, nullcontext
 
 from enclavelab.core.errors import JobFailed
-from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
+from enclavelab.jobs.commands import files_for, target_process, warnings_about
 from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch, Outcome, Progress, no_progress
 from enclavelab.jobs.server import require_load, serve
@@ -25,7 +25,7 @@ def run_job(
     Raises BadInput if it cannot start, and JobFailed if it fails. Without `check`, a batch
     target's exit status is returned whatever it is.
     """
-    launch = launch or Launch()
+    job, launch = job.with_exposed_port(), launch or Launch()
     if job.target.port is None:
         with files_for(job, launch):
             return _run_batch(job, launch, progress, check)
@@ -55,7 +55,7 @@ def _run_batch(job: Job, launch: Launch, progress: Progress, check: bool) -> Out
     if status is None or (status not in job.successes and check):
         fix = "Check that the command works by itself." if status else _TOO_SLOW
         raise JobFailed(f"{job.name} {describe_exit(status, timeout)}.", fix, output)
-    warnings = [UNCOUNTED_CHILDREN] if target.peaks.ignores_children else []
+    warnings = warnings_about(target)
     if left_processes:
         warnings.append(
             f"{job.name} left processes running, and they were stopped. "

@@ -10,7 +10,13 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.units import format_seconds
 from enclavelab.jobs import ports
 from enclavelab.jobs.client import PREPARING, open_client
-from enclavelab.jobs.commands import UNCOUNTED_CHILDREN, files_for, target_process
+from enclavelab.jobs.commands import (
+    files_for,
+    low_port,
+    needs_own_network,
+    target_process,
+    warnings_about,
+)
 from enclavelab.jobs.job import Job, Load
 from enclavelab.jobs.launch import Launch, LoadClient, Outcome, Progress, no_progress
 from enclavelab.jobs.loads.reader import LoadReader
@@ -34,6 +40,8 @@ def serve(
     """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
     launch = launch or Launch()
     port = check_server(job, launch)
+    if needs_own_network(job):
+        launch = replace(launch, offline=True)
     with (
         files_for(job, launch),
         Capture() as output,
@@ -54,7 +62,10 @@ def check_server(job: Job, launch: Launch | None = None) -> int:
     if job.target.port is None:
         raise BadInput("A server needs a port.", "Add --port N, or 'port' under [target].")
     job.executable()
-    ports.require_free(job.target.host, job.target.port)
+    if not needs_own_network(job):
+        ports.require_free(job.target.host, job.target.port)
+    elif launch and launch.load_elsewhere:
+        raise low_port(job, "which a load on another machine cannot reach")
     if load := job.load:
         if not (launch and launch.load_elsewhere):
             for words in filter(None, (load.prepare, load.command)):
@@ -182,7 +193,7 @@ class RunningServer:
             peak_resident_bytes=self._target.peaks.resident_bytes or None,
             counters=counts,
             output=self._output.last_lines(),
-            warnings=(UNCOUNTED_CHILDREN,) if self._target.peaks.ignores_children else (),
+            warnings=tuple(warnings_about(self._target)),
         )
 
     def _listens(self, port: int) -> bool:

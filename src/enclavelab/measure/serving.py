@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from enclavelab.core.machine import this_machine
 from enclavelab.jobs import Job, Progress, serve
+from enclavelab.jobs.commands import low_port, needs_own_network
 from enclavelab.jobs.launch import no_progress
 from enclavelab.measure.entries import VariantRuns, make_entries
 from enclavelab.measure.sampling import make_sample
@@ -25,6 +26,8 @@ def keep_serving(
     `ready` is given the address. The job's preparing step is run first, but its load is not.
     Raises JobFailed if the target dies.
     """
+    if needs_own_network(job):
+        raise low_port(job, "which your own load cannot reach")
     backend.build(job, progress)
     before = Totals()
 
@@ -44,5 +47,6 @@ def keep_serving(
         machine=this_machine(),
         settings=backend.settings,
         command=job.command(),
+        image=job.image_use(),
         results=make_entries([VariantRuns(Variant(backend.name, job, backend), [sample])]),
     )

@@ -47,6 +47,8 @@ class Process:
         """Whether the whole tree is gone."""
         self.last_status = 0
         """The first process's status if that is a failure; otherwise the last one's to exit."""
+        self.slowed = False
+        """Whether it ran in an image, and asked for its ids so often that its times suffered."""
         self.peaks = tree.Peaks()
         self._spec = spec
         self._streams = (stdin, stdout, stderr)
@@ -177,6 +179,8 @@ class Process:
                 self.started_ns, self._cpu_before_exec = now, cpu_seconds
             case ("failed", step, code):
                 raise cannot_start(self._spec, step, code)
+            case ("slowed",):
+                self.slowed = True
             case ("running",):
                 self._running = True
             case ("exited", status, now):

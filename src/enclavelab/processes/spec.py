@@ -18,6 +18,25 @@ _NO_STORE_BYPASS_CONTROL = (
     "This kernel or processor cannot disable store bypass for one process.",
     "Leave out --ssbd, or boot with spec_store_bypass_disable=prctl.",
 )
+ALLOW_NAMESPACES = (
+    "On Ubuntu, run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`; in Docker, "
+    "add `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`."
+)
+
+
+@dataclass(frozen=True)
+class Inside:
+    """The image that a program starts in. Its executable and its folder are the image's."""
+
+    tree: str
+    layer: str
+    """A folder to make for what it writes, which is removed afterwards."""
+    uid: int
+    gid: int
+    volumes: list[tuple[str, str, bool]]
+    """The host's path, the program's, and whether it is read-only. Outer ones come first."""
+    host_program: bool = False
+    """Whether the executable is the host's all the same. It must then be static."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,7 @@ class ProcessSpec:
     ssbd: bool = False
     own_group: bool = True
     """Whether the program leaves our process group, and with it the terminal."""
+    inside: Inside | None = None
 
     def to_message(self) -> dict[str, Any]:
         """Plain values. Text goes as bytes, since the supervisor's encoding may not be ours."""
@@ -41,6 +61,7 @@ class ProcessSpec:
             "cwd": os.fsencode(self.cwd),
             "env": {os.fsencode(k): os.fsencode(v) for k, v in self.env.items() if k},
             "cpus": None if self.cpus is None else list(self.cpus),
+            "inside": self.inside and vars(self.inside),
         }
 
 
@@ -68,6 +89,28 @@ def check_store_bypass_control() -> None:
 def cannot_start(spec: ProcessSpec, step: str, code: int) -> BadInput:
     """Explain error `code` from one step of the supervisor's set-up."""
     reason = os.strerror(code).lower()
+    if step == "namespace":
+        return BadInput(
+            f"An image needs a user namespace with an overlay, and none is allowed ({reason}).",
+            f"{ALLOW_NAMESPACES} Elsewhere, see that the sysctls user.max_user_namespaces and "
+            "kernel.unprivileged_userns_clone are not 0, and that Linux is 5.11 or later.",
+        )
+    if spec.inside and step == "layer":
+        return BadInput(
+            f"Cannot make the image's writable layer, {spec.inside.layer}: {reason}.",
+            "Free some space, or set XDG_CACHE_HOME to another folder.",
+        )
+    if spec.inside and step.startswith("volume"):
+        source, target, _ = spec.inside.volumes[int(step.split()[1])]
+        return BadInput(
+            f"Cannot put {source} at {target} in the image: {reason}.",
+            "A folder can take only a folder's place, and a file a file's. Correct the volume.",
+        )
+    if step == "image":
+        return BadInput(
+            f"Cannot set up /proc, /sys, /dev and /etc in the image: {reason}.",
+            "Check that the image's /etc is a folder, and that the disk has room.",
+        )
     if step == "cwd":
         return BadInput(f"Cannot enter the folder {spec.cwd}: {reason}.", "Correct 'cwd'.")
     if step == "cpus":

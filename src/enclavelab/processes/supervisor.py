@@ -14,6 +14,7 @@ counters and keeps this interpreter's start-up out of the measurement. Messages 
     from the program      ("held", pid, peak KiB so far), ("started", ns, CPU seconds so far),
                           ("failed", step, errno)
     from the supervisor   ("supervising", pid), ("running",), ("exited", status, ns),
+                          ("slowed",) if an image's program keeps asking for its ids,
                           ("ended", last status, CPU seconds, peak KiB)
 
 It runs without site-packages, to start quickly: import only the standard library here.
@@ -27,9 +28,12 @@ import select
 import signal
 import time
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from enclavelab.processes.tree import descendants
+
+if TYPE_CHECKING:
+    from enclavelab.processes.containers.entering import Container
 
 MESSAGE_BYTES = 4096
 
@@ -58,17 +62,36 @@ def main(channel: int, spec_file: int) -> None:
     if spec["own_group"]:
         os.setpgid(0, 0)
     exec_done, held_until_exec = os.pipe()
+    container = _container(spec)
     pid = os.fork()
     if pid == 0:
-        _become_program(channel, spec)
+        _become_program(channel, spec, container)
     os.setpgid(0, 0)
+    if container:
+        container.attend(pid, lambda: _send(channel, "slowed"))
     for descriptor in (held_until_exec, *spec["descriptors"]):
         os.close(descriptor)
     os.read(exec_done, 1)  # until now, the channel's messages are the child's to read
     _send(channel, "running")
-    last_status = _supervise(channel, child_signals, guard, pid, spec["stop_seconds"])
+    last_status = _supervise(channel, child_signals, guard, pid, spec)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     _send(channel, "ended", last_status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+    _discard_layer(spec)
+
+
+def _container(spec: dict[str, Any]) -> "Container | None":
+    if not spec["inside"]:
+        return None
+    from enclavelab.processes.containers.entering import Container
+
+    return Container(spec["inside"])
+
+
+def _discard_layer(spec: dict[str, Any]) -> None:
+    if spec["inside"]:
+        from enclavelab.processes.copies.keeper import remove
+
+        remove(spec["inside"]["layer"])
 
 
 def _leave_a_guard(spec: dict[str, Any]) -> int:
@@ -89,15 +112,16 @@ def _leave_a_guard(spec: dict[str, Any]) -> int:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.waitpid(supervisor, 0)
     finally:
-        _kill_tree_and_exit()
+        _kill_tree_and_exit(spec)
 
 
-def _kill_tree_and_exit() -> NoReturn:
+def _kill_tree_and_exit(spec: dict[str, Any]) -> NoReturn:
     with suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
                 _signal_tree(signal.SIGKILL)
                 time.sleep(_KILL_AGAIN_SECONDS)
+    _discard_layer(spec)
     os._exit(0)
 
 
@@ -110,9 +134,12 @@ def _wake_on_child_exit(spec: dict[str, Any]) -> int:
     return reader
 
 
-def _become_program(channel: int, spec: dict[str, Any]) -> NoReturn:
-    step = "cwd"
+def _become_program(channel: int, spec: dict[str, Any], container: "Container | None") -> NoReturn:
+    step = ""
     try:
+        if container:
+            spec["executable"] = container.enter(spec["executable"], spec["cwd"])
+        step = "cwd"
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # in case the supervisor itself is killed
         os.chdir(spec["cwd"])
         step = "cpus"
@@ -128,7 +155,7 @@ def _become_program(channel: int, spec: dict[str, Any]) -> NoReturn:
             _send(channel, "started", time.monotonic_ns(), time.process_time())
             os.execve(spec["executable"], spec["argv"], spec["env"])
     except OSError as error:
-        _send(channel, "failed", step, error.errno)
+        _send(channel, "failed", step or (container and container.step), error.errno)
     finally:
         os._exit(127)
 
@@ -147,7 +174,9 @@ def _disable_store_bypass() -> None:
         _prctl(_PR_SET_SPECULATION_CTRL, _PR_SPEC_STORE_BYPASS, _PR_SPEC_DISABLE)
 
 
-def _supervise(channel: int, child_signals: int, guard: int, first: int, patience: float) -> int:
+def _supervise(
+    channel: int, child_signals: int, guard: int, first: int, spec: dict[str, Any]
+) -> int:
     """Reap the tree, and stop it when told to. Returns the status of the last to exit."""
     watched, last_status, kill_at = [channel, child_signals, guard], 0, None
     while True:
@@ -165,12 +194,12 @@ def _supervise(channel: int, child_signals: int, guard: int, first: int, patienc
             timeout = _KILL_AGAIN_SECONDS
         ready = wait_readable(watched, timeout)
         if guard in ready:
-            _kill_tree_and_exit()
+            _kill_tree_and_exit(spec)
         if child_signals in ready:
             os.read(child_signals, MESSAGE_BYTES)
         if channel in ready:
             if kill_at is None:
-                kill_at = time.monotonic() + patience
+                kill_at = time.monotonic() + spec["stop_seconds"]
                 _signal_tree(signal.SIGTERM)
                 _signal_tree(signal.SIGCONT)
             if _receive(channel) is None:

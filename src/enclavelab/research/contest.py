@@ -113,7 +113,7 @@ def compare_strategies(
 
 def _papers_start(job: Job, plan: TuningPlan) -> Config:
     """For one of the paper's programs over its space, unless the job has a start of its own."""
-    program, job = program_of(job.target.command[0]), job.with_spaces(plan.space)
+    program, job = program_of((job.target.command or [job.name])[0]), job.with_spaces(plan.space)
     if program is None or ready_space(SPACE) not in map(ready_space, plan.space):
         return {}
     return dict(program.expert) if all(map(job.is_ready_made, program.expert)) else {}

@@ -17,11 +17,11 @@ _SHARED_WITH_NONE = mounting.NEW_MOUNTS | mounting.NEW_IPC
 _EVERYONE = ["0", "0", "4294967295"]
 
 
-def main(scratch: str, network: str, *named: str) -> None:
+def main(scratch: str, network: str, tree: str, layers: str, *named: str) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:
         if (child := os.fork()) == 0:
-            _hold(scratch, network == "offline", named)
+            _hold(scratch, network == "offline", (tree, layers), named)
         os.close(1)
         if os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1]):
             with suppress(OSError):  # The child finds that out, and says so.
@@ -29,10 +29,25 @@ def main(scratch: str, network: str, *named: str) -> None:
             os.kill(child, signal.SIGCONT)
             os.waitpid(child, 0)
     finally:
-        _remove(scratch)
+        remove(scratch)
 
 
-def _hold(scratch: str, offline: bool, named: tuple[str, ...]) -> NoReturn:
+def hold_network() -> None:
+    """In place of `main`, for a network of their own and the real files."""
+    try:
+        try:
+            mounting.leave_network()
+        except PermissionError:
+            mounting.become_user(os.geteuid(), os.getegid())
+            mounting.leave_network()
+    except OSError as error:
+        print(error.strerror, flush=True)
+    else:
+        print(os.getpid(), flush=True)
+        sys.stdin.read()
+
+
+def _hold(scratch: str, offline: bool, image: tuple[str, str], named: tuple[str, ...]) -> NoReturn:
     try:
         mounts = mounting.mount_points()
         survey = _unshare(named, mounts)
@@ -40,7 +55,11 @@ def _hold(scratch: str, offline: bool, named: tuple[str, ...]) -> NoReturn:
             mounting.leave_network()
         mounting.mount("", "/", mounting.RECURSIVE | mounting.PRIVATE)
         os.chdir(scratch)
-        mounting.become_root(Layers(mounts, survey).build())
+        layers = Layers(mounts, survey)
+        root = layers.build()
+        if all(image):
+            layers.admit_image(*image)
+        mounting.become_root(root)
         print(os.getpid(), flush=True)
         sys.stdin.read()
     except Exception as error:
@@ -79,7 +98,7 @@ def _ranges(name: str) -> list[list[str]]:
         return [line.split() for line in file]
 
 
-def _remove(scratch: str) -> None:
+def remove(scratch: str) -> None:
     """With the folders that nobody may enter, which an overlay makes too. It follows no link."""
     folders = [scratch]
     for folder in folders:

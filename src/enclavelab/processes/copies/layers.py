@@ -43,6 +43,11 @@ class Layers:
         self._place_folder("/")
         return _ROOT
 
+    def admit_image(self, tree: str, layers: str) -> None:
+        """An image gets an overlay of its own, whose parts cannot lie on one of these."""
+        self._bind(tree, os.ST_RDONLY)
+        mount(layers, _ROOT + layers, BIND)
+
     def _try_overlay(self) -> None:
         lower, upper, target = (self._fresh() for _ in range(3))
         self._mount_overlay(lower, upper, target, 0)

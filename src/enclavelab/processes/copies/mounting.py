@@ -6,9 +6,11 @@ import os
 import re
 import stat
 import struct
+from contextlib import suppress
 
 NEW_MOUNTS, NEW_IPC, NEW_USERS, NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 BIND, RECURSIVE, PRIVATE = 0x1000, 0x4000, 0x40000
+FIRST_OPEN_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
 _REMOUNT, _DETACH, _SYS_PIVOT_ROOT = 0x20, 2, 155
 _AF_INET, _SOCK_DGRAM, _SIOCSIFFLAGS, _IFF_UP = 2, 2, 0x8914, 1
 # statvfs(3) and mount(2) give these the same numbers.
@@ -63,12 +65,23 @@ def unshare(flags: int) -> None:
     _check(_libc.unshare(flags))
 
 
+def become_user(uid: int, gid: int, flags: int = 0) -> None:
+    """Move to a new user namespace whose only ids are these, and stand for our own."""
+    maps = {"uid_map": f"{uid} {os.geteuid()} 1", "gid_map": f"{gid} {os.getegid()} 1"}
+    unshare(NEW_USERS | flags)
+    for name, text in {"setgroups": "deny", **maps}.items():
+        with open(f"/proc/self/{name}", "w") as file:
+            file.write(text)
+
+
 def leave_network() -> None:
-    """For one of our own, which has only a loopback."""
+    """For one of our own, which has only a loopback, and where anyone may use any port."""
     unshare(NEW_NETWORK)
     _check(channel := _libc.socket(_AF_INET, _SOCK_DGRAM, 0))
     fcntl.ioctl(channel, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     os.close(channel)
+    with suppress(OSError), open(FIRST_OPEN_PORT, "w") as file:
+        file.write("0")
 
 
 def join(pid: int) -> None:

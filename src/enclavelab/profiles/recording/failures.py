@@ -124,14 +124,15 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
 
 def _unloadable(job: Job) -> BadInput:
     path = job.executable()
-    if path.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(path):
+    real = Path(job.root().host(path))
+    if real.stat().st_mode & (stat.S_ISUID | stat.S_ISGID) or _has_capabilities(real):
         return BadInput(
             f"{path} is setuid, setgid or has capabilities, and cannot be loaded with them.",
             "Use a plain copy of the file, or run it as its owner.",
         )
-    if not os.access(path, os.R_OK):
+    if not os.access(real, os.R_OK):
         return BadInput(f"{path} is not readable, so it cannot be loaded.", "Make it readable.")
-    with path.open("rb") as file:
+    with real.open("rb") as file:
         head = file.readline(256)
     if head.startswith(b"#!"):
         interpreter = os.fsdecode(head[2:].strip(b" \t\n"))

@@ -52,7 +52,7 @@ def record(
             f"{path} exists and is not a profile, so it will not be overwritten.",
             "Choose another name, or remove it.",
         )
-    job = with_repeatable_input(job) if ssbd else job
+    job = (with_repeatable_input(job) if ssbd else job).with_exposed_port()
     extra = replace(launch, output="capture", on_copy=True)
     times: list[float] = []
     private = bool(job.argument_secrets())
@@ -76,7 +76,8 @@ def record(
                 recorder.add_ecall(symbol)
             outcome = run_job(job, recorded, progress)
             window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
-            recorder.write(output, window, describe, partial(progress, "Writing the profile"))
+            root, writing = job.root(), partial(progress, "Writing the profile")
+            recorder.write(output, window, describe, writing, root.host if root.is_image else None)
         times.append(user_time)
 
     with atomic_write(path, private=private) as output, open(os.devnull, "wb") as nowhere:
@@ -100,7 +101,9 @@ def _run(
         release=enclavelab.__version__,
         command=[_text(word) for word in job.command()],
         executable=_text(job.executable()),
-        cwd=_text(job.cwd().resolve()),
+        cwd=_text(job.root().realpath(job.cwd())),
+        image=job.image_use(),
+        entry_words=len(image.entrypoint) if (image := job.image()) else 0,
         environment_names=sorted(_text(name) for name in job.environment()),
         locale_variables={n: _text(v) for n, v in locale_variables(job.environment()).items()},
         command_is_utf8=all(

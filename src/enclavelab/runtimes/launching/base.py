@@ -60,6 +60,8 @@ class RealRuntime(Backend):
     """One line on how to get them."""
     needs_device: ClassVar[bool] = True
     """False for a runtime that runs without SGX too."""
+    takes_images: ClassVar[bool] = False
+    """Whether `prepare` finds the program's files through the job's root."""
     failures: ClassVar[Mapping[str, tuple[str, str]]] = {}
     """For each pattern, a cause and its fix. Both may name the pattern's groups, as \\1."""
     banners: ClassVar[Sequence[str]] = ()
@@ -108,6 +110,11 @@ class RealRuntime(Backend):
         return profile
 
     def build(self, job: Job, progress: Progress) -> None:
+        if job.target.image and not self.takes_images:
+            raise BadInput(
+                f"--on {self.name} does not take a job in a container image.",
+                "Install the program on this machine and leave out --image, or use --on emulator.",
+            )
         with masking_errors(job.secrets()):
             self._prepared[_identity(job)] = self.prepare(job, progress)
 
@@ -140,6 +147,7 @@ class RealRuntime(Backend):
             launch = replace(
                 self.launch,
                 command=prepared.command,
+                outside_image=True,
                 cwd=stack.enter_context(prepared.stage()) or prepared.cwd,
                 env={**self.launch.env, **prepared.env},
                 unset=prepared.unset,

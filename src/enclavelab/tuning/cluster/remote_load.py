@@ -76,6 +76,9 @@ def open_remote_client(
     """`open_client`, on the load node."""
     client = RemoteClient(channel, node, check_server)
     try:
+        if job.target.image:  # The load's node has no need of it.
+            bare = {"image": None, "volumes": (), "command": job.target.command or (job.name,)}
+            job = job.model_copy(update={"target": job.target.model_copy(update=bare)})
         there = Launch(load_cpus=launch.load_cpus, on_copy=launch.on_copy)
         client.ask("open", role, job, load, words, there)
         yield client

@@ -76,7 +76,11 @@ class NamedFiles:
 
     def _add_job(self, plain: Job, job: Job) -> None:
         templates = [plain.expand(job.template_text(name)) for name in job.templates]
-        programs: list[Target | Load] = [plain.target, *([plain.load] if plain.load else [])]
+        programs: list[Target | Load] = [] if plain.target.image else [plain.target]
+        programs += [plain.load] if plain.load else []
+        if plain.target.image:  # Its own files go by its digest.
+            for path in filter(None, (*(each.source for each in plain.volumes()), plain.stdin())):
+                self._add(str(path), self.home, {}, named=True)
         for program in programs:
             with suppress(BadInput):  # only the nodes have its folder
                 cwd, env = os.path.abspath(plain.cwd(program)), plain.environment(program)
@@ -137,13 +141,15 @@ class NamedFiles:
 
 
 def recorded_reads(profile: Profile) -> tuple[str, ...]:
-    """The files that a recorded run read and left alone."""
+    """The host's files that a recorded run read and left alone."""
+    root = profile.root
     return tuple(
-        use.path
+        root.host(use.path)
         for use in profile.files
         if os.path.isabs(use.path) and (use.bytes_read or use.mapped or use.executed)
         if not (use.written or use.created or use.removed)
         if use.path != "/etc/ld.so.cache"  # it changes with any library on the machine
+        if not root.is_image or root.volume_of(use.path)
     )
 
 
@@ -186,7 +192,9 @@ def program_digests(job: Job) -> dict[str, str]:
     ]
     files = {name: path for each in jobs for name, path in _program_files(each)}
     # Without the path, which `content_digest` counts: a study may move with its folder.
-    return {name: digest for name, path in sorted(files.items()) if (digest := file_digest(path))}
+    found = {name: digest for name, path in sorted(files.items()) if (digest := file_digest(path))}
+    image = job.image()
+    return found | ({"the image": image.digest} if image else {})
 
 
 def file_digest(path: Path | str) -> str:
@@ -201,7 +209,8 @@ def _program_files(job: Job) -> Iterator[tuple[str, Path]]:
     plain = as_written(job)
     if stdin := plain.stdin():
         yield "standard input", stdin
-    commands = [(each, each.command) for each in (job.target, job.load) if each]
+    on_host = (None if job.target.image else job.target, job.load)
+    commands = [(each, each.command) for each in on_host if each]
     if job.load and job.load.prepare:
         commands.append((job.load, job.load.prepare))
     for program, command in commands:

@@ -17,6 +17,7 @@ from enclavelab.core.files import read_text
 from enclavelab.core.secrets import marked, redact_text, secret_positions
 from enclavelab.jobs import Job, read_job
 from enclavelab.jobs.fields import Value
+from enclavelab.jobs.images import absolute_reference
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.reading import BORROW, with_borrowed
 from enclavelab.jobs.settings import setters
@@ -97,7 +98,8 @@ def _secret_keys(job: Job, known: frozenset[str]) -> dict[str, object]:
 def _inputs(evaluation: JobEvaluation, job: Job) -> set[str]:
     paths = [job.source, evaluation.manifest, job.stdin()]
     paths += [job.folder / path for path in job.templates.values()]
-    paths += [job.cwd() / word for word in job.command()]
+    root = job.root()
+    paths += [Path(root.host(job.cwd() / word)) for word in job.command()]
     if job.load:
         paths += [job.cwd(job.load) / word for word in job.command(job.load.command)]
     # Beside a template, a file with the name of its result is likely the one it was made from.
@@ -170,7 +172,14 @@ def _move(fields: dict[str, Any], job: Job, new: Path) -> None:
         way = os.path.relpath(os.path.realpath(job.folder), os.path.realpath(new))
         return path if way == "." else way if path == "." else os.path.join(way, path)
 
-    for program in (fields[name] for name in ("target", "load", "build") if name in fields):
+    on_host = ("load", "build") if job.target.image else ("target", "load", "build")
+    if job.target.image:
+        fields["target"]["image"] = absolute_reference(job.target.image, job.folder)
+    if job.target.volumes:
+        fields["target"]["volumes"] = [
+            each if each.startswith("~") else moved(each) for each in job.target.volumes
+        ]
+    for program in (fields[name] for name in on_host if name in fields):
         if (cwd := moved(program.get("cwd", "."))) != ".":
             program["cwd"] = cwd
     if job.target.stdin:
