@@ -41,7 +41,10 @@ def check(
     reader, settings = runtime_of_file(path, runtime), settings or resolve_settings()
     used = [profile for profile in map(opened, profiles) if profile.processes]
     subject = Subject(reader.read(path, variables), used, settings, host_bytes)
-    findings = [*reader.file_errors(subject.file, subject.cwd), *reader.review(subject)]
+    findings = [
+        *reader.file_errors(subject.file, subject.cwd, subject.root),
+        *reader.review(subject),
+    ]
     findings += (problem for problem in subject.file.problems if not problem.breaks)
     verdict: Verdict = "unsure"
     if not used:

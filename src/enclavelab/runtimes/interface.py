@@ -31,6 +31,7 @@ from enclavelab.core.units import MIB, PAGE_BYTES
 if TYPE_CHECKING:
     from enclavelab.jobs import Job
     from enclavelab.jobs.fields import Value
+    from enclavelab.jobs.root import Root
     from enclavelab.platforms import Calling, Settings
     from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
@@ -224,6 +225,10 @@ class Runtime:
         """If processes share a file in a way that it does not keep in step."""
         return None
 
+    def unsuited(self, profiles: Sequence[Profile]) -> Finding | None:
+        """Where its C libraries do not fit the program's."""
+        return None
+
     def too_large(self, profiles: Sequence[Profile], settings: Settings) -> BadInput | None:
         """If the program reserves so much, even with its fixes, that `draft` would refuse."""
         return None
@@ -251,7 +256,6 @@ class Runtime:
     def draft(self, request: Request) -> Draft:
         if not (writing := self._module("writing")):
             raise BadInput(f"{self.title} needs no configuration.", "Run the program as it is.")
-        self.check_root(request.root.is_image)
         return cast("Draft", writing.draft(request))
 
     # Reading its file.
@@ -280,7 +284,9 @@ class Runtime:
         """With the profile's files priced as the file protects them, and sentences as above."""
         return settings, []
 
-    def file_errors(self, file: RuntimeFile, cwd: str | None = None) -> list[Finding]:
+    def file_errors(
+        self, file: RuntimeFile, cwd: str | None = None, root: Root | None = None
+    ) -> list[Finding]:
         """Why it would refuse to render, sign or start the file. `cwd` is the job's folder."""
         return [problem for problem in file.problems if problem.breaks]
 

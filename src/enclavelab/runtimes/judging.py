@@ -10,6 +10,7 @@ from enclavelab.core.nesting import leaves
 from enclavelab.core.secrets import redact_command
 from enclavelab.core.units import format_size
 from enclavelab.jobs import Job
+from enclavelab.jobs.root import ImageUse
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.opening import shared_files
@@ -76,6 +77,8 @@ def judge(
     parts += missing_fixes(known, file) if file else oversized(profiles, settings, runtime)
     for found in filter(None, map(runtime.oversized_call, profiles)):
         parts.append(Judgement("needs-changes", [found]))
+    if unsuited := runtime.unsuited(profiles):
+        parts.append(Judgement("runs" if unsuited.severity == "note" else "unsure", [unsuited]))
     if not rules or configured.is_partial or any(map(_hides_much, profiles)):
         parts.append(Judgement("unsure", []))
     # A known obstacle is the cause of what is refused, and has the fix that works.
@@ -95,7 +98,8 @@ def verdict_fields(
     if verdict == "unsure" and runtime.trial_rules:
         command = ["enclavelab", "check", "--runtime", runtime.name]
         command += [*(["--manifest", str(file.path)] if file else []), *_job_words(source)]
-    return {"verdict": verdict, "verdict_for": runtime.place, "check_command": command}
+    fields = {"verdict": verdict, "verdict_for": runtime.place, "check_command": command}
+    return {**fields, "image": _image_of(source)}
 
 
 def tolerates(runtime: Runtime, known: Sequence[Known], refusal: Refusal) -> bool:
@@ -241,7 +245,9 @@ def _refused(runtime: Runtime, refusals: Iterable[Refusal]) -> Iterator[Judgemen
 
 def _hides_much(profile: Profile) -> bool:
     worked = {use.name for use in profile.whole.by_syscall if use.calls > use.errors}
-    return bool(profile.gaps or len(profile.processes) != 1 or worked & _UNSEEN)
+    return bool(
+        profile.gaps or profile.lacks_image or len(profile.processes) != 1 or worked & _UNSEEN
+    )
 
 
 def _has(file: RuntimeFile, fix: Fix) -> bool:
@@ -254,16 +260,25 @@ def _has(file: RuntimeFile, fix: Fix) -> bool:
     )
 
 
+def _image_of(source: Job | Profile) -> ImageUse | None:
+    image = source.run.image if isinstance(source, Profile) else source.image_use()
+    return image and ImageUse(**image.model_dump())
+
+
 def _job_words(source: Job | Profile) -> list[str]:
     if isinstance(source, Profile):
         run = source.run
-        command, port, steps = run.command, run.port, {"--load": run.load_command}
+        command, port = run.command[run.entry_words :], run.port
+        steps = {"--load": run.load_command}
     elif source.source:
         return [str(source.source)]
     else:
-        command, port, load = source.command(), source.target.port, source.load
+        port, load = source.target.port, source.load
+        command = source.command(source.target.command) if source.target.command else []
         given = {"--prepare": load.prepare, "--load": load.command} if load else {}
         steps = {flag: source.command(words) for flag, words in given.items() if words}
     flags = [(flag, shlex.join(redact_command(words))) for flag, words in steps.items() if words]
     flags += [("--port", str(port))] if port else []
-    return [*(word for pair in flags for word in pair), "--", *command]
+    words = [word for pair in flags for word in pair]
+    words += image.options() if (image := _image_of(source)) else []
+    return [*words, "--", *command] if command else words

@@ -113,7 +113,9 @@ class _Checking:
         search: bool,
     ) -> Check:
         runtime, file, known = self.runtime, self.file, self.runtime.known([profile])
-        if not runtime.trial_rules or (file and runtime.file_errors(file, profile.run.cwd)):
+        if not runtime.trial_rules or (
+            file and runtime.file_errors(file, profile.run.cwd, profile.root)
+        ):
             return self.of_profile(profile, "native" if runtime.runs_everything else "predicted")
         configured = runtime.as_configured(job, [profile], self.settings, file)
         self.notes += configured.notes
@@ -227,7 +229,10 @@ class _Checking:
             return
         subject = Subject(file, [profile], self.settings)
         ignored = self.runtime.backends()[passed_on].keys_ignored if passed_on else ("",)
-        for each in (*self.runtime.file_errors(file, subject.cwd), *self.runtime.review(subject)):
+        for each in (
+            *self.runtime.file_errors(file, subject.cwd, subject.root),
+            *self.runtime.review(subject),
+        ):
             is_settled = tried and each.id in self.runtime.settled_by_trial
             if each.breaks and each.key.startswith(ignored) and not is_settled:
                 yield Judgement("needs-changes", [each])

@@ -18,6 +18,7 @@ from enclavelab.runtimes.interface import Runtime
 if TYPE_CHECKING:
     from enclavelab.core.errors import BadInput
     from enclavelab.jobs.fields import Value
+    from enclavelab.jobs.root import Root
     from enclavelab.platforms import Settings
     from enclavelab.profiles import Profile
     from enclavelab.profiles.sizing import ThreadNeed
@@ -62,7 +63,7 @@ class GramineRuntime(Runtime):
         "libos-contention": _KEYS["check_pointers"].name,
         "yield-loop": _KEYS["mock_yield"].name,
     }
-    glibc_malloc = True
+    glibc_malloc = takes_images = True
     trial_rules, confirms_on = "gramine", "gramine-direct"
     settled_by_trial = ("uncovered-files", "written-trusted")
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
@@ -152,6 +153,11 @@ class GramineRuntime(Runtime):
 
         return sizes(settings, with_fixes(Request(profiles, settings))[0].profiles, 0).too_large
 
+    def unsuited(self, profiles: Sequence[Profile]) -> Finding | None:
+        from enclavelab.runtimes.gramine.writing.libc import choose
+
+        return choose(profiles).finding if profiles[0].root.is_image else None
+
     def mocking(self, syscalls: Sequence[str]) -> str:
         mocks = ", ".join(f'{{ name = "{name}", return = 0 }}' for name in syscalls)
         return f"{_KEYS['mock_yield'].name} = [{mocks}]"
@@ -182,12 +188,15 @@ class GramineRuntime(Runtime):
         assert isinstance(file, Manifest)
         return with_file_kinds(settings, file, profile)
 
-    def file_errors(self, file: RuntimeFile, cwd: str | None = None) -> list[Finding]:
+    def file_errors(
+        self, file: RuntimeFile, cwd: str | None = None, root: Root | None = None
+    ) -> list[Finding]:
+        from enclavelab.jobs.root import HOST
         from enclavelab.runtimes.gramine.checking.refusals import refusals
         from enclavelab.runtimes.gramine.manifest.reading import Manifest
 
         assert isinstance(file, Manifest)
-        return refusals(file, cwd)
+        return refusals(file, cwd, root or HOST)
 
     def review(self, subject: Subject) -> Iterable[Finding]:
         from enclavelab.runtimes.gramine.checking.review import review

@@ -40,7 +40,7 @@ def as_configured(
         told = environment.for_manifest(offered)
         text = manifest_template(Request(profiles, settings, env=told, on="gramine-direct"))
         manifest = parse_manifest(text, job.cwd() / "app.manifest.template")
-    rules = FileRules(manifest, profiles[0].run.cwd)
+    rules = FileRules(manifest, profiles[0].run.cwd, profiles[0].root)
     inside = environment.as_manifest_has_it(manifest.table, offered, job.cwd())
     if file is None:
         inside |= offered  # as `run` does
@@ -60,7 +60,7 @@ def _as_recorded(
     kinds: dict[str, trial.MountKind] = {"/": "allowed"}
     is_partial = False
     for profile in profiles:
-        rules = file and FileRules(file, profile.run.cwd)
+        rules = file and FileRules(file, profile.run.cwd, profile.root)
         for use in (use for use in profile.files if is_host_file(use.path)):
             if not rules:
                 if use.written and not any(under(use.path, top) for top in mounts):
@@ -83,7 +83,7 @@ def _kinds(
 ) -> Iterator[tuple[str, trial.MountKind]]:
     """A trial runs among the host's files, so a path counts under both of its names."""
     cwd, mounts = profiles[0].run.cwd, _mounts(manifest)
-    bases = {cwd, str(manifest.path.absolute().parent)}
+    bases = {cwd} if rules.root.is_image else {cwd, str(manifest.path.absolute().parent)}
     tops = [
         (top, source)
         for top in ("/", *(mount["path"] for mount in mounts))
@@ -97,7 +97,7 @@ def _kinds(
                 paths.add(path)
                 moved = (pair for pair in tops if pair[0] != pair[1] and under(path, pair[1]))
                 names = (normpath(join(top, relpath(path, source))) for top, source in moved)
-                paths.update(filter(os.path.exists, names))
+                paths.update(filter(rules.root.exists, names))
     # This machine's loader finds a library by its own cache, perhaps under another name.
     loaded = {use.path for each in profiles for use in each.files if use.executed}
     for path in filter(os.path.isabs, paths | loaded):
@@ -108,13 +108,13 @@ def _kinds(
 
 
 def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile) -> Configured:
-    own, argv = program_of(profile.run).argv, manifest.get("loader.argv")
+    own, argv = program_of([profile]).argv, manifest.get("loader.argv")
     if not argv or argv[1:] == own[1:]:
         return configured
     named = (part for word in argv[1:] for part in (word, word.partition("=")[2]))
     paths = [path for path in named if os.path.isabs(path) and is_host_file(path)]
     paths = [path for path in paths if not any(path in word for word in own)]
-    if START_SCRIPT in argv or not all(os.path.isdir(dirname(path)) for path in paths):
+    if START_SCRIPT in argv or not all(profile.root.isdir(dirname(path)) for path in paths):
         note = "The trial had the job's arguments, since loader.argv names paths that are not here."
         return replace(configured, notes=[note])
     return replace(configured, command=[own[0], *argv[1:]])

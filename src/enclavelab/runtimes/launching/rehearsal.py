@@ -11,6 +11,7 @@ import enclavelab
 from enclavelab.core.cache import cached
 from enclavelab.jobs import Job, Launch, Progress
 from enclavelab.jobs.commands import files_for
+from enclavelab.jobs.root import Root
 from enclavelab.processes.copies.copy import holder, in_place
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.recording import record
@@ -26,7 +27,7 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
 
     It is recorded again once the job changes, or a file that it read, or which files there are.
     """
-    is_fresh = False
+    is_fresh, root = False, job.root()
 
     def make(folder: Path) -> list[Path | str]:
         nonlocal is_fresh
@@ -34,16 +35,18 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         quiet = replace(launch, output="capture", on_copy=False)
         with files_for(job, replace(quiet, on_copy=True)):
             profile = record(job, folder / "job.profile", launch=quiet, progress=progress)
-            made = {use.path for use in _files(profile) if _was_made(use)}
+            made = {use.path for use in _files(profile) if _was_made(use, root)}
         (folder / "made").write_text(json.dumps(sorted(made)))
         (folder / "found").write_text(_surroundings(job, profile))
         used = [
             use.path
             for use in _files(profile)
             # A working directory is listed too, and is not marked as a directory.
-            if not os.path.isdir(use.path) and use.path not in made
+            if not root.isdir(use.path) and use.path not in made
             if use.bytes_read or use.mapped or not use.written
         ]
+        if root.is_image:  # Its own files go with its digest.
+            return [root.host(path) for path in (job.executable(), *used) if root.volume_of(path)]
         return [job.executable(), *used]
 
     load = job.load
@@ -51,6 +54,7 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         enclavelab.__version__,
         # Not the parameters themselves: a setting or a key changes nothing in a native run.
         job.command(),
+        repr(job.image_use()),
         in_place(),
         launch.offline,
         [job.target.host, job.target.port],
@@ -74,15 +78,18 @@ def made_files(profile: Profile) -> list[str]:
     return list(map(os.path.normpath, json.loads(profile.path.with_name("made").read_text())))
 
 
-def _was_made(use: FileUse) -> bool:
+def _was_made(use: FileUse, root: Root) -> bool:
     """It must be asked while the copy is still there."""
-    in_copy = f"/proc/{holder.get() or 'self'}/root{use.path}"
+    path = root.host(use.path)
+    in_copy = f"/proc/{holder.get() or 'self'}/root{path}"
     if not use.found or use.written or use.writable or use.directory or os.path.isdir(in_copy):
         return False
-    if not os.path.exists(use.path):
+    if root.is_image and not root.volume_of(use.path):
+        return False  # A load cannot reach the image's layer.
+    if not os.path.exists(path):
         return True
     try:
-        ours, theirs = os.stat(use.path), os.stat(in_copy)
+        ours, theirs = os.stat(path), os.stat(in_copy)
     except OSError:
         return False
     return (ours.st_size, ours.st_mtime_ns) != (theirs.st_size, theirs.st_mtime_ns)
@@ -95,10 +102,11 @@ def _files(profile: Profile) -> list[FileUse]:
 def _surroundings(job: Job, profile: Profile) -> str:
     """A digest of the input, of which paths exist, and of what the opened folders list."""
     facts: list[object] = []
+    root = profile.root
     for use in _files(profile):
-        facts.append([os.path.isdir(use.path), os.path.lexists(use.path)])
+        facts.append([root.isdir(use.path), root.lexists(use.path)])
         with suppress(OSError):
-            facts.append(use.directory and use.opened and sorted(os.listdir(use.path)))
+            facts.append(use.directory and use.opened and sorted(root.listdir(use.path)))
     digest = hashlib.sha256(json.dumps(facts).encode())
     if (stdin := job.stdin()) and stdin.is_file():
         with suppress(OSError), stdin.open("rb") as file:
@@ -110,8 +118,12 @@ def can_stand_for(recorded: Job, job: Job) -> bool:
     """Whether the two, which differ in their parameters, are one program with the same files."""
     if (recorded.executable(), recorded.cwd()) != (job.executable(), job.cwd()):
         return False
+    if recorded.image_use() != job.image_use():
+        return False
     changed = (p for name, p in job.parameters.items() if p.text != recorded.parameters[name].text)
-    names_file = any(word and os.path.exists(job.cwd() / word) for p in changed for word in p.words)
+    names_file = any(
+        word and job.root().exists(job.cwd() / word) for p in changed for word in p.words
+    )
     return not names_file and recorded.build_folder() == job.build_folder()
 
 

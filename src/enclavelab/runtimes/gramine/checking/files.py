@@ -1,6 +1,5 @@
 """A manifest's mounts and lists, against the files that the program used."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -53,10 +52,10 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     found: defaultdict[tuple[str, Key], dict[str, Evidence]] = defaultdict(dict)
     uncertain = set()
     for profile in subject.profiles:
-        rules = FileRules(manifest, profile.run.cwd)
-        program = os.path.realpath(profile.run.executable)
+        rules = FileRules(manifest, profile.run.cwd, profile.root)
+        program = profile.root.realpath(profile.run.executable)
         for file in filter(is_needed, _as_named(profile)):
-            sought = os.path.realpath(file.path) == program
+            sought = profile.root.realpath(file.path) == program
             cover = rules.cover(file.path, made=file.created, sought=sought)
             key = ("sgx", "trusted_files")
             if cover is None and rules.is_uncertain(file.path):
@@ -83,7 +82,7 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
 def _as_named(profile: Profile) -> Iterator[FileUse]:
     """A program that is run through a link is needed by the link's name, and not by its own."""
     names = {profile.files[process.executable].path for process in profile.processes}
-    behind_links = set(map(os.path.realpath, names)) - names
+    behind_links = set(map(profile.root.realpath, names)) - names
     for file in profile.files:
         if file.path in names:
             yield replace(file, executed=True)

@@ -28,7 +28,7 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     wanted = {"TZ": recorded["TZ"]} if "TZ" in recorded and lacks("TZ") else {}
     if has_locale and lacks(*LOCALE_NAMES):
         wanted |= {name: recorded[name] for name in LOCALE_NAMES if name in recorded}
-    if FileRules(manifest, profile.run.cwd).mounts_gramine_libc:
+    if FileRules(manifest, profile.run.cwd, profile.root).mounts_gramine_libc:
         # Its C library looks where Gramine is installed, and reads no archive if LOCPATH is set.
         folders = {"LOCPATH": LOCALES} if has_locale and ARCHIVE not in read else {}
         folders |= {"TZDIR": ZONES} if has_zone else {}

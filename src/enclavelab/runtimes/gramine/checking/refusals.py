@@ -9,12 +9,13 @@ from posixpath import dirname, join, normpath
 
 from enclavelab.core.nesting import Key
 from enclavelab.core.units import format_size
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.profiles.sizing import SLOT_BYTES
 from enclavelab.results.finding import Finding
 from enclavelab.runtimes.elf import linking
 from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.checking import start
-from enclavelab.runtimes.gramine.manifest.files import FileRules, Found, find_on_host
+from enclavelab.runtimes.gramine.manifest.files import FileRules, Found, find_in
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.manifest.schema import READ_AT_START, items, uri_key
 from enclavelab.runtimes.reading.schema import require
@@ -23,7 +24,7 @@ _LIBOS, _, _VARIABLES = READ_AT_START
 _PATHS = ("fs", "sgx.trusted_files", "sgx.allowed_files")
 
 
-def refusals(manifest: Manifest, cwd: str | None) -> list[Finding]:
+def refusals(manifest: Manifest, cwd: str | None, root: Root = HOST) -> list[Finding]:
     """`cwd` is the job's folder, if the job is on this machine."""
     manifest = replace(
         manifest,
@@ -41,7 +42,7 @@ def refusals(manifest: Manifest, cwd: str | None) -> list[Finding]:
                 manifest.report("bad-value", (), message, "Save it without one.")
     _check_room(manifest)
     if not why_elsewhere(manifest, cwd):
-        rules = FileRules(manifest, cwd or os.getcwd())
+        rules = FileRules(manifest, cwd or os.getcwd(), root)
         _check_trusted(manifest, rules)
         _check_mounts(manifest, rules)
         _check_loader(manifest, rules)
@@ -63,7 +64,10 @@ def why_elsewhere(manifest: Manifest, cwd: str | None) -> str | None:
     # A slip in one place leaves the program's entry in the lists leading to a file.
     if cover and cover.kind in ("trusted", "allowed") and rules.find(path) == "absent":
         uri = manifest.written(uri_key(manifest, cover.key))
-        if cover.key[1] != "file_check_policy" and find_on_host(rules.on_host(uri)) == "absent":
+        if (
+            cover.key[1] != "file_check_policy"
+            and find_in(rules.root, rules.on_host(uri)) == "absent"
+        ):
             return f"its program, {rules.sources(path)[0]}, is not on this machine"
     return None
 
@@ -84,7 +88,11 @@ def _check_room(manifest: Manifest) -> None:
 def _found(manifest: Manifest, rules: FileRules, key: Key) -> Found:
     uri = manifest.written(key)
     known = isinstance(uri, str) and uri.startswith(("file:", "dev:"))
-    return find_on_host(rules.on_host(uri)) if known and key not in manifest.refused else "unknown"
+    return (
+        find_in(rules.root, rules.on_host(uri))
+        if known and key not in manifest.refused
+        else "unknown"
+    )
 
 
 def _absent(manifest: Manifest, key: Key, fix: str = "Make it, or correct the URI.") -> None:
@@ -141,9 +149,9 @@ def _check_loader(manifest: Manifest, rules: FileRules) -> None:
         elif found == "folder":
             manifest.refuse(key, "is a folder", "Name a file.")
         elif found == "file":
-            path = next(filter(os.path.exists, rules.on_host(manifest.written(key))), "")
+            path = next(filter(rules.root.exists, rules.on_host(manifest.written(key))), "")
             with suppress(OSError):
-                _check_contents(manifest, key, Path(path))
+                _check_contents(manifest, key, Path(rules.root.host(path)))
     log = manifest.get("loader.log_file")
     if log is not None and manifest.get("loader.log_level", "error") not in ("none", None):
         paths = rules.on_host(f"./{log}" if log.startswith(("file:", "dev:")) else log)

@@ -29,13 +29,13 @@ def check(manifest: Manifest, rules: FileRules) -> None:
         why, source = _why_unreadable(manifest, rules, path), _source(rules, path)
         if not (why or source):
             return None
-        if not why and not os.stat(source).st_mode & 0o100:
+        if not why and not rules.root.stat(source).st_mode & 0o100:
             why = "its owner may not execute it", "Run chmod u+x on it."
         if why:
             break
-        if links := linking(source):
+        if links := linking(source, rules.root):
             return _check_libraries(manifest, rules, links)
-        with open(source, "rb") as file:
+        with rules.root.open(source) as file:
             if not (script := re.match(rb"#![ \t]*([^\s\0]+)", file.read(256))):
                 why = "it is neither an ELF file nor a script", "Name the program."
                 break
@@ -49,8 +49,8 @@ def _source(rules: FileRules, path: str) -> str:
     cover = rules.cover_inside(path)
     if rules.is_uncertain(path) or (cover and cover.kind == "encrypted"):
         return ""
-    files = filter(os.path.isfile, rules.sources(path))
-    return next((file for file in files if os.access(file, os.R_OK)), "")
+    files = filter(rules.root.isfile, rules.sources(path))
+    return next((file for file in files if rules.root.access(file, os.R_OK)), "")
 
 
 def _why_unreadable(manifest: Manifest, rules: FileRules, path: str) -> tuple[str, str] | None:
@@ -63,7 +63,7 @@ def _why_unreadable(manifest: Manifest, rules: FileRules, path: str) -> tuple[st
     if not (cover := rules.cover_inside(path)):
         return "no list covers it", f"{_LIST_IT} The two must spell its path in the same way."
     if (listed := manifest.get((*cover.key, "sha256"))) and (source := _source(rules, path)):
-        with open(source, "rb") as file:
+        with open(rules.root.host(source), "rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != listed.lower():
                 return "it does not have its listed sha256", "Render the manifest again."
     return None
@@ -109,11 +109,11 @@ def _check_libraries(manifest: Manifest, rules: FileRules, program: Linking) -> 
             paths = [path for folder in folders if (path := first(name, [folder]))]
             usable = [path for path in paths if not _why_unreadable(manifest, rules, path)]
             if usable:
-                waiting += filter(None, [linking(_source(rules, usable[0]))])
+                waiting += filter(None, [linking(_source(rules, usable[0]), rules.root)])
             elif not any(
                 rules.cover(join(folder, name))
                 for folder in run_path
-                if os.path.exists(join(folder, name))
+                if rules.root.exists(join(folder, name))
             ):
                 report(name, next(iter(paths), None))
     return None

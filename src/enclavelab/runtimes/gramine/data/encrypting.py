@@ -44,12 +44,13 @@ def encrypt(application: str | Path) -> list[str]:
 
 
 def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
-    skipped = {*plan.skipped, *store.own_files()}
-    tree = walk(plan.sources, skipped)
+    root = plan.root
+    skipped = {*plan.skipped, *store.own_files(root)}
+    tree = walk(plan.sources, skipped, root)
     files = _changed_originals(store, plan, record, tree)
     _check(plan, files)
     said = list(_prepare_key(store, record)) if plan.has_key else []
-    sources = {store.copy_of(path): path for path in files}
+    sources = {store.copy_of(path): root.host(path) for path in files}
     if plan.has_start and (os.path.exists(store.file("start")) or not os.path.exists(store.start)):
         sources[store.start] = store.file("start")
     folders = _missing_folders(store, plan, record, tree, files)
@@ -58,9 +59,12 @@ def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
 
     with changing(store, record, [*map(store.copy_of, folders), *sources, *marks]):
         names = {copy.removeprefix(f"{store.folder}/"): path for copy, path in sources.items()}
-        below = {store.copy_of(path).removeprefix(f"{store.folder}/"): path for path in folders}
+        below = {
+            store.copy_of(path).removeprefix(f"{store.folder}/"): root.host(path)
+            for path in folders
+        }
         pf_crypt.encrypt_files(names, below, store.folder, store.key_file)
-        if changed := _differing(tree, walk(plan.sources, skipped)):
+        if changed := _differing(tree, walk(plan.sources, skipped, root)):
             raise BadInput(
                 f"{first_few(changed)} changed while it was being copied.",
                 "Stop the program that writes there, and run this again.",
@@ -81,7 +85,7 @@ def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
         _sync(store.folder)
 
     made = f"Encrypted {counted(len(files), 'file')} into {store.folder}."
-    return [f"{made} The originals are as they were.", *said, *_remarks(store, record, tree)]
+    return [f"{made} The originals are as they were.", *said, *_remarks(store, plan, record, tree)]
 
 
 def _prepare_key(store: Store, record: Record) -> Iterator[str]:
@@ -104,7 +108,7 @@ def _check(plan: DataPlan, files: list[str]) -> None:
             f"There was no data when configure ran, and now there is {first_few(files)}.",
             "Run configure again, with --force.",
         )
-    if encrypted := list(filter(pf_crypt.is_encrypted_file, files)):
+    if encrypted := [path for path in files if pf_crypt.is_encrypted_file(plan.root.host(path))]:
         raise BadInput(
             f"Gramine has already encrypted {first_few(encrypted)}.",
             "Put the plain files in their place ('gramine-sgx-pf-crypt decrypt' makes them).",
@@ -137,12 +141,12 @@ def _sync(folder: str) -> None:
         os.close(descriptor)
 
 
-def _remarks(store: Store, record: Record, tree: Tree) -> Iterator[str]:
+def _remarks(store: Store, plan: DataPlan, record: Record, tree: Tree) -> Iterator[str]:
     if links := sorted(tree.links):
         yield f"Gramine has no links, so each of these is now a copy: {first_few(links)}."
     if left_out := sorted(tree.left_out):
         yield f"Left out sockets, pipes and links that lead to no data: {first_few(left_out)}."
-    if gone := _left_behind(store, record):
+    if gone := _left_behind(store, plan, record):
         yield (
             f"The program still sees {first_few(gone)}, though the original is gone. To remove "
             f"a file, delete it below {store.copy_of('')} too."
@@ -176,7 +180,7 @@ def _changed_originals(store: Store, plan: DataPlan, record: Record, originals: 
 
     # What a program writes in one folder may be a database, whose files only fit each other.
     mounts, written = set(plan.mounts), {*plan.written, *record.written}
-    gone = _left_behind(store, record)
+    gone = _left_behind(store, plan, record)
     moved_on = {holder(path, mounts): path for path in (*gone, *sorted(touched))}
     for path in changed:
         if (other := moved_on.get(holder(path, mounts))) and _is_written(path, written):
@@ -189,9 +193,9 @@ def _changed_originals(store: Store, plan: DataPlan, record: Record, originals: 
     return changed
 
 
-def _left_behind(store: Store, record: Record) -> list[str]:
+def _left_behind(store: Store, plan: DataPlan, record: Record) -> list[str]:
     """Files of the copy whose originals are gone."""
-    gone = (path for path in record.stamps if not os.path.exists(path))
+    gone = (path for path in record.stamps if not plan.root.exists(path))
     return sorted(path for path in gone if os.path.exists(store.copy_of(path)))
 
 

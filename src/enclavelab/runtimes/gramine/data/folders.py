@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from os.path import join
 
 from enclavelab.core.errors import BadInput
+from enclavelab.core.files import under
 from enclavelab.core.shared_folders import is_shared
+from enclavelab.jobs.root import HOST, Root
 
 RECORD = "enclavelab-copy.json"
 """The file that marks a folder as an encrypted copy."""
@@ -18,6 +20,20 @@ RECORD = "enclavelab-copy.json"
 def stamp(found: os.stat_result) -> str:
     """It changes when the file is written."""
     return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def as_seen(paths: Iterable[str], root: Root) -> set[str]:
+    """The program's names for paths of the host's. In an image it sees only those in a volume."""
+    if not root.is_image:
+        return set(paths)
+    tops = [(each.target, os.path.realpath(each.source)) for each in root.volumes]
+    return {
+        os.path.normpath(join(name, os.path.relpath(path, source)))
+        for path in paths
+        for target, source in tops
+        if under(path, source)
+        for name in (target, root.realpath(target))
+    }
 
 
 def stems(path: str) -> Iterator[str]:
@@ -42,43 +58,43 @@ class Tree:
         return hashlib.sha256(ascii(facts).encode()).hexdigest() if facts else ""
 
 
-def walk(roots: Iterable[str], skipped: Collection[str] = ()) -> Tree:
-    """All that is at or below `roots`. Gramine takes a link for what it leads to."""
+def walk(tops: Iterable[str], skipped: Collection[str] = (), root: Root = HOST) -> Tree:
+    """All that is at or below `tops`. Gramine takes a link for what it leads to."""
     tree = Tree()
-    for _ in visit(roots, skipped, tree):
+    for _ in visit(tops, skipped, tree, root):
         pass
     return tree
 
 
-def has_files(roots: Iterable[str], skipped: Collection[str] = ()) -> bool:
-    return any(stat.S_ISREG(found.st_mode) for _, found in visit(roots, skipped, Tree()))
+def has_files(tops: Iterable[str], skipped: Collection[str] = (), root: Root = HOST) -> bool:
+    return any(stat.S_ISREG(found.st_mode) for _, found in visit(tops, skipped, Tree(), root))
 
 
 def visit(
-    roots: Iterable[str], skipped: Collection[str], tree: Tree, readable: bool = False
+    tops: Iterable[str], skipped: Collection[str], tree: Tree, root: Root, readable: bool = False
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Fill `tree`, and yield each file and folder on the way, or only the `readable` ones."""
-    waiting: list[tuple[str, tuple[str, ...]]] = [(r, ()) for r in roots if os.path.lexists(r)]
+    waiting: list[tuple[str, tuple[str, ...]]] = [(r, ()) for r in tops if root.lexists(r)]
     while waiting:
         path, above = waiting.pop()
         try:
-            is_link = os.path.islink(path)
-            if is_link and not os.path.exists(path):
+            is_link = root.islink(path)
+            if is_link and not root.exists(path):
                 tree.left_out.append(path)
                 continue
-            found = os.stat(path)
+            found = root.stat(path)
             if stat.S_ISREG(found.st_mode):
-                if readable and not os.access(path, os.R_OK):
+                if readable and not root.access(path, os.R_OK):
                     continue
                 tree.files[path] = found
                 tree.links += [path] if above and (is_link or found.st_nlink > 1) else []
                 yield path, found
                 continue
-            real = os.path.realpath(path)
-            strays = is_link and above and (real in above or is_shared(real))
+            real = root.realpath(path)
+            strays = is_link and above and (real in above or is_shared(real, root))
             if strays or not stat.S_ISDIR(found.st_mode):
                 tree.left_out.append(path)
-            elif RECORD not in (names := os.listdir(path)):
+            elif RECORD not in (names := root.listdir(path)):
                 tree.folders[path] = found
                 tree.links += [path] if above and is_link else []
                 yield path, found

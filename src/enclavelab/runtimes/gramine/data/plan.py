@@ -14,12 +14,13 @@ from pydantic import TypeAdapter
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
-from enclavelab.runtimes.gramine.data.folders import RECORD
+from enclavelab.jobs.root import HOST, ImageUse, Root
+from enclavelab.runtimes.gramine.data.folders import RECORD, as_seen
 from enclavelab.runtimes.gramine.data.pf_crypt import KEY_BYTES
 
 _OURS = (
     "manifest.template manifest manifest.sgx sig data.json data-key start encrypted decrypted "
-    "key-server key-server.sh key-server.crt key-server.key"
+    "key-server key-server.sh key-server.crt key-server.key root image.json"
 )
 _Stored = TypeVar("_Stored", "DataPlan", "Record")
 
@@ -47,13 +48,22 @@ class DataPlan:
     written: list[str] = field(default_factory=list)
     """The files that the program was seen to write, and the folders that it made."""
     product_id: int | None = None
+    image: ImageUse | None = None
+
+    @property
+    def root(self) -> Root:
+        """Where the originals are."""
+        return self.image.root if self.image else HOST
 
     @property
     def store(self) -> "Store":
         return Store(self.application)
 
     def text(self) -> str:
-        return json.dumps(asdict(self), indent=2) + "\n"
+        fields = asdict(self)
+        del fields["image"]
+        fields |= {"image": self.image.model_dump()} if self.image else {}
+        return json.dumps(fields, indent=2) + "\n"
 
 
 @dataclass
@@ -101,8 +111,9 @@ class Store:
     def file(self, ending: str) -> str:
         return f"{self.application}.{ending}"
 
-    def own_files(self) -> set[str]:
-        return set(map(self.file, _OURS.split()))
+    def own_files(self, root: Root) -> set[str]:
+        """As the program names them."""
+        return as_seen(map(self.file, _OURS.split()), root)
 
     def mark(self, plan: DataPlan) -> str:
         """The manifest mounts this, so Gramine starts only once its plan has been carried out."""

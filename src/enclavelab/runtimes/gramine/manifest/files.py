@@ -1,7 +1,7 @@
 """How a manifest protects the files that a program used natively.
 
-A profile has the host's paths. A manifest has two steps: a mount turns the path that the program
-asks for into a URI, and the lists say whether that URI is allowed or trusted.
+A manifest has two steps: a mount turns the path that the program asks for into a URI, and the lists
+say whether that URI is allowed or trusted. With an image, a URI is read as in its container.
 """
 
 import os
@@ -16,6 +16,7 @@ from typing import Literal
 
 from enclavelab.core.files import under
 from enclavelab.core.nesting import Key
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.platforms import FileKind
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, Manifest
@@ -31,7 +32,7 @@ C_LIBRARY = re.compile(r"/lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|nsl)\.so[.\
 _BESIDE_IT = re.compile(r"/(ld[-.]|lib(nss_|thread_db|mbed|ra_tls|secret_prov|sgx_util))[^/]*$")
 _RUNTIME_FOLDER = re.compile(r"(?:/runtime/glibc|\{\{ gramine\.runtimedir(?:\(\))? \}\})(/.*)?$")
 _LIBRARY = re.compile(r"\.so[.\d]*$")
-MADE_BY_STEPS = re.compile(r"\.encrypted/|\.key-server\.crt$")
+MADE_BY_STEPS = re.compile(r"\.encrypted/|\.key-server\.crt$|^/etc/hosts\.gramine$")
 """What the steps that `configure` prints will make."""
 Found = Literal["file", "folder", "absent", "unknown"]
 
@@ -54,13 +55,14 @@ class _Mount:
 class FileRules:
     """`cwd` is where the program ran. Relative URIs start there, or beside the manifest."""
 
-    def __init__(self, manifest: Manifest, cwd: str) -> None:
-        self._cwd = cwd
-        self._bases = list(dict.fromkeys([str(manifest.path.absolute().parent), cwd]))
+    def __init__(self, manifest: Manifest, cwd: str, root: Root = HOST) -> None:
+        self._cwd, self.root = cwd, root
+        beside = [] if root.is_image else [str(manifest.path.absolute().parent)]
+        self._bases = list(dict.fromkeys([*beside, cwd]))
         self.start = _normal(join("/", manifest.get("fs.start_dir") or ""))
         self._open = manifest.get("sgx.file_check_policy") == "allow_all_but_log"
-        self._real = cache(os.path.realpath)
-        self._is_link = cache(lambda uri: all(map(os.path.islink, self.on_host(uri))))
+        self._real = cache(root.realpath)
+        self._is_link = cache(lambda uri: all(map(root.islink, self.on_host(uri))))
         self._vague: set[str] = {""} if manifest.skipped_lines else set()
         self._mounts: list[_Mount] = []
         self._listed: dict[tuple[FileKind, str], Key] = {}
@@ -110,7 +112,7 @@ class FileRules:
             return "folder"  # Gramine makes up those that lead to a mount.
         if mount.type == "tmpfs":
             return "folder" if inside == mount.path else "absent"
-        found = find_on_host(self.sources(inside, before))
+        found = find_in(self.root, self.sources(inside, before))
         # Its files are encrypted in a step of their own, which may be still to come.
         return "unknown" if mount.type == "encrypted" and found == "absent" else found
 
@@ -188,11 +190,11 @@ class FileRules:
         return Cover("allowed", ("sgx", "file_check_policy")) if self._open else None
 
 
-def find_on_host(paths: list[str]) -> Found:
+def find_in(root: Root, paths: list[str]) -> Found:
     """What is at the first of these that exists. Gramine itself need not be installed."""
     for path in paths:
-        if os.path.exists(path):
-            return "folder" if os.path.isdir(path) else "file"
+        if root.exists(path):
+            return "folder" if root.isdir(path) else "file"
     if own := _RUNTIME_FOLDER.search(paths[0]):
         if not own[1] or "{{" in own[1]:
             return "unknown" if own[1] else "folder"

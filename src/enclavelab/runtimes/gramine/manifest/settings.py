@@ -67,7 +67,7 @@ def with_file_kinds(
 
     The user's own mounts win, and each that contradicts the manifest gets a sentence.
     """
-    rules, model = FileRules(manifest, profile.run.cwd), settings.model()
+    rules, model = FileRules(manifest, profile.run.cwd, profile.root), settings.model()
     mounts: dict[str, FileKind] = {}
     notes = {}
     # A folder comes before what is in it, which takes its kind unless it has a mount of its own.

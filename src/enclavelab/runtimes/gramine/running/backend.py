@@ -16,6 +16,7 @@ from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.files import read_text
 from enclavelab.core.units import first_few, parse_size
 from enclavelab.jobs import Job, Progress
+from enclavelab.jobs.root import Root
 from enclavelab.platforms import Settings
 from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile
@@ -25,7 +26,7 @@ from enclavelab.runtimes.gramine import RUNTIME
 from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, read_manifest
-from enclavelab.runtimes.gramine.running import encrypted, environment, messages
+from enclavelab.runtimes.gramine.running import encrypted, environment, images, messages
 from enclavelab.runtimes.gramine.running.document import (
     Document,
     already_rendered,
@@ -38,6 +39,7 @@ from enclavelab.runtimes.gramine.running.document import (
     put,
     render,
 )
+from enclavelab.runtimes.gramine.running.images import work_folder
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
 from enclavelab.runtimes.gramine.writing.sharing import refuse_shared_writes
@@ -56,8 +58,12 @@ _UNCHECKED = (
 
 
 @contextmanager
-def _filled(private: list[encrypted.PrivateMount]) -> Iterator[Path]:
+def _filled(
+    private: list[encrypted.PrivateMount], document: Document, job: Job, profile: Profile | None
+) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
+        if job.target.image:
+            images.fill(Path(folder), document, job, profile)
         encrypted.fill(Path(folder), private)
         yield Path(folder)
 
@@ -65,6 +71,7 @@ def _filled(private: list[encrypted.PrivateMount]) -> Iterator[Path]:
 class GramineBackend(RealRuntime):
     """The first of `tools` is the launcher."""
 
+    takes_images = True
     install = RUNTIME.install
     banners = messages.BANNERS
     settings_read: ClassVar[Collection[str] | None] = (*BY_SETTING, "calling")
@@ -114,9 +121,9 @@ class GramineBackend(RealRuntime):
             progress("Rendering the manifest")
             document = self._generate(job, profile, allowed)
         if profile:
-            _refuse_lost_writes(document, profile, job.cwd())
+            _refuse_lost_writes(document, profile, work_folder(job))
         if profile and not own:
-            private = encrypted.make_private(document, profile, job.cwd())
+            private = encrypted.make_private(document, profile, work_folder(job))
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
         # A generated manifest already has the settings.
@@ -125,7 +132,7 @@ class GramineBackend(RealRuntime):
         for key, value in keys.items():
             put(document, key, value)
         if own or keys:
-            self._check(document, keys, job.cwd())
+            self._check(document, keys, work_folder(job))
         app, probe = self._build(document, job, progress), None
         if job.target.port is None:
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
@@ -141,14 +148,20 @@ class GramineBackend(RealRuntime):
                 "preparing step makes files there: it paid nothing to check or encrypt them"
             )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
+        is_staged = private or job.target.image
+        unset, env = list(environment.LAUNCHER_SWITCHES), {}
+        if job.target.image:
+            unset += environment.for_image(job.environment()).keys() - {"PATH"}
+            env["PATH"] = os.environ.get("PATH", os.defpath)
         return Prepared(
             command=[str(self.launcher), app, *(job.command()[1:] if takes_arguments else ())],
-            unset=environment.LAUNCHER_SWITCHES,
+            env=env,
+            unset=unset,
             probe=probe,
             may_fork=forks,
             warnings=tuple(_doubts(document, job)) if own else (),
             enclave_bytes=parse_size(str(get(document, ENCLAVE_SIZE.name, ENCLAVE_SIZE.default))),
-            stage=lambda: _filled(private) if private else nullcontext(),
+            stage=lambda: _filled(private, document, job, profile) if is_staged else nullcontext(),
         )
 
     def observe(self, watch: Watch) -> Totals:
@@ -167,7 +180,7 @@ class GramineBackend(RealRuntime):
     def fixed_environment(self, job: Job) -> Mapping[str, str] | None:
         if self.options.manifest is None:
             return None
-        return environment.as_manifest_has_it(self.document, job.environment(), job.cwd())
+        return environment.as_manifest_has_it(self.document, job.environment(), work_folder(job))
 
     def _profile_if_harmless(self, job: Job, progress: Progress) -> Profile | None:
         """The user's manifest needs none, and its job may not even work without Gramine."""
@@ -193,11 +206,14 @@ class GramineBackend(RealRuntime):
 
     def _read(self, path: Path, job: Job) -> Document:
         text = read_text(path, "manifest")
-        if document := already_rendered(text):
+        document = already_rendered(text)
+        if job.target.image:
+            images.require_root(path, self.options.defines)
+        elif document:
             return document
         tool, defines = self.paths["gramine-manifest"], self.options.defines
         try:
-            return tomllib.loads(render(tool, text, job.cwd(), defines, f"Correct {path}."))
+            return _rendered(tool, text, job, defines, f"Correct {path}.")
         except BadInput:
             read_manifest(path, defines).require_valid()  # which gives the line and the key
             raise
@@ -210,16 +226,20 @@ class GramineBackend(RealRuntime):
         mounts = dict.fromkeys(allowed, "allowed") | self.settings.mounts
         settings = self.settings.model_copy(update={"mounts": mounts})
         # Under SGX too, the key is written out as for gramine-direct: the copy is thrown away.
-        told = environment.for_manifest(variables)
+        told = (environment.for_image if job.target.image else environment.for_manifest)(variables)
         request = Request([profile], settings, env=told, on="gramine-direct")
         template = manifest_template(request, given_edmm(self.options.configuration))
         fix = (
             "Write one with 'enclavelab configure gramine', correct it, and give it to --manifest."
         )
-        rendered = render(self.paths["gramine-manifest"], template, job.cwd(), {}, fix)
-        document = tomllib.loads(rendered)
-        put(document, "fs.root.uri", f"file:{host_path('.', job.cwd())}")  # A run starts elsewhere.
-        environment.pass_the_rest(document, variables)
+        document = _rendered(self.paths["gramine-manifest"], template, job, {}, fix)
+        if job.target.image:
+            environment.pass_only(document, job.variables() | dict(self.launch.env))
+        else:
+            put(
+                document, "fs.root.uri", f"file:{host_path('.', job.cwd())}"
+            )  # A run starts elsewhere.
+            environment.pass_the_rest(document, variables)
         self.adapt(document)
         return document
 
@@ -237,16 +257,16 @@ class GramineBackend(RealRuntime):
 
         def make(folder: Path) -> list[Path]:
             tool, fix = self.paths["gramine-manifest"], "Correct --key, or the manifest."
-            checked = render(tool, as_template(document), job.cwd(), {}, fix)
+            checked = render(tool, as_template(document), work_folder(job), {}, fix)
             (folder / "app.manifest").write_text(checked, encoding="utf-8")
             unhashed = [
-                host_path(entry if isinstance(entry, str) else entry["uri"], job.cwd())
+                host_path(entry if isinstance(entry, str) else entry["uri"], work_folder(job))
                 for entry in get(document, "sgx.trusted_files", [])
                 if isinstance(entry, str) or "sha256" not in entry
             ]
             return [*unhashed, *self.finish(folder, job, progress)]
 
-        return str(cached(self.name, [*self.recipe(), job.cwd(), document], make) / "app")
+        return str(cached(self.name, [*self.recipe(), work_folder(job), document], make) / "app")
 
     def _adopt(self, document: Document, private: list[encrypted.PrivateMount]) -> None:
         self.document = document
@@ -271,6 +291,12 @@ class GramineDirect(GramineBackend):
     failures = messages.FAILURES
 
 
+def _rendered(tool: Path, text: str, job: Job, defines: Mapping[str, str], fix: str) -> Document:
+    if job.target.image:
+        return images.rendered(tool, text, job, defines, fix)
+    return tomllib.loads(render(tool, text, job.cwd(), defines, fix))
+
+
 def _refuse_lost_writes(document: Document, profile: Profile, cwd: Path) -> None:
     rules = cache(lambda: FileRules(as_manifest(document, cwd), str(cwd)))
 
@@ -288,10 +314,10 @@ def _doubts(document: Document, job: Job) -> Iterator[str]:
         arguments = get(document, "loader.argv", [])[1:]
         if not get(document, "loader.argv_src_file") and arguments != job.command()[1:]:
             yield "The manifest's loader.argv is what ran, and the job's arguments differ from it."
-    inside = environment.as_manifest_has_it(document, job.environment(), job.cwd())
+    inside = environment.as_manifest_has_it(document, job.environment(), work_folder(job))
     if lost := [name for name, value in job.variables().items() if inside.get(name) != value]:
         yield f"The manifest does not pass the job's {first_few(lost)}, so no run had that value."
-    if path := encrypted.first_plain_file(document, job.cwd()):
+    if path := encrypted.first_plain_file(document, work_folder(job)):
         yield f"{path} is not encrypted, but its mount is. gramine-sgx-pf-crypt converts it."
 
 
@@ -309,12 +335,12 @@ def _provide_for_made_files(job: Job, profile: Profile) -> tuple[Profile, list[s
     encrypted = set(map(os.path.dirname, written))
     allowed = {
         # In an encrypted folder it needs a plain mount, and Gramine mounts only what exists.
-        _nearest(Path(path)) if holder(path, encrypted) else path
+        _nearest(Path(path), profile.root) if holder(path, encrypted) else path
         for path in made
         if path not in own
     }
     return profile.model_copy(update={"files": files}), sorted(allowed)
 
 
-def _nearest(path: Path) -> str:
-    return str(next(filter(os.path.exists, (path, *path.parents))))
+def _nearest(path: Path, root: Root) -> str:
+    return str(next(filter(root.exists, (path, *path.parents))))

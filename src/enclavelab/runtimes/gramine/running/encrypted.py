@@ -15,8 +15,10 @@ from enclavelab.core.cache import cache_folder
 from enclavelab.core.errors import BadInput
 from enclavelab.core.shared_folders import is_shared
 from enclavelab.core.units import MIB, format_size
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.profiles import Profile
-from enclavelab.runtimes.gramine.data.folders import Tree, visit
+from enclavelab.runtimes.gramine.data.extracting import in_image
+from enclavelab.runtimes.gramine.data.folders import Tree, as_seen, visit
 from enclavelab.runtimes.gramine.data.pf_crypt import (
     THROWAWAY_KEY,
     encrypt_files,
@@ -44,19 +46,22 @@ class PrivateMount:
     hidden: frozenset[Path]
     """The mounts below it, and the cache."""
     is_large: bool
+    root: Root = HOST
+    """Where those paths resolve."""
 
 
 def make_private(document: Document, profile: Profile, cwd: Path) -> list[PrivateMount]:
     """Change the encrypted mounts of `document`, and say what to fill them with."""
     mounts = get(document, "fs.mounts", [])
     points = [Path(mount["path"]) for mount in mounts]
-    used = set(_used(profile))
+    used, root = set(_used(profile)), profile.root
+    ours = list(map(Path, as_seen([str(cache_folder())], root)))
     changed = {Path(os.path.normpath(use.path)) for use in profile.files if use.written}
     private = []
     for number, mount in enumerate(mounts):
         if not is_encrypted(mount):
             continue
-        source, point = host_path(mount["uri"], cwd), points[number]
+        source, point = host_path(in_image(mount["uri"]) or mount["uri"], cwd), points[number]
         below = [other for other in points if point in other.parents]
         needed = tuple(
             path.relative_to(point)
@@ -65,9 +70,9 @@ def make_private(document: Document, profile: Profile, cwd: Path) -> list[Privat
         )
         name = f"{number}/{source.name or 'root'}"
         written = tuple(part for part in needed if point / part in changed)
-        hidden = frozenset([*below, cache_folder()])
-        is_large = not (is_shared(str(source)) or _is_small(source, hidden))
-        private.append(PrivateMount(source, name, needed, written, hidden, is_large))
+        hidden = frozenset([*below, *ours])
+        is_large = not (is_shared(str(source), root) or _is_small(source, hidden, root))
+        private.append(PrivateMount(source, name, needed, written, hidden, is_large, root))
         mount |= {"uri": f"file:{_TOP}/{name}", "key_name": _KEY_NAME}
         put(document, f"fs.insecure__keys.{_KEY_NAME}", THROWAWAY_KEY.hex())
     return private
@@ -94,36 +99,36 @@ def fill(folder: Path, mounts: list[PrivateMount]) -> None:
         (folder / _TOP / mount.name).parent.mkdir(parents=True, exist_ok=True)
         for path in _content(mount):
             name = mount.name + path.removeprefix(str(mount.source))
-            (folders if os.path.isdir(path) else files)[name] = path
+            (folders if mount.root.isdir(path) else files)[name] = mount.root.host(path)
     encrypt_files(files, folders, _TOP, "key", str(folder))
 
 
 def _content(mount: PrivateMount) -> Iterator[str]:
     """All that it holds; or, of a large folder or one such as /tmp, what is the job's."""
-    top, whole = mount.source, {mount.source}
+    top, whole, root = mount.source, {mount.source}, mount.root
     used, written = ({top / part for part in parts} for parts in (mount.needed, mount.written))
     if mount.is_large:
-        used |= set(_companions(set(filter(os.path.isfile, used - {top})))) - mount.hidden
-    if mount.is_large or is_shared(str(top)):
+        used |= set(_companions(set(filter(root.isfile, used - {top})), root)) - mount.hidden
+    if mount.is_large or is_shared(str(top), root):
         folders = {each for path in written for each in (path, path.parent) if top in each.parents}
-        whole = {each for each in folders if os.path.isdir(each) and not is_shared(str(each))}
+        whole = {each for each in folders if root.isdir(each) and not is_shared(str(each), root)}
     for path in {top, *used, *(each.parent for each in used - {top})}:
-        if os.path.isdir(path) or (os.path.isfile(path) and os.access(path, os.R_OK)):
+        if root.isdir(path) or (root.isfile(path) and root.access(path, os.R_OK)):
             yield str(path)
-        elif path in written and os.path.isfile(path):
+        elif path in written and root.isfile(path):
             raise BadInput(
                 f"The job writes {path}, which you cannot read, so it cannot be encrypted.",
                 f"Make it readable, or give --mount {path}=allowed.",
             )
     tops = (folder for folder in whole if whole.isdisjoint(folder.parents))
-    yield from (path for path, _ in _readable(tops, mount.hidden))
+    yield from (path for path, _ in _readable(tops, mount.hidden, root))
 
 
 def first_plain_file(document: Document, cwd: Path) -> Path | None:
     """A file in one of the user's own encrypted mounts that Gramine will not be able to open."""
     for mount in filter(is_encrypted, get(document, "fs.mounts", [])):
         source = host_path(mount.get("uri", ""), cwd)
-        for path in (source, *_children(source)[:_MOST_FILES_CHECKED]):
+        for path in (source, *_children(source, HOST)[:_MOST_FILES_CHECKED]):
             with suppress(OSError):
                 if path.is_file() and path.stat().st_size and not is_encrypted_file(str(path)):
                     return path
@@ -135,18 +140,18 @@ def _used(profile: Profile) -> Iterator[Path]:
         path = Path(os.path.normpath(use.path))
         yield path
         if use.listed_sizes:
-            yield from _children(path)
+            yield from _children(path, profile.root)
 
 
-def _children(folder: Path) -> list[Path]:
+def _children(folder: Path, root: Root) -> list[Path]:
     with suppress(OSError):
-        return sorted(folder.iterdir())
+        return sorted(folder / name for name in root.listdir(folder))
     return []
 
 
-def _is_small(top: Path, hidden: Collection[Path]) -> bool:
+def _is_small(top: Path, hidden: Collection[Path], root: Root) -> bool:
     size = 0
-    for count, (_, status) in enumerate(_readable([top], hidden), 1):
+    for count, (_, status) in enumerate(_readable([top], hidden, root), 1):
         size += status.st_size if stat.S_ISREG(status.st_mode) else 0
         if count > MOST_ENTRIES or size > MOST_BYTES:
             return False
@@ -154,18 +159,17 @@ def _is_small(top: Path, hidden: Collection[Path]) -> bool:
 
 
 def _readable(
-    tops: Iterable[Path], hidden: Collection[Path]
+    tops: Iterable[Path], hidden: Collection[Path], root: Root
 ) -> Iterator[tuple[str, os.stat_result]]:
-    return visit(map(str, tops), set(map(str, hidden)), Tree(), readable=True)
+    return visit(map(str, tops), set(map(str, hidden)), Tree(), root, readable=True)
 
 
-def _companions(files: Collection[Path]) -> Iterator[Path]:
+def _companions(files: Collection[Path], root: Root) -> Iterator[Path]:
     """The files that are named after one beside them: shop.db has shop.db-wal and shop.idx."""
     stems = {file.parent / file.stem for file in files}
     for folder in {file.parent for file in files}:
-        with suppress(OSError):
-            for path in folder.iterdir():
-                longer = folder / path.stem, folder / path.name.rpartition("-")[0]
-                is_alike = longer[0] in stems or any(each in files for each in longer)
-                if is_alike and os.path.isfile(path):
-                    yield path
+        for path in _children(folder, root):
+            longer = folder / path.stem, folder / path.name.rpartition("-")[0]
+            is_alike = longer[0] in stems or any(each in files for each in longer)
+            if is_alike and root.isfile(path):
+                yield path

@@ -1,5 +1,6 @@
 """One environment for a job, whether it runs natively or under Gramine."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,6 +14,7 @@ _LAUNCHER_SETS = ("PWD", "PAL_CMD", "LIBPAL_PATH", "HOST_PAL_PATH", "SGX", "APPL
 _LAUNCHER_HIDES = (*LAUNCHER_SWITCHES, *_LAUNCHER_SETS, "ENVS", "PREFIX", "CMD")
 # A generated manifest adds the places of Gramine's C library and its data to these.
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "LOCPATH", "GCONV_PATH", "TZDIR")
+_STEERS_LAUNCHER = re.compile(r"LD_|BASH|(PATH|ENV|SHELLOPTS|PS4|GLIBC_TUNABLES)$")
 _PLACES_INSIDE = (*_SEARCH_PATHS, "LD_PRELOAD", "PATH", "HOME", "PWD")
 
 
@@ -29,6 +31,18 @@ def pass_the_rest(document: Document, environment: Mapping[str, str]) -> None:
     for name in [name for name in fixed if name in environment and name not in kept]:
         del fixed[name]
     put(document, HOST_ENVIRONMENT, True)
+
+
+def for_image(environment: Mapping[str, str]) -> dict[str, str]:
+    """As `for_manifest`. The launcher must not get these: it would load other code by them."""
+    steering = {name: text for name, text in environment.items() if _STEERS_LAUNCHER.match(name)}
+    return for_manifest(environment) | steering
+
+
+def pass_only(document: Document, variables: Mapping[str, str]) -> None:
+    """As `pass_the_rest`, for an image, whose own variables are in the manifest."""
+    for name in variables.keys() - for_image(variables).keys():
+        document["loader"]["env"][name] = {"passthrough": True}
 
 
 def as_manifest_has_it(

@@ -17,6 +17,7 @@ from enclavelab.runtimes.backend import Options, Totals
 from enclavelab.runtimes.gramine.running import messages
 from enclavelab.runtimes.gramine.running.backend import GramineBackend
 from enclavelab.runtimes.gramine.running.document import Document, get, put
+from enclavelab.runtimes.gramine.running.images import work_folder
 from enclavelab.runtimes.launching import evidence
 from enclavelab.runtimes.launching.tools import find_tool, run_tool
 from enclavelab.runtimes.launching.watch import Watch
@@ -66,7 +67,7 @@ class GramineSgx(GramineBackend):
         key, manifest = self._key(), folder / "app.manifest"
         files = ["--manifest", str(manifest), "--output", f"{manifest}.sgx", "--key", str(key)]
         fix = "If it says that the enclave is not large enough, raise sgx.enclave_size."
-        run_tool([self.paths["gramine-sgx-sign"], *files], job.cwd(), fix=fix)
+        run_tool([self.paths["gramine-sgx-sign"], *files], work_folder(job), fix=fix)
         return [key, self.installed("LIBPAL_PATH")]
 
     def in_enclave(self, log: str) -> bool | None:

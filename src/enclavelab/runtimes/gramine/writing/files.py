@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
+from enclavelab.jobs.root import Root
 from enclavelab.runtimes.gramine.data.pf_crypt import THROWAWAY_KEY
 from enclavelab.runtimes.gramine.data.plan import DataPlan
 from enclavelab.runtimes.gramine.writing import provisioning
+from enclavelab.runtimes.gramine.writing.images import HOSTS, HOSTS_COPY, engine_files
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.on_demand import data_mounts
-from enclavelab.runtimes.gramine.writing.program import RUNTIME_MOUNT, START_SCRIPT, Program
+from enclavelab.runtimes.gramine.writing.program import RUNTIME_MOUNTS, START_SCRIPT
 from enclavelab.runtimes.gramine.writing.protection import Protection
-from enclavelab.runtimes.gramine.writing.template import Item, Jinja, KeyEntry
+from enclavelab.runtimes.gramine.writing.template import ROOT, Item, Jinja, KeyEntry, uri
 
-_SEALING_KEY = "_sgx_mrsigner"
+_HAS_LIBC = ("has_libc", "has_second_libc")
+SEALING_KEY = "_sgx_mrsigner"
 # Gramine 1.8 refuses the parameter, and tells a template nothing of its version.
 _HAS_RECOVERY = (
     "gramine.libos is not defined or 'enable_recovery'.encode() in gramine.libos.read_bytes()"
@@ -28,9 +31,11 @@ def variables(protection: Protection, recovery: bool) -> dict[str, str]:
     """What the template finds out as it is rendered."""
     program, plan, direct = protection.start.program, protection.plan, protection.direct
     found = {}
-    if program.libc:
-        folder = _runtime_folder(program)
-        found["has_libc"] = f"{folder}.is_dir is not defined or {folder}.is_dir()"
+    if protection.layout.root.is_image:
+        found[ROOT] = f"{ROOT} | default('')"
+    for number, libc in enumerate(program.supplied):
+        folder = _runtime_folder(libc)
+        found[_HAS_LIBC[number]] = f"{folder}.is_dir is not defined or {folder}.is_dir()"
     if encrypted := protection.layout.encrypted_mounts():
         found["has_recovery"] = _HAS_RECOVERY if recovery else "false"
     if direct is None and (plan or encrypted):
@@ -43,27 +48,35 @@ def variables(protection: Protection, recovery: bool) -> dict[str, str]:
 def file_entries(protection: Protection) -> list[KeyEntry]:
     """Without a plan, each encrypted mount is in place and has the sealing key."""
     program, layout = protection.start.program, protection.layout
-    plan, direct = protection.plan, protection.direct
-    mounts, trusted = list(_mounts(layout, plan, direct)), _listed(layout.trusted)
+    plan, direct, root = protection.plan, protection.direct, layout.root
+    mounts, trusted = list(_mounts(layout, plan, direct)), _listed(layout.trusted, root)
     if plan and protection.needs_key_server:
         mount, listing = provisioning.certificate_items(plan.store, direct)
         mounts.append(mount)
         trusted.append(listing)
-    if program.libc:
-        uri = f"file:{{{{ {_runtime_folder(program)} }}}}"
+    for libc, place, when in zip(program.supplied, RUNTIME_MOUNTS, _HAS_LIBC, strict=False):
+        folder = f"file:{{{{ {_runtime_folder(libc)} }}}}"
         reason = "Gramine's C library, unless this Gramine was built to use the host's."
-        mounts.append(Item({"path": RUNTIME_MOUNT, "uri": Jinja(uri)}, reason, "has_libc"))
-        trusted.insert(0, Item(Jinja(f"{uri}/"), reason, "has_libc"))
-    if program.libc == "glibc":
-        mounts += data_mounts([*layout.trusted, *layout.allowed])
-    reason = "Paths are as on the host, but a plain file opens only if it is listed below."
-    entries = [KeyEntry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
+        mounts.append(Item({"path": place, "uri": Jinja(folder)}, reason, when))
+        trusted.insert(0, Item(Jinja(f"{folder}/"), reason, when))
+    if "glibc" in program.supplied:
+        mounts += data_mounts([*layout.trusted, *layout.allowed], root)
+    entries, where = [], "in the image" if root.is_image else "on the host"
+    if root.is_image:
+        reason = f"The image. In its container that is /, and elsewhere -D{ROOT}=FOLDER says where."
+        entries.append(KeyEntry("fs.root.uri", uri("/", root), reason))
+    if HOSTS in engine_files(root):
+        reason = f"A container's own {HOSTS} changes at each start, so it could not be trusted."
+        mounts.append(Item({"path": HOSTS, "uri": uri(HOSTS_COPY, root)}, reason))
+        trusted.append(Item(uri(HOSTS_COPY, root), f"In place of {HOSTS}."))
+    reason = f"Paths are as {where}, but a plain file opens only if it is listed below."
+    entries += [KeyEntry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
     reason = "Read-only, and checked against hashes. Render and sign again when one changes."
     entries.append(KeyEntry("sgx.trusted_files", trusted, reason))
     if layout.allowed:
         reason = "The host can read and change these."
         entries.append(
-            KeyEntry("sgx.allowed_files", _listed(layout.allowed), reason, insecure=True)
+            KeyEntry("sgx.allowed_files", _listed(layout.allowed, root), reason, insecure=True)
         )
     return entries
 
@@ -84,30 +97,30 @@ def identity_entries(plan: DataPlan) -> list[KeyEntry]:
 def _mounts(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterator[Item]:
     sealing = {
         True: "throwaway",
-        False: _SEALING_KEY,
-        None: Jinja(f"{{{{ 'throwaway' if no_sgx else '{_SEALING_KEY}' }}}}"),
+        False: SEALING_KEY,
+        None: Jinja(f"{{{{ 'throwaway' if no_sgx else '{SEALING_KEY}' }}}}"),
     }[direct]
     sealed = set(plan.sealed if plan else layout.mounts)
     for path, (kind, reason) in layout.mounts.items():
         if kind == "encrypted":
-            place = plan.store.copy_of(path) if plan else path
+            place = f"file:{plan.store.copy_of(path)}" if plan else uri(path, layout.root)
             mount = _encrypted(path, place, sealing if path in sealed else provisioning.KEY_NAME)
             yield Item({**mount, "enable_recovery": True}, reason, "has_recovery")
             yield Item(mount, when="not has_recovery")
         elif kind == "tmpfs":
             yield Item({"type": kind, "path": path}, reason)
         else:
-            yield Item({"path": path, "uri": f"file:{path}"}, reason)
+            yield Item({"path": path, "uri": uri(path, layout.root)}, reason)
     if plan:
         if plan.has_start:
-            mount = _encrypted(START_SCRIPT, plan.store.start, provisioning.KEY_NAME)
+            mount = _encrypted(START_SCRIPT, f"file:{plan.store.start}", provisioning.KEY_NAME)
             yield Item(mount, "The script that starts the program.")
         reason = "Gramine does not start without this, which 'enclavelab encrypt' makes last."
         yield Item({"path": "/gramine/encrypted", "uri": f"file:{plan.store.mark(plan)}"}, reason)
 
 
 def _encrypted(path: str, place: str, key_name: str) -> dict[str, object]:
-    return {"type": "encrypted", "path": path, "uri": f"file:{place}", "key_name": key_name}
+    return {"type": "encrypted", "path": path, "uri": place, "key_name": key_name}
 
 
 def _keys(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterator[KeyEntry]:
@@ -135,17 +148,17 @@ def _jinja_text(text: str) -> str:
     return f"'{''.join(plain)}'"
 
 
-def _runtime_folder(program: Program) -> str:
-    return "gramine.runtimedir('musl')" if program.libc == "musl" else "gramine.runtimedir()"
+def _runtime_folder(libc: str) -> str:
+    return "gramine.runtimedir('musl')" if libc == "musl" else "gramine.runtimedir()"
 
 
-def _listed(reasons: Mapping[str, str]) -> list[Item]:
+def _listed(reasons: Mapping[str, str], root: Root) -> list[Item]:
     """Grouped, with each reason given once."""
     groups: dict[str, list[str]] = {}
     for path, reason in reasons.items():
         groups.setdefault(reason, []).append(path)
     return [
-        Item(f"file:{path}", "" if index else reason)
+        Item(uri(path, root), "" if index else reason)
         for reason, paths in groups.items()
         for index, path in enumerate(sorted(paths))
     ]

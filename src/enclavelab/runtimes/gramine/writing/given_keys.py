@@ -54,14 +54,16 @@ def with_keys(
             for each in replaced
             if each.value != entry.value
         )
-    manifest = parse_manifest(render([], kept, variables), Path(request.profiles[0].run.cwd, "app"))
+    manifest = parse_manifest(
+        render([], kept, variables, request.root), Path(request.profiles[0].run.cwd, "app")
+    )
     if problem := next((each for each in manifest.problems if each.breaks), None):
         raise BadInput(
             f"With the job's keys, {problem.key}: {problem.message}",
             f"{problem.fix} The keys are under [parameters], or in the job's ready space.",
         )
     subject = Subject(manifest, request.profiles, request.settings)
-    remarks = [*refusals(manifest, subject.cwd), *review(subject)]
+    remarks = [*refusals(manifest, subject.cwd, subject.root), *review(subject)]
     said += (
         f"With the job's keys it would fail, at {each.key}. {each.message} {each.fix}"
         for each in remarks

@@ -12,6 +12,7 @@ from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.program import Program
 from enclavelab.runtimes.gramine.writing.provisioning import certificate_command
 from enclavelab.runtimes.gramine.writing.sharing import shared_writes
+from enclavelab.runtimes.gramine.writing.template import ROOT
 from enclavelab.runtimes.gramine.writing.usage import Use, normal
 
 _MOST_NAMED = 20
@@ -32,11 +33,11 @@ def notes(
     variables: Sequence[str],
 ) -> Iterator[str]:
     """`variables` are those that the manifest sets."""
-    profiles = request.profiles
+    profiles, root = request.profiles, request.root
     in_memory = (path for path, kind in layout.kinds.items() if kind == "tmpfs")
-    if hidden := [p for p in in_memory if os.path.isfile(p) and not uses.get(p, Use()).created]:
+    if hidden := [p for p in in_memory if root.isfile(p) and not uses.get(p, Use()).created]:
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
-    if missing := [path for path in layout.trusted if not os.access(path, os.R_OK)]:
+    if missing := [path for path in layout.trusted if not root.access(path, os.R_OK)]:
         yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
     if sites := sorted({os.path.dirname(p) for p in layout.left_out if "-packages/" in p}):
         yield (
@@ -54,13 +55,13 @@ def notes(
             f"It started {forks} processes, and each reads the whole manifest again. If a wrapper "
             "script did, such as a pyenv shim, record the program itself."
         )
-    if program.libc is None:
+    if program.libc is None and not program.supplied:
         yield "The program is linked statically, so each of its syscalls will trap."
     if others := {os.path.basename(p.run.executable) for p in profiles} - {
         os.path.basename(profiles[0].run.executable)
     }:
         yield f"The manifest starts the first profile's program, not {_some(sorted(others))}."
-    if "env" not in request.insecure:
+    if "env" not in request.insecure and not root.is_image:
         names = {name for profile in profiles for name in profile.run.environment_names}
         steering = sorted(name for name in names - set(variables) if name.startswith(_STEERING))
         yield (
@@ -88,6 +89,9 @@ def next_commands(
     if plan and plan.has_key and not no_sgx:
         commands.append(certificate_command(name, request.env))
     flags = [f"-Ddirect={int(no_sgx)}"] if plan and not is_fixed else []
+    if request.root.is_image:
+        commands.append(["enclavelab", "extract", name])
+        flags.append(f"-D{ROOT}={name}.root")
     commands.append(["gramine-manifest", *flags, f"{manifest}.template", manifest])
     if not no_sgx:
         commands.append(["sh", "-c", _SIGNING_KEY])

@@ -50,9 +50,10 @@ def secret_paths(
     `whole` are the folders of modules. The `earlier` secrets are already in the encrypted copy,
     and their originals may be gone.
     """
+    root = request.root
     mounts, found = request.settings.mounts, {*earlier, *request.secrets}
     for path in request.secrets:
-        if not (os.path.isfile(path) or os.path.isdir(path) or path in earlier) or path == "/":
+        if not (root.isfile(path) or root.isdir(path) or path in earlier) or path == "/":
             raise BadInput(f"{path} is not a file or a folder of data.", "Correct --secret.")
         if mounts.get(path, "encrypted") != "encrypted":
             raise BadInput(f"{path} is given to --secret and to --mount.", "Keep one.")
@@ -65,18 +66,20 @@ def secret_paths(
     ]
     for folder, kind in mounts.items():
         if kind == "trusted" and folder != "/":
-            read += (path for path in on_demand.files_below(folder) if not holder(path, whole))
-    marked, real_folder = set(map(os.path.realpath, request.secrets)), cache(os.path.realpath)
+            read += (
+                path for path in on_demand.files_below(folder, root) if not holder(path, whole)
+            )
+    marked, real_folder = set(map(root.realpath, request.secrets)), cache(root.realpath)
 
     def is_marked(path: str) -> bool:
         folder, name = os.path.split(path)
         real = os.path.join(real_folder(folder), name)
-        return bool(holder(os.path.realpath(real) if os.path.islink(real) else real, marked))
+        return bool(holder(root.realpath(real) if root.islink(real) else real, marked))
 
     for path in read:
         mount = holder(path, mounts)
         if holder(path, found) or mount == path or (mount and mounts[mount] == "tmpfs"):
             continue
-        if (marked and is_marked(path)) or holds_private_key(path):
+        if (marked and is_marked(path)) or holds_private_key(path, root):
             found.add(path)
     return sorted(path for path in found if mounts.get(path, "encrypted") == "encrypted")

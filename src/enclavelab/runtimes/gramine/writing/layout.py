@@ -9,11 +9,13 @@ from functools import cache
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.shared_folders import is_shared
+from enclavelab.jobs.root import Root
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import Tree, has_files, visit
 from enclavelab.runtimes.gramine.data.plan import Record, Store
 from enclavelab.runtimes.gramine.writing import on_demand
+from enclavelab.runtimes.gramine.writing.images import engine_files
 from enclavelab.runtimes.gramine.writing.kinds import (
     is_code,
     is_system_file,
@@ -38,8 +40,9 @@ _OWN_MOUNT = ("encrypted", "tmpfs")
 
 @dataclass
 class Layout:
-    """Paths are the program's, which are the host's too. In the lists, a directory ends in '/'."""
+    """Paths are the program's. In the lists, a directory ends in '/'."""
 
+    root: Root
     mounts: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each with its type and reason, and after the one that holds it."""
     trusted: dict[str, str] = field(default_factory=dict)
@@ -70,32 +73,40 @@ def lay_out(
     store: Store | None = None,
 ) -> Layout:
     """What is already in the `store`'s encrypted copy stays there, whatever was recorded now."""
-    ours, earlier = (store.own_files(), store.record()) if store else (set(), Record())
+    root = request.root
+    apart = engine_files(root)
+    ours, earlier = (store.own_files(root), store.record()) if store else (set(), Record())
     below_ours = tuple(f"{path}/" for path in ours)
     uses = {
         path: use
         for path, use in recorded.items()
         if (use.written and under(path, SHARED_MEMORY)) or not is_kernel_path(path)
-        if path not in ("/", RESOLVER) and not (path in ours or path.startswith(below_ours))
-        if not _is_special(path)
+        if path not in ("/", RESOLVER, *apart) and not (path in ours or path.startswith(below_ours))
+        if not _is_special(path, root)
     }
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
-    whole = on_demand.directories(uses)
+    whole = on_demand.directories(uses, root)
     served = {p: why for p, why in request.fixed_paths.items() if p not in request.settings.mounts}
-    for path, found in visit(served, ours, Tree(), readable=True):
+    for path, found in visit(served, ours, Tree(), root, readable=True):
         uses.setdefault(path, Use(directory=stat.S_ISDIR(found.st_mode)))
     secrets = [
         path for path in secret_paths(request, uses, whole, earlier.secrets) if path not in ours
     ]
     asked: dict[str, str] = {**request.settings.mounts, **dict.fromkeys(secrets, "encrypted")}
-    unused = {path for path in on_demand.unused(uses, whole) if not holder(path, asked)}
-    reasons = on_demand.files(uses, whole, library_path(recorded), unused) if program.libc else {}
-    reasons = {path: reason for path, reason in reasons.items() if path not in uses}
+    unused = {path for path in on_demand.unused(uses, whole, root) if not holder(path, asked)}
+    reasons = (
+        on_demand.files(uses, whole, library_path(recorded, root), unused, root)
+        if program.libc or program.supplied
+        else {}
+    )
+    reasons = {
+        path: reason for path, reason in reasons.items() if not (path in uses or path in apart)
+    }
     uses |= dict.fromkeys(reasons, Use())
 
     kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
-    layout = Layout(kinds=kinds, secrets=secrets, left_out=unused)
+    layout = Layout(root, kinds=kinds, secrets=secrets, left_out=unused)
     wanted = _as_asked(layout, asked, whole)
     wanted |= {p: (wanted[p][0], why) for p, why in request.fixed_paths.items() if p in wanted}
     asked.pop("/", None)
@@ -114,11 +125,11 @@ def lay_out(
             reason = "The program writes here." if use.written else _ASKED
             wanted.setdefault(_home(path, uses), (kind, reason))
         elif use.written or not use.directory:
-            name = _listed(_home(path, uses)) if use.written else path
+            name = _listed(_home(path, uses), root) if use.written else path
             layout.allowed[name] = "Unprotected, as you asked."
 
     # A database only reads some of its files, until the day that it rewrites or removes them.
-    layout.data = _data(wanted, kinds, uses)
+    layout.data = _data(wanted, kinds, uses, root)
     steering = steering_files(request, uses).union(reasons)
     if store and "files" not in request.insecure:
         for path in earlier.mounts:
@@ -143,9 +154,9 @@ def lay_out(
         for folder, reason in served.items()
         if not holder(folder, layout.data)
         # gramine-manifest stops at a file of a trusted folder that it cannot read.
-        and all(os.access(path, os.R_OK) for path in on_demand.files_below(folder))
+        and all(root.access(path, os.R_OK) for path in on_demand.files_below(folder, root))
     }
-    _trust(layout, uses, served | whole, reasons, apart=[*wanted, *written, *ours, *unused])
+    _trust(layout, uses, served | whole, reasons, apart=[*wanted, *written, *ours, *unused, *apart])
     _narrow_allowed(layout, uses)
     plain = [normal(path) for path in (*layout.trusted, *layout.allowed)]
     folders = [path for path, use in uses.items() if use.directory and not use.written]
@@ -180,17 +191,17 @@ def _as_asked(
     layout: Layout, asked: Mapping[str, str], whole: dict[str, str]
 ) -> dict[str, tuple[str, str]]:
     """List what the user named, and return those that need a mount of their own."""
-    wanted, secrets = {}, set(layout.secrets)
+    wanted, secrets, root = {}, set(layout.secrets), layout.root
     for path, kind in asked.items():
         if path == "/" or (is_kernel_path(path) and not under(path, SHARED_MEMORY)):
             continue
         if kind in _OWN_MOUNT:
             wanted[path] = (kind, _SECRET if path in secrets else _ASKED)
         elif kind == "allowed":
-            layout.allowed[_listed(path)] = _ASKED
-        elif os.path.isdir(path):
+            layout.allowed[_listed(path, root)] = _ASKED
+        elif root.isdir(path):
             whole[path] = _ASKED
-        elif not os.path.exists(path):
+        elif not root.exists(path):
             raise BadInput(f"{path} cannot be trusted: it does not exist.", "Correct --mount.")
         else:
             layout.trusted[path] = _ASKED
@@ -198,10 +209,13 @@ def _as_asked(
 
 
 def _data(
-    wanted: Mapping[str, tuple[str, str]], kinds: Mapping[str, str], uses: Mapping[str, Use]
+    wanted: Mapping[str, tuple[str, str]],
+    kinds: Mapping[str, str],
+    uses: Mapping[str, Use],
+    root: Root,
 ) -> set[str]:
     """Each encrypted mount whole, but of a shared folder only what the program used."""
-    shared = cache(is_shared)
+    shared = cache(lambda path: is_shared(path, root))
     data = {path for path, (kind, _) in wanted.items() if kind == "encrypted" and not shared(path)}
     for path in sorted(path for path, kind in kinds.items() if kind == "encrypted"):
         use = uses[path]
@@ -220,7 +234,7 @@ def _narrow_allowed(layout: Layout, uses: Mapping[str, Use]) -> None:
     }
     for path, use in uses.items():
         is_listed = layout.kinds[path] == "allowed" and (use.written or not use.directory)
-        if is_listed and not is_unnamed(path) and (folder := holder(path, narrowed)):
+        if is_listed and not is_unnamed(path, layout.root) and (folder := holder(path, narrowed)):
             layout.allowed[path] = narrowed[folder]
 
 
@@ -246,6 +260,7 @@ def _trust(
     reasons: Mapping[str, str],
     apart: Iterable[str],
 ) -> None:
+    root = layout.root
     others = {*apart, *map(normal, layout.allowed)}
     split = _holding(others)
     untrusted = _holding(
@@ -256,32 +271,36 @@ def _trust(
     for folder, reason in whole.items():
         is_mixed = reason != _ASKED and folder in untrusted
         if layout.kinds.get(folder, "trusted") == "trusted" and not is_mixed:
-            layout.trusted |= dict.fromkeys(_apart_from(folder, others, split), reason)
+            layout.trusted |= dict.fromkeys(_apart_from(folder, others, split, root), reason)
     covered = {path[:-1] for path in layout.trusted if path.endswith("/")}
-    is_covered = cache(lambda folder: _is_covered(folder, covered))
+    is_covered = cache(lambda folder: _is_covered(folder, covered, root))
     for path, use in uses.items():
         if layout.kinds[path] != "trusted" or use.directory or is_covered(path.rpartition("/")[0]):
             continue
         # A file that was only looked at need not be readable, or still be there.
-        if use.opened or use.executed or os.access(path, os.R_OK):
+        if use.opened or use.executed or root.access(path, os.R_OK):
             usual = "The program and its libraries." if use.executed else "Read, and never written."
             layout.trusted.setdefault(path, reasons.get(path, usual))
 
 
-def _apart_from(path: str, excluded: set[str], split: set[str]) -> list[str]:
+def _apart_from(path: str, excluded: set[str], split: set[str], root: Root) -> list[str]:
     """The fewest entries that name all below `path` but the `excluded`, which `split` hold."""
     if path not in split:
-        return [_listed(path)] if os.access(path, os.R_OK) and not _is_special(path) else []
-    if not (os.path.isdir(path) and os.access(path, os.R_OK)) or path in excluded:
+        return (
+            [_listed(path, root)]
+            if root.access(path, os.R_OK) and not _is_special(path, root)
+            else []
+        )
+    if not (root.isdir(path) and root.access(path, os.R_OK)) or path in excluded:
         return []
-    children = (os.path.join(path, name) for name in sorted(os.listdir(path)))
-    return [entry for child in children for entry in _apart_from(child, excluded, split)]
+    children = (os.path.join(path, name) for name in sorted(root.listdir(path)))
+    return [entry for child in children for entry in _apart_from(child, excluded, split, root)]
 
 
-def _is_covered(folder: str, covered: set[str]) -> bool:
+def _is_covered(folder: str, covered: set[str], root: Root) -> bool:
     """gramine-manifest does not follow a link to a directory within a trusted one."""
     return any(
-        os.path.realpath(folder) == normal(os.path.realpath(top) + folder.removeprefix(top))
+        root.realpath(folder) == normal(root.realpath(top) + folder.removeprefix(top))
         for top in ancestors(folder)
         if top in covered
     )
@@ -300,7 +319,7 @@ def _mount(
             step = path if holder(path, layout.data) else f"{above}/{first}"
             reason = "Not of the kind of the mount that holds it." if above else ""
             # Gramine does not start if a plain mount is missing.
-            if step not in mounts and (not above or os.path.exists(step)):
+            if step not in mounts and (not above or layout.root.exists(step)):
                 mounts[step] = ("chroot", reason)
     for path in folders:
         if path != "/" and not (is_kernel_path(path) or holder(path, wanted)):
@@ -311,10 +330,10 @@ def _mount(
             layout.mounts[path] = mounts[path]
 
 
-def _listed(path: str) -> str:
-    return path + "/" if os.path.isdir(path) else path
+def _listed(path: str, root: Root) -> str:
+    return path + "/" if root.isdir(path) else path
 
 
-def _is_special(path: str) -> bool:
+def _is_special(path: str, root: Root) -> bool:
     """A socket, pipe or device, which Gramine cannot take from the host's files."""
-    return not (os.path.isfile(path) or os.path.isdir(path)) and os.path.exists(path)
+    return not (root.isfile(path) or root.isdir(path)) and root.exists(path)

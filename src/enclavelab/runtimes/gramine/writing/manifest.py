@@ -13,8 +13,10 @@ from enclavelab.profiles.sizing import hardware_threads
 from enclavelab.profiles.workers import working
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
+from enclavelab.runtimes.gramine.data.extracting import Source
+from enclavelab.runtimes.gramine.deploying.deployment import with_deployment
 from enclavelab.runtimes.gramine.keys import ENCLAVE_SIZE
-from enclavelab.runtimes.gramine.writing import guidance, on_demand, provisioning
+from enclavelab.runtimes.gramine.writing import guidance, images, on_demand, provisioning
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.fixes import fixed_variables, with_fixed_keys, with_fixes
 from enclavelab.runtimes.gramine.writing.given_keys import given_edmm, with_keys
@@ -60,22 +62,23 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     request, known = with_fixes(request)
     direct, given = _is_direct(request), request.env
     uses = with_locale_data(used_paths(request.profiles), request)
-    program = program_of(request.profiles[0].run)
+    program = program_of(request.profiles)
     protection = protect(request, program, uses, direct)
     start, layout, plan = protection.start, protection.layout, protection.plan
     uses = start.with_files(uses)
     own = {**given, **request.private_env, **dict.fromkeys(request.pass_env, "")}
     fixed = fixed_variables(known)
-    arenas = own.get(_ARENAS, fixed[_ARENAS][0] if _ARENAS in fixed else None)
+    usual = images.variables_of(request) | fixed
+    arenas = own.get(_ARENAS, usual[_ARENAS][0] if _ARENAS in usual else None)
     sized = sizes(request.settings, request.profiles, _held_bytes(layout), arenas)
     if sized.too_large and request.directory and ENCLAVE_SIZE.name not in request.keys:
         raise sized.too_large
     fixed |= sized.environment
-    if on_demand.PYTHON in on_demand.directories(uses).values():
+    if on_demand.PYTHON in on_demand.directories(uses, request.root).values():
         fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
     chosen = (given_edmm(request.keys), edmm, sized.edmm)
     edmm = next(each for each in chosen if each is not None)
-    environment = environment_entries(request, start.public_variables, uses, fixed)
+    environment = environment_entries(request, start, uses, fixed)
     if protection.needs_key_server:
         environment = provisioning.with_provisioning(environment, direct)
     entries = [
@@ -89,6 +92,7 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
     said = [
         *(note for each in known for note in each.notes()),
         *protection_notes(protection),
+        *images.notes(request, uses, layout.secrets),
         *guidance.notes(request, program, uses, layout, named),
         *sized.notes,
     ]
@@ -102,11 +106,14 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         f"predicted from {counted(len(request.profiles), 'native run')}, for "
         f"{request.settings.platform} with {processors}."
     )
-    text = render([heading, *said], entries, jinja)
+    text = render([heading, *said], entries, jinja, request.root)
     name = request.name
     files = [ConfigurationFile(name=f"{name}.manifest.template", text=text)]
     only_direct = bool(shutil.which("gramine-direct")) and not shutil.which("gramine-sgx")
     no_sgx = only_direct if direct is None else direct
+    if image := request.profiles[0].run.image:
+        source = Source(image=image, folders=images.expected_folders(uses, request.root))
+        files.append(ConfigurationFile(name=f"{name}.image.json", text=source.text()))
     if plan:
         files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
     if plan and plan.has_key and not no_sgx:
@@ -115,7 +122,7 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
     elif direct is None:
         said.append("For the commands to try it without SGX, give --on gramine-direct.")
-    return Draft(
+    written = Draft(
         files,
         [_value(entry) for entry in entries],
         said,
@@ -126,6 +133,7 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         encrypted=layout.encrypted_mounts(),
         host_readable=layout.host_readable,
     )
+    return with_deployment(written, request, entries, protection, sized.least_bytes)
 
 
 def _is_direct(request: Request) -> bool | None:
@@ -147,7 +155,7 @@ def _held_bytes_once(request: Request, profiles: Sequence[Profile]) -> int:
     def make() -> int:
         with suppress(BadInput):  # The files can have no manifest, and configure will say why.
             # With no C library, no module is read for its libraries. Each would add only a KiB.
-            program = replace(program_of(profiles[0].run), libc=None)
+            program = replace(program_of(profiles), libc=None, supplied=())
             return _held_bytes(lay_out(request, program, used_paths(profiles)))
         return 0
 
@@ -159,7 +167,7 @@ def _held_bytes_once(request: Request, profiles: Sequence[Profile]) -> int:
 def _held_bytes(layout: Layout) -> int:
     """What the library OS keeps in the enclave for the files."""
     folders = (path for path in layout.trusted if path.endswith("/"))
-    below = sum(1 for path in folders for _ in on_demand.files_below(path))
+    below = sum(1 for path in folders for _ in on_demand.files_below(path, layout.root))
     # A tmpfs file's buffer doubles as it grows, and the old one is freed only after the copy.
     return (len(layout.trusted) + below) * _TRUSTED_FILE_BYTES + 3 * layout.tmpfs_bytes
 

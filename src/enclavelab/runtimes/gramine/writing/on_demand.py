@@ -13,10 +13,11 @@ from pathlib import PurePosixPath
 
 from enclavelab.core.files import under
 from enclavelab.core.locales import LOCALE_NAMES
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies
 from enclavelab.runtimes.gramine.writing.python_packages import unused_folders
-from enclavelab.runtimes.gramine.writing.template import Item, Jinja, fault, unnameable_file
+from enclavelab.runtimes.gramine.writing.template import Item, Jinja, fault, unnameable_file, uri
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library
 
 PYTHON = (
@@ -48,7 +49,7 @@ _HAS_OWN = "has_libc and gramine.pkglibdir is defined"
 _ELSEWHERE = "Gramine's C library would look for {} where Gramine is installed."
 
 
-def directories(uses: Mapping[str, Use]) -> dict[str, str]:
+def directories(uses: Mapping[str, Use], root: Root) -> dict[str, str]:
     """Those to trust whole, each with the reason."""
     patterns = [(re.compile(f"({p})/", re.DOTALL), reason) for p, reason in _DIRECTORIES.items()]
     folders = {path if use.directory else os.path.dirname(path) for path, use in uses.items()}
@@ -65,65 +66,72 @@ def directories(uses: Mapping[str, Use]) -> dict[str, str]:
     return {
         folder: reason
         for folder, reason in sorted(found.items())
-        if os.path.isdir(folder)
-        and not any(str(up) in found for up in PurePosixPath(folder).parents)
+        if root.isdir(folder) and not any(str(up) in found for up in PurePosixPath(folder).parents)
     }
 
 
-def unused(uses: Mapping[str, Use], whole: Mapping[str, str]) -> set[str]:
+def unused(uses: Mapping[str, Use], whole: Mapping[str, str], root: Root) -> set[str]:
     """The folders to leave out of those."""
-    return unused_folders([folder for folder, reason in whole.items() if reason == PYTHON], uses)
+    return unused_folders(
+        [folder for folder, reason in whole.items() if reason == PYTHON], uses, root
+    )
 
 
 def files(
-    uses: Mapping[str, Use], whole: Mapping[str, str], search: Sequence[str], apart: Collection[str]
+    uses: Mapping[str, Use],
+    whole: Mapping[str, str],
+    search: Sequence[str],
+    apart: Collection[str],
+    root: Root,
 ) -> dict[str, str]:
     """Single files that no recording used but a later run may, each with the reason."""
     found: dict[str, str] = {}
     if "/etc/nsswitch.conf" in uses or any(reason == PYTHON for reason in whole.values()):
-        modules = (glob.glob(f"{glob.escape(folder)}/libnss_*.so.2") for folder in search)
+        modules = (root.glob(f"{glob.escape(folder)}/libnss_*.so.2") for folder in search)
         names = [*next(filter(None, modules), []), *(f"/etc/{name}" for name in _NAME_FILES)]
-        found |= dict.fromkeys(filter(os.path.isfile, names), _NSS)
-    unwinders = filter(os.path.isfile, (f"{folder}/libgcc_s.so.1" for folder in search))
+        found |= dict.fromkeys(filter(root.isfile, names), _NSS)
+    unwinders = filter(root.isfile, (f"{folder}/libgcc_s.so.1" for folder in search))
     if unwinder := next(unwinders, None):
         found[unwinder] = "The C library loads this when a thread exits early or is cancelled."
     plugins = [
         path
         for folder, reason in whole.items()
         if reason != GCONV  # Its hundreds of modules need only each other.
-        for path in files_below(folder, apart)
+        for path in files_below(folder, root, apart)
         if is_library(path)
     ]
-    needed = dependencies([*plugins, *filter(is_library, found)], search)
+    needed = dependencies([*plugins, *filter(is_library, found)], search, root)
     return dict.fromkeys(needed, "Libraries of the modules that are loaded on demand.") | found
 
 
-def files_below(folder: str, apart: Collection[str] = ()) -> Iterator[str]:
+def files_below(folder: str, root: Root, apart: Collection[str] = ()) -> Iterator[str]:
     """As gramine-manifest finds them: links to directories are not followed."""
-    for root, folders, names in os.walk(folder):
-        folders[:] = (name for name in folders if f"{root}/{name}" not in apart)
-        for path in (os.path.join(root, name) for name in names):
-            if fault(path) and os.path.isfile(path):
+    for at, folders, names in (root.walk if root.is_image else os.walk)(folder):
+        folders[:] = (name for name in folders if f"{at}/{name}" not in apart)
+        for path in (os.path.join(at, name) for name in names):
+            if fault(path) and root.isfile(path):
                 raise unnameable_file(path)
             yield path
 
 
 def with_locale_data(uses: Mapping[str, Use], request: Request) -> dict[str, Use]:
     """With the files that another locale or time zone than the recording's will need."""
-    recorded = request.profiles[0].run.locale_variables or {}
+    root, recorded = request.root, request.profiles[0].run.locale_variables or {}
     changed = {name for name, value in request.env.items() if recorded.get(name) != value}
     changed.update(request.pass_env)
     paths = [ZONES] if "TZ" in changed else []
     if changed.intersection(LOCALE_NAMES):
-        paths += (os.path.join(LOCALES, name) for name in _names_in(LOCALES))
-        paths += [path for f in SYSTEM_LIBRARIES if os.path.isdir(path := f"{f}/gconv")][:1]
-    further = (path for path in paths if path not in uses and os.path.exists(path))
-    return {**uses, **{path: Use(directory=os.path.isdir(path)) for path in further}}
+        paths += (os.path.join(LOCALES, name) for name in _names_in(LOCALES, root))
+        paths += [path for f in SYSTEM_LIBRARIES if root.isdir(path := f"{f}/gconv")][:1]
+    further = (path for path in paths if path not in uses and root.exists(path))
+    return {**uses, **{path: Use(directory=root.isdir(path)) for path in further}}
 
 
-def search_variables(uses: Mapping[str, Use], own: Mapping[str, str]) -> dict[str, tuple[str, str]]:
+def search_variables(
+    uses: Mapping[str, Use], own: Mapping[str, str], root: Root = HOST
+) -> dict[str, tuple[str, str]]:
     """Each with its reason. `own` has the program's values, which come first, as on Linux."""
-    whole = directories(uses)
+    whole = directories(uses, root)
     # With LOCPATH set, glibc does not read the archive.
     has_locales = ARCHIVE not in uses and any(under(folder, LOCALES) for folder in whole)
     character_sets = [folder for folder, reason in whole.items() if reason == GCONV]
@@ -140,12 +148,12 @@ def search_variables(uses: Mapping[str, Use], own: Mapping[str, str]) -> dict[st
     return found
 
 
-def data_mounts(listed: Collection[str]) -> list[Item]:
+def data_mounts(listed: Collection[str], root: Root = HOST) -> list[Item]:
     """For those of the trusted and allowed paths that no variable can lead to."""
     folders = tuple(path for path in listed if path.endswith("/"))
     return [
         Item(
-            {"path": Jinja(inside), "uri": f"file:{source}"},
+            {"path": Jinja(inside), "uri": uri(source, root)},
             f"Where Gramine's C library looks for {what}.",
             _HAS_OWN,
         )
@@ -154,10 +162,10 @@ def data_mounts(listed: Collection[str]) -> list[Item]:
             ("the local time zone", f"{_PREFIX}/etc/localtime", LOCAL_TIME, LOCAL_TIME),
             ("translations and locale aliases", f"{_PREFIX}/share/locale", _MESSAGES, _MESSAGES),
         )
-        if os.path.exists(needed)
+        if root.exists(needed)
         and (needed.startswith(folders) or any(under(path, needed) for path in listed))
     ]
 
 
-def _names_in(folder: str) -> list[str]:
-    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+def _names_in(folder: str, root: Root) -> list[str]:
+    return sorted(root.listdir(folder)) if root.isdir(folder) else []

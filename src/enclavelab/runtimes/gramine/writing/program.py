@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.core.errors import BadInput
@@ -14,15 +14,19 @@ from enclavelab.core.secrets import (
     secrets_among,
     secrets_in,
 )
-from enclavelab.profiles import RecordedRun
+from enclavelab.jobs.root import Root
+from enclavelab.profiles import Profile
 from enclavelab.runtimes.configuring.public import recorded_variables
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, dependencies, linking
+from enclavelab.runtimes.gramine.writing import images
+from enclavelab.runtimes.gramine.writing.libc import LOADER, choose
 from enclavelab.runtimes.gramine.writing.on_demand import search_variables
 from enclavelab.runtimes.gramine.writing.template import KeyEntry, key_part, refuse_garbled_command
 from enclavelab.runtimes.gramine.writing.usage import Use, is_library, normal
 
-RUNTIME_MOUNT = "/gramine/lib"
+RUNTIME_MOUNTS = ("/gramine/lib", "/gramine/second-lib")
+"""An image may run programs of two C libraries."""
 # Linux's limits.
 _MOST_INTERPRETERS = 4
 _FIRST_LINE_BYTES = 256
@@ -39,29 +43,33 @@ class Program:
     libc: str | None
     """'glibc' or 'musl'; None if it is linked statically."""
     is_script: bool
+    supplied: tuple[str, ...]
+    """Which of Gramine's C libraries to mount."""
 
 
-def program_of(run: RecordedRun) -> Program:
+def program_of(profiles: Sequence[Profile]) -> Program:
     """A script is replaced by its interpreter, with the arguments that Linux gives that."""
+    run, root = profiles[0].run, profiles[0].root
     refuse_garbled_command(run)
     path, argv = run.executable, list(run.command)
     files: list[str] = []
-    while (interpreter := _interpreter(path)) and len(files) < _MOST_INTERPRETERS:
+    while (interpreter := _interpreter(path, root)) and len(files) < _MOST_INTERPRETERS:
         files.append(normal(path))
         argv = [*interpreter, path, *argv[1:]]
         path = os.path.join(run.cwd, interpreter[0])
     is_script = bool(files)
     # $ORIGIN and /proc/self/exe start from the real file, and Gramine resolves no link.
-    entrypoint = os.path.realpath(path)
+    entrypoint = root.realpath(path)
     files += [normal(path), entrypoint]
     libc: str | None = "glibc"
-    if links := linking(entrypoint):
+    if links := linking(entrypoint, root):
         libc = links.loader and ("musl" if "musl" in links.loader else "glibc")
         files += [normal(links.loader)] if links.loader else []
-    return Program(entrypoint, argv, files, libc, is_script)
+    supplied = choose(profiles).names if root.is_image else (libc,) if libc else ()
+    return Program(entrypoint, argv, files, libc, is_script, supplied)
 
 
-def library_path(uses: Mapping[str, Use]) -> list[str]:
+def library_path(uses: Mapping[str, Use], root: Root) -> list[str]:
     """Gramine's loader does not read the host's cache, so every folder must be named."""
     loaded = (
         os.path.dirname(path)
@@ -71,8 +79,10 @@ def library_path(uses: Mapping[str, Use]) -> list[str]:
     # Python's wheels find their own libraries, and two may hold different ones of one name.
     folders = [f for f in dict.fromkeys(loaded) if not re.search(r"[:;]|-packages(/|$)", f)]
     if not set(folders) & set(SYSTEM_LIBRARIES):
-        folders += [f for f in SYSTEM_LIBRARIES if os.path.isfile(f"{f}/libc.so.6")][:1]
-    return folders
+        folders += [f for f in SYSTEM_LIBRARIES if root.isfile(f"{f}/libc.so.6")][:1]
+    if root.is_image:  # Gramine seeks the loader here too, should the image's own be needed.
+        folders += (os.path.dirname(path) for path in uses if LOADER.search(path))
+    return list(dict.fromkeys(folders))
 
 
 def start_entries(request: Request, program: Program) -> list[KeyEntry]:
@@ -90,46 +100,53 @@ def start_entries(request: Request, program: Program) -> list[KeyEntry]:
         KeyEntry("fs.start_dir", normal(request.profiles[0].run.cwd), "Where the recording ran."),
         KeyEntry("loader.log_level", "error", "More logging is slow, and can leak data."),
     ]
-    if os.getuid():
-        reason = "Yours. By default the program would take itself for root."
-        entries += [
-            KeyEntry("loader.uid", os.getuid(), reason),
-            KeyEntry("loader.gid", os.getgid(), "Yours."),
-        ]
+    (user, group), whose = (os.getuid(), os.getgid()), "Yours."
+    if image := request.profiles[0].run.image:
+        (user, group), whose = images.user_of(image), "The image's."
+    if user or (group and image):
+        reason = f"{whose} By default the program would take itself for root."
+        entries += [KeyEntry("loader.uid", user, reason), KeyEntry("loader.gid", group, whose)]
     return entries
 
 
 def environment_entries(
     request: Request,
-    given: Mapping[str, str],
+    start: "Start",
     uses: Mapping[str, Use],
     fixed: Mapping[str, tuple[str, str]],
 ) -> list[KeyEntry]:
-    """`given` holds the user's values, and `fixed` further ones of ours with their reasons."""
+    """`fixed` holds values of ours, with their reasons."""
+    given, root, supplied = start.public_variables, request.root, start.program.supplied
     for name in request.pass_env:
         if name.startswith("LD_") or name == "GLIBC_TUNABLES":
             raise BadInput(
                 f"With {name}, the host would choose how the enclave's code is loaded.",
                 f"Give it a fixed value with --env {name}=VALUE.",
             )
-    own = filter(None, given.get("LD_LIBRARY_PATH", "").split(":"))
-    libraries = ":".join(dict.fromkeys([RUNTIME_MOUNT, *own, *library_path(uses)]))
-    recorded = recorded_variables(request.profiles[0].run)
+    recorded = images.variables_of(request) | recorded_variables(request.profiles[0].run)
     chosen = {name: value for name, (value, _) in recorded.items()} | dict(given)
+    own = filter(None, chosen.get("LD_LIBRARY_PATH", "").split(":"))
+    folders = [*RUNTIME_MOUNTS[: len(supplied) or 1], *own, *library_path(uses, root)]
+    secret = [] if "env" in request.insecure else images.secret_variables(request)
     values: dict[str, tuple[object, str]] = {
-        "PATH": (_program_path(uses), "The folders of the programs that ran, then the system's."),
+        "PATH": (
+            _program_path(uses, root),
+            "The folders of the programs that ran, then the system's.",
+        ),
         **recorded,
         **fixed,
         **{name: (value, "As you gave it.") for name, value in given.items()},
-        **search_variables(uses, chosen),
+        **search_variables(uses, chosen, root),
+        **dict.fromkeys(secret, ({"passthrough": True}, "The image's, which may be a secret.")),
         **dict.fromkeys(request.pass_env, ({"passthrough": True}, "The host's, as you asked.")),
         "LD_LIBRARY_PATH": (
-            libraries,
+            ":".join(dict.fromkeys(folders)),
             "Gramine's own C library comes first, or every syscall traps. Then the folders "
             "of the libraries that were loaded.",
         ),
     }
-    if "env" in request.insecure:  # A value in the manifest would win over the host's.
+    # A value in the manifest would win over the host's, which has not those of an image.
+    if "env" in request.insecure and not root.is_image:
         values = {name: pair for name, pair in values.items() if pair != recorded.get(name)}
     entries = [KeyEntry(f"loader.env.{key_part(name)}", *pair) for name, pair in values.items()]
     if "env" in request.insecure:
@@ -140,23 +157,25 @@ def environment_entries(
     return entries
 
 
-def _program_path(uses: Mapping[str, Use]) -> str:
+def _program_path(uses: Mapping[str, Use], root: Root) -> str:
     ran = (
         os.path.dirname(path)
         for path, use in uses.items()
         if not is_library(path)
-        and (use.executed or (use.opened and os.access(path, os.X_OK) and _interpreter(path)))
+        and (
+            use.executed or (use.opened and root.access(path, os.X_OK) and _interpreter(path, root))
+        )
     )
     return ":".join(
         folder for folder in dict.fromkeys([*ran, "/usr/bin", "/bin"]) if ":" not in folder
     )
 
 
-def _interpreter(path: str) -> list[str]:
+def _interpreter(path: str, root: Root) -> list[str]:
     """What follows #!: a program, and at most one argument."""
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+    if not (root.isfile(path) and root.access(path, os.R_OK)):
         return []
-    with open(path, "rb") as file:
+    with root.open(path) as file:
         line = file.readline(_FIRST_LINE_BYTES)
     return [os.fsdecode(word) for word in line[2:].strip().split(None, 1) if line[:2] == b"#!"]
 
@@ -201,15 +220,24 @@ def scripted(request: Request, program: Program, names: list[str]) -> Start:
     """`names` are the variables that the script sets."""
     why = (
         "A program with secrets or a target.env, or a static one that needs your key, starts from "
-        "a bash script"
+        f"a {'shell' if request.root.is_image else 'bash'} script"
     )
     if "argv" in request.insecure:
         raise BadInput(f"{why}, which --insecure argv would let the host replace.", "Leave it out.")
-    shell = os.path.realpath(_SHELL)
-    if not (links := linking(shell)) or not links.loader:
+    root = request.root
+    is_bash = not root.is_image or root.isfile(_SHELL)
+    shell = root.realpath(_SHELL if is_bash else "/bin/sh")
+    links = linking(shell, root)
+    if root.is_image and not links:
+        raise BadInput(
+            f"{why}, and the image has no shell.",
+            "Build it on a base that has one. Or give a variable that is no secret with --env, "
+            "and try the rest without SGX, with --on gramine-direct.",
+        )
+    if not (links and (links.loader or root.is_image)):
         raise BadInput(f"{why}, and there is no dynamically linked {_SHELL}.", "Install bash.")
-    libc = "musl" if "musl" in links.loader else "glibc"
-    if program.libc not in (None, libc):
+    libc = ("musl" if "musl" in links.loader else "glibc") if links.loader else program.libc
+    if program.libc not in (None, libc) and not root.is_image:
         raise BadInput(
             f"{why}, but {_SHELL} uses {libc} and the program {program.libc}.",
             "Have the program read its secret from a file, and give that to --secret.",
@@ -218,15 +246,19 @@ def scripted(request: Request, program: Program, names: list[str]) -> Start:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise BadInput(f"{why}, which cannot set {name!r}.", "Use letters, digits and '_'.")
     given = {**request.env, **request.private_env}
+    # Another shell finds the program as the image's entry point did, so that it keeps its name.
+    named = ["-a", program.argv[0], program.entrypoint] if is_bash else program.argv[:1]
     lines = [
         # bash has its own unsetenv, so Gramine's library cannot take this one out itself.
         "unset SECRET_PROVISION_CONSTRUCTOR",
         *(f"export {name}={shlex.quote(given[name])}" for name in names),
-        shlex.join(["exec", "-a", program.argv[0], program.entrypoint, *program.argv[1:]]),
+        shlex.join(["exec", *named, *program.argv[1:]]),
     ]
-    libraries = sorted(dependencies([shell], [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"]))
-    files = [*program.files, shell, links.loader, *libraries]
+    libraries = sorted(dependencies([shell], [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"], root))
+    files = [*program.files, shell, *filter(None, [links.loader]), *libraries]
+    supplied = choose(request.profiles, files).names if root.is_image else (str(libc),)
     # With -p it reads no start-up file, and takes no function from the environment.
-    starter = Program(shell, ["bash", "-p", START_SCRIPT], files, libc, is_script=True)
+    argv = ["bash", "-p", START_SCRIPT] if is_bash else ["sh", START_SCRIPT]
+    starter = Program(shell, argv, files, libc if links.loader else None, True, supplied)
     public = {name: value for name, value in given.items() if name not in names}
     return Start(starter, public, script=os.fsencode("\n".join(lines) + "\n"))

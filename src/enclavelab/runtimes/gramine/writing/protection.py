@@ -5,13 +5,13 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import filterfalse
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.secrets import redact_command
 from enclavelab.core.shared_folders import is_shared
 from enclavelab.core.units import first_few
 from enclavelab.jobs.fields import spelled
+from enclavelab.jobs.root import Root
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import has_files, stems
 from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store
@@ -49,14 +49,31 @@ def protect(
             return Protection(start, layout, direct)
         cwd = normal(request.profiles[0].run.cwd)
         plan = _plan(store, record, layout, {cwd: Use(directory=True), **used}, bool(start.script))
-        plan = replace(plan, product_id=_product_id(request, store, record))
+        plan = replace(
+            plan,
+            image=request.profiles[0].run.image,
+            product_id=_product_id(request, store, record),
+        )
         return Protection(start, layout, direct, plan)
 
     made = planned(start_of(request, program))
     if made.needs_key_server and not made.start.program.libc:
         # The key arrives through a preloaded library, which a static program does not load.
-        return planned(scripted(request, program, []))
+        made = planned(scripted(request, program, []))
+    if made.needs_key_server and request.root.is_image:
+        _require_key_library(made.start.program, made.layout)
     return made
+
+
+def _require_key_library(program: Program, layout: Layout) -> None:
+    """Gramine builds the library that fetches a key against its own glibc, and no other."""
+    if program.libc != "glibc" or program.supplied != ("glibc",):
+        raise BadInput(
+            f"Under SGX, {first_few(layout.encrypted_mounts() or ['the start script'])} needs your "
+            "key, and Gramine can fetch one only for programs that use its glibc.",
+            "Build the image on a base with glibc and a shell, such as Debian. To try this one "
+            "without SGX, add --on gramine-direct.",
+        )
 
 
 def _product_id(request: Request, store: Store, record: Record) -> int:
@@ -71,16 +88,16 @@ def _product_id(request: Request, store: Store, record: Record) -> int:
 def _plan(
     store: Store, record: Record, layout: Layout, uses: Mapping[str, Use], has_start: bool
 ) -> DataPlan:
-    mounts = layout.encrypted_mounts()
+    mounts, root = layout.encrypted_mounts(), layout.root
     data = {path for path in layout.data if not holder(os.path.dirname(path), layout.data)}
     # The copy of a folder does not go into a plain one, so each mount below that is a source too.
-    found = {*data, *_companions(data), *layout.data.intersection(mounts)}
-    sources = sorted(filterfalse(is_unnamed, found))
+    found = {*data, *_companions(data, root), *layout.data.intersection(mounts)}
+    sources = sorted(path for path in found if not is_unnamed(path, root))
     plain = [path for path, (kind, _) in layout.mounts.items() if kind != "encrypted"]
     # Trusted files are copied too, so that the folder that comes back is whole.
     skipped = [path for path in plain if path not in layout.trusted and holder(path, layout.data)]
     has_key = bool(has_start or layout.secrets or record.key_digest) or has_files(
-        sources, {*plain, *store.own_files()}
+        sources, {*plain, *store.own_files(root)}, root
     )
     sealed = _still_sealed(store, record, layout, mounts)
     if sealed:
@@ -94,7 +111,7 @@ def _plan(
         for path in {*mounts, *uses}
         if (uses[path].directory if path in uses else path not in layout.secrets)
         and layout.mount_type(path) == "encrypted"
-        and (os.path.isdir(path) or (path in layout.mounts and not os.path.exists(path)))
+        and (root.isdir(path) or (path in layout.mounts and not root.exists(path)))
     ]
     return DataPlan(
         store.application,
@@ -110,18 +127,18 @@ def _plan(
         sorted(
             path
             for path, use in uses.items()
-            if use.written and layout.mount_type(path) == "encrypted" and not is_unnamed(path)
+            if use.written and layout.mount_type(path) == "encrypted" and not is_unnamed(path, root)
         ),
     )
 
 
-def _companions(data: set[str]) -> Iterator[str]:
+def _companions(data: set[str], root: Root) -> Iterator[str]:
     """In a shared folder, the journal of shop.db is shop.db-wal, whether or not it was opened."""
-    for folder in filter(is_shared, {os.path.dirname(path) for path in data}):
+    for folder in (each for each in set(map(os.path.dirname, data)) if is_shared(each, root)):
         with suppress(OSError):
-            for name in os.listdir(folder):
+            for name in root.listdir(folder):
                 path = os.path.join(folder, name)
-                if not data.isdisjoint(stems(path)) and os.path.isfile(path):
+                if not data.isdisjoint(stems(path)) and root.isfile(path):
                     yield path
 
 
@@ -142,6 +159,7 @@ def _still_sealed(store: Store, record: Record, layout: Layout, mounts: list[str
 
 def protection_notes(protection: Protection) -> Iterator[str]:
     start, layout, plan = protection.start, protection.layout, protection.plan
+    root = layout.root
     if not plan:
         return
     store, name = plan.store, os.path.basename(plan.application)
@@ -150,7 +168,7 @@ def protection_notes(protection: Protection) -> Iterator[str]:
         "originals are never changed, and the program under Gramine no longer sees them."
     )
     if shared := [path for path in layout.encrypted_mounts() if path not in layout.data]:
-        taken = [path for path in plan.sources if holder(path, shared) and os.path.exists(path)]
+        taken = [path for path in plan.sources if holder(path, shared) and root.exists(path)]
         yield (
             f"Other programs use {first_few(shared)} too, so only what this one used is copied "
             f"from there, each folder whole: {first_few(taken) if taken else 'nothing so far'}. "
@@ -168,7 +186,11 @@ def protection_notes(protection: Protection) -> Iterator[str]:
             f"attested. Keep that key, {name}.start, {name}.key-server.key, the signing key and "
             "the plain originals off the untrusted host."
         )
-    if plan.sealed and has_files(plan.sealed) and has_files(map(store.copy_of, plan.sealed)):
+    if (
+        plan.sealed
+        and has_files(plan.sealed, (), root)
+        and has_files(map(store.copy_of, plan.sealed))
+    ):
         yield (
             f"The copy of {first_few(plan.sealed)} holds sealed data, so no plain file is added "
             f"to it. To start from the originals, move {store.folder} away and configure again."

@@ -84,6 +84,11 @@ def certificate_command(name: str, variables: Mapping[str, str]) -> list[str]:
     return ["sh", "-c", make, f"{name}.key-server", host]
 
 
+def is_local(variables: Mapping[str, str]) -> bool:
+    """Whether the enclave looks for the key server on its own machine."""
+    return variables.get(_SERVERS, _DEFAULT_SERVER).startswith(("127.", "localhost:"))
+
+
 def server_script(name: str) -> ConfigurationFile:
     text = _SERVER_SCRIPT.replace("@NAME@", name)
     return ConfigurationFile(name=f"{name}.key-server.sh", text=text)

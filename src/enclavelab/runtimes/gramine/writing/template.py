@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from enclavelab.core.errors import BadInput
+from enclavelab.jobs.root import HOST, Root
 from enclavelab.profiles import RecordedRun
 
 _WIDTH = 100
@@ -18,6 +19,18 @@ _LOST = "\ufffd"
 
 class Jinja(str):
     """The inside of a TOML string that is ours, and that Jinja is meant to expand."""
+
+
+ROOT = "root"
+"""The template's variable for the folder that has an image's files. Empty in its container."""
+
+
+def uri(path: str, root: Root) -> str:
+    """Of one of the program's files."""
+    if not root.is_image:
+        return f"file:{path}"
+    refuse_garbled_path(path, root)
+    return Jinja(f"file:{{{{ {ROOT} }}}}{_quoted(path)[1:-1]}")
 
 
 @dataclass(frozen=True)
@@ -41,38 +54,41 @@ class KeyEntry:
 
 
 def render(
-    heading: Sequence[str], entries: Iterable[KeyEntry], variables: Mapping[str, str]
+    heading: Sequence[str],
+    entries: Iterable[KeyEntry],
+    variables: Mapping[str, str],
+    root: Root = HOST,
 ) -> str:
     """`variables` are Jinja expressions, for conditions to use."""
     lines = [line for paragraph in heading for line in (*_comment(paragraph), "#")]
     lines += [f"# {{% set {name} = {value} %}}" for name, value in variables.items()]
     for entry in entries:
         reason = f"INSECURE: {entry.reason}" if entry.insecure else entry.reason
-        _check(entry.key, entry.value)
+        _check(entry.key, entry.value, root)
         assignment = f"{entry.key} = {literal(entry.value)}"
         lines += ["", *_only(entry.when, [*_comment(reason), assignment])]
     return "\n".join(lines) + "\n"
 
 
-def _check(key: str, value: object) -> None:
+def _check(key: str, value: object, root: Root) -> None:
     """Only a path is shown, since another value may be a secret."""
     match value:
         case Jinja():
             pass
         case str() if key.startswith(("fs.", "libos.entrypoint")) or key.endswith("_files"):
-            refuse_garbled_path(value.removeprefix("file:"))
+            refuse_garbled_path(value.removeprefix("file:"), root)
         case str() if why := fault(value):
             raise BadInput(
                 f"A manifest cannot hold a value of {key}, because it {why}.",
                 "Change it, or give it at the start, with --insecure argv or --pass-env.",
             )
         case Item():
-            _check(key, value.value)
+            _check(key, value.value, root)
         case Mapping():
-            _check(key, list(value.values()))
+            _check(key, list(value.values()), root)
         case [*items]:
             for item in items:
-                _check(key, item)
+                _check(key, item, root)
 
 
 def literal(value: object) -> str:
@@ -155,17 +171,17 @@ def unnameable_file(path: str) -> BadInput:
     )
 
 
-def refuse_garbled_path(path: str) -> None:
+def refuse_garbled_path(path: str, root: Root) -> None:
     """A name may truly hold U+FFFD, and then the file is there."""
     if fault(path):
         raise unnameable_file(path)
-    if _LOST in path and not os.path.lexists(path):
-        raise unnameable_file(_original(path))
+    if _LOST in path and not root.lexists(path):
+        raise unnameable_file(_original(path, root))
 
 
 def refuse_garbled_command(run: RecordedRun) -> None:
-    refuse_garbled_path(run.cwd)
-    refuse_garbled_path(run.executable)
+    refuse_garbled_path(run.cwd, run.root)
+    refuse_garbled_path(run.executable, run.root)
     for position, word in enumerate(run.command):
         if _LOST in word and not run.command_is_utf8:
             raise BadInput(
@@ -175,10 +191,10 @@ def refuse_garbled_command(run: RecordedRun) -> None:
             )
 
 
-def _original(path: str) -> str:
-    """The file on this machine that a profile's path stands for, if there is one."""
+def _original(path: str, root: Root) -> str:
+    """The file that a profile's path stands for, if there is one."""
     folder, name = os.path.split(path)
-    folder = _original(folder) if _LOST in folder else folder
-    names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+    folder = _original(folder, root) if _LOST in folder else folder
+    names = root.listdir(folder) if root.isdir(folder) and root.access(folder, os.R_OK) else []
     same = (each for each in names if os.fsencode(each).decode(errors="replace") == name)
     return os.path.join(folder, next(same, name))

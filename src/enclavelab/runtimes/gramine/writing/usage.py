@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from enclavelab.jobs.root import Root
 from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import is_kernel_path
 
@@ -51,32 +52,33 @@ def is_library(path: str) -> bool:
     return ".so" in path and bool(re.search(r"\.so(\.\d+)*$", path))
 
 
-def is_unnamed(path: str) -> bool:
+def is_unnamed(path: str, root: Root) -> bool:
     """The recorder's name for an O_TMPFILE. All that it shows is that its folder is written."""
-    return path.endswith("/(unnamed)") and not os.path.lexists(path)
+    return path.endswith("/(unnamed)") and not root.lexists(path)
 
 
 def used_paths(profiles: Sequence[Profile]) -> dict[str, Use]:
     """In the order of first use. A path that no call found is left out."""
     uses: dict[str, Use] = {}
+    root = profiles[0].root
     for file in (file for profile in profiles for file in profile.files):
         if not (file.path.startswith("/") and (file.found or file.written)):
             continue
         path, written = normal(file.path), file.written or file.writable
         if written and "/__pycache__" in path:
             continue  # The manifest tells Python to write no bytecode.
-        directory = file.directory or os.path.isdir(path)
+        directory = file.directory or root.isdir(path)
         use = Use(directory, file.opened, written, file.created, file.executed, file.size)
         uses[path] = use.merged(uses[path]) if path in uses else use
-    return uses | _through_links(uses)
+    return uses | _through_links(uses, root)
 
 
-def _through_links(uses: dict[str, Use]) -> dict[str, Use]:
+def _through_links(uses: dict[str, Use], root: Root) -> dict[str, Use]:
     """Where the program resolved a link, under Gramine it will keep the link's name."""
     links: dict[str, list[str]] = {}
     for link in uses:
-        if os.path.islink(link) and not is_kernel_path(link):
-            links.setdefault(os.path.realpath(link), []).append(link)
+        if root.islink(link) and not is_kernel_path(link):
+            links.setdefault(root.realpath(link), []).append(link)
     links.pop("/", None)
     further = {}
     for path, use in uses.items():
