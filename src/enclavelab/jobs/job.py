@@ -123,7 +123,10 @@ class Job(JobTable):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.load and self.target.port is None and not self.target.image:
+        if self.load and self.target.port is None and (image := self.image()):
+            exposed = {"port": contained.exposed_port(image)}
+            vars(self)["target"] = self.target.model_copy(update=exposed)  # before it is in use
+        if self.load and self.target.port is None:
             raise ValueError(
                 "a load needs the server's port, to know when it is ready.\n"
                 "Add --port N, or 'port' under [target]."
@@ -200,13 +203,6 @@ class Job(JobTable):
             return None
         volumes = tuple(self.volumes())
         return ImageUse(reference=image.reference, digest=image.digest, volumes=volumes)
-
-    def with_exposed_port(self) -> Self:
-        """This job with its image's port, if it has a load and names none."""
-        if self.load and self.target.port is None and (image := self.image()):
-            target = self.target.model_copy(update={"port": contained.exposed_port(image)})
-            return self.model_copy(update={"target": target})
-        return self
 
     def in_folder(self, folder: Path) -> Self:
         """This job with its relative paths starting from `folder`."""

@@ -6,13 +6,16 @@ import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
-from typing import BinaryIO
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
+
+if TYPE_CHECKING:
+    from enclavelab.jobs.images import Image
 
 AnyPath = str | os.PathLike[str]
 
@@ -44,7 +47,7 @@ class ImageUse(BaseModel):
 
     reference: str
     """As --image takes it, from any folder."""
-    digest: str
+    digest: Annotated[str, Field(pattern=r"^[a-z0-9]+:[0-9a-f]+$")]
     volumes: tuple[Volume, ...] = ()
 
     @property
@@ -56,6 +59,40 @@ class ImageUse(BaseModel):
         """What gives another command the same image and volumes."""
         volumes = (word for volume in self.volumes for word in ("--volume", str(volume)))
         return ["--image", self.reference, *volumes]
+
+    @cached_property
+    def root(self) -> "Root":
+        """The image is not opened until a file of it is asked for."""
+        return ImageRoot(self._tree, self.volumes)
+
+    def is_cached(self) -> bool:
+        from enclavelab.jobs.images import cached_image
+
+        return cached_image(self.digest) is not None
+
+    def opened(self) -> "Image":
+        """This very image, whatever its reference means by now. It may be fetched again."""
+        from enclavelab.jobs.images import cached_image, open_image
+
+        try:
+            return cached_image(self.digest) or open_image(self.reference, digest=self.digest)
+        except BadInput as error:
+            raise BadInput(
+                f"This needs the files of the image {self.title}, which is not in the cache and "
+                f"cannot be fetched again. {error.cause}",
+                "Give any copy of that image to a command as --image, which caches it. Or record "
+                "the job again.",
+            ) from error
+
+    def _tree(self) -> AnyPath:
+        return str(self.opened().root)
+
+
+class AbsentImage(ImageUse):
+    """For work that can do without an image's files. It has none, and nothing is fetched."""
+
+    def _tree(self) -> AnyPath:
+        return _NOWHERE
 
 
 class Root:
@@ -166,6 +203,7 @@ class ImageRoot(Root):
         """`tree` is the unpacked image, or gives it when a file is first asked for."""
         self._tree = tree
         self.volumes = tuple(volumes)
+        self._sources = {each.source: os.path.realpath(each.source) for each in volumes}
 
     @cached_property
     def tree(self) -> str:
@@ -215,7 +253,7 @@ class ImageRoot(Root):
 
     def _placed(self, real: str, mounts: dict[str, Volume]) -> str:
         if top := _innermost(real, mounts):
-            return os.path.realpath(mounts[top].source) + real[len(top.rstrip("/")) :].rstrip("/")
+            return self._sources[mounts[top].source] + real[len(top.rstrip("/")) :].rstrip("/")
         return self.tree + real.rstrip("/")
 
     def _resolved(self, path: str, follow: bool, mounts: dict[str, Volume]) -> str | None:
@@ -240,12 +278,3 @@ class ImageRoot(Root):
 
 def _innermost(real: str, mounts: dict[str, Volume]) -> str | None:
     return max((top for top in mounts if under(real, top)), key=len, default=None)
-
-
-def root_of(image: ImageUse | None) -> Root:
-    """An image that has left the cache is fetched again when a file of it is first asked for."""
-    return ImageRoot(partial(_tree_of, image), image.volumes) if image else HOST
-
-
-def _tree_of(image: ImageUse) -> str:
-    raise BadInput(f"The image {image.reference} is not in the cache.", "Record the job again.")

@@ -137,6 +137,7 @@ def measure_variants(
         machine=this_machine(),
         settings=(enclaves or variants)[0].backend.settings,
         command=variants[0].job.command(),
+        image=variants[0].job.image_use(),
         seed=seed,
         interrupted=interrupted,
         results=entries,

@@ -67,6 +67,12 @@ def warnings(
     if doubt := settings.platform_doubt():
         yield doubt
     yield from runtime_for(settings).doubts(profile)
+    if profile.lacks_image and profile.run.image and settings.technology.has_enclave:
+        yield (
+            f"The image {profile.run.image.title} is not in the cache, so the program's "
+            "configuration files were not read, and a fix or a size may be missed. "
+            "'enclavelab check --profile' fetches it again."
+        )
     for note in profile.gap_notes():
         yield f"Incomplete: {note} Expect more than this range."
     if vcpus := contending_vcpus(profile, settings, replays.estimate):

@@ -107,6 +107,7 @@ def prediction_for(
     check_rate(rate, profile)
     caveats.refuse_if_blind(profile, target.settings)
     settings, manifest, notes, job = target
+    profile = profile if manifest else profile.without_fetching()
     if manifest:
         settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]

@@ -9,7 +9,7 @@ from enclavelab.core.machine import Machine
 from enclavelab.core.secrets import marked
 from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
-from enclavelab.jobs.root import ImageUse, Root, root_of
+from enclavelab.jobs.root import HOST, ImageUse, Root
 
 
 class ProfilePart(BaseModel):
@@ -41,6 +41,8 @@ class RecordedRun(ProfilePart):
     cwd: str
     image: ImageUse | None = None
     """If there is one, every path of the target's is a path in it."""
+    entry_words: int = 0
+    """How many words of `command` are the image's entry point."""
     environment_names: list[str]
     """No other value than those of `locale_variables` is kept."""
     locale_variables: dict[str, str] | None = None
@@ -70,7 +72,7 @@ class RecordedRun(ProfilePart):
     @property
     def root(self) -> Root:
         """Where its paths resolve."""
-        return root_of(self.image)
+        return self.image.root if self.image else HOST
 
     @property
     def pace(self) -> float | None:

@@ -10,7 +10,7 @@ from pydantic import Field
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.working_set import WorkingSets
-from enclavelab.jobs.root import HOST, Root
+from enclavelab.jobs.root import HOST, AbsentImage, Root
 from enclavelab.profiles.run import ProfilePart, RecordedRun
 
 KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
@@ -155,6 +155,17 @@ class Profile(ProfilePart):
     def root(self) -> Root:
         """Where its paths resolve. Look at no file that it names except through this."""
         return self.run.root
+
+    def without_fetching(self) -> "Profile":
+        """If its image has left the cache, the same with a root that has none of its files."""
+        if not (image := self.run.image) or image.is_cached():
+            return self
+        absent = AbsentImage(**image.model_dump())
+        return self.model_copy(update={"run": self.run.model_copy(update={"image": absent})})
+
+    @property
+    def lacks_image(self) -> bool:
+        return isinstance(self.run.image, AbsentImage)
 
     @property
     def totals(self) -> RunTotals:

@@ -136,6 +136,7 @@ def tune(
             basis=basis,
             on=on,
             command=as_written(job).command(),
+            image=as_written(job).image_use(),
             name=name,
             storage=place,
             strategy=plan.strategy,

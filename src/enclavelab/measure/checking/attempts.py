@@ -53,8 +53,7 @@ class Attempts:
     def trial(self, waived: Collection[str] = (), mocked: Collection[str] = ()) -> Attempt:
         configured, job = self.configured, self._limited(*_TRIAL_LIMIT)
         if configured.command:
-            target = job.target.model_copy(update={"command": tuple(configured.command)})
-            job = job.model_copy(update={"target": target})
+            job = job.starting(configured.command)
         launch, printed = digesting(ON_A_COPY)
         with positions_kept():
             tried = try_job(

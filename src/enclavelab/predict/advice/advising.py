@@ -87,6 +87,8 @@ def advise(
                 if problems := ecall_problems(profiles[count]):
                     raise problems[0]
             profiles = {count: profiles[count] for count in counts}
+        if not target.manifest:
+            profiles = {count: each.without_fetching() for count, each in profiles.items()}
         workers, profile = stack.enter_context(working()), next(iter(profiles.values()))
         prediction = prediction_for(profile, target, progress)
         fixed = {"overridden": (*settings.overridden, *_changed(settings, target.settings))}

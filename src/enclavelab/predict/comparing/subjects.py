@@ -40,11 +40,7 @@ class Comparable:
 def subjects(document: Document) -> list[Comparable]:
     if isinstance(document, Measurement):
         natives = {entry.name for entry in document.results if entry.basis == "native"}
-        return [
-            _measured(entry, document.machine, natives)
-            for entry in document.results
-            if entry.samples
-        ]
+        return [_measured(entry, document, natives) for entry in document.results if entry.samples]
     prediction = getattr(document, "prediction", document)
     if not isinstance(prediction, Prediction):
         raise BadInput(
@@ -97,7 +93,7 @@ def _predicted(prediction: Prediction) -> Comparable:
     )
 
 
-def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Comparable:
+def _measured(entry: Entry, document: Measurement, natives: set[str]) -> Comparable:
     medians = {name: summary.median for name, summary in entry.summary.items()}
 
     def under(prefix: str) -> dict[str, float]:
@@ -117,9 +113,12 @@ def _measured(entry: Entry, machine: Machine, natives: set[str]) -> Comparable:
         del levels["seconds"]
     return Comparable(
         side=Side.model_validate(entry, from_attributes=True).model_copy(
-            update={"technology": entry.settings and entry.settings.technology.name}
+            update={
+                "technology": entry.settings and entry.settings.technology.name,
+                "image": document.image,
+            }
         ),
-        machine=machine,
+        machine=document.machine,
         settings=entry.settings,
         operations=medians.get("operations"),
         levels=levels,

@@ -52,7 +52,7 @@ def record(
             f"{path} exists and is not a profile, so it will not be overwritten.",
             "Choose another name, or remove it.",
         )
-    job = (with_repeatable_input(job) if ssbd else job).with_exposed_port()
+    job = with_repeatable_input(job) if ssbd else job
     extra = replace(launch, output="capture", on_copy=True)
     times: list[float] = []
     private = bool(job.argument_secrets())

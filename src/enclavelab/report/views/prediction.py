@@ -103,7 +103,8 @@ def subject(prediction: Prediction, more: str = "") -> str:
     if sharers := _sharers(prediction):
         target += f", EPC shared with {sharers}"
     target += f", {more}" if more else ""
-    return f"{job_line(prediction.command, prediction.image)}\n{platform_heading('on ', prediction.platform, target)}"
+    job = job_line(prediction.command, prediction.image)
+    return f"{job}\n{platform_heading('on ', prediction.platform, target)}"
 
 
 def _sharers(prediction: Prediction) -> str:

@@ -6,15 +6,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import atomic_write, cannot_write, scratch_path
+from enclavelab.core.files import atomic_write, cannot_write, scratch_path, under
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.contained import check_sources
 from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
+from enclavelab.profiles.summary import shared_root
 from enclavelab.results.configuration import Configuration
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.judging import judge, verdict_fields
@@ -57,13 +59,17 @@ def configure(
         given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
         private = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
     _check_directory(directory)
-    paths = [os.path.abspath(os.path.expanduser(path)) for path in secrets]
-    if paths and not writer.takes_secrets:
+    secrets = list(secrets)
+    writer.check_root(any(isinstance(each, Job) and each.target.image for each in sources))
+    if secrets and not writer.takes_secrets:
         raise BadInput(f"configure {runtime} does not take --secret.", "Leave it out.")
     if writer.main_file:
         _check_free(directory / writer.main_file.format(name=name), force)
     with profiles_of(sources, output=output, progress=progress) as opened:
         unsafe = frozenset(insecure)
+        writer.check_root(any(each.run.image for each in opened))
+        check_sources(shared_root(opened).volumes)
+        paths = [_secret_path(path, opened) for path in secrets]
         request = Request(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
@@ -116,6 +122,26 @@ def profiles_of(
                 source = record(source, scratch, launch=launch, progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles
+
+
+def _secret_path(given: Path | str, profiles: Sequence[Profile]) -> str:
+    """As the program names it. A file in a volume may be given as the host names it."""
+    path = os.path.abspath(os.path.expanduser(given))
+    if not (profiles and (run := profiles[0].run).image):
+        return path
+    inside = os.path.normpath(os.path.join(run.cwd, given))
+    through = {
+        os.path.normpath(os.path.join(each.target, os.path.relpath(path, each.source)))
+        for each in run.root.volumes
+        if under(path, each.source)
+    }
+    found = sorted(filter(run.root.lexists, {inside, *through}))
+    if len(found) > 1:
+        raise BadInput(
+            f"--secret {given} could be {found[0]} or {found[1]} in the image.",
+            "Give its absolute path in the image.",
+        )
+    return found[0] if found else inside
 
 
 def _check_directory(directory: Path) -> None:

@@ -67,7 +67,6 @@ class GramineRuntime(Runtime):
     trial_rules, confirms_on = "gramine", "gramine-direct"
     settled_by_trial = ("uncovered-files", "written-trusted")
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
-    takes_images = True
 
     def backends(self) -> Mapping[str, type[Backend]]:
         from enclavelab.runtimes.gramine.running.backend import GramineDirect

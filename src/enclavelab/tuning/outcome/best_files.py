@@ -120,6 +120,8 @@ def _job_document(evaluation: JobEvaluation, job: Job, folder: Path) -> tomlkit.
     wanted = job.model_dump(mode="json", exclude_defaults=True, exclude={"parameters", "tune"})
     wanted["release"] = __version__
     _move(wanted, job, folder)
+    if job.target.image and isinstance(target := document.get("target"), dict):
+        target["image"] = wanted["target"]["image"]  # Validating the document may open it.
     try:
         written = Job.model_validate(document.unwrap())
     except ValueError:
