@@ -24,6 +24,16 @@ ACCOUNTS = {
     "etc/group": b"root:x:0:\napp:x:998:\nstaff:x:50:app\n",
 }
 SAME = 0xFFFFFFFF
+RECORD_TWICE = """
+import os, sys
+from enclavelab.jobs import Job, Launch
+from enclavelab.profiles.recording.recorder import record
+target = {"image": sys.argv[1], "volumes": ["data:/data"]}
+job = Job(target=target, load={"command": "ab -n 5 http://127.0.0.1:{port}/page"})
+for on_copy in True, False:
+    profile = record(job, "job.profile", launch=Launch(on_copy=on_copy))
+    print(profile.run.load.operations, os.listdir("data"))
+"""
 
 
 def image(folder, files=None, **config):
@@ -111,6 +121,14 @@ def test_a_template_is_brought_into_the_image(tmp_path):
     assert printed(job.in_folder(tmp_path)) == ["size 3"]
 
 
+def test_a_load_gets_the_exposed_port(tmp_path):
+    reference = image(tmp_path, Cmd=["httpd"], ExposedPorts={"8080/tcp": {}, "53/udp": {}})
+    (path := tmp_path / "job.toml").write_text("target.image = 'image'\nload.command = 'a {port}'")
+    for job in read_job(path), Job(target={"image": reference}, load={"command": "a {port}"}):
+        assert job.command(job.load.command) == ["a", "8080"]
+    assert Job(target={"image": reference}).target.port is None
+
+
 def test_mistakes_are_explained(tmp_path):
     reference = image(tmp_path, ExposedPorts={"81/tcp": {}, "82/tcp": {}})
     for arguments, given, cause in [
@@ -136,7 +154,7 @@ def test_forbidden_namespaces_are_explained(tmp_path):
     assert "user.max_user_namespaces" in done.stderr
 
 
-def test_an_ordinary_user_checks_a_server_on_port_80_that_drops_privileges(tmp_path):
+def test_an_ordinary_user_records_a_server_on_port_80_that_drops_privileges():
     need("ab", "apache2-utils")
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o777)
@@ -146,11 +164,6 @@ def test_an_ordinary_user_checks_a_server_on_port_80_that_drops_privileges(tmp_p
         user.options["env"]["XDG_CACHE_HOME"] = str(folder / "cache")
         entry = "chown app /data && date > /data/page && exec httpd -f -u app -p 80 -h /data"
         reference = image(folder, Cmd=["sh", "-c", entry], ExposedPorts={"80/tcp": {}})
-        job = ["--image", reference, "--volume", "data:/data"]
-        job += ["--load", "ab -n 5 http://127.0.0.1:{port}/page"]
-        done = user.enclavelab("check", "--json", "-", *job, cwd=folder)
-        assert json.loads(done.stdout or "{}").get("kind") == "check", done.stderr
-        assert not os.listdir(data)
-        done = user.enclavelab("record", "-o", "p", *job, cwd=folder)
-        assert done.returncode == 0, done.stderr
-        assert os.listdir(data) == ["page"]
+        command = [user.python, "-c", RECORD_TWICE, reference]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **user.options)
+        assert done.stdout.splitlines() == ["5 []", "5 ['page']"], done.stderr

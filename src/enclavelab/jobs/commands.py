@@ -29,6 +29,10 @@ _LIMITS_OF_A_COPY = (
     f"programs cannot be reached. Only if the job works by itself, set {IN_PLACE}=1, which lets "
     "extra runs change the real files."
 )
+_LIMITS_OF_A_NETWORK = (
+    "To have its low port, the image shared a network with its load alone. If it needs other "
+    "servers, make it listen on a port from 1024 up."
+)
 UNCOUNTED_CHILDREN = (
     "The target ignores SIGCHLD, so the kernel drops the CPU time of its children as they exit. "
     "The CPU time may be too low."
@@ -148,23 +152,25 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
 
     They get a network of their own too, if the launch or the job's port calls for it.
     """
-    if not launch.on_copy or in_place():
-        with ExitStack() as stack:
-            if needs_own_network(job) and not holder.get():
-                refused = "and this machine allows no namespace for one ({})"
-                stack.enter_context(
-                    own_network(lambda why: low_port(job, refused.format(why.lower())))
-                )
-            yield
-        return
-    job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
-    root = job.root()
-    image = (root.tree, _layers_folder()) if isinstance(root, ImageRoot) else ("", "")
-    with throwaway_copy(_named(job), launch.offline or needs_own_network(job), image):
+    is_apart = needs_own_network(job) and not holder.get()
+    with ExitStack() as stack:
+        if launch.on_copy and not in_place():
+            job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
+            root = job.root()
+            image = (root.tree, _layers_folder()) if isinstance(root, ImageRoot) else ("", "")
+            offline = launch.offline or needs_own_network(job)
+            stack.enter_context(throwaway_copy(_named(job), offline, image))
+            limits = [_LIMITS_OF_A_COPY]
+        else:
+            limits = []
+            if is_apart:
+                refused = "and this machine allows no namespace for one"
+                stack.enter_context(own_network(lambda why: low_port(job, f"{refused} ({why})")))
         try:
             yield
         except JobFailed as error:
-            error.fix = f"{error.fix} {_LIMITS_OF_A_COPY}"
+            limits += [_LIMITS_OF_A_NETWORK] if is_apart else []
+            error.fix = " ".join([error.fix, *limits])
             error.args = (error.cause, error.fix, error.output)
             raise
 

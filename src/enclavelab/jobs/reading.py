@@ -25,8 +25,7 @@ _FORM = 'Write it like "../job.toml" = ["target.env"] under [borrow].'
 
 def read_job(path: Path | str) -> Job:
     """The job in a job file. Its relative paths start from the file's folder."""
-    job = validate(Job, _job_table(path), path).from_file(Path(path))
-    return _with_named_spaces(job).with_exposed_port()
+    return _with_named_spaces(validate(Job, _job_table(path), path).from_file(Path(path)))
 
 
 def job_from_command_line(
@@ -80,7 +79,7 @@ def job_from_command_line(
     _override(data, ["load" if has_load else "target"], {"timeout": timeout})
     _override(data, ["load", "metrics"], metrics or {})
     job = validate(Job, data, path or "command line")
-    return (_with_named_spaces(job.from_file(Path(path))) if path else job).with_exposed_port()
+    return _with_named_spaces(job.from_file(Path(path))) if path else job
 
 
 def _from_here(volume: str) -> str:
@@ -97,7 +96,11 @@ def _is_image(argument: str) -> bool:
 def _job_table(path: Path | str) -> dict[str, Any]:
     table = read_toml(path)
     check_format(path, table, FORMAT)
-    return with_borrowed(table, path)
+    table = with_borrowed(table, path)
+    # The image is opened for its port before the job knows its folder.
+    if isinstance(target := table.get("target"), dict) and isinstance(target.get("image"), str):
+        target["image"] = absolute_reference(target["image"], Path(path).absolute().parent)
+    return table
 
 
 def _with_named_spaces(job: Job) -> Job:

@@ -25,7 +25,7 @@ def run_job(
     Raises BadInput if it cannot start, and JobFailed if it fails. Without `check`, a batch
     target's exit status is returned whatever it is.
     """
-    job, launch = job.with_exposed_port(), launch or Launch()
+    launch = launch or Launch()
     if job.target.port is None:
         with files_for(job, launch):
             return _run_batch(job, launch, progress, check)

@@ -155,7 +155,7 @@ def _become_program(channel: int, spec: dict[str, Any], container: "Container | 
             _send(channel, "started", time.monotonic_ns(), time.process_time())
             os.execve(spec["executable"], spec["argv"], spec["env"])
     except OSError as error:
-        _send(channel, "failed", step or (container and container.step), error.errno)
+        _send(channel, "failed", container.step if container and not step else step, error.errno)
     finally:
         os._exit(127)
 
