@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.shared_folders import is_shared
 from enclavelab.jobs.root import HOST, ImageRoot, Volume
@@ -76,6 +77,11 @@ def test_volumes_land_where_the_links_of_the_image_lead(tree, tmp_path):
     assert root.glob("/o*/*/*.conf") == ["/opt/app/a.conf"]
     files = [os.path.join(at, name) for at, _, names in root.walk("/") for name in names]
     assert files == ["/etc/passwd", "/opt/app/a.conf", "/run/data/out", "/run/data/rows"]
+
+
+def test_a_volume_that_no_profile_could_hold_is_refused():
+    with pytest.raises(BadInput, match="not UTF-8"):
+        Volume(source=os.fsdecode(b"/d\xff"), target="/data")
 
 
 def test_a_pipe_is_not_opened(tmp_path):

@@ -3,13 +3,14 @@
 import errno
 import fnmatch
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
@@ -25,13 +26,22 @@ _NOWHERE = f"{os.devnull}/nowhere"
 """A path that cannot exist."""
 
 
+def _storable(text: str) -> str:
+    if re.search("[\ud800-\udfff]", text):
+        raise BadInput(f"The path {text!a} is not UTF-8, so no profile can hold it.", "Rename it.")
+    return text
+
+
+_Path = Annotated[str, AfterValidator(_storable)]
+
+
 class Volume(BaseModel):
     """A file or folder of the host's, which a program in an image sees at `target`."""
 
     model_config = ConfigDict(frozen=True)
 
-    source: str
-    target: str
+    source: _Path
+    target: _Path
     """Both are absolute."""
     read_only: bool = False
 
@@ -45,7 +55,7 @@ class ImageUse(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    reference: str
+    reference: _Path
     """As --image takes it, from any folder."""
     digest: Annotated[str, Field(pattern=r"^[a-z0-9]+:[0-9a-f]+$")]
     volumes: tuple[Volume, ...] = ()
