@@ -81,6 +81,7 @@ _MAY_HAVE_A_SHAPE = re.compile(r"[=:']|-----")
 _NO_SECRET = re.compile(
     r"(?i:true|false|yes|no|on|off|none|null|stdin)\W?|[\d-]?|\{[\w.-]*\}?|\[|\*\*\*\W?"
     r"|\$(?:[A-Z_][A-Z_\d]*|\{\w+\}|\(.*)|(?:file|env|fd):.+"
+    r"|id=[\w.-]+,(?:src|source|env)=.+"  # where a container's build finds one
 )
 _FILE = re.compile(r"(?:~|\.\.?)?/[\w./-]*|[\w./-]+\.(?:pem|key|der|p12|pfx|jks|json|txt|bin)")
 _KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")

@@ -66,7 +66,9 @@ def _keyed(protection: Protection) -> list[str]:
 
 def _mounts(protection: Protection) -> Iterator[Item]:
     plan, keyed = protection.plan, _keyed(protection)
-    for path, (kind, reason) in protection.layout.mounts.items():
+    mounts = protection.layout.mounts
+    special = [path for path, (kind, _) in mounts.items() if kind in ("encrypted", "tmpfs")]
+    for path, (kind, reason) in mounts.items():
         if any(under(path, top) for top in keyed):
             continue
         if kind == "encrypted" and plan:
@@ -74,7 +76,7 @@ def _mounts(protection: Protection) -> Iterator[Item]:
             yield Item({"type": kind, "path": path, "uri": uri, "key_name": SEALING_KEY}, reason)
         elif kind == "tmpfs":
             yield Item({"type": kind, "path": path}, reason)
-        else:
+        elif any(under(path, top) for top in special):
             yield Item({"path": path, "uri": f"file:{path}"}, reason)
 
 
