@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import datetime
 import hashlib
+import importlib
 import os
 import re
 import shutil
@@ -132,8 +133,7 @@ def build(
 ) -> None:
     """`loader` is sgx or direct. The tables are by paths in the manifest, and give where each
     volume is mounted, the names of further files in /input, and the text of files to make."""
-    import graminelibos
-
+    graminelibos = importlib.import_module("graminelibos")  # Only that stage has it.
     os.umask(0o022)
     installed = os.path.realpath(graminelibos._CONFIG_PKGLIBDIR)
     for libc in libcs:
