@@ -193,7 +193,8 @@ def _describe(stage: Stage, step: BenchStep) -> list[object]:
     parts: list[object] = [step.variant.name, step.variant.labels, backend.settings.model_dump()]
     parts += [backend.launch.target_cpus, backend.launch.load_cpus, backend.launch.ssbd]
     if stage.workload.own:
-        parts += [job.cwd(), content_digest(job.executable()), _inputs(job)]
+        program = image.digest if (image := job.image()) else content_digest(job.executable())
+        parts += [job.cwd(), program, _inputs(job)]
     if stage.workload.own or job.target.port is None:
         parts.append(job.model_dump())
     return parts

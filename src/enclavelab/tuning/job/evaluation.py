@@ -117,7 +117,8 @@ class JobEvaluation:
         job, objective = self.job, self.plan.objective
         waits = {"timeout", "ready_timeout", "stop_timeout"}
         parts = {
-            name: program and program.model_dump(exclude=waits, exclude_defaults=True)
+            # An image goes by its digest, wherever it lies.
+            name: program and program.model_dump(exclude={*waits, "image"}, exclude_defaults=True)
             for name, program in (("target", job.target), ("load", job.load), ("build", job.build))
         }
         settings = self.configured({}).settings.model_dump(exclude={"ends", "overridden"})
