@@ -5,13 +5,15 @@ import io
 import json
 import os
 import re
+import socket
 import subprocess
 import tarfile
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from support import find_free_port, need
+from support import eventually, find_free_port, need
 
 SOURCES = Path(__file__).parent / "image_sources"
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -119,6 +121,34 @@ def write_layout(layout: Path, layers, **options) -> str:
     """Write an OCI layout of one image, and return its reference."""
     write_tags(layout, latest=write_manifest(layout, layers, **options))
     return f"oci:{layout}:latest"
+
+
+def skopeo(command: str, *arguments: str) -> bytes:
+    options = ["--quiet", "--dest-tls-verify=false"] if command == "copy" else []
+    return subprocess.check_output([need("skopeo", "skopeo"), command, *options, *arguments])
+
+
+@contextmanager
+def registry(home: Path, **settings):
+    """Serve an empty registry on loopback, and give its HOST:PORT."""
+    port = find_free_port()
+    storage = {"filesystem": {"rootdirectory": str(home / "registry")}}
+    settings |= {"version": "0.1", "storage": storage, "http": {"addr": f"127.0.0.1:{port}"}}
+    (home / "registry.yml").write_text(json.dumps(settings | {"log": {"level": "error"}}))
+    command = [need("docker-registry", "docker-registry"), "serve", home / "registry.yml"]
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    # It would take variables such as REGISTRY_AUTH_FILE for settings of its own.
+    with subprocess.Popen(command, env={}, stdout=subprocess.DEVNULL) as server:
+        try:
+            assert eventually(lambda: server.poll() is not None or listening())
+            assert server.returncode is None
+            yield f"127.0.0.1:{port}"
+        finally:
+            server.kill()
 
 
 def busybox() -> dict:

@@ -6,7 +6,7 @@ from enclavelab.core.guest import GuestKind
 from enclavelab.core.sgx import Driver
 from enclavelab.results.document import Document, Part
 
-Group = Literal["sgx", "vm", "machine", "runtimes", "backends", "loads", "servers"]
+Group = Literal["sgx", "guest", "machine", "runtimes", "backends", "images", "loads", "servers"]
 
 
 class Check(Part):

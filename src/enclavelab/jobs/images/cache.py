@@ -81,19 +81,37 @@ def keep(digest: str, configuration: bytes, fill: Callable[[Path], dict[str, obj
         return image
 
 
-def remembered(key: object, load: Callable[[], Image], *, lasting: bool = True) -> Image:
-    """The image that `load` gave for a `key` which stands for its content, or gives now."""
-    code = hashlib.sha256(repr(key).encode()).hexdigest()
-    note = images_folder() / "notes" / f"{code}.json"
-    with locked(code):
-        with suppress(FileNotFoundError, ValueError):
-            digest, reference, name = json.loads(note.read_bytes())
-            if image := cached_image(digest):
-                return replace(image, reference=reference, name=name)
-        image = load()
-        if lasting:
-            write_text(note, json.dumps([image.digest, image.reference, image.name]))
+def remembered(key: object, load: Callable[[], Image], lasting: Callable[[], bool]) -> Image:
+    """The image that `load` gave for this `key`, or gives now.
+
+    `lasting` says whether the key still stands for what was loaded, and always will.
+    """
+    with locked(_note(key).stem):
+        if not (image := recall(key)):
+            image = load()
+            if lasting():
+                remember(key, image)
         return image
+
+
+def remember(key: object, image: Image) -> None:
+    text = json.dumps([image.digest, image.reference, image.name, image.repo_digest])
+    with suppress(FileNotFoundError):
+        if _note(key).read_text() == text:
+            return
+    write_text(_note(key), text)
+
+
+def recall(key: object) -> Image | None:
+    with suppress(FileNotFoundError, ValueError):
+        digest, reference, name, repo_digest = json.loads(_note(key).read_bytes())
+        if image := cached_image(digest):
+            return replace(image, reference=reference, name=name, repo_digest=repo_digest)
+    return None
+
+
+def _note(key: object) -> Path:
+    return images_folder() / "notes" / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.json"
 
 
 def entries() -> list[Entry]:
@@ -124,9 +142,13 @@ def remove(digest: str) -> bool:
 
 
 def sweep() -> None:
-    """Delete what interrupted processes left."""
+    """Delete what interrupted processes left, and the notes about images that are gone."""
     with scratch():
-        pass
+        kept = {entry.digest for entry in entries()}
+        for note in images_folder().glob("notes/*.json"):
+            with suppress(FileNotFoundError, ValueError):
+                if json.loads(note.read_bytes())[0] not in kept:
+                    note.unlink()
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from enclavelab.core.units import format_size, parse_size
 from enclavelab.jobs.images.documents import Refused
 
 _SIZE, _ENTRIES = "ENCLAVELAB_IMAGE_MAX_SIZE", "ENCLAVELAB_IMAGE_MAX_ENTRIES"
-MOST_BYTES = 32 << 30
-MOST_ENTRIES = 1_000_000
+MOST_BYTES = 16 << 30
+MOST_ENTRIES = 500_000
 LARGEST_DOCUMENT = 8 << 20
 """Of a manifest, a configuration, or the headers of one entry in a tar."""
 

@@ -35,9 +35,7 @@ def open_image(reference: str, digest: str | None = None) -> Image:
     With `digest` it is that image or none, and its source is not asked while it is cached.
     """
     if digest and (image := cache.cached_image(digest)):
-        if image.reference == reference:
-            return image
-        return replace(image, reference=reference, name=None)
+        return cache.recall((reference, digest)) or replace(image, reference=reference, name=None)
     source = parse_reference(reference)
     try:
         image = _from_disk(source.path, source) if source.path else _from_elsewhere(source)
@@ -53,6 +51,7 @@ def open_image(reference: str, digest: str | None = None) -> Image:
             f"{source} is now another image, and {digest} is no longer in the cache.",
             "Record the job again, or put the earlier image back.",
         )
+    cache.remember((image.reference, image.digest), image)
     return image
 
 
@@ -61,14 +60,20 @@ def _from_elsewhere(source: Reference) -> Image:
         with cache.scratch() as folder:
             return _from_disk(fetch(source, identity, folder), source)
 
+    def lasting() -> bool:
+        """Podman's store is copied from by name, which may have moved meanwhile."""
+        return source.transport != "containers-storage" or identify(source) == identity
+
     identity = identify(source)
-    image = cache.remembered(identity, load)
+    image = cache.remembered((source.transport, identity), load, lasting)
     pinned = identity if source.transport == "docker" else None
     return replace(image, reference=str(source), name=_name(source), repo_digest=pinned)
 
 
 def _name(source: Reference) -> str:
-    return source.name.rpartition("]")[2] if source.transport != "docker" else source.name
+    """Without the place of a store, which may come first in brackets."""
+    in_store = source.transport == "containers-storage"
+    return source.name.rpartition("]")[2] if in_store else source.name
 
 
 def _from_disk(path: Path, source: Reference) -> Image:
@@ -80,7 +85,7 @@ def _from_disk(path: Path, source: Reference) -> Image:
         status = os.fstat(file.fileno())
         key = source, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         settled = time.time() - status.st_ctime > _SETTLED_SECONDS
-        return cache.remembered(key, lambda: _from_compressed(file, source), lasting=settled)
+        return cache.remembered(key, lambda: _from_compressed(file, source), lambda: settled)
 
 
 def _from_compressed(file: IO[bytes], source: Reference) -> Image:

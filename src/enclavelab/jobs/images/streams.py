@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import lzma
 import os
+import stat
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ _DAMAGE = (
 
 
 def decompressor(file: IO[bytes]) -> Any:
-    """What reads this file, if it is compressed. Its content decides: media types are often wrong."""
+    """What reads this file, if it is compressed. Media types are often wrong about that."""
     start = file.read(10)
     file.seek(0)
     return next((make for magic, make in _DECOMPRESSORS.items() if start.startswith(magic)), None)
@@ -122,7 +123,6 @@ def entries(file: IO[bytes] | Hashed) -> Iterator[tuple[tarfile.TarFile, tarfile
 
 def open_regular(path: str | os.PathLike[str]) -> IO[bytes]:
     """Opening a pipe or a device could wait for ever."""
-    os.stat(path)
-    if not os.path.isfile(path):
-        raise Refused(f"{os.fspath(path)} is not a regular file")
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise Refused(f"{os.fspath(path)} is not a regular file", "Save the image to a file.")
     return open(path, "rb")

@@ -26,7 +26,7 @@ _HOSTILE = "No ordinary tool makes such a layer. Do not trust this image."
 
 
 class Tree:
-    """Its paths are texts such as '/etc/passwd' with no link in a folder's place. '' is the root."""
+    """Its paths are texts such as '/etc/passwd', which lead through no link. '' is the root."""
 
     def __init__(self, root: Path, budget: Budget) -> None:
         root.mkdir()

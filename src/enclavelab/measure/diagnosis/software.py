@@ -26,6 +26,7 @@ _DEBIAN_PACKAGES = {
     "ab": "apache2-utils",
     "memcaslap": "libmemcached-tools",
     "redis-benchmark": "redis-tools",
+    "skopeo": "skopeo",
     "wrk": "wrk",
     **{server: server for server in _SERVERS},
 }
@@ -52,6 +53,7 @@ def software_trials() -> list[TrialCheck]:
 
 def program_checks() -> list[Check]:
     return [
+        _fetcher(),
         *(_program("loads", generator.name, generator.programs) for generator in generators()),
         *(_program("servers", server, (server,)) for server in _SERVERS),
     ]
@@ -87,6 +89,12 @@ def _backend(name: str, settings: Settings) -> Found:
     with backend.session(_EMPTY_JOB) as session:
         run_job(_EMPTY_JOB, session.launch)
     return Found("a trial run worked")
+
+
+def _fetcher() -> Check:
+    check = _program("images", "skopeo", ("skopeo",))
+    needed = f"{check.detail} Only a registry and Podman's store need it."
+    return check if check.ok else check.model_copy(update={"detail": needed})
 
 
 def _program(group: Group, name: str, programs: tuple[str, ...]) -> Check:

@@ -9,10 +9,11 @@ from enclavelab.results.diagnosis import Diagnosis
 
 _HEADINGS = {
     "sgx": "SGX",
-    "vm": "Confidential VM",
+    "guest": "Confidential VM",
     "machine": "Kernel and processor",
     "runtimes": "Runtimes",
     "backends": "Backends, for --on",
+    "images": "Container images, for --image",
     "loads": "Load generators",
     "servers": "Servers and databases",
 }
@@ -62,8 +63,8 @@ def _what_works(diagnosis: Diagnosis) -> str:
         works += f"; run on {', '.join(backends)}"
     if diagnosis.guest not in (None, "plain"):
         return (
-            f"{works}. `enclavelab calibrate --on vm --plain FILE` fits a platform to this guest, "
-            "from the FILE that `enclavelab calibrate --on vm --save FILE` writes in a plain VM."
+            f"{works}. `enclavelab calibrate --on guest --plain FILE` fits a platform to this guest, "
+            "from the FILE that `enclavelab calibrate --on guest --save FILE` writes in a plain VM."
         )
     if diagnosis.sgx.usable:
         return f"{works}. `enclavelab calibrate` fits a platform to this machine."
