@@ -87,7 +87,7 @@ def test_a_file_is_replaced_only_with_force(made, tmp_path):
         (["--on", "native"], "adds no cost"),
         (["--on", "emulator", "--only", "pageing"], "paging"),
         (["--on", "emulator", "--runs", "2"], "3 or more"),
-        (["--on", "gramine-sgx", "--base", "sev-snp"], "Use --on vm"),
+        (["--on", "gramine-sgx", "--base", "sev-snp"], "Use --on guest"),
         (["--on", "emulator", "--max-memory", "900T"], "free memory"),
     ],
 )

@@ -91,9 +91,9 @@ def test_the_command_takes_both_steps(pair, models, tmp_path, monkeypatch, capsy
         }
         monkeypatch.setattr(guest, "this_guest", lambda _, kind=kind: Guest(kind, ""))
         monkeypatch.setattr(guest, "_time_here", lambda *_, rounds=rounds: rounds)
-        assert run(["calibrate", "--on", "vm", *words.split()]) == 0
+        assert run(["calibrate", "--on", "guest", *words.split()]) == 0
     said = capsys.readouterr().out
-    assert "enclavelab calibrate --on vm --plain first.json -o my.toml" in said
+    assert "enclavelab calibrate --on guest --plain first.json -o my.toml" in said
     assert "enclavelab predict --platform my.toml" in said
     written = load_platform("my.toml")
     assert (written.technology, written.basis) == ("sev-snp", "hardware")
@@ -157,11 +157,11 @@ def test_every_benchmark_gives_a_time(here, models):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("--on vm", "two steps"),
-        ("--on vm --save a --plain b", "two steps"),
-        ("--on vm --save a -o b", "--output does not go with --save"),
+        ("--on guest", "two steps"),
+        ("--on guest --save a --plain b", "two steps"),
+        ("--on guest --save a -o b", "--output does not go with --save"),
         ("--on emulator --plain a", "--plain does not go with"),
-        ("--on vm --plain a -o a", "holds the plain VM's times"),
+        ("--on guest --plain a -o a", "holds the plain VM's times"),
     ],
 )
 def test_bad_options_get_their_fix(tmp_path, monkeypatch, capsys, arguments, said):

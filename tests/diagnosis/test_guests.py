@@ -56,4 +56,4 @@ def test_a_guest_is_told_how_to_calibrate(tmp_path, monkeypatch):
     assert (diagnosis.guest, diagnosis.basis) == ("sev-snp", "native")
     said = " ".join(" ".join(line.plain for line in screen_of(diagnosis)).split())
     assert "yes guest SEV-SNP, as /dev/sev-guest shows" in said
-    assert "calibrate --on vm --plain FILE" in said
+    assert "calibrate --on guest --plain FILE" in said

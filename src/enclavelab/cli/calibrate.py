@@ -12,7 +12,7 @@ from enclavelab.core.errors import BadInput
 def calibrate(
     *,
     on: str = option(
-        "--on BACKEND", "gramine-sgx, gramine-direct, emulator, or vm for this VM.", default=...
+        "--on BACKEND", "gramine-sgx, gramine-direct, emulator, or guest for this VM.", default=...
     ),
     save: str | None = option("--save FILE", "In a plain VM: write its times, for --plain."),
     plain: str | None = option("--plain FILE", "In a confidential VM: the times to compare with."),
@@ -47,10 +47,10 @@ def calibrate(
     if on == guest.THIS_VM:
         if (save is None) == (plain is None):
             raise BadInput(
-                "--on vm takes two steps, and needs one of --save and --plain.",
+                "--on guest takes two steps, and needs one of --save and --plain.",
                 "Give --save FILE in a plain VM, and then --plain FILE in the confidential one.",
             )
-        _refuse("--on vm", {"--platform": platform, "--only": only, "--max-memory": max_memory})
+        _refuse("--on guest", {"--platform": platform, "--only": only, "--max-memory": max_memory})
     else:
         _refuse(f"--on {on}", {"--save": save, "--plain": plain})
     if save is not None:

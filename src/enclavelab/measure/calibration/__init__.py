@@ -100,7 +100,7 @@ def _check_guest(on: str, has_sgx_options: bool, *platforms: Platform) -> None:
     if on != "emulator":
         raise BadInput(
             f"{platforms[0].name} is a confidential VM, which {on} does not run.",
-            "Use --on vm, or --on emulator.",
+            "Use --on guest, or --on emulator.",
         )
     if has_sgx_options:
         raise BadInput("--only and --max-memory do not apply to a VM.", "Leave them out.")

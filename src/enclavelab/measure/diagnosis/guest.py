@@ -6,7 +6,7 @@ from pathlib import Path
 from enclavelab.core.guest import hosted_kind, this_guest
 from enclavelab.results.diagnosis import Check
 
-_check = partial(Check, group="vm")
+_check = partial(Check, group="guest")
 _HIDDEN = (
     "A VM on Hyper-V with no sign of TDX or SEV-SNP. A paravisor, as on Azure, can hide them: "
     "`sudo dmesg | grep 'Memory Encryption'` tells."

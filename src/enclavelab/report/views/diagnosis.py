@@ -63,7 +63,7 @@ def _what_works(diagnosis: Diagnosis) -> str:
         works += f"; run on {', '.join(backends)}"
     if diagnosis.guest not in (None, "plain"):
         return (
-            f"{works}. `enclavelab calibrate --on guest --plain FILE` fits a platform to this guest, "
+            f"{works}. `enclavelab calibrate --on guest --plain FILE` fits a platform to it, "
             "from the FILE that `enclavelab calibrate --on guest --save FILE` writes in a plain VM."
         )
     if diagnosis.sgx.usable:

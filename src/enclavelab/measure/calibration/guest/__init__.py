@@ -22,7 +22,7 @@ from enclavelab.platforms import Platform, load_platform, resolve_settings
 from enclavelab.platforms.settings import CalibratedOn
 from enclavelab.results.calibration import Calibration
 
-THIS_VM = "vm"
+THIS_VM = "guest"
 """What --on calls the VM that enclavelab is running in."""
 
 _QUIET = Launch(output="capture")

@@ -69,7 +69,7 @@ def read_baseline(path: Path | str) -> Baseline:
             return baseline
     raise BadInput(
         f"{path} does not hold the times of a plain VM.",
-        "Write it in one with: enclavelab calibrate --on vm --save FILE",
+        "Write it in one with: enclavelab calibrate --on guest --save FILE",
     )
 
 
