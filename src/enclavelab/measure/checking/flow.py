@@ -143,6 +143,8 @@ class _Checking:
             outcome = list(trial.risks(runtime, known, attempts, tried, real))
             outcome += (Judgement("runs", e.findings) for e in judging.missing_fixes(known, file))
         certain += [] if file else judging.oversized([profile], self.settings, runtime)
+        if unsuited := runtime.unsuited([profile]):  # The runs have shown whether it works.
+            certain.append(Judgement("runs", [unsuited]))
         certain += judging.silent_failures(
             [profile], runtime, known, configured.files, tried.refusals
         )

@@ -7,6 +7,7 @@ from posixpath import dirname, join, normpath, relpath
 from typing import cast
 
 from enclavelab.core.files import under
+from enclavelab.core.units import first_few
 from enclavelab.jobs import Job
 from enclavelab.platforms import FileKind, Settings
 from enclavelab.profiles import Profile, trial
@@ -18,8 +19,10 @@ from enclavelab.runtimes.gramine.keys import MOCK_YIELD
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
 from enclavelab.runtimes.gramine.running import environment
+from enclavelab.runtimes.gramine.writing.images import NULL_DEVICE, lost_logs
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
 from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of
+from enclavelab.runtimes.gramine.writing.usage import used_paths
 
 _FLOCK = "syscall-flock"
 # A profile has no permissions, and the kinds of single files do not say which share a mount.
@@ -46,8 +49,13 @@ def as_configured(
         inside |= offered  # as `run` does
     kinds = dict(_kinds(manifest, rules, profiles))
     points = [mount["path"] for mount in _mounts(manifest)]
-    files = trial.FileRules(kinds, points, _waived(manifest))
-    configured = Configured(files, _mocked(manifest), env=inside, unset=offered.keys() - inside)
+    # In the trial such a log still leads to a pipe.
+    discards = any(mount.get("uri") == NULL_DEVICE for mount in _mounts(manifest))
+    notes = list(lost_logs(used_paths(profiles), rules.root)) if discards else []
+    files = trial.FileRules(kinds, points, [*_waived(manifest), *["fifo"] * bool(notes)])
+    notes += _key_notes(profiles, rules) if file is None and rules.root.is_image else ()
+    unset = offered.keys() - inside
+    configured = Configured(files, _mocked(manifest), env=inside, unset=unset, notes=notes)
     return _with_arguments(configured, manifest, profiles[0])
 
 
@@ -76,6 +84,17 @@ def _as_recorded(
     kinds |= {path: _kind(kind) for path, kind in mounts.items() if kind != "trusted"}
     files = trial.FileRules(kinds, waived=[*_UNRECORDED, _FLOCK])
     return Configured(files, {name: 0 for fix in fixes for name in fix.mocked})
+
+
+def _key_notes(profiles: Sequence[Profile], rules: FileRules) -> Iterator[str]:
+    """No run without SGX shows this."""
+    existing = (path for path in used_paths(profiles) if rules.root.isfile(path))
+    data = [p for p in existing if (cover := rules.cover(p)) and cover.kind == "encrypted"]
+    if data and program_of(profiles).libc != "glibc":
+        yield (
+            f"Under SGX, {first_few(data)} needs your key, which Gramine can fetch only with its "
+            "glibc. If the image has no shell on glibc, or has musl, configure will refuse it."
+        )
 
 
 def _kinds(
@@ -116,7 +135,7 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
     paths = [path for path in paths if not any(path in word for word in own)]
     if START_SCRIPT in argv or not all(profile.root.isdir(dirname(path)) for path in paths):
         note = "The trial had the job's arguments, since loader.argv names paths that are not here."
-        return replace(configured, notes=[note])
+        return replace(configured, notes=[*configured.notes, note])
     return replace(configured, command=[own[0], *argv[1:]])
 
 

@@ -46,7 +46,9 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
             if use.bytes_read or use.mapped or not use.written
         ]
         if root.is_image:  # Its own files go with its digest.
-            return [root.host(path) for path in (job.executable(), *used) if root.volume_of(path)]
+            return [
+                root.host(path) for path in (str(job.executable()), *used) if root.volume_of(path)
+            ]
         return [job.executable(), *used]
 
     load = job.load

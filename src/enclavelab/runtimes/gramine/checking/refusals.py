@@ -18,6 +18,7 @@ from enclavelab.runtimes.gramine.checking import start
 from enclavelab.runtimes.gramine.manifest.files import FileRules, Found, find_in
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.manifest.schema import READ_AT_START, items, uri_key
+from enclavelab.runtimes.gramine.writing.images import HOSTS_COPY
 from enclavelab.runtimes.reading.schema import require
 
 _LIBOS, _, _VARIABLES = READ_AT_START
@@ -56,6 +57,9 @@ def why_elsewhere(manifest: Manifest, cwd: str | None) -> str | None:
     """The reason to think that the manifest's files are on another machine."""
     if manifest.is_partial:
         return "it has no libos.entrypoint, and is taken as the part that GSC completes"
+    uris = (manifest.written((*key, "uri")) for key in items(manifest, "fs.mounts"))
+    if not cwd and f"file:{HOSTS_COPY}" in uris:
+        return "they are in a container image"
     if cwd or not (name := manifest.get(start.ENTRYPOINT)):
         return None
     rules = FileRules(manifest, os.getcwd())

@@ -65,7 +65,8 @@ def extract(application: str | Path) -> list[str]:
 def copy_listed(table: Mapping[str, Any], root: Root, folder: str, folders: Iterable[str]) -> int:
     """Into a new `folder`, from a manifest whose root is `TOP`. Returns the number of files.
 
-    What is in a volume is linked to and not copied, so that the program uses the real files.
+    What is in a volume is linked to and not copied, unless Gramine would let the program write
+    where the volume is read-only.
     """
     try:
         os.mkdir(folder, 0o700)
@@ -88,10 +89,11 @@ class _Copy:
         self._root, self._folder = root, folder
         self._made, self._linked = {"/"}, set[str]()
         self._files: set[str] = set()
+        self._allowed: list[str] = []
 
     def of(self, table: Mapping[str, Any], folders: Iterable[str]) -> int:
         root, lists = self._root, table.get("sgx", {})
-        allowed = sorted(_paths(lists.get("allowed_files")))
+        allowed = self._allowed = sorted(_paths(lists.get("allowed_files")))
         for path in allowed:
             if (volume := root.volume_of(path)) and not volume.read_only:
                 self._link(path)
@@ -131,7 +133,7 @@ class _Copy:
             self._make(os.path.dirname(path))
             if path == HOSTS_COPY:
                 Path(copy).write_text(HOSTS_TEXT)
-            elif (volume := root.volume_of(path)) and not volume.read_only:
+            elif root.volume_of(path) and not holder(path, self._allowed):
                 os.symlink(root.host(path), copy)
             else:
                 found = root.stat(path)

@@ -20,6 +20,7 @@ from enclavelab.jobs.root import HOST, Root
 from enclavelab.platforms import FileKind
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, Manifest
+from enclavelab.runtimes.gramine.writing.images import HOSTS_COPY
 from enclavelab.runtimes.reading.configuration import Unknown
 
 _MOUNTED_KINDS: dict[str, FileKind] = {
@@ -32,7 +33,7 @@ C_LIBRARY = re.compile(r"/lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|nsl)\.so[.\
 _BESIDE_IT = re.compile(r"/(ld[-.]|lib(nss_|thread_db|mbed|ra_tls|secret_prov|sgx_util))[^/]*$")
 _RUNTIME_FOLDER = re.compile(r"(?:/runtime/glibc|\{\{ gramine\.runtimedir(?:\(\))? \}\})(/.*)?$")
 _LIBRARY = re.compile(r"\.so[.\d]*$")
-MADE_BY_STEPS = re.compile(r"\.encrypted/|\.key-server\.crt$|^/etc/hosts\.gramine$")
+MADE_BY_STEPS = re.compile(r"\.encrypted/|\.key-server\.crt$")
 """What the steps that `configure` prints will make."""
 Found = Literal["file", "folder", "absent", "unknown"]
 
@@ -192,6 +193,8 @@ class FileRules:
 
 def find_in(root: Root, paths: list[str]) -> Found:
     """What is at the first of these that exists. Gramine itself need not be installed."""
+    if root.is_image and (is_kernel_path(paths[0]) or paths[0] == HOSTS_COPY):
+        return "unknown"
     for path in paths:
         if root.exists(path):
             return "folder" if root.isdir(path) else "file"

@@ -6,7 +6,7 @@ from enclavelab.jobs.root import Root
 from enclavelab.runtimes.gramine.data.pf_crypt import THROWAWAY_KEY
 from enclavelab.runtimes.gramine.data.plan import DataPlan
 from enclavelab.runtimes.gramine.writing import provisioning
-from enclavelab.runtimes.gramine.writing.images import HOSTS, HOSTS_COPY, engine_files
+from enclavelab.runtimes.gramine.writing.images import HOSTS, HOSTS_COPY, NULL_DEVICE, engine_files
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.on_demand import data_mounts
 from enclavelab.runtimes.gramine.writing.program import RUNTIME_MOUNTS, START_SCRIPT
@@ -69,15 +69,17 @@ def file_entries(protection: Protection) -> list[KeyEntry]:
         reason = f"A container's own {HOSTS} changes at each start, so it could not be trusted."
         mounts.append(Item({"path": HOSTS, "uri": uri(HOSTS_COPY, root)}, reason))
         trusted.append(Item(uri(HOSTS_COPY, root), f"In place of {HOSTS}."))
+    reason = "The image links it to its output, which Gramine cannot. Writes here are discarded."
+    mounts += (Item({"path": path, "uri": NULL_DEVICE}, reason) for path in layout.discarded)
+    allowed = _listed(layout.allowed, root)
+    allowed += [Item(NULL_DEVICE)] if layout.discarded else []
     reason = f"Paths are as {where}, but a plain file opens only if it is listed below."
     entries += [KeyEntry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
     reason = "Read-only, and checked against hashes. Render and sign again when one changes."
     entries.append(KeyEntry("sgx.trusted_files", trusted, reason))
-    if layout.allowed:
+    if allowed:
         reason = "The host can read and change these."
-        entries.append(
-            KeyEntry("sgx.allowed_files", _listed(layout.allowed, root), reason, insecure=True)
-        )
+        entries.append(KeyEntry("sgx.allowed_files", allowed, reason, insecure=True))
     return entries
 
 

@@ -1,5 +1,6 @@
 """What a manifest takes from an image besides its files, and what it cannot take."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from enclavelab.core.secrets import secrets_among
@@ -14,11 +15,29 @@ from enclavelab.runtimes.gramine.writing.usage import Use
 HOSTS, HOSTS_COPY = "/etc/hosts", "/etc/hosts.gramine"
 HOSTS_TEXT = "127.0.0.1 localhost\n::1 localhost\n"
 _HOSTNAME = "/etc/hostname"
+NULL_DEVICE = "dev:/dev/null"
+_OUTPUT = re.compile(r"/dev/(stdout|stderr|null)|/(dev|proc/self|proc/1)/fd/[12]")
 
 
 def engine_files(root: Root) -> list[str]:
     """Those that a container engine writes at each start, so that no hash would hold."""
     return [path for path in (HOSTS, _HOSTNAME) if root.is_image and not root.volume_of(path)]
+
+
+def linked_logs(uses: Mapping[str, Use], root: Root) -> list[str]:
+    """Links to the output. That is mostly a pipe, and Gramine opens none of the host's by name."""
+    opened = (path for path, use in uses.items() if root.is_image and use.opened)
+    links = (path for path in opened if not is_kernel_path(path) and root.islink(path))
+    return [path for path in links if _OUTPUT.fullmatch(root.realpath(path))]
+
+
+def lost_logs(uses: Mapping[str, Use], root: Root) -> Iterator[str]:
+    if logs := [path for path in linked_logs(uses, root) if root.realpath(path) != "/dev/null"]:
+        yield (
+            f"The image links {first_few(logs)} to its output, which Gramine cannot do, so what is "
+            "written there is discarded. To keep it, have the program write to /dev/stdout or "
+            "/dev/stderr by those names."
+        )
 
 
 def expected_folders(uses: Mapping[str, Use], root: Root) -> list[str]:
@@ -71,12 +90,7 @@ def notes(request: Request, uses: Mapping[str, Use], secrets: Sequence[str]) -> 
             f"Whoever has the image can read {first_few(exposed)} in it. Take a secret out of the "
             "image, and bring it in with --volume or a job's target.env."
         )
-    written = (path for path, use in uses.items() if use.written and root.islink(path))
-    if logs := [path for path in written if is_kernel_path(root.realpath(path))]:
-        yield (
-            f"Gramine has no links, so what is written to {first_few(logs)} goes to a file. Have "
-            "the program write to /dev/stdout or /dev/stderr itself."
-        )
+    yield from lost_logs(uses, root)
     if HOSTS in uses and HOSTS in engine_files(root):
         yield f"In the enclave {HOSTS} names only localhost. Give one of your own with --volume."
     if _HOSTNAME in uses and _HOSTNAME in engine_files(root):

@@ -15,7 +15,7 @@ from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import Tree, has_files, visit
 from enclavelab.runtimes.gramine.data.plan import Record, Store
 from enclavelab.runtimes.gramine.writing import on_demand
-from enclavelab.runtimes.gramine.writing.images import engine_files
+from enclavelab.runtimes.gramine.writing.images import engine_files, linked_logs
 from enclavelab.runtimes.gramine.writing.kinds import (
     is_code,
     is_system_file,
@@ -56,6 +56,8 @@ class Layout:
     """What is trusted or allowed, but for code and the system's files."""
     left_out: set[str] = field(default_factory=set)
     """Python's packages that are installed, but not trusted."""
+    discarded: list[str] = field(default_factory=list)
+    """An image's links to its output, which lead to /dev/null under Gramine."""
     tmpfs_bytes: int = 0
 
     def mount_type(self, path: str) -> str | None:
@@ -74,7 +76,8 @@ def lay_out(
 ) -> Layout:
     """What is already in the `store`'s encrypted copy stays there, whatever was recorded now."""
     root = request.root
-    apart = engine_files(root)
+    linked = linked_logs(recorded, root)
+    apart = [*engine_files(root), *linked]
     ours, earlier = (store.own_files(root), store.record()) if store else (set(), Record())
     below_ours = tuple(f"{path}/" for path in ours)
     uses = {
@@ -106,7 +109,7 @@ def lay_out(
     uses |= dict.fromkeys(reasons, Use())
 
     kinds = {path: _kind(request, asked, path, use) for path, use in uses.items()}
-    layout = Layout(root, kinds=kinds, secrets=secrets, left_out=unused)
+    layout = Layout(root, kinds=kinds, secrets=secrets, left_out=unused, discarded=linked)
     wanted = _as_asked(layout, asked, whole)
     wanted |= {p: (wanted[p][0], why) for p, why in request.fixed_paths.items() if p in wanted}
     asked.pop("/", None)
