@@ -20,7 +20,7 @@ from pathlib import Path
 from common import ENCLAVELAB, PROGRAMS, interleave, ratio, timed
 
 FILES, FILE_BYTES, LAYERS = 10_000, 50_000, 10
-RUN = (*ENCLAVELAB, "run", "--on", "native", "--repeat", "1")
+RUN = (*ENCLAVELAB, "run", "--on", "native", "--runs", "1", "--warmup", "0")
 
 
 def main() -> None:
@@ -47,19 +47,29 @@ def main() -> None:
                 shutil.copyfileobj(plain, packed)
         skopeo("copy", sources["layout"], sources["registry"])
 
-        def seconds(*options: str) -> float:
-            env = os.environ | {"XDG_CACHE_HOME": name}
-            return timed(*RUN, *options, "--", "busybox", "true", env=env).seconds
+        processor: dict[str, list[float]] = {kind: [] for kind in (*sources, "host")}
 
-        trials = {kind: partial(seconds, "--image", source) for kind, source in sources.items()}
+        def seconds(kind: str) -> float:
+            options = ["--image", sources[kind]] if kind in sources else []
+            env = os.environ | {"XDG_CACHE_HOME": name}
+            timing = timed(*RUN, *options, "--", "busybox", "true", env=env)
+            processor[kind].append(timing.cpu_seconds)
+            return timing.seconds
+
+        trials = {kind: partial(seconds, kind) for kind in processor}
         first = [trial() for trial in trials.values()]
         print(f"The first start, which unpacks the layout, takes {first[0]:.1f} s")
-        samples = interleave(rounds, trials | {"host": seconds})
+        clock = interleave(rounds, trials)
         for kind in sources:
-            added = statistics.median(
-                a - b for a, b in zip(samples[kind], samples["host"], strict=True)
+            print(
+                f"{kind:20} adds {added(clock[kind], clock['host']):.2f} s "
+                f"({added(processor[kind][1:], processor['host'][1:]):.2f} s of CPU), "
+                f"ratio {ratio(clock[kind], clock['host'])}"
             )
-            print(f"{kind:20} adds {added:.2f} s, ratio {ratio(samples[kind], samples['host'])}")
+
+
+def added(samples: list[float], baseline: list[float]) -> float:
+    return statistics.median(a - b for a, b in zip(samples, baseline, strict=True))
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ def registry(home: Path, **settings):
     port = find_free_port()
     storage = {"filesystem": {"rootdirectory": str(home / "registry")}}
     settings |= {"version": "0.1", "storage": storage, "http": {"addr": f"127.0.0.1:{port}"}}
-    (home / "registry.yml").write_text(json.dumps(settings | {"log": {"level": "error"}}))
+    (home / "registry.yml").write_text(json.dumps(settings))
     command = [need("docker-registry", "docker-registry"), "serve", home / "registry.yml"]
 
     def listening():
@@ -142,10 +142,13 @@ def registry(home: Path, **settings):
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
     # It would take variables such as REGISTRY_AUTH_FILE for settings of its own.
-    with subprocess.Popen(command, env={}, stdout=subprocess.DEVNULL) as server:
+    with (
+        (home / "registry.log").open("w") as log,
+        subprocess.Popen(command, env={}, stdout=log, stderr=log) as server,
+    ):
         try:
             assert eventually(lambda: server.poll() is not None or listening())
-            assert server.returncode is None
+            assert server.returncode is None, (home / "registry.log").read_text()
             yield f"127.0.0.1:{port}"
         finally:
             server.kill()

@@ -32,9 +32,8 @@ _FIXES = {
         "Put the registry's certificate in ~/.config/containers/certs.d/HOST:PORT/, or mark the "
         "registry as insecure in ~/.config/containers/registries.conf."
     ),
-    "manifest unknown|name unknown|no such image|not resolve to an image|not known": (
-        "Check the image's name and tag."
-    ),
+    "manifest unknown|name unknown|no such image": "Check the image's name and tag.",
+    "not resolve to an image": "Give the whole name from 'podman images', as in localhost/NAME:TAG.",
     "docker daemon|docker API": f"Start Docker, and check that you may use it. {_SAVE}",
     "dial tcp": (
         "Check the registry's address, and the network. An image that is cached needs no "

@@ -57,9 +57,12 @@ def absolute_reference(reference: str, base: Path) -> str:
     return str(parse_reference(reference, base))
 
 
-def looks_like_image(path: Path | str) -> bool:
-    path = Path(path)
-    return os.path.isfile(path if path.name.endswith(_ARCHIVES) else path / "oci-layout")
+def looks_like_image(text: str) -> bool:
+    """Rather than like a program."""
+    if os.path.isfile(text) and os.access(text, os.X_OK):
+        return False
+    is_named = text.startswith(tuple(f"{each}:" for each in _ON_DISK + _ELSEWHERE))
+    return is_named or text.endswith(_ARCHIVES) or os.path.isfile(f"{text}/oci-layout")
 
 
 def _on_disk(transport: str, text: str, base: Path) -> Reference:
