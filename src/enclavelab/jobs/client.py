@@ -32,7 +32,6 @@ class Client:
     stdout: Capture
     stderr: Capture
     check_server: Callable[[], None]
-    offline: bool = False
 
     def run(self) -> None:
         """Start it, and return the moment that it exits successfully."""
@@ -50,8 +49,7 @@ class Client:
             figures = self.reader.read(self.stdout.text(), self.stderr.text(), seconds, metrics)
         except JobFailed as error:
             raise self._failure(error.cause, error.fix) from error
-        if not self.offline:  # It would ask from our network, and not from the load's.
-            self.reader.verify()
+        self.reader.verify()
         return figures
 
     def usage(self) -> LoadUsage:
@@ -101,6 +99,4 @@ def open_client(
         stdout.hide(secrets)
         stderr.hide(secrets)
         reader = LoadReader(command, needs_result=role != PREPARING)
-        yield Client(
-            title, process, reader, load.timeout, stdout, stderr, check_server, launch.offline
-        )
+        yield Client(title, process, reader, load.timeout, stdout, stderr, check_server)

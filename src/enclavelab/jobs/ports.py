@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 
 from enclavelab.core.errors import BadInput
+from enclavelab.processes.copies.copy import holder
 
 _CONNECT_SECONDS = 0.5
 _LISTEN = "0A"
@@ -24,11 +25,16 @@ def accepts(host: str, port: int) -> bool:
         return False
 
 
-def listens_beside(pid: int, port: int) -> bool:
-    """In the network of that process, which we cannot connect to."""
+def network_table(name: str) -> Path:
+    """One of the kernel's, for the network that this thread's jobs are started in."""
+    return Path(f"/proc/{holder.get() or 'self'}/net", name)
+
+
+def listens_beside(port: int) -> bool:
+    """In a job's own network, which we cannot connect to."""
     for table in ("tcp", "tcp6"):
         with suppress(OSError):
-            rows = map(str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines())
+            rows = map(str.split, network_table(table).read_text().splitlines())
             if any(row[1].endswith(f":{port:04X}") and row[3] == _LISTEN for row in rows):
                 return True
     return False

@@ -15,6 +15,7 @@ from enclavelab.core.errors import JobFailed
 from enclavelab.jobs import connections
 from enclavelab.jobs.connections import Connection
 from enclavelab.jobs.job import Job
+from enclavelab.jobs.ports import network_table
 from enclavelab.processes.process import Process
 from enclavelab.processes.supervisor import wait_readable
 
@@ -26,8 +27,11 @@ _INTERNAL = b"@/gramine/"
 
 
 @contextmanager
-def must_reach(job: Job, server: Process) -> Iterator[None]:
-    """Raise JobFailed on leaving the block, unless the server had traffic during it."""
+def must_reach(job: Job, server: Process, offline: bool = False) -> Iterator[None]:
+    """Raise JobFailed on leaving the block, unless the server had traffic during it.
+
+    If it is `offline`, its connections do not show here, but its network's counters do.
+    """
     assert job.target.port is not None
     owners, hidden = _sockets_of(server.pids())
 
@@ -38,15 +42,17 @@ def must_reach(job: Job, server: Process) -> Iterator[None]:
     counters = ["Udp:InDatagrams", "Udp6InDatagrams"] if _has_udp(may_own, job.target.port) else []
     with ExitStack() as stack:
         tcp = None
-        try:
-            tcp = stack.enter_context(_Tcp(job.target.host, job.target.port, may_own).watching())
-        except OSError:
+        with suppress(OSError):
+            if not offline:
+                watched = _Tcp(job.target.host, job.target.port, may_own)
+                tcp = stack.enter_context(watched.watching())
+        if not tcp:
             counters.append("Tcp:PassiveOpens")
         before, cpu_before = _count(counters), server.cpu_seconds()
         yield
-        # These are true of the whole machine, so they count only if the server ran at all.
-        perhaps = untraced or _count(counters) > before
-        if (perhaps and server.cpu_seconds() > cpu_before) or any(map(_was_used, files)):
+        # What is true of the whole machine counts only if the server ran at all.
+        rose, ran = _count(counters) > before, server.cpu_seconds() > cpu_before
+        if (rose and (ran or offline)) or (untraced and ran) or any(map(_was_used, files)):
             return
         if tcp and tcp.had_traffic():
             return
@@ -180,7 +186,7 @@ def _count(names: Collection[str]) -> int:
 
 def _rows(table: str, splits: int = -1, skip: int = 1) -> list[list[bytes]]:
     try:
-        lines = Path("/proc/net", table).read_bytes().splitlines()
+        lines = network_table(table).read_bytes().splitlines()
     except FileNotFoundError:  # such as those of IPv6, where it is off
         return []
     return [line.split(None, splits) for line in lines[skip:]]

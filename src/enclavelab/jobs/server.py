@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -149,8 +149,7 @@ class RunningServer:
         load = load or require_load(self._job)
         with (
             self._client("load", load, load.command) as client,
-            # The traces of another network do not show here.
-            nullcontext() if self._launch.offline else must_reach(self._job, self._target),
+            must_reach(self._job, self._target, self._launch.offline),
         ):
             self._counters.restart()
             before, cpu_before = Usage.now(), self._target.cpu_seconds()
@@ -198,7 +197,7 @@ class RunningServer:
 
     def _listens(self, port: int) -> bool:
         if self._launch.offline:
-            return ports.listens_beside(self._target.pid, port)
+            return ports.listens_beside(port)
         return ports.accepts(self._job.target.host, port)
 
     @contextmanager

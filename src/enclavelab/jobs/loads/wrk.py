@@ -8,6 +8,7 @@ from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import parse_duration
 from enclavelab.jobs.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
+from enclavelab.processes.copies.reaching import connect
 
 _TIME = r"([\d.]+(?:us|ms|s|m|h))"
 _SCRIPT = ("-s", "--script")
@@ -57,7 +58,8 @@ def reject_redirect(arguments: Arguments) -> None:
     headers = (header.partition(": ") for header in arguments.values("-H", "--header"))
     path = url.path + (f"?{url.query}" if url.query else "")
     try:
-        with closing(HTTPConnection(url.netloc, timeout=_PROBE_SECONDS)) as connection:
+        with closing(HTTPConnection(url.netloc)) as connection:
+            connection.sock = connect(connection.host, connection.port, _PROBE_SECONDS)
             connection.request("GET", path, headers={name: value for name, _, value in headers})
             reply = connection.getresponse()
     except (OSError, ValueError, HTTPException):
