@@ -10,13 +10,14 @@ from pathlib import Path
 import pytest
 
 import users
+from enclavelab.cli.app import run
 from enclavelab.core.cache import cache_folder
-from enclavelab.core.errors import BadInput
+from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.jobs import Job, Launch, read_job, run_job
 from enclavelab.jobs.reading import job_from_command_line
 from enclavelab.processes.containers.identities import changed
 from enclavelab.profiles.recording.recorder import record
-from images import busybox, layer, symlink, write_layout
+from images import busybox, layer, script, symlink, write_layout
 from support import need
 
 ACCOUNTS = {
@@ -94,6 +95,44 @@ def test_links_where_things_are_mounted_stay_inside(tmp_path):
     assert (os.listdir(out), os.listdir(tmp_path / "data")) == ([], ["x"])
 
 
+@pytest.mark.parametrize("name", ["etc", "work"])
+def test_a_link_that_hides_behind_a_circle_of_links_is_refused(tmp_path, name):
+    (outside := tmp_path / "outside").mkdir()
+    files = {"loop": symlink("loop"), "out": symlink(outside), f"{outside}/file": b""}
+    layers = [layer(busybox() | files), layer({name: symlink("missing/../loop/../out")})]
+    reference = write_layout(tmp_path / "image", layers, WorkingDir="/work")
+    with pytest.raises(BadInput, match="symbolic links"):
+        printed(shell(reference, "true"))
+    assert not os.listdir(outside)
+
+
+def test_a_link_cannot_put_a_volume_in_the_place_of_the_image(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    reference = image(tmp_path, {"data": symlink("/")}, WorkingDir="/unmade")
+    with pytest.raises(BadInput, match="would hide the whole image"):
+        printed(shell(reference, "true", volumes=[f"{data}:/data"]))
+    assert not os.listdir(data)
+
+
+def test_on_a_low_port_a_daemon_is_found_and_its_load_must_reach_it(tmp_path):
+    need("ab", "apache2-utils")
+    target = {"image": image(tmp_path), "command": "httpd -p 80 -h /etc", "port": 80}
+    job = Job(target=target, load={"command": "ab -n 5 http://127.0.0.1:{port}/group"})
+    assert run_job(job).load.operations == 5
+    with pytest.raises(JobFailed, match="The load never reached"):
+        run_job(Job(target=target, load={"command": "true"}))
+
+
+def test_on_a_low_port_a_load_of_redirects_is_refused(tmp_path):
+    need("wrk", "wrk")
+    reply = rb"printf 'HTTP/1.0 302 Found\r\nLocation: /new\r\nContent-Length: 0\r\n\r\n'"
+    reference = image(tmp_path, {"cgi-bin/old": script(b"#!/bin/sh\n" + reply)})
+    target = {"image": reference, "command": "httpd -f -p 80 -h /", "port": 80}
+    load = {"command": "wrk -t 1 -c 1 -d 1s --timeout 30s http://127.0.0.1:{port}/cgi-bin/old"}
+    with pytest.raises(JobFailed, match="only redirects"):
+        run_job(Job(target=target, load=load))
+
+
 def test_an_entry_script_that_runs_itself_again_drops_its_privileges_once(tmp_path):
     script = b"""[ "$(id -u)" = 0 ] && { chown app:app /etc && su app -c 'sh /entry'; id -u; exit; }
         id -u; id -G"""
@@ -143,6 +182,14 @@ def test_mistakes_are_explained(tmp_path):
     ]:
         with pytest.raises(BadInput, match=cause):
             run_job(job_from_command_line(arguments, **{"image": reference} | given))
+
+
+def test_a_relative_mount_is_refused(tmp_path, capsys):
+    reference = image(tmp_path, Cmd=["true"])
+    record(Job(target={"image": reference}), profile := tmp_path / "job.profile")
+    for source in ["--image", reference], ["--profile", str(profile)]:
+        assert run(["predict", "--mount", "data=encrypted", *source]) == 2
+        assert "absolute path in the image" in capsys.readouterr().err
 
 
 def test_forbidden_namespaces_are_explained(tmp_path):

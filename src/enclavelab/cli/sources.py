@@ -69,5 +69,8 @@ def settings_for(source: "Job | str | None", chosen: "SettingOptions") -> "Setti
     """What the options chose, over what a job's parameters stand for."""
     from enclavelab.jobs import Job
     from enclavelab.jobs.settings import job_settings
+    from enclavelab.profiles import open_profile
 
+    if isinstance(source, str) and chosen.mounts and open_profile(source).run.image:
+        chosen.require_absolute_mounts()
     return job_settings(source, chosen) if isinstance(source, Job) else chosen.resolve()

@@ -1,7 +1,6 @@
 """Making a job from a job file or from a command line."""
 
 import os
-import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -16,10 +15,6 @@ from enclavelab.jobs.spaces import ready_space_names
 
 BORROW = "borrow"
 """The table by which a job file takes values from another instead of holding them."""
-_IMAGE = re.compile(
-    r"^(oci|oci-archive|docker|docker-archive|docker-daemon|containers-storage):"
-    r"|\.(tar(\.gz|\.zst|\.xz)?|tgz)$"
-)
 _FORM = 'Write it like "../job.toml" = ["target.env"] under [borrow].'
 
 
@@ -38,6 +33,7 @@ def job_from_command_line(
     metrics: Mapping[str, str] | None = None,
     image: str | None = None,
     volumes: Sequence[str] = (),
+    entrypoint: str | None = None,
 ) -> Job:
     """`arguments` are a command or the path of a job file, which the other values override.
 
@@ -57,7 +53,7 @@ def job_from_command_line(
             )
         data, path = _job_table(arguments[0]), arguments[0]
     else:
-        if not image and _is_image(arguments[0]):
+        if not image and looks_like_image(arguments[0]):
             raise BadInput(
                 f"{arguments[0]} looks like a container image, and not a program.",
                 f"Write --image {shlex.quote(arguments[0])}.",
@@ -71,6 +67,7 @@ def job_from_command_line(
     _override(
         data, ["target"], {"port": port, "image": image and absolute_reference(image, Path.cwd())}
     )
+    _override(data, ["target"], {"entrypoint": entrypoint})
     if volumes and isinstance(target := data.setdefault("target", {}), dict):
         own = target.get("volumes", [])
         if isinstance(own, list):
@@ -85,12 +82,6 @@ def job_from_command_line(
 def _from_here(volume: str) -> str:
     """A volume of the command line's, for a job whose paths start from its file."""
     return volume if volume.startswith(("~", "{", ":")) else os.path.join(os.getcwd(), volume)
-
-
-def _is_image(argument: str) -> bool:
-    if os.path.isfile(argument) and os.access(argument, os.X_OK):
-        return False
-    return bool(_IMAGE.search(argument)) or looks_like_image(argument)
 
 
 def _job_table(path: Path | str) -> dict[str, Any]:

@@ -224,9 +224,15 @@ class ImageRoot(Root):
         """The volumes, by where they land once the image's links are followed."""
         mounts: dict[str, Volume] = {}
         for volume in sorted(self.volumes, key=lambda each: each.target.rstrip("/").count("/")):
-            if place := self._resolved(volume.target, True, mounts):
-                mounts = {top: each for top, each in mounts.items() if not under(top, place)}
-                mounts[place] = volume
+            place = self._resolved(volume.target, True, mounts)
+            if place is None or place == "/":
+                why = "would hide the whole image" if place else "is at a circle of links"
+                raise BadInput(
+                    f"With the image's links followed, the volume at {volume.target} {why}.",
+                    "Give it another place.",
+                )
+            mounts = {top: each for top, each in mounts.items() if not under(top, place)}
+            mounts[place] = volume
         return mounts
 
     def host(self, path: AnyPath, *, follow: bool = True) -> str:

@@ -13,6 +13,8 @@ def job_settings(
     job: Job, options: SettingOptions, changes: Mapping[str, Value] | None = None
 ) -> Settings:
     """`changes` come first, then what `options` gives, then the job's parameters."""
+    if job.target.image:
+        options.require_absolute_mounts()
     changed = set(map(options.canonical, changes or ()))
     kept = {name: value for name, value in job_choices(job, options).items() if name not in changed}
     return options.resolve(kept | dict(changes or {}))

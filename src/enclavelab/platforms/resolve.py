@@ -18,6 +18,8 @@ DEFAULT_PLATFORM = "sapphire-rapids"
 _OPTION_OF = {name: name for name in ("platform", "host", "runtime", "calling", "cores", "epc")}
 _OPTION_OF["epc_bytes"] = "epc"
 
+_MOUNT_FORM = "--mount PATH=KIND, such as --mount /data=encrypted"
+
 
 def resolve_settings(
     *,
@@ -111,7 +113,7 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
 
 def _read_mounts(mounts: Iterable[str] | Mapping[str, str]) -> dict[str, FileKind]:
     kinds: dict[str, FileKind] = {}
-    for given, name in pairs_of(mounts, "--mount PATH=KIND, such as --mount /data=encrypted"):
+    for given, name in pairs_of(mounts, _MOUNT_FORM):
         # A profile's paths are absolute, with symbolic links unresolved.
         path = "/" + os.path.abspath(os.path.expanduser(given)).lstrip("/")
         kind = _choose("file kind", str(name), _native.FILE_KINDS)
@@ -163,6 +165,15 @@ class SettingOptions:
             name for name, value in vars(self).items() if value is not None and self.knows(name)
         }
         return options | set(map(self.canonical, read_overrides(self.overrides)))
+
+    def require_absolute_mounts(self) -> None:
+        """For a program in an image, where our own folder and home mean nothing."""
+        for path, _ in pairs_of(self.mounts, _MOUNT_FORM):
+            if not os.path.isabs(path):
+                raise BadInput(
+                    f"--mount {path} is relative, and the program's files are in an image.",
+                    "Give its absolute path in the image. For a volume, that is its target.",
+                )
 
     @staticmethod
     def canonical(name: str) -> str:

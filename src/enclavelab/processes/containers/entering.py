@@ -4,10 +4,12 @@ The user namespace maps one user and one group, the image's, to our own. That ne
 ids, and gives root and an ordinary user the same container.
 """
 
+import errno
 import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from enclavelab.processes.containers import identities
@@ -111,10 +113,12 @@ def _made(path: str, is_folder: bool = True) -> str:
     """Make a path of the image's if it is missing. Gives our way to it, which holds no link."""
     with _confined():
         real = os.path.realpath(path)
+        # At a circle of links, realpath gives up and leaves the remaining links unresolved.
+        if any(map(os.path.islink, (Path(real), *Path(real).parents))):
+            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
         os.makedirs(real if is_folder else os.path.dirname(real), exist_ok=True)
         if not os.path.lexists(real):
             os.close(os.open(real, os.O_CREAT | os.O_EXCL, 0o644))
-        os.stat(real)  # Links that go round in a circle are left in it, and fail here.
     return _ROOT + real
 
 
