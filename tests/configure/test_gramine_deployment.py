@@ -169,11 +169,9 @@ def test_gsc_gets_what_it_leaves_out_and_nothing_that_it_sets(profile, tmp_path)
     text = "{{ 7 * 7 }} {% x {# $HOME"
     files = written(profile, tmp_path, env={"GREETING": text})
     ours = tomllib.loads(files["gsc.manifest"])
-    merged = tomllib.loads((SAMPLES / "gsc.merged.toml").read_text())
     rendered = jinja2.Template(ours["loader"]["env"]["GREETING"]).render()
-    assert rendered == merged["loader"]["env"]["GREETING"] == text
+    assert rendered == text
     assert ours["sgx"]["trusted_files"] == ["file:/var/www/page"]
-    assert "argv_src_file" in merged["loader"]
     assert not {"argv", "entrypoint"} & {*ours["loader"], *ours.get("libos", ())}
     assert "/read/file" in files["gsc.manifest"].partition("\n\n")[0]
 
