@@ -13,6 +13,7 @@ import pytest
 from enclavelab.core.errors import BadInput
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.jobs import Job, Launch
+from enclavelab.jobs.root import Root
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict.reviewing import check
 from enclavelab.profiles.recording import record
@@ -111,7 +112,7 @@ def test_the_archive_is_mounted_since_locpath_would_hide_it(monkeypatch):
     uses = {"/usr/lib/locale/C.utf8/LC_CTYPE": Use()}
     assert search_variables(uses, {"LOCPATH": "/own"})["LOCPATH"][0] == "/own:/usr/lib/locale"
     assert "LOCPATH" not in search_variables(uses | {ARCHIVE: Use()}, {})
-    monkeypatch.setattr(os.path, "exists", lambda path: True)
+    monkeypatch.setattr(Root, "exists", lambda self, path: True)
     (mount,) = data_mounts([ARCHIVE])
     assert mount.value["path"].endswith("/runtime/glibc/locale")
 
