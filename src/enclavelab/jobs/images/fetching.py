@@ -33,7 +33,7 @@ _FIXES = {
         "registry as insecure in ~/.config/containers/registries.conf."
     ),
     "manifest unknown|name unknown|no such image": "Check the image's name and tag.",
-    "not resolve to an image": "Give the whole name from 'podman images', as in localhost/NAME:TAG.",
+    "not resolve to an image": "Give the name from 'podman images', as in localhost/NAME:TAG.",
     "docker daemon|docker API": f"Start Docker, and check that you may use it. {_SAVE}",
     "dial tcp": (
         "Check the registry's address, and the network. An image that is cached needs no "
