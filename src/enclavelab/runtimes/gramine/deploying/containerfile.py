@@ -11,7 +11,7 @@ from enclavelab.runtimes.gramine.deploying.builder import HOME, IMAGE, INPUT, KE
 from enclavelab.runtimes.gramine.deploying.service import Mount, Service
 from enclavelab.runtimes.gramine.writing.images import HOSTS_COPY, HOSTS_TEXT
 
-_GRAMINE_IMAGE = "docker.io/gramineproject/gramine:stable-noble"
+_GRAMINE_IMAGE = "gramineproject/gramine:stable-noble"
 _SECRET = os.path.basename(KEY)
 # SGX demands this size and exponent.
 _MAKE_KEY = 'umask 077; test -e "$0" || { mkdir -p "${0%/*}" && openssl genrsa -3 -out "$0" 3072; }'
