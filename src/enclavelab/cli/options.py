@@ -40,6 +40,9 @@ class JobFlags:
         "Run the job in this container image: an archive, oci:DIR:TAG or docker://NAME. "
         "'-- COMMAND' replaces its command.",
     )
+    entrypoint: str | None = option(
+        "--entrypoint PROGRAM", "Start this in place of the image's entry point and command."
+    )
     volume: list[str] | None = option(
         "--volume SOURCE:TARGET[:ro]", "Bring a file or folder into the image. Repeatable."
     )
@@ -70,6 +73,7 @@ class JobFlags:
             timeout=self.timeout,
             metrics=assignments("--metric", self.metric),
             image=self.image,
+            entrypoint=self.entrypoint,
             volumes=self.volume or (),
         )
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
@@ -70,6 +70,13 @@ def image_environment(image: "Image") -> dict[str, str]:
     """With what a container engine adds where the image is silent."""
     home = account_in(ImageRoot(image.root), image.user).home
     return {"PATH": _USUAL_PATH, "HOME": home, **image.env}
+
+
+def with_entrypoint(image: "Image", program: str | None) -> "Image":
+    """As in Docker, the image's command goes with the entry point that it was meant for."""
+    if program is None:
+        return image
+    return replace(image, entrypoint=(program,) if program else (), command=())
 
 
 def image_command(image: "Image", given: list[str]) -> list[str]:

@@ -54,6 +54,8 @@ class Target(_Program):
     command: Command = ()
     """With an image it follows the entry point, and may be left to the image."""
     image: Annotated[Text, Field(min_length=1)] | None = None
+    entrypoint: Text | None = None
+    """A program to start in place of the image's entry point and command. Empty for none."""
     volumes: tuple[Annotated[Text, AfterValidator(contained.checked_volume)], ...] = ()
     """The host's files in the image, each as SOURCE:TARGET or SOURCE:TARGET:ro."""
     stdin: Text | None = None
@@ -69,9 +71,10 @@ class Target(_Program):
     def _check(self) -> Self:
         if not (self.command or self.image):
             raise ValueError("'command' is missing.\nAdd it, or name an 'image'.")
-        if self.volumes and not self.image:
+        if (self.volumes or self.entrypoint is not None) and not self.image:
+            what = "a volume" if self.volumes else "an entry point"
             raise ValueError(
-                "a volume belongs to an image.\nAdd --image, or 'image' under [target]."
+                f"{what} belongs to an image.\nAdd --image, or 'image' under [target]."
             )
         return self
 
@@ -180,8 +183,10 @@ class Job(JobTable):
 
     def image(self) -> Image | None:
         """The one that the target runs in. It is fetched and unpacked when it is first needed."""
-        reference = self.target.image
-        return self._opened[absolute_reference(reference, self._folder)] if reference else None
+        if not (reference := self.target.image):
+            return None
+        image = self._opened[absolute_reference(reference, self._folder)]
+        return contained.with_entrypoint(image, self.target.entrypoint)
 
     def volumes(self) -> list[Volume]:
         """Templates and the build are the host's files, so an image gets them where they are."""

@@ -43,6 +43,8 @@ class RecordedRun(ProfilePart):
     """If there is one, every path of the target's is a path in it."""
     entry_words: int = 0
     """How many words of `command` are the image's entry point."""
+    entrypoint: str | None = None
+    """The job's own, if it replaced the image's."""
     environment_names: list[str]
     """No other value than those of `locale_variables` is kept."""
     locale_variables: dict[str, str] | None = None

@@ -279,6 +279,8 @@ def _job_words(source: Job | Profile) -> list[str]:
         steps = {flag: source.command(words) for flag, words in given.items() if words}
     flags = [(flag, shlex.join(redact_command(words))) for flag, words in steps.items() if words]
     flags += [("--port", str(port))] if port else []
+    entrypoint = (source.run if isinstance(source, Profile) else source.target).entrypoint
+    flags += [] if entrypoint is None else [("--entrypoint", entrypoint)]
     words = [word for pair in flags for word in pair]
     words += image.options() if (image := _image_of(source)) else []
     return [*words, "--", *command] if command else words

@@ -81,7 +81,8 @@ class LoadReader:
         if any(n is not None and n <= 0 for n in (metrics.operations, metrics.throughput)):
             raise JobFailed(
                 f"{name} completed no operations.",
-                "Check that the server answers the load's requests.",
+                "Check that the server answers the load's requests. If it listens before it is "
+                "ready, give --prepare a command that waits for its first answer.",
             )
         times = (metrics.seconds, metrics.latency.mean, *metrics.latency.percentiles.values())
         if any(each is not None and each < 0 for each in times):

@@ -26,6 +26,11 @@ def find(context: Context) -> Finding | None:
     fix = "Do that work in threads or library calls."
     if context.enclave.window and not context.added["fork"]:
         fix = "Run the server as one process, with threads if it has them."
+    if _entry_script(context):
+        fix = (
+            "If the image's entry script starts them, and the program can do without it, skip it "
+            f"with --entrypoint PROGRAM. Otherwise: {fix[0].lower()}{fix[1:]}"
+        )
     if not context.model.forks:
         return Finding(
             id="fork",
@@ -67,10 +72,22 @@ def find(context: Context) -> Finding | None:
     )
 
 
+def _entry_script(context: Context) -> str | None:
+    run = context.profile.run
+    return run.executable if run.entry_words and run.executable.endswith(".sh") else None
+
+
 def _evidence(context: Context) -> list[Evidence]:
-    processes = context.profile.processes
+    processes, script = context.profile.processes, _entry_script(context)
+
+    def starter(index: int) -> str:
+        """A process is known by its last program, and the first was the script before that."""
+        last = context.program(processes[index])
+        was_script = script and script != last and processes[index].parent is None
+        return f"{script} or {last}" if was_script else last
+
     pairs = Counter(
-        (context.program(processes[child.parent]), context.program(child))
+        (starter(child.parent), context.program(child))
         for child in processes
         if child.parent is not None
     )

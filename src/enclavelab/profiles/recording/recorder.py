@@ -104,6 +104,7 @@ def _run(
         cwd=_text(job.root().realpath(job.cwd())),
         image=job.image_use(),
         entry_words=len(image.entrypoint) if (image := job.image()) else 0,
+        entrypoint=None if (own := job.target.entrypoint) is None else _text(own),
         environment_names=sorted(_text(name) for name in job.environment()),
         locale_variables={n: _text(v) for n, v in locale_variables(job.environment()).items()},
         command_is_utf8=all(

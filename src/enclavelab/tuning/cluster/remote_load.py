@@ -78,6 +78,7 @@ def open_remote_client(
     try:
         if job.target.image:  # The load's node has no need of it.
             bare = {"image": None, "volumes": (), "command": job.target.command or (job.name,)}
+            bare["entrypoint"] = None
             job = job.model_copy(update={"target": job.target.model_copy(update=bare)})
         there = Launch(load_cpus=launch.load_cpus, on_copy=launch.on_copy)
         client.ask("open", role, job, load, words, there)

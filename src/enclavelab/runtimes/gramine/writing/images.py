@@ -15,6 +15,7 @@ from enclavelab.runtimes.gramine.writing.usage import Use
 HOSTS, HOSTS_COPY = "/etc/hosts", "/etc/hosts.gramine"
 HOSTS_TEXT = "127.0.0.1 localhost\n::1 localhost\n"
 _HOSTNAME = "/etc/hostname"
+_FIRST_USER_PORT = 1024
 NULL_DEVICE = "dev:/dev/null"
 _OUTPUT = re.compile(r"/dev/(stdout|stderr|null)|/(dev|proc/self|proc/1)/fd/[12]")
 
@@ -91,6 +92,12 @@ def notes(request: Request, uses: Mapping[str, Use], secrets: Sequence[str]) -> 
             "image, and bring it in with --volume or a job's target.env."
         )
     yield from lost_logs(uses, root)
+    if (port := request.profiles[0].run.port) and port < _FIRST_USER_PORT:
+        yield (
+            f"Outside a container, only root may listen on port {port}. To start it as another "
+            f"user, first run `sudo sysctl net.ipv4.ip_unprivileged_port_start={port}`, or record "
+            f"it on a port from {_FIRST_USER_PORT} up."
+        )
     if HOSTS in uses and HOSTS in engine_files(root):
         yield f"In the enclave {HOSTS} names only localhost. Give one of your own with --volume."
     if _HOSTNAME in uses and _HOSTNAME in engine_files(root):
