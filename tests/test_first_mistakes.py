@@ -55,11 +55,13 @@ def test_mounts_that_do_nothing_or_cannot_work_are_named(copying):
 
 
 def test_batch_seconds_agree_with_the_slowdown_and_a_short_run_is_named(copying):
-    result = predicted("--profile", copying[0])
+    # Exits so dear that they outweigh the run, however slowly it was recorded.
+    dear = ["--profile", copying[0], "--set", "ocall_ns=5ms"]
+    result = predicted(*dear)
     ratio = result["enclave"]["seconds"] / result["native"]["seconds"]
     assert ratio == pytest.approx(result["slowdown"]["estimate"])
     [short] = [warning for warning in result["warnings"] if "ran for only" in warning]
-    assert short in predicted("--profile", copying[0], "--cpu-speed", "4")["warnings"]
+    assert short in predicted(*dear, "--cpu-speed", "4")["warnings"]
 
 
 def test_linking_libraries_is_start_up_and_not_slowdown():

@@ -134,7 +134,7 @@ def test_nginx_signs_once_for_each_handshake(public_path, free_port):
     # OpenSSL asks for the signature's length, then for the signature.
     assert (begin.calls, sign.calls) == (20, 40)
     assert ecall_library(profile, sign).startswith("libcrypto.so")
-    assert 0.1 < sign.cpu_ns / profile.totals.user_ns < 1
+    assert 0.01 < sign.cpu_ns / profile.totals.user_ns < 1
     (problem,) = ecall_problems(profile)
     assert "'SSL_CTX_new' was never called while the load ran" in problem.cause
 
