@@ -8,6 +8,7 @@ from enclavelab.core.working_set import WorkingSets
 from enclavelab.platforms import Calling, Runtime
 from enclavelab.results.document import Part
 from enclavelab.results.finding import Finding
+from enclavelab.results.stacks import Function, Stacks
 from enclavelab.results.verdict import Judged
 
 
@@ -229,6 +230,10 @@ class Prediction(Judged):
     timeline: list[Slice]
     paging: list[Paging] = Field(default_factory=list)
     """For each policy that was asked for."""
+    functions: list[Function] = Field(default_factory=list)
+    """The costliest, in order."""
+    stacks: Stacks | None = None
+    """None if the profile has no stacks."""
 
     @property
     def headline_startup_seconds(self) -> float:
