@@ -4,6 +4,7 @@
 //! |---|---|
 //! | header | [`MAGIC`], then the format as a `u32` |
 //! | blocks | each a `u32` count of events and two frames, of shapes and of times |
+//! | stacks | if the summary has `stacks_at`, a frame of JSON with their table, and a frame of samples |
 //! | summary | one frame of JSON |
 //! | trailer | the summary's offset as a `u64`, then [`MAGIC`] |
 //!
@@ -11,7 +12,8 @@
 //! Every block decodes alone, so reading takes constant memory.
 //!
 //! Format 2 lets any event have additions, which `additions.rs` lists, and gives a call a field for
-//! its route and its bytes for the disk. Format 1 is the same without them, so one decoder reads both.
+//! its route and its bytes for the disk. It may have stacks. Format 1 is the same without all these,
+//! so one decoder reads both.
 //!
 //! Later formats keep the header, the trailer and the summary's `run.release`, so that this
 //! release can say which one to get.
@@ -21,6 +23,7 @@ mod codec;
 mod error;
 mod reader;
 mod sharing;
+mod stacks;
 mod summary;
 mod times;
 mod trace;
@@ -28,6 +31,7 @@ mod writer;
 
 pub use error::Error;
 pub use reader::Reader;
+pub use stacks::{Frame, Language, Sample, Sampled, Samples, Stacks};
 pub use summary::{
     EcallUse, FileUse, Gap, Mapping, ProcessUse, RawSource, Sampling, SharedFile, Sizing, Summary,
     SyscallUse, Through, Totals,

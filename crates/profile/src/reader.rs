@@ -7,7 +7,7 @@ use enclavelab_events::{Call, Event, Sysno, Timing};
 
 use crate::codec::Decoder;
 use crate::{Error, FORMAT, HEADER_BYTES, MAGIC, Summary, TRAILER_BYTES};
-use crate::{MAX_BLOCK_FRAME_BYTES, MAX_SUMMARY_BYTES};
+use crate::{MAX_BLOCK_FRAME_BYTES, MAX_SUMMARY_BYTES, Samples, Stacks, stacks};
 
 /// Linux moves under 2 GiB in a message (`MAX_RW_COUNT`), and 1,024 of them in a call (`UIO_MAXIOV`).
 const MOST_BYTES_MOVED: u64 = 1 << 41;
@@ -70,6 +70,26 @@ impl<R: Read + Seek> Reader<R> {
         self.input.seek(SeekFrom::Start(HEADER_BYTES))?;
         (self.left_in_block, self.events_read, self.threads_started) = (0, 0, 0);
         Ok(())
+    }
+
+    /// The table of stacks and the samples, if the profile has them. Every index in them is in range.
+    pub fn stacks(&mut self) -> Result<Option<(Stacks, Samples)>, Error> {
+        let Some(offset) = self.summary.stacks_at else {
+            return Ok(None);
+        };
+        let position = self.input.stream_position()?;
+        if offset >= self.input.seek(SeekFrom::End(0))? {
+            return Err(Error::Damaged("the stacks are missing"));
+        }
+        self.input.seek(SeekFrom::Start(offset))?;
+        let table = serde_json::from_slice(&frame(&mut self.input, MAX_SUMMARY_BYTES)?);
+        let table = (table.ok().filter(Stacks::in_range))
+            .ok_or(Error::Damaged("the table of stacks is not valid"))?;
+        let samples = frame(&mut self.input, MAX_SUMMARY_BYTES)?;
+        let samples = stacks::decode(&samples, self.summary.events, table.stacks.len())
+            .ok_or(Error::Damaged("a sample of a stack is not valid"))?;
+        self.input.seek(SeekFrom::Start(position))?;
+        Ok(Some((table, samples)))
     }
 
     /// The next event, or `None` after the last.

@@ -25,6 +25,8 @@ pub struct Summary {
     pub sees_devices: bool,
     /// What the recorder could not see.
     pub gaps: Vec<Gap>,
+    /// Where in the file the stacks are, if it has any.
+    pub stacks_at: Option<u64>,
 }
 
 impl Summary {

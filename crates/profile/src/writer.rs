@@ -5,7 +5,7 @@ use zstd::bulk::Compressor;
 
 use crate::codec::Encoder;
 use crate::sharing::Sharing;
-use crate::{BLOCK_EVENTS, FORMAT, HEADER_BYTES, MAGIC, Summary};
+use crate::{BLOCK_EVENTS, FORMAT, HEADER_BYTES, MAGIC, Sample, Samples, Stacks, Summary, stacks};
 
 const COMPRESSION_LEVEL: i32 = 3;
 
@@ -17,6 +17,8 @@ pub struct Writer<W: Write> {
     in_block: u32,
     events: u64,
     threads: u32,
+    samples: Samples,
+    table: Option<Stacks>,
 }
 
 impl<W: Write> Writer<W> {
@@ -36,6 +38,8 @@ impl<W: Write> Writer<W> {
             in_block: 0,
             events: 0,
             threads: 0,
+            samples: Vec::new(),
+            table: None,
         })
     }
 
@@ -57,12 +61,23 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
+    /// The sample belongs to the next event that is pushed.
+    pub fn sample(&mut self, sample: Sample) {
+        self.samples.push((self.events, sample));
+    }
+
+    /// Gives the table that the samples refer to. Without one, the profile has no stacks.
+    pub fn name_stacks(&mut self, table: Stacks) {
+        self.table = Some(table);
+    }
+
     /// Appends the summary, with its counts of events and threads, and its shared files, filled in.
     pub fn finish(mut self, mut summary: Summary) -> io::Result<W> {
         if self.in_block > 0 {
             self.end_block()?;
         }
         (summary.events, summary.threads) = (self.events, self.threads);
+        summary.stacks_at = self.write_stacks()?;
         summary.shared_files = Some(self.sharing.finish());
         let summary_offset = self.frames.offset;
         self.frames.frame(&serde_json::to_vec(&summary)?)?;
@@ -70,6 +85,22 @@ impl<W: Write> Writer<W> {
         self.frames.put(MAGIC)?;
         self.frames.output.flush()?;
         Ok(self.frames.output)
+    }
+
+    /// Whatever a reader would refuse is left out, so that stacks never cost a recording.
+    fn write_stacks(&mut self) -> io::Result<Option<u64>> {
+        let Some(table) = self.table.take().filter(Stacks::in_range) else {
+            return Ok(None);
+        };
+        let valid = self.samples.iter().copied().filter(|(event, sample)| {
+            *event < self.events
+                && (sample.stack as usize) < table.stacks.len()
+                && sample.weight.is_finite()
+        });
+        let (offset, samples) = (self.frames.offset, stacks::encode(valid));
+        self.frames.frame(&serde_json::to_vec(&table)?)?;
+        self.frames.frame(&samples)?;
+        Ok(Some(offset))
     }
 
     fn end_block(&mut self) -> io::Result<()> {

@@ -2,7 +2,8 @@
 //!
 //! From the bottom up: [`agenda`] keeps the clock; [`machine`] puts tasks on cores; `engine` has
 //! workers follow a script there, and `calling` takes their calls out of the enclave; `pricing`
-//! turns events into demands. [`batch`] and [`server`] are the two scripts.
+//! turns events into demands. [`batch`] and [`server`] are the two scripts. [`stacks`] says
+//! which code the bill is for.
 
 pub mod agenda;
 pub mod batch;
@@ -13,6 +14,7 @@ mod error;
 pub mod machine;
 mod pricing;
 pub mod server;
+pub mod stacks;
 
 pub use engine::Overhead;
 pub use error::Error;

@@ -6,8 +6,8 @@
 use std::io::{Read, Seek};
 
 use enclavelab_costs::{Calling, FileKind, Files, Pricer};
-use enclavelab_events::{Call, Event, Timing, Wait, slot};
-use enclavelab_profile::{Reader, Summary};
+use enclavelab_events::{Call, Event, Timing, Wait, Work, slot};
+use enclavelab_profile::{Reader, Sample, Summary};
 
 use crate::{Error, Model, Progress};
 
@@ -28,10 +28,12 @@ const LENGTHS: usize = 4 * (LONGEST_NS.ilog2() as usize + 1);
 
 pub struct Folded {
     /// Each `after` counts items.
-    pub(super) items: Vec<Item>,
+    pub(crate) items: Vec<Item>,
+    /// In order, with the index of the item, and in a run those of the call and of the sum.
+    pub(crate) samples: Vec<([usize; 3], Sample)>,
 }
 
-pub(super) enum Item {
+pub(crate) enum Item {
     Event(Event),
     Run {
         thread: u32,
@@ -41,10 +43,23 @@ pub(super) enum Item {
 
 /// Like calls, with about as much work before each.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Sum {
+pub(crate) struct Sum {
     pub calls: u32,
     pub user_ns: u32,
     pub kernel_ns: u32,
+}
+
+impl Sum {
+    pub fn timing(&self) -> Timing {
+        Timing {
+            work: Work {
+                user_ns: self.user_ns.into(),
+                ..Work::default()
+            },
+            kernel_ns: self.kernel_ns.into(),
+            ..Timing::default()
+        }
+    }
 }
 
 impl Folded {
@@ -62,6 +77,8 @@ impl Folded {
             files: model.files(&summary),
             ..Folder::default()
         };
+        let samples = reader.stacks()?.unwrap_or_default().1;
+        let mut samples = samples.iter().peekable();
         loop {
             let index = reader.events_read();
             if index.is_multiple_of(PROGRESS_EVENTS)
@@ -79,10 +96,14 @@ impl Folded {
             if taken.is_none() || folder.bytes > MOST_BYTES {
                 return Ok(None);
             }
+            while let Some(&(_, sample)) = samples.next_if(|(event, _)| *event == index) {
+                folder.place(sample, index);
+            }
         }
         (0..folder.open.len()).for_each(|thread| folder.close(thread as u32));
-        let items = folder.items;
-        Ok(Some(Self { items }))
+        let (items, mut samples) = (folder.items, folder.samples);
+        samples.sort_by_key(|&(place, _)| place);
+        Ok(Some(Self { items, samples }))
     }
 
     /// Whether only sums matter: no two threads share a lock or a responder, and nobody who polls
@@ -104,6 +125,8 @@ struct Open {
     calls: Vec<(Call, [Sum; LENGTHS])>,
     count: u32,
     last_event: u64,
+    /// Each with the indices of its call and its sum.
+    samples: Vec<([usize; 2], Sample)>,
 }
 
 #[derive(Default)]
@@ -117,6 +140,9 @@ struct Folder {
     open: Vec<Open>,
     /// The program's loading, which is priced apart, is over.
     loaded: bool,
+    samples: Vec<([usize; 3], Sample)>,
+    /// The thread, the call and the sum of the latest event that joined a run.
+    latest: [usize; 3],
 }
 
 impl Folder {
@@ -152,10 +178,20 @@ impl Folder {
         let user_ns = timing.work.user_ns as u32;
         let quarter_octave = (((user_ns + 1) as f32).to_bits() - 1f32.to_bits()) >> 21;
         let sum = &mut open.calls[place].1[quarter_octave as usize];
+        self.latest = [thread as usize, place, quarter_octave as usize];
         sum.calls += 1;
         sum.user_ns += user_ns;
         sum.kernel_ns += timing.kernel_ns as u32;
         true
+    }
+
+    /// The sample is of the event that was taken last.
+    fn place(&mut self, sample: Sample, index: u64) {
+        let [thread, call, sum] = self.latest;
+        match self.last_events.last() == Some(&index) {
+            true => self.samples.push(([self.items.len() - 1, 0, 0], sample)),
+            false => self.open[thread].samples.push(([call, sum], sample)),
+        }
     }
 
     fn is_repeatable(&self, call: &Call) -> bool {
@@ -184,6 +220,11 @@ impl Folder {
         let calls: Vec<_> = open.calls.iter().map(used).collect();
         let size = |(call, sums): &(Call, Box<[Sum]>)| size_of_val(call) + size_of_val(&**sums);
         self.bytes += calls.iter().map(size).sum::<usize>();
+        for &([call, sum], sample) in &open.samples {
+            let before = open.calls[call].1[..sum].iter();
+            let rank = before.filter(|sum| sum.calls > 0).count();
+            self.samples.push(([self.items.len(), call, rank], sample));
+        }
         self.push(Item::Run { thread, calls }, open.last_event);
     }
 

@@ -19,6 +19,8 @@ use crate::calling::Staffing;
 use crate::engine::Engine;
 use crate::{Bill, Error, Model, Overhead, Progress};
 pub use folded::Folded;
+pub(crate) use folded::Item;
+pub(crate) use reading::LONGEST_LOADING_NS;
 pub use team::Team;
 use threads::Trace;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{Read, Seek};
 
-use enclavelab_events::{Call, Event, Sysno, Timing, Wait, Work, slot};
+use enclavelab_events::{Call, Event, Sysno, Timing, Wait, slot};
 
 use super::folded::{Item, Sum};
 use super::reaping;
@@ -13,7 +13,7 @@ use crate::engine::{Orders, WorkerId};
 use crate::pricing::{Demand, float, is_one_of};
 
 /// Longer work without a call is the program's own, not the dynamic linker's.
-const LONGEST_LOADING_NS: u64 = 5_000_000;
+pub const LONGEST_LOADING_NS: u64 = 5_000_000;
 
 /// Events are read this far ahead of every thread, so that what waits for an event is known by
 /// the time it is reached. It is small enough to stay in the cache.
@@ -118,15 +118,7 @@ impl<R: Read + Seek> Trace<R> {
         let (mut demand, mut busy_ns) = (Demand::default(), 0.0);
         for (call, sums) in calls {
             for sum in sums {
-                let timing = Timing {
-                    work: Work {
-                        user_ns: sum.user_ns.into(),
-                        ..Work::default()
-                    },
-                    kernel_ns: sum.kernel_ns.into(),
-                    ..Timing::default()
-                };
-                let priced = self.ledger.calls(thread, call, &timing, sum.calls)?;
+                let priced = self.ledger.calls(thread, call, &sum.timing(), sum.calls)?;
                 demand += priced.work + priced.call;
                 busy_ns += f64::from(sum.user_ns + sum.kernel_ns);
             }

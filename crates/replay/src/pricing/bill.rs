@@ -1,6 +1,7 @@
 //! The price of the recorded work as it was, summed in the ways that a report shows it.
 
 use std::fmt::{Display, Write};
+use std::mem::take;
 
 use enclavelab_costs::{Costs, EpcPages, ModelledTlb, misses};
 use enclavelab_events::{PAGE_BYTES, Pages};
@@ -107,7 +108,25 @@ pub struct Bill {
     next_slice_ns: u64,
 }
 
+/// What some events put on the bill.
+pub(crate) struct Booked {
+    pub added: Costs,
+    pub ocalls: u64,
+    pub epc_faults: f64,
+    pub first_uses: f64,
+}
+
 impl Bill {
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Booked {
+        Booked {
+            added: take(&mut self.added),
+            ocalls: take(&mut self.ocalls),
+            epc_faults: take(&mut self.epc_faults),
+            first_uses: take(&mut self.first_uses),
+        }
+    }
+
     /// An empty bill, whose curve reaches past the working set.
     pub(super) fn new(working_set_bytes: u64) -> Self {
         let mut curve = Vec::new();

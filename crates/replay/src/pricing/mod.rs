@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use crate::Error;
 use crate::by_thread::ByThread;
 use crate::calling::delegates;
+use bill::Booked;
 pub use bill::{Bill, CurvePoint, Line, Slice};
 use charge::{charge, price_work, repeat};
 pub use demand::Demand;
@@ -312,23 +313,36 @@ impl Ledger {
         Ok(priced)
     }
 
-    pub fn pages(&mut self, number: u32, pages: &Pages) -> Result<Demand, Error> {
+    /// The part of the EPC that the thread's process has now.
+    pub(crate) fn epc_pages(&mut self, number: u32) -> Result<u64, Error> {
         let enclaves = self.live_enclaves();
         let thread = self.threads.get(number)?;
-        if self.native {
-            return Ok(Demand::default());
-        }
         let process = &self.processes[thread.process];
+        Ok(self.settings.epc_share_pages(
+            self.summary.processes[process.number as usize].working_set_bytes,
+            self.live_working_set_bytes
+                .min(self.summary.sizing.total_working_set_bytes)
+                .saturating_add(self.enclaves[thread.enclave].held_bytes()),
+            enclaves,
+        ))
+    }
+
+    /// Takes what has been added off the bill, for a caller that keeps its own accounts.
+    #[inline(always)]
+    pub(crate) fn take_booked(&mut self) -> Booked {
+        self.bill.take()
+    }
+
+    pub fn pages(&mut self, number: u32, pages: &Pages) -> Result<Demand, Error> {
+        if self.native {
+            return self.threads.get(number).map(|_| Demand::default());
+        }
+        let epc_pages = self.epc_pages(number)?;
+        let thread = self.threads.get(number)?;
         let user_ns = std::mem::take(&mut thread.since_pages_ns);
         let stretch = Stretch {
             user_ns,
-            epc_pages: self.settings.epc_share_pages(
-                self.summary.processes[process.number as usize].working_set_bytes,
-                self.live_working_set_bytes
-                    .min(self.summary.sizing.total_working_set_bytes)
-                    .saturating_add(self.enclaves[thread.enclave].held_bytes()),
-                enclaves,
-            ),
+            epc_pages,
             cache_misses: self.cache_misses_per_ns.map(|rate| rate * user_ns as f64),
         };
         let mut price = self.enclaves[thread.enclave].pages(pages, stretch);

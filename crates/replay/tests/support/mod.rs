@@ -5,7 +5,7 @@ use std::io::Cursor;
 
 use enclavelab_costs::{Calling, Settings};
 use enclavelab_events::{Call, CallFlags, Event, Kind, Object, Sysno, Timing, Wait, Work};
-use enclavelab_profile::{ProcessUse, Reader, Summary, Totals, Writer};
+use enclavelab_profile::{ProcessUse, Reader, Sample, Sampled, Stacks, Summary, Totals, Writer};
 
 /// Profiles keep five significant bits of a duration, so these "units" survive exactly.
 pub const US: u64 = 1 << 10;
@@ -87,6 +87,7 @@ pub struct Recording {
     /// Each thread's process, and whether it has ended.
     threads: Vec<(u32, bool)>,
     window_ns: Option<u64>,
+    samples: Vec<(usize, Sample)>,
 }
 
 impl Recording {
@@ -139,6 +140,12 @@ impl Recording {
         self.events.len() - 1
     }
 
+    /// It belongs to the next event.
+    pub fn sample(&mut self, stack: u32, weight: f64, of: Sampled) {
+        let sample = Sample { stack, weight, of };
+        self.samples.push((self.events.len(), sample));
+    }
+
     pub fn window(&mut self, elapsed_ns: u64, load: impl FnOnce(&mut Self)) {
         self.window_ns = Some(elapsed_ns);
         self.push(Event::WindowStart);
@@ -155,7 +162,17 @@ impl Recording {
         let mut writer = Writer::new(Vec::new()).unwrap();
         let mut summary = Summary::default();
         summary.run["machine"]["cores"] = 2.into();
-        for event in &self.events {
+        if let Some(last) = self.samples.iter().map(|(_, sample)| sample.stack).max() {
+            writer.name_stacks(Stacks {
+                stacks: vec![Vec::new(); last as usize + 1],
+                ..Stacks::default()
+            });
+        }
+        let mut samples = self.samples.iter().peekable();
+        for (index, event) in self.events.iter().enumerate() {
+            while let Some(&(_, sample)) = samples.next_if(|(at, _)| *at == index) {
+                writer.sample(sample);
+            }
             writer.push(event).unwrap();
         }
         for (thread, &(process, ended)) in (0..).zip(&self.threads) {
