@@ -1,0 +1,102 @@
+//! Names the addresses that stacks pass through in one module.
+
+use crate::elf::Elf;
+use crate::module::Module;
+use crate::symbols::{Symbol, Symbols};
+use crate::{Frame, Language, Locate, contained, debug, ownership};
+
+/// For each address, one frame or more, innermost first.
+pub fn name(module: &Module, addresses: &[u64], locate: Locate) -> Vec<Vec<Frame>> {
+    let (path, contents) = (module.path.to_string_lossy(), module.contents.as_ref());
+    let own = ownership::module(&path);
+    let file = contents.and_then(|contents| contents.open());
+    let elf = (file.as_ref().zip(contents)).map(|(file, contents)| Elf {
+        file,
+        headers: &contents.headers,
+    });
+    let go = |&address: &u64| {
+        contents?
+            .go
+            .as_ref()?
+            .function(address)?
+            .frames(address, elf)
+    };
+    let go: Vec<_> = addresses.iter().map(go).collect();
+    let rest = (addresses.iter().zip(&go)).filter(|(_, go)| go.is_none());
+    let rest: Vec<_> = rest.map(|(&address, _)| address).collect();
+    let native = contained(|| {
+        native(
+            elf.filter(|_| !rest.is_empty())?,
+            module,
+            own,
+            &rest,
+            locate,
+        )
+    });
+    let mut native = native.into_iter().flatten();
+    let all = addresses.iter().zip(go).map(|(&address, go)| {
+        let found = go.or_else(|| native.next());
+        let mut frames = found.unwrap_or_else(|| {
+            vec![Frame {
+                own,
+                ..Frame::default()
+            }]
+        });
+        for frame in &mut frames {
+            frame.module = path.to_string();
+            if frame.name.is_empty() {
+                frame.address = address;
+            }
+        }
+        frames
+    });
+    all.collect()
+}
+
+fn native(
+    elf: Elf,
+    module: &Module,
+    own: bool,
+    addresses: &[u64],
+    locate: Locate,
+) -> Option<Vec<Vec<Frame>>> {
+    let has = |section| elf.headers.extent(section).is_some();
+    let separate = (!has(".symtab") || (own && !has(".debug_info")))
+        .then(|| debug::separate_file(elf, &module.path, locate))
+        .flatten();
+    let separate = (separate.as_ref()).map(|(file, headers)| Elf { file, headers });
+    let symbols = (Symbols::all(elf))
+        .or_else(|| Symbols::all(separate?))
+        .or_else(|| Symbols::exported(elf))
+        .unwrap_or_default();
+    // Nobody will edit a line of the C library, and unpacking its lines takes longer than a small job.
+    let lines = own.then(|| contained(|| debug::frames(separate.unwrap_or(elf), addresses)));
+    let mut lines = lines.flatten().into_iter().flatten();
+    let is_static =
+        !elf.headers.has_loader && !ownership::is_library(&module.path.to_string_lossy());
+    let at = |&address: &u64| {
+        let mut frames = lines.next().unwrap_or_default();
+        let symbol = symbols.find(address);
+        let is_rust = symbol.as_ref().is_some_and(|symbol| symbol.is_rust);
+        let from_libc = is_static
+            && frames.is_empty()
+            && symbol.as_ref().is_some_and(|symbol| symbol.like_libc);
+        if frames.is_empty() {
+            frames.push(Frame::default());
+        }
+        // The symbol has the namespace, which debug information may leave out.
+        if let (Some(Symbol { name, .. }), Some(outermost)) = (symbol, frames.last_mut()) {
+            outermost.name = name;
+        }
+        for frame in &mut frames {
+            frame.language = if is_rust || frame.file.ends_with(".rs") {
+                Language::Rust
+            } else {
+                Language::Native
+            };
+            frame.own = own && !from_libc && ownership::native_function(&frame.name, &frame.file);
+        }
+        frames
+    };
+    Some(addresses.iter().map(at).collect())
+}
