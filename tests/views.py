@@ -22,6 +22,13 @@ def changed(part: Any, **fields: Any) -> Any:
     return part.model_copy(update=fields)
 
 
+def with_misses() -> Any:
+    """The released prediction, whose own miss-ratio curve is flat, with one that falls."""
+    first, *rest = released("prediction").miss_ratio_curve
+    curve = [changed(first, misses=10, miss_ratio=0.5), *rest]
+    return changed(released("prediction"), miss_ratio_curve=curve)
+
+
 def names(view: View) -> list[str]:
     return [each.name for each in view.blocks if not isinstance(each, Notes)]
 

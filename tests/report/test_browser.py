@@ -9,12 +9,15 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from enclavelab.check import check
+from enclavelab.core.text import printable
 from enclavelab.report import write_report
 from enclavelab.report.charts import Chart
 from enclavelab.report.views import full_view_of
 from enclavelab.results import read_result
 from enclavelab.results.storage import KINDS
+from stack_results import AWKWARD, SCRIPT, with_stacks
 from support import RELEASED, need
+from views import with_misses
 
 RESULTS = sorted(RELEASED.glob("*.json"))
 HOSTILE = "=cmd|</script><img src=x onerror=alert(1)><!--{{7*7}}\"'\\"
@@ -50,7 +53,7 @@ def opened():
 @pytest.fixture(scope="module")
 def prediction(tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "prediction.html"
-    write_report(RELEASED / "prediction.json", path)
+    write_report(with_misses(), path)
     return path
 
 
@@ -165,3 +168,81 @@ def test_no_table_is_cut_off_on_a_desktop(opened, tmp_path):
     with opened(tmp_path / "all.html", java_script_enabled=False) as page:
         cut = "all => all.filter(t => t.scrollWidth > t.clientWidth).map(t => t.ariaLabel)"
         assert page.locator(".table").evaluate_all(cut) == []
+
+
+@pytest.fixture(scope="module")
+def flame(tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "flame.html"
+    write_report(with_stacks(), path)
+    return path
+
+
+def label(page: Page, name: str):
+    return page.locator(".flame .names").get_by_text(name, exact=True)
+
+
+def says(page: Page, part: str, text: str) -> None:
+    expect(page.locator(f".flame .{part}")).to_contain_text(text, timeout=PATIENCE)
+
+
+def widths(page: Page) -> dict[str, int]:
+    """Of the first box of each name, as drawn, in hundredths of the graph's."""
+    drawn = page.locator(".flame .boxes path").evaluate_all(
+        "all => all.map(one => [one.__data__.datum.name, one.getBBox().width])"
+    )
+    return {name: round(100 * width / dict(drawn)["all"]) for name, width in reversed(drawn)}
+
+
+def test_a_flame_graph_zooms_searches_and_filters(opened, flame):
+    with opened(flame) as page:
+        says(page, "about", "all: 100 ms, 100.0%")
+        assert page.locator("section:has(.flame) .basis").inner_text() == "predicted"
+        assert widths(page).items() >= {"main": 70, "save": 40, SCRIPT: 20}.items()
+
+        label(page, SCRIPT).first.click(force=True)
+        expect(label(page, "save")).to_have_count(0, timeout=PATIENCE)
+        assert widths(page).items() >= {SCRIPT: 100, "[page access]": 75, "[read]": 25}.items()
+        says(page, "about", "<script> (/src/page.c:7): 20 ms, 20.0%")
+        page.get_by_role("button", name="Zoom out").click()
+        expect(label(page, "save")).to_have_count(1, timeout=PATIENCE)
+
+        search = page.get_by_label("Search")
+        search.fill("<SCRIPT>")  # one of them calls the other, whose time counts once
+        says(page, "matches", "2 matches: 20 ms, 20.0%")
+        assert page.locator(".flame .underlines path").count() == 2
+        search.fill("').*(")
+        says(page, "matches", "No match")
+        search.fill("onerror")
+        search.press("Enter")
+        says(page, "about", printable(AWKWARD))
+        expect(label(page, printable(AWKWARD))).to_be_visible()
+
+        search.fill("page.c")
+        page.get_by_role("combobox", name="Cause").select_option(index=2)
+        says(page, "matches", "1 match: 15 ms, 75.0% of the time added by")
+        page.get_by_role("button", name="Zoom out").click()
+        says(page, "about", "all: 20 ms")
+        paging = {"main": 75, SCRIPT: 75, "[page access]": 75, "[no stack]": 25}
+        assert widths(page) == {"all": 100, **paging}
+        assert page.locator("[onerror]").count() == 0
+
+
+def test_a_flame_graph_works_by_keyboard_and_on_a_phone(opened, flame):
+    with opened(flame, width=375, has_touch=True) as page:
+        wait_for_charts(page)
+        page.get_by_label("Search").focus()
+        for key in ("Tab", "Tab", "Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"):
+            page.keyboard.press(key)
+        expect(label(page, "save")).to_have_count(0, timeout=PATIENCE)
+        says(page, "about", "<script> (/src/page.c:7)")
+        page.keyboard.press("ArrowLeft")
+        says(page, "about", "save (/src/app.c:14): 40 ms")
+        assert widths(page)["save"] == 100
+        page.keyboard.press("Escape")
+        says(page, "about", "all: 100 ms")
+
+        label(page, "main").tap(force=True)
+        expect(label(page, "[no stack]")).to_have_count(0, timeout=PATIENCE)
+        assert widths(page)["main"] == 100
+        assert page.locator(".flame svg").bounding_box()["width"] < 375
+        assert page.evaluate("document.documentElement.scrollWidth") == 375

@@ -13,6 +13,7 @@ from enclavelab.report.view import BASES
 from enclavelab.report.views import full_view_of
 from enclavelab.results import read_result
 from support import RELEASED
+from views import with_misses
 
 
 def texts(svg):
@@ -25,7 +26,7 @@ def rows(path):
 
 
 def test_every_chart_and_table_in_every_format(tmp_path):
-    prediction = read_result(RELEASED / "prediction.json")
+    prediction = with_misses()
     written = export_report(prediction, tmp_path / "new folder")
     files = {path.name: path for path in written}
     charts, tables = ("causes", "miss-ratio", "timeline"), ("slowdown", "causes", "syscalls")

@@ -3,6 +3,7 @@
 import pytest
 
 from enclavelab.report import vega
+from enclavelab.report.charts import Chart
 from enclavelab.report.views import full_view_of
 from enclavelab.research.chip import DESIGNS
 from enclavelab.results.simulation import Sweep
@@ -69,7 +70,8 @@ def test_two_thousand_cases_stay_legible():
 def test_a_case_that_did_nothing():
     idle = dict.fromkeys(FIRST.breakdown, 0)
     view = shown([changed(FIRST, throughput=0, accesses=0, worker_seconds=0, breakdown=idle)])
-    assert data(view, "throughput-1")[0]["value"] == 0
+    assert not {"throughput-1", "time-1"} & {c.name for c in view.blocks if isinstance(c, Chart)}
+    assert len(block(view, "results").rows) == 1
 
 
 def test_the_legend_names_every_curve():

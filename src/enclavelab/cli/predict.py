@@ -1,6 +1,7 @@
 """`enclavelab predict`."""
 
 import sys
+from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -17,10 +18,17 @@ if TYPE_CHECKING:
     from enclavelab.results.check import Check
 
 
+@dataclass(frozen=True)
+class PredictOutputs(Outputs):
+    folded: str | None = option(
+        "--folded FILE", "Write each call stack and its added microseconds, for a flame graph."
+    )
+
+
 def predict(
     given: SourceFlags,
     flags: options.SettingFlags,
-    outputs: Outputs,
+    outputs: PredictOutputs,
     max_slowdown: str | None = option(
         "--max-slowdown X", "Exit with status 3 if the estimate is above X, or it would not run."
     ),
@@ -39,6 +47,7 @@ def predict(
     from enclavelab.predict.limit import check_limit, doubt, read_limit
     from enclavelab.predict.paging import read_policies
     from enclavelab.predict.verdict import settled
+    from enclavelab.report.folded import write_folded
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
     from enclavelab.report.views.next_step import Invocation
@@ -56,6 +65,8 @@ def predict(
             source, tried, untried = _trial(source, settings, given, progress)
         prediction = feature.predict(source, settings, progress=progress, **keywords)
     prediction = settled(prediction, tried) if tried else prediction
+    if outputs.folded is not None:
+        write_folded(prediction, outputs.folded)
     outputs.write(prediction)
     if not outputs.takes_stdout:
         again = [*chain(*given.typed()), *(["--", *given.job] if given.job else [])]

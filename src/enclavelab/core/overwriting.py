@@ -15,6 +15,9 @@ _STARTS = {
     "--trace": rb'\{"displayTimeUnit":"ns","otherData":\{"basis":',
 }
 _START_BYTES = 256
+# Folded stacks have no heading, so their lines are looked at: each ends in [an event] and a count.
+_FOLDED = rb"(?:[^\n]+\] \d+\n)+"
+_FOLDED_BYTES = 1 << 20
 
 
 def check_replaceable(flag: str, path: Path | str) -> None:
@@ -31,7 +34,11 @@ def would_lose(flag: str, path: Path | str) -> bool:
         if path == "-" or is_stream(Path(path)):
             return False
         with open(path, "rb") as file:
-            start = file.read(_START_BYTES)
+            is_folded = flag == "--folded"
+            start = file.read(_FOLDED_BYTES if is_folded else _START_BYTES)
     except OSError:  # writing explains what is wrong with it
         return False
+    if is_folded and start:
+        lines = start[: start.rfind(b"\n") + 1] if len(start) == _FOLDED_BYTES else start
+        return not re.fullmatch(_FOLDED, lines)
     return bool(start) and not re.match(_STARTS[flag], start, re.DOTALL)

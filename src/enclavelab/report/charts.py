@@ -81,7 +81,28 @@ class LineChart(Chart):
     """Drawn in grey, behind the lines."""
 
 
-Drawn = BarChart | LineChart
+class Box(NamedTuple):
+    """A function in a flame graph, as called by way of the boxes above it."""
+
+    name: str
+    where: str
+    is_own: bool
+    parent: int | None
+    """The place of its caller among the boxes. The first box has none, and stands for all."""
+    itself: float
+    """Seconds, without those of the boxes below it."""
+    by_cause: Sequence[float]
+    """The same for each of the graph's causes."""
+
+
+@dataclass(frozen=True)
+class FlameGraph(Chart):
+    items: Sequence[Box]
+    causes: Sequence[str]
+    caption: str = ""
+
+
+Drawn = BarChart | LineChart | FlameGraph
 
 
 def scaled(unit: str, values: Iterable[float]) -> tuple[str, float]:

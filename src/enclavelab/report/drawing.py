@@ -9,7 +9,7 @@ from typing import Any
 
 import altair as alt
 
-from enclavelab.report.charts import Axis, Bar, BarChart, Drawn, Point, scaled
+from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point, scaled
 from enclavelab.report.view import BASES
 
 # Okabe and Ito's palette for colour-blind readers, with its faint yellow last, and then three
@@ -25,6 +25,7 @@ _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down
 _HEIGHT = 260
 _ROW_HEIGHT = 26
 _MOST_MARKERS = 40  # to a line; past this they hide it
+_NUMBER_WIDTH = 8  # in pixels, of the narrowest part of a bar that holds its number
 _TICKS = 6
 _WIDE_SPAN = 25  # of the values, past which an axis is logarithmic
 _NUMBER = ",.4~r"
@@ -53,7 +54,7 @@ THEME: dict[str, Any] = {
 }
 
 
-def drawing(chart: Drawn) -> alt.LayerChart:
+def drawing(chart: BarChart | LineChart) -> alt.LayerChart:
     """With its data inline and no width: it takes that of the page."""
     if isinstance(chart, BarChart):
         x, size = _settled(chart.x, [bar.value for bar in chart.items])
@@ -143,20 +144,34 @@ def _bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
 
 
 def _stacked_bars(items: Iterable[Bar], x: Axis) -> alt.LayerChart:
-    """A bar for each label, of a part for each series. Parts are in the legend's order."""
+    """A bar for each label, of a part for each series. Parts are in the legend's order, and each
+    that has the room holds its number in the legend, so that colour is not needed."""
     shown = list(items)
     names = _distinct(bar.series for bar in shown)
-    parts = (
-        _rows(sorted(shown, key=lambda bar: names.index(bar.series)), x, shown)
-        .mark_bar(stroke="white", strokeWidth=1)
-        .encode(
-            alt.X("value:Q", **_along(x, [])),
-            *_by_series(alt.Color, names, COLOURS),
-            order="order:Q",
-            tooltip=_bar_tips(shown, x),
-        )
+    base = _rows(sorted(shown, key=lambda bar: names.index(bar.series)), x, shown).encode(
+        order="order:Q", tooltip=_bar_tips(shown, x)
     )
-    return alt.LayerChart(layer=[parts], height=_ROW_HEIGHT * len({bar.label for bar in shown}))
+    value = alt.X("value:Q", stack="zero", **_along(x, []))
+    colour = [
+        each.legend(labelExpr=f"{_place('datum.value')} + '. ' + datum.label")
+        for each in _by_series(alt.Color, names, COLOURS)
+    ]
+    layers = [base.mark_bar(stroke="white", strokeWidth=1).encode(value, *colour)]
+    if len(names) > 1:
+        fits = f"abs(scale('x', datum.value) - scale('x', 0)) >= {_NUMBER_WIDTH}"
+        is_dark = "luminance(scale('color', datum.series)) < 0.2"
+        numbers = base.mark_text(
+            text=alt.ExprRef(f"{fits} ? {_place('datum.series')} : ''"),
+            fill=alt.ExprRef(f"{is_dark} ? 'white' : 'black'"),
+            aria=False,
+        )
+        layers.append(numbers.encode(value.bandPosition(0.5)))
+    return alt.LayerChart(layer=layers, height=_ROW_HEIGHT * len({bar.label for bar in shown}))
+
+
+def _place(series: str) -> str:
+    """A Vega expression for a series' number in the legend."""
+    return f"(indexof(domain('color'), {series}) + 1)"
 
 
 def _heat_map(tiles: Iterable[Bar], value: Axis) -> alt.LayerChart:

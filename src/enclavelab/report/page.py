@@ -12,7 +12,7 @@ from enclavelab import __version__
 from enclavelab.core.text import printable
 from enclavelab.core.units import counted
 from enclavelab.report import vega
-from enclavelab.report.charts import Chart
+from enclavelab.report.charts import Chart, FlameGraph
 from enclavelab.report.tables import Table
 from enclavelab.report.text import text_columns
 from enclavelab.report.view import BASES
@@ -27,7 +27,7 @@ def page(documents: Sequence[Document], title: str | None = None) -> str:
     shown = {part.basis for view in views for part in (*view.figures, *view.blocks)}
     style = _asset("page.css")
     has_charts = any(isinstance(block, Chart) for view in views for block in view.blocks)
-    scripts = [vega.library(), _asset("page.js")] if has_charts else []
+    scripts = [vega.library(), _asset("page.js") + _asset("flame.js")] if has_charts else []
     return (
         _environment()
         .get_template("page.html")
@@ -57,6 +57,7 @@ def _environment() -> Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.tests |= {
         "chart": lambda block: isinstance(block, Chart),
+        "flame": lambda block: isinstance(block, FlameGraph),
         "table": lambda block: isinstance(block, Table),
     }
     environment.filters |= {

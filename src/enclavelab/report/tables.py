@@ -27,10 +27,11 @@ class Column:
     """With its unit. A column with no name is only for the screen."""
     short: str = ""
     """Its heading on a screen."""
-    role: Literal["", "detail", "words", "path", "count", "bar", "group", "below"] = ""
+    role: Literal["", "detail", "page", "words", "path", "count", "bar", "group", "below"] = ""
     """On a screen, a `detail` is left out, `words` are set left, and a long `path` keeps its end.
     A `bar` is a share. A new `group` repeats the headings. Text `below` goes under its row.
-    The first column is set left, unless it is a `count`."""
+    The first column is set left, unless it is a `count`. One for the `page` is left out of even
+    a verbose screen."""
 
 
 def detail_columns(*names: str) -> list[Column]:

@@ -96,7 +96,7 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
     first, *others = (
         n
         for n, column in enumerate(columns)
-        if column.role not in (*apart, *([] if verbose else ["detail"]))
+        if column.role not in (*apart, "page", *([] if verbose else ["detail"]))
         and any(row[n] is not None for row in full)
     )
     margin = "" if table.flush else "  "

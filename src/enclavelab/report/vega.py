@@ -12,7 +12,8 @@ import vl_convert
 from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
 from enclavelab.core.text import printable
-from enclavelab.report.charts import Drawn
+from enclavelab.report import flame
+from enclavelab.report.charts import BarChart, Drawn, FlameGraph, LineChart
 from enclavelab.report.drawing import THEME, drawing
 
 _WIDTH = 820
@@ -22,10 +23,19 @@ _ENTRY, _LETTER = 46, 6.2
 
 
 def specification(chart: Drawn, context: Sequence[str] = ()) -> dict[str, Any]:
-    """In Vega-Lite. To draw it at another width, change both `width` and the first parameter.
+    """With `context`, it has its title and those lines above it."""
+    spec: dict[str, Any] = (
+        _printable(flame.drawing(chart, _WIDTH)) if isinstance(chart, FlameGraph) else _lite(chart)
+    )
+    if context:
+        lines = [line for text in context for line in textwrap.wrap(printable(text), _LINE)]
+        spec["title"] = {"text": printable(chart.title), "subtitle": lines}
+        spec["padding"] = 16
+    return spec
 
-    With `context`, it has its title and those lines above it.
-    """
+
+def _lite(chart: BarChart | LineChart) -> dict[str, Any]:
+    """In Vega-Lite. To draw it at another width, change both `width` and the first parameter."""
     spec: dict[str, Any] = _printable(drawing(chart).to_dict(validate=False))
     del spec["$schema"]
     spec |= {
@@ -34,15 +44,12 @@ def specification(chart: Drawn, context: Sequence[str] = ()) -> dict[str, Any]:
         "autosize": {"type": "fit-x", "contains": "padding"},
         "config": _theme(max(map(len, _series(spec)), default=0)),
     }
-    if context:
-        lines = [line for text in context for line in textwrap.wrap(printable(text), _LINE)]
-        spec["title"] = {"text": printable(chart.title), "subtitle": lines}
-        spec["padding"] = 16
     return spec
 
 
 def svg(spec: dict[str, Any]) -> str:
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    draw = vl_convert.vega_to_svg if "marks" in spec else vl_convert.vegalite_to_svg
+    return draw(spec, allowed_base_urls=[])
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from enclavelab.core.units import counted
-from enclavelab.report.charts import Drawn
+from enclavelab.report.charts import BarChart, Drawn, LineChart
 from enclavelab.report.notes import Note, Notes
 from enclavelab.report.tables import Table
 
@@ -36,6 +36,11 @@ class Figure:
 
 
 def is_empty(block: Shown) -> bool:
+    """A chart is if all that it would draw is zero."""
+    if isinstance(block, BarChart):
+        return not any(bar.value or bar.low or bar.high for bar in block.items)
+    if isinstance(block, LineChart):
+        return not any(point.y or point.low or point.high for point in block.items)
     return not (block.rows if isinstance(block, Table) else block.items)
 
 

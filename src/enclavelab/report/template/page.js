@@ -25,4 +25,4 @@ function follow(figure) {
   new ResizeObserver(() => setTimeout(() => (queue = queue.then(draw)))).observe(figure);
 }
 
-document.querySelectorAll("figure.chart").forEach(follow);
+document.querySelectorAll("figure.chart:not(.flame)").forEach(follow);

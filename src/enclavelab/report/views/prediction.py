@@ -1,6 +1,7 @@
 """A prediction: how much slower, why, and what to do about it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from enclavelab.core.units import (
@@ -13,7 +14,7 @@ from enclavelab.core.units import (
     format_times,
 )
 from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
-from enclavelab.report.notes import Note, Notes, warnings
+from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import (
     Cell,
     Column,
@@ -37,6 +38,7 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.latency import latency_chart, latency_lines
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.stacks import flame_graph, functions_table
 from enclavelab.report.views.startup import startup_lines, startup_sources
 from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results import Prediction
@@ -65,6 +67,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         Notes("Warnings", warnings(prediction.warnings), joined=True),
         *latency_chart(prediction, inside(prediction), rate_unit(prediction)),
         *_causes(prediction, causes),
+        flame_graph(prediction),
         *_culprits(prediction),
         *_paging(prediction),
         Notes("Calls, memory and the recording", list(_facts(prediction))),
@@ -194,7 +197,7 @@ def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator
 
 
 def _culprits(prediction: Prediction) -> Iterator[Table]:
-    leaves = prediction.settings.technology.has_enclave
+    leaves, least = prediction.settings.technology.has_enclave, _SMALLEST_SHARE * _gross(prediction)
 
     def table(kind: str, costs: Sequence[Cost], *more: str, caption: str = "") -> Table:
         rows: list[list[Cell | Worded]] = []
@@ -203,7 +206,7 @@ def _culprits(prediction: Prediction) -> Iterator[Table]:
             name = Worded(cost.name, " ".join([cost.name, *(f"({each})" for each in how)]))
             added = worded(cost.added_cpu_seconds, format_seconds, 1e3)
             rows.append([name, *how, cost.calls, *[cost.ocalls] * leaves, added])
-        title, least = f"Costliest {kind}s", _SMALLEST_SHARE * _gross(prediction)
+        title = f"Costliest {kind}s"
         columns: list[Column | str] = [Column(kind.title(), title, "path"), *detail_columns(*more)]
         columns += [Column("Calls", "calls"), *["OCALLs"] * leaves, Column(_ADDED, "added")]
         large = sum(cost.added_cpu_seconds > least for cost in costs[:_MOST_LINES])
@@ -211,7 +214,11 @@ def _culprits(prediction: Prediction) -> Iterator[Table]:
 
     caption = "The calls are counted in the native run."
     caption += " An OCALL is a call to the host." if leaves else " Wake-ups are not in this table."
-    yield table("syscall", prediction.syscalls, caption=caption)
+    functions = functions_table(prediction, _MOST_LINES, least)
+    syscalls = table("syscall", prediction.syscalls, caption=caption)
+    yield functions
+    # A function's line names its main syscall, so a screen has no need of both tables.
+    yield replace(syscalls, first_rows=0) if functions.first_rows else syscalls
     yield table("file", prediction.files, "Protection")
 
 
@@ -313,6 +320,7 @@ def _facts(prediction: Prediction) -> Iterator[Note]:
         + ("" if prediction.settings.technology.has_enclave else ", taken as the plain VM")
         + ("; --cpu-speed scales it" if speed == 1 else f", made {speed:g} times as fast"),
     )
+    yield from noted("Stacks", prediction.stacks.notes if prediction.stacks else [])
     yield Note("Left out", "; ".join(prediction.left_out))
 
 
@@ -322,15 +330,14 @@ def _miss_ratio(prediction: Prediction) -> LineChart:
         "How often a page that is used again would no longer be in a memory of each size. "
         f"The program uses {format_size(prediction.sizing.used_bytes)}."
     )
-    if not any(point.misses for point in curve):
-        caption += " The line is flat because no miss was seen at any of these sizes."
     if prediction.settings.technology.has_epc:
         epc = prediction.settings.values["epc_bytes"]
         memory = memory._replace(mark=(f"EPC: {format_size(epc)}", epc / MIB))
         caption += " A miss at the size of the protected memory (EPC) is a page fault."
     points = [Point(p.bytes / MIB, p.miss_ratio, note=f"{p.misses:,} misses") for p in curve]
-    misses = Axis("Page reuses that miss (%)", format="%", domain=(0, 1))
-    return LineChart("miss-ratio", "Miss-ratio curve", points, memory, misses, caption)
+    misses, is_flat = Axis("Page reuses that miss (%)", format="%"), len({p.y for p in points}) < 2
+    title = "Miss-ratio curve"
+    return LineChart("miss-ratio", title, [] if is_flat else points, memory, misses, caption)
 
 
 def _timeline(prediction: Prediction) -> LineChart:
