@@ -45,6 +45,11 @@ def test_without_a_function_of_the_users_the_syscalls_stay():
     assert not {"functions", "flame-graph"} & set(names(full_view_of(released("prediction"))))
 
 
+def test_there_is_no_flame_graph_if_no_stack_adds_time():
+    saving = with_stacks([stack([0], "getpid", library_os=-1)])
+    assert "flame-graph" not in names(full_view_of(saving))
+
+
 def test_a_name_is_no_markup_or_escape_code_on_a_terminal(capsys):
     name = "[red]a\x1b[2J\n"
     first, *others = with_stacks().functions
@@ -91,7 +96,7 @@ def test_a_large_graph_keeps_every_total_and_the_largest_box_of_a_small_cause():
 
 def test_folded_stacks_add_up_to_the_prediction_and_can_be_written_again(tmp_path, capfd):
     calls = [
-        Calls(["main app.py:3", f"{name} app.py:9"], count=count, path="/data/x")
+        Calls(["main app.py:3", f"{name} app.py:9"], count=count, kind="pipe")
         for name, count in (("save", 300), ("log", 100))
     ]
     words = ["predict", "--profile", str(stacked_profile(tmp_path / "profile", calls).path)]

@@ -23,7 +23,7 @@ def write_folded(prediction: Prediction, destination: Path | str) -> None:
 
 def folded_text(prediction: Prediction) -> str:
     """'outer;inner added_microseconds' for each stack that adds any. Viewers take no savings."""
-    if prediction.stacks is None:
+    if prediction.stacks is None or not prediction.stacks.samples:
         raise BadInput(
             "--folded writes call stacks, and this profile has none.",
             "Record the job again with this release, or leave out --folded.",

@@ -83,7 +83,8 @@ def flame_graph(prediction: Prediction) -> FlameGraph:
     nodes.sort(key=lambda node: -max(ns / totals[cause] for cause, ns in node.nanoseconds.items()))
     kept = set(nodes[:_MOST_BOXES])
     boxes: list[Box] = []
-    waiting: list[tuple[_Node, int | None]] = [(root, None)] if totals[""] else []
+    has_code = any(node.callees and node.nanoseconds[""] for node in root.callees.values())
+    waiting: list[tuple[_Node, int | None]] = [(root, None)] if has_code else []
     while waiting:
         node, parent = waiting.pop()
         callees = sorted(filter(kept.__contains__, node.callees.values()), key=_all_causes)
