@@ -141,6 +141,15 @@ def test_a_pool_of_processes_gets_only_a_fix_that_works(tmp_path):
         assert "untrusted_shm" not in shown(result)
 
 
+def test_a_known_obstacle_ends_the_search(tmp_path):
+    script = "import multiprocessing as m; m.get_context('fork').Lock()"
+    target = {"command": [sys.executable, "-c", script], "cwd": str(tmp_path), "stdin": os.devnull}
+    steps = []
+    result = check(Job(target=target), confirm=False, progress=lambda step, *_: steps.append(step))
+    assert (result.verdict, result.findings[0].id) == ("cannot-run", "multiprocessing")
+    assert steps[-1].endswith("as Gramine would run it")
+
+
 def test_an_inherited_epoll_descriptor_leaves_it_unsure(job):
     result = check(job("epoll"), confirm=False)
     assert (result.verdict, ids(result)) == ("unsure", {"epoll-fork"})

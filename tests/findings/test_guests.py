@@ -7,6 +7,7 @@ import pytest
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import contention, predict
 from enclavelab.predict.findings import finders
+from enclavelab.report.views.findings import gain_text
 from stored import stored
 
 DEAR = ["vm_exit_ns=1ms", "vm_wake_ns=4ms"]
@@ -100,3 +101,19 @@ def test_many_vcpus_that_wake_each_other_widen_the_range(barriers):
     assert not warned(32, stored("compute"))[0]
     highs = [contention.contended_slowdown(vcpus) for vcpus in (8, 16, 32, 248)]
     assert highs == pytest.approx([1.19, 3.27, 9, 9], abs=0.01)
+
+
+@pytest.mark.parametrize(("rate", "poll"), [(30_000, "200us"), (5_000, "2000us")])
+def test_a_server_that_idles_at_the_given_rate_gains_latency_from_halt_polling(rate, poll):
+    def at_rate(*overrides):
+        settings = resolve_settings(platform="tdx", overrides=overrides)
+        prediction = predict(stored("memcached"), settings, rate=rate)
+        return prediction.server.latency.enclave, {f.id: f for f in prediction.findings}
+
+    before, findings = at_rate()
+    finding = findings["halt-polling"]
+    assert finding.options[1] == f"idle_poll_ns={poll}"
+    after, findings = at_rate(*finding.options[1::2])
+    assert finding.gain.p50_ratio == pytest.approx(after.p50_seconds / before.p50_seconds)
+    assert "less median latency" in gain_text(finding.gain)
+    assert "halt-polling" not in findings

@@ -17,6 +17,7 @@ from enclavelab.predict.findings.context import Context
 from enclavelab.predict.latency import check_rate, with_latency
 from enclavelab.predict.paging import compare_policies, paging_warnings, read_policies
 from enclavelab.predict.slowdown import slowdown
+from enclavelab.predict.stacks import priced_stacks, summing
 from enclavelab.predict.startup import startup_costs
 from enclavelab.predict.verdict import promised, with_findings
 from enclavelab.profiles import Profile, open_profile
@@ -113,6 +114,8 @@ def prediction_for(
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]
     if measured := profile.run.store_bypass:
         settings = settings.with_store_bypass(measured.user_time_ratio, measured.noise)
+    with working() as workers:
+        workers.start(partial(priced_stacks, profile, settings))
     replays = run_replays(profile, settings, partial(progress, "Replaying"))
     enclave, bill, totals = replays.estimate, replays.estimate.bill, profile.totals
 
@@ -123,11 +126,13 @@ def prediction_for(
     native = replays.native
     scale = native_seconds / native.seconds if replays.as_recorded and native.seconds else 1
     trying = partial(progress, "Trying fixes")
-    context = Context(profile, settings, native, enclave, scale, trying, manifest)
-    judged = judge([profile], settings, context.runtime, manifest)
+    arrivals = rate or profile.run.pace
+    context = Context(profile, settings, native, enclave, scale, trying, manifest, arrivals)
+    judged = judge([profile], settings, context.runtime, manifest, context.places.placed)
     verdict, findings = with_findings(judged, find_all(context))
     slower = slowdown(profile, settings, replays)
     server = with_latency(_server(replays, operations), profile, settings, slower, rate, trying)
+    priced = priced_stacks(profile, settings).with_scheduling(enclave)
     return result.Prediction(
         machine=profile.run.machine,
         settings=settings,
@@ -180,6 +185,8 @@ def prediction_for(
         miss_ratio_curve=breakdown.miss_ratio_curve(bill),
         timeline=breakdown.timeline(bill),
         paging=compare_policies(profile, settings, policies, native, partial(progress, "Paging")),
+        functions=summing.functions(priced, context.added),
+        stacks=summing.stacks(priced, context.added),
     )
 
 

@@ -6,6 +6,7 @@ from enclavelab.jobs.root import ImageUse
 from enclavelab.results.document import Basis, Document, Part
 from enclavelab.results.finding import Finding
 from enclavelab.results.measurement import Ratio
+from enclavelab.results.stacks import Code
 
 Verdict = Literal["slower", "faster", "same", "too-close"]
 
@@ -20,6 +21,17 @@ class FigureChange(Part):
     @property
     def growth(self) -> float:
         return (self.after or 0) - (self.before or 0)
+
+
+class FunctionChange(Code):
+    """A function's added CPU time in both results. Its line is the later one."""
+
+    before: float
+    after: float
+
+    @property
+    def growth(self) -> float:
+        return self.after - self.before
 
 
 class SettingChange(Part):
@@ -54,6 +66,8 @@ class Pair(Part):
     """By cause, the largest change first; as are the next two."""
     syscalls: list[FigureChange]
     files: list[FigureChange]
+    functions: list[FunctionChange] | None = None
+    """Only changes that chance does not explain, the largest first. Null without both stacks."""
     new_findings: list[Finding]
     gone_findings: list[Finding]
     warnings: list[str]

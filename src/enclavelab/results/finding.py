@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, computed_field, model_validator
 
 from enclavelab.results.document import Part
+from enclavelab.results.stacks import Place
 
 Severity = Literal["error", "warning", "insecure", "note"]
 """The program would fail; it may fail or crawl; a protection is given up; worth knowing."""
@@ -31,6 +32,8 @@ class Gain(Part):
     """Of the run in the enclave; for a server, of serving the recorded requests at its peak."""
     peak_ratio: float | None = None
     """For a server, whose load decides how long it runs: its peak throughput after, over before."""
+    p50_ratio: float | None = None
+    """For a server at a given rate: its median latency after, over before."""
     slowdown: float | None = None
     """After the fix, still against the native run as it was recorded."""
     cpu_seconds: float = 0
@@ -50,6 +53,8 @@ class Finding(Part):
     message: str
     fix: str
     evidence: list[Evidence] = Field(default_factory=list)
+    places: list[Place] = Field(default_factory=list)
+    """Where it happens in the user's own code. Empty if the profile's stacks do not show that."""
     options: list[str] = Field(default_factory=list)
     """The words to add to an enclavelab command to apply the fix, where there are any."""
     gain: Gain | None = None

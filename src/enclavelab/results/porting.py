@@ -6,6 +6,7 @@ from pydantic import Field
 
 from enclavelab.results.document import Part
 from enclavelab.results.prediction import Slowdown
+from enclavelab.results.stacks import Place
 
 Side = Literal["port", "shim"]
 Origin = Literal["given", "recorded", "assumed"]
@@ -66,6 +67,8 @@ class PortOrShim(Part):
     """None if the shim is as fast even as a port that makes no ECALL."""
     port_added_cpu_seconds: dict[str, float]
     """By cause, with `ecalls` as one more."""
+    ocall_places: list[Place] = Field(default_factory=list)
+    """The lines that would make the most OCALLs: in the `symbols`, or else if they were inside."""
     conditions: list[Condition]
     assumed: list[str]
     warnings: list[str]

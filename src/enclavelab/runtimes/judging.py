@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from enclavelab.core.nesting import leaves
@@ -22,6 +22,7 @@ from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.known import Fix, Known
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.refusals import finding_id, findings_of, is_harmless, words_for
+from enclavelab.runtimes.registry import runtime_named
 
 # A profile lacks the arguments by which a runtime may refuse these.
 _UNSEEN = {
@@ -59,8 +60,12 @@ def judge(
     settings: Settings,
     runtime: Runtime,
     file: RuntimeFile | None = None,
+    placed: Callable[[Runtime, Finding, Sequence[Refusal]], Finding] | None = None,
 ) -> Judgement:
-    """Under `file`, or else under the configuration that `configure` would write."""
+    """Under `file`, or else under the configuration that `configure` would write.
+
+    `placed` adds to a finding where in the code it happens.
+    """
     if runtime.runs_everything:
         return Judgement("runs", [])
     if not profiles or (file and any(problem.breaks for problem in file.problems)):
@@ -87,7 +92,27 @@ def judge(
             r for r in refusals if not (is_harmless(runtime, r) or tolerates(runtime, known, r))
         )
         parts += _refused(runtime, {refusal.id: refusal for refusal in left}.values())
-    return combined(parts)
+    verdict, findings = with_other_runtimes(combined(parts), profiles, settings, runtime)
+    return Judgement(verdict, [placed(runtime, f, refusals) if placed else f for f in findings])
+
+
+def with_other_runtimes(
+    judged: Judgement, profiles: Sequence[Profile], settings: Settings, runtime: Runtime
+) -> Judgement:
+    """A fix points to a runtime that allows what was refused, unless that cannot run it either."""
+
+    def pointing(finding: Finding) -> Finding:
+        if not (name := words_for(runtime, finding.id).instead):
+            return finding
+        other = runtime_named(name)
+        there = settings.model_copy(update={"runtime": other.model, "calling": "exit"})
+        if judge(profiles, there, other).verdict == "cannot-run":
+            more = f"{other.title} allows that, but cannot run this program for another reason."
+        else:
+            more = f"{other.title} allows that, so check it with --runtime {name}."
+        return finding.model_copy(update={"fix": f"{finding.fix} {more}"})
+
+    return Judgement(judged.verdict, list(map(pointing, judged.findings)))
 
 
 def verdict_fields(

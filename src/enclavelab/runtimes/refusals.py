@@ -36,6 +36,8 @@ class Words:
     """Whether the fix needs no change to the program's code."""
     mock: bool = False
     """Whether it is safe to have the syscall do nothing."""
+    instead: str = ""
+    """Another runtime, which does not refuse this."""
     finding: str = ""
     """The finding's id, if it is not the refusal's."""
 

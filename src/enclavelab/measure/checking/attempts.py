@@ -47,8 +47,8 @@ class Attempts:
     progress: Progress
     recorded: bytes = b""
     """A digest of the standard output of the run that was recorded."""
-    errors: set[int] = field(default_factory=set)
-    """Those that any trial has answered with."""
+    refusals: list[Refusal] = field(default_factory=list)
+    """Those of all the trials so far."""
 
     def trial(self, waived: Collection[str] = (), mocked: Collection[str] = ()) -> Attempt:
         configured, job = self.configured, self._limited(*_TRIAL_LIMIT)
@@ -64,7 +64,7 @@ class Attempts:
                 mocked={**configured.mocked, **dict.fromkeys(mocked, 0)},
                 launch=replace(launch, env=configured.env, unset=configured.unset),
             )
-        self.errors.update(refusal.errno for refusal in tried.refusals if refusal.errno)
+        self.refusals += tried.refusals
         if tried.failure:
             output = tried.failure.server_output or tried.output
             return Attempt(tried.failure.cause, output, tried.refusals)
@@ -99,7 +99,7 @@ class Attempts:
 
     def _ended(self, output: str, whole: str) -> Attempt:
         """Many programs print an error and exit with 0. If it replaces a result, they failed."""
-        errors = [os.strerror(number).lower() for number in self.errors]
+        errors = {os.strerror(each.errno).lower() for each in self.refusals if each.errno}
         lines = (whole or output).splitlines()
         with_error = (line for line in lines if any(error in line.lower() for error in errors))
         if in_place():

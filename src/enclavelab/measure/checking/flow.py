@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from enclavelab.measure.backends.registry import open_backend
 from enclavelab.measure.checking import trial
 from enclavelab.measure.checking.attempts import ON_A_COPY, Attempt, Attempts, digesting
 from enclavelab.platforms import Settings
+from enclavelab.predict.places import Places
 from enclavelab.predict.prediction import opened
 from enclavelab.processes.copies.copy import IN_PLACE, in_place
 from enclavelab.profiles import Profile
@@ -97,7 +99,8 @@ class _Checking:
     secrets: Collection[str] = ()
 
     def of_profile(self, profile: Profile, basis: str = "predicted") -> Check:
-        judged = judging.judge([profile], self.settings, self.runtime, self.file)
+        placed = Places(profile, self.settings).placed
+        judged = judging.judge([profile], self.settings, self.runtime, self.file, placed)
         found = combined([judged, *self._review(profile)])
         if not (self.runtime.trial_rules or self.runtime.runs_everything):
             self.notes.append(f"enclavelab has no rules for what {self.runtime.place} refuses.")
@@ -152,6 +155,9 @@ class _Checking:
             profile, tried=True, passed_on=name if real and not real.failure else None
         )
         found = combined([*certain, *refused, *outcome, *reviewed])
+        found = judging.with_other_runtimes(found, [profile], self.settings, runtime)
+        placed = partial(Places(profile, self.settings).placed, runtime, refusals=attempts.refusals)
+        found = Judgement(found.verdict, list(map(placed, found.findings)))
         named = {finding.id for finding in found.findings if finding.breaks}
         last = real or tried
         differs = any(finding.id == "output-differs" for finding in found.findings)

@@ -38,6 +38,8 @@ def explained(
     """With the ids that are to blame. `remedies` are what is known to help this program."""
     if in_place():
         return _suspected(runtime, failed)
+    if any(finding.breaks for each in remedies for finding in each.findings):
+        return _obstructed(runtime, failed, remedies)
     attempts.progress("Trying it again, in case it failed by chance")
     if not attempts.trial().failure:
         finding = Finding(
@@ -59,8 +61,7 @@ def explained(
     in_code = [each for each in found if not words_for(runtime, each.id).setting]
     if remedies:
         verdict = worst([verdict, *(each.verdict for each in remedies)])
-        known = (finding for each in remedies for finding in each.findings)
-        fix = " ".join(f"Follow the fix for {f.id}." if f.breaks else f.fix for f in known)
+        fix = " ".join(finding.fix for each in remedies for finding in each.findings)
     elif in_code and search and (mocking := _mocking(runtime, attempts, found, in_code)):
         mocking += "" if has_file else _INTO_THE_TEMPLATE
         mocked = finding_id(runtime, in_code[0].id)
@@ -75,16 +76,32 @@ def explained(
     return Judgement(verdict, findings), [each.id for each in found]
 
 
+def _obstructed(
+    runtime: Runtime, failed: Attempt, obstacles: Sequence[Judgement]
+) -> tuple[Judgement, list[str]]:
+    """The program will be another once a known obstacle is gone, so nothing is searched for."""
+    fix = " ".join(f"Follow the fix for {f.id}." for each in obstacles for f in each.findings)
+    findings = [
+        each.model_copy(update={"message": f"{each.message} The job then failed.", "fix": fix})
+        for each in findings_of(runtime, _likeliest(runtime, failed), "error")
+    ]
+    verdict = worst(each.verdict for each in obstacles)
+    return Judgement(verdict, findings), [each.id for each in failed.refusals]
+
+
+def _likeliest(runtime: Runtime, failed: Attempt) -> list[Refusal]:
+    return [r for r in suspects(runtime, failed.refusals)[:1] if not is_harmless(runtime, r)]
+
+
 def _suspected(runtime: Runtime, failed: Attempt) -> tuple[Judgement, list[str]]:
     """After a single trial, on files that the recording may have changed."""
-    likeliest = [r for r in suspects(runtime, failed.refusals)[:1] if not is_harmless(runtime, r)]
     finding = Finding(
         id="failed",
         message="The one trial failed. That may be from a refusal, from chance, or from what "
         "the run before it did to your files.",
         fix="Look at its last output. To find the cause, check it on a throw-away copy.",
     )
-    findings = [finding, *findings_of(runtime, likeliest, "warning")]
+    findings = [finding, *findings_of(runtime, _likeliest(runtime, failed), "warning")]
     return Judgement("unsure", findings), [each.id for each in failed.refusals]
 
 

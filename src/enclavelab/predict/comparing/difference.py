@@ -7,6 +7,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings
 from enclavelab.platforms.catalog import specs
 from enclavelab.platforms.quantities import format_value
+from enclavelab.predict.comparing.functions import function_changes
 from enclavelab.predict.comparing.subjects import Comparable, subjects
 from enclavelab.results import Document, Finding, read_result
 from enclavelab.results.difference import Difference, FigureChange, Pair, SettingChange, Verdict
@@ -76,6 +77,10 @@ def _pair(old: Comparable, new: Comparable) -> Pair:
         used = [change for change in changes if change.before or change.after]
         return sorted(used, key=lambda change: -abs(change.growth))
 
+    functions = None
+    if old.functions is not None and new.functions is not None:
+        chance = None if old.recording == new.recording else _SAME_CALLS
+        functions = function_changes(old.functions, new.functions, works, chance)[:_MOST_NAMES]
     return Pair(
         before=old.side,
         after=new.side,
@@ -86,6 +91,7 @@ def _pair(old: Comparable, new: Comparable) -> Pair:
         added_cpu_seconds=costs(old.causes, new.causes),
         syscalls=costs(old.syscalls, new.syscalls)[:_MOST_NAMES],
         files=costs(old.files, new.files)[:_MOST_NAMES],
+        functions=functions,
         new_findings=_only_in(new, old),
         gone_findings=_only_in(old, new),
         warnings=list(_warnings(old, new)),
@@ -204,5 +210,9 @@ def _warnings(old: Comparable, new: Comparable) -> Iterator[str]:
         )
     if old.rate != new.rate and all("latency.p99" in side.levels for side in (old, new)):
         yield "The two latencies are for different loads. Give both predictions the same --rate."
+    if (old.functions is None) != (new.functions is None):
+        which, side = ("first", old.side) if old.functions is None else ("second", new.side)
+        if side.basis == "predicted":
+            yield f"The {which} has no stacks, so functions are not compared. Record it again."
     if bool(old.operations) != bool(new.operations):
         yield "Only one of them counted operations, so the totals may be for unequal work."

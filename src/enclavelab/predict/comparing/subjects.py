@@ -8,6 +8,7 @@ from enclavelab.platforms import Settings
 from enclavelab.results import Document, Finding, Measurement, Prediction
 from enclavelab.results.difference import Side
 from enclavelab.results.measurement import Entry, Ratio
+from enclavelab.results.stacks import Function
 
 _MEASURED = ("seconds", "throughput", "latency.p99", "startup_seconds", "peak_mapped_bytes")
 
@@ -26,6 +27,8 @@ class Comparable:
     findings: list[Finding]
     syscalls: dict[str, float] = field(default_factory=dict)
     files: dict[str, float] = field(default_factory=dict)
+    functions: list[Function] | None = None
+    """None without stacks."""
     doubts: tuple[str, ...] = ()
     """What decides the unknown constants behind a predicted range."""
     rerun: Ratio | None = None
@@ -82,6 +85,7 @@ def _predicted(prediction: Prediction) -> Comparable:
         findings=prediction.findings,
         syscalls={cost.name: cost.added_cpu_seconds for cost in prediction.syscalls},
         files={cost.name: cost.added_cpu_seconds for cost in prediction.files},
+        functions=prediction.functions if prediction.stacks else None,
         doubts=(settings.platform, settings.runtime, settings.calling),
         rerun=Ratio(**prediction.rerun.model_dump()) if prediction.rerun else None,
         recording=(

@@ -35,6 +35,7 @@ def find(context: Context) -> Finding | None:
         message=message,
         fix=fix,
         evidence=[context.of_process(None, context.rate(reads, "clock reads"))],
+        places=context.places.of(lambda use: use.event in ("clock read", *_SYSCALLS), by="calls"),
         options=change.options(),
         gain=gain,
     )

@@ -9,10 +9,11 @@ from enclavelab.platforms import Settings
 from enclavelab.platforms.catalog import RuntimeModel
 from enclavelab.predict import breakdown
 from enclavelab.predict.findings.change import Change
+from enclavelab.predict.places import Places
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Line
 from enclavelab.profiles.replay import Replay, Share
-from enclavelab.profiles.replays import run_replay
+from enclavelab.profiles.replays import priced_server, run_replay
 from enclavelab.profiles.summary import ProcessUse, SyscallUse
 from enclavelab.results.finding import Evidence, Gain, seen
 from enclavelab.runtimes.interface import Runtime
@@ -37,6 +38,8 @@ class Context:
     progress: Share = lambda share: None
     manifest: RuntimeFile | None = None
     """The user's own, which has values that `settings` has no place for."""
+    arrivals: float | None = None
+    """The operations a second that a server's latency is for, if they come at a set rate."""
 
     @property
     def bill(self) -> Bill:
@@ -100,6 +103,10 @@ class Context:
     def uses(self, *names: str) -> list[SyscallUse]:
         """The recorded use of each of these syscalls, in the part that the bill covers."""
         return [use for use in self.profile.totals.by_syscall if use.name in names]
+
+    @property
+    def places(self) -> Places:
+        return Places(self.profile, self.settings, self.enclave)
 
     def path(self, index: int) -> str:
         """The name of one of the profile's files; empty if it has none."""
@@ -177,6 +184,16 @@ class Context:
             memory_bytes=self.bill.enclave_bytes - after.bill.enclave_bytes,
         )
 
+    def p50_ratio(self, change: Change) -> float | None:
+        """The median latency at `arrivals` after `change`, over that before, if there are both."""
+        if not (self.arrivals and self.enclave.window):
+            return None
+        before, after = (
+            priced_server(self.profile, each, False, self.progress).at_rate(self.arrivals, each)
+            for each in (self.settings, change.apply(self.settings))
+        )
+        return after.p50_seconds / before.p50_seconds if before and after else None
+
     def worthwhile(self, change: Change) -> Gain | None:
         """The gain from `change`, if it matters."""
         gain = self.gain(change)
@@ -185,8 +202,10 @@ class Context:
     def matters(self, gain: Gain) -> bool:
         """Whether a gain in run time, or else in CPU time, is worth the reader's attention.
 
-        Saving CPU time is no gain if the run gets longer.
+        Saving CPU time is no gain if the run gets longer. A server may gain in latency alone.
         """
+        if gain.p50_ratio is not None and gain.p50_ratio < 1 - _LEAST_SHARE:
+            return True
         if gain.seconds < -_NOISE_SHARE * self.seconds:
             return False
         least = 0 if self.enclave.window else _LEAST_SECONDS

@@ -14,6 +14,7 @@ from enclavelab.profiles.bill import Line
 from enclavelab.profiles.replay import model
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results.finding import Evidence, Gain, seen
+from enclavelab.results.stacks import Place
 
 _MOST_MOUNTS = 3
 # A mount that covers less than this share of the cost is not worth its risk.
@@ -111,6 +112,11 @@ def _above(path: str) -> Iterator[str]:
     # On plain strings, since a profile can name a great many paths.
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def places(context: Context, files: Sequence[CostlyFile]) -> list[Place]:
+    paths = {file.use.path for file in files}
+    return context.places.of(lambda use: use.path in paths)
 
 
 def evidence(files: Sequence[CostlyFile]) -> list[Evidence]:

@@ -49,6 +49,7 @@ def find(context: Context) -> Finding | None:
         "runs, at a fault for each 4 KiB.",
         fix=fix,
         evidence=_evidence(context),
+        places=context.places.of(cause="edmm"),
         options=options,
         gain=gain,
     )

@@ -49,6 +49,7 @@ def find(context: Context) -> Finding | None:
         message="An encrypted file takes an OCALL and a round of AES-GCM for each 4 KiB.",
         fix=fix,
         evidence=costly.evidence(files),
+        places=costly.places(context, files),
         options=change.options(),
         gain=gain.model_copy(update={"memory_bytes": -held}) if in_memory else gain,
         security=security,

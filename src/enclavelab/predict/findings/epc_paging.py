@@ -35,6 +35,7 @@ def find(context: Context) -> Finding | None:
         fix=f"Use a machine with {format_size(enough_mib * MIB)} of EPC or more"
         f"{shrink if room > 0 else ''}.",
         evidence=[context.of_process(each, _use(each)) for each in largest[:3]],
+        places=context.places.of(cause="paging"),
         options=change.options(),
         gain=from_bill if context.serial else context.gain(change),
     )

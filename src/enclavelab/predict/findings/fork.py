@@ -5,6 +5,7 @@ from collections import Counter
 from enclavelab.core.units import counted, format_seconds, format_size, times
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.places import starts_process
 from enclavelab.results.finding import Evidence, Finding, seen
 
 _MOST_EVIDENCE = 5
@@ -14,6 +15,7 @@ def find(context: Context) -> Finding | None:
     forks = footprint.forks(context)
     if not forks or context.model.shares_enclave:
         return None
+    places = context.places.of(starts_process, by="calls", whole=True)
     if context.manifest and context.manifest.forbids_children:
         return Finding(
             id="fork",
@@ -21,6 +23,7 @@ def find(context: Context) -> Finding | None:
             "the program starts. They are priced here, but each attempt will fail.",
             fix=context.hint("fork: forbidden").strip(),
             evidence=_evidence(context),
+            places=places,
         )
     started = f"The program starts {counted(forks, 'process', 'processes')}"
     fix = "Do that work in threads or library calls."
@@ -37,6 +40,7 @@ def find(context: Context) -> Finding | None:
             message=f"{started}, and {context.model.title} cannot fork.",
             fix=f"{fix} Or leave it to the untrusted part.",
             evidence=_evidence(context),
+            places=places,
             severity="error",
         )
 
@@ -62,6 +66,7 @@ def find(context: Context) -> Finding | None:
         message=message,
         fix=fix,
         evidence=_evidence(context),
+        places=places,
         gain=context.saving(
             seconds,
             in_forks=seconds,

@@ -16,6 +16,7 @@ from enclavelab.profiles.sizing import (
 )
 from enclavelab.profiles.summary import Mapping, ProcessUse
 from enclavelab.results.finding import Evidence, Finding, seen
+from enclavelab.results.stacks import Place
 
 # A default enclave.
 _LARGE_BYTES = 256 * MIB
@@ -47,6 +48,7 @@ def _too_small(context: Context, process: ProcessUse, mapping: Mapping) -> Findi
         f"{format_size(size)} cannot hold that, however little of it is used.",
         fix=f"Set {footprint.size_setting(context, enough)}.",
         evidence=_evidence(context, process, mapping),
+        places=_places(context, mapping),
         options=Change({"enclave_bytes": manifest_size(enough)}).options(),
         severity="error",
     )
@@ -93,6 +95,7 @@ def _mostly_unused(context: Context, process: ProcessUse, mapping: Mapping) -> F
         message=message,
         fix=fix,
         evidence=_evidence(context, process, mapping),
+        places=_places(context, mapping),
         options=change.options(),
         gain=gain,
     )
@@ -118,6 +121,16 @@ def _reserve_less(context: Context, mapping: Mapping) -> str:
     loaded = {file.path.rpartition("/")[2] for file in context.profile.files if file.executed}
     knobs = next((knobs for name, knobs in _KNOBS.items() if name in loaded), None)
     return f"have the program reserve less, by {knobs or 'its heap, cache or pool size'}."
+
+
+def _places(context: Context, mapping: Mapping) -> list[Place]:
+    path = context.path(mapping.path)
+    return context.places.of(
+        lambda use: use.path == path and use.bytes >= mapping.bytes and not use.errno,
+        syscalls=["mmap"],
+        by="calls",
+        whole=True,
+    )
 
 
 def _evidence(context: Context, process: ProcessUse, largest: Mapping) -> list[Evidence]:

@@ -55,6 +55,7 @@ def find(context: Context) -> Finding | None:
             for use in sorted(uses, key=lambda use: -use.calls)[:_MOST_EVIDENCE]
             if use.calls >= _LEAST_EVIDENCE_SHARE * context.profile.totals.syscalls
         ],
+        places=context.places.of(syscalls=[use.name for use in uses], by="calls"),
         options=options,
         gain=gain,
         security=security,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.places import starts_thread
 from enclavelab.results.finding import Evidence, Finding, seen
 
 _CREATES = ("pipe", "pipe2", "socketpair")
@@ -36,6 +37,7 @@ def find(context: Context) -> Finding | None:
         f"one process. Here the handshakes and encryption take {format_seconds(crypto)}.",
         fix=f"{fix} Reuse pipes, since each new one makes a handshake.",
         evidence=list(_evidence(context)),
+        places=context.places.of(lambda use: not starts_thread(use), cause="pipe_crypto"),
         gain=context.saving(seconds, at_most=not networked),
     )
 

@@ -35,5 +35,6 @@ def find(context: Context) -> Finding | None:
             )
             for source in sources[:3]
         ],
+        places=context.places.of(cause="traps"),
         gain=gain,
     )

@@ -33,5 +33,6 @@ def find(context: Context) -> Finding | None:
             seen("syscall", "futex", f"{round(wakes):,} wake-ups of another vCPU"),
             *(seen("library", path, "it has a pool of threads") for path in pools),
         ],
+        places=context.places.of(syscalls=["futex"], by="calls"),
         gain=gain,
     )

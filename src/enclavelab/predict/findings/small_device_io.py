@@ -51,5 +51,6 @@ def find(context: Context) -> Finding | None:
         "wakes a vCPU.",
         fix=fix,
         evidence=evidence,
+        places=context.places.of(lambda use: use.bytes <= _SMALL_BYTES, cause="notifications"),
         gain=gain,
     )

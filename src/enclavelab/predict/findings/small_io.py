@@ -7,7 +7,9 @@ from enclavelab.core.units import KIB, format_count, format_size
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import CostlyFile, costly_files
+from enclavelab.predict.stacks import Use
 from enclavelab.results.finding import Evidence, Finding, seen
+from enclavelab.results.stacks import Place
 
 _AT_OFFSET = ("pread64", "pwrite64")
 _READS = ("read", "readv", "recvfrom", "recvmsg")
@@ -51,6 +53,7 @@ def _buffer(context: Context, wastes: list[_Waste]) -> Finding | None:
         message="The program reads or writes a little at a time, and each call pays for an OCALL.",
         fix=f"Read and write through a buffer of {format_size(_BUFFER_BYTES)}.",
         evidence=_evidence(wastes),
+        places=_places(context, wastes),
         gain=context.saving((added_ns + native_ns) / 1e9, at_most=scattered or not context.serial),
     )
 
@@ -74,6 +77,7 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
         message="The server's messages are small, and each pays for an OCALL.",
         fix=fix,
         evidence=_evidence(wastes),
+        places=_places(context, wastes),
         options=change.options(),
         gain=gain or bound,
         security=security,
@@ -126,6 +130,17 @@ def _is_small(calls: int, size: int) -> bool:
 
 def _sizes(calls: int, size: int) -> str:
     return f"{format_count(calls)} calls of about {format_size(size / calls)}"
+
+
+def _places(context: Context, wastes: list[_Waste]) -> list[Place]:
+    names = {waste.evidence.name for waste in wastes}
+    on_streams = {name for way in (_READS, _WRITES) if names.intersection(way) for name in way}
+
+    def is_wasteful(use: Use) -> bool:
+        is_meant = use.path in names or (use.kind != "file" and use.event in on_streams)
+        return is_meant and use.bytes <= _SMALL_BYTES
+
+    return context.places.of(is_wasteful, syscalls=(*_READS, *_WRITES, *_AT_OFFSET))
 
 
 def _evidence(wastes: list[_Waste]) -> list[Evidence]:

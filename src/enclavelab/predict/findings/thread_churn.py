@@ -3,6 +3,7 @@
 from enclavelab.core.units import format_count, format_seconds
 from enclavelab.predict.findings import footprint
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.places import starts_thread
 from enclavelab.profiles.sizing import peak_threads
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results.finding import Finding
@@ -43,6 +44,7 @@ def find(context: Context) -> Finding | None:
             for process in sorted(processes, key=_replaced, reverse=True)[:_MOST_EVIDENCE]
             if _replaced(process)
         ],
+        places=context.places.of(starts_thread, by="calls"),
         gain=gain,
     )
 

@@ -2,6 +2,7 @@
 
 from enclavelab.core.units import counted
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.places import starts_thread
 from enclavelab.profiles.sizing import hardware_threads, recorded_cpus, thread_need
 from enclavelab.results.finding import Finding
 
@@ -24,4 +25,6 @@ def find(context: Context) -> Finding | None:
     severity = short.severity
     if not context.manifest and need.slots <= context.runtime.most_slots(settings):
         severity, fix = "note", f"{fix} `enclavelab configure` sets the slots by itself."
-    return short.model_copy(update={"severity": severity, "fix": fix, "evidence": evidence})
+    places = context.places.of(starts_thread, by="calls", whole=True)
+    update = {"severity": severity, "fix": fix, "evidence": evidence, "places": places}
+    return short.model_copy(update=update)

@@ -51,5 +51,6 @@ def _finding(context: Context, files: list[CostlyFile], fix: str, gain: Gain) ->
         "it up, and each 16 KiB again whenever it is read.",
         fix=fix,
         evidence=costly.evidence(files),
+        places=costly.places(context, files),
         gain=gain,
     )

@@ -40,6 +40,7 @@ def find(context: Context) -> Finding | None:
             seen("syscall", "sched_yield", context.rate(line.calls, "calls")),
             *(seen("library", path, "its idle threads yield") for path in pools),
         ],
+        places=context.places.of(syscalls=["sched_yield"], by="calls"),
         options=_MOCK.options() if mock else [],
         gain=gain,
     )

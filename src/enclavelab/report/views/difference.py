@@ -17,7 +17,7 @@ from enclavelab.report.views.ratios import SLOWDOWN, ranged, span
 from enclavelab.results.difference import Difference, FigureChange, Pair, Side
 
 _MOST_PAIRS, _MOST_CHANGES = 3, 10  # on a page
-_MOST_CAUSES, _MOST_NAMES, _COMMAND = 8, 3, 70  # on a screen
+_MOST_CAUSES, _MOST_FUNCTIONS, _MOST_NAMES, _COMMAND = 8, 5, 3, 70  # on a screen
 # A change below this share of the figure, or of the added time, is not worth a line.
 _SMALLEST_SHARE = 0.01
 _UNITS: dict[Style, str] = {format_seconds: "s", format_size: "B"}
@@ -28,6 +28,7 @@ _VERDICTS = {
     "same": "The slowdown is about the same",
     "too-close": "Too close to call: the ranges overlap, or there are too few runs for one",
 }
+_NO_FUNCTION = "No function changed by more than sampling and chance explain."
 _ALWAYS = ("seconds", "throughput", "native_cpu_seconds", "cpu_seconds")
 _FIGURES: dict[str, tuple[str, Style]] = {
     "seconds": ("Time", format_seconds),
@@ -126,6 +127,7 @@ def _notes(pair: Pair) -> list[Note]:
     return [
         *noted("New", (f"{each.id}: {each.message}" for each in pair.new_findings), "warning"),
         *noted("Gone", (each.id for each in pair.gone_findings), "good"),
+        *noted("Code", [_NO_FUNCTION] if pair.functions == [] else []),
         *warnings(pair.warnings),
     ]
 
@@ -136,6 +138,10 @@ def _costs(pair: Pair, settings: Settings) -> dict[str, list[tuple[str, FigureCh
     labels = max(used, key=lambda each: each.has_enclave).cause_labels
     return {
         "cause": [(labels.get(each.name, each.name), each) for each in pair.added_cpu_seconds],
+        "function": [
+            (each.where, FigureChange(name=each.name, before=each.before, after=each.after))
+            for each in pair.functions or ()
+        ],
         "syscall": [(each.name, each) for each in pair.syscalls],
         "file": [(each.name, each) for each in pair.files],
     }
@@ -167,6 +173,8 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
         title, most = f"By {kind}", _MOST_NAMES
         if kind == "cause":
             title, most = f"Added CPU time{each}, by cause", _MOST_CAUSES
+        elif kind == "function":
+            most = _MOST_FUNCTIONS
         if large := [
             cost for cost in costs[:most] if abs(cost[1].growth) > _SMALLEST_SHARE * gross
         ]:

@@ -6,6 +6,7 @@ from enclavelab.core.units import MIB, format_seconds, format_size, format_times
 from enclavelab.report.notes import Note, Notes, Tone, listed, noted
 from enclavelab.report.text import shell_line
 from enclavelab.results import Finding, Gain
+from enclavelab.results.stacks import Place
 
 SEE_WARNINGS = "See the warnings at the end."
 _MOST_EVIDENCE = 5
@@ -29,7 +30,8 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
     seen = [": ".join(filter(None, (each.name, each.detail))) for each in finding.evidence]
     if (more := len(seen) - _MOST_EVIDENCE) > 0:
         seen[_MOST_EVIDENCE:] = [f"and {more:,} more, which --json lists"]
-    lines = [*listed("Seen", seen), *noted("Fix", [finding.fix])]
+    lines = [*listed("Seen", seen), *listed("Where", map(place_text, finding.places))]
+    lines += noted("Fix", [finding.fix])
     if finding.options:
         lines.append(Note("Try", code=[shell_line(finding.options)]))
     if finding.gain:
@@ -39,6 +41,11 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
     return Note(label, f"{about or finding.id}: {finding.message}", tone, lines)
 
 
+def place_text(place: Place) -> str:
+    """'save (app.py:12), 62%'. The share is left out if it is all."""
+    return place.where if place.share >= 0.995 else f"{place.where}, {place.share:.0%}"
+
+
 def gain_text(gain: Gain) -> str:
     """'predicted: 1.2 s less run time (slowdown 1.40x), 64 MiB less memory'; empty for no gain."""
     times = {"run time": gain.seconds, "start-up": gain.startup_seconds}
@@ -46,6 +53,8 @@ def gain_text(gain: Gain) -> str:
         times["CPU time"] = gain.cpu_seconds
     least = _SMALLEST_SHARE * max(map(abs, times.values()))
     parts = []
+    if gain.p50_ratio is not None and abs(saved := 1 - gain.p50_ratio) >= 0.01:
+        parts.append(f"{abs(saved):.0%} {_direction(saved)} median latency at this rate")
     for name, seconds in times.items():
         if abs(seconds) > least:
             parts.append(f"{format_seconds(abs(seconds))} {_direction(seconds)} {name}")

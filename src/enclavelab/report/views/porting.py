@@ -6,6 +6,7 @@ from enclavelab.report.charts import Axis, Bar, BarChart, Drawn, LineChart, Poin
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.view import Shown
 from enclavelab.report.views.bases import not_measured
+from enclavelab.report.views.findings import place_text
 from enclavelab.report.views.ratios import ranged
 from enclavelab.results.porting import PortOrShim
 
@@ -32,6 +33,7 @@ def porting_blocks(answer: PortOrShim, settings: Settings) -> list[Shown]:
         Note("Shim", f"{ranged(answer.shim)} with the whole program inside"),
         Note("Port", f"{ranged(answer.port)} with only the sensitive part inside"),
         Note("Inside", _inside(answer)),
+        *noted("OCALLs", [_ocalls(answer)]),
         Note("Flips at", _flip(answer)),
         Note(
             "Rule", f"{held} of the 3 conditions for porting (Hasan et al.) hold:", "", conditions
@@ -70,6 +72,13 @@ def _inside(answer: PortOrShim) -> str:
     }
     text = ", ".join(f"{figure} ({part.origins[name]})" for name, figure in figures.items())
     return f"{', '.join(part.symbols)}: {text}" if part.symbols else text
+
+
+def _ocalls(answer: PortOrShim) -> str:
+    places = "; ".join(map(place_text, answer.ocall_places))
+    if answer.sensitive.symbols:
+        return places and f"the port would make them in {places}"
+    return places and f"keep these outside, since they would make the most: {places}"
 
 
 def _flip(answer: PortOrShim) -> str:

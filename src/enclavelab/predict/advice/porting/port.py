@@ -1,18 +1,22 @@
 """What a port costs: the sensitive part's share of the profile, priced as an SDK enclave."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from enclavelab import _native
 from enclavelab.platforms import End, Settings
 from enclavelab.platforms.catalog import runtime_models, specs
 from enclavelab.predict.advice.porting.partition import working_set_bytes
+from enclavelab.predict.places import Places
 from enclavelab.predict.slowdown import slowdown
 from enclavelab.profiles import Profile
 from enclavelab.profiles.replay import Replay, model
 from enclavelab.profiles.replays import Replays, at_end, run_all, with_values
+from enclavelab.profiles.stacks import stack_table
 from enclavelab.results import Prediction
 from enclavelab.results.porting import Partition
 from enclavelab.results.prediction import Slowdown
+from enclavelab.results.stacks import Place
 
 _CAPACITIES = (
     *("epc_bytes", "other_epc_bytes", "shim_resident_bytes", "engine_cache_bytes"),
@@ -73,6 +77,15 @@ class Port:
 
     def added_seconds(self, ecalls: float) -> dict[str, float]:
         return {cause: ns / 1e9 for cause, ns in self._added(self._ends[0], ecalls).items()}
+
+    def ocall_places(self, symbols: Collection[str]) -> list[Place]:
+        """Below these functions, or without any, in the whole program."""
+        if not (table := stack_table(self._profile)):
+            return []
+        inside = {index for index, frame in enumerate(table.frames) if frame.name in symbols}
+        return Places(self._profile, self._settings).of(
+            lambda use: not (symbols and inside.isdisjoint(table.stacks[use.stack])), by="ocalls"
+        )
 
     def slowdown(self, ecalls: float) -> Slowdown:
         """With a range that is widened just as a prediction's is."""

@@ -56,6 +56,7 @@ def port_or_shim(
         flip=flip,
         curve=_curve(port, part, flip, seconds),
         port_added_cpu_seconds=port.added_seconds(ecalls),
+        ocall_places=port.ocall_places(part.symbols),
         conditions=list(_conditions(profile, settings, part, rate, flip)),
         assumed=list(partition.assumptions(profile, part)),
         warnings=[
