@@ -29,7 +29,7 @@ OTHERS = ["strace -f -c"] if os.environ.get("STRACE") else []
 
 
 def cpu_of_other_threads() -> float:
-    """The recorder's collector is the only other thread of this process that works."""
+    """The recorders' collectors are the only other threads of this process that work."""
     return time.process_time() - time.thread_time()
 
 
@@ -46,20 +46,24 @@ def cpu_per_operation(server: RunningServer, with_collector: bool) -> Callable[[
 def overhead(rounds: int = 80, keys: int = 1) -> None:
     with ExitStack() as stack:
         trials = {}
-        for name in ("native", "native again", "record", *OTHERS):
+        for name in ("native", "native again", "record --no-stacks", "record", *OTHERS):
             job, launch = redis_job(REQUESTS, keys), PINNED
-            if name == "record":
-                launch, _ = stack.enter_context(recording(job, launch, _native.MAX_SPOOL_BYTES))
+            if name.startswith("record"):
+                session = recording(job, launch, _native.MAX_SPOOL_BYTES, stacks=name == "record")
+                launch, _ = stack.enter_context(session)
             elif name.startswith("strace"):
                 launch = replace(launch, prefix=["strace", "-f", "-c", "-o", os.devnull])
             server = stack.enter_context(serve(job, launch))
             server.prepare()
-            trials[name] = cpu_per_operation(server, name == "record")
+            trials[name] = cpu_per_operation(server, name.startswith("record"))
         samples = interleave(rounds, trials)
     native = samples.pop("native")
     print(f"redis GET, {keys:,} keys: {statistics.median(native) * 1e6:.1f} us of CPU natively")
     for name, values in samples.items():
-        print(f"  {name:14} {ratio(values, native)}")
+        print(f"  {name:18} {ratio(values, native)}")
+    with_and_without = zip(samples["record"], samples["record --no-stacks"], native, strict=True)
+    points = [100 * (stacks - plain) / bare for stacks, plain, bare in with_and_without]
+    print(f"  {'stacks add':18} {statistics.median(points):.1f} points")
 
 
 def profile_sizes() -> None:

@@ -43,7 +43,7 @@ def test_a_shell_with_a_low_limit(run, tmp_path):
     assert (tmp_path / "out").read_text() == "50000\n1\n2\n"
 
 
-@pytest.mark.parametrize("kibibytes", [100_000, 300_000])
+@pytest.mark.parametrize("kibibytes", [100_000, 430_000])
 def test_a_hard_limit_from_outside_that_only_the_interposer_exceeds(recorded, program, kibibytes):
     limited = Launch(prefix=["sh", "-c", f'ulimit -v {kibibytes}; exec "$@"', "sh"])
     with pytest.raises(JobFailed, match="no room for restricted beside the interposer"):

@@ -52,6 +52,10 @@ impl Recorder {
         (self.0.add_ecall(symbol)).ok_or_else(|| PyValueError::new_err("no room for the symbol"))
     }
 
+    fn sample_stacks(&self) {
+        self.0.sample_stacks();
+    }
+
     #[getter]
     fn fd(&self) -> RawFd {
         self.0.fd()

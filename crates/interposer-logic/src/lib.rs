@@ -12,7 +12,9 @@ pub mod epc;
 pub mod instructions;
 pub mod iovecs;
 pub mod pacing;
+pub mod picking;
 pub mod plain;
+pub mod python;
 pub mod script;
 pub mod symbols;
 

@@ -8,6 +8,7 @@ use core::sync::atomic::AtomicBool;
 use enclavelab_events::Sysno;
 use enclavelab_session::Record;
 
+use crate::base::elf::Elf;
 use crate::base::os::{self, Raw};
 use crate::base::session::Position;
 use crate::base::thread::Thread;
@@ -97,6 +98,11 @@ pub enum Event<'a> {
     },
     /// A `note::LOADED`: the loader has mapped a part of the program.
     Mapped(Record<'a>),
+    /// The loader has mapped all of this file, with its addresses moved by `bias`.
+    FileLoaded {
+        elf: &'a Elf,
+        bias: u64,
+    },
     ProgramLoaded,
     /// An `exec` that was noted as a `note::ESCAPE` has failed.
     EscapeFailed,
@@ -129,6 +135,16 @@ pub struct Fault {
     pub start: u64,
     /// It was the target's own code, and not the interposer's.
     pub in_target: bool,
+    pub at: Whereabouts,
+}
+
+/// The registers that a stack is unwound from.
+#[derive(Clone, Copy)]
+pub struct Whereabouts {
+    /// Within the instruction.
+    pub ip: u64,
+    pub sp: u64,
+    pub bp: u64,
 }
 
 /// Calls of the interposer's own, with the arguments that a filter is likely to look at.

@@ -29,6 +29,8 @@ pub struct Recording {
     pub(crate) spool: Spool,
     pub(crate) clock: Clock,
     pub(crate) ecalls: Vec<String>,
+    /// It holds the copies of stacks, if any were taken.
+    pub(crate) sampled: Option<Arc<SharedSession>>,
     pub root: Root,
 }
 
@@ -55,6 +57,11 @@ impl Recorder {
         self.session.ecalls.push(symbol.as_bytes())
     }
 
+    /// Samples call stacks too.
+    pub fn sample_stacks(&self) {
+        self.session.samples.is_on.store(true, Ordering::Relaxed);
+    }
+
     /// The descriptor to pass to the interposer.
     pub fn fd(&self) -> RawFd {
         self.session.fd()
@@ -73,7 +80,9 @@ impl Recorder {
         let spool = collector.join().expect("the collector does not panic")?;
         let named = &self.session.ecalls;
         let name = |index| String::from_utf8_lossy(&Vec::from_iter(named.name(index))).into();
+        let has_stacks = self.session.samples.is_on.load(Ordering::Relaxed);
         Ok(Recording {
+            sampled: has_stacks.then(|| self.session.clone()),
             spool,
             clock: self.session.clock(),
             ecalls: (0..named.count()).map(name).collect(),

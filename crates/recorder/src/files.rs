@@ -23,7 +23,7 @@ impl Root {
         Self(Some(Rc::new(locate)))
     }
 
-    fn host(&self, path: &Path) -> Option<PathBuf> {
+    pub(crate) fn host(&self, path: &Path) -> Option<PathBuf> {
         (self.0.as_ref()).map_or_else(|| Some(path.into()), |locate| locate(path))
     }
 

@@ -14,6 +14,7 @@ mod pages;
 mod processes;
 mod shared;
 mod spool;
+mod stacks;
 mod steps;
 mod totals;
 mod trace;

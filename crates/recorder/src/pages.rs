@@ -95,10 +95,7 @@ impl ThreadPages {
             self.first_touches += one_in;
             return Some(touched * one_in);
         }
-        let others = distance.saturating_sub(1);
-        let width = 1 << (others.max(1).ilog2() + 1).saturating_sub(DISTANCE_BITS);
-        let from = others / width * width;
-        let range = (from * one_in, (from + width) * one_in);
+        let range = distances(distance, one_in);
         for reuses in [&mut self.reuses, &mut rests.recent] {
             *reuses.entry(range).or_default() += one_in as f64;
         }
@@ -167,6 +164,14 @@ impl ThreadPages {
         };
         (pages != nothing).then_some(pages)
     }
+}
+
+/// The bucket of a fault's distance, in real pages.
+pub fn distances(distance: u64, one_in: u64) -> (u64, u64) {
+    let others = distance.saturating_sub(1);
+    let width = 1 << (others.max(1).ilog2() + 1).saturating_sub(DISTANCE_BITS);
+    let from = others / width * width;
+    (from * one_in, (from + width) * one_in)
 }
 
 fn scaled(visits: Visits, scale: f64) -> Visits {

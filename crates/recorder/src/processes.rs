@@ -16,6 +16,8 @@ const RELIST_FRACTION: u64 = 64;
 #[derive(Default)]
 pub struct Process {
     pub pid: u32,
+    /// That of its first thread.
+    pub stream: u32,
     pub table: Table,
     pub space: Space,
     pub rests: Rests,

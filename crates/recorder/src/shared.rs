@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use enclavelab_events::Sysno;
 use enclavelab_session::{Failure, MAX_THREADS, Session, State};
@@ -16,11 +16,12 @@ use crate::Error;
 /// Long enough to learn the counter's rate to a percent or so.
 const FIRST_CALIBRATION: Duration = Duration::from_millis(1);
 
-/// One instant, on the time-stamp counter and on `CLOCK_MONOTONIC`.
+/// One instant, on the time-stamp counter, on `CLOCK_MONOTONIC` and on the calendar.
 #[derive(Clone, Copy)]
 struct Instant {
     ticks: u64,
     ns: u64,
+    date: SystemTime,
 }
 
 impl Instant {
@@ -43,6 +44,7 @@ impl Instant {
                 Self {
                     ticks: before.midpoint(after),
                     ns,
+                    date: SystemTime::now(),
                 },
             )
         };
@@ -73,6 +75,11 @@ impl Clock {
     #[inline]
     pub fn ns(&self, ticks: u64) -> u64 {
         (ticks as i64 as f64 * self.ns_per_tick) as i64 as u64
+    }
+
+    /// Never before the session began.
+    pub fn date(&self, ticks: u64) -> SystemTime {
+        self.origin.date + Duration::from_nanos(self.ns(ticks.saturating_sub(self.origin.ticks)))
     }
 
     pub fn ticks_at(&self, monotonic_ns: u64) -> u64 {

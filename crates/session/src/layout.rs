@@ -5,6 +5,7 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
+use crate::samples::Samples;
 use crate::{Counts, Emulation, Symbols, Trial};
 
 pub const CHUNK_BYTES: usize = 32 * 1024;
@@ -117,6 +118,7 @@ pub struct Session {
     pub ecalls: Symbols,
     chunks: [Chunk; CHUNKS],
     data: [Data; CHUNKS],
+    pub samples: Samples,
 }
 
 #[repr(C, align(4096))]

@@ -8,6 +8,7 @@ mod emulation;
 mod layout;
 pub mod marks;
 mod record;
+pub mod samples;
 pub mod signature;
 mod trial;
 pub mod visit;

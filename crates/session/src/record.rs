@@ -24,13 +24,15 @@ pub mod note {
     /// sampled; sampled pages used since this one last was, plus 1, or 0 for no reuse to count;
     /// 1 for a first touch; sampled pages touched so far; sampled pages left open. `facts`, in
     /// the emulator: EPC faults, evictions and load-backs, in real pages. `result`: the page's
-    /// number times 2, plus 1 if it continues a scan.
+    /// number times 2, plus 1 if it continues a scan. `facts`, in a recording: as the first two
+    /// `args` of a `STACK`, or 0.
     /// The last of `args` has the bits of [`visit`](crate::visit).
     pub const FAULT: u32 = FIRST + 2;
     /// The sampler stops closing pages.
     pub const REST: u32 = FIRST + 3;
     pub const RESUME: u32 = FIRST + 4;
-    /// `exec` mapped part of a program. `args`: address, length, protection. `text`: its path.
+    /// `exec` mapped part of a program. `args`: address, length, protection, offset in the file.
+    /// `text`: its path.
     pub const LOADED: u32 = FIRST + 5;
     /// A descriptor arrived over a socket. `args`: its number and flags. `facts`: mode, size, and a socket's
     /// `domain << 8 | type`. `text`: its path.
@@ -40,7 +42,7 @@ pub mod note {
     pub const SAMPLING_STOPPED: u32 = FIRST + 8;
     /// An empty call, to time the interposer. `args`: 1 if it trapped.
     pub const CALIBRATE: u32 = FIRST + 9;
-    /// A vDSO call, where the emulator must charge each as it comes.
+    /// A vDSO call, where the emulator must charge each as it comes, or a stack is sampled.
     pub const CLOCK: u32 = FIRST + 10;
     /// A library defines a named symbol. It has no time of its own. `args`: the symbol; 1 if it is
     /// a function. `site`: an address in the library.
@@ -55,6 +57,10 @@ pub mod note {
     /// The kernel has read from storage for the thread. It has no time of its own. `args`: bytes,
     /// and faults on mapped files that waited for them.
     pub const DISK: u32 = FIRST + 15;
+    /// The stack of the next call, or of a clock read before it, was sampled. It has no time of
+    /// its own. `args`: its place among the [samples](crate::samples); the events that it stands
+    /// for; the call's number, or `CLOCK`.
+    pub const STACK: u32 = FIRST + 16;
 }
 
 /// What a thread does at the edge of a named function.

@@ -15,6 +15,7 @@ def record(
     given: options.JobFlags,
     ssbd: bool = options.SSBD,
     ecall: list[str] | None = options.ECALL,
+    no_stacks: bool = option("--no-stacks", "Do not sample call stacks."),
     runs: int = option("--runs N", "Pairs of runs for --ssbd to compare.", default=1, min=1),
     if_busy: str = option(
         "--if-busy WHAT",
@@ -30,7 +31,14 @@ def record(
     announce_private_profile(job, output)
     with progress_display() as progress:
         profile = record_steadily(
-            job, output, if_busy, ssbd=ssbd, ecalls=ecall or (), progress=progress, runs=runs
+            job,
+            output,
+            if_busy,
+            ssbd=ssbd,
+            ecalls=ecall or (),
+            stacks=not no_stacks,
+            progress=progress,
+            runs=runs,
         )
     # Standard output is the target's.
     print(notice(profile), file=sys.stderr)

@@ -51,6 +51,8 @@ pub struct Context {
     /// The function that a new thread starts in.
     pub start: Cell<u64>,
     pub clock_reads: Cell<u64>,
+    /// Clock reads to let pass before one enters the hook, to have its stack sampled.
+    pub clock_skip: Cell<u64>,
     /// A signal waits for the hook to finish.
     pub deferred: AtomicBool,
 }

@@ -3,6 +3,7 @@
 pub mod context;
 pub mod descriptors;
 pub mod disk;
+pub mod elf;
 pub mod os;
 pub mod overhead;
 pub mod peer;

@@ -99,6 +99,7 @@ impl Thread {
         thread.in_use.store(true, Ordering::Relaxed);
         thread.context.deferred.store(false, Ordering::Relaxed);
         thread.context.clock_reads.set(0);
+        thread.context.clock_skip.set(u64::MAX);
         thread.context.mxcsr.set(DEFAULT_MXCSR);
         thread.guest.set(false);
         thread.own_handler.set(None);

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use enclavelab_interposer_logic::elf::{ElfFile, Source, protection_of};
+use enclavelab_interposer_logic::elf::protection_of;
 use enclavelab_session::Failure;
 use linux_raw_sys::elf::{ET_DYN, Elf_Phdr, PT_LOAD};
 use linux_raw_sys::general::{
@@ -11,24 +11,8 @@ use linux_raw_sys::general::{
     PROT_WRITE,
 };
 
+pub use crate::base::elf::{Elf, read};
 use crate::base::os::{self, Raw, page_down, page_up, sys};
-
-pub type Elf = ElfFile<OpenFile>;
-
-/// A descriptor that someone else closes.
-pub struct OpenFile(u64);
-
-impl Source for OpenFile {
-    fn read_at(&self, bytes: &mut [u8], offset: usize) -> Option<()> {
-        let read = sys!(pread64, self.0, bytes.as_mut_ptr(), bytes.len(), offset);
-        (read == bytes.len() as Raw).then_some(())
-    }
-}
-
-/// `None` if the file is not an x86-64 program.
-pub fn read(fd: u64) -> Option<Elf> {
-    Elf::read(OpenFile(fd))
-}
 
 /// An ELF file in memory.
 pub struct Image {

@@ -3,7 +3,9 @@
 
 pub mod emulator;
 pub mod pages;
+pub mod python;
 pub mod recording;
+pub mod stacks;
 pub mod trial;
 
 use enclavelab_events::Sysno;
@@ -26,6 +28,10 @@ impl Observer for Observers {
     fn answer(request: &mut Request, sysno: Option<Sysno>) -> Option<Raw> {
         match sysno {
             None if emulator::is_on() => emulator::answer(request),
+            None if request.number == note::CLOCK => {
+                stacks::clock_read(request.thread);
+                None
+            }
             Some(_) if trial::is_on() => trial::answer(request),
             _ => None,
         }
@@ -33,6 +39,7 @@ impl Observer for Observers {
 
     #[inline(always)]
     fn before(request: &mut Request, sysno: Option<Sysno>, letters: &[u8]) {
+        stacks::before_call(request, sysno);
         pages::pin_arguments(request, sysno, letters);
         if emulator::is_on() {
             emulator::prepay(request, sysno);
@@ -49,7 +56,11 @@ impl Observer for Observers {
     }
 
     fn change_mappings(request: &mut Request) -> Raw {
-        pages::mappings::change(request)
+        let result = pages::mappings::change(request);
+        if let (Some(Sysno::mmap), Ok(address)) = (request.sysno, os::checked(result)) {
+            python::mapped(request, address);
+        }
+        result
     }
 
     #[inline(always)]
@@ -77,6 +88,7 @@ impl Observer for Observers {
             request.sysno,
             Some(write | writev | sendto | sendmsg | sendfile | close)
         );
+        stacks::after_call(request);
         recording::finish(request.thread, &mut request.record, !sends);
     }
 
@@ -109,7 +121,10 @@ impl Observer for Observers {
         let claimed = pages::fault(thread, fault.address, fault.error_code, fault.start);
         match claimed && fault.in_target {
             true if emulator::is_on() => emulator::faulted(thread),
-            true => recording::mark_as(thread, note::FAULTED),
+            true => {
+                stacks::faulted(thread, fault.at);
+                recording::mark_as(thread, note::FAULTED);
+            }
             false => {}
         }
         claimed
@@ -145,6 +160,7 @@ impl Observer for Observers {
                 emulator::start_program(thread, position.is_none());
                 recording::reset(thread, position.unwrap_or_else(Position::of_new_stream));
                 recording::start_program(thread);
+                stacks::start_program();
             }
             Event::Executed { .. } if emulating => {}
             Event::Executed {
@@ -157,11 +173,14 @@ impl Observer for Observers {
             Event::Executed { mut record, .. } => recording::finish(thread, &mut record, true),
             Event::Mapped(record) => {
                 take_note(thread, record);
+                stacks::mapped(&record);
                 pages::mappings::loaded(&record);
             }
+            Event::FileLoaded { elf, bias } => _ = python::loaded(elf, bias),
             Event::ProgramLoaded if emulating => emulator::finish_loading(thread),
             Event::EscapeFailed if emulating => emulator::note_failed_escape(),
-            Event::ProgramLoaded | Event::EscapeFailed => {}
+            Event::ProgramLoaded => stacks::start_thread(thread),
+            Event::EscapeFailed => {}
             Event::Cloning {
                 parent,
                 flags,
@@ -169,17 +188,22 @@ impl Observer for Observers {
             } => {
                 recording::reset(thread, position);
                 pages::reset(thread);
+                stacks::inherit(thread, parent);
                 emulator::before_clone(thread, parent, flags);
             }
             Event::Forked(position) => {
                 recording::reset(thread, position);
                 pages::unpin(thread);
+                stacks::inherit(thread, thread);
                 if emulating {
                     emulator::after_fork(thread);
                 }
             }
             Event::Starts if emulating => emulator::start_thread(thread),
-            Event::Starts => recording::start(thread, &[]),
+            Event::Starts => {
+                recording::start(thread, &[]);
+                stacks::start_thread(thread);
+            }
             Event::Ends { status } if emulating => emulator::end_thread(thread, status),
             Event::Ends { .. } => _ = recording::close(thread),
         }
@@ -208,7 +232,10 @@ impl Observer for Observers {
     }
 }
 
-fn take_note(thread: &Thread, record: Record) {
+fn take_note(thread: &Thread, mut record: Record) {
+    if record.number == note::FAULT && stacks::is_on() {
+        stacks::page_access(thread, &mut record);
+    }
     match emulator::is_on() {
         true => emulator::note(thread, &record),
         false => recording::untimed(thread, record),

@@ -26,11 +26,15 @@ impl<W: Write> Builder<'_, W> {
         match record.number {
             note::FAULT => {
                 thread.pages.trace.fault(record, &mut process.first_page);
+                if let Some(stacks) = &mut self.stacks {
+                    (thread.samples.pages).extend(stacks.of_fault(process.stream, record));
+                }
                 let rests = &mut process.rests;
                 if let Some(pages) = thread.pages.fault(record, rests, &mut self.sampling) {
                     self.processes.set_touched(thread.process, pages);
                 }
             }
+            note::STACK => thread.samples.announce(record),
             note::WRITTEN => thread.pages.count_visit(record, &mut process.rests),
             note::DISK => thread.pages.misses.report(record.args[0], record.args[1]),
             note::REST => process.rests.begin(record.args[0]),
@@ -39,6 +43,10 @@ impl<W: Write> Builder<'_, W> {
                 let call = self
                     .tracker
                     .load(&mut process.space, process.table.cwd, record);
+                if let Some(stacks) = &mut self.stacks {
+                    let path = &self.tracker.paths.file(call.object.path).path;
+                    stacks.loaded(process.stream, record, path);
+                }
                 self.tracker.implicit.push(call);
                 self.processes.note_mappings(thread.process);
             }
@@ -57,10 +65,13 @@ impl<W: Write> Builder<'_, W> {
                 let work = self.work(thread, step);
                 match number {
                     ..note::FIRST => self.call(thread, step, record, work, time)?,
-                    _ => self.writer.push(&Event::Compute {
-                        thread: thread.number,
-                        work,
-                    })?,
+                    _ => {
+                        self.write_samples(thread, number);
+                        self.writer.push(&Event::Compute {
+                            thread: thread.number,
+                            work,
+                        })?
+                    }
                 }
                 if thread.pages.is_due() {
                     self.flush_pages(thread)?;
@@ -128,6 +139,7 @@ impl<W: Write> Builder<'_, W> {
         self.tallies()
             .for_each(|tally| tally.call(&call, &timing, raw_source));
         self.count_inside(thread, |used| used.syscalls += 1);
+        self.write_samples(thread, record.number);
         self.writer.push(&Event::Call {
             thread: thread.number,
             call,
@@ -137,6 +149,17 @@ impl<W: Write> Builder<'_, W> {
             self.follow_process(thread, &call, record, event);
         }
         Ok(())
+    }
+
+    /// Just before the event of the record with this number.
+    #[inline]
+    fn write_samples(&mut self, thread: &mut Thread, number: u32) {
+        if let (true, Some(stacks)) = (thread.samples.is_announced(), &mut self.stacks) {
+            let process = self.processes.get(thread.process).stream;
+            for sample in stacks.of_record(process, &mut thread.samples, number) {
+                self.writer.sample(sample);
+            }
+        }
     }
 
     fn follow_wakes(
@@ -191,6 +214,11 @@ impl<W: Write> Builder<'_, W> {
     fn follow_process(&mut self, thread: &mut Thread, call: &Call, record: &Record, event: u64) {
         use Sysno::*;
         let process = thread.process;
+        if let Some(stacks) = &mut self.stacks {
+            let Process { stream, pid, .. } = *self.processes.get(process);
+            let path = &self.tracker.paths.file(call.object.path).path;
+            stacks.follow(stream, pid, call, record, path);
+        }
         match call.sysno() {
             Some(mmap | mremap | brk) => self.processes.note_mappings(process),
             Some(clone | clone3 | fork | vfork) => {
@@ -251,6 +279,7 @@ impl<W: Write> Builder<'_, W> {
         if let Some(pages) = thread.pages.take(rests, &mut self.sampling) {
             self.tallies()
                 .for_each(|tally| tally.missed(pages.mapped_reads.bytes));
+            (thread.samples.pages.drain(..)).for_each(|sample| self.writer.sample(sample));
             self.writer.push(&Event::Pages {
                 thread: thread.number,
                 pages,

@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use crate::pages::ThreadPages;
 use crate::processes::{Process, Processes};
+use crate::stacks::{Stacks, Waiting};
 use crate::steps::{Carried, Overheads, Source, Steps};
 use crate::totals::Tally;
 use crate::wakes::{self, Cause, Wakes};
@@ -32,6 +33,7 @@ struct Thread {
     /// The named function that it is in.
     inside: Option<usize>,
     carried: Carried,
+    samples: Waiting,
     exited: bool,
 }
 
@@ -66,6 +68,7 @@ struct Builder<'a, W: Write> {
     gaps: Vec<Gap>,
     /// The named symbols, without their counts.
     ecalls: Vec<EcallUse>,
+    stacks: Option<Stacks>,
     threads_started: u32,
     bytes_read: u64,
 }
@@ -90,7 +93,10 @@ impl Recording {
             clock: self.clock,
             overheads: Overheads::measure(&chunk, &self.clock),
         };
+        let stacks = |session| Stacks::new(session, self.clock, self.root.clone());
+        let stacks = self.sampled.take().map(stacks);
         let mut builder = Builder::new(source, self.root, Writer::new(output)?, window.is_some());
+        builder.stacks = stacks;
         builder
             .ecalls
             .extend(self.ecalls.drain(..).map(|symbol| EcallUse {
@@ -193,6 +199,7 @@ impl<'a, W: Write> Builder<'a, W> {
             },
             gaps: Vec::new(),
             ecalls: Vec::new(),
+            stacks: None,
             threads_started: 0,
             bytes_read: 0,
         }
@@ -226,7 +233,11 @@ impl<'a, W: Write> Builder<'a, W> {
                 (self.processes.start(state, None), here)
             }
         };
-        self.processes.get(process).pid = pid;
+        let state = self.processes.get(process);
+        if state.pid == 0 {
+            state.stream = stream;
+        }
+        state.pid = pid;
         self.processes.add_thread(process);
         let mut pages = ThreadPages::default();
         pages.rest_mark = self.processes.get(process).rests.ticks_until(start.start);
@@ -246,6 +257,7 @@ impl<'a, W: Write> Builder<'a, W> {
             escaping_to: None,
             inside: None,
             carried: Carried::default(),
+            samples: Waiting::default(),
             exited: false,
         })
     }
@@ -375,6 +387,9 @@ impl<'a, W: Write> Builder<'a, W> {
             sees_devices: true,
             ..Summary::default()
         };
+        if let Some(stacks) = self.stacks {
+            self.writer.name_stacks(stacks.finish());
+        }
         summary.run = describe(&summary).ok_or(Error::Cancelled)?;
         Ok(self.writer.finish(summary)?)
     }

@@ -43,6 +43,7 @@ def record_steadily(
     *,
     ssbd: bool = False,
     ecalls: Sequence[str] = (),
+    stacks: bool = True,
     launch: Launch | None = None,
     progress: Progress = no_progress,
     runs: int = 1,
@@ -57,7 +58,8 @@ def record_steadily(
     launch, insists = launch or Launch(), if_busy == "refuse"
     if insists:
         _becomes_quiet(_PATIENCE_SECONDS, progress)
-    recorded, started = partial(record, ecalls=ecalls, progress=progress), time.monotonic()
+    recorded = partial(record, ecalls=ecalls, stacks=stacks, progress=progress)
+    started = time.monotonic()
     profile = recorded(job, path, ssbd=ssbd, launch=launch, runs=runs)
     seconds = time.monotonic() - started
     is_worthwhile = _SHORTEST_SECONDS < profile.run.seconds < _LONGEST_SECONDS

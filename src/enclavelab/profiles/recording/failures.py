@@ -113,7 +113,7 @@ def explain(error: _native.RecordingError, job: Job) -> EnclavelabError:
         case ("OutOfMemory",):
             return JobFailed(
                 f"There was no room for {job.name} beside the interposer, which takes about "
-                "260 MiB of its address space.",
+                "390 MiB of its address space.",
                 "Raise the address space limit (ulimit -v) by that much, or free some memory.",
             )
     return JobFailed(

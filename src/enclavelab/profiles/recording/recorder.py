@@ -18,6 +18,7 @@ from enclavelab.jobs.launch import no_progress
 from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile, RecordedRun, is_profile, open_profile
 from enclavelab.profiles.recording.failures import checked_symbols
+from enclavelab.profiles.recording.locating import locating
 from enclavelab.profiles.recording.session import recording
 from enclavelab.profiles.run import StoreBypass
 
@@ -28,6 +29,7 @@ def record(
     *,
     ssbd: bool = False,
     ecalls: Sequence[str] = (),
+    stacks: bool = True,
     launch: Launch | None = None,
     progress: Progress = no_progress,
     limit: int = _native.MAX_SPOOL_BYTES,
@@ -40,6 +42,7 @@ def record(
     `runs` repeats that pair, which takes out most of a busy machine's noise.
     `ecalls` names functions of shared libraries, whose calls are recorded too. One that is never
     called is no error here: see `profiles.ecall_problems`.
+    `stacks` samples call stacks, which say where in the code the cost is.
     `limit` bounds the temporary file that the recording is collected in.
     """
     launch, ecalls = launch or Launch(), checked_symbols(ecalls)
@@ -71,13 +74,16 @@ def record(
             bypass = StoreBypass.compared(disabled, enabled) if earlier else None
             return _run(job, launch, outcome, bypass).model_dump_json()
 
-        with recording(job, launch, limit) as (recorded, recorder):
+        with (
+            locating(job, launch) as (located, locate),
+            recording(job, located, limit, stacks) as (recorded, recorder),
+        ):
             for symbol in ecalls:
                 recorder.add_ecall(symbol)
             outcome = run_job(job, recorded, progress)
             window = (outcome.window_start_ns, outcome.window_end_ns) if job.load else None
-            root, writing = job.root(), partial(progress, "Writing the profile")
-            recorder.write(output, window, describe, writing, root.host if root.is_image else None)
+            writing = partial(progress, "Writing the profile")
+            recorder.write(output, window, describe, writing, locate)
         times.append(user_time)
 
     with atomic_write(path, private=private) as output, open(os.devnull, "wb") as nowhere:

@@ -41,12 +41,16 @@ def explained(job: Job, check: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def recording(job: Job, launch: Launch, limit: int) -> Iterator[tuple[Launch, _native.Recorder]]:
+def recording(
+    job: Job, launch: Launch, limit: int, stacks: bool = True
+) -> Iterator[tuple[Launch, _native.Recorder]]:
     """Yield how to launch `job` so that it is recorded, and what collects the records."""
     with tempfile.TemporaryFile() as spool:
         try:
             recorder = _native.Recorder(spool.fileno(), limit)
         except OSError as error:
             raise cannot_begin(error) from None
+        if stacks:
+            recorder.sample_stacks()
         with explained(job, recorder.check):
             yield under_interposer(job, launch, recorder.fd, recorder.check), recorder

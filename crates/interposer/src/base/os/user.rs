@@ -22,18 +22,30 @@ user_copy_access:
 user_copy_failed:
     xor eax, eax
     ret
+
+    .globl user_pthread_self
+user_pthread_self:
+    mov rax, fs:[0]
+    ret
     "
 );
 
 unsafe extern "C" {
     fn user_copy(to: u64, from: u64, bytes: usize) -> bool;
+    safe fn user_pthread_self() -> u64;
     safe static user_copy_access: u8;
     safe static user_copy_failed: u8;
 }
 
-/// Where to go on from a fault at `rip`, if it is a copy's.
+/// Where to go on from a fault at `rip`, if it is one of these reads.
 pub fn recovery(rip: u64) -> Option<u64> {
-    (rip == &raw const user_copy_access as u64).then_some(&raw const user_copy_failed as u64)
+    (rip == &raw const user_copy_access as u64 || rip == user_pthread_self as *const () as u64)
+        .then_some(&raw const user_copy_failed as u64)
+}
+
+/// What the target's C library calls this thread, once it has set the thread up.
+pub fn pthread_self() -> Option<u64> {
+    Some(user_pthread_self()).filter(|&id| id != 0)
 }
 
 /// Copies between two addresses. The caller answers for what is overwritten.

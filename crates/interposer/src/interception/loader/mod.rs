@@ -17,6 +17,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use enclavelab_events::{PAGE_BYTES, Sysno};
 use enclavelab_session::{Failure, MAX_TEXT_BYTES, Record, note};
 use linux_raw_sys::auxvec::{AT_BASE, AT_ENTRY, AT_EXECFN, AT_PHDR, AT_PHNUM, AT_SYSINFO_EHDR};
+use linux_raw_sys::elf::PT_LOAD;
 use linux_raw_sys::general::{AT_FDCWD, O_PATH, PROT_EXEC, PROT_GROWSDOWN, PROT_READ, PROT_WRITE};
 use linux_raw_sys::prctl::PR_SET_NAME;
 
@@ -231,12 +232,12 @@ fn calibrate(thread: &Thread) {
 
 fn map(thread: &Thread, elf: &Elf, path: &[u8]) -> Image {
     let image = elf::map(elf);
-    for (range, protection) in &image.parts {
+    for ((range, protection), load) in image.parts.iter().zip(elf.of_type(PT_LOAD)) {
         let args = [
             range.start,
             range.end - range.start,
             (*protection).into(),
-            0,
+            os::page_down(load.p_offset as u64),
             0,
             0,
         ];
@@ -251,5 +252,7 @@ fn map(thread: &Thread, elf: &Elf, path: &[u8]) -> Image {
         );
         mappings::loaded(range.clone(), *protection);
     }
+    let bias = image.bias;
+    Observers::notify(thread, Event::FileLoaded { elf, bias });
     image
 }

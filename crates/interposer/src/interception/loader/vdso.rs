@@ -37,9 +37,11 @@ global_asm!(
     .endm
     .macro count_and_call index
     inc qword ptr gs:[{clock_reads}]
+    sub qword ptr gs:[{clock_skip}], 1
+    jc 7f
     cmp byte ptr [rip + {charged}], 0
     je 9f
-    enter_hook {clock}
+7:  enter_hook {clock}
 9:  jmp qword ptr [rip + {real} + 8 * \index]
     .endm
 
@@ -61,6 +63,7 @@ counted_time:
     served = const SERVED_CLOCKS,
     number = const __NR_clock_gettime,
     clock_reads = const offset_of!(Context, clock_reads),
+    clock_skip = const offset_of!(Context, clock_skip),
     clock = const enclavelab_session::note::CLOCK,
     charged = sym CLOCK_ENTERS_HOOK,
     real = sym REAL,

@@ -17,7 +17,7 @@ use crate::base::os::{self, error, user};
 use crate::base::thread::Thread;
 use crate::base::untrapped::{self, RESTART, SYSCALL_BYTES};
 use crate::interception::{ecalls, hook, sites};
-use crate::observer::{Event, Fault, Observer, Observers};
+use crate::observer::{Event, Fault, Observer, Observers, Whereabouts};
 
 /// A signal that came during the hook.
 pub struct Deferred {
@@ -69,6 +69,11 @@ pub extern "C" fn handle(signal: u32, info: &Info, context: &mut UserContext) {
                 error_code: context.error_code,
                 start,
                 in_target: place == Place::Target,
+                at: Whereabouts {
+                    ip: context.registers.rip,
+                    sp: context.registers.rsp,
+                    bp: context.registers.rbp,
+                },
             };
             if !Observers::claim_fault(thread, fault) {
                 for_target(thread, info, context, place);

@@ -5,6 +5,7 @@
 
 mod arguments;
 pub mod mappings;
+mod peek;
 mod remote;
 mod rest;
 mod sampler;
@@ -24,6 +25,7 @@ use enclavelab_session::{Record, note};
 use linux_raw_sys::errno::EFAULT;
 
 pub use arguments::pin_arguments;
+pub use peek::peek;
 pub use rest::{hide, is_resting};
 pub use sampler::{SAMPLER, Sampler};
 

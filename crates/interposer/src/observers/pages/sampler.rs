@@ -230,6 +230,19 @@ impl Sampler {
         })
     }
 
+    /// Runs `read` while a sampled page can be read, and leaves the page as it was. `None` if it is not sampled.
+    pub fn while_open(&mut self, number: u64, read: impl FnOnce() -> bool) -> Option<bool> {
+        let index = self.find(number)?;
+        let page = &mut self.pages[index];
+        if page.open {
+            return Some(read());
+        }
+        page.set_open(true);
+        let result = page.open && read();
+        page.set_open(false);
+        Some(result)
+    }
+
     /// The kernel is about to use these pages for the target.
     pub fn touch_all(&mut self, thread: &Thread, numbers: Range<u64>) {
         let mut next = numbers.start;

@@ -1,0 +1,174 @@
+//! From the interposer's copies of stacks to a profile's samples, by way of each process's mappings.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use enclavelab_events::{Call, Kind, Sysno};
+use enclavelab_profile::{Sample, Sampled};
+use enclavelab_session::samples::{BLOCK_BYTES, Blocks};
+use enclavelab_session::{Record, note};
+use enclavelab_stacks::{Mapping, Unwinder};
+
+use crate::Root;
+use crate::pages::distances;
+use crate::shared::{Clock, SharedSession};
+
+/// A thread's samples whose events are still to be written.
+#[derive(Default)]
+pub struct Waiting {
+    /// The `args` of its `note::STACK`s.
+    announced: Vec<[u64; 3]>,
+    pub pages: Vec<Sample>,
+}
+
+impl Waiting {
+    pub fn announce(&mut self, record: &Record) {
+        let [place, weight, number, ..] = record.args;
+        self.announced.push([place, weight, number]);
+    }
+
+    #[inline]
+    pub fn is_announced(&self) -> bool {
+        !self.announced.is_empty()
+    }
+}
+
+/// A process goes by the stream of its first thread, which is known as soon as it is forked.
+pub struct Stacks {
+    session: Arc<SharedSession>,
+    clock: Clock,
+    root: Root,
+    unwinder: Unwinder,
+    copies: [Vec<u8>; 3],
+    /// The last sample's place and stack, since one call's page accesses share theirs.
+    last: (u64, Option<u32>),
+}
+
+impl Stacks {
+    pub fn new(session: Arc<SharedSession>, clock: Clock, root: Root) -> Self {
+        Self {
+            session,
+            clock,
+            root,
+            unwinder: Unwinder::default(),
+            copies: Default::default(),
+            last: (0, None),
+        }
+    }
+
+    fn stack_at(&mut self, process: u32, place: u64) -> Option<u32> {
+        if self.last.0 != place {
+            self.last = (place, self.unwind(process, place));
+        }
+        self.last.1
+    }
+
+    fn unwind(&mut self, process: u32, place: u64) -> Option<u32> {
+        let samples = &self.session.samples;
+        let sample = samples.get(place as u32)?;
+        let parts: [Blocks; 3] = [sample.stack, sample.at_bp, sample.interpreted];
+        for (copy, blocks) in self.copies.iter_mut().zip(parts) {
+            copy.clear();
+            samples.read(blocks, |bytes| copy.extend(bytes));
+        }
+        let from = |copy: usize, address: u64| {
+            let rest = self.copies[copy].get(address as usize % BLOCK_BYTES..);
+            rest.unwrap_or_default()
+        };
+        let sample = enclavelab_stacks::Sample {
+            ip: sample.ip,
+            sp: sample.sp,
+            bp: sample.bp,
+            stack: from(0, sample.sp),
+            at_bp: from(1, sample.bp),
+            interpreted: &self.copies[2],
+        };
+        (self.unwinder).unwind(process, &sample, &|path| self.root.host(path))
+    }
+
+    /// The samples of `record`, and of the clock reads that it counts. That of a call which was
+    /// never made is dropped.
+    pub fn of_record(&mut self, process: u32, waiting: &mut Waiting, number: u32) -> Vec<Sample> {
+        let sample = |[place, weight, sampled]: [u64; 3]| {
+            let of = match sampled as u32 {
+                note::CLOCK => Sampled::ClockRead,
+                sampled if sampled == number => Sampled::Call,
+                _ => return None,
+            };
+            let (stack, weight) = (self.stack_at(process, place)?, weight as f64);
+            Some(Sample { stack, weight, of })
+        };
+        let mut samples: Vec<_> = waiting.announced.drain(..).filter_map(sample).collect();
+        let is_call = |sample: &Sample| matches!(sample.of, Sampled::Call);
+        let call = samples.iter().copied().rfind(is_call);
+        samples.retain(|sample| !is_call(sample));
+        samples.extend(call);
+        samples
+    }
+
+    /// For a `note::FAULT`.
+    pub fn of_fault(&mut self, process: u32, record: &Record) -> Option<Sample> {
+        let ([one_in, distance, first, ..], [place, weight, _]) = (record.args, record.facts);
+        let (from_pages, to_pages) = distances(distance, one_in);
+        Some(Sample {
+            stack: self.stack_at(process, place)?,
+            weight: weight as f64 * one_in as f64,
+            of: match first {
+                0 => Sampled::Reuse {
+                    from_pages,
+                    to_pages,
+                },
+                _ => Sampled::FirstTouch,
+            },
+        })
+    }
+
+    /// Follows a `note::LOADED`.
+    pub fn loaded(&mut self, process: u32, record: &Record, path: &[u8]) {
+        let [start, bytes, _, offset, ..] = record.args;
+        self.map(
+            process,
+            [start, bytes, offset],
+            path,
+            self.clock.date(record.end),
+        );
+    }
+
+    fn map(&mut self, process: u32, [start, bytes, offset]: [u64; 3], path: &[u8], at: SystemTime) {
+        let mapping = Mapping {
+            start,
+            end: start.saturating_add(bytes),
+            offset,
+            path: OsStr::from_bytes(path).into(),
+            inode: 0,
+            at,
+        };
+        self.unwinder.map(process, mapping);
+    }
+
+    /// Follows a call that has succeeded. `path` is that of its object.
+    pub fn follow(&mut self, process: u32, pid: u32, call: &Call, record: &Record, path: &[u8]) {
+        use Sysno::*;
+        let (given, result) = (record.args[0], record.result as u64);
+        let from = |start: u64| start..start.saturating_add(call.bytes);
+        match call.sysno() {
+            Some(mmap) if call.object.kind == Kind::File => {
+                let at = self.clock.date(record.end);
+                self.map(process, [result, call.bytes, call.offset], path, at);
+            }
+            Some(mmap | mremap) => self.unwinder.unmap(process, from(result)),
+            Some(munmap) => self.unwinder.unmap(process, from(given)),
+            Some(clone | clone3 | fork | vfork) if call.detail & libc::CLONE_THREAD as u32 == 0 => {
+                self.unwinder.fork(process, record.facts[0] as u32);
+            }
+            Some(execve | execveat) => self.unwinder.exec(process, pid, self.clock.date(0)),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> enclavelab_profile::Stacks {
+        self.unwinder.finish(&|path| self.root.host(path))
+    }
+}
