@@ -30,6 +30,14 @@ fn find_shared_files(py: Python<'_>, path: PathBuf) -> PyResult<String> {
     Ok(serde_json::to_string(&found.map_err(exception)?).map_err(std::io::Error::from)?)
 }
 
+/// A profile's table of stacks as JSON, which is `null` if it has none.
+#[pyfunction]
+fn stack_table(py: Python<'_>, path: PathBuf) -> PyResult<String> {
+    let found = py.detach(|| Reader::open(&path)?.stacks());
+    let table = found.map_err(exception)?.map(|(table, _)| table);
+    Ok(serde_json::to_string(&table).map_err(std::io::Error::from)?)
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("ProfileError", module.py().get_type::<ProfileError>())?;
     module.add(
@@ -38,5 +46,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     )?;
     module.add("PROFILE_MAGIC", &enclavelab_profile::MAGIC[..])?;
     module.add_function(wrap_pyfunction!(find_shared_files, module)?)?;
+    module.add_function(wrap_pyfunction!(stack_table, module)?)?;
     module.add_function(wrap_pyfunction!(profile_summary, module)?)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use enclavelab_costs::{FileKind, Files, Settings, Technology};
 use enclavelab_profile::Reader;
 use enclavelab_replay::server::{self, Scenario};
-use enclavelab_replay::{Error, batch};
+use enclavelab_replay::{Error, batch, stacks};
 use pyo3::exceptions::{PyException, PyValueError};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -26,6 +26,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Model>()?;
     module.add_class::<Folded>()?;
     module.add_class::<Server>()?;
+    module.add_function(wrap_pyfunction!(price_stacks, module)?)?;
     module.add_function(wrap_pyfunction!(simulate_team, module)?)?;
     module.add_function(wrap_pyfunction!(replay_batch, module)?)
 }
@@ -104,6 +105,22 @@ fn replay_batch(
         }
     })?;
     Ok(json!(replay).to_string())
+}
+
+#[pyfunction]
+fn price_stacks(
+    py: Python,
+    path: PathBuf,
+    model: &Model,
+    progress: Py<PyAny>,
+    folded: Option<&Folded>,
+    whole: bool,
+) -> PyResult<String> {
+    let folded = folded.and_then(|folded| folded.0.as_deref());
+    let priced = interruptibly(py, progress, exception, |progress| {
+        stacks::price(Reader::open(&path)?, folded, &model.0, whole, progress)
+    })?;
+    Ok(serde_json::to_string(&priced).map_err(std::io::Error::from)?)
 }
 
 /// `team` is a replay's, as JSON.

@@ -20,10 +20,8 @@ def added_cpu_seconds(enclave: Replay, native: Replay, settings: Settings) -> di
     added["library_os"] += overhead.lock_spin_ns
     added["memory"] += overhead.engine_wait_ns
     added["polling"] += overhead.polling_ns
-    added["wake_ups"] += overhead.wake_up_ns
-    added["cross_wakes"] += overhead.cross_wake_ns
-    added["timers"] += overhead.timer_ns
-    added["notifications"] += overhead.notification_ns
+    for cause, ns in overhead.guest_ns.items():
+        added[cause] += ns
     # The recorded kernel time has the program's own context switches. Responders add more.
     if settings.calling != "exit":
         added["polling"] += max(overhead.switch_ns - native.overhead.switch_ns, 0)

@@ -157,6 +157,8 @@ def left_out(profile: Profile, settings: Settings, replay: Replay) -> Iterator[s
         yield "what the other enclaves take besides the EPC, such as cores"
     else:
         yield "other jobs on the machine"
+    if profile.stacks_at is None:
+        yield "functions (the profile has no stacks)"
 
 
 def of_manifest(profile: Profile, manifest: RuntimeFile) -> Iterator[str]:

@@ -108,6 +108,16 @@ class SchedulingCosts(BaseModel):
     notification_ns: float = 0
     wake_delay_ns: float = 0
 
+    @property
+    def guest_ns(self) -> dict[str, float]:
+        """A guest's CPU time, by cause."""
+        return {
+            "wake_ups": self.wake_up_ns,
+            "cross_wakes": self.cross_wake_ns,
+            "timers": self.timer_ns,
+            "notifications": self.notification_ns,
+        }
+
 
 class Retimed(BaseModel):
     """What a server's simulated polls, sleeps and speculative reads add to the recorded ones."""

@@ -69,13 +69,20 @@ def replay_batch(
 ) -> Replay:
     """Replay every event on the machine of `settings`: in an enclave, or with `native` outside."""
     case = profile.path, model(profile, settings, native), progress
-    with _explained(profile):
-        if profile.events < _FOLDED_EVENTS:
-            return Replay.model_validate_json(_native.replay_batch(*case))
-        with working() as workers:
-            key = "folded", workers.identity(profile), frozenset(settings.mounts.items())
-            folded = workers.once(key, lambda: _native.Folded(*case))
-        return Replay.model_validate_json(_native.replay_batch(*case, folded))
+    with explained(profile):
+        summed = folded(profile, settings, progress)
+        return Replay.model_validate_json(_native.replay_batch(*case, summed))
+
+
+def folded(profile: Profile, settings: Settings, progress: Share) -> _native.Folded | None:
+    """A long profile with its loops summed up. Inside `working`, it is made once."""
+    if profile.events < _FOLDED_EVENTS:
+        return None
+    with working() as workers:
+        key = "folded", workers.identity(profile), frozenset(settings.mounts.items())
+        return workers.once(
+            key, lambda: _native.Folded(profile.path, model(profile, settings), progress)
+        )
 
 
 def team_ns(
@@ -92,7 +99,7 @@ def team_ns(
     `team` is from a replay with the same prices and calling mode. This reads no file.
     """
     machine, process_each = model(profile, settings, native), profile.sizing.peak_threads <= 1
-    with _explained(profile):
+    with explained(profile):
         text = team.model_dump_json()
         return _native.simulate_team(text, machine, threads, process_each, progress)
 
@@ -109,7 +116,7 @@ class PricedServer:
         progress: Share = _ignore,
     ) -> None:
         self._profile, self._settings = profile, settings
-        with _explained(profile):
+        with explained(profile):
             self._server = _native.Server(profile.path, model(profile, settings, native), progress)
         description = json.loads(self._server.describe())
         self.window = Window.model_validate(description["window"])
@@ -201,7 +208,7 @@ class PricedServer:
         )
         key = scenario, frozenset(settings.table().items())
         if key not in self._simulated:
-            with _explained(self._profile):
+            with explained(self._profile):
                 text = self._server.simulate(model(self._profile, settings), scenario, progress)
             self._simulated[key] = Replay(**json.loads(text), bill=self.bill, window=self.window)
         return self._simulated[key]
@@ -229,7 +236,7 @@ def model(profile: Profile, settings: Settings, native: bool = False) -> _native
 
 
 @contextmanager
-def _explained(profile: Profile) -> Iterator[None]:
+def explained(profile: Profile) -> Iterator[None]:
     try:
         with profile_errors(profile.path):
             yield

@@ -148,6 +148,8 @@ class Profile(ProfilePart):
     processes: list[ProcessUse]
     gaps: list[Gap]
     sees_devices: bool = False
+    stacks_at: int | None = None
+    """None if it has no stacks. `stacks.stack_table` reads them."""
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
 

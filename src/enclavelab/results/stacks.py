@@ -6,6 +6,9 @@ from pydantic import Field
 
 from enclavelab.results.document import Part
 
+MOST_FUNCTIONS = 100
+"""A prediction lists no more than these."""
+
 
 class Code(Part):
     """A function, and a line of it if that is known."""
@@ -60,6 +63,9 @@ class Function(Code):
     cause: str
     event: str
     """The cause, and the syscall or other event, that add the most."""
+    samples: int = 0
+    error_seconds: float = 0
+    """One standard error of the added time, from sampling alone."""
 
 
 class Place(Code):
