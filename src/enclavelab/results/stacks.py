@@ -59,7 +59,7 @@ class Function(Code):
 
     added_cpu_seconds: float
     share: float
-    """Of all the added CPU time."""
+    """Of all the added CPU time, without the functions that get faster."""
     cause: str
     event: str
     """The cause, and the syscall or other event, that add the most."""
