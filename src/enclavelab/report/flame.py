@@ -11,6 +11,7 @@ from enclavelab.report.drawing import INK, THEME
 _ROW = 24  # pixels, which a finger can hit
 _PICTURE_ROWS = 60
 _LEAST_LABEL = 24
+_HAIRLINE = 4  # a box that is narrower adds no row to the graph
 _OWN, _OTHER, _FOUND = "#8ecbf0", "#dde2e7", "#E69F00"
 
 
@@ -27,10 +28,13 @@ def drawing(graph: FlameGraph, width: int) -> dict[str, Any]:
         {"type": "partition", "field": "seconds", "size": [1, 1]},
         _formula("found", is_found),
     ]
-    shown = [
+    placed = [
         _formula("left", "clamp((datum.x0 - zoomed.x0) * stretch, 0, width)"),
         _formula("right", "clamp((datum.x1 - zoomed.x0) * stretch, 0, width)"),
-        {"type": "filter", "expr": f"{span} >= 0.5 && datum.depth < rows"},
+        {"type": "filter", "expr": f"{span} >= 0.5"},
+    ]
+    deepest = [
+        {"type": "filter", "expr": f"{span} >= {_HAIRLINE} && datum.depth < rows"},
         {"type": "extent", "field": "depth", "signal": "depths"},
     ]
     fill = f"datum.found ? '{_FOUND}' : datum.is_own ? '{_OWN}' : '{_OTHER}'"
@@ -74,7 +78,9 @@ def drawing(graph: FlameGraph, width: int) -> dict[str, Any]:
         "data": [
             {"name": "tree", "values": boxes, "transform": tree},
             _picked("zoomed", "tree", "datum.id == zoom"),
-            {"name": "shown", "source": "tree", "transform": shown},
+            {"name": "placed", "source": "tree", "transform": placed},
+            {"name": "deepest", "source": "placed", "transform": deepest},
+            _picked("shown", "placed", "datum.depth <= depths[1]"),
             _picked("found", "shown", "datum.found"),
             _picked("chosen", "shown", "datum.id == chosen"),
         ],

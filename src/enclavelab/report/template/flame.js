@@ -72,7 +72,7 @@ async function explore(figure) {
     chosen = box;
     if (!inside(chosen, zoom) && !inside(zoom, chosen)) zoom = chosen;
     // One that is too narrow to see is brought into view.
-    if (share(chosen) / share(zoom) < 0.01) zoom = chosen;
+    if (share(chosen) / share(zoom) < 0.02) zoom = chosen;
   }
 
   function beside(step) {
