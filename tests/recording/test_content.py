@@ -155,7 +155,7 @@ def test_no_payload_or_environment_value_is_kept(recorded, tmp_path):
     unpack = [need("zstd", "zstd"), "--decompress"]
     content = subprocess.run(unpack, input=b"".join(frames), capture_output=True, check=True).stdout
 
-    assert len(frames) == 3
+    assert len(frames) == 5  # the stacks and their samples among them
     assert b"THE_NAME" in content
     assert f"{tmp_path}/copy".encode() in content
     assert payload.encode() not in content + stored

@@ -19,6 +19,7 @@ const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 pub struct Pace {
     /// The job's events of this kind so far.
     pub events: u64,
+    pub shortest_run: u64,
     pub longest_run: u64,
     /// The event is worth this many ordinary ones, and so is that much more likely to be picked.
     pub worth: u64,
@@ -29,7 +30,7 @@ pub struct Pace {
 impl Pace {
     fn run(&self, seen: u32) -> u32 {
         let usual = (u64::from(seen) / FOR_A_SITE).min(self.events / FOR_THE_JOB);
-        let run = (usual.min(self.longest_run) / self.worth).max(1);
+        let run = (usual.min(self.longest_run) / self.worth).max(self.shortest_run);
         (run << self.halvings).min(1 << 30) as u32
     }
 }
@@ -154,6 +155,7 @@ mod tests {
             let key = Some(Key::of([1, site(index), 0])).filter(|&key| !sites.passes(key))?;
             let pace = Pace {
                 events,
+                shortest_run: 1,
                 longest_run: 256,
                 worth: 1,
                 halvings: 0,

@@ -1,8 +1,11 @@
 //! Reading the target's memory without that counting as an access.
 
-use enclavelab_events::PAGE_BYTES;
+use core::sync::atomic::Ordering;
 
-use super::{SAMPLER, any_sampled, pages_of};
+use enclavelab_events::PAGE_BYTES;
+use enclavelab_interposer_logic::choice;
+
+use super::{LEVEL, SAMPLER, STOPPED};
 use crate::base::os::user;
 
 /// Says whether all of `to` was filled. The sampler's lock must not be held.
@@ -12,8 +15,9 @@ pub fn peek(mut to: &mut [u8], mut from: u64) -> bool {
         let (part, rest) = to.split_at_mut(in_page.min(to.len()));
         let (address, bytes) = (part.as_mut_ptr() as u64, part.len());
         let copy = || user::copy(address, from, bytes).is_ok();
-        let sampled = match any_sampled(&pages_of(from, 1)) {
-            true => SAMPLER.lock().while_open(from / PAGE_BYTES, copy),
+        let (page, level) = (from / PAGE_BYTES, LEVEL.load(Ordering::Relaxed));
+        let sampled = match level != STOPPED && choice::is_sampled(page, level) {
+            true => SAMPLER.lock().while_open(page, copy),
             false => None,
         };
         if !sampled.unwrap_or_else(copy) {

@@ -24,6 +24,7 @@ use crate::observer::{Request, Whereabouts};
 const BYTES_WORTH_A_CALL: u64 = 16 << 10;
 const MOST_WORTH: u64 = 16;
 const RARE: u8 = 32;
+const DEEP_BYTES: u32 = 1536;
 /// Descriptors below this are each a site of their own.
 const DESCRIPTORS_APART: u64 = 15;
 
@@ -43,6 +44,8 @@ pub struct ThreadStacks {
     promised: Cell<u32>,
     /// The stack pointer of the call that made the thread.
     cloned_at: Cell<u64>,
+    /// The last sample had many frames of an interpreter's.
+    was_deep: Cell<bool>,
     dice: Dice,
     clock: Runs,
     sites: Sites,
@@ -223,6 +226,11 @@ fn pick(state: &ThreadStacks, runs: &Runs, kind: Kind, worth: u64) -> Option<[u6
     let events = &samples.events[kind as usize];
     let pace = Pace {
         events: events.load(Ordering::Relaxed),
+        // An import in Python reads the clock thousands of times, from stacks that are dear to copy.
+        shortest_run: match kind {
+            Kind::ClockRead if state.was_deep.get() => 16,
+            _ => 1,
+        },
         // A sample takes a few microseconds, which these make under 1% of the events' own time.
         longest_run: match kind {
             Kind::Call => 256,
@@ -253,6 +261,7 @@ fn keep_promise(thread: &Thread, at: Whereabouts) {
     let state = thread.stacks();
     if let place @ 1.. = state.promised.take() {
         let sample = state.copier.sample(thread, at);
+        state.was_deep.set(sample.interpreted.bytes > DEEP_BYTES);
         session().samples.put(place, &sample);
     }
 }
