@@ -193,3 +193,59 @@ impl<M: Memory> Walk<'_, M> {
         Some(if copied == length { copied } else { 0 })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::super::message;
+    use super::*;
+
+    /// Passes for a pointer, a thread's id, the code type, a size and a string's state.
+    const PLAUSIBLE: u64 = 0x168;
+    const INTERPRETER: Interpreter = Interpreter {
+        evaluator: 1,
+        code_type: PLAUSIBLE,
+        runtime: PLAUSIBLE,
+        version: 8,
+    };
+
+    /// A 3.11 whose every word is plausible, but for those of some reads.
+    struct Damaged {
+        damage: Vec<Option<Option<u64>>>,
+        reads: Cell<usize>,
+    }
+
+    impl Memory for Damaged {
+        fn read(&self, to: &mut [u8], from: u64) -> Option<()> {
+            let word = match self.reads.replace(self.reads.get() + 1) {
+                0 => 0x030b_00f0,
+                1 => 184,
+                read => self.damage[read % self.damage.len()].unwrap_or(Some(PLAUSIBLE))?,
+            };
+            let is_owner = from == PLAUSIBLE + 69;
+            let bytes = if is_owner { [0; 8] } else { word.to_le_bytes() };
+            (to.iter_mut().zip(bytes.iter().cycle())).for_each(|(to, from)| *to = *from);
+            Some(())
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn any_memory_gives_a_whole_message(
+            damage in vec(prop::option::weighted(0.03, any::<Option<u64>>()), 1..200),
+            room in 30..8000usize,
+        ) {
+            let (memory, mut buffer) = (Damaged { damage, reads: Cell::new(0) }, vec![0; room]);
+            let used = copy(&memory, &INTERPRETER, PLAUSIBLE, &Cell::new(0), &mut buffer);
+            let mut bytes = &buffer[..used];
+            prop_assert_eq!(message::header(&mut bytes).unwrap().reading, Reading::Known);
+            while !bytes.is_empty() {
+                prop_assert!(message::item(&mut bytes).is_some());
+            }
+        }
+    }
+}
