@@ -70,7 +70,7 @@ def test_under_occlum_a_fork_is_the_obstacle_and_a_shared_file_takes_a_setting(p
 
     verdict, findings = under_occlum(SHARE + FORK)
     assert (verdict, "fork" in findings, "shared-memory" in findings) == ("cannot-run", True, False)
-    assert "Gramine allows that, but cannot run this program" in findings["fork"].fix
+    assert "Gramine has no such limit, but cannot run this program" in findings["fork"].fix
     assert "check it with --runtime gramine" in under_occlum(f"import os; {FORK}")[1]["fork"].fix
     maps = "import mmap; f = open('m', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[0] = 1"
     spawns = f"os.posix_spawn(sys.executable, [sys.executable, '-Sc', {maps!r}], os.environ)"

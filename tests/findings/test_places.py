@@ -1,7 +1,12 @@
 """Findings, comparisons and porting advice name the user's own line, or say nothing."""
 
+import os
+import sys
+
 import pytest
 
+from enclavelab.check import check
+from enclavelab.jobs import Job
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
 from enclavelab.predict.advice.porting import Sensitive, port_or_shim
@@ -17,6 +22,7 @@ from enclavelab.runtimes.registry import runtime_named
 from screens import screen_of
 from stack_profiles import Calls, stacked_profile
 from stored import stored
+from support import ROOT
 
 DEAR = ["ocall_ns=400us"]
 THREAD, FORK = 0x3D0F00, 0x1200011
@@ -105,6 +111,26 @@ def test_a_refusal_is_placed_only_where_that_is_sure(profile_of, id, syscall, ex
     assert [place.line for place in placed.places] == lines
 
 
+def test_check_names_the_line_that_is_refused_and_the_one_that_shares_memory(tmp_path):
+    lines = ["import mmap, os", "memory = mmap.mmap(-1, 4096)", "os.fork() or os._exit(0)"]
+    (tmp_path / "app.py").write_text("\n".join([*lines, "os.wait()", "os.memfd_create('x')"]))
+    command = [sys.executable, "-S", "app.py"]
+    job = Job(target={"command": command, "cwd": str(tmp_path), "stdin": os.devnull})
+
+    def lines_in(runtime):
+        findings = check(job, runtime=runtime, confirm=False).findings
+        return {each.id: [place.line for place in each.places] for each in findings}
+
+    assert lines_in("gramine") == {"shared-memory": [2], "unsupported-syscall": [5]}
+    assert lines_in("occlum")["fork"] == [3]
+
+
+def test_the_example_is_told_its_query(recorded, found):
+    script = ROOT / "examples/orders.py"
+    place = found(recorded(sys.executable, script, 50_000))["encrypted-file-io"].places[0]
+    assert "database.execute(query" in script.read_text().splitlines()[place.line - 1]
+
+
 def test_compare_follows_a_function_whose_line_moved(profile_of):
     before = predict(profile_of(at("save", 7), at("log", 20)))
     after = predict(profile_of(at("save", 9, count=3000), at("log", 25), at("new", 30)))
@@ -120,9 +146,9 @@ def test_compare_follows_a_function_whose_line_moved(profile_of):
     assert "The first has no stacks" in text_of(old)
 
 
-def function(seconds, error=0, name="f"):
+def function(seconds, error=0, name="f", module="app"):
     figures = {"added_cpu_seconds": seconds, "error_seconds": error, "share": 1}
-    return Function(name=name, module="app", cause="", event="", **figures)
+    return Function(name=name, module=module, cause="", event="", **figures)
 
 
 @pytest.mark.parametrize(
@@ -130,6 +156,7 @@ def function(seconds, error=0, name="f"):
     [
         ([function(1, 0.3)], [function(2, 0.3)], (1, 1), 1.2, []),
         ([function(1, 0.1)], [function(2, 0.1)], (1, 1), 1.2, [1]),
+        ([function(1)], [function(3, module="app2")], (1, 1), 1.2, [2]),
         ([function(1)], [function(1.1)], (1, 1), 1.2, []),
         ([function(1, 0.3)], [function(1.1, 0.3)], (1, 1), None, [0.1]),
         ([function(1)], [function(2)], (10, 20), 1.2, []),

@@ -107,9 +107,11 @@ def with_other_runtimes(
         other = runtime_named(name)
         there = settings.model_copy(update={"runtime": other.model, "calling": "exit"})
         if judge(profiles, there, other).verdict == "cannot-run":
-            more = f"{other.title} allows that, but cannot run this program for another reason."
+            more = (
+                f"{other.title} has no such limit, but cannot run this program for another reason."
+            )
         else:
-            more = f"{other.title} allows that, so check it with --runtime {name}."
+            more = f"{other.title} has no such limit, so check it with --runtime {name}."
         return finding.model_copy(update={"fix": f"{finding.fix} {more}"})
 
     return Judgement(judged.verdict, list(map(pointing, judged.findings)))

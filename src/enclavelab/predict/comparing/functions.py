@@ -23,6 +23,9 @@ def function_changes(
     from one recording, whose samples are the same.
     """
     old, new = _by_name(before, works[0]), _by_name(after, works[1])
+    gone, come = _modules(before) - _modules(after), _modules(after) - _modules(before)
+    if len(gone) == len(come) == 1:  # The second version of a program often has another name.
+        old = {(name, min(come) if at in gone else at): f for (name, at), f in old.items()}
     gross = max(sum(abs(f.added_cpu_seconds) for f in side.values()) for side in (old, new))
     unlisted = [_unlisted(side, work) for side, work in zip((before, after), works, strict=True)]
     changes = []
@@ -43,6 +46,10 @@ def function_changes(
     return sorted(changes, key=lambda change: -abs(change.growth))
 
 
+def _modules(functions: Sequence[Function]) -> set[str]:
+    return {each.module for each in functions if each.own}
+
+
 def _unlisted(functions: Sequence[Function], work: float) -> float:
     """The most that a function can add and not be in the list."""
     is_cut = len(functions) >= MOST_FUNCTIONS
@@ -55,8 +62,9 @@ def _by_name(functions: Sequence[Function], work: float) -> dict[tuple[str, str]
     for each in functions:
         name = each.module if each.name.startswith(f"{each.module}+") else each.name
         seconds, error = each.added_cpu_seconds / work, each.error_seconds / work
-        if same := found.get((name, each.module)):
+        key = "" if name == each.module else name, each.module
+        if same := found.get(key):
             seconds, error = seconds + same.added_cpu_seconds, hypot(error, same.error_seconds)
         update = {"name": name, "added_cpu_seconds": seconds, "error_seconds": error}
-        found[name, each.module] = (same or each).model_copy(update=update)
+        found[key] = (same or each).model_copy(update=update)
     return found
