@@ -102,7 +102,7 @@ def with_other_runtimes(
     """A fix points to a runtime that allows what was refused, unless that cannot run it either."""
 
     def pointing(finding: Finding) -> Finding:
-        if not (name := words_for(runtime, finding.id).instead):
+        if not (name := runtime.trial_rules and words_for(runtime, finding.id).instead):
             return finding
         other = runtime_named(name)
         there = settings.model_copy(update={"runtime": other.model, "calling": "exit"})
