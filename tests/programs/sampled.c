@@ -54,6 +54,7 @@ CALLS(after_exec)
 CALLS(in_thread)
 CALLS(in_handler)
 CALLS(in_coroutine)
+CALLS(below_a_file)
 
 KEPT void raw(void) {
     long result = SYS_getsid;
@@ -102,6 +103,14 @@ KEPT void places(char *program) {
     coroutine.uc_stack = guarded_stack();
     coroutine.uc_link = &back;
     makecontext(&coroutine, in_coroutine, 0);
+    swapcontext(&back, &coroutine);
+
+    // Reading on from this stack, into an empty file, raises SIGBUS.
+    getcontext(&coroutine);
+    coroutine.uc_stack = stack = guarded_stack();
+    mmap(stack.ss_sp + stack.ss_size, 4096, PROT_READ, MAP_SHARED | MAP_FIXED,
+         syscall(SYS_memfd_create, "empty", 0), 0);
+    makecontext(&coroutine, below_a_file, 0);
     swapcontext(&back, &coroutine);
 
     if (fork() == 0) {

@@ -55,6 +55,7 @@ def test_stacks_in_awkward_places(recorded, program, static):
         ("in_thread", "thread_main"),
         ("in_handler", "handler"),
         ("in_coroutine", "in_coroutine"),
+        ("below_a_file", "below_a_file"),
         ("in_child", "places"),
         ("after_exec", "main"),
     ]:

@@ -125,6 +125,8 @@ impl SharedSession {
             session: session.ok_or_else(io::Error::last_os_error)?,
             created: Instant::now(),
         };
+        // SAFETY: this only keeps the copies of the target's stacks out of a core file.
+        unsafe { libc::madvise(address, size_of::<Session>(), libc::MADV_DONTDUMP) };
         std::thread::sleep(FIRST_CALIBRATION);
         shared.ticks_per_us.store(
             (1e3 / shared.clock().ns_per_tick).round() as u64,

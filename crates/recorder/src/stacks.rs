@@ -168,6 +168,10 @@ impl Stacks {
         }
     }
 
+    pub fn end(&mut self, process: u32) {
+        self.unwinder.end(process);
+    }
+
     pub fn finish(self) -> enclavelab_profile::Stacks {
         self.unwinder.finish(&|path| self.root.host(path))
     }

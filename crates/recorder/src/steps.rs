@@ -60,6 +60,8 @@ impl Overheads {
     fn of(&self, record: &Record) -> u64 {
         let hook_ns = match record.number {
             ..note::FIRST => self.call_ns,
+            // The way to a sample and back, which the interposer cannot time, is about as long.
+            note::STACK => self.call_ns,
             note::ECALL if record.args[0] == crossing::LEAVE => self.leave_ns,
             note::ECALL => self.enter_ns,
             _ => 0,

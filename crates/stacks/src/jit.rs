@@ -2,7 +2,9 @@
 //!
 //! The map is `/tmp/perf-PID.map`, with a line `START SIZE NAME` for each piece of code.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -11,9 +13,16 @@ use crate::{Frame, Language, Locate, ownership};
 
 /// A file's time comes from a clock that lags by up to one tick.
 const TICK: Duration = Duration::from_millis(10);
-const JAVA_FLAGS: &str =
-    "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+/// Without the last, the map lacks code that Java has freed, and other code may be in its place.
+const JAVA_FLAGS: &str = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions \
+    -XX:+DumpPerfMapAtExit -XX:-MethodFlushing";
 const NODE_FLAGS: &str = "--perf-basic-prof --interpreted-frames-native-stack";
+const UNFOLLOWED: &str = "Many Java stacks could not be followed, so callers may be missing. \
+    Add -XX:+PreserveFramePointer to the java command.";
+const FREED: &str = "Java's perf map lacks some code that ran, so some methods may have no name \
+    or a wrong one. Add -XX:-MethodFlushing to the java command.";
+const INTERPRETED: &str = "JavaScript functions that Node had not yet compiled have no names. \
+    Add --interpreted-frames-native-stack to the node command.";
 
 /// One run of a program, which may compile code.
 pub struct Program {
@@ -27,51 +36,71 @@ pub struct Program {
     pub broken: u64,
 }
 
+/// What a map says of some addresses.
+struct Map {
+    frames: Vec<Option<Frame>>,
+    /// Whether any of them is in a function that Node interprets.
+    names_interpreted: bool,
+}
+
 impl Program {
-    /// A frame for each of the sorted addresses that the map names. `None` if there is no map.
-    pub fn name(&self, addresses: &[u64], locate: Locate) -> Option<Vec<Option<Frame>>> {
-        let file = open_regular(&locate(Path::new(&format!("/tmp/perf-{}.map", self.pid)))?)?;
-        // An earlier process with the same id may have left it.
-        (file.metadata().ok()?.modified().ok()?.checked_add(TICK)? >= self.started).then_some(())?;
-        Some(read(
-            BufReader::new(file.take(MAX_SECTION_BYTES)),
-            addresses,
-            self.language,
-        ))
+    /// A frame for each of the sorted addresses that the map names, and what to tell the user.
+    pub fn name(
+        &self,
+        addresses: &[u64],
+        is_caller: impl Fn(u64) -> bool,
+        locate: Locate,
+    ) -> (Vec<Option<Frame>>, Option<String>) {
+        let Some(map) = self.map(addresses, locate) else {
+            return (vec![None; addresses.len()], self.without_map());
+        };
+        // An innermost frame may be the vDSO's, which is in no file and no map.
+        let mut callers =
+            (addresses.iter().zip(&map.frames)).filter(|(address, _)| is_caller(**address));
+        let note = match self.language {
+            Some(Language::Java) if self.broken * 10 > self.samples => Some(UNFOLLOWED),
+            Some(Language::Java) if callers.any(|(_, frame)| frame.is_none()) => Some(FREED),
+            Some(Language::JavaScript) if !map.names_interpreted => Some(INTERPRETED),
+            _ => None,
+        };
+        (map.frames, note.map(String::from))
     }
 
-    /// What to tell the user, given the frames that the map gave.
-    pub fn note(&self, frames: Option<&[Option<Frame>]>) -> Option<String> {
-        let mut names = frames.into_iter().flatten().flatten();
-        match (self.language?, frames) {
-            (Language::Java, None) => Some(format!(
-                "Java left no perf map, so its methods have no names. Add {JAVA_FLAGS} to the java command \
-                 (JDK 17 or later). Java writes the map when it exits, unless it is killed."
-            )),
-            (Language::Java, _) if self.broken * 10 > self.samples => Some(
-                "Many Java stacks could not be followed, so callers may be missing. \
-                 Add -XX:+PreserveFramePointer to the java command."
-                    .into(),
+    fn map(&self, addresses: &[u64], locate: Locate) -> Option<Map> {
+        let file = open_own(&locate(Path::new(&format!("/tmp/perf-{}.map", self.pid)))?)?;
+        // An earlier process with the same id may have left it.
+        let is_fresh = file.metadata().ok()?.modified().ok()?.checked_add(TICK)? >= self.started;
+        let lines = BufReader::new(file.take(MAX_SECTION_BYTES));
+        is_fresh.then(|| read(lines, addresses, self.language))
+    }
+
+    fn without_map(&self) -> Option<String> {
+        Some(match self.language? {
+            Language::Java => format!(
+                "Java left no perf map, so its methods have no names. Add {JAVA_FLAGS} to the java \
+                 command (JDK 17 or later). Java writes the map when it exits, unless it is killed."
             ),
-            (Language::JavaScript, None) => Some(format!(
-                "Node left no perf map, so JavaScript functions have no names. Add {NODE_FLAGS} to the node command."
-            )),
-            (Language::JavaScript, _)
-                if names.any(|frame| frame.name.ends_with("InterpreterEntryTrampoline")) =>
-            {
-                Some(
-                    "JavaScript functions that Node had not yet compiled have no names. \
-                 Add --interpreted-frames-native-stack to the node command."
-                        .into(),
-                )
-            }
-            _ => None,
-        }
+            _ => format!(
+                "Node left no perf map, so JavaScript functions have no names. Add {NODE_FLAGS} to \
+                 the node command."
+            ),
+        })
     }
 }
 
-fn read(map: impl BufRead, addresses: &[u64], language: Option<Language>) -> Vec<Option<Frame>> {
+/// Anyone can put a file in /tmp, so a map counts only if it is ours and not a link to another file.
+fn open_own(path: &Path) -> Option<File> {
+    let file = open_regular(path)?;
+    let (opened, named) = (file.metadata().ok()?, path.symlink_metadata().ok()?);
+    let is_linked =
+        (opened.dev(), opened.ino()) != (named.dev(), named.ino()) || opened.nlink() != 1;
+    // SAFETY: it takes nothing, and cannot fail.
+    (!is_linked && opened.uid() == unsafe { libc::geteuid() }).then_some(file)
+}
+
+fn read(map: impl BufRead, addresses: &[u64], language: Option<Language>) -> Map {
     let (mut frames, mut reused) = (vec![None; addresses.len()], vec![false; addresses.len()]);
+    let mut names_interpreted = false;
     for line in map.split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line[..line.len().min(4096)]);
         let Some((start, end, name)) = entry(&line) else {
@@ -79,17 +108,18 @@ fn read(map: impl BufRead, addresses: &[u64], language: Option<Language>) -> Vec
         };
         let index = |limit| addresses.partition_point(|&address| address < limit);
         for index in index(start)..index(end) {
-            let frame = frame(name, language);
-            reused[index] |= frames[index]
-                .as_ref()
-                .is_some_and(|earlier| *earlier != frame);
-            frames[index] = Some(frame);
+            let frame = Some(frame(name, language));
+            names_interpreted |= name.contains(":~") || name.starts_with("InterpretedFunction:");
+            reused[index] |= frames[index].is_some() && frames[index] != frame;
+            frames[index] = frame;
         }
     }
     // The map has no times, so it cannot say which of two functions was at an address.
-    (frames.into_iter().zip(reused))
-        .map(|(frame, reused)| frame.filter(|_| !reused))
-        .collect()
+    let certain = |(frame, reused): (Option<Frame>, bool)| frame.filter(|_| !reused);
+    Map {
+        frames: frames.into_iter().zip(reused).map(certain).collect(),
+        names_interpreted,
+    }
 }
 
 fn entry(line: &str) -> Option<(u64, u64, &str)> {
@@ -106,6 +136,10 @@ fn entry(line: &str) -> Option<(u64, u64, &str)> {
 fn frame(name: &str, language: Option<Language>) -> Frame {
     let parsed = match language {
         Some(Language::Java) => java_method(name),
+        // Node names a regular expression by its text, which may be the program's data.
+        Some(Language::JavaScript) if name.starts_with("RegExp") => {
+            return frame("(regular expression)", None);
+        }
         Some(Language::JavaScript) => script_function(name),
         _ => None,
     };
@@ -166,10 +200,31 @@ mod tests {
     fn named(map: &[u8], addresses: &[u64], language: Language) -> Vec<String> {
         let show =
             |frame: Frame| format!("{}|{}|{}|{}", frame.name, frame.file, frame.line, frame.own);
-        let frames = read(map, addresses, Some(language)).into_iter();
+        let frames = read(map, addresses, Some(language)).frames.into_iter();
         frames
             .map(|frame| frame.map(show).unwrap_or_default())
             .collect()
+    }
+
+    #[test]
+    fn a_link_or_another_users_file_is_not_a_map() {
+        let folder = tempfile::tempdir().unwrap();
+        let [map, soft, hard] = ["map", "soft", "hard"].map(|name| folder.path().join(name));
+        std::fs::write(&map, "100 10 name").unwrap();
+        std::os::unix::fs::symlink(&map, &soft).unwrap();
+        assert!(open_own(&map).is_some() && open_own(&soft).is_none());
+        std::fs::hard_link(&map, &hard).unwrap();
+        assert!(open_own(&hard).is_none());
+        std::fs::remove_file(hard).unwrap();
+        // Only root can give a file away.
+        let is_given = std::os::unix::fs::chown(&map, Some(54321), None).is_ok();
+        assert_eq!(open_own(&map).is_none(), is_given);
+    }
+
+    #[test]
+    fn a_regular_expression_does_not_keep_its_text() {
+        let names = named(b"100 10 RegExp:hunter2", &[0x100], Language::JavaScript);
+        assert_eq!(names, ["(regular expression)||0|false"]);
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use framehop::x86_64::CacheX86_64;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::interner::Interner;
 use crate::jit::Program;
@@ -81,6 +81,11 @@ impl Unwinder {
     pub fn fork(&mut self, parent: u32, child: u32) {
         let copy = self.processes.get(&parent).cloned().unwrap_or_default();
         self.processes.insert(child, copy);
+    }
+
+    /// A process has no more samples.
+    pub fn end(&mut self, process: u32) {
+        self.processes.remove(&process);
     }
 
     /// A file is mapped, in place of whatever was there. It is not opened yet.
@@ -193,9 +198,17 @@ impl Unwinder {
     /// Names every stack. Call it once the job has ended, since Java writes its map as it exits.
     pub fn finish(mut self, locate: Locate) -> Stacks {
         let (places, stacks) = (self.places.into_values(), self.stacks.into_values());
+        let callers = stacks.iter().flat_map(|stack| stack.iter().skip(1));
+        let callers: FxHashSet<_> = callers.map(|&place| places[place as usize]).collect();
         let mut wanted = BTreeMap::<Owner, BTreeSet<u64>>::new();
         for &Place(owner, address) in &places {
             wanted.entry(owner).or_default().insert(address);
+        }
+        // A runtime that has only interpreted may lack its map too.
+        for (id, program) in (0..).zip(&self.programs) {
+            if program.language.is_some() {
+                wanted.entry(Owner::Program(id)).or_default();
+            }
         }
         let (mut names, mut notes) = (
             FxHashMap::default(),
@@ -214,9 +227,9 @@ impl Unwinder {
                 }
                 Owner::Program(id) => {
                     let program = &self.programs[id as usize];
-                    let frames = program.name(&addresses, locate);
-                    notes.extend(program.note(frames.as_deref()));
-                    let frames = frames.unwrap_or_else(|| vec![None; addresses.len()]);
+                    let is_caller = |address| callers.contains(&Place(owner, address));
+                    let (frames, note) = program.name(&addresses, is_caller, locate);
+                    notes.extend(note);
                     frames
                         .into_iter()
                         .map(|frame| ids(Vec::from_iter(frame)))

@@ -3,7 +3,7 @@
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use enclavelab_session::{Failure, Session};
-use linux_raw_sys::general::{MAP_SHARED, PROT_READ, PROT_WRITE};
+use linux_raw_sys::general::{MADV_DONTDUMP, MAP_SHARED, PROT_READ, PROT_WRITE};
 
 use crate::base::os::{self, sys};
 
@@ -35,6 +35,11 @@ pub fn attach(fd: u64) {
             );
             os::fail(Failure::OutOfMemory)
         }
+    }
+    if session().samples.is_on.load(Ordering::Relaxed) {
+        // A core file must not hold the stacks that were copied from all the job's processes.
+        let address = os::SESSION.load(Ordering::Relaxed);
+        sys!(madvise, address, size_of::<Session>(), MADV_DONTDUMP);
     }
     TICKS_PER_US.store(
         session().ticks_per_us.load(Ordering::Relaxed),

@@ -307,6 +307,9 @@ impl<'a, W: Write> Builder<'a, W> {
                 parent.map(|parent| self.processes.get(parent).pid),
                 cause,
             );
+            if let Some(stacks) = &mut self.stacks {
+                stacks.end(self.processes.get(thread.process).stream);
+            }
             self.processes.end(thread.process);
         }
         Ok(())

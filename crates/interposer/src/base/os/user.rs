@@ -7,6 +7,7 @@ use core::arch::global_asm;
 use enclavelab_events::PAGE_BYTES;
 pub use enclavelab_interposer_logic::plain::{Plain, zeroed};
 use linux_raw_sys::errno::EFAULT;
+use linux_raw_sys::general::FUTEX_WAIT_PRIVATE;
 
 use super::{Raw, error};
 
@@ -46,6 +47,14 @@ pub fn recovery(rip: u64) -> Option<u64> {
 /// What the target's C library calls this thread, once it has set the thread up.
 pub fn pthread_self() -> Option<u64> {
     Some(user_pthread_self()).filter(|&id| id != 0)
+}
+
+/// Asks the kernel, so that no signal is raised, with a call that the target's filter must allow.
+pub fn is_readable(address: u64) -> bool {
+    /// The wait ends at once if the word holds anything else, and has no time if it does not.
+    const UNLIKELY: u32 = 0x9e37_79b9;
+    let (word, wait, no_time) = (address & !3, FUTEX_WAIT_PRIVATE, [0u64; 2]);
+    super::sys!(futex, word, wait, UNLIKELY, &raw const no_time) != error(EFAULT)
 }
 
 /// Copies between two addresses. The caller answers for what is overwritten.

@@ -25,7 +25,7 @@ use enclavelab_session::{Record, note};
 use linux_raw_sys::errno::EFAULT;
 
 pub use arguments::pin_arguments;
-pub use peek::peek;
+pub use peek::{peek, peek_anywhere};
 pub use rest::{hide, is_resting};
 pub use sampler::{SAMPLER, Sampler};
 

@@ -9,12 +9,22 @@ use super::{LEVEL, SAMPLER, STOPPED};
 use crate::base::os::user;
 
 /// Says whether all of `to` was filled. The sampler's lock must not be held.
-pub fn peek(mut to: &mut [u8], mut from: u64) -> bool {
+pub fn peek(to: &mut [u8], from: u64) -> bool {
+    peek_if(to, from, |_| true)
+}
+
+/// As [`peek`], for an address that may be in any mapping. Past the end of a mapped file, a plain
+/// read would end the target with `SIGBUS`.
+pub fn peek_anywhere(to: &mut [u8], from: u64) -> bool {
+    peek_if(to, from, user::is_readable)
+}
+
+fn peek_if(mut to: &mut [u8], mut from: u64, may_read: impl Fn(u64) -> bool) -> bool {
     while !to.is_empty() {
         let in_page = (PAGE_BYTES - from % PAGE_BYTES) as usize;
         let (part, rest) = to.split_at_mut(in_page.min(to.len()));
         let (address, bytes) = (part.as_mut_ptr() as u64, part.len());
-        let copy = || user::copy(address, from, bytes).is_ok();
+        let copy = || may_read(from) && user::copy(address, from, bytes).is_ok();
         let (page, level) = (from / PAGE_BYTES, LEVEL.load(Ordering::Relaxed));
         let sampled = match level != STOPPED && choice::is_sampled(page, level) {
             true => SAMPLER.lock().while_open(page, copy),

@@ -58,14 +58,15 @@ impl Copier {
             depth @ ..OWN_STACK_REACH => OWN_STACK_BYTES.min(depth as usize + 8),
             _ => OTHER_STACK_BYTES,
         };
+        let reaches_top = self.top.get().wrapping_sub(sp) < bytes as u64;
         let has_left = IS_GO.load(Ordering::Relaxed) && bp.wrapping_sub(sp) >= bytes as u64;
         Sample {
             ip,
             sp,
             bp,
-            stack: self.memory(sp, bytes),
+            stack: self.memory(sp, bytes, reaches_top),
             at_bp: match has_left && bp != 0 {
-                true => self.memory(bp, AT_BP_BYTES),
+                true => self.memory(bp, AT_BP_BYTES, false),
                 false => Blocks::default(),
             },
             interpreted: self.interpreted(thread),
@@ -73,7 +74,11 @@ impl Copier {
     }
 
     /// From the start of the block that `from` is in, up to the first page that cannot be read.
-    fn memory(&self, from: u64, bytes: usize) -> Blocks {
+    fn memory(&self, from: u64, bytes: usize, is_all_stack: bool) -> Blocks {
+        let peek = match is_all_stack {
+            true => pages::peek,
+            false => pages::peek_anywhere,
+        };
         let (samples, block_bytes) = (&session().samples, BLOCK_BYTES as u64);
         let start = from - from % block_bytes;
         let bytes = bytes + (from - start) as usize;
@@ -85,7 +90,7 @@ impl Copier {
         {
             let until = end.min(page_down(next).saturating_add(PAGE_BYTES));
             let part = &mut page[..(until - next) as usize];
-            if !pages::peek(part, next) {
+            if !peek(part, next) {
                 break;
             }
             for block in part.as_chunks().0 {
