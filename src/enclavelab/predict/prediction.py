@@ -186,7 +186,7 @@ def prediction_for(
         timeline=breakdown.timeline(bill),
         paging=compare_policies(profile, settings, policies, native, partial(progress, "Paging")),
         functions=summing.functions(priced, context.added),
-        stacks=summing.stacks(priced, context.added),
+        stacks=summing.stacks(priced, context.added, under_load=bool(profile.window)),
     )
 
 

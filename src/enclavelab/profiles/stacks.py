@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from enclavelab import _native
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
+from enclavelab.profiles.launchers import launchers
 from enclavelab.profiles.opening import profile_errors
 from enclavelab.profiles.replay import Share, explained, folded, model
 from enclavelab.profiles.workers import working
@@ -68,7 +69,9 @@ def _table(profile: Profile) -> StackTable | None:
     places: dict[Frame, int] = {}
     place = [places.setdefault(_frame(frame), len(places)) for frame in table["frames"]]
     stacks = [[place[frame] for frame in stack] for stack in table["stacks"]]
-    return StackTable(list(places), stacks, table["notes"])
+    installed = launchers(list(places), stacks)
+    frames = [f.model_copy(update={"own": False}) if f.file in installed else f for f in places]
+    return StackTable(frames, stacks, table["notes"])
 
 
 def _frame(stored: dict[str, Any]) -> Frame:
@@ -94,6 +97,7 @@ def priced_uses(profile: Profile, settings: Settings, whole: bool, progress: Sha
         added = {cause: ns / 1e9 for cause, ns in row.pop("added_ns").items()}
         shares = {cause: n / priced["triggers"][cause] for cause, n in row["triggers"].items()}
         path = profile.files[row["path"]].path if row["path"] else ""
-        return Use(**row | {"path": path, "added": added, "triggers": shares})
+        row.update(path=path, added=added, triggers=shares)
+        return Use(**row)
 
     return [use(row) for row in priced["uses"]]

@@ -21,12 +21,18 @@ class Code(Part):
     line: int | None = None
     own: bool = True
     """It is the program's own code, and not a system library, runtime or installed package."""
+    caller: str | None = None
+    """For a function or place without a symbol, its nearest caller in the module that has one."""
+
+    @property
+    def is_named(self) -> bool:
+        return not self.name.startswith(f"{self.module}+")
 
     @property
     def where(self) -> str:
         source = PurePosixPath(self.file or self.module).name
         if not source or self.name.startswith(f"{source}+"):
-            return self.name
+            return f"{self.name} under {self.caller}" if self.caller else self.name
         return f"{self.name} ({source}:{self.line})" if self.line else f"{self.name} ({source})"
 
 

@@ -17,6 +17,7 @@ _WRITES = ("write", "writev", "sendto", "sendmsg")
 _SMALL_BYTES = 2 * KIB
 _BUFFER_BYTES = 64 * KIB
 _FEWEST_CALLS = 1000
+_CALLS_PER_OPEN = 10
 # The most that one OCALL moves, however large the buffer.
 _OCALL_BYTES = {"allowed": _BUFFER_BYTES, "trusted": 16 * KIB, "encrypted": 4 * KIB}
 
@@ -86,11 +87,15 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
 
 def _on_files(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
     transfers = context.syscalls(*_READS, *_WRITES, *_AT_OFFSET).calls
+    opens = context.syscalls("open", "openat", "creat").calls
     for file in files:
         # A file's line also counts the calls that move no data.
         calls, ocalls = min(file.line.calls, transfers, file.bytes), file.line.ocalls
-        is_long = max(file.use.size, file.use.bytes_written) >= _BUFFER_BYTES
-        if not (ocalls and is_long and _is_small(calls, file.bytes)):
+        length = max(file.use.size, file.use.bytes_written)
+        # A buffer does not help with a short file that is opened or read again and again.
+        is_one_pass = file.bytes <= length and calls >= _CALLS_PER_OPEN * opens
+        can_merge = length >= _BUFFER_BYTES or is_one_pass
+        if not (ocalls and can_merge and _is_small(calls, file.bytes)):
             continue
         first_lookup = file.use.size if file.protection == "trusted" else 0
         needed = (file.bytes + first_lookup) / _OCALL_BYTES.get(file.protection, _BUFFER_BYTES)

@@ -31,20 +31,14 @@ class PricedStacks:
         """Innermost first."""
         return [self.table.frames[at] for at in self.table.stacks[stack]] if self.table else []
 
-    def own_frame(self, stack: int) -> Frame | None:
-        """The innermost frame of the program's own code."""
-        return next((frame for frame in self.frames(stack) if frame.own), None)
-
     def by_line(self, uses: Iterable[Use]) -> dict[Frame, list[Use]]:
-        """By the innermost own frame, or without one by the innermost outside the C library."""
+        """By the frame that each stack is charged to."""
         by_stack = defaultdict(list)
         for use in uses:
             by_stack[use.stack].append(use)
-        lines = defaultdict(list)
+        lines: dict[Frame, list[Use]] = defaultdict(list)
         for stack, its_uses in by_stack.items():
-            frames = self.frames(stack)
-            callers = (frame for frame in frames if not frame.module.startswith(_C_LIBRARY))
-            lines[self.own_frame(stack) or next(callers, frames[0])] += its_uses
+            lines[_charged(self.frames(stack))] += its_uses
         return lines
 
     def places(
@@ -107,6 +101,24 @@ class PricedStacks:
             return use._replace(added=added, relative_error=error)
 
         return replace(self, uses=[charged(use) if use.triggers else use for use in self.uses])
+
+
+def _charged(frames: list[Frame]) -> Frame:
+    """The innermost own frame; else the innermost in Python; else that outside the C library."""
+    frame = min(
+        frames,
+        key=lambda each: (
+            not each.own,
+            not each.own and each.language != "python",
+            not each.own and each.module.startswith(_C_LIBRARY),
+        ),
+    )
+    if frame.is_named:
+        return frame
+    callers = (each for each in frames[frames.index(frame) :] if each.module == frame.module)
+    # Every stack begins at the entry point, so that tells nothing.
+    named = (each.name for each in callers if each.is_named and each.name != "_start")
+    return frame.model_copy(update={"caller": next(named, None)})
 
 
 def priced_stacks(

@@ -14,6 +14,9 @@ _MOST_FRAMES = 128
 _OMITTED = Frame(name="(frames left out)", module="", own=False)
 # Sums in another order differ by less than this share.
 _ROUNDING = 1e-9
+# CPython's importlib runs every import of a new module in this function.
+_IMPORTS = "_find_and_load"
+_MUCH_IMPORTING = 0.1
 
 Path = tuple[int, ...]
 ByCause = dict[str, float]
@@ -23,7 +26,7 @@ def functions(priced: PricedStacks, added: ByCause) -> list[Function]:
     """Those that add the most time, of a prediction that adds `added` in all."""
     by_function: dict[object, dict[Frame, list[Use]]] = defaultdict(dict)
     for frame, uses in priced.by_line(priced.uses).items():
-        by_function[frame.name, frame.module, frame.file][frame] = uses
+        by_function[frame.name, frame.module, frame.file, frame.caller][frame] = uses
     seconds = [sum(map(_seconds, lines.values())) for lines in by_function.values()]
     # Code that gets faster does not make the shares of the rest exceed the whole.
     whole = max(sum(added.values()) - sum(min(each, 0) for each in seconds), 0)
@@ -48,7 +51,7 @@ def _function(lines: dict[Frame, list[Use]], whole: float) -> Function:
     )
 
 
-def stacks(priced: PricedStacks, added: ByCause) -> Stacks | None:
+def stacks(priced: PricedStacks, added: ByCause, under_load: bool = False) -> Stacks | None:
     """At most `MOST_STACKS`, which with `without_stack` add up to `added`."""
     if not (table := priced.table):
         return None
@@ -75,8 +78,26 @@ def stacks(priced: PricedStacks, added: ByCause) -> Stacks | None:
             if abs(seconds) > _ROUNDING * abs(added[cause])
         },
         samples=sum(use.samples for use in priced.uses),
-        notes=table.notes,
+        notes=table.notes + (_importing(priced, added) if under_load else []),
     )
+
+
+def _importing(priced: PricedStacks, added: ByCause) -> list[str]:
+    """A server may open its port before its workers have loaded the application."""
+    importing = {
+        stack
+        for stack in {use.stack for use in priced.uses}
+        if any(frame.name == _IMPORTS for frame in priced.frames(stack))
+    }
+    seconds = _seconds([use for use in priced.uses if use.stack in importing])
+    whole = max(sum(max(each, 0) for each in added.values()), seconds)
+    if seconds <= _MUCH_IMPORTING * whole:
+        return []
+    return [
+        f"Python was importing modules during the load, which is {seconds / whole:.0%} of the "
+        "added time. If it does so only once, the estimate is too high: send a request with "
+        "--prepare first."
+    ]
 
 
 def _bounded(found: dict[tuple[Path, str], ByCause]) -> dict[tuple[Path, str], ByCause]:

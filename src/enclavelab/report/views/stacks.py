@@ -58,6 +58,8 @@ def functions_table(prediction: Prediction, most: int, least: float) -> Table:
         "your own code is charged for the libraries that it calls, and the line is its costliest. "
         "Other functions follow yours, for the stacks that have none of your code."
     )
+    if any(each.own and not each.file for each in functions):
+        caption += " Compiled code has lines only if it is built with -g and not stripped."
     large = sum(each.own and each.added_cpu_seconds > least for each in functions[:most])
     title = "Costliest functions"
     return Table("functions", title, columns, rows, caption, first_rows=large, joined=True)
