@@ -2,7 +2,7 @@
 
 use crate::elf::Elf;
 use crate::module::Module;
-use crate::symbols::{Symbol, Symbols};
+use crate::symbols::{Symbol, Symbols, without_generics};
 use crate::{Frame, Language, Locate, contained, debug, ownership};
 
 /// For each address, one frame or more, innermost first.
@@ -71,32 +71,35 @@ fn native(
         .unwrap_or_default();
     // Nobody will edit a line of the C library, and unpacking its lines takes longer than a small job.
     let lines = own.then(|| contained(|| debug::frames(separate.unwrap_or(elf), addresses)));
-    let mut lines = lines.flatten().into_iter().flatten();
+    let mut lines = (lines.flatten()).unwrap_or_else(|| vec![Vec::new(); addresses.len()]);
+    let symbols = Vec::from_iter(addresses.iter().map(|&address| symbols.find(address)));
     let is_static =
         !elf.headers.has_loader && !ownership::is_library(&module.path.to_string_lossy());
-    let at = |&address: &u64| {
-        let mut frames = lines.next().unwrap_or_default();
-        let symbol = symbols.find(address);
-        let is_rust = symbol.as_ref().is_some_and(|symbol| symbol.is_rust);
-        let from_libc = is_static
-            && frames.is_empty()
-            && symbol.as_ref().is_some_and(|symbol| symbol.like_libc);
-        if frames.is_empty() {
-            frames.push(Frame::default());
-        }
+    let has_lines = lines.iter().any(|frames| !frames.is_empty());
+    // Rust's compiler writes a `main` that starts the standard library, which calls the user's.
+    let starts_rust = |symbol: &Symbol| symbol.name.starts_with("std::rt::lang_start");
+    let has_made_main = symbols.iter().flatten().any(starts_rust);
+    for (frames, symbol) in lines.iter_mut().zip(symbols) {
+        let Symbol {
+            name,
+            like_libc,
+            is_rust,
+        } = symbol.unwrap_or_default();
+        let from_libc = is_static && frames.is_empty() && (like_libc || (has_lines && !is_rust));
+        let own = own && !from_libc && !(has_made_main && name == "main");
+        let mut outermost = frames.pop().unwrap_or_default();
         // The symbol has the namespace, which debug information may leave out.
-        if let (Some(Symbol { name, .. }), Some(outermost)) = (symbol, frames.last_mut()) {
+        if !name.is_empty() {
             outermost.name = name;
         }
-        for frame in &mut frames {
-            frame.language = if is_rust || frame.file.ends_with(".rs") {
-                Language::Rust
-            } else {
-                Language::Native
-            };
-            frame.own = own && !from_libc && ownership::native_function(&frame.name, &frame.file);
+        frames.push(outermost);
+        for frame in frames {
+            if is_rust || frame.file.ends_with(".rs") {
+                frame.language = Language::Rust;
+                frame.name = without_generics(&frame.name);
+            }
+            frame.own = own && ownership::native_function(&frame.name, &frame.file);
         }
-        frames
-    };
-    Some(addresses.iter().map(at).collect())
+    }
+    Some(lines)
 }

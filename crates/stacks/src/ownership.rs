@@ -36,21 +36,21 @@ pub fn is_library(path: &str) -> bool {
 
 /// The language that a module compiles while it runs.
 pub fn compiles(path: &str) -> Option<Language> {
-    match stem(path) {
-        "libjvm" => Some(Language::Java),
-        "node" | "nodejs" | "libnode" => Some(Language::JavaScript),
+    match file_name(path).split(".so.").next()? {
+        "libjvm.so" => Some(Language::Java),
+        "node" | "nodejs" | "libnode" | "libnode.so" => Some(Language::JavaScript),
         _ => None,
     }
 }
 
 /// A program is the user's even if it came in a package, unless it only runs other code.
 pub fn module(path: &str) -> bool {
-    let stem = stem(path);
-    let versionless = stem.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let versionless = (file_name(path).split('.').next().unwrap_or(""))
+        .trim_end_matches(|letter: char| letter.is_ascii_digit());
     let runtime = listed("python libpython java node nodejs", versionless);
     let system = starts_with_any(path, &["/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"])
         || path.contains("/lib-dynload/")
-        || listed(RUNTIME_LIBRARIES, stem);
+        || listed(RUNTIME_LIBRARIES, stem(path));
     let installed = contains_any(
         path,
         &["/site-packages/", "/dist-packages/", "/node_modules/"],
@@ -126,7 +126,7 @@ mod tests {
             "/usr/bin/redis-server",
             "/usr/lib/postgresql/15/bin/postgres",
             "/app/libshop.so.1",
-            "/app/net",
+            "/usr/bin/node-exporter",
         ] {
             assert!(module(path), "{path}");
         }

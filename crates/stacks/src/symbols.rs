@@ -18,6 +18,7 @@ struct Entry {
     from_archive: bool,
 }
 
+#[derive(Default)]
 pub struct Symbol {
     pub name: String,
     /// Whether it has the marks of a C library that is linked in.
@@ -124,9 +125,28 @@ pub fn readable(symbol: &str) -> String {
     name.0
 }
 
+/// A Rust name without its `::<...>`, which can be many times longer than the rest.
+pub fn without_generics(name: &str) -> String {
+    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
+    for letter in name.chars() {
+        match letter {
+            '<' if depth > 0 => depth += 1,
+            '<' if short.ends_with("::") => {
+                short.truncate(short.len() - 2);
+                depth = 1;
+            }
+            '>' if depth > 0 && previous != '-' => depth -= 1,
+            _ if depth == 0 => short.push(letter),
+            _ => {}
+        }
+        previous = letter;
+    }
+    short
+}
+
 #[cfg(test)]
 mod tests {
-    use super::readable;
+    use super::*;
 
     #[test]
     fn names_read_as_in_the_source() {
@@ -144,6 +164,10 @@ mod tests {
         ] {
             assert_eq!(readable(symbol), name);
         }
+        assert_eq!(
+            without_generics("<a::B>::c::<fn() -> D<u8>>::e"),
+            "<a::B>::c::e"
+        );
         assert_eq!(readable(&"a".repeat(5000)).len(), 1024);
     }
 }

@@ -113,7 +113,9 @@ def _inside(job: Job, launch: Launch) -> Inside | None:
     account = account_in(ImageRoot(root.tree), image.user)
     volumes = [(each.source, each.target, each.read_only) for each in root.mounts.values()]
     layer = os.path.join(_layers_folder(), os.urandom(8).hex())
-    return Inside(root.tree, layer, account.uid, account.gid, volumes, bool(launch.prefix))
+    return Inside(
+        root.tree, layer, account.uid, account.gid, volumes, bool(launch.prefix), launch.perf_maps
+    )
 
 
 def _layers_folder() -> str:

@@ -82,6 +82,8 @@ class Launch:
     """`command` is a runtime on the host, which finds the files of the job's image by itself."""
     startup_allowance: float = 0
     """Seconds that a runtime may take to start, on top of the job's own time limits."""
+    perf_maps: str = ""
+    """A folder to make for the perf maps that a target in an image leaves in its /tmp."""
 
     def poll(self, counters: Counters) -> None:
         """What the runner does each time that it looks at a running target."""

@@ -37,6 +37,8 @@ class Inside:
     """The host's path, the program's, and whether it is read-only. Outer ones come first."""
     host_program: bool = False
     """Whether the executable is the host's all the same. It must then be static."""
+    perf_maps: str = ""
+    """A folder to make for the perf maps that it leaves in /tmp, if there are any."""
 
 
 @dataclass(frozen=True)

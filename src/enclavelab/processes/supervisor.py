@@ -75,6 +75,8 @@ def main(channel: int, spec_file: int) -> None:
     _send(channel, "running")
     last_status = _supervise(channel, child_signals, guard, pid, spec)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if container:
+        container.keep_perf_maps()
     _send(channel, "ended", last_status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
     _discard_layer(spec)
 

@@ -27,6 +27,7 @@ _DEVICE_LINKS = {
 }
 # The machine's own root could change the machine through these.
 _READ_ONLY = ("/sys", "/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
+_MOST_MAP_BYTES = 512 << 20
 
 
 class Container:
@@ -83,6 +84,18 @@ class Container:
             os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY)
         for listener in listeners:
             identities.answer_from_now_on(listener, self._plan["gid"], on_slowing)
+
+    def keep_perf_maps(self) -> None:
+        """In the supervisor, once nothing is left that could change the layer."""
+        kept, written = self._plan["perf_maps"], Path(self._plan["layer"], "upper", "tmp")
+        with suppress(OSError):
+            if not kept or written.is_symlink():
+                return
+            for path in written.glob("perf-*.map"):
+                if path.is_file() and not path.is_symlink():
+                    os.makedirs(kept, 0o700, exist_ok=True)
+                    with path.open("rb") as source, open(Path(kept, path.name), "xb") as copy:
+                        os.sendfile(copy.fileno(), source.fileno(), 0, _MOST_MAP_BYTES)
 
 
 def _overlay(tree: str) -> None:
