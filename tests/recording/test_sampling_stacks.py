@@ -12,6 +12,7 @@ from enclavelab.predict.stacks import priced_stacks
 from enclavelab.profiles import open_profile
 from enclavelab.profiles.recording import session
 from enclavelab.profiles.stacks import stack_table
+from images import PATH, busybox, layer, write_layout
 from support import ENCLAVELAB, need
 
 
@@ -77,6 +78,18 @@ def test_a_library_in_the_place_of_an_unloaded_one(recorded, program, tmp_path):
     profile = recorded(program("sampled"), "load", "./first.so", "./second.so")
     found = {names[:3]: count for names, count in stacks_of(profile, "getsid").items()}
     assert found == {("first", "enter", "load"): 1, ("second", "enter", "load"): 1}
+
+
+def test_a_program_replaced_in_an_image_is_not_named_from_the_old_one(program, tmp_path):
+    new, old = program("sampled", static=True), tmp_path / "old"
+    subprocess.run(["objcopy", "--redefine-sym=after_exec=stale", new, old], check=True)
+    command = ["/bin/sh", "-c", "cat /new > /app; /app again; /new again"]
+    files = layer(busybox() | {"new": new, "app": old})
+    image, path = write_layout(tmp_path / "image", [files], Cmd=command, Env=[PATH]), tmp_path / "p"
+    flags = ["--if-busy", "keep", "-o", path, "--image", image]
+    subprocess.run([*ENCLAVELAB, "record", *flags], check=True)
+    counts = stacks_of(open_profile(path), "getsid")
+    assert (count_in(counts, "after_exec"), count_in(counts, "stale"), counts.total()) == (1, 0, 2)
 
 
 def test_what_is_on_a_stack_never_reaches_the_disk(program, tmp_path, monkeypatch):

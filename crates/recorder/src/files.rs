@@ -23,6 +23,10 @@ impl Root {
         Self(Some(Rc::new(locate)))
     }
 
+    pub(crate) fn is_image(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(crate) fn host(&self, path: &Path) -> Option<PathBuf> {
         (self.0.as_ref()).map_or_else(|| Some(path.into()), |locate| locate(path))
     }

@@ -2,14 +2,17 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use enclavelab_events::{Call, Kind, Sysno};
 use enclavelab_profile::{Sample, Sampled};
 use enclavelab_session::samples::{BLOCK_BYTES, Blocks};
 use enclavelab_session::{Record, note};
 use enclavelab_stacks::{Mapping, Unwinder};
+use enclavelab_tracker::File;
 
 use crate::Root;
 use crate::pages::distances;
@@ -126,37 +129,49 @@ impl Stacks {
     }
 
     /// Follows a `note::LOADED`.
-    pub fn loaded(&mut self, process: u32, record: &Record, path: &[u8]) {
+    pub fn loaded(&mut self, process: u32, record: &Record, file: &File) {
         let [start, bytes, _, offset, ..] = record.args;
         self.map(
             process,
             [start, bytes, offset],
-            path,
+            file,
             self.clock.date(record.end),
         );
     }
 
-    fn map(&mut self, process: u32, [start, bytes, offset]: [u64; 3], path: &[u8], at: SystemTime) {
+    fn map(&mut self, process: u32, [start, bytes, offset]: [u64; 3], file: &File, at: SystemTime) {
+        let path = PathBuf::from(OsStr::from_bytes(&file.path));
+        // What a job writes in an image is thrown away, which leaves the file that it replaced.
+        let is_replaced = (file.written && self.root.is_image())
+            && (self.root.host(&path).and_then(|host| host.metadata().ok())).is_some_and(|found| {
+                let changed = Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
+                SystemTime::UNIX_EPOCH + changed < self.clock.date(0)
+            });
         let mapping = Mapping {
             start,
             end: start.saturating_add(bytes),
             offset,
-            path: OsStr::from_bytes(path).into(),
+            path,
             inode: 0,
-            at,
+            // Every file has changed since then, so none is read.
+            at: if is_replaced {
+                SystemTime::UNIX_EPOCH
+            } else {
+                at
+            },
         };
         self.unwinder.map(process, mapping);
     }
 
-    /// Follows a call that has succeeded. `path` is that of its object.
-    pub fn follow(&mut self, process: u32, pid: u32, call: &Call, record: &Record, path: &[u8]) {
+    /// Follows a call that has succeeded. `file` is its object.
+    pub fn follow(&mut self, process: u32, pid: u32, call: &Call, record: &Record, file: &File) {
         use Sysno::*;
         let (given, result) = (record.args[0], record.result as u64);
         let from = |start: u64| start..start.saturating_add(call.bytes);
         match call.sysno() {
             Some(mmap) if call.object.kind == Kind::File => {
                 let at = self.clock.date(record.end);
-                self.map(process, [result, call.bytes, call.offset], path, at);
+                self.map(process, [result, call.bytes, call.offset], file, at);
             }
             Some(mmap | mremap) => self.unwinder.unmap(process, from(result)),
             Some(munmap) => self.unwinder.unmap(process, from(given)),

@@ -44,8 +44,8 @@ impl<W: Write> Builder<'_, W> {
                     .tracker
                     .load(&mut process.space, process.table.cwd, record);
                 if let Some(stacks) = &mut self.stacks {
-                    let path = &self.tracker.paths.file(call.object.path).path;
-                    stacks.loaded(process.stream, record, path);
+                    let file = self.tracker.paths.file(call.object.path);
+                    stacks.loaded(process.stream, record, file);
                 }
                 self.tracker.implicit.push(call);
                 self.processes.note_mappings(thread.process);
@@ -216,8 +216,8 @@ impl<W: Write> Builder<'_, W> {
         let process = thread.process;
         if let Some(stacks) = &mut self.stacks {
             let Process { stream, pid, .. } = *self.processes.get(process);
-            let path = &self.tracker.paths.file(call.object.path).path;
-            stacks.follow(stream, pid, call, record, path);
+            let file = self.tracker.paths.file(call.object.path);
+            stacks.follow(stream, pid, call, record, file);
         }
         match call.sysno() {
             Some(mmap | mremap | brk) => self.processes.note_mappings(process),
