@@ -68,7 +68,8 @@ class View:
             if not (each.brief or is_empty(each))
         ]
         figures = [replace(each, basis=each.basis or basis) for each in self.figures]
-        verdict = ["Verdict:", self.verdict.text, *self.verdict.code] if self.verdict else []
+        commands = [f"`{line}`." for line in self.verdict.code] if self.verdict else []
+        verdict = ["Verdict:", self.verdict.text, *commands] if self.verdict else []
         conclusion = " ".join([*verdict, self.conclusion]).strip()
         return replace(self, conclusion=conclusion, figures=figures, blocks=blocks, verdict=None)
 
