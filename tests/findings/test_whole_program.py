@@ -12,7 +12,7 @@ from enclavelab.predict.findings import find_all, finders
 from enclavelab.predict.findings.change import Change
 from enclavelab.profiles.run import StoreBypass
 from enclavelab.report.terminal import screen
-from enclavelab.report.views.findings import findings_block
+from enclavelab.report.views.findings import findings_block, gain_text
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.results import Evidence, Finding, Gain
 from servers import record_redis
@@ -178,3 +178,8 @@ def test_the_next_command_applies_the_first_fix_in_place_of_the_old_option(recor
     reason, command = next_step(prediction, asked)
     assert command[2:] == ["--cores", "2", *options, "--profile", "p"]
     assert "weakens security" in reason
+
+
+def test_a_fix_that_also_saves_native_time_is_not_called_a_slowdown():
+    said = gain_text(Gain(seconds=2, slowdown=0.25))
+    assert said == "predicted: 2 s less run time (0.25x the present native time)"

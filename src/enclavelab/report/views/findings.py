@@ -61,7 +61,9 @@ def gain_text(gain: Gain) -> str:
             if name == "run time" and gain.peak_ratio is not None:
                 parts[-1] = _peak_text(gain.peak_ratio)
             if name == "run time" and gain.slowdown is not None:
-                parts[-1] += f" (slowdown {format_times(gain.slowdown)})"
+                # A fix can also save native time, which this ratio still has.
+                as_fixed = "slowdown {}" if gain.slowdown >= 1 else "{} the present native time"
+                parts[-1] += f" ({as_fixed.format(format_times(gain.slowdown))})"
     if abs(gain.memory_bytes) >= MIB:
         size = format_size(abs(gain.memory_bytes))
         parts.append(f"{size} {_direction(gain.memory_bytes)} memory")
