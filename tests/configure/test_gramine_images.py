@@ -1,6 +1,7 @@
 """A manifest for an image: its files, secrets, volumes, environment and C library."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.gramine.data.extracting import extract
 from images import PATH, busybox, glibc, layer, script, symlink, write_layout
+from support import need
 from under_gramine import HAS_GRAMINE, SETTINGS, contents, follow, needs_gramine, rendered
 
 KEY = b"-----BEGIN PRIVATE KEY-----\n" + b"A" * 64 + b"\n-----END PRIVATE KEY-----\n"
@@ -112,6 +114,18 @@ def test_a_key_that_gramine_could_not_fetch_is_refused(app, tmp_path):
     with pytest.raises(BadInput, match="only for programs that use its glibc"):
         configure("gramine", app[1], SETTINGS, tmp_path, on="gramine-sgx")
     assert any("needs your key" in note for note in check(app[0], SETTINGS, confirm=False).notes)
+
+
+def test_so_is_that_of_a_musl_program_on_the_host(tmp_path):
+    need("musl-gcc", "musl-tools")
+    (tmp_path / "key.pem").write_bytes(KEY)
+    source = '#include <fcntl.h>\nint main(void) { return open("key.pem", O_RDONLY) < 0; }'
+    build = ["musl-gcc", "-x", "c", "-", "-o", tmp_path / "reader"]
+    subprocess.run(build, input=source, text=True, check=True)
+    job = Job(target={"command": [str(tmp_path / "reader")], "cwd": str(tmp_path)})
+    profile = record(job, tmp_path / "profile")
+    with pytest.raises(BadInput, match="only for programs that use its glibc"):
+        configure("gramine", profile, SETTINGS, tmp_path / "out", on="gramine-sgx")
 
 
 @needs_gramine

@@ -60,7 +60,7 @@ def protect(
     if made.needs_key_server and not made.start.program.libc:
         # The key arrives through a preloaded library, which a static program does not load.
         made = planned(scripted(request, program, []))
-    if made.needs_key_server and request.root.is_image:
+    if made.needs_key_server:
         _require_key_library(made.start.program, made.layout)
     return made
 
@@ -71,8 +71,8 @@ def _require_key_library(program: Program, layout: Layout) -> None:
         raise BadInput(
             f"Under SGX, {first_few(layout.encrypted_mounts() or ['the start script'])} needs your "
             "key, and Gramine can fetch one only for programs that use its glibc.",
-            "Build the image on a base with glibc and a shell, such as Debian. To try this one "
-            "without SGX, add --on gramine-direct.",
+            "Link the program against glibc, or build its image on a base with glibc and a shell, "
+            "such as Debian. To try it without SGX, add --on gramine-direct.",
         )
 
 
