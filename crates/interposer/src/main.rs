@@ -33,7 +33,7 @@ base::thread::lay_out! {
     signals: interception::signals::ThreadSignals,
     scratch: interception::exec::Scratch,
     paths: interception::facts::Paths,
-    python: observers::python::ThreadPython,
+    python: observers::stacks::python::ThreadPython,
     stacks: observers::stacks::ThreadStacks,
     tried: observers::trial::ThreadTrial,
 }

@@ -194,6 +194,19 @@ fn a_warm_up_is_left_out_of_the_peak_but_not_of_the_count() {
 }
 
 #[test]
+fn background_work_during_a_warm_up_is_still_background() {
+    let server = served(|recording, index| {
+        recording.compute(0, if index < 500 { 32 } else { 4 } * US);
+        if index == 1 {
+            recording.compute(2, 8 * MS);
+        }
+        64
+    });
+    assert_eq!(server.window.steadiness.warm_up_requests, 512);
+    assert_near(server.window.background_ns, 8.0 * MS as f64, 0.01);
+}
+
+#[test]
 fn a_server_that_keeps_getting_faster_is_unsettled() {
     let server = with_costs(|index| (64 >> (index / 500), 64));
     assert!(server.window.steadiness.unsettled);

@@ -3,7 +3,6 @@
 
 pub mod emulator;
 pub mod pages;
-pub mod python;
 pub mod recording;
 pub mod stacks;
 pub mod trial;
@@ -58,7 +57,7 @@ impl Observer for Observers {
     fn change_mappings(request: &mut Request) -> Raw {
         let result = pages::mappings::change(request);
         if let (Some(Sysno::mmap), Ok(address)) = (request.sysno, os::checked(result)) {
-            python::mapped(request, address);
+            stacks::python::mapped(request, address);
         }
         result
     }
@@ -176,7 +175,7 @@ impl Observer for Observers {
                 stacks::mapped(&record);
                 pages::mappings::loaded(&record);
             }
-            Event::FileLoaded { elf, bias } => _ = python::loaded(elf, bias),
+            Event::FileLoaded { elf, bias } => _ = stacks::python::loaded(elf, bias),
             Event::ProgramLoaded if emulating => emulator::finish_loading(thread),
             Event::EscapeFailed if emulating => emulator::note_failed_escape(),
             Event::ProgramLoaded => stacks::start_thread(thread),

@@ -202,7 +202,7 @@ impl Server {
                 u32::from(thread.activity.holds && !thread.fleeting);
         }
         window.background_threads = background.threads;
-        window.background_ns = background.activity.demand().total_ns();
+        window.background_ns = survey.background_ns;
         let serving = with_role(Some(Role::Serving));
         let processes: FxHashSet<u32> = serving.iter().map(|thread| thread.enclave).collect();
         window.serving_processes = processes.len() as u32;

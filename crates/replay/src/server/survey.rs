@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::activity::{Activity, Socket};
 use super::connections::Connections;
-use super::roles::{Contact, Links, Readers};
+use super::roles::{Contact, Links, Readers, role};
 use super::sample::{Cursor, Sampler, Samples, Seen};
 use super::warmth::{Steadiness, Stretches};
 use crate::by_thread::ended_thread;
@@ -47,6 +47,8 @@ pub struct Survey {
     pub steadiness: Steadiness,
     /// The part of the window's time that the threads' activity covers. The bill covers it all.
     pub steady_share: f64,
+    /// The priced CPU time of threads that no request waits for. It too covers the whole window.
+    pub background_ns: f64,
     pub samples: Samples,
 }
 
@@ -73,6 +75,7 @@ impl Survey {
         let steady = Self::after(steadiness.warm_up_requests, reader, model, progress)?;
         Ok(Self {
             steadiness,
+            background_ns: whole.background_ns,
             ..steady
         })
     }
@@ -237,8 +240,15 @@ impl Survey {
         links.mark(&mut ended);
         let threads = ended.into_iter().map(|(_, thread)| thread).chain(overflow);
         let (bill, peak_connections) = closing.unwrap_or_else(|| (ledger.bill(), connections.peak));
+        let threads: Vec<_> = threads.filter(|thread| thread.threads > 0).collect();
+        let requests = threads.iter().map(|each| each.activity.requests).sum();
+        let background_ns = (threads.iter())
+            .filter(|thread| role(thread, requests, peak_connections).is_none())
+            .map(|thread| thread.activity.demand().total_ns())
+            .sum();
         Ok(Self {
-            threads: threads.filter(|thread| thread.threads > 0).collect(),
+            threads,
+            background_ns,
             peak_connections,
             steadiness: stretches.steadiness(),
             steady_share: 1.0 - skipped_ns / length_ns(&bill).max(1.0),

@@ -8,11 +8,12 @@ use enclavelab_session::Record;
 use enclavelab_session::samples::{BLOCK_BYTES, Blocks, Sample};
 use linux_raw_sys::general::PROT_READ;
 
+use super::python;
 use crate::base::os::{page_down, user};
 use crate::base::session::session;
 use crate::base::thread::Thread;
 use crate::observer::Whereabouts;
-use crate::observers::{pages, python};
+use crate::observers::pages;
 
 /// Enough for a frame with a buffer of 64 KiB, and its callers.
 const OWN_STACK_BYTES: usize = 80 << 10;

@@ -3,6 +3,7 @@
 //! Here the stack is only copied. The recorder unwinds it, outside the target.
 
 mod copy;
+pub mod python;
 
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering};

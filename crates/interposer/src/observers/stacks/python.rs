@@ -8,11 +8,11 @@ use enclavelab_interposer_logic::symbols::Symbols;
 use linux_raw_sys::elf::{PF_X, PT_LOAD};
 use linux_raw_sys::general::{MAP_ANONYMOUS, PROT_EXEC};
 
-use super::{pages, stacks};
 use crate::base::elf::{self, Elf};
 use crate::base::os::{self, user};
 use crate::base::thread::Thread;
 use crate::observer::Request;
+use crate::observers::{pages, stacks};
 
 /// The addresses of [`Interpreter::SYMBOLS`], or 0.
 static ADDRESSES: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
