@@ -12,11 +12,17 @@ from support import ROOT
 
 README = ROOT / "README.md"
 DOCS = ROOT / "docs"
-PAGES = [README, *sorted(DOCS.rglob("*.md"))]
+MANUAL = [README, *sorted(DOCS.glob("*.md"))]
+PAGES = [*MANUAL, *sorted(DOCS.glob("reference/*.md"))]
+
+
+def fences(page: Path) -> list[tuple[str, str]]:
+    """The language and the text of each block of code."""
+    return [(t.info, t.content) for t in _tokens(page) if t.type in ("fence", "code_block")]
 
 
 def blocks(page: Path, language: str) -> list[str]:
-    return [t.content for t in _tokens(page) if t.type == "fence" and t.info == language]
+    return [text for its_language, text in fences(page) if its_language == language]
 
 
 def links(page: Path) -> list[str]:
