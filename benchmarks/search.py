@@ -4,6 +4,12 @@
 
 A search has settled at the evaluation after which the true value of its recommendation stays
 within 2% of the optimum, until its budget ends. Seeds below 1000 were used to develop `bayes`.
+
+The landscapes come from eight families, and have 1 to 5% noise. Some have outliers, and up to a
+quarter of their configurations failing. Settling is easier with a short budget. The good prior has
+the wrong unit and curve, and misses up to a third of the parameters that matter. 64 landscapes
+leave about 8 points of doubt either way, and close variants of `bayes` reach 79 to 85% at 100
+evaluations on the 104 landscapes that it was developed on.
 """
 
 import argparse

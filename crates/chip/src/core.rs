@@ -1,5 +1,12 @@
 //! The interval model of a core: it dispatches at its full width until a fetch misses, or the
 //! reorder buffer or the store queue fills behind an access that is still under way.
+//!
+//! A flag, a lock, a context switch and the end of a phase of a call each wait for every access
+//! under way. If a miss takes 106 cycles, reading four lines of 8 words takes 24 + 106 cycles with
+//! a reorder buffer of 192, 114 + 106 with one of 16, and 4 × (106 + 7) in order.
+//!
+//! There are no branch mispredictions, dependent loads, prefetchers or TLBs. Neither an exit nor a
+//! context switch flushes a cache, but threads on one core evict each other's lines.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,8 @@
 //! The designs, and where each puts its workers and responders.
+//!
+//! In `ex-l`, a responder has the core beside its worker while there are two cores for each worker.
+//! Otherwise every pair shares a core. In `sse-software` it has the first core of its cluster. The
+//! paper leaves these places open.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,5 +1,6 @@
-//! A many-core chip that runs enclave workloads, with or without Security Service Engines.
-//! docs/chip.md describes the model.
+//! A many-core chip that runs enclave workloads, with or without Security Service Engines. It
+//! follows Nye, Ali and Khan, "SSE: Security Service Engines to Scale Enclave Parallelism for
+//! System Interactive Applications".
 //!
 //! From the bottom up: [`workloads`] give each worker a [`program`] of steps; `protocol` turns
 //! steps into tasks for workers and responders; `core` times their instructions against the memory

@@ -1,4 +1,11 @@
 //! How a step becomes tasks for a worker, and a call becomes tasks for its responder.
+//!
+//! With no enclave, a call runs on the worker's core with no copy. With exits, it is copied to an
+//! untrusted buffer, pays for its transitions, and runs on the worker's core.
+//!
+//! With a responder, the worker copies the arguments to a shared buffer, raises a flag and spins.
+//! It never yields while it waits. The responder runs the kernel's steps, which read and write that
+//! buffer directly, and lowers the flag. The worker then copies the results in.
 
 use std::collections::VecDeque;
 

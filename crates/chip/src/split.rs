@@ -1,4 +1,6 @@
 //! Where a worker's time goes.
+//!
+//! Each picosecond of each worker, from the start until it finishes, goes to exactly one part.
 
 use serde::Serialize;
 

@@ -1,4 +1,7 @@
 //! A timeline in the trace-event format, which Perfetto and Chrome open.
+//!
+//! Its slices are the parts of the time split. While a responder works on another track, its
+//! worker's shows `poll`. A timeline that was cut short has `otherData.truncated` set.
 
 use serde_json::{Value, json};
 

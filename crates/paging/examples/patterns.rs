@@ -1,4 +1,7 @@
-//! Prints the table of docs/paging.md: known patterns in an EPC of 92 MiB, whole and sampled.
+//! Prints each policy's faults for 100 accesses, on known patterns in an EPC of 92 MiB. Each cell
+//! has a simulation of every page, then a sampled trace, then a trace made up from reuse distances.
+//!
+//! Run it with `cargo run --release --example patterns`.
 
 #[allow(dead_code)]
 #[path = "../tests/paging/support.rs"]

@@ -2,6 +2,9 @@
 //!
 //! Each draw takes the page at that depth of an LRU stack. So a loop stays a loop, and uniform
 //! accesses uniform, but no page is hotter than another for long.
+//!
+//! Only a loop that makes most of the reuses counts as a scan, whatever its real order. So where a
+//! scan competes with a hot set, such a trace shows little of what `prefetch` would gain.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;

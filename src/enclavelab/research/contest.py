@@ -1,4 +1,14 @@
-"""SGXTuner's experiment (its section 7) on one job: each strategy, from each of two starts."""
+"""SGXTuner's experiment (its section 7) on one job: each strategy, from each of two starts.
+
+The job's defaults stand for the paper's expert settings. The other start is a random configuration
+that the seed chooses; if that fails to run, another is drawn, up to ten. The screen gives each
+search's gain and time (sections 7.3 and 7.4), its course (Figures 5 and 6), its winner (Table 2),
+its weights (Figure 7) and the rising load (Figure 4).
+
+The paper measured one winner against both starts, whereas here each start has its own searches.
+Only a winner and its start are measured in turns, so a small difference between two strategies may
+be the machine's drift or the seed's luck. A resumed command measures the winners again.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

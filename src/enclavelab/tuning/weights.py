@@ -3,6 +3,18 @@
 One is a forest. The other is neighbourhood component analysis (NCA) for regression, diagonal and
 regularised, after Yang, Wang and Zuo, "Neighborhood Component Feature Selection for
 High-Dimensional Data" (2012), with the absolute difference between two scores as the loss.
+
+Section 7.5 of the SGXTuner paper uses NCA in the same way. Both methods are tested on five held-out
+folds, which also choose NCA's penalty. A method explains the scores if it predicts a tenth of their
+variance, and beats their mean by two standard errors. The two agree if both do, and 70% of their
+shares coincide.
+
+- The weights cover only the values that were tried.
+- Trials that failed or broke a limit are left out, so a parameter that only causes failures gets
+  little weight.
+- Repeats of one configuration count once, by their mean.
+- NCA needs only enough weight to keep a category's choices apart, so it understates a category that
+  dominates. The forest does not.
 """
 
 import math

@@ -1,5 +1,8 @@
 //! A responder: it serves calls in the order they were posted, on its own processor or in turns
 //! with its worker.
+//!
+//! On a shared core, the responder wakes when its timer fires, serves the call if there is one,
+//! sets the timer again and sleeps. Each change of thread costs a context switch.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,7 @@
 //! A key-value store: Algorithm 2 of the SSE paper.
+//!
+//! A request reads a query, locks an entry, gets or sets it, sends the answer and unlocks. Both of
+//! its calls cross the boundary, under SGX and under SEV.
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};

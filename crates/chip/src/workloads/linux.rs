@@ -1,6 +1,18 @@
 //! What Linux runs and touches in each call, apart from the copy of its payload.
 //!
 //! Counted by benchmarks/syscalls.py in Debian 12's Linux 6.1.195 for x86-64, over TCP.
+//!
+//! It followed every instruction in QEMU, with the mitigations for speculation off. The peer's
+//! receiving is left out, and so is a network card's driver. We count an x86 instruction as one of
+//! the chip's, and treat the data as each worker's own, so workers never contend for the kernel's
+//! locks.
+//!
+//! A server's request runs 22,473 instructions in 72 KB of code, which overflows a core's 32 KB
+//! instruction cache, and nothing prefetches. A responder on another core brings a second cache, so
+//! an enclave can beat no enclave while there are spare cores. With `core.l1i_bytes=128K` that lead
+//! is gone. The same overflow, and the copies of a page, make the baseline miss its L1s on 81% of
+//! line accesses. Going through a line is one access, however many instructions or words it holds,
+//! so that is 117 misses in 1,000 instructions.
 
 /// The unit of the footprints.
 pub const LINE_BYTES: u64 = 64;

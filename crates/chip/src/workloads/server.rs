@@ -1,4 +1,7 @@
 //! A web server: Algorithm 1 of the SSE paper.
+//!
+//! A request reads a header, opens a page, and sends a header and the page. Under SGX all ten calls
+//! cross the boundary. Under SEV only `recv` and the two `send`s do.
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,8 @@
 //! The policies. A policy's place in the list is its number in stored results, so add at the end.
+//!
+//! To add one, write a file here, starting from lru.rs, and add its module and its name to the
+//! lists below. It is then a value of `--paging` and of `paging_policy`, and the crate's tests run
+//! their contract on it.
 
 use alloc::boxed::Box;
 

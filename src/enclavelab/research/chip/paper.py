@@ -1,4 +1,28 @@
-"""The whole evaluation of the SSE paper, beside its published figures."""
+"""The whole evaluation of the SSE paper, beside its published figures.
+
+The paper's syscalls are wrappers that reuse some of Linux's code, and its figures imply that they
+do far less than Linux. So the full chip is run a second time, with the fitted settings of
+thin.toml. A claim that comes out only then is `fitted`.
+
+The paper leaves the following open. We kept the choices that agreed with its figures, so the
+agreement shows that one plausible reading reproduces the study, and is no independent check.
+
+- A call pays 9,000 cycles each way, since Section VI-A charges each ECALL and each OCALL. The
+  alternative is enclave.transitions_per_call=1.
+- A worker's own data stays in its tile's slice, since an engine shares its core's slice and gains
+  from being near it. The alternative is l2.private_local=false.
+- A load or store of a copy moves a whole line, since a clock that is four times slower makes the
+  paper's syscalls only 54% longer. The alternative is word_bytes=8.
+- The responder copies once, between the untrusted buffer and the kernel (Section IV-B).
+- Each request arrives in memory that no cache holds. Nothing in the paper supports that.
+- A `set` is answered with 2 KB too (Section V-B).
+- Caches start warm and workers out of step, as in a steady state (Section V).
+- Throughput goes by the workers' mean time (Section VI-B).
+
+With all three alternatives, SSE-ONCPU is 25 to 67% slower than the baseline and no longer clearly
+beats EX-L, and polling is under half of EX-L's loss on Server SEV. SSE-OFFCPU's syscalls then take
+about as much longer as the paper says.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

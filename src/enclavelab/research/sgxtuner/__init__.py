@@ -1,4 +1,20 @@
-"""Turning SGXTuner's conf.xml into a job file."""
+"""Turning SGXTuner's conf.xml into a job file.
+
+SGXTuner is at https://github.com/dzobbe/sgxtuner. Its elements become these:
+
+- An `int-parameter`, or a child of the older `musl-params`, is a range. A `bool-parameter` is a
+  switch with its two texts.
+- At the level `runtime`, a parameter is a variable of the target. MUSL_ETHREADS and the other five,
+  under any runtime's prefix, also set the emulator's settings. At the level `compile` it is a
+  variable of [build]. At `service-config` the user must name it in a template.
+- `energy` is the objective, and `version`, `max_step` and `num_iter` are the strategy, budget and
+  runs. `max_temp` and `min_temp` are the strategy's options, for throughput only. Cooling is always
+  the paper's exponential one.
+- The older `bin`, `path`, `args`, `address` and `port`, or BIN_PATH and BIN_ARGS in a
+  docker-compose.yml beside the file, give the first target and the first load. IPv4 addresses and
+  the targets' own addresses become {host}.
+- `builder-script`, `percent`, `workers`, `benchmark`, `problem` and remote logins are only noted.
+"""
 
 import math
 import textwrap

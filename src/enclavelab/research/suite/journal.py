@@ -1,4 +1,10 @@
-"""The runs that a plan has finished, on disk, so that the same command can go on from them."""
+"""The runs that a plan has finished, on disk, so that the same command can go on from them.
+
+Every finished run is kept, even a failed one, so a resumed command does not retry it. Other
+workloads, settings, counts, job files or executables make another plan with a journal of its own,
+so runs of an original and of a rewrite are never mixed. A command that has finished is measured
+afresh the next time.
+"""
 
 import fcntl
 import hashlib

@@ -1,4 +1,9 @@
-"""Cases that run `enclavelab-workloads`, and the JSON line that it prints."""
+"""Cases that run `enclavelab-workloads`, and the JSON line that it prints.
+
+The executable is in the package's folder, and not on PATH. A kernel's time is its measured phase,
+without making the input or checking the answer, and the whole run is kept as `whole_seconds`. CPU
+time and counts, such as evictions, cover the whole run.
+"""
 
 import json
 import math

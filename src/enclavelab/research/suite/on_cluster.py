@@ -1,4 +1,9 @@
-"""The suite on several nodes. A workload runs whole on one, so its ratios are of one machine."""
+"""The suite on several nodes. A workload runs whole on one, so its ratios are of one machine.
+
+The node plans the workload and makes its files, so only a user's own job files need their folder
+there. A resumed command keeps whole workloads, and starts an unfinished one over. One that is lost
+three times is listed as skipped.
+"""
 
 from dataclasses import replace
 from functools import partial

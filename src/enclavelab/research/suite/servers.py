@@ -1,4 +1,9 @@
-"""Servers on loopback, as jobs whose loads check the replies, and as cases of the suite."""
+"""Servers on loopback, as jobs whose loads check the replies, and as cases of the suite.
+
+The server runs on the backend, and its load runs outside. The parameter `threads` is redis's I/O
+threads, memcached's worker threads, the worker processes of nginx and lighttpd, the threads of
+Apache's one process, and the workers of the SSE paper's two servers.
+"""
 
 import random
 import tempfile

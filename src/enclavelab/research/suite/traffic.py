@@ -1,4 +1,10 @@
-"""What is asked of a server, and the loads that ask it."""
+"""What is asked of a server, and the loads that ask it.
+
+A wrong reply or an error fails the run. The built-in loads have a thread and one request in flight
+for each connection, and report the mean latency and percentiles up to p99.9. For a store, the load
+first stores the records, untimed, and by default then does YCSB's workload A. Updates of one record
+take turns, and that wait is not in the latency. ab's percentiles are whole milliseconds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path

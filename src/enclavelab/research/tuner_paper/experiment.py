@@ -1,4 +1,20 @@
-"""`tune --paper` with no job: the paper's own programs, recorded and searched over replays."""
+"""`tune --paper` with no job: the paper's own programs, recorded and searched over replays.
+
+memcached, Apache and redis are recorded three times each, and replayed on `skylake`, which has the
+paper's 4 cores and 8 hardware threads. Every figure is predicted. Where the paper runs a trial ten
+times for 20 s, ours is interpolated between replays, with the scatter of a mean of ten. Search time
+is counted in rounds of up to three trials, and latency is the connections over the throughput. The
+paper does not time an idle round of the scheduler, so ours (espin_ns=4) comes from sgx-musl's loop.
+Nothing is stored to resume from.
+
+The gains of Apache and redis depend on the recording, and a slow one can put redis's expert beyond
+a cliff of the replay's own making. So record on a quiet machine, and read a claim that some seeds
+pass as undecided. The claims about search time show little more than how many nodes each annealer
+keeps busy, since few searches converge within 500 steps.
+
+All of the paper's measurements compare one enclave with another, so none is a slowdown for the
+table of accuracy. A program's own parameters change what it does, so no replay can tune them.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

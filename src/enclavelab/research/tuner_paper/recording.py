@@ -1,4 +1,8 @@
-"""The paper's three servers under its loads."""
+"""The paper's three servers under its loads.
+
+Where a load generator is not installed, the built-in client takes its place and the screen says so.
+A server that is not installed leaves its claims untested.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -1,4 +1,11 @@
-"""The keys of an SDK enclave: those of Enclave.config.xml, and of its switchless workers."""
+"""The keys of an SDK enclave: those of Enclave.config.xml, and of its switchless workers.
+
+SGX_MODE is HW or SIM. The signer's keys take numbers, such as 0x4000000, and the related minimum,
+initial or maximum value follows unless it is given too. `num_uworkers` and `num_tworkers` are the
+switchless workers outside and inside: by default `responders`, or else one for each of the
+workload's threads. The two counts of retries are as in sgx_uswitchless_config_t, where 0 means
+20,000.
+"""
 
 from collections.abc import Mapping
 from xml.etree import ElementTree

@@ -1,4 +1,23 @@
-"""The ported workloads, with their kernels in an enclave of Intel's SGX SDK."""
+"""The ported workloads, with their kernels in an enclave of Intel's SGX SDK.
+
+With an SGX device it builds for hardware, which also needs the platform's libsgx-urts. The basis is
+`hardware` once every run has created such an enclave. Without a device it uses the SDK's simulation
+mode. The enclave is a debug one, signed with a throw-away key. It is sized from one native
+recording, which counts the driver's memory too, so the heap errs on the large side. Start-up is the
+time to create the same enclave around an idle kernel.
+
+The SDK silently makes an ordinary call when no worker takes a switchless one. So a run starts only
+once a worker on each side has taken a trial call, and the workers' statistics become counts. If
+most calls of one kind fell back there is a warning. If all of 1,000 or more did, the run fails.
+
+This much was run, with SDK 2.26 built from source without its crypto library, and with no SGX:
+
+- Every ported workload at its --quick size in simulation mode, with ordinary calls and, where it
+  has that form, switchless ones. The machine had too few idle cores for the workers, so most
+  switchless runs had low retry counts and fell back often.
+- A full heap, and too few thread slots.
+- Linking, scanning and signing an image for hardware. That image has never been run.
+"""
 
 import os
 from dataclasses import replace

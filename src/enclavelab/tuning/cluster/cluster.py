@@ -1,4 +1,17 @@
-"""The nodes of a Dask cluster. We place each task ourselves, as it needs two nodes at once."""
+"""The nodes of a Dask cluster. We place each task ourselves, as it needs two nodes at once.
+
+A task has a target node and a load node for itself, so there are as many at once as there are
+pairs. When something dies:
+
+- If it is a node, the task's processes end on both nodes, and the task runs again on others, three
+  times in all. A node that falls silent counts as dead after 30 s.
+- If it is the last target node or the last load node, the command waits a minute for another and
+  then stops with an error. A node that joins is used at once.
+- If it is the client, its running tasks end, and the nodes stay.
+- If it is the scheduler, the command stops with an error, and the nodes end their tasks and exit.
+
+What had finished is on the client's disk, and the same command resumes from it.
+"""
 
 import pickle
 import secrets

@@ -1,4 +1,24 @@
-"""The connection to a scheduler, and which of its workers are fit to be nodes."""
+"""The connection to a scheduler, and which of its workers are fit to be nodes.
+
+Any Dask worker with enclavelab installed is a node. One with the resource `load` is a load node,
+and any other is a target. Its Python (to the minor version), enclavelab and Dask must be the
+client's. A node that differs stops the command as it connects; one that joins later is left out,
+with a warning.
+
+Dask's launchers need these options for one worker on each machine, and for a load node's role. None
+of them has been run:
+
+- `distributed.SSHCluster`: `worker_options={"n_workers": 1, "resources": {"load": 1}}`.
+- `dask_jobqueue.SLURMCluster`: `processes=1, job_extra_directives=["--exclusive"],
+  worker_extra_args=["--resources", "load=1"]`.
+- The Kubernetes operator: a `DaskWorkerGroup` for each role, with `--resources load=1` in the load
+  group's arguments.
+
+Give each the certificates through Dask's `distributed.comm.tls` settings, on loopback too, and give
+its workers a host or an interface. Dask's own scheduler waits five minutes for a silent node,
+unless DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL=30s is set. tests/clusters.py shows a plain `dask
+worker`, with its TLS options.
+"""
 
 import logging
 import sys

@@ -2,6 +2,10 @@
 
 Each request has one answer. A load is opened, run, finished and closed as a local one is, so it
 is started and held before the measured window opens, and its report is read after that closes.
+
+The target's CPU time and counts are read on the target node, just before the word to start and just
+after the news of the end. So they take in one more round trip of the network than the load's time
+does. If the load node lacks the job's folder, the load runs in an empty one.
 """
 
 import tempfile

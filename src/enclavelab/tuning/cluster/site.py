@@ -1,4 +1,10 @@
-"""What a job needs changed to run on a cluster's node: its address, its port, its load's place."""
+"""What a job needs changed to run on a cluster's node: its address, its port, its load's place.
+
+With a load node, {host} is the target node's address in the cluster. Without one it stays on
+loopback. A server that ignores {host} listens wherever it chooses. Commands get the node's
+environment and the job's `env`, and not the client's. Several nodes on one machine disturb each
+other's timings, but do not collide on a port.
+"""
 
 import errno
 import re

@@ -1,4 +1,9 @@
-"""Running a job with one configuration of its parameters."""
+"""Running a job with one configuration of its parameters.
+
+On a real runtime the start is recorded once, and that recording gives every trial's manifest. A
+trial is recorded for itself only if it has another build, if a changed parameter names a file, or
+if it fails under that manifest.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,16 @@
-"""Finding the files that a job runs and reads, so that a study notices when they change."""
+"""Finding the files that a job runs and reads, so that a study notices when they change.
+
+These are watched:
+
+- the job's programs with their libraries, its standard input and its build's inputs;
+- files and folders that the commands, `env` values and templates of the target and the load name,
+  also inside `sh -c`, and those that its scripts and configuration files name in turn;
+- on a real runtime, every file that the start's recording read.
+
+These are not: a file whose name the program works out for itself, the job's folder as a whole, a
+folder's files beyond the first 20,000, a file that only a cluster's nodes have, and the variables
+that the job inherits.
+"""
 
 import hashlib
 import os

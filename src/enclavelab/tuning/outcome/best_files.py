@@ -1,4 +1,11 @@
-"""The best configuration, as files that are ready to use."""
+"""The best configuration, as files that are ready to use.
+
+best.toml has a [borrow] table that points to the job file for each `env` table, and for each
+command or parameter with a secret. A later edit to a borrowed value therefore holds for both. With
+no job file to borrow from, best.toml holds the values and only its owner can read it. The same goes
+for a filled-in template or keys.toml with a secret, and for whatever comes from a file that others
+cannot read.
+"""
 
 import os
 import re

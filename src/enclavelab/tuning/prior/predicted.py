@@ -1,4 +1,17 @@
-"""The replay model as a first guess for a search."""
+"""The replay model as a first guess for a search.
+
+The model knows the parameters that have a `setting`, those of a runtime's keys that stand for a
+setting, and the parameter that gives the job's threads, which it extrapolates from one count. It
+guesses throughput and time. For any latency, its guess is the mean at peak load. The guess is the
+same along every other parameter, and takes no account of limits or of the rest of a manifest. A
+changed job, program or data file gets a new prior.
+
+It models the processors that the target really has. The load's threads share them, unless the load
+is pinned apart or on another node. With more polling threads than cores, the replay gives the
+direction of an effect better than its size. For redis and memcached over the `scone` space on two
+cores, its guess rests almost wholly on `ethreads`, and it sees no effect of `sthreads` once there
+are enough.
+"""
 
 import json
 import os

@@ -1,4 +1,10 @@
-"""Whether a failure is the configuration's or the node's: the start is known to work."""
+"""Whether a failure is the configuration's or the node's: the start is known to work.
+
+A node that fails the start while another runs it is named in a warning, and left out until the
+command ends. Its runs cost no budget, the strategy is not told of them, and they may leave a gap in
+the trials' numbers. A trial that failed through its fault runs again elsewhere. A node that breaks
+after it has worked is not noticed, nor is any when a random start fails everywhere.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,17 @@
-"""Nodes of different speed, gauged by running the starting configuration on each of them."""
+"""Nodes of different speed, gauged by running the starting configuration on each of them.
+
+While the start runs on one node it also runs on the others, which would otherwise wait. It then
+runs once or twice more to show the noise. These reference runs count as trials: 4 of 100 on three
+nodes. With fewer than four trials for each further node, no node is gauged. The strategy is told
+each score with the speed that is known at that time taken out. The trial keeps the measured value
+too, and limits are checked against that.
+
+- Equal nodes are still corrected by chance in about one study in five, and a real difference that
+  is no larger than the noise is mostly left in.
+- There is one factor for each node. Nodes that differ in cores or enclave memory have different
+  best configurations, and need a study each.
+- If the start scores 0, or with both signs, there is no ratio and nothing is corrected.
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -2,6 +2,12 @@
 
 Only its runs show which files a job writes itself, such as a database or a log. Those may change
 while a command runs, but not between two.
+
+A file that changes in the first trial is taken for the job's own. If it was there before the study,
+it must stay as the last command left it. That cannot be checked after a crash, or after Ctrl-C on a
+cluster, so such a study resumes. If any other file changes in the middle of a search, the result
+has a warning. A file over 256 MiB is known by its size and time alone. A refusal leaves the study
+as it was, so putting the file back resumes it.
 """
 
 import os

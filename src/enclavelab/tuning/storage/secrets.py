@@ -1,6 +1,11 @@
 """Keeping a job's secrets out of its study.
 
 A seal is a slow, salted hash, by which a study notices a change to a value that it does not hold.
+
+The database has a seal in the place of each `env` table, template, manifest, key, define and
+command with a secret. Neither it nor the study's JSON, page or CSV holds the output of a run, and
+commands and errors have their secrets masked. A password in the database's URL is never shown or
+stored.
 """
 
 import hashlib

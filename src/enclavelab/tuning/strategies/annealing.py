@@ -1,8 +1,24 @@
 """What the four kinds of simulated annealing share: moves, the schedule, stopping and resuming.
 
-They follow section 6 of Mazzeo, Arnautov, Fetzer and Romano, "SGXTuner: Performance Enhancement
-of Intel SGX Applications via Stochastic Optimization". docs/strategies.md lists what the paper
-leaves open, and what was chosen.
+They follow section 6 of Mazzeo, Arnautov, Fetzer and Romano, "SGXTuner: Performance Enhancement of
+Intel SGX Applications via Stochastic Optimization", and use none of that tool's code. The paper's
+own settings are steps = 10000 and workers = 3.
+
+The paper leaves these open:
+
+- A move in `seqsa` and `mir` is section 6.3's neighbour: one or two parameters, equally often, get
+  a new value that is drawn uniformly.
+- The probes that set the first temperature are the search's own first moves. All are accepted, so
+  none is wasted or holds up a node. Ties and failures do not count.
+- The last temperature is a share of the first, so the objective's unit does not matter. The default
+  `cooling` is fitted: it brings the temperature down to the mean loss of a move a third of the way
+  through, which is when section 7.4 sees the search settle.
+- A trial that fails or breaks a limit is a rejection.
+- Every trial after the start is a step, including a worker's first draw and the random starts.
+- A configuration that is met again is run again, since scores are noisy.
+- The result is the best state seen. The paper returns the last, and notes that it can be worse.
+
+A larger budget means a larger k_max, so a search that is extended warms up again.
 """
 
 import math

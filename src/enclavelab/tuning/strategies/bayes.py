@@ -1,4 +1,20 @@
-"""Bayesian optimisation: try next what a model of the scores so far expects most from."""
+"""Bayesian optimisation: try next what a model of the scores so far expects most from.
+
+It spends a budget in this order:
+
+- The first fifth of the trials, from 6 to 20, are a Latin hypercube over the space. There are at
+  most 3n + 2 of them for n parameters. With a prior there are at most 8, and it chooses every other
+  one.
+- The middle trials are the likeliest to beat the best by a small, a medium and a large margin in
+  turn. The large margin leads away from a peak that is already known.
+- The last 40% are those that best tell the contenders apart. Some are repeats.
+- Every fifth trial, and the last, is the model's own favourite, so that it can be recommended.
+
+With more than 100 trials, or a budget in time only, it goes through these in the first 100, and
+then explores and refines in turn. A configuration that has only ever failed is not tried again
+while others are left. The constants were chosen on the invented landscapes of
+benchmarks/landscapes.py, with other seeds than those that benchmarks/search.py reports.
+"""
 
 from collections import Counter
 from collections.abc import Mapping

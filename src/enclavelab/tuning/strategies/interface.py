@@ -1,4 +1,9 @@
-"""What every strategy provides: it is asked for points, and told their scores."""
+"""What every strategy provides: it is asked for points, and told their scores.
+
+A file in this folder that sets `STRATEGY` to a subclass of `Strategy` adds a strategy under the
+file's name. random.py is the shortest example. A search resumes by replaying the earlier calls, so
+a strategy must take its chance from `self.random` or from the setup's seed.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""Multiple independent runs (SGXTuner, section 6.2), each with its own start and temperature."""
+"""Multiple independent runs (SGXTuner, section 6.2), each with its own start and temperature.
+
+One run starts from the starting configuration, and the others from random ones. Each has its own
+stopping rules, and the search ends when all have ended.
+"""
 
 from collections.abc import Mapping
 from typing import ClassVar

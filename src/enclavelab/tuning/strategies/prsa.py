@@ -2,6 +2,9 @@
 
 Each generation pairs the population at random. Two parents make two children by crossover and
 mutation, and each child takes its parent's place if the Boltzmann criterion lets it.
+
+The first population is the starting configuration and random ones. The paper gives neither its size
+nor its operators. Ours are crossover at one cut, and then a new value for one parameter.
 """
 
 from collections.abc import Mapping

@@ -3,6 +3,9 @@
 Workers empty a pool of the master's one-exchange neighbours, each annealing over those that it
 draws. The master then judges the best of their states, and fills the pool again. Line numbers
 are those of the paper's procedure.
+
+The workers share the step, the temperature and the count of rejections. Nodes wait only for a
+pool's last trials: the paper's Table 1 gives a pool of 65, which takes three nodes 22 rounds.
 """
 
 from collections.abc import Mapping

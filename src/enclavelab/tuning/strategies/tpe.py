@@ -1,4 +1,8 @@
-"""Optuna's tree-structured Parzen estimator, on a study of its own in memory."""
+"""Optuna's tree-structured Parzen estimator, on a study of its own in memory.
+
+It is the multivariate `TPESampler`. Trials in flight count as poor ones, so that nodes spread out.
+If three draws break a constraint, an allowed neighbour of the last is run.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

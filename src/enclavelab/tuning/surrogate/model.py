@@ -1,4 +1,11 @@
-"""What the trials so far say about every point: its score, and whether it would fail."""
+"""What the trials so far say about every point: its score, and whether it would fail.
+
+One Gaussian process learns the scores and their noise. A second learns where trials fail or break a
+limit. Beyond 500 trials, each keeps the best 125 and an even sample of the rest.
+
+A prior is an input with a learned weight, so its unit does not matter and it need not know every
+parameter. A wrong prior loses its weight, and an inverted one gets a negative weight.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property

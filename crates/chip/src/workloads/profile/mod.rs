@@ -1,5 +1,21 @@
 //! Any recorded program. `walk` reads the part that counts, `sample` takes short stretches from
 //! all through it, and `worker` turns them into steps.
+//!
+//! Each recorded nanosecond becomes `instructions_per_ns` instructions. User time visits pages at
+//! the recorded rates and reuse distances. A call runs its recorded kernel time and copies its
+//! recorded bytes. A recording holds no instructions and no addresses, so the designs compare with
+//! one another, and not with the recording machine. The limits are these:
+//!
+//! - Workers are independent copies of the program, each with its whole working set. The program's
+//!   own locks and waits are not simulated, so one that scales badly looks as if it scaled well.
+//! - A runtime's own work inside the enclave, such as file encryption, is left out, and so is
+//!   paging. A call that the runtime serves inside keeps its recorded kernel time.
+//! - Every OCALL can go to a responder, even one that Gramine always exits for. Clock reads stay
+//!   inside.
+//! - A call that is longer than a stretch is cut, and each piece of it crosses. A call's second and
+//!   later OCALLs carry no bytes, and count as calls.
+//! - The size of a syscall's code is assumed, and it can decide the ranking. If it exceeds an
+//!   engine's instruction cache, the engine misses on every line.
 
 mod sample;
 mod walk;

@@ -1,4 +1,24 @@
 //! A ported program, which marks its own ECALLs, OCALLs and enclave heap. Only the inside pays.
+//!
+//! An ECALL pays `ecall_ns`, and an OCALL `sdk_ocall_ns`. The work between two crossings pays for a
+//! refill of the TLB, interrupts and store bypass. A switchless call makes a trip through the real
+//! queue to a responder, topped up to `handover_ns`, or pays the ordinary price if none takes it
+//! within `retries_before_fallback`. The heap pays for first use, paging and memory encryption.
+//! Start-up is the building of an enclave of that heap and 64 MiB more, unless `enclave_bytes` is
+//! set. The count `syscalls` is of those made outside, and `exits` is of every crossing that was
+//! not switchless and each waking of a responder.
+//!
+//! It differs from the SDK in these ways:
+//!
+//! - A switchless call's function runs on the calling thread, after the trip. One pool of
+//!   responders stands for both the trusted and the untrusted workers, so a run needs fewer
+//!   processors than a real one, and a responder may fall asleep during a long call.
+//! - A kernel's code and stack are not paged.
+//! - Memory encryption is always estimated from page samples.
+//! - Any number of threads can be inside at once.
+//!
+//! Where a caller and a responder share a processor, each polls out its retries while the other
+//! waits, and a call takes over a millisecond.
 
 use enclavelab_costs::{Calling, Cause};
 use enclavelab_events::Sysno;

@@ -1,4 +1,8 @@
-"""Overheads by size, as geometric means over workloads: SGXGauge's Table 4."""
+"""Overheads by size, as geometric means over workloads: SGXGauge's Table 4.
+
+Vanilla is the whole program on `native`, LibOS is the whole program on another backend, and ported
+is the ported form there. Hardware counters are given as ratios too, where both sides have them.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""Page allocations, evictions and load-backs over time: SGXGauge's Figure 9."""
+"""Page allocations, evictions and load-backs over time: SGXGauge's Figure 9.
+
+Allocations are the growth of the target's resident memory, which for a ported form includes the
+part outside. A real enclave's pages do not show there, so it has only the driver's counts.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,9 @@
-"""Which counter explains run time, by standardised regression: SGXGauge's Table 5."""
+"""Which counter explains run time, by standardised regression: SGXGauge's Table 5.
+
+It covers all sizes and runs of a workload, and the largest coefficient marks the strongest factor.
+Counters that correlate at 0.95 or more become one factor, since three sizes seldom separate them. A
+fit takes three runs for each factor, and one more.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,10 @@
-"""The published programs that our kernels stand for. A file with an `ORIGINAL` adds one."""
+"""The published programs that our kernels stand for. A file with an `ORIGINAL` adds one.
+
+An original runs over its rewrite's sweep. The sizes low, medium and high allow for its own layout
+in memory, so its input differs from the rewrite's, whereas the paper's sizes give both the same
+input. The seed chooses the input of OpenSSL and LIBSVM only. For a server's workload, the original
+is the load, since the server is the same either way.
+"""
 
 import os
 from collections.abc import Iterator

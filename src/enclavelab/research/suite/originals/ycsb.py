@@ -1,4 +1,9 @@
-"""YCSB's core workload, as the load of SGXGauge's memcached."""
+"""YCSB's core workload, as the load of SGXGauge's memcached.
+
+It runs workload A, and its rate includes Java's warm-up, which is nearly all of a --quick run. It
+was tested with release 0.17.0 and its memcached binding, from
+https://github.com/brianfrankcooper/YCSB.
+"""
 
 from dataclasses import replace
 from pathlib import Path

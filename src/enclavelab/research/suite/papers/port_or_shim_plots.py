@@ -1,4 +1,15 @@
-"""The figures of Port or Shim. A port is the same recording, priced as an SDK enclave."""
+"""The figures of Port or Shim. A port is the same recording, priced as an SDK enclave.
+
+A port pays `ecall_ns` for each ECALL. Figure 7 is recorded with store bypass disabled, so it shows
+what this processor loses by that.
+
+The ties' agreement with the paper is no evidence: skylake's `engine_transfer_ns` is fitted to the
+first tie, and its `ecall_ns` comes from the same paper.
+
+The paper says that its Graphene left the enclave for every call but getppid, and Graphene's source
+of that time does not agree. It differs from today's Gramine only in opening and closing a file with
+two OCALLs, where Gramine makes three. Figure 8 is drawn for both.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,18 @@
-"""SGXGauge's workloads at Table 2's sizes, recorded once and replayed on the paper's machine."""
+"""SGXGauge's workloads at Table 2's sizes, recorded once and replayed on the paper's machine.
+
+Each is replayed under Gramine in an enclave of 4 GiB, and as a port. A replay covers the whole
+process, which also makes its input and checks its answer. Five ports run wholly inside, in an
+enclave that is 64 MiB larger than they map. Start-up counts in the evictions and load-backs, but in
+no time. With --quick the replays keep the paper's EPC and sizes, and the servers get fewer
+requests.
+
+TLB misses are modelled. The emulator makes no real transitions, so a hardware counter would show
+none of their flushes.
+
+The paper's jump from low to medium is mostly its hash join's, whose page faults go from 3 to 244
+times vanilla's (its Fig. 8d). That join scans one table again and again. Once the table and the
+runtime no longer fit, every page faults in every pass, and a larger table is no worse.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

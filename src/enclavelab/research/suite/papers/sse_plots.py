@@ -1,4 +1,8 @@
-"""The figures that the SSE paper measured on its SGX machine."""
+"""The figures that the SSE paper measured on its SGX machine.
+
+The load behind Figure 3 is our choice. The paper finds the time in syscalls with strace, and we
+take it from a native recording.
+"""
 
 from tempfile import mkdtemp
 

@@ -1,4 +1,7 @@
 //! ECALLs and OCALLs without SGX, with the copies that the SDK's generated code makes.
+//!
+//! Natively it crosses nothing, which is the papers' NoSGX variant, and `switchless` is the same as
+//! `ported`. Making the kernel and destroying it are an ordinary ECALL each.
 
 use std::cell::RefCell;
 

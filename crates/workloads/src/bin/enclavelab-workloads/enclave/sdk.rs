@@ -2,6 +2,9 @@
 //!
 //! The bridge is loaded at run time, so this executable builds and runs without the SDK. When the
 //! SDK itself fails, the bridge says why and ends the process.
+//!
+//! One ECALL and one OCALL serve all kernels, so a new kernel needs no change to the port. The SDK
+//! copies an OCALL's buffers to the calling thread's stack, so keep them well under 1 MiB.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::os::unix::ffi::OsStringExt;

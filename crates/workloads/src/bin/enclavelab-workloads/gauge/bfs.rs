@@ -1,4 +1,8 @@
 //! `gauge bfs`: searches a random undirected graph of several components.
+//!
+//! All nodes have the same number of links, and there may be a few loops and repeated edges. The
+//! check is that every depth is one more than the least of its neighbours'. An operation is an
+//! edge.
 
 use std::ops::Range;
 

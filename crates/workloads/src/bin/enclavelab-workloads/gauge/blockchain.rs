@@ -1,4 +1,8 @@
 //! Threads mine a chain of blocks, and call the kernel for each hash.
+//!
+//! They search for each block's least nonce whose SHA-256 starts with enough zero bits. Afterwards
+//! every link and proof is recomputed outside, and the hash must give the standard's example
+//! answers. An operation is a hash.
 
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

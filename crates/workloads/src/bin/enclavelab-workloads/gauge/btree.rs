@@ -1,4 +1,12 @@
 //! `gauge btree`: fills a B+ tree in a random order, then looks up random keys.
+//!
+//! Rows have 32 bytes, and one lookup in nine is of an absent key. The check is the sum of the rows
+//! that the generator knows to be there. An operation is an insert or a lookup.
+//!
+//! With `one_key=true` it does what the program that SGXGauge cites does
+//! (mitosis-project/mitosis-workload-btree at a5bfde9): it zeroes, fills, shuffles and inserts a
+//! table of 64-byte elements that all have the same key. The paper does not say whether it changed
+//! that, but with different keys its low size would not fit in the EPC, as it says it does.
 
 use enclavelab_workloads::gauge::btree::{BYTES, FIND, INSERT, INSERT_TABLE, TABLE_KEY};
 use enclavelab_workloads::random::Random;

@@ -1,5 +1,8 @@
 //! Streams generated input to a kernel in batches, so that it is never held twice, and times the
 //! kernel alone.
+//!
+//! When ported, a batch of about 64 KiB is one ECALL. `seconds` covers building the structure and
+//! using it, and `load_seconds` is the building alone.
 
 use std::time::{Duration, Instant};
 

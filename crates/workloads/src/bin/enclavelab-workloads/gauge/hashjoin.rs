@@ -1,5 +1,9 @@
 //! `gauge hashjoin`: joins two generated tables on their keys. With `passes`, the kernel keeps the
 //! second table and probes with all of it that many times.
+//!
+//! That is the shape of the program that SGXGauge cites (mitosis-project/mitosis-workload-hashjoin
+//! at 0be4a77). Without `passes`, a key matches none, one or two rows. The check is a checksum of
+//! the pairs that the generator knows to match. An operation is a row of either table.
 
 use enclavelab_workloads::gauge::hashjoin::{BUILD, BYTES, KEEP, PROBE, SCAN};
 use enclavelab_workloads::random::Random;

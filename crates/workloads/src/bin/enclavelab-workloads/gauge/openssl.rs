@@ -1,4 +1,11 @@
 //! Makes an encrypted file, has the kernel transform it, and checks the file that comes back.
+//!
+//! The kernel reads the file in pieces of 64 KiB, and replaces each word with a rolling hash. When
+//! ported, its five phases are an ECALL each, and each piece is an OCALL. The check decrypts the
+//! output and undoes the hash, and the cipher must give NIST's example answer. In the whole form,
+//! making and checking the files doubles the OCALLs that are counted. An operation is a byte.
+//!
+//! SGXGauge links Intel's SGX SSL, and names neither its cipher nor its processing.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};

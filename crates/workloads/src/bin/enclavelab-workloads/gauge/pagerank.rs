@@ -1,4 +1,7 @@
 //! `gauge pagerank`: ranks the pages of a random, connected web.
+//!
+//! The ranks must solve PageRank's equation to one in a million, worked from lists of links. An
+//! operation is a link in one iteration.
 
 use enclavelab_workloads::gauge::pagerank::{BYTES, DAMPING, ITERATE, LOAD, RANKS};
 use enclavelab_workloads::random::Random;

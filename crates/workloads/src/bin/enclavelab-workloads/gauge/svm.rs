@@ -1,4 +1,8 @@
 //! Trains a support vector machine, and checks that the model is optimal and classifies.
+//!
+//! The check tests the constraints on every row and the optimality conditions on 100, with separate
+//! code in double precision. `accuracy` is on 100 unseen rows. The classes overlap, so about 84% is
+//! the most to expect. An operation is a step of the solver.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};

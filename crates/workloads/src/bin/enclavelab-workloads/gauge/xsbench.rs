@@ -1,4 +1,7 @@
 //! `gauge xsbench`: looks up the cross sections of a reactor's materials at random energies.
+//!
+//! Its 12 materials are looked up in turn. The check makes the same lookups by searching each
+//! nuclide's own grid. An operation is a lookup.
 
 use std::time::Instant;
 

@@ -1,4 +1,8 @@
 //! `lmbench bandwidth`: LMbench's `bw_mem`.
+//!
+//! The sum and a digest of the buffer must equal those that are worked out without it.
+//! `bytes_per_second` counts one buffer's bytes in each pass, touched or not. A port makes one
+//! ECALL for the whole loop.
 
 use std::time::Instant;
 

@@ -1,5 +1,10 @@
 //! Threads that each copy their own share of a buffer, and make `calls` syscalls every `every`
 //! copies.
+//!
+//! Each call reads a byte of a file in `folder`, which must be an allowed mount for the read to
+//! leave the enclave. The copy must equal the seeded input. `bytes_per_second` and `latency_ns` run
+//! from the first thread's start to the last one's end, and the latency is of one whole buffer. The
+//! `thread_` figures are means over the threads, each for its own share.
 
 use std::fs::File;
 use std::hint::black_box;

@@ -1,4 +1,9 @@
 //! The paper's four algorithms. Each sums a buffer outside, then one inside.
+//!
+//! The buffers hold integers from 1 to 8, where the paper's hold ones, so that a wrong index is
+//! noticed. Algorithm 4 follows the paper's text, which has the outside first; its listing has it
+//! last. `kernel_calls` is the number of ECALLs in the loop, and a whole program makes the same
+//! calls directly.
 
 use std::time::Instant;
 

@@ -1,4 +1,6 @@
 //! Algorithm 1: a web server that makes ten syscalls for each request.
+//!
+//! If a request has not arrived when it asks for its size, it waits in `read`.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
