@@ -122,13 +122,21 @@ def thread_need(
     return ThreadNeed(process, recorded, recorded + more, follows)
 
 
+def enough_responders(threads: int) -> int:
+    """The default for exitless calls, in a process with this many threads.
+
+    A call that blocks holds a responder, so each thread needs one, and so does each of the
+    runtime's helpers.
+    """
+    return min(threads + HELPER_THREADS, int(specs()["responders"].max))
+
+
 def with_default_responders(profile: Profile, settings: Settings) -> Settings:
     """Exitless calls get a responder for every thread, even one that serves no request."""
     ships = settings.calling in settings.runtime_model.callings
     if settings.calling != "exitless" or not ships or settings.values["responders"]:
         return settings
-    threads = thread_need(profile, hardware_threads(settings)).threads
-    count = min(threads + HELPER_THREADS, specs()["responders"].max)
+    count = enough_responders(thread_need(profile, hardware_threads(settings)).threads)
     return settings.model_copy(update={"values": settings.values | {"responders": count}})
 
 

@@ -122,7 +122,7 @@ class GramineRuntime(Runtime):
         return most_slots(settings)
 
     def enough_responders(self, threads: int) -> int:
-        from enclavelab.runtimes.gramine.writing.sizes import enough_responders
+        from enclavelab.profiles.sizing import enough_responders
 
         return enough_responders(threads)
 

@@ -13,6 +13,7 @@ from enclavelab.profiles.sizing import (
     SLOTS_ALLOWED_FOR,
     ThreadNeed,
     enclave_for,
+    enough_responders,
     hardware_threads,
     is_lazy,
     manifest_size,
@@ -22,7 +23,7 @@ from enclavelab.profiles.sizing import (
 from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.gramine import RUNTIME, keys
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.writing.sizes import enough_responders, most_slots
+from enclavelab.runtimes.gramine.writing.sizes import most_slots
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.subject import Subject, largest_mapping
 

@@ -14,11 +14,15 @@ from enclavelab.core.cache import cached
 from enclavelab.core.errors import BadInput
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
-from enclavelab.profiles.sizing import HELPER_THREADS, hardware_threads, thread_need
+from enclavelab.profiles.sizing import (
+    HELPER_THREADS,
+    enough_responders,
+    hardware_threads,
+    thread_need,
+)
 from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
 from enclavelab.runtimes.gramine.writing.given_keys import typed
-from enclavelab.runtimes.gramine.writing.sizes import enough_responders
 from enclavelab.runtimes.gramine.writing.template import key_part, literal
 from enclavelab.runtimes.interface import chosen
 from enclavelab.runtimes.launching.tools import run_tool

@@ -17,6 +17,7 @@ from enclavelab.profiles.sizing import (
     MemoryNeed,
     ThreadNeed,
     enclave_for,
+    enough_responders,
     hardware_threads,
     is_lazy,
     memory_need,
@@ -49,11 +50,6 @@ class EnclaveSizes:
     """The size before any that the user set, or the room that EDMM makes free."""
     too_large: BadInput | None
     """If nobody would start an enclave of the size that was worked out."""
-
-
-def enough_responders(threads: int) -> int:
-    """A call that blocks holds a responder. Gramine's helpers block too, so each needs one."""
-    return min(threads + HELPER_THREADS, keys.MOST_RESPONDERS)
 
 
 def most_slots(settings: Settings) -> int:
