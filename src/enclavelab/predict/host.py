@@ -14,9 +14,9 @@ _NOTICEABLE = 0.05
 def of_host(settings: Settings, replays: Replays) -> Iterator[str]:
     if _slow_clock_share(settings, replays) > _NOTICEABLE:
         yield (
-            "The range is wide because the host is not known. The estimate reads the clock inside "
-            "the enclave, but on Azure, Hyper-V or stock QEMU each read is an OCALL. Choose one "
-            "with --host, such as --host bare-metal or --host azure."
+            "The range is wide because the host is not known: name it with --host. The estimate "
+            "reads the clock inside the enclave, as with --host bare-metal. On Azure, Hyper-V or "
+            "stock QEMU each read leaves the enclave, as with --host azure."
         )
 
 

@@ -6,7 +6,7 @@ from math import hypot, sqrt
 from enclavelab.core.errors import BadInput
 from enclavelab.core.units import format_seconds
 from enclavelab.profiles import Profile
-from enclavelab.profiles.disturbance import in_words, preempted_share, was_crowded, was_disturbed
+from enclavelab.profiles.disturbance import lost_share, preempted_share, was_crowded, was_disturbed
 from enclavelab.profiles.replays import Replays
 from enclavelab.results.prediction import Slowdown
 
@@ -87,11 +87,12 @@ def of_recording(profile: Profile, replays: Replays) -> Iterator[str]:
         )
     elif window and (skipped := window.steadiness.warm_up_requests):
         yield (
-            f"The server was warming up for the first {skipped:,} of {window.requests:,} requests, "
-            "so the slowdown and the peaks are from the rest."
+            f"The first {skipped:,} of {window.requests:,} requests are left out as warm-up. "
+            "The slowdown and the peaks are from the rest."
         )
     if was_disturbed(profile):
         yield (
-            f"{in_words(profile)} That tends to make the estimate too low, and the range allows "
-            "for it. For a surer figure, record again when it is quiet."
+            "The machine was busy, so the estimate may be too low: record again. The job waited "
+            f"for a core for {lost_share(profile):.0%} of the time that it was ready to run. The "
+            "range allows for that, but a quiet machine gives a surer figure."
         )

@@ -55,6 +55,8 @@ class RecordedRun(ProfilePart):
     """The parts of the two commands that the job knew to be secret."""
     port: int | None = None
     load_command: list[str] | None = None
+    prepare_command: list[str] | None = None
+    """What ran before the load, with its secrets masked. None also in an older profile."""
     machine: Machine
     seconds: float
     cpu_seconds: float

@@ -61,5 +61,13 @@ def listed(label: str, texts: Iterable[str], tone: Tone = "") -> list[Note]:
     return [Note("" if n else label, text, tone) for n, text in enumerate(texts)]
 
 
+def step(reason: str, *commands: str) -> list[Notes]:
+    """What to do next. Its commands start near the margin, so that they take the fewest rows."""
+    return [
+        Notes("", [Note("Next", reason)]),
+        Notes("", [Note("", code=commands)] if commands else [], indent=2, joined=True),
+    ]
+
+
 def warnings(texts: Iterable[str]) -> list[Note]:
     return noted("Warning", texts, "warning")

@@ -1,7 +1,6 @@
 """A view as lines for an 80-column terminal."""
 
 import sys
-import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -11,13 +10,14 @@ from rich.console import Console
 from rich.text import Text
 
 from enclavelab.core.text import printable
-from enclavelab.core.units import format_count
+from enclavelab.core.units import counted, format_count
+from enclavelab.core.wrapping import wrap
 from enclavelab.report.notes import Note, Notes
 from enclavelab.report.tables import Cell, Table, Worded
 from enclavelab.report.text import fit
-from enclavelab.report.view import Shown, View, is_empty
+from enclavelab.report.view import Short, Shown, View, is_empty
 
-WIDTH = 80
+WIDTH, HEIGHT = 80, 24
 _GAP = 2
 # Of a table: the room for its labels at least and where there is plenty, a column's, and a bar's.
 _TIGHT_LABEL, _LABEL, _COLUMN, _BAR = 16, 22, 12, 24
@@ -42,6 +42,12 @@ def show(shown: View | Sequence[Shown], verbose: bool = False) -> None:
 
 def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
     """With `verbose`, the notes, tables, rows and columns that are marked as detail too."""
+    if isinstance(shown, View) and shown.short and not verbose:
+        whole = len(screen(shown, verbose=True))
+        fitting = (
+            s for s in shown.short if rows(_short(replace(s, asked_for=()), whole)) <= HEIGHT
+        )
+        return _short(next(fitting, shown.short[-1]), whole)
     subject = shown.subject.split("\n") if isinstance(shown, View) and shown.headed else []
     lines = [Text(fit(text, WIDTH).rstrip(), "" if n else "bold") for n, text in enumerate(subject)]
     if isinstance(shown, View) and shown.verdict:
@@ -70,17 +76,26 @@ def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
     return lines
 
 
+def rows(lines: Sequence[Text]) -> int:
+    """How many they take on a terminal, which folds a long command."""
+    return sum(max(-(-line.cell_len // WIDTH), 1) for line in lines)
+
+
+def _short(short: Short, whole: int) -> list[Text]:
+    """With a line that says what a verbose screen, which has `whole` lines, adds."""
+    above, steps = screen([*short.blocks, *short.asked_for]), screen(short.steps)
+    count, things = whole - len(above) - len(steps), ", ".join(short.more)
+    text = f"--verbose adds {counted(count, 'line') if count > 0 else 'detail'}"
+    more = Note("More", f"{text}: {things}." if things else f"{text}.", "faint")
+    lines = [*above, Text(), *_note(more), *steps]
+    return [line for line in lines if short.spaced or line.plain]
+
+
 def _note(note: Note, indent: int = 10, margin: str = "") -> Iterator[Text]:
     """Its text hangs beside its label."""
     label = printable(f"{margin}{note.label} " if note.label else "").ljust(indent)
-    wrapped = textwrap.wrap(
-        printable(note.text),
-        WIDTH,
-        initial_indent=" " * len(label),
-        subsequent_indent=" " * indent,
-        break_on_hyphens=False,
-    )
-    lines = [Text(line.lstrip(), "dim" if note.tone == "faint" else "") for line in wrapped]
+    wrapped = wrap(printable(note.text), WIDTH - indent, WIDTH - cell_len(label))
+    lines = [Text(line, "dim" if note.tone == "faint" else "") for line in wrapped]
     first, *rest = [*lines, *(Text(printable(line), "cyan") for line in note.code)] or [Text()]
     yield Text.assemble((label, _STYLES[note.tone]), first)
     yield from (Text.assemble(" " * indent, line) for line in rest)
@@ -113,8 +128,8 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
         if cell_len(printable(label)) > room and columns[first].role == "path" and not style:
             label = margin + fit(label.removeprefix(margin), room - len(margin), keep_end=True)
         elif cell_len(printable(label)) > room:
-            wrapped = textwrap.wrap(printable(label), WIDTH, subsequent_indent="    ")
-            yield from (Text(text, style) for text in wrapped)
+            for n, words in enumerate(wrap(printable(label), WIDTH - 4, WIDTH - len(margin))):
+                yield Text(("    " if n else margin * label.startswith(margin)) + words, style)
             label = ""
         set_out = (_cell(cells[n], columns[n].role, widths[n]) for n in part)
         if (text := Text.assemble(fit(label, room), *set_out, style=style)).plain.strip():
@@ -125,10 +140,10 @@ def _table(table: Table, verbose: bool) -> Iterator[Text]:
         if columns[first].role == "path":
             room = WIDTH - sum(widths[n] for n in part)
         groups = groupby(table.rows, lambda row: row[apart["group"]] if "group" in apart else None)
-        for number, (group, rows) in enumerate(groups):
+        for number, (group, members) in enumerate(groups):
             yield from [Text()] if number else ()
             yield from line(str(group or columns[first].short), [c.short for c in columns], "bold")
-            for row in rows:
+            for row in members:
                 if len(row) < len(columns):
                     yield from _note(Note("", str(row[0])), 0)
                     continue

@@ -1,6 +1,7 @@
 """Text and numbers as people read them. A user's text is only ever shown, never interpreted."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -62,6 +63,12 @@ def text_columns(table: Table) -> list[tuple[str, bool, list[str]]]:
         (name, any(isinstance(cell, int | float) for cell in cells), list(map(cell_text, cells)))
         for name, cells in columns
     ]
+
+
+def gist(text: str) -> str:
+    """Its first sentence, and any other that says which way to expect the truth to lie."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z`'])", text)
+    return " ".join([first, *(each for each in rest if re.search("[Ee]xpect| may be ", each))])
 
 
 def sentences(*parts: str) -> str:

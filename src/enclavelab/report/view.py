@@ -45,6 +45,20 @@ def is_empty(block: Shown) -> bool:
 
 
 @dataclass(frozen=True)
+class Short:
+    """What a screen shows without --verbose: the answer and its reason, then what to do next."""
+
+    blocks: Sequence[Shown]
+    more: Sequence[str]
+    """The chief things that only --verbose shows."""
+    steps: Sequence[Shown] = ()
+    asked_for: Sequence[Shown] = ()
+    """Tables that an option asked for. They follow `blocks`, and need not fit on the screen."""
+    spaced: bool = True
+    """There are blank lines between its blocks."""
+
+
+@dataclass(frozen=True)
 class View:
     title: str
     subject: str
@@ -57,6 +71,11 @@ class View:
     """A screen has the subject above that block."""
     verdict: Note | None = None
     """Whether the program will run. It opens a screen, and a page's conclusion."""
+    short: Sequence[Short] = ()
+    """Ever shorter forms. A screen has the first that fits, or else the last.
+
+    With none, it has the blocks that are not detail.
+    """
 
     def in_full(self, basis: str) -> "View":
         """As a page shows it. Whatever names no basis has this one."""

@@ -296,7 +296,7 @@ def _job_words(source: Job | Profile) -> list[str]:
     if isinstance(source, Profile):
         run = source.run
         command, port = run.command[run.entry_words :], run.port
-        steps = {"--load": run.load_command}
+        steps = {"--prepare": run.prepare_command, "--load": run.load_command}
     elif source.source:
         return [str(source.source)]
     else:

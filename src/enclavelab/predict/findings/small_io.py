@@ -29,6 +29,7 @@ class _Waste:
     evidence: Evidence
     calls: float
     added_ns: float
+    bytes: int
 
 
 def find(context: Context) -> Finding | None:
@@ -51,7 +52,7 @@ def _buffer(context: Context, wastes: list[_Waste]) -> Finding | None:
     scattered = context.syscalls(*_AT_OFFSET, "lseek").calls > calls / 2
     return Finding(
         id="small-io",
-        message="The program reads or writes a little at a time, and each call pays for an OCALL.",
+        message="The program reads or writes a little at a time, and each call leaves the enclave.",
         fix=f"Read and write through a buffer of {format_size(_BUFFER_BYTES)}.",
         evidence=_evidence(wastes),
         places=_places(context, wastes),
@@ -75,7 +76,7 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
         )
     return Finding(
         id="small-io",
-        message="The server's messages are small, and each pays for an OCALL.",
+        message="The server leaves the enclave for each small message.",
         fix=fix,
         evidence=_evidence(wastes),
         places=_places(context, wastes),
@@ -102,7 +103,7 @@ def _on_files(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
         # Where a cache already merges the calls, as an encrypted file's does, little is left.
         if ocalls > 2 * needed:
             evidence = seen("file", file.use.path, _sizes(calls, file.bytes))
-            yield _Waste(evidence, calls, file.line.added_ns * (1 - needed / ocalls))
+            yield _Waste(evidence, calls, file.line.added_ns * (1 - needed / ocalls), file.bytes)
 
 
 def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
@@ -126,7 +127,7 @@ def _on_streams(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:
             max(uses, key=lambda use: use.calls).name,
             f"{_sizes(calls, size)}, on sockets, pipes or standard streams",
         )
-        yield _Waste(evidence, calls, added_ns * (1 - size / _BUFFER_BYTES / calls))
+        yield _Waste(evidence, calls, added_ns * (1 - size / _BUFFER_BYTES / calls), size)
 
 
 def _is_small(calls: int, size: int) -> bool:
@@ -149,4 +150,6 @@ def _places(context: Context, wastes: list[_Waste]) -> list[Place]:
 
 
 def _evidence(wastes: list[_Waste]) -> list[Evidence]:
-    return [waste.evidence for waste in sorted(wastes, key=lambda waste: -waste.added_ns)[:3]]
+    """Without calls that move no data, such as reads of an empty socket: no buffer helps them."""
+    moving = (waste for waste in wastes if waste.bytes >= waste.calls / 2)
+    return [waste.evidence for waste in sorted(moving, key=lambda waste: -waste.added_ns)[:3]]

@@ -12,6 +12,7 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import atomic_write
 from enclavelab.core.locales import locale_variables
 from enclavelab.core.machine import this_machine
+from enclavelab.core.secrets import redact_command
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
@@ -103,6 +104,7 @@ def record(
 def _run(
     job: Job, launch: Launch, outcome: Outcome, store_bypass: StoreBypass | None
 ) -> RecordedRun:
+    prepare = redact_command(job.command(job.load.prepare)) if job.load and job.load.prepare else []
     return RecordedRun(
         release=enclavelab.__version__,
         command=[_text(word) for word in job.command()],
@@ -120,6 +122,7 @@ def _run(
         secrets=[_text(each) for each in job.argument_secrets()],
         port=job.target.port,
         load_command=job.load and [_text(word) for word in job.command(job.load.command)],
+        prepare_command=[_text(word) for word in prepare] or None,
         machine=this_machine(),
         seconds=outcome.seconds,
         on_copy=launch.on_copy and not in_place(),

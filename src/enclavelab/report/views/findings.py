@@ -1,10 +1,10 @@
 """The one way in which a finding is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from enclavelab.core.units import MIB, format_seconds, format_size, format_times
+from enclavelab.core.units import MIB, counted, first_few, format_seconds, format_size, format_times
 from enclavelab.report.notes import Note, Notes, Tone, listed, noted
-from enclavelab.report.text import shell_line
+from enclavelab.report.text import gist, sentences, shell_line
 from enclavelab.results import Finding, Gain
 from enclavelab.results.stacks import Place
 
@@ -39,6 +39,64 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
     if finding.security:
         lines.append(Note("Risk", f"Weakens security. {finding.security}", "risk"))
     return Note(label, f"{about or finding.id}: {finding.message}", tone, lines)
+
+
+def is_grave(finding: Finding) -> bool:
+    """Whether it may stop the program, lose or expose data, or put the figures in doubt.
+
+    A warning that is only about cost has a gain.
+    """
+    return finding.severity != "note" and (finding.severity != "warning" or not finding.gain)
+
+
+def short_findings(
+    findings: Sequence[Finding], most: int = 2, whole: bool = True, graded: bool = False
+) -> list[Note]:
+    """Those that break the program and the `most` that matter most, with their fixes.
+
+    Other grave ones follow, without a fix. Unless `whole`, each message is cut to its gist.
+    """
+    breaking = [each for each in findings if each.breaks]
+    grave = [each for each in findings if is_grave(each) and not each.breaks]
+    rest = sorted(
+        (each for each in findings if not is_grave(each) and each.severity != "note"),
+        key=lambda each: -each.gain.seconds if each.gain else 0,
+    )
+    ranked = [*breaking, *rest[:1], *grave, *rest[1:]]
+    notes = []
+    for rank, finding in enumerate(ranked):
+        has_fix = finding.breaks or rank < most
+        if has_fix or is_grave(finding):
+            message = finding.message if (whole and has_fix) or finding.breaks else None
+            cut = finding.model_copy(update={"message": message or gist(finding.message)})
+            lines = _short_fix(finding) if has_fix else []
+            notes.append(finding_note(cut, graded)._replace(more=lines))
+    return notes
+
+
+def more_findings(count: int) -> list[str]:
+    return [counted(count, "more finding")] if count else []
+
+
+def _short_fix(finding: Finding) -> list[Note]:
+    """What a program that would fail was seen to do, the fix, and its gain and risk on one line."""
+    names = dict.fromkeys(each.name for each in finding.evidence if each.kind != "process")
+    seen = noted("Seen", [first_few(list(names))] if is_grave(finding) else [])
+    gain = finding.gain
+    text = gain_text(gain) if gain else ""
+    if gain and text and gain.p50_ratio is None and "(slowdown " in text:
+        best = " at best" * gain.at_most
+        text = f"{gain.basis} slowdown {format_times(gain.slowdown or 1)}{best}"
+    if not text:
+        risk = noted("Risk", ["This fix weakens security."] if finding.security else [], "risk")
+        return [*seen, *noted("Fix", [finding.fix]), *risk]
+    options = f"with {shell_line(finding.options)}" if finding.options else ""
+    text = sentences(text, options, "(weakens security)" if finding.security else "")
+    return [
+        *seen,
+        *noted("Fix", [finding.fix]),
+        Note("Gain", text, "risk" if finding.security else ""),
+    ]
 
 
 def place_text(place: Place) -> str:

@@ -43,12 +43,12 @@ def latency_lines(
         text = f"{where}: {_spelt(figures)}"
         at = f"at {format_count(rate)} {unit}" if rate else "at the peak"
         if ends:
-            text, at = f"{text} ({_p99_range(ends)})", f"{at}; {_p99_range(ends)}"
+            text, at = f"{text} ({p99_range(ends)})", f"{at}; {p99_range(ends)}"
         yield Note("", text), [Figure(name, format_seconds(figures.p99_seconds), at)]
     yield Note("", TAIL), []
 
 
-def _p99_range(ends: LatencyRange) -> str:
+def p99_range(ends: LatencyRange) -> str:
     low = format_seconds(ends.low.p99_seconds)
     if ends.high is None:
         return f"from {low}; at the high end it cannot keep up"

@@ -14,7 +14,7 @@ from enclavelab.core.units import (
     format_times,
 )
 from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
-from enclavelab.report.notes import Note, Notes, noted, warnings
+from enclavelab.report.notes import Note, Notes, noted, step, warnings
 from enclavelab.report.tables import (
     Cell,
     Column,
@@ -38,9 +38,10 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.latency import latency_chart, latency_lines
 from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.short_prediction import short_forms
 from enclavelab.report.views.stacks import flame_graph, functions_table
 from enclavelab.report.views.startup import startup_lines, startup_sources
-from enclavelab.report.views.verdict import cannot_run, verdict_note
+from enclavelab.report.views.verdict import cannot_run, settling_step, short_verdict, verdict_note
 from enclavelab.results import Prediction
 from enclavelab.results.prediction import Cost, FileCost
 from enclavelab.results.verdict import fails
@@ -77,13 +78,22 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         *_costs(prediction),
         *startup_sources(prediction),
     ]
+    steps = []
     if asked:
         reason, command = next_step(prediction, asked)
-        blocks.append(Notes("", [Note("Next", f"{reason}:")]))
-        blocks.append(Notes("", [Note("", code=[shell_line(command)])], indent=2, joined=True))
+        steps = step(f"{reason}:", shell_line(command))
+    verdict, calling = short_verdict(prediction, findings), calling_words(prediction.settings)
+    short = short_forms(
+        prediction,
+        [verdict, answer[0]] if verdict else answer[:1],
+        prediction.platform + _target(prediction, calling),
+        [(label, seconds / _gross(prediction)) for label, seconds in causes],
+        list(_paging(prediction)),
+        settling_step(prediction) or steps,
+    )
     return View(
         title,
-        subject(prediction, calling_words(prediction.settings)),
+        subject(prediction, calling),
         sentences(
             f"The slowdown {inside(prediction)} is {ranged(prediction.slowdown)}"
             f"{against(prediction.settings)}: {basis_text(prediction)}.",
@@ -91,13 +101,20 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
             f"It would fail without a fix for {breaks}." if breaks else "",
         ),
         [figure for each in figures for figure in each],
-        blocks,
+        [*blocks, *steps],
         headed=True,
         verdict=verdict_note(prediction, findings),
+        short=list(short),
     )
 
 
 def subject(prediction: Prediction, more: str = "") -> str:
+    job = job_line(prediction.command, prediction.image)
+    return f"{job}\n{platform_heading('on ', prediction.platform, _target(prediction, more))}"
+
+
+def _target(prediction: Prediction, more: str) -> str:
+    """To follow the platform's name."""
     values = prediction.settings.values
     cores = counted(int(values["cores"]), "core")
     if values["smt"] > 1:
@@ -105,9 +122,7 @@ def subject(prediction: Prediction, more: str = "") -> str:
     target = f" ({cores}), {prediction.runtime}"
     if sharers := _sharers(prediction):
         target += f", EPC shared with {sharers}"
-    target += f", {more}" if more else ""
-    job = job_line(prediction.command, prediction.image)
-    return f"{job}\n{platform_heading('on ', prediction.platform, target)}"
+    return f"{target}, {more}" if more else target
 
 
 def _sharers(prediction: Prediction) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from enclavelab.core.secret_rules import MASK
 from enclavelab.core.units import first_few
-from enclavelab.report.notes import Note, Notes, Tone
+from enclavelab.report.notes import Note, Notes, Tone, step
 from enclavelab.report.text import sentences, shell_line
-from enclavelab.report.view import View
-from enclavelab.report.views.findings import findings_block
+from enclavelab.report.view import Short, View
+from enclavelab.report.views.findings import findings_block, short_findings
 from enclavelab.results import Finding, Prediction
 from enclavelab.results.verdict import Judged, Verdict
 
@@ -28,6 +29,23 @@ USE_A_VM = Note(
 
 
 def verdict_note(document: Judged, findings: Sequence[Finding], how: str = "") -> Note | None:
+    """With the command that would settle it."""
+    note = short_verdict(document, findings, how)
+    if note is None or not document.check_command:
+        return note
+    return note._replace(
+        text=f"{note.text} This settles it:", code=[shell_line(document.check_command)]
+    )
+
+
+def settling_step(document: Judged) -> list[Notes]:
+    if not (command := shell_line(document.check_command)):
+        return []
+    masked = f" (fill in each {MASK})" * (MASK in command)
+    return step(f"Find out whether it runs, by trying it{masked}:", command)
+
+
+def short_verdict(document: Judged, findings: Sequence[Finding], how: str = "") -> Note | None:
     if document.verdict is None:
         return None
     basis = document.verdict_basis if isinstance(document, Prediction) else "predicted"
@@ -35,12 +53,13 @@ def verdict_note(document: Judged, findings: Sequence[Finding], how: str = "") -
     words, tone = _WORDS[document.verdict]
     causes = first_few(list(dict.fromkeys(finding.id for finding in findings if finding.breaks)))
     text = f"{words} in {document.verdict_for}{f': {causes}' * bool(causes)}."
-    code = [shell_line(document.check_command)] if document.check_command else []
-    return Note("Verdict", sentences(text, how, "This settles it:" * bool(code)), tone, code=code)
+    return Note("Verdict", sentences(text, how), tone)
 
 
 def cannot_run(title: str, subject: str, document: Judged, findings: Sequence[Finding]) -> View:
     """In place of figures that would promise what cannot be had."""
-    blocks = [findings_block(each for each in findings if each.breaks), Notes("", [USE_A_VM])]
+    breaking, steps = [each for each in findings if each.breaks], [Notes("", [USE_A_VM])]
     verdict = verdict_note(document, findings)
-    return View(title, subject, "So no speed is given.", [], blocks, True, verdict)
+    above = [Notes("", [verdict] if verdict else []), Notes("", short_findings(breaking))]
+    blocks, short = [findings_block(breaking), *steps], Short(above, ["the evidence"], steps)
+    return View(title, subject, "So no speed is given.", [], blocks, True, verdict, [short])
