@@ -1,8 +1,10 @@
-"""What recording costs: CPU for each redis operation, beside strace; profile size; `--help`.
+"""What recording costs: CPU for each operation of redis and of Flask; profile size.
 
 Usage: python benchmarks/record.py [ROUNDS [KEYS]]
+       python benchmarks/record.py flask [ROUNDS]
 
 strace is so slow that it is left out unless STRACE is set in the environment.
+The Flask rows need a `gunicorn` on PATH that can import Flask, and `ab`.
 """
 
 import os
@@ -13,12 +15,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from common import interleave, ratio, redis_job, timed
+from common import free_port, interleave, ratio, redis_job
 
 from enclavelab import _native
-from enclavelab.jobs import Job, Launch, serve
+from enclavelab.jobs import Job, Launch, run_job, serve
 from enclavelab.jobs.server import RunningServer
 from enclavelab.profiles.recording import record
 from enclavelab.profiles.recording.session import recording
@@ -26,6 +29,17 @@ from enclavelab.profiles.recording.session import recording
 REQUESTS = 10_000
 PINNED = Launch(target_cpus=[0], load_cpus=[1])
 OTHERS = ["strace -f -c"] if os.environ.get("STRACE") else []
+FLASK_REQUESTS = 3000
+FLASK_APP = """
+from flask import Flask
+
+app = Flask(__name__)
+
+
+@app.get("/")
+def index():
+    return {"squares": [n * n for n in range(20)]}
+"""
 
 
 def cpu_of_other_threads() -> float:
@@ -66,6 +80,43 @@ def overhead(rounds: int = 80, keys: int = 1) -> None:
     print(f"  {'stacks add':18} {statistics.median(points):.1f} points")
 
 
+def flask_job(folder: str) -> Job:
+    """A handler that does next to nothing, so that the recorder's share is as large as it gets."""
+    Path(folder, "app.py").write_text(FLASK_APP)
+    client, url = ["ab", "-q", "-c", "4", "-n"], "http://{host}:{port}/"
+    return Job(
+        target={
+            "command": ["gunicorn", "--bind", "{host}:{port}", "app:app"],
+            "port": free_port(),
+            "cwd": folder,
+        },
+        load={"prepare": [*client, "50", url], "command": [*client, str(FLASK_REQUESTS), url]},
+    )
+
+
+def python_server(rounds: int = 30) -> None:
+    """Each round starts a new server, since stacks are sampled most densely at first.
+
+    What the recorder leaves in the profile as the program's own time lowers a predicted slowdown.
+    """
+    kept: dict[str, list[float]] = {"record --no-stacks": [], "record": []}
+    with tempfile.TemporaryDirectory() as folder:
+
+        def cpu_seconds(name: str) -> float:
+            job = flask_job(folder)
+            if name not in kept:
+                return run_job(job, PINNED).cpu_seconds
+            profile = record(job, Path(folder, "profile"), stacks=name == "record", launch=PINNED)
+            kept[name].append((profile.totals.user_ns + profile.totals.kernel_ns) / 1e9)
+            return profile.run.cpu_seconds
+
+        samples = interleave(rounds, {n: partial(cpu_seconds, n) for n in ("native", *kept)})
+    native = samples.pop("native")
+    print(f"Flask: {statistics.median(native) / FLASK_REQUESTS * 1e6:.0f} us of CPU natively")
+    for name, values in samples.items():
+        print(f"  {name:18} {ratio(values, native)}, in the profile {ratio(kept[name], native)}")
+
+
 def profile_sizes() -> None:
     rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 300000)"
     with tempfile.TemporaryDirectory() as folder:
@@ -83,13 +134,9 @@ def profile_sizes() -> None:
             print(f"{name}: {profile.events:,} events, {size:.1f} bytes each")
 
 
-def help_time() -> None:
-    command = [Path(sys.executable).with_name("enclavelab"), "--help"]
-    seconds = statistics.median(timed(*command).seconds for _ in range(21))
-    print(f"--help: {seconds * 1e3:.0f} ms")
-
-
 if __name__ == "__main__":
-    overhead(*map(int, sys.argv[1:]))
-    profile_sizes()
-    help_time()
+    if sys.argv[1:2] == ["flask"]:
+        python_server(*map(int, sys.argv[2:]))
+    else:
+        overhead(*map(int, sys.argv[1:]))
+        profile_sizes()

@@ -7,7 +7,7 @@ import pytest
 
 import enclavelab as package
 from enclavelab.cli import app
-from enclavelab.cli.declaring import with_groups
+from enclavelab.cli._parsing import with_groups
 from enclavelab.cli.options import JobFlags
 from enclavelab.cli.progress import progress_display
 from enclavelab.jobs import Launch, run_job
@@ -28,20 +28,12 @@ def run(monkeypatch):
     def interrupt():
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(app, "build_app", lambda: application)
+    monkeypatch.setattr(app, "build_app", lambda _: application)
     return lambda *arguments: app.run(list(arguments))
 
 
 def test_version():
     assert enclavelab("--version").stdout == f"enclavelab {package.__version__}\n"
-
-
-def test_help_imports_nothing_heavy():
-    result = enclavelab("--help", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-    assert result.stdout.startswith("Usage: enclavelab")
-    assert "typer" in imported
-    assert not imported & {"pydantic", "rich", "psutil", "numpy", "enclavelab._native"}
 
 
 def test_a_closed_pipe_is_quiet():

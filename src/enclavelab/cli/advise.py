@@ -1,12 +1,13 @@
 """`enclavelab advise`."""
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.sources import SourceFlags
 
 
+@answers(Question.CHOICE)
 def advise(
     given: SourceFlags,
     flags: options.SettingFlags,
@@ -32,7 +33,7 @@ def advise(
     ),
     ecall: list[str] | None = options.ECALL,
 ) -> None:
-    """Choose between SGX, TDX and SEV-SNP, then the settings and the machines needed."""
+    """Choose SGX, TDX or SEV-SNP, the settings and the machines."""
     from enclavelab.predict import advice as feature
     from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.advice.porting import Sensitive

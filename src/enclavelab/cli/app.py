@@ -1,24 +1,23 @@
 """The entry point: finds the commands, and turns errors into messages and exit statuses.
 
-Every file in this folder is imported for `--help`, so each imports Pydantic, Rich and the
-features inside its functions.
+Every file in this folder but `_parsing.py` is imported for `--help`, so each imports Typer,
+Pydantic, Rich and the features inside its functions.
 """
 
 import gc
 import os
 import signal
 import sys
-from importlib import import_module
-from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-import typer
-
-import enclavelab
-from enclavelab.cli.declaring import with_groups
-from enclavelab.core.errors import BadInput, EnclavelabError
+from enclavelab.cli.declaring import all_commands, command_named
+from enclavelab.cli.helping import HELP_FLAGS, command_help, overview
+from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.locales import use_utf8
 from enclavelab.core.text import printable
+
+if TYPE_CHECKING:
+    from typer import Typer
 
 _INTERRUPTED = 128 + signal.SIGINT
 # Imports make many objects and little garbage, and Python's default is 700.
@@ -36,13 +35,11 @@ def main() -> NoReturn:
 def run(arguments: list[str]) -> int:
     """Carry out a command line and return its exit status."""
     try:
-        status = build_app()(arguments or ["--help"], "enclavelab", standalone_mode=False)
+        status = _carry_out(arguments or ["--help"])
         sys.stdout.flush()
     except EnclavelabError as error:
         return _report(error)
-    except typer.TyperException as error:
-        return _report(_usage_error(error))
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:
         _discard_stdout()
@@ -56,40 +53,28 @@ def run(arguments: list[str]) -> int:
     return status if isinstance(status, int) else 0
 
 
-def build_app() -> typer.Typer:
-    app = typer.Typer(
-        rich_markup_mode=None,  # Rich would double the time that --help takes
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback(help=enclavelab.__doc__)(_common_options)
-    for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
-        if command := getattr(import_module(f"enclavelab.cli.{path.stem}"), path.stem, None):
-            app.command()(with_groups(command))
-    return app
+def build_app(name: str = "") -> "Typer":
+    """With every command, or with only the one of that name if there is one."""
+    from enclavelab.cli._parsing import application
+
+    command = command_named(name)
+    return application({name: command} if command else all_commands())
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"enclavelab {enclavelab.__version__}")
-        raise typer.Exit
+def _carry_out(arguments: list[str]) -> object:
+    name, *rest = arguments
+    # A shell that wants a word completed gives no arguments, and sets this variable.
+    if "_ENCLAVELAB_COMPLETE" in os.environ:
+        name = ""
+    elif name in HELP_FLAGS and not rest:
+        print(overview())
+        return 0
+    elif len(rest) == 1 and rest[0] in HELP_FLAGS and (command := command_named(name)):
+        print(command_help(command))
+        return 0
+    from enclavelab.cli._parsing import carry_out
 
-
-def _common_options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Typer attaches options that come before the command to a function."""
-
-
-def _usage_error(error: typer.TyperException) -> BadInput:
-    context = getattr(error, "ctx", None)
-    fix = f"See '{context.command_path if context else 'enclavelab'} --help'."
-    if context and context.parent and hasattr(error, "possibilities"):
-        fix += " A target and its own options go after '--'."
-    return BadInput(error.format_message(), fix)
+    return carry_out(build_app(name), arguments)
 
 
 def _report(error: EnclavelabError) -> int:

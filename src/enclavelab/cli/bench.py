@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import argument, option, without
+from enclavelab.cli.declaring import Question, answers, argument, option, without
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.stopping import interrupt_on_sigterm
@@ -24,36 +24,55 @@ class BenchOutputs(Outputs):
 class SuiteFlags:
     """Keywords of the function `bench`."""
 
-    quick: bool = option("--quick", "A small version: little work, one run, a small EPC.")
+    HEADING: ClassVar = "What to run"
+
+    quick: bool = option(
+        "--quick",
+        "Check that things run: little work and one run, at size high of a 16 MiB EPC. Do not "
+        "quote its figures.",
+    )
     paper: str | None = option(
         "--paper NAME",
         "Run a paper's experiments and show its figures beside ours: sgxgauge, "
-        "port-or-shim, enclave-parallelism or sse.",
+        "port-or-shim, enclave-parallelism or sse. Naming workloads narrows it, and --size, "
+        "--form, --platform and --on replace its choices.",
     )
     sizes: list[str] | None = option(
         "--size SIZE",
-        "low, medium or high: below, at or above the EPC. paper-low and so on are the "
-        "paper's own. Repeatable.",
+        "low, medium or high: two thirds, all, or four thirds of the EPC. Default: those "
+        "three. paper-low, paper-medium and paper-high are the paper's own inputs. "
+        "Repeatable.",
     )
     ported: bool = option("--ported", "Put only the sensitive part inside, behind ECALLs.")
-    forms: list[str] | None = option("--form FORM", "whole, ported or switchless. Repeatable.")
+    forms: list[str] | None = option(
+        "--form FORM",
+        "What is inside the enclave: the whole program (whole, the default), or only its "
+        "sensitive part (ported, or switchless with such calls). Repeatable.",
+    )
     program: str | None = option(
         "--program WHICH",
-        "original or rewrite. Default: the original where it is installed and no form is ported.",
+        "original runs the published programs, and skips what has none installed. rewrite "
+        "runs ours, which are the same on every machine. Default: the original where it is "
+        "installed, unless a form is ported or --paper replays it.",
     )
     on: list[str] | None = options.ON
     runs: int | None = options.RUNS
     warmup: int | None = options.WARMUP
-    seed: int = option("--seed N", "For the input and the order of the runs.", default=0, min=0)
+    seed: int = option(
+        "--seed N", "The seed of the input, and of the order of the runs.", default=0, min=0
+    )
 
 
+@answers(Question.RESEARCH)
 def bench(
     *,
     names: list[str] | None = argument(
         "[WORKLOAD]...", "Names, groups or globs; or job files, or folders of them. Default: all."
     ),
     list_: bool = option("--list", "Show the workloads and what each stresses."),
-    dry_run: bool = option("--dry-run", "Show the plan and its expected time, and run nothing."),
+    dry_run: bool = option(
+        "--dry-run", "Show the plan and its expected time at native speed, and run nothing."
+    ),
     suite: SuiteFlags,
     platform: str | None = option(
         "--platform NAME", "A platform's name or file. Default: coffee-lake, or the paper's."
@@ -66,7 +85,16 @@ def bench(
     cluster: str | None = options.CLUSTER,
     tls: Path | None = options.TLS,
 ) -> None:
-    """Run the standard workloads, or your own jobs, on any backend."""
+    """Run the standard workloads, or your own jobs, on any backend.
+
+    A workload that lacks its server, form or size is skipped by name. If a run fails or gives a
+    wrong answer, the rest go on and the exit status is 1. If nothing is left to run, it is 2. A
+    case that needs more memory or disk than is free is refused before anything starts. Write a
+    folder that has a group's name as ./NAME.
+
+    After an interruption the same command goes on where it stopped, unless a file that it reads has
+    changed. Scratch files go under TMPDIR, and are removed after each workload.
+    """
     from enclavelab.report.csv import write_csv, write_records
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of

@@ -3,12 +3,13 @@
 import os
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.core.errors import BadInput
 
 
+@answers(Question.HARDWARE, rank=2)
 def calibrate(
     *,
     on: str = option(
@@ -34,7 +35,7 @@ def calibrate(
     force: bool = option("--force", "Replace an existing platform file."),
     outputs: Outputs,
 ) -> None:
-    """Time microbenchmarks on a backend, and fit a platform file to them."""
+    """Measure this machine's costs, and write a platform file."""
     from enclavelab.core.units import parse_size
     from enclavelab.measure import calibration
     from enclavelab.measure.calibration import guest, platform_file

@@ -2,14 +2,20 @@
 
 from pathlib import Path
 
-from enclavelab.cli.declaring import argument, option
+from enclavelab.cli.declaring import Question, answers, argument, option
 
 
+@answers(Question.LOAD, rank=4)
 def certificates(
-    folder: Path = argument("FOLDER", "Where to write them.", default=...),
-    days: int = option("--days N", "How long they last.", default=365),
+    folder: Path = argument("FOLDER", "The folder to write them to.", default=...),
+    days: int = option("--days N", "How many days they last.", default=365),
 ) -> None:
-    """Make the certificates that a cluster needs beyond loopback."""
+    """Make the certificates that a cluster of several machines needs.
+
+    Each machine needs authority.pem and its own pair of files: the scheduler's, the node's or the
+    client's. Any one of the keys lets its holder run commands on every node. Only you can read the
+    keys, and no file is overwritten. To shut someone out, make a new set.
+    """
     from enclavelab.tuning.cluster.connecting import require_cluster
 
     require_cluster()

@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Annotated
 
 from enclavelab.cli import options, sources
-from enclavelab.cli.declaring import option, without
+from enclavelab.cli.declaring import Question, answers, option, without
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
+@answers(Question.RUN)
 def check(
     *,
     job_flags: options.JobFlags,

@@ -1,9 +1,10 @@
 """`enclavelab compare`."""
 
-from enclavelab.cli.declaring import argument
+from enclavelab.cli.declaring import Question, answers, argument
 from enclavelab.cli.outputs import Outputs
 
 
+@answers(Question.OTHER, rank=2)
 def compare(
     *,
     before: str = argument("A.json", "The earlier result.", default=...),

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Annotated
 
 from enclavelab.cli import options, sources
-from enclavelab.cli.declaring import argument, option, without
+from enclavelab.cli.declaring import Question, answers, argument, option, without
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.core.errors import BadInput, LimitExceeded
 
 
+@answers(Question.DEPLOYMENT)
 def configure(
     *,
     runtime: str | None = argument("RUNTIME", "gramine, occlum, scone, sgx-lkl or sgx-sdk."),

@@ -1,9 +1,10 @@
 """`enclavelab doctor`."""
 
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 
 
+@answers(Question.HARDWARE)
 def doctor(
     *,
     timeout: float = option(

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import argument, option
+from enclavelab.cli.declaring import Question, answers, argument, option
 
 
+@answers(Question.LOAD, rank=3)
 def node(
     address: str = argument("ADDRESS", "The scheduler's HOST:PORT.", default=...),
     role: str = option(
@@ -14,12 +15,20 @@ def node(
         default="target",
     ),
     tls: Path | None = options.TLS,
-    name: str | None = option("--name NAME", "For results. Default: the node's address."),
+    name: str | None = option(
+        "--name NAME",
+        "The node's name in results. Give one that lasts, so that a resumed study knows the "
+        "node again. Default: its address.",
+    ),
     host: str | None = option(
         "--host HOST", "This node's own address. Default: the one that reaches the scheduler."
     ),
 ) -> None:
-    """Make this machine part of a cluster, for tune and bench."""
+    """Make this machine part of a cluster, for tune and bench.
+
+    A node runs whatever a client with the cluster's certificates sends it. It prints a line when it
+    is ready, and runs until you stop it. It needs the `cluster` extra.
+    """
     from enclavelab.tuning.cluster.connecting import require_cluster
 
     require_cluster()

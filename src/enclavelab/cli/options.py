@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from enclavelab.cli.declaring import argument, option, without
 from enclavelab.core.errors import BadInput
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from enclavelab.platforms import SettingOptions
 
 SSBD = option("--ssbd", "Measure the cost of disabling store bypass, in a second run.")
+VERBOSE = option("--verbose", "Show everything, and not only the answer and the next step.")
 ECALL = option(
     "--ecall SYMBOL",
     "A function of a shared library that a port would put in the enclave. Repeatable.",
@@ -25,15 +26,20 @@ ON = option(
 RUNS = option("--runs N", "Measured runs on each backend (default 5).", min=1)
 WARMUP = option("--warmup N", "Uncounted runs before those (default 1).", min=0)
 SEED = option("--seed N", "For the order of the runs, and the bootstrap.", default=0, min=0)
-CLUSTER = option("--cluster ADDRESS", "Run on the nodes of the scheduler at HOST:PORT.")
+CLUSTER = option(
+    "--cluster ADDRESS", "Run on the nodes of the scheduler at HOST:PORT.", heading="Clusters"
+)
 TLS = option(
     "--tls FOLDER",
     "The cluster's certificates, from 'enclavelab certificates'. Loopback has its own by default.",
+    heading="Clusters",
 )
 
 
 @dataclass(frozen=True)
 class JobFlags:
+    HEADING: ClassVar = "The job"
+
     job: list[str] | None = argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
     image: str | None = option(
         "--image REFERENCE",
@@ -84,6 +90,8 @@ class JobFlags:
 
 @dataclass(frozen=True)
 class SettingFlags:
+    HEADING: ClassVar = "The machine and runtime"
+
     platform: str | None = option(
         "--platform NAME",
         "skylake, coffee-lake, ice-lake, sapphire-rapids, tdx, sev-snp, or a platform file.",
@@ -135,6 +143,8 @@ RunSettingFlags = Annotated[SettingFlags, without("smt", "cpu_speed")]
 
 @dataclass(frozen=True)
 class BackendFlags:
+    HEADING: ClassVar = "Running it"
+
     pin: list[str] | None = option(
         "--pin WHO=CPUS", "Processors to run on: target=0-3, or load=4,5."
     )

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.sources import SourceFlags
@@ -25,6 +25,7 @@ class PredictOutputs(Outputs):
     )
 
 
+@answers(Question.COST)
 def predict(
     given: SourceFlags,
     flags: options.SettingFlags,
@@ -38,9 +39,9 @@ def predict(
     paging: str | None = option(
         "--paging NAMES", "Compare these paging policies, with commas between them, or 'all'."
     ),
-    verbose: bool = option("--verbose", "Show every table, and the start-up costs' sources."),
+    verbose: bool = options.VERBOSE,
 ) -> None:
-    """Predict how much slower a program will be in an enclave, and why."""
+    """Predict how much slower a program will be, and why."""
     from enclavelab import predict as feature
     from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.latency import check_rate

@@ -4,11 +4,12 @@ import sys
 from pathlib import Path
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import announce_private_profile
 from enclavelab.cli.progress import progress_display
 
 
+@answers(Question.COST, rank=2)
 def record(
     *,
     output: Path = option("--output -o FILE", "Where to write the profile.", default=...),
@@ -23,7 +24,7 @@ def record(
         default="again",
     ),
 ) -> None:
-    """Run a job natively and keep what it did, to price later."""
+    """Run a job once and keep what it did, to predict from later."""
     from enclavelab.profiles.recording.again import record_steadily
     from enclavelab.profiles.recording.notice import notice
 

@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import argument, option
+from enclavelab.cli.declaring import Question, answers, argument, option
 from enclavelab.core.errors import BadInput
 
 
+@answers(Question.OTHER)
 def report(
     results: list[str] = argument(
         "RESULT.json...", "Files that --json wrote, of any kinds.", default=...
@@ -24,7 +25,7 @@ def report(
         "Default: all.",
     ),
 ) -> None:
-    """Turn results into one page that works offline, or into charts and tables."""
+    """Turn results into one offline page, or into charts and tables."""
     from enclavelab.core.text import printable
     from enclavelab.core.units import counted
     from enclavelab.report import export_report, write_report

@@ -4,13 +4,14 @@ import sys
 from dataclasses import replace
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.stopping import interrupt_on_sigterm
 from enclavelab.core.errors import BadInput
 
 
+@answers(Question.LOAD)
 def run(
     *,
     given: options.JobFlags,
@@ -33,7 +34,7 @@ def run(
     show_output: bool = option("--show-output", "Pass a batch target's output to standard error."),
     outputs: Outputs,
 ) -> None:
-    """Run a program natively and in an emulated or a real enclave, and compare."""
+    """Time a job natively and in an emulated or a real enclave."""
     from enclavelab import measure as measuring
     from enclavelab.jobs.settings import job_keys, job_settings
     from enclavelab.measure.backends.registry import open_backend

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.core.errors import BadInput
@@ -13,7 +13,9 @@ from enclavelab.core.errors import BadInput
 class CaseFlags:
     """What --paper chooses for itself."""
 
-    workload: str | None = option("--workload NAME", "server (the default) or database.")
+    workload: str | None = option(
+        "--workload NAME", "The paper's workload to run: server (the default) or database."
+    )
     profile: str | None = option("--profile FILE", "A recorded program as the workload.")
     boundary: str | None = option(
         "--boundary NAME",
@@ -25,30 +27,45 @@ class CaseFlags:
         "sse-oncpu-nhp or sse-offcpu. Repeatable. Default: all.",
     )
     workers: list[str] | None = option(
-        "--workers 4,8,16", "Default: from 4, doubling up to the cores."
+        "--workers 4,8,16",
+        "The numbers of workers, with at most one for each core. Default: from 4, doubling up "
+        "to the cores.",
     )
     sweep: list[str] | None = option(
-        "--sweep NAME=1,2,4", "Vary a setting of the chip or workload."
+        "--sweep NAME=1,2,4",
+        "Vary a setting of the chip or workload. Several sweeps give every combination.",
     )
     platform: str | None = option(
-        "--platform NAME", "Take the cost of a transition from this platform, not from the chip."
+        "--platform NAME",
+        "Price each exit of ex-b as predict does on this platform, with the refill of the "
+        "TLB. Nothing else is taken from the platform.",
     )
-    trace: str | None = option("--trace FILE", "Write a timeline for Perfetto, of every case.")
+    trace: str | None = option(
+        "--trace FILE",
+        "Write a timeline that Perfetto opens. It takes up to 10 cases, and each stops at "
+        "200,000 slices.",
+    )
 
 
+@answers(Question.RESEARCH, rank=2)
 def simulate(
     *,
     cases: CaseFlags,
     chip: str | None = option("--chip FILE", "A TOML file of what differs from the paper's chip."),
     cores: int | None = option("--cores N", "The chip's cores (default 64)."),
     set_: list[str] | None = option(
-        "--set NAME=VALUE", "Override a setting of the chip or workload."
+        "--set NAME=VALUE", "Override a setting of the chip or workload, such as l2.ways=16."
     ),
     paper: bool = option("--paper", "Run the SSE paper's evaluation, beside its own figures."),
     seed: int = option("--seed N", "The same seed gives the same bytes.", default=0, min=0),
     outputs: Outputs,
 ) -> None:
-    """Simulate a many-core chip, with and without Security Service Engines."""
+    """Simulate a many-core chip with Security Service Engines.
+
+    It runs every combination of the designs, workers and sweeps, up to 2,000. A sweep overrides
+    --set, which overrides --chip. Sizes are binary. sse-software-N-1 gives up one core for every N
+    workers, so a full chip has fewer workers, and the screen marks those figures with *.
+    """
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
     from enclavelab.research import chip as simulation

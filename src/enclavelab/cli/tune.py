@@ -5,9 +5,10 @@ import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from enclavelab.cli import options
-from enclavelab.cli.declaring import option
+from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.stopping import interrupt_on_sigterm
@@ -18,57 +19,99 @@ from enclavelab.core.errors import BadInput, LimitExceeded
 class SearchFlags:
     """Keywords of the function `tune`."""
 
+    HEADING: ClassVar = "The search"
+
     strategy: str | None = option(
-        "--strategy NAME", "bayes (the default), tpe, random, seqsa, spisa, mir or prsa."
+        "--strategy NAME",
+        "How to choose each trial: bayes (the default), tpe, random, seqsa, spisa, mir or prsa.",
     )
-    budget: str | None = option("--budget N|TIME", "Trials, such as 100, or a time, such as 30m.")
-    maximize: str | None = option("--maximize METRIC", "Such as throughput.")
-    minimize: str | None = option("--minimize METRIC", "Such as seconds or p99.")
-    limits: list[str] | None = option("--limit 'METRIC<VALUE'", "Such as 'p99 < 5ms'. Repeatable.")
-    spaces: list[str] | None = option("--space NAME", "Add a ready space's parameters. Repeatable.")
+    budget: str | None = option(
+        "--budget N|TIME",
+        "How long to search: a number of trials (default 100), or a time such as 30m.",
+    )
+    maximize: str | None = option(
+        "--maximize METRIC", "The metric to raise. Default for a server: throughput."
+    )
+    minimize: str | None = option(
+        "--minimize METRIC",
+        "The metric to lower, such as p99. Default for a job with no load: seconds.",
+    )
+    limits: list[str] | None = option(
+        "--limit 'METRIC<VALUE'",
+        "A bound that the winner must keep, such as 'p99 < 5ms'. Repeatable.",
+    )
+    spaces: list[str] | None = option(
+        "--space NAME",
+        "Add a ready space's parameters, in place of the job's own choice of space. Repeatable.",
+    )
     allow_insecure: bool = option(
         "--allow-insecure", "Also try insecure values, such as exitless calls."
     )
-    prior: str | None = option("--prior predicted", "Take a prediction as the first guess.")
-    runs: int | None = option("--runs N", "Measured runs in each trial.", min=1)
+    prior: str | None = option(
+        "--prior predicted", "Record the job, and give bayes its predictions as a first guess."
+    )
+    runs: int | None = option("--runs N", "Measured runs in each trial (default 1).", min=1)
     rounds: int | None = option("--rounds N", "Fresh runs of the winner and the start (default 9).")
-    seed: int | None = option("--seed N", "For the search and the bootstrap.", min=0)
+    seed: int | None = option(
+        "--seed N",
+        "The seed of the search, and of the interval around the gain (default 0).",
+        min=0,
+    )
     fresh: bool = option("--fresh", "Begin a new study instead of resuming. The old one is kept.")
     cluster: str | None = options.CLUSTER
     tls: Path | None = options.TLS
     load_parameter: str | None = option(
-        "--load-parameter NAME", "The parameter that raises the load."
+        "--load-parameter NAME",
+        "The parameter that sets the load's connections, where its command does not show "
+        "them. Write it in that command, such as {clients}.",
     )
 
 
+@answers(Question.LOAD, rank=2)
 def tune(
     *,
     given: options.JobFlags,
     search: SearchFlags,
     list_: bool = option("--list", "Show the ready spaces."),
     on: list[str] | None = option("--on BACKEND", "What runs the job. Default: emulator."),
-    study: str | None = option("--study FILE|URL", "Where trials are kept. Default: JOB.study.db."),
+    study: str | None = option(
+        "--study FILE|URL",
+        "The SQLite file, or the database's URL, that keeps the trials. Default: JOB.study.db.",
+    ),
     output: str | None = option(
         "--output -o PATH",
         "The folder for the best configuration (default JOB.tuned), or --import's file.",
     ),
     no_load_curve: bool = option(
-        "--no-load-curve", "Skip throughput against latency for rising load."
+        "--no-load-curve",
+        "Do not measure the start and the winner at up to six numbers of connections.",
     ),
     paper: bool = option(
-        "--paper", "Test SGXTuner's claims. With a job, compare the strategy with its four."
+        "--paper",
+        "Test the SGXTuner paper's claims. With a job, compare the strategy with the paper's "
+        "four instead: ten searches, each with the whole budget.",
     ),
     quick: bool = option("--quick", "With --paper and no job: fewer and shorter trials."),
-    import_: str | None = option("--import conf.xml", "Convert an SGXTuner file to a job file."),
+    import_: str | None = option(
+        "--import conf.xml",
+        "Convert an SGXTuner file to a job file, and run nothing. Its comments say what was "
+        "left out. Fill in each CHANGE-ME and read the commands before you tune it.",
+    ),
     timeout: str | None = option(
         "--timeout DURATION",
-        "Give up on a run (default: 10 times as long as the start took, at least 10s).",
+        "Give up on a run after this long. Default: 10 times as long as the start took, and "
+        "at least 10s. The start itself may take an hour, or its load 10 minutes.",
     ),
     flags: options.RunSettingFlags,
     backend_flags: options.BackendFlags,
     outputs: Outputs,
 ) -> None:
-    """Search for the best settings, and measure what they gain."""
+    """Search for the best settings, and measure what they gain.
+
+    It measures the winner again beside the job's defaults, and writes the configuration to use. The
+    same command resumes a study that was stopped. If no configuration keeps the limits, it writes
+    none and exits with 3.
+    """
     job = given.job
     if list_ or import_ is not None:
         if job or given.image or outputs.given or paper or quick or (list_ and import_):

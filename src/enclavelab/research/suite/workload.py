@@ -112,6 +112,8 @@ class Workload:
     """What must be installed, as `installed` finds it."""
     own: bool = False
     """Whether it is a job file of the user's, whose time cannot be foreseen."""
+    description: str = ""
+    """A sentence or two for the reference, on what it runs and on its limits."""
 
 
 class Unavailable(Exception):
