@@ -1,4 +1,16 @@
 //! What memory accesses cost: EPC faults, access checks and decryption.
+//!
+//! Each reuse of a page pays for the thresholds that its distance exceeds: the TLB, the last-level
+//! cache, the two sizes at which page-walk entries leave the caches, and the process's share of the
+//! EPC. Part of an EPC fault is under the driver's lock, so threads that page gain little from each
+//! other.
+//!
+//! Limits:
+//! - The sampler cannot see reuse within about 8 MiB, so a smaller working set pays nothing.
+//! - Reuse does not show whether misses overlap. The estimate and its range assume that they do, so
+//!   pointer chasing over gigabytes may lie above the range.
+//! - The last-level cache holds all of a scan's data or none. A real one keeps part of a buffer of
+//!   about its own size.
 
 use enclavelab_events::{PAGE_BYTES, Pages, Reuse};
 

@@ -3,6 +3,20 @@
 //! The tree's layout is an assumption. Eight lines of data share a line of MACs and a line of
 //! version counters. Above the versions are three levels of counters in memory, each an eighth of
 //! the last, and a root on the chip.
+//!
+//! That layout, and the size and policy of the engine's cache, were checked against no description
+//! of the hardware. With a cache of 64 KiB, a line of a scan takes 1.27 transfers to read and 2.80
+//! to write. A lone line among 64 MiB takes 4.6 and 12.9.
+//!
+//! All cores share the engine, so on `skylake` a scan reads at most 3.9 GB/s and writes at most 1.8
+//! GB/s, however many threads share it. That limit is an assumption too. `engine_transfer_ns` is
+//! fitted to one thread that only reads, which cannot tell a busy engine from a slow answer. If
+//! part of that time is latency, which threads can overlap, then several memory-bound threads run
+//! faster than predicted, perhaps beyond the range. The fit sets the cost of memory for every run
+//! on SGX1 whose data outgrows the last-level cache, and `teebench-PHT-cache-fit` is the only close
+//! check of what it implies for writes and threads.
+//!
+//! A page's first touch, the runtime's own copies and EPC paging take none of the engine's time.
 
 use crate::Settings;
 use crate::lines::{LINE_BYTES, Lines};

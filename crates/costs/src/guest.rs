@@ -2,6 +2,12 @@
 //!
 //! These costs depend on when things happen, so the replay's scheduler and the emulator decide
 //! when they are due.
+//!
+//! Halting and resuming take four exits of CPU time, of which the first two pass while the vCPU is
+//! idle. The rest of a wake-up is latency, so the added CPU time and the slowdown can differ. No
+//! direct timing of a TDX exit or of a timer is published, so those are assumed. vCPUs that contend
+//! in the host as they exit are not modelled, so many threads that wake each other can lose much
+//! more than is predicted.
 
 use crate::{Cause, Settings};
 

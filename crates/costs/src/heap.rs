@@ -1,4 +1,12 @@
 //! Mapping and unmapping memory inside an enclave, with and without EDMM.
+//!
+//! Without EDMM, Gramine zeroes each whole mapping, and each page faults at its first use. With
+//! EDMM, pages are added when they are mapped, or with `MAP_NORESERVE` when they are touched, and
+//! removed when they are unmapped.
+//!
+//! Pages that EDMM adds to a full EPC are not charged for the evictions that they cause. Native
+//! page faults stay in the user time, although an enclave that maps and unmaps the same memory does
+//! not take them again.
 
 use enclavelab_events::{Call, PAGE_BYTES};
 

@@ -7,6 +7,10 @@
 //! `technologies` says what the hardware does, and `runtimes` what each runtime makes of a syscall.
 //!
 //! This crate has no I/O and needs no standard library, so the interposer can use it too.
+//!
+//! No price covers attestation, NUMA, the bandwidth of memory itself, or the interrupts that an
+//! eviction sends to other threads. The costs of plain software were measured on one AMD machine,
+//! and `cpu_speed` does not scale them.
 #![no_std]
 
 extern crate alloc;

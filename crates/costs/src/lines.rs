@@ -1,4 +1,12 @@
 //! From visits to pages, to the cache lines that they miss and that they leave dirty.
+//!
+//! Without hardware counters, where a visit began says how many lines it missed. One that began in
+//! a page's first or last line is a scan and misses all 64, unless it was too brief for that. Any
+//! other misses one line.
+//!
+//! A visit at an edge is therefore charged for the whole page, and if it writes, for writing all of
+//! it. That overcharges page-aligned records on SGX1. Stores that bypass the cache are charged as
+//! ordinary ones.
 
 use enclavelab_events::{PAGE_BYTES, Pages, Visits};
 

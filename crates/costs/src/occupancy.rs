@@ -1,5 +1,12 @@
 //! What takes room in the EPC beside a process's own pages: version arrays, the runtime, files
 //! held inside, the job's other processes and the machine's other enclaves.
+//!
+//! If all of these fit, nothing that has been used faults. Otherwise each gets a share in
+//! proportion to its size, so a program can page although its own data is a little smaller than the
+//! EPC. Other enclaves take room, but no cores.
+//!
+//! The runtime's own memory is one constant, whatever the numbers of threads and files. A `tmpfs`
+//! file that is renamed keeps its room under the old name.
 
 use alloc::vec::Vec;
 

@@ -1,4 +1,10 @@
 //! The size of an enclave, and the time to build one.
+//!
+//! Without EDMM, every page passes through the EPC as the enclave is built, and most of a large
+//! enclave is evicted again before the program starts. Each page then comes back at its first use
+//! and evicts another, so even a small program causes evictions.
+//!
+//! The time that the SDK takes to zero its heap is left out.
 
 use enclavelab_events::PAGE_BYTES;
 

@@ -1,4 +1,14 @@
 //! The time that OCALLs take when they really exit.
+//!
+//! An exit empties the TLB, so each page that the next stretch of work touches misses once more. A
+//! profile does not count those pages, so their number is taken from the stretch's user time. The
+//! curve follows what `benchmarks/footprint.py` counts for one request of real servers: on an AMD
+//! EPYC, 120 pages in 2.8 µs for nginx, 509 in 18 µs for Node.js and 742 in 200 µs for MariaDB,
+//! where it gives 126, 434 and 744.
+//!
+//! The 10 ns that each miss costs is assumed. A loop over little memory is charged up to 8 µs an
+//! exit too much: redis touches 155 pages in the 43 µs that it takes to list 600 items, where the
+//! curve gives 592.
 
 use crate::{Cause, Costs, Price, Settings};
 

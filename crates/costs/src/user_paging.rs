@@ -2,6 +2,12 @@
 //!
 //! The heap lies encrypted outside, and the enclave decrypts what it needs into a page cache of its
 //! own. A miss takes no exit and no lock of the driver. No published measurement validates this.
+//!
+//! The rules follow Eleos's source and add no constant. Their cost is booked as paging, but is no
+//! EPC fault. The whole heap is taken to be paged this way, and the start-up is still that of an
+//! enclave with the heap inside, so it is too long. The checks in Eleos's pointers are left out,
+//! and its first-in, first-out cache is taken to miss as LRU does. The sampler misses reuse within
+//! about 8 MiB, so `page_cache=false` looks too cheap for a program with hot data.
 
 use enclavelab_events::{PAGE_BYTES, Reuse};
 

@@ -137,15 +137,7 @@ fn encrypted_memory_slows_the_kernel_as_it_does_the_program() {
 
 /// An event loop that takes 8 units for each request, in a plain VM and in a guest.
 fn serve(settings: Settings, connections: u32, rate: Option<f64>) -> [Peak; 2] {
-    let poll = Call {
-        object: Object {
-            kind: Kind::Epoll,
-            handle: 1000,
-            path: 0,
-        },
-        ready: 1,
-        ..Call::new(Sysno::epoll_wait)
-    };
+    let poll = epoll(1);
     let mut recording = Recording::with_threads(1);
     recording.window(u64::from(TIMES) * MS, |recording| {
         for index in 0..TIMES {

@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_costs::Calling;
-use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
+use enclavelab_events::{Sysno, Wait};
 use enclavelab_replay::Model;
 use enclavelab_replay::server::{Peak, Scenario, Server};
 use support::*;
@@ -12,15 +12,7 @@ const REQUESTS: u32 = 4000;
 
 /// An event loop whose calls take no time. `work` gives a request's time before its reply and after.
 fn event_loop(mut work: impl FnMut(u32) -> (u64, u64)) -> Recording {
-    let poll = Call {
-        object: Object {
-            kind: Kind::Epoll,
-            handle: 1000,
-            path: 0,
-        },
-        ready: 1,
-        ..Call::new(Sysno::epoll_wait)
-    };
+    let poll = epoll(1);
     let mut recording = Recording::with_threads(1);
     recording.window(u64::from(REQUESTS) * 1000 * US, |recording| {
         let mut left = 0;

@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_costs::{Calling, Settings};
-use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
+use enclavelab_events::{Call, Sysno, Wait};
 use enclavelab_replay::server::{Peak, Scenario, Server};
 use enclavelab_replay::{Error, Model};
 use support::*;
@@ -12,14 +12,8 @@ const REQUESTS: u32 = 1200;
 
 fn poll(ready: u32) -> Call {
     Call {
-        object: Object {
-            kind: Kind::Epoll,
-            handle: 1000,
-            path: 0,
-        },
         count: ready,
-        ready,
-        ..Call::new(Sysno::epoll_wait)
+        ..epoll(ready)
     }
 }
 

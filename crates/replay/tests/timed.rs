@@ -3,7 +3,7 @@
 mod support;
 
 use enclavelab_costs::{Calling, Settings};
-use enclavelab_events::{Call, Kind, Object, Sysno, Wait};
+use enclavelab_events::{Call, Sysno, Wait};
 use enclavelab_replay::Model;
 use enclavelab_replay::server::{Peak, Scenario, Server};
 use support::*;
@@ -15,19 +15,6 @@ const CONNECTIONS: u32 = 16;
 /// processor. Runs lie within 2% of it.
 const LIGHTTPD: f64 = 4.08;
 
-fn poll(ready: u32) -> Call {
-    let object = Object {
-        kind: Kind::Epoll,
-        handle: 1000,
-        path: 0,
-    };
-    Call {
-        object,
-        ready,
-        ..Call::new(Sysno::epoll_wait)
-    }
-}
-
 /// Like lighttpd, it reads, makes one more call, replies, and at once reads again. That finds
 /// nothing once in `run` requests. The other times, the reply took `preempted_ns` longer.
 fn eager_server(run: u32, preempted_ns: u64, request_ns: u64) -> Recording {
@@ -35,7 +22,7 @@ fn eager_server(run: u32, preempted_ns: u64, request_ns: u64) -> Recording {
     recording.window(u64::from(REQUESTS) * request_ns, |recording| {
         for index in 0..REQUESTS / run {
             let read = on_socket(Sysno::recvfrom, index % CONNECTIONS);
-            recording.call(0, poll(1), blocked(Wait::External, US, timing(0, US)));
+            recording.call(0, epoll(1), blocked(Wait::External, US, timing(0, US)));
             for _ in 0..run {
                 recording.call(0, read, timing(0, US));
                 recording.call(0, on_socket(Sysno::sendto, 99), timing(4 * US, US));

@@ -3,6 +3,12 @@
 //!
 //! A price also says how many requests the call hands to devices and waits for. What those cost
 //! depends on whether the vCPU is busy, so the scheduler or the emulator charges it.
+//!
+//! The copies for a file system's journal and for pages that are dirtied through a mapping are not
+//! priced, nor is write-back that competes for several busy vCPUs. UDP between the job's own
+//! processes counts as traffic with the load. A profile of format 1 has no routes and no bytes for
+//! the disk, so every peer is then the load, every read is cached, and a sync is one flush with no
+//! data.
 
 use enclavelab_events::{Call, CallFlags, Kind, MappedReads, Route, Sysno};
 

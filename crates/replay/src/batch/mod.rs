@@ -2,6 +2,10 @@
 //!
 //! Time spent waiting for another thread is not copied but arises again. Waits for timers, disks
 //! and the outside world last as long as they did. Recorded preemption is dropped.
+//!
+//! Only syscalls show that threads depend on each other. Spin locks, and locks that were free in
+//! the recording, are not seen. Polling with a timer is replayed as recorded, and does not
+//! lengthen. Work stays with the thread that did it, where a real pool would share it out anew.
 
 mod folded;
 mod reading;

@@ -3,6 +3,12 @@
 //! Workers are user-level threads on a few enclave threads, and give way while a call is pending.
 //! An idle enclave thread polls with no PAUSE, then exits for a fixed sleep. An idle syscall thread
 //! polls, then sleeps twice as long each time. A blocking call holds its syscall thread.
+//!
+//! SGX-LKL checks its timers in every round of polling, and by default a round lasts as long as a
+//! PAUSE. The older sgx-musl only looks at two queues, for which `espin_ns` is 4. A request's own
+//! time is spread evenly between its calls, so throughput falls more sharply than a real server's
+//! once `sspins` is too short for that gap. A worker that moves to another enclave thread keeps its
+//! caches.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,6 @@
 //! Responders that poll a queue of calls. The modes differ in what the two sides do when idle.
+//!
+//! A hand-over costs the same however many threads poll the queue.
 
 use std::collections::VecDeque;
 

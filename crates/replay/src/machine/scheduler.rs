@@ -1,5 +1,9 @@
 //! Who gets a core. Like Linux's fair scheduler in outline: tasks take turns in time slices, one
 //! that has slept goes ahead of one that has been running, and idle cores are used before siblings.
+//!
+//! Linux has a run queue for each core, and this has one for the machine. With many more polling
+//! threads than cores, it shows that throughput falls, but not by how much. Shared caches and clock
+//! scaling are not modelled.
 
 use super::{Cpu, Machine, State, TICK, TaskId, UNSTRETCHED};
 

@@ -1,4 +1,8 @@
 //! The requests that a simulation deals to a stage, in a seeded order or the recorded one.
+//!
+//! Dealing takes no account of operations, so one of several requests varies more than one with a
+//! fixed script does. The work of a listener, or of a helper that writes no replies, cannot be
+//! traced to requests. Each gets about the mean of it, and all before the reply.
 
 use enclavelab_costs::Settings;
 

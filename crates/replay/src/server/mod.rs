@@ -3,6 +3,20 @@
 //! Its trace cannot simply be replayed: a slower server finds more requests ready at each poll,
 //! and wakes its threads in another order. So [`Server::measure`] takes from the load's window what
 //! each request and each poll demands, and [`Server::simulate`] has clients bring the requests.
+//!
+//! The native side goes through the same simulation, so a slowdown compares two peaks. Clients are
+//! on another machine, and answer after the CPU time that the load took for each request. With one
+//! connection, the peak therefore includes the client's own time.
+//!
+//! Limits:
+//! - A server's own locks are not simulated. One that a global lock limits, such as threaded
+//!   Python, gets too high a peak on both sides, and a guest is not charged for the wake-ups that
+//!   its locks cause.
+//! - An event loop's waits for upstream servers are left out.
+//! - A request's native cost is as recorded. A lightly loaded server pays for colder caches than it
+//!   would at its peak, which makes the slowdown look smaller.
+//! - An event loop answers each request before it starts the next. One that holds a poll's replies
+//!   back to send them together, as redis does, has a somewhat higher p50 under load.
 
 mod activity;
 mod clients;
@@ -134,9 +148,8 @@ impl Server {
         let activities = || survey.threads.iter().map(|thread| &thread.activity);
         let requests: f64 = activities().map(|activity| activity.requests).sum();
         let cpu_ns: f64 = activities().map(|activity| activity.cpu_ns).sum();
-        let clients = survey.peak_connections;
         let with_role = |role| -> Vec<&Thread> {
-            let has_it = |thread: &&Thread| roles::role(thread, requests, clients) == role;
+            let has_it = |thread: &&Thread| thread.role == role;
             survey.threads.iter().filter(has_it).collect()
         };
         let totals = summary.window.as_ref().unwrap_or(&summary.whole);

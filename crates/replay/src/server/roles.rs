@@ -1,4 +1,12 @@
 //! Which threads are stages of a request: those that the load drives and that replies wait for.
+//!
+//! Replies wait for a thread if it accepts connections or writes to clients; if it polls the
+//! outside world and wakes a serving thread; if serving threads read or poll what it writes back;
+//! or if they mostly sleep until it wakes them. Waiting through another such thread counts too.
+//!
+//! Any other thread is background, and takes the same CPU time each second whatever the load. That
+//! suits a JIT compiler, or a log writer that is only nudged. A helper whose results are picked up
+//! from memory, with no syscall, is wrongly taken for one.
 
 use enclavelab_costs::is_poll;
 use enclavelab_events::{Call, Sysno, Timing, Wait};

@@ -11,6 +11,7 @@ use super::activity::{Activity, Socket};
 use super::connections::Connections;
 use super::roles::{Contact, Links, Readers, role};
 use super::sample::{Cursor, Sampler, Samples, Seen};
+use super::stages::Role;
 use super::warmth::{Steadiness, Stretches};
 use crate::by_thread::ended_thread;
 use crate::pricing::{Demand, Ledger};
@@ -35,6 +36,8 @@ pub struct Thread {
     pub unawaited: bool,
     /// Requests that it read from a connection whose last one another thread had read.
     pub taken_over: u64,
+    /// `None` for background work. It is set once the whole profile has been read.
+    pub role: Option<Role>,
     has_arena: bool,
     cursor: Cursor,
 }
@@ -240,10 +243,13 @@ impl Survey {
         links.mark(&mut ended);
         let threads = ended.into_iter().map(|(_, thread)| thread).chain(overflow);
         let (bill, peak_connections) = closing.unwrap_or_else(|| (ledger.bill(), connections.peak));
-        let threads: Vec<_> = threads.filter(|thread| thread.threads > 0).collect();
+        let mut threads: Vec<_> = threads.filter(|thread| thread.threads > 0).collect();
         let requests = threads.iter().map(|each| each.activity.requests).sum();
+        for thread in &mut threads {
+            thread.role = role(thread, requests, peak_connections);
+        }
         let background_ns = (threads.iter())
-            .filter(|thread| role(thread, requests, peak_connections).is_none())
+            .filter(|thread| thread.role.is_none())
             .map(|thread| thread.activity.demand().total_ns())
             .sum();
         Ok(Self {

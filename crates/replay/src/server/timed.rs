@@ -2,6 +2,10 @@
 //!
 //! A recording has as many of them as its own load and machine brought about, so the simulation
 //! decides them again, and [`Retimed`] says how that differs from the bill.
+//!
+//! A load on the server's own core answers before the server reads again, which saves lighttpd
+//! nearly one OCALL in four. Predictions are for clients elsewhere, so a run that is compared with
+//! one must keep its load on other cores.
 
 use enclavelab_costs::{Settings, is_poll};
 use enclavelab_events::{Call, CallFlags, Kind, Sysno, Timing, Wait};

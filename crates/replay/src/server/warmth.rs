@@ -1,4 +1,8 @@
 //! How a request's cost changes during the load: whether the server warms up, and how much it varies.
+//!
+//! A warm-up is left out of the simulation, but the counts and the added CPU time cover the whole
+//! load. If the cost is still falling at the end, only the last quarter is used. A warm-up that is
+//! slower than the load is long is not noticed.
 
 use serde::Serialize;
 

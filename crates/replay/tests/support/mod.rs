@@ -51,6 +51,19 @@ pub fn on_socket(sysno: Sysno, handle: u32) -> Call {
     }
 }
 
+/// An `epoll_wait` that finds this many descriptors ready.
+pub fn epoll(ready: u32) -> Call {
+    Call {
+        object: Object {
+            kind: Kind::Epoll,
+            handle: 1000,
+            path: 0,
+        },
+        ready,
+        ..Call::new(Sysno::epoll_wait)
+    }
+}
+
 pub fn send() -> Call {
     on_socket(Sysno::sendto, 1)
 }

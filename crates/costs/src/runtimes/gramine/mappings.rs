@@ -1,5 +1,9 @@
 //! Shared mappings of files. An enclave cannot map the host's page cache, so a mapping is a copy,
 //! and after each write to its file Gramine reads all of it in again.
+//!
+//! A database that reads through a mapping and writes with `pwrite` therefore pays for its whole
+//! file each time. A forked child is not charged for refreshing its parent's mappings, and writing
+//! a shared mapping back is not priced.
 
 use alloc::vec::Vec;
 

@@ -1,6 +1,16 @@
 //! Gramine 1.9: a library OS that serves what it can inside and asks the host for the rest.
 //!
 //! A call that it lacks is priced as the older calls that a program falls back to.
+//!
+//! The counts are checked against host calls under `gramine-direct`. What only SGX does, such as
+//! TLS on pipes and EDMM, is read from the source alone. The search of a long list of trusted files
+//! is not priced.
+//!
+//! Threads queue for the locks on pointer checks, paths and the memory map. That on the descriptor
+//! table is left out, since its 60 ns is a hundredth of an OCALL. The lock on paths is held for 230
+//! ns here, but `benchmarks/gramine_tasks.py` shows that it takes about 500 to pass between two
+//! cores. A thread that finds it taken sleeps without spinning, which under SGX is two OCALLs that
+//! are not priced. So many threads that look up paths all the time will be slower than predicted.
 
 mod file_io;
 mod mappings;

@@ -5,6 +5,11 @@
 //! them. What the source or a profile does not settle is marked "Assumed".
 //!
 //! Assumed: its own work for a call takes as long as Gramine's, and `feature.io_uring` is 0.
+//!
+//! Left out: a larger `cache_size`, `ext2` mounts, the start of Occlum's `init` process, and the 25
+//! ms that a signal can take to reach a thread that makes no syscall. The emulator follows each
+//! process apart, so it takes every write to another process to wake it, and sizes the enclave for
+//! the largest process alone.
 
 mod channels;
 mod file_systems;

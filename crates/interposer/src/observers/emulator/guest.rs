@@ -2,6 +2,11 @@
 //!
 //! A replay simulates when these happen. Here the kernel says whether a call really slept, and each
 //! processor stands for a vCPU. The thread that wakes pays for the whole of its wake-up.
+//!
+//! That includes the waker's IPI, so the process's own CPU time can differ from the model's, which
+//! is what is reported. It also puts in series what a replay overlaps: a round trip between two
+//! threads over pipes takes 12 exits longer here, and about 6.3 there. A poll that returns after
+//! one of the job's own writes is taken to have been woken by that thread.
 
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};

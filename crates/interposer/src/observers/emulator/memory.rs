@@ -1,4 +1,8 @@
 //! What a thread's page accesses cost, from the sampler's faults.
+//!
+//! Each sampled page stands for its whole run of pages. With an EPC of 92 MiB, a fault therefore
+//! stalls its thread for 32 or 64 faults' worth, about half a millisecond. Throughput is right, but
+//! tail latency under paging is overstated.
 
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::Ordering;

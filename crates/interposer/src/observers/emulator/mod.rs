@@ -2,6 +2,10 @@
 //!
 //! Each call is resolved by the tracker and priced as it returns ([`pricing`]). Its OCALLs leave by
 //! the calling mode ([`calling`]), and the thread then spins until its [`ledger`] is paid.
+//!
+//! Half of an exit is paid before the call, so that a client waits for it too. No call can be made
+//! cheaper than the interposer's own time, which is about 600 cycles. A call that the runtime lacks
+//! still works, and the calls of a `vfork` child before its `exec` are free.
 
 mod calling;
 mod guest;

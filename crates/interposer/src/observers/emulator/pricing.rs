@@ -2,6 +2,8 @@
 //!
 //! A prediction knows the whole run in advance, and this does not. A file is trusted until it is
 //! opened for writing, and the enclave is as large as the program has needed so far.
+//!
+//! After an `exec`, the files that the previous program looked up are checked again.
 
 use alloc::ffi::CString;
 use alloc::string::String;

@@ -2,6 +2,15 @@
 //!
 //! A small window of recently touched pages stays open. A fault on any other gives one sample of
 //! the LRU stack distance: the number of sampled pages touched since this one was.
+//!
+//! Reuse within the window is not seen, nor are accesses to code and stacks. With 32 sampled pages,
+//! a miss ratio is good to about 0.03.
+//!
+//! Where random accesses come every few nanoseconds, the sampler's own faults blur their rate. Over
+//! 48 MiB a prediction counts three to four fifths of them, and the emulator charges about a third
+//! of their cost. Such accesses are sampled in bursts, which blur a phase of some tens of
+//! milliseconds into the next: eight recordings of a small hash join counted from 0.45 to 1.5 times
+//! its writes.
 
 use alloc::collections::VecDeque;
 use alloc::vec::Vec;

@@ -1,4 +1,7 @@
 //! How a visit to a sampled page begins, and the second fault that shows a write after a read.
+//!
+//! A program that updates what it reads takes a quarter more faults for this, and one that only
+//! reads takes none more. A write is seen even if it changes nothing.
 
 use enclavelab_events::PAGE_BYTES;
 use enclavelab_session::visit::{AT_EDGE, WRITES};

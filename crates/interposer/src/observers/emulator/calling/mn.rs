@@ -4,6 +4,8 @@
 //! A worker whose call is pending gives its turn to one that is ready. If none is, it stands in for
 //! the idle enclave thread: it polls for ESPINS, then exits and sleeps for ESLEEP. An idle syscall
 //! thread polls for SSPINS, then sleeps for SSLEEP, twice as long each time.
+//!
+//! A switch between workers is one between kernel threads, and so takes microseconds.
 
 use alloc::collections::VecDeque;
 use core::ptr;

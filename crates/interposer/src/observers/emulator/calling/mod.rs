@@ -3,6 +3,10 @@
 //! A price is known only once the call has returned, so whether to give a call to a responder is
 //! decided by what the same call cost last time. Any further OCALLs in the price then make the same
 //! trip with no syscall in them.
+//!
+//! Responders show in `/proc/self/task`. When workers, responders and the load outnumber the
+//! processors, a poller can keep the thread that it waits for off its processor for a whole time
+//! slice, as on real hardware, and the result mostly shows that.
 
 mod exitless;
 mod mn;
