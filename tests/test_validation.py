@@ -5,7 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from validation import kept, table
+from enclavelab.core.errors import JobFailed
+from validation import __main__ as command
+from validation import kept, page, table
 from validation.cases import fitted_cases, read_cases
 from validation.comparison import Row, Times, published_slowdown, slowdown, summarize
 from validation.refitting import refitted_slowdown
@@ -83,32 +85,64 @@ def test_the_summary_leaves_out_client_limited_cases():
     assert summarize(ROWS[3:]) is None
 
 
-def test_the_tables_replace_only_what_is_between_the_markers():
-    tables = table.render(ROWS, {}, {"a": "Private.", "b": "Private."})
-    page = table.with_tables(f"before\n{table.START}\nstale\n{table.END}\nafter\n", tables)
-    assert page == f"before\n{table.START}\n\n{tables}\n\n{table.END}\nafter\n"
-    assert "| Not fitted | 2 | 35% | 1 (50%) | 2.75 |" in page
-    assert "| `over` | 1.00 | 1.20 (1.00–4.00) | 1.30 | +20% |  | yes | in view |" in page
-    assert "| `a`, `b` | Private. |" in page
+def test_the_page_has_the_figures_and_the_words_of_the_reproductions():
+    written = page.render(table.render(ROWS))
+    assert "| Not fitted | 2 | 35% | 1 (50%) | 2.75 |" in written
+    assert "| `over` | 1.00 | 1.20 (1.00–4.00) | 1.30 | +20% |  | yes | in view |" in written
+    assert "| `v2-histogram-unroll1`, `v2-histogram-unroll8` | Our own loops" in written
+    assert "| `gtdx-candle-t1` | The model is not stated. |" in written
+    assert "### MariaDB under sysbench" in written
+
+
+def test_the_page_is_up_to_date():
+    """If it is not, run `python -m validation.page`."""
+    assert page.PATH.read_text() == page.render(page.present_figures())
+    for case in gather()[0]:
+        assert f"| `{case}` |" in page.present_figures()
+
+
+@pytest.mark.parametrize("failing", ["emulated_slowdown", "predicted_row"])
+def test_only_a_failed_prediction_keeps_the_page_from_being_written(
+    failing, tmp_path, monkeypatch, capsys
+):
+    def fail(*_):
+        raise JobFailed("It crashed.", "Try again.")
+
+    case = "v2-randread-1GiB"
+    reproduction = replace(gather()[0][case], needs=(), needs_bytes=0)
+    monkeypatch.setattr("sys.argv", ["validation"])
+    monkeypatch.setattr(page, "PATH", tmp_path / "accuracy.md")
+    monkeypatch.setattr(command, "BUILD", tmp_path)
+    monkeypatch.setattr(command, "gather", lambda: ({case: reproduction}, {}))
+    monkeypatch.setattr(command.Recorder, "recordings", lambda *_: ["a.profile"])
+    monkeypatch.setattr(command, "predicted_row", lambda *_: Row(case, 2, 2.2, 1.5, 3))
+    monkeypatch.setattr(command, failing, fail)
+    status = command.main()
+    assert "It crashed." in capsys.readouterr().err
+    if failing == "predicted_row":
+        assert (status, page.PATH.exists()) == (1, False)
+    else:
+        assert status == 0
+        assert f"| `{case}` | 2.00 | 2.20 (1.50–3.00) | not run | +10% |" in page.present_figures()
 
 
 def test_the_summaries_of_slowed_and_of_refitted_cases():
-    page = table.render([replace(ROWS[0], refitted=2.6), *ROWS[1:]], {}, {})
-    assert "| Not fitted, and slowed by 1.2x or more | 1 | 50% | 0 (0%) | 1.50 |" in page
-    assert "| Fitted, each refitted without itself | 1 | 30% |" in page
-    assert "| All slowed by 1.2x or more, the fitted ones refitted | 2 | 40% |" in page
-    assert "| +10% | +30% | yes | fitted |" in page
+    tables = table.render([replace(ROWS[0], refitted=2.6), *ROWS[1:]])
+    assert "| Not fitted, and slowed by 1.2x or more | 1 | 50% | 0 (0%) | 1.50 |" in tables
+    assert "| Fitted, each refitted without itself | 1 | 30% |" in tables
+    assert "| All slowed by 1.2x or more, the fitted ones refitted | 2 | 40% |" in tables
+    assert "| +10% | +30% | yes | fitted |" in tables
 
 
 def test_sgx_and_confidential_vms_are_summed_up_apart():
     guest = Row("tdx-a", published=2, predicted=2.1, low=2, high=3)
-    sgx, vms, cases = table.render([*ROWS, guest], {}, {}).split("\n\n")
+    sgx, vms, cases = table.render([*ROWS, guest]).split("\n\n")
     assert "| Cases of SGX |" in sgx
     assert "| Not fitted | 2 | 35% |" in sgx
     assert "| Cases of TDX and SEV-SNP |" in vms
     assert "| Not fitted | 1 | 5% |" in vms
     assert "`tdx-a`" in cases
-    assert "TDX" not in table.render(ROWS, {}, {})
+    assert "TDX" not in table.render(ROWS)
 
 
 def test_a_refit_follows_the_other_cases_and_ignores_its_own():

@@ -1,1 +1,1 @@
-"""Predictions against published measurements. `make validate` runs it; see docs/accuracy.md."""
+"""Predictions against published measurements. `make validate` runs it."""

@@ -1,4 +1,13 @@
-"""Compare predictions with published cases. A run of them all rewrites docs/accuracy.md."""
+"""Compare predictions with published cases. A run of them all rewrites docs/reference/accuracy.md.
+
+Use a quiet machine with 19 GiB of free memory. The cases need a C compiler with OpenMP, make,
+SQLite's headers, redis, OpenSSL, lighttpd, MariaDB, sysbench, fio, iperf3 and igraph for the
+system's Python, and a missing program is named. If any case cannot be predicted, the page stays as
+it was. A case whose emulated run fails keeps its prediction.
+
+Recordings are kept in build/validation/ as CASE.profile, so a change to the model is priced without
+recording again.
+"""
 
 import argparse
 import shutil
@@ -12,20 +21,25 @@ from fnmatch import fnmatch
 import psutil
 
 from enclavelab.core.errors import EnclavelabError
-from enclavelab.core.files import write_text
 from enclavelab.core.machine import this_machine
 from enclavelab.core.units import counted, format_size
-from validation import kept, table
-from validation.cases import is_of_a_vm, read_cases
+from validation import kept, page, table
+from validation.cases import Case, is_of_a_vm, read_cases
 from validation.comparison import Row
 from validation.refitting import refitted_slowdown
-from validation.reproduction import BUILD, ROOT
+from validation.reproduction import BUILD, Reproduction
 from validation.reproductions import gather
 from validation.running import Recorder, emulated_slowdown, mean_row, predicted_row
 
+_FAILURES = (EnclavelabError, subprocess.CalledProcessError)
+
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m validation", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m validation",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("patterns", nargs="*", metavar="CASE", help="such as 'gtdx-sqlite-*'")
     parser.add_argument("--fresh", action="store_true", help="record again")
     parser.add_argument("--no-emulator", action="store_true", help="only predict")
@@ -39,8 +53,8 @@ def main() -> int:
 
     BUILD.mkdir(parents=True, exist_ok=True)
     recorder = Recorder(fresh=arguments.fresh)
-    reproductions, known_reasons = gather()
-    rows, differences, reasons, problems = [], {}, {}, {}
+    reproductions, reasons = gather()
+    rows, problems = [], {}
 
     def priced_with(name: str, values: Mapping[str, float]) -> Row:
         each = reproductions[name]
@@ -51,7 +65,7 @@ def main() -> int:
             continue
         reproduction, start = reproductions.get(name), time.monotonic()
         if reproduction is None:
-            reasons[name] = known_reasons.get(name, "It has no reproduction.")
+            print(f"{name} is not reproduced. {reasons.get(name, '')}", file=sys.stderr)
         elif missing := [need for need in reproduction.needs if not shutil.which(need)]:
             problems[name] = f"Install {', '.join(missing)}, or add its folder to the PATH."
         elif reproduction.needs_bytes > psutil.virtual_memory().available:
@@ -68,29 +82,35 @@ def main() -> int:
                 if row.fitted and refits:
                     platform = str(reproduction.options.platform)
                     row = replace(row, refitted=refitted_slowdown(name, platform, priced_with))
-                if reproduction.emulate and not arguments.no_emulator:
-                    row = replace(row, emulated=emulated_slowdown(case, reproduction))
-            except (EnclavelabError, subprocess.CalledProcessError) as error:
+            except _FAILURES as error:
                 problems[name] = str(error)
                 continue
+            if reproduction.emulate and not arguments.no_emulator:
+                row = replace(row, emulated=_emulated(case, reproduction))
             rows.append(row)
             if arguments.keep and recordings:
                 kept.keep(row, reproduction, recordings)
-            if reproduction.differs:
-                differences[name] = reproduction.differs
             print(*table.cells(rows[-1]), f"{time.monotonic() - start:.0f} s", file=sys.stderr)
 
     machine = this_machine()
     where = f"Recorded on {counted(machine.cores, 'core')} of this processor: {machine.cpu_model}."
-    tables = f"{where}\n\n{table.render(rows, differences, reasons)}"
+    tables = f"{where}\n\n{table.render(rows)}"
     print(tables)
     for name, problem in problems.items():
         print(f"{name} did not run: {problem}", file=sys.stderr)
     if not (problems or arguments.patterns or arguments.no_emulator or arguments.no_refit):
-        page = ROOT / "docs" / "accuracy.md"
-        write_text(page, table.with_tables(page.read_text(encoding="utf-8"), tables))
-        print(f"Wrote {page}.", file=sys.stderr)
+        page.write(tables)
+        print(f"Wrote {page.PATH}.", file=sys.stderr)
     return 1 if problems else 0
+
+
+def _emulated(case: Case, reproduction: Reproduction) -> float | None:
+    """None if the run fails. No summary uses this figure, so the prediction stands without it."""
+    try:
+        return emulated_slowdown(case, reproduction)
+    except _FAILURES as error:
+        print(f"{case.id} is predicted, but its emulated run failed: {error}", file=sys.stderr)
+        return None
 
 
 if __name__ == "__main__":

@@ -1,4 +1,12 @@
-"""The small profiles of published cases that the tests price, so that no error grows unseen."""
+"""The small profiles of published cases that the tests price, so that no error grows unseen.
+
+A test fails if a case's error grows by more than one point. These are recordings of their own, so
+their errors differ a little from the table's. Those of `teebench-*` are of the optimised build
+alone, and differ more.
+
+To add cases, or to accept a change, run `python -m validation --no-emulator --keep CASE...`. A
+profile holds paths, so do that in a copy of the source whose path you are willing to publish.
+"""
 
 import json
 import shutil

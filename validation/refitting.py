@@ -1,4 +1,12 @@
-"""Predicting a fitted case as if it had not been known when the constants were chosen."""
+"""Predicting a fitted case as if it had not been known when the constants were chosen.
+
+For the Refitted column, a case's constants are fitted again, together, to their other cases. The
+fit is by least squares on the logarithm of the error, and starts from today's values. A constant
+with no other case goes back to the value of the platform that this one is based on, so
+`tyche-redis` loses its fast clock. The remaining cases are often close relatives, so this still
+flatters the model. A VM's fitted cases are not refitted, since most are their constant's only
+source.
+"""
 
 import math
 import tomllib

@@ -1,8 +1,7 @@
-"""The generated part of docs/accuracy.md."""
+"""The tables of figures in docs/reference/accuracy.md."""
 
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from validation.cases import is_of_a_vm
 from validation.comparison import Row, summarize
@@ -24,7 +23,7 @@ _HEADS = (
 )
 
 
-def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping[str, str]) -> str:
+def render(rows: Sequence[Row]) -> str:
     groups = {
         "SGX": [row for row in rows if not is_of_a_vm(row.case)],
         "TDX and SEV-SNP": [row for row in rows if is_of_a_vm(row.case)],
@@ -35,12 +34,6 @@ def render(rows: Sequence[Row], differences: Mapping[str, str], reasons: Mapping
         if group
     ]
     parts.append(markdown_table(_HEADS, map(cells, rows)))
-    if differences:
-        parts.append(
-            markdown_table(("Cases", "How the reproduction differs"), _grouped(differences))
-        )
-    if reasons:
-        parts.append(markdown_table(("Not reproduced", "Why"), _grouped(reasons)))
     return "\n\n".join(parts)
 
 
@@ -91,13 +84,6 @@ def _summaries(rows: Sequence[Row]) -> Iterable[tuple[str, ...]]:
             if group:
                 error = statistics.median(abs(row.refitted_error) for row in group)
                 yield name, str(len(group)), f"{error:.0%}", "", ""
-
-
-def _grouped(texts: Mapping[str, str]) -> Iterable[tuple[str, ...]]:
-    cases = defaultdict(list)
-    for case, text in texts.items():
-        cases[text].append(f"`{case}`")
-    return ((", ".join(names), text) for text, names in cases.items())
 
 
 def markdown_table(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:

@@ -1,4 +1,13 @@
-"""fio's direct I/O, on a confidential VM's disk."""
+"""fio's direct I/O, on a confidential VM's disk.
+
+Each platform's three rows of random reads at depth 1 are one run. The percentiles check only the
+mean added time. One rule of the replay was chosen with these cases in view: a parent that polls for
+its child stops at the first poll after the child's end.
+
+`tdx-fio-randwrite-qd1` loses 51 µs a request, where the same guest's reads lose 39, and the model
+prices both alike. At depth 32 the published disk is the limit, which hides the guest's costs. Here
+the processor is the limit, so the prediction is too slow.
+"""
 
 import os
 from functools import partial

@@ -1,4 +1,11 @@
-"""Programs that compute, compile or start cold in a confidential VM."""
+"""Programs that compute, compile or start cold in a confidential VM.
+
+The share of time that encrypted memory takes, `vm_memory_share`, was chosen with the cases that
+only compute in view, so their small errors show little.
+
+`snp-sebs-graph-mst-cold` is the only case that accepts pages, and it is missed. Our cold start
+takes about a quarter of the published one's time, so it probably touches less memory.
+"""
 
 import os
 import shutil

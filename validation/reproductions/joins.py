@@ -1,4 +1,24 @@
-"""Joins of two relations, written from the algorithms' papers and not from the published code."""
+"""Joins of two relations, written from the algorithms' papers and not from the published code.
+
+The joins on SGX1 (`teebench-*`) are weak evidence. Their published code leaves the input outside
+the enclave and asks for a heap of 27 GiB, and ours follow it. Its Makefile builds the enclave with
+`-O0` and the native program with `-O3`, and its scripts leave that default alone. Much of these
+slowdowns is therefore the compiler's, as is nearly all of the sort's (`PSM`), which works outside
+the enclave. That part is measured on our code, not on theirs.
+
+Three choices were made with those cases in view: that every page of an SDK heap faults once the
+heap outgrows the EPC, the range of `epc_bytes` on `skylake`, and the recorder's short first rests.
+
+Only the plain hash join (`PHT`) spends most of its time on the encryption engine, and its count of
+writes varies by half between recordings. The small concise table (`CHT`) comes out a little too
+fast. It is little larger than the cache, where the sampler sees least. The large one comes out too
+slow. It faults in proportion to its excess over the EPC, of which that heap's version arrays take
+54 MiB, and the published configuration also lists smaller heaps. What a fault costs when four
+threads page at once is not fitted.
+
+The radix joins lose most of their time to store bypass, as the histograms among the loops over
+large arrays do. The note on those applies here too.
+"""
 
 from dataclasses import replace
 

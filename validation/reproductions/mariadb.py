@@ -1,4 +1,16 @@
-"""MariaDB under sysbench, from Gramine's issue 853."""
+"""MariaDB under sysbench, from Gramine's issue 853.
+
+Two choices were made with these cases in view: a thread's first arena is left out of a server's
+peak, and the cost after an exit follows the pages that servers touch.
+
+The published runs lose more with several connections than with one, and ours do not. The locks of
+Gramine 1.9 do not explain that, since with two threads they would add about 5 µs to a transaction.
+The report's Gramine of 2022 lost 140 µs a transaction with no enclave at all, where we price about
+20 for the library OS.
+
+The exitless run with four threads comes out too fast. Its cores and responders are not stated, and
+the estimate reaches the published figure only if polling responders share cores with the workers.
+"""
 
 import getpass
 import subprocess

@@ -1,4 +1,17 @@
-"""Loops over large arrays: random reads and writes, histograms, a scan, and a model's weights."""
+"""Loops over large arrays: random reads and writes, histograms, a scan, and a model's weights.
+
+The histograms lose most of their time to store bypass, which `--ssbd` measures for our code on the
+recording machine's processor. The plain loops lose about twice as much on an AMD Zen 3 as on an
+Intel Sapphire Rapids, and the unrolled ones lose almost nothing on the latter. So the range allows
+twice that cost either way, a factor that was chosen with these cases and the radix joins in view.
+
+`cache_miss_ns` on `ice-lake` and `sapphire-rapids` was chosen with the scans in view. The 16 lines
+that tell a scan from a lone miss, and the recorder's floor of 2 ns for a reuse that it did not
+sample, were chosen with the scan and the random accesses in view.
+
+Random accesses to 16 MiB come out low, because the sampler's faults are then so dense that they
+blur its rate.
+"""
 
 from enclavelab.platforms import SettingOptions
 from validation.reproductions._phases import phase

@@ -1,4 +1,11 @@
-"""ping and iperf3, from outside a confidential VM."""
+"""ping and iperf3, from outside a confidential VM.
+
+One ping fixes each platform's wake-up, and one iperf3 run its bounce copies. All the pings share
+one recording.
+
+Two pings are faster in the confidential VM, which the model never predicts. In `snp-ping-poll-p50`
+only that side polled while idle, and `snp-ping-p99` rests on 15 samples.
+"""
 
 from functools import partial
 

@@ -1,4 +1,13 @@
-"""NPB's UA, whose threads meet at OpenMP's barriers."""
+"""NPB's UA, whose threads meet at OpenMP's barriers.
+
+Threads that wake each other are predicted too fast, and the more so the more vCPUs there are. The
+model has no contention between vCPUs. Only the high end of the range allows for it, and that end
+was chosen to hold `tdx-npb-ua-*`.
+
+The stand-in meets barriers as often as [NPB 3.4](https://github.com/LLNL/NPB) does, whose class C
+calls `GOMP_parallel` 998 times and `GOMP_barrier` 74 times in five time steps. That count set it,
+and the published slowdown did not.
+"""
 
 from functools import partial
 

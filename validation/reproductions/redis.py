@@ -1,4 +1,20 @@
-"""redis, in enclaves and in confidential VMs."""
+"""redis, in enclaves and in confidential VMs.
+
+`tyche-redis-p50` and `tyche-redis-p99` are the only checks of latency in an enclave, and both come
+out too low. They are from the run that `tyche-redis` is fitted to. Its 396 clients and its
+throughput imply a mean of 4.6 ms, yet its median is 7.1 ms. Clients that are served alike, as ours
+are, cannot give both.
+
+The larger `gtdx-redis-lrange_*` cases look overpriced, but their published times are the client's:
+with 600 items, the enclave was no slower than the native run. So they cannot show what a large
+reply costs. We add about 22 µs to a `GET`, and 30 to that reply. The client also set the pace in
+`tdx-redis-lrange_600`.
+
+Much of what a busy guest pays is a share of its time. The published pipelined redis is faster than
+ours, so adding our time to its time overstates the cost. `vm_exit_ns` on `tdx` was chosen with the
+guests' cases in view, and `vm_batch_ns` comes from the exits that were counted in a pipelined
+redis.
+"""
 
 import subprocess
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""SGXGauge's file I/O, its lighttpd, and the means of its Table 4."""
+"""SGXGauge's file I/O, its lighttpd, and the means of its Table 4.
+
+SGXGauge gives no native speed for its files, so those errors follow the speed of the recording
+machine's page cache. Version arrays and the runtime's memory were counted against the EPC with
+`sgxgauge-libos-*` in view.
+"""
 
 from functools import cache, partial
 from pathlib import Path

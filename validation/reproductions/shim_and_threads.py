@@ -1,4 +1,8 @@
-"""What Port or Shim measured, as far as its text says."""
+"""What Port or Shim measured, as far as its text says.
+
+Its two cases are derived from the points at which a port and a shim tie, and they are one fit. Of
+the five papers, only this one and SGXGauge give slowdowns over a native run in figures.
+"""
 
 from functools import partial
 
