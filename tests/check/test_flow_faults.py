@@ -65,7 +65,7 @@ def test_a_result_that_only_the_real_runtime_changes_leaves_it_unsure(job, scrip
 def test_a_failed_load_on_a_copy_keeps_the_servers_output(tmp_path, free_port):
     serve = (
         f"import socket, time; print('serving', flush=True); "
-        f"s = socket.create_server(('127.0.0.1', {free_port})); time.sleep(30)"
+        f"s = socket.create_server(('127.0.0.1', {free_port})); s.accept(); time.sleep(30)"
     )
     target = {"command": [sys.executable, "-c", serve], "port": free_port, "cwd": str(tmp_path)}
     with pytest.raises(JobFailed, match="throw-away copy") as failed:

@@ -7,7 +7,7 @@ import pytest
 
 import servers
 from enclavelab.core.errors import BadInput, JobFailed
-from enclavelab.jobs import Job, Load, read_job, run_job, serve
+from enclavelab.jobs import Job, Launch, Load, read_job, run_job, serve
 from enclavelab.jobs.ports import accepts
 from enclavelab.processes import tree
 from support import ROOT, find_free_port, need
@@ -90,6 +90,37 @@ def test_cpu_time_is_the_servers_in_the_window_only(free_port):
     outcome = run_job(toy_job(free_port, load, server=BURN + LISTEN))
     assert outcome.cpu_seconds < 0.25 < outcome.load_cpu_seconds
     assert (outcome.load.operations, outcome.load.connections, outcome.load_threads) == (None, 3, 1)
+
+
+def booting(boot):
+    """It listens at once, as gunicorn's master does, and takes connections only after `boot`."""
+    return LISTEN.replace("while True:", f"{boot}\nwhile True:")
+
+
+@pytest.mark.parametrize("offline", [False, True], ids=["shared-network", "own-network"])
+def test_the_load_waits_until_the_server_takes_connections(tmp_path, free_port, offline):
+    mark = str(tmp_path / "booted")
+    server = booting(f"{BURN}open({mark!r}, 'w').close()")
+    load = python(f"open({mark!r}); {SEND % 'pass'}")
+    outcome = run_job(toy_job(free_port, load, server), Launch(on_copy=offline, offline=offline))
+    assert outcome.cpu_seconds < 0.25
+    assert outcome.warnings == ()
+
+
+def test_an_idle_server_that_takes_no_connection_is_not_waited_for(free_port, monkeypatch):
+    monkeypatch.setattr("enclavelab.jobs.server._IDLE_SECONDS", 0.1)
+    job = toy_job(free_port, None, booting("import time; time.sleep(600)"), ready_timeout=600)
+    with serve(job) as server:
+        assert server.hold(lambda: None, lambda: True).warnings == ()
+
+
+def test_a_server_that_is_still_starting_gets_its_load_with_a_warning(free_port):
+    job = toy_job(free_port, {"command": "false"}, booting("while True: pass"), ready_timeout=2)
+    with serve(job) as server:
+        (warning,) = server.hold(lambda: None, lambda: True).warnings
+        with pytest.raises(JobFailed, match="may still have been starting"):
+            server.run_load()
+    assert "ready_timeout" in warning
 
 
 @pytest.mark.parametrize(("path", "message"), [("moved", "only redirects"), ("no", "HTTP error")])

@@ -16,7 +16,7 @@ JOB = """
 [target]
 command = [
     "PYTHON", "-IS", "-c",
-    "import socket, time; s = socket.create_server(('{host}', {port})); time.sleep(60)",
+    "import socket; s = socket.create_server(('{host}', {port})); list(iter(s.accept, None))",
 ]
 port = PORT
 

@@ -4,6 +4,7 @@ import errno
 import socket
 from collections.abc import Collection
 from contextlib import suppress
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,24 @@ def network_table(name: str) -> Path:
 
 def listens_beside(port: int) -> bool:
     """In a job's own network, which we cannot connect to."""
+    return bool(_queues(port))
+
+
+def waiting_connections(port: int) -> int:
+    """Those that the kernel has completed, and that no listener on the port has yet taken."""
+    return sum(_queues(port))
+
+
+def _queues(port: int) -> list[int]:
+    """The length of each listener's queue, which is its `rx_queue` in the kernel's tables."""
+    lengths: list[int] = []
     for table in ("tcp", "tcp6"):
-        with suppress(OSError):
-            rows = map(str.split, network_table(table).read_text().splitlines())
-            if any(row[1].endswith(f":{port:04X}") and row[3] == _LISTEN for row in rows):
-                return True
-    return False
+        with suppress(OSError), network_table(table).open() as lines:
+            rows = map(str.split, islice(lines, 1, None))
+            listeners = takewhile(lambda row: row[3] == _LISTEN, rows)  # They come first.
+            ours = (row for row in listeners if row[1].endswith(f":{port:04X}"))
+            lengths += (int(row[4].partition(":")[2], 16) for row in ours)
+    return lengths
 
 
 def require_free(host: str, port: int) -> None:

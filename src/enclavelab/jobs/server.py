@@ -22,6 +22,7 @@ from enclavelab.jobs.launch import Launch, LoadClient, Outcome, Progress, no_pro
 from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.jobs.reach import must_reach
 from enclavelab.processes.capture import Capture
+from enclavelab.processes.copies.reaching import connect
 from enclavelab.processes.counters import Counters
 from enclavelab.processes.crowding import Usage
 from enclavelab.processes.process import Process
@@ -31,13 +32,26 @@ _READY_POLL_SECONDS = 0.02
 _HOLD_POLL_SECONDS = 0.05
 # A load notices a crash before the crashed server has been reaped.
 _CRASH_NEWS_SECONDS = 0.2
+# Longer than the second for which a master such as gunicorn's sleeps between looks at its workers.
+_IDLE_SECONDS = 2
+_STILL_STARTING = (
+    "The server had opened its port but taken no connection when the load began, so it may still "
+    "have been starting. Raise 'ready_timeout' under [target]."
+)
 
 
 @contextmanager
 def serve(
-    job: Job, launch: Launch | None = None, progress: Progress = no_progress
+    job: Job,
+    launch: Launch | None = None,
+    progress: Progress = no_progress,
+    listening: Callable[[], None] = lambda: None,
 ) -> Iterator["RunningServer"]:
-    """Start the job's target and wait for its port. Leaving the block stops its whole tree."""
+    """Start the job's target, and wait until it takes connections on its port.
+
+    `listening` is called before that, as soon as the port is open. Leaving the block stops all of
+    the target's processes.
+    """
     launch = launch or Launch()
     port = check_server(job, launch)
     if needs_own_network(job):
@@ -51,7 +65,9 @@ def serve(
         progress(f"Waiting for {job.name} to listen on port {port}")
         target.start()
         server = RunningServer(job, launch, progress, target, output, counters)
-        server.wait_until_ready(port)
+        server.wait_until_listening(port)
+        listening()
+        server.wait_until_accepting(port)
         yield server
         progress(f"Stopping {job.name}")
     launch.raise_if_aborted()
@@ -97,6 +113,7 @@ class RunningServer:
     _target: Process
     _output: Capture
     _counters: Counters
+    _doubts: tuple[str, ...] = ()
 
     def check(self, when: str = "while it was serving") -> None:
         """Raise if the server has died, or the launch asks for an abort."""
@@ -112,7 +129,7 @@ class RunningServer:
                 self._output.last_lines(),
             )
 
-    def wait_until_ready(self, port: int) -> None:
+    def wait_until_listening(self, port: int) -> None:
         target = self._job.target
         timeout = target.ready_timeout + self._launch.startup_allowance
         deadline = time.monotonic() + timeout
@@ -129,6 +146,32 @@ class RunningServer:
                     else "Check the port, or raise 'ready_timeout' under [target] in a job file.",
                     self._output.last_lines(),
                 )
+
+    def wait_until_accepting(self, port: int) -> None:
+        """Wait until the server takes the connection that we made to its port.
+
+        The kernel completes a connection as soon as a port listens. A master such as gunicorn's
+        listens before its workers have loaded the application, so a short load would get no reply,
+        and a long one would measure the start-up. Some servers never take a connection, such as
+        one for UDP that listens only to be seen. So the wait also ends once the server is idle.
+        """
+        if self._launch.offline:
+            with suppress(OSError):
+                connect(self._job.target.host, port, _IDLE_SECONDS).close()
+        most, cpu, idle_since = 1, 0.0, time.monotonic()
+        deadline = idle_since + self._job.target.ready_timeout + self._launch.startup_allowance
+        # Other clients may keep the queue from ever being empty, but it shrinks only by an accept.
+        while (waiting := ports.waiting_connections(port)) >= most:
+            most, now = waiting, time.monotonic()
+            if (used := self._target.cpu_seconds()) != cpu:
+                cpu, idle_since = used, now
+            if now > idle_since + _IDLE_SECONDS:
+                return
+            if now > deadline:
+                self._doubts = (_STILL_STARTING,)
+                return
+            self._target.wait_for_tree(_READY_POLL_SECONDS)
+            self.check(f"before it took a connection on port {port}")
 
     def prepare(self) -> None:
         """Run the load's preparing step, if it has one."""
@@ -192,7 +235,7 @@ class RunningServer:
             peak_resident_bytes=self._target.peaks.resident_bytes or None,
             counters=counts,
             output=self._output.last_lines(),
-            warnings=tuple(warnings_about(self._target)),
+            warnings=(*warnings_about(self._target), *self._doubts),
         )
 
     def _listens(self, port: int) -> bool:
@@ -213,5 +256,7 @@ class RunningServer:
             self._target.wait_for_tree(_CRASH_NEWS_SECONDS)
             check()
             error.server_output = self._output.last_lines()
+            error.fix = " ".join([*self._doubts, error.fix])
+            error.args = (error.cause, error.fix, error.output)
             raise
         check()

@@ -42,8 +42,7 @@ def take_sample(
             in_window = totals.startup_elapsed_seconds
         else:
             edges: list[Totals] = []
-            with serve(job, paging.launch, progress) as server:
-                session.await_startup()
+            with serve(job, paging.launch, progress, session.await_startup) as server:
                 server.prepare()
                 outcome = server.run_load(at_edge=lambda: edges.append(session.totals()))
                 timeline = paging.finish()

@@ -37,8 +37,10 @@ def keep_serving(
         progress(None)
         ready(f"{job.target.host}:{job.target.port}")
 
-    with backend.session(job) as session, serve(job, session.launch, progress) as server:
-        session.await_startup()
+    with (
+        backend.session(job) as session,
+        serve(job, session.launch, progress, session.await_startup) as server,
+    ):
         if job.load:
             server.prepare()
         outcome = server.hold(opened, done)
