@@ -77,6 +77,15 @@ def test_each_run_starts_clean_and_only_an_asked_run_changes_a_volume(tmp_path):
     assert not job.root().exists("/count")
 
 
+@pytest.mark.parametrize("options", ["z", "Z", "rw,z", "ro,z", "Z,ro", "cached"])
+def test_a_volume_takes_the_options_of_docker(tmp_path, options):
+    (data := tmp_path / "a:b").mkdir()
+    command = ["sh", "-c", "touch /data/new; true"]
+    volumes = [f"{data}:/data:{options}"]
+    printed(job_from_command_line(command, image=image(tmp_path), volumes=volumes))
+    assert os.listdir(data) == ([] if "ro" in options else ["new"])
+
+
 def test_the_layer_is_removed(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     printed(shell(image(tmp_path), "mkdir -p /a/b; chmod 0 /a/b /a"))
@@ -176,6 +185,9 @@ def test_mistakes_are_explained(tmp_path):
         ([], {}, "names no program"),
         ([sys.executable], {}, "not found in the image"),
         (["true"], {"volumes": ["a"]}, "is not SOURCE:/PATH"),
+        (["true"], {"volumes": ["a:z"]}, "is not SOURCE:/PATH"),
+        (["true"], {"volumes": ["a:/b:ro,rshared"]}, "'rshared' is no option"),
+        (["true"], {"volumes": ["a:/b:ro,rw"]}, "both ro and rw"),
         (["true"], {"volumes": [f"{tmp_path}/none:/b"]}, "There is no"),
         (["true"], {"volumes": [f"{tmp_path}:/etc/passwd"]}, "Cannot put"),
         (["true"], {"load": "true"}, "exposes ports 81, 82"),

@@ -12,6 +12,20 @@ from enclavelab.jobs.root import ImageRoot, Root, Volume
 
 _USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VOLUME_FORM = "Write it like ./data:/data, or ./data:/data:ro to keep it read-only."
+# Docker's and Podman's options that change nothing here: SELinux labels, which a process of the
+# user's own does not need, caching on macOS, filling a named volume, ownership and private mounts.
+_IDLE_OPTIONS = (
+    "z",
+    "Z",
+    "cached",
+    "delegated",
+    "consistent",
+    "nocopy",
+    "U",
+    "private",
+    "rprivate",
+)
+_OPTIONS = {"ro", "rw", *_IDLE_OPTIONS}
 
 
 @dataclass(frozen=True)
@@ -34,7 +48,13 @@ class Opened:
 
 def checked_volume(text: str) -> str:
     """As a job file's validator, it raises ValueError."""
-    source, target, _ = _parts(text)
+    source, target, options = _parts(text)
+    if unknown := sorted(options - _OPTIONS):
+        raise ValueError(
+            f"'{unknown[0]}' is no option that a volume can have here.\n{_VOLUME_FORM}"
+        )
+    if {"ro", "rw"} <= options:
+        raise ValueError(f"'{text}' has both ro and rw.\nKeep one of them.")
     if not (source and target.startswith(("/", "{"))):
         raise ValueError(f"'{text}' is not SOURCE:/PATH.\n{_VOLUME_FORM}")
     if not os.path.normpath(target).strip("/"):
@@ -43,18 +63,21 @@ def checked_volume(text: str) -> str:
 
 
 def volume(text: str, folder: Path) -> Volume:
-    """SOURCE:TARGET[:ro], where a relative source starts from `folder`."""
-    source, target, read_only = _parts(text)
+    """SOURCE:TARGET[:OPTIONS], where a relative source starts from `folder`."""
+    source, target, options = _parts(text)
     source = os.path.abspath(folder / os.path.expanduser(source))
     return Volume(
-        source=source, target=os.path.normpath(f"/{target.lstrip('/')}"), read_only=read_only
+        source=source, target=os.path.normpath(f"/{target.lstrip('/')}"), read_only="ro" in options
     )
 
 
-def _parts(text: str) -> tuple[str, str, bool]:
-    rest, _, mode = text.rpartition(":")
-    source, _, target = (rest if mode in ("ro", "rw") else text).rpartition(":")
-    return source, target, mode == "ro"
+def _parts(text: str) -> tuple[str, str, set[str]]:
+    """A source may hold a colon. A target starts with a slash or a brace, and options do not."""
+    rest, _, last = text.rpartition(":")
+    if ":" not in rest or last.startswith(("/", "{")):
+        return rest, last, set()
+    source, _, target = rest.rpartition(":")
+    return source, target, set(last.split(","))
 
 
 def check_sources(volumes: Sequence[Volume]) -> None:
