@@ -3,6 +3,9 @@
 `real`: a Dask scheduler and nodes as separate processes, three against one, on an objective that
 sleeps, timed once the nodes have started. `simulated`: 50 nodes on a virtual clock, which skips
 the time that the search would wait and counts the time that it really takes to think.
+
+The real search has 100 trials of a second each. The runs that gauge the nodes' speed take time, and
+do not count as trials.
 """
 
 import argparse

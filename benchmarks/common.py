@@ -1,4 +1,7 @@
-"""What the benchmarks share: programs and jobs, timing, interleaved rounds, and ratios."""
+"""What the benchmarks share: programs and jobs, timing, interleaved rounds, and ratios.
+
+A ratio is the median of the ratios of interleaved rounds, with its 95% bootstrap interval.
+"""
 
 import random
 import resource

@@ -4,6 +4,22 @@ Usage: python benchmarks/emulator.py [PART...]
 
 The parts are delivery, exitless, free, agreement, saturated, woken, guest and crossover. ROUNDS in
 the environment is the number of rounds of `agreement`, `saturated`, `woken` and `guest`.
+
+Cycles are ticks of the time-stamp counter. Every figure is emulated or native.
+
+- delivery: a loop of empty writes with only an exit priced, less the same loop natively.
+- exitless: what a call adds with a free core and no costs, beside a cache line's round trip.
+- free: redis's CPU time for a GET with every cost at zero. Any price above about 600 cycles a call
+  hides this overhead.
+- agreement: the CPU time that the emulator adds to a native run, over what `predict` says.
+- saturated: the same for each operation of a saturated server, with one processor for it and one
+  for the load. It also gives what the emulator charged, which leaves out any change in the kernel's
+  work. The generators look for replies every 50 µs or so and are never woken, because a prediction
+  is for clients on other machines.
+- woken: the same with generators that sleep. On loopback the server's write wakes its client, which
+  in a virtual machine adds 3 to 10 µs to a request.
+- guest: a confidential VM's charges beside `predict`, for a busy and a sleepy redis.
+- crossover: exitless calls against exits, for one worker and for two, on two cores.
 """
 
 import os

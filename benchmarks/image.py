@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/image.py [ROUNDS]
 
 The image has busybox and 10,000 files of 50 kB. Each figure is a whole `enclavelab run` of `true`,
-in a fresh process, beside the same command with no image. The aim is to add under 1 s.
+in a fresh process, beside the same command with no image.
 """
 
 import gzip

@@ -4,6 +4,11 @@
 
 It needs svm-train, svm-predict, openssl and a C compiler. Each figure is our time over the
 other's for the same work, natively, so below 1 ours is faster.
+
+The SVMs are compared by their processes' CPU time on the same data. Ours keeps rows dense and in
+single precision, where libsvm's are sparse and double. The ciphers are compared by CPU time in a
+buffer of the same size. A copy's time is the best of five runs of 256 MiB. The manual's figures are
+from 11 rounds and 2,000 rows.
 """
 
 import json

@@ -3,6 +3,11 @@
     .venv/bin/python benchmarks/large.py [EVENTS [PATHS]]
 
 Each figure is one run of the whole command, in a fresh process.
+
+The long profile is of `dd`, and is decoded once and summed up. One with several threads in a
+process, or mostly of calls on trusted or encrypted files, would be decoded and priced again for
+each replay. The other program reads half of its paths and writes the rest. The manual's figure for
+it is from a busy machine.
 """
 
 import os

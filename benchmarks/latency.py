@@ -10,6 +10,18 @@ finds the server's peak, records a second copy, and at once measures a share of 
 - "equal use" first scales the predicted times so that the server is as busy as it was measured to
   be. It tests only the shape of the queue, and is no prediction.
 - "measured again" takes the second measurement for a prediction of the first: the noise floor.
+
+The servers are redis running a script, nginx sending a file in some fifty calls, and Python's
+asyncio with one request in twenty that is twenty times the size of the rest. The loads are 30, 60
+and 80% of the peak, and each error is the median of its rounds.
+
+The machine must be otherwise idle. The generator takes the lowest priority, so that the system's
+own jobs run on its core. It stops its clock while they do, and leaves out the requests that were
+then under way.
+
+The figures in docs/model.md are from `--rounds 2 --seconds 1`, and change much from run to run. The
+allowances of the latency's range were chosen from these same servers, so a measurement that lies
+within that range is no independent test of it.
 """
 
 import argparse

@@ -4,6 +4,11 @@
 
 A recommendation's quality is judged twice: by a fit to the trials of all the studies, and by
 measuring it again. The defaults take about 8 minutes.
+
+The default job is redis over the six `mn` knobs. The manual's figure is the trials that it takes to
+stay within 3% of where the search without a prior ends, by the fit. That fit explains 60% of
+held-out scores, one knob dominates the job, and making the prior takes as long as 14 of these short
+trials.
 """
 
 import argparse

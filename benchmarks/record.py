@@ -5,6 +5,12 @@ Usage: python benchmarks/record.py [ROUNDS [KEYS]]
 
 strace is so slow that it is left out unless STRACE is set in the environment.
 The Flask rows need a `gunicorn` on PATH that can import Flask, and `ab`.
+
+The servers stay up side by side, pinned to one core with the load on the other, and are loaded in
+shuffled rounds. Each figure is the server's CPU time for a GET over the native server's in the same
+round. Recording has page sampling on, and includes the collector. A second native server shows the
+noise. The manual's figure is the median of 60 rounds with one key, and that for strace is from a
+run of its own.
 """
 
 import os

@@ -4,6 +4,9 @@
 
 Each figure is one replay in a fresh process, with decoding and pricing: the best of three, in CPU
 time. The memory is that whole process's peak.
+
+The profiles are synthetic, with 1 or 8 threads, and are replayed with exits and with exitless
+calls. A prediction makes four to six replays, up to four at once.
 """
 
 import json

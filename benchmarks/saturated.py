@@ -10,6 +10,8 @@ gramine-direct makes no transitions, so the prediction prices none.
 redis-benchmark and memcaslap take longer over a request than their servers do, so they cannot
 saturate them, and the servers fill the spare time with polls. Those two have rows of their own,
 and the servers are judged under a generator that does less.
+
+Each round also runs uncounted, to show what counting costs.
 """
 
 import os

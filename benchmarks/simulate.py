@@ -7,6 +7,9 @@ the same rounds, on a loop in which each load and store is to another line, with
 out. It models one core's caches, with no coherence, mesh or time. `paper` is the wall time of the
 command. `scaling` gives each worker the same work, in a fresh process whose peak memory is shown.
 Accesses that only warm the caches take time but are not counted. `--quick` checks that it all runs.
+
+A third to two thirds of the accesses miss the L1, and each miss books every link of several
+packets, cycle by cycle. That booking is the largest cost.
 """
 
 import json

@@ -1,6 +1,17 @@
 """Whether predictions from several recordings of one job agree, on a quiet and a busy machine.
 
 python benchmarks/steady.py [--quiet N] [--busy N] [--keep FOLDER] [JOB ...]
+
+The jobs are a Java, a Node and a Go web server, redis, and sqlite3 with 300 synced inserts. Each is
+recorded ten times, three of them beside two spinning processes for each processor, and predicted
+for a host with a fast clock. No job is recorded again, since the machine stays busy.
+
+It prints the share of estimates that lie in another recording's range, with and without the
+recordings that `--if-busy refuse` would refuse. It also prints the median range, with and without
+the recording's own variation, and how often `compare` saw a change.
+
+The shares move by 20 points or more between runs, since a virtual machine's speed can vary with no
+sign inside it. A busy machine makes the estimates for Java too low.
 """
 
 import argparse

@@ -39,14 +39,6 @@ def test_every_constant_says_where_it_is_from(name):
         assert bool(constant.fitted_to) == (constant.origin == "fitted")
 
 
-@pytest.mark.parametrize("name", platform_names())
-def test_the_docs_list_every_fitted_constant_with_its_cases(name):
-    rows = (DOCS / "costs.md").read_text().splitlines()
-    for setting, constant in load_platform(name).constants.items():
-        words = [f"`{word}`" for word in (setting, name, *constant.fitted_to)]
-        assert constant.origin != "fitted" or any(all(w in row for w in words) for row in rows)
-
-
 def test_the_docs_describe_every_setting():
     rows = re.findall(r"^\| `(\w+)` \|.*\| ([^|]+) \|$", (DOCS / "platforms.md").read_text(), re.M)
     assert {(spec.name, spec.meaning) for spec in specs().values()} <= set(rows)

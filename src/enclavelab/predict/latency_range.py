@@ -1,6 +1,13 @@
 """How far a real latency may be from the simulated one, which has steady cores to itself.
 
-The three allowances are from measurements on a shared virtual machine: see docs/performance.md.
+The three allowances come from the times of single requests to the servers of benchmarks/latency.py,
+on one shared virtual machine:
+
+- Its speed varied. A fixed loop took either about 120 or about 225 µs, and changed within a second.
+  The mean time of redis's requests moved between 190 and 490 µs.
+- With no core idle, the server lost its core for about 8 ms once a second.
+- A request that found the server idle typically took 30 to 125 µs longer than one that found it
+  busy.
 """
 
 from enclavelab.platforms import Settings

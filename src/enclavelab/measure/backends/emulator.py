@@ -1,4 +1,16 @@
-"""The program under the interposer, which charges the cost model's prices as it runs."""
+"""The program under the interposer, which charges the cost model's prices as it runs.
+
+Its counts of pages are scaled up from the sampled ones:
+
+- `epc_load_backs` are accesses to an evicted page. Of those, `epc_read_aheads` were loaded by the
+  paging policy with no fault. `epc_first_uses` are those that the sampler cannot see: first uses of
+  pages that start-up evicted, and pages of `tmpfs` files.
+- `epc_faults` are the load-backs that were not read ahead, and first touches of a full EPC.
+- `epc_allocations` are the pages that EDMM added.
+- `startup_epc_*` are for building the enclave and loading the first program, and are in no other
+  count.
+- `modelled_tlb_*` come from the model, and never from a hardware counter.
+"""
 
 import json
 import time
@@ -26,7 +38,7 @@ _MOST_SETTLING_SECONDS = 120
 _LOOK_SECONDS = 0.5
 _WARNINGS = {
     "sampling_stopped": "Page sampling had to stop, so the costs of memory are "
-    "undercharged. docs/record.md lists what stops it.",
+    "undercharged. docs/jobs.md lists what stops it.",
     "used_io_uring": "The target did I/O through io_uring. That works in a confidential VM, but "
     "the emulator cannot see it, so its bounce copies and notifications are not charged.",
     "escaped_children": "The target started a program that the emulator cannot enter, such as a "
