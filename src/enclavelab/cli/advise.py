@@ -32,6 +32,7 @@ def advise(
         "--ecall-rate RATE", "Calls into that part for each second of the native run, such as 50k."
     ),
     ecall: list[str] | None = options.ECALL,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Choose SGX, TDX or SEV-SNP, the settings and the machines."""
     from enclavelab.predict import advice as feature
@@ -57,4 +58,4 @@ def advise(
         )
     outputs.write(advice)
     if not outputs.takes_stdout:
-        show(view_of(advice, profile=given.profile or given.output))
+        show(view_of(advice, profile=given.profile or given.output), verbose)

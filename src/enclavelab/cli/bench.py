@@ -84,6 +84,7 @@ def bench(
     outputs: BenchOutputs,
     cluster: str | None = options.CLUSTER,
     tls: Path | None = options.TLS,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Run the standard workloads, or your own jobs, on any backend.
 
@@ -136,7 +137,7 @@ def bench(
         with open_nodes(cluster, tls) as nodes, progress_display() as progress:
             result = run_plan(plan, fresh=fresh, progress=progress, save=save, nodes=nodes)
     if not outputs.takes_stdout:
-        show(view_of(result, details=details))
+        show(view_of(result, details=details), verbose)
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()

@@ -23,6 +23,7 @@ def check(
     no_confirm: bool = option("--no-confirm", "Leave out the run with gramine-direct."),
     flags: Annotated[options.SettingFlags, without("runtime", "calling", "cpu_speed")],
     outputs: Outputs,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Find out whether a program will run in an enclave, by trying it."""
     from enclavelab.measure.checking import flow
@@ -52,6 +53,6 @@ def check(
         )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(view_of(result))
+        show(view_of(result), verbose)
     if fails(result.verdict):
         raise LimitExceeded(f"The verdict is {result.verdict}.")

@@ -38,6 +38,7 @@ def configure(
     on: str | None = option("--on BACKEND", "Write for gramine-sgx or gramine-direct only."),
     flags: Annotated[options.SettingFlags, without("runtime", "cpu_speed")],
     outputs: Outputs,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Write a runtime's configuration for a program, or review one."""
     from enclavelab.report.terminal import show
@@ -94,7 +95,7 @@ def configure(
             )
         outputs.write(review)
         if not outputs.takes_stdout:
-            show(view_of(review))
+            show(view_of(review), verbose)
         if review.fails:
             raise LimitExceeded(f"{check} would fail.", "Correct the errors in the review.")
         return
@@ -119,4 +120,4 @@ def configure(
     outputs.check(*written, what="configuration")
     outputs.write(configuration)
     if not outputs.takes_stdout:
-        show(view_of(configuration))
+        show(view_of(configuration, here=True), verbose)

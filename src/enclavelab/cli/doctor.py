@@ -1,5 +1,6 @@
 """`enclavelab doctor`."""
 
+from enclavelab.cli import options
 from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 
@@ -11,6 +12,7 @@ def doctor(
         "--timeout SECONDS", "How long to wait for a tool's answer.", default=10
     ),
     outputs: Outputs,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Say what this machine has, and how to get what is missing."""
     from enclavelab.measure.diagnosis import diagnose
@@ -21,4 +23,4 @@ def doctor(
     diagnosis = diagnose(timeout=timeout)
     outputs.write(diagnosis)
     if not outputs.takes_stdout:
-        show(view_of(diagnosis))
+        show(view_of(diagnosis), verbose)

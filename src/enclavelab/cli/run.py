@@ -33,6 +33,7 @@ def run(
     manifest: str | None = option("--manifest FILE", "Your own configuration for a real runtime."),
     show_output: bool = option("--show-output", "Pass a batch target's output to standard error."),
     outputs: Outputs,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Time a job natively and in an emulated or a real enclave."""
     from enclavelab import measure as measuring
@@ -80,7 +81,7 @@ def run(
             )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(view_of(result))
+        show(view_of(result), verbose)
     if result.interrupted:
         raise KeyboardInterrupt
     result.raise_if_failed()

@@ -105,6 +105,7 @@ def tune(
     flags: options.RunSettingFlags,
     backend_flags: options.BackendFlags,
     outputs: Outputs,
+    verbose: bool = options.VERBOSE,
 ) -> None:
     """Search for the best settings, and measure what they gain.
 
@@ -164,7 +165,8 @@ def tune(
         )
     outputs.write(result)
     if not outputs.takes_stdout:
-        show(view_of(result, fresh=search.fresh) if result.kind == "study" else view_of(result))
+        view = view_of(result, fresh=search.fresh) if result.kind == "study" else view_of(result)
+        show(view, verbose)
     if result.interrupted:
         raise KeyboardInterrupt
     if result.kind == "study" and result.beyond_limits:

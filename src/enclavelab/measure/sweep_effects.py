@@ -51,7 +51,8 @@ def _of_setting(backend: Backend, setting: str) -> _Reason | None:
 
 def _of_key(backend: Backend, key: str) -> _Reason | None:
     if not backend.uses_configuration:
-        return "only a real runtime reads keys", "Add a real runtime, such as --on gramine-direct."
+        fix = "Add a real runtime, such as --on gramine-direct once Gramine is installed."
+        return "only a real runtime reads keys", fix
     if key.startswith(backend.keys_ignored):
-        return f"it ignores the key {key}", "Add one that reads it, such as --on gramine-sgx."
+        return f"it ignores the key {key}", "On a machine with SGX, add --on gramine-sgx."
     return None

@@ -85,7 +85,7 @@ def check_configurable(on: Sequence[str]) -> None:
     if not any(backend_class(name).uses_configuration for name in on):
         raise BadInput(
             f"Only a real runtime reads a manifest or its keys, and not {' or '.join(on)}.",
-            "Add one, such as --on gramine-direct.",
+            "Add one, such as --on gramine-direct once Gramine is installed.",
         )
 
 

@@ -31,7 +31,9 @@ class Block:
     basis: str = ""
     """Of a figure, table or chart, if it is not the document's."""
     detail: bool = False
-    """A page shows it, and a screen leaves it out."""
+    """A page shows it, and a screen only with --verbose."""
+    page_only: bool = False
+    """Even a verbose screen leaves it out, since another block or a file says the same."""
     brief: bool = False
     """A page leaves it out, since its figures, charts or fuller tables say the same."""
     heading: Note | str = ""

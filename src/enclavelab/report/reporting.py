@@ -1,6 +1,7 @@
 """Making a page, or separate charts and tables, from result documents."""
 
 import os
+import shlex
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -86,9 +87,10 @@ def _read(path: Path | str) -> Document:
     from enclavelab.profiles import is_profile
 
     if is_profile(path):
+        _require_renderer()  # or the fix below would fail too
         raise BadInput(
             f"{path} is a profile, which holds no costs.",
-            f"Price it: enclavelab predict --profile {path} --html FILE",
+            f"Price it: enclavelab predict --profile {shlex.quote(str(path))} --html FILE",
         )
     return read_result(path)
 

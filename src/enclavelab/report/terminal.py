@@ -58,6 +58,7 @@ def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
         if (
             not isinstance(block, Notes | Table)
             or is_empty(block)
+            or block.page_only
             or (block.detail and not verbose)
         ):
             continue
@@ -84,10 +85,11 @@ def rows(lines: Sequence[Text]) -> int:
 def _short(short: Short, whole: int) -> list[Text]:
     """With a line that says what a verbose screen, which has `whole` lines, adds."""
     above, steps = screen([*short.blocks, *short.asked_for]), screen(short.steps)
-    count, things = whole - len(above) - len(steps), ", ".join(short.more)
+    count = whole - len(above) - len(steps)
     text = f"--verbose adds {counted(count, 'line') if count > 0 else 'detail'}"
-    more = Note("More", f"{text}: {things}." if things else f"{text}.", "faint")
-    lines = [*above, Text(), *_note(more), *steps]
+    more = _note(Note("More", f"{text}: {', '.join(short.more)}.", "faint")) if short.more else ()
+    below = [*more, *steps]
+    lines = [*above, *([Text()] if below else []), *below]
     return [line for line in lines if short.spaced or line.plain]
 
 

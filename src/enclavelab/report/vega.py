@@ -1,6 +1,5 @@
 """Drawing charts with Vega: here and now as SVG, or later in a reader's browser."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
@@ -12,6 +11,7 @@ import vl_convert
 from enclavelab.core.cache import cached
 from enclavelab.core.files import write_text
 from enclavelab.core.text import printable
+from enclavelab.core.wrapping import wrap
 from enclavelab.report import flame
 from enclavelab.report.charts import BarChart, Drawn, FlameGraph, LineChart
 from enclavelab.report.drawing import THEME, drawing
@@ -28,7 +28,7 @@ def specification(chart: Drawn, context: Sequence[str] = ()) -> dict[str, Any]:
         _printable(flame.drawing(chart, _WIDTH)) if isinstance(chart, FlameGraph) else _lite(chart)
     )
     if context:
-        lines = [line for text in context for line in textwrap.wrap(printable(text), _LINE)]
+        lines = [line for text in context for line in wrap(printable(text), _LINE)]
         spec["title"] = {"text": printable(chart.title), "subtitle": lines}
         spec["padding"] = 16
     return spec

@@ -50,7 +50,7 @@ class Short:
 
     blocks: Sequence[Shown]
     more: Sequence[str]
-    """The chief things that only --verbose shows."""
+    """The chief things that only --verbose shows. With none, it is not mentioned."""
     steps: Sequence[Shown] = ()
     asked_for: Sequence[Shown] = ()
     """Tables that an option asked for. They follow `blocks`, and need not fit on the screen."""

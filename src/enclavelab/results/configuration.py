@@ -45,6 +45,10 @@ class Configuration(Judged):
     notes: list[str]
     next_commands: list[list[str]]
     """To run in the directory."""
+    starts_enclave: bool = False
+    """Whether the last of those needs a machine with SGX."""
+    trial_command: list[str] = Field(default_factory=list)
+    """What may take its place, to try the files without SGX."""
     other_steps: list[Step] = Field(default_factory=list)
     """Those for another machine, or for later."""
     encrypted: list[str] = Field(default_factory=list)

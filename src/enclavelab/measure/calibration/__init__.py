@@ -110,7 +110,10 @@ def _check_backend(on: str, platform: Platform, is_given: bool) -> None:
     backend = open_backend(on, resolve_settings(platform=platform))
     basis, settings = backend.basis, backend.settings
     if basis not in ("emulated", "no-enclave", "hardware"):
-        raise BadInput(f"{on} adds no cost to fit.", "Use --on gramine-sgx, or --on emulator.")
+        raise BadInput(
+            f"{on} adds no cost to fit.",
+            "Use --on emulator, or --on gramine-sgx on a machine with SGX.",
+        )
     if is_given and basis != "emulated":
         raise BadInput(
             f"--platform sets what the emulator charges, and {on} has costs of its own.",
@@ -121,5 +124,6 @@ def _check_backend(on: str, platform: Platform, is_given: bool) -> None:
     if not follows or (settings.runtime, settings.calling) != (rules.name, "exit"):
         raise BadInput(
             f"calibrate fits by {rules.title}'s rules, which {on} does not follow.",
-            "Use --on gramine-sgx. Predictions for other runtimes can use its file too.",
+            "Use --on gramine-sgx, on a machine with SGX. Predictions for other runtimes can use "
+            "its file too.",
         )

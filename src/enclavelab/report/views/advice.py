@@ -30,6 +30,7 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
 from enclavelab.report.views.prediction import basis_text, rate_unit, subject
 from enclavelab.report.views.ratios import ranged, span
+from enclavelab.report.views.short_advice import short_form
 from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results.advice import Advice, Choice
 
@@ -90,6 +91,7 @@ def view(advice: Advice, profile: str | None = None) -> View:
         ],
         headed=True,
         verdict=verdict_note(advice, advice.findings),
+        short=[short_form(advice, list(_short_choices(advice, chosen)), _short_basis(advice))],
     )
 
 
@@ -105,10 +107,10 @@ def _cannot_run(advice: Advice, profile: str | None) -> View:
         *alternatives_blocks(advice),
         Notes("", [*fixes, step], brief=True),
         replace(findings_block(breaking), detail=True),
-        Notes("", [step], detail=True),
+        Notes("", [step], page_only=True),
         Notes("Warnings", warnings(doubts)),
     ]
-    return replace(shown, conclusion=alternatives_text(advice), blocks=blocks)
+    return replace(shown, conclusion=alternatives_text(advice), blocks=blocks, short=())
 
 
 def _for_the_target(advice: Advice) -> Iterator[Notes]:
@@ -176,16 +178,42 @@ def _choice(advice: Advice, label: str, choice: Choice) -> Note:
         slots = f" and {choice.thread_slots} thread slots" if choice.thread_slots else ""
         texts.append(f"Give an enclave {format_size(choice.enclave_bytes)}{slots}.")
     more = noted("", texts) + noted("", [choice.caveat or ""], "" if choice.secure else "warning")
-    if choice.threads != advice.recorded_threads:
-        knob = f"the program's own {advice.workers} count"
-        if advice.threads_parameter:
-            knob = f"the job's parameter {advice.threads_parameter}"
-        more.append(Note("", f"Set {knob} to {choice.threads}, from {advice.recorded_threads}."))
+    more += noted("", [_knob(advice, choice)])
     if choice.options:
         more.append(Note("Options", code=[shell_line(choice.options)]))
     if choice.manifest:
         more.append(_keys(choice, advice.best))
     return Note(label, name, "answer", more)
+
+
+def _knob(advice: Advice, choice: Choice) -> str:
+    if choice.threads == advice.recorded_threads:
+        return ""
+    knob = f"the program's own {advice.workers} count"
+    if advice.threads_parameter:
+        knob = f"the job's parameter {advice.threads_parameter}"
+    return f"Set {knob} to {choice.threads}, from {advice.recorded_threads}."
+
+
+def _short_choices(advice: Advice, chosen: dict[str, Choice]) -> Iterator[Note]:
+    for label, choice in chosen.items():
+        speed = _speed(advice, choice.throughput, unit=True)
+        text = f"{_name(advice, choice)}: {speed}, slowdown {ranged(choice.slowdown)}."
+        more = [Note("Options", code=[shell_line(choice.options)])] if choice.options else []
+        more += noted("", [_knob(advice, choice)])
+        if choice.secure:
+            more += noted("", [choice.caveat or ""])
+        else:
+            more.append(Note("Risk", choice.caveat or "It weakens security.", "risk"))
+        yield Note(label, text, "answer", more)
+
+
+def _short_basis(advice: Advice) -> str:
+    return sentences(
+        f"These are for {advice.prediction.platform} with {advice.prediction.runtime}, "
+        f"{basis_text(advice.prediction)}.",
+        "Another calling mode may be as fast as the best." if advice.too_close_to_call else "",
+    )
 
 
 def _keys(choice: Choice, best: Choice) -> Note:

@@ -14,8 +14,8 @@ from enclavelab.core.units import (
     format_times,
 )
 from enclavelab.report.notes import Note, Notes, noted
-from enclavelab.report.tables import Cell, Column, Table, Worded, detail_columns, worded
-from enclavelab.report.text import sentences, shell_line
+from enclavelab.report.tables import Cell, Column, Table, Worded, worded
+from enclavelab.report.text import gist, sentences, shell_line
 from enclavelab.report.view import Shown
 from enclavelab.report.views.prediction import rate_unit
 from enclavelab.report.views.ratios import ranged
@@ -55,6 +55,20 @@ def alternatives_blocks(advice: Advice) -> Iterator[Shown]:
         yield Notes("How to read the comparison", noted("", texts), indent=0, joined=True)
 
 
+def short_alternatives(advice: Advice) -> Iterator[Shown]:
+    """What each trusts and is compared with is said once, below the table."""
+    if not advice.alternatives:
+        return
+    yield _table(advice, short=True)
+    text = sentences(
+        "These are predicted, not measured. SGX is compared with native, and trusts only the "
+        "program and its runtime. A VM is compared with a plain VM, and trusts a whole guest.",
+        gist(_machines(advice)),
+        _too_close(advice.alternatives),
+    )
+    yield Notes("", [Note("", text)], indent=0, joined=True)
+
+
 def next_note(advice: Advice, profile: str | None) -> Note | None:
     """For a program that the target cannot run: the fastest of those that surely can."""
     able = [each for each in advice.alternatives if each.verdict == "runs"]
@@ -80,18 +94,18 @@ def next_note(advice: Advice, profile: str | None) -> Note | None:
     return Note("Next", f"{text}:", code=[command])
 
 
-def _table(advice: Advice) -> Table:
+def _table(advice: Advice, short: bool = False) -> Table:
     by_rate = advice.p99_seconds is not None and advice.rate is None
     columns = [
         Column("Technology", "Technology"),
         Column("Verdict", "verdict", "words"),
         Column("Slowdown (x)", "slowdown"),
         Column("", "range"),
-        *detail_columns("Low (x)", "High (x)", "Against"),
+        *(Column(name, role="page") for name in ("Low (x)", "High (x)", "Against")),
         Column("p99 (ms)", "p99"),
         Column("Start-up (s)", "start-up"),
         Column("Rate (a second)", "rate") if by_rate else Column("Machines", "machines"),
-        *detail_columns("Trusts", "Too close to", "Platform", "Remark"),
+        *(Column(name, role="page") for name in ("Trusts", "Too close to", "Platform", "Remark")),
         Column("", role="below"),
     ]
     rows: list[list[Cell | Worded]] = []
@@ -99,7 +113,7 @@ def _table(advice: Advice) -> Table:
         ratio, need = row.slowdown, row.plan and row.plan.need
         size = worded(need.rate, format_count) if by_rate and need else row.machines
         remark = sentences(_reason(advice, row), _doubt(row))
-        about = f"Trusts {row.trusts}. Against {row.baseline}." if ratio else ""
+        about = f"Trusts {row.trusts}. Against {row.baseline}." if ratio and not short else ""
         if need and advice.rate:
             about += f" {counted(need.replicas, 'replica')}."
         rows.append(
@@ -114,7 +128,7 @@ def _table(advice: Advice) -> Table:
                 worded(row.startup_seconds, format_seconds),
                 Worded(None, "not met") if row.plan and not need else size,
                 *(row.trusts, ", ".join(row.too_close_to), row.platform, remark),
-                sentences(about, remark),
+                sentences(about.lstrip(), remark),
             ]
         )
     return Table("technologies", "Which technology to use", columns, rows, flush=True)
@@ -156,7 +170,7 @@ def _too_close(rows: Sequence[Alternative]) -> str:
     return f"Too close to call, as their ranges overlap: {'; '.join(named)}." if named else ""
 
 
-def _reading(advice: Advice) -> str:
+def _machines(advice: Advice) -> str:
     unit, planned = rate_unit(advice.prediction), "at the high end of the range"
     if advice.rate:
         within = f" within {format_seconds(advice.p99_seconds)}" if advice.p99_seconds else ""
@@ -169,8 +183,12 @@ def _reading(advice: Advice) -> str:
     else:
         size = f"The machines do the work of {PLAIN_MACHINES} unprotected ones"
         size += ", and the p99 is for the recorded load." if advice.prediction.server else "."
+    return size
+
+
+def _reading(advice: Advice) -> str:
     return sentences(
         "All figures are predicted, not measured, for the same cores.",
-        size,
+        _machines(advice),
         "Start-up is what each adds, with boot and attestation.",
     )

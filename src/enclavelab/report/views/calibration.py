@@ -40,13 +40,15 @@ def view(calibration: Calibration, written: str | None = None) -> View:
     took = f"{counted(calibration.runs, 'round')} in {format_seconds(calibration.seconds)}"
     subject = f"{calibration.on}, {took}"
     doubt = _SHARED_MODEL if basis == "emulated" else ""
+    answer = sentences(f"It fitted {counted(count, 'constant')}.", verdict, doubt)
+    opening = [Note("Result", answer, "answer"), Note("Backend", subject)]
     return View(
         "Calibration",
         subject,
         sentences(f"{counted(count, 'constant')} {meaning}.", verdict, doubt),
         figures,
         [
-            Notes("", [Note("Backend", subject), Note("Basis", f"{basis}: {meaning}")], brief=True),
+            Notes("", [*opening, Note("Basis", f"{basis}: {meaning}")], brief=True),
             _constants(calibration),
             *_timings(calibration),
             Notes("Warnings and notes", list(_notes(calibration, written))),
@@ -109,4 +111,5 @@ def _notes(calibration: Calibration, written: str | None) -> Iterator[Note]:
     yield from warnings(calibration.warnings)
     if written:
         path = written if "/" in written or written.endswith(".toml") else f"./{written}"
-        yield Note("Next", code=[f"enclavelab predict --platform {shell_line([path])} -- COMMAND"])
+        command = f"enclavelab predict --platform {shell_line([path])} -- COMMAND"
+        yield Note("Next", "Predict with the fitted platform:", code=[command])

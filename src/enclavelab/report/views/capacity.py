@@ -63,18 +63,39 @@ def capacity_figures(advice: Advice) -> Iterator[Figure]:
         yield Figure(label, high, f"at the high end; estimate {own}, {plain} {native}")
 
 
-def capacity_blocks(advice: Advice) -> Iterator[Shown]:
+def short_capacity(advice: Advice) -> Iterator[Shown]:
     if not (capacity := advice.capacity):
         return
+    yield from _answer_blocks(advice, capacity)
+    text = sentences(
+        "This holds only once the program runs." * (advice.verdict == "needs-changes"),
+        f"{_basis(advice, capacity)}. No replica is spare, and the network is left out.",
+        "Confirm a p99 under load.",
+        *capacity.notes,
+    )
+    yield Notes("", [Note("", text)], joined=True)
+
+
+def _answer_blocks(advice: Advice, capacity: Capacity) -> Iterator[Shown]:
     met = capacity.enclave.need is not None
     answer = Note("Capacity", capacity_text(advice), "answer" if met else "error")
     yield Notes("", [answer], brief=True)
     if any(side.need for side in (capacity.native, capacity.enclave, capacity.high)):
         yield _table(advice, capacity)
+
+
+def _basis(advice: Advice, capacity: Capacity) -> str:
     how = f"These figures are {basis_text(advice.prediction)}"
     if advice.settings.technology.has_enclave:
         how += f", for {capacity.calling} calls" + " with EDMM" * capacity.edmm
-    how += (
+    return how
+
+
+def capacity_blocks(advice: Advice) -> Iterator[Shown]:
+    if not (capacity := advice.capacity):
+        return
+    yield from _answer_blocks(advice, capacity)
+    how = _basis(advice, capacity) + (
         ". Requests arrive at random from other machines, and the network's time is left out. "
         f"Replicas share them evenly, each at up to {capacity.most_load:.0%} of its peak, with "
         f"none to spare. {TAIL}"

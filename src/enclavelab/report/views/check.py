@@ -4,8 +4,8 @@ from enclavelab.core.units import first_few
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Cell, Table
 from enclavelab.report.text import job_line
-from enclavelab.report.view import View
-from enclavelab.report.views.findings import findings_block
+from enclavelab.report.view import Short, View
+from enclavelab.report.views.findings import findings_block, more_findings, short_findings
 from enclavelab.report.views.verdict import USE_A_VM, verdict_note
 from enclavelab.results.check import Check
 from enclavelab.results.verdict import fails
@@ -18,6 +18,11 @@ def view(check: Check) -> View:
     output += [Note("Output", code=check.output.splitlines())] if check.output else []
     names = first_few([each.id for each in check.tolerated if not each.harmless], _MOST_TOLERATED)
     rows: list[list[Cell]] = [[each.id, each.calls, each.example] for each in check.tolerated]
+    verdict, notes = verdict_note(check, check.findings, _how(check)), noted("Note", check.notes)
+    findings, steps = short_findings(check.findings), [Notes("", _next(check))]
+    above = [Notes("", each) for each in ([verdict] if verdict else [], findings, output, notes)]
+    more = more_findings(len(check.findings) - len(findings)) + ["the evidence"] * bool(findings)
+    more += ["the refusals that it survived"] * bool(names)
     return View(
         "Will it run?",
         job_line(check.command, check.image)
@@ -31,11 +36,12 @@ def view(check: Check) -> View:
             Table(
                 "tolerated", "What it tolerated", ["Refusal", "Calls", "Last"], rows, detail=True
             ),
-            Notes("Notes", noted("Note", check.notes)),
-            Notes("", _next(check)),
+            Notes("Notes", notes),
+            *steps,
         ],
         headed=True,
-        verdict=verdict_note(check, check.findings, _how(check)),
+        verdict=verdict,
+        short=[Short(above, more, steps)],
     )
 
 
@@ -57,4 +63,6 @@ def _how(check: Check) -> str:
 def _next(check: Check) -> list[Note]:
     if check.verdict == "runs":
         return [Note("Next", "'enclavelab predict' says how much slower it will be.")]
-    return [USE_A_VM] if check.verdict == "cannot-run" else []
+    if check.verdict == "cannot-run":
+        return [USE_A_VM]
+    return noted("Next", ["Follow the fixes above, then check it again."] * bool(check.findings))

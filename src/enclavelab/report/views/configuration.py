@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from enclavelab.core.units import counted, first_few
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Table
-from enclavelab.report.text import job_line, sentences, shell_line
-from enclavelab.report.view import Shown, View
-from enclavelab.report.views.findings import findings_block
+from enclavelab.report.text import job_line, sentences
+from enclavelab.report.view import Short, Shown, View
+from enclavelab.report.views.findings import findings_block, more_findings, short_findings
+from enclavelab.report.views.steps import steps
 from enclavelab.report.views.verdict import USE_A_VM, verdict_note
 from enclavelab.results.configuration import Configuration
 
 _MOST_NAMED = 20
 
 
-def view(configuration: Configuration) -> View:
+def view(configuration: Configuration, here: bool = False) -> View:
+    """With `here`, the steps allow for what this machine lacks."""
     values, files, folder = configuration.values, configuration.files, configuration.directory
     source = counted(configuration.profiles, "native run")
     sizes = f"The sizes are {configuration.basis} from {source}."
@@ -31,12 +33,21 @@ def view(configuration: Configuration) -> View:
     ]
     insecure = [f"{v.key} = {v.value}: {v.reason}" for v in values if v.insecure]
     rows = [[value.key, value.value, value.reason] for value in values]
-    steps = [
-        Note("", f"{step.when}:", more=_commands(step.commands))
-        for step in configuration.other_steps
+    verdict = verdict_note(configuration, configuration.findings)
+    use_a_vm = Notes("", [USE_A_VM] if configuration.verdict == "cannot-run" else [])
+    exposure = Notes("What the host can read", list(_exposure(configuration)), indent=11)
+    notes = Notes("Before you use it", noted("Note", configuration.notes), indent=6)
+    to_do = Notes("Steps", list(steps(configuration, here)), indent=0, apart=True)
+    findings = short_findings(configuration.findings)
+    short = [
+        Notes("", [*wrote, Note("", sizes)], indent=0),
+        Notes("", [verdict, *findings] if verdict else findings),
+        use_a_vm,
+        Notes("", noted("INSECURE", insecure, "risk")),
+        exposure,
+        notes,
     ]
-    if commands := configuration.next_commands:
-        steps.insert(0, Note("Next", more=_commands([["cd", folder], *commands])))
+    more = more_findings(len(configuration.findings) - len(findings))
     return View(
         f"Configuration for {configuration.runtime}",
         job_line(configuration.command, configuration.image),
@@ -48,29 +59,28 @@ def view(configuration: Configuration) -> View:
         [],
         [
             findings_block(configuration.findings),
-            Notes("", [USE_A_VM] if configuration.verdict == "cannot-run" else []),
+            use_a_vm,
             Notes("", [*wrote, Note("", sizes)], indent=0, brief=True),
             Notes("", keys, indent=4, brief=True),
-            Table("values", "Values, and why", ["Key", "Value", "Reason"], rows, detail=True),
-            Notes("Insecure options", noted("Insecure", insecure, "warning"), detail=True),
-            Notes("What the host can read", list(_exposure(configuration)), indent=11),
-            Notes("Before you use it", noted("Note", configuration.notes), indent=6),
-            Notes("Steps", steps, indent=0, apart=True),
+            Table("values", "Values, and why", ["Key", "Value", "Reason"], rows, page_only=True),
+            Notes("Insecure options", noted("Insecure", insecure, "warning"), page_only=True),
+            exposure,
+            notes,
+            to_do,
             Notes(
-                "Files", [Note("File", f.name, code=f.text.split("\n")) for f in files], detail=True
+                "Files",
+                [Note("File", f.name, code=f.text.split("\n")) for f in files],
+                page_only=True,
             ),
         ],
-        verdict=verdict_note(configuration, configuration.findings),
+        verdict=verdict,
+        short=[Short(short, [*more, "each value and its reason"], [to_do])],
     )
 
 
 def conversion(said: list[str]) -> list[Shown]:
     """What `encrypt` or `decrypt` did, and its notes."""
     return [Notes("", [Note(said[0]), *noted("Note", said[1:])], indent=6)]
-
-
-def _commands(commands: list[list[str]]) -> list[Note]:
-    return [Note("", code=[f"  {shell_line(command)}" for command in commands])]
 
 
 def _exposure(configuration: Configuration) -> Iterator[Note]:

@@ -59,6 +59,7 @@ def view(contest: Contest) -> View:
         sentences(*outcomes, meanings([contest.basis], contest.settings)),
         figures,
         [
+            Notes("", [Note("Result", sentences(*outcomes), "answer")], brief=True),
             Notes("", [Note("Goal", goal)], joined=True),
             _gains(contest),
             Table("searches", "The searches", columns, rows, detail=True),

@@ -2,9 +2,9 @@
 
 from enclavelab.core.grouping import grouped
 from enclavelab.core.units import counted, format_size
-from enclavelab.report.notes import Note, Notes, Tone
+from enclavelab.report.notes import Note, Notes, Tone, step
 from enclavelab.report.tables import Table
-from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.view import Figure, Short, Shown, View
 from enclavelab.results.diagnosis import Diagnosis
 
 _HEADINGS = {
@@ -17,6 +17,13 @@ _HEADINGS = {
     "loads": "Load generators",
     "servers": "Servers and databases",
 }
+# Of these groups, a short screen only names what is missing.
+_NAMED_ONLY = {
+    "backends": "the backends",
+    "loads": "the load generators",
+    "servers": "the example servers",
+}
+_CHECK = "enclavelab check -- COMMAND"
 _MARKS: dict[bool | None, tuple[str, Tone]] = {
     True: ("yes", "good"),
     False: ("no", "notice"),
@@ -37,7 +44,10 @@ def view(diagnosis: Diagnosis) -> View:
     if diagnosis.nearest_platform:
         figures.append(Figure("Nearest platform", diagnosis.nearest_platform))
     subject = f"{machine.cpu_model}, {counted(machine.cores, 'core')}, Linux {machine.kernel}"
-    blocks: list[Shown] = [Notes("", [Note("Machine", subject)], brief=True)]
+    works = _what_works(diagnosis)
+    opening = Notes("", [Note("Works", works, "answer"), Note("Machine", subject)], brief=True)
+    blocks: list[Shown] = [opening]
+    lacked, others = [], []
     for group, checks in grouped(diagnosis.checks, lambda check: check.group).items():
         notes, rows, title = [], [], _HEADINGS[group]
         for check in checks:
@@ -47,11 +57,21 @@ def view(diagnosis: Diagnosis) -> View:
             fix = [Note(f"    Fix: {check.fix}", tone="faint")] if check.fix else []
             notes.append(Note(f"  {mark:<4}{check.name}", found, tone, fix))
             rows.append([check.name, mark, found, check.fix])
+            lacked += notes[-1:] * (check.ok is False and group not in _NAMED_ONLY)
+        names = ", ".join(check.name for check in checks if check.ok is False)
+        others += [f"{_NAMED_ONLY[group]} {names}"] if names and group in _NAMED_ONLY else []
         blocks.append(Notes("", notes, heading=title, indent=24, brief=True))
-        blocks.append(Table(group, title, ["Check", "OK", "Found", "Fix"], rows, detail=True))
-    works = _what_works(diagnosis)
-    blocks.append(Notes("", [Note("Works", works)], brief=True))
-    return View("This machine", subject, f"These work here: {works}", figures, blocks)
+        blocks.append(Table(group, title, ["Check", "OK", "Found", "Fix"], rows, page_only=True))
+    above = [
+        opening,
+        Notes("", lacked, heading="What it lacks", indent=24),
+        Notes("", [Note("Also", f"It lacks {'; '.join(others)}.")] if others else []),
+    ]
+    records = diagnosis.check("machine", "recording").ok
+    steps = step("Find out whether your program runs:", _CHECK) if records else []
+    short = Short(above, ["what it has", "how to get the rest"], steps)
+    conclusion = f"These work here: {works}"
+    return View("This machine", subject, conclusion, figures, blocks, short=[short])
 
 
 def _what_works(diagnosis: Diagnosis) -> str:

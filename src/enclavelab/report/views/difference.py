@@ -152,12 +152,11 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
         growth = "+" * (change.growth > 0) + style(change.growth) if change.growth else "none"
         return [label, style(change.before or 0), style(change.after or 0), growth]
 
-    notes = []
+    notes = noted("Verdict", [_VERDICTS.get(pair.verdict or "", "")], "answer")
     for when, side in _sides(pair).items():
         command = fit(job_line(side.command, side.image), _COMMAND)
         notes += [Note(when.capitalize(), command), Note("", _slowdown(side, settings))]
     changed = "; ".join(f"{each.name} from {each.before} to {each.after}" for each in pair.settings)
-    notes += noted("Verdict", [_VERDICTS.get(pair.verdict or "", "")], "answer")
     yield Notes("", notes + noted("Settings", [changed]), brief=True)
     each = " per operation" if pair.per_operation else ""
     rows: list[list[Cell]] = [["Basis", pair.before.basis, pair.after.basis, ""]]

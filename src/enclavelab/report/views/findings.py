@@ -82,6 +82,7 @@ def _short_fix(finding: Finding) -> list[Note]:
     """What a program that would fail was seen to do, the fix, and its gain and risk on one line."""
     names = dict.fromkeys(each.name for each in finding.evidence if each.kind != "process")
     seen = noted("Seen", [first_few(list(names))] if is_grave(finding) else [])
+    seen += noted("Where", map(place_text, finding.places[:1])) if is_grave(finding) else []
     gain = finding.gain
     text = gain_text(gain) if gain else ""
     if gain and text and gain.p50_ratio is None and "(slowdown " in text:

@@ -8,7 +8,7 @@ from enclavelab.core.units import counted, format_count, format_seconds, format_
 from enclavelab.measure.entries import figures
 from enclavelab.platforms import Settings
 from enclavelab.platforms.paging import policy_of, what_if
-from enclavelab.report.notes import Note, Notes, noted
+from enclavelab.report.notes import Note, Notes, listed, noted, step
 from enclavelab.report.tables import (
     Cell,
     Column,
@@ -20,7 +20,7 @@ from enclavelab.report.tables import (
     worded,
 )
 from enclavelab.report.text import job_line, sentences
-from enclavelab.report.view import Figure, View
+from enclavelab.report.view import Figure, Short, Shown, View
 from enclavelab.report.views.analysis import analysis_blocks
 from enclavelab.report.views.bases import (
     bases,
@@ -39,6 +39,10 @@ from enclavelab.results.measurement import Entry, Skipped
 
 QUICK = "This is the small version: it checks that things run. Do not quote its figures."
 _RESUME = "Give the same command again to go on from here."
+_EXPLAIN = "'enclavelab predict', with the same job, shows where the cost is."
+# What a screen keeps without --verbose, and the labels of the notes that it leaves out.
+_MAIN_FIGURES = ("throughput", "seconds", "cpu_seconds", "latency.p99", "startup_seconds")
+_MINOR_NOTES = ("Estimated", "Absent")
 _MOST_FIGURES, _MOST_COLUMNS, _MOST_CAUSES = 6, 3, 3
 _FIGURES: list[tuple[str, str, Style]] = [
     ("throughput", "Operations a second", format_count),
@@ -131,22 +135,37 @@ def view(measurement: Measurement, details: bool = False) -> View:
         entries = list(map(_without_enclave_figures, entries))
     if measurement.interrupted:
         entries = [entry for entry in entries if entry.samples or entry.failures]
+    notes = list(_notes(measurement, narrow, suite))
+    quick = Notes("", noted("", [QUICK] * measurement.quick, "warning"), indent=0, joined=True)
+    tables = [_row_each(entries, suite, details, narrow), *analysis_blocks(measurement, details)]
+    claims = list(claim_blocks(measurement.paper, measurement.claims))
+    resume = Notes("", noted("Next", [_RESUME] * (measurement.interrupted and suite)))
+    found = [_comparison(group, entries) for group in _by_backend(entries)]
+    short: list[Shown] = [
+        Notes("", [*listed("Result", found, "answer"), *noted("Setup", subject[-1:])]),
+        quick,
+        _column_each(entries if narrow else [], _MAIN_FIGURES),
+        *tables,
+        Notes("", [note for note in notes if note.label not in _MINOR_NOTES]),
+        *claims,
+    ]
+    explain = step(_EXPLAIN) if found and not suite else [resume]
     return View(
         "Benchmark" if suite else "Runs side by side",
         "\n".join(filter(None, subject)),
         _conclusion(measurement),
         list(_figures(entries))[:_MOST_FIGURES],
         [
-            Notes("", noted("", [QUICK] * measurement.quick, "warning"), indent=0, joined=True),
+            quick,
             *entry_charts(entries, settings),
             _column_each(entries if narrow else []),
-            _row_each(entries, suite, details, detail=narrow),
-            *analysis_blocks(measurement, details),
-            Notes("Warnings and notes", list(_notes(measurement, narrow, suite))),
-            *claim_blocks(measurement.paper, measurement.claims),
-            Notes("", noted("Next", [_RESUME] * (measurement.interrupted and suite))),
+            *tables,
+            Notes("Warnings and notes", notes),
+            *claims,
+            resume,
         ],
         headed=True,
+        short=[Short(short, ["every figure", "what was estimated"], explain)],
     )
 
 
@@ -254,13 +273,13 @@ def _times(entry: Entry) -> Worded | None:
     return worded(slowdown(entry) if entry.slowdown else None, format_times)
 
 
-def _column_each(entries: Sequence[Entry]) -> Table:
+def _column_each(entries: Sequence[Entry], only: Sequence[str] = ()) -> Table:
     cells: dict[str, Sequence[Cell | Worded]] = {
         "Basis": [entry.basis for entry in entries],
         "Slowdown": list(map(_times, entries)),
         "  95% interval": [short_span(entry.slowdown) for entry in entries],
     }
-    for name, label, _ in _FIGURES:
+    for name, label, _ in (each for each in _FIGURES if not only or each[0] in only):
         if not label.startswith(" ") or any(entry.median(name) for entry in entries):
             cells[label] = [_median(entry, name) for entry in entries]
     rows = ([label, *row] for label, row in cells.items() if any(row))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from enclavelab.core.errors import EnclavelabError
 from enclavelab.core.secret_rules import MASK
 from enclavelab.core.secrets import inherited_secrets, marked, redact_command
 from enclavelab.platforms.catalog import technologies
@@ -23,7 +24,7 @@ class Invocation:
 
 def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]]:
     """What to try, and the command that does."""
-    reason, change = _suggestion(prediction, can_record=bool(asked.job))
+    reason, change = _suggestion(prediction, can_record=bool(asked.job) and _can_measure_ssbd())
     replaced = {_subject(*option) for option in zip(change[::2], change[1::2], strict=False)}
     kept = [
         word for option in asked.options if _subject(*option) not in replaced for word in option
@@ -33,6 +34,16 @@ def next_step(prediction: Prediction, asked: Invocation) -> tuple[str, list[str]
     command = ["enclavelab", "predict", *kept, *change, *source]
     shown = redact_command(marked(command, inherited_secrets()))
     return reason if shown == command else f"{reason} (fill in each {MASK})", shown
+
+
+def _can_measure_ssbd() -> bool:
+    from enclavelab.processes.spec import check_store_bypass_control
+
+    try:
+        check_store_bypass_control()
+    except EnclavelabError:
+        return False
+    return True
 
 
 def _subject(flag: str, value: str) -> tuple[str, str]:

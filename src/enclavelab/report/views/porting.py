@@ -29,10 +29,7 @@ def porting_blocks(answer: PortOrShim, settings: Settings) -> list[Shown]:
     ]
     held = sum(condition.holds for condition in answer.conditions)
     notes = [
-        Note("Verdict", verdict_text(answer), "answer"),
-        Note("Shim", f"{ranged(answer.shim)} with the whole program inside"),
-        Note("Port", f"{ranged(answer.port)} with only the sensitive part inside"),
-        Note("Inside", _inside(answer)),
+        *_answer(answer),
         *noted("OCALLs", [_ocalls(answer)]),
         Note("Flips at", _flip(answer)),
         Note(
@@ -42,8 +39,26 @@ def porting_blocks(answer: PortOrShim, settings: Settings) -> list[Shown]:
         *noted("Assumed", ["; ".join(answer.assumed)]),
         Note("Left out", "; ".join(answer.left_out)),
     ]
-    heading = Note("Port or shim?", f"{answer.basis}, {not_measured(settings)}")
+    heading = _heading(answer, settings)
     return [_chart(answer), Notes("Port or shim: the reasons", notes, heading=heading)]
+
+
+def short_porting(answer: PortOrShim, settings: Settings) -> list[Shown]:
+    notes = [*_answer(answer), *noted("Assumed", ["; ".join(answer.assumed)])]
+    return [Notes("", [*notes, *warnings(answer.warnings)], heading=_heading(answer, settings))]
+
+
+def _heading(answer: PortOrShim, settings: Settings) -> Note:
+    return Note("Port or shim?", f"{answer.basis}, {not_measured(settings)}")
+
+
+def _answer(answer: PortOrShim) -> list[Note]:
+    return [
+        Note("Verdict", verdict_text(answer), "answer"),
+        Note("Shim", f"{ranged(answer.shim)} with the whole program inside"),
+        Note("Port", f"{ranged(answer.port)} with only the sensitive part inside"),
+        Note("Inside", _inside(answer)),
+    ]
 
 
 def verdict_text(answer: PortOrShim) -> str:

@@ -4,10 +4,10 @@ from collections import Counter
 
 from enclavelab.core.units import counted, format_size
 from enclavelab.report.charts import Axis, Bar, BarChart
-from enclavelab.report.notes import Note, Notes, listed
-from enclavelab.report.view import Figure, View
-from enclavelab.report.views.findings import findings_block
-from enclavelab.report.views.verdict import verdict_note
+from enclavelab.report.notes import Note, Notes, listed, step
+from enclavelab.report.view import Figure, Short, View
+from enclavelab.report.views.findings import findings_block, more_findings, short_findings
+from enclavelab.report.views.verdict import settling_step, short_verdict, verdict_note
 from enclavelab.results.review import Review
 
 
@@ -51,7 +51,23 @@ def view(review: Review) -> View:
             Notes("", [Note("In all", tally)], brief=True, joined=bool(review.unchecked)),
         ],
         verdict=verdict_note(review, review.findings, how),
+        short=[_short(review, how, [Note("Review", tally, "answer"), facts[0]])],
     )
+
+
+def _short(review: Review, how: str, answer: list[Note]) -> Short:
+    """Every fault is shown with its fix, since the list is what was asked for."""
+    verdict = short_verdict(review, review.findings, how)
+    findings = short_findings(review.findings, most=len(review.findings), graded=True)
+    blocks = [
+        Notes("", [verdict, *answer] if verdict else answer),
+        Notes("", findings),
+        Notes("", listed("Unchecked", review.unchecked)),
+    ]
+    more = more_findings(len(review.findings) - len(findings))
+    more += ["the evidence"] * bool(findings) + ["memory sizes"] * bool(review.memory)
+    correct = step("Correct the errors, then review it again.") if review.fails else []
+    return Short(blocks, more, correct or settling_step(review))
 
 
 def _tally(review: Review) -> str:

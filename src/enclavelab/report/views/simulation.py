@@ -56,10 +56,10 @@ def view(simulation: Simulation, trace: str | None = None) -> View:
     designs = dict.fromkeys(each.design for each in simulation.results)
     plotted = paper and paper.plots
     blocks: list[Shown] = [
-        Notes("The designs", [Note(name, meaning(name)) for name in designs], detail=True),
         Notes("", [Note("Paper", _agreement(paper))] if paper else [], brief=True),
         Notes("Results", noted("Simulated", found), brief=not paper, joined=True),
         Notes("", [Note("Chip", _chip_text(simulation))], brief=True, joined=True),
+        Notes("The designs", [Note(name, meaning(name)) for name in designs], indent=12),
     ]
     for number, (name, results) in enumerate(workloads.items(), 1):
         largest, where = _at_most_workers(results)

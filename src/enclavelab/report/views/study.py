@@ -20,7 +20,7 @@ from enclavelab.report.charts import (
 from enclavelab.report.notes import Note, Notes, listed, noted
 from enclavelab.report.tables import Cell, Column, Table, Worded, brief_table, worded
 from enclavelab.report.text import job_line, sentences, shell_line
-from enclavelab.report.view import Figure, Shown, View
+from enclavelab.report.view import Figure, Short, Shown, View
 from enclavelab.report.views.bases import basis_notes, meanings, platform_heading
 from enclavelab.report.views.findings import SEE_WARNINGS, finding_note
 from enclavelab.report.views.ratios import interval, short_span
@@ -40,6 +40,13 @@ _NO_GAIN = {
 def view(study: Study, fresh: bool = False) -> View:
     """`fresh` is whether the command had --fresh, with which it would not resume."""
     setup, verdict = list(_setup(study)), list(_verdict(study))
+    notes = Notes("Warnings and notes", list(_notes(study)))
+    steps = Notes("To use it", list(_next_steps(study, fresh)))
+    weights = noted("Weights", [study.weights.note] if study.weights else [])
+    short: list[Shown] = [Notes("", verdict), _configurations(study)]
+    short += [Notes("", [*setup, *weights]), notes]
+    more = ["the weights"] * bool(study.weights and study.weights.parameters) + ["the trials"]
+    more += ["the rising load"] * any(_curve(study))
     return View(
         "Tuning",
         subject(study),
@@ -61,10 +68,11 @@ def view(study: Study, fresh: bool = False) -> View:
             _progress(study),
             *_curve(study),
             _best_trials(study),
-            Notes("Warnings and notes", list(_notes(study))),
-            Notes("To use it", list(_next_steps(study, fresh))),
+            notes,
+            steps,
         ],
         headed=True,
+        short=[Short(short, more, [steps])],
     )
 
 

@@ -97,6 +97,8 @@ def configure(
         values=list(draft.values),
         notes=list(dict.fromkeys([*unset, *draft.notes, *gaps])),
         next_commands=[list(command) for command in draft.next_commands],
+        starts_enclave=draft.starts_enclave,
+        trial_command=list(draft.trial_command),
         other_steps=list(draft.other_steps),
         encrypted=list(draft.encrypted),
         host_readable=list(draft.host_readable),

@@ -103,6 +103,10 @@ class Draft:
     other_steps: Sequence[Step] = ()
     encrypted: Sequence[str] = ()
     host_readable: Sequence[str] = ()
+    starts_enclave: bool = True
+    """Whether the last of `next_commands` needs SGX."""
+    trial_command: Sequence[str] = ()
+    """What may take its place, to try the files without SGX."""
 
 
 def files_of(texts: Mapping[str, str]) -> list[ConfigurationFile]:

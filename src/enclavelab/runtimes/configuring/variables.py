@@ -3,12 +3,12 @@
 import io
 import re
 import shlex
-import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
+from enclavelab.core.wrapping import wrap
 from enclavelab.jobs.fields import as_text
 from enclavelab.results.configuration import Value
 from enclavelab.runtimes.backend import Backend
@@ -25,7 +25,7 @@ def variables_text(title: str, values: Sequence[Value], given: Mapping[str, str]
     for each in values:
         beside = each.value.startswith(HERE)
         word = '"$PWD"/' * beside + shlex.quote(each.value.removeprefix(HERE))
-        comment = (f"# {line}" for line in textwrap.wrap(each.reason, 98))
+        comment = (f"# {line}" for line in wrap(each.reason, 98))
         lines += ["", *comment, f"export {each.key}={word}"]
     if given:
         lines += ["", "# Given with --env."]

@@ -26,7 +26,8 @@ def require_device(backend: str) -> None:
     obstacle = this_sgx().obstacle
     cause = f" {obstacle.cause}" if obstacle else ""
     fix = obstacle.fix if obstacle else "`enclavelab doctor` says what is missing."
-    raise BadInput(f"{backend} needs SGX.{cause}", f"{fix} Or use --on emulator.")
+    instead = "Or use --on emulator. It takes no --manifest or --key."
+    raise BadInput(f"{backend} needs SGX.{cause}", f"{fix} {instead}")
 
 
 def maps_enclave(pids: Iterable[int], device: Path) -> bool:

@@ -55,7 +55,9 @@ def draft(request: Request) -> Draft:
     text = f"<EnclaveConfiguration>\n{''.join(lines)}</EnclaveConfiguration>\n"
     sign = ["sgx_sign", "sign", "-key", key, "-enclave", f"{request.name}.so"]
     sign += ["-out", f"{request.name}.signed.so", "-config", MAIN_FILE]
-    return Draft(files_of({MAIN_FILE: text}), need.values, notes, [make_key, sign])
+    return Draft(
+        files_of({MAIN_FILE: text}), need.values, notes, [make_key, sign], starts_enclave=False
+    )
 
 
 def _workers(request: Request, need: Sizer) -> int:

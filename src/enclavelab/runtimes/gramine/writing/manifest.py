@@ -75,7 +75,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         raise sized.too_large
     fixed |= sized.environment
     if on_demand.PYTHON in on_demand.directories(uses, request.root).values():
-        fixed["PYTHONDONTWRITEBYTECODE"] = ("1", "Python cannot write beside trusted modules.")
+        reason = "Python's modules are read-only here, so it cannot save their bytecode."
+        fixed["PYTHONDONTWRITEBYTECODE"] = ("1", reason)
     chosen = (given_edmm(request.keys), edmm, sized.edmm)
     edmm = next(each for each in chosen if each is not None)
     environment = environment_entries(request, start, uses, fixed)
@@ -106,6 +107,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         f"predicted from {counted(len(request.profiles), 'native run')}, for "
         f"{request.settings.platform} with {processors}."
     )
+    if jinja:
+        heading += " Keep the comments that are in braces: they instruct gramine-manifest."
     text = render([heading, *said], entries, jinja, request.root)
     name = request.name
     files = [ConfigurationFile(name=f"{name}.manifest.template", text=text)]
@@ -118,20 +121,26 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
     if plan and plan.has_key and not no_sgx:
         files.append(provisioning.server_script(name))
+    commands = guidance.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None)
+    trial = []
     if direct is None and no_sgx:
         said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
+    elif direct is None and not plan:  # with data to encrypt, each loader has its own manifest
+        trial = ["gramine-direct", *commands[-1][1:]]
     elif direct is None:
         said.append("For the commands to try it without SGX, give --on gramine-direct.")
     written = Draft(
         files,
         [_value(entry) for entry in entries],
         said,
-        guidance.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None),
+        commands,
         has_keys=True,
         private_files={f"{name}.start": start.script} if start.script else {},
         other_steps=list(guidance.other_steps(name, plan, no_sgx)),
         encrypted=layout.encrypted_mounts(),
         host_readable=layout.host_readable,
+        starts_enclave=not no_sgx,
+        trial_command=trial,
     )
     return with_deployment(written, request, entries, protection, sized.least_bytes)
 
@@ -197,9 +206,9 @@ def _features(request: Request, uses: Mapping[str, Use], edmm: bool) -> Iterator
         yield KeyEntry("sys.enable_extra_runtime_domain_names_conf", True, reason)
     yield from switches(request.settings, edmm or any(p.endswith("/libjvm.so") for p in uses))
     if "eventfd" in request.insecure:
-        reason = "The host keeps eventfd counters, so that processes can share them, as you asked."
+        reason = "As you asked, the host keeps eventfd counters, so that processes can share them."
         yield KeyEntry("sys.insecure__allow_eventfd", True, reason, insecure=True)
     if "debug" in request.insecure:
-        yield KeyEntry("sgx.debug", True, "The host can read the enclave, as you asked.", True)
+        yield KeyEntry("sgx.debug", True, "As you asked, the host can read the enclave.", True)
     else:
-        yield KeyEntry("sgx.debug", False, "The host can read the memory of a debug enclave.")
+        yield KeyEntry("sgx.debug", False, "Keep this off: the host can read a debug enclave.")
