@@ -53,11 +53,21 @@ def optimize(
     cluster: str | None = None,
     tls: Path | None = None,
 ) -> Optimum:
-    """The configuration for which `measure` is highest, in at most `budget` calls of it.
+    """The configuration for which `measure` is highest, or lowest with `minimize`.
 
-    `budget` may also be a duration, such as '2m'.
+    `space` gives each parameter's values: at most 100,000 numbers, which are taken as ordered, or
+    1,000 other choices. `budget` is the most calls of `measure`, or a duration such as '2m'.
+    `constraints` are expressions such as 'threads <= 2 * cores', or functions of a configuration.
+    `prior` is a quick guess at `measure`, in any unit, for `bayes`. `options` are the strategy's.
+
     A call has failed if it raises, or returns None, NaN or an infinity. If that is the call for
-    `start`, JobFailed is raised. With no `start`, the search begins at a random point.
+    `start`, JobFailed is raised. With no `start`, the search begins at a random point. Ctrl-C
+    returns what has been found so far, with `interrupted` set. Under noise the result's `value`
+    leans to the lucky side, so measure the winner again before you quote it.
+
+    With `storage`, a SQLite file or a database's URL, the same call resumes the study `name`. A
+    change inside `measure` or a constraint's function cannot be seen, so give a new `name` after
+    one. With `cluster` and `tls`, or with your own `nodes`, `measure` runs on other machines.
     """
     if not (isinstance(seed := plain(seed), int) and seed >= 0):
         raise BadInput(f"The seed is {seed!r}.", "Give a whole number from 0.")

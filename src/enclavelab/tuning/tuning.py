@@ -65,6 +65,9 @@ def tune(
     Raises BadInput for what cannot be run, and JobFailed if the start fails. Ctrl-C raises
     nothing once trials have begun: see the result's `interrupted`. If no configuration keeps the
     limits, none is written: see `beyond_limits` and `closest`.
+
+    `enclavelab.report.csv.write_csv(study, path)` writes a row for each trial. Studies cannot be
+    compared with each other: compare two runs of their best.toml instead.
     """
     plan, running = plan_and_rest(job, arguments)
     evaluator: Callable[..., JobEvaluation] = partial(

@@ -52,7 +52,7 @@ _SAMPLE = 0.4
 _NOTES = {"area": "The paper's own sizes for a core and a cache, times our number of engines."}
 _IN_VIEW = (
     "Several assumptions were chosen with the published figures in view, so the agreement is no "
-    "independent check of the model. docs/chip-workloads.md lists them."
+    "independent check of the model. docs/research.md names them."
 )
 _ONLY_THIN = (
     "It passes only in a rerun with thin syscalls, which copy their data and do no other work, and "
@@ -113,7 +113,13 @@ def simulate_paper(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> Simulation:
-    """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`."""
+    """Figures 10 and 12 are the `results`, and the others the `sweeps`. See `simulate`.
+
+    The sweeps are of the engine's L1 sizes (Figure 9), the cost of a transition (Figure 11), the
+    engine's reorder buffer and store queue, and free context switches. To be quick, a full chip
+    serves two fifths of the paper's requests, unless you set `server.requests` or
+    `database.requests`.
+    """
     setup = ChipSetup.read(chip, cores, overrides, None, seed)
     cores = int(setup.values["cores"])
     thin_setup = replace(setup, given=setup.given | read_chip(THIN)[0])

@@ -79,7 +79,7 @@ def known_name(typed: str) -> str:
     inside = [known for known in _specs() if known.startswith((f"{name}_", f"{name}."))]
     elsewhere = [known for known in _specs() if known.rpartition(".")[2] == last]
     matches = inside or elsewhere or list(filter(None, [nearest(name, _specs())]))
-    fix = "docs/simulate.md says where they are listed."
+    fix = "docs/reference/simulator.md lists them."
     if matches:
         fix = f"Did you mean {' or '.join(map(repr, matches[:3]))}?"
     if section and last in _specs():

@@ -96,17 +96,39 @@ class Limit:
 
 
 class Tune(JobTable):
+    """What `tune` searches for, and how. The command's flags override these keys.
+
+    A metric is any figure of a run: `throughput`, `seconds`, `cpu_seconds`,
+    `cpu_seconds_per_operation`, `latency` (the mean), a percentile such as `p99`, a count such as
+    `ocalls` or `epc_faults`, `peak_resident_bytes`, or one of the load's own.
+    """
+
     maximize: Annotated[str, Field(min_length=1)] | None = None
+    """The metric to raise. With neither this nor `minimize`, a job with a load seeks the most
+    `throughput`, and any other the fewest `seconds`."""
     minimize: Annotated[str, Field(min_length=1)] | None = None
+    """The metric to lower."""
     limits: _Texts = ()
+    """Bounds on any metrics, such as `p99 < 5ms` or `peak_resident_bytes <= 1G`. A time needs its
+    unit. A trial that breaks a limit cannot win."""
     constraints: _Texts = ()
+    """Expressions that the parameters must keep, such as `sthreads >= 2 * ethreads`."""
     space: _Texts = ()
+    """A ready space, or a list of them, whose parameters join the job's. A parameter of yours with
+    the same name changes only the values, and keeps the `env`, `setting` or `key`."""
     strategy: str = "bayes"
+    """The strategy that chooses each trial."""
     options: dict[str, Scalar] = Field(default_factory=dict)
+    """A table of the strategy's own options."""
     budget: Any = 100
+    """A number of trials, or a duration such as `30m`. It covers only the search, and not the runs
+    that follow it."""
     runs: Annotated[int, Field(ge=1, strict=True)] = 1
+    """The runs in each trial. Their figures are combined by the 25% trimmed mean."""
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    """The seed of the search, and of the interval around the gain."""
     allow_insecure: Annotated[bool, Field(strict=True)] = False
+    """Whether to try values that are less secure than the defaults."""
 
 
 class _TuneFile(JobTable):

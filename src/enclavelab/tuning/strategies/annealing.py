@@ -122,11 +122,14 @@ class AnnealingState(NamedTuple):
 
 class Annealer(Strategy):
     OPTIONS: ClassVar[Mapping[str, str]] = {
-        "steps": "The most steps, k_max. By default the budget, or 10,000 without one.",
-        "patience": "The rejections since the last improvement that end it. "
-        "By default 3% of steps.",
+        "steps": "The steps over which it cools, and the most that it takes. By default they "
+        "are the budget, or else 10,000. A budget in time does not speed up the "
+        "cooling, so give this too.",
+        "patience": "How many rejected moves since the last improvement end the search. By "
+        "default it is 3% of steps, or more for a small budget.",
         "acceptance": "The chance that the first temperature accepts a usual bad move (0.98).",
-        "probes": "The moves from which the first temperature is worked out (10).",
+        "probes": "The moves from which the first temperature is worked out (10, or a fifth "
+        "of steps if that is less).",
         "cooling": "The last temperature divided by the first (0.00001).",
         "initial_temperature": "The first temperature in the objective's unit, in place of probes.",
         "final_temperature": "The last temperature in the objective's unit, in place of cooling.",

@@ -1,4 +1,7 @@
-"""Bayesian optimisation: try next what a model of the scores so far expects most from.
+"""Bayesian optimisation, the default, which suits tens to a few hundred trials on any number of
+nodes. It fits a Gaussian process to the scores so far, and recommends the tried configuration that
+this model rates highest, which is often not the luckiest trial. It can miss a narrow peak far from
+a broad one that is nearly as high, and an optimum on the very edge of a cliff.
 
 It spends a budget in this order:
 

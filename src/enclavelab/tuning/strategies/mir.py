@@ -1,4 +1,5 @@
-"""Multiple independent runs (SGXTuner, section 6.2), each with its own start and temperature.
+"""Multiple independent runs of `seqsa` (SGXTuner, section 6.2), each with its own start and
+temperature. It suits a space with several separate peaks. The runs share the budget.
 
 One run starts from the starting configuration, and the others from random ones. Each has its own
 stopping rules, and the search ends when all have ended.

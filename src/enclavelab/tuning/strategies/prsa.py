@@ -1,4 +1,5 @@
-"""Parallel recombinative simulated annealing (SGXTuner, section 6.2, after Mahfoud and Goldberg).
+"""Parallel recombinative simulated annealing (SGXTuner, section 6.2, after Mahfoud and Goldberg),
+which breeds a population of configurations. It suits thousands of trials on several nodes.
 
 Each generation pairs the population at random. Two parents make two children by crossover and
 mutation, and each child takes its parent's place if the Boltzmann criterion lets it.

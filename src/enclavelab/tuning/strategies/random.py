@@ -1,4 +1,6 @@
-"""Random search, the baseline for the others. It tries no point twice."""
+"""Random search, the baseline for the others. It draws evenly from the allowed configurations, and
+tries none twice.
+"""
 
 from enclavelab.tuning.search.space import Point
 from enclavelab.tuning.strategies.interface import Strategy, StrategySetup, Told

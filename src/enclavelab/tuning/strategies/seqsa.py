@@ -1,4 +1,6 @@
-"""Sequential simulated annealing (SGXTuner, section 6.1): one trial at a time."""
+"""Sequential simulated annealing (SGXTuner, section 6.1). It runs one trial at a time, and needs
+thousands of them.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,6 @@
-"""Simultaneous periodically interacting simulated annealing (SGXTuner, section 6.3).
+"""Simultaneous periodically interacting simulated annealing (SGXTuner, section 6.3), in which nodes
+share a pool of neighbouring configurations. It suits thousands of trials on several nodes. It moves
+only one parameter for each pool, so a budget of a few pools is a poor fit.
 
 Workers empty a pool of the master's one-exchange neighbours, each annealing over those that it
 draws. The master then judges the best of their states, and fills the pool again. Line numbers

@@ -1,4 +1,5 @@
-"""Optuna's tree-structured Parzen estimator, on a study of its own in memory.
+"""Optuna's tree-structured Parzen estimator, which suits hundreds of trials on any number of nodes.
+Like every strategy but `bayes`, it recommends the configuration with the best score seen.
 
 It is the multivariate `TPESampler`. Trials in flight count as poor ones, so that nodes spread out.
 If three draws break a constraint, an allowed neighbour of the last is run.

@@ -1,8 +1,8 @@
-"""IOzone's write and read tests. It checks a word of each page that it reads, and fails itself.
+"""IOzone's write and read tests. It checks a word of each page that it reads. It was tested with
+version 3.489, from Debian's non-free `iozone3`.
 
 Each test runs once, with records of 4 MiB, and the time comes from their two rates. IOzone syncs
-the file between them, which is in the whole run's time but not in its rates. It was tested with
-version 3.489, from Debian's non-free `iozone3`.
+the file between them, which is in the whole run's time but not in its rates.
 """
 
 from dataclasses import replace

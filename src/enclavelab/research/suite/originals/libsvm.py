@@ -1,8 +1,8 @@
-"""LIBSVM's `svm-train`, on two overlapping classes like the kernel's.
+"""LIBSVM's `svm-train`, on two overlapping classes like the rewrite's. It was tested with version
+3.24, from Debian's `libsvm-tools`.
 
 It trains at its defaults, with 128 features, and the whole run is timed, with reading the data.
-Only the cache's size and the number of rows follow the EPC. It was tested with version 3.24, from
-Debian's `libsvm-tools`.
+Only the cache's size and the number of rows follow the EPC.
 """
 
 import math

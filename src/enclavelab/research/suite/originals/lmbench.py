@@ -1,4 +1,6 @@
-"""LMbench's `bw_mem`, `lat_rand` and `lat_syscall`.
+"""LMbench's `bw_mem`, `lat_rand` and `lat_syscall`, which must be in one folder. Each runs for a
+set time, so CPU time and counts do not compare between backends. It was tested with version 3.0-a9,
+from Debian's non-free `lmbench`.
 
 Each repeats its operation for a set time, so a sample's time is that of one operation.
 
@@ -8,8 +10,7 @@ the only check is that no call failed.
 
 It measures in a child process, where "Port or Shim?" removed the fork, and `bw_mem` is started by a
 shell. Each of those processes is an enclave that takes room in the EPC, so with the small EPC of
---quick it can page where the rewrite does not. It was tested with version 3.0-a9, from Debian's
-non-free `lmbench`.
+--quick it can page where the rewrite does not.
 """
 
 import glob

@@ -1,9 +1,10 @@
-"""memtier_benchmark, as the load of the parallelism study's memcached.
+"""memtier_benchmark, as the load of the parallelism study's memcached. It ends on a whole second,
+so read its throughput and not its time. It was tested with version 2.3.0, from
+https://github.com/RedisLabs/memtier_benchmark.
 
 It has the paper's four threads, and chooses keys uniformly from records that were stored
 beforehand. An error or a miss fails the run, but it does not compare values. It ends on a whole
-second, so read its throughput and not its time. It was tested with version 2.3.0, from
-https://github.com/RedisLabs/memtier_benchmark.
+second, so read its throughput and not its time.
 """
 
 import math

@@ -1,9 +1,9 @@
-"""OpenSSL's own command, decrypting a file that it holds whole in memory.
+"""OpenSSL's own command, decrypting a file that it holds whole in memory. That is less work than
+the paper's program did. It was tested with version 3.0, from Debian's `openssl`.
 
 The whole run is timed, and the output must be the seeded text that was encrypted. SGXGauge wrote
 its own program on the library, which also processes the text and encrypts it again. So this has the
-paper's library and file size, but less than the paper's work. It was tested with version 3.0, from
-Debian's `openssl`.
+paper's library and file size, but less than the paper's work.
 """
 
 import hashlib

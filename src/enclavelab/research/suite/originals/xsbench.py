@@ -1,8 +1,9 @@
-"""Argonne's XSBench, on one thread, over its unionized grid of 355 nuclides.
+"""Argonne's XSBench, on one thread, over its unionized grid of 355 nuclides. It warns of an invalid
+checksum at these sizes, which is no failure. It was tested with version 20 of the
+`openmp-threading` variant, from https://github.com/ANL-CESAR/XSBench.
 
 Its lookups are event-based, and the whole run is timed, with building the grid. The grid points of
-SGXGauge's Table 2 are taken as the total over the nuclides. It was tested with version 20 of the
-`openmp-threading` variant, from https://github.com/ANL-CESAR/XSBench.
+SGXGauge's Table 2 are taken as the total over the nuclides.
 """
 
 import re

@@ -1,8 +1,8 @@
-"""YCSB's core workload, as the load of SGXGauge's memcached.
-
-It runs workload A, and its rate includes Java's warm-up, which is nearly all of a --quick run. It
-was tested with release 0.17.0 and its memcached binding, from
+"""YCSB's core workload, as the load of SGXGauge's memcached. It needs Java, and `ycsb.sh` on PATH.
+It was tested with release 0.17.0 and its memcached binding, from
 https://github.com/brianfrankcooper/YCSB.
+
+It runs workload A, and its rate includes Java's warm-up, which is nearly all of a --quick run.
 """
 
 from dataclasses import replace

@@ -99,9 +99,47 @@ def svm(request: CaseRequest) -> Iterator[Case]:
 
 
 WORKLOADS = [
-    Workload("gauge/blockchain", "CPU, ECALLs, threads", blockchain, ALL_FORMS, ALL_SIZES),
-    Workload("gauge/empty", "start-up", empty),
-    Workload("gauge/io", "file copies, encrypted files", io),
-    Workload("gauge/openssl", "copies, OCALLs, the EPC", openssl, ALL_FORMS, ALL_SIZES),
-    Workload("gauge/svm", "CPU, the EPC", svm, sizes=ALL_SIZES),
+    Workload(
+        "gauge/blockchain",
+        "CPU, ECALLs, threads",
+        blockchain,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Threads mine 3, 5 or 8 blocks in almost no memory, and a port makes an "
+        "ECALL for each hash. The paper gives no difficulty. Ours averages its "
+        "million ECALLs for a block at its sizes, but the count varies widely with "
+        "the seed.",
+    ),
+    Workload(
+        "gauge/empty",
+        "start-up",
+        empty,
+        description="Does nothing, so all of its cost is the enclave's start-up.",
+    ),
+    Workload(
+        "gauge/io",
+        "file copies, encrypted files",
+        io,
+        description="Writes 1 GiB and reads it back, in an allowed file and in an encrypted "
+        "one. The rewrite syncs nothing, so it measures the page cache and not the "
+        "disk.",
+    ),
+    Workload(
+        "gauge/openssl",
+        "copies, OCALLs, the EPC",
+        openssl,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Reads a file whole, decrypts it, processes it, encrypts it and writes it. "
+        "The rewrite has its own AES-128-CTR, and does not use OpenSSL.",
+    ),
+    Workload(
+        "gauge/svm",
+        "CPU, the EPC",
+        svm,
+        sizes=ALL_SIZES,
+        description="Trains a support vector machine, whose cache is most of its memory. The "
+        "rewrite computes less between page faults than LIBSVM does, so paging "
+        "weighs more in its slowdown.",
+    ),
 ]

@@ -1,7 +1,12 @@
 """SGXGauge's workloads that build a structure in memory and then work through it.
 
 Each turns the footprint that a size asks for into a count, by the bytes that its kernel needs for
-one element, or takes the count from the paper's Table 2.
+one element, or takes the count from the paper's Table 2. The process's peak resident memory is
+within 10% of the footprint from about 10 MiB up.
+
+The paper gives no layouts, so they are ours. Its graphs take far less than 92 MB as lists of 32-bit
+numbers, and its own BFS does not page either: it has three times vanilla's page faults at every
+size. Our counts of edges are within 3% of Table 2's.
 """
 
 import math
@@ -95,11 +100,51 @@ def xsbench(request: CaseRequest) -> Iterator[Case]:
 
 
 WORKLOADS = [
-    Workload("gauge/btree", "EPC paging, by chasing pointers", btree, ALL_FORMS, ALL_SIZES),
     Workload(
-        "gauge/hashjoin", "EPC paging and cache misses, at random", hashjoin, ALL_FORMS, ALL_SIZES
+        "gauge/btree",
+        "EPC paging, by chasing pointers",
+        btree,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Fills a B+ tree with random keys, and then looks keys up. At the paper's "
+        "sizes it copies the program that the paper cites, whose tree has one row, "
+        "so use low, medium and high for a real tree.",
     ),
-    Workload("gauge/bfs", "EPC paging, with some locality", bfs, ALL_FORMS, ALL_SIZES),
-    Workload("gauge/pagerank", "EPC paging, in repeated sweeps", pagerank, ALL_FORMS, ALL_SIZES),
-    Workload("gauge/xsbench", "computation over large tables", xsbench, sizes=ALL_SIZES),
+    Workload(
+        "gauge/hashjoin",
+        "EPC paging and cache misses, at random",
+        hashjoin,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Builds a hash table from one table, and probes it with another. At the "
+        "paper's sizes a small hash table is probed in 50 passes, as in the program "
+        "that the paper cites.",
+    ),
+    Workload(
+        "gauge/bfs",
+        "EPC paging, with some locality",
+        bfs,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Searches a random graph, breadth first. The paper's sizes take only 8 to "
+        "17 MiB and do not page, so use low, medium and high to cross the EPC.",
+    ),
+    Workload(
+        "gauge/pagerank",
+        "EPC paging, in repeated sweeps",
+        pagerank,
+        ALL_FORMS,
+        ALL_SIZES,
+        description="Makes 20 iterations of PageRank over an adjacency matrix. The paper gives "
+        "neither the layout nor the number of iterations.",
+    ),
+    Workload(
+        "gauge/xsbench",
+        "computation over large tables",
+        xsbench,
+        sizes=ALL_SIZES,
+        description="Builds a reactor's energy grid, and looks up cross sections in it. The "
+        "paper's sizes make only 100 lookups, so nearly all of their time is "
+        "building.",
+    ),
 ]

@@ -62,12 +62,23 @@ def _with_footprint(sample: Sample, outcome: Outcome) -> Sample:
 
 
 WORKLOADS = [
-    Workload("gauge/lighttpd", "socket calls", lighttpd, sizes=ALL_SIZES, programs=_PROGRAMS),
+    Workload(
+        "gauge/lighttpd",
+        "socket calls",
+        lighttpd,
+        sizes=ALL_SIZES,
+        programs=_PROGRAMS,
+        description="Serves a 20 KB page to 16 kept-alive connections. The sizes are 50,000, "
+        "60,000 and 70,000 requests, whatever the EPC.",
+    ),
     Workload(
         "gauge/lighttpd-latency",
         "latency against concurrency, with exits and without",
         concurrency_cases,
         programs=_PROGRAMS,
+        description="Serves that page to between 1 and 256 connections. The paper's switchless "
+        "mode is Gramine's exitless one with 8 responders, which `--set "
+        "responders=8` gives.",
     ),
     Workload(
         "gauge/memcached",
@@ -75,5 +86,7 @@ WORKLOADS = [
         memcached,
         sizes=ALL_SIZES,
         programs=PROGRAMS["memcached"],
+        description="Serves 800,000 reads and updates of 1,000 bytes, with as many records as "
+        "fill the size.",
     ),
 ]

@@ -76,9 +76,29 @@ def syscall(request: CaseRequest) -> Iterator[Case]:
 
 WORKLOADS = [
     *(
-        Workload(f"lmbench/{name}", f"memory encryption: {what}", partial(bandwidth, name), _FORMS)
+        Workload(
+            f"lmbench/{name}",
+            f"memory encryption: {what}",
+            partial(bandwidth, name),
+            _FORMS,
+            description="Makes 100 passes over 20 to 80 MiB, as in Figures 1 to 6 of the paper.",
+        )
         for name, (_, what) in OPERATIONS.items()
     ),
-    Workload("lmbench/rand", "the processor alone", rand, _FORMS),
-    Workload("lmbench/syscall", "OCALLs, and what a library OS answers itself", syscall, ALL_FORMS),
+    Workload(
+        "lmbench/rand",
+        "the processor alone",
+        rand,
+        _FORMS,
+        description="Times `drand48` and `lrand48`, as in Figure 7.",
+    ),
+    Workload(
+        "lmbench/syscall",
+        "OCALLs, and what a library OS answers itself",
+        syscall,
+        ALL_FORMS,
+        description="Times getppid, read, write, stat, fstat, and open with close, as in Figure "
+        "8. A port makes an OCALL for each, whereas Gramine answers most of them "
+        "inside.",
+    ),
 ]

@@ -80,14 +80,29 @@ def server(name: str, request: CaseRequest) -> Iterator[Case]:
 
 
 WORKLOADS = [
-    Workload("parallel/copy", "threads, with memory encryption and syscalls", by_threads),
-    Workload("parallel/copy-sizes", "the cache and the EPC, by a copy's size", by_size),
+    Workload(
+        "parallel/copy",
+        "threads, with memory encryption and syscalls",
+        by_threads,
+        description="One to eight threads copy 2 or 8 MiB, with syscalls and without. At 8 MiB "
+        "ours misses the cache on every line, so it is much heavier than the "
+        "paper's. With fewer than 8 hardware threads the curves bend sooner.",
+    ),
+    Workload(
+        "parallel/copy-sizes",
+        "the cache and the EPC, by a copy's size",
+        by_size,
+        description="One thread copies between two buffers of 256 KiB to 256 MiB each. The "
+        "sizes are our choice.",
+    ),
     *(
         Workload(
             f"parallel/{name}",
             "server threads, with exits and without",
             partial(server, name),
             programs=(*PROGRAMS[name], *(["ab"] if traffic.ab else [])),
+            description="Runs the real server with 1 to 8 threads. With more threads and "
+            "responders than cores, exitless calls can be far slower than exits.",
         )
         for name, traffic in TRAFFIC.items()
     ),

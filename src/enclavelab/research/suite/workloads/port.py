@@ -111,10 +111,50 @@ def longer(request: CaseRequest) -> Iterator[Case]:
 
 
 WORKLOADS = [
-    Workload("port/read", "memory encryption, by working set", read, ("whole", "ported")),
-    Workload("port/split", "memory encryption, by the share inside", split, ("whole", "ported")),
-    Workload("port/ecalls", "ECALLs", ecalls, ALL_FORMS),
-    Workload("port/combined", "ECALLs against memory encryption", combined, ALL_FORMS),
-    Workload("port/crossover", "as port/combined, with a tenth of the work", crossover, ALL_FORMS),
-    Workload("port/longer", "as port/crossover, with more loops outside", longer, ALL_FORMS),
+    Workload(
+        "port/read",
+        "memory encryption, by working set",
+        read,
+        ("whole", "ported"),
+        description="Algorithm 1 makes 500 loops over 1 to 80 MiB. The paper does not list the "
+        "sizes, so they are ours.",
+    ),
+    Workload(
+        "port/split",
+        "memory encryption, by the share inside",
+        split,
+        ("whole", "ported"),
+        description="Algorithm 2 makes 0 to 100% of its loops inside. The whole form holds both "
+        "buffers inside, and two of 75 MiB do not fit in an EPC of 92 MiB.",
+    ),
+    Workload(
+        "port/ecalls",
+        "ECALLs",
+        ecalls,
+        ALL_FORMS,
+        description="Algorithm 3 reads 4 MiB ten times, with ever fewer integers for each ECALL.",
+    ),
+    Workload(
+        "port/combined",
+        "ECALLs against memory encryption",
+        combined,
+        ALL_FORMS,
+        description="Algorithm 4 loops over 64 MiB outside, and then over 2 MiB inside. The "
+        "whole form is run at every step, where the paper draws one flat line.",
+    ),
+    Workload(
+        "port/crossover",
+        "as port/combined, with a tenth of the work",
+        crossover,
+        ALL_FORMS,
+        description="Run it whole and ported to find the number of ECALLs at which the two tie. "
+        "The tie comes at a tenth of the paper's ECALLs, but at the same rate.",
+    ),
+    Workload(
+        "port/longer",
+        "as port/crossover, with more loops outside",
+        longer,
+        ALL_FORMS,
+        description="Makes a tenth of the paper's 3,000 to 7,000 loops outside.",
+    ),
 ]

@@ -20,6 +20,13 @@ def cases(name: str, request: CaseRequest) -> Iterator[Case]:
 
 
 WORKLOADS = [
-    Workload(f"servers/{name}", stresses, partial(cases, name), programs=PROGRAMS[name])
+    Workload(
+        f"servers/{name}",
+        stresses,
+        partial(cases, name),
+        programs=PROGRAMS[name],
+        description="The installed server answers 50,000 requests for 1 KB on 8 "
+        "connections, and every reply is checked.",
+    )
     for name, stresses in _STRESSES.items()
 ]

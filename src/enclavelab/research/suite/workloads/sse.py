@@ -81,8 +81,28 @@ WORKLOADS = [
         "responders that outnumber the cores",
         lighttpd,
         programs=(*PROGRAMS["lighttpd"], "ab"),
+        description="Serves a 16 KB page from 1 to 8 processes, with exits and without.",
     ),
-    Workload("sse/server", "ten syscalls for each page", partial(worker_cases, "sse-server")),
-    Workload("sse/database", "socket calls under locks", partial(worker_cases, "sse-database")),
-    Workload("sse/interactivity", "syscall rates, beside real servers'", interactivity_cases),
+    Workload(
+        "sse/server",
+        "ten syscalls for each page",
+        partial(worker_cases, "sse-server"),
+        description="The paper's Algorithm 1, as a real program with 4 to 64 workers, serves a "
+        "16 KB page.",
+    ),
+    Workload(
+        "sse/database",
+        "socket calls under locks",
+        partial(worker_cases, "sse-database"),
+        description="The paper's Algorithm 2, as a real program with 4 to 64 workers, gets and "
+        "sets 2 KB. The size of its table is our choice.",
+    ),
+    Workload(
+        "sse/interactivity",
+        "syscall rates, beside real servers'",
+        interactivity_cases,
+        description="Records those two and each installed server natively, whatever the "
+        "backend, and gives their rates of syscalls and their shares of time in "
+        "them.",
+    ),
 ]
