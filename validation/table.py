@@ -37,11 +37,6 @@ def render(rows: Sequence[Row]) -> str:
     return "\n\n".join(parts)
 
 
-def with_tables(page: str, tables: str) -> str:
-    before, rest = page.split(START)
-    return f"{before}{START}\n\n{tables}\n\n{END}{rest.split(END)[1]}"
-
-
 def cells(row: Row) -> tuple[str, ...]:
     refitted = "" if row.refitted is None else f"{row.refitted_error:+.0%}"
     judged = (f"{row.error:+.0%}", refitted, "yes" if row.held else "no")

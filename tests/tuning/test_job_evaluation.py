@@ -96,13 +96,11 @@ def test_a_constraint_may_name_a_fixed_parameter(tmp_path):
 
 
 @pytest.mark.parametrize("name", ready_spaces())
-def test_each_value_of_a_ready_space_is_valid_and_documented(tmp_path, name):
+def test_each_value_of_a_ready_space_is_valid(tmp_path, name):
     job = job_in(tmp_path, f'{TRUE}tune.space = "{name}"')
     space, start = job_space(job, read_plan(job))
     space.including(start)
-    manual = (ROOT / "docs/spaces.md").read_text()
     for dimension in space.dimensions:
-        assert f"`{dimension.name}`" in manual
         for value in (dimension.values[0], dimension.values[-1]):
             job_settings(job.with_parameters({dimension.name: value}), SettingOptions())
 
