@@ -3,6 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+EXIT_STATUSES = {
+    0: "The command did its work. `predict`, `advise` and `configure` end so whatever the verdict.",
+    1: "The job failed.",
+    2: "The input was bad. The message gives the cause, and then the fix.",
+    3: "A limit of yours is broken, `check` or `--max-slowdown` finds that the program would not "
+    "run, or a reviewed configuration would fail.",
+    130: "The command was interrupted.",
+}
 _MOST_CHOICES_LISTED = 12
 
 

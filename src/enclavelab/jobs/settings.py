@@ -50,7 +50,7 @@ def setters(job: Job) -> dict[str, str]:
             match = nearest(parameter.setting, SettingOptions.names())
             raise BadInput(
                 f"Parameter '{name}': there is no setting '{parameter.setting}'.",
-                f"Did you mean '{match}'?" if match else "docs/platforms.md lists them all.",
+                f"Did you mean '{match}'?" if match else "docs/reference/settings.md lists them.",
             )
         if parameter.words:
             found[SettingOptions.canonical(parameter.setting)] = name

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from enclavelab.core.units import counted, format_seconds
+from enclavelab.measure.finding_ids import MeasurementId
 from enclavelab.measure.statistics import drift
 from enclavelab.results import Finding
 from enclavelab.results.measurement import Entry
@@ -17,7 +18,7 @@ def reliability_findings(entry: Entry) -> list[Finding]:
     if not entry.samples:
         return []
     said = dict.fromkeys(text for sample in entry.samples for text in sample.warnings)
-    passed_on = [Finding(id="incomplete", message=text, fix="") for text in said]
+    passed_on = [Finding(id=MeasurementId.INCOMPLETE, message=text, fix="") for text in said]
     return [*_unsteady(entry), *_crowded(entry), *_uncounted(entry), *passed_on]
 
 
@@ -30,7 +31,7 @@ def _unsteady(entry: Entry) -> Iterator[Finding]:
     if abs(change) > _NOTABLE_DRIFT:
         improving = (change > 0) == by_rate
         yield Finding(
-            id="drift",
+            id=MeasurementId.DRIFT,
             message=f"{what} {'rose' if change > 0 else 'fell'} steadily, "
             f"by {abs(change):.0%} from the first run to the last.",
             fix=f"Something is still warming up: try --warmup {len(entry.warmup) + 3}."
@@ -39,11 +40,13 @@ def _unsteady(entry: Entry) -> Iterator[Finding]:
         )
     elif spread > _NOISY_SPREAD:
         yield Finding(
-            id="noise", message=f"{what} varies by {spread:.0%} between runs.", fix=_calm(entry)
+            id=MeasurementId.NOISE,
+            message=f"{what} varies by {spread:.0%} between runs.",
+            fix=_calm(entry),
         )
     if entry.summary["seconds"].median < _SHORT_SECONDS and "whole_seconds" not in entry.summary:
         yield Finding(
-            id="short",
+            id=MeasurementId.SHORT,
             message=f"A run takes under {format_seconds(_SHORT_SECONDS)}, "
             "so starting the program is much of what is timed.",
             fix="Give it more work.",
@@ -76,7 +79,7 @@ def _crowded(entry: Entry) -> Iterator[Finding]:
     if sum(threads.values()) > cores:
         parts = " + ".join(counted(count, noun) for noun, count in threads.items() if count)
         yield Finding(
-            id="oversubscribed",
+            id=MeasurementId.OVERSUBSCRIBED,
             message=f"{parts} exceed the {counted(cores, 'core')}, so any that are busy "
             "take turns.",
             fix=f"Use fewer threads{' or responders (--set responders=N)' if responders else ''}, "
@@ -87,7 +90,7 @@ def _crowded(entry: Entry) -> Iterator[Finding]:
 def _uncounted(entry: Entry) -> Iterator[Finding]:
     if _has_load(entry) and "throughput" not in entry.summary:
         yield Finding(
-            id="no-throughput",
+            id=MeasurementId.NO_THROUGHPUT,
             message="The load gave no throughput, so its run time is compared instead.",
             fix="If it runs for a fixed time, add --metric throughput=REGEX.",
         )

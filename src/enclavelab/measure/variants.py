@@ -106,7 +106,7 @@ def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
                 f"'{name}' is neither a parameter of the job nor a setting.",
                 f"Did you mean '{match}'?"
                 if match
-                else "Declare it under [parameters] in a job file, or see docs/platforms.md.",
+                else "Declare it under [parameters], or see docs/reference/settings.md.",
             )
         texts = [as_text(value) for value in values]
         if not texts or "" in texts or len({_meaning(job, name, t) for t in texts}) < len(texts):

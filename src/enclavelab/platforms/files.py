@@ -29,11 +29,17 @@ class Constant(BaseModel, frozen=True):
     """A platform's value for one setting, in the setting's own unit."""
 
     value: float
+    """The value that the estimate uses."""
     unit: str
+    """The unit of the value and the range."""
     range: tuple[float, float]
+    """The lowest and the highest likely value."""
     origin: Origin
+    """How the value was found."""
     source: str
+    """Where the value comes from."""
     fitted_to: tuple[str, ...]
+    """The published cases that a fitted value was chosen to match."""
 
 
 class Platform(BaseModel, frozen=True):
@@ -59,27 +65,43 @@ def _as_table(entry: object) -> object:
 _Scalar = Annotated[Value, BeforeValidator(_scalar)]
 
 
-class _Entry(BaseModel, extra="forbid"):
+class WrittenConstant(BaseModel, extra="forbid"):
     value: _Scalar
+    """A number, `true` or `false`, or text with a unit, such as `"8G"`."""
     unit: str = ""
+    """The unit of the value and the range. Times take ns, us, ms or s. Sizes take K, M, G and the
+    like, all binary. Ratios take %. By default it is the constant's own."""
     range: list[_Scalar] | None = Field(default=None, min_length=2, max_length=2)
+    """The lowest and the highest likely value, which give the ends of a prediction's range."""
     origin: Origin = "assumed"
+    """How the value was found. In the built-in files, `measured` means plain software timed on a
+    machine without SGX."""
     source: str = ""
+    """Where the value comes from."""
     fitted_to: tuple[str, ...] = ()
+    """The published cases that a fitted value was chosen to match."""
 
 
 class PlatformFile(BaseModel, extra="forbid"):
     """A platform file as it is written."""
 
     format: StrictInt = Field(ge=1)
+    """The version of the file's format, which is 1 or 2."""
     release: str | None = None
-    """The release of enclavelab that wrote it."""
+    """The release of enclavelab that wrote the file, if one did."""
     description: str = ""
+    """What machine this is."""
     base: str | None = None
+    """The platform that gives the constants that this file leaves out: a built-in name, or a path
+    from this file's folder. Without a base, the file must give all but the shared constants."""
     technology: TechnologyName | None = None
-    """If left out, that of its base, or else the usual one for the constant `sgx`."""
+    """What protects a program on this machine. If left out, it is that of the base, or else the
+    usual one for the constant `sgx`."""
     basis: CalibratedOn | None = None
-    constants: dict[str, Annotated[_Entry, BeforeValidator(_as_table)]] = {}
+    """What `calibrate` measured the constants on. `no-enclave` and `emulated` pass to any file that
+    is based on this one, and predictions warn of them."""
+    constants: dict[str, Annotated[WrittenConstant, BeforeValidator(_as_table)]] = {}
+    """The machine's costs, by the name of each constant."""
 
 
 def platform_names() -> list[str]:
@@ -87,12 +109,17 @@ def platform_names() -> list[str]:
     return sorted(path.stem for path in _DATA.glob("[!_]*.toml"))
 
 
+def common_constants() -> dict[str, Constant]:
+    """The costs of plain software and of Linux, which the built-in platforms share."""
+    return _read(_DATA / "_common.toml", ()).constants
+
+
 def load_platform(name_or_path: str | Path) -> Platform:
     """A built-in platform by name, or a user's by the path of its file."""
     path = _locate(str(name_or_path), Path())
     platform = _read(path, ())
     # A file that an earlier release wrote lacks the shared constants that have been added since.
-    shared = _read(_DATA / "_common.toml", ()).constants
+    shared = common_constants()
     sgx = platform.constants.get("sgx")
     if sgx and not sgx.value:
         technology = platform.technology or default_runtime(has_enclave=False).technology.name
@@ -154,11 +181,11 @@ def _read(path: Path, children: tuple[Path, ...]) -> Platform:
     )
 
 
-def _entries(file: PlatformFile) -> dict[str, _Entry]:
+def _entries(file: PlatformFile) -> dict[str, WrittenConstant]:
     if file.format > 1 or file.basis is None:
         return file.constants
     included = {
-        name: _Entry(value=0, source=f"The calibrated {whole} includes it.")
+        name: WrittenConstant(value=0, source=f"The calibrated {whole} includes it.")
         for whole in file.constants
         for name in _INCLUDED_IN.get(whole, ())
     }
@@ -177,7 +204,7 @@ def _check_shape(table: dict[str, Any], path: Path) -> None:
         raise BadInput(f"{path}: '{key}' is in the wrong place.", "Move it under [constants].")
 
 
-def _constant(name: str, entry: _Entry) -> Constant:
+def _constant(name: str, entry: WrittenConstant) -> Constant:
     spec = specs().get(name)
     if name in PlatformFile.model_fields:
         raise BadInput(f"'{name}' is in the wrong place.", "Move it above [constants].")

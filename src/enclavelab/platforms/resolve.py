@@ -58,7 +58,7 @@ def resolve_settings(
     values = {name: spec.default for name, spec in specs().items() if not spec.has_option}
     values |= {name: constant.value for name, constant in platform.constants.items()} | given
     if host is not None:
-        given = hosts.decided_by(_choose("host", host, hosts.HAS_FAST_CLOCK), values) | given
+        given = hosts.decided_by(_choose("host", host, hosts.HOSTS), values) | given
         values |= given
     ends = {
         name: (high, low) if name in CHEAPER_WHEN_LARGER else (low, high)
@@ -105,7 +105,7 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
         if spec is None:
             with_unit = (known for known in specs() if known in (f"{name}_ns", f"{name}_bytes"))
             match = next(with_unit, None) or nearest(name, specs())
-            fix = f"Did you mean '{match}'?" if match else "docs/platforms.md lists them all."
+            fix = f"Did you mean '{match}'?" if match else "docs/reference/settings.md lists them."
             raise BadInput(f"There is no setting '{key}'.", fix)
         given[name] = read_value(spec, value)
     return given

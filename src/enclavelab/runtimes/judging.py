@@ -18,6 +18,7 @@ from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.profiles.trial import FileRules, Refusal, refusals_in
 from enclavelab.results.finding import Evidence, Finding, seen
 from enclavelab.results.verdict import Verdict, worst
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.known import Fix, Known
 from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -147,7 +148,7 @@ def oversized(
 ) -> Iterator[Judgement]:
     if found := runtime.too_large(profiles, settings):
         finding = Finding(
-            id="large-reservation", severity="error", message=found.cause, fix=found.fix
+            id=VerdictId.LARGE_RESERVATION, severity="error", message=found.cause, fix=found.fix
         )
         yield Judgement("needs-changes", [finding])
 
@@ -186,7 +187,7 @@ def silent_failures(
         # Its processes are in one enclave. It has no fork, which is a finding of its own.
         if shared:
             finding = Finding(
-                id="shared-memory",
+                id=VerdictId.SHARED_MEMORY,
                 message="Processes map the same file shared. By default each gets a copy, and no "
                 "error says that their writes go unseen.",
                 fix=how,
@@ -198,7 +199,7 @@ def silent_failures(
     if shared or forked:
         doubt = " The profile does not say whether the child ran a program, which ends that."
         finding = Finding(
-            id="shared-memory",
+            id=VerdictId.SHARED_MEMORY,
             severity="error" if shared else "warning",
             message="Processes share writable memory, and enclaves share none: each process gets "
             "a copy, and no error says that their writes go unseen." + ("" if shared else doubt),
@@ -207,7 +208,9 @@ def silent_failures(
         )
         yield Judgement("cannot-run" if shared else "unsure", [finding])
     if not shared and (lost := runtime.lost_data(profiles, files)):
-        finding = Finding(id="shared-file", severity="error", message=lost.cause, fix=lost.fix)
+        finding = Finding(
+            id=VerdictId.SHARED_FILE, severity="error", message=lost.cause, fix=lost.fix
+        )
         yield Judgement("needs-changes", [finding])
 
 

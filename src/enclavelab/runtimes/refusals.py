@@ -15,10 +15,17 @@ from enclavelab.core.secrets import redact_text
 from enclavelab.core.units import counted, first_few
 from enclavelab.profiles.trial import Refusal
 from enclavelab.results.finding import Evidence, Finding, Severity, seen
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.interface import Runtime
 
 SYSCALL = "syscall-"
 """The id of a missing syscall is this and its name."""
+GRADES = {
+    "harmless": "Programs do without it as a rule, so it is not reported.",
+    "doubtful": "Only a trial tells whether the program survives it.",
+    "hidden": "Even a job that succeeds may have been harmed by it.",
+    "fatal": "No program survives it.",
+}
 _MOST_NAMES = 5
 
 
@@ -29,7 +36,7 @@ class Words:
     what: str = ""
     """With {runtime} for its title. A missing syscall needs none."""
     grade: Literal["harmless", "doubtful", "hidden", "fatal"] = "doubtful"
-    """Programs do without; only a trial tells; even its success may hide harm; none survives."""
+    """One of `GRADES`."""
     probes: str = ""
     """A pattern for the examples that are harmless all the same."""
     setting: bool = False
@@ -64,7 +71,11 @@ def is_harmless(runtime: Runtime, refusal: Refusal) -> bool:
 
 
 def finding_id(runtime: Runtime, id: str) -> str:
-    return "unsupported-syscall" if id.startswith(SYSCALL) else words_for(runtime, id).finding or id
+    return (
+        VerdictId.UNSUPPORTED_SYSCALL
+        if id.startswith(SYSCALL)
+        else words_for(runtime, id).finding or id
+    )
 
 
 def findings_of(runtime: Runtime, refusals: Iterable[Refusal], severity: Severity) -> list[Finding]:

@@ -12,6 +12,7 @@ from enclavelab.profiles.sizing import largest_reservation, threads_per_cpu
 from enclavelab.profiles.summary import shared_root
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 
 
@@ -77,7 +78,7 @@ class Subject:
             )
         whose = "RAM and swap" if self.host_bytes else "RAM, if it is like the recording machine"
         yield self.remark(
-            "host-memory",
+            ReviewId.HOST_MEMORY,
             "error" if self.host_bytes else "warning",
             key,
             f"{message} The target has {format_size(epc)} of EPC and {format_size(host)} of "
@@ -94,14 +95,14 @@ class Subject:
         if used > room:
             message = f"The program uses {format_size(used)} and has {format_size(room)} of EPC."
             fix = "It will page. Shrink its caches and pools, or use a larger EPC."
-            yield self.remark("epc-paging", "note", key, message, fix)
+            yield self.remark(ReviewId.EPC_PAGING, "note", key, message, fix)
 
     def stack(self, key: str, size: int | None, example: str) -> Iterator[Finding]:
         used = self.most("peak_stack_bytes")
         if size is not None and used > size:
             message = f"The main thread's stack grew to {format_size(used)}, and has only "
             fix = f'Set it to "{example.format(2 * used // 2**20 + 1)}".'
-            yield self.remark("stack", "error", key, f"{message}{format_size(size)}.", fix)
+            yield self.remark(ReviewId.STACK, "error", key, f"{message}{format_size(size)}.", fix)
 
 
 def largest_mapping(profile: Profile) -> list[Evidence]:

@@ -1,4 +1,13 @@
-"""Record the job, try it under the runtime's rules, and confirm with the runtime itself."""
+"""Record the job, try it under the runtime's rules, and confirm with the runtime itself.
+
+If the trial fails and the program has a known obstacle, that is named and nothing is searched for.
+After any other failure the trial is repeated, in case it failed by chance. It then runs with some
+refusals waived, until the fewest that are to blame are left. If those are syscalls that can safely
+do nothing, that is tried too. The recording is also read for what goes wrong with no error.
+
+The real runtime's run wins over the trial. If its tools refuse the manifest the verdict is
+needs-changes, but a tool that is missing or too old gives only a note.
+"""
 
 import shutil
 import time
@@ -28,6 +37,7 @@ from enclavelab.profiles.recording import record
 from enclavelab.results.check import Check, Tolerated
 from enclavelab.results.finding import Finding, seen
 from enclavelab.runtimes import judging
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.judging import Judgement, combined
 from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -220,7 +230,10 @@ class _Checking:
         except BadInput as error:
             if _REFUSED in error.cause:
                 finding = Finding(
-                    id="manifest-refused", severity="error", message=error.cause, fix=error.fix
+                    id=VerdictId.MANIFEST_REFUSED,
+                    severity="error",
+                    message=error.cause,
+                    fix=error.fix,
                 )
                 return None, None, [Judgement("needs-changes", [finding])]
             why = error.cause

@@ -14,6 +14,7 @@ from enclavelab.profiles.trial import Refusal
 from enclavelab.results.finding import Finding
 from enclavelab.results.verdict import Verdict, worst
 from enclavelab.runtimes.configured import Configured
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.judging import Judgement, tolerates
 from enclavelab.runtimes.known import Known
@@ -43,7 +44,7 @@ def explained(
     attempts.progress("Trying it again, in case it failed by chance")
     if not attempts.trial().failure:
         finding = Finding(
-            id="failed",
+            id=VerdictId.FAILED,
             message="The trial failed once and then succeeded, so no refusal can be blamed.",
             fix="Look at its last output. Make the job succeed every time, and check it again.",
         )
@@ -96,7 +97,7 @@ def _likeliest(runtime: Runtime, failed: Attempt) -> list[Refusal]:
 def _suspected(runtime: Runtime, failed: Attempt) -> tuple[Judgement, list[str]]:
     """After a single trial, on files that the recording may have changed."""
     finding = Finding(
-        id="failed",
+        id=VerdictId.FAILED,
         message="The one trial failed. That may be from a refusal, from chance, or from what "
         "the run before it did to your files.",
         fix="Look at its last output. To find the cause, check it on a throw-away copy.",
@@ -107,7 +108,7 @@ def _suspected(runtime: Runtime, failed: Attempt) -> tuple[Judgement, list[str]]
 
 def unexplained(where: str, verdict: Verdict) -> Judgement:
     finding = Finding(
-        id="failed",
+        id=VerdictId.FAILED,
         severity="warning" if verdict == "unsure" else "error",
         message=f"It works natively, and no refusal that enclavelab knows explains its failure "
         f"under {where}.",
@@ -135,7 +136,7 @@ def risks(
         yield Judgement("runs" if real else "unsure", findings_of(runtime, hidden, "warning"))
     if (real or tried).complains:
         finding = Finding(
-            id="new-errors",
+            id=VerdictId.NEW_ERRORS,
             message="It succeeds, but prints errors that "
             + ("may come from a refusal." if in_place() else "it does not print natively."),
             fix="Read its last output, to see whether it left out something that you need.",
@@ -154,7 +155,7 @@ def risks(
     if felt:
         message += f" It may have taken another path after a refusal: {first_few(felt, 5)}."
     fix = "Compare its output with a native run's, to see whether the result is still right."
-    yield Judgement("unsure", [Finding(id="output-differs", message=message, fix=fix)])
+    yield Judgement("unsure", [Finding(id=VerdictId.OUTPUT_DIFFERS, message=message, fix=fix)])
 
 
 def survived(

@@ -1,4 +1,8 @@
-"""Reading the clock often, above all where each read leaves the enclave."""
+"""The program reads the clock very often, or each read leaves the enclave.
+
+Fix: use a host on which Gramine can read the clock inside, or read it less often. The gain is that
+of such a host, where the platform allows one. Otherwise it is at most that of reading no clock.
+"""
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context

@@ -1,4 +1,8 @@
-"""With EDMM, memory that is mapped and unmapped again and again is added and removed each time."""
+"""With EDMM, the program maps and unmaps memory again and again, and each page is added and
+removed.
+
+Fix: set `sgx.edmm_enable = false`, or have `malloc` keep what is freed.
+"""
 
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint

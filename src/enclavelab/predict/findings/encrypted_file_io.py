@@ -1,4 +1,8 @@
-"""Encrypted files, which are read and written one 4 KiB node at a time."""
+"""Much data passes through encrypted files, which are read and written 4 KiB at a time.
+
+Fix: use a `tmpfs` mount for files that one process creates and removes. Otherwise cache more, or
+make the files `allowed`, which weakens security. The gain is that of the other mount.
+"""
 
 from enclavelab.predict.findings import costly_files as costly
 from enclavelab.predict.findings.context import Context

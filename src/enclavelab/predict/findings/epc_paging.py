@@ -1,4 +1,8 @@
-"""A working set that does not fit in the EPC."""
+"""The memory in use does not fit in the EPC, so the kernel pages it in and out.
+
+Fix: use a larger EPC, or smaller caches in the program. The gain is that of an EPC a tenth larger
+than the working set and all else that shares the EPC.
+"""
 
 from math import ceil
 

@@ -1,4 +1,10 @@
-"""Each child process is an enclave of its own, built from nothing."""
+"""The program starts child processes, and each is a new enclave that is built from nothing.
+
+Occlum's processes share one enclave, so this cost does not arise there. Under a runtime that cannot
+fork, it is an error.
+
+Fix: use threads, or forbid children with `sys.disallow_subprocesses`.
+"""
 
 from collections import Counter
 

@@ -1,4 +1,10 @@
-"""vCPUs that halt for a moment, again and again, or between a server's requests."""
+"""The VM's virtual processors often halt for under 200 µs, and waking one is slow.
+
+With `--rate`, it is also reported if polling would take a tenth off the median latency.
+
+Fix: load the guest's `cpuidle-haltpoll` driver, which keeps the host's cores busier. The gain is
+that of `idle_poll_ns=200us`, or at a low rate of 2 or 20 ms.
+"""
 
 from enclavelab.core.units import format_rate
 from enclavelab.predict.findings.change import Change

@@ -1,4 +1,10 @@
-"""An enclave must hold the address space that a program reserves, not only what it uses."""
+"""An enclave must hold all the address space that a program reserves, not only what it uses.
+
+It is reported when a mapping of 256 MiB or more is at least twice the working set, or when the
+program does not fit in `enclave_bytes`.
+
+Fix: reserve less, use EDMM if the mapping is `MAP_NORESERVE`, or raise `sgx.enclave_size`.
+"""
 
 from enclavelab.core.units import MIB, PAGE_BYTES, format_size, times
 from enclavelab.predict.findings import footprint, malloc_arenas

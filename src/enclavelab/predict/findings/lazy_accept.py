@@ -1,4 +1,10 @@
-"""A run that is the first to use its guest's memory, and so accepts it."""
+"""The run is the first to use much of its VM's memory, and so waits while each page is accepted.
+
+It is reported only with the setting `fresh_guest`.
+
+Fix: boot the guest with `accept_memory=eager`, which lengthens the boot. The gain is that of
+`lazy_accept=false`.
+"""
 
 from enclavelab.core.units import format_size
 from enclavelab.platforms.startup import boot_seconds

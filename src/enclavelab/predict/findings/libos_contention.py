@@ -1,4 +1,10 @@
-"""Threads that queue for a library OS's global locks, which would happen without SGX too."""
+"""Threads queue for Gramine's locks on its directory cache and its memory map.
+
+That would happen without SGX too.
+
+Fix: make fewer such calls, or set `libos.check_invalid_pointers = false`, which weakens security
+and does not suit Java.
+"""
 
 from enclavelab.core.units import counted, format_seconds
 from enclavelab.predict.findings.change import Change

@@ -1,4 +1,8 @@
-"""A server that its load never kept busy."""
+"""The load never kept the server busy: no thread of it, nor the machine, was 80% busy.
+
+Fix: record it with a stronger load. There is no gain, but until then the predicted peak is less
+sure.
+"""
 
 from enclavelab.core.units import counted, format_count
 from enclavelab.predict.caveats import load_limited

@@ -1,4 +1,12 @@
-"""glibc reserves 64 MiB for each thread that allocates, and an enclave must hold all of it."""
+"""glibc reserves an arena of 64 MiB for each thread that allocates, and an enclave must hold them.
+
+Under Gramine without EDMM, it is reported when more than four mostly empty arenas make the enclave
+larger, when mapping the arenas takes time that matters, or when they overflow `enclave_bytes`.
+
+Fix: set `loader.env.MALLOC_ARENA_MAX = "1"`. The gain leaves out that threads then contend for one
+arena. Where threads start together it is half of what the emulator shows, since glibc first maps
+128 MiB for each arena, and in an enclave those mappings exist at the same time.
+"""
 
 from enclavelab.core.units import counted, format_seconds, format_size
 from enclavelab.predict.findings import footprint

@@ -1,4 +1,7 @@
-"""Much network traffic through a device that the host serves in user space."""
+"""Much data passes the VM's network device, and the setting `vhost` is off.
+
+Fix: turn vhost on, so that the host's kernel serves the device. The gain is that of `vhost=true`.
+"""
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context

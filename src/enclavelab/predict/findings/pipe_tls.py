@@ -1,4 +1,7 @@
-"""Pipes and UNIX sockets that are encrypted, even between the threads of one process."""
+"""Gramine encrypts pipes and UNIX sockets, even within one process, and that takes much time here.
+
+Fix: use a queue in memory, or make fewer and larger writes.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,7 @@
-"""Syscall instructions outside the C library, which a library OS has to trap."""
+"""The program or a library has system call instructions of its own, which Gramine has to trap.
+
+Fix: make the calls through glibc. The gain is that of no traps.
+"""
 
 from enclavelab.core.units import format_count, format_seconds
 from enclavelab.predict.findings.context import Context

@@ -1,4 +1,8 @@
-"""A pool whose threads sleep between pieces of work, and could spin."""
+"""In a VM, threads often sleep between pieces of work, and wake each other through a futex.
+
+Fix: have them spin while idle. For OpenMP, set `OMP_WAIT_POLICY=ACTIVE`. The gain is at most that
+of no wake-ups between virtual processors.
+"""
 
 from enclavelab.predict.findings.context import Context
 from enclavelab.results.finding import Finding, seen

@@ -1,4 +1,11 @@
-"""Many small requests to the disk or the network, each of which the guest must tell the host of."""
+"""In a VM, many small requests go to the disk or the network, and the host must be told of each.
+
+It is reported when 1,000 or more requests notify a device, and reads and writes average under 16
+KiB.
+
+Fix: make larger requests, sync less often, or pipeline. The gain is at most that of requests of 64
+KiB.
+"""
 
 from enclavelab.core.units import KIB, format_count, format_size
 from enclavelab.predict.findings.context import Context

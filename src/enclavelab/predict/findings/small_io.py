@@ -1,4 +1,12 @@
-"""Many small reads and writes, each of which pays for a whole OCALL."""
+"""The program makes many small reads or writes, and each pays for a whole OCALL.
+
+It is reported when 1,000 or more average under 2 KiB. The average is taken for each file, and for
+all sockets and pipes together, so small calls can hide among large ones.
+
+Fix: add a buffer. For a server's sockets, pipeline the requests, or use calls without exits, which
+weakens security. The gain is that of a 64 KiB buffer, or for a server's sockets that of the other
+calling mode.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

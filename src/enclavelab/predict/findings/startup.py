@@ -1,4 +1,10 @@
-"""A long wait before the program runs, which the slowdown leaves out."""
+"""The enclave takes long to start, which the slowdown leaves out.
+
+It is reported when start-up exceeds that of the smallest enclave by 1 s and by a tenth of the run.
+For a server the threshold is 5 s.
+
+Fix: use a smaller `sgx.enclave_size`, turn preheating off, or use EDMM if that gains overall.
+"""
 
 from enclavelab.core.units import MIB, format_seconds, format_size
 from enclavelab.predict.findings import footprint

@@ -1,4 +1,9 @@
-"""Code that is much slower with speculative store bypass disabled, as it is in an enclave."""
+"""The code is much slower with speculative store bypass disabled, as it is in an enclave.
+
+It is reported when `--ssbd` measured, or `--set` gave, at least 15% more user time.
+
+Fix: unroll the loops that store to computed addresses. The gain is at most the whole of that cost.
+"""
 
 from enclavelab.predict.findings.context import Context
 from enclavelab.results.finding import Finding, seen

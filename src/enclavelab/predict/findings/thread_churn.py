@@ -1,4 +1,9 @@
-"""Threads that are started for one task and then thrown away."""
+"""Threads are started for one task and then thrown away.
+
+It is reported when 20 or more threads replace ones that ended, at a cost that matters.
+
+Fix: use a thread pool.
+"""
 
 from enclavelab.core.units import format_count, format_seconds
 from enclavelab.predict.findings import footprint

@@ -1,4 +1,11 @@
-"""Without EDMM an enclave has a fixed number of thread slots, and few by default."""
+"""Without EDMM an enclave has a fixed number of slots for threads, and few by default.
+
+It is reported when a process has more than one thread. Gramine's default is 4 slots, of which its
+helpers take up to 3, and the SDK's is 1. Without `--manifest` it is only a note, since `configure`
+sets the slots.
+
+Fix: raise `sgx.max_threads`, with a margin of a quarter and at least 4.
+"""
 
 from enclavelab.core.units import counted
 from enclavelab.predict.findings.context import Context

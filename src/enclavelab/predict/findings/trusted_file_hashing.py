@@ -1,4 +1,9 @@
-"""Trusted files, which are hashed at the first lookup and again at every read."""
+"""Gramine hashes a trusted file when it is first opened and again at each read, which is slow here.
+
+Fix: read each file once, or make data files `allowed`, which weakens security. Code always stays
+trusted, and is told from data by its file name. The gain is that of allowed files. Code is reported
+in a batch job only if hashing it takes over 1 s, and its gain is at most that of no hashing.
+"""
 
 from enclavelab.predict.findings import costly_files as costly
 from enclavelab.predict.findings.context import Context

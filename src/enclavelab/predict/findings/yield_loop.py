@@ -1,4 +1,9 @@
-"""Threads that wait by calling sched_yield over and over."""
+"""Threads wait by calling `sched_yield` over and over, and each call leaves the enclave.
+
+Fix: block on a lock or a condition, use fewer threads, or have Gramine mock the call. The gain is
+that of the setting `mock_yield`. With several threads it is a bound, since a waiting thread spins
+for as long either way.
+"""
 
 from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context

@@ -1,4 +1,8 @@
-"""The limits in Occlum's file, against each other and against what the program needed."""
+"""The limits in Occlum's file, against each other and against what the program needed.
+
+The files of the image and the program's syscalls are not looked at, and nothing here can know
+whether the user builds with --enable-edmm.
+"""
 
 import codecs
 from collections.abc import Iterator
@@ -8,6 +12,7 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.sizing import hardware_threads, peak_threads, thread_need
 from enclavelab.profiles.summary import ProcessUse
 from enclavelab.results.finding import Finding
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.occlum.reading import OcclumJson, OcclumYaml
 from enclavelab.runtimes.occlum.schema import JSON
 from enclavelab.runtimes.subject import Subject, largest_mapping
@@ -26,10 +31,12 @@ def review(subject: Subject) -> Iterator[Finding]:
     )
     if isinstance(subject.file, OcclumYaml):
         message = f"Only {release} reads an Occlum.yaml. Release {JSON.release} does not."
-        yield subject.remark("release", "note", "", message, "For that, write an Occlum.json.")
+        yield subject.remark(
+            ReviewId.RELEASE, "note", "", message, "For that, write an Occlum.json."
+        )
     elif (path := subject.file.path).is_file() and path.read_bytes().startswith(codecs.BOM_UTF8):
         message = "It starts with a byte order mark."
-        yield subject.remark("bad-value", "error", "", message, "Save it without one.")
+        yield subject.remark(ReviewId.BAD_VALUE, "error", "", message, "Save it without one.")
     yield from _alone(subject, subject.file)
     if subject.profiles:
         yield from _against_profiles(subject, subject.file)
@@ -40,7 +47,7 @@ def _alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     each = (file.size(_HEAP) or 0) + (file.size(_STACK) or 0)
     if space is not None and each >= space:
         yield subject.remark(
-            "conflict",
+            ReviewId.CONFLICT,
             "error",
             _HEAP,
             f"Each process takes its brk heap and stack, {format_size(each)}, out of user space, "
@@ -50,18 +57,18 @@ def _alone(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     first, most = file.get("resource_limits.init_num_of_threads"), file.get(_THREADS)
     if first and most and first > most:
         message, fix = f"It is below init_num_of_threads, {first:,}.", "Raise it."
-        yield subject.remark("conflict", "warning", _THREADS, message, fix)
+        yield subject.remark(ReviewId.CONFLICT, "warning", _THREADS, message, fix)
     if file.edmm and not subject.settings.values["sgx2"]:
         message = "The enclave is then signed to demand SGX2, which the target lacks."
         yield subject.remark(
-            "conflict", "error", "feature.enable_edmm", message, "Set it to false."
+            ReviewId.CONFLICT, "error", "feature.enable_edmm", message, "Set it to false."
         )
     if space and not file.edmm:
         size = space + (file.size(file.kernel_heap_key) or 0)
         yield from subject.host_memory(key, size, 1, "Lower it, or use EDMM.")
     if file.get("metadata.debuggable"):
         risk, fix = "The host can read all of a debug enclave.", "Set it to false for production."
-        yield subject.remark("insecure", "insecure", "metadata.debuggable", risk, fix)
+        yield subject.remark(ReviewId.INSECURE, "insecure", "metadata.debuggable", risk, fix)
 
 
 def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
@@ -73,7 +80,7 @@ def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
             f"The brk heap grew to {format_size(grown)}, and has {format_size(heap)}. Occlum then "
             "logs 'New brk address is too high', and malloc falls back to mmap."
         )
-        yield subject.remark("brk", "note", _HEAP, message, f'Set it to "{_roomy(grown)}".')
+        yield subject.remark(ReviewId.BRK, "note", _HEAP, message, f'Set it to "{_roomy(grown)}".')
     cpus, threads = hardware_threads(subject.settings), 0
     for profile in subject.profiles:
         need = thread_need(profile, cpus, per_cpu=subject.per_cpu)
@@ -82,7 +89,7 @@ def _against_profiles(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     if (most := file.thread_slots) and threads > most:
         message = f"The program may run {threads:,} threads on the target, and {most:,} can enter."
         fix = f"Set it to {round(threads * _MARGIN) + 1}."
-        yield subject.remark("thread-slots", "error", _THREADS, message, fix)
+        yield subject.remark(ReviewId.THREAD_SLOTS, "error", _THREADS, message, fix)
     yield from subject.paging(file.user_space_key)
 
 
@@ -106,7 +113,7 @@ def _user_space(subject: Subject, file: OcclumJson) -> Iterator[Finding]:
     who = "The program maps" if total == largest else "Its processes together may map"
     threaded = any(peak_threads(process) > 1 for process in profile.processes)
     yield subject.remark(
-        "enclave-size",
+        ReviewId.ENCLAVE_SIZE,
         "error" if largest > space else "warning",
         file.user_space_key,
         f"{who} {format_size(total)}, counting the brk heap and stack, and user space has "

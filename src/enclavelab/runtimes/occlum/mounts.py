@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from enclavelab.core.nesting import Key
 from enclavelab.core.units import GIB, KIB, PAGE_BYTES, format_size
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.occlum.schema import size_of
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.reading.schema import require
@@ -37,7 +38,7 @@ def check_mounts(file: RuntimeFile, stores: Sequence[str], kernel_heap: int | No
             used += (layers := _layers(file, mount)[:2])
             if sum(file.get((*layer, "type")) in stores for layer in layers) < 2:
                 fix = f"Give it two in options.layers, of type {' or '.join(stores)}."
-                file.report("bad-value", mount, "A unionfs lacks its layers.", fix)
+                file.report(ReviewId.BAD_VALUE, mount, "A unionfs lacks its layers.", fix)
     for mount in used:
         _check_options(file, mount, stores)
     # The build fills in the image's.
@@ -69,7 +70,7 @@ def _root_layers(file: RuntimeFile, mounts: list[Key], stores: Sequence[str]) ->
         return file.get((*layer, "options", "MAC")) is not None
 
     if not (roots := at_root(mounts, "unionfs")):
-        file.report("missing-key", "mount", "There is no unionfs at /.", _TEMPLATE)
+        file.report(ReviewId.MISSING_KEY, "mount", "There is no unionfs at /.", _TEMPLATE)
         return []
     layers = _layers(file, roots[0])
     image = [layer for layer in at_root(layers, "sefs") if has_mac(layer)]
@@ -77,7 +78,7 @@ def _root_layers(file: RuntimeFile, mounts: list[Key], stores: Sequence[str]) ->
     if image and written:
         return [image[0], written[0]]
     lacking = "a layer to write to, at / with no MAC" if image else "a sefs layer at / with a MAC"
-    file.report("missing-key", roots[0], f"The root lacks {lacking}.", _TEMPLATE)
+    file.report(ReviewId.MISSING_KEY, roots[0], f"The root lacks {lacking}.", _TEMPLATE)
     return []
 
 
@@ -89,7 +90,7 @@ def _check_options(file: RuntimeFile, mount: Key, stores: Sequence[str]) -> None
         require(file, (*mount, "options", name), example)
     if kind == "sefs" and options.get("temporary") and "MAC" in options:
         message = "A sefs with a MAC cannot be temporary."
-        file.report("conflict", (*mount, "options", "temporary"), message, "Remove it.")
+        file.report(ReviewId.CONFLICT, (*mount, "options", "temporary"), message, "Remove it.")
 
 
 def _check_sizes(file: RuntimeFile, mount: Key, kernel_heap: int | None) -> None:

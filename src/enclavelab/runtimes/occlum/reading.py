@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from enclavelab.core.errors import BadInput
 from enclavelab.core.nesting import Key, leaves
 from enclavelab.core.units import GIB, KIB, PAGE_BYTES
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.occlum.mounts import check_mounts
 from enclavelab.runtimes.occlum.parsing import parse_json, parse_yaml
 from enclavelab.runtimes.occlum.schema import JSON, YAML, Format, size_of
@@ -76,7 +77,7 @@ class OcclumJson(RuntimeFile):
             return None
         ceiling = max(first if most is None else most, with_edmm * self.edmm)
         if first > ceiling and (self.edmm or first_key == _SPACE):
-            self.report("conflict", most_key, f"It is below {first_key}.", "Raise it.")
+            self.report(ReviewId.CONFLICT, most_key, f"It is below {first_key}.", "Raise it.")
         if self.edmm or most is None:
             self.check_pages(first_key)
         if most == ceiling:
@@ -114,7 +115,7 @@ class OcclumYaml(OcclumJson):
             self.check_pages(key)
         first, most = self.size(self.kernel_heap_key), self.size(f"{_HEAP}.max")
         if first and most is not None and first > most:
-            self.report("conflict", f"{_HEAP}.max", "It is below init.", "Raise it.")
+            self.report(ReviewId.CONFLICT, f"{_HEAP}.max", "It is below init.", "Raise it.")
         for at in range(len(self.get("untrusted_unix_socks") or ())):
             for side in ("host", "libos"):
                 require(self, ("untrusted_unix_socks", at, side), "/tmp/app.sock")
@@ -139,7 +140,7 @@ def read(path: Path | str, variables: object = None) -> OcclumJson:
         raise BadInput(f"{path} is nested too deeply.", "Give Occlum's own file.") from error
     for key in repeated:
         if _is_field(file.format.shapes, key):
-            file.report("conflict", key, "It is given twice.", "Give it once.")
+            file.report(ReviewId.CONFLICT, key, "It is given twice.", "Give it once.")
     _require_all(file, file.format.required, ())
     file.check_pages(_STACK, least=8 * KIB)
     file.check_limits()

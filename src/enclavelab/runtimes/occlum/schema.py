@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from enclavelab.core.nesting import Key
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.occlum import RUNTIME
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.reading.schema import has_type
@@ -54,7 +55,7 @@ def _variable(file: RuntimeFile, key: Key) -> None:
 def _not_in_env(file: RuntimeFile, key: Key) -> None:
     """The one table that reaches the library OS as it is, which refuses what it does not know."""
     fix = "Remove it: env takes only 'default' and 'untrusted'."
-    file.report("unknown-key", key, "There is no such key.", fix)
+    file.report(ReviewId.UNKNOWN_KEY, key, "There is no such key.", fix)
 
 
 def _mounts(own_type: str, **own_options: object) -> list[object]:

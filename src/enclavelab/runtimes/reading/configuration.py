@@ -8,6 +8,7 @@ from typing import Any
 from enclavelab.core.errors import BadInput
 from enclavelab.core.nesting import Key, dotted, split
 from enclavelab.results.finding import Finding, Severity
+from enclavelab.runtimes.finding_ids import ReviewId
 
 _LONGEST_SHOWN = 60
 
@@ -88,7 +89,7 @@ class RuntimeFile:
 
     def refuse(self, key: str | Key, why: str, fix: str) -> None:
         """Report a value that the runtime would not take."""
-        self.report("bad-value", key, f"{shown(self.written(key))} {why}.", fix)
+        self.report(ReviewId.BAD_VALUE, key, f"{shown(self.written(key))} {why}.", fix)
         self.refused.add(split(key))
 
     def require_valid(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from enclavelab.core.errors import nearest, suggest
 from enclavelab.core.nesting import Key, dotted, leaves
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.reading.configuration import RuntimeFile, Unknown, shown
 
 # JSON has no comments, so people write them as keys.
@@ -63,7 +64,7 @@ def conform(file: RuntimeFile, schema: dict[str, Any], *, strict: bool) -> None:
         )
         message = "There is no such key" + ("." if strict else ", so it has no effect.")
         fix = f"Did you mean '{match}'?" if match else "Remove it."
-        file.report("unknown-key", key, message, fix, strict)
+        file.report(ReviewId.UNKNOWN_KEY, key, message, fix, strict)
 
     visit((), schema)
 
@@ -81,4 +82,6 @@ def require(file: RuntimeFile, key: Key, example: object) -> None:
     """Report a key that must be there."""
     if file.written(key) is None and file.get(key[:-1], {}) is not None:
         file.lines.setdefault(key, file.line(key[:-1]) or 1)
-        file.report("missing-key", key, "It is required.", f"Add it, such as {shown(example)}.")
+        file.report(
+            ReviewId.MISSING_KEY, key, "It is required.", f"Add it, such as {shown(example)}."
+        )

@@ -6,6 +6,7 @@ from enclavelab.core.units import format_size
 from enclavelab.profiles.sizing import hardware_threads, thread_need
 from enclavelab.results.finding import Finding
 from enclavelab.runtimes.configuring.sizer import with_margin, with_spare
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.sdk import RUNTIME
 from enclavelab.runtimes.sdk.reading import EnclaveConfig
 from enclavelab.runtimes.subject import Subject
@@ -24,12 +25,12 @@ def review(subject: Subject) -> Iterator[Finding]:
         return
     if not file.number("DisableDebug"):
         risk = "The host may start it as a debug enclave, and read all of it."
-        yield subject.remark("insecure", "insecure", "DisableDebug", risk, "Set it to 1.")
+        yield subject.remark(ReviewId.INSECURE, "insecure", "DisableDebug", risk, "Set it to 1.")
     wanted, has_edmm = file.number("MiscSelect") & 1, subject.settings.values["sgx2"]
     if wanted & file.number("MiscMask") and not has_edmm:
         message = "With the lowest bit of MiscMask it demands SGX2, which the target lacks."
         yield subject.remark(
-            "conflict", "error", "MiscSelect", message, "Set MiscMask to 0xFFFFFFFE."
+            ReviewId.CONFLICT, "error", "MiscSelect", message, "Set MiscMask to 0xFFFFFFFE."
         )
     # Without EDMM, an enclave keeps the heap and the slots that it starts with.
     grows = wanted and has_edmm
@@ -48,8 +49,8 @@ def _against_profiles(
 ) -> Iterator[Finding]:
     """Only warnings, since a port often keeps much of the program outside."""
     for id, key, figure in (
-        ("enclave-size", heap, "working_set_bytes"),
-        ("stack", "StackMaxSize", "peak_stack_bytes"),
+        (ReviewId.ENCLAVE_SIZE, heap, "working_set_bytes"),
+        (ReviewId.STACK, "StackMaxSize", "peak_stack_bytes"),
     ):
         if (used := subject.most(figure)) > (size := file.number(key)):
             message = f"It is {format_size(size)}, and the program used {format_size(used)}."
@@ -62,5 +63,5 @@ def _against_profiles(
         message = f"It is {file.number(slots):,}, and the program may run {threads:,} threads."
         fix = f"Set it to {with_spare(threads)}."
         fix += " TCSMaxNum must be as large." * (slots == "TCSNum" and "TCSMaxNum" in file.table)
-        yield subject.remark("thread-slots", "warning", slots, f"{message} {_IF_WHOLE}", fix)
+        yield subject.remark(ReviewId.THREAD_SLOTS, "warning", slots, f"{message} {_IF_WHOLE}", fix)
     yield from subject.paging(heap)

@@ -8,6 +8,7 @@ and writes to each page of it. So the process faults at the guard page, and no e
 from enclavelab.core.units import KIB, MIB, format_size
 from enclavelab.profiles import Profile
 from enclavelab.results.finding import Finding, seen
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.sdk import RUNTIME
 
 _HOST_STACK_BYTES = 8 * MIB
@@ -30,7 +31,7 @@ def too_large(profile: Profile) -> Finding | None:
     if not large:
         return None
     return Finding(
-        id="large-ocall",
+        id=VerdictId.LARGE_OCALL,
         severity="error",
         message=f"One call moves {format_size(max(large.values()))}. A port that passes this to "
         "one OCALL dies of SIGSEGV, since the SDK copies it to the host thread's stack, which "

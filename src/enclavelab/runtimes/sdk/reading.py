@@ -11,6 +11,7 @@ from xml.parsers import expat
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_text
 from enclavelab.core.units import PAGE_BYTES
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.reading.configuration import RuntimeFile, place
 from enclavelab.runtimes.sdk import MAIN_FILE
 
@@ -76,7 +77,7 @@ def read(path: Path | str, variables: object = None) -> EnclaveConfig:
     root = _root(file.path)
     if root.text.strip():
         file.lines[(_ROOT,)] = root.line
-        file.report("bad-value", _ROOT, "It starts with text.", "Make that a comment.")
+        file.report(ReviewId.BAD_VALUE, _ROOT, "It starts with text.", "Make that a comment.")
     for element in root.children:
         _take(file, element)
     if not file.refused:
@@ -121,12 +122,12 @@ def _take(file: EnclaveConfig, element: _Element) -> None:
     name, key = element.name, (element.name,)
     earlier, file.lines[key] = file.line(key), element.line
     if name not in _LIMITS:
-        file.report("unknown-key", key, "There is no such key.", suggest(name, _LIMITS))
+        file.report(ReviewId.UNKNOWN_KEY, key, "There is no such key.", suggest(name, _LIMITS))
         return
     if earlier:
-        file.report("conflict", key, f"It is also on line {earlier}.", "Give it once.")
+        file.report(ReviewId.CONFLICT, key, f"It is also on line {earlier}.", "Give it once.")
     if element.has_attributes:
-        file.report("bad-value", key, "The signer takes no attributes.", "Remove them.")
+        file.report(ReviewId.BAD_VALUE, key, "The signer takes no attributes.", "Remove them.")
     file.table[name], (least, most, _) = element.text, _LIMITS[name]
     if not (match := _NUMBER.fullmatch(element.text)):
         fix = "Write one such as 8 or 0x1000, with no unit, no space after it and no comment first."
@@ -141,7 +142,7 @@ def _check_sizes(file: EnclaveConfig) -> None:
     for key, number in file.table.items():
         if key.endswith(("Size", "Address")) and number % PAGE_BYTES:
             fix = f"Use {number + -number % PAGE_BYTES:#x}."
-            file.report("bad-value", key, f"{number:#x} is not a multiple of 4 KiB.", fix)
+            file.report(ReviewId.BAD_VALUE, key, f"{number:#x} is not a multiple of 4 KiB.", fix)
     _in_order(file, "StackMinSize", "StackMaxSize")
     for least, first, most in (_HEAP, _RESERVED):
         _in_order(file, least, first if first in file.table else most)
@@ -156,14 +157,16 @@ def _check_features(file: EnclaveConfig) -> None:
     number = file.number
     if bool(number("HW")) != bool(number("LaunchKey")):
         message = "HW and LaunchKey are both set in a launch enclave, and both 0 in any other."
-        file.report("conflict", "HW" if number("HW") else "LaunchKey", message, "Remove it.")
+        file.report(ReviewId.CONFLICT, "HW" if number("HW") else "LaunchKey", message, "Remove it.")
     for key in filter(number, () if number("EnableKSS") else _IDS):
-        file.report("conflict", key, "It needs key separation.", "Set EnableKSS to 1.")
+        file.report(ReviewId.CONFLICT, key, "It needs key separation.", "Set EnableKSS to 1.")
     if number("EnableIPPFIPS") and number("EnableOSSLFIPS"):
-        file.report("conflict", "EnableOSSLFIPS", "EnableIPPFIPS is on too.", "Choose one.")
+        file.report(ReviewId.CONFLICT, "EnableOSSLFIPS", "EnableIPPFIPS is on too.", "Choose one.")
     if number("UserRegionSize") and not number("MiscSelect") & number("MiscMask") & 1:
         fix = "Set the lowest bit of both MiscSelect and MiscMask."
-        file.report("conflict", "UserRegionSize", "It needs an enclave that demands EDMM.", fix)
+        file.report(
+            ReviewId.CONFLICT, "UserRegionSize", "It needs an enclave that demands EDMM.", fix
+        )
 
 
 def _check_range(file: EnclaveConfig) -> None:
@@ -171,13 +174,17 @@ def _check_range(file: EnclaveConfig) -> None:
     start, image, size = map(file.number, keys)
     if not size:
         for key in filter(file.table.__contains__, keys):
-            file.report("conflict", key, "It needs ELRangeSize.", "Add that, or remove this.")
+            file.report(
+                ReviewId.CONFLICT, key, "It needs ELRangeSize.", "Add that, or remove this."
+            )
     elif size & (size - 1) or start % size or start + size > _U64:
         fix = "Use a power of two that divides ELRangeStartAddress, and end below 2^64."
-        file.report("bad-value", "ELRangeSize", "No enclave can have this range.", fix)
+        file.report(ReviewId.BAD_VALUE, "ELRangeSize", "No enclave can have this range.", fix)
     elif not start <= image < start + size:
         fix = f"Use an address from {start:#x}, so that the enclave ends by {start + size:#x}."
-        file.report("conflict", "EnclaveImageAddress", "It is outside the enclave's range.", fix)
+        file.report(
+            ReviewId.CONFLICT, "EnclaveImageAddress", "It is outside the enclave's range.", fix
+        )
 
 
 def _in_order(file: EnclaveConfig, lower: str, upper: str) -> None:
@@ -187,7 +194,9 @@ def _in_order(file: EnclaveConfig, lower: str, upper: str) -> None:
             for key in (lower, upper)
         )
         key = lower if lower in file.table else upper
-        file.report("conflict", key, f"{one}, is above {other}.", f"Lower it, or raise {upper}.")
+        file.report(
+            ReviewId.CONFLICT, key, f"{one}, is above {other}.", f"Lower it, or raise {upper}."
+        )
 
 
 def _shown(number: int) -> str:

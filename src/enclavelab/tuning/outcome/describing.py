@@ -7,6 +7,7 @@ from enclavelab.core.units import counted, format_seconds
 from enclavelab.jobs import Progress
 from enclavelab.measure.backends.registry import backend_class
 from enclavelab.measure.entries import weakest_basis
+from enclavelab.measure.finding_ids import MeasurementId
 from enclavelab.results import Basis, Finding
 from enclavelab.results.study import Closest, Goal, Run, SearchAxis, SearchStep, TrialRun
 from enclavelab.tuning.job.evaluation import JobEvaluation
@@ -108,7 +109,7 @@ def oversubscription(runs: Sequence[Run], cores: int, with_load: bool) -> list[F
         return []
     return [
         Finding(
-            id="oversubscribed",
+            id=MeasurementId.OVERSUBSCRIBED,
             message=f"Trials ran up to {threads} threads on {counted(cores, 'core')}, "
             "so emulated gains and weights mostly reflect oversubscription.",
             fix="Tune on a machine with as many cores as the one you will deploy on.",

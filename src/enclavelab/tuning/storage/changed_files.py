@@ -17,6 +17,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from enclavelab.core.units import MIB, first_few
+from enclavelab.measure.finding_ids import MeasurementId
 from enclavelab.results import Finding
 from enclavelab.tuning.job.files import NamedFiles, Stamp, file_digest
 from enclavelab.tuning.storage.secrets import is_seal_of, seal
@@ -116,7 +117,7 @@ class ChangedFiles:
             return []
         message = f"{names} changed during the study, though not in its first run."
         fix = "Unless a run of the job did that, the trials do not compare: add --fresh."
-        return [Finding(id="data-changed", message=message, fix=fix)]
+        return [Finding(id=MeasurementId.DATA_CHANGED, message=message, fix=fix)]
 
     def _written_digests(self, now: Mapping[str, Stamp]) -> dict[str, str]:
         return {n: self._digest(n, now[n]) for n in sorted(self._kept.written_data) if n in now}

@@ -11,6 +11,7 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Evidence
 from enclavelab.results.finding import Finding, Severity
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.manifest.files import C_LIBRARY, FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.subject import Subject
@@ -29,18 +30,22 @@ _LIST_IT = (
     'Files that are written need a mount with type = "encrypted" or "tmpfs" instead.'
 )
 _TEXTS: dict[str, tuple[Severity, str, str]] = {
-    "uncovered-files": ("error", "No mount and list covers {} that the program used.", _LIST_IT),
-    "uncovered-system-files": (
+    ReviewId.UNCOVERED_FILES: (
+        "error",
+        "No mount and list covers {} that the program used.",
+        _LIST_IT,
+    ),
+    ReviewId.UNCOVERED_SYSTEM_FILES: (
         "warning",
         "No mount and list covers {} of the system's that the program read. It may do without.",
         "If it needs them, mount them and add them to sgx.trusted_files.",
     ),
-    "written-trusted": (
+    ReviewId.WRITTEN_TRUSTED: (
         "error",
         "Trusted files cannot be written, and this covers {} that the program opens to write.",
         'Put them in a mount with type = "encrypted" or "tmpfs".',
     ),
-    "hidden-by-tmpfs": (
+    ReviewId.HIDDEN_BY_TMPFS: (
         "warning",
         "A tmpfs starts empty, and this one hides {} that the program expects to find.",
         "Mount them on their own, after it.",
@@ -62,12 +67,12 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
                 uncertain.add(file.path)
             elif cover is None and not (file.path == _DNS_FILE and manifest.flag(_DNS_KEY)):
                 optional = _OFTEN_OPTIONAL.match(file.path) and not _changes(file)
-                id = "uncovered-system-files" if optional else "uncovered-files"
+                id = ReviewId.UNCOVERED_SYSTEM_FILES if optional else ReviewId.UNCOVERED_FILES
                 found[id, key][file.path] = _evidence(file)
             elif cover and cover.kind == "trusted" and _changes(file):
-                found["written-trusted", cover.key][file.path] = _evidence(file)
+                found[ReviewId.WRITTEN_TRUSTED, cover.key][file.path] = _evidence(file)
             elif cover and cover.kind == "tmpfs" and not _changes(file):
-                found["hidden-by-tmpfs", cover.key][file.path] = _evidence(file)
+                found[ReviewId.HIDDEN_BY_TMPFS, cover.key][file.path] = _evidence(file)
     for (id, where), files in found.items():
         severity, message, fix = _TEXTS[id]
         message = message.format(counted(len(files), "file"))

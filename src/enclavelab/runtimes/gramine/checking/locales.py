@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from enclavelab.core.locales import LOCALE_NAMES
 from enclavelab.results.finding import Finding
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.writing.on_demand import ARCHIVE, LOCALES, ZONES
@@ -42,4 +43,4 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             "here. The C library then turns to ASCII and UTC, with no error."
         )
         keys = ", ".join(f"{_ENV}.{name} = {literal(value)}" for name, value in wanted.items())
-        yield subject.remark("lost-locale", "warning", _ENV, message, f"Set {keys}.")
+        yield subject.remark(ReviewId.LOST_LOCALE, "warning", _ENV, message, f"Set {keys}.")

@@ -13,6 +13,7 @@ from enclavelab.jobs.root import HOST, Root
 from enclavelab.profiles.sizing import SLOT_BYTES
 from enclavelab.results.finding import Finding
 from enclavelab.runtimes.elf import linking
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine import keys
 from enclavelab.runtimes.gramine.checking import start
 from enclavelab.runtimes.gramine.manifest.files import FileRules, Found, find_in
@@ -40,7 +41,7 @@ def refusals(manifest: Manifest, cwd: str | None, root: Root = HOST) -> list[Fin
         with manifest.path.open("rb") as file:
             if file.read(len(BOM_UTF8)) == BOM_UTF8:
                 message = "It starts with a byte order mark."
-                manifest.report("bad-value", (), message, "Save it without one.")
+                manifest.report(ReviewId.BAD_VALUE, (), message, "Save it without one.")
     _check_room(manifest)
     if not why_elsewhere(manifest, cwd):
         rules = FileRules(manifest, cwd or os.getcwd(), root)
@@ -86,7 +87,7 @@ def _check_room(manifest: Manifest) -> None:
     for key, part in parts.items():
         if size and part and part >= size:
             message = f"It takes {format_size(part)} out of an enclave of {format_size(size)}."
-            manifest.report("conflict", key, message, "Lower it, or raise sgx.enclave_size.")
+            manifest.report(ReviewId.CONFLICT, key, message, "Lower it, or raise sgx.enclave_size.")
 
 
 def _found(manifest: Manifest, rules: FileRules, key: Key) -> Found:
@@ -100,7 +101,7 @@ def _found(manifest: Manifest, rules: FileRules, key: Key) -> Found:
 
 
 def _absent(manifest: Manifest, key: Key, fix: str = "Make it, or correct the URI.") -> None:
-    manifest.report("absent-file", key, f"There is nothing at {manifest.written(key)}.", fix)
+    manifest.report(ReviewId.ABSENT_FILE, key, f"There is nothing at {manifest.written(key)}.", fix)
 
 
 def _check_trusted(manifest: Manifest, rules: FileRules) -> None:
@@ -111,9 +112,11 @@ def _check_trusted(manifest: Manifest, rules: FileRules) -> None:
         if not isinstance(uri, str):
             continue
         if digest and uri.endswith("/"):
-            manifest.report("conflict", key, "A folder has no sha256.", "Remove the sha256.")
+            manifest.report(ReviewId.CONFLICT, key, "A folder has no sha256.", "Remove the sha256.")
         elif digest and hashes.setdefault(uri, digest) != digest:
-            manifest.report("conflict", key, "It is listed with two hashes.", "Keep one entry.")
+            manifest.report(
+                ReviewId.CONFLICT, key, "It is listed with two hashes.", "Keep one entry."
+            )
         elif found == "folder" and not uri.endswith("/"):
             manifest.refuse(key, "is a folder", "End it with /.")
         elif found == "file" and uri.endswith("/"):

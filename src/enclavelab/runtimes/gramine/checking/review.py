@@ -1,10 +1,16 @@
-"""Every check of a manifest, in turn."""
+"""Every check of a manifest, in turn.
+
+Not checked are the contents of `sys.ioctl_structs`, encrypted files, and the least memory that
+Gramine itself needs in an enclave. A rendered manifest is held to the rules of `gramine-manifest`
+too, though Gramine ignores an unknown key once it starts.
+"""
 
 import os
 from collections.abc import Iterator
 
 from enclavelab.core.nesting import dotted, leaves
 from enclavelab.results.finding import Finding
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.checking import files, locales, sizes
 from enclavelab.runtimes.gramine.checking.refusals import why_elsewhere
 from enclavelab.runtimes.gramine.keys import KEYS
@@ -37,11 +43,11 @@ def _weakened(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     fix = "Remove it for production."
     for name, key in KEYS.items():
         if (value := manifest.get(name)) is not None and key.is_weakened(value):
-            yield subject.remark("insecure", "insecure", name, key.risk, fix)
+            yield subject.remark(ReviewId.INSECURE, "insecure", name, key.risk, fix)
     for name, value in (manifest.get("loader.env") or {}).items():
         if name.startswith("LD_") and value == {"passthrough": True}:
             risk = "It lets the host choose which code is loaded."
-            yield subject.remark("insecure", "insecure", ("loader", "env", name), risk, fix)
+            yield subject.remark(ReviewId.INSECURE, "insecure", ("loader", "env", name), risk, fix)
 
 
 def _unknowns(manifest: Manifest) -> Iterator[str]:

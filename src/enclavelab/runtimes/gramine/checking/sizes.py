@@ -21,6 +21,7 @@ from enclavelab.profiles.sizing import (
     thread_need,
 )
 from enclavelab.results.finding import Finding, Severity
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine import RUNTIME, keys
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
 from enclavelab.runtimes.gramine.writing.sizes import most_slots
@@ -60,7 +61,7 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     size, values = manifest.enclave_bytes, subject.settings.values
     if manifest.edmm and not values["sgx2"]:
         message = f"EDMM needs SGX2, which {subject.settings.platform} does not have."
-        yield subject.remark("no-edmm", "error", keys.EDMM.name, message, "Set it to false.")
+        yield subject.remark(ReviewId.NO_EDMM, "error", keys.EDMM.name, message, "Set it to false.")
     if manifest.edmm and manifest.flag("sgx.use_exinfo") is False:
         yield _no_exinfo(subject)
     if size is None or manifest.edmm is not False:
@@ -74,7 +75,7 @@ def check_alone(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             f"The enclave, of {format_size(size)}, is larger than the EPC, of "
             f"{format_size(values['epc_bytes'])}, so preheated pages are evicted again."
         )
-        yield subject.remark("preheat", "warning", keys.PREHEAT.name, message, "Remove it.")
+        yield subject.remark(ReviewId.PREHEAT, "warning", keys.PREHEAT.name, message, "Remove it.")
 
 
 def _no_exinfo(subject: Subject) -> Finding:
@@ -92,7 +93,7 @@ def _no_exinfo(subject: Subject) -> Finding:
     if lazy:
         severity, message = "error", f"{message} This program has such a mapping."
     fix = "Set sgx.use_exinfo = true."
-    return subject.remark("no-exinfo", severity, keys.EDMM.name, message, fix)
+    return subject.remark(ReviewId.NO_EXINFO, severity, keys.EDMM.name, message, fix)
 
 
 def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
@@ -120,7 +121,7 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     if lean.needed_bytes <= size < need.needed_bytes:
         arenas = mapped - single
         yield subject.remark(
-            "malloc-arenas",
+            ReviewId.MALLOC_ARENAS,
             "error",
             _SIZE,
             f"glibc's malloc reserves 64 MiB for each thread. These arenas need "
@@ -131,7 +132,7 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     elif size < need.needed_bytes:
         reserved = f", and the manifest reserves {format_size(spare)} more" * (10 * spare > size)
         yield subject.remark(
-            "enclave-size",
+            ReviewId.ENCLAVE_SIZE,
             "error",
             _SIZE,
             f"The program maps {format_size(mapped)}{reserved}. With Gramine's own memory that is "
@@ -146,7 +147,7 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             f"The program needs {format_size(need.needed_bytes)} of the {has}. The rest adds a "
             f"predicted {format_seconds(saved)} to the start of each process."
         )
-        yield subject.remark("oversized", "note", _SIZE, message, f"{enough} Or use EDMM.")
+        yield subject.remark(ReviewId.OVERSIZED, "note", _SIZE, message, f"{enough} Or use EDMM.")
 
     used, epc = max(one.sizing.used_bytes for one in subject.profiles), settings.values["epc_bytes"]
     if used <= epc < size and manifest.edmm is False:
@@ -154,7 +155,9 @@ def _enclave_size(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             f"The enclave is larger than the EPC, of {format_size(epc)}, which slows its start. "
             f"It need not fit: only the {format_size(used)} in use must, and that does."
         )
-        yield subject.remark("epc-size", "note", _SIZE, message, "A larger EPC is not needed.")
+        yield subject.remark(
+            ReviewId.EPC_SIZE, "note", _SIZE, message, "A larger EPC is not needed."
+        )
 
 
 def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
@@ -169,7 +172,7 @@ def _thread_slots(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         yield subject.remark(short.id, short.severity, keys.SLOTS.name, short.message, short.fix)
     if responders and 1 < responders <= need.recorded:
         yield subject.remark(
-            "rpc-threads",
+            ReviewId.RPC_THREADS,
             "warning",
             keys.RESPONDERS.name,
             f"A call that blocks holds an RPC thread, and Gramine's helper always holds one. With "
@@ -202,7 +205,7 @@ def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     brk, heap = manifest.number(keys.BRK), subject.most("peak_brk_bytes")
     if brk is not None and heap > brk:
         yield subject.remark(
-            "brk",
+            ReviewId.BRK,
             "note",
             keys.BRK.name,
             f"The brk heap grew to {format_size(heap)}, and has {format_size(brk)}. malloc then "
@@ -218,7 +221,7 @@ def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
             for use in one.whole.by_syscall
         )
         yield subject.remark(
-            "descriptors",
+            ReviewId.DESCRIPTORS,
             "warning" if may_raise else "error",
             keys.DESCRIPTORS.name,
             f"The program used descriptor {highest:,}, and the limit is {limit:,}."
@@ -229,4 +232,6 @@ def _limits(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
     if forks and manifest.forbids_children:
         message = f"The program starts other processes ({forks:,}), and each attempt will fail."
         fix = "Remove it, unless the program does without them."
-        yield subject.remark("subprocesses", "warning", "sys.disallow_subprocesses", message, fix)
+        yield subject.remark(
+            ReviewId.SUBPROCESSES, "warning", "sys.disallow_subprocesses", message, fix
+        )

@@ -7,6 +7,7 @@ from posixpath import basename, join, normpath
 
 from enclavelab.core.files import under
 from enclavelab.runtimes.elf import SYSTEM_LIBRARIES, Linking, linking
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.manifest.files import C_LIBRARY, FileRules
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, Manifest
 
@@ -41,7 +42,9 @@ def check(manifest: Manifest, rules: FileRules) -> None:
                 break
         name = os.fsdecode(script[1])
     cause, fix = why or ("its interpreters never end", "Name the program.")
-    return manifest.report("entrypoint", ENTRYPOINT, f"Gramine cannot run {path}: {cause}.", fix)
+    return manifest.report(
+        ReviewId.ENTRYPOINT, ENTRYPOINT, f"Gramine cannot run {path}: {cause}.", fix
+    )
 
 
 def _source(rules: FileRules, path: str) -> str:
@@ -83,7 +86,7 @@ def _check_libraries(manifest: Manifest, rules: FileRules, program: Linking) -> 
         why = _why_unreadable(manifest, rules, path) if path else None
         cause = f"it is at {path}, but {why[0]}" if why else "it is not on the library path"
         is_libc = name == program.loader or C_LIBRARY.search(f"/{name}")
-        id, fix = ("no-libc", _ADD_LIBC) if is_libc else ("no-library", _LIST_IT)
+        id, fix = (ReviewId.NO_LIBC, _ADD_LIBC) if is_libc else (ReviewId.NO_LIBRARY, _LIST_IT)
         key = "sgx.trusted_files" if why else _LIBRARY_PATH
         manifest.report(id, key, f"The program needs {basename(name)}, and {cause}.", fix)
 
@@ -94,7 +97,7 @@ def _check_libraries(manifest: Manifest, rules: FileRules, program: Linking) -> 
         return report(program.loader, loader)
     if (limit := manifest.get("sys.fds.limit")) is not None and limit <= 3:
         message = "It leaves the loader no descriptor with which to open a library."
-        manifest.report("descriptors", "sys.fds.limit", message, "Remove it.")
+        manifest.report(ReviewId.DESCRIPTORS, "sys.fds.limit", message, "Remove it.")
     # Its own loader looks last where Gramine is installed, which a mount of / makes visible.
     if rules.sources("/usr") == ["/usr"] or not GRAMINE_LIBC.search(str(rules.sources(loader))):
         folders += [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"]

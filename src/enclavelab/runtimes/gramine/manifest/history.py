@@ -3,6 +3,7 @@
 from typing import Any
 
 from enclavelab.core.nesting import Key, dotted, leaves, split
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.manifest.schema import SCHEMA
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 
@@ -83,7 +84,7 @@ def _take(file: RuntimeFile, key: str | Key, fix: str) -> Any:
     if not (isinstance(table, dict) and name in table):
         return None
     message = "Only older releases take it so. Gramine 1.9 refuses the manifest."
-    file.report("old-key", dotted(key), message, fix)
+    file.report(ReviewId.OLD_KEY, dotted(key), message, fix)
     return table.pop(name)
 
 

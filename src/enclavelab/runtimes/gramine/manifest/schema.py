@@ -9,6 +9,7 @@ from enclavelab.core.errors import BadInput, nearest
 from enclavelab.core.nesting import Key, split
 from enclavelab.core.units import PAGE_BYTES, parse_size
 from enclavelab.profiles.sizing import manifest_size
+from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine.keys import (
     BRK,
     MOST_EXITLESS_SLOTS,
@@ -39,7 +40,7 @@ def _hex(digits: int, prefix: str = "") -> Callable[[RuntimeFile, Key], None]:
         if has_type(file, key, str) and not re.fullmatch(form, file.written(key)):
             # The value is not shown, since it may be a key.
             fix = f"Write {digits} hexadecimal digits{f' after {prefix}' * bool(prefix)}."
-            file.report("bad-value", key, "It has the wrong length or a wrong digit.", fix)
+            file.report(ReviewId.BAD_VALUE, key, "It has the wrong length or a wrong digit.", fix)
             file.refused.add(key)
 
     return check
@@ -59,7 +60,7 @@ def _trusted(file: RuntimeFile, key: Key) -> None:
     require(file, (*key, "uri"), "file:app")
     for name in table:
         if name not in ("uri", "sha256"):
-            file.report("unknown-key", (*key, name), "There is no such key.", "Remove it.")
+            file.report(ReviewId.UNKNOWN_KEY, (*key, name), "There is no such key.", "Remove it.")
         elif file.get((*key, name)) is not None:
             has_type(file, (*key, name), str) if name == "uri" else _hex(64)(file, (*key, name))
 
@@ -202,7 +203,7 @@ def _check_mount(file: RuntimeFile, key: Key) -> None:
     for name in ("key_name", "enable_recovery"):
         if kind != "encrypted" and file.get((*key, name)) is not None:
             fix = 'Add type = "encrypted", or remove it.'
-            file.report("conflict", (*key, name), "Only an encrypted mount takes it.", fix)
+            file.report(ReviewId.CONFLICT, (*key, name), "Only an encrypted mount takes it.", fix)
 
 
 def _check_sizes(file: RuntimeFile) -> None:
@@ -222,7 +223,7 @@ def _check_sizes(file: RuntimeFile) -> None:
 
 def _check_together(file: RuntimeFile) -> None:
     def conflict(key: str, message: str, fix: str) -> None:
-        file.report("conflict", key, message, fix)
+        file.report(ReviewId.CONFLICT, key, message, fix)
 
     responders = file.get("sgx.insecure__rpc_thread_num")
     if responders == 1:
@@ -250,7 +251,11 @@ def _check_together(file: RuntimeFile) -> None:
             message = "Only a debug build of Gramine takes it. The packaged builds refuse."
             fix = "Remove it, or use such a build with sgx.debug = true."
             file.report(
-                "debug-build", key, message, fix, breaks=file.get("sgx.debug", False) is False
+                ReviewId.DEBUG_BUILD,
+                key,
+                message,
+                fix,
+                breaks=file.get("sgx.debug", False) is False,
             )
     for sources in (
         ("loader.argv", "loader.argv_src_file", "loader.insecure__use_cmdline_argv"),

@@ -13,6 +13,7 @@ from enclavelab.jobs.root import Root
 from enclavelab.profiles import Profile
 from enclavelab.results.finding import Finding, seen
 from enclavelab.runtimes.elf import linking
+from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.gramine.manifest.files import C_LIBRARY
 
 LOADER = re.compile(r"/ld-(linux-x86-64\.so\.2|musl-x86_64\.so\.1)$")
@@ -24,7 +25,6 @@ _RELEASE = {
 }
 _REPLACED = re.compile(rf"{C_LIBRARY.pattern}|{LOADER.pattern}|/libnss_(files|dns|compat)\.so")
 _MOST_BYTES, _MOST_EVIDENCE = 4 << 20, 3
-_ID = "c-library"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def choose(profiles: Sequence[Profile], further: Iterable[str] = ()) -> Choice:
 
 def _unsuited(why: str, needs: dict[str, str]) -> Finding:
     return Finding(
-        id=_ID,
+        id=VerdictId.C_LIBRARY,
         severity="warning",
         message=f"No C library of Gramine 1.9's suits, since {why}. The manifest keeps the "
         "image's own, so each syscall traps, and the program will be slower than predicted.",
@@ -71,7 +71,7 @@ def _unsuited(why: str, needs: dict[str, str]) -> Finding:
 
 def _older(name: str, release: tuple[int, ...]) -> Finding:
     return Finding(
-        id=_ID,
+        id=VerdictId.C_LIBRARY,
         severity="note",
         message=f"The image has {name} {_dotted(release)}, and Gramine 1.9 puts its own "
         f"{_dotted(_RELEASES[name])} in its place. Code that calls a newer function will not load.",
