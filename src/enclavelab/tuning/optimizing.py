@@ -27,6 +27,8 @@ Measure = Callable[[dict[str, Any]], float | None]
 
 @dataclass(frozen=True)
 class Optimum:
+    """What `optimize` found: the `best` configuration, its `value`, and every one of the `trials`."""
+
     best: dict[str, Any]
     value: float
     """The mean of what was measured for `best`. Being the winner's, it leans to the lucky side."""

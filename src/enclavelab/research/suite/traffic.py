@@ -22,6 +22,8 @@ _TIMEOUT_SECONDS = 3600
 
 @dataclass(frozen=True)
 class Traffic:
+    """What a load asks of a server: how many operations, on how many connections, of what size."""
+
     operations: int = 50_000
     connections: int = 8
     item_bytes: int = KIB
