@@ -1,10 +1,7 @@
-"""Finding what is installed: this package's programs and optional libraries, and the user's."""
+"""Finding what is installed: this package's programs, and the user's."""
 
 import os
-import shlex
 import shutil
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput, EnclavelabError, nearest
@@ -76,14 +73,3 @@ def _not_found_fix(name: str, cwd: Path, folders: list[Path]) -> str:
     )
     match = nearest(name, programs)
     return "Install it, or give its full path." + (f" Did you mean '{match}'?" if match else "")
-
-
-def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """Raise BadInput, saying what to install, unless `enclavelab[EXTRA]`'s modules import."""
-    if missing := [module for module in modules if find_spec(module) is None]:
-        # No index has enclavelab. Only this interpreter's pip sees that it is installed already.
-        pip = f"{shlex.quote(sys.executable)} -m pip"
-        raise BadInput(
-            f"{purpose} needs {' and '.join(missing)}, from an optional part of enclavelab.",
-            f"Run: {pip} install 'enclavelab[{extra}]'",
-        )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from enclavelab.core.errors import BadInput, nearest
+from enclavelab.core.installation import manual_page
 from enclavelab.jobs.fields import Value
 from enclavelab.jobs.job import Job
 from enclavelab.jobs.parameters import Parameter
@@ -50,7 +51,9 @@ def setters(job: Job) -> dict[str, str]:
             match = nearest(parameter.setting, SettingOptions.names())
             raise BadInput(
                 f"Parameter '{name}': there is no setting '{parameter.setting}'.",
-                f"Did you mean '{match}'?" if match else "docs/reference/settings.md lists them.",
+                f"Did you mean '{match}'?"
+                if match
+                else f"{manual_page('docs/reference/settings.md')} lists them.",
             )
         if parameter.words:
             found[SettingOptions.canonical(parameter.setting)] = name

@@ -7,6 +7,7 @@ from itertools import product
 from math import prod
 
 from enclavelab.core.errors import BadInput, nearest
+from enclavelab.core.installation import manual_page
 from enclavelab.jobs import Job, Outcome
 from enclavelab.jobs.fields import Value, as_text
 from enclavelab.jobs.parameters import Parameter
@@ -106,7 +107,8 @@ def _check_names(job: Job, on: Sequence[str], sweep: Sweep) -> None:
                 f"'{name}' is neither a parameter of the job nor a setting.",
                 f"Did you mean '{match}'?"
                 if match
-                else "Declare it under [parameters], or see docs/reference/settings.md.",
+                else "Declare it under [parameters], "
+                f"or see {manual_page('docs/reference/settings.md')}.",
             )
         texts = [as_text(value) for value in values]
         if not texts or "" in texts or len({_meaning(job, name, t) for t in texts}) < len(texts):

@@ -8,6 +8,7 @@ from typing import Any
 
 from enclavelab import _native
 from enclavelab.core.errors import BadInput, nearest, suggest
+from enclavelab.core.installation import manual_page
 from enclavelab.platforms import conflicts, hosts
 from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, FileKind, default_runtime, specs
 from enclavelab.platforms.files import Platform, load_platform
@@ -105,7 +106,11 @@ def read_overrides(overrides: Iterable[str] | Mapping[str, Value]) -> dict[str, 
         if spec is None:
             with_unit = (known for known in specs() if known in (f"{name}_ns", f"{name}_bytes"))
             match = next(with_unit, None) or nearest(name, specs())
-            fix = f"Did you mean '{match}'?" if match else "docs/reference/settings.md lists them."
+            fix = (
+                f"Did you mean '{match}'?"
+                if match
+                else f"{manual_page('docs/reference/settings.md')} lists them."
+            )
             raise BadInput(f"There is no setting '{key}'.", fix)
         given[name] = read_value(spec, value)
     return given

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import atomic_write, cannot_write, write_text
+from enclavelab.core.installation import require_extra
 from enclavelab.core.overwriting import check_replaceable
-from enclavelab.core.programs import require_extra
 from enclavelab.results import Document, read_result
 
 FORMATS = ("svg", "png", "pdf", "csv", "md")

@@ -8,6 +8,7 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput, nearest
 from enclavelab.core.files import read_toml
+from enclavelab.core.installation import manual_page
 from enclavelab.platforms.catalog import Spec, Unit
 from enclavelab.platforms.quantities import Value, read_value
 from enclavelab.platforms.resolve import pairs_of, setting_name
@@ -79,7 +80,7 @@ def known_name(typed: str) -> str:
     inside = [known for known in _specs() if known.startswith((f"{name}_", f"{name}."))]
     elsewhere = [known for known in _specs() if known.rpartition(".")[2] == last]
     matches = inside or elsewhere or list(filter(None, [nearest(name, _specs())]))
-    fix = "docs/reference/simulator.md lists them."
+    fix = f"{manual_page('docs/reference/simulator.md')} lists them."
     if matches:
         fix = f"Did you mean {' or '.join(map(repr, matches[:3]))}?"
     if section and last in _specs():

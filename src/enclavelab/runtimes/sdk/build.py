@@ -10,6 +10,7 @@ import enclavelab
 from enclavelab.core.cache import cache_folder, cached
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
+from enclavelab.core.installation import bundled_folder
 from enclavelab.core.units import first_few
 from enclavelab.jobs import Progress
 from enclavelab.runtimes.launching.tools import run_tool
@@ -71,13 +72,10 @@ def find_toolkit() -> Toolkit:
     sdk = Path(os.environ.get("SGX_SDK") or _USUAL_SDK).absolute()
     if not os.access(sdk / _SIGNER, os.X_OK):
         raise BadInput(f"There is no SGX SDK in {sdk}.", RUNTIME.install)
-    checkout = Path(enclavelab.__file__).resolve().parents[2]
-    named = os.environ.get("ENCLAVELAB_SOURCE")
-    source = Path(named or checkout).absolute()
+    source = Path(os.environ.get("ENCLAVELAB_SOURCE") or bundled_folder()).absolute()
     if not all((source / part).exists() for part in _SOURCES):
-        lack = f"is not in {source}" if named else "pip does not install"
         raise BadInput(
-            f"sgx-sdk compiles the kernels from enclavelab's source, which {lack}.",
+            f"sgx-sdk compiles the kernels from enclavelab's source, which is not in {source}.",
             f"Set ENCLAVELAB_SOURCE to a checkout or unpacked sdist of {enclavelab.__version__}.",
         )
     for path in (sdk, source, cache_folder()):

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.programs import require_extra
+from enclavelab.core.installation import require_extra
 from enclavelab.tuning.cluster.interface import LocalNode, Nodes
 
 DEFAULT_PORT = 8786
