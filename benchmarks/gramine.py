@@ -10,6 +10,10 @@ slows a program many times over, so what depends on speed is kept out of both si
 - Sleeps are left out, because a background thread makes more of them in a longer run.
 A batch job is run long and short. The difference is its work, without start-up; the whole long
 run is shown too. Sizes are checked in another run, with the usual load and no strace.
+They are of the largest process: its VmPeak at exit, and its host threads, Gramine's helpers too.
+
+A whole run has about 1,800 host calls more than predicted: Gramine's launcher, its start-up, and
+hashing and loading the libraries. A prediction puts those in its start-up time, not in its OCALLs.
 """
 
 import re

@@ -1,6 +1,14 @@
 """Mutants of a tiny program's manifest, and what real Gramine does with each.
 
 With Gramine on PATH, `python tests/manifest_mutants.py` writes manifests/mutants.jsonl anew.
+Given SEED COUNT FILE, it tries others.
+
+Each mutant goes to gramine-manifest and gramine-direct. One with a changed `sgx.` key also goes to
+the signer and to gramine-sgx, which reads its keys before it looks for the hardware.
+
+The review's rules were written with the 400 kept mutants in view. It refuses all 301 that Gramine
+does, and accepts 95 of the 99 that ran. The other four have a stack or brk heap larger than the
+enclave, or a malformed sealing mask, which by Gramine's source fail only in a real enclave.
 """
 
 import json

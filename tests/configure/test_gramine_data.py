@@ -158,6 +158,11 @@ def test_without_data_it_is_sealed_to_the_signer_and_stays_so(work):
     assert copy_of(work / "d/log", work / "out").read_text() == "sealed"
 
 
+def test_a_trial_under_the_throw_away_key_says_that_its_data_cannot_go_on_to_sgx(work):
+    notes = configured(work, f"{APPEND}; rm d/log").notes
+    assert any(f"{work}/d with a key that anyone" in note and "move" in note for note in notes)
+
+
 @pytest.mark.parametrize(("library", "wanted"), [(b"1.8", None), (b"enable_recovery", True)])
 def test_recovery_is_on_where_gramine_has_it(work, library, wanted):
     (work / "libsysdb.so").write_bytes(library)

@@ -72,4 +72,4 @@ def test_gramine_imports_what_the_recording_did_not(public_path):
     _, configuration = under_gramine.prepared(job, public_path)
     assert "helped" in run_job(job, under_gramine.launch(public_path)).output
     assert f"{site}/big/" not in configuration.files[0].text
-    assert any(f"Of the packages in {site}," in note for note in configuration.notes)
+    assert any(f"From {site}, Python can import only" in note for note in configuration.notes)

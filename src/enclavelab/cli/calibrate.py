@@ -13,29 +13,48 @@ from enclavelab.core.errors import BadInput
 def calibrate(
     *,
     on: str = option(
-        "--on BACKEND", "gramine-sgx, gramine-direct, emulator, or guest for this VM.", default=...
+        "--on BACKEND",
+        "What to time: gramine-sgx, gramine-direct, emulator, or guest for this VM.",
+        default=...,
     ),
-    save: str | None = option("--save FILE", "In a plain VM: write its times, for --plain."),
-    plain: str | None = option("--plain FILE", "In a confidential VM: the times to compare with."),
+    save: str | None = option(
+        "--save FILE", "With --on guest, in a plain VM: write its times to this file."
+    ),
+    plain: str | None = option(
+        "--plain FILE", "With --on guest, in a confidential VM: the file that --save wrote."
+    ),
     output: str | None = option("--output -o FILE", "The platform file to write."),
     base: str | None = option(
-        "--base NAME", "The platform that gives what is not fitted (sapphire-rapids, or the VM's)."
+        "--base NAME",
+        "The platform that gives every constant that is not fitted. Choose the nearest to your "
+        "processor (default: sapphire-rapids, or the confidential VM's own).",
     ),
     platform: str | None = option(
-        "--platform NAME", "What the emulator charges, unseen by the fit."
+        "--platform NAME",
+        "With --on emulator: the costs to charge, for the fit to find (default: the base).",
     ),
     only: list[str] | None = option(
         "--only GROUP",
-        "Fit only transitions, copies, clock, file-crypto, allocation, memory, paging or "
-        "start-up. Repeatable.",
+        "Fit only this group of constants: transitions, copies, clock, file-crypto, allocation, "
+        "memory, paging or start-up. The rest keep the base's values, whose errors pass into the "
+        "fit. Repeatable.",
     ),
-    runs: int = option("--runs N", "Rounds of timing.", default=5),
-    max_memory: str | None = option("--max-memory SIZE", "How far to look for the EPC's end (2G)."),
+    runs: int = option("--runs N", "Rounds of timing, at least 3.", default=5),
+    max_memory: str | None = option(
+        "--max-memory SIZE",
+        "The largest EPC to look for (default: 2G, or a quarter of the free memory if that is "
+        "less). Timing the paging then takes 1.5 times the EPC.",
+    ),
     seed: int = options.SEED,
     force: bool = option("--force", "Replace an existing platform file."),
     outputs: Outputs,
 ) -> None:
-    """Measure this machine's costs, and write a platform file."""
+    """Measure this machine's costs, and write a platform file.
+
+    It needs no compiler. It has been run on the emulator and in part on `gramine-direct`, but never
+    on SGX hardware or in a confidential VM. `--on emulator --base tdx` tries both steps for a
+    confidential VM on any machine.
+    """
     from enclavelab.core.units import parse_size
     from enclavelab.measure import calibration
     from enclavelab.measure.calibration import guest, platform_file

@@ -14,33 +14,74 @@ from enclavelab.core.errors import BadInput, LimitExceeded
 @answers(Question.DEPLOYMENT)
 def configure(
     *,
-    runtime: str | None = argument("RUNTIME", "gramine, occlum, scone, sgx-lkl or sgx-sdk."),
+    runtime: str | None = argument(
+        "RUNTIME", "The runtime to write for: gramine, occlum, scone, sgx-lkl or sgx-sdk."
+    ),
     job_flags: options.JobFlags,
     profile: list[str] | None = option(
-        "--profile FILE", "Use this profile; repeat it to merge several."
+        "--profile FILE",
+        "Use this profile in place of a job. Repeat it to merge runs that took different paths. "
+        "The first gives the command.",
     ),
-    output: str | None = option("--output -o DIR", "Where to write (default: here)."),
-    name: str = option("--name NAME", "The application's name, in file names.", default="app"),
-    force: bool = option("--force", "Overwrite existing files."),
-    check: str | None = option("--check FILE", "Review this configuration file instead."),
+    output: str | None = option("--output -o DIR", "The folder to write to (default: here)."),
+    name: str = option(
+        "--name NAME", "What the names of the written files begin with.", default="app"
+    ),
+    force: bool = option(
+        "--force", "Overwrite the files of an earlier configure. Keys and encrypted data are kept."
+    ),
+    check: str | None = option(
+        "--check FILE",
+        "Review this file, and write nothing. A name that ends in .xml is taken for the SDK's, one "
+        "in .json, .yaml or .yml for Occlum's, and any other for Gramine's. RUNTIME overrides it.",
+    ),
     define: list[str] | None = options.DEFINE,
-    memory: str | None = option("--memory SIZE", "With --check: the target's RAM plus swap."),
-    env: list[str] | None = option("--env NAME=VALUE", "Give a variable a fixed value."),
+    memory: str | None = option(
+        "--memory SIZE", "With --check: the RAM plus swap of the enclave's machine."
+    ),
+    env: list[str] | None = option(
+        "--env NAME=VALUE",
+        "Give a variable a fixed value. One that looks like a secret is kept out of the public "
+        "files. Repeatable.",
+    ),
     pass_env: list[str] | None = option(
-        "--pass-env NAME", "Let the host set this variable at run time."
+        "--pass-env NAME", "Let the host set this variable at each start. Repeatable."
     ),
     secret: list[str] | None = option(
-        "--secret PATH", "Encrypt this file or folder, with your own key."
+        "--secret PATH",
+        "Encrypt this file or folder with your own key, for Gramine or Occlum. Repeatable.",
     ),
     insecure: list[str] | None = option(
-        "--insecure WHAT", "Give up one protection: argv, env, files, eventfd or debug."
+        "--insecure WHAT",
+        "Give up one protection. The host then chooses the arguments (argv) or the variables "
+        "(env), can read and change written files (files), keeps eventfd counters (eventfd), or "
+        "can read the enclave (debug). Repeatable.",
     ),
-    on: str | None = option("--on BACKEND", "Write for gramine-sgx or gramine-direct only."),
+    on: str | None = option(
+        "--on BACKEND",
+        "Write only for gramine-sgx, or only for gramine-direct. Without it the template serves "
+        "both, and you render it with -Ddirect=1 for gramine-direct.",
+    ),
     flags: Annotated[options.SettingFlags, without("runtime", "cpu_speed")],
     outputs: Outputs,
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Write a runtime's configuration for a program, or review one."""
+    """Write a runtime's configuration for a program, or review one.
+
+    A job is recorded once, on a throw-away copy of your files. The files are written, and the exit
+    status is 0, whatever the verdict is. To stop a script for a program that would not run, use
+    `check`. With `--check`, an error in the file gives exit status 3.
+
+    A job's parameters take their defaults, which in a tuned `best.toml` are the tuned values. An
+    option overrides a parameter's `setting` or `env`, but a parameter's `key` overrides any option.
+    `best.toml` holds no mounts, so repeat any `--mount` that you tuned with. A job's templates and
+    builds are in enclavelab's cache, so point the job at lasting copies before you deploy it.
+
+    For Gramine, `--set` takes `enclave_bytes`, `stack_bytes`, `edmm`, `preheat`, `responders`,
+    `check_pointers`, `mock_yield` and `recovery`. The other runtimes take `enclave_bytes` and
+    `stack_bytes`. Occlum and the SDK also take `edmm`, and SCONE and SGX-LKL the settings of `mn`
+    calls.
+    """
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
     from enclavelab.runtimes.configuring import configuring as feature

@@ -9,12 +9,19 @@ from enclavelab.cli.outputs import Outputs
 def doctor(
     *,
     timeout: float = option(
-        "--timeout SECONDS", "How long to wait for a tool's answer.", default=10
+        "--timeout SECONDS", "Give up on a check, and mark it no, after this long.", default=10
     ),
     outputs: Outputs,
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Say what this machine has, and how to get what is missing."""
+    """Say what this machine has, and how to get what is missing.
+
+    Each check is marked yes, no, or ? where the machine does not tell. The exit status is 0
+    whatever is missing, so a script should read `sgx.usable` from `--json`. It uses no network and
+    changes no setting. The memory that it reports is the machine's, not a container's limit.
+
+    The checks for SGX, TDX and SEV-SNP have been tested only on imitations of /proc, /sys and /dev.
+    """
     from enclavelab.measure.diagnosis import diagnose
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of

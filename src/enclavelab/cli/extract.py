@@ -5,9 +5,17 @@ from enclavelab.cli.declaring import Question, answers, argument
 
 @answers(Question.DEPLOYMENT, rank=4)
 def extract(
-    application: str = argument("NAME", "The configuration, as in out/app.", default="app"),
+    application: str = argument(
+        "NAME", "The folder and name that configure wrote, such as out/app.", default="app"
+    ),
 ) -> None:
-    """Copy a Gramine manifest's files out of its image, to run here."""
+    """Copy a Gramine manifest's files out of its image, to run here.
+
+    It copies the files that the template lists to `NAME.root`, which you give to `gramine-manifest`
+    as `-Droot`. Run it again after you add a file to the template. That replaces the folder, and so
+    discards what the program wrote to allowed files of the image. Volumes and the encrypted copy
+    are left as they are.
+    """
     from enclavelab.report.terminal import show
     from enclavelab.report.views.configuration import conversion
     from enclavelab.runtimes.gramine.data import extracting

@@ -20,22 +20,46 @@ def run(
     warmup: int | None = options.WARMUP,
     sweep: list[str] | None = option(
         "--sweep NAME=1,2,4",
-        "Vary a parameter of the job, a setting, or platform, runtime, calling, cores or epc.",
+        "Run at each of these values of a job's parameter, a setting, or platform, runtime, "
+        "calling, cores or epc. Repeat it for every combination. A parameter hides a setting of "
+        "the same name.",
     ),
     seed: int = options.SEED,
-    serve: bool = option("--serve", "Keep the target up for your own client, until Ctrl-C."),
+    serve: bool = option(
+        "--serve",
+        "Keep the server up for your own client until Ctrl-C, and then show its counts. It takes "
+        "one backend, by default the emulator. The job's prepare step runs, but not its load.",
+    ),
     flags: options.RunSettingFlags,
     cpu_speed: float = option("--cpu-speed", default=1.0, hidden=True),
     backend_flags: options.BackendFlags,
     wait_startup: bool = option(
-        "--wait-startup", "Wait out the emulated start-up, not just report it."
+        "--wait-startup",
+        "Make the emulator wait for the enclave's start-up, and not only report it. It is never "
+        "part of the run time.",
     ),
-    manifest: str | None = option("--manifest FILE", "Your own configuration for a real runtime."),
-    show_output: bool = option("--show-output", "Pass a batch target's output to standard error."),
+    manifest: str | None = option(
+        "--manifest FILE",
+        "Your own configuration for a real runtime, which is only read. Its encrypted mounts are "
+        "used in place, with your keys.",
+    ),
+    show_output: bool = option("--show-output", "Pass a batch job's output to standard error."),
     outputs: Outputs,
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Time a job natively and in an emulated or a real enclave."""
+    """Time a job natively and in an emulated or a real enclave.
+
+    The runs, the warm-up included, work on your real files. Every run of a batch job gets all of
+    its input, so a pipe is first saved to a temporary file of up to 8 GiB. A terminal counts as no
+    input. With a load, times and counts cover only the time of the load.
+
+    A run that fails is kept with its last output, the others go on, and the exit status is 1.
+    Nothing is started if a setting is impossible, or if a sweep would change nothing. After Ctrl-C
+    or SIGTERM, the finished runs are still shown and written.
+
+    Here `--cores` confines the program to that many of this machine's processors. `--platform` and
+    `--epc` do not change the machine that a real runtime runs on.
+    """
     from enclavelab import measure as measuring
     from enclavelab.jobs.settings import job_keys, job_settings
     from enclavelab.measure.backends.registry import open_backend

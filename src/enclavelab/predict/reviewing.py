@@ -1,4 +1,9 @@
-"""From a file and profiles to a review."""
+"""From a file and profiles to a review.
+
+Without a profile, a file with no error is `unsure`, since nothing is known of the program. A
+profile cannot show whether the program would have done without a file. A shortage that arises only
+if it runs more threads on the target's cores is a warning, never an error.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

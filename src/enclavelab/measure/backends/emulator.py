@@ -47,6 +47,10 @@ _WARNINGS = {
 
 
 class Emulator(Backend):
+    """Runs the job on this machine, and makes it wait for what the cost model charges. Its figures
+    are no measurements of SGX, and hardware counters include the emulator's own work.
+    """
+
     basis = "emulated"
 
     def __init__(self, name: str, settings: Settings, options: Options) -> None:

@@ -7,6 +7,8 @@ from enclavelab.runtimes.backend import Backend, Session
 
 
 class NativeBackend(Backend):
+    """Runs the job as it is, with no protection."""
+
     basis = "native"
     uses_settings = uses_enclave = False
 

@@ -1,4 +1,10 @@
-"""Timing the microbenchmarks, and fitting the constants to them."""
+"""Timing the microbenchmarks, and fitting the constants to them.
+
+A microbenchmark times itself in short batches, by its thread's CPU clock, and reports the median.
+Under Gramine that clock is the time of day, so other work on the machine adds to it. Each is also
+recorded, and priced with one constant at a time, which gives the slopes for the fit. A constant's
+range holds 95% of the fits to resampled rounds, so it shows noise and not the model's own error.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

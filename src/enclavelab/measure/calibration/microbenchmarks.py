@@ -15,7 +15,23 @@ GROUPS = {
     "paging": ("epc_bytes", "epc_fault_ns"),
     "start-up": ("build_ns", "build_page_ns", "build_evict_ns"),
 }
-"""The constants that each group fits."""
+"""The constants that each group fits.
+
+A fitted constant also takes up any error in those that its benchmark uses but that stay the base's:
+
+- `ocall_ns` in `libos_call_ns` and `libos_io_ns`
+- `refill_ns` in `refill_work_ns`, and `aex_ns` in `host_signal_ns`
+- those of file-crypto in `gcm_setup_ns` and `host_byte_ns`
+- those of allocation in `libos_map_ns`
+- those of memory in `cold_page_ns`, `tlb_miss_ns` and `store_bypass_share`
+- those of paging in `version_array_share` and `libos_resident_bytes`
+- those of start-up in the runtime's other work in a fork, each of which builds an enclave
+
+Three are hard to recover. `refill_ns` is a small difference between two long stretches of work, and
+comes out high. `aex_ns` is what is left after an OCALL and a signal. On the emulator a scan gains
+about 5 ns for each line whatever is charged, so a smaller `cache_miss_ns` is lost. Larger ones came
+back within 14%.
+"""
 
 INPUTS = {"allowed/small": 128 * KIB, "allowed/large": 4 * MIB, "trusted/data": 256 * KIB}
 """Files to be there beforehand, and their sizes. A folder's name is the kind of its files."""

@@ -45,7 +45,7 @@ def configure(
 
     A job is recorded first, on a throw-away copy of its files, and its parameters give the settings
     and variables that they stand for. Nothing is overwritten without `force`.
-    `Request` describes the other arguments.
+    The other arguments are as the options of `enclavelab configure`.
     """
     writer = runtime_named(runtime)
     sources = [profiles] if isinstance(profiles, Source) else list(profiles)

@@ -1,4 +1,13 @@
-"""The base of every backend that runs a real runtime."""
+"""The base of every backend that runs a real runtime.
+
+A server's start-up lasts until its port accepts and its workers have been forked. For a batch job,
+the same enclave is first started around a program that ends at once, and the quickest such run is
+taken out of the job's times. Loading the program's own libraries stays in those times, and the
+job's counts include its start-up. Its timeouts grow by the longest that building could take.
+
+The basis is `hardware` only if the machine has an SGX device and every run showed an enclave,
+because a process mapped the device or the runtime said so.
+"""
 
 import re
 from abc import abstractmethod

@@ -33,6 +33,13 @@ _BUILD_ENV = {"SGX_MODE": "HW", "ENABLE_EDMM": "N"}
 
 
 class Occlum(RealRuntime):
+    """Builds an Occlum instance with `occlum` and `copy_bom`, signed with Occlum's published key.
+    `--manifest` takes an `Occlum.json`, with the `image` folder beside it if there is one. `--key`
+    takes names such as `resource_limits.user_space_size`.
+
+    It follows Occlum 0.31's source, and has been run only against stand-ins.
+    """
+
     tools = ("occlum", "copy_bom")
     install = RUNTIME.install
     settings_read = tuple(RUNTIME.setting_keys)

@@ -18,6 +18,14 @@ _MODE = re.compile(r"^export SCONE_MODE=(\w+)", re.MULTILINE)
 
 
 class Scone(RealRuntime):
+    """Runs a program that was built for SCONE. It has SCONE's default sizes unless you give
+    settings, `--key SCONE_NAME=VALUE`, or `--manifest` with a file of variables or a `.conf` file.
+    It gets `SCONE_ALLOW_DLOPEN=2` unless you set that, so the host can replace its libraries. It
+    works on your real files, and a batch job's time includes its start-up.
+
+    It follows SCONE's public documents, and has been run only against a stand-in.
+    """
+
     install = RUNTIME.install
     settings_read = (*RUNTIME.setting_keys, "ethreads", "sthreads")
     banners = (

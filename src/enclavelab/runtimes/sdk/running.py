@@ -46,6 +46,10 @@ _SIMULATED = (
 
 
 class SgxSdk(RealRuntime):
+    """Builds the suite's ported workloads with Intel's SGX SDK, and takes no other job. Without SGX
+    it uses the SDK's simulation mode, which is the only one that we have run.
+    """
+
     tools = ("cargo", "make", "cc", "objdump", "nm", "openssl")
     install = RUNTIME.install
     needs_device = False

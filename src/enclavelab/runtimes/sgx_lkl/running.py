@@ -33,6 +33,16 @@ _BYTES_PER_FILE = 16384
 
 
 class SgxLkl(RealRuntime):
+    """Runs the job from an ext4 image, with `mke2fs` and a debug build of `sgx-lkl-run-oe` or
+    `sgx-lkl-run`. `--manifest` takes a file of variables or an enclave's `.json`, and `SGXLKL_HD`
+    names a disk of your own, which is copied for each run. For a server, name a TAP device in
+    `SGXLKL_TAP`, and give the job the host 10.0.1.1. `sgx-lkl-run` also needs a signing key in
+    `SGXLKL_KEY`.
+
+    It follows the source of SGX-LKL's branches `oe_port` and `legacy`. Only making the disk has
+    been run for real, and the rest against stand-ins.
+    """
+
     install = RUNTIME.install
     settings_read = tuple(RUNTIME.setting_keys)
     failures: ClassVar = {

@@ -1,4 +1,12 @@
-"""Fitting the platform of a confidential VM, from one run in a plain VM and one in it."""
+"""Fitting the platform of a confidential VM, from one run in a plain VM and one in it.
+
+`vm_exit_ns` comes from a byte that goes back and forth between two vCPUs, and takes up any error in
+`vm_ipi_exits`. `vm_wake_ns` comes from a sleep of 1 ms. `bounce_byte_ns` comes from direct reads of
+256 KiB, in TMPDIR or else /var/tmp, and smaller reads are kept out of the fit to check it.
+
+On the emulator `vm_exit_ns` comes out about twice too high, since the emulator makes a thread wait
+for exits that a replay overlaps with the other vCPU's. `benchmarks/calibrate_guest.py` shows that.
+"""
 
 import time
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Making the encrypted copy. Originals are only read, and what the program wrote is kept."""
+"""Making the encrypted copy. Originals are only read, and what the program wrote is kept.
+
+A file counts as changed if its size or modification time has. A new or changed original is copied,
+unless the program has written or removed its copy, and then nothing at all is changed. The same
+refusal keeps a database from being put together out of two states.
+"""
 
 import ctypes
 import os

@@ -44,6 +44,7 @@ def containerfile(
         "# Build with --no-cache: a cached layer keeps its signature when the key has changed.",
         "",
         "# Any image with Gramine 1.8 or later will do. The enclave runs its code, so pin it.",
+        "# Podman and Buildah need its full name, unless they are set to search Docker Hub.",
         f"ARG GRAMINE_IMAGE={_GRAMINE_IMAGE}",
         f"ARG APP_IMAGE={base_name(service)[0]}",
         "",

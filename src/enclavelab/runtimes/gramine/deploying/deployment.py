@@ -1,4 +1,10 @@
-"""From a manifest for an image to the files and steps that deploy it."""
+"""From a manifest for an image to the files and steps that deploy it.
+
+The Containerfile has been built with Buildah 1.28 and Gramine 1.9, for images laid out like Debian,
+Alpine, distroless and scratch. Each served requests with `--target direct`, and each signed image
+ran as far as opening the SGX device. Compose 5.5 and the schema of Kubernetes 1.37 accept their
+files, and Gramine accepts what GSC's code merges. Nothing beyond that has been tried.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence

@@ -37,9 +37,9 @@ def overrides(
     left = {*_LEFT_TO_GSC, *(entry.key for entry in hidden)}
     kept = [e for e in entries if e.key not in left and _carries_over(e, protection)] + hidden
     if mounts := list(_mounts(protection)):
-        kept.append(KeyEntry("fs.mounts", mounts, "Everything else is the image's."))
+        kept.append(KeyEntry("fs.mounts", mounts, "All other files come from the image."))
     if files := list(_below_var(protection, root)):
-        reason = "GSC leaves out /var, and takes only single files."
+        reason = "GSC trusts nothing in /var by itself, and each file there must be listed."
         kept.append(KeyEntry("sgx.trusted_files", [Item(f"file:{path}") for path in files], reason))
     lacks = list(_lacks(protection, root))
     kept = [replace(entry, value=_unexpanded(entry.value), when="") for entry in kept]

@@ -1,4 +1,10 @@
-"""Rendering a manifest for a job, and running it with one of Gramine's two loaders."""
+"""Rendering a manifest for a job, and running it with one of Gramine's two loaders.
+
+The user's own manifest keeps its values unless the user chose others. A choice applies both ways,
+so `--calling exit` removes its RPC threads. Its entry point is what runs, and it gets the job's
+arguments only under `loader.insecure__use_cmdline_argv`. The job is still recorded, on a copy and
+with no network, to refuse one whose processes would overwrite each other's writes.
+"""
 
 import os
 import re
@@ -280,7 +286,14 @@ class GramineBackend(RealRuntime):
 
 
 class GramineDirect(GramineBackend):
-    """The library OS without an enclave."""
+    """Runs the job under Gramine 1.8 or later, with no enclave, so it ignores the enclave's size
+    and thread slots. `--manifest` takes a template or a rendered manifest, whose relative URIs
+    start from the job's folder. Gramine joins the program's standard error to its output, and
+    loses the CPU time of a child that has exited.
+
+    It has been run with Gramine 1.9, with its patched C library and with the host's, and with no
+    other release.
+    """
 
     tools = ("gramine-direct", "gramine-manifest")
     needs_device = False

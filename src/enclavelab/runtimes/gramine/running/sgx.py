@@ -38,6 +38,17 @@ _PATIENCE_SECONDS = 5
 
 
 class GramineSgx(GramineBackend):
+    """Runs the job as `gramine-direct` does, but in an SGX enclave. It signs with
+    `~/.config/gramine/enclave-key.pem` if you have one, and otherwise with a key in the cache.
+    Counts of exits, and hardware counters, need a debug or debugoptimized build of Gramine. With
+    one, the enclave is a debug enclave, and `--key sgx.enable_stats=false` turns the counts off.
+    Counts of paging need root, and cover every enclave on the machine.
+
+    Only rendering, converting files and signing have been run for real. The other commands and
+    messages follow Gramine 1.9's source, and are tested against stand-ins. The paging probes have
+    never met a real SGX driver.
+    """
+
     tools = ("gramine-sgx", "gramine-manifest", "gramine-sgx-sign")
     callings = ("exit", "exitless")
     failures = messages.SGX_FAILURES

@@ -56,29 +56,42 @@ def file_entries(protection: Protection) -> list[KeyEntry]:
         trusted.append(listing)
     for libc, place, when in zip(program.supplied, RUNTIME_MOUNTS, _HAS_LIBC, strict=False):
         folder = f"file:{{{{ {_runtime_folder(libc)} }}}}"
-        reason = "Gramine's C library, unless this Gramine was built to use the host's."
+        reason = "Gramine's build of the C library, if this installation of Gramine has one."
         mounts.append(Item({"path": place, "uri": Jinja(folder)}, reason, when))
         trusted.insert(0, Item(Jinja(f"{folder}/"), reason, when))
     if "glibc" in program.supplied:
         mounts += data_mounts([*layout.trusted, *layout.allowed], root)
     entries, where = [], "in the image" if root.is_image else "on the host"
     if root.is_image:
-        reason = f"The image. In its container that is /, and elsewhere -D{ROOT}=FOLDER says where."
+        reason = (
+            "Where the image's files are. In its container that is /. Anywhere else, give "
+            f"gramine-manifest the folder that 'enclavelab extract' makes, as -D{ROOT}=FOLDER."
+        )
         entries.append(KeyEntry("fs.root.uri", uri("/", root), reason))
     if HOSTS in engine_files(root):
         reason = f"A container's own {HOSTS} changes at each start, so it could not be trusted."
         mounts.append(Item({"path": HOSTS, "uri": uri(HOSTS_COPY, root)}, reason))
         trusted.append(Item(uri(HOSTS_COPY, root), f"In place of {HOSTS}."))
-    reason = "The image links it to its output, which Gramine cannot. Writes here are discarded."
+    reason = (
+        "The image links this file to standard output or error. Gramine cannot do that, so what "
+        "is written here is discarded."
+    )
     mounts += (Item({"path": path, "uri": NULL_DEVICE}, reason) for path in layout.discarded)
     allowed = _listed(layout.allowed, root)
     allowed += [Item(NULL_DEVICE)] if layout.discarded else []
-    reason = f"Paths are as {where}, but a plain file opens only if it is listed below."
+    lists = "sgx.trusted_files" + " or sgx.allowed_files" * bool(allowed)
+    reason = (
+        f"Files have the same paths as {where}. The program can open only the files listed in "
+        f"{lists}, and those on an encrypted or tmpfs mount."
+    )
     entries += [KeyEntry("fs.mounts", mounts, reason), *_keys(layout, plan, direct)]
-    reason = "Read-only, and checked against hashes. Render and sign again when one changes."
+    reason = (
+        "These files are read-only, and Gramine checks each against its hash. When one changes, "
+        "render and sign the manifest again."
+    )
     entries.append(KeyEntry("sgx.trusted_files", trusted, reason))
     if allowed:
-        reason = "The host can read and change these."
+        reason = "The host can read and change these files."
         entries.append(KeyEntry("sgx.allowed_files", allowed, reason, insecure=True))
     return entries
 
@@ -86,12 +99,12 @@ def file_entries(protection: Protection) -> list[KeyEntry]:
 def identity_entries(plan: DataPlan) -> list[KeyEntry]:
     """The sealing key derives from the signing key and from both of these."""
     product = (
-        "Keep it through updates, as configure does. Your enclaves with another number cannot "
-        "read what this one seals."
+        "The product's number. Only an enclave with this number can read the data that this one "
+        "seals, so never change it. configure keeps it through updates."
     )
     version = (
-        "The security version. Keep it through updates: Gramine cannot read what it sealed under "
-        "another."
+        "The security version. If you change it, Gramine can no longer read the data that it has "
+        "sealed."
     )
     return [KeyEntry("sgx.isvprodid", plan.product_id, product), KeyEntry("sgx.isvsvn", 1, version)]
 
@@ -117,7 +130,10 @@ def _mounts(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Itera
         if plan.has_start:
             mount = _encrypted(START_SCRIPT, f"file:{plan.store.start}", provisioning.KEY_NAME)
             yield Item(mount, "The script that starts the program.")
-        reason = "Gramine does not start without this, which 'enclavelab encrypt' makes last."
+        reason = (
+            "'enclavelab encrypt' makes this folder last, so that Gramine cannot start on an "
+            "unfinished copy of the data."
+        )
         yield Item({"path": "/gramine/encrypted", "uri": f"file:{plan.store.mark(plan)}"}, reason)
 
 
@@ -130,14 +146,14 @@ def _keys(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterato
     if direct is False:
         return
     when = "" if direct else "no_sgx"
-    only = "" if direct else " Only with -Ddirect=1, or in a Gramine that was built without SGX."
+    only = "" if direct else " This applies only with -Ddirect=1, or if Gramine has no SGX support."
     if plan.sealed if plan else layout.encrypted_mounts():
-        reason = f"gramine-direct has no sealing key, so it gets one that anyone can read.{only}"
+        reason = f"gramine-direct cannot seal data, so it uses this key, which is public.{only}"
         yield KeyEntry("fs.insecure__keys.throwaway", THROWAWAY_KEY.hex(), reason, True, when)
     if plan and plan.has_key:
         reason = (
-            "gramine-direct cannot attest, so your key is read into the rendered manifest. "
-            f"Never sign or share that.{only}"
+            "gramine-direct cannot fetch your key, so rendering copies the key into the manifest. "
+            f"Never sign or share the rendered manifest.{only}"
         )
         key = Jinja("{{ gramine.runtimedir().joinpath(key_file).read_bytes().hex() }}")
         yield KeyEntry(f"fs.insecure__keys.{provisioning.KEY_NAME}", key, reason, True, when)

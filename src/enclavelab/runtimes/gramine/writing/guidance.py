@@ -38,11 +38,11 @@ def notes(
     if hidden := [p for p in in_memory if root.isfile(p) and not uses.get(p, Use()).created]:
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not root.access(path, os.R_OK)]:
-        yield f"gramine-manifest must read these, and they cannot be read here: {_some(missing)}."
+        yield f"gramine-manifest must read these files, which you cannot: {_some(missing)}."
     if sites := sorted({os.path.dirname(p) for p in layout.left_out if "-packages/" in p}):
         yield (
-            f"Of the packages in {_some(sites)}, Python can import only those that the recording "
-            "did, and those that they require. Give any other's folder --mount FOLDER=trusted."
+            f"From {_some(sites)}, Python can import only those packages that the recording "
+            "imported, and those that they require. To add another, give --mount FOLDER=trusted."
         )
     yield from shared_writes(profiles, lambda path: layout.kinds.get(normal(path), "encrypted"))
     if any(profile.sizing.peak_processes > 1 for profile in profiles):
@@ -56,7 +56,7 @@ def notes(
             "script did, such as a pyenv shim, record the program itself."
         )
     if program.libc is None and not program.supplied:
-        yield "The program is linked statically, so each of its syscalls will trap."
+        yield "The program is linked statically, so each of its syscalls will trap, which is slow."
     if others := {os.path.basename(p.run.executable) for p in profiles} - {
         os.path.basename(profiles[0].run.executable)
     }:
@@ -65,9 +65,9 @@ def notes(
         names = {name for profile in profiles for name in profile.run.environment_names}
         steering = sorted(name for name in names - set(variables) if name.startswith(_STEERING))
         yield (
-            "Of the recorded environment only the locale and time zone are copied"
-            + (f", and not {_some(steering)}" if steering else "")
-            + ". Give what the program needs with --env NAME=VALUE or --pass-env NAME."
+            "The program gets none of your environment's variables but the locale and time zone."
+            + (f" So it lacks {_some(steering)}." if steering else "")
+            + " Give it those that it needs with --env NAME=VALUE or --pass-env NAME."
         )
 
 

@@ -35,7 +35,7 @@ def linked_logs(uses: Mapping[str, Use], root: Root) -> list[str]:
 def lost_logs(uses: Mapping[str, Use], root: Root) -> Iterator[str]:
     if logs := [path for path in linked_logs(uses, root) if root.realpath(path) != "/dev/null"]:
         yield (
-            f"The image links {first_few(logs)} to its output, which Gramine cannot do, so what is "
+            f"The image links {first_few(logs)} to its output. Gramine cannot do that, so what is "
             "written there is discarded. To keep it, have the program write to /dev/stdout or "
             "/dev/stderr by those names."
         )

@@ -1,4 +1,10 @@
-"""The kind of each file, and the mounts that give it that kind."""
+"""The kind of each file, and the mounts that give it that kind.
+
+A file that was only read is trusted, and the folder of a written file is encrypted. In such a
+folder the files that were only read are encrypted too, apart from code, settings and the files
+that the command names. A prediction from the profile alone takes all of those for trusted, so it
+matches the manifest only when it is given that manifest.
+"""
 
 import os
 import stat
@@ -137,7 +143,9 @@ def lay_out(
     if store and "files" not in request.insecure:
         for path in earlier.mounts:
             if not holder(path, asked) and has_files([store.copy_of(path)]):
-                wanted.setdefault(path, ("encrypted", "The encrypted copy has data from here."))
+                wanted.setdefault(
+                    path, ("encrypted", "The encrypted copy already holds this folder.")
+                )
         kept = {path for path in earlier.copied if holder(path, wanted) and not holder(path, asked)}
         layout.data |= kept
         steering -= {
@@ -282,7 +290,9 @@ def _trust(
             continue
         # A file that was only looked at need not be readable, or still be there.
         if use.opened or use.executed or root.access(path, os.R_OK):
-            usual = "The program and its libraries." if use.executed else "Read, and never written."
+            usual = (
+                "The program and its libraries." if use.executed else "The program only read these."
+            )
             layout.trusted.setdefault(path, reasons.get(path, usual))
 
 
@@ -320,7 +330,9 @@ def _mount(
             # In a data folder, a mount of more than the one file would hide the data beside it.
             first = path[len(above) :].split("/")[1]
             step = path if holder(path, layout.data) else f"{above}/{first}"
-            reason = "Not of the kind of the mount that holds it." if above else ""
+            reason = (
+                "These files come from the host, unlike the rest of their folder." if above else ""
+            )
             # Gramine does not start if a plain mount is missing.
             if step not in mounts and (not above or layout.root.exists(step)):
                 mounts[step] = ("chroot", reason)

@@ -3,6 +3,8 @@
 That includes locales, character sets and time zones. Gramine's glibc seeks those where it was
 installed, finds none, and falls back to ASCII and UTC without a word. Where glibc has a variable
 for a folder, that names the host's. The rest is mounted at the path that glibc was built with.
+All time zones are trusted once the program asks for one, but of the translations only those that
+the recording read.
 """
 
 import glob
@@ -46,7 +48,7 @@ _MESSAGES = "/usr/share/locale"
 _LIBDIR = "{{ gramine.pkglibdir }}/runtime/glibc"
 _PREFIX = "{{ gramine.pkglibdir.as_posix().rsplit('/lib', 1)[0] }}"
 _HAS_OWN = "has_libc and gramine.pkglibdir is defined"
-_ELSEWHERE = "Gramine's C library would look for {} where Gramine is installed."
+_ELSEWHERE = "Without this, Gramine's C library would find no {}, and would not say so."
 
 
 def directories(uses: Mapping[str, Use], root: Root) -> dict[str, str]:

@@ -87,25 +87,28 @@ def library_path(uses: Mapping[str, Use], root: Root) -> list[str]:
 
 def start_entries(request: Request, program: Program) -> list[KeyEntry]:
     what = "The script's interpreter" if program.is_script else "The recorded program"
-    arguments = KeyEntry("loader.argv", program.argv, "The recorded arguments, fixed by signing.")
+    arguments = KeyEntry("loader.argv", program.argv, "The host cannot change these arguments.")
     if START_SCRIPT in program.argv:
         what = "The shell that starts the program"
-        arguments = KeyEntry("loader.argv", program.argv, "An encrypted script has the real ones.")
+        reason = "The shell runs an encrypted script, which holds the program's own arguments."
+        arguments = KeyEntry("loader.argv", program.argv, reason)
     if "argv" in request.insecure:
         reason = "The host chooses the arguments, as you asked."
         arguments = KeyEntry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)
     entries = [
         KeyEntry("libos.entrypoint", program.entrypoint, f"{what}, with links resolved."),
         arguments,
-        KeyEntry("fs.start_dir", normal(request.profiles[0].run.cwd), "Where the recording ran."),
+        KeyEntry("fs.start_dir", normal(request.profiles[0].run.cwd), "The working directory."),
         KeyEntry("loader.log_level", "error", "More logging is slow, and can leak data."),
     ]
-    (user, group), whose = (os.getuid(), os.getgid()), "Yours."
+    (user, group), whose = (os.getuid(), os.getgid()), "Your"
     if image := request.profiles[0].run.image:
-        (user, group), whose = images.user_of(image), "The image's."
+        (user, group), whose = images.user_of(image), "The image's"
     if user or (group and image):
-        reason = f"{whose} By default the program would take itself for root."
-        entries += [KeyEntry("loader.uid", user, reason), KeyEntry("loader.gid", group, whose)]
+        entries += [
+            KeyEntry("loader.uid", user, f"{whose} user. Without it, the program would be root."),
+            KeyEntry("loader.gid", group, f"{whose} group."),
+        ]
     return entries
 
 
@@ -137,12 +140,16 @@ def environment_entries(
         **fixed,
         **{name: (value, "As you gave it.") for name, value in given.items()},
         **search_variables(uses, chosen, root),
-        **dict.fromkeys(secret, ({"passthrough": True}, "The image's, which may be a secret.")),
-        **dict.fromkeys(request.pass_env, ({"passthrough": True}, "The host's, as you asked.")),
+        **dict.fromkeys(
+            secret, ({"passthrough": True}, "It may be a secret, so the host sets it.")
+        ),
+        **dict.fromkeys(
+            request.pass_env, ({"passthrough": True}, "As you asked, the host sets it.")
+        ),
         "LD_LIBRARY_PATH": (
             ":".join(dict.fromkeys(folders)),
-            "Gramine's own C library comes first, or every syscall traps. Then the folders "
-            "of the libraries that were loaded.",
+            "Gramine's own C library must come first, since syscalls are much slower through any "
+            "other. The rest are the folders of the libraries that the program loaded.",
         ),
     }
     # A value in the manifest would win over the host's, which has not those of an image.
@@ -152,7 +159,7 @@ def environment_entries(
     if "env" in request.insecure:
         if request.pass_env:
             raise BadInput("--insecure env passes every variable.", "Leave out --pass-env.")
-        reason = "The host sets every other variable, LD_PRELOAD included, as you asked."
+        reason = "As you asked, the host sets every other variable, even LD_PRELOAD."
         entries.append(KeyEntry("loader.insecure__use_host_env", True, reason, insecure=True))
     return entries
 

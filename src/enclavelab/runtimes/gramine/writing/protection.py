@@ -77,7 +77,12 @@ def _require_key_library(program: Program, layout: Layout) -> None:
 
 
 def _product_id(request: Request, store: Store, record: Record) -> int:
-    """Sealed data depends on sgx.isvprodid, so it is chosen once, and then kept."""
+    """Sealed data depends on sgx.isvprodid, so it is chosen once, and then kept.
+
+    Enclaves with the same signing key and number can read each other's sealed data. So the first
+    number comes from the command and the configuration's full path. There are only 65,535, so two
+    programs may still get the same one.
+    """
     given = spelled(request.keys.get("sgx.isvprodid"))
     planned = store.plan().product_id if os.path.exists(store.file("data.json")) else None
     program = [store.application, *redact_command(request.profiles[0].run.command)]
@@ -165,14 +170,15 @@ def protection_notes(protection: Protection) -> Iterator[str]:
     store, name = plan.store, os.path.basename(plan.application)
     yield (
         f"The program's encrypted files are kept in {store.folder}, at their full paths. The "
-        "originals are never changed, and the program under Gramine no longer sees them."
+        "originals are never changed, and the program under Gramine no longer sees them. What it "
+        "writes is only in that folder, so back it up."
     )
     if shared := [path for path in layout.encrypted_mounts() if path not in layout.data]:
         taken = [path for path in plan.sources if holder(path, shared) and root.exists(path)]
         yield (
-            f"Other programs use {first_few(shared)} too, so only what this one used is copied "
-            f"from there, each folder whole: {first_few(taken) if taken else 'nothing so far'}. "
-            "Name any others with --secret."
+            f"Other programs use {first_few(shared)} too, so only the files and subfolders that "
+            f"this one used are copied: {first_few(taken) if taken else 'nothing so far'}. "
+            "To copy any other, give it to --secret."
         )
     if start.hidden:
         yield (
@@ -195,9 +201,15 @@ def protection_notes(protection: Protection) -> Iterator[str]:
             f"The copy of {first_few(plan.sealed)} holds sealed data, so no plain file is added "
             f"to it. To start from the originals, move {store.folder} away and configure again."
         )
-    if plan.sealed and not protection.direct:
+    if plan.sealed and protection.direct:
+        yield (
+            f"gramine-direct encrypts {first_few(plan.sealed)} with a key that anyone can read. "
+            f"SGX uses another key, so move {name}.encrypted away before you go on to SGX."
+        )
+    elif plan.sealed:
         yield (
             f"Under SGX, {first_few(plan.sealed)} is sealed to your signing key and this "
-            "processor. It outlives an update of the program, but not a new sgx.isvsvn, a "
-            "microcode update or a move. For data that must, give its folder to --secret."
+            "processor. The data outlives an update of the program. It is lost after a change of "
+            "sgx.isvsvn, a microcode update or a move to another machine. To prevent that, give "
+            "its folder to --secret before the program first runs."
         )

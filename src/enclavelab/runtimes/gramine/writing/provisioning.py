@@ -1,4 +1,11 @@
-"""Getting the user's key into an attested enclave, with Gramine's secret provisioning."""
+"""Getting the user's key into an attested enclave, with Gramine's secret provisioning.
+
+The server gives the key only to the enclave that NAME.sig describes, and not to a debug enclave.
+
+Attestation needs SGX, so it has never been run. Without SGX, a test signs the manifest with Gramine
+1.9's signer, the library gets as far as connecting, and a key that arrives by the library's route
+opens the files. The server's source compiles, but has not been linked with the DCAP libraries.
+"""
 
 import re
 from collections.abc import Mapping
@@ -53,10 +60,13 @@ def with_provisioning(environment: list[KeyEntry], direct: bool | None) -> list[
         entries += [replace(own, when="no_sgx")] if when else []
     values = {
         "LD_PRELOAD": (preloaded, "Gramine's library that fetches your key."),
-        "SECRET_PROVISION_CONSTRUCTOR": ("1", "It does so before the program starts."),
-        "SECRET_PROVISION_SET_KEY": (KEY_NAME, "The key_name of the encrypted mounts."),
-        "SECRET_PROVISION_CA_CHAIN_PATH": (_CERTIFICATE, "No other server can give it a key."),
-        _SERVERS: (_DEFAULT_SERVER, "Your key server, or a tunnel to it. --env changes it."),
+        "SECRET_PROVISION_CONSTRUCTOR": ("1", "Fetches the key before the program starts."),
+        "SECRET_PROVISION_SET_KEY": (KEY_NAME, "The name by which the mounts refer to the key."),
+        "SECRET_PROVISION_CA_CHAIN_PATH": (
+            _CERTIFICATE,
+            "Only the server with this certificate is trusted.",
+        ),
+        _SERVERS: (_DEFAULT_SERVER, "The address of your key server, or of a tunnel to it."),
     }
     entries += (
         KeyEntry(f"loader.env.{name}", value, reason, when=when)

@@ -97,12 +97,15 @@ def sizes(
     environment = {}
     if arenas is None and threads.threads > 1:
         count = max(need.arenas.on_target for need in needs) + 1
-        reason = "The malloc arenas that the enclave has room for. Each further one takes 64 MiB."
+        reason = (
+            "malloc reserves a 64 MiB arena for each thread, up to this many. The enclave has "
+            "room for that number."
+        )
         room = values["enclave_bytes"] or values["epc_bytes"]
         if size > room and (single := memory(True))[2] < size:
             reason = (
                 f"With {count} malloc arenas of 64 MiB the enclave would need {format_size(size)}, "
-                f"and there is {format_size(room)}. The threads will share one."
+                f"and only {format_size(room)} is available. So all threads share one arena."
             )
             count, (needs, mapped, size) = 1, single
         environment["MALLOC_ARENA_MAX"] = (str(count), reason)
@@ -111,9 +114,9 @@ def sizes(
     needed, least, notes = enclave_for(mapped, plain).needed_bytes, size, []
     peak = max(profile.sizing.peak_mapped_bytes for profile in profiles)
     reason = (
-        f"The largest process mapped {format_size(peak)} at its peak. With the target's stacks "
-        f"and arenas, and Gramine's own memory, it needs {format_size(needed)}. The size must be "
-        "a power of two."
+        f"The largest process mapped {format_size(peak)} at its peak. With its stacks, malloc's "
+        f"reserves and Gramine's own memory, it needs {format_size(needed)}. An enclave's size "
+        "must be a power of two."
     )
     too_large = None if values["enclave_bytes"] else _too_large(profiles, needed, size, edmm)
     if values["enclave_bytes"]:
@@ -124,7 +127,7 @@ def sizes(
             )
     elif edmm:
         size *= _EDMM_ROOM
-        reason += f" With EDMM unused room is free, so it is {_EDMM_ROOM} times that."
+        reason += f" With EDMM, unused room is free, so the size is {_EDMM_ROOM} times as large."
     if (alive := max(profile.sizing.peak_processes for profile in profiles)) > 1 and not edmm:
         notes.append(
             f"Each of {alive} processes is an enclave of its own, so EPC, RAM and swap must "
@@ -139,13 +142,20 @@ def sizes(
     entries.append(_entry(keys.SLOTS, min(threads.slots, most), _slots_reason(threads, cpus)))
     if settings.calling == "exitless":
         responders = values["responders"] or enough_responders(threads.threads)
-        reason = "Exitless calls, as you asked. Gramine advises against them (CVE-2022-21233)."
+        reason = (
+            "You asked for exitless calls, which this many threads make from outside the enclave. "
+            "Gramine advises against them (CVE-2022-21233)."
+        )
         entries.append(_entry(keys.RESPONDERS, responders, reason))
-    reason = f"The heap grew to {format_size(brk_peak)}. Beyond this, malloc turns to mmap."
+    reason = "If the brk heap outgrows this limit, malloc uses mmap instead."
+    reason += f" It grew to {format_size(brk_peak)} in the recording." if brk_peak else ""
     entries += [_entry(keys.STACK, stack, stack_reason), _entry(keys.BRK, brk, reason)]
     highest = max(process.highest_descriptor for process in processes)
     limit = max(_LINUX_DESCRIPTORS, _power_of_two(2 * (highest + 1)))
-    reason = f"The highest descriptor was {highest}. At least twice that, and Linux's usual limit."
+    reason = (
+        f"The highest file descriptor was {highest}. The limit is at least twice that, and never "
+        "below Linux's usual one."
+    )
     return EnclaveSizes(
         [*entries, _entry(keys.DESCRIPTORS, limit, reason)],
         environment,
@@ -158,7 +168,7 @@ def sizes(
 
 def switches(settings: Settings, needs_exinfo: bool) -> list[KeyEntry]:
     """The keys of a choice that no size depends on."""
-    reason = "EDMM and Java both need to know the address of a page fault."
+    reason = "Tells the enclave the address of each page fault, which EDMM and Java need."
     entries = [KeyEntry(*each, reason) for each in keys.EDMM.companions.items() if needs_exinfo]
     if not settings.values["check_pointers"]:
         reason = f"As you set it. {keys.CHECK_POINTERS.risk}"
@@ -191,37 +201,42 @@ def _too_large(profiles: Sequence[Profile], needed: int, size: int, edmm: bool) 
 
 
 def _stack(settings: Settings, deepest: int, threads: ThreadNeed) -> tuple[int, str]:
-    size, reason = _LINUX_STACK_BYTES, "Linux's usual size"
+    """`deepest` is of the first thread, and only at its syscalls, so it is a lower bound."""
+    size, reason = _LINUX_STACK_BYTES, "Each thread gets a stack of Linux's usual size."
     if threads.threads > _MOST_LINUX_STACKS:
-        size, reason = _POOL_STACK_BYTES, f"Less than Linux's, for {threads.threads} threads"
+        size = _POOL_STACK_BYTES
+        reason = f"Stacks are smaller than on Linux, so that {threads.threads} threads fit."
     if 2 * deepest > size:
-        size, reason = _power_of_two(2 * deepest), "At least twice the depth that was seen"
+        size = _power_of_two(2 * deepest)
+        reason = f"The program used {format_size(deepest)} of stack. This is at least twice that."
     if "stack_bytes" in settings.overridden:
-        size, reason = int(settings.values["stack_bytes"]), "As you set it"
-    seen = f"The first thread was seen {format_size(deepest)} deep, but only at syscalls."
-    return size, f"{reason}. {seen}"
+        size, reason = int(settings.values["stack_bytes"]), "As you set it."
+    return size, reason
 
 
 def _edmm(settings: Settings, touched: int, size: int) -> tuple[bool, str]:
     values = settings.values
     if "edmm" in settings.overridden or values["edmm"] or values["preheat"]:
-        return bool(values["edmm"]), "As your settings have it."
+        return bool(values["edmm"]), "As you set it, with edmm or preheat."
     if not values["sgx2"]:
         return False, f"EDMM needs SGX2, which {settings.platform} lacks."
     if size > values["epc_bytes"] > touched:
         return True, (
             f"An enclave of {format_size(size)} exceeds the EPC, but the program touches only "
-            f"{format_size(touched)}. EDMM needs Linux 6.0."
+            f"{format_size(touched)}. So EDMM adds memory as it is used. That needs Linux 6.0."
         )
-    return False, "All pages are added at the start, which is slower then and faster afterwards."
+    return False, (
+        "The enclave gets all of its memory at the start. It starts more slowly than with EDMM, "
+        "but then runs faster."
+    )
 
 
 def _slots_reason(threads: ThreadNeed, cpus: int) -> str:
-    reason = f"{counted(threads.recorded, 'thread')} at the peak"
+    reason = f"The program ran {counted(threads.recorded, 'thread')} at its peak."
     if threads.threads > threads.recorded:
-        reason += f", or {threads.threads} on {cpus} processors, which their number seems to follow"
+        reason += f" On {cpus} processors it may run {threads.threads}."
     margin = threads.slots - threads.threads - HELPER_THREADS
-    return f"{reason}; {HELPER_THREADS} helpers of Gramine's; and a margin of {margin}."
+    return f"{reason} Gramine needs {HELPER_THREADS} more slots, and {margin} are spare."
 
 
 def _power_of_two(least: int) -> int:
