@@ -1,6 +1,7 @@
 """What a prediction says about one recording, as the settings and the summary change."""
 
 import shutil
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -45,6 +46,14 @@ def test_the_breakdowns_agree_with_the_totals(batch):
     misses = [point.misses for point in prediction.miss_ratio_curve]
     assert misses == sorted(misses, reverse=True)
     assert prediction.miss_ratio_curve[-1].bytes > prediction.sizing.working_set_bytes
+
+
+@pytest.mark.parametrize(("path", "warns"), [("/app/a.log", True), ("/app/__pycache__/a", False)])
+def test_writing_a_trusted_file_gets_a_warning_unless_it_is_bytecode(batch, path, warns):
+    written = replace(batch.files[-1], path=path, written=True)
+    profile = batch.model_copy(update={"files": [*batch.files[:-1], written]})
+    warnings = predict(profile, resolve_settings(mounts={"/app": "trusted"})).warnings
+    assert any("read-only" in each for each in warnings) == warns
 
 
 def test_a_mount_changes_what_a_file_costs(batch):

@@ -15,7 +15,9 @@ def check(
     *,
     job_flags: options.JobFlags,
     runtime: str | None = option(
-        "--runtime NAME", "gramine (the default), occlum, vm, scone or sdk-port."
+        "--runtime NAME",
+        "gramine (the default), occlum or vm. There are no rules for scone and sdk-port, so their "
+        "verdict is at best unsure.",
     ),
     manifest: str | None = options.MANIFEST,
     define: list[str] | None = options.DEFINE,
@@ -25,7 +27,19 @@ def check(
     outputs: Outputs,
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Find out whether a program will run in an enclave, by trying it."""
+    """Find out whether a program will run in an enclave, by trying it.
+
+    It records the job, runs it again with each system call answered as the runtime would answer it,
+    and confirms with gramine-direct if that is on PATH. The exit status is 3 if the verdict is
+    needs-changes or cannot-run.
+
+    Every run is on a throw-away copy of your files, but uses the real network. With
+    ENCLAVELAB_IN_PLACE=1 the runs change your real files, so there is only the recording and one
+    trial, and a failed trial is unsure.
+
+    The trial counts as hung after 10 times the native time, and at least 10 seconds. For
+    gramine-direct that is 50 times, and at least a minute.
+    """
     from enclavelab.measure.checking import flow
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of

@@ -11,7 +11,20 @@ def compare(
     after: str = argument("B.json", "The later result.", default=...),
     outputs: Outputs,
 ) -> None:
-    """Show what changed between two results, by cause."""
+    """Show what changed between two results, by cause.
+
+    It takes results of predict, advise and run, in any mix. If each has one entry besides its
+    native baseline, the two are set side by side. Otherwise entries are paired by name. CPU times
+    and counts are for each operation if both results counted operations.
+
+    The verdict is 'same' if the slowdowns are within 3%, 'slower' or 'faster' if the change is more
+    than their ranges and chance explain, and otherwise 'too-close'. The exit status is 0 whatever
+    the verdict.
+
+    Functions are matched by name and module. A function is listed if it changed by over 1% of the
+    added time. Between two recordings, it must also have changed by over 20%, and by over three
+    standard errors of the sampling.
+    """
     from enclavelab.predict import comparing
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of

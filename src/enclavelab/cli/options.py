@@ -11,11 +11,17 @@ if TYPE_CHECKING:
     from enclavelab.jobs import Job, Launch
     from enclavelab.platforms import SettingOptions
 
-SSBD = option("--ssbd", "Measure the cost of disabling store bypass, in a second run.")
+SSBD = option(
+    "--ssbd",
+    "Measure the cost of disabling store bypass, in place of the platform's allowance for it. The "
+    "job runs twice, so it must be safe to repeat, and should read its input from a file.",
+)
 VERBOSE = option("--verbose", "Show everything, and not only the answer and the next step.")
 ECALL = option(
     "--ecall SYMBOL",
-    "A function of a shared library that a port would put in the enclave. Repeatable.",
+    "A function of a shared library that a port would put in the enclave, as 'nm -D' names it, "
+    "without a version. Give up to 64. Calls that are inlined or bound inside the library are not "
+    "seen, and times below about 100 ns mean little.",
 )
 MANIFEST = option("--manifest FILE", "Your own Gramine manifest, template or rendered.")
 DEFINE = option("--define -D NAME=VALUE", "A variable of the manifest's template.")
@@ -47,13 +53,15 @@ class JobFlags:
         "'-- COMMAND' replaces its command.",
     )
     entrypoint: str | None = option(
-        "--entrypoint PROGRAM", "Start this in place of the image's entry point and command."
+        "--entrypoint PROGRAM",
+        "Start this in place of the image's entry point and command, such as to skip a script.",
     )
     volume: list[str] | None = option(
-        "--volume SOURCE:TARGET[:ro]", "Bring a file or folder into the image. Repeatable."
+        "--volume SOURCE:TARGET[:ro]",
+        "Bring a file or folder into the image, read-only with :ro. Repeatable.",
     )
     load: str | None = option("--load 'COMMAND'", "The load generator to run against a server.")
-    port: int | None = option("--port N", "The server is ready once this port accepts connections.")
+    port: int | None = option("--port N", "The TCP port that the server listens on.")
     prepare: str | None = option(
         "--prepare 'COMMAND'", "Runs before the load, and is not measured."
     )
@@ -94,7 +102,8 @@ class SettingFlags:
 
     platform: str | None = option(
         "--platform NAME",
-        "skylake, coffee-lake, ice-lake, sapphire-rapids, tdx, sev-snp, or a platform file.",
+        "The machine that the job is to run on: skylake, coffee-lake, ice-lake, sapphire-rapids, "
+        "tdx, sev-snp, or a platform file.",
         show_default="sapphire-rapids",
     )
     host: str | None = option(
@@ -102,21 +111,36 @@ class SettingFlags:
         "What that machine is: bare-metal, vm-with-tsc, azure, hyper-v or qemu. "
         "It decides whether reading the clock leaves the enclave.",
     )
-    runtime: str | None = option("--runtime NAME", "gramine, occlum, scone, sdk-port or vm.")
+    runtime: str | None = option(
+        "--runtime NAME",
+        "What the program runs under: gramine, occlum, scone, sdk-port or vm. "
+        "Default: gramine, or vm on a platform without SGX.",
+    )
     calling: str | None = option(
         "--calling MODE",
         "How a call leaves the enclave: exit, exitless, switchless, mn, sse-software or rpc.",
+        show_default="exit",
     )
     cores: int | None = option(
-        "--cores N", "Cores that the enclave's machine gives the job.", min=1
+        "--cores N",
+        "The cores that the job gets, each with one hardware thread unless --smt says more. A "
+        "command that measures confines the job to N of this machine's processors.",
+        min=1,
     )
-    smt: int | None = option("--smt N", "Hardware threads on each core.", min=1)
-    epc: str | None = option("--epc SIZE", "Usable enclave memory, such as 92M.")
+    smt: int | None = option("--smt N", "The hardware threads on each core.", min=1)
+    epc: str | None = option(
+        "--epc SIZE",
+        "The memory that enclaves can use without paging, such as 92M. Sizes are binary.",
+    )
     mount: list[str] | None = option(
-        "--mount PATH=KIND", "How the files under a path are protected, such as /data=encrypted."
+        "--mount PATH=KIND",
+        "How the files under a path are protected: allowed, trusted, encrypted or tmpfs. By "
+        "default, files that are only read are trusted, and written ones encrypted. Repeatable.",
     )
     set_: list[str] | None = option(
-        "--set NAME=VALUE", "Override one setting of the platform, runtime or calling mode."
+        "--set NAME=VALUE",
+        "Override one setting of the platform, runtime or calling mode, such as edmm=true. "
+        "Repeatable. docs/reference/settings.md lists them.",
     )
     cpu_speed: float = option(
         "--cpu-speed X",

@@ -16,15 +16,35 @@ def record(
     given: options.JobFlags,
     ssbd: bool = options.SSBD,
     ecall: list[str] | None = options.ECALL,
-    no_stacks: bool = option("--no-stacks", "Do not sample call stacks."),
-    runs: int = option("--runs N", "Pairs of runs for --ssbd to compare.", default=1, min=1),
+    no_stacks: bool = option(
+        "--no-stacks", "Do not sample call stacks, which show where in your code the cost is."
+    ),
+    runs: int = option(
+        "--runs N",
+        "Pairs of runs for --ssbd, of which the fastest on each side are compared. On a shared "
+        "machine, noise alone can make one pair differ by a fifth.",
+        default=1,
+        min=1,
+    ),
     if_busy: str = option(
         "--if-busy WHAT",
-        "If other jobs disturb the recording: try 'again' on a copy, 'keep' it, or 'refuse' it.",
+        "What to do if other programs disturb the recording. 'again' records a job of 1 s to 2 "
+        "minutes once more, on a copy, if the machine has become quiet. 'keep' does not. 'refuse' "
+        "waits up to 30 s for quiet before each run, and exits with 3 if it is still disturbed.",
         default="again",
     ),
 ) -> None:
-    """Run a job once and keep what it did, to predict from later."""
+    """Run a job once and keep what it did, to predict from later.
+
+    The profile holds the program's system calls, clock reads, use of memory and a sample of its
+    stacks, with the load's figures. It holds no data that the program read or wrote. It does hold
+    arguments, paths and the names of functions and variables, and the values of the variables that
+    choose a locale or time zone. A job that fails leaves no profile.
+
+    The job is stopped if it has over 4,096 threads at once, or if its records take over 16 GiB in
+    TMPDIR, which is about a billion events. After 250,000 distinct paths, later ones are priced as
+    unnamed files, and the result says so.
+    """
     from enclavelab.profiles.recording.again import record_steadily
     from enclavelab.profiles.recording.notice import notice
 

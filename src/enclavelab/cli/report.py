@@ -25,7 +25,17 @@ def report(
         "Default: all.",
     ),
 ) -> None:
-    """Turn results into one offline page, or into charts and tables."""
+    """Turn results into one offline page, or into charts and tables.
+
+    The page is one file of 1 to 2 MB, and makes no request. It leaves out a chart that has nothing
+    to show, and a table's rows after the first 500, which an export keeps. The first page takes a
+    few seconds more, to put the chart library in the cache.
+
+    An exported file is named for its chart or table, and replaces any file of that name. Each chart
+    and Markdown table says what was run and where its figures come from. A PNG has twice the page's
+    resolution. A CSV file has unrounded numbers, and an apostrophe before any text that a
+    spreadsheet would run. summary.md has the conclusion and the findings.
+    """
     from enclavelab.core.text import printable
     from enclavelab.core.units import counted
     from enclavelab.report import export_report, write_report

@@ -79,7 +79,7 @@ def _tables_at(annotation: Any, location: Sequence[int | str]) -> Iterator[type[
 
 
 def check_format(source: object, header: Mapping[str, object], newest: int) -> None:
-    """Raise BadInput if the `format` in `header` is beyond `newest`. See docs/formats.md."""
+    """Raise BadInput if the `format` in `header` is beyond `newest`."""
     found = header.get("format")
     if isinstance(found, int) and found > newest:
         raise newer_format(source, found, newest, header.get("release"))

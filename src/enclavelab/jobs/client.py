@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from enclavelab.core.errors import JobFailed
 from enclavelab.core.secrets import masking_errors
 from enclavelab.core.units import MIB
-from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch, LoadUsage
 from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
+from enclavelab.jobs.programs import Load
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.process import Process
 from enclavelab.processes.spec import ProcessSpec, describe_exit

@@ -1,6 +1,7 @@
 """Turning a job's commands into processes, on a throw-away copy of the files if it asks."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,14 +12,16 @@ from enclavelab.core.files import cannot_write
 from enclavelab.core.programs import find_program
 from enclavelab.core.secrets import masking_errors
 from enclavelab.jobs.accounts import account_in
-from enclavelab.jobs.job import Job, Load, Target
+from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch
+from enclavelab.jobs.programs import Load, Target
 from enclavelab.jobs.root import ImageRoot
 from enclavelab.jobs.tee import Tee
 from enclavelab.processes.capture import Capture, LineFilter
 from enclavelab.processes.copies.copy import IN_PLACE, holder, in_place, own_network, throwaway_copy
 from enclavelab.processes.copies.mounting import FIRST_OPEN_PORT
 from enclavelab.processes.inherited import has_terminal, inherited_descriptors
+from enclavelab.processes.perf_maps import keep_perf_maps
 from enclavelab.processes.process import Process
 from enclavelab.processes.spec import Inside, ProcessSpec
 
@@ -162,6 +165,12 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
             image = (root.tree, _layers_folder()) if isinstance(root, ImageRoot) else ("", "")
             offline = launch.offline or needs_own_network(job)
             stack.enter_context(throwaway_copy(_named(job), offline, image))
+            if launch.perf_maps:
+                # The supervisor saves an image's maps, but it too runs on the copy.
+                written = launch.perf_maps if job.target.image else "/tmp"
+                folder = Path(f"/proc/{holder.get()}/root{written}")
+                since = time.time() - 1  # A file's time comes from a clock that lags.
+                stack.callback(keep_perf_maps, folder, launch.perf_maps, since)
             limits = [_LIMITS_OF_A_COPY]
         else:
             limits = []

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from enclavelab.core.errors import BadInput, suggest
 from enclavelab.core.files import read_text
@@ -20,11 +20,11 @@ from enclavelab.core.secrets import (
 )
 from enclavelab.core.validation import validate
 from enclavelab.jobs import contained
-from enclavelab.jobs.fields import Command, JobTable, Seconds, Text, Value, variable_name
+from enclavelab.jobs.fields import JobTable, Text, Value
 from enclavelab.jobs.images import Image, absolute_reference
-from enclavelab.jobs.loads.custom import Metric
 from enclavelab.jobs.parameters import Parameter
 from enclavelab.jobs.products import BUILD, Products, Recipe, filled_in
+from enclavelab.jobs.programs import Build, Load, Target
 from enclavelab.jobs.root import HOST, ImageRoot, ImageUse, Root, Volume
 from enclavelab.jobs.secrets import variable_secrets
 from enclavelab.jobs.spaces import ready_space
@@ -36,83 +36,39 @@ FORMAT = 1
 """The newest format of job file that this release reads."""
 
 
-def _check_names(env: dict[str, str]) -> dict[str, str]:
-    return {variable_name(name): text for name, text in env.items()}
-
-
-class _Program(JobTable):
-    command: Command
-    cwd: Text = "."
-    env: Annotated[dict[str, Text], AfterValidator(_check_names)] = Field(default_factory=dict)
-
-    def texts(self) -> list[str]:
-        """Where names in braces may stand."""
-        return [*self.command, self.cwd, *self.env.values()]
-
-
-class Target(_Program):
-    command: Command = ()
-    """With an image it follows the entry point, and may be left to the image."""
-    image: Annotated[Text, Field(min_length=1)] | None = None
-    entrypoint: Text | None = None
-    """A program to start in place of the image's entry point and command. Empty for none."""
-    volumes: tuple[Annotated[Text, AfterValidator(contained.checked_volume)], ...] = ()
-    """The host's files in the image, each as SOURCE:TARGET or SOURCE:TARGET:ro."""
-    stdin: Text | None = None
-    host: Annotated[Text, Field(min_length=1)] = "127.0.0.1"
-    port: Annotated[int, Field(ge=1, le=65535)] | None = None
-    timeout: Seconds | None = None
-    """For a batch target to finish."""
-    ready_timeout: Seconds = 30
-    stop_timeout: Seconds = 5
-    """Between SIGTERM and SIGKILL."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not (self.command or self.image):
-            raise ValueError("'command' is missing.\nAdd it, or name an 'image'.")
-        if (self.volumes or self.entrypoint is not None) and not self.image:
-            what = "a volume" if self.volumes else "an entry point"
-            raise ValueError(
-                f"{what} belongs to an image.\nAdd --image, or 'image' under [target]."
-            )
-        return self
-
-    def texts(self) -> list[str]:
-        return [*super().texts(), *self.volumes]
-
-
-class Load(_Program):
-    prepare: Command | None = None
-    timeout: Seconds = 600
-    metrics: dict[str, Metric] = Field(default_factory=dict)
-    connections: Annotated[int, Field(ge=1, lt=1 << 32)] | None = None
-    pipeline: Annotated[int, Field(ge=1, lt=1 << 32)] | None = None
-
-
-class Build(_Program):
-    """Fills the folder {build}."""
-
-    inputs: tuple[Text, ...] | None = None
-    """The files and folders that it reads, besides those that its command names."""
-    timeout: Seconds = 3600
-
-
 class Job(JobTable):
-    """The fields hold what was written. The methods give it with names in braces replaced."""
+    """A program to study, with its load and parameters, as a job file describes it.
+
+    An option on the command line overrides the file, except that `--volume` adds to its volumes. A
+    duration is a number of seconds, or text such as `"500ms"` or `"5m"`. Relative paths in `cwd`,
+    `stdin`, `image`, `volumes` and `templates` start from the job file's folder, and those inside a
+    command start from its `cwd`. In Python, the fields hold what was written, and the methods give
+    it with names in braces replaced.
+    """
 
     format: Annotated[int, Field(ge=1, strict=True)] = FORMAT
+    """The format of the file. It may be left out."""
     release: str | None = None
     """The release of enclavelab that wrote the file, if one did."""
     target: Target
+    """The program to study."""
     load: Load | None = None
+    """The client that sends it requests, if it is a server."""
     parameters: dict[str, Parameter] = Field(default_factory=dict)
+    """Values that commands can name in braces, and that `tune` and `--sweep` can vary."""
     templates: dict[str, Text] = Field(default_factory=dict)
-    """For each name, the file that is filled in. In braces, the name is the path of the result."""
+    """Configuration files in which names in braces are replaced. `{NAME}` is then the path of the
+    filled-in copy, which lies in a cache that only you can enter, so paths inside it should be
+    absolute or start from the target's `cwd`. In an image it appears read-only at the same path.
+    """
     build: Build | None = None
+    """A command that builds the program."""
     tune: dict[str, Any] = Field(default_factory=dict)
+    """What `tune` searches for, and how. Other commands read only its `space`."""
     borrow: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
-    """Keys to take from other job files. Reading a file resolves it."""
+    """Keys to take from other job files, as in `"../job.toml" = ["target.env"]`. `tune` writes it,
+    so that its files hold no secrets.
+    """
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _source: Path | None = PrivateAttr(default=None)
@@ -271,9 +227,15 @@ class Job(JobTable):
         return self.model_copy(update={"parameters": parameters})
 
     def expand(self, text: str) -> str:
-        """Replace declared names in braces. Other braces, and the values, stay as they are.
+        """Replace the declared names in braces.
 
-        A template or the build is made when it is first named. Raises JobFailed if that fails.
+        `{NAME}` stands for a parameter's value or the path of a filled-in template, and `{build}`
+        for the build's folder. A job with a port also has `{host}` and `{port}`. They are replaced
+        in commands, `env` values, `cwd`, `stdin`, `volumes` and templates, but not in an image's
+        own command. Other braces stay as they were typed. A value stays within its one argument,
+        and never reaches a shell.
+
+        A template or the build is made when it is first named, and the job fails if that does.
         """
         return self._expand(text, [*self.templates, BUILD])
 

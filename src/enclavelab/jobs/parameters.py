@@ -31,21 +31,47 @@ Number = Annotated[int | float, BeforeValidator(_number)]
 
 
 class Parameter(JobTable):
-    """A range, a list of choices, a switch, or just a value."""
+    """A range, a list of choices, a switch, or just a value.
+
+    A bare list, such as `["a", "b"]`, is short for `choices`, and a bare value for `default`. An
+    option such as `--set`, `--calling` or `--key` overrides the default of a parameter that stands
+    for the same thing. The command stops if that parameter is being tuned or swept.
+    """
 
     default: Scalar | None = None
+    """The value that is used unless it is tuned or swept. Without it, that is the first choice, or
+    `min`, or false for a switch.
+    """
     min: Number | None = None
+    """The lowest value of a range."""
     max: Number | None = None
+    """The highest value of a range."""
     step: Number | None = None
+    """The distance between the values of a range. Without it, a range of whole numbers has each
+    of them, and any other has 101 values. A default between two steps is one more value.
+    """
     log: bool = False
+    """Whether the range is searched on a logarithmic scale. Without a `step`, it then has four
+    values to each doubling.
+    """
     choices: tuple[Scalar, ...] | None = None
+    """The values that it may take. Numbers are taken as ordered."""
     true: Words | None = None
+    """The arguments that a switch stands for when it is on. Where a switch stands for none, an
+    argument that is just `{NAME}` is dropped, and its variable, setting or key is not set.
+    """
     false: Words | None = None
-    """The arguments that a switch stands for. One that is left out stands for none."""
+    """The arguments that a switch stands for when it is off. Without it, there are none."""
     env: Variable | None = None
+    """A variable of the target that takes its value."""
     setting: Name | None = None
+    """A setting that takes its value, or `calling`, `runtime`, `platform`, `cores` or `epc`.
+    `bench` takes its settings from its own options alone.
+    """
     key: Name | None = None
-    """The target's variable, the setting and the runtime's key that take its value."""
+    """A key of the runtime's configuration that takes its value, as with `--key`. Only a real
+    runtime under `run` or `tune` reads it.
+    """
 
     @property
     def value(self) -> Value:

@@ -17,9 +17,10 @@ from enclavelab.jobs.commands import (
     target_process,
     warnings_about,
 )
-from enclavelab.jobs.job import Job, Load
+from enclavelab.jobs.job import Job
 from enclavelab.jobs.launch import Launch, LoadClient, Outcome, Progress, no_progress
 from enclavelab.jobs.loads.reader import LoadReader
+from enclavelab.jobs.programs import Load
 from enclavelab.jobs.reach import must_reach
 from enclavelab.processes.capture import Capture
 from enclavelab.processes.copies.reaching import connect

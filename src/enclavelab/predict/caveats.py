@@ -189,6 +189,7 @@ def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
             file.path
             for path, file in inside.items()
             if file.written and not any(map(path.is_relative_to, deeper))
+            if "__pycache__" not in path.parts  # Python does without the bytecode it cannot save.
         ]
         if kind == "trusted" and written:
             yield (

@@ -2,6 +2,10 @@
 
 The supervisor uses this too, so it needs only the standard library. Any process may vanish
 between two reads; it then counts for nothing.
+
+A running server's exited children count in ticks of 10 ms, and those of a parent that ignores
+SIGCHLD are lost. Peak memory is the largest process's peak or the largest sampled sum, in which a
+shared page counts once for each process.
 """
 
 import os

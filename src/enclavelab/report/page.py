@@ -1,4 +1,9 @@
-"""Documents as one HTML page, which needs no other file and may load none."""
+"""Documents as one HTML page, which needs no other file and may load none.
+
+The conclusion comes first, and each figure has its basis beside it. The Content-Security-Policy
+allows no request, and no script but the page's own. Charts are drawn here as well, so that they
+show in print and without JavaScript.
+"""
 
 from base64 import b64encode
 from collections.abc import Sequence

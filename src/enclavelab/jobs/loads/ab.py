@@ -1,4 +1,8 @@
-"""ApacheBench. It keeps HTTP errors apart from 'failed' requests, and exits with 0 for both."""
+"""ApacheBench. It gives the mean latency, and percentiles in whole milliseconds, leaving out those
+of 0. A run fails on a reply other than 2xx, on a failed request, or if no bytes were received.
+
+It keeps HTTP errors apart from 'failed' requests, and exits with 0 for both.
+"""
 
 import re
 

@@ -19,11 +19,20 @@ _PERCENTILE = re.compile(r"p\d+(?:\.\d+)?")
 
 
 class Metric(BaseModel, frozen=True, extra="forbid", populate_by_name=True):
-    """Where one figure is in a load's output."""
+    """Where one figure is in a load's output.
+
+    The names with a meaning are `operations`, `throughput`, `seconds`, `latency` (the mean),
+    percentiles such as `p99.9`, and `errors`, which fails the run unless it is 0. Any other name is
+    kept as an extra figure. A bare string is short for `regex`, or for `json` if it starts with
+    `json:`.
+    """
 
     regex: str | None = None
+    """A regular expression with one group, which holds the number. The last match counts."""
     key: str | None = Field(None, alias="json")
+    """A dotted key, such as `summary.rps`, in JSON on standard output."""
     unit: Literal["ns", "us", "ms", "s"] = "s"
+    """The unit of the number, if it is a time."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,4 +1,9 @@
-"""hey. It counts errors as throughput, and exits with 0."""
+"""hey. It gives the mean latency, and percentiles in steps of 0.1 ms, leaving out those of 0. A run
+fails on a reply other than 2xx, or a request without a reply. `-q` sets a rate for each connection.
+Its CSV output is not read, since that leaves out failed requests.
+
+It counts errors as throughput, and exits with 0.
+"""
 
 import re
 

@@ -1,4 +1,10 @@
-"""k6. An operation is an iteration of the script. Only a threshold makes it exit with an error."""
+"""k6. An operation is an iteration of the script, and each virtual user is a connection. The
+latency is the request's if an iteration makes one request, and otherwise the iteration's, with its
+sleeps. A run fails on a failed request or check, an exception or a dropped iteration. Neither the
+script's rate nor a summary that `handleSummary` replaces is read.
+
+Only a threshold makes it exit with an error.
+"""
 
 import re
 

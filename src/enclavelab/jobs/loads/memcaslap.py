@@ -1,4 +1,7 @@
-"""memcaslap, which upstream calls memaslap. It gives a latency only with -S."""
+"""memcaslap, which upstream calls memaslap. It gives a mean latency only with `-S`. A run fails on
+an error reply, a failed verification, or if nothing was stored. With `-B` it hides error replies,
+so only a run that stores nothing is caught.
+"""
 
 import re
 

@@ -1,4 +1,8 @@
-"""memtier_benchmark. It counts error replies as throughput, and shows them only on stderr."""
+"""memtier_benchmark. It gives the mean latency and its percentiles. A run fails on an error reply
+or a connection error. `--rate-limiting` sets a rate for each connection.
+
+It counts error replies as throughput, and shows them only on stderr.
+"""
 
 import re
 

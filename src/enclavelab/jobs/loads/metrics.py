@@ -13,8 +13,9 @@ class Latency(BaseModel, frozen=True, allow_inf_nan=False):
     """The time that an operation took, in seconds."""
 
     mean: float | None = None
+    """The mean, if the load reported one."""
     percentiles: dict[str, float] = {}
-    """Keyed 'p50', 'p99', 'p99.9' and so on."""
+    """The percentiles that it reported, by names such as `p50` and `p99.9`."""
 
 
 class LoadMetrics(BaseModel, frozen=True, allow_inf_nan=False):

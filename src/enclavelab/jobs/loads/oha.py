@@ -1,4 +1,9 @@
-"""oha, as text or JSON. It counts errors as throughput, and exits with 0."""
+"""oha, as text or JSON but not CSV. It gives the mean latency and percentiles, and `-q` sets a
+rate. A run fails on a reply other than 2xx, or a request without a reply, unless the end of `-z`
+cut it off. The reader follows oha's source, and has not been tried on a real run.
+
+It counts errors as throughput, and exits with 0.
+"""
 
 import json
 import re

@@ -1,4 +1,9 @@
-"""pgbench. An operation is a transaction. It exits with 0 although transactions failed."""
+"""pgbench. An operation is a transaction, and one that succeeds on a retry counts once. It gives
+the mean latency, and `-R` sets a rate. A run fails on a failed or skipped transaction, or an
+aborted client.
+
+It exits with 0 although transactions failed.
+"""
 
 import re
 

@@ -1,4 +1,9 @@
-"""redis-benchmark, in its full, quiet and CSV forms. It runs its tests one after another."""
+"""redis-benchmark, in its full, quiet and CSV forms. It gives the mean latency, p50, p95 and p99,
+or only p50 with `-q`. A run fails on an error reply, or if no test ran or it could not connect.
+Inside a script, only the full form gives a count of operations.
+
+It runs its tests one after another.
+"""
 
 import csv
 import re

@@ -1,4 +1,6 @@
-"""sysbench. An operation is an event, which in its database tests is a transaction.
+"""sysbench. An operation is an event, which in its database tests is a transaction. It gives the
+mean latency and one percentile, and `--rate` sets a rate. A run fails on a fatal error or a lost
+connection.
 
 After an 'ignored error', such as a deadlock, it tries the transaction again and counts it once. So
 those are part of a transaction's cost, and no failure.

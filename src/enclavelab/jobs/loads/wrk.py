@@ -1,4 +1,9 @@
-"""wrk. It counts error replies and redirects as throughput, and exits with 0."""
+"""wrk. It gives the mean latency, and percentiles with `--latency`. A run fails on an HTTP error, a
+socket error, a timeout or a redirect. Its report hides redirects, so enclavelab sends the request
+once more afterwards, which it cannot do for HTTPS, a Lua script or wrk inside a script.
+
+It counts error replies and redirects as throughput, and exits with 0.
+"""
 
 import re
 from contextlib import closing

@@ -1,4 +1,8 @@
-"""YCSB. It counts failed operations as throughput, and exits with 0 even if it never connects."""
+"""YCSB. It gives the mean latency and its percentiles, and `-target` sets a rate. A run fails on
+any status but OK, or if a thread died.
+
+It counts failed operations as throughput, and exits with 0 even if it never connects.
+"""
 
 import re
 from collections import defaultdict

@@ -120,6 +120,15 @@ def _only_in(subject: Comparable, other: Comparable) -> list[Finding]:
 
 
 def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
+    """Whether the slowdown changed by more than its ranges and chance explain.
+
+    As a rule the two ranges must not overlap. Predictions for one platform, runtime and calling
+    mode share their uncertain constants, so it is enough that both ends move the same way. For two
+    recordings that holds only if their rerun ranges are apart too, and a setting or the OCALLs
+    changed. If only the native time changed, as it does when a shared machine changes speed, the
+    ranges must be apart by a further part of the added time.
+    """
+
     before, after = old.side.slowdown, new.side.slowdown
     if not (before and after):
         return None

@@ -6,6 +6,8 @@ many an entry script runs itself again until `id -u` is no longer 0.
 
 A process carries the number of its ids in its soft RLIMIT_LOCKS. Linux has not enforced that
 limit since 2.4.25, and passes it on at fork and exec just as it would the ids.
+
+Calls such as `getuid` are slower for this, and a signal can interrupt them.
 """
 
 import ctypes

@@ -3,6 +3,18 @@
 //! The library's dynamic symbol is given the address of a [gate](gates), so every way of binding
 //! finds that. The gate swaps the return address for another gate, and leaves the registers and
 //! the rest of the stack as they were.
+//!
+//! Every version of the symbol is recorded, in every library, thread and child. Only the outermost
+//! call counts, so recursion and callbacks are part of it. A thread or process that is started
+//! inside a call starts outside it. These are the limits:
+//! - A call that is inlined, made through an alias or bound inside the library is not seen.
+//! - Each call takes two records and a few hundred nanoseconds, which are taken out only to about
+//!   100 ns. Calls from more than about 15,000 places in a process are counted, but not timed.
+//! - After `longjmp` or a switch of stacks, the call ends at the next syscall, named call or 20 ms
+//!   tick that finds its frame left. A coroutine on a lower stack counts as inside.
+//! - A function that acts on its return address finds the vDSO as its caller, so `dlopen`,
+//!   `dlmopen`, `dlsym` and `dlvsym` are refused. `dladdr` does not know the function's new
+//!   address, and a backtrace has one more frame.
 
 pub mod gates;
 pub mod libraries;
