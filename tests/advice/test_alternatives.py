@@ -25,12 +25,12 @@ SHARES = Finding(
 )
 
 
-def lines_of(advice, **asked):
-    return [line.plain for line in screen(view_of(advice, **asked))]
+def lines_of(advice, verbose=False, **asked):
+    return [line.plain for line in screen(view_of(advice, **asked), verbose)]
 
 
 def text_of(advice):
-    return " ".join(" ".join(lines_of(advice)).split())
+    return " ".join(" ".join(lines_of(advice, verbose=True)).split())
 
 
 def rows_of(advice):
@@ -77,7 +77,7 @@ def test_each_row_is_what_predict_says_of_it(advice, redis):
 
 
 def test_it_comes_first_and_says_what_is_trusted_compared_and_unproven(advice):
-    lines = lines_of(advice)
+    lines = lines_of(advice, verbose=True)
     start = lines.index("") + 4
     assert lines[start].startswith("Technology")
     assert max(map(cell_len, lines[start:])) <= 80

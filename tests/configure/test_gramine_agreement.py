@@ -89,7 +89,7 @@ def test_settings_give_the_same_keys_with_no_advice(recorded, manifests, given):
 
 @pytest.mark.parametrize("options", ["--cores 4 --set edmm=false", "--cores 32 --calling exitless"])
 def test_a_screen_of_advice_gives_each_key_one_value(recorded, options):
-    done = enclavelab("advise", "--profile", recorded[1].path, *options.split())
+    done = enclavelab("advise", "--verbose", "--profile", recorded[1].path, *options.split())
     assert done.returncode == 0, done.stderr
     values = defaultdict(set)
     for key, value in re.findall(r'((?:sgx|sys|libos|loader)\.[\w.]+)\s+=\s+"?(\w+)', done.stdout):

@@ -9,7 +9,8 @@ from enclavelab.core.wrapping import wrap
 from enclavelab.report.notes import Note, Notes
 from enclavelab.report.terminal import screen
 
-WORDS = ["the", "a", "server", "reads,", "so", "that", "its", "well-known", "peak", "is", "(about)", "名前", "doesn't", "hold.", "It"]
+PROSE = "the a server reads, so that its well-known peak is (about) 名前 doesn't hold. It"
+WORDS = PROSE.split()
 WHOLE = [
     "/usr/lib/x86_64-linux-gnu/" + "very-long-folder/" * 5 + "libc.so.6",
     "'/home/me/my data/a b.txt'",

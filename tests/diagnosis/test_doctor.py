@@ -26,7 +26,7 @@ def install(folder, name, script):
 
 def test_a_bare_machine_is_told_what_works_and_what_to_install(tmp_path):
     saved, env = tmp_path / "doctor.json", os.environ | {"PATH": str(tmp_path)}
-    done = enclavelab("doctor", "--json", saved, "--timeout", PATIENT, env=env)
+    done = enclavelab("doctor", "--verbose", "--json", saved, "--timeout", PATIENT, env=env)
     assert (done.returncode, done.stderr) == (0, "")
     assert "Fix: sudo apt install apache2-utils\n" in done.stdout
     assert "Works     record, predict" in done.stdout

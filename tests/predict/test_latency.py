@@ -55,7 +55,7 @@ def test_a_rate_past_one_peak_is_said_to_be_so(usual, tmp_path):
     latency = read_result(tmp_path / "r.json").server.latency
     assert (latency.rate, latency.enclave) == (rate, None)
     assert latency.native.p99_seconds > 0
-    assert "in an enclave: none, since that is past the peak" in " ".join(done.stdout.split())
+    assert "none (past the peak) in an enclave" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize("share", [None, 0.01, 0.05, 0.9])

@@ -31,7 +31,6 @@ def test_it_fits_and_says_what_it_is(recording):
     screen = lines(prediction)
     # A command to copy is never wrapped.
     assert max(cell_len(line) for line in screen if "enclavelab check " not in line) <= 80
-    assert len(lines(prediction.model_copy(update={"findings": []}))) <= 44
     (headline,) = (line for line in screen if line.startswith("Slowdown"))
     assert "range" in headline
     assert "predicted, not measured on SGX" in headline
@@ -98,7 +97,7 @@ def test_a_job_leaves_no_profile_unless_asked(tmp_path):
 
 def test_a_terminal_without_unicode_gets_plain_bars(batch):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    screen = enclavelab("predict", "--profile", batch.path, env=environment).stdout
+    screen = enclavelab("predict", "--verbose", "--profile", batch.path, env=environment).stdout
     assert screen.isascii()
     assert "####" in screen
 

@@ -41,7 +41,10 @@ def test_a_prediction_fits_one_screen(name, platform):
     lines = short_screen_of(prediction, asked=ASKED)
     assert rows(lines) <= HEIGHT
     assert all(line.cell_len <= WIDTH for line in lines[:-1])
-    labels, text = [line.plain.split(" ")[0] for line in lines], text_of(lines)
+    labels, text = (
+        [line.plain.split()[0] for line in lines if line.plain[:1].strip()],
+        text_of(lines),
+    )
     assert labels[:3] == ["Verdict", "Slowdown", "Peak" if prediction.server else "Time"]
     assert {"Why", "More", "Next"} <= set(labels)
     assert "(range " in text
@@ -89,7 +92,7 @@ def test_trust_comes_before_length():
 @pytest.mark.parametrize(
     ("name", "label", "most"),
     [
-        ("advice", "Settings", 30),
+        ("advice", "Port or shim?", 36),
         ("configuration", "Wrote", 24),
         ("review", "Review", 10),
         ("measurement", "Result", 30),

@@ -26,22 +26,21 @@ def lines(prediction, verbose=False):
 
 
 def test_the_screen_has_the_users_functions_in_place_of_the_syscalls():
-    shown = lines(with_stacks(notes=["Add a flag."]))
-    at = shown.index("Costliest functions mostly share added")
-    assert shown[at + 1 : at + 3] == [
-        "save (app.c:14) write 40% 40 ms",
-        "<script> (page.c:7) page access 20% 20 ms",
-    ]
+    assert "Where 40% of it is in save (app.c:14)." in lines(with_stacks())
+    shown = lines(with_stacks(notes=["Add a flag."]), verbose=True)
+    at = shown.index("Costliest functions mostly share added ±")
+    assert shown[at + 1].startswith("save (app.c:14) write 40% 40 ms")
+    assert shown[at + 2].startswith("<script> (page.c:7) page access 20% 20 ms")
     assert "Stacks Add a flag." in shown
-    assert not any("__write" in line or "Costliest syscalls" in line for line in shown)
-    verbose = "\n".join(lines(with_stacks(), verbose=True))
+    verbose = "\n".join(shown)
     assert "__write (libc.so.6)" in verbose
     assert "Costliest syscalls" in verbose
 
 
 def test_without_a_function_of_the_users_the_syscalls_stay():
     libraries = changed(with_stacks(), functions=with_stacks().functions[1:2])
-    assert lines(libraries) == lines(released("prediction"))
+    (where,) = (line for line in lines(libraries) if line.startswith("Where"))
+    assert where.endswith("calls of write.")
     assert not {"functions", "flame-graph"} & set(names(full_view_of(released("prediction"))))
 
 

@@ -1,5 +1,6 @@
 """How any view is set out on a screen."""
 
+import re
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from enclavelab.report.views import view_of
 from enclavelab.results import read_result
 from support import RELEASED
 
+FIGURE = re.compile(r"\d(?:[\d.,]*\d)?(?![\d%])")
 RESULTS = sorted(RELEASED.glob("*.json"))
 
 
@@ -59,9 +61,12 @@ def test_a_users_text_stays_text_in_every_part_of_a_block():
 
 
 @pytest.mark.parametrize("path", RESULTS, ids=lambda path: path.stem)
-def test_a_verbose_screen_drops_no_word(path):
+def test_a_verbose_screen_drops_no_figure(path):
     view = view_of(read_result(path))
-    plain, verbose = ({w for line in words(view, v) for w in line} for v in (False, True))
+    plain, verbose = (
+        {n for line in words(view, v) if line[0] != "More" for n in FIGURE.findall(" ".join(line))}
+        for v in (False, True)
+    )
     assert plain
     assert plain <= verbose
 

@@ -31,7 +31,7 @@ JOB = Job(target=Target(command=["dd", "if=/dev/zero", "of=/dev/null", "count=50
 DEAR = ["vm_exit_ns=1ms", "vm_wake_ns=4ms", "vhost=false", "fresh_guest=true", "smt=4"]
 
 
-def on_screen(document, verbose=False, **asked):
+def on_screen(document, verbose=True, **asked):
     lines = screen(view_of(document, **asked), verbose)
     return " ".join(" ".join(line.plain for line in lines).split())
 
@@ -123,7 +123,7 @@ def test_a_long_path_leaves_the_runtime_in_the_heading(tmp_path, base, end):
     path = tmp_path / f"{'long-' * 20}mine.toml"
     path.write_text(f'format = 1\nbase = "{base}"\n')
     prediction = predict(stored("calls"), resolve_settings(platform=path))
-    (heading,) = (line.plain for line in screen(view_of(prediction)) if line.plain[:4] == "on …")
+    (heading,) = (s.plain for s in screen(view_of(prediction), True) if s.plain[:4] == "on …")
     assert "mine.toml (" in heading
     assert heading.endswith(end)
 

@@ -144,7 +144,7 @@ def test_redis_gets_a_curve_for_the_start_and_the_winner(public_path, free_port)
     assert [point.side for point in points] == ["start", "winner"] * 6
     assert [point.level for point in points[::2]] == [1, 2, 3, 5, 9, 16]
     assert all(point.throughput > 0 and "p99" in point.latency for point in points)
-    assert "Rising load (emulated)" in done.stdout
+    assert "the rising load" in done.stdout
 
 
 def test_an_unknown_metric_and_an_xml_file_are_bad_input(tmp_path):

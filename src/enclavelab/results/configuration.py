@@ -10,47 +10,68 @@ from enclavelab.results.verdict import Judged
 
 
 class Value(Part):
+    """One value that was chosen."""
+
     key: str
-    """As the runtime spells it."""
+    """Its key, as the runtime spells it."""
     value: str
-    """As a person would read it, such as '512M'."""
+    """The value as a person would read it, such as `512M`."""
     reason: str
+    """Why it was chosen."""
     insecure: bool = False
+    """Whether it gives up a protection."""
 
 
 class ConfigurationFile(Part):
+    """One file that was written."""
+
     name: str
-    """Within the directory."""
+    """Its name within the directory."""
     text: str
+    """Its content."""
 
 
 class Step(Part):
+    """Commands to run on another machine, or later."""
+
     when: str
+    """Where or when to run them."""
     commands: list[list[str]]
+    """The commands, each as a list of words."""
 
 
 class Configuration(Judged):
+    """The result of `configure`."""
+
     kind: Literal["configuration"] = "configuration"
     basis: Literal["predicted"] = "predicted"
+    """The values come from a profile, and nothing was run with them."""
     runtime: str
-    """The one that the files are for."""
+    """The runtime that the files are for."""
     name: str
+    """The application's name, as the files' names have it."""
     command: list[str]
+    """The job's command."""
     profiles: int
+    """How many profiles were merged."""
     directory: str
+    """The folder that the files were written to."""
     files: list[ConfigurationFile]
+    """The files that were written."""
     values: list[Value]
+    """The values that were chosen, each with its reason."""
     findings: list[Finding] = Field(default_factory=list)
     """What may keep the program from running with these files."""
     notes: list[str]
+    """What else to know about these files."""
     next_commands: list[list[str]]
-    """To run in the directory."""
+    """The commands to run next, in the directory."""
     starts_enclave: bool = False
-    """Whether the last of those needs a machine with SGX."""
+    """Whether the last of the next commands needs a machine with SGX."""
     trial_command: list[str] = Field(default_factory=list)
-    """What may take its place, to try the files without SGX."""
+    """A command that may take the place of that one, to try the files without SGX."""
     other_steps: list[Step] = Field(default_factory=list)
-    """Those for another machine, or for later."""
+    """The steps for another machine, or for later."""
     encrypted: list[str] = Field(default_factory=list)
     """The paths, as the program knows them, whose content the host cannot read."""
     host_readable: list[str] = Field(default_factory=list)

@@ -19,7 +19,8 @@ def view(check: Check) -> View:
     names = first_few([each.id for each in check.tolerated if not each.harmless], _MOST_TOLERATED)
     rows: list[list[Cell]] = [[each.id, each.calls, each.example] for each in check.tolerated]
     verdict, notes = verdict_note(check, check.findings, _how(check)), noted("Note", check.notes)
-    findings, steps = short_findings(check.findings), [Notes("", _next(check))]
+    findings = short_findings(check.findings, most=len(check.findings))
+    steps = [Notes("", _next(check))]
     above = [Notes("", each) for each in ([verdict] if verdict else [], findings, output, notes)]
     more = more_findings(len(check.findings) - len(findings)) + ["the evidence"] * bool(findings)
     more += ["the refusals that it survived"] * bool(names)

@@ -40,9 +40,9 @@ def view(configuration: Configuration, here: bool = False) -> View:
     to_do = Notes("Steps", list(steps(configuration, here)), indent=0, apart=True)
     findings = short_findings(configuration.findings)
     short = [
-        Notes("", [*wrote, Note("", sizes)], indent=0),
         Notes("", [verdict, *findings] if verdict else findings),
         use_a_vm,
+        Notes("", [*wrote, Note("", sizes)], indent=0),
         Notes("", noted("INSECURE", insecure, "risk")),
         exposure,
         notes,

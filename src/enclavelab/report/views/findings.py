@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-from enclavelab.core.units import MIB, counted, first_few, format_seconds, format_size, format_times
+from enclavelab.core.units import MIB, counted, format_seconds, format_size, format_times
 from enclavelab.report.notes import Note, Notes, Tone, listed, noted
 from enclavelab.report.text import gist, sentences, shell_line
 from enclavelab.results import Finding, Gain
+from enclavelab.results.finding import Evidence
 from enclavelab.results.stacks import Place
 
 SEE_WARNINGS = "See the warnings at the end."
-_MOST_EVIDENCE = 5
+_MOST_EVIDENCE, _SHORT_EVIDENCE = 5, 2
 # A time that is less than this share of the gain's largest is left out.
 _SMALLEST_SHARE = 0.02
 _TONES: dict[str, Tone] = {"error": "error", "insecure": "error", "warning": "warning", "note": ""}
@@ -27,9 +28,7 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
         label, tone = ("Breaks", "error") if finding.breaks else ("Finding", "notice")
     if key := finding.key:
         about = f"line {finding.line}, {key}" if finding.line else f"{key} (not set)"
-    seen = [": ".join(filter(None, (each.name, each.detail))) for each in finding.evidence]
-    if (more := len(seen) - _MOST_EVIDENCE) > 0:
-        seen[_MOST_EVIDENCE:] = [f"and {more:,} more, which --json lists"]
+    seen = _evidence(finding.evidence, _MOST_EVIDENCE)
     lines = [*listed("Seen", seen), *listed("Where", map(place_text, finding.places))]
     lines += noted("Fix", [finding.fix])
     if finding.options:
@@ -39,6 +38,13 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
     if finding.security:
         lines.append(Note("Risk", f"Weakens security. {finding.security}", "risk"))
     return Note(label, f"{about or finding.id}: {finding.message}", tone, lines)
+
+
+def _evidence(evidence: Sequence[Evidence], most: int) -> list[str]:
+    seen = [": ".join(filter(None, (each.name, each.detail))) for each in evidence]
+    if (more := len(seen) - most) > 0:
+        seen[most:] = [f"and {more:,} more, which --json lists"]
+    return seen
 
 
 def is_grave(finding: Finding) -> bool:
@@ -80,9 +86,11 @@ def more_findings(count: int) -> list[str]:
 
 def _short_fix(finding: Finding) -> list[Note]:
     """What a program that would fail was seen to do, the fix, and its gain and risk on one line."""
-    names = dict.fromkeys(each.name for each in finding.evidence if each.kind != "process")
-    seen = noted("Seen", [first_few(list(names))] if is_grave(finding) else [])
-    seen += noted("Where", map(place_text, finding.places[:1])) if is_grave(finding) else []
+    seen = []
+    if is_grave(finding):
+        evidence = [e for e in finding.evidence if finding.breaks or e.kind != "process"]
+        seen = noted("Seen", ["; ".join(_evidence(evidence, _SHORT_EVIDENCE))])
+        seen += noted("Where", map(place_text, finding.places[:1]))
     gain = finding.gain
     text = gain_text(gain) if gain else ""
     if gain and text and gain.p50_ratio is None and "(slowdown " in text:

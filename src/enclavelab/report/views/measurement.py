@@ -157,6 +157,7 @@ def view(measurement: Measurement, details: bool = False) -> View:
         list(_figures(entries))[:_MOST_FIGURES],
         [
             quick,
+            Notes("", listed("Result", found, "answer"), brief=True),
             *entry_charts(entries, settings),
             _column_each(entries if narrow else []),
             *tables,
