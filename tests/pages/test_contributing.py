@@ -16,6 +16,7 @@ PLANNED = {
     "make lint": ["ruff check", "mypy", "cargo fmt", "cargo clippy"],
     "make test": ["ruff check", "build_rust", "cargo test", "pytest"],
     "make reference": ["-m reference"],
+    "make check-package": ["check_package.py"],
     "make validate": ["-m validation"],
 }
 
@@ -41,7 +42,7 @@ def test_ci_installs_packages_and_runs_the_tests():
     assert ".ci/run" in SPANS
     assert os.access(script, os.X_OK)
     assert "apt-get install" in script.read_text()
-    assert re.search(r"^CI=true make .*\btest\b", script.read_text(), re.M)
+    assert re.search(r"\bmake test$", script.read_text(), re.M)
 
 
 def test_every_path_that_it_names_exists():
