@@ -8,7 +8,7 @@ WITH_STD := --workspace --exclude enclavelab-interposer
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo validate test lint build dist check-package lock clean
+.PHONY: demo validate reference test lint build dist check-package lock clean
 
 demo: build
 	$(BIN)/enclavelab predict -- $(BIN)/python examples/orders.py
@@ -17,6 +17,9 @@ demo: build
 validate: build
 	$(BIN)/python -m validation $(ARGS)
 
+reference: build
+	$(BIN)/python -m reference
+
 test: lint build
 	cargo test --locked $(WITH_STD)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -24,7 +27,7 @@ test: lint build
 lint: $(VENV)/.dependencies
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy --strict src validation
+	$(BIN)/mypy --strict src validation reference
 	cargo fmt --all --check
 	cargo clippy --locked $(WITH_STD) --all-targets -- -D warnings
 	cargo clippy --locked -p enclavelab-interposer --profile freestanding -- -D warnings

@@ -20,6 +20,7 @@ ENUMS: dict[str, type[StrEnum]] = {
     "Findings of a measurement": MeasurementId,
 }
 _PREDICTION = "Findings of a prediction"
+_LISTED = "took in the folders that its settings name"
 _RUNTIMES = PACKAGE / "runtimes"
 
 
@@ -100,22 +101,20 @@ def _refusals(page: Page) -> None:
 def _known(page: Page) -> None:
     page.heading("Known programs")
     page.text(
-        "enclavelab recognises these programs, and knows what they need under Gramine. Each item "
-        "applies only if the recording shows the need. `configure` and `run` apply the fixes, none "
+        "enclavelab recognises these programs, and knows what they need under Gramine. Most items "
+        "apply only if the recording shows the need. `configure` and `run` apply the fixes, none "
         "of which gives up protection. An obstacle, or a fix that your own manifest lacks, is "
         "reported as a finding whose id is the program's heading."
     )
     for path in sorted(_RUNTIMES.glob("*/known/*.toml")):
         known = Known(name=path.stem, **read_toml(path))
         page.heading(known.name, 3)
-        items = [f"**Fix:** {prose(fix.why)} ({_done(fix.words())})" for fix in known.fix]
+        items = [
+            f"**Fix** ({prose(fix.words() or _LISTED)}): {prose(fix.why)}" for fix in known.fix
+        ]
         items += [f"**Obstacle:** {prose(f'{one.why} {one.fix}')}" for one in known.obstacle]
         items += [f"**Caution:** {prose(one.why)}" for one in known.caution]
         if known.tolerates:
             items += [f"It was seen to survive the refusals {code(*known.tolerates)}."]
         page.describe(f"Known programs: {known.name}", " ".join(items))
         page.items(items)
-
-
-def _done(words: str) -> str:
-    return f"What is done: {prose(words or 'more files are listed')}."

@@ -32,7 +32,6 @@ def page() -> Page:
     page.text(
         "A job file is TOML, and [Jobs and images](../jobs.md#job-files) shows how to write one. "
         "A *command* is one text, which is split as a shell would split it, or a list of words. "
-        'A *duration* is a number of seconds, or text such as `"90s"` or `"10m"`. '
         "A *flag* is `true` or `false`, and a *value* is text, a number or a flag."
     )
     page.text(contents([*TABLES, "Placeholders", "Load generators"]))

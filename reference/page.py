@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 _NOTICE = "<!-- Written by `make reference` from the code. Change the declaration, not this. -->"
 _CODE = re.compile(r"(`[^`]+`)")
-_FLAG = re.compile(r"(?<![\w'/-])(--[a-z][a-z0-9-]*|-[oD])(?![\w'])")
-_SPECIAL = re.compile(r"[\\*<~$]|&(?=\w+;)|\[(?=[^\]]*\]\()|(?<![A-Za-z0-9_])_")
+_FLAG = re.compile(r"(?<![\w'/-])(--[a-z][a-z0-9-]*(?:=\w+)?|-[oD])(?![\w'])")
+_SPECIAL = re.compile(r"[\\*<~$]|&(?=\w+;)|\[(?=[^\]]*\]\()|_(?![A-Za-z0-9])")
 # Markdown would take a line that starts with one of these for a list, a quotation or a heading.
 _BLOCK_START = re.compile(r" (?=(?:[-+*]|#+|\d+[.)])(?: |$)|>)")
 _WIDTH = 100

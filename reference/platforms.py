@@ -108,7 +108,8 @@ def _linked(name: str) -> str:
 
 
 def _value(key: str, constant: Constant) -> str:
-    return format_value(specs()[key], constant.value)
+    unit = specs()[key].unit
+    return format_value(specs()[key], constant.value) + f" {unit}" * (unit in ("ns/B", "Hz"))
 
 
 def _range(key: str, constant: Constant) -> str:

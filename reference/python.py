@@ -30,7 +30,8 @@ def page() -> Page:
     page = Page("python.md", "Python", "The functions and classes that a program may import.")
     page.text(
         "Every other name is private, and may change in any release. Bad input raises `BadInput`, "
-        "and a job that fails raises `JobFailed`. Each has a `cause` and a `fix`."
+        "and a job that fails raises `JobFailed`. Both are in `enclavelab.core.errors`, and have a "
+        "`cause` and a `fix`."
     )
     public = public_names()
     page.text(contents(public))
@@ -38,7 +39,7 @@ def page() -> Page:
         page.heading(path)
         others = []
         for name, thing in names.items():
-            if inspect.isfunction(thing):
+            if inspect.isfunction(inspect.unwrap(thing)):
                 page.code(_signature(definition(thing), name), "python")
                 page.text(page.describe(f"{path}.{name}", inspect.getdoc(thing)))
             elif (where := _elsewhere(thing)) or not inspect.isclass(thing):
@@ -65,15 +66,18 @@ def public_names() -> dict[str, dict[str, Any]]:
 def _class(page: Page, path: str, kind: type) -> None:
     page.code(f"class {kind.__name__}", "python")
     page.text(page.describe(f"{path}.{kind.__name__}", own_docstring(kind)))
-    rows = [
-        [code(f"{name}: {each.annotation}"), prose(each.words)]
+    members = {
+        f"{name}: {each.annotation}": each.words
         for name, each in own_attributes(kind).items()
         if each.annotation and not name.startswith("_")
-    ]
+    }
     for node in definition(kind).body:
         if isinstance(node, ast.FunctionDef) and (node.name == "__init__" or node.name[0] != "_"):
-            rows.append([code(_member(kind, node)), prose(ast.get_docstring(node) or "")])
+            members[_member(kind, node)] = ast.get_docstring(node) or ""
+    rows = [[code(member), prose(words)] for member, words in members.items() if words]
     page.table(["Member", "Meaning"], rows)
+    if plain := [member for member, words in members.items() if not words]:
+        page.text(f"It {'also has' if rows else 'has'} {code(*plain)}.")
 
 
 def _member(kind: type, method: ast.FunctionDef) -> str:

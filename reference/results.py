@@ -6,6 +6,7 @@ from functools import cache
 from inspect import getdoc
 from typing import Any
 
+from enclavelab import _native
 from enclavelab.results.document import Document
 from enclavelab.results.storage import KINDS
 from enclavelab.results.verdict import Judged
@@ -19,12 +20,12 @@ _BASES: dict[Model, str] = {Document: "Keys of every result", Judged: "Keys of a
 def page() -> Page:
     page = Page("results.md", "Results", "Every key of the JSON that `--json` writes.")
     page.text(
-        "A key's name ends in its unit, such as `_seconds` or `_bytes`. A *share* is a number from "
+        "Times are in seconds and sizes in bytes, unless a key says otherwise. A *share* is from "
         "0 to 1, a *flag* is `true` or `false`, and a *map* is an object whose keys are names. The "
         "key `enclave` means the protected side, also in a confidential VM. "
         "`enclavelab schema KIND` prints the JSON Schema of a kind."
     )
-    page.text(contents([*_BASES.values(), *KINDS, "Shared types"]))
+    page.text(contents([*_BASES.values(), *KINDS, "Shared types", "Causes"]))
     users = Counter(part for model in KINDS.values() for part in set(_reached(model)))
     for model in _BASES:
         _model(page, model, 2)
@@ -36,6 +37,10 @@ def page() -> Page:
     page.heading("Shared types")
     for part in sorted((part for part in users if users[part] > 1), key=title_of):
         _model(page, part, 3)
+    page.heading("Causes")
+    page.text("These are the keys of a map that gives added CPU time by cause.")
+    rows = ([code(name), page.describe(name, label)] for name, label in _native.cause_labels())
+    page.table(["Cause", "The time goes on"], rows)
     return page
 
 

@@ -8,7 +8,7 @@ import pytest
 from enclavelab.core.units import MIB, format_size
 from enclavelab.platforms import resolve_settings
 from enclavelab.predict import predict
-from enclavelab.predict.findings import find_all, finders
+from enclavelab.predict.findings import find_all
 from enclavelab.predict.findings.change import Change
 from enclavelab.profiles.run import StoreBypass
 from enclavelab.report.terminal import screen
@@ -17,7 +17,6 @@ from enclavelab.report.views.next_step import Invocation, next_step
 from enclavelab.results import Evidence, Finding, Gain
 from servers import record_redis
 from stored import stored
-from support import ROOT
 
 ONE_REQUEST_A_TIME = """
 import socket, sys, time
@@ -133,12 +132,6 @@ def test_no_warning_repeats_a_finding(recorded):
     assert (breaks["unsupported-syscall"], breaks["large-reservation"]) == (False, True)
     assert prediction.verdict == "needs-changes"
     assert not [text for text in prediction.warnings if "lacks" in text or "not fit" in text]
-
-
-def test_the_manual_has_every_finding():
-    manual = (ROOT / "docs/findings.md").read_text()
-    assert "epc-paging" in finders()
-    assert [name for name in finders() if f"`{name}`" not in manual] == []
 
 
 def test_a_change_is_what_its_options_resolve_to():

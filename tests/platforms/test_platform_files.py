@@ -1,4 +1,3 @@
-import re
 from typing import get_args
 
 import pytest
@@ -14,7 +13,6 @@ from enclavelab.platforms import (
     specs,
 )
 from enclavelab.platforms.catalog import CHEAPER_WHEN_LARGER, runtime_models
-from manual import DOCS
 
 HEAD = 'format = 1\nbase = "ice-lake"\n[constants]\n'
 
@@ -37,11 +35,6 @@ def test_every_constant_says_where_it_is_from(name):
     for constant in constants.values():
         assert constant.source
         assert bool(constant.fitted_to) == (constant.origin == "fitted")
-
-
-def test_the_docs_describe_every_setting():
-    rows = re.findall(r"^\| `(\w+)` \|.*\| ([^|]+) \|$", (DOCS / "platforms.md").read_text(), re.M)
-    assert {(spec.name, spec.meaning) for spec in specs().values()} <= set(rows)
 
 
 def test_python_and_rust_use_the_same_names():

@@ -8,12 +8,13 @@ use crate::modes::choices;
 
 choices! {
     FileKind {
-        /// Passed through unprotected.
+        /// The files pass through unprotected, so the host can read and change them.
         Allowed "allowed",
-        /// Read-only, and checked against a hash.
+        /// The files can only be read, and each is checked against a hash. The host can read them.
         Trusted "trusted",
+        /// The files are encrypted and authenticated before they reach the host.
         Encrypted "encrypted",
-        /// Held in the enclave's memory.
+        /// The files are held in the enclave's memory, and are gone when it ends.
         Tmpfs "tmpfs",
     }
 }

@@ -29,17 +29,21 @@ pub(crate) use choices;
 choices! {
     /// How an OCALL leaves the enclave.
     Calling {
-        /// The worker exits and makes the syscall itself.
+        /// The thread leaves the enclave, makes the call itself, and comes back.
         Exit "exit",
-        /// Gramine's RPC threads.
+        /// Gramine's mode without exits. The thread hands the call to an RPC thread outside, and
+        /// polls for the answer.
         Exitless "exitless",
-        /// The SDK's worker threads, with a fallback to an exit.
+        /// The SDK's mode without exits. The thread hands the call to a thread outside, and exits
+        /// after all if none takes it in time.
         Switchless "switchless",
-        /// SCONE's and SGX-LKL's user-level threads over enclave and syscall threads.
+        /// The mode of SCONE and SGX-LKL. A few enclave threads take turns running the program's
+        /// threads, while threads outside make the calls.
         Mn "mn",
-        /// Responders on cores of their own, each serving a fixed group of workers.
+        /// Each thread outside has a core of its own, and makes the calls of a fixed group of the
+        /// program's threads. It needs at least two hardware threads.
         SseSoftware "sse-software",
-        /// Eleos's RPC threads.
+        /// The mode of the Eleos paper. Threads outside poll a queue, and make the calls in it.
         Rpc "rpc",
     }
 }

@@ -109,14 +109,14 @@ values! {
 /// Declares `Settings`, its defaults, its specs and its access by name from one list.
 macro_rules! settings {
     ($($group:ident {$(
-        #[doc = $meaning:literal]
+        $(#[doc = $meaning:literal])+
         $name:ident: $type:ty = $default:expr, $unit:ident $min:literal..=$max:expr;
     )*})*) => {
         /// Everything that a price depends on. Plain data, so it can be put in shared memory.
         #[derive(Clone, Copy, Debug, PartialEq)]
         #[repr(C)]
         pub struct Settings {
-            $($(#[doc = $meaning] pub $name: $type,)*)*
+            $($($(#[doc = $meaning])+ pub $name: $type,)*)*
             /// The machine's technology. [`Settings::technology`] is the one in use.
             pub platform_technology: $crate::Technology,
         }
@@ -134,7 +134,7 @@ macro_rules! settings {
                 unit: $crate::Unit::$unit,
                 min: $min as f64,
                 max: $max as f64,
-                meaning: $meaning.trim_ascii(),
+                meaning: concat!($($meaning),+).trim_ascii(),
             },)*)*];
 
             /// A flag is 0 or 1, and a choice is its number.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import Question, answers, argument, option, without
@@ -24,7 +24,7 @@ class BenchOutputs(Outputs):
 class SuiteFlags:
     """Keywords of the function `bench`."""
 
-    HEADING: ClassVar = "What to run"
+    HEADING = "What to run"
 
     quick: bool = option(
         "--quick",

@@ -89,7 +89,7 @@ class Declared(NamedTuple):
             return f"{self.text} Required." if self.flags else self.text
         if default is None or default is False or "default" in self.text.lower():
             return self.text
-        return f"{self.text} Default: {default}."
+        return f"{self.text} Default: {str(default).removesuffix('.0')}."
 
 
 def answers(question: Question, rank: int = 1) -> Callable[[Command], Command]:

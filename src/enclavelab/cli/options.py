@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from enclavelab.cli.declaring import argument, option, without
 from enclavelab.core.errors import BadInput
@@ -44,7 +44,7 @@ TLS = option(
 
 @dataclass(frozen=True)
 class JobFlags:
-    HEADING: ClassVar = "The job"
+    HEADING = "The job"
 
     job: list[str] | None = argument("JOB", "'-- COMMAND [ARG...]', or the path of a job file.")
     image: str | None = option(
@@ -98,7 +98,7 @@ class JobFlags:
 
 @dataclass(frozen=True)
 class SettingFlags:
-    HEADING: ClassVar = "The machine and runtime"
+    HEADING = "The machine and runtime"
 
     platform: str | None = option(
         "--platform NAME",
@@ -167,7 +167,7 @@ RunSettingFlags = Annotated[SettingFlags, without("smt", "cpu_speed")]
 
 @dataclass(frozen=True)
 class BackendFlags:
-    HEADING: ClassVar = "Running it"
+    HEADING = "Running it"
 
     pin: list[str] | None = option(
         "--pin WHO=CPUS", "Processors to run on: target=0-3, or load=4,5."

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
 from enclavelab.cli.declaring import option
 from enclavelab.cli.options import given_flags
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Outputs:
     """A subclass adds a command's other options that name an output."""
 
-    HEADING: ClassVar = "Output"
+    HEADING = "Output"
 
     json: str | None = option("--json FILE", "Write the result as JSON; '-' is standard output.")
     html: str | None = option("--html FILE", "Write the result as a page that works offline.")

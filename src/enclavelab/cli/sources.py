@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 class SourceFlags(options.JobFlags):
     """What `predict` and `advise` work from."""
 
+    HEADING = ""
+
     profile: str | None = option("--profile FILE", "Use this profile instead of running a job.")
     output: str | None = option("--output -o FILE", "Keep the job's profile, to use again.")
     ssbd: bool = options.SSBD

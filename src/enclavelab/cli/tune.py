@@ -5,7 +5,6 @@ import signal
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from enclavelab.cli import options
 from enclavelab.cli.declaring import Question, answers, option
@@ -19,7 +18,7 @@ from enclavelab.core.errors import BadInput, LimitExceeded
 class SearchFlags:
     """Keywords of the function `tune`."""
 
-    HEADING: ClassVar = "The search"
+    HEADING = "The search"
 
     strategy: str | None = option(
         "--strategy NAME",

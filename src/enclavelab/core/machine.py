@@ -12,15 +12,22 @@ _CPUS = Path("/sys/devices/system/cpu")
 
 
 class Machine(BaseModel, frozen=True):
+    """A machine that ran a job. Nothing here identifies the host or its user."""
+
     cpu_model: str
+    """The processor's name."""
     cores: int
-    """Physical cores that this process may run on."""
+    """The physical cores that the job was allowed to use."""
     threads_per_core: int
+    """The hardware threads in each core."""
     mhz: float | None
+    """The processor's clock rate, if the machine tells it."""
     llc_bytes: int | None
     """The size of the last-level cache."""
     kernel: str
+    """The release of Linux."""
     memory_bytes: int
+    """The machine's RAM."""
 
 
 def this_machine() -> Machine:

@@ -44,6 +44,8 @@ class LoadClient(Protocol):
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start and watch a job: its processors, its output, and what runs in its place."""
+
     prefix: Sequence[str] = ()
     """A command to run in the target's place, with the target's arguments after its own.
     It is the host's, and must be static to work in an image."""
@@ -83,7 +85,7 @@ class Launch:
     startup_allowance: float = 0
     """Seconds that a runtime may take to start, on top of the job's own time limits."""
     perf_maps: str = ""
-    """A folder to make for the perf maps that a target in an image leaves in its /tmp."""
+    """A folder to make for the perf maps that a target leaves in the /tmp of an image or a copy."""
 
     def poll(self, counters: Counters) -> None:
         """What the runner does each time that it looks at a running target."""

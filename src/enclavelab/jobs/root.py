@@ -41,9 +41,11 @@ class Volume(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     source: _Path
+    """The absolute path on the host."""
     target: _Path
-    """Both are absolute."""
+    """The absolute path in the image."""
     read_only: bool = False
+    """Whether the program may only read it."""
 
     def __str__(self) -> str:
         """As --volume takes it."""
@@ -56,9 +58,11 @@ class ImageUse(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     reference: _Path
-    """As --image takes it, from any folder."""
+    """The image's name as `--image` takes it, from any folder."""
     digest: Annotated[str, Field(pattern=r"^[a-z0-9]+:[0-9a-f]+$")]
+    """The hash that identifies the image's content."""
     volumes: tuple[Volume, ...] = ()
+    """The host's files and folders that were brought into it."""
 
     @property
     def title(self) -> str:

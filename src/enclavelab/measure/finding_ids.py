@@ -10,8 +10,8 @@ class MeasurementId(StrEnum):
     """Run time or throughput varies by over 10% between runs. Stop other programs, or raise
     `--runs`."""
     DRIFT = "drift"
-    """It rose or fell steadily, by over 5% from the first run to the last. Something is still
-    warming up, growing or overheating."""
+    """Run time or throughput rose or fell steadily, by over 5% from the first run to the last.
+    Something is still warming up, growing or overheating."""
     SHORT = "short"
     """A run takes under 50 ms, so starting the program is much of what is timed. Give it more
     work."""
@@ -22,8 +22,7 @@ class MeasurementId(StrEnum):
     """The load gave no throughput, so its run time is compared. If it runs for a fixed time, add
     `--metric throughput=REGEX`."""
     INCOMPLETE = "incomplete"
-    """The backend could not see or charge all that the job did. The message says what is
-    missing."""
+    """A run gave a warning, such as that the backend could not see all that the job did."""
     DATA_CHANGED = "data-changed"
     """In `tune`, the job's files changed during the study, though not in its first run. Unless the
     job did that itself, the trials do not compare, so add `--fresh`."""

@@ -40,13 +40,18 @@ class MemoryUse(Protocol):
 
 
 class Settings(BaseModel, frozen=True):
-    """Make one with `resolve_settings`. Each value is in its setting's own unit."""
+    """The settings that a job is priced or run under. In Python, `resolve_settings` makes them."""
 
     platform: str
+    """The platform's name, or the path of its file."""
     runtime: Runtime
+    """The runtime that is priced."""
     calling: Calling
+    """How a system call leaves the enclave."""
     mounts: dict[str, FileKind]
+    """How the files under each path are protected."""
     values: dict[str, float]
+    """Every other setting and constant by its name, in its own unit. A flag is 0 or 1."""
     ends: dict[str, tuple[float, float]]
     """For each uncertain setting, its value at the low and at the high end of a prediction."""
     overridden: tuple[str, ...]
@@ -56,7 +61,7 @@ class Settings(BaseModel, frozen=True):
     platform_technology: TechnologyName | None = Field(
         default=None, exclude_if=lambda name: name is None
     )
-    """Given only where the runtime's usual technology is not the platform's."""
+    """The platform's technology. It is given only if it is not the runtime's usual one."""
     host: str | None = Field(default=None, exclude_if=lambda name: name is None)
     """What the enclave's Linux runs on, if the user said."""
 

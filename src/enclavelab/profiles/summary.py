@@ -136,6 +136,8 @@ class Gap(ProfilePart):
 
 
 class Profile(ProfilePart):
+    """The summary of one native run. `open_profile` reads it, and the events stay in the file."""
+
     path: Path
     run: RecordedRun
     events: int

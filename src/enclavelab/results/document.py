@@ -29,17 +29,19 @@ class Part(BaseModel):
 
 
 class Document(Part):
-    """Each kind adds a `basis`: one for the document, or one for each of its entries.
-
-    Secrets are masked in all of it, so nothing that is made from a document can hold one.
-    """
+    """What every result has. Secrets are masked in all of it, so nothing that is made from a result
+    can hold one. Each kind adds a `basis`, for the whole result or for each of its entries."""
 
     format: int = FORMAT
+    """The version of the result's format."""
     kind: str
+    """Which kind of result it is, such as `prediction`."""
     release: str = __version__
+    """The release of enclavelab that wrote it."""
     machine: Machine
     """The machine that ran the job."""
     settings: Settings
+    """The platform, the runtime and every setting, as they were resolved."""
 
     @model_validator(mode="before")
     @classmethod

@@ -14,13 +14,16 @@ class Code(Part):
     """A function, and a line of it if that is known."""
 
     name: str
-    """Code without symbols is named by its module and an offset."""
+    """The function's name. Code without symbols is named by its module and an offset."""
     module: str
     """The file name of the executable, library or script."""
     file: str | None = None
+    """The source file, if it is known."""
     line: int | None = None
+    """The line in that file, if it is known."""
     own: bool = True
-    """It is the program's own code, and not a system library, runtime or installed package."""
+    """Whether it is the program's own code, and not a system library, runtime or installed
+    package."""
     caller: str | None = None
     """For a function or place without a symbol, its nearest caller in the module that has one."""
 
@@ -37,48 +40,66 @@ class Code(Part):
 
 
 class Frame(Code):
+    """One frame of a call stack."""
+
     language: str = "native"
+    """`python`, `java`, `javascript`, `go` or `rust`, or `native` for any other."""
 
 
 class Stack(Part):
+    """One call stack, and what it adds."""
+
     frames: list[int]
-    """Indices into the frames, outermost first."""
+    """Its frames, outermost first, as indices into the list of all frames."""
     event: str
-    """A syscall, `clock read` or `page access`; or `other`, for small stacks under these frames."""
+    """The system call that it makes, or `clock read` or `page access`. `other` stands for small
+    stacks under these frames."""
     added_cpu_seconds: dict[str, float]
-    """By cause. It is negative where the runtime answers a call faster than Linux does."""
+    """The CPU time that it adds, by cause. It is negative where the runtime answers a call faster
+    than Linux does."""
 
 
 class Stacks(Part):
+    """The added time by call stack. The figures are estimated from samples."""
+
     frames: list[Frame]
+    """Every frame that a stack has."""
     stacks: list[Stack]
-    """The costliest first."""
+    """The stacks, the costliest first."""
     without_stack: dict[str, float]
-    """By cause, the added CPU seconds that no stack carries. The stacks have all the rest."""
+    """The added CPU seconds that no stack carries, by cause. The stacks have all the rest."""
     samples: int
+    """How many stacks were sampled."""
     notes: list[str] = Field(default_factory=list)
     """What the recorder could not name, and what to do about it."""
 
 
 class Function(Code):
-    """The stacks in which this is the innermost own function. The line is its costliest."""
+    """What the stacks add in which this is the innermost of the program's own functions. The line
+    is its costliest."""
 
     added_cpu_seconds: float
+    """The CPU time that it adds."""
     share: float
-    """Of all the added CPU time, without the functions that get faster."""
+    """Its share of all the added CPU time, leaving out the functions that get faster."""
     cause: str
+    """The cause that adds the most."""
     event: str
-    """The cause, and the syscall or other event, that add the most."""
+    """The system call or other event that adds the most."""
     samples: int = 0
+    """How many sampled stacks the figures rest on."""
     error_seconds: float = 0
     """One standard error of the added time, from sampling alone."""
 
 
 class Place(Code):
-    """A line that makes some of the events in question."""
+    """A line of code that makes some of the events that a finding is about."""
 
     calls: int
+    """The calls that it makes."""
     ocalls: int
+    """How many OCALLs they become."""
     added_cpu_seconds: float
+    """The CPU time that they add."""
     share: float
-    """Of those events, by the measure that the places are ranked by."""
+    """Its share of those events, by the measure that the places are ranked by."""

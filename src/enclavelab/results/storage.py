@@ -1,4 +1,10 @@
-"""Reading and writing result documents."""
+"""Reading and writing result documents.
+
+A file that one release wrote opens whole in every later one. So a new field always has a default,
+and a change that an earlier release would misread raises the format. Fields that a release does not
+know are passed over in results and profiles. In job and platform files they are refused, since
+there they are more often typing mistakes.
+"""
 
 import json
 import sys

@@ -13,14 +13,17 @@ Verdict = Literal["runs", "unsure", "needs-changes", "cannot-run"]
 
 
 class Judged(Document):
+    """What a result has if it says whether the program will run."""
+
     image: ImageUse | None = None
     """The container image that the job ran in, if any."""
     verdict: Verdict | None = None
-    """None in a result that was stored without one."""
+    """Whether the program will run. It is `unsure` where only a trial could tell, and null in a
+    result that was stored without one."""
     verdict_for: str = ""
-    """The runtime and its release."""
+    """The runtime that the verdict is for, with its release."""
     check_command: list[str] = Field(default_factory=list)
-    """What would settle a verdict that is unsure."""
+    """The command that would settle a verdict that is `unsure`."""
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

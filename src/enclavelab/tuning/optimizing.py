@@ -27,7 +27,7 @@ Measure = Callable[[dict[str, Any]], float | None]
 
 @dataclass(frozen=True)
 class Optimum:
-    """What `optimize` found: the `best` configuration, its `value`, and all the `trials`."""
+    """What `optimize` found."""
 
     best: dict[str, Any]
     value: float

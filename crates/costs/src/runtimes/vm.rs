@@ -1,5 +1,5 @@
-//! What one call costs in a confidential VM, over a plain one. The kernel is inside, so a syscall
-//! itself is free. Data for a device is copied through unencrypted bounce buffers.
+//! A confidential VM, priced against a plain one. The kernel is inside, so a syscall itself is
+//! free. Data for a device is copied through unencrypted bounce buffers.
 //!
 //! A price also says how many requests the call hands to devices and waits for. What those cost
 //! depends on whether the vCPU is busy, so the scheduler or the emulator charges it.

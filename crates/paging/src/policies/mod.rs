@@ -31,8 +31,8 @@ fn make<P: Policy + 'static>(one_in: u64) -> Box<dyn Policy> {
 pub struct PagingPolicy(u8);
 
 impl PagingPolicy {
-    /// The emulator runs the driver's clock. A replay simulates nothing, and counts the reuses
-    /// beyond the EPC's size.
+    /// The default. The emulator runs `clock`. A prediction runs no policy, and counts a fault
+    /// whenever more than an EPC's worth of other pages was used since a page's last use.
     pub const AUTO: Self = Self(0);
     pub(crate) const LRU: Self = Self(2);
 

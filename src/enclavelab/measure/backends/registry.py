@@ -25,9 +25,9 @@ def open_backend(name: str, settings: Settings | None = None, **options: Any) ->
 
     `options` are the fields of `Options`; one that is None has its default.
 
-    with open_backend("emulator", settings).session(job) as session:
-        outcome = run_job(job, session.launch)
-        ocalls = session.totals().counts["ocalls"]
+        with open_backend("emulator", settings).session(job) as session:
+            outcome = run_job(job, session.launch)
+            ocalls = session.totals().counts["ocalls"]
     """
     given = {key: value for key, value in options.items() if value is not None}
     if "manifest" in given:

@@ -54,7 +54,7 @@ _TEXTS: dict[str, tuple[Severity, str, str]] = {
 
 
 def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
-    found: defaultdict[tuple[str, Key], dict[str, Evidence]] = defaultdict(dict)
+    found: defaultdict[tuple[ReviewId, Key], dict[str, Evidence]] = defaultdict(dict)
     uncertain = set()
     for profile in subject.profiles:
         rules = FileRules(manifest, profile.run.cwd, profile.root)
