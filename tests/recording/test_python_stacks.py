@@ -96,3 +96,25 @@ def test_an_unknown_interpreter_gives_native_frames(recorded, program, version, 
     table = stack_table(recorded("cat", "/dev/null", env=environment))
     assert {frame.language for frame in table.frames} == {"native"}
     assert [note in sentence for sentence in table.notes] == ([True] if note else [])
+
+
+SLEEPS_DEEP_DOWN = """
+import time
+def down(depth):
+    if depth:
+        return down(depth - 1)
+    for _ in range(500):
+        time.sleep(0.0005)
+        sum(range(30000))
+down(250)
+"""
+
+
+def test_copying_the_stack_of_a_call_that_slept_is_not_the_programs_time(recorded):
+    """The copies take 3 times the sleeps' own CPU time, and a slow machine stretches both alike.
+
+    If they were counted as part of the sleeps, the recorder would have a fifth of those.
+    """
+    totals = recorded(sys.executable, "-I", "-S", "-c", SLEEPS_DEEP_DOWN).totals
+    (sleeps,) = (use for use in totals.by_syscall if use.name == "clock_nanosleep")
+    assert totals.recorder_ns > 0.5 * sleeps.kernel_ns

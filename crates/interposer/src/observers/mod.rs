@@ -87,8 +87,9 @@ impl Observer for Observers {
             request.sysno,
             Some(write | writev | sendto | sendmsg | sendfile | close)
         );
+        recording::read_clocks(request.thread, &mut request.record, !sends);
         stacks::after_call(request);
-        recording::finish(request.thread, &mut request.record, !sends);
+        recording::append(request.thread, &request.record);
     }
 
     #[inline(always)]

@@ -156,6 +156,14 @@ pub fn begin(thread: &Thread, record: &mut Record) {
 /// Appends a call whose `end` is set. A call that `may_wait` can sleep for a short time.
 #[inline(always)]
 pub fn finish(thread: &Thread, record: &mut Record, may_wait: bool) {
+    read_clocks(thread, record, may_wait);
+    append(thread, record);
+}
+
+/// The first half of [`finish`]. Nothing slow may come between the call's end and this: the CPU
+/// clock would count that work, and a call that slept would seem to have run for as long.
+#[inline(always)]
+pub fn read_clocks(thread: &Thread, record: &mut Record, may_wait: bool) {
     let (writer, unit) = (thread.part::<Writer>(), ticks_per_us());
     let long = if may_wait { LONG_WAIT_US } else { LONG_CALL_US };
     if record.end.saturating_sub(record.start) > long * unit
@@ -165,6 +173,12 @@ pub fn finish(thread: &Thread, record: &mut Record, may_wait: bool) {
         writer.last_reading.set(record.end);
         read_usage(thread, record);
     }
+}
+
+/// The second half of [`finish`].
+#[inline(always)]
+pub fn append(thread: &Thread, record: &Record) {
+    let writer = thread.part::<Writer>();
     writer.last_end.set(record.end);
     writer.append(&thread.overhead, record);
 }
