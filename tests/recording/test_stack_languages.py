@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from enclavelab.jobs import Job, Launch
+from enclavelab.profiles.recording import record
+from enclavelab.profiles.stacks import stack_table
 from enclavelab.results import read_result
 from images import PATH, busybox, layer, write_layout
 from programs import SOURCES
@@ -123,3 +126,46 @@ def test_a_perf_map_in_an_image_is_read(tmp_path):
     stacks = predicted(tmp_path, "--image", image).stacks
     names = [[stacks.frames[index].name for index in each.frames] for each in stacks.stacks]
     assert ["main", "made at run time"] in [each[-2:] for each in names]
+
+
+def table_of(folder, *command, on_copy=False, **target):
+    job = Job(target={"command": list(map(str, command)), "cwd": str(folder), **target})
+    return stack_table(record(job, folder / "profile", launch=Launch(on_copy=on_copy)))
+
+
+@pytest.mark.parametrize("in_image", [False, True])
+def test_a_perf_map_on_a_copy_is_read(tmp_path, in_image):
+    _, program = compiled(tmp_path, "compiles.c", need("gcc", "gcc"), "-O2", "-static")
+    if in_image:
+        image = write_layout(tmp_path / "image", [layer({"shares": program})], Env=[PATH])
+        table = table_of(tmp_path, "/shares", on_copy=True, image=str(image), cwd="/")
+    else:
+        table = table_of(tmp_path, program, on_copy=True)
+    assert "made at run time" in {frame.name for frame in table.frames}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_the_perf_map_of_a_program_that_changes_user_is_read(tmp_path):
+    """It runs on a copy, so that it leaves no map, and there the map must keep its owner."""
+    _, program = compiled(tmp_path, "compiles.c", need("gcc", "gcc"), "-O2")
+    table = table_of(tmp_path, program, 54321, on_copy=True)
+    assert "made at run time" in {frame.name for frame in table.frames}
+
+
+def test_a_perf_map_that_was_written_and_lost_gets_no_flags(tmp_path):
+    removes = "fs.unlinkSync(`/tmp/perf-${process.pid}.map`)"
+    (note,) = table_of(tmp_path, installed("node"), *NODE_FLAGS, "-e", removes).notes
+    assert "could not be read" in note
+    assert "--perf" not in note
+
+
+def test_a_program_has_the_name_that_it_was_run_by(tmp_path):
+    """A script is not its interpreter, which keeps its own name."""
+    _, program = compiled(tmp_path, "shares.c", need("gcc", "gcc"), "-O2", "-s")
+    (tmp_path / "server").symlink_to(program)
+    (tmp_path / "script").write_text(f"#!{program}\n")
+    (tmp_path / "script").chmod(0o755)
+    for command, name in {"./server": "server", "./script": "shares"}.items():
+        own = [frame for frame in table_of(tmp_path, command).frames if frame.own]
+        assert {frame.module for frame in own} == {name}
+        assert all(frame.name.startswith(f"{name}+0x") for frame in own)

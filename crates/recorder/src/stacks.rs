@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +13,7 @@ use enclavelab_session::samples::{BLOCK_BYTES, Blocks};
 use enclavelab_session::{Record, note};
 use enclavelab_stacks::{Mapping, Unwinder};
 use enclavelab_tracker::File;
+use rustc_hash::FxHashMap;
 
 use crate::Root;
 use crate::pages::distances;
@@ -38,12 +39,18 @@ impl Waiting {
     }
 }
 
+fn path_of(file: &File) -> &Path {
+    Path::new(OsStr::from_bytes(&file.path))
+}
+
 /// A process goes by the stream of its first thread, which is known as soon as it is forked.
 pub struct Stacks {
     session: Arc<SharedSession>,
     clock: Clock,
     root: Root,
     unwinder: Unwinder,
+    /// The path that each process last gave to `exec`.
+    executed: FxHashMap<u32, PathBuf>,
     copies: [Vec<u8>; 3],
     /// The last sample's place and stack, since one call's page accesses share theirs.
     last: (u64, Option<u32>),
@@ -56,6 +63,7 @@ impl Stacks {
             clock,
             root,
             unwinder: Unwinder::default(),
+            executed: FxHashMap::default(),
             copies: Default::default(),
             last: (0, None),
         }
@@ -131,27 +139,39 @@ impl Stacks {
     /// Follows a `note::LOADED`.
     pub fn loaded(&mut self, process: u32, record: &Record, file: &File) {
         let [start, bytes, _, offset, ..] = record.args;
-        self.map(
-            process,
-            [start, bytes, offset],
-            file,
-            self.clock.date(record.end),
-        );
+        let mut mapping = self.mapping([start, bytes, offset], file, record);
+        mapping.run_as = self.run_as(process, &mapping.path);
+        self.unwinder.map(process, mapping);
     }
 
-    fn map(&mut self, process: u32, [start, bytes, offset]: [u64; 3], file: &File, at: SystemTime) {
-        let path = PathBuf::from(OsStr::from_bytes(&file.path));
-        // What a job writes in an image is thrown away, which leaves the file that it replaced.
+    /// The link through which the process ran `program`, if it did. A script is another file.
+    fn run_as(&self, process: u32, program: &Path) -> Option<PathBuf> {
+        let link = self.executed.get(&process)?;
+        // A name such as /proc/self/exe tells nothing, and means another file here.
+        let is_name = !(link.starts_with("/proc") || link.starts_with("/dev"));
+        (is_name && link.file_name() != program.file_name()).then_some(())?;
+        let identity = |path: &Path| {
+            let file = self.root.host(path)?.metadata().ok()?;
+            Some((file.dev(), file.ino()))
+        };
+        (identity(link)? == identity(program)?).then(|| link.clone())
+    }
+
+    fn mapping(&self, [start, bytes, offset]: [u64; 3], file: &File, record: &Record) -> Mapping {
+        let (path, at) = (path_of(file).to_owned(), self.clock.date(record.end));
+        // What a job writes in an image or on a copy is thrown away, which leaves the file that it
+        // replaced.
         let is_replaced = (file.written && self.root.is_image())
             && (self.root.host(&path).and_then(|host| host.metadata().ok())).is_some_and(|found| {
                 let changed = Duration::new(found.ctime().max(0) as u64, found.ctime_nsec() as u32);
                 SystemTime::UNIX_EPOCH + changed < self.clock.date(0)
             });
-        let mapping = Mapping {
+        Mapping {
             start,
             end: start.saturating_add(bytes),
             offset,
             path,
+            run_as: None,
             inode: 0,
             // Every file has changed since then, so none is read.
             at: if is_replaced {
@@ -159,8 +179,7 @@ impl Stacks {
             } else {
                 at
             },
-        };
-        self.unwinder.map(process, mapping);
+        }
     }
 
     /// Follows a call that has succeeded. `file` is its object.
@@ -170,20 +189,29 @@ impl Stacks {
         let from = |start: u64| start..start.saturating_add(call.bytes);
         match call.sysno() {
             Some(mmap) if call.object.kind == Kind::File => {
-                let at = self.clock.date(record.end);
-                self.map(process, [result, call.bytes, call.offset], file, at);
+                let mapping = self.mapping([result, call.bytes, call.offset], file, record);
+                self.unwinder.map(process, mapping);
             }
             Some(mmap | mremap) => self.unwinder.unmap(process, from(result)),
             Some(munmap) => self.unwinder.unmap(process, from(given)),
             Some(clone | clone3 | fork | vfork) if call.detail & libc::CLONE_THREAD as u32 == 0 => {
                 self.unwinder.fork(process, record.facts[0] as u32);
             }
-            Some(execve | execveat) => self.unwinder.exec(process, pid, self.clock.date(0)),
+            Some(execve | execveat) => {
+                self.executed.insert(process, path_of(file).into());
+                self.unwinder.exec(process, pid, self.clock.date(0));
+            }
+            Some(open | openat | creat) if file.writable => {
+                self.unwinder.opened_to_write(process, path_of(file));
+            }
+            Some(setuid | setfsuid) => self.unwinder.became_user(given as u32),
+            Some(setreuid | setresuid) => self.unwinder.became_user(record.args[1] as u32),
             _ => {}
         }
     }
 
     pub fn end(&mut self, process: u32) {
+        self.executed.remove(&process);
         self.unwinder.end(process);
     }
 

@@ -118,6 +118,8 @@ pub fn of(sysno: Option<Sysno>) -> &'static [u8] {
         waitid => b"__wiw",
         kill | tkill => b"ii",
         tgkill => b"iii",
+        setuid | setfsuid => b"i",
+        setreuid | setresuid => b"_i",
         rt_sigaction | rt_sigprocmask => b"_ww",
         sigaltstack => b"ww",
         sched_getaffinity | sched_setaffinity => b"__p",

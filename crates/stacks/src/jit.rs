@@ -1,11 +1,15 @@
 //! Names code that was compiled while the program ran, from the process's perf map.
 //!
-//! The map is `/tmp/perf-PID.map`, with a line `START SIZE NAME` for each piece of code.
+//! The map is `/tmp/perf-PID.map`, with a line `START SIZE NAME` for each piece of code. It
+//! does not show inlining, so an inlined function counts as its caller. Java's has no lines and
+//! only compiled methods: the others show as `Interpreter`, and their time goes to the nearest
+//! compiled caller. Node's has the line on which each function starts.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::elf::{MAX_SECTION_BYTES, open_regular};
@@ -13,6 +17,7 @@ use crate::{Frame, Language, Locate, ownership};
 
 /// A file's time comes from a clock that lags by up to one tick.
 const TICK: Duration = Duration::from_millis(10);
+/// Without the first, callers can be skipped, which cannot always be detected.
 /// Without the last, the map lacks code that Java has freed, and other code may be in its place.
 const JAVA_FLAGS: &str = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions \
     -XX:+DumpPerfMapAtExit -XX:-MethodFlushing";
@@ -23,6 +28,9 @@ const FREED: &str = "Java's perf map lacks some code that ran, so some methods m
     or a wrong one. Add -XX:-MethodFlushing to the java command.";
 const INTERPRETED: &str = "JavaScript functions that Node had not yet compiled have no names. \
     Add --interpreted-frames-native-stack to the node command.";
+const LOST: &str = "The program wrote a perf map in /tmp, but it could not be read afterwards, so \
+    the code that it compiled has no names. The map must still be there when the job ends, belong \
+    to the job's user, and not be a link.";
 
 /// One run of a program, which may compile code.
 pub struct Program {
@@ -30,6 +38,8 @@ pub struct Program {
     pub started: SystemTime,
     /// Known once it maps Java's or Node's runtime.
     pub language: Option<Language>,
+    /// It opened its map for writing, so it needs no more flags.
+    pub wrote_map: bool,
     /// How many samples reached code outside any file.
     pub samples: u64,
     /// How many of those led on to something that is not a frame.
@@ -45,13 +55,15 @@ struct Map {
 
 impl Program {
     /// A frame for each of the sorted addresses that the map names, and what to tell the user.
+    /// `users` are those that the job changed to.
     pub fn name(
         &self,
         addresses: &[u64],
         is_caller: impl Fn(u64) -> bool,
+        users: &BTreeSet<u32>,
         locate: Locate,
     ) -> (Vec<Option<Frame>>, Option<String>) {
-        let Some(map) = self.map(addresses, locate) else {
+        let Some(map) = self.map(addresses, users, locate) else {
             return (vec![None; addresses.len()], self.without_map());
         };
         // An innermost frame may be the vDSO's, which is in no file and no map.
@@ -66,8 +78,12 @@ impl Program {
         (map.frames, note.map(String::from))
     }
 
-    fn map(&self, addresses: &[u64], locate: Locate) -> Option<Map> {
-        let file = open_own(&locate(Path::new(&format!("/tmp/perf-{}.map", self.pid)))?)?;
+    pub fn map_path(&self) -> PathBuf {
+        format!("/tmp/perf-{}.map", self.pid).into()
+    }
+
+    fn map(&self, addresses: &[u64], users: &BTreeSet<u32>, locate: Locate) -> Option<Map> {
+        let file = open_own(&locate(&self.map_path())?, users)?;
         // An earlier process with the same id may have left it.
         let is_fresh = file.metadata().ok()?.modified().ok()?.checked_add(TICK)? >= self.started;
         let lines = BufReader::new(file.take(MAX_SECTION_BYTES));
@@ -76,9 +92,10 @@ impl Program {
 
     fn without_map(&self) -> Option<String> {
         Some(match self.language? {
+            _ if self.wrote_map => LOST.into(),
             Language::Java => format!(
-                "Java left no perf map, so its methods have no names. Add {JAVA_FLAGS} to the java \
-                 command (JDK 17 or later). Java writes the map when it exits, unless it is killed."
+                "Java wrote no perf map, so its methods have no names. It writes one as it exits, if \
+                 it is not killed and its command has {JAVA_FLAGS} (JDK 17 or later)."
             ),
             _ => format!(
                 "Node left no perf map, so JavaScript functions have no names. Add {NODE_FLAGS} to \
@@ -88,14 +105,16 @@ impl Program {
     }
 }
 
-/// Anyone can put a file in /tmp, so a map counts only if it is ours and not a link to another file.
-fn open_own(path: &Path) -> Option<File> {
+/// Anyone can put a file in /tmp, so a map counts only if it is not a link to another file, and
+/// belongs to us or to one of `users`.
+fn open_own(path: &Path, users: &BTreeSet<u32>) -> Option<File> {
     let file = open_regular(path)?;
     let (opened, named) = (file.metadata().ok()?, path.symlink_metadata().ok()?);
     let is_linked =
         (opened.dev(), opened.ino()) != (named.dev(), named.ino()) || opened.nlink() != 1;
     // SAFETY: it takes nothing, and cannot fail.
-    (!is_linked && opened.uid() == unsafe { libc::geteuid() }).then_some(file)
+    let is_ours = opened.uid() == unsafe { libc::geteuid() } || users.contains(&opened.uid());
+    (!is_linked && is_ours).then_some(file)
 }
 
 fn read(map: impl BufRead, addresses: &[u64], language: Option<Language>) -> Map {
@@ -208,6 +227,7 @@ mod tests {
 
     #[test]
     fn a_link_or_another_users_file_is_not_a_map() {
+        let open_own = |path: &Path| open_own(path, &BTreeSet::from([12345]));
         let folder = tempfile::tempdir().unwrap();
         let [map, soft, hard] = ["map", "soft", "hard"].map(|name| folder.path().join(name));
         std::fs::write(&map, "100 10 name").unwrap();
@@ -219,6 +239,8 @@ mod tests {
         // Only root can give a file away.
         let is_given = std::os::unix::fs::chown(&map, Some(54321), None).is_ok();
         assert_eq!(open_own(&map).is_none(), is_given);
+        let _ = std::os::unix::fs::chown(&map, Some(12345), None);
+        assert!(open_own(&map).is_some());
     }
 
     #[test]

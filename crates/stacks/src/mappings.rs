@@ -13,6 +13,8 @@ pub struct Mapping {
     pub offset: u64,
     /// As the program names it.
     pub path: PathBuf,
+    /// The link through which it was run, if it is a program and has another name there.
+    pub run_as: Option<PathBuf>,
     /// 0 if unknown.
     pub inode: u64,
     /// A time at which it was mapped. A file that has changed since is not read.

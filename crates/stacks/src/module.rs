@@ -48,6 +48,8 @@ fn is_mapped_file(file: &Metadata, mapping: &Mapping) -> bool {
 pub struct Module {
     /// As the program names it.
     pub path: PathBuf,
+    /// What its frames show. Debian's `redis-server` is a link to `redis-check-rdb`.
+    pub shown: PathBuf,
     /// `None` if the file is gone, replaced or malformed.
     pub contents: Option<Contents>,
 }
@@ -147,7 +149,7 @@ impl Contents {
 #[derive(Default)]
 pub struct Modules {
     pub all: Vec<Module>,
-    ids: FxHashMap<(PathBuf, Option<Stamp>), u32>,
+    ids: FxHashMap<([PathBuf; 2], Option<Stamp>), u32>,
 }
 
 impl Modules {
@@ -156,14 +158,20 @@ impl Modules {
             let metadata = host.metadata().ok()?;
             is_mapped_file(&metadata, mapping).then(|| (host, Stamp::of(&metadata)))
         });
-        let key = (mapping.path.clone(), found.as_ref().map(|found| found.1));
+        let shown = mapping.run_as.as_ref().unwrap_or(&mapping.path);
+        let paths = [mapping.path.clone(), shown.clone()];
+        let key = (paths.clone(), found.as_ref().map(|found| found.1));
         *self.ids.entry(key).or_insert_with(|| {
             let keep_open = self.all.len() < MAX_OPEN;
             let contents = contained(|| {
                 found.and_then(|(host, stamp)| Contents::read(host, stamp, keep_open))
             });
-            let path = mapping.path.clone();
-            self.all.push(Module { path, contents });
+            let [path, shown] = paths;
+            self.all.push(Module {
+                path,
+                shown,
+                contents,
+            });
             self.all.len() as u32 - 1
         })
     }

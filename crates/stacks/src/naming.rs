@@ -1,4 +1,12 @@
 //! Names the addresses that stacks pass through in one module.
+//!
+//! With debug information a frame has its function, file and line, and the functions that were
+//! inlined into it. With symbols alone, an inlined function counts as its caller. With neither, only
+//! exported functions have names, and any other frame is the file and an address that `addr2line`
+//! takes. `.dwo` files are not read.
+//!
+//! A statically linked C library is told from the user's code by its lack of debug information. In
+//! a static program that has none at all, some of the library's functions count as the user's.
 
 use crate::elf::Elf;
 use crate::module::Module;
@@ -43,7 +51,7 @@ pub fn name(module: &Module, addresses: &[u64], locate: Locate) -> Vec<Vec<Frame
             }]
         });
         for frame in &mut frames {
-            frame.module = path.to_string();
+            frame.module = module.shown.to_string_lossy().into();
             if frame.name.is_empty() {
                 frame.address = address;
             }

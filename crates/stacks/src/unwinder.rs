@@ -1,7 +1,13 @@
 //! Follows processes, reduces their samples to stacks of places, and names those at the end.
+//!
+//! Native code is unwound by its own unwind tables, so it needs no frame pointers. A stack ends
+//! early at a signal handler, where Go calls C, and at a file that was deleted or changed before the
+//! recording ended. A function that ends by jumping to another, as compilers arrange at `-O2`, is
+//! not on the stack.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::path::Path;
 use std::time::SystemTime;
 
 use framehop::x86_64::CacheX86_64;
@@ -49,6 +55,8 @@ struct Process {
 pub struct Unwinder {
     processes: FxHashMap<u32, Process>,
     programs: Vec<Program>,
+    /// The users that the job's processes have changed to.
+    users: BTreeSet<u32>,
     modules: Modules,
     interpreters: Interpreters,
     cache: CacheX86_64,
@@ -66,6 +74,7 @@ impl Unwinder {
             pid,
             started,
             language: None,
+            wrote_map: false,
             samples: 0,
             broken: 0,
         });
@@ -81,6 +90,19 @@ impl Unwinder {
     pub fn fork(&mut self, parent: u32, child: u32) {
         let copy = self.processes.get(&parent).cloned().unwrap_or_default();
         self.processes.insert(child, copy);
+    }
+
+    /// A process has changed its user, who will own its perf map.
+    pub fn became_user(&mut self, user: u32) {
+        self.users.insert(user);
+    }
+
+    /// A process has opened a file for writing, which may be its perf map.
+    pub fn opened_to_write(&mut self, process: u32, path: &Path) {
+        if let Some(id) = self.processes.get(&process).and_then(|each| each.program) {
+            let program = &mut self.programs[id as usize];
+            program.wrote_map |= path == program.map_path();
+        }
     }
 
     /// A process has no more samples.
@@ -228,7 +250,7 @@ impl Unwinder {
                 Owner::Program(id) => {
                     let program = &self.programs[id as usize];
                     let is_caller = |address| callers.contains(&Place(owner, address));
-                    let (frames, note) = program.name(&addresses, is_caller, locate);
+                    let (frames, note) = program.name(&addresses, is_caller, &self.users, locate);
                     notes.extend(note);
                     frames
                         .into_iter()

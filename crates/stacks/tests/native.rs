@@ -69,6 +69,7 @@ impl Run {
                 end: hex(end),
                 offset: hex(words[2]),
                 path: words[5].into(),
+                run_as: None,
                 inode: fs::metadata(words[5]).unwrap().ino(),
                 at: SystemTime::now(),
             });

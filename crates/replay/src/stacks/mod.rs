@@ -1,4 +1,10 @@
 //! Prices a profile's sampled stacks, in one pass with no simulation.
+//!
+//! A syscall, a mapping, a fork or a clock read belongs to the stack that made it. Zeroing and
+//! adding pages belong to the stacks that first touched pages. Paging, and cache and TLB misses,
+//! belong to those that used a page again after too long. In a guest, waking a vCPU belongs to the
+//! calls that slept, in equal parts for each kind of sleep, and notifying the network device to
+//! the calls that sent, by their packets.
 
 mod events;
 mod strata;

@@ -1,4 +1,10 @@
 //! Names the Python frames that the interposer copied, and says where they go among the native ones.
+//!
+//! A version that is not known, a pre-release and a free-threaded build give native frames only,
+//! with a note. An interpreter that does not export its symbols, such as a fully static one, is not
+//! noticed, and so gets no note. A sample keeps its innermost 256 Python frames at most, and fewer if
+//! their names and line tables exceed 16 KiB. A frame that is several hundred lines into one
+//! function may therefore have no line.
 
 mod lines;
 mod own;

@@ -2,6 +2,11 @@
 
 The user namespace maps one user and one group, the image's, to our own. That needs no subordinate
 ids, and gives root and an ordinary user the same container.
+
+Each run starts from a clean writable layer. The program shares the host's network and process list,
+so it is not process 1. It has its own /dev and /tmp, a read-only /sys, and the host's `hosts` and
+`resolv.conf`. Every file of the image seems to belong to the image's user. Even when root runs the
+job, other users' files in a volume give only the access that their modes give.
 """
 
 import errno
@@ -15,6 +20,7 @@ from typing import Any
 from enclavelab.processes.containers import identities
 from enclavelab.processes.copies import mounting
 from enclavelab.processes.copies.mounting import BIND, RECURSIVE, mount
+from enclavelab.processes.perf_maps import keep_perf_maps
 
 _ROOT = "root"
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
@@ -27,7 +33,6 @@ _DEVICE_LINKS = {
 }
 # The machine's own root could change the machine through these.
 _READ_ONLY = ("/sys", "/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
-_MOST_MAP_BYTES = 512 << 20
 
 
 class Container:
@@ -87,15 +92,8 @@ class Container:
 
     def keep_perf_maps(self) -> None:
         """In the supervisor, once nothing is left that could change the layer."""
-        kept, written = self._plan["perf_maps"], Path(self._plan["layer"], "upper", "tmp")
-        with suppress(OSError):
-            if not kept or written.is_symlink():
-                return
-            for path in written.glob("perf-*.map"):
-                if path.is_file() and not path.is_symlink():
-                    os.makedirs(kept, 0o700, exist_ok=True)
-                    with path.open("rb") as source, open(Path(kept, path.name), "xb") as copy:
-                        os.sendfile(copy.fileno(), source.fileno(), 0, _MOST_MAP_BYTES)
+        if kept := self._plan["perf_maps"]:
+            keep_perf_maps(Path(self._plan["layer"], "upper", "tmp"), kept)
 
 
 def _overlay(tree: str) -> None:

@@ -8,16 +8,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from enclavelab.jobs import Job, Launch
+from enclavelab.processes.copies.copy import in_place
 
 
 @contextmanager
 def locating(job: Job, launch: Launch) -> Iterator[tuple[Launch, Callable[[str], str] | None]]:
-    """Yield how to launch `job`, and what finds its paths here if it runs in an image.
+    """Yield how to launch `job`, and what finds its paths here if it runs in an image or on a copy.
 
-    What a job writes in an image is thrown away as it ends, so its perf maps are set aside.
+    What a job writes there is thrown away as it ends, so its perf maps are set aside.
     """
     root = job.root()
-    if not root.is_image:
+    if not (root.is_image or (launch.on_copy and not in_place())):
         yield launch, None
         return
     maps = os.path.join(tempfile.gettempdir(), f"enclavelab-maps-{os.urandom(8).hex()}")
