@@ -215,3 +215,17 @@ def test_a_batch_job_has_no_capacity():
     assert Goal.parse("50k", "20ms") == Goal(50_000, 0.02)
     with pytest.raises(BadInput, match="no load"):
         advise(Job(target={"command": ["true"]}), rate=100)
+
+
+@pytest.mark.parametrize("rate", [5_000, 5_000_000])
+def test_findings_are_judged_at_the_rate_that_a_replica_serves(rate):
+    """A guest that never rests at its peak halts between requests at a lower rate."""
+    profile, settings = stored("memcached"), resolve_settings(platform="tdx", cores=2)
+    advice = advise(profile, settings, rate=rate)
+    need = advice.capacity.high.need
+    expected = predict(profile, settings, rate=rate / need.replicas)
+    assert advice.prediction.findings == expected.findings
+    assert advice.prediction.server.latency == expected.server.latency
+    if rate == 5_000:
+        (finding,) = (each for each in advice.findings if each.id == "halt-polling")
+        assert finding.gain.p50_ratio < 0.95

@@ -25,8 +25,9 @@ from enclavelab.predict.advice.threads_parameter import threads_parameter
 from enclavelab.predict.prediction import opened, prediction_for, target_of
 from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.profiles.workers import finish, working
-from enclavelab.results import Prediction
-from enclavelab.results.advice import Advice
+from enclavelab.results import Finding, Prediction
+from enclavelab.results.advice import Advice, Choice
+from enclavelab.results.capacity import Capacity
 from enclavelab.results.porting import PortOrShim
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 
@@ -48,7 +49,8 @@ def advise(
 ) -> Advice:
     """Compare the technologies, and choose the settings for the machine of `settings`.
 
-    A `rate` in operations a second, a `p99_seconds` or both ask for a server's capacity.
+    A `rate` in operations a second, a `p99_seconds` or both ask for a server's capacity. The
+    findings and the prediction's latency are then for the rate that one replica would serve.
     `load_threads` puts that many client threads on the same cores. A job with a threads parameter
     is recorded at each of its values, and `keep_profile` keeps the default's, the only one that
     works on the real files. `sensitive`, or the `ecalls` of a job, asks "port or shim?".
@@ -104,8 +106,32 @@ def advise(
         elif goal.asked:
             needed = capacity(search, prediction, goal, advice.best_secure.edmm)
             advice = advice.model_copy(update={"capacity": needed})
+            if rate := _rate_of_a_replica(needed):
+                # The replays are kept, so this only simulates that rate.
+                paced = prediction_for(profile, target, progress, rate=rate)
+                paced = paced.model_copy(update={"warnings": prediction.warnings})
+                findings = _findings(search, paced, advice.best, advice.best_secure)
+                advice = advice.model_copy(update={"prediction": paced, "findings": findings})
         rows = alternatives(search, advice, on_technologies(settings, elsewhere), goal)
         return advice.model_copy(update={"alternatives": rows, **vars(goal)})
+
+
+def _rate_of_a_replica(needed: Capacity) -> float | None:
+    """In the plan that machines are ordered by. A lightly loaded server has findings of its own."""
+    need = needed.high.need or needed.enclave.need
+    return need.rate / need.replicas if need else needed.rate
+
+
+def _findings(
+    search: Search, prediction: Prediction, best: Choice, secure: Choice
+) -> list[Finding]:
+    """Those that the keys of the two choices leave, in words that agree with the best."""
+    profile, settings = search.base.profile, search.settings
+    return [
+        explaining.reconciled(each, best, settings)
+        for each in prediction.findings
+        if not all(explaining.is_resolved(each, c, profile, settings) for c in (best, secure))
+    ]
 
 
 def _without_throughput(advice: Advice) -> Advice:
@@ -164,12 +190,7 @@ def _advice(
     fewer = search.map("Trying responders", partial(explaining.fewer_responders, search), risky)
     kind, share = explaining.bound(prediction)
     settings, progress = search.settings, search.progress
-    secure, profile = next(choice for choice in ranked if choice.secure), search.base.profile
-    findings = [
-        explaining.reconciled(each, ranked[0], settings)
-        for each in prediction.findings
-        if not all(explaining.is_resolved(each, c, profile, settings) for c in (ranked[0], secure))
-    ]
+    secure = next(choice for choice in ranked if choice.secure)
     return Advice(
         machine=prediction.machine,
         settings=settings,
@@ -178,7 +199,7 @@ def _advice(
         verdict_for=prediction.verdict_for,
         check_command=prediction.check_command,
         prediction=prediction,
-        findings=findings,
+        findings=_findings(search, prediction, ranked[0], secure),
         bound=kind,
         bound_share=share,
         load_threads=search.load_threads,
