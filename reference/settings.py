@@ -75,7 +75,9 @@ def _choices(page: Page) -> None:
     page.text(
         "`--host` says what the enclave's machine is. That decides the constant "
         "[`clock_fast_path`](platforms.md#constants): whether Gramine can read the clock without "
-        "leaving the enclave."
+        "leaving the enclave. `--set` wins over the host. With neither, the platform file's value "
+        'counts. In a job file, a parameter with `setting = "host"` names the host. A confidential '
+        "VM has its own clock."
     )
     reads = {True: "Stays inside", False: "Leaves the enclave"}
     rows = (
