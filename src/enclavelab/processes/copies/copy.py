@@ -1,10 +1,4 @@
-"""Making a copy, and starting processes in it.
-
-The copy is an overlay in a namespace, so a file is copied only when it is opened for writing, to
-$TMPDIR or else /var/tmp. Disks, and the UNIX sockets and named pipes of programs outside the job,
-cannot be reached from it. Unless root makes it, other users' files seem to be nobody's, and setuid
-programs gain nothing. `survey.py` says which files can be changed and which folders renamed.
-"""
+"""Making a copy, and starting processes in it."""
 
 import os
 import subprocess
