@@ -1,20 +1,24 @@
-"""`make check-package`: install the last commit in each way, and use it as a new user would.
+"""`make check-package`: install what `make dist` built in each way that docs/install.md shows.
 
-It compiles the Rust parts three times and needs a package index, so pytest does not run it.
+Each installation is outside the checkout, and is used as a new user would. The whole check needs a
+package index and compiles the Rust parts again, so pytest does not run it. CI runs `--quick`
+(`make check-wheel`), which only installs the wheel with pip.
 """
 
 import json
 import os
-import shlex
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from installing import FROM_SOURCE, FROM_WHEEL
 from support import ROOT
 from users import AS_NOBODY, python_for_nobody
+from wheel_audit import audit
 
 JOB = """
 [target]
@@ -23,92 +27,133 @@ command = ["dd", "if=/dev/zero", "of=/dev/null", "bs={block}", "count=2000", "st
 [parameters]
 block = [512, 4096]
 """
-COMMANDS = {
+# The kind of result that each command gives. The first three use every compiled file.
+MAIN = {
+    "check job.toml": "check",
     "predict job.toml": "prediction",
-    "run --runs 2 job.toml": "measurement",
     "bench gauge/btree --quick": "measurement",
+}
+OTHERS = {
+    "run --runs 2 job.toml": "measurement",
     "tune job.toml --budget 2 --rounds 3": "study",
     "simulate --design ex-l --workers 4": "simulation",
 }
 # A command for each extra. Its last word is what it makes.
-EXTRAS = {"cluster": "certificates keys", "report": "report predict.json -o page.html"}
+EXTRAS = ("certificates keys", "report predict.json -o page.html")
+COMPILER = re.compile(r"(.*-)?(cc|c89|c99|gcc|[cg]\+\+|clang|as|ld|cargo|rustc|rustup)\b.*")
 
 
-@dataclass(frozen=True)
 class Installation:
-    """A virtual environment. If root made it, its user is one who cannot write to it."""
+    """A folder to install in. If root made it, its user is one who cannot write to it."""
 
-    folder: Path
+    def __init__(self, tools: Path) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="an installation ", dir=tools.parent))
+        self.folder.chmod(0o755)
+        self.path = f"{self.folder}/venv/bin:{self.folder}/bin:{tools}"
+        for file in (ROOT / "dist").iterdir():
+            shutil.copy(file, self.folder)
 
-    def install(self, requirement: str) -> None:
-        print(f"pip install {shlex.quote(requirement)}", flush=True)
-        pip = [self.folder / "bin/python", "-m", "pip", "--quiet", "--quiet"]
-        subprocess.run([*pip, "uninstall", "--yes", "enclavelab"], check=True)
-        subprocess.run([*pip, "install", requirement], check=True)
+    def install(self, commands: str, *, with_compilers: bool = False) -> None:
+        print(commands.strip(), flush=True)
+        env = os.environ | {"PATH": self.path + f":{os.environ['PATH']}" * with_compilers}
+        env |= dict.fromkeys(("PIPX_HOME", "UV_TOOL_DIR"), f"{self.folder}/tools")
+        env |= dict.fromkeys(("PIPX_BIN_DIR", "UV_TOOL_BIN_DIR"), f"{self.folder}/bin")
+        env |= {"PIPX_MAN_DIR": f"{self.folder}/man", "UV_PYTHON": "python3"}
+        _run(["sh", "-ec", commands], cwd=self.folder, env=env)
 
-    def run(self, command: str, home: Path, status: int = 0) -> subprocess.CompletedProcess[str]:
-        print(f"  enclavelab {command}", flush=True)
-        done = subprocess.run(
-            [self.folder / "bin/enclavelab", *command.split()],
-            cwd=home,
-            env={"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(home)},
-            capture_output=True,
-            text=True,
-            **(AS_NOBODY if os.geteuid() == 0 else {}),
-        )
-        assert done.returncode == status, done.stderr
-        return done
-
-    def use(self, *, has_extras: bool) -> list[str]:
-        """Run every command in a new home. Returns the install commands that were suggested."""
-        home = Path(tempfile.mkdtemp(prefix="a home ", dir=self.folder.parent))
+    def use(self, commands: dict[str, str], *, has_extras: bool = True) -> None:
+        """Run the commands, then those of the extras. Without extras, add each as it says."""
+        home = Path(tempfile.mkdtemp(prefix="a home ", dir=self.folder))
         home.chmod(0o777)
         (home / "job.toml").write_text(JOB)
-        for command, kind in COMMANDS.items():
+        for command, kind in commands.items():
             name = command.split()[0]
-            self.run(f"{command} --json {name}.json", home)
+            self._enclavelab(f"{command} --json {name}.json", home)
             assert json.loads((home / f"{name}.json").read_text())["kind"] == kind
-        assert json.loads(self.run("schema job", home).stdout)["required"] == ["target"]
-        suggested = []
-        for extra, command in EXTRAS.items():
-            done = self.run(command, home, status=0 if has_extras else 2)
-            assert (home / command.split()[-1]).exists() == has_extras
+        for command in EXTRAS:
             if not has_extras:
-                suggested.append(done.stderr.partition("Run: ")[2])
-                assert f"enclavelab[{extra}]" in suggested[-1], done.stderr
-        return suggested
+                self.install(self._enclavelab(command, home, status=2).partition("Run: ")[2])
+            self._enclavelab(command, home)
+            assert (home / command.split()[-1]).exists()
+
+    def _enclavelab(self, command: str, home: Path, status: int = 0) -> str:
+        print(f"  enclavelab {command}", flush=True)
+        env = {"PATH": self.path, "LANG": "C.UTF-8", "HOME": str(home)}
+        env["PYTHONPYCACHEPREFIX"] = str(self.folder.parent / "bytecode")
+        user = AS_NOBODY if os.geteuid() == 0 else {}
+        return _run(["enclavelab", *command.split()], status, cwd=home, env=env, **user)
 
 
-def check(top: Path) -> None:
-    clone, built = top / "the source", top / "dist"
-    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
-    print("Building the source archive, and the wheel from it", flush=True)
-    build = [sys.executable, "-m", "build", "--quiet", "--no-isolation", "--outdir", built, clone]
-    subprocess.run(build, check=True)
-    (wheel,) = built.glob("*-cp311-abi3-linux_x86_64.whl")
-    (archive,) = built.glob("*.tar.gz")
+def _run(command: list, status: int = 0, **options) -> str:
+    done = subprocess.run(command, input="", capture_output=True, text=True, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stderr
 
+
+def tools_without_compilers(folder: Path) -> Path:
     python = python_for_nobody() if os.geteuid() == 0 else sys.executable
     assert python, "Install a Python that an ordinary user can run."
-    installation = Installation(top / "the environment")
-    subprocess.run([python, "-m", "venv", installation.folder], check=True)
+    folder.mkdir()
+    (folder / "python3").symlink_to(Path(python).resolve())
+    for program in (*Path("/usr/bin").iterdir(), *Path("/bin").iterdir()):
+        link = folder / program.name
+        if not (COMPILER.fullmatch(link.name) or link.is_symlink()):
+            link.symlink_to(program)
+    return folder
 
-    for source in (wheel, archive):
-        installation.install(str(source))
-        suggested = installation.use(has_extras=False)
-    # Only the first, so that [all] still has something to bring.
-    print(suggested[0].strip(), flush=True)
-    subprocess.run([*shlex.split(suggested[0]), "--quiet"], check=True)
-    url = f"git+file://localhost{quote(str(clone))}"  # pip 23 refuses a URL without a host
-    for requirement in (f"enclavelab[all] @ {url}", f"{wheel}[all]"):
-        installation.install(requirement)
-        installation.use(has_extras=True)
-    print("Every installation works.")
+
+def add_pipx_and_uv(tools: Path) -> None:
+    venv = tools.with_name("installers")
+    _run([tools / "python3", "-m", "venv", venv])
+    _run([venv / "bin/pip", "install", "pipx", "uv"])
+    for name in ("pipx", "uv"):
+        (tools / name).unlink(missing_ok=True)
+        (tools / name).symlink_to(venv / "bin" / name)
+
+
+def compile_the_bundled_port(wheel: Path) -> None:
+    print("Compiling the SDK port's kernels from the wheel", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.unpack_archive(wheel, folder, "zip")
+        makefile = "enclavelab/bundled/ports/sgx-sdk/Makefile"
+        _run(["make", "-f", makefile, f"CARGO_TARGET_DIR={folder}/target", "kernels.a"], cwd=folder)
+
+
+def check(top: Path, *, quick: bool) -> None:
+    (wheel,) = (ROOT / "dist").glob("*.whl")
+    audit(wheel)
+    tools = tools_without_compilers(top / "no compilers")
+    (top / "bytecode").mkdir()
+    (top / "bytecode").chmod(0o777)
+    os.environ["PIP_COMPILE"] = "false"  # what is imported is compiled into that folder
+    if quick:
+        os.environ["PIP_CONSTRAINT"] = (ROOT / "requirements.lock").as_uri()
+        installation = Installation(tools)
+        installation.install(FROM_WHEEL["pip"])
+        installation.use(MAIN)
+        return
+
+    compile_the_bundled_port(wheel)
+    add_pipx_and_uv(tools)
+    whole = {}
+    for installer, commands in FROM_WHEEL.items():
+        whole[installer], bare = Installation(tools), Installation(tools)
+        whole[installer].install(commands)
+        whole[installer].use(MAIN)
+        bare.install(commands.replace("[all]", ""))
+        bare.use(MAIN | OTHERS if installer == "pip" else MAIN, has_extras=False)
+
+    os.environ.setdefault("CARGO_TARGET_DIR", f"{top}/target")
+    for commands in FROM_SOURCE:
+        whole["pip"].install("pip uninstall --yes enclavelab")
+        commands = commands.replace("/path/to/enclavelab", quote(str(ROOT)))
+        whole["pip"].install(commands, with_compilers=True)
+        whole["pip"].use(MAIN)
 
 
 if __name__ == "__main__":
     os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="enclavelab package ") as folder:
-        Path(folder).chmod(0o755)
-        os.environ.setdefault("CARGO_TARGET_DIR", f"{folder}/target")
-        check(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="enclavelab package ") as temporary:
+        Path(temporary).chmod(0o755)
+        check(Path(temporary), quick=sys.argv[1:] == ["--quick"])
+    print("Every installation works.")

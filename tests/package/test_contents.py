@@ -25,7 +25,7 @@ def files_in(folder):
 
 
 def setuptools(folder, *arguments):
-    command = [sys.executable, "-c", "import setuptools; setuptools.setup()", "--quiet", *arguments]
+    command = [sys.executable, "setup.py", "--quiet", *arguments]
     subprocess.run(command, cwd=folder, check=True)
 
 
@@ -56,11 +56,28 @@ def test_the_source_archive_has_every_file(tracked, unpacked):
     assert tracked - files_in(unpacked) == set()
 
 
-def test_the_wheel_gets_every_file_of_the_package(tracked, unpacked, tmp_path):
-    setuptools(unpacked, "build_py", "--build-lib", tmp_path)
+@pytest.fixture(scope="module")
+def built(unpacked, tmp_path_factory):
+    """All that a wheel holds but its compiled files."""
+    folder = tmp_path_factory.mktemp("wheel")
+    (folder / "enclavelab").mkdir()
+    (folder / "enclavelab/left_by_an_earlier_build.py").touch()
+    setuptools(unpacked, "build_py", "--build-lib", folder)
+    return folder
+
+
+def test_the_wheel_gets_every_file_of_the_package_and_the_bundle(tracked, built):
     wanted = {name.removeprefix("src/") for name in tracked if name.startswith("src/")}
     assert "enclavelab/py.typed" in wanted
-    assert files_in(tmp_path) == wanted
+    bundled = ("README.md", "docs/", "examples/", "ports/", "crates/", "Cargo.")
+    wanted |= {f"enclavelab/bundled/{name}" for name in tracked if name.startswith(bundled)}
+    assert files_in(built) == wanted
+
+
+def test_an_installed_package_looks_in_its_own_bundle(built):
+    code = "from enclavelab.core.installation import bundled_folder; print(bundled_folder())"
+    said = subprocess.check_output([sys.executable, "-Bc", code], cwd=built, text=True)
+    assert Path(said.strip()) == built.resolve() / "enclavelab/bundled"
 
 
 def test_every_imported_library_is_declared():
