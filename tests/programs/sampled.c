@@ -115,6 +115,7 @@ KEPT void places(char *program) {
 
     if (fork() == 0) {
         in_child();
+        for (long round = 0; round < 2000000; round++) sink += round; // A tick follows a long gap.
         execl(program, program, "again", NULL);
         _exit(1);
     }

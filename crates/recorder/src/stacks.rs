@@ -111,7 +111,10 @@ impl Stacks {
             let (stack, weight) = (self.stack_at(process, place)?, weight as f64);
             Some(Sample { stack, weight, of })
         };
-        let mut samples: Vec<_> = waiting.announced.drain(..).filter_map(sample).collect();
+        // An `exec` or an exit is sampled beforehand, so a tick may come between it and its sample.
+        let is_due = |each: &mut [u64; 3]| number < note::FIRST || each[2] as u32 == note::CLOCK;
+        let due = waiting.announced.extract_if(.., is_due);
+        let mut samples: Vec<_> = due.filter_map(sample).collect();
         let is_call = |sample: &Sample| matches!(sample.of, Sampled::Call);
         let call = samples.iter().copied().rfind(is_call);
         samples.retain(|sample| !is_call(sample));
