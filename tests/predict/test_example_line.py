@@ -27,7 +27,7 @@ def test_changing_the_line_on_the_screen_gives_its_gain_on_the_emulator(tmp_path
     job = Job(target=Target(command=[sys.executable, "-S", str(EXAMPLE), ORDERS], timeout=60))
     profile = record(job, tmp_path / "orders.profile")
     screen = enclavelab("predict", "--profile", profile.path).stdout
-    number = int(re.search(r"Where .* is in spent \(orders\.py:(\d+)\)", screen)[1])
+    number = int(re.search(r"Where .* is in .*spent \(orders\.py:(\d+)\)", screen)[1])
     lines = EXAMPLE.read_text().splitlines()
     assert "database.execute(query, (customer,))" in lines[number - 1]
 

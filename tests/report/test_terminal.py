@@ -26,10 +26,11 @@ def words(shown, verbose=False):
 def test_detail_is_for_a_page_or_a_verbose_screen_and_what_is_brief_is_not_for_a_page():
     columns = ["Name", Column("Time (ms)", "time"), *detail_columns("Runs"), Column("", "mark")]
     rows = [["a", Worded(1500, "1.5s"), 3, "*"], ["b", Worded(2, "2ms"), 4, "!"]]
-    table = Table("t", "Times", columns, rows, first_rows=1)
+    table = Table("t", "Times", columns, rows)
     more = Notes("More", [Note("Also", "this")], detail=True)
     view = View("", "", "", [], [Notes("", [Note("Short", "form")], brief=True), table, more])
-    assert words(view) == [["Short", "form"], ["Name", "time", "mark"], ["a", "1.5s", "*"]]
+    assert words(view)[:3] == [["Short", "form"], ["Name", "time", "mark"], ["a", "1.5s", "*"]]
+    assert words(view)[3:] == [["b", "2ms", "!"]]
     assert words(view, verbose=True)[2:] == [
         ["a", "1.5s", "3", "*"],
         ["b", "2ms", "4", "!"],

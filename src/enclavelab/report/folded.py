@@ -22,7 +22,11 @@ def write_folded(prediction: Prediction, destination: Path | str) -> None:
 
 
 def folded_text(prediction: Prediction) -> str:
-    """'outer;inner added_microseconds' for each stack that adds any. Viewers take no savings."""
+    """'outer;inner added_microseconds' for each stack that adds any. Viewers take no savings.
+
+    Stacks that differ only in their line numbers share a line. In a name, a semicolon becomes a
+    colon, and a control character is spelled out.
+    """
     if prediction.stacks is None or not prediction.stacks.samples:
         raise BadInput(
             "--folded writes call stacks, and this profile has none.",

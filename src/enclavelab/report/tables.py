@@ -49,8 +49,6 @@ class Table(Block):
     caption: str = ""
     flush: bool = False
     """A screen does not indent its rows."""
-    first_rows: int | None = None
-    """The rows after these are detail."""
 
     def described(self) -> list[Column]:
         return [Column(each, each) if isinstance(each, str) else each for each in self.columns]

@@ -41,7 +41,7 @@ def show(shown: View | Sequence[Shown], verbose: bool = False) -> None:
 
 
 def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
-    """With `verbose`, the notes, tables, rows and columns that are marked as detail too."""
+    """With `verbose`, the notes, tables and columns that are marked as detail too."""
     if isinstance(shown, View) and shown.short and not verbose:
         whole = len(screen(shown, verbose=True))
         fitting = (
@@ -53,8 +53,6 @@ def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
     if isinstance(shown, View) and shown.verdict:
         lines[:0] = [*_note(shown.verdict), *([Text()] if lines else [])]
     for block in shown.blocks if isinstance(shown, View) else shown:
-        if isinstance(block, Table) and not verbose:
-            block = replace(block, rows=block.rows[: block.first_rows])
         if (
             not isinstance(block, Notes | Table)
             or is_empty(block)

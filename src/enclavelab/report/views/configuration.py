@@ -79,7 +79,7 @@ def view(configuration: Configuration, here: bool = False) -> View:
 
 
 def conversion(said: list[str]) -> list[Shown]:
-    """What `encrypt` or `decrypt` did, and its notes."""
+    """What a command such as `encrypt` did, and its notes."""
     return [Notes("", [Note(said[0]), *noted("Note", said[1:])], indent=6)]
 
 

@@ -1,7 +1,6 @@
 """A prediction: how much slower, why, and what to do about it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate
 
 from enclavelab.core.units import (
@@ -47,7 +46,6 @@ from enclavelab.results.prediction import Cost, FileCost
 from enclavelab.results.verdict import fails
 
 _MOST_CAUSES = 5
-_MOST_LINES = 3
 _TIMELINE_CAUSES = 3
 # Anything that adds less than this share of the added time is not worth a line.
 _SMALLEST_SHARE = 0.01
@@ -212,7 +210,7 @@ def _causes(prediction: Prediction, causes: list[tuple[str, float]]) -> Iterator
 
 
 def _culprits(prediction: Prediction) -> Iterator[Table]:
-    leaves, least = prediction.settings.technology.has_enclave, _SMALLEST_SHARE * _gross(prediction)
+    leaves = prediction.settings.technology.has_enclave
 
     def table(kind: str, costs: Sequence[Cost], *more: str, caption: str = "") -> Table:
         rows: list[list[Cell | Worded]] = []
@@ -224,16 +222,12 @@ def _culprits(prediction: Prediction) -> Iterator[Table]:
         title = f"Costliest {kind}s"
         columns: list[Column | str] = [Column(kind.title(), title, "path"), *detail_columns(*more)]
         columns += [Column("Calls", "calls"), *["OCALLs"] * leaves, Column(_ADDED, "added")]
-        large = sum(cost.added_cpu_seconds > least for cost in costs[:_MOST_LINES])
-        return Table(f"{kind}s", title, columns, rows, caption, first_rows=large, joined=True)
+        return Table(f"{kind}s", title, columns, rows, caption, joined=True)
 
     caption = "The calls are counted in the native run."
     caption += " An OCALL is a call to the host." if leaves else " Wake-ups are not in this table."
-    functions = functions_table(prediction, _MOST_LINES, least)
-    syscalls = table("syscall", prediction.syscalls, caption=caption)
-    yield functions
-    # A function's line names its main syscall, so a screen has no need of both tables.
-    yield replace(syscalls, first_rows=0) if functions.first_rows else syscalls
+    yield functions_table(prediction)
+    yield table("syscall", prediction.syscalls, caption=caption)
     yield table("file", prediction.files, "Protection")
 
 

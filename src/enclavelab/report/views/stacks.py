@@ -26,8 +26,8 @@ def paths(stacks: Stacks) -> Iterator[tuple[list[Frame], Mapping[str, float]]]:
     yield [event("no stack")], stacks.without_stack
 
 
-def functions_table(prediction: Prediction, most: int, least: float) -> Table:
-    """A screen shows the `most` costliest of the program's own that add over `least` seconds."""
+def functions_table(prediction: Prediction) -> Table:
+    """The program's own come first."""
     functions = sorted(prediction.functions, key=lambda function: not function.own)
     labels = prediction.settings.technology.cause_labels
     rows: list[list[Cell | Worded]] = [
@@ -60,9 +60,8 @@ def functions_table(prediction: Prediction, most: int, least: float) -> Table:
     )
     if any(each.own and not each.file for each in functions):
         caption += " Compiled code has lines only if it is built with -g and not stripped."
-    large = sum(each.own and each.added_cpu_seconds > least for each in functions[:most])
     title = "Costliest functions"
-    return Table("functions", title, columns, rows, caption, first_rows=large, joined=True)
+    return Table("functions", title, columns, rows, caption, joined=True)
 
 
 @dataclass(eq=False)

@@ -28,7 +28,9 @@ def steps(configuration: Configuration, here: bool) -> Iterator[Note]:
         yield Note("Next", more=[*install, *_lines(first)])
         if configuration.trial_command:
             yield _step("Then, to try it without SGX", [configuration.trial_command])
-        if elsewhere:
+        if host := configuration.host_step:
+            yield _step(host.when, host.commands)
+        elif elsewhere:
             yield _step("On a machine with SGX" + " (not this one)" * here, commands[-1:])
     for step in configuration.other_steps:
         lacked = first_few(_missing(step.commands)) if here else ""
