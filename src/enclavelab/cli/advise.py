@@ -13,13 +13,18 @@ def advise(
     flags: options.SettingFlags,
     outputs: Outputs,
     rate: str | None = option(
-        "--rate N", "Find what a server needs for this many operations a second, such as 50k."
+        "--rate N",
+        "Find what a server needs for this many operations a second, such as 50k. They are "
+        "requests if the load counts no operations.",
     ),
     p99: str | None = option(
         "--p99 TIME", "Find what it needs to answer 99 requests in 100 in this time, such as 20ms."
     ),
     load_threads: int = option(
-        "--load-threads N", "Client threads that share the target's cores.", default=0
+        "--load-threads N",
+        "Choose the settings for a machine that also runs this many client threads. The capacity "
+        "and the findings still take the clients to be elsewhere.",
+        default=0,
     ),
     sensitive_bytes: str | None = option(
         "--sensitive-bytes SIZE",
@@ -34,7 +39,15 @@ def advise(
     ecall: list[str] | None = options.ECALL,
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Choose SGX, TDX or SEV-SNP, the settings and the machines."""
+    """Choose SGX, TDX or SEV-SNP, the settings and the machines.
+
+    Every technology is given the same cores, and those of your settings that apply to it. If your
+    platform has no SGX, the rows for SGX use sapphire-rapids. Responders or EDMM that you give with
+    --set, or turn on in a --manifest, stay as they are.
+
+    If the job has a parameter whose name is or ends in 'threads' or 'workers', up to eight of its
+    values are recorded. Only the run with the default value changes your real files.
+    """
     from enclavelab.predict import advice as feature
     from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.advice.porting import Sensitive

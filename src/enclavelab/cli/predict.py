@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class PredictOutputs(Outputs):
     folded: str | None = option(
-        "--folded FILE", "Write each call stack and its added microseconds, for a flame graph."
+        "--folded FILE",
+        "Write each call stack and the microseconds that it adds, for another flame graph viewer. "
+        "'-' is standard output. It replaces only a file that it wrote.",
     )
 
 
@@ -31,17 +33,27 @@ def predict(
     flags: options.SettingFlags,
     outputs: PredictOutputs,
     max_slowdown: str | None = option(
-        "--max-slowdown X", "Exit with status 3 if the estimate is above X, or it would not run."
+        "--max-slowdown X",
+        "Exit with status 3 if the estimate is above X, or the verdict is needs-changes or "
+        "cannot-run.",
     ),
     rate: str | None = option(
-        "--rate N", "Give a server's latency at this many operations a second, such as 50k."
+        "--rate N",
+        "Give a server's latency at this many operations a second, such as 50k. The default is the "
+        "load's own rate if it held itself to one, and otherwise the recorded clients at the peak.",
     ),
     paging: str | None = option(
         "--paging NAMES", "Compare these paging policies, with commas between them, or 'all'."
     ),
     verbose: bool = options.VERBOSE,
 ) -> None:
-    """Predict how much slower a program will be, and why."""
+    """Predict how much slower a program will be, and why.
+
+    With --max-slowdown, a job is first tried as 'check' tries it. That runs it at least twice more,
+    on throw-away copies of your files but with the real network. A verdict of unsure passes, and a
+    line on standard error says so. Nothing is tried with --profile or ENCLAVELAB_IN_PLACE=1, for a
+    job that fails on a copy, or for a runtime that 'check' has no rules for.
+    """
     from enclavelab import predict as feature
     from enclavelab.predict.advice.goal import Goal
     from enclavelab.predict.latency import check_rate

@@ -65,8 +65,8 @@ class Parameter(JobTable):
     env: Variable | None = None
     """A variable of the target that takes its value."""
     setting: Name | None = None
-    """A setting that takes its value, or `calling`, `runtime`, `platform`, `cores` or `epc`.
-    `bench` takes its settings from its own options alone.
+    """A setting that takes its value, or `calling`, `runtime`, `platform`, `host`, `cores` or
+    `epc`. `bench` takes its settings from its own options alone.
     """
     key: Name | None = None
     """A key of the runtime's configuration that takes its value, as with `--key`. Only a real

@@ -1,4 +1,12 @@
-"""A server's latency on both sides: for one load, and against load."""
+"""A server's latency on both sides: for one load, and against load.
+
+At a rate, operations arrive as a Poisson process, whatever the replies do. They share the recorded
+number of connections, and a wait for a free one counts. Without a rate, each recorded client sends
+its next request as soon as it has a reply. Where an operation is several requests, as a database
+transaction is, its latency covers them all and the client's time between them.
+
+The tail comes from the recorded requests. If heavy ones came in runs, they do so at a rate too.
+"""
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.figures import require_rate

@@ -1,4 +1,8 @@
-"""Where in the user's own code a finding happens. If the stacks do not show it, nothing is said."""
+"""Where in the user's own code a finding happens. If the stacks do not show it, nothing is said.
+
+So a finding has no place if a library's own threads make the calls, if the calls are spread over
+many lines, or if it is about the machine and not the code.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass

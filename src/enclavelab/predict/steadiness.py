@@ -1,4 +1,10 @@
-"""How much of a prediction is the chance of one recording."""
+"""How much of a prediction is the chance of one recording.
+
+Only two parts are seen in the recording: the spread of a server's time for each request, and waits
+for storage that are far longer than their like. The others are allowances. A profile of format 1
+has no sums for preemption or storage, so it gets neither those parts nor the warning of a busy
+machine.
+"""
 
 from collections.abc import Iterator
 from math import hypot, sqrt

@@ -105,7 +105,11 @@ def team_ns(
 
 
 class PricedServer:
-    """A server's demand, priced once. Simulating it takes milliseconds and reads no file."""
+    """A server's demand, priced once. Simulating it takes milliseconds and reads no file.
+
+    Make it from a profile and settings, and then call `peak` or `at_rate` as often as you like.
+    The requests a second at a peak are `server.window.requests / peak.seconds`.
+    """
 
     def __init__(
         self,

@@ -1,4 +1,13 @@
-"""The fewest replicas that meet a goal, then the fewest workers in each, then the fewest cores."""
+"""The fewest replicas that meet a goal, then the fewest workers in each, then the fewest cores.
+
+A replica is no larger than the target machine, and each candidate is simulated with requests that
+arrive at random. Worker processes that already overflow the EPC have their paging priced, and each
+such replica gets a machine, unless `epc_replicas` lets more share one.
+
+The high end has every constant at its high end. Its times are then stretched by as much as the
+slowdown's range is widened, and by the doubt about workers beyond those recorded. It also has the
+allowances of `latency_range`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator

@@ -3,6 +3,9 @@
 Two configurations share the platform's constants and the recording, so their slowdown ranges
 overlap far more than the order is in doubt. They are compared at each end of the constants in turn,
 and only the doubts that one has and the other lacks widen the result.
+
+Of the choices that are too close to the fastest to call, the best is a secure one, and then one
+that keeps the given threads. Another may therefore show more than 100% of the best's speed.
 """
 
 from itertools import product

@@ -1,4 +1,10 @@
-"""The search over calling mode, threads, responders and EDMM."""
+"""The search over calling mode, threads, responders and EDMM.
+
+It tries each calling mode that the runtime ships, and threads up to the machine's hardware threads
+or a server's connections. A server that served with one thread is shown with more but never given
+them, since it may have no way to use them. No other count is tried for a mostly serial batch job,
+or for a server with a thread or a process for each connection.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace

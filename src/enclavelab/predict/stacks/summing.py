@@ -1,4 +1,13 @@
-"""From priced stacks to a prediction's functions, and to the stacks that it keeps."""
+"""From priced stacks to a prediction's functions, and to the stacks that it keeps.
+
+Some time belongs to no stack, and is never spread over the functions:
+
+- What slows all code alike, such as interrupts, store bypass and a guest's encrypted memory.
+- What arises between threads, such as responders that poll and waits for a lock.
+- The difference between a server's polls as recorded and at its peak, which can be negative.
+- A guest's faults on mapped files that go to the disk.
+- Events of a kind that was never sampled, and samples whose stack could not be read.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

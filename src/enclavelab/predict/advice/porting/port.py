@@ -1,4 +1,13 @@
-"""What a port costs: the sensitive part's share of the profile, priced as an SDK enclave."""
+"""What a port costs: the sensitive part's share of the profile, priced as an SDK enclave.
+
+The whole profile is replayed as an SDK enclave, and the sensitive part pays its share of each
+cause. The rest runs natively. Memory and paging go by its share of the working set, or of the time
+if that is larger. Interrupts and store bypass go by its share of the user time, and everything else
+by its share of the syscalls. Each ECALL adds its own cost, and a refill that grows with its work.
+
+Left out are switchless ECALLs, start-up, copying an ECALL's arguments, and the outside work pushing
+the sensitive data out of the cache.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass

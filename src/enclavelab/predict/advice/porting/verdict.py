@@ -139,6 +139,10 @@ def _leader(port: Slowdown, shim: Slowdown) -> Side | None:
 def _conditions(
     profile: Profile, settings: Settings, part: Partition, rate: float, flip: Flip | None
 ) -> Iterator[Condition]:
+    """Those of Hasan, Riley and Ponomarev, with this platform's figures in place of their own.
+
+    They cover memory only. A port can win without the first, by keeping its syscalls outside.
+    """
     cache = settings.values["llc_bytes"] * _USABLE_CACHE
     outside = max(partition.working_set_bytes(profile) - part.bytes, 0)
     yield Condition(

@@ -14,7 +14,9 @@ from enclavelab.runtimes.reading.configuration import place, shown
 def with_manifest(settings: Settings, manifest: Manifest) -> tuple[Settings, list[str]]:
     """The settings with the manifest's values, and a sentence for each that was not taken.
 
-    What the user set wins.
+    What the user set wins. A manifest decides the sizes of the enclave and the stack, EDMM,
+    preheating, exitless calls and their responders, pointer checks, and a mocked `sched_yield`.
+    A key that it leaves out has Gramine's default.
     """
     if settings.runtime != "gramine":
         raise BadInput(
@@ -65,7 +67,8 @@ def with_file_kinds(
 ) -> tuple[Settings, list[str]]:
     """With a mount for each of the profile's files that would otherwise be priced as another kind.
 
-    The user's own mounts win, and each that contradicts the manifest gets a sentence.
+    The user's own mounts win, and each that contradicts the manifest gets a sentence. A file that
+    the manifest does not cover is priced as usual.
     """
     rules, model = FileRules(manifest, profile.run.cwd, profile.root), settings.model()
     mounts: dict[str, FileKind] = {}
