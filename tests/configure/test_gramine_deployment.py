@@ -17,6 +17,7 @@ from enclavelab.jobs import Job
 from enclavelab.jobs.root import ImageRoot, ImageUse, Volume
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data.packing import pack
 from enclavelab.runtimes.gramine.deploying import builder, containerfile, orchestration
 from enclavelab.runtimes.gramine.deploying.service import Mount, Service
 from enclavelab.runtimes.gramine.keys import size_bytes
@@ -178,7 +179,12 @@ def test_gsc_gets_what_it_leaves_out_and_nothing_that_it_sets(profile, tmp_path)
 
 def test_the_printed_build_names_the_key_and_every_file_that_it_needs(profile, tmp_path):
     configuration = configure("gramine", profile, directory=tmp_path)
-    *_, make_key, build, start = configuration.other_steps[0].commands
+    *_, make_key, build, packing = configuration.other_steps[0].commands
+    installing, _, start = configuration.other_steps[1].commands
+    assert (packing[1], installing[1]) == ("pack", "app.host/install.py")
+    pack(tmp_path / "app")
+    sent = {"app.compose.yaml", "app.kubernetes.yaml", "contents.json", "install.py"}
+    assert set(os.listdir(tmp_path / "app.host")) == sent
     assert build[build.index("--secret") + 1] == f"id=signing-key,src={make_key[-1]}"
     assert build[build.index("--build-context") + 1] == f"volume1={profile.root.host('/read')}"
     assert all((tmp_path / each[each.index("-f") + 1]).is_file() for each in (build, start))

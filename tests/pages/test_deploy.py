@@ -53,7 +53,7 @@ def test_the_page_can_be_followed(run_page, gramine, service_port, tmp_path, mon
     holders = [
         path for path in out.iterdir() if path.is_file() and key.encode() in path.read_bytes()
     ]
-    assert holders == [out / "app.manifest"]
+    assert holders == []
     assert not (out / "app.manifest").stat().st_mode & 0o077
     assert "insecure__" not in (out / "app.manifest.template").read_text()
     assert (out / "app.key-server.sh").exists()

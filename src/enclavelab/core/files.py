@@ -57,6 +57,12 @@ def write_text(path: Path | str, text: str, *, private: bool = False) -> None:
         file.write(text.encode(errors="backslashreplace"))
 
 
+def blank(path: Path | str) -> None:
+    """Leave an empty file that only its owner can read, and that make takes to be out of date."""
+    write_text(path, "", private=True)
+    os.utime(path, (0, 0))
+
+
 def check_writable(path: Path | str) -> None:
     """Fail now, before long work, if `atomic_write(path)` is bound to."""
     path = Path(path)

@@ -70,6 +70,8 @@ class Configuration(Judged):
     """Whether the last of the next commands needs a machine with SGX."""
     trial_command: list[str] = Field(default_factory=list)
     """A command that may take the place of that one, to try the files without SGX."""
+    host_step: Step | None = None
+    """What takes the place of that command if the machine with SGX is another one."""
     other_steps: list[Step] = Field(default_factory=list)
     """The steps for another machine, or for later."""
     encrypted: list[str] = Field(default_factory=list)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import atomic_write, cannot_write, scratch_path, under
+from enclavelab.core.files import atomic_write, blank, cannot_write, scratch_path, under
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.jobs import Job, Launch
@@ -76,6 +76,8 @@ def configure(
         draft = writer.draft(request)
         verdict, findings = judge(opened, settings, writer)
     _write_files(draft, directory, force)
+    for path in draft.blanked:
+        blank(path)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
     unset = (
         f"The job's {key} = {as_text(value)} is not applied. Set that key by hand."
@@ -99,6 +101,7 @@ def configure(
         next_commands=[list(command) for command in draft.next_commands],
         starts_enclave=draft.starts_enclave,
         trial_command=list(draft.trial_command),
+        host_step=draft.host_step,
         other_steps=list(draft.other_steps),
         encrypted=list(draft.encrypted),
         host_readable=list(draft.host_readable),

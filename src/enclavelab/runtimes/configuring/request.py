@@ -100,6 +100,9 @@ class Draft:
     """Whether the request's `keys` are in the files."""
     private_files: Mapping[str, bytes] = field(default_factory=dict)
     """By name. Only their owner can read them, and no result holds them."""
+    blanked: Sequence[str] = ()
+    """The paths of files that were made from an earlier configuration, and hold a secret."""
+    host_step: Step | None = None
     other_steps: Sequence[Step] = ()
     encrypted: Sequence[str] = ()
     host_readable: Sequence[str] = ()

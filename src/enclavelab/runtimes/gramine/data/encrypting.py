@@ -12,10 +12,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.files import atomic_write, cannot_write
+from enclavelab.core.files import atomic_write, blank, cannot_write
 from enclavelab.core.units import counted, first_few
 from enclavelab.runtimes.gramine.data import pf_crypt
 from enclavelab.runtimes.gramine.data.folders import RECORD, Tree, has_files, stamp, stems, walk
+from enclavelab.runtimes.gramine.data.installer import state
 from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store, changing, settle
 from enclavelab.runtimes.gramine.writing.usage import ancestors, holder
 
@@ -61,6 +62,7 @@ def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
     folders = _missing_folders(store, plan, record, tree, files)
     mark = store.mark(plan).replace(store.finished, store.unfinished)
     marks = [] if os.path.exists(store.mark(plan)) else [mark]
+    before = state(store.copy_of(""))
 
     with changing(store, record, [*map(store.copy_of, folders), *sources, *marks]):
         names = {copy.removeprefix(f"{store.folder}/"): path for copy, path in sources.items()}
@@ -85,6 +87,7 @@ def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
         record.written = sorted({*record.written, *plan.written})
         record.secrets, record.sealed = plan.secrets, sorted({*record.sealed, *plan.sealed})
         record.mounts, record.trusted = plan.mounts, plan.trusted
+        record.states = sorted({*record.states, before, state(store.copy_of(""))})
         record.product_id, record.was_finished = plan.product_id, True
         os.makedirs(mark, exist_ok=True)
         _sync(store.folder)
@@ -97,8 +100,7 @@ def _prepare_key(store: Store, record: Record) -> Iterator[str]:
     # gramine-manifest may write the key into this file, and keeps the mode of one that exists.
     manifest = Path(store.file("manifest"))
     if not manifest.exists():
-        manifest.touch(0o600)
-        os.utime(manifest, (0, 0))  # Or make would take it for rendered.
+        blank(manifest)
     manifest.chmod(0o600)
     if not (record.key_digest or os.path.lexists(store.key_file)):
         with atomic_write(store.key_file, private=True) as file:

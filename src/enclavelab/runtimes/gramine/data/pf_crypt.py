@@ -68,6 +68,21 @@ def decrypt_path(source: str, output: str, key_file: str, verify: bool, fix: str
     _run(["decrypt", *["-V"] * verify, "-w", key_file, "-i", source, "-o", output], fix)
 
 
+def has_converter() -> bool:
+    return bool(shutil.which(_TOOL))
+
+
+def opens(source: str, output: str, key_file: str) -> bool:
+    """Whether this key decrypts the file."""
+    try:
+        decrypt_path(source, output, key_file, False, "")
+    except BadInput:
+        if not has_converter():
+            raise
+        return False
+    return True
+
+
 def was_cut_short(path: str) -> bool:
     """Whether Gramine ended in the middle of writing it, and left a recovery file."""
     if not os.path.exists(path + RECOVERY_SUFFIX):

@@ -20,7 +20,7 @@ from enclavelab.runtimes.gramine.data.pf_crypt import KEY_BYTES
 
 _OURS = (
     "manifest.template manifest manifest.sgx sig data.json data-key start encrypted decrypted "
-    "key-server key-server.sh key-server.crt key-server.key root image.json"
+    "key-server key-server.sh key-server.crt key-server.key root image.json host"
 )
 _Stored = TypeVar("_Stored", "DataPlan", "Record")
 
@@ -87,6 +87,8 @@ class Record:
     sealed: list[str] = field(default_factory=list)
     mounts: list[str] = field(default_factory=list)
     trusted: list[str] = field(default_factory=list)
+    states: list[str] = field(default_factory=list)
+    """What the copy has been, so that a host which still has one of these loses nothing by it."""
     begun: list[str] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     """What a conversion adds and replaces. They count only while the copy is not finished."""

@@ -20,7 +20,7 @@ from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Draft, Request, files_of
 from enclavelab.runtimes.gramine.deploying import containerfile, gsc, orchestration
 from enclavelab.runtimes.gramine.deploying.service import Service, epc_bytes, mounts_of, sgx_values
-from enclavelab.runtimes.gramine.writing import provisioning
+from enclavelab.runtimes.gramine.writing import guidance, provisioning
 from enclavelab.runtimes.gramine.writing.protection import Protection
 from enclavelab.runtimes.gramine.writing.template import KeyEntry
 
@@ -79,7 +79,7 @@ def with_deployment(
         draft,
         files=[*draft.files, *files_of({f"{name}.{end}": text for end, text in texts.items()})],
         notes=[*draft.notes, *notes],
-        other_steps=[_step(service, request, protection), *draft.other_steps],
+        other_steps=[*_steps(service, request, protection), *draft.other_steps],
     )
 
 
@@ -123,14 +123,17 @@ def _notes(service: Service, needed_bytes: int, libcs: Sequence[str]) -> Iterato
         )
 
 
-def _step(service: Service, request: Request, protection: Protection) -> Step:
-    name, when = service.name, "To build and sign a container, and start it on a machine with SGX"
+def _steps(service: Service, request: Request, protection: Protection) -> Iterator[Step]:
+    name = service.name
+    when = f"Send only the image and {name}.host to the machine with SGX, and run there"
     commands = [["enclavelab", "encrypt", name]] if service.store else []
     if protection.needs_key_server:
         commands.append(provisioning.certificate_command(name, request.env))
     commands += containerfile.build_commands(service)
     if protection.needs_key_server:
         commands.append(containerfile.signature_command(service))
-        when += ". Start the key server before the last command"
+        when += ", once the key server has started"
+    commands.append(["enclavelab", "pack", name])
+    yield Step(when="To build and sign a container", commands=commands)
     start = [containerfile.engine(service), "compose", "-f", f"{name}.compose.yaml", "up"]
-    return Step(when=when, commands=[*commands, start])
+    yield Step(when=when, commands=guidance.on_host(request, start))

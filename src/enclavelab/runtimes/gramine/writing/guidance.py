@@ -7,6 +7,7 @@ from enclavelab.core.secrets import redact_command
 from enclavelab.core.units import first_few
 from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Request
+from enclavelab.runtimes.gramine.data.packing import SCRIPT
 from enclavelab.runtimes.gramine.data.plan import DataPlan
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.program import Program
@@ -96,8 +97,20 @@ def next_commands(
     if not no_sgx:
         commands.append(["sh", "-c", _SIGNING_KEY])
         commands.append(["gramine-sgx-sign", "--manifest", manifest, "--output", f"{manifest}.sgx"])
+        commands.append(["enclavelab", "pack", name])
     arguments = redact_command(program.argv)[1:] if "argv" in request.insecure else []
     return [*commands, ["gramine-direct" if no_sgx else "gramine-sgx", name, *arguments]]
+
+
+def on_host(request: Request, start: Sequence[str]) -> list[list[str]]:
+    """From the folder that NAME.host was sent to."""
+    home = os.path.realpath(request.directory or ".")
+    return [["python3", f"{request.name}.host/{SCRIPT}"], ["cd", home], [*start]]
+
+
+def host_step(request: Request, start: Sequence[str]) -> Step:
+    when = f"Send only {request.name}.host to the machine with SGX, and run there"
+    return Step(when=when, commands=on_host(request, start))
 
 
 def other_steps(name: str, plan: DataPlan | None, no_sgx: bool) -> Iterator[Step]:

@@ -14,6 +14,7 @@ from enclavelab.profiles.workers import working
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.gramine.data.extracting import Source
+from enclavelab.runtimes.gramine.data.trial_keys import manifests_with_key
 from enclavelab.runtimes.gramine.deploying.deployment import with_deployment
 from enclavelab.runtimes.gramine.keys import ENCLAVE_SIZE
 from enclavelab.runtimes.gramine.writing import guidance, images, on_demand, provisioning
@@ -123,6 +124,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         files.append(provisioning.server_script(name))
     commands = guidance.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None)
     trial = []
+    blanked = manifests_with_key(plan.store) if plan and not no_sgx else []
+    said += (f"Emptied {path}, which held your key." for path in blanked)
     if direct is None and no_sgx:
         said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
     elif direct is None and not plan:  # with data to encrypt, each loader has its own manifest
@@ -136,6 +139,8 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         commands,
         has_keys=True,
         private_files={f"{name}.start": start.script} if start.script else {},
+        blanked=blanked,
+        host_step=None if no_sgx else guidance.host_step(request, commands[-1]),
         other_steps=list(guidance.other_steps(name, plan, no_sgx)),
         encrypted=layout.encrypted_mounts(),
         host_readable=layout.host_readable,

@@ -14,7 +14,9 @@ from enclavelab.jobs.fields import spelled
 from enclavelab.jobs.root import Root
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import has_files, stems
+from enclavelab.runtimes.gramine.data.pf_crypt import has_converter
 from enclavelab.runtimes.gramine.data.plan import DataPlan, Record, Store
+from enclavelab.runtimes.gramine.data.trial_keys import refuse_throwaway_data
 from enclavelab.runtimes.gramine.writing.layout import Layout, lay_out
 from enclavelab.runtimes.gramine.writing.program import Program, Start, scripted, start_of
 from enclavelab.runtimes.gramine.writing.usage import Use, ancestors, holder, is_unnamed, normal
@@ -41,6 +43,8 @@ def protect(
         return Protection(Start(program, request.env), lay_out(request, program, uses), direct)
     store = Store.named(request.directory / request.name)
     record = store.record()
+    if direct is False and has_converter():  # `pack` checks too, whichever loader this is for.
+        refuse_throwaway_data(store)
 
     def planned(start: Start) -> Protection:
         used = start.with_files(uses)
@@ -189,8 +193,8 @@ def protection_notes(protection: Protection) -> Iterator[str]:
     if protection.needs_key_server:
         yield (
             f"Under SGX the enclave gets {name}.data-key from your key server, once it has been "
-            f"attested. Keep that key, {name}.start, {name}.key-server.key, the signing key and "
-            "the plain originals off the untrusted host."
+            f"attested. Of this folder, the untrusted host may have only {name}.host. Keep the "
+            "signing key and the plain originals off it too."
         )
     if (
         plan.sealed
