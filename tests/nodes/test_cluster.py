@@ -18,6 +18,7 @@ import servers
 from clusters import Machines, results
 from enclavelab.core.errors import BadInput, EnclavelabError, JobFailed
 from enclavelab.jobs import Job, Launch, run_job
+from enclavelab.jobs.parameters import Parameter
 from enclavelab.research.suite.running import bench
 from enclavelab.tuning.cluster.certificates import make_certificates
 from enclavelab.tuning.cluster.cluster import MOST_ATTEMPTS, Cluster
@@ -25,6 +26,7 @@ from enclavelab.tuning.cluster.interface import TaskLost
 from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Dimension, Space
 from enclavelab.tuning.search.trials import Budget, Evaluation
+from enclavelab.tuning.tuning import tune
 from support import enclavelab, eventually
 
 HANG = 'sleep 600 & echo "$$ $!" > "$0.new"; mv "$0.new" "$0"; wait'
@@ -231,6 +233,16 @@ def test_redis_is_loaded_from_load_nodes_and_two_share_a_machine(cluster, tmp_pa
         result = bench(["servers/redis"], on=["native"], quick=True, nodes=nodes)
     result.raise_if_failed()
     assert {(entry.node, *entry.load_processors) for entry in result.results} == {("a",)}
+
+
+def test_a_study_does_not_resume_with_its_load_in_another_place(cluster, tmp_path, free_port):
+    job = servers.redis(tmp_path, free_port)
+    job = job.model_copy(update={"parameters": {"unused": Parameter(min=1, max=2, env="UNUSED")}})
+    options = {"on": "native", "budget": 1, "load_curve": False, "study": tmp_path / "study.db"}
+    tune(job, strategy="random", rounds=3, **options)
+    machines = cluster("a", "x")
+    with pytest.raises(BadInput, match="the load was beside the server and is on a load node"):
+        tune(job, strategy="random", cluster=machines.address, tls=machines.tls, **options)
 
 
 def test_a_trial_outlives_its_load_node_and_a_plain_worker_joins(cluster, tmp_path, free_port):

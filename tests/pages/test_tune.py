@@ -50,7 +50,8 @@ def test_a_search_is_run_here_and_then_on_a_cluster(run_page, tmp_path, terminal
     assert any("insecure: calling = exitless" in note for note in first.notes)
     assert [trial.node for trial in second.trials] == ["sgx-1"]
     assert (tmp_path / "cache.study.db").exists()
-    best = tomllib.loads((tmp_path / "cache.tuned/best.toml").read_text())
-    assert best["parameters"]["threads"]["default"] == first.best["threads"]
-    assert (tmp_path / "cache.tuned/best.2.toml").exists()
+    for name, study in ("best.old-1.toml", first), ("best.toml", second):
+        best = tomllib.loads((tmp_path / "cache.tuned" / name).read_text())
+        assert best["parameters"]["threads"]["default"] == study.best["threads"]
+    assert any("best.old-1.toml" in note for note in second.notes)
     assert printed.endswith("{'threads': 6}\n")

@@ -249,20 +249,34 @@ def test_the_fingerprint_follows_what_runs_and_not_what_it_writes(tmp_path, chan
     assert evaluation_of(job).fingerprint() != before
 
 
-def test_a_study_replaces_only_its_own_unedited_files(tmp_path):
-    evaluation, out = evaluation_of(templated(tmp_path)), tmp_path / "out"
+def test_the_latest_result_has_the_plain_name_and_no_other_is_lost(tmp_path):
+    evaluation, out, said = evaluation_of(templated(tmp_path)), tmp_path / "out", []
     out.mkdir()
     (out / "run.sh").write_text("unrelated")
 
-    def names(study, n):
-        return [path.name for path in write_best(evaluation, {"n": n}, out, study)]
+    def value(name):
+        return read_job(out / name).parameters["n"].value
 
-    assert names("a", 3) == names("a", 4) == ["best.toml", "run.2.sh"]
-    assert names("b", 2) == ["best.2.toml", "run.3.sh"]
-    assert read_job(out / "best.toml").parameters["n"].value == 4
+    for study, n in ("a", 3), ("a", 4), ("b", 2):
+        written = write_best(evaluation, {"n": n}, out, study, said.append)
+        assert ([path.name for path in written], value("best.toml")) == (
+            ["best.toml", "run.2.sh"],
+            n,
+        )
+    assert value("best.old-1.toml") == 4
+    assert said[0] == f"The earlier best.toml is now {out}/best.old-1.toml."
     (out / "best.toml").write_text("edited")
-    assert names("a", 5) == ["best.3.toml", "run.2.sh"]
-    assert [(out / name).read_text() for name in ("best.toml", "run.sh")] == ["edited", "unrelated"]
+    write_best(evaluation, {"n": 5}, out, "b")
+    assert value("best.toml") == 5
+    kept = [(out / name).read_text() for name in ("best.old-2.toml", "run.sh")]
+    assert kept == ["edited", "unrelated"]
+
+
+def test_an_earlier_studys_keys_do_not_pass_for_the_latest(tmp_path):
+    job, out = job_in(tmp_path, TRUE), tmp_path / "out"
+    write_best(evaluation_of(job, "occlum", space="occlum"), {}, out, "a")
+    write_best(evaluation_of(templated(tmp_path)), {}, out, "b")
+    assert [path.name for path in out.glob("keys*")] == ["keys.old-1.toml"]
 
 
 def test_any_exception_is_a_failed_trial(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from enclavelab.tuning import Budget, optimize
 from enclavelab.tuning.search.loop import TrialSearch
 from enclavelab.tuning.search.space import Space, dimension_of
 from enclavelab.tuning.search.trials import Evaluation
-from enclavelab.tuning.storage.store import StudyStore, open_store
+from enclavelab.tuning.storage.store import LOAD_PLACE, StudyStore, open_store
 from enclavelab.tuning.strategies.registry import strategy_names
 
 GRID = {"x": range(0, 100, 5), "y": range(30), "on": [False, True]}
@@ -184,3 +184,17 @@ def test_any_name_is_a_path_and_any_value_a_choice(tmp_path):
 def test_importing_optimize_leaves_optuna_for_later():
     code = "import sys, enclavelab.tuning; print({'optuna', 'scipy', 'dask'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_study_that_does_not_say_where_its_load_ran_resumes_and_then_does(file):
+    space = Space([dimension_of("x", range(9))])
+
+    def search(fingerprint):
+        with open_store(file, "study", fingerprint) as store:
+            options = {"strategy": "random", "budget": Budget(trials=2), "store": store}
+            return TrialSearch(lambda *_: Evaluation(1.0), space, {"x": 0}, **options).run()
+
+    search({})
+    assert len(search({LOAD_PLACE: "here"}).trials) == 2
+    with pytest.raises(BadInput, match="the load was here and is there"):
+        search({LOAD_PLACE: "there"})

@@ -17,6 +17,7 @@ from enclavelab.platforms import SettingOptions
 from enclavelab.results.study import LoadCurve, Side, Study
 from enclavelab.runtimes.processors import usable
 from enclavelab.tuning.cluster.connecting import open_nodes
+from enclavelab.tuning.cluster.interface import Nodes
 from enclavelab.tuning.job.evaluation import JobEvaluation
 from enclavelab.tuning.job.files import NamedFiles, as_written
 from enclavelab.tuning.job.plan import NO_METRIC, job_space, plan_and_rest
@@ -31,7 +32,7 @@ from enclavelab.tuning.search.trials import SearchState
 from enclavelab.tuning.storage.changed_files import ChangedFiles
 from enclavelab.tuning.storage.database import current_study, offering_fresh
 from enclavelab.tuning.storage.secrets import refuse_secret_values, shareable
-from enclavelab.tuning.storage.store import open_store
+from enclavelab.tuning.storage.store import LOAD_PLACE, open_store
 from enclavelab.tuning.strategies.registry import strategy_class
 
 
@@ -110,7 +111,9 @@ def tune(
         offering_fresh(bool(evaluation.left_out)),
         _unknown_metric_as_bad_input(),
         open_nodes(cluster, tls) as nodes,
-        open_store(storage, name, fingerprint, evaluation.secrets, inputs) as store,
+        open_store(
+            storage, name, fingerprint | _load_place(job, nodes), evaluation.secrets, inputs
+        ) as store,
     ):
         guess = None
         if prior:
@@ -188,9 +191,12 @@ def tune(
             if result.beyond_limits:
                 return finished(_with(result, closest=describing.closest(trials, plan.bounds)))
             if folder:
-                files = write_best(evaluation, best, folder, owner)
+                notes = list(result.notes)
+                files = write_best(evaluation, best, folder, owner, notes.append)
                 command = describing.run_command(evaluation, files[0])
-                result = _with(result, files=list(map(str, files)), run_command=command)
+                result = _with(
+                    result, files=list(map(str, files)), run_command=command, notes=notes
+                )
             progress("Weighing the parameters")
             from enclavelab.tuning.weights import parameter_weights  # scikit-learn takes a second
 
@@ -220,6 +226,13 @@ def _unknown_metric_as_bad_input() -> Iterator[None]:
         if found:
             raise BadInput(found + rest, error.fix, error.output) from None
         raise
+
+
+def _load_place(job: Job, nodes: Nodes[Any]) -> dict[str, str]:
+    """A load beside its server takes its processors and uses no network, so the figures differ."""
+    if job.load is None or job.target.port is None:
+        return {}
+    return {LOAD_PLACE: "on a load node" if nodes.settle_loads() else "beside the server"}
 
 
 def _with(study: Study, **changes: object) -> Study:

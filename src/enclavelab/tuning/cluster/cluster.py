@@ -71,7 +71,7 @@ class Cluster(Nodes[T]):
         self._news = threading.Event()
         self._empty_since: float | None = None
         self._loads_apart: bool | None = None
-        """Settled by the first task, since a load beside its target gives other figures."""
+        """Settled by the first task at the latest, since a load's place changes the figures."""
         try:
             self._members.refresh(strict=True)
             while not self._members.having("target"):
@@ -89,6 +89,10 @@ class Cluster(Nodes[T]):
     def idle(self) -> list[str]:
         self._update()
         return self._idle()
+
+    def settle_loads(self) -> bool:
+        self._loads_apart = self._needs_load_node()
+        return self._loads_apart
 
     def submit(self, key: int, task: Callable[[Site], T], node: str | None = None) -> None:
         try:

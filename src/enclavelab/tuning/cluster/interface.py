@@ -63,6 +63,10 @@ class Nodes(ABC, Generic[T]):
         """The tasks that have ended already. It starts nothing, and raises no task's exception."""
         return []
 
+    def settle_loads(self) -> bool:
+        """Whether loads run on nodes of their own. The answer holds for every later task."""
+        return False
+
     def exclude(self, node: str) -> None:
         """Choose this target node for no further task."""
 

@@ -10,7 +10,7 @@ cannot read.
 import os
 import re
 import stat
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,19 +30,24 @@ from enclavelab.jobs.reading import BORROW, with_borrowed
 from enclavelab.jobs.settings import setters
 from enclavelab.platforms.resolve import read_overrides
 from enclavelab.tuning.job.evaluation import JobEvaluation
-from enclavelab.tuning.outcome.folder import write_own
+from enclavelab.tuning.outcome.folder import BEST, set_aside, was_written, write_own
 
 _Table = MutableMapping[str, Any]
+_KEYS = "keys.toml"
 _INSECURE = "# INSECURE: this configuration has "
 
 
 def write_best(
-    evaluation: JobEvaluation, config: Mapping[str, Value], folder: Path | str, study: str = ""
+    evaluation: JobEvaluation,
+    config: Mapping[str, Value],
+    folder: Path | str,
+    study: str = "",
+    notify: Callable[[str], None] = lambda _: None,
 ) -> list[Path]:
     """Write a job file with `config` as its defaults, then its templates filled in and its keys.
 
-    Only a file that the same `study` wrote, and that is unedited, is ever replaced. One that
-    may hold a secret can be read by its owner alone.
+    A file that another `study` wrote, or that was edited, gets another name, and `notify` is told.
+    One that may hold a secret can be read by its owner alone.
     """
     folder, configured = Path(folder), evaluation.configured(config)
     job = configured.job
@@ -52,18 +57,20 @@ def write_best(
     text = re.sub(f"(?m)^{_INSECURE}.*\n", "", text)
     if risks := configured.risks:
         text = f"{_INSECURE}{', '.join(risks)}.\n{text}"
-    texts = [("best.toml", text, not whole or _is_private(job.source))]
+    texts = [(BEST, text, not whole or _is_private(job.source))]
     for name, path in job.files().items():
         private = _is_private(job.folder / job.templates[name])
         texts.append((path.name, read_text(path, "template", newline=""), private))
     if configured.keys:
         lines = (f"{key} = {tomlkit.item(v).as_string()}\n" for key, v in configured.keys.items())
-        texts.append(("keys.toml", "".join(lines), False))
+        texts.append((_KEYS, "".join(lines), False))
     taken, written = _inputs(evaluation, job), []
     for name, text, private in texts:
         private |= redact_text(text, evaluation.secrets) != text
-        written.append(write_own(folder, name, text, study, taken, private))
+        written.append(write_own(folder, name, text, study, taken, private, notify))
         taken.add(os.path.realpath(written[-1]))
+    if was_written(keys := folder / _KEYS) and os.path.realpath(keys) not in taken:
+        set_aside(keys, notify)  # They are not this configuration's.
     return written
 
 
