@@ -26,8 +26,8 @@ LIBRARIES = ["altair>=5", "markupsafe>=2"]
     [
         ("pip", False, [PYTHON, "-m", "pip", "install", "enclavelab[report]"]),
         ("uv", False, ["uv", "pip", "install", "--python", PYTHON, *LIBRARIES]),
-        ("pip", True, ["pipx", "inject", "enclavelab-2", *LIBRARIES]),
-        ("uv", True, ["pipx", "inject", "enclavelab-2", *LIBRARIES]),
+        ("pip", True, ["pipx", "inject", "--force", "enclavelab-2", *LIBRARIES]),
+        ("uv", True, ["pipx", "inject", "--force", "enclavelab-2", *LIBRARIES]),
     ],
 )
 def test_a_missing_extra_is_added_by_the_same_installer(

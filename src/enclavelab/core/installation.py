@@ -39,7 +39,8 @@ def _adding(extra: str) -> list[str]:
     pattern = re.compile(rf"(.+?) *; *extra == [\"']{extra}[\"']")
     libraries = [found[1] for text in installed.requires or () if (found := pattern.match(text))]
     if (environment / "pipx_metadata.json").exists():
-        return ["pipx", "inject", environment.name, *libraries]
+        # Without --force, pipx refuses a list in which one library is there already.
+        return ["pipx", "inject", "--force", environment.name, *libraries]
     if (installed.read_text("INSTALLER") or "").strip() == "uv":
         return ["uv", "pip", "install", "--python", sys.executable, *libraries]
     # This interpreter's pip sees that enclavelab is there, and fetches only the libraries.
