@@ -1,51 +1,67 @@
 import json
-import os
 import re
+import shlex
 import shutil
-import subprocess
-import sys
-from pathlib import Path
+from string import Template
 
+from enclavelab.cli.app import run
 from manual import DOCS, blocks
 from support import need
 
+# The slowdown follows from recorded times. No machine reaches this, and every one passes 1
+# if each call to the host takes 100 ms.
+LIMIT = "1000000"
 
-def test_the_page_and_each_way_for_its_gate_to_fail(run_page, images, tmp_path):
+
+def test_the_page_and_each_way_for_its_gate_to_fail(
+    run_page, images, tmp_path, monkeypatch, capsys
+):
     need("ab", "apache2-utils")
-    need("jq", "jq")
     shutil.make_archive(tmp_path / "svc", "tar", images.distroless.layout)
     (tmp_path / "data").mkdir()
     job = blocks(DOCS / "jobs.md", "toml")[-1]
-    (tmp_path / "service.toml").write_text(job.replace("-n 10000", "-n 500"))
+    (tmp_path / "service.toml").write_text(job.replace("-n 10000", "-n 200"))
 
-    run_page("reports", swaps={"limit=5": "limit=1000"})
+    printed = run_page("reports", swaps={"limit=5": f"limit={LIMIT}"})
 
     def read(name):
         return json.loads((tmp_path / name).read_text())
 
     assert read("check.json")["verdict"] == "runs"
+    assert "about the same" in printed
     assert "Our service in SGX" in (tmp_path / "service.html").read_text()
     assert "slowdown" in read("prediction.schema.json")["properties"]
 
-    # Each step is tried alone, so that the job is not run again for every one.
-    start, runs, fits, within, no_worse = (tmp_path / "gate.sh").read_text().split("\n\n")
-
-    def status(step):
-        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        command = ["sh", "-c", f"{start}\n{step}"]
-        return subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": path}).returncode
-
-    assert status(no_worse) == 0
-    free = {"slowdown": dict.fromkeys(("estimate", "low", "high"), 1.0)}
-    (tmp_path / "baseline.json").write_text(json.dumps(read("baseline.json") | free))
-    dear = {"slowdown": dict.fromkeys(("estimate", "low", "high"), 2.0)}
-    (tmp_path / "prediction.json").write_text(json.dumps(read("prediction.json") | dear))
-    assert status(no_worse) == 1
-    assert status(f"limit=1\n{within}") == 3
-
-    (tmp_path / "check.json").write_text(json.dumps(read("check.json") | {"verdict": "unsure"}))
-    assert status(runs.splitlines()[-1]) == 1
-
+    # The script stops at the first status that is not 0. Each of its commands is now given a
+    # reason to fail, in this process, since starting Python is most of what one costs.
+    script = (tmp_path / "gate.sh").read_text().replace("\\\n", "")
+    assert "\nset -eu\n" in script
+    runs, _, fits, within, no_worse = re.findall(r"(?m)^ *enclavelab (.*)", script)
     manifest = tmp_path / "deploy/app.manifest.template"
-    manifest.write_text(re.sub(r"(?m)^.*/srv.*\n", "", manifest.read_text()))
-    assert status(fits.splitlines()[-1]) == 3
+    monkeypatch.chdir(tmp_path)
+
+    def fails(step, why, limit=LIMIT):
+        status = run(shlex.split(Template(step).substitute(manifest=manifest, limit=limit)))
+        return status == 3 and why in " ".join("".join(capsys.readouterr()).split())
+
+    def with_slowdown(name, value):
+        slowdown = dict.fromkeys(("estimate", "low", "high"), value)
+        (tmp_path / name).write_text(json.dumps(read(name) | {"slowdown": slowdown}))
+
+    with_slowdown("baseline.json", 2.0)
+    with_slowdown("prediction.json", 2.0)
+    assert run(shlex.split(no_worse)) == 0
+    with_slowdown("prediction.json", 4.0)
+    assert fails(no_worse, "is worse than in baseline.json")
+
+    assert fails(f"{within} --set ocall_ns=100ms", "is above --max-slowdown", limit=1)
+
+    written = manifest.read_text()
+    manifest.write_text(re.sub(r"(?m)^.*/srv.*\n", "", written))
+    assert fails(fits, "No mount and list covers")
+    manifest.write_text(written.replace(f'"{images.distroless.port}"', '"--old"'))
+    assert fails(fits, "whose argument 1")
+
+    doubtful = ["sh", "-c", "ln -s a b 2>&- && echo linked; echo done"]
+    (tmp_path / "service.toml").write_text(f"[target]\ncommand = {json.dumps(doubtful)}\n")
+    assert fails(runs, "The verdict is unsure")

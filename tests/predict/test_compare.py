@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.jobs import Job, Target
 from enclavelab.measure import measure
@@ -91,6 +92,20 @@ def test_the_command_writes_a_document_and_never_over_its_inputs(base, tmp_path)
     assert (refused.returncode, read_result(result)) == (2, base)
     with pytest.raises(BadInput, match="cannot be compared"):
         compare(written, result)
+
+
+@pytest.mark.parametrize(("after", "status"), [(1.0, 0), (2.0, 0), (4.0, 3), (None, 2)])
+def test_fail_if_slower_sets_the_exit_status_and_keeps_the_result(base, tmp_path, after, status):
+    true = Job(target=Target(command=["true"]))
+    for name, value in (("a", 2.0), ("b", after)):
+        slowdown = value and Slowdown(low=value, estimate=value, high=value)
+        result = base.model_copy(update={"slowdown": slowdown})
+        native = None if value else measure(true, SettingOptions(), on=["native"], runs=1, warmup=0)
+        write_result(native or result, tmp_path / name)
+    command = ["compare", str(tmp_path / "a"), str(tmp_path / "b")]
+    assert run(command) == 0
+    assert run([*command, "--fail-if-slower", "--json", str(tmp_path / "c")]) == status
+    assert read_result(tmp_path / "c").results
 
 
 @pytest.mark.parametrize(("limit", "status"), [("1", 3), ("9999x", 0), ("0.5", 2), ("20%", 2)])

@@ -23,6 +23,7 @@ def check(
     define: list[str] | None = options.DEFINE,
     profile: str | None = option("--profile FILE", "Judge this profile, and run nothing."),
     no_confirm: bool = option("--no-confirm", "Leave out the run with gramine-direct."),
+    fail_if_unsure: bool = option("--fail-if-unsure", "Exit with status 3 for unsure too."),
     flags: Annotated[options.SettingFlags, without("runtime", "calling", "cpu_speed")],
     outputs: Outputs,
     verbose: bool = options.VERBOSE,
@@ -68,5 +69,5 @@ def check(
     outputs.write(result)
     if not outputs.takes_stdout:
         show(view_of(result), verbose)
-    if fails(result.verdict):
+    if fails(result.verdict) or (fail_if_unsure and result.verdict == "unsure"):
         raise LimitExceeded(f"The verdict is {result.verdict}.")

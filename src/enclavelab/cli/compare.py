@@ -1,7 +1,8 @@
 """`enclavelab compare`."""
 
-from enclavelab.cli.declaring import Question, answers, argument
+from enclavelab.cli.declaring import Question, answers, argument, option
 from enclavelab.cli.outputs import Outputs
+from enclavelab.core.errors import BadInput, LimitExceeded
 
 
 @answers(Question.OTHER, rank=2)
@@ -9,6 +10,10 @@ def compare(
     *,
     before: str = argument("A.json", "The earlier result.", default=...),
     after: str = argument("B.json", "The later result.", default=...),
+    fail_if_slower: bool = option(
+        "--fail-if-slower",
+        "Exit with status 3 if any verdict is slower, and with 2 if there is no verdict.",
+    ),
     outputs: Outputs,
 ) -> None:
     """Show what changed between two results, by cause.
@@ -19,7 +24,7 @@ def compare(
 
     The verdict is 'same' if the slowdowns are within 3%, 'slower' or 'faster' if the change is more
     than their ranges and chance explain, and otherwise 'too-close'. The exit status is 0 whatever
-    the verdict.
+    the verdict, unless you give `--fail-if-slower`.
 
     Functions are matched by name and module. A function is listed if it changed by over 1% of the
     added time. Between two recordings, it must also have changed by over 20%, and by over three
@@ -34,3 +39,11 @@ def compare(
     outputs.write(difference)
     if not outputs.takes_stdout:
         show(view_of(difference))
+    verdicts = {pair.verdict for pair in difference.results}
+    if fail_if_slower and "slower" in verdicts:
+        raise LimitExceeded(f"The slowdown in {after} is worse than in {before}.")
+    if fail_if_slower and not any(verdicts):
+        raise BadInput(
+            "--fail-if-slower has nothing to judge, since one of the results has no slowdown.",
+            "Give two predictions, or runs that have a native baseline.",
+        )

@@ -71,7 +71,8 @@ class ReviewId(StrEnum):
     """A mount, a trusted file, or a file of arguments or variables is not there."""
     ENTRYPOINT = "entrypoint"
     """The program, or a script's interpreter, is not mounted, not listed, not executable, or
-    differs from its listed hash."""
+    differs from its listed hash. With a profile or a job, it is also reported if the manifest
+    starts another program, unless one of the two may start the other."""
     NO_LIBC = "no-libc"
     """The loader or the C library is not on the library path, or is not listed."""
     NO_LIBRARY = "no-library"
@@ -113,6 +114,10 @@ class ReviewId(StrEnum):
     may raise the limit itself."""
     SUBPROCESSES = "subprocesses"
     """The program forks, and the manifest forbids that. It is a warning."""
+    ARGUMENTS = "arguments"
+    """The arguments that the manifest or its start script fixes are not the job's, which is an
+    error. The values of secrets are not compared, nor what a fix for a known program adds, nor
+    arguments that come from the command line or a file."""
     UNCOVERED_FILES = "uncovered-files"
     """The program opened or ran files that no mount and list covers, which is an error. Gramine
     compares paths as text, so listing `/usr/bin/sh` does not cover `/bin/sh`."""

@@ -221,6 +221,10 @@ class Runtime:
         trying = self._module("trying")
         return trying.as_configured(job, profiles, settings, file) if trying else Configured()
 
+    def unconfirmable(self, file: RuntimeFile, profile: Profile) -> str | None:
+        """Why `confirms_on` could not run the job under `file`, through no fault of either."""
+        return None
+
     def lost_data(self, profiles: Sequence[Profile], files: FileRules) -> BadInput | None:
         """If processes share a file in a way that it does not keep in step."""
         return None

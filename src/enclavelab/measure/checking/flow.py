@@ -6,7 +6,8 @@ refusals waived, until the fewest that are to blame are left. If those are sysca
 do nothing, that is tried too. The recording is also read for what goes wrong with no error.
 
 The real runtime's run wins over the trial. If its tools refuse the manifest the verdict is
-needs-changes, but a tool that is missing or too old gives only a note.
+needs-changes. A tool that is missing or too old gives only a note, and so does a manifest that
+needs an enclave, or keys and data that have not been made yet.
 """
 
 import shutil
@@ -141,7 +142,7 @@ class _Checking:
         certain = [*judging.obstacles(known)]
         name, real, refused = None, None, list[Judgement]()
         if confirm and not in_place():
-            name, real, refused = self._confirmation(attempts)
+            name, real, refused = self._confirmation(attempts, profile)
         disagreed = real is not None and bool(real.failure) != bool(tried.failure)
         blamed: Sequence[str] = ()
         if real and real.failure and disagreed:
@@ -215,10 +216,13 @@ class _Checking:
         return finding.model_copy(update={"evidence": evidence})
 
     def _confirmation(
-        self, attempts: Attempts
+        self, attempts: Attempts, profile: Profile
     ) -> tuple[str | None, Attempt | None, list[Judgement]]:
         """The backend and its run, or else what follows if its tools refuse the manifest."""
         if not ((name := self.runtime.confirms_on) and shutil.which(name)):
+            return None, None, []
+        if why := self.file and self.runtime.unconfirmable(self.file, profile):
+            self.notes.append(f"It was not run with {name}. {why}")
             return None, None, []
         self.progress(f"Confirming with {name}")
         manifest = self.file and self.file.path

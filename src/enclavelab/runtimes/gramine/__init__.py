@@ -65,7 +65,7 @@ class GramineRuntime(Runtime):
     }
     glibc_malloc = takes_images = True
     trial_rules, confirms_on = "gramine", "gramine-direct"
-    settled_by_trial = ("uncovered-files", "written-trusted")
+    settled_by_trial = ("uncovered-files", "written-trusted", "arguments")
     main_file, takes_secrets, suffixes = "{name}.manifest.template", True, ("*",)
 
     def backends(self) -> Mapping[str, type[Backend]]:
@@ -73,6 +73,11 @@ class GramineRuntime(Runtime):
         from enclavelab.runtimes.gramine.running.sgx import GramineSgx
 
         return {"gramine-sgx": GramineSgx, "gramine-direct": GramineDirect}
+
+    def unconfirmable(self, file: RuntimeFile, profile: Profile) -> str | None:
+        from enclavelab.runtimes.gramine.checking.confirming import unconfirmable
+
+        return unconfirmable(file, profile)
 
     def refuses_device(self, device: str) -> str | None:
         from enclavelab.core.sgx import IN_KERNEL_DEVICE

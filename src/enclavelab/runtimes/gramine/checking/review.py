@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from enclavelab.core.nesting import dotted, leaves
 from enclavelab.results.finding import Finding
 from enclavelab.runtimes.finding_ids import ReviewId
-from enclavelab.runtimes.gramine.checking import files, locales, sizes
+from enclavelab.runtimes.gramine.checking import command, files, locales, sizes
 from enclavelab.runtimes.gramine.checking.refusals import why_elsewhere
 from enclavelab.runtimes.gramine.keys import KEYS
 from enclavelab.runtimes.gramine.manifest.files import MADE_BY_STEPS
@@ -35,6 +35,7 @@ def review(subject: Subject) -> Iterator[Finding]:
         return
     yield from sizes.check(subject, manifest)
     if not manifest.is_partial:
+        yield from command.check(subject, manifest)
         yield from files.check(subject, manifest)
         yield from locales.check(subject, manifest)
 

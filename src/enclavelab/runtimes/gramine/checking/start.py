@@ -27,7 +27,7 @@ def check(manifest: Manifest, rules: FileRules) -> None:
         return None
     for _ in range(_MOST_INTERPRETERS + 1):
         path = normpath(join(rules.start, name))
-        why, source = _why_unreadable(manifest, rules, path), _source(rules, path)
+        why, source = _why_unreadable(manifest, rules, path), host_file(rules, path)
         if not (why or source):
             return None
         if not why and not rules.root.stat(source).st_mode & 0o100:
@@ -47,7 +47,7 @@ def check(manifest: Manifest, rules: FileRules) -> None:
     )
 
 
-def _source(rules: FileRules, path: str) -> str:
+def host_file(rules: FileRules, path: str) -> str:
     """The host's file, if it can be known and is there to be read."""
     cover = rules.cover_inside(path)
     if rules.is_uncertain(path) or (cover and cover.kind == "encrypted"):
@@ -65,7 +65,7 @@ def _why_unreadable(manifest: Manifest, rules: FileRules, path: str) -> tuple[st
         return None
     if not (cover := rules.cover_inside(path)):
         return "no list covers it", f"{_LIST_IT} The two must spell its path in the same way."
-    if (listed := manifest.get((*cover.key, "sha256"))) and (source := _source(rules, path)):
+    if (listed := manifest.get((*cover.key, "sha256"))) and (source := host_file(rules, path)):
         with open(rules.root.host(source), "rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != listed.lower():
                 return "it does not have its listed sha256", "Render the manifest again."
@@ -112,7 +112,7 @@ def _check_libraries(manifest: Manifest, rules: FileRules, program: Linking) -> 
             paths = [path for folder in folders if (path := first(name, [folder]))]
             usable = [path for path in paths if not _why_unreadable(manifest, rules, path)]
             if usable:
-                waiting += filter(None, [linking(_source(rules, usable[0]), rules.root)])
+                waiting += filter(None, [linking(host_file(rules, usable[0]), rules.root)])
             elif not any(
                 rules.cover(join(folder, name))
                 for folder in run_path

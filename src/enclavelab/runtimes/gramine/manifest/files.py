@@ -85,6 +85,10 @@ class FileRules:
             covers = [cover for cover in covers if cover.kind != "tmpfs"]
         return next(iter(covers), None)
 
+    def copies(self, path: str) -> list[str]:
+        """Where on the host the enclave may look for a file that the program used natively."""
+        return [source for inside in self._inside(path, False) for source in self.sources(inside)]
+
     def is_uncertain(self, path: str) -> bool:
         """Whether an entry with an unknown value might cover the file."""
         return any(path.startswith(start) or not start.startswith("/") for start in self._vague)
