@@ -6,6 +6,7 @@ from importlib import metadata
 
 import pytest
 
+from enclavelab.cli.app import run
 from enclavelab.core.errors import BadInput
 from enclavelab.core.installation import require_extra
 from enclavelab.platforms.resolve import read_overrides
@@ -51,3 +52,10 @@ def test_a_fix_gives_the_whole_path_of_a_page():
     with pytest.raises(BadInput) as error:
         read_overrides(["zzzzzz=1"])
     assert str(ROOT.resolve() / "docs/reference/settings.md") in error.value.fix
+
+
+def test_a_python_built_for_an_old_glibc_runs_a_job(monkeypatch, capsys):
+    for name in ("memfd_create", "pidfd_open", "copy_file_range"):
+        monkeypatch.delattr(f"os.{name}", raising=False)
+    assert run(["predict", "--", "true"]) == 0
+    assert "predicted" in capsys.readouterr().out

@@ -1,5 +1,6 @@
 """Our side of a supervised program: start it, wait for it, measure it, stop its tree."""
 
+import ctypes
 import marshal
 import math
 import os
@@ -25,6 +26,15 @@ _MOST_SECONDS_BETWEEN_SAMPLES = 0.5
 _UNKILLABLE_SECONDS = 30
 # The kernel keeps a peak resident size across exec, so the supervisor's shows in a small program's.
 _SUPERVISOR_SLACK_KIB = 2048
+_MFD_CLOEXEC = 1
+
+
+def _memory_file() -> int:
+    """A Python that was built for an old glibc, as conda's is, has no `os.memfd_create`."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"spec", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class Process:
@@ -138,7 +148,7 @@ class Process:
         stdin, stdout, stderr = self._streams
         code = _MAIN.format(_ENTER_COPY.format(holder.get()) if holder.get() else "")
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
-        with open(os.memfd_create("spec"), "w+b") as file:
+        with open(_memory_file(), "w+b") as file:
             extras = {"signal_mask": [*map(int, mask)], "descriptors": [*self._descriptors]}
             marshal.dump(self._spec.to_message() | extras, file)
             file.seek(0)
