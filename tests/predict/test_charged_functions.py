@@ -48,16 +48,15 @@ def test_code_without_a_symbol_names_its_nearest_caller(tmp_path):
     assert found.keys() == {"app+0x10 under reply", "app+0x10 under log", "app+0x20"}
 
 
-@pytest.mark.parametrize(
-    ("imports", "under_load", "is_noted"),
-    [(1000, True, True), (1000, False, False), (9, True, False)],
-)
-def test_imports_during_a_load_are_noted(tmp_path, imports, under_load, is_noted):
+@pytest.mark.parametrize(("imports", "is_noted"), [(1000, True), (9, False)])
+def test_imports_during_a_load_are_noted(tmp_path, imports, is_noted):
     importing = ["<module> app.py:1", "_find_and_load /usr/bootstrap.py:7", WRITE]
     calls = [Calls(importing, count=imports), Calls(["index app.py:9", WRITE])]
     profile = stacked_profile(tmp_path / "p", calls)
     priced = priced_stacks(profile, resolve_settings())
-    notes = summing.stacks(priced, predict(profile).added_cpu_seconds, under_load).notes
+    prediction = predict(profile)
+    assert "--prepare" not in "".join(prediction.warnings)  # A batch job's imports are its work.
+    notes = summing.import_warnings(priced, prediction.added_cpu_seconds)
     assert ["--prepare" in note for note in notes] == [True] * is_noted
 
 

@@ -177,6 +177,7 @@ def prediction_for(
             *notes,
             *caveats.warnings(profile, settings, replays, recorded_seconds, findings),
             *paging_warnings(profile, settings, policies, bill),
+            *(summing.import_warnings(priced, context.added) if profile.window else []),
         ],
         left_out=list(caveats.left_out(profile, settings, enclave)),
         store_bypass_measured=measured is not None,
@@ -186,7 +187,7 @@ def prediction_for(
         timeline=breakdown.timeline(bill),
         paging=compare_policies(profile, settings, policies, native, partial(progress, "Paging")),
         functions=summing.functions(priced, context.added),
-        stacks=summing.stacks(priced, context.added, under_load=bool(profile.window)),
+        stacks=summing.stacks(priced, context.added),
     )
 
 

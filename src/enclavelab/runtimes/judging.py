@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from enclavelab.core.nesting import leaves
@@ -301,7 +302,9 @@ def _job_words(source: Job | Profile) -> list[str]:
         command, port = run.command[run.entry_words :], run.port
         steps = {"--prepare": run.prepare_command, "--load": run.load_command}
     elif source.source:
-        return [str(source.source)]
+        path, here = source.source, Path.cwd()
+        is_plain = path.is_relative_to(here) and not str(path.relative_to(here)).startswith("-")
+        return [str(path.relative_to(here) if is_plain else path)]
     else:
         port, load = source.target.port, source.load
         command = source.command(source.target.command) if source.target.command else []

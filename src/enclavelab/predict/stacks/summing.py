@@ -60,7 +60,7 @@ def _function(lines: dict[Frame, list[Use]], whole: float) -> Function:
     )
 
 
-def stacks(priced: PricedStacks, added: ByCause, under_load: bool = False) -> Stacks | None:
+def stacks(priced: PricedStacks, added: ByCause) -> Stacks | None:
     """At most `MOST_STACKS`, which with `without_stack` add up to `added`."""
     if not (table := priced.table):
         return None
@@ -87,12 +87,14 @@ def stacks(priced: PricedStacks, added: ByCause, under_load: bool = False) -> St
             if abs(seconds) > _ROUNDING * abs(added[cause])
         },
         samples=sum(use.samples for use in priced.uses),
-        notes=table.notes + (_importing(priced, added) if under_load else []),
+        notes=table.notes,
     )
 
 
-def _importing(priced: PricedStacks, added: ByCause) -> list[str]:
+def import_warnings(priced: PricedStacks, added: ByCause) -> list[str]:
     """A server may open its port before its workers have loaded the application."""
+    if not priced.table:
+        return []
     importing = {
         stack
         for stack in {use.stack for use in priced.uses}
@@ -103,9 +105,8 @@ def _importing(priced: PricedStacks, added: ByCause) -> list[str]:
     if seconds <= _MUCH_IMPORTING * whole:
         return []
     return [
-        f"Python was importing modules during the load, which is {seconds / whole:.0%} of the "
-        "added time. If it does so only once, the estimate is too high: send a request with "
-        "--prepare first."
+        f"Python imported modules during the load ({seconds / whole:.0%} of the added time), so "
+        "warm it up with --prepare. If it imports them only once, the estimate is too high."
     ]
 
 
