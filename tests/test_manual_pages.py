@@ -1,4 +1,4 @@
-"""What the manual names exists, and what exists is in the manual."""
+"""What the manual names exists, and each of its commands has a test. Those tests are in pages/."""
 
 import re
 
@@ -6,18 +6,18 @@ import pytest
 from typer.main import get_command
 
 from enclavelab.cli.app import build_app
-from enclavelab.report.schemas import schema_names
-from manual import DOCS, PAGES, README, anchors, code_spans, links
+from manual import DOCS, MANUAL, PAGES, README, anchors, code_spans, fences, links
 from support import ROOT
 
 APP = get_command(build_app())
 PACKAGE = ROOT / "src/enclavelab"
-FLAG = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]*")
+FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*")
+by_name = pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
 
 
 def test_every_link_and_anchor_resolves():
     broken = []
-    for page in PAGES:
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for link in links(page):
             path, _, anchor = link.partition("#")
             target = page.parent / path if path else page
@@ -26,35 +26,46 @@ def test_every_link_and_anchor_resolves():
     assert not broken
 
 
+def test_the_pages_that_the_source_names_exist():
+    broken = []
+    for folder in ("src", "crates", "validation", "benchmarks", "reference", "examples", "ports"):
+        for path in (ROOT / folder).rglob("*"):
+            if path.suffix in (".py", ".rs", ".j2", ".c"):  # Data cites other projects' docs.
+                named = re.findall(r"(?<![\w/])docs/([\w/-]+\.md)(?:#([\w-]+))?", path.read_text())
+                broken += [
+                    f"{path.relative_to(ROOT)}: {page} {anchor}"
+                    for page, anchor in named
+                    if not (DOCS / page).exists() or anchor not in {"", *anchors(DOCS / page)}
+                ]
+    assert not broken
+
+
 def test_the_readme_lists_every_page():
-    assert set(PAGES) - {ROOT / link for link in links(README)} == {README}
+    assert set(MANUAL) - {ROOT / link for link in links(README)} == {README}
 
 
-def undocumented(command, pages):
-    written = {flag for page in pages for flag in FLAG.findall(page.read_text())}
-    shown = [p.opts for p in command.params if p.param_type_name == "option" and not p.hidden]
-    return [names for names in shown if written.isdisjoint(names)]
+def test_every_command_is_shown_in_use():
+    code = "".join(text for page in MANUAL for _, text in fences(page))
+    assert set(APP.commands) <= set(re.findall(r"enclavelab (\w+)", code))
 
 
-@pytest.mark.parametrize("name", APP.commands)
-def test_a_command_has_a_page_with_all_its_flags(name):
-    page = DOCS / f"{name}.md"
-    shared = [DOCS / "options.md"] if "options.md" in links(page) else []
-    assert not undocumented(APP.commands[name], [page, *shared])
+@by_name
+def test_a_page_with_commands_has_a_test(page):
+    has_commands = any(language != "text" for language, _ in fences(page))
+    assert (ROOT / f"tests/pages/test_{page.stem.lower()}.py").exists() == has_commands
 
 
-def test_the_shared_options_are_the_real_ones():
-    page = DOCS / "options.md"
-    assert not undocumented(APP, [page])
-    real = {o for c in (APP, *APP.commands.values()) for p in c.params for o in p.opts}
-    assert set(FLAG.findall(page.read_text())) - real == {"--help"}
+@by_name
+def test_a_command_in_a_sentence_has_the_flags_that_it_is_given(page):
+    for span in code_spans(page):
+        name, _, rest = span.removeprefix("enclavelab ").partition(" ")
+        if name in APP.commands:
+            options = APP.commands[name].params
+            real = {"--help", *(flag for o in options for flag in (*o.opts, *o.secondary_opts))}
+            assert set(FLAG.findall(rest)) <= real, span
 
 
-def test_every_schema_is_listed():
-    assert set(schema_names()) <= set(code_spans(DOCS / "schema.md"))
-
-
-@pytest.mark.parametrize("name", ["architecture.md", "papers.md"])
+@pytest.mark.parametrize("name", ["contributing.md", "reference/papers.md"])
 def test_the_code_is_where_a_page_says(name):
     paths = [span for span in code_spans(DOCS / name) if re.fullmatch(r"[a-z][a-z_./-]*", span)]
     paths = [path for path in paths if "/" in path]
@@ -63,7 +74,7 @@ def test_the_code_is_where_a_page_says(name):
 
 
 def test_imports_point_down_the_documented_layers():
-    section = (DOCS / "architecture.md").read_text().split("## Python")[1].split("\n## ")[0]
+    section = (DOCS / "contributing.md").read_text().split("## Python")[1].split("\n## ")[0]
     rows = [line.split("|")[2] for line in section.splitlines() if line.startswith("|")]
     depth = {name: at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)`", row)}
     assert set(depth) == {path.parent.name for path in PACKAGE.glob("*/__init__.py")}
