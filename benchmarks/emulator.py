@@ -14,10 +14,11 @@ Cycles are ticks of the time-stamp counter. Every figure is emulated or native.
 - agreement: the CPU time that the emulator adds to a native run, over what `predict` says.
 - saturated: the same for each operation of a saturated server, with one processor for it and one
   for the load. It also gives what the emulator charged, which leaves out any change in the kernel's
-  work. The generators look for replies every 50 µs or so and are never woken, because a prediction
-  is for clients on other machines.
+  work. unwoken.c makes the generators look for replies every 50 µs or so, and they are never woken,
+  because a prediction is for clients on other machines. We chose that after the unaltered ones
+  missed. Five rounds gave 1.02 to 1.12, and in another run memcached had 1.16.
 - woken: the same with generators that sleep. On loopback the server's write wakes its client, which
-  in a virtual machine adds 3 to 10 µs to a request.
+  in a virtual machine adds 3 to 10 µs to a request. The ratio is then up to 1.5.
 - guest: a confidential VM's charges beside `predict`, for a busy and a sleepy redis.
 - crossover: exitless calls against exits, for one worker and for two, on two cores.
 """

@@ -21,7 +21,8 @@ then under way.
 
 The figures in docs/model.md are from `--rounds 2 --seconds 1`, and change much from run to run. The
 allowances of the latency's range were chosen from these same servers, so a measurement that lies
-within that range is no independent test of it.
+within that range is no independent test of it. Nor does it show much where the range has no upper
+end, as it had none for 16 of one round's 24 measurements.
 """
 
 import argparse

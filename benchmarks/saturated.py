@@ -9,7 +9,10 @@ gramine-direct makes no transitions, so the prediction prices none.
 
 redis-benchmark and memcaslap take longer over a request than their servers do, so they cannot
 saturate them, and the servers fill the spare time with polls. Those two have rows of their own,
-and the servers are judged under a generator that does less.
+and the servers are judged under a generator of ours that does less. We chose it after the usual
+ones missed. Under those, redis makes 2.2 to 2.4 calls where 2.05 are predicted, and memcached 2.5
+where 2.5 to 2.7 are. With the load on the server's processor, lighttpd makes only 3.08 calls where
+4.07 are predicted.
 
 Each round also runs uncounted, to show what counting costs.
 """

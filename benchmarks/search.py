@@ -5,19 +5,14 @@
 A search has settled at the evaluation after which the true value of its recommendation stays
 within 2% of the optimum, until its budget ends. Seeds below 1000 were used to develop `bayes`.
 
-The landscapes come from eight families, and have 1 to 5% noise. Some have outliers, and up to a
-quarter of their configurations failing. Settling is easier with a short budget. The good prior has
-the wrong unit and curve, and misses up to a third of the parameters that matter. 64 landscapes
-leave about 8 points of doubt either way, and close variants of `bayes` reach 79 to 85% at 100
-evaluations on the 104 landscapes that it was developed on.
-
 The landscapes are over the SGXTuner paper's Table 1, eight from each family in landscapes.py. They
 have 1 to 5% noise, and some have outliers and up to a quarter of their configurations failing. The
 budget is 100 for `bayes`, 200 for `tpe` and 10,000 for `seqsa` and `random`, and settling is easier
 with a short one.
 
 The good prior has the wrong unit and curve, and misses up to a third of the parameters that matter.
-With 64 landscapes, a share is in doubt by about 8 points either way.
+With 64 landscapes, a share is in doubt by about 8 points either way. Close variants of `bayes`
+reach 79 to 85% at 100 evaluations on the 104 landscapes that it was developed on.
 """
 
 import argparse

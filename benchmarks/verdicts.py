@@ -12,6 +12,12 @@ The modules take turns, each giving its tests in a seeded order, until there are
 enough failures. A test counts if it passes natively within a second. Under Gramine a skip or a hang
 is a failure, and a test is dropped unless its failure repeats. A seeded coin puts each test in the
 half for development or in the half that is held out, to be looked at only for the final figure.
+
+`unsure` counts as saying that a test runs. The manual's figures have nine misses, one of them in
+the half for development. Five do not end within 10 seconds under Gramine, two concern a FIFO's
+permissions and were called `unsure`, one meets Gramine's limit on descriptors, and one needs a line
+that its /proc/self/status lacks. Of the 52 failures that are held out, 16 are alike and come from
+test_shutil. Without that module, `check` misses 8 of 36.
 """
 
 import argparse

@@ -34,6 +34,11 @@ def page() -> Page:
     page.heading("Without a command", 3)
     rows = ([code(flag), page.describe(flag, words)] for flag, words in FIRST_OPTIONS.items())
     page.table(["Option", "Meaning"], rows)
+    page.text(
+        "To load completion without changing a file, have your shell evaluate the output of "
+        "`_ENCLAVELAB_COMPLETE=source_bash enclavelab`. The other shells take `source_zsh`, after "
+        "`compinit`, and `source_fish`."
+    )
     page.heading("Exit status")
     page.table(["Status", "Meaning"], ([str(n), prose(w)] for n, w in EXIT_STATUSES.items()))
     return page

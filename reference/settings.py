@@ -4,6 +4,8 @@ from enclavelab.measure.backends.registry import backend_class, backend_names
 from enclavelab.platforms.catalog import Spec, runtime_models, specs
 from enclavelab.platforms.hosts import HOSTS
 from enclavelab.platforms.quantities import format_value
+from enclavelab.runtimes.interface import Runtime
+from enclavelab.runtimes.registry import all_runtimes
 from reference.page import Page, code, contents
 from reference.sources import CRATES, first_paragraph, own_docstring, rust_items, rust_module
 
@@ -62,6 +64,17 @@ def _runtimes(page: Page) -> None:
         words = rust_module(_COSTS / "runtimes" / name.replace("-", "_"))
         rows.append([code(name), page.describe(f"runtime {name}", words), code(*model.callings)])
     page.table(["Runtime", "What it is", "Calling modes that it has"], rows)
+    page.text("In a runtime's own configuration, these keys stand for our settings.")
+    page.items(
+        f"{code(runtime.name)}: {', '.join(keys)}."
+        for runtime in all_runtimes()
+        if (keys := _keys(runtime))
+    )
+
+
+def _keys(runtime: Runtime) -> list[str]:
+    pairs = runtime.setting_keys.items()
+    return [f"{code(key)} for {code(name)}" for name, key in pairs if name in specs()]
 
 
 def _choices(page: Page) -> None:

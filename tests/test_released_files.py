@@ -1,4 +1,7 @@
-"""Every release opens the files in released/ whole. They are never made again or edited."""
+"""Every release opens the files in released/ whole. They are never made again or edited.
+
+A new format gets a folder of its own there.
+"""
 
 import json
 import shutil

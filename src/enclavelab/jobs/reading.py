@@ -19,7 +19,10 @@ _FORM = 'Write it like "../job.toml" = ["target.env"] under [borrow].'
 
 
 def read_job(path: Path | str) -> Job:
-    """The job in a job file. Its relative paths start from the file's folder."""
+    """The job in a job file. Its relative paths start from the file's folder.
+
+    The job's `with_parameters(values)` gives a copy with other values for some parameters.
+    """
     return _with_named_spaces(validate(Job, _job_table(path), path).from_file(Path(path)))
 
 

@@ -51,7 +51,8 @@ def serve(
     """Start the job's target, and wait until it takes connections on its port.
 
     `listening` is called before that, as soon as the port is open. Leaving the block stops all of
-    the target's processes.
+    the target's processes. The server's `prepare()` runs the load's preparing step, and each
+    `run_load()` runs the load and gives its `Outcome`.
     """
     launch = launch or Launch()
     port = check_server(job, launch)

@@ -41,7 +41,7 @@ def check(
     """Review a runtime's configuration file for the target of `settings`.
 
     `variables` are a template's, and `host_bytes` is the target's RAM and swap. Only a file that
-    cannot be parsed raises `BadInput`.
+    cannot be parsed raises `BadInput`. The result's `fails` says whether any finding is an error.
     """
     reader, settings = runtime_of_file(path, runtime), settings or resolve_settings()
     used = [profile for profile in map(opened, profiles) if profile.processes]

@@ -1,7 +1,8 @@
 """Hardware counters for a process tree, through perf_event_open(2).
 
 Only user mode is counted, which needs no privilege up to perf_event_paranoid 2. A counter that
-the machine lacks, or that never counted, is left out of the result.
+the machine lacks, or that never counted, is left out of the result. Page walks need an Intel
+core from Skylake to Emerald Rapids.
 """
 
 import ctypes

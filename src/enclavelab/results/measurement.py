@@ -45,16 +45,31 @@ class Sample(Part):
     """The operations a second."""
     counts: dict[str, int] = Field(default_factory=dict)
     """What the backend counted, such as `syscalls`, `ocalls`, `exits` and `epc_faults`. It is empty
-    for a native run."""
+    for a native run. The emulator's `delegated` are the calls that responders made, and its
+    `fallbacks` those that exited instead. Paging also gives `epc_evictions` and `epc_load_backs`.
+    Of the latter, `epc_read_aheads` took no fault, and `epc_first_uses` are first uses of pages
+    that start-up evicted, and pages of `tmpfs` files. `epc_allocations` are the pages that EDMM
+    added. `startup_epc_allocations`, `startup_epc_evictions` and `startup_epc_load_backs` are in no
+    other count. A debug build of Gramine gives `enters`, `exits`, `async_exits`, `sync_signals` and
+    `async_signals`. The SDK gives `switchless_ecalls`, `switchless_ocalls`, `fallback_ecalls` and
+    `fallback_ocalls`."""
     counters: dict[str, int] = Field(default_factory=dict)
-    """The processor's counters, such as `cycles`, `instructions`, `llc_misses` and
-    `dtlb_misses`."""
+    """The processor's counters, in user mode: `cycles`, `instructions`, `llc_misses`,
+    `dtlb_misses`, `page_walk_cycles` and `stall_cycles`. Those that the machine lacks are left out,
+    and all are if `perf_event_paranoid` is above 2."""
     mpki: dict[str, float] = Field(default_factory=dict)
     """For each counter of misses, how many there were in a thousand instructions."""
     latency: Latency = Latency()
     """The latency that the load reported."""
     extra: dict[str, float] = Field(default_factory=dict)
-    """Figures that the job read from its load under names of its own."""
+    """Figures that the job read from its load under names of its own, or a workload's own
+    figures. Those include `load_seconds`, `kernel_calls`, `bytes_per_second` and `latency_ns`. The
+    threaded copy adds `thread_bytes_per_second`, `thread_latency_ns`,
+    `slowest_thread_bytes_per_second` and `fastest_thread_bytes_per_second`. `sse/interactivity`
+    gives `native_syscalls_per_operation`, `native_syscalls_per_cpu_second` and
+    `native_syscall_share`. The original programs give `objective`, `support_vectors`,
+    `lookups_per_second`, `read_bytes_per_second`, `write_bytes_per_second` and
+    `misses_per_second`."""
     added_cpu_seconds: dict[str, float] = Field(default_factory=dict)
     """What the emulator charged, by cause, without the time really spent polling. `library_os` is
     negative if serving calls inside saves more than it costs."""

@@ -172,7 +172,10 @@ def survived(
 
 
 def outside_socket(runtime: Runtime, job: Job, seconds: float) -> Judgement | None:
-    """A job that needs another program's socket fails on a copy, just as it would in an enclave."""
+    """A job that needs another program's socket fails on a copy, just as it would in an enclave.
+
+    So the socket is blamed although the job was never seen to succeed.
+    """
     if not runtime.trial_rules or in_place():
         return None
     with suppress(EnclavelabError):

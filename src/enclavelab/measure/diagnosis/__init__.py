@@ -22,6 +22,9 @@ def diagnose(*, timeout: float = 10, root: Path = Path("/")) -> Diagnosis:
 
     Checks that run a program are given up after `timeout` seconds. What is only read comes from
     the /proc, /sys and /dev under `root`; what is tried is always tried on this machine.
+
+    The result's `usable_backends` names the backends that work, and its `check(group, name)` gives
+    one check.
     """
     if not 0 < timeout <= _LONGEST_TIMEOUT:
         raise BadInput(

@@ -1,9 +1,10 @@
 """Recording again when other jobs disturbed the first recording.
 
 The second run works on a throw-away copy with a network of its own, and prints nothing. It replaces
-the first only if it was undisturbed and did the same work. There is none for a job whose input
-cannot be repeated, such as a pipe. Refusing a disturbed recording is not the default, since a CI
-job would then fail whenever its neighbours were busy.
+the first only if it was undisturbed and did the same work, since the first may have warmed the page
+cache or left a database behind. There is none for a job whose input cannot be repeated, such as a
+pipe. Refusing a disturbed recording is not the default, since a CI job would then fail whenever its
+neighbours were busy.
 """
 
 import os

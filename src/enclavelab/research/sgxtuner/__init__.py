@@ -47,7 +47,10 @@ class Imported:
 
 
 def import_sgxtuner(path: Path | str) -> Imported:
-    """The job that an SGXTuner conf.xml describes. Nothing is run or written."""
+    """The job that an SGXTuner conf.xml describes. Nothing is run or written.
+
+    The result's `text` is the job file, and its `notes` say what was changed or left out.
+    """
     document = ConfXml(Path(path))
     notes: list[str] = []
     tables = read_programs(document, notes) | read_parameters(document, notes)

@@ -22,7 +22,21 @@ _LINE_START = '{"workload"'
 
 
 def kernel_command(name: str, arguments: Mapping[str, Value] | None = None) -> list[str]:
-    """The command for the kernel GROUP/NAME."""
+    """The command for the kernel GROUP/NAME, which runs `enclavelab-workloads`.
+
+    The five `gauge` kernels that fill memory take `seed`, `form` (but for `xsbench`), and
+    `damage=true`, which spoils their input to show the check failing. `btree` also takes
+    `elements`, `lookups` and `one_key`. `hashjoin` takes `rows`, `probes` and `passes`. `bfs` takes
+    `nodes`, `edges_per_node` and `searches`, and `pagerank` has `iterations` in place of the last.
+    `xsbench` takes `points` and `lookups`.
+
+    `parallel/copy` takes `bytes`, `threads`, `iterations`, and makes `calls` system calls after
+    every `every` copies. Give it a `folder` that is mounted as allowed, or its file is encrypted
+    and the reads stay inside the enclave.
+
+    `boundary/cross` only crosses the enclave's boundary. It takes `form`, `threads`, `ecalls`, the
+    `ocalls` in each, the `bytes` each way, and `sweeps` over `inside_bytes` and `outside_bytes`.
+    """
     words = (f"{key}={as_text(value)}" for key, value in (arguments or {}).items())
     return [str(workloads_path()), *name.split("/"), *words]
 

@@ -3,6 +3,9 @@
 Without --sign-key, Occlum signs with a key that is in its repository, and derives the key of all
 written files from that signer. An image key replaces the derived one, and is safe only if it
 arrives after attestation: --buildin-image-key would store it where the host reads it.
+
+The key server is Occlum's gRPC RA-TLS server, and gives the image key only to that build of the
+enclave. Both sides need DCAP and a PCCS, and the script needs `jq`.
 """
 
 import json

@@ -3,6 +3,9 @@
 The code that the SDK's edger8r writes copies an OCALL's buffers to the host thread's stack, in
 switchless calls too. `sgx_ocalloc` (trts.cpp) takes that room without knowing the stack's size,
 and writes to each page of it. So the process faults at the guard page, and no error is returned.
+
+A profile shows the bytes that a call moved, so a large buffer that a read left mostly empty is
+missed. So is a smaller one on a thread whose stack is smaller than usual.
 """
 
 from enclavelab.core.units import KIB, MIB, format_size

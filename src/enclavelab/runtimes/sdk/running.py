@@ -47,7 +47,9 @@ _SIMULATED = (
 
 class SgxSdk(RealRuntime):
     """Builds the suite's ported workloads with Intel's SGX SDK, and takes no other job. Without SGX
-    it uses the SDK's simulation mode, which is the only one that we have run.
+    it uses the SDK's simulation mode, which is the only one that we have run. `--manifest` takes an
+    `Enclave.config.xml`. `--key` takes that file's keys, `SGX_MODE` (`HW` or `SIM`), and the
+    numbers of switchless workers outside and inside, `num_uworkers` and `num_tworkers`.
     """
 
     tools = ("cargo", "make", "cc", "objdump", "nm", "openssl")
