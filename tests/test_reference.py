@@ -19,6 +19,7 @@ from enclavelab.results.storage import KINDS
 from reference.findings import ENUMS
 from reference.index import FOLDER, FROM_VALIDATION, all_pages
 from reference.page import Page, prose
+from reference.python import public_names
 from reference.sources import CRATES, PACKAGE, ROOT, rust_items, toml_keys
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
@@ -167,3 +168,13 @@ def test_comments_are_read_from_rust_and_toml(tmp_path):
     assert rust_items(source, r"(\w+): ") == {"a": "One and two.", "b": ""}
     source.write_text("# Header.\n\n[t]\n# Above.\na = 1   # after\nb = 2\n")
     assert dict(toml_keys(source)) == {"t.a": ("1", "Above.", "after"), "t.b": ("2", "", "")}
+
+
+def test_every_module_that_has_a_public_alias_is_listed():
+    aliases = {
+        f"enclavelab.{path.stem}.{name}"
+        for path in (ROOT / "src/enclavelab").glob("*.py")
+        for name in re.findall(r'sys.modules\[f"{__name__}\.(.+?)"\]', path.read_text())
+    }
+    assert aliases
+    assert aliases <= set(public_names())

@@ -1,17 +1,20 @@
 """What reaches the untrusted host. The host is this machine, with its own folder at out's path."""
 
+import json
 import os
 import shutil
 import stat
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from enclavelab.configure import configure, decrypt, encrypt, pack
 from enclavelab.core.errors import BadInput
-from enclavelab.runtimes.gramine.data import pf_crypt
+from enclavelab.runtimes.gramine.data import installer, pf_crypt
 from runtimes import use_standins
 from screens import screen_of
 from under_gramine import HAS_GRAMINE, contents, copy_of, follow, needs_gramine, shell
@@ -152,6 +155,41 @@ def test_a_host_that_wrote_nothing_takes_any_later_copy_but_no_damaged_one(work,
     send(work)
     assert install(work).returncode == 0
     assert contents(work / "host/app.encrypted") == contents(work / "out/app.encrypted")
+
+
+def test_an_installation_that_stopped_halfway_is_finished_and_never_fetched(work, update):
+    install(work)
+    (work / "d/page").write_text("second")
+    update()
+    shutil.copytree(work / "sent", work / "stopped")
+    (work / "host/app.sig").unlink()
+    (work / "host/app.sig").mkdir()
+    (work / f"host/app.encrypted/files{work}/d/log").unlink()
+    with on_host(work) as out:  # As if the packed copy descended from that.
+        index = json.loads((work / "stopped/contents.json").read_text())
+        known = index | {"states": [installer.state(f"{out}/app.encrypted/files")]}
+    (work / "stopped/contents.json").write_text(json.dumps(known))
+    assert "Cannot install" in install(work, "stopped").stderr
+    (work / f"host/app.encrypted/files{work}/d/page").unlink()
+
+    (work / "host/app.sig").rmdir()
+    refusal = install(work).stderr
+    assert "stopped halfway" in refusal
+    assert "rsync" not in refusal
+    assert install(work, "stopped").returncode == 0
+    assert contents(work / "host/app.encrypted") == contents(work / "out/app.encrypted")
+    assert not list((work / "host").glob(".*"))
+
+
+def test_the_hosts_data_may_be_on_another_disk(work, update):
+    install(work)
+    (work / "d/page").write_text("second")
+    update()
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as disk:
+        moved = Path(shutil.move(work / "host/app.encrypted", disk))
+        (work / "host/app.encrypted").symlink_to(moved)
+        assert install(work).stderr == ""
+        assert contents(moved) == contents(work / "out/app.encrypted")
 
 
 def test_an_images_files_are_replaced_unless_the_program_writes_them(work, update):

@@ -34,7 +34,8 @@ def written(profile, folder):
 def outcome(manifest, *profiles):
     review = check(manifest, profiles)
     found = [each.id for each in review.findings if each.id in ("arguments", "entrypoint")]
-    assert review.fails or not found
+    assert review.fails or "entrypoint" not in found
+    assert all(each.severity == "warning" for each in review.findings if each.id == "arguments")
     return " ".join([*found, *["unchecked"] * any(UNCHECKED in one for one in review.unchecked)])
 
 
@@ -49,7 +50,7 @@ def true(tmp_path_factory):
     return recorded(tmp_path_factory.mktemp("true"), TRUE)
 
 
-def test_any_change_of_the_arguments_is_an_error(true, tmp_path):
+def test_any_change_of_the_arguments_is_a_warning(true, tmp_path):
     words = ["-n", "1", "{{ a }} 'b'", ""]
     manifest = written(given(true, *words), tmp_path)
     assert outcome(manifest, given(true, *words)) == ""

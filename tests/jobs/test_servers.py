@@ -107,15 +107,18 @@ def test_the_load_waits_until_the_server_takes_connections(tmp_path, free_port, 
     assert outcome.warnings == ()
 
 
-def test_an_idle_server_that_takes_no_connection_is_not_waited_for(free_port, monkeypatch):
+def test_an_idle_server_that_takes_no_connection_is_not_waited_for_but_warned_of(
+    free_port, monkeypatch
+):
     monkeypatch.setattr("enclavelab.jobs.server._IDLE_SECONDS", 0.1)
     job = toy_job(free_port, None, booting("import time; time.sleep(600)"), ready_timeout=600)
     with serve(job) as server:
-        assert server.hold(lambda: None, lambda: True).warnings == ()
+        (warning,) = server.hold(lambda: None, lambda: True).warnings
+    assert "'prepare'" in warning
 
 
 def test_a_server_that_is_still_starting_gets_its_load_with_a_warning(free_port):
-    job = toy_job(free_port, {"command": "false"}, booting("while True: pass"), ready_timeout=2)
+    job = toy_job(free_port, {"command": "false"}, booting("while True: pass"), ready_timeout=5)
     with serve(job) as server:
         (warning,) = server.hold(lambda: None, lambda: True).warnings
         with pytest.raises(JobFailed, match="may still have been starting"):

@@ -59,8 +59,6 @@ def test_the_page_and_each_way_for_its_gate_to_fail(
     written = manifest.read_text()
     manifest.write_text(re.sub(r"(?m)^.*/srv.*\n", "", written))
     assert fails(fits, "No mount and list covers")
-    manifest.write_text(written.replace(f'"{images.distroless.port}"', '"--old"'))
-    assert fails(fits, "whose argument 1")
 
     doubtful = ["sh", "-c", "ln -s a b 2>&- && echo linked; echo done"]
     (tmp_path / "service.toml").write_text(f"[target]\ncommand = {json.dumps(doubtful)}\n")

@@ -50,7 +50,7 @@ def test_a_prediction_fits_one_screen(name, platform):
     assert "(range " in text
     assert "predicted, not measured on" in text
     assert lines[-1].plain.startswith("  enclavelab ")
-    assert all(gist(warning) in text for warning in prediction.warnings)
+    assert all(warning in text or gist(warning) in text for warning in prediction.warnings)
     verbose = screen_of(prediction, asked=ASKED)
     assert all(each.fix in text_of(verbose) for each in prediction.findings)
     assert all(warning in text_of(verbose) for warning in prediction.warnings)

@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 import enclavelab
 from enclavelab.cli.declaring import VALUES, Command, Declared, kind_of, parameters
-from enclavelab.cli.helping import HELP_FLAGS, command_help, overview, summary
+from enclavelab.cli.helping import FIRST_OPTIONS, HELP_FLAGS, command_help, overview, summary
 from enclavelab.core.errors import BadInput
 
 
@@ -101,7 +101,9 @@ def _show_version(wanted: bool) -> None:
 def _common_options(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_show_version, is_eager=True, help=FIRST_OPTIONS["--version"]
+        ),
     ] = False,
 ) -> None:
     """Typer attaches options that come before the command to a function."""

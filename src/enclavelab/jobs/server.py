@@ -35,6 +35,10 @@ _HOLD_POLL_SECONDS = 0.05
 _CRASH_NEWS_SECONDS = 0.2
 # Longer than the second for which a master such as gunicorn's sleeps between looks at its workers.
 _IDLE_SECONDS = 2
+_MAYBE_WAITING = (
+    "The server was idle but had taken no connection when the load began, so it may still have "
+    "been starting. If so, give a 'prepare' command that waits for an answer."
+)
 _STILL_STARTING = (
     "The server had opened its port but taken no connection when the load began, so it may still "
     "have been starting. Raise 'ready_timeout' under [target]."
@@ -168,6 +172,8 @@ class RunningServer:
             if (used := self._target.cpu_seconds()) != cpu:
                 cpu, idle_since = used, now
             if now > idle_since + _IDLE_SECONDS:
+                is_prepared = self._job.load and self._job.load.prepare
+                self._doubts = () if is_prepared else (_MAYBE_WAITING,)
                 return
             if now > deadline:
                 self._doubts = (_STILL_STARTING,)

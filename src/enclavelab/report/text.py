@@ -66,9 +66,10 @@ def text_columns(table: Table) -> list[tuple[str, bool, list[str]]]:
 
 
 def gist(text: str) -> str:
-    """Its first sentence, and any other that says which way to expect the truth to lie."""
+    """Its first sentence, and any other that says where the truth may lie or what to do."""
     first, *rest = re.split(r"(?<=\.) (?=[A-Z`'])", text)
-    return " ".join([first, *(each for each in rest if re.search("[Ee]xpect| may be ", each))])
+    matters = re.compile("[Ee]xpect| may be |not priced|^Raise |^Record ")
+    return " ".join([first, *filter(matters.search, rest)])
 
 
 def sentences(*parts: str) -> str:

@@ -115,8 +115,8 @@ class ReviewId(StrEnum):
     SUBPROCESSES = "subprocesses"
     """The program forks, and the manifest forbids that. It is a warning."""
     ARGUMENTS = "arguments"
-    """The arguments that the manifest or its start script fixes are not the job's, which is an
-    error. The values of secrets are not compared, nor what a fix for a known program adds, nor
+    """The arguments that the manifest or its start script fixes are not the job's, which is a
+    warning. The values of secrets are not compared, nor what a fix for a known program adds, nor
     arguments that come from the command line or a file."""
     UNCOVERED_FILES = "uncovered-files"
     """The program opened or ran files that no mount and list covers, which is an error. Gramine

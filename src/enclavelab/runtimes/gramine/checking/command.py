@@ -18,7 +18,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.secret_rules import MASK
 from enclavelab.core.secrets import redact_command
 from enclavelab.profiles import Profile
-from enclavelab.results.finding import Finding
+from enclavelab.results.finding import Finding, Severity
 from enclavelab.runtimes.elf import linking
 from enclavelab.runtimes.finding_ids import ReviewId
 from enclavelab.runtimes.gramine import RUNTIME, known
@@ -57,7 +57,9 @@ def check(subject: Subject, manifest: Manifest) -> Iterator[Finding]:
         subject.unchecked.append(doubts[0])
     else:
         id, key, message = found[0]
-        yield subject.remark(id, "error", key, message, _FIX)
+        # A deployment may well have its own address or options, and still run.
+        severity: Severity = "warning" if id == ReviewId.ARGUMENTS else "error"
+        yield subject.remark(id, severity, key, message, _FIX)
 
 
 @dataclass

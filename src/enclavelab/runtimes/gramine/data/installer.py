@@ -12,10 +12,13 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from typing import Any
 
 INDEX = "contents.json"
 _FIRST_NODE_BYTES = 4096
+_UNFINISHED = ".installing"
+"""While files are being replaced, this one holds the checksum of the index that lists them."""
 
 
 def below(top: str) -> list[str]:
@@ -46,9 +49,11 @@ def checksum(path: str) -> str:
     return digest.hexdigest()
 
 
-def _refuse_newer(index: dict[str, Any]) -> None:
+def _refuse_newer(index: dict[str, Any], unfinished: str, ours: str) -> None:
     data, copy = index["data"], index["copy"]
-    if data and os.path.exists(data) and state(data) not in index["states"]:
+    if not (data and os.path.exists(data)) or state(data) in index["states"]:
+        return
+    if not os.path.exists(unfinished):
         sys.exit(
             f"The data in {copy} has changes that the packed copy lacks, so nothing was changed.\n"
             "Stop the program. On the machine where you packed, bring the data back with\n"
@@ -56,6 +61,12 @@ def _refuse_newer(index: dict[str, Any]) -> None:
             "Then run configure --force and its steps again. To give up this host's data instead, "
             "move that folder away."
         )
+    with open(unfinished, encoding="ascii") as file:
+        if file.read() != ours:
+            sys.exit(
+                f"An earlier installation stopped halfway, so the data in {copy} is incomplete. "
+                "Do not bring it back.\nRun that installation again, or move that folder away."
+            )
 
 
 def _is_in_place(path: str, entry: dict[str, Any]) -> bool:
@@ -86,22 +97,36 @@ def install(packed: str) -> str:
         index = json.load(file)
     home: str = index["home"]
     entries = {os.path.join(home, name): entry for name, entry in index["entries"].items()}
-    _refuse_newer(index)
+    unfinished, ours = os.path.join(home, _UNFINISHED), checksum(os.path.join(packed, INDEX))
+    _refuse_newer(index, unfinished, ours)
     os.makedirs(home, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".installing-", dir=home) as scratch:
-        wanted = [path for path, entry in entries.items() if not _is_in_place(path, entry)]
-        for number, path in enumerate(wanted):
-            _stage(entries[path], packed, f"{scratch}/{number}")
-        _refuse_newer(index)  # A program that still runs may have written meanwhile.
+    with ExitStack() as stack:
+        # The data may be on a disk of its own, and no file can be renamed from one to another.
+        copy = index["copy"] if os.path.isdir(index["copy"]) else home
+        beside, within = (
+            stack.enter_context(tempfile.TemporaryDirectory(prefix=".installing-", dir=top))
+            for top in (home, copy)
+        )
+        wanted = {
+            path: f"{within if path.startswith(copy + os.sep) else beside}/{number}"
+            for number, (path, entry) in enumerate(entries.items())
+            if not _is_in_place(path, entry)
+        }
+        for path, staged in wanted.items():
+            _stage(entries[path], packed, staged)
+        _refuse_newer(index, unfinished, ours)  # A program that still runs may have written.
+        with open(unfinished, "w", encoding="ascii") as file:
+            file.write(ours)
         for path in reversed(below(index["data"]) if index["data"] else []):
             if path not in entries or os.path.isdir(path) == ("source" in entries[path]):
                 (os.rmdir if os.path.isdir(path) else os.unlink)(path)
-        for number, path in enumerate(wanted):
-            if os.path.lexists(staged := f"{scratch}/{number}"):
+        for path, staged in wanted.items():
+            if os.path.lexists(staged):
                 os.replace(staged, path)
             else:
                 os.mkdir(path)
                 os.chmod(path, entries[path]["mode"])
+    os.unlink(unfinished)
     return home
 
 
@@ -109,4 +134,4 @@ if __name__ == "__main__":
     try:
         print(f"Installed in {install(os.path.dirname(os.path.abspath(__file__)))}.")
     except OSError as error:
-        sys.exit(f"Cannot install: {error}. Send the whole folder, and check your permissions.")
+        sys.exit(f"Cannot install: {error}. Put that right, and run this again.")
