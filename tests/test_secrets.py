@@ -8,7 +8,8 @@ import pytest
 from enclavelab.cli.app import run
 from enclavelab.core.cache import cached
 from enclavelab.core.errors import JobFailed
-from enclavelab.jobs import Launch, run_job
+from enclavelab.jobs import Job, Launch, run_job
+from enclavelab.profiles import open_profile
 from enclavelab.report.csv import csv_text
 from enclavelab.report.views import records_of
 from enclavelab.results import read_result, write_result
@@ -123,6 +124,29 @@ def test_a_profile_without_a_secret_is_an_ordinary_file(tmp_path, capfd):
     assert run(["record", "-o", "app.profile", "--", "true", "--key-size", "16"]) == 0
     assert "only you" not in capfd.readouterr().err
     assert (tmp_path / "app.profile").stat().st_mode == (tmp_path / "job.toml").stat().st_mode
+
+
+def test_a_loads_secret_is_in_no_profile_and_is_not_said_to_be(tmp_path, free_port, capfd):
+    need("redis-benchmark", "redis-tools")
+    server = [need("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", "{port}"]
+    load = "redis-benchmark -p {port} -n 300 echo 'Authorization: Bearer CANARY-1'"
+    job = ["--port", str(free_port), "--load", load, "--", *server, "--save", ""]
+    assert run(["record", "-o", "app.profile", *job]) == 0
+    assert run(["configure", "gramine", "-o", "out", "--profile", "app.profile"]) == 0
+    assert "a secret" not in " ".join("".join(capfd.readouterr()).split())
+    recorded = open_profile("app.profile").run
+    assert recorded.load_command[-1] == "Authorization: Bearer ***"
+    assert CANARY not in recorded.model_dump_json()
+    assert (tmp_path / "app.profile").stat().st_mode == (tmp_path / "job.toml").stat().st_mode
+
+
+def test_a_secret_that_the_target_and_the_load_share_is_known_in_both():
+    job = Job(
+        target={"command": "app CANARY-1 --password=CANARY-2", "port": 8000},
+        load={"command": "client --token CANARY-1 CANARY-2"},
+    )
+    assert job.argument_secrets() == ["CANARY-1", "CANARY-2"]
+    assert job.masked(job.load.command) == ["client", "--token", "***", "***"]
 
 
 def test_a_variable_of_the_shell_marks_an_argument(tmp_path, monkeypatch, capfd):

@@ -94,8 +94,8 @@ def announce_private_profile(job: "Job", path: Path | str) -> None:
 
     if job.argument_secrets():
         print(
-            f"The job's arguments hold a secret, which a profile must keep, so only you can read "
-            f"{printable(str(path))}. Do not share it.",
+            "The program's arguments hold a secret, which a profile must keep, so only you can "
+            f"read {printable(str(path))}. Do not share it.",
             file=sys.stderr,
         )
 

@@ -62,7 +62,10 @@ _NAMED = [
     re.compile(_NAME + rf"(?=[ ]?=[ ]?(?:{_QUOTED}|(?P<bare>[^\s&;'\"=][^\s&;'\"]*)))"),
     re.compile(_NAME + rf"(?=\\?[\"']?[ ]?:[ ]?(?:{_QUOTED}))"),
 ]
-_HEADER = re.compile(_NAME + r"(?=: ?(?:(?i:bearer|basic|token) +)?(?P<bare>[^\s'\"][^\n'\"]*))")
+_HEADER = re.compile(
+    rf"(?<!/){_NAME}(?=: ?(?:(?i:bearer|basic|token) +)?(?P<bare>[^\s'\"][^\n'\"]*))"
+)
+"""After a slash it is a file's name, as in 'Cannot read /run/api-token: no such file'."""
 _HEADER_NAME = re.compile(r"(?i)authorization|cookie|\w+-[\w-]+")
 _SHAPES = [
     re.compile(shape)
@@ -72,7 +75,7 @@ _SHAPES = [
         r"(?:redis|valkey)s?://([^\s/:@]+)@",
         r"https?://([\w-]{20,})@",
         r"(?<![\w.-])[\w.-]+:(\S{1,256})@(?:tcp|unix)\(",
-        r"(?<![\w-])pass:([^\s'\"]+)",
+        r"(?<![\w/-])pass:([^\s'\"]+)",
         r"(?i)\b(?:identified (?:with \w+ )?by|password) +'(?![\"\\]')([^'\n]+)'",
         r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----(.+?)(?:-----END|\Z)",
     )
@@ -82,7 +85,12 @@ _NO_SECRET = re.compile(
     r"(?i:true|false|yes|no|on|off|none|null|stdin)\W?|[\d-]?|\{[\w.-]*\}?|\[|\*\*\*\W?"
     r"|\$(?:[A-Z_][A-Z_\d]*|\{\w+\}|\(.*)|(?:file|env|fd):.+"
     r"|id=[\w.-]+,(?:src|source|env)=.+"  # where a container's build finds one
+    r"|\{ passthrough = true \}"  # a manifest's way to leave a variable to the host
 )
+FILE_KINDS = ("allowed", "trusted", "encrypted", "tmpfs")
+_KIND = rf"=(?P<kind>{'|'.join(FILE_KINDS)})(?=[.,)`]*(?:[\s'\"]|$))"
+_MOUNT = re.compile(rf"(?:--mount[ =][^=\n]{{,4096}}|/[^\s/=]*){_KIND}")
+"""Our own PATH=KIND. Its path may well be named like a secret, as /run/secrets is."""
 _FILE = re.compile(r"(?:~|\.\.?)?/[\w./-]*|[\w./-]+\.(?:pem|key|der|p12|pfx|jks|json|txt|bin)")
 _KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=-]{16,}")
 _OPTION = re.compile(r"--[a-z].*|-[A-Za-z]")
@@ -141,6 +149,9 @@ def command_spans(words: Sequence[str], depth: int = 0) -> list[list[Span]]:
     for place, start in _by_position(words):
         if not _NO_SECRET.fullmatch(words[place][start:]):
             found[place].append((start, len(words[place])))
+    for place in range(1, len(words)):
+        if words[place - 1] == "--mount" and words[place].rpartition("=")[2] in FILE_KINDS:
+            found[place] = []
     return found
 
 
@@ -172,10 +183,13 @@ def shape_spans(text: str) -> Iterator[Span]:
             if not _NO_SECRET.fullmatch(match[1]):
                 yield match.span(1)
     headers = (m for m in _HEADER.finditer(text) if _HEADER_NAME.fullmatch(m["name"]))
-    for match in (*headers, *(m for named in _NAMED for m in named.finditer(text))):
-        value = match.lastgroup or 0
-        if is_secret(match["name"], match[value]):
-            yield match.span(value)
+    found = [
+        match.span(value)
+        for match in (*headers, *(m for named in _NAMED for m in named.finditer(text)))
+        if is_secret(match["name"], match[value := match.lastgroup or 0])
+    ]
+    kinds = {mount.start("kind") for mount in _MOUNT.finditer(text)} if found else set()
+    yield from (span for span in found if span[0] not in kinds)
 
 
 def _by_position(words: Sequence[str]) -> Iterator[tuple[int, int]]:

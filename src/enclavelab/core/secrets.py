@@ -60,9 +60,9 @@ def inherited_secrets() -> set[str]:
     return {value for value in values if len(value) >= _SHORTEST_INHERITED}
 
 
-def redact_command(words: Sequence[str]) -> list[str]:
+def redact_command(words: Sequence[str], known: Collection[str] = ()) -> list[str]:
     """The command with each secret masked, and the rest as it was."""
-    return [_masked(word, spans) for word, spans in zip(words, _spans(words), strict=True)]
+    return [_masked(word, spans) for word, spans in zip(words, _spans(words, known), strict=True)]
 
 
 def redact_text(text: str, known: Collection[str] = ()) -> str:
@@ -91,9 +91,9 @@ def masking_errors(known: Collection[str]) -> Iterator[None]:
         raise
 
 
-def _spans(words: Sequence[str]) -> list[list[Span]]:
+def _spans(words: Sequence[str], known: Collection[str] = ()) -> list[list[Span]]:
     found = command_spans(words)
-    repeatable = _distinctive(secrets_in(words))
+    repeatable = _distinctive(secrets_in(words).union(known))
     for word, spans in zip(words, found, strict=True):
         spans += _occurrences(word, [*repeatable, *getattr(word, "secrets", ())])
     return found

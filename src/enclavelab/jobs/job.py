@@ -15,6 +15,7 @@ from enclavelab.core.secrets import (
     inherited_secrets,
     marked,
     masking_errors,
+    redact_command,
     secrets_among,
     secrets_in,
 )
@@ -253,10 +254,12 @@ class Job(JobTable):
         return self._given_secrets().union(secrets_in(self._target_arguments(())), *found)
 
     def argument_secrets(self) -> list[str]:
-        """Those in the arguments of the target and the load, which a profile keeps."""
-        given, load = self._given_secrets(), self.load and self._arguments(self.load.command, ())
-        commands = (marked(words, given) for words in (self._target_arguments(()), load) if words)
-        return sorted(set().union(*map(secrets_in, commands)))
+        """Those in the target's arguments, which a profile keeps."""
+        return sorted(secrets_in(marked(self._target_arguments(()), self.secrets())))
+
+    def masked(self, words: Sequence[str]) -> list[str]:
+        """One of its other commands, with none of the job's secrets."""
+        return redact_command(marked(self.command(words), self.secrets()))
 
     def _given_secrets(self) -> set[str]:
         """Those of its variables and parameters, and of the environment that it inherits."""
@@ -264,8 +267,9 @@ class Job(JobTable):
         if image := self.image():
             found |= secrets_among(image.env)
         for name, parameter in self.parameters.items():
-            names = filter(None, (name, parameter.env, parameter.key))
-            found |= secrets_among(dict.fromkeys(names, parameter.text))
+            if parameter.min is None:  # A number from a range is no secret, whatever its name.
+                names = filter(None, (name, parameter.env, parameter.key))
+                found |= secrets_among(dict.fromkeys(names, parameter.text))
         for program in filter(None, (self.target, self.load, self.build)):
             variables = {name: self._expand(text, ()) for name, text in program.env.items()}
             # What only passes a parameter on is as public as the parameter.

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, Field
 
 from enclavelab import _native
+from enclavelab.core.errors import BadInput
 from enclavelab.platforms.catalog import (
     Calling,
     FileKind,
@@ -48,8 +49,9 @@ class Settings(BaseModel, frozen=True):
     """The runtime that is priced."""
     calling: Calling
     """How a system call leaves the enclave."""
-    mounts: dict[str, FileKind]
-    """How the files under each path are protected."""
+    mounts: dict[str, FileKind | Literal["unknown"]]
+    """How the files under each path are protected. It is `unknown` only where a stored result has
+    `***` in its place."""
     values: dict[str, float]
     """Every other setting and constant by its name, in its own unit. A flag is 0 or 1."""
     ends: dict[str, tuple[float, float]]
@@ -116,6 +118,11 @@ class Settings(BaseModel, frozen=True):
         self, cache_misses_per_ns: float | None = None, native: bool = False
     ) -> _native.Model:
         """The cost model under these settings, for the replay or the emulator."""
+        if lost := [path for path, kind in self.mounts.items() if kind == "unknown"]:
+            raise BadInput(
+                f"These settings come from a result that does not say how {lost[0]} was mounted.",
+                "Make them again with resolve_settings.",
+            )
         mounts, technology = list(self.mounts.items()), self.platform_technology
         return _native.Model(self.table(), mounts, cache_misses_per_ns, native, technology)
 

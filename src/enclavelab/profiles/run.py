@@ -39,6 +39,8 @@ class RecordedRun(ProfilePart):
     command: list[str]
     executable: str
     cwd: str
+    job_file: str | None = None
+    """None if the job had none, and in an older profile."""
     image: ImageUse | None = None
     """If there is one, every path of the target's is a path in it."""
     entry_words: int = 0
@@ -52,9 +54,10 @@ class RecordedRun(ProfilePart):
     command_is_utf8: bool = False
     """If not, U+FFFD in `command` may stand for other bytes."""
     secrets: list[str] = []
-    """The parts of the two commands that the job knew to be secret."""
+    """The parts of `command` that the job knew to be secret. An older profile has the load's."""
     port: int | None = None
     load_command: list[str] | None = None
+    """The load, with its secrets masked. In an older profile they are not."""
     prepare_command: list[str] | None = None
     """What ran before the load, with its secrets masked. None also in an older profile."""
     machine: Machine

@@ -46,4 +46,4 @@ class Document(Part):
     @model_validator(mode="before")
     @classmethod
     def _mask_secrets(cls, fields: Any) -> Any:
-        return redacted(fields) if isinstance(fields, dict) else fields
+        return redacted(cls, fields) if isinstance(fields, dict) else fields

@@ -1,7 +1,14 @@
-"""Masking secrets in every field of a result, whether it is being made or read."""
+"""Masking secrets in every field of a result, whether it is being made or read.
+
+Only free text is masked. A field that is declared as a number or as one of our own words is left
+alone, even under a key such as /run/secrets/token.
+"""
 
 from collections.abc import Collection, Iterator
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -9,10 +16,21 @@ from enclavelab.core.secret_rules import MASK, is_secret
 from enclavelab.core.secrets import redact_command, redact_prose, secrets_in
 
 
-def redacted(fields: dict[str, Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class _Table:
+    """A mapping whose keys are the user's names."""
+
+    values: "_Shape"
+
+
+_Shape = type[BaseModel] | _Table | Literal["ours", "anything"]
+"""What a field is declared to hold. A list has the shape of its items."""
+
+
+def redacted(model: type[BaseModel], fields: dict[str, Any]) -> dict[str, Any]:
     """A document's fields. What is a secret in one of them is masked in all."""
-    known = set(_secrets("", fields))
-    return {name: _redacted(name, value, known) for name, value in fields.items()}
+    masked: dict[str, Any] = _redacted("", fields, model, set(_secrets("", fields, model)))
+    return masked
 
 
 def is_command(name: str, value: object) -> bool:
@@ -23,7 +41,7 @@ def is_command(name: str, value: object) -> bool:
     )
 
 
-def _secrets(name: str, value: Any) -> Iterator[str]:
+def _secrets(name: str, value: Any, shape: _Shape) -> Iterator[str]:
     if isinstance(value, str):
         if is_secret(name, value):
             yield value
@@ -31,38 +49,65 @@ def _secrets(name: str, value: Any) -> Iterator[str]:
         yield from secrets_in(value)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _secrets(name, item)
+            yield from _secrets(name, item, shape)
     elif isinstance(value, dict | BaseModel):
-        for _, label, item in _labelled(value):
-            yield from _secrets(label, item)
+        for _, label, item, inner in _labelled(value, shape):
+            yield from _secrets(label, item, inner)
 
 
-def _redacted(name: str, value: Any, known: Collection[str]) -> Any:
+def _redacted(name: str, value: Any, shape: _Shape, known: Collection[str]) -> Any:
     if isinstance(value, str):
         return MASK if is_secret(name, value) else redact_prose(value, known)
     if is_command(name, value):
-        return [redact_prose(word, known) for word in redact_command(value)]
+        return redact_command(value, known)
     if isinstance(value, list | tuple):
-        items = [_redacted(name, item, known) for item in value]
+        items = [_redacted(name, item, shape, known) for item in value]
         return value if items == list(value) else items
     if isinstance(value, dict | BaseModel):
         changed = {
             key: new
-            for key, label, item in _labelled(value)
-            if (new := _redacted(label, item, known)) != item
+            for key, label, item, inner in _labelled(value, shape)
+            if (new := _redacted(label, item, inner, known)) != item
         }
         if changed:
             return value | changed if isinstance(value, dict) else value.model_copy(update=changed)
     return value
 
 
-def _labelled(table: dict[Any, Any] | BaseModel) -> Iterator[tuple[Any, str, Any]]:
-    """Each field that may hold text, and the name that says whether it is a secret."""
-    fields = table if isinstance(table, dict) else vars(table)
+def _labelled(
+    table: dict[Any, Any] | BaseModel, shape: _Shape
+) -> Iterator[tuple[Any, str, Any, _Shape]]:
+    """Each field that may hold free text, with the name that says whether it is a secret."""
+    fields, shape = (table, shape) if isinstance(table, dict) else (vars(table), type(table))
+    declared = _shapes(shape) if isinstance(shape, type) else {}
     for key, item in fields.items():
-        if item is None or isinstance(item, int | float):
+        inner = shape.values if isinstance(shape, _Table) else declared.get(key, "anything")
+        if inner == "ours" or item is None or isinstance(item, int | float):
             continue
         label = key
-        if key in ("value", "values"):
+        if declared and key == "key":
+            label = ""
+        elif declared and key in ("value", "values"):
             label = fields.get("key") or fields.get("name") or key
-        yield key, "" if key == "key" else str(label), item
+        yield key, str(label), item, inner
+
+
+@cache
+def _shapes(model: type[BaseModel]) -> dict[str, _Shape]:
+    return {name: _shape(field.annotation) for name, field in model.model_fields.items()}
+
+
+def _shape(annotation: Any) -> _Shape:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Literal or annotation in (bool, int, float, NoneType, ...):
+        return "ours"
+    if origin is Annotated:
+        return _shape(arguments[0])
+    if origin is dict:
+        values = _shape(arguments[1])
+        return values if values == "ours" else _Table(values)
+    if arguments:  # a list, a tuple or a union
+        shapes = {each for each in map(_shape, arguments) if each != "ours"}
+        return "anything" if len(shapes) > 1 else next(iter(shapes), "ours")
+    is_model = isinstance(annotation, type) and issubclass(annotation, BaseModel)
+    return annotation if is_model else "anything"

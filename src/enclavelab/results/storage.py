@@ -9,9 +9,11 @@ there they are more often typing mistakes.
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import write_text
+from enclavelab.core.secret_rules import MASK
 from enclavelab.core.validation import check_format, release_to_get, validate
 from enclavelab.results.advice import Advice
 from enclavelab.results.calibration import Calibration
@@ -40,7 +42,7 @@ def write_result(document: Document, destination: Path | str) -> None:
     """Write JSON to a file, whole or not at all. The text '-' is standard output."""
     # A copy with changes was not validated, and so not masked.
     # Python's encoder escapes what is not ASCII, so that no name can upset a terminal or a codec.
-    text = json.dumps(redacted(document.model_dump()), indent=2) + "\n"
+    text = json.dumps(redacted(type(document), document.model_dump()), indent=2) + "\n"
     if destination == "-":
         sys.stdout.write(text)
     else:
@@ -50,7 +52,7 @@ def write_result(document: Document, destination: Path | str) -> None:
 def read_result(path: Path | str) -> Document:
     """The document in a JSON file, as the class for its kind."""
     try:
-        data = json.loads(Path(path).read_bytes())
+        data = json.loads(Path(path).read_bytes(), object_hook=_with_lost_mounts)
     except OSError as error:
         reason = (error.strerror or str(error)).lower()
         raise BadInput(f"Cannot read {path}: {reason}.", "Check the path.") from error
@@ -69,3 +71,13 @@ def read_result(path: Path | str) -> Document:
         return validate(model, data, path)
     except RecursionError as error:
         raise BadInput(f"{path} is nested too deeply.", _WRITE_ONE) from error
+
+
+def _with_lost_mounts(table: dict[str, Any]) -> dict[str, Any]:
+    """Some stored settings have a mask for the kind of a mount whose path is named like a secret.
+
+    The rest of the file need not show which kind it was, so none is guessed.
+    """
+    if isinstance(mounts := table.get("mounts"), dict):
+        table["mounts"] = {path: "unknown" if k == MASK else k for path, k in mounts.items()}
+    return table

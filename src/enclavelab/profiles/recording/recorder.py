@@ -12,7 +12,6 @@ from enclavelab.core.errors import BadInput, JobFailed
 from enclavelab.core.files import atomic_write
 from enclavelab.core.locales import locale_variables
 from enclavelab.core.machine import this_machine
-from enclavelab.core.secrets import redact_command
 from enclavelab.jobs import Job, Launch, Outcome, Progress, run_job
 from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
@@ -104,12 +103,13 @@ def record(
 def _run(
     job: Job, launch: Launch, outcome: Outcome, store_bypass: StoreBypass | None
 ) -> RecordedRun:
-    prepare = redact_command(job.command(job.load.prepare)) if job.load and job.load.prepare else []
+    prepare = job.masked(job.load.prepare) if job.load and job.load.prepare else []
     return RecordedRun(
         release=enclavelab.__version__,
         command=[_text(word) for word in job.command()],
         executable=_text(job.executable()),
         cwd=_text(job.root().realpath(job.cwd())),
+        job_file=_text(job.source) if job.source else None,
         image=job.image_use(),
         entry_words=len(image.entrypoint) if (image := job.image()) else 0,
         entrypoint=None if (own := job.target.entrypoint) is None else _text(own),
@@ -121,7 +121,7 @@ def _run(
         ),
         secrets=[_text(each) for each in job.argument_secrets()],
         port=job.target.port,
-        load_command=job.load and [_text(word) for word in job.command(job.load.command)],
+        load_command=job.load and [_text(word) for word in job.masked(job.load.command)],
         prepare_command=[_text(word) for word in prepare] or None,
         machine=this_machine(),
         seconds=outcome.seconds,

@@ -16,7 +16,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from enclavelab.core.errors import BadInput
-from enclavelab.core.secret_rules import is_secret
+from enclavelab.core.secret_rules import FILE_KINDS, is_secret
 from enclavelab.core.secrets import redact_command, redact_prose, redact_text, secrets_among
 from enclavelab.jobs import Job
 from enclavelab.jobs.fields import Value, as_text
@@ -80,6 +80,8 @@ def may_hold_secret(name: str, value: Any, known: frozenset[str]) -> bool:
         words = list(map(str, value))
         return redact_command(words) != words or any(redact_text(w, known) != w for w in words)
     if isinstance(value, str):
+        if "/" in name and value in FILE_KINDS:  # a mount
+            return False
         return is_secret(name, value) or redact_text(value, known) != value
     return isinstance(value, int) and str(value) in known
 
