@@ -1,6 +1,6 @@
 """The resolved settings, as result documents hold them and the cost model takes them."""
 
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -20,6 +20,10 @@ from enclavelab.platforms.catalog import (
 
 End = Literal["estimate", "low", "high"]
 CalibratedOn = Literal["emulated", "no-enclave", "hardware"]
+if TYPE_CHECKING:
+    _StoredKind = FileKind
+else:
+    _StoredKind = Literal[FileKind, "unknown"]
 
 # How much the user time of two equal runs may differ: if only one pair was run, and at least.
 _RUN_TO_RUN, _LEAST_NOISE = 0.1, 0.03
@@ -49,7 +53,7 @@ class Settings(BaseModel, frozen=True):
     """The runtime that is priced."""
     calling: Calling
     """How a system call leaves the enclave."""
-    mounts: dict[str, FileKind | Literal["unknown"]]
+    mounts: dict[str, _StoredKind]
     """How the files under each path are protected. It is `unknown` only where a stored result has
     `***` in its place."""
     values: dict[str, float]
