@@ -16,6 +16,8 @@ PLANNED = {
     "make lint": ["ruff check", "mypy", "cargo fmt", "cargo clippy"],
     "make test": ["ruff check", "build_rust", "cargo test", "pytest"],
     "make reference": ["-m reference"],
+    "make check-wheel": ["-m build", "check_package.py --quick"],
+    "make lock": ["pip freeze", "requirements.lock"],
     "make check-package": ["check_package.py"],
     "make validate": ["-m validation"],
 }

@@ -61,7 +61,7 @@ def test_the_poor_cases_are_quoted_as_the_table_has_them():
     published, predicted, _ = figures("tdx-npb-ua-t32-passive")
     assert f"published at {published:.0f}x, and predicted at {predicted:.1f}x" in text
     published, predicted, _ = figures("teebench-CHT-cache-exceed")
-    assert f"predicted {predicted / published - 1:.0%} too slow" in text
+    assert f"published at {published:.0f}x, and predicted at {predicted:.0f}x" in text
     _, predicted, emulated = figures("tdx-sqlite-read")
     assert f"predicted at {predicted}x" in text
     assert f"{emulated}x" in text
