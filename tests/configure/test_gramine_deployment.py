@@ -4,9 +4,13 @@ import ast
 import hashlib
 import os
 import random
+import socket
 import subprocess
+import sys
+import time
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import jinja2
 import pytest
@@ -20,9 +24,12 @@ from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.gramine.data.packing import pack
 from enclavelab.runtimes.gramine.deploying import builder, containerfile, orchestration
 from enclavelab.runtimes.gramine.deploying.service import Mount, Service
+from enclavelab.runtimes.gramine.deploying.tunnel import Tunnel
 from enclavelab.runtimes.gramine.keys import size_bytes
-from images import PATH, busybox, layer, write_layout
-from support import ROOT
+from enclavelab.runtimes.gramine.writing.provisioning import KeyServer
+from images import PATH, busybox, glibc, layer, write_layout
+from screens import short_screen_of
+from support import ROOT, find_free_port
 
 SAMPLES = ROOT / "tests/samples/deployment"
 DIGEST, PIN = "sha256:" + "a" * 64, "sha256:" + "b" * 64
@@ -179,8 +186,8 @@ def test_gsc_gets_what_it_leaves_out_and_nothing_that_it_sets(profile, tmp_path)
 
 def test_the_printed_build_names_the_key_and_every_file_that_it_needs(profile, tmp_path):
     configuration = configure("gramine", profile, directory=tmp_path)
-    *_, make_key, build, packing = configuration.other_steps[0].commands
-    installing, _, start = configuration.other_steps[1].commands
+    *_, make_key, build, packing = configuration.container_steps[0].commands
+    installing, _, start = configuration.container_steps[1].commands
     assert (packing[1], installing[1]) == ("pack", "app.host/install.py")
     pack(tmp_path / "app")
     sent = {"app.compose.yaml", "app.kubernetes.yaml", "contents.json", "install.py"}
@@ -200,3 +207,118 @@ def test_an_existing_containerfile_is_kept(profile, tmp_path):
 
 def test_a_manifest_for_gramine_direct_alone_is_not_deployed(profile, tmp_path):
     assert "Containerfile" not in written(profile, tmp_path, on="gramine-direct")
+
+
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    """A service with glibc, which reads a token from a volume."""
+    home, shell = tmp_path_factory.mktemp("keyed"), Path("/bin/bash")
+    (home / "token").write_text("token\n")
+    reference = write_layout(
+        home / "image",
+        [layer(glibc(shell) | {"bin/bash": shell})],
+        Cmd=["/bin/bash", "-c", "read t < /run/secrets/token"],
+        ExposedPorts={"8080/tcp": {}},
+    )
+    target = {"image": reference, "volumes": [f"{home}/token:/run/secrets/token"]}
+    return record(Job(target=target), home / "app.profile")
+
+
+TOKEN = {"secrets": ["/run/secrets/token"]}
+
+
+def test_a_key_server_opens_no_port_of_the_hosts(keyed, tmp_path):
+    files = written(keyed, tmp_path, **TOKEN)
+    app, relay = yaml.safe_load(files["compose.yaml"])["services"].values()
+    assert (app["network_mode"], "ports" in app) == ("service:app-key-relay", False)
+    assert (relay["ports"], "network_mode" in relay) == (["127.0.0.1:8080:8080"], False)
+    assert app["depends_on"] == {"app-key-relay": {"condition": "service_healthy"}}
+    pod = next(yaml.safe_load_all(files["kubernetes.yaml"]))["spec"]["template"]["spec"]
+    assert "hostNetwork" not in pod
+    assert pod["initContainers"][0]["command"] == relay["command"]
+    assert f'SERVERS = "{":".join(relay["command"][3:5])}"' in files["manifest.template"]
+    tunnel = configure("gramine", keyed, directory=tmp_path, force=True, **TOKEN).container_steps[2]
+    assert f"{relay['volumes'][0]['source']}/socket:127.0.0.1:4433" in tunnel.commands[-1]
+
+
+def test_a_key_server_elsewhere_needs_no_relay_or_tunnel(keyed, tmp_path):
+    env = {"SECRET_PROVISION_SERVERS": "keys.example.org:5000"}
+    result = configure("gramine", keyed, directory=tmp_path, env=env, on="gramine-sgx", **TOKEN)
+    [app] = yaml.safe_load((tmp_path / "app.compose.yaml").read_text())["services"].values()
+    assert (app["ports"], "network_mode" in app) == (["127.0.0.1:8080:8080"], False)
+    [serve] = result.key_steps
+    assert serve.commands == [["sh", "app.key-server.sh", "5000"]]
+    assert result.container_steps[1:-1] == [serve]
+    with pytest.raises(BadInput, match="SECRET_PROVISION_SERVERS cannot be"):
+        written(keyed, tmp_path / "b", env={"SECRET_PROVISION_SERVERS": "keys"}, **TOKEN)
+
+
+def test_the_relay_joins_loopback_to_the_tunnel(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    server = KeyServer("127.0.0.1", find_free_port())
+    command = [sys.executable, *Tunnel(server, "app").relay_command()[1:-2], "socket", "ready"]
+    with socket.socket(socket.AF_UNIX) as tunnel, subprocess.Popen(command) as relay:
+        try:
+            tunnel.bind("socket")
+            tunnel.listen()
+            tunnel.settimeout(30)
+            while not os.path.exists("ready") and relay.poll() is None:
+                time.sleep(0.01)
+            with socket.create_connection(server, 30) as enclave:
+                enclave.sendall(b"quote")
+                with tunnel.accept()[0] as far:
+                    assert far.recv(9) == b"quote"
+                    far.sendall(b"key")
+                assert (enclave.recv(9), enclave.recv(9)) == (b"key", b"")
+        finally:
+            relay.terminate()
+    assert relay.returncode == 0
+
+
+def test_the_screen_gives_the_size_and_each_route_in_order(keyed, tmp_path):
+    result = configure("gramine", keyed, directory=tmp_path, on="gramine-sgx", **TOKEN)
+    text = " ".join(" ".join(line.plain for line in short_screen_of(result)).split())
+    size = size_bytes(next(v.value for v in result.values if v.key == "sgx.enclave_size"))
+    assert f"Size {size >> 20} MiB of enclave memory, all added at the start (no EDMM)" in text
+    _, plain, contained = text.replace("B. Or", "A. Either").split("A. Either")
+    for route, start in ((plain, "gramine-sgx app"), (contained, "compose -f")):
+        marks = ["pack app", "sh app.key-server.sh", "ssh -N", "install.py", start]
+        assert sorted(marks, key=route.index) == marks
+    trial = configure("gramine", keyed, directory=tmp_path / "b", on="gramine-direct", **TOKEN)
+    assert not any("{{" in line.plain for line in short_screen_of(trial))
+
+
+def test_a_secret_is_named_as_the_image_or_as_this_machine_has_it(keyed, tmp_path):
+    source = keyed.root.volumes[0].source
+    (tmp_path / "link").symlink_to(source)
+    for number, path in enumerate(["/run/secrets/token", source, tmp_path / "link"]):
+        result = configure("gramine", keyed, directory=tmp_path / str(number), secrets=[path])
+        assert result.encrypted == ["/run/secrets/token"]
+    (tmp_path / "outside").touch()
+    with pytest.raises(BadInput, match="on this machine, but not in the image"):
+        written(keyed, tmp_path, secrets=[tmp_path / "outside"])
+    with pytest.raises(BadInput, match="of data in the image"):
+        written(keyed, tmp_path, secrets=["/run/secrets/other"])
+
+
+def test_the_key_server_names_each_thing_that_it_lacks(keyed, tmp_path):
+    written(keyed, tmp_path, **TOKEN)
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "dirname").symlink_to("/usr/bin/dirname")
+
+    def complaint(**statuses):
+        for name, status in statuses.items():
+            (tool := tools / name.replace("_", "-")).write_text(f"#!/bin/sh\nexit {status}\n")
+            tool.chmod(0o755)
+        script = ["/bin/sh", tmp_path / "app.key-server.sh"]
+        done = subprocess.run(script, env={"PATH": str(tools)}, capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 2)
+        return done.stderr
+
+    assert "no app.data-key" in complaint()
+    for ending in ("data-key", "key-server.crt", "key-server.key", "sig"):
+        (tmp_path / f"app.{ending}").write_text("x")
+    assert "install gcc" in complaint()
+    assert "install pkg-config" in complaint(cc=1)
+    assert "secret_prov" in complaint(pkg_config=1, gramine_sgx_sigstruct_view=0)
+    assert "gramine-ratls-dcap" in complaint(pkg_config=0)

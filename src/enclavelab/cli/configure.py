@@ -49,7 +49,8 @@ def configure(
     ),
     secret: list[str] | None = option(
         "--secret PATH",
-        "Encrypt this file or folder with your own key, for Gramine or Occlum. Repeatable.",
+        "Encrypt this file or folder with your own key, for Gramine or Occlum. With an image, "
+        "give its path in the image, or its path on this machine if it is in a volume. Repeatable.",
     ),
     insecure: list[str] | None = option(
         "--insecure WHAT",
@@ -71,6 +72,9 @@ def configure(
     A job is recorded once, on a throw-away copy of your files. The files are written, and the exit
     status is 0, whatever the verdict is. To stop a script for a program that would not run, use
     `check`. With `--check`, an error in the file gives exit status 3.
+
+    The folder gets a `.gitignore` that keeps keys and data out of git. If it already has one, lines
+    are added to its end.
 
     A job's parameters take their defaults, which in a tuned `best.toml` are the tuned values. An
     option overrides a parameter's `setting` or `env`, but a parameter's `key` overrides any option.

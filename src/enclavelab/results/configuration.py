@@ -60,6 +60,10 @@ class Configuration(Judged):
     """The files that were written."""
     values: list[Value]
     """The values that were chosen, each with its reason."""
+    enclave_bytes: int | None = None
+    """The size of each Gramine enclave. For another runtime, the room for the program's memory."""
+    edmm: bool = False
+    """Whether EDMM is on, with which an enclave gets its pages as it uses them."""
     findings: list[Finding] = Field(default_factory=list)
     """What may keep the program from running with these files."""
     notes: list[str]
@@ -70,10 +74,14 @@ class Configuration(Judged):
     """Whether the last of the next commands needs a machine with SGX."""
     trial_command: list[str] = Field(default_factory=list)
     """A command that may take the place of that one, to try the files without SGX."""
+    key_steps: list[Step] = Field(default_factory=list)
+    """What must be running before the last of the next commands, so that the enclave gets a key."""
     host_step: Step | None = None
     """What takes the place of that command if the machine with SGX is another one."""
+    container_steps: list[Step] = Field(default_factory=list)
+    """What to do in place of all those, to run the program in a container."""
     other_steps: list[Step] = Field(default_factory=list)
-    """The steps for another machine, or for later."""
+    """The steps for later."""
     encrypted: list[str] = Field(default_factory=list)
     """The paths, as the program knows them, whose content the host cannot read."""
     host_readable: list[str] = Field(default_factory=list)

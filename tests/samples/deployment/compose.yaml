@@ -1,6 +1,7 @@
 # Written by enclavelab.
 # Compose cannot reserve EPC: the host's enclaves share it.
 # Remove 127.0.0.1 from a port to serve other machines.
+# The program must listen on 0.0.0.0, which here means the container's own addresses.
 # It runs as root, so that it can write the encrypted copy whoever made that.
 services:
   my-app-v2:

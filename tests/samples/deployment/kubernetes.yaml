@@ -2,6 +2,8 @@
 # The cluster needs Intel's SGX device plugin. Push the image, and put its name below.
 # Each hostPath must be on the node. Or put a volume of your own there.
 # The variables come from a Secret named my-app-v2.
+# Every pod in the cluster can reach its ports.
+# The program must listen on 0.0.0.0, which here means the container's own addresses.
 # It runs as root, so that it can write the encrypted copy whoever made that.
 apiVersion: apps/v1
 kind: Deployment

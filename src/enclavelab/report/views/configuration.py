@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from enclavelab.core.units import counted, first_few
+from enclavelab.core.units import counted, first_few, format_size
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Table
 from enclavelab.report.text import job_line, sentences
@@ -21,7 +21,10 @@ def view(configuration: Configuration, here: bool = False) -> View:
     values, files, folder = configuration.values, configuration.files, configuration.directory
     source = counted(configuration.profiles, "native run")
     sizes = f"The sizes are {configuration.basis} from {source}."
-    wrote = [Note(f"Wrote {os.path.join(folder, file.name)}") for file in files]
+    if configuration.enclave_bytes:
+        sizes = f"{_size(configuration.enclave_bytes, configuration.edmm)} {sizes}"
+    size = Note("Size", sizes)
+    wrote = [Note("Wrote", os.path.join(folder, file.name)) for file in files]
     keys = [
         Note(
             f"{v.key} = {v.value}" + "  INSECURE" * v.insecure,
@@ -42,7 +45,7 @@ def view(configuration: Configuration, here: bool = False) -> View:
     short = [
         Notes("", [verdict, *findings] if verdict else findings),
         use_a_vm,
-        Notes("", [*wrote, Note("", sizes)], indent=0),
+        Notes("", [*_wrote(configuration), size], indent=6),
         Notes("", noted("INSECURE", insecure, "risk")),
         exposure,
         notes,
@@ -60,7 +63,7 @@ def view(configuration: Configuration, here: bool = False) -> View:
         [
             findings_block(configuration.findings),
             use_a_vm,
-            Notes("", [*wrote, Note("", sizes)], indent=0, brief=True),
+            Notes("", [*wrote, size], indent=6, brief=True),
             Notes("", keys, indent=4, brief=True),
             Table("values", "Values, and why", ["Key", "Value", "Reason"], rows, page_only=True),
             Notes("Insecure options", noted("Insecure", insecure, "warning"), page_only=True),
@@ -83,9 +86,26 @@ def conversion(said: list[str]) -> list[Shown]:
     return [Notes("", [Note(said[0]), *noted("Note", said[1:])], indent=6)]
 
 
+def _wrote(configuration: Configuration) -> Iterator[Note]:
+    first, *others = (file.name for file in configuration.files)
+    beside = f", and beside it {first_few(others, _MOST_NAMED)}" if others else ""
+    yield Note("Wrote", os.path.join(configuration.directory, first) + beside)
+
+
+def _size(size: int, edmm: bool) -> str:
+    if edmm:
+        return f"Up to {format_size(size)} of enclave memory, added as it is used (EDMM)."
+    return f"{format_size(size)} of enclave memory, all added at the start (no EDMM)."
+
+
 def _exposure(configuration: Configuration) -> Iterator[Note]:
     if paths := configuration.encrypted:
-        yield Note("Encrypted", f"{first_few(paths, _MOST_NAMED)}. The host sees names and sizes.")
+        yield Note(
+            "Encrypted",
+            f"{first_few(paths, _MOST_NAMED)}. The host still sees file names and sizes.",
+        )
     if paths := configuration.host_readable:
         text = f"The host can read these data files: {first_few(paths, _MOST_NAMED)}."
-        yield Note("Readable", f"{text} Give --secret any that it must not.", "warning")
+        yield Note(
+            "Readable", f"{text} If one is private, add --secret PATH to encrypt it.", "warning"
+        )

@@ -18,6 +18,7 @@ from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.summary import shared_root
 from enclavelab.results.configuration import Configuration
+from enclavelab.runtimes.configuring.ignoring import GITIGNORE, build_context_notes, gitignore
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.judging import judge, verdict_fields
 from enclavelab.runtimes.registry import runtime_named
@@ -75,7 +76,10 @@ def configure(
         )
         draft = writer.draft(request)
         verdict, findings = judge(opened, settings, writer)
-    _write_files(draft, directory, force)
+    _check_directory(directory)
+    ignored, ignoring = gitignore(draft, directory)
+    _write_files(draft, directory, force, ignored)
+    ignoring += build_context_notes(draft, directory)
     for path in draft.blanked:
         blank(path)
     gaps = (f"The profile has a gap: {note}" for each in opened for note in each.gap_notes())
@@ -97,11 +101,15 @@ def configure(
         directory=str(directory),
         files=list(draft.files),
         values=list(draft.values),
-        notes=list(dict.fromkeys([*unset, *draft.notes, *gaps])),
+        enclave_bytes=draft.enclave_bytes,
+        edmm=draft.edmm,
+        notes=list(dict.fromkeys([*unset, *draft.notes, *ignoring, *gaps])),
         next_commands=[list(command) for command in draft.next_commands],
         starts_enclave=draft.starts_enclave,
         trial_command=list(draft.trial_command),
+        key_steps=list(draft.key_steps),
         host_step=draft.host_step,
+        container_steps=list(draft.container_steps),
         other_steps=list(draft.other_steps),
         encrypted=list(draft.encrypted),
         host_readable=list(draft.host_readable),
@@ -135,16 +143,24 @@ def _secret_path(given: Path | str, profiles: Sequence[Profile]) -> str:
     if not (profiles and (run := profiles[0].run).image):
         return path
     inside = os.path.normpath(os.path.join(run.cwd, given))
+    real = os.path.realpath(path)
     through = {
-        os.path.normpath(os.path.join(each.target, os.path.relpath(path, each.source)))
+        os.path.normpath(os.path.join(each.target, os.path.relpath(name, top)))
         for each in run.root.volumes
-        if under(path, each.source)
+        for name, top in ((path, each.source), (real, os.path.realpath(each.source)))
+        if under(name, top)
     }
     found = sorted(filter(run.root.lexists, {inside, *through}))
     if len(found) > 1:
         raise BadInput(
             f"--secret {given} could be {found[0]} or {found[1]} in the image.",
             "Give its absolute path in the image.",
+        )
+    if not found and os.path.lexists(path):
+        raise BadInput(
+            f"--secret {given} is on this machine, but not in the image or any of its volumes.",
+            f"Bring it in with --volume {path}:PATH, where PATH is its place in the image. "
+            "--secret then takes either of the two paths.",
         )
     return found[0] if found else inside
 
@@ -163,15 +179,15 @@ def _check_free(path: Path, force: bool) -> None:
         raise BadInput(f"{path} exists.", "Add --force to overwrite it, or choose another -o.")
 
 
-def _write_files(draft: Draft, directory: Path, force: bool) -> None:
-    """All of them, or none."""
-    _check_directory(directory)
+def _write_files(draft: Draft, directory: Path, force: bool, ignored: bytes) -> None:
+    """All of them, or none. `ignored` is the new .gitignore, if any, and needs no `force`."""
     contents = {file.name: file.text.encode(errors="backslashreplace") for file in draft.files}
     contents |= draft.private_files
+    for name in contents:
+        _check_free(directory / name, force)
+    contents |= {GITIGNORE: ignored} if ignored else {}  # The last is the first to get its name.
     paths = [directory / name for name in contents]
     fresh = [path for path in paths if not os.path.lexists(path)]
-    for path in paths:
-        _check_free(path, force)
     folders = {folder for path in paths for folder in path.parents if not os.path.lexists(folder)}
     try:
         # No file gets its name until every one has been written.

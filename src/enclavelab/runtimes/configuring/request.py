@@ -100,9 +100,17 @@ class Draft:
     """Whether the request's `keys` are in the files."""
     private_files: Mapping[str, bytes] = field(default_factory=dict)
     """By name. Only their owner can read them, and no result holds them."""
+    private_names: Sequence[str] = ()
+    """What may come to lie beside the files, and must not be committed."""
+    holds_secrets: bool = True
+    """Whether any of those will be a secret with this very configuration."""
+    enclave_bytes: int | None = None
+    edmm: bool = False
     blanked: Sequence[str] = ()
     """The paths of files that were made from an earlier configuration, and hold a secret."""
+    key_steps: Sequence[Step] = ()
     host_step: Step | None = None
+    container_steps: Sequence[Step] = ()
     other_steps: Sequence[Step] = ()
     encrypted: Sequence[str] = ()
     host_readable: Sequence[str] = ()

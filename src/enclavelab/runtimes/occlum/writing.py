@@ -105,6 +105,9 @@ def draft(request: Request) -> Draft:
         need.values,
         notes,
         [*steps, ["cd", instance], ["occlum", "run", program, *command[1:]]],
+        private_names=[sign_key, f"{name}.image-key", *map(os.path.basename, (instance, keys))],
+        enclave_bytes=need.numbers["enclave_bytes"],
+        edmm=bool(request.settings.values["edmm"]),
         encrypted=sorted({*private, *_own_files(request, image)}) if private else [],
         host_readable=[*([] if private else _own_files(request, image)), *on_host],
     )

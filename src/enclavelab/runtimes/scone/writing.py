@@ -55,8 +55,8 @@ def draft(request: Request) -> Draft:
     command, masked = public.masked_command(request)
     need, run, name = sizes(request), request.profiles[0].run, f"{request.name}.scone.env"
     notes = [
-        "These apply only to a program that was built for SCONE. Any other ignores them and runs "
-        "outside an enclave; with SCONE_VERSION=1, a SCONE program prints its mode.",
+        "Only a program that was built for SCONE reads these files. Any other runs outside an "
+        "enclave. To check yours, set SCONE_VERSION=1: a SCONE program then prints its mode.",
         *need.paging_notes(),
         *withheld,
         *masked,
@@ -80,15 +80,20 @@ def draft(request: Request) -> Draft:
             ["scone-signer", "sign", "--production", "--env", f"--key={key}", signed],
             ["sh", "-c", start, signed, run.cwd, *command[1:]],
         ]
-        notes.append(
-            f"{run.executable} must be the build for SCONE by then. Keep {key} away from the host."
-        )
+        notes.append(f"First rebuild {run.executable} for SCONE. Keep {key} away from the host.")
     variables = [each for each in need.values if each.key.startswith("SCONE_")]
     texts = {
         name: variables_text("For SCONE. Source it in its own folder.", variables, request.env),
         MAIN_FILE: threads_text(need.numbers["ethreads"], need.numbers["sthreads"]),
     }
-    return Draft(files_of(texts), need.values, notes, [[".", f"./{name}"], *steps])
+    return Draft(
+        files_of(texts),
+        need.values,
+        notes,
+        [[".", f"./{name}"], *steps],
+        private_names=[public.signing_key(request)[0], f"{request.name}.signed"],
+        enclave_bytes=need.numbers["enclave_bytes"],
+    )
 
 
 def _loaded_later(request: Request) -> str | None:

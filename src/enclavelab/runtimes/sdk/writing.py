@@ -56,7 +56,14 @@ def draft(request: Request) -> Draft:
     sign = ["sgx_sign", "sign", "-key", key, "-enclave", f"{request.name}.so"]
     sign += ["-out", f"{request.name}.signed.so", "-config", MAIN_FILE]
     return Draft(
-        files_of({MAIN_FILE: text}), need.values, notes, [make_key, sign], starts_enclave=False
+        files_of({MAIN_FILE: text}),
+        need.values,
+        notes,
+        [make_key, sign],
+        private_names=[key],
+        enclave_bytes=need.numbers["enclave_bytes"],
+        edmm=bool(values["edmm"]),
+        starts_enclave=False,
     )
 
 

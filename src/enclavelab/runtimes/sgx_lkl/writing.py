@@ -61,7 +61,14 @@ def draft(request: Request) -> Draft:
     texts = {name: variables_text("For SGX-LKL. Source it.", need.values, request.env)}
     texts |= {file: json.dumps(document, indent=2) + "\n" for file, document in documents.items()}
     notes = [*_notes(request, numbers["ethreads"]), *notes, *need.paging_notes()]
-    return Draft(files_of(texts), need.values, notes, steps)
+    return Draft(
+        files_of(texts),
+        need.values,
+        notes,
+        steps,
+        private_names=[f"{_DISK}*"],
+        enclave_bytes=numbers["enclave_bytes"],
+    )
 
 
 def sizes(request: Request) -> Sizer:

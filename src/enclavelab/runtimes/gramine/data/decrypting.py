@@ -9,6 +9,7 @@ from pathlib import Path
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import cannot_write, under
 from enclavelab.core.units import counted, first_few
+from enclavelab.runtimes.configuring.ignoring import GITIGNORE
 from enclavelab.runtimes.gramine.data import pf_crypt
 from enclavelab.runtimes.gramine.data.folders import Tree, walk
 from enclavelab.runtimes.gramine.data.plan import Record, Store, settle
@@ -41,6 +42,7 @@ def decrypt(application: str | Path, output: str | Path | None = None) -> list[s
         except OSError as error:
             raise cannot_write(output, error) from error
         try:
+            Path(partial, GITIGNORE).write_text("# Decrypted data must not be committed.\n*\n")
             count, said = _decrypt(store, record, partial)
             os.rename(partial, output)
         except BaseException:
@@ -89,9 +91,11 @@ def _decrypt(store: Store, record: Record, output: str) -> tuple[int, list[str]]
 
     said = []
     if names := sorted(path.removeprefix(top) for path in cut_short):
-        said.append(f"A crash cut short the last write to {first_few(names)}, so it is undone.")
+        said.append(
+            f"A crash cut short the last write to {first_few(names)}, so that write was undone."
+        )
     if not in_place:
-        said.append("The copy was moved, so files that were swapped within it would not show.")
+        said.append("The encrypted folder has moved, so decrypt cannot tell if files were swapped.")
     return len(files), said
 
 

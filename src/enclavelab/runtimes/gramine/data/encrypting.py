@@ -93,7 +93,11 @@ def _encrypt(store: Store, plan: DataPlan, record: Record) -> list[str]:
         _sync(store.folder)
 
     made = f"Encrypted {counted(len(files), 'file')} into {store.folder}."
-    return [f"{made} The originals are as they were.", *said, *_remarks(store, plan, record, tree)]
+    return [
+        f"{made} Your original files are unchanged.",
+        *said,
+        *_remarks(store, plan, record, tree),
+    ]
 
 
 def _prepare_key(store: Store, record: Record) -> Iterator[str]:
@@ -105,7 +109,7 @@ def _prepare_key(store: Store, record: Record) -> Iterator[str]:
     if not (record.key_digest or os.path.lexists(store.key_file)):
         with atomic_write(store.key_file, private=True) as file:
             file.write(secrets.token_bytes(pf_crypt.KEY_BYTES))
-        yield f"Made the key {store.key_file}. Back it up: nothing else reads the copy."
+        yield f"Made the key {store.key_file}. Back it up: without it, the encrypted data is lost."
     record.key_digest = store.checked_key(record)
 
 

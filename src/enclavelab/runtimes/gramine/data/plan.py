@@ -15,13 +15,16 @@ from pydantic import TypeAdapter
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text, write_text
 from enclavelab.jobs.root import HOST, ImageUse, Root
+from enclavelab.runtimes.configuring.ignoring import GITIGNORE, is_ours
 from enclavelab.runtimes.gramine.data.folders import RECORD, as_seen
 from enclavelab.runtimes.gramine.data.pf_crypt import KEY_BYTES
 
-_OURS = (
-    "manifest.template manifest manifest.sgx sig data.json data-key start encrypted decrypted "
-    "key-server key-server.sh key-server.crt key-server.key root image.json host"
+_PRIVATE = (
+    "manifest manifest.sgx sig data-key start encrypted decrypted key-server key-server.crt "
+    "key-server.key root host"
 )
+"""A certificate is public, but beside one that was committed, no step would make its key."""
+_OURS = f"{_PRIVATE} manifest.template data.json key-server.sh image.json"
 _Stored = TypeVar("_Stored", "DataPlan", "Record")
 
 
@@ -115,7 +118,8 @@ class Store:
 
     def own_files(self, root: Root) -> set[str]:
         """As the program names them."""
-        return as_seen(map(self.file, _OURS.split()), root)
+        ignoring = os.path.join(os.path.dirname(self.application), GITIGNORE)
+        return as_seen([*map(self.file, _OURS.split()), *filter(is_ours, [ignoring])], root)
 
     def mark(self, plan: DataPlan) -> str:
         """The manifest mounts this, so Gramine starts only once its plan has been carried out."""
@@ -163,6 +167,11 @@ class Store:
             yield
         finally:
             os.close(descriptor)
+
+
+def private_names(name: str) -> list[str]:
+    """Of a configuration's files, those that do not belong in version control."""
+    return [f"{name}.{ending}" for ending in _PRIVATE.split()]
 
 
 def digest(data: bytes) -> str:

@@ -3,7 +3,8 @@
 The Containerfile has been built with Buildah 1.28 and Gramine 1.9, for images laid out like Debian,
 Alpine, distroless and scratch. Each served requests with `--target direct`, and each signed image
 ran as far as opening the SGX device. Compose 5.5 and the schema of Kubernetes 1.37 accept their
-files, and Gramine accepts what GSC's code merges. Nothing beyond that has been tried.
+files, and Gramine accepts what GSC's code merges. Nothing beyond that has been tried, and the
+key relay has never run in a container.
 """
 
 import os
@@ -13,18 +14,19 @@ from dataclasses import replace
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.secrets import redact_command, secrets_among
-from enclavelab.core.units import format_size
+from enclavelab.core.units import first_few, format_size
 from enclavelab.jobs.images import open_image
 from enclavelab.jobs.root import ImageRoot, ImageUse
 from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Draft, Request, files_of
 from enclavelab.runtimes.gramine.deploying import containerfile, gsc, orchestration
 from enclavelab.runtimes.gramine.deploying.service import Service, epc_bytes, mounts_of, sgx_values
+from enclavelab.runtimes.gramine.deploying.tunnel import Tunnel
 from enclavelab.runtimes.gramine.writing import guidance, provisioning
 from enclavelab.runtimes.gramine.writing.protection import Protection
 from enclavelab.runtimes.gramine.writing.template import KeyEntry
 
-_ONLY_DIRECT = "For a Containerfile and the other files that deploy it, leave out --on."
+_ONLY_DIRECT = "To get the files that build and start a container, configure without --on."
 
 
 def with_deployment(
@@ -44,6 +46,7 @@ def with_deployment(
     plan, values = protection.plan, sgx_values(entries)
     needed = epc_bytes(request, values, least_bytes)
     recorded = {each.run.port for each in request.profiles if each.run.port}
+    server = provisioning.key_server(request.env) if protection.needs_key_server else None
     service = Service(
         name,
         run.image,
@@ -54,7 +57,7 @@ def with_deployment(
         store=plan.store.folder if plan else None,
         passed=list(dict.fromkeys(request.pass_env)),
         attests=values.get("sgx.remote_attestation", "none") != "none",
-        host_network=protection.needs_key_server and provisioning.is_local(request.env),
+        tunnel=Tunnel(server, plan.application) if plan and server and server.is_local else None,
     )
     certificates = [plan.store.file("key-server.crt")] if plan and plan.has_key else []
     copied = {path: os.path.basename(path) for path in certificates}
@@ -74,12 +77,16 @@ def with_deployment(
         "gsc.manifest": overrides,
     }
     notes = [*_notes(service, needed, program.supplied)]
-    notes += [f"GSC cannot run it as it was recorded. {name}.gsc.manifest says why."] * bool(lacks)
+    if lacks:
+        notes.append(
+            f"{name}.gsc.manifest is only for Gramine Shielded Containers (GSC), another way to "
+            "build the image. GSC lacks something that this program needs: the file says what."
+        )
     return replace(
         draft,
         files=[*draft.files, *files_of({f"{name}.{end}": text for end, text in texts.items()})],
         notes=[*draft.notes, *notes],
-        other_steps=[*_steps(service, request, protection), *draft.other_steps],
+        container_steps=list(_steps(service, request, server)),
     )
 
 
@@ -105,6 +112,12 @@ def _secret_variables(
 
 
 def _notes(service: Service, needed_bytes: int, libcs: Sequence[str]) -> Iterator[str]:
+    if service.ports:
+        ports = f"port{'s' * (len(service.ports) > 1)} {first_few([*map(str, service.ports)])}"
+        yield (
+            f"Compose opens {ports} only on the host's 127.0.0.1, and Kubernetes to the whole "
+            f"cluster.{' The container runs as root.' * bool(service.store)}"
+        )
     if service.base.reference.startswith("docker://") and not service.pinned:
         yield (
             f"{service.base.reference} cannot be reached, or is no longer the image that was "
@@ -112,9 +125,9 @@ def _notes(service: Service, needed_bytes: int, libcs: Sequence[str]) -> Iterato
         )
     if "musl" in libcs:
         yield (
-            "Gramine's published image has no musl, so with it each syscall traps and the program "
-            "is slower than predicted. Build with --build-arg GRAMINE_IMAGE=NAME, for an image "
-            "whose Gramine has musl."
+            "The program uses musl, which Gramine's published image lacks, so it will be slower "
+            "than predicted. To avoid that, build with --build-arg GRAMINE_IMAGE=NAME, naming an "
+            "image whose Gramine has musl."
         )
     if needed_bytes > service.epc_bytes:
         yield (
@@ -123,17 +136,22 @@ def _notes(service: Service, needed_bytes: int, libcs: Sequence[str]) -> Iterato
         )
 
 
-def _steps(service: Service, request: Request, protection: Protection) -> Iterator[Step]:
+def _steps(
+    service: Service, request: Request, server: provisioning.KeyServer | None
+) -> Iterator[Step]:
     name = service.name
-    when = f"Send only the image and {name}.host to the machine with SGX, and run there"
     commands = [["enclavelab", "encrypt", name]] if service.store else []
-    if protection.needs_key_server:
+    if server:
         commands.append(provisioning.certificate_command(name, request.env))
     commands += containerfile.build_commands(service)
-    if protection.needs_key_server:
+    if server:
         commands.append(containerfile.signature_command(service))
-        when += ", once the key server has started"
     commands.append(["enclavelab", "pack", name])
-    yield Step(when="To build and sign a container", commands=commands)
+    yield Step(when="Build and sign the image", commands=commands)
+    if server:
+        yield provisioning.server_step(name, server)
+    if service.tunnel:
+        yield service.tunnel.step()
     start = [containerfile.engine(service), "compose", "-f", f"{name}.compose.yaml", "up"]
+    when = f"Then copy only the image and {name}.host to the machine with SGX, and run these there"
     yield Step(when=when, commands=guidance.on_host(request, start))

@@ -92,14 +92,14 @@ def _lacks(protection: Protection, root: Root) -> Iterator[str]:
     layout = protection.layout
     if keyed := _keyed(protection):
         yield (
-            f"Under GSC, {first_few(keyed)} is not encrypted and cannot be written, since nothing "
-            "there fetches your key."
+            f"GSC cannot fetch your key, so it does not encrypt {first_few(keyed)}, and the "
+            "program cannot write there."
         )
     # finalize_manifest.py hashes each of sgx.allowed_files as a trusted file.
     if closed := [*layout.allowed, *filter(root.volume_of, layout.trusted)]:
         yield (
-            "GSC can neither allow a file nor trust one in a volume, so the program cannot use "
-            f"{first_few(closed)} there as it did."
+            "GSC supports neither allowed files nor trusted files in a volume, so the program "
+            f"cannot use {first_few(closed)} as it did in the recording."
         )
 
 

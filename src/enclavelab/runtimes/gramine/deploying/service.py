@@ -9,6 +9,7 @@ from enclavelab.core.files import under
 from enclavelab.jobs.root import ImageRoot, ImageUse, Volume
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine import keys
+from enclavelab.runtimes.gramine.deploying.tunnel import Tunnel
 from enclavelab.runtimes.gramine.writing.protection import Protection
 from enclavelab.runtimes.gramine.writing.template import KeyEntry
 
@@ -39,7 +40,8 @@ class Service:
     passed: Sequence[str] = ()
     """The variables that the host sets."""
     attests: bool = False
-    host_network: bool = False
+    tunnel: Tunnel | None = None
+    """If the enclave looks for its key server on loopback."""
 
     @property
     def label(self) -> str:

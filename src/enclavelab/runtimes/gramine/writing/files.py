@@ -146,14 +146,14 @@ def _keys(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Iterato
     if direct is False:
         return
     when = "" if direct else "no_sgx"
-    only = "" if direct else " This applies only with -Ddirect=1, or if Gramine has no SGX support."
+    only = "" if direct else " That happens only with -Ddirect=1, or a Gramine built without SGX."
     if plan.sealed if plan else layout.encrypted_mounts():
-        reason = f"gramine-direct cannot seal data, so it uses this key, which is public.{only}"
+        reason = f"gramine-direct encrypts your data with this key, which is public.{only}"
         yield KeyEntry("fs.insecure__keys.throwaway", THROWAWAY_KEY.hex(), reason, True, when)
     if plan and plan.has_key:
         reason = (
-            "gramine-direct cannot fetch your key, so rendering copies the key into the manifest. "
-            f"Never sign or share the rendered manifest.{only}"
+            "For gramine-direct, gramine-manifest copies your key into the manifest that it "
+            f"writes.{only} Never sign or share that file."
         )
         key = Jinja("{{ gramine.runtimedir().joinpath(key_file).read_bytes().hex() }}")
         yield KeyEntry(f"fs.insecure__keys.{provisioning.KEY_NAME}", key, reason, True, when)

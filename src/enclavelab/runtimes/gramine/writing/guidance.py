@@ -9,9 +9,9 @@ from enclavelab.results.configuration import Step
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.packing import SCRIPT
 from enclavelab.runtimes.gramine.data.plan import DataPlan
+from enclavelab.runtimes.gramine.writing import provisioning
 from enclavelab.runtimes.gramine.writing.layout import Layout
 from enclavelab.runtimes.gramine.writing.program import Program
-from enclavelab.runtimes.gramine.writing.provisioning import certificate_command
 from enclavelab.runtimes.gramine.writing.sharing import shared_writes
 from enclavelab.runtimes.gramine.writing.template import ROOT
 from enclavelab.runtimes.gramine.writing.usage import Use, normal
@@ -39,7 +39,7 @@ def notes(
     if hidden := [p for p in in_memory if root.isfile(p) and not uses.get(p, Use()).created]:
         yield f"A tmpfs mount starts empty, so the program will not find {_some(hidden)}."
     if missing := [path for path in layout.trusted if not root.access(path, os.R_OK)]:
-        yield f"gramine-manifest must read these files, which you cannot: {_some(missing)}."
+        yield f"You cannot read these files, so gramine-manifest will fail: {_some(missing)}."
     if sites := sorted({os.path.dirname(p) for p in layout.left_out if "-packages/" in p}):
         yield (
             f"From {_some(sites)}, Python can import only those packages that the recording "
@@ -48,9 +48,12 @@ def notes(
     yield from shared_writes(profiles, lambda path: layout.kinds.get(normal(path), "encrypted"))
     if any(profile.sizing.peak_processes > 1 for profile in profiles):
         if "tmpfs" in layout.kinds.values():
-            yield "Processes do not share a tmpfs. Give a shared file --mount PATH=allowed."
+            yield (
+                "Each process has its own tmpfs. If processes share a file there, add --mount "
+                "PATH=allowed, which lets the host read and change it."
+            )
         if called(request, "eventfd", "eventfd2") and "eventfd" not in request.insecure:
-            yield "If processes share an eventfd, Gramine fails it. Then add --insecure eventfd."
+            yield "An eventfd fails if processes share it. If yours do, add --insecure eventfd."
     if (forks := max(len(profile.processes) for profile in profiles) - 1) > _MANY_FORKS:
         yield (
             f"It started {forks} processes, and each reads the whole manifest again. If a wrapper "
@@ -68,7 +71,7 @@ def notes(
         yield (
             "The program gets none of your environment's variables but the locale and time zone."
             + (f" So it lacks {_some(steering)}." if steering else "")
-            + " Give it those that it needs with --env NAME=VALUE or --pass-env NAME."
+            + " To set one, use --env NAME=VALUE or --pass-env NAME."
         )
 
 
@@ -88,7 +91,7 @@ def next_commands(
     name, manifest = request.name, f"{request.name}.manifest"
     commands = [["enclavelab", "encrypt", name]] if plan else []
     if plan and plan.has_key and not no_sgx:
-        commands.append(certificate_command(name, request.env))
+        commands.append(provisioning.certificate_command(name, request.env))
     flags = [f"-Ddirect={int(no_sgx)}"] if plan and not is_fixed else []
     if request.root.is_image:
         commands.append(["enclavelab", "extract", name])
@@ -109,19 +112,20 @@ def on_host(request: Request, start: Sequence[str]) -> list[list[str]]:
 
 
 def host_step(request: Request, start: Sequence[str]) -> Step:
-    when = f"Send only {request.name}.host to the machine with SGX, and run there"
+    when = f"Then copy only {request.name}.host to the machine with SGX, and run these there"
     return Step(when=when, commands=on_host(request, start))
 
 
+def key_steps(request: Request) -> Iterator[Step]:
+    server = provisioning.key_server(request.env)
+    yield provisioning.server_step(request.name, server)
+    if server.is_local:
+        yield provisioning.tunnel_step(server)
+
+
 def other_steps(name: str, plan: DataPlan | None, no_sgx: bool) -> Iterator[Step]:
-    if plan and plan.has_key and not no_sgx:
-        yield Step(
-            when="Before gramine-sgx, on the machine that holds the key. If that is another one, "
-            "also keep 'ssh -N -R 4433:127.0.0.1:4433 HOST' running there",
-            commands=[["sh", f"{name}.key-server.sh"]],
-        )
     if plan and (plan.has_key or no_sgx):
         yield Step(
-            when="To get the data back as plain files, in a new folder",
+            when="Later, to get the data back as plain files in a new folder",
             commands=[["enclavelab", "decrypt", name]],
         )

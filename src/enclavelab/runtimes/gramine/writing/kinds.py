@@ -54,7 +54,11 @@ def secret_paths(
     mounts, found = request.settings.mounts, {*earlier, *request.secrets}
     for path in request.secrets:
         if not (root.isfile(path) or root.isdir(path) or path in earlier) or path == "/":
-            raise BadInput(f"{path} is not a file or a folder of data.", "Correct --secret.")
+            fix = "Give --secret a path in the image, or a path on this machine within a --volume."
+            raise BadInput(
+                f"{path} is not a file or a folder of data{' in the image' * root.is_image}.",
+                fix if root.is_image else "Correct --secret.",
+            )
         if mounts.get(path, "encrypted") != "encrypted":
             raise BadInput(f"{path} is given to --secret and to --mount.", "Keep one.")
     read = [

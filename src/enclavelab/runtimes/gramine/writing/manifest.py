@@ -14,9 +14,11 @@ from enclavelab.profiles.workers import working
 from enclavelab.results.configuration import ConfigurationFile, Value
 from enclavelab.runtimes.configuring.request import Draft, Request
 from enclavelab.runtimes.gramine.data.extracting import Source
+from enclavelab.runtimes.gramine.data.plan import private_names
 from enclavelab.runtimes.gramine.data.trial_keys import manifests_with_key
 from enclavelab.runtimes.gramine.deploying.deployment import with_deployment
-from enclavelab.runtimes.gramine.keys import ENCLAVE_SIZE
+from enclavelab.runtimes.gramine.deploying.service import sgx_values
+from enclavelab.runtimes.gramine.keys import EDMM, ENCLAVE_SIZE, size_bytes
 from enclavelab.runtimes.gramine.writing import guidance, images, on_demand, provisioning
 from enclavelab.runtimes.gramine.writing.files import file_entries, identity_entries, variables
 from enclavelab.runtimes.gramine.writing.fixes import fixed_variables, with_fixed_keys, with_fixes
@@ -30,7 +32,7 @@ from enclavelab.runtimes.gramine.writing.program import (
 )
 from enclavelab.runtimes.gramine.writing.protection import protect, protection_notes
 from enclavelab.runtimes.gramine.writing.sizes import sizes, switches
-from enclavelab.runtimes.gramine.writing.template import Item, KeyEntry, literal, render
+from enclavelab.runtimes.gramine.writing.template import Item, Jinja, KeyEntry, literal, render
 from enclavelab.runtimes.gramine.writing.usage import Use, used_paths
 
 _BACKENDS = {"gramine-direct": True, "gramine-sgx": False}
@@ -120,18 +122,20 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         files.append(ConfigurationFile(name=f"{name}.image.json", text=source.text()))
     if plan:
         files.append(ConfigurationFile(name=f"{name}.data.json", text=plan.text()))
-    if plan and plan.has_key and not no_sgx:
+    fetches_key = protection.needs_key_server and not no_sgx
+    if fetches_key or (protection.needs_key_server and image):  # A container is always for SGX.
         files.append(provisioning.server_script(name))
     commands = guidance.next_commands(request, program, plan, no_sgx, is_fixed=direct is not None)
     trial = []
     blanked = manifests_with_key(plan.store) if plan and not no_sgx else []
     said += (f"Emptied {path}, which held your key." for path in blanked)
     if direct is None and no_sgx:
-        said.append("gramine-sgx is not installed here. For its commands, give --on gramine-sgx.")
+        said.append("gramine-sgx is not installed here. To see its steps, add --on gramine-sgx.")
     elif direct is None and not plan:  # with data to encrypt, each loader has its own manifest
         trial = ["gramine-direct", *commands[-1][1:]]
     elif direct is None:
-        said.append("For the commands to try it without SGX, give --on gramine-direct.")
+        said.append("To try it without SGX first, configure with --on gramine-direct.")
+    sized_as = sgx_values(entries)
     written = Draft(
         files,
         [_value(entry) for entry in entries],
@@ -139,7 +143,12 @@ def draft(request: Request, edmm: bool | None = None) -> Draft:
         commands,
         has_keys=True,
         private_files={f"{name}.start": start.script} if start.script else {},
+        private_names=private_names(name),
+        holds_secrets=bool(plan and plan.has_key),
+        enclave_bytes=size_bytes(str(sized_as.get(ENCLAVE_SIZE.name))),
+        edmm=sized_as.get(EDMM.name) is True,
         blanked=blanked,
+        key_steps=list(guidance.key_steps(request)) if fetches_key else [],
         host_step=None if no_sgx else guidance.host_step(request, commands[-1]),
         other_steps=list(guidance.other_steps(name, plan, no_sgx)),
         encrypted=layout.encrypted_mounts(),
@@ -191,6 +200,8 @@ def _value(entry: KeyEntry) -> Value:
         case [Item(), *_] as items:
             count = sum(isinstance(i, Item) and i.when != "not has_recovery" for i in items)
             shown = counted(count, "entry", "entries")
+        case Jinja() if entry.insecure:
+            shown = "(your key)"
         case str(text):
             shown = text
         case other:

@@ -95,8 +95,14 @@ def start_entries(request: Request, program: Program) -> list[KeyEntry]:
     if "argv" in request.insecure:
         reason = "The host chooses the arguments, as you asked."
         arguments = KeyEntry("loader.insecure__use_cmdline_argv", True, reason, insecure=True)
+    called = os.path.basename(program.argv[0])
+    if called != os.path.basename(program.entrypoint) and "argv" not in request.insecure:
+        what += (
+            f". {called} is a link to this file, and Gramine needs the file itself. The program "
+            f"is still told that its name is {called}, so it behaves the same"
+        )
     entries = [
-        KeyEntry("libos.entrypoint", program.entrypoint, f"{what}, with links resolved."),
+        KeyEntry("libos.entrypoint", program.entrypoint, f"{what}."),
         arguments,
         KeyEntry("fs.start_dir", normal(request.profiles[0].run.cwd), "The working directory."),
         KeyEntry("loader.log_level", "error", "More logging is slow, and can leak data."),

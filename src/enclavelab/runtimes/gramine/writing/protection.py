@@ -173,9 +173,8 @@ def protection_notes(protection: Protection) -> Iterator[str]:
         return
     store, name = plan.store, os.path.basename(plan.application)
     yield (
-        f"The program's encrypted files are kept in {store.folder}, at their full paths. The "
-        "originals are never changed, and the program under Gramine no longer sees them. What it "
-        "writes is only in that folder, so back it up."
+        f"The program will use an encrypted copy of your data, in {store.folder}. What it writes "
+        "goes only there, and not to the originals, so back that folder up."
     )
     if shared := [path for path in layout.encrypted_mounts() if path not in layout.data]:
         taken = [path for path in plan.sources if holder(path, shared) and root.exists(path)]
@@ -186,15 +185,15 @@ def protection_notes(protection: Protection) -> Iterator[str]:
         )
     if start.hidden:
         yield (
-            f"A manifest is public, so {first_few(start.hidden)} went into {name}.start, which "
-            "only you can read. The program is started from its encrypted copy. A variable that is "
-            "no secret can go in the manifest, with --env NAME=VALUE."
+            f"Anyone can read a manifest, so {first_few(start.hidden)} went into {name}.start, a "
+            "private script that is encrypted with your data. To put a variable that is no secret "
+            "in the manifest, use --env NAME=VALUE."
         )
     if protection.needs_key_server:
         yield (
-            f"Under SGX the enclave gets {name}.data-key from your key server, once it has been "
-            f"attested. Of this folder, the untrusted host may have only {name}.host. Keep the "
-            "signing key and the plain originals off it too."
+            f"Under SGX, the enclave proves itself to your key server, which then sends it "
+            f"{name}.data-key. Never copy that key, the signing key or your plain data to the "
+            f"host. The steps gather what the host needs in {name}.host."
         )
     if (
         plan.sealed
