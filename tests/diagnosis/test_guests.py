@@ -55,5 +55,5 @@ def test_a_guest_is_told_how_to_calibrate(tmp_path, monkeypatch):
     diagnosis = diagnose(root=tree(tmp_path, "hypervisor", "/dev/sev-guest"))
     assert (diagnosis.guest, diagnosis.basis) == ("sev-snp", "native")
     said = " ".join(" ".join(line.plain for line in screen_of(diagnosis)).split())
-    assert "yes guest SEV-SNP, as /dev/sev-guest shows" in said
+    assert "yes confidential VM SEV-SNP, as /dev/sev-guest shows" in said
     assert "calibrate --on guest --plain FILE" in said

@@ -14,6 +14,7 @@ from enclavelab.report.text import gist
 from enclavelab.report.views import steps
 from enclavelab.report.views.next_step import Invocation
 from enclavelab.results import Finding
+from enclavelab.results.stacks import Stacks
 from enclavelab.runtimes.judging import verdict_fields
 from enclavelab.runtimes.registry import runtime_named
 from screens import screen_of, short_screen_of
@@ -73,6 +74,22 @@ def test_redis_with_a_rate_and_three_warnings_keeps_its_two_findings():
     assert "Latency" not in text_of(short_screen_of(predicted("redis")))
 
 
+@pytest.mark.parametrize("name", STORED)
+def test_the_next_step_names_only_a_finding_that_is_on_the_screen(name):
+    minor = Finding(id="minor", severity="note", message="M.", fix="F.", options=["--cores", "2"])
+    prediction = predicted(name)
+    prediction = changed(prediction, findings=[minor, *prediction.findings], check_command=[])
+    assert "minor" not in text_of(short_screen_of(prediction, asked=ASKED))
+    assert "the fix for minor" in text_of(screen_of(prediction, asked=ASKED))
+
+
+def test_code_without_names_is_told_how_to_get_them():
+    note = "Node left no perf map, so JavaScript functions have no names. Add a flag."
+    stacks = Stacks(frames=[], stacks=[], without_stack={}, samples=1, notes=[note])
+    prediction = changed(predicted("redis"), stacks=stacks, functions=[])
+    assert note in text_of(short_screen_of(prediction))
+
+
 def test_trust_comes_before_length():
     breaking = [
         Finding(id=f"stops-{n}", severity="error", message="It stops.", fix=f"Mend {n}.")
@@ -92,13 +109,13 @@ def test_trust_comes_before_length():
 @pytest.mark.parametrize(
     ("name", "label", "most"),
     [
-        ("advice", "Port or shim?", 36),
+        ("advice", "Port or shim?", 28),
         ("configuration", "Wrote", 24),
         ("review", "Review", 10),
         ("measurement", "Result", 30),
         ("difference", "Verdict", 24),
         ("study", "Result", 24),
-        ("diagnosis", "Works", 40),
+        ("diagnosis", "Works", 24),
         ("calibration", "Result", 24),
         ("bench", "Result", 45),
     ],

@@ -1,10 +1,16 @@
 """`enclavelab advise`."""
 
+from typing import TYPE_CHECKING
+
 from enclavelab.cli import options
 from enclavelab.cli.declaring import Question, answers, option
 from enclavelab.cli.outputs import Outputs
 from enclavelab.cli.progress import progress_display
 from enclavelab.cli.sources import SourceFlags
+
+if TYPE_CHECKING:
+    from enclavelab.jobs import Job
+    from enclavelab.report.views.short_advice import Given
 
 
 @answers(Question.CHOICE)
@@ -71,4 +77,19 @@ def advise(
         )
     outputs.write(advice)
     if not outputs.takes_stdout:
-        show(view_of(advice, profile=given.profile or given.output), verbose)
+        again = _for_configure(given, flags, source)
+        show(view_of(advice, profile=given.profile or given.output, given=again), verbose)
+
+
+def _for_configure(given: SourceFlags, flags: options.SettingFlags, source: "Job | str") -> "Given":
+    from enclavelab.jobs.settings import job_choices, job_keys
+    from enclavelab.report.views.short_advice import Given
+
+    profile = given.profile or given.output
+    if not isinstance(source, str) and (job_choices(source, flags.chosen()) or job_keys(source)):
+        profile = None  # it does not hold what the job's parameters stand for
+    words = [word for pair in given.typed() for word in pair]
+    words += ["--", *given.job] if given.job else []
+    names = ("platform", "host", "cores", "smt", "epc", "mount", "set_")
+    typed = options.given_flags(**{name: vars(flags)[name] for name in names})
+    return Given(["--profile", profile] if profile else words, typed, given.manifest)

@@ -22,6 +22,7 @@ def doctor(
 
     The checks for SGX, TDX and SEV-SNP have been tested only on imitations of /proc, /sys and /dev.
     """
+    from enclavelab.core.installation import bundled_folder
     from enclavelab.measure.diagnosis import diagnose
     from enclavelab.report.terminal import show
     from enclavelab.report.views import view_of
@@ -30,4 +31,4 @@ def doctor(
     diagnosis = diagnose(timeout=timeout)
     outputs.write(diagnosis)
     if not outputs.takes_stdout:
-        show(view_of(diagnosis), verbose)
+        show(view_of(diagnosis, bundled=str(bundled_folder())), verbose)

@@ -45,7 +45,9 @@ def screen(shown: View | Sequence[Shown], verbose: bool = False) -> list[Text]:
     if isinstance(shown, View) and shown.short and not verbose:
         whole = len(screen(shown, verbose=True))
         fitting = (
-            s for s in shown.short if rows(_short(replace(s, asked_for=()), whole)) <= HEIGHT
+            s
+            for s in shown.short
+            if rows(_short(replace(s, asked_for=()), whole)) <= HEIGHT + s.spare_rows
         )
         return _short(next(fitting, shown.short[-1]), whole)
     subject = shown.subject.split("\n") if isinstance(shown, View) and shown.headed else []

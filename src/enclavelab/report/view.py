@@ -56,6 +56,8 @@ class Short:
     """Tables that an option asked for. They follow `blocks`, and need not fit on the screen."""
     spaced: bool = True
     """There are blank lines between its blocks."""
+    spare_rows: int = 0
+    """It still fits if it is so much higher than a screen."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """What a server needs to meet a rate, a p99 or both. Every figure is predicted."""
 
+from pydantic import Field
+
 from enclavelab.platforms import Calling
 from enclavelab.results.document import Part
 
@@ -30,8 +32,8 @@ class Need(Part):
     used_bytes: int
     """The memory that they really use."""
     memory_bytes: int
-    """The size of their enclaves, which EPC, RAM and swap must hold. Without enclaves, it is the
-    memory that they use."""
+    """The size of their enclaves, which EPC, RAM and swap must hold. With EDMM, it is the part of
+    that size which is added. Without enclaves, it is the memory that they use."""
     epc_bytes: int | None
     """The EPC with which they do not page."""
 
@@ -55,7 +57,11 @@ class Capacity(Part):
     calling: Calling
     """The calling mode that is planned with."""
     edmm: bool
-    """Whether EDMM is planned with."""
+    """Whether EDMM is planned with. It is, if `configure` would turn it on."""
+    options: list[str] = Field(default_factory=list)
+    """The words that give `configure` the planned settings, beside those that were given."""
+    manifest: dict[str, int | bool | str] = Field(default_factory=dict)
+    """The runtime's keys that the plan to order by assumes, with their values."""
     most_load: float
     """No replica is planned to run above this share of its peak."""
     native: Side
@@ -67,3 +73,8 @@ class Capacity(Part):
     one."""
     notes: list[str]
     """Remarks on how the plan was made."""
+
+    @property
+    def to_order(self) -> Need | None:
+        """That of the high end, or else the estimate's."""
+        return self.high.need or self.enclave.need

@@ -25,8 +25,8 @@ def guest_checks(root: Path) -> list[Check]:
         return [found, attestation(ok=False, detail="Its device is not there.", fix=fix)]
     if guest and guest.may_be_hidden:
         return [check(ok=None, detail=_HIDDEN)]
-    detail = "A plain VM, with no sign of TDX or SEV-SNP." if guest else "No VM."
+    detail = "This VM shows no sign of TDX or SEV-SNP." if guest else "This is not a VM."
     if not guest and (hosted := hosted_kind(root)):
-        detail = f"No VM, but this processor can host {hosted.upper()} guests."
-    fix = "To measure a confidential VM, start a TDX or SEV-SNP guest and run enclavelab in it."
+        detail = f"This is not a VM, but it can host {hosted.upper()} VMs."
+    fix = "To measure one, run enclavelab inside a TDX or SEV-SNP VM."
     return [check(ok=False, detail=detail, fix=fix)]

@@ -91,7 +91,8 @@ def _counters(root: Path) -> Check:
         return check(ok=True, detail=", ".join(counted))
     paranoid = read_setting(root / "proc/sys/kernel/perf_event_paranoid")
     if not any(root.glob("sys/bus/event_source/devices/cpu*")):
-        cause, fix = "The kernel sees none.", "In a virtual machine, turn on the virtual PMU."
+        cause = "The kernel sees none of the processor's performance counters."
+        fix = "In a VM, have the host pass them through (QEMU: -cpu host,pmu=on)."
     elif paranoid.isdigit() and int(paranoid) > _MOST_PARANOID:
         cause = f"perf_event_paranoid is {paranoid}."
         fix = f"Run `sudo sysctl kernel.perf_event_paranoid={_MOST_PARANOID}`."
@@ -102,9 +103,9 @@ def _counters(root: Path) -> Check:
 
 def _probes(root: Path) -> Check:
     if reason := why_no_probes(root):
-        fix = "Only runs in real enclaves use them: as root, with tracefs and the SGX driver."
+        fix = "To count a real enclave's paging, run as root on SGX, with tracefs mounted."
         return _machine(name="paging probes", ok=False, detail=reason, fix=fix)
-    return _machine(name="paging probes", ok=True, detail="the SGX driver can be probed")
+    return _machine(name="paging probes", ok=True, detail="a real enclave's paging can be counted")
 
 
 def _store_bypass() -> Check:

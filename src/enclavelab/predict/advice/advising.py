@@ -104,7 +104,7 @@ def advise(
         if advice.verdict == "cannot-run":
             advice = _without_throughput(advice)
         elif goal.asked:
-            needed = capacity(search, prediction, goal, advice.best_secure.edmm)
+            needed = capacity(search, prediction, goal)
             advice = advice.model_copy(update={"capacity": needed})
             if rate := _rate_of_a_replica(needed):
                 # The replays are kept, so this only simulates that rate.
@@ -118,8 +118,7 @@ def advise(
 
 def _rate_of_a_replica(needed: Capacity) -> float | None:
     """In the plan that machines are ordered by. A lightly loaded server has findings of its own."""
-    need = needed.high.need or needed.enclave.need
-    return need.rate / need.replicas if need else needed.rate
+    return need.rate / need.replicas if (need := needed.to_order) else needed.rate
 
 
 def _findings(

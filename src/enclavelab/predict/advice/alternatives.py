@@ -100,7 +100,7 @@ def _trusts(settings: Settings) -> str:
 def _plan(search: Search, settings: Settings, slower: Slowdown, goal: Goal) -> Side:
     profiles = {count: each.profile for count, each in search.replayers.items()}
     there = Search(profiles, settings, 0, search.workers, search.progress)
-    replica = at_high_end(planned(there, bool(settings.values["edmm"])), slower)
+    replica = at_high_end(planned(there), slower)
     return there.map("Finding the capacity", partial(side, goal), [replica])[0]
 
 

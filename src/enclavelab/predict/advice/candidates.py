@@ -6,8 +6,9 @@ from enclavelab.jobs.fields import Value
 from enclavelab.platforms import Calling, Settings
 from enclavelab.platforms.resolve import read_overrides
 from enclavelab.predict.advice.replayer import Replayer
+from enclavelab.profiles import Profile
 from enclavelab.profiles.replays import with_values
-from enclavelab.profiles.sizing import enclave_for, memory_need, priced_bytes
+from enclavelab.profiles.sizing import enclave_for, is_lazy, memory_need, others_bytes, priced_bytes
 from enclavelab.runtimes.interface import INSECURE_CALLINGS
 from enclavelab.runtimes.registry import runtime_for
 
@@ -74,8 +75,8 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
         return _shared(replayer, settings, max(forks, 0), threads)
     priced = enclave_for(sizing.peak_mapped_bytes, settings)
     if settings.values["edmm"]:
-        used = enclave_for(sizing.working_set_bytes, settings).needed_bytes
         keys = runtime.keys(settings, [profile], threads)
+        used = _added_bytes(profile, settings, keys, sizing.working_set_bytes)
         return Needs(enclaves, keys, enclaves * used, max(forks, 0) * priced.build_seconds)
     keys = runtime.keys(with_values(settings, enclave_bytes=0), [profile], threads)
     written = runtime.settings_of(keys).get("enclave_bytes", priced.bytes)
@@ -91,6 +92,19 @@ def needs(replayer: Replayer, settings: Settings, added: int) -> Needs:
     return Needs(enclaves, keys, enclaves * held, longer, size, slots, size > priced.bytes)
 
 
+def _added_bytes(profile: Profile, settings: Settings, keys: dict[str, Value], used: int) -> int:
+    """What EDMM adds to an enclave: every mapping whole, but of a lazy one only what is used."""
+    if written := runtime_for(settings).settings_of(keys).get("stack_bytes"):
+        settings = with_values(settings, **read_overrides({"stack_bytes": written}))
+    need = memory_need(profile, settings)
+    lazy = sum(each.bytes * each.count for each in need.threads.process.mappings if is_lazy(each))
+    lazy += need.arenas.target_bytes - need.arenas.mapped_bytes
+    # The first thread's stack is no mapping of the recording's.
+    whole = max(need.mapped_bytes - lazy, 0) + int(settings.values["stack_bytes"])
+    whole += others_bytes(profile, settings)
+    return enclave_for(max(whole + min(used, lazy), used), settings).needed_bytes
+
+
 def _shared(replayer: Replayer, settings: Settings, forks: int, threads: int) -> Needs:
     """One enclave for all processes, of which `forks` are added and like the largest."""
     profile, runtime = replayer.profile, runtime_for(settings)
@@ -98,7 +112,7 @@ def _shared(replayer: Replayer, settings: Settings, forks: int, threads: int) ->
     if settings.values["edmm"]:
         used = replayer.used_bytes + forks * profile.sizing.working_set_bytes
         keys = runtime.keys(settings, [profile], threads + forks)
-        return Needs(1, keys, enclave_for(used, settings).needed_bytes)
+        return Needs(1, keys, _added_bytes(profile, settings, keys, used))
     written = runtime.settings_of(runtime.keys(with_values(settings, enclave_bytes=0), [profile]))
     size = int(read_overrides({"enclave_bytes": written["enclave_bytes"]})["enclave_bytes"])
     size += forks * (profile.sizing.peak_mapped_bytes + settings.runtime_model.process_bytes)

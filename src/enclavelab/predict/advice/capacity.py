@@ -17,6 +17,7 @@ from math import ceil, floor, inf, log10, sqrt
 
 from enclavelab.core.errors import BadInput, EnclavelabError
 from enclavelab.core.units import format_size
+from enclavelab.predict.advice.choices import as_typed
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.replica import Replica
 from enclavelab.predict.advice.search import WORTHWHILE, Search
@@ -25,6 +26,7 @@ from enclavelab.profiles.replays import at_end
 from enclavelab.results import Prediction
 from enclavelab.results.capacity import Capacity, Need, Side
 from enclavelab.results.prediction import Slowdown
+from enclavelab.runtimes.registry import runtime_for
 
 MOST_LOAD = 0.8
 """Nearer the peak, a small error in the peak is a large one in the latency."""
@@ -34,16 +36,20 @@ _IDLE_LOAD = 0.002
 _HALVINGS = 8
 
 
-def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> Capacity:
-    inside = planned(search, edmm)
+def capacity(search: Search, prediction: Prediction, goal: Goal) -> Capacity:
+    inside = planned(search)
     high = at_high_end(inside, prediction.slowdown)
     replicas = [replace(inside, native=True), inside, high]
     native, enclave, dear = search.map("Finding the capacity", partial(side, goal), replicas)
+    need = dear.need or enclave.need
+    options, keys = as_typed(search, inside.candidate(need.workers if need else search.threads))
     return Capacity(
         rate=goal.rate,
         p99_seconds=goal.p99_seconds,
         calling=inside.calling,
-        edmm=edmm,
+        edmm=inside.edmm,
+        options=options,
+        manifest=keys,
         most_load=MOST_LOAD,
         native=native,
         enclave=enclave,
@@ -52,10 +58,17 @@ def capacity(search: Search, prediction: Prediction, goal: Goal, edmm: bool) -> 
     )
 
 
-def planned(search: Search, edmm: bool) -> Replica:
-    """With the calling mode that was given, since another may weaken security."""
-    settings = search.settings
+def planned(search: Search) -> Replica:
+    """As `configure` would set it up, since a plan holds only for what is deployed.
+
+    So the calling mode is the one that was given, and EDMM is on only if it would be written.
+    """
+    settings, runtime = search.settings, runtime_for(search.settings)
     calling = settings.calling if settings.calling in settings.runtime_model.callings else "exit"
+    edmm, profile = bool(settings.values["edmm"]), search.base.profile
+    if not edmm and profile.processes and (key := runtime.key("edmm")):
+        written = runtime.keys(settings.model_copy(update={"calling": calling}), [profile])
+        edmm = bool(written.get(key))
     return Replica(search, calling, edmm)
 
 
@@ -178,8 +191,8 @@ def _notes(replica: Replica, need: Need | None) -> Iterator[str]:
         return
     if search.scaling == "hypothetical":
         yield (
-            "One worker served every request, so only replicas add capacity. Each must be able "
-            "to serve its share alone, with a copy or a shard of the data."
+            "The server answers on one thread, so extra cores do not speed it up. Each replica "
+            "needs its own copy or share of the data."
         )
     if need.replicas > 1:
         if search.scaling == "extrapolated" and _adds_paging(replica, need.workers + 1):

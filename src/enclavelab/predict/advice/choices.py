@@ -86,7 +86,7 @@ def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
     estimate, low, high = (search.replay(candidate, end) for end in _ENDS)
     replays = Replays(search.replay(candidate, native=True), estimate, low, high)
     profile = search.replayer(candidate.threads).profile
-    needs, (options, manifest) = search.needs(candidate), _as_typed(search, candidate)
+    needs, (options, manifest) = search.needs(candidate), as_typed(search, candidate)
     return Choice(
         **vars(candidate),
         extrapolated=candidate.threads not in search.replayers,
@@ -106,7 +106,7 @@ def _choice(search: Search, candidate: Candidate, best: Candidate) -> Choice:
     )
 
 
-def _as_typed(search: Search, candidate: Candidate) -> tuple[list[str], dict[str, Any]]:
+def as_typed(search: Search, candidate: Candidate) -> tuple[list[str], dict[str, Any]]:
     """The options with which `configure` and `run` arrive at its keys, and a manifest's keys."""
     given, needs = search.settings, search.needs(candidate)
     if not given.technology.has_enclave:

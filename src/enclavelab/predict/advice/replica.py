@@ -64,7 +64,7 @@ class Replica:
         return workers not in self.search.replayers
 
     def enclaves(self, workers: int) -> int:
-        return 0 if self.native else self.search.needs(self._candidate(workers)).enclaves
+        return 0 if self.native else self.search.needs(self.candidate(workers)).enclaves
 
     def used_bytes(self, workers: int) -> int:
         """Threads share a working set, and each process has its own."""
@@ -78,14 +78,14 @@ class Replica:
         return used + forks * (max(sizes) if forks > 0 else min(*sizes, used // replayer.processes))
 
     def memory_bytes(self, workers: int) -> int:
-        held = 0 if self.native else self.search.needs(self._candidate(workers)).memory_bytes
+        held = 0 if self.native else self.search.needs(self.candidate(workers)).memory_bytes
         return max(held, self.epc_bytes(workers) or self.used_bytes(workers))
 
     def epc_bytes(self, workers: int) -> int | None:
         settings, enclaves = self.search.settings, self.enclaves(workers)
         if not (enclaves and settings.technology.has_epc):
             return None
-        used, size = self.used_bytes(workers), self.search.needs(self._candidate(workers))
+        used, size = self.used_bytes(workers), self.search.needs(self.candidate(workers))
         taken = settings.epc_taken_bytes(size.enclave_bytes or used / enclaves)
         return round(used + enclaves * taken)
 
@@ -100,11 +100,11 @@ class Replica:
             return self.widening * self.search.threads_doubt(workers, self.search.threads)
         return self.widening
 
-    def _candidate(self, workers: int) -> Candidate:
+    def candidate(self, workers: int) -> Candidate:
         return self.search.candidate("exit" if self.native else self.calling, workers, self.edmm)
 
     def _settings(self, workers: int) -> Settings:
-        settings = self._candidate(workers).applied(self.search.settings)
+        settings = self.candidate(workers).applied(self.search.settings)
         return settings if self.end == "estimate" else at_end(settings, self.end)
 
     def _case(self, workers: int, cores: int) -> tuple[ServerReplayer, Settings, int | None]:

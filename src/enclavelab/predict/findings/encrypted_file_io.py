@@ -42,7 +42,7 @@ def find(context: Context) -> Finding | None:
         security = "The host can read and change an unprotected file."
         fix = (
             "Cache more in memory, and flush less often. A file that holds no secret, or that "
-            "the program encrypts itself, can be left unprotected. The gain below is for that."
+            "the program encrypts itself, can be left unprotected, which gives the predicted gain."
             + context.hint("encrypted-file-io: allowed")
         )
     gain = (context.gain(change) if change.mounts else None) or costly.crypto_saving(context, files)

@@ -42,7 +42,7 @@ def find(context: Context) -> Finding | None:
     if words and not java and (unchecked := context.worthwhile(_NO_CHECKS)):
         gain, options = unchecked, _NO_CHECKS.options()
         security = context.runtime.hints.get("libos-contention: risk")
-        fix += f" Or set {words}. The gain below is for that."
+        fix += f" Or set {words}, which gives the predicted gain."
     uses = context.uses(*_LOCKS, *_CHECKED)
     if not context.model.reads("check_pointers"):  # then only its memory map has one lock
         fix, uses = "Use fewer threads, or have them map memory less often.", context.uses(*_MAPS)

@@ -77,7 +77,7 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
     may_change = context.settings.calling == "exit" and exitless.calling
     if gain := context.worthwhile(exitless) if may_change else None:
         change = exitless
-        fix += f" Or use {change.calling} calls. The gain below is for those."
+        fix += f" Or use {change.calling} calls, which a thread outside makes for the server."
         security = (
             "Calls then pass through memory shared with the host while the enclave runs, which "
             f"opens side channels{context.hint('small-io: risk')}."

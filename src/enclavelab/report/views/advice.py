@@ -12,6 +12,7 @@ from enclavelab.core.units import (
     format_size,
     format_times,
 )
+from enclavelab.predict.advice.candidates import CAN_HANG, RESPONDERS
 from enclavelab.report.charts import Axis, Bar, BarChart, LineChart, Point
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, brief_table
@@ -30,7 +31,7 @@ from enclavelab.report.views.findings import findings_block
 from enclavelab.report.views.porting import TIMES_NATIVE, porting_blocks, verdict_text
 from enclavelab.report.views.prediction import basis_text, rate_unit, subject
 from enclavelab.report.views.ratios import ranged, span
-from enclavelab.report.views.short_advice import short_form
+from enclavelab.report.views.short_advice import Given, short_forms, workers_step
 from enclavelab.report.views.verdict import cannot_run, verdict_note
 from enclavelab.results.advice import Advice, Choice
 
@@ -49,15 +50,15 @@ _BOUNDS = {
 }
 
 
-def view(advice: Advice, profile: str | None = None) -> View:
-    """`profile` is the path of the recording, if it is kept."""
+def view(advice: Advice, profile: str | None = None, given: Given | None = None) -> View:
+    """`profile` is the path of the recording, if it is kept. `given` makes the next command."""
     prediction, best, secure = advice.prediction, advice.best, advice.best_secure
     if advice.verdict == "cannot-run":
         return _cannot_run(advice, profile)
     chosen = {"Best": best} | ({} if secure == best else {"Secure": secure})
     choice = [*(_choice(advice, *each) for each in chosen.items()), *_comparisons(advice)]
     if advice.capacity:
-        kept = "workers" + " and the calling mode" * _has_modes(advice)
+        kept = "workers" + ", the calling mode and the EDMM setting" * _has_modes(advice)
         choice.insert(0, Note("Peak", _ONE_REPLICA.format(kept)))
     return View(
         _TITLE,
@@ -91,7 +92,9 @@ def view(advice: Advice, profile: str | None = None) -> View:
         ],
         headed=True,
         verdict=verdict_note(advice, advice.findings),
-        short=[short_form(advice, list(_short_choices(advice, chosen)), _short_basis(advice))],
+        short=short_forms(
+            advice, list(_short_choices(advice, chosen)), _short_basis(advice), given
+        ),
     )
 
 
@@ -178,7 +181,7 @@ def _choice(advice: Advice, label: str, choice: Choice) -> Note:
         slots = f" and {choice.thread_slots} thread slots" if choice.thread_slots else ""
         texts.append(f"Give an enclave {format_size(choice.enclave_bytes)}{slots}.")
     more = noted("", texts) + noted("", [choice.caveat or ""], "" if choice.secure else "warning")
-    more += noted("", [_knob(advice, choice)])
+    more += noted("", [_responders(advice, choice), workers_step(advice, choice.threads)])
     if choice.options:
         more.append(Note("Options", code=[shell_line(choice.options)]))
     if choice.manifest:
@@ -186,32 +189,37 @@ def _choice(advice: Advice, label: str, choice: Choice) -> Note:
     return Note(label, name, "answer", more)
 
 
-def _knob(advice: Advice, choice: Choice) -> str:
-    if choice.threads == advice.recorded_threads:
+def _responders(advice: Advice, choice: Choice) -> str:
+    if not choice.responders:
         return ""
-    knob = f"the program's own {advice.workers} count"
-    if advice.threads_parameter:
-        knob = f"the job's parameter {advice.threads_parameter}"
-    return f"Set {knob} to {choice.threads}, from {advice.recorded_threads}."
+    text = "Responders are threads outside the enclave that make its system calls."
+    if choice.calling in CAN_HANG and RESPONDERS[choice.calling] not in advice.settings.overridden:
+        text += f" Every thread needs one, even an idle one or {_runtime(advice)}'s own."
+    return text
+
+
+def _runtime(advice: Advice) -> str:
+    return advice.settings.runtime_model.title
 
 
 def _short_choices(advice: Advice, chosen: dict[str, Choice]) -> Iterator[Note]:
     for label, choice in chosen.items():
-        speed = _speed(advice, choice.throughput, unit=True)
-        text = f"{_name(advice, choice)}: {speed}, slowdown {ranged(choice.slowdown)}."
+        name = _workers(advice, choice.threads, choice.extrapolated)
+        if choice.responders:
+            name += f" and {counted(choice.responders, 'responder')}"
         more = [Note("Options", code=[shell_line(choice.options)])] if choice.options else []
-        more += noted("", [_knob(advice, choice)])
+        more += noted("", [_responders(advice, choice), workers_step(advice, choice.threads)])
         if choice.secure:
             more += noted("", [choice.caveat or ""])
         else:
             more.append(Note("Risk", choice.caveat or "It weakens security.", "risk"))
-        yield Note(label, text, "answer", more)
+        yield Note(label, f"slowdown {ranged(choice.slowdown)}, with {name}", "answer", more)
 
 
 def _short_basis(advice: Advice) -> str:
+    runtime = f"{_runtime(advice)} on " * _has_modes(advice)
     return sentences(
-        f"These are for {advice.prediction.platform} with {advice.prediction.runtime}, "
-        f"{basis_text(advice.prediction)}.",
+        f"For {runtime}{advice.prediction.platform}; {basis_text(advice.prediction)}.",
         "Another calling mode may be as fast as the best." if advice.too_close_to_call else "",
     )
 

@@ -15,7 +15,7 @@ from enclavelab.core.units import (
 )
 from enclavelab.report.notes import Note, Notes, noted
 from enclavelab.report.tables import Cell, Column, Table, Worded, worded
-from enclavelab.report.text import gist, sentences, shell_line
+from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Shown
 from enclavelab.report.views.prediction import rate_unit
 from enclavelab.report.views.ratios import ranged
@@ -61,12 +61,31 @@ def short_alternatives(advice: Advice) -> Iterator[Shown]:
         return
     yield _table(advice, short=True)
     text = sentences(
-        "These are predicted, not measured. SGX is compared with native, and trusts only the "
-        "program and its runtime. A VM is compared with a plain VM, and trusts a whole guest.",
-        gist(_machines(advice)),
-        _too_close(advice.alternatives),
+        "Predicted, not measured. SGX is timed against a native run, and a VM against a plain VM. "
+        "With SGX you trust your program and its runtime, and with a VM its whole system too.",
+        f"'machines' is how many do the work of {PLAIN_MACHINES} unprotected ones.",
+        "Rows whose ranges overlap are too close to call." * bool(_too_close(advice.alternatives)),
     )
     yield Notes("", [Note("", text)], indent=0, joined=True)
+
+
+def other_plans(advice: Advice) -> Iterator[Shown]:
+    """The high end's answer on each other technology. One in doubt is left to the full table."""
+    answers = []
+    for row in advice.alternatives:
+        if row.is_target or row.doubts or not row.plan:
+            continue
+        if not (need := row.plan.need):
+            answer = "misses the p99"
+        elif advice.rate:
+            answer = (
+                f"needs {counted(need.replicas, 'replica')} on {counted(need.machines, 'machine')}"
+            )
+        else:
+            answer = f"serves {format_count(need.rate)} a second"
+        answers.append(f"{row.name}{', if it runs,' * (row.verdict != 'runs')} {answer}")
+    if answers:
+        yield Notes("", [Note("Others", f"At the high end, {'; '.join(answers)}.")])
 
 
 def next_note(advice: Advice, profile: str | None) -> Note | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from enclavelab.core.units import MIB, counted, format_count, format_seconds, format_size
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.tables import Cell, Column, Table, Worded
-from enclavelab.report.text import sentences
+from enclavelab.report.text import sentences, shell_line
 from enclavelab.report.view import Figure, Shown
 from enclavelab.report.views.bases import baseline
 from enclavelab.report.views.latency import TAIL
@@ -14,6 +14,9 @@ from enclavelab.results.advice import Advice
 from enclavelab.results.capacity import Capacity, Need, Side
 
 WORKERS = {"thread": "threads", "process": "processes"}
+_FAR_LESS = 4
+_BUSY = "How busy each is"
+_DETAIL = ("Enclaves", "Memory in use", _BUSY)
 
 
 def plain_name(advice: Advice) -> str:
@@ -66,35 +69,62 @@ def capacity_figures(advice: Advice) -> Iterator[Figure]:
 def short_capacity(advice: Advice) -> Iterator[Shown]:
     if not (capacity := advice.capacity):
         return
-    yield from _answer_blocks(advice, capacity)
+    high, goal = capacity.high.need, f"{_goal(advice, capacity)} {inside(advice.prediction)}"
+    answer = capacity_text(advice)
+    if high and capacity.enclave.need and capacity.rate:
+        replicas, machines = counted(high.replicas, "replica"), counted(high.machines, "machine")
+        copies = "a copy" if high.replicas == 1 else "copies"
+        answer = f"For {goal}, plan for {replicas} ({copies} of the server) on {machines}."
+    elif high and capacity.enclave.need:
+        rate = f"{format_count(high.rate)} {rate_unit(advice.prediction)}"
+        answer = f"For {goal}, plan for {rate} on each replica (a copy of the server)."
+    yield from _answer_blocks(advice, capacity, answer, short=True)
     text = sentences(
         "This holds only once the program runs." * (advice.verdict == "needs-changes"),
-        f"{_basis(advice, capacity)}. No replica is spare, and the network is left out.",
-        "Confirm a p99 under load.",
+        f"{_basis(advice, capacity)}.",
+        *(
+            [
+                "Plan by the high end, which allows for slower cores, and confirm it under load.",
+                "It has no spare replica, and leaves out the network.",
+            ]
+            if high
+            else []
+        ),
         *capacity.notes,
+        _less_memory(advice, capacity),
     )
     yield Notes("", [Note("", text)], joined=True)
 
 
-def _answer_blocks(advice: Advice, capacity: Capacity) -> Iterator[Shown]:
-    met = capacity.enclave.need is not None
-    answer = Note("Capacity", capacity_text(advice), "answer" if met else "error")
-    yield Notes("", [answer], brief=True)
+def _less_memory(advice: Advice, capacity: Capacity) -> str:
+    need, other = capacity.to_order, advice.best_secure
+    if not (need and other.edmm and other.threads == need.workers):
+        return ""
+    is_far_less = other.memory_bytes * need.replicas * _FAR_LESS <= need.memory_bytes
+    return f"With --set edmm=true each would take {format_size(other.memory_bytes)}." * is_far_less
+
+
+def _answer_blocks(
+    advice: Advice, capacity: Capacity, text: str, short: bool = False
+) -> Iterator[Shown]:
+    answer = Note("Capacity", text, "answer" if capacity.enclave.need else "error")
+    yield Notes("", [answer], brief=True, joined=short)
     if any(side.need for side in (capacity.native, capacity.enclave, capacity.high)):
-        yield _table(advice, capacity)
+        yield _table(advice, capacity, short)
 
 
 def _basis(advice: Advice, capacity: Capacity) -> str:
     how = f"These figures are {basis_text(advice.prediction)}"
-    if advice.settings.technology.has_enclave:
-        how += f", for {capacity.calling} calls" + " with EDMM" * capacity.edmm
-    return how
+    if not advice.settings.technology.has_enclave:
+        return how
+    used = [f"{capacity.calling} calls"] * (capacity.calling != "exit") + ["EDMM"] * capacity.edmm
+    return how + f", with {' and '.join(used)}" * bool(used)
 
 
 def capacity_blocks(advice: Advice) -> Iterator[Shown]:
     if not (capacity := advice.capacity):
         return
-    yield from _answer_blocks(advice, capacity)
+    yield from _answer_blocks(advice, capacity, capacity_text(advice))
     how = _basis(advice, capacity) + (
         ". Requests arrive at random from other machines, and the network's time is left out. "
         f"Replicas share them evenly, each at up to {capacity.most_load:.0%} of its peak, with "
@@ -103,7 +133,8 @@ def capacity_blocks(advice: Advice) -> Iterator[Shown]:
     texts = [how, *_reading(advice, capacity), *capacity.notes]
     if advice.verdict == "needs-changes":
         texts.insert(0, "This holds only once the program runs.")
-    yield Notes("How the capacity is worked out", noted("", texts), joined=True)
+    options = [Note("Options", code=[shell_line(capacity.options)])] * bool(capacity.options)
+    yield Notes("How the capacity is worked out", [*noted("", texts), *options], joined=True)
     yield Notes("Warnings", warnings([*advice.prediction.warnings, *advice.warnings]), joined=True)
 
 
@@ -118,9 +149,7 @@ def _reading(advice: Advice, capacity: Capacity) -> Iterator[str]:
         machine += f" and {format_size(values['epc_bytes'])} of EPC"
     yield sentences(
         f"A machine has {machine}. Cores and memory are for all the replicas.",
-        "With EDMM an enclave takes what the program and its runtime use, not its declared size."
-        if capacity.edmm
-        else "",
+        _memory(advice, capacity),
     )
     if need.replicas > 1 and advice.scaling != "hypothetical":
         yield "Each replica must be able to serve its share alone, with any data that it needs."
@@ -131,6 +160,17 @@ def _reading(advice: Advice, capacity: Capacity) -> Iterator[str]:
             "differently: that is no gain "
             f"from running {inside(advice.prediction)}."
         )
+
+
+def _memory(advice: Advice, capacity: Capacity) -> str:
+    if capacity.edmm:
+        return "With EDMM an enclave takes only the pages that are added, not its declared size."
+    if not advice.best_secure.edmm:
+        return ""
+    return (
+        "An enclave takes its whole size, since 'configure' leaves EDMM off for this program. To "
+        "plan with EDMM, which needs Linux 6.0, add --set edmm=true."
+    )
 
 
 def _idle(side: Side) -> str:
@@ -152,7 +192,7 @@ def _answer(advice: Advice, capacity: Capacity, need: Need) -> str:
     return f"it needs {replicas} of {workers}, on {cores}" + " in all" * (need.replicas > 1)
 
 
-def _table(advice: Advice, capacity: Capacity) -> Table:
+def _table(advice: Advice, capacity: Capacity, short: bool) -> Table:
     def size(count: int | None) -> Worded | None:
         return Worded(count / MIB, format_size(count)) if count else None
 
@@ -170,13 +210,16 @@ def _table(advice: Advice, capacity: Capacity) -> Table:
         ("Memory in use", " (MiB)", lambda n: size(n.used_bytes)),
         ("Memory to provide", " (MiB)", lambda n: size(n.memory_bytes)),
         ("EPC", " (MiB)", lambda n: size(n.epc_bytes)),
-        ("Load", " (% of the peak)", lambda n: Worded(100 * n.load, f"{n.load:.0%}")),
+        (_BUSY, " (% of its peak rate)", lambda n: Worded(100 * n.load, f"{n.load:.0%}")),
         ("p99", " (ms)", lambda n: Worded(1e3 * n.p99_seconds, format_seconds(n.p99_seconds))),
     ]
     needs = [side.need for side in (capacity.native, capacity.enclave, capacity.high)]
+    is_single = all(need.workers == 1 for need in needs if need)
     rows: list[list[Cell | Worded]] = []
     for name, unit, cell in lines[bool(capacity.rate) :]:
         cells = [cell(need) if need else None for need in needs]
+        if short and (name in _DETAIL or (cell is workers and is_single)):
+            continue
         if any(each is not None for each in cells):
             rows.append([Worded(name + unit, name), *cells])
     place = advice.settings.technology.place

@@ -33,8 +33,8 @@ def finding_note(finding: Finding, graded: bool = False, about: str = "") -> Not
     lines += noted("Fix", [finding.fix])
     if finding.options:
         lines.append(Note("Try", code=[shell_line(finding.options)]))
-    if finding.gain:
-        lines += noted("Gain", [gain_text(finding.gain)])
+    if finding.gain and (gain := gain_text(finding.gain)):
+        lines.append(Note("Gain", gain + ", with the options above" * bool(finding.options)))
     if finding.security:
         lines.append(Note("Risk", f"Weakens security. {finding.security}", "risk"))
     return Note(label, f"{about or finding.id}: {finding.message}", tone, lines)
@@ -94,8 +94,8 @@ def _short_fix(finding: Finding) -> list[Note]:
     gain = finding.gain
     text = gain_text(gain) if gain else ""
     if gain and text and gain.p50_ratio is None and "(slowdown " in text:
-        best = " at best" * gain.at_most
-        text = f"{gain.basis} slowdown {format_times(gain.slowdown or 1)}{best}"
+        bound = " falls, but not below" * gain.at_most
+        text = f"{gain.basis} slowdown{bound} {format_times(gain.slowdown or 1)}"
     if not text:
         risk = noted("Risk", ["This fix weakens security."] if finding.security else [], "risk")
         return [*seen, *noted("Fix", [finding.fix]), *risk]

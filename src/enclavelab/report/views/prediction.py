@@ -41,7 +41,7 @@ from enclavelab.report.views.short_prediction import short_forms
 from enclavelab.report.views.stacks import flame_graph, functions_table
 from enclavelab.report.views.startup import startup_lines, startup_sources
 from enclavelab.report.views.verdict import cannot_run, settling_step, short_verdict, verdict_note
-from enclavelab.results import Prediction
+from enclavelab.results import Finding, Prediction
 from enclavelab.results.prediction import Cost, FileCost
 from enclavelab.results.verdict import fails
 
@@ -76,18 +76,22 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
         *_costs(prediction),
         *startup_sources(prediction),
     ]
-    steps = []
-    if asked:
-        reason, command = next_step(prediction, asked)
-        steps = step(f"{reason}:", shell_line(command))
+
+    def steps(known: list[Finding]) -> list[Notes]:
+        """They name no finding but those."""
+        if not asked:
+            return []
+        reason, command = next_step(prediction.model_copy(update={"findings": known}), asked)
+        return step(f"{reason}:", shell_line(command))
+
     verdict, calling = short_verdict(prediction, findings), calling_words(prediction.settings)
     short = short_forms(
         prediction,
         [verdict, answer[0]] if verdict else answer[:1],
-        prediction.platform + _target(prediction, calling),
+        prediction.platform + _target(prediction, calling * (prediction.calling != "exit")),
         [(label, seconds / _gross(prediction)) for label, seconds in causes],
         list(_paging(prediction)),
-        settling_step(prediction) or steps,
+        lambda shown: settling_step(prediction) or steps(shown),
     )
     return View(
         title,
@@ -99,7 +103,7 @@ def view(prediction: Prediction, asked: Invocation | None = None) -> View:
             f"It would fail without a fix for {breaks}." if breaks else "",
         ),
         [figure for each in figures for figure in each],
-        [*blocks, *steps],
+        [*blocks, *steps(findings)],
         headed=True,
         verdict=verdict_note(prediction, findings),
         short=list(short),

@@ -1,16 +1,16 @@
 """A prediction on one screen: the answer, the doubts, the causes, two findings and a step."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from enclavelab.core.units import counted, format_count, format_rate, format_seconds
-from enclavelab.report.notes import Note, Notes, warnings
+from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.text import gist
 from enclavelab.report.view import Short, Shown
 from enclavelab.report.views.bases import baseline
 from enclavelab.report.views.cpu_time import cpu_against_slowdown
 from enclavelab.report.views.findings import more_findings, short_findings
 from enclavelab.report.views.latency import p99_range
-from enclavelab.results import Prediction
+from enclavelab.results import Finding, Prediction
 from enclavelab.results.verdict import fails
 
 _MOST_CAUSES = 3
@@ -26,18 +26,23 @@ def short_forms(
     platform: str,
     causes: Sequence[tuple[str, float]],
     asked_for: Sequence[Shown],
-    steps: Sequence[Shown],
+    steps: Callable[[list[Finding]], Sequence[Shown]],
 ) -> Iterator[Short]:
-    """`opening` is the verdict and the slowdown. `causes` are shares, the largest first."""
+    """`opening` is the verdict and the slowdown. `causes` are shares, the largest first.
+
+    `steps` says what to do next, given the findings that the screen shows.
+    """
     answer = [*opening, *_speed(prediction), Note("Platform", platform)]
-    why = [*_why(prediction, causes), *_where(prediction)]
+    why = [*_why(prediction, causes), *_where(prediction), *_naming(prediction)]
     for whole, spaced, most in _FORMS:
         doubts = warnings(prediction.warnings if whole else map(gist, prediction.warnings))
         findings = short_findings(prediction.findings, most, whole)
         more = more_findings(len(prediction.findings) - len(findings))
         more += [*["latency"] * bool(prediction.server), "start-up", "sizes"]
         blocks = [Notes("", [*answer, *doubts]), Notes("", why), Notes("", findings)]
-        yield Short(blocks, more, steps, asked_for, spaced)
+        ids = {note.text.partition(":")[0] for note in findings}
+        shown = [each for each in prediction.findings if each.id in ids]
+        yield Short(blocks, more, steps(shown), asked_for, spaced)
 
 
 def _speed(prediction: Prediction) -> Iterator[Note]:
@@ -81,12 +86,20 @@ def _why(prediction: Prediction, causes: Sequence[tuple[str, float]]) -> Iterato
     yield Note("Why", text)
 
 
+def _naming(prediction: Prediction) -> list[Note]:
+    """How to get the names of code that Java or Node compiled, if none of it has one."""
+    if not prediction.stacks or any(each.own and each.is_named for each in prediction.functions):
+        return []
+    return noted("", [note for note in prediction.stacks.notes if "no names" in note][:1])
+
+
 def _where(prediction: Prediction) -> Iterator[Note]:
     """The costliest function of the program's own, or else the costliest syscall."""
     own = next((each for each in prediction.functions if each.own), None)
     gross = sum(max(seconds, 0) for seconds in prediction.added_cpu_seconds.values())
     if own and own.share >= _MAIN_SHARE / 2:
-        yield Note("Where", f"{own.share:.0%} of it is in {own.where}.")
+        place = f"code called by {own.caller} ({own.module})" if own.caller else own.where
+        yield Note("Where", f"{own.share:.0%} of it is in {place}.")
     elif prediction.syscalls and gross:
         first = prediction.syscalls[0]
         if (share := min(first.added_cpu_seconds / gross, 1)) >= _MAIN_SHARE:

@@ -41,8 +41,8 @@ class GramineRuntime(Runtime):
     )
     setting_keys: ClassVar = {name: key.name for name, key in _KEYS.items()}
     hints: ClassVar = {
-        "trusted-file-hashing": "One that the program checks itself can go in sgx.allowed_files. "
-        "The gain below is for that.",
+        "trusted-file-hashing": "One that the program checks itself can go in sgx.allowed_files, "
+        "which gives the predicted gain.",
         "fork": "If the children are not needed, as when a library only probes the system, "
         "sys.disallow_subprocesses = true makes fork fail at once.",
         "fork: forbidden": "Remove sys.disallow_subprocesses, unless the program does without "
