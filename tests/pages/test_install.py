@@ -1,6 +1,8 @@
 """The blocks that install need a package index, so `make check-package` runs those."""
 
+import re
 import subprocess
+from pathlib import Path
 
 import enclavelab
 from installing import BUILD, FROM_SOURCE, FROM_WHEEL
@@ -11,7 +13,10 @@ def test_the_page(run_page, tmp_path, monkeypatch):
     elsewhere = dict.fromkeys([*FROM_WHEEL.values(), *FROM_SOURCE, BUILD], "true")
     # The reader types it in a shell of their own.
     in_bash = {"enclavelab --install-completion": "bash -c 'enclavelab --install-completion; exit'"}
-    assert "emulator" in run_page("install", swaps=elsewhere | in_bash)
+    printed = run_page("install", swaps=elsewhere | in_bash)
+    assert "emulator" in printed
+    folder = re.search(r"^Manual .*\n +(.+)", printed, re.MULTILINE)[1]
+    assert (Path(folder) / "docs/install.md").is_file()
     tab = ["bash", "-c", ". ~/.bashrc; complete -p enclavelab"]
     assert subprocess.run(tab, capture_output=True).returncode == 0
 

@@ -20,7 +20,7 @@ def test_the_page_can_be_followed(run_page, gramine, tmp_path):
         r"^Slowdown .* predicted, not measured on SGX",
         r"^Peak ",
         r"native +enclave +high end",
-        r"^SEV-SNP +runs",
+        r"^Others .* SEV-SNP needs",
         r"^  gramine-manifest app.manifest.template app.manifest\n  gramine-direct app$",
         r"^PONG$",
     ):
