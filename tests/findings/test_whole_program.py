@@ -158,7 +158,8 @@ def test_a_finding_on_the_screen():
         r"  Seen    /[b]\x1b: big",
         "  Fix     Do this.",
         "  Try     --mount '/a b=allowed'",
-        "  Gain    predicted: 2 s less run time (slowdown 1.50x), 1 GiB more memory",
+        "  Gain    predicted: 2 s less run time (slowdown 1.50x), 1 GiB more memory, with",
+        "          the options above",
         "  Risk    Weakens security. The host sees it.",
     ]
 

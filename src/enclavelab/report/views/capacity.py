@@ -37,7 +37,8 @@ def capacity_text(advice: Advice) -> str:
         return sentences(
             f"No number of replicas meets {_goal(advice, capacity)} {place}: a nearly idle one "
             f"has a p99 of {idle}.",
-            natively or f"Nor does any {plain}, at {_idle(capacity.native)}.",
+            natively
+            or f"{plainly} it is out of reach too, with a p99 of {_idle(capacity.native)}.",
         )
     high = capacity.high.need
     return sentences(

@@ -23,7 +23,7 @@ USUAL_THREADS = 32
 """In the file that `occlum init` writes."""
 EDMM_FIRST_BYTES = 16 * MIB
 """Even with EDMM, all of `user_space_size` is added at the start. The model takes this much."""
-UNVALIDATED = "No published case validates the model of Occlum. It follows its source alone."
+UNVALIDATED = "Occlum's model follows its source, and no published case validates it."
 NO_FSYNC = (
     "In Occlum's encrypted file system, fsync hands data to the host but does not wait for the "
     "disk, so a power failure can lose it."
