@@ -120,7 +120,7 @@ def test_the_gate_tries_a_job_and_says_that_it_cannot_try_a_profile(program, tmp
     assert result.verdict_basis in ("emulated", "no-enclave")
     done = enclavelab(*gate, "--profile", "p", cwd=tmp_path)
     assert done.returncode == 0
-    assert "did not check that the program runs" in done.stderr
+    assert "did not try whether the program runs" in done.stderr
 
 
 def test_the_gate_tries_a_job_before_the_recording_changes_its_files(tmp_path):
@@ -159,3 +159,10 @@ def test_a_part_keeps_all_its_findings_and_another_adds_only_new_ones():
     assert combined(parts) == ("unsure", [*own, other[1]])
     breaking = found("e", severity="error")
     assert combined([*parts, Judgement("cannot-run", [breaking])]).findings == [breaking, other[1]]
+
+
+def test_a_profile_points_to_its_job_file_since_only_that_has_the_variables(tmp_path):
+    target = 'command = ["sh", "-c", "true | cat"]\nenv = { TENANT = "acme" }'
+    (tmp_path / "job.toml").write_text(f"[target]\n{target}\n")
+    assert enclavelab("record", "job.toml", "-o", "p", cwd=tmp_path, input="").returncode == 0
+    assert predict(tmp_path / "p").check_command[-1] == str(tmp_path / "job.toml")

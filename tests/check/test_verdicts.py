@@ -171,7 +171,7 @@ def test_occlum_cannot_fork_and_a_vm_runs_everything(job):
     result = check(job("fork"), runtime="occlum")
     assert (result.verdict, ids(result)) == ("cannot-run", {"fork"})
     assert "cannot run in Occlum 0.31" in shown(result)
-    assert "not tried on Occlum" in shown(result)
+    assert "not from Occlum" in shown(result)
     assert check(job("timer"), runtime="occlum").verdict == "runs"
     result = check(job("map-then-fork"), runtime="vm")
     assert (result.verdict, result.basis) == ("runs", "native")

@@ -36,12 +36,13 @@ def test_the_page_and_each_way_for_its_gate_to_fail(
     # reason to fail, in this process, since starting Python is most of what one costs.
     script = (tmp_path / "gate.sh").read_text().replace("\\\n", "")
     assert "\nset -eu\n" in script
-    runs, _, fits, within, no_worse = re.findall(r"(?m)^ *enclavelab (.*)", script)
+    (target,) = re.findall(r'(?m)^target="(.*)"', script)
+    runs, _, within, no_worse = re.findall(r"(?m)^ *enclavelab (.*)", script)
     manifest = tmp_path / "deploy/app.manifest.template"
     monkeypatch.chdir(tmp_path)
 
     def fails(step, why, limit=LIMIT):
-        status = run(shlex.split(Template(step).substitute(manifest=manifest, limit=limit)))
+        status = run(shlex.split(Template(step).substitute(target=target, limit=limit)))
         return status == 3 and why in " ".join("".join(capsys.readouterr()).split())
 
     def with_slowdown(name, value):
@@ -58,8 +59,9 @@ def test_the_page_and_each_way_for_its_gate_to_fail(
 
     written = manifest.read_text()
     manifest.write_text(re.sub(r"(?m)^.*/srv.*\n", "", written))
-    assert fails(fits, "No mount and list covers")
+    assert fails(runs, "needs changes")
 
     doubtful = ["sh", "-c", "ln -s a b 2>&- && echo linked; echo done"]
     (tmp_path / "service.toml").write_text(f"[target]\ncommand = {json.dumps(doubtful)}\n")
+    assert run(["configure", "gramine", "service.toml", "-o", "deploy", "--force"]) == 0
     assert fails(runs, "The verdict is unsure")

@@ -127,3 +127,22 @@ def test_a_servers_p99_is_compared_and_unlike_rates_are_pointed_out():
     assert pair.warnings == []
     (pair,) = compare(base, predict(redis)).results
     assert "--rate" in pair.warnings[0]
+
+
+@pytest.mark.parametrize(("added", "slower", "status"), [(3, 4, 3), (1.4, 4, 0), (3, 1.1, 0)])
+def test_the_gate_fails_a_costlier_server_whose_ratio_fell(
+    redis, tmp_path, capsys, added, slower, status
+):
+    before = predict(redis)
+    rate = before.server.enclave_throughput / slower
+    after = before.model_copy(
+        update={
+            "slowdown": Slowdown(low=1.1, estimate=1.1, high=1.1),
+            "added_cpu_seconds": {name: added * s for name, s in before.added_cpu_seconds.items()},
+            "server": before.server.model_copy(update={"enclave_throughput": rate}),
+        }
+    )
+    write_result(before, tmp_path / "a")
+    write_result(after, tmp_path / "b")
+    assert run(["compare", str(tmp_path / "a"), str(tmp_path / "b"), "--fail-if-slower"]) == status
+    assert ("slowdown shrank" in capsys.readouterr().out) == (not status)

@@ -94,3 +94,22 @@ def test_another_recording_is_no_change(batch, estimate, more_calls, verdict):
 
     (pair,) = compare(recorded(3.09, 1, 1), recorded(estimate, more_calls, 2)).results
     assert pair.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("estimate", "added", "verdict"),
+    [(3.69, 15, "slower"), (3.69, 1, "too-close"), (2.2, 15, "too-close"), (1.5, 0.2, "faster")],
+)
+def test_a_change_in_the_counted_cost_decides_however_wide_the_ranges(
+    batch, estimate, added, verdict
+):
+    base = predict(batch, SETTINGS)
+
+    def recorded(estimate, factor, number):
+        wide = Slowdown(estimate=estimate, low=1.2, high=7 - number)
+        costs = {cause: seconds * factor for cause, seconds in base.added_cpu_seconds.items()}
+        counts = changed(base.counts, syscalls=number)
+        return changed(base, slowdown=wide, rerun=wide, counts=counts, added_cpu_seconds=costs)
+
+    (pair,) = compare(recorded(2.04, 1, 1), recorded(estimate, added, 2)).results
+    assert pair.verdict == verdict

@@ -12,7 +12,8 @@ def compare(
     after: str = argument("B.json", "The later result.", default=...),
     fail_if_slower: bool = option(
         "--fail-if-slower",
-        "Exit with status 3 if any verdict is slower, and with 2 if there is no verdict.",
+        "Exit with status 3 if any verdict is slower, or if protection adds clearly more time to a "
+        "program that is slower natively too. Exit with 2 if there is no verdict.",
     ),
     outputs: Outputs,
 ) -> None:
@@ -42,6 +43,8 @@ def compare(
     verdicts = {pair.verdict for pair in difference.results}
     if fail_if_slower and "slower" in verdicts:
         raise LimitExceeded(f"The slowdown in {after} is worse than in {before}.")
+    if fail_if_slower and any(pair.costs_more for pair in difference.results):
+        raise LimitExceeded(f"Protection adds more time in {after} than in {before}.")
     if fail_if_slower and not any(verdicts):
         raise BadInput(
             "--fail-if-slower has nothing to judge, since one of the results has no slowdown.",

@@ -73,7 +73,7 @@ def predict(
     keywords["rate"] = per_second
     keywords["paging"] = read_policies([] if paging is None else paging.split(","), settings)
     with progress_display() as progress:
-        tried, untried = None, "Give the job in place of its profile, and it is tried."
+        tried, untried = None, "'enclavelab check' does that."
         if limit and not isinstance(source, str):
             source, tried, untried = _trial(source, settings, given, progress)
         prediction = feature.predict(source, settings, progress=progress, **keywords)

@@ -27,7 +27,7 @@ def doubt(prediction: Prediction, untried: str) -> str:
     place = prediction.verdict_for
     if prediction.verdict_basis != "predicted":
         return f"--max-slowdown is met, but a trial left it unsure whether it runs in {place}."
-    return f"--max-slowdown did not check that the program runs in {place}. {untried}".strip()
+    return f"--max-slowdown is met. It did not try whether the program runs. {untried}".strip()
 
 
 def check_limit(prediction: Prediction, most: float) -> None:

@@ -30,6 +30,8 @@ class Options:
     """Keys to set on top of that, by the runtime's own names, such as 'sgx.max_threads'."""
     defines: Mapping[str, str] = field(default_factory=dict)
     """The variables of a manifest that is a template."""
+    job_data: bool = False
+    """Where it can, `manifest` gets the job's data and variables, and not those made for it."""
     ported: bool = False
     """The target is a ported workload, of which only the kernel is inside the enclave."""
     rehearsal: Job | None = None

@@ -297,14 +297,15 @@ def _image_of(source: Job | Profile) -> ImageUse | None:
 
 
 def _job_words(source: Job | Profile) -> list[str]:
+    # Only a job file can give the job's variables and limits.
+    if file := source.run.job_file if isinstance(source, Profile) else source.source:
+        path, here = Path(file), Path.cwd()
+        is_plain = path.is_relative_to(here) and not str(path.relative_to(here)).startswith("-")
+        return [str(path.relative_to(here) if is_plain else path)]
     if isinstance(source, Profile):
         run = source.run
         command, port = run.command[run.entry_words :], run.port
         steps = {"--prepare": run.prepare_command, "--load": run.load_command}
-    elif source.source:
-        path, here = source.source, Path.cwd()
-        is_plain = path.is_relative_to(here) and not str(path.relative_to(here)).startswith("-")
-        return [str(path.relative_to(here) if is_plain else path)]
     else:
         port, load = source.target.port, source.load
         command = source.command(source.target.command) if source.target.command else []

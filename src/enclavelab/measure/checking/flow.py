@@ -7,7 +7,8 @@ do nothing, that is tried too. The recording is also read for what goes wrong wi
 
 The real runtime's run wins over the trial. If its tools refuse the manifest the verdict is
 needs-changes. A tool that is missing or too old gives only a note, and so does a manifest that
-needs an enclave, or keys and data that have not been made yet.
+needs an enclave, or keys and data that have not been made yet. A template from `configure` needs
+neither, since it is run on the job's own data.
 """
 
 import shutil
@@ -146,7 +147,7 @@ class _Checking:
         disagreed = real is not None and bool(real.failure) != bool(tried.failure)
         blamed: Sequence[str] = ()
         if real and real.failure and disagreed:
-            outcome = [trial.unexplained(str(name), "needs-changes")]
+            outcome = [trial.unexplained(f"under {name}", "needs-changes")]
         elif tried.failure and not disagreed:
             remedies = certain or list(judging.missing_fixes(known, file))
             failure, blamed = trial.explained(
@@ -228,7 +229,12 @@ class _Checking:
         manifest = self.file and self.file.path
         try:
             backend = open_backend(
-                name, self.settings, launch=ON_A_COPY, manifest=manifest, defines=self.variables
+                name,
+                self.settings,
+                launch=ON_A_COPY,
+                manifest=manifest,
+                defines=self.variables,
+                job_data=True,
             )
             return name, attempts.real(backend), []
         except BadInput as error:

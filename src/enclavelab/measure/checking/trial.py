@@ -56,7 +56,7 @@ def explained(
         # With the job's own arguments and variables, it may have failed by chance.
         is_sure = is_confirmed or attempts.configured.command or attempts.configured.unset
         verdict: Verdict = "needs-changes" if is_sure else "unsure"
-        return unexplained("the trial", verdict), [each.id for each in failed.refusals]
+        return unexplained("in the trial", verdict), [each.id for each in failed.refusals]
     findings = findings_of(runtime, found, "error")
     verdict, fix = "needs-changes", ""
     in_code = [each for each in found if not words_for(runtime, each.id).setting]
@@ -110,8 +110,7 @@ def unexplained(where: str, verdict: Verdict) -> Judgement:
     finding = Finding(
         id=VerdictId.FAILED,
         severity="warning" if verdict == "unsure" else "error",
-        message=f"It works natively, and no refusal that enclavelab knows explains its failure "
-        f"under {where}.",
+        message=f"It works natively, but failed {where}. enclavelab did not find the cause.",
         fix="Look at its last output. Check that the configuration has the files, arguments and "
         "variables that it needs, and that the job succeeds every time natively.",
     )

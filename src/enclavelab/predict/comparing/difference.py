@@ -1,6 +1,7 @@
 """Pairs the entries of two results, and says how each pair differs."""
 
 from collections.abc import Iterator, Mapping
+from math import inf
 from pathlib import Path
 
 from enclavelab.core.errors import BadInput
@@ -65,8 +66,7 @@ def _names(side: list[Comparable]) -> str:
 
 
 def _pair(old: Comparable, new: Comparable) -> Pair:
-    per_operation = bool(old.operations and new.operations)
-    works = (old.operations or 1, new.operations or 1) if per_operation else (1, 1)
+    works = _works(old, new)
 
     def costs(before: Mapping[str, float], after: Mapping[str, float]) -> list[FigureChange]:
         # A side without a breakdown has not spent nothing on each cause.
@@ -85,7 +85,8 @@ def _pair(old: Comparable, new: Comparable) -> Pair:
         before=old.side,
         after=new.side,
         verdict=_verdict(old, new),
-        per_operation=per_operation,
+        costs_more=_costs_more(old, new),
+        per_operation=bool(old.operations and new.operations),
         settings=_setting_changes(old.settings, new.settings),
         figures=_changes(old.levels, new.levels) + _changes(old.amounts, new.amounts, works),
         added_cpu_seconds=costs(old.causes, new.causes),
@@ -127,8 +128,11 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     recordings that holds only if their rerun ranges are apart too, and a setting or the OCALLs
     changed. If only the native time changed, as it does when a shared machine changes speed, the
     ranges must be apart by a further part of the added time.
-    """
 
+    However wide the ranges are, it is enough that the added time for the same work changed along
+    with the slowdown. That time is mostly counted, and a change of the machine's speed would move
+    the two in opposite directions.
+    """
     before, after = old.side.slowdown, new.side.slowdown
     if not (before and after):
         return None
@@ -138,6 +142,10 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     better, worse = (before, after) if verdict == "slower" else (after, before)
     if better.low is None or better.high is None or worse.low is None or worse.high is None:
         return "too-close"
+    if old.doubts and old.doubts == new.doubts and old.recording != new.recording:
+        less, more = _added(old, new)[:: 1 if verdict == "slower" else -1]
+        if more > _DRIFT * max(less, 0) and _is_clearly_more(worse.estimate, better.estimate):
+            return verdict
     # Where the same unknown constants make both ranges, their ends go together.
     if old.doubts and old.doubts == new.doubts and not _may_be_rerun(old, new):
         apart = better.low <= worse.low and better.high <= worse.high
@@ -146,6 +154,30 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     else:
         apart = better.high < worse.low
     return verdict if apart else "too-close"
+
+
+def _costs_more(old: Comparable, new: Comparable) -> bool:
+    """Some of the added time follows the machine's speed, so it gets a wider margin."""
+    before, after = _added(old, new)
+    if not (old.doubts and old.doubts == new.doubts and after > _DRIFT**2 * max(before, 0)):
+        return False
+    if "throughput" in old.levels and "throughput" in new.levels:
+        return old.levels["throughput"] > _DRIFT * new.levels["throughput"]
+    return new.levels.get("seconds", 0) > _DRIFT * old.levels.get("seconds", inf)
+
+
+def _works(old: Comparable, new: Comparable) -> tuple[float, float]:
+    """What each side's totals are divided by."""
+    return (old.operations, new.operations) if old.operations and new.operations else (1, 1)
+
+
+def _added(old: Comparable, new: Comparable) -> list[float]:
+    sides = zip((old, new), _works(old, new), strict=True)
+    return [sum(side.causes.values()) / work for side, work in sides]
+
+
+def _is_clearly_more(slowdown: float, other: float) -> bool:
+    return slowdown - 1 > _DRIFT * max(other - 1, 0)
 
 
 def _did_the_same(old: Comparable, new: Comparable) -> bool:

@@ -51,13 +51,13 @@ def _how(check: Check) -> str:
         return f"The job ended well with {check.confirmed_by}, but that run cannot show this."
     if check.disagreed:
         return (
-            f"Run with {check.confirmed_by}, without SGX. The emulated trial had the opposite "
-            "outcome, and the real run wins."
+            f"Run with {check.confirmed_by}, without SGX. The trial that emulates it had the "
+            "opposite outcome, so the verdict follows the real run."
         )
     if check.confirmed_by:
         return f"Confirmed with {check.confirmed_by}, without SGX."
     if check.basis == "emulated":
-        return f"Emulated, and not tried on {check.verdict_for.split()[0]} itself."
+        return f"From a trial that emulates it, not from {check.verdict_for.split()[0]} itself."
     return "It ran natively." if check.basis == "native" else "Predicted from a native run."
 
 

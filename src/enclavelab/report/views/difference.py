@@ -21,14 +21,19 @@ _MOST_CAUSES, _MOST_FUNCTIONS, _MOST_NAMES, _COMMAND = 8, 5, 3, 70  # on a scree
 # A change below this share of the figure, or of the added time, is not worth a line.
 _SMALLEST_SHARE = 0.01
 _UNITS: dict[Style, str] = {format_seconds: "s", format_size: "B"}
-_OUTCOMES = {"same": "about the same", "too-close": "too close to call"}
+_OUTCOMES = {"same": "about the same", "too-close": "with no clear change"}
 _VERDICTS = {
     "slower": "The slowdown grew",
     "faster": "The slowdown shrank",
     "same": "The slowdown is about the same",
-    "too-close": "Too close to call: the ranges overlap, or there are too few runs for one",
+    "too-close": "No clear change: a difference of this size could be chance",
 }
 _NO_FUNCTION = "No function changed by more than sampling and chance explain."
+_COSTS_MORE = (
+    "The program is slower than before, and protection adds more time to it. The slowdown does not "
+    "show that, since it is slower natively too"
+)
+_SAVING = "A time below zero is a saving: that work costs less there than it does natively."
 _ALWAYS = ("seconds", "throughput", "native_cpu_seconds", "cpu_seconds")
 _FIGURES: dict[str, tuple[str, Style]] = {
     "seconds": ("Time", format_seconds),
@@ -112,6 +117,12 @@ def _slowdown(side: Side, settings: Settings) -> str:
     return f"{name}{ranged(side.slowdown)}{against(technology)}, {basis}"
 
 
+def _verdict(pair: Pair) -> str:
+    if pair.costs_more and pair.verdict != "slower":
+        return _COSTS_MORE
+    return _VERDICTS.get(pair.verdict or "", "")
+
+
 def _conclusion(judged: Sequence[Pair], settings: Settings) -> str:
     if not judged:
         return "There is no slowdown on both sides to compare, so only the figures are set out."
@@ -120,7 +131,7 @@ def _conclusion(judged: Sequence[Pair], settings: Settings) -> str:
         listed = ", ".join(f"{count:,} {_OUTCOMES.get(name, name)}" for name, count in counts)
         return f"Of {counted(len(judged), 'pair')}: {listed} ({_bases(judged)})."
     before, after = (_slowdown(side, settings) for side in _sides(judged[0]).values())
-    return f"{_VERDICTS[str(judged[0].verdict)]}. Before: {before}. After: {after}."
+    return f"{_verdict(judged[0])}. Before: {before}. After: {after}."
 
 
 def _notes(pair: Pair) -> list[Note]:
@@ -152,7 +163,7 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
         growth = "+" * (change.growth > 0) + style(change.growth) if change.growth else "none"
         return [label, style(change.before or 0), style(change.after or 0), growth]
 
-    notes = noted("Verdict", [_VERDICTS.get(pair.verdict or "", "")], "answer")
+    notes = noted("Verdict", [_verdict(pair)], "answer")
     for when, side in _sides(pair).items():
         command = fit(job_line(side.command, side.image), _COMMAND)
         notes += [Note(when.capitalize(), command), Note("", _slowdown(side, settings))]
@@ -167,6 +178,7 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
             continue
         if name in _ALWAYS or abs(change.growth) > _SMALLEST_SHARE * abs(change.before):
             rows.append(row(label.format(each=each), change, style))
+    saves = False
     gross = sum(max(cost.before or 0, cost.after or 0, 0) for cost in pair.added_cpu_seconds)
     for kind, costs in _costs(pair, settings).items():
         title, most = f"By {kind}", _MOST_NAMES
@@ -178,8 +190,9 @@ def _in_brief(pair: Pair, settings: Settings) -> Iterator[Shown]:
             cost for cost in costs[:most] if abs(cost[1].growth) > _SMALLEST_SHARE * gross
         ]:
             rows += [[title], *(row(f"  {label}", change) for label, change in large)]
+            saves |= any(min(change.before or 0, change.after or 0) < 0 for _, change in large)
     yield brief_table("", [Column("", role="path"), "before", "after", "change"], rows, flush=True)
-    yield Notes("", _notes(pair), brief=True)
+    yield Notes("", noted("Note", [_SAVING] * saves) + _notes(pair), brief=True)
 
 
 def _slowdowns(judged: Sequence[Pair]) -> BarChart:

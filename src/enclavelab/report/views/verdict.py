@@ -18,7 +18,7 @@ _WORDS: dict[Verdict, tuple[str, Tone]] = {
     "cannot-run": ("cannot run", "error"),
 }
 _TRIED = {
-    "emulated": "From an emulated trial.",
+    "emulated": "From a trial that emulates it.",
     "no-enclave": "From a run with the runtime itself, without SGX.",
 }
 USE_A_VM = Note(
@@ -51,7 +51,8 @@ def short_verdict(document: Judged, findings: Sequence[Finding], how: str = "") 
     basis = document.verdict_basis if isinstance(document, Prediction) else "predicted"
     how = how or _TRIED.get(basis, "Predicted from a native run.")
     words, tone = _WORDS[document.verdict]
-    causes = first_few(list(dict.fromkeys(finding.id for finding in findings if finding.breaks)))
+    ids = dict.fromkeys(each.id for each in findings if each.breaks)
+    causes = first_few([id for id in ids if id != "failed"])  # That one names no cause.
     text = f"{words} in {document.verdict_for}{f': {causes}' * bool(causes)}."
     return Note("Verdict", sentences(text, how), tone)
 

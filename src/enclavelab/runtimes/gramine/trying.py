@@ -18,6 +18,7 @@ from enclavelab.runtimes.gramine.checking.files import is_needed
 from enclavelab.runtimes.gramine.keys import MOCK_YIELD
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
+from enclavelab.runtimes.gramine.manifest.start_script import scripted_variables
 from enclavelab.runtimes.gramine.running import environment
 from enclavelab.runtimes.gramine.writing.images import NULL_DEVICE, lost_logs
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
@@ -47,6 +48,8 @@ def as_configured(
     inside = environment.as_manifest_has_it(manifest.table, offered, job.cwd())
     if file is None:
         inside |= offered  # as `run` does
+    elif START_SCRIPT in (manifest.get("loader.argv") or ()):
+        inside = scripted_variables(manifest.path, job) | inside
     kinds = dict(_kinds(manifest, rules, profiles))
     points = [mount["path"] for mount in _mounts(manifest)]
     # In the trial such a log still leads to a pipe.
@@ -55,6 +58,11 @@ def as_configured(
     files = trial.FileRules(kinds, points, [*_waived(manifest), *["fifo"] * bool(notes)])
     notes += _key_notes(profiles, rules) if file is None and rules.root.is_image else ()
     unset = offered.keys() - inside
+    if lost := [name for name in job.variables() if name in unset]:
+        notes.append(
+            f"The job sets {first_few(lost)} and the manifest does not, so it was tried without. "
+            "To add a variable, run configure again."
+        )
     configured = Configured(files, _mocked(manifest), env=inside, unset=unset, notes=notes)
     return _with_arguments(configured, manifest, profiles[0])
 
@@ -133,10 +141,16 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
     named = (part for word in argv[1:] for part in (word, word.partition("=")[2]))
     paths = [path for path in named if os.path.isabs(path) and is_host_file(path)]
     paths = [path for path in paths if not any(path in word for word in own)]
-    if START_SCRIPT in argv or not all(profile.root.isdir(dirname(path)) for path in paths):
-        note = "The trial had the job's arguments, since loader.argv names paths that are not here."
-        return replace(configured, notes=[*configured.notes, note])
-    return replace(configured, command=[own[0], *argv[1:]])
+    if START_SCRIPT in argv:
+        note = "It was tried with the job's arguments, not those in the manifest's start script."
+    elif absent := [path for path in paths if not profile.root.isdir(dirname(path))]:
+        note = (
+            f"It was tried with the job's arguments, because the manifest's name {absent[0]}, "
+            "which is not on this machine."
+        )
+    else:
+        return replace(configured, command=[own[0], *argv[1:]])
+    return replace(configured, notes=[*configured.notes, note])
 
 
 def _kind(kind: FileKind) -> trial.MountKind:

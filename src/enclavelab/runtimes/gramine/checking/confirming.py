@@ -11,6 +11,7 @@ from enclavelab.runtimes.gramine.data.pf_crypt import is_encrypted_file
 from enclavelab.runtimes.gramine.data.plan import Store
 from enclavelab.runtimes.gramine.manifest.files import MADE_BY_STEPS, FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
+from enclavelab.runtimes.gramine.running.written import can_stand_alone
 from enclavelab.runtimes.gramine.writing.provisioning import KEY_NAME
 from enclavelab.runtimes.reading.configuration import RuntimeFile, Unknown
 
@@ -19,6 +20,8 @@ _INSTEAD = "To confirm the program itself, check it without --manifest."
 
 def unconfirmable(manifest: RuntimeFile, profile: Profile) -> str | None:
     assert isinstance(manifest, Manifest)
+    if can_stand_alone(manifest):
+        return None
     rules = FileRules(manifest, profile.run.cwd, profile.root)
     covers = (
         (use, rules.cover(use.path, made=use.created)) for use in filter(is_needed, profile.files)

@@ -32,13 +32,14 @@ _LIST_IT = (
 _TEXTS: dict[str, tuple[Severity, str, str]] = {
     ReviewId.UNCOVERED_FILES: (
         "error",
-        "No mount and list covers {} that the program used.",
+        "The enclave could not open {} that the program used.",
         _LIST_IT,
     ),
     ReviewId.UNCOVERED_SYSTEM_FILES: (
         "warning",
-        "No mount and list covers {} of the system's that the program read. It may do without.",
-        "If it needs them, mount them and add them to sgx.trusted_files.",
+        "The enclave could not open {} that the program read from the system's folders. Many "
+        "programs work without such files, but some fail.",
+        "Try it with 'enclavelab check --manifest', or mount each and add it to sgx.trusted_files.",
     ),
     ReviewId.WRITTEN_TRUSTED: (
         "error",

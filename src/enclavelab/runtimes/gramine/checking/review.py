@@ -28,7 +28,7 @@ def review(subject: Subject) -> Iterator[Finding]:
         subject.unchecked.append(f"Whether the files that it names are there, since {why}.")
     uris = (str(value).removeprefix("file:") for _, value in leaves(manifest.table))
     if any(MADE_BY_STEPS.search(uri) and not os.path.exists(uri) for uri in uris):
-        subject.unchecked.append("The files that configure's printed steps have yet to make.")
+        subject.unchecked.append("The encrypted data, since 'enclavelab encrypt' has not made it.")
     yield from _weakened(subject, manifest)
     yield from sizes.check_alone(subject, manifest)
     if not subject.profiles:

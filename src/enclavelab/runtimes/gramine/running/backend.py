@@ -32,7 +32,7 @@ from enclavelab.runtimes.gramine import RUNTIME
 from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, read_manifest
-from enclavelab.runtimes.gramine.running import encrypted, environment, images, messages
+from enclavelab.runtimes.gramine.running import encrypted, environment, images, messages, written
 from enclavelab.runtimes.gramine.running.document import (
     Document,
     already_rendered,
@@ -117,7 +117,17 @@ class GramineBackend(RealRuntime):
         own, private, forks = self.options.manifest, [], True
         profile: Profile | None
         allowed: list[str] = []
-        if own:
+        defines = self.options.defines
+        alone = (
+            own and self.options.job_data and written.can_stand_alone(read_manifest(own, defines))
+        )
+        if own and alone:
+            profile = self.profile(job, progress)
+            progress(f"Rendering {own.name}")
+            tool, text = self.paths["gramine-manifest"], written.renderable(own)
+            document = _rendered(tool, text, job, defines, f"Correct {own}.")
+            written.use_the_jobs_own(document, own, job, profile)
+        elif own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
             profile = self._profile_if_harmless(job, progress)
@@ -128,7 +138,7 @@ class GramineBackend(RealRuntime):
             document = self._generate(job, profile, allowed)
         if profile:
             _refuse_lost_writes(document, profile, work_folder(job))
-        if profile and not own:
+        if profile and (alone or not own):
             private = encrypted.make_private(document, profile, work_folder(job))
         if job.target.port is not None:
             put(document, "sys.enable_sigterm_injection", True)
@@ -340,12 +350,12 @@ def _provide_for_made_files(job: Job, profile: Profile) -> tuple[Profile, list[s
     Returns the profile with the job's own marked as written, and the paths to allow for the load's.
     """
     made = made_files(profile)
-    written = {path for path, use in used_paths([profile]).items() if use.written}
-    own = {path for path in made if not job.load or holder(path, written)}
+    changed = {path for path, use in used_paths([profile]).items() if use.written}
+    own = {path for path in made if not job.load or holder(path, changed)}
     files = [
         replace(use, written=True) if normal(use.path) in own else use for use in profile.files
     ]
-    encrypted = set(map(os.path.dirname, written))
+    encrypted = set(map(os.path.dirname, changed))
     allowed = {
         # In an encrypted folder it needs a plain mount, and Gramine mounts only what exists.
         _nearest(Path(path), profile.root) if holder(path, encrypted) else path

@@ -1,0 +1,113 @@
+"""`check` on what `configure` wrote, whose key, data and start script may not be there."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from enclavelab.check import check
+from enclavelab.jobs import Job
+from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data.encrypting import encrypt
+from runtimes import use_standins
+from under_gramine import HAS_GRAMINE, needs_gramine
+
+
+@pytest.fixture
+def configured(tmp_path):
+    """Gives the template. Data that is already there, or a variable, needs the user's key."""
+
+    def make(on=None, has_data=True, **env):
+        (tmp_path / "data").mkdir()
+        (tmp_path / "conf").write_text("true\n")
+        if has_data:
+            (tmp_path / "data/log").write_text("old\n")
+        configure("gramine", job(tmp_path, **env), directory=tmp_path / "out", on=on)
+        return tmp_path / "out/app.manifest.template"
+
+    return make
+
+
+def job(cwd, **env):
+    command = ["sh", "-c", ". ./conf && echo new >> data/log"]
+    return Job(target={"command": command, "cwd": str(cwd), "stdin": os.devnull, "env": env})
+
+
+def as_checked_out(template):
+    for path in template.parent.iterdir():
+        if path != template:
+            path.unlink()
+
+
+def assert_unconfirmed(result, why):
+    assert (result.verdict, result.basis, result.confirmed_by) == ("runs", "emulated", None)
+    (note,) = (note for note in result.notes if "not run with gramine-direct" in note)
+    assert why in note
+
+
+def test_another_manifest_that_needs_an_enclaves_key_is_only_tried(
+    configured, tmp_path, monkeypatch
+):
+    if not HAS_GRAMINE:
+        (tmp_path / "tools").mkdir()
+        use_standins(tmp_path / "tools", monkeypatch, device=False)
+    template = configured("gramine-sgx")
+    template.write_text(template.read_text().replace('"/gramine/encrypted"', '"/mine"'))
+    assert_unconfirmed(check(job(tmp_path), manifest=template), "only an enclave")
+
+
+@needs_gramine
+@pytest.mark.parametrize("on", [None, "gramine-direct", "gramine-sgx"])
+@pytest.mark.parametrize("has_data", [True, False])
+def test_a_template_is_confirmed_on_the_jobs_own_data(configured, tmp_path, on, has_data):
+    template = configured(on, has_data)
+    as_checked_out(template)
+    result = check(job(tmp_path), manifest=template)
+    assert (result.verdict, result.confirmed_by) == ("runs", "gramine-direct")
+    assert list(template.parent.iterdir()) == [template]
+    assert [path.read_text() for path in (tmp_path / "data").iterdir()] == ["old\n"] * has_data
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+def test_the_start_scripts_variables_reach_the_program(configured, tmp_path, is_checkout):
+    template = configured(TENANT="acme")
+    if is_checkout:
+        as_checked_out(template)
+    (tmp_path / "conf").write_text('test "$TENANT" = acme\n')
+    result = check(job(tmp_path, TENANT="acme"), manifest=template)
+    assert (result.verdict, result.disagreed) == ("runs", False)
+    assert bool(result.confirmed_by) == HAS_GRAMINE
+
+
+@pytest.mark.parametrize("env", [{}, {"TENANT": "acme"}])
+def test_a_variable_that_came_after_the_manifest_is_named(configured, tmp_path, env):
+    template = configured(**env)
+    (tmp_path / "conf").write_text('test -n "$REGION"\n')
+    result = check(job(tmp_path, REGION="north", **env), manifest=template)
+    assert (result.verdict, result.disagreed) == ("needs-changes", False)
+    assert any("sets REGION and the manifest does not" in note for note in result.notes)
+
+
+def test_a_system_file_that_came_after_the_manifest_fails_it(configured, tmp_path):
+    template = configured(TENANT="acme")
+    as_checked_out(template)
+    (tmp_path / "conf").write_text("read line < /etc/group\n")
+    result = check(job(tmp_path, TENANT="acme"), manifest=template)
+    assert (result.verdict, result.disagreed) == ("needs-changes", False)
+    assert result.findings[0].evidence[0].name == "/etc/group"
+
+
+@needs_gramine
+def test_a_rendered_one_is_confirmed_only_while_the_copy_is_there(configured, tmp_path):
+    template = configured("gramine-direct")
+    encrypt(tmp_path / "out/app")
+    rendered = template.with_suffix("")
+    subprocess.run(["gramine-manifest", template, rendered], check=True, cwd=template.parent)
+    result = check(job(tmp_path), manifest=rendered)
+    assert (result.verdict, result.confirmed_by) == ("runs", "gramine-direct")
+    (copy,) = (tmp_path / "out/app.encrypted").rglob("log")
+    shutil.copy(tmp_path / "data/log", copy)
+    assert_unconfirmed(check(job(tmp_path), manifest=rendered), "data/log has not been encrypted")
+    shutil.rmtree(tmp_path / "out/app.encrypted")
+    assert_unconfirmed(check(job(tmp_path), manifest=rendered), "app.encrypted")
