@@ -7,7 +7,8 @@ import subprocess
 import pytest
 
 from enclavelab.check import check
-from enclavelab.jobs import Job
+from enclavelab.jobs import Job, read_job
+from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.gramine.data.encrypting import encrypt
 from runtimes import use_standins
@@ -111,3 +112,18 @@ def test_a_rendered_one_is_confirmed_only_while_the_copy_is_there(configured, tm
     assert_unconfirmed(check(job(tmp_path), manifest=rendered), "data/log has not been encrypted")
     shutil.rmtree(tmp_path / "out/app.encrypted")
     assert_unconfirmed(check(job(tmp_path), manifest=rendered), "app.encrypted")
+
+
+def test_a_manifest_from_a_profile_gets_the_variables_of_its_job_file(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text(
+        '[target]\ncommand = ["sh", "-c", "test $TENANT = acme"]\nenv = { TENANT = "acme" }\n'
+        'stdin = "/dev/null"\n'
+    )
+    profile = record(read_job(path), tmp_path / "p")
+    configure("gramine", profile, directory=tmp_path / "out")
+    assert "export TENANT=acme" in (tmp_path / "out/app.start").read_text()
+    assert check(read_job(path), manifest=tmp_path / "out/app.manifest.template").verdict == "runs"
+    path.unlink()
+    notes = configure("gramine", profile, directory=tmp_path / "other").notes
+    assert "set TENANT, and the program will not get that" in notes[0]

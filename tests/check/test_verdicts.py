@@ -96,7 +96,7 @@ def test_real_gramine_overrules_the_trial(job, monkeypatch, words, trial, verdic
     monkeypatch.setattr(attempts.Attempts, "trial", lambda *_: attempts.Attempt(trial))
     result = check(job(words))
     assert (result.verdict, result.disagreed) == (verdict, True)
-    assert "the real run wins" in shown(result)
+    assert "follows the real run" in shown(result)
 
 
 @needs_gramine

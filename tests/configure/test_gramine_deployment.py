@@ -209,22 +209,32 @@ def test_a_manifest_for_gramine_direct_alone_is_not_deployed(profile, tmp_path):
     assert "Containerfile" not in written(profile, tmp_path, on="gramine-direct")
 
 
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
+def reading_a_token(home, path):
     """A service with glibc, which reads a token from a volume."""
-    home, shell = tmp_path_factory.mktemp("keyed"), Path("/bin/bash")
+    shell = Path("/bin/bash")
     (home / "token").write_text("token\n")
     reference = write_layout(
         home / "image",
         [layer(glibc(shell) | {"bin/bash": shell})],
-        Cmd=["/bin/bash", "-c", "read t < /run/secrets/token"],
+        Cmd=["/bin/bash", "-c", f"read t < {path}"],
         ExposedPorts={"8080/tcp": {}},
     )
-    target = {"image": reference, "volumes": [f"{home}/token:/run/secrets/token"]}
+    target = {"image": reference, "volumes": [f"{home}/token:{path}"]}
     return record(Job(target=target), home / "app.profile")
 
 
-TOKEN = {"secrets": ["/run/secrets/token"]}
+@pytest.fixture(scope="module")
+def keyed(tmp_path_factory):
+    return reading_a_token(tmp_path_factory.mktemp("keyed"), "/keys/token")
+
+
+TOKEN = {"secrets": ["/keys/token"]}
+
+
+def test_a_containers_secret_is_encrypted_unasked(tmp_path):
+    profile = reading_a_token(tmp_path, "/run/secrets/token")
+    result = configure("gramine", profile, directory=tmp_path / "out")
+    assert (result.encrypted, result.host_readable) == (["/run/secrets/token"], [])
 
 
 def test_a_key_server_opens_no_port_of_the_hosts(keyed, tmp_path):
@@ -291,14 +301,14 @@ def test_the_screen_gives_the_size_and_each_route_in_order(keyed, tmp_path):
 def test_a_secret_is_named_as_the_image_or_as_this_machine_has_it(keyed, tmp_path):
     source = keyed.root.volumes[0].source
     (tmp_path / "link").symlink_to(source)
-    for number, path in enumerate(["/run/secrets/token", source, tmp_path / "link"]):
+    for number, path in enumerate(["/keys/token", source, tmp_path / "link"]):
         result = configure("gramine", keyed, directory=tmp_path / str(number), secrets=[path])
-        assert result.encrypted == ["/run/secrets/token"]
+        assert result.encrypted == ["/keys/token"]
     (tmp_path / "outside").touch()
     with pytest.raises(BadInput, match="on this machine, but not in the image"):
         written(keyed, tmp_path, secrets=[tmp_path / "outside"])
     with pytest.raises(BadInput, match="of data in the image"):
-        written(keyed, tmp_path, secrets=["/run/secrets/other"])
+        written(keyed, tmp_path, secrets=["/keys/other"])
 
 
 def test_the_key_server_names_each_thing_that_it_lacks(keyed, tmp_path):

@@ -177,7 +177,7 @@ def test_scone_runs_a_signed_copy_in_the_recorded_folder(key):
     result = configure("scone", recorded("cat", "in.txt", key), directory="../out")
     Path("../out/app.sign-key.pem").write_text("mine")
     assert paste(result.next_commands).stdout.startswith("text")
-    assert any(f"{key} is a private key" in note for note in result.notes)
+    assert any(f"{key} holds a private key" in note for note in result.notes)
 
 
 def test_sgx_lkl_can_be_debugged_only_on_request():

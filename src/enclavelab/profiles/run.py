@@ -41,6 +41,8 @@ class RecordedRun(ProfilePart):
     cwd: str
     job_file: str | None = None
     """None if the job had none, and in an older profile."""
+    job_variables: list[str] = []
+    """The names in the job's `target.env`."""
     image: ImageUse | None = None
     """If there is one, every path of the target's is a path in it."""
     entry_words: int = 0

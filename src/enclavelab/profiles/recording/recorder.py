@@ -110,6 +110,7 @@ def _run(
         executable=_text(job.executable()),
         cwd=_text(job.root().realpath(job.cwd())),
         job_file=_text(job.source) if job.source else None,
+        job_variables=[_text(name) for name in job.target.env],
         image=job.image_use(),
         entry_words=len(image.entrypoint) if (image := job.image()) else 0,
         entrypoint=None if (own := job.target.entrypoint) is None else _text(own),

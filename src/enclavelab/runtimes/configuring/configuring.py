@@ -1,7 +1,7 @@
 """From profiles, or a job, to a runtime's files on disk."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -9,7 +9,8 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import atomic_write, blank, cannot_write, scratch_path, under
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
-from enclavelab.jobs import Job, Launch
+from enclavelab.core.units import first_few
+from enclavelab.jobs import Job, Launch, read_job
 from enclavelab.jobs.contained import check_sources
 from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.launch import Output, Progress, no_progress
@@ -52,13 +53,10 @@ def configure(
     sources = [profiles] if isinstance(profiles, Source) else list(profiles)
     first = sources[0] if sources else None
     settings, directory = settings or default_settings(first), Path(directory)
-    variables, keys, private = dict(env or {}), {}, {}
+    variables, keys = dict(env or {}), {}
     if isinstance(first, Job):
         ours = {n: text for n, text in first.parameter_variables().items() if n not in pass_env}
         variables, keys = ours | variables, job_keys(first)
-        # A configuration gets its library path and locale from the recording.
-        given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
-        private = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
     _check_directory(directory)
     secrets = list(secrets)
     writer.check_root(any(isinstance(each, Job) and each.target.image for each in sources))
@@ -71,6 +69,9 @@ def configure(
         writer.check_root(any(each.run.image for each in opened))
         check_sources(shared_root(opened).volumes)
         paths = [_secret_path(path, opened) for path in secrets]
+        # A configuration gets its library path and locale from the recording.
+        given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
+        private, taken = _job_variables(first if isinstance(first, Job) else opened[:1], given)
         request = Request(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
@@ -103,7 +104,7 @@ def configure(
         values=list(draft.values),
         enclave_bytes=draft.enclave_bytes,
         edmm=draft.edmm,
-        notes=list(dict.fromkeys([*unset, *draft.notes, *ignoring, *gaps])),
+        notes=list(dict.fromkeys([*taken, *unset, *draft.notes, *ignoring, *gaps])),
         next_commands=[list(command) for command in draft.next_commands],
         starts_enclave=draft.starts_enclave,
         trial_command=list(draft.trial_command),
@@ -135,6 +136,33 @@ def profiles_of(
                 source = record(source, scratch, launch=launch, progress=progress)
             profiles.append(source if isinstance(source, Profile) else open_profile(source))
         yield profiles
+
+
+def _job_variables(
+    source: Job | Sequence[Profile], given: Collection[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The job's `target.env` but for those `given`, and a note if that took its job file.
+
+    A profile has only their names.
+    """
+    if isinstance(source, Job):
+        return {
+            n: source.expand(text) for n, text in source.target.env.items() if n not in given
+        }, []
+    names = [name for each in source for name in each.run.job_variables if name not in given]
+    if not names:
+        return {}, []
+    values, path = {}, source[0].run.job_file
+    if path and os.path.isfile(path):
+        found, _ = _job_variables(read_job(path), given)
+        values = {name: found[name] for name in names if name in found}
+    notes = [f"It took {first_few(list(values))} from the job file {path}."] if values else []
+    if lost := [name for name in names if name not in values]:
+        notes.append(
+            f"The recorded job set {first_few(lost)}, and the program will not get that here. A "
+            "profile keeps no values, so give the job in place of the profile, or use --env."
+        )
+    return values, notes
 
 
 def _secret_path(given: Path | str, profiles: Sequence[Profile]) -> str:

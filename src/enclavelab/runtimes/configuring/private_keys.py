@@ -1,4 +1,4 @@
-"""Recognising a private key by what its file holds."""
+"""Recognising a private key by what its file holds, and other secrets by where they are."""
 
 import re
 
@@ -32,6 +32,12 @@ _BINARY = re.compile(
 """DER, and then Java's two kinds of key store."""
 _OTHER_TEXT = re.compile(rb"PuTTY-User-Key-File-\d: |(?:#.*\n)*AGE-SECRET-KEY-1\w{58}")
 _CODE = (b"\x7fELF", b"!<arch>")
+# Where Docker, Podman and Kubernetes put a container's secrets.
+_SECRET_FOLDERS = ("/run/secrets/", "/var/run/secrets/")
+
+
+def is_secret_file(path: str, root: Root = HOST) -> bool:
+    return (path.startswith(_SECRET_FOLDERS) and root.isfile(path)) or holds_private_key(path, root)
 
 
 def holds_private_key(path: str, root: Root = HOST) -> bool:

@@ -12,7 +12,7 @@ from enclavelab.core.secrets import redact_command, redact_text, secret_position
 from enclavelab.processes.inherited import inherited_environment
 from enclavelab.profiles import RecordedRun
 from enclavelab.runtimes.configuring.image import image_of
-from enclavelab.runtimes.configuring.private_keys import holds_private_key
+from enclavelab.runtimes.configuring.private_keys import is_secret_file
 from enclavelab.runtimes.configuring.request import Request
 
 LOST = "\ufffd"
@@ -70,8 +70,11 @@ def masked_command(request: Request) -> tuple[list[str], list[str]]:
 
 def private_key_notes(request: Request, remedy: str) -> list[str]:
     """For a runtime whose files only its own tools can protect."""
-    keys = filter(holds_private_key, image_of(request.profiles).files)
-    return [f"{path} is a private key, which the host can read. {remedy}" for path in keys]
+    keys = filter(is_secret_file, image_of(request.profiles).files)
+    return [
+        f"{path} holds a private key or a secret, which the host can read. {remedy}"
+        for path in keys
+    ]
 
 
 def signing_key(request: Request) -> tuple[str, list[str]]:

@@ -14,7 +14,7 @@ from enclavelab.core.units import KIB, MIB, counted, format_size
 from enclavelab.jobs.fields import spelled
 from enclavelab.runtimes.configuring import public
 from enclavelab.runtimes.configuring.image import Image, image_of, uses_glibc
-from enclavelab.runtimes.configuring.private_keys import holds_private_key
+from enclavelab.runtimes.configuring.private_keys import is_secret_file
 from enclavelab.runtimes.configuring.request import Draft, Request, files_of
 from enclavelab.runtimes.configuring.sizer import Sizer, round_up, with_margin, with_spare
 from enclavelab.runtimes.occlum import (
@@ -140,9 +140,7 @@ def _private_files(request: Request, image: Image) -> list[str]:
     return [
         path
         for path in image.files
-        if path in data
-        or any(under(path, top) for top in request.secrets)
-        or holds_private_key(path)
+        if path in data or any(under(path, top) for top in request.secrets) or is_secret_file(path)
     ]
 
 

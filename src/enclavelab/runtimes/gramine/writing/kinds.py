@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from functools import cache
 
 from enclavelab.core.errors import BadInput
-from enclavelab.runtimes.configuring.private_keys import holds_private_key
+from enclavelab.runtimes.configuring.private_keys import is_secret_file
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.writing import on_demand
 from enclavelab.runtimes.gramine.writing.usage import Use, holder, is_library, normal
@@ -45,7 +45,7 @@ def steering_files(request: Request, uses: Mapping[str, Use]) -> set[str]:
 def secret_paths(
     request: Request, uses: Mapping[str, Use], whole: Collection[str], earlier: Collection[str]
 ) -> list[str]:
-    """What the user marked, under each name that the program has for it, and private keys.
+    """What the user marked, under each name that the program has for it, and known secrets.
 
     `whole` are the folders of modules. The `earlier` secrets are already in the encrypted copy,
     and their originals may be gone.
@@ -84,6 +84,6 @@ def secret_paths(
         mount = holder(path, mounts)
         if holder(path, found) or mount == path or (mount and mounts[mount] == "tmpfs"):
             continue
-        if (marked and is_marked(path)) or holds_private_key(path, root):
+        if (marked and is_marked(path)) or is_secret_file(path, root):
             found.add(path)
     return sorted(path for path in found if mounts.get(path, "encrypted") == "encrypted")

@@ -40,7 +40,7 @@ from enclavelab.runtimes.gramine.writing.usage import (
 
 RESOLVER = "/etc/resolv.conf"
 _ASKED = "As you asked with --mount."
-_SECRET = "A private key, or what you gave to --secret."
+_SECRET = "A private key, a container's secret, or what you gave to --secret."
 _OWN_MOUNT = ("encrypted", "tmpfs")
 
 
