@@ -8,6 +8,7 @@ import pytest
 
 from enclavelab.check import check
 from enclavelab.jobs import Job, read_job
+from enclavelab.profiles.job_file import JobFile
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.gramine.data.encrypting import encrypt
@@ -70,13 +71,12 @@ def test_a_template_is_confirmed_on_the_jobs_own_data(configured, tmp_path, on, 
     assert [path.read_text() for path in (tmp_path / "data").iterdir()] == ["old\n"] * has_data
 
 
-@pytest.mark.parametrize("is_checkout", [True, False])
-def test_the_start_scripts_variables_reach_the_program(configured, tmp_path, is_checkout):
-    template = configured(TENANT="acme")
-    if is_checkout:
-        as_checked_out(template)
-    (tmp_path / "conf").write_text('test "$TENANT" = acme\n')
-    result = check(job(tmp_path, TENANT="acme"), manifest=template)
+def test_the_start_scripts_variables_reach_the_program(configured, tmp_path):
+    env = {"TENANT": "a 'b'", "PATH": "/opt/tools:/usr/bin:/bin"}
+    template = configured(**env)
+    as_checked_out(template)
+    (tmp_path / "conf").write_text(f'test "$TENANT $PATH" = "{" ".join(env.values())}"\n')
+    result = check(job(tmp_path, **env), manifest=template)
     assert (result.verdict, result.disagreed) == ("runs", False)
     assert bool(result.confirmed_by) == HAS_GRAMINE
 
@@ -84,6 +84,7 @@ def test_the_start_scripts_variables_reach_the_program(configured, tmp_path, is_
 @pytest.mark.parametrize("env", [{}, {"TENANT": "acme"}])
 def test_a_variable_that_came_after_the_manifest_is_named(configured, tmp_path, env):
     template = configured(**env)
+    as_checked_out(template)
     (tmp_path / "conf").write_text('test -n "$REGION"\n')
     result = check(job(tmp_path, REGION="north", **env), manifest=template)
     assert (result.verdict, result.disagreed) == ("needs-changes", False)
@@ -117,13 +118,40 @@ def test_a_rendered_one_is_confirmed_only_while_the_copy_is_there(configured, tm
 def test_a_manifest_from_a_profile_gets_the_variables_of_its_job_file(tmp_path):
     path = tmp_path / "job.toml"
     path.write_text(
-        '[target]\ncommand = ["sh", "-c", "test $TENANT = acme"]\nenv = { TENANT = "acme" }\n'
-        'stdin = "/dev/null"\n'
+        '[target]\ncommand = ["sh", "-c", "test $TENANT$MODE = acmeon"]\nenv = { TENANT = "acme" }\n'
+        'stdin = "/dev/null"\n[parameters.mode]\nenv = "MODE"\nchoices = ["on"]\ndefault = "on"\n'
     )
     profile = record(read_job(path), tmp_path / "p")
     configure("gramine", profile, directory=tmp_path / "out")
     assert "export TENANT=acme" in (tmp_path / "out/app.start").read_text()
     assert check(read_job(path), manifest=tmp_path / "out/app.manifest.template").verdict == "runs"
-    path.unlink()
+    path.write_text("another job")
     notes = configure("gramine", profile, directory=tmp_path / "other").notes
-    assert "set TENANT, and the program will not get that" in notes[0]
+    assert "set TENANT, MODE, and the program will not get that" in notes[0].replace(
+        " and M", ", M"
+    )
+
+
+def test_a_job_file_gives_the_recorded_port_and_builds_nothing(tmp_path):
+    path = tmp_path / "job.toml"
+    path.write_text(
+        '[target]\ncommand = ["true"]\nport = 1\nenv = { ADDRESS = ":{port}", LIB = "{build}" }\n'
+        '[build]\ncommand = ["false"]\n'
+    )
+    assert JobFile.of(read_job(path)).variables(2) == ({"ADDRESS": ":2"}, {})
+
+
+@needs_gramine
+@pytest.mark.parametrize("line", ["libtinfo", 'path = "/gramine/start"'])
+def test_a_template_whose_shell_cannot_start_fails(configured, tmp_path, line):
+    template = configured(TENANT="acme")
+    kept = [each for each in template.read_text().split("\n") if line not in each]
+    template.write_text("\n".join(kept))
+    assert check(job(tmp_path, TENANT="acme"), manifest=template).verdict == "needs-changes"
+
+
+@needs_gramine
+def test_a_key_of_another_name_is_not_confirmed(configured, tmp_path):
+    template = configured()
+    template.write_text(template.read_text().replace('key_name = "data"', 'key_name = "dta"'))
+    assert_unconfirmed(check(job(tmp_path), manifest=template), "does not provide: dta")

@@ -164,5 +164,9 @@ def test_a_part_keeps_all_its_findings_and_another_adds_only_new_ones():
 def test_a_profile_points_to_its_job_file_since_only_that_has_the_variables(tmp_path):
     target = 'command = ["sh", "-c", "true | cat"]\nenv = { TENANT = "acme" }'
     (tmp_path / "job.toml").write_text(f"[target]\n{target}\n")
-    assert enclavelab("record", "job.toml", "-o", "p", cwd=tmp_path, input="").returncode == 0
-    assert predict(tmp_path / "p").check_command[-1] == str(tmp_path / "job.toml")
+    done = enclavelab("record", "job.toml", "--timeout", "9s", "-o", "p", cwd=tmp_path, input="")
+    assert done.returncode == 0
+    words = ["--timeout", "9s", str(tmp_path / "job.toml")]
+    assert predict(tmp_path / "p").check_command[-3:] == words
+    (tmp_path / "job.toml").unlink()
+    assert predict(tmp_path / "p").check_command[-1] == "true | cat"

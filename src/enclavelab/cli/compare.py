@@ -13,7 +13,7 @@ def compare(
     fail_if_slower: bool = option(
         "--fail-if-slower",
         "Exit with status 3 if any verdict is slower, or if protection adds clearly more time to a "
-        "program that is slower natively too. Exit with 2 if there is no verdict.",
+        "server that is slower natively too. Exit with 2 if there is no verdict.",
     ),
     outputs: Outputs,
 ) -> None:

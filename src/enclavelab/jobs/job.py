@@ -73,6 +73,7 @@ class Job(JobTable):
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _source: Path | None = PrivateAttr(default=None)
+    _options: tuple[str, ...] | None = PrivateAttr(default=())
     _spaces: tuple[str, ...] = PrivateAttr(default=())
     _own: dict[str, Parameter] | None = PrivateAttr(default=None)
     """The parameters as they were before any ready space was brought in."""
@@ -122,6 +123,11 @@ class Job(JobTable):
     def source(self) -> Path | None:
         """The job file that it was read from."""
         return self._source
+
+    @property
+    def options(self) -> tuple[str, ...] | None:
+        """Those that overrode its job file, with secrets masked. None if no options could."""
+        return self._options
 
     @property
     def spaces(self) -> tuple[str, ...]:
@@ -190,9 +196,9 @@ class Job(JobTable):
         job._is_whole = True
         return job
 
-    def from_file(self, path: Path) -> Self:
+    def from_file(self, path: Path, options: Sequence[str] = ()) -> Self:
         job = self.in_folder(path.parent)
-        job._source = path.absolute()
+        job._source, job._options = path.absolute(), tuple(options)
         return job
 
     def with_spaces(self, names: Sequence[str]) -> Self:
@@ -225,7 +231,9 @@ class Job(JobTable):
                 raise BadInput(f"The job has no parameter '{name}'.", suggest(name, parameters))
             changed = parameters[name].model_dump(exclude_none=True) | {"default": value}
             parameters[name] = validate(Parameter, changed, f"Parameter '{name}'")
-        return self.model_copy(update={"parameters": parameters})
+        job = self.model_copy(update={"parameters": parameters})
+        job._options = self._options if parameters == self.parameters else None
+        return job
 
     def expand(self, text: str) -> str:
         """Replace the declared names in braces.
@@ -282,6 +290,15 @@ class Job(JobTable):
         """What the job adds to the target's environment."""
         given = {name: self.expand(value) for name, value in self.target.env.items()}
         return given | self.parameter_variables()
+
+    def plain_variables(self) -> dict[str, str]:
+        """Those of `target.env` that name no template or build."""
+        products = {*self.templates, *([BUILD] if self.build else [])}
+        return {
+            name: self._expand(text, ())
+            for name, text in self.target.env.items()
+            if products.isdisjoint(match[1] for match in _BRACES.finditer(text))
+        }
 
     def parameter_variables(self) -> dict[str, str]:
         """The variables that parameters stand for."""

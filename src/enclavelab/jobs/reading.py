@@ -8,6 +8,7 @@ from typing import Any
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_toml
+from enclavelab.core.secrets import marked, redact_command
 from enclavelab.core.validation import check_format, validate
 from enclavelab.jobs.images import absolute_reference, looks_like_image
 from enclavelab.jobs.job import FORMAT, Job
@@ -79,7 +80,24 @@ def job_from_command_line(
     _override(data, ["load" if has_load else "target"], {"timeout": timeout})
     _override(data, ["load", "metrics"], metrics or {})
     job = validate(Job, data, path or "command line")
-    return _with_named_spaces(job.from_file(Path(path))) if path else job
+    if not path:
+        return job
+    given = [
+        ("--image", image and absolute_reference(image, Path.cwd())),
+        ("--entrypoint", entrypoint),
+        *(("--volume", _from_here(volume)) for volume in volumes),
+        ("--port", port),
+        ("--prepare", prepare and job.load and _masked(job.load.prepare or (), job)),
+        ("--load", load and job.load and _masked(job.load.command, job)),
+        ("--timeout", timeout),
+        *(("--metric", f"{name}={text}") for name, text in (metrics or {}).items()),
+    ]
+    options = [str(word) for pair in given if pair[1] is not None for word in pair]
+    return _with_named_spaces(job.from_file(Path(path), options))
+
+
+def _masked(command: Sequence[str], job: Job) -> str:
+    return shlex.join(redact_command(marked(command, job.secrets())))
 
 
 def _from_here(volume: str) -> str:

@@ -10,6 +10,7 @@ from enclavelab.core.secrets import marked
 from enclavelab.jobs.loads.metrics import LoadMetrics
 from enclavelab.jobs.loads.reader import LoadReader
 from enclavelab.jobs.root import HOST, ImageUse, Root
+from enclavelab.profiles.job_file import JobFile
 
 
 class ProfilePart(BaseModel):
@@ -39,10 +40,10 @@ class RecordedRun(ProfilePart):
     command: list[str]
     executable: str
     cwd: str
-    job_file: str | None = None
+    job_file: JobFile | None = None
     """None if the job had none, and in an older profile."""
     job_variables: list[str] = []
-    """The names in the job's `target.env`."""
+    """The names of the variables that the job itself set."""
     image: ImageUse | None = None
     """If there is one, every path of the target's is a path in it."""
     entry_words: int = 0

@@ -79,9 +79,9 @@ class Pair(Part):
     """How the slowdown changed. It is null if a side has none, as with a run that has no
     baseline."""
     costs_more: bool = False
-    """Whether protection adds clearly more time to the same work, and the protected program is
+    """Whether protection adds clearly more time to each operation, and the protected server is
     clearly slower. If it is slower natively too, the slowdown may still have shrunk. Only two
-    predictions for one platform, runtime and calling mode are judged."""
+    predictions that count operations, for one platform, runtime and calling mode, are judged."""
     per_operation: bool
     """Whether CPU times and counts are divided by each side's operations."""
     settings: list[SettingChange]

@@ -14,6 +14,7 @@ from enclavelab.jobs import Job
 from enclavelab.jobs.root import ImageUse
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
+from enclavelab.profiles.job_file import JobFile
 from enclavelab.profiles.opening import shared_files
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.profiles.trial import FileRules, Refusal, refusals_in
@@ -298,10 +299,11 @@ def _image_of(source: Job | Profile) -> ImageUse | None:
 
 def _job_words(source: Job | Profile) -> list[str]:
     # Only a job file can give the job's variables and limits.
-    if file := source.run.job_file if isinstance(source, Profile) else source.source:
-        path, here = Path(file), Path.cwd()
+    file = source.run.job_file if isinstance(source, Profile) else JobFile.of(source)
+    if file and file.is_unchanged:
+        path, here = Path(file.path), Path.cwd()
         is_plain = path.is_relative_to(here) and not str(path.relative_to(here)).startswith("-")
-        return [str(path.relative_to(here) if is_plain else path)]
+        return [*file.options, str(path.relative_to(here) if is_plain else path)]
     if isinstance(source, Profile):
         run = source.run
         command, port = run.command[run.entry_words :], run.port

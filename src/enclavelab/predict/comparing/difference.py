@@ -158,12 +158,11 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
 
 def _costs_more(old: Comparable, new: Comparable) -> bool:
     """Some of the added time follows the machine's speed, so it gets a wider margin."""
+    if not (old.operations and new.operations and old.doubts and old.doubts == new.doubts):
+        return False  # Without operations, the second may simply have had more to do.
     before, after = _added(old, new)
-    if not (old.doubts and old.doubts == new.doubts and after > _DRIFT**2 * max(before, 0)):
-        return False
-    if "throughput" in old.levels and "throughput" in new.levels:
-        return old.levels["throughput"] > _DRIFT * new.levels["throughput"]
-    return new.levels.get("seconds", 0) > _DRIFT * old.levels.get("seconds", inf)
+    is_slower = old.levels.get("throughput", 0) > _DRIFT * new.levels.get("throughput", inf)
+    return is_slower and after > _DRIFT**2 * max(before, 0)
 
 
 def _works(old: Comparable, new: Comparable) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from enclavelab.jobs.inputs import with_repeatable_input
 from enclavelab.jobs.launch import no_progress
 from enclavelab.processes.copies.copy import in_place
 from enclavelab.profiles import Profile, RecordedRun, is_profile, open_profile
+from enclavelab.profiles.job_file import JobFile
 from enclavelab.profiles.recording.failures import checked_symbols
 from enclavelab.profiles.recording.locating import locating
 from enclavelab.profiles.recording.session import recording
@@ -109,8 +110,8 @@ def _run(
         command=[_text(word) for word in job.command()],
         executable=_text(job.executable()),
         cwd=_text(job.root().realpath(job.cwd())),
-        job_file=_text(job.source) if job.source else None,
-        job_variables=[_text(name) for name in job.target.env],
+        job_file=JobFile.of(job),
+        job_variables=[_text(name) for name in job.variables()],
         image=job.image_use(),
         entry_words=len(image.entrypoint) if (image := job.image()) else 0,
         entrypoint=None if (own := job.target.entrypoint) is None else _text(own),

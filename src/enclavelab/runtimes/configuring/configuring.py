@@ -10,13 +10,13 @@ from enclavelab.core.files import atomic_write, blank, cannot_write, scratch_pat
 from enclavelab.core.locales import LOCALE_VARIABLES
 from enclavelab.core.secrets import marked, redact_command, secrets_among, secrets_in
 from enclavelab.core.units import first_few
-from enclavelab.jobs import Job, Launch, read_job
+from enclavelab.jobs import Job, Launch
 from enclavelab.jobs.contained import check_sources
 from enclavelab.jobs.fields import as_text
 from enclavelab.jobs.launch import Output, Progress, no_progress
 from enclavelab.jobs.settings import default_settings, job_keys
 from enclavelab.platforms import Settings
-from enclavelab.profiles import Profile, open_profile
+from enclavelab.profiles import Profile, RecordedRun, open_profile
 from enclavelab.profiles.summary import shared_root
 from enclavelab.results.configuration import Configuration
 from enclavelab.runtimes.configuring.ignoring import GITIGNORE, build_context_notes, gitignore
@@ -53,10 +53,7 @@ def configure(
     sources = [profiles] if isinstance(profiles, Source) else list(profiles)
     first = sources[0] if sources else None
     settings, directory = settings or default_settings(first), Path(directory)
-    variables, keys = dict(env or {}), {}
-    if isinstance(first, Job):
-        ours = {n: text for n, text in first.parameter_variables().items() if n not in pass_env}
-        variables, keys = ours | variables, job_keys(first)
+    variables, keys = dict(env or {}), job_keys(first) if isinstance(first, Job) else {}
     _check_directory(directory)
     secrets = list(secrets)
     writer.check_root(any(isinstance(each, Job) and each.target.image for each in sources))
@@ -71,7 +68,14 @@ def configure(
         paths = [_secret_path(path, opened) for path in secrets]
         # A configuration gets its library path and locale from the recording.
         given = {*variables, *pass_env, "LD_LIBRARY_PATH", *LOCALE_VARIABLES}
-        private, taken = _job_variables(first if isinstance(first, Job) else opened[:1], given)
+        own, ours, taken = dict[str, str](), dict[str, str](), list[str]()
+        if isinstance(first, Job):
+            ours = first.parameter_variables()
+            own = {n: first.expand(text) for n, text in first.target.env.items() if n not in given}
+        elif opened:
+            own, ours, taken = _recorded_variables(opened[0].run, given)
+        variables = {n: text for n, text in ours.items() if n not in pass_env} | variables
+        private = {n: text for n, text in own.items() if n not in given}
         request = Request(
             opened, settings, name, pass_env, unsafe, variables, on, keys, paths, directory, private
         )
@@ -138,31 +142,22 @@ def profiles_of(
         yield profiles
 
 
-def _job_variables(
-    source: Job | Sequence[Profile], given: Collection[str]
-) -> tuple[dict[str, str], list[str]]:
-    """The job's `target.env` but for those `given`, and a note if that took its job file.
-
-    A profile has only their names.
-    """
-    if isinstance(source, Job):
-        return {
-            n: source.expand(text) for n, text in source.target.env.items() if n not in given
-        }, []
-    names = [name for each in source for name in each.run.job_variables if name not in given]
-    if not names:
-        return {}, []
-    values, path = {}, source[0].run.job_file
-    if path and os.path.isfile(path):
-        found, _ = _job_variables(read_job(path), given)
-        values = {name: found[name] for name in names if name in found}
-    notes = [f"It took {first_few(list(values))} from the job file {path}."] if values else []
-    if lost := [name for name in names if name not in values]:
+def _recorded_variables(
+    run: RecordedRun, given: Collection[str]
+) -> tuple[dict[str, str], dict[str, str], list[str]]:
+    """Those of the job's `target.env` and parameters, and notes. A profile has only names."""
+    if not (names := [name for name in run.job_variables if name not in given]):
+        return {}, {}, []
+    own, ours = run.job_file.variables(run.port) if run.job_file else ({}, {})
+    notes = []
+    if run.job_file and (found := [name for name in names if name in own | ours]):
+        notes.append(f"It took {first_few(found)} from the job file {run.job_file.path}.")
+    if lost := [name for name in names if name not in own | ours]:
         notes.append(
             f"The recorded job set {first_few(lost)}, and the program will not get that here. A "
             "profile keeps no values, so give the job in place of the profile, or use --env."
         )
-    return values, notes
+    return own, ours, notes
 
 
 def _secret_path(given: Path | str, profiles: Sequence[Profile]) -> str:

@@ -18,11 +18,10 @@ from enclavelab.runtimes.gramine.checking.files import is_needed
 from enclavelab.runtimes.gramine.keys import MOCK_YIELD
 from enclavelab.runtimes.gramine.manifest.files import FileRules, is_host_file
 from enclavelab.runtimes.gramine.manifest.reading import Manifest, parse_manifest
-from enclavelab.runtimes.gramine.manifest.start_script import scripted_variables
 from enclavelab.runtimes.gramine.running import environment
 from enclavelab.runtimes.gramine.writing.images import NULL_DEVICE, lost_logs
 from enclavelab.runtimes.gramine.writing.manifest import manifest_template
-from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of
+from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of, scripted_variables
 from enclavelab.runtimes.gramine.writing.usage import used_paths
 
 _FLOCK = "syscall-flock"
@@ -48,8 +47,8 @@ def as_configured(
     inside = environment.as_manifest_has_it(manifest.table, offered, job.cwd())
     if file is None:
         inside |= offered  # as `run` does
-    elif START_SCRIPT in (manifest.get("loader.argv") or ()):
-        inside = scripted_variables(manifest.path, job) | inside
+    else:
+        inside |= scripted_variables(manifest.get("loader.argv") or (), job.variables())
     kinds = dict(_kinds(manifest, rules, profiles))
     points = [mount["path"] for mount in _mounts(manifest)]
     # In the trial such a log still leads to a pipe.
@@ -142,7 +141,10 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
     paths = [path for path in named if os.path.isabs(path) and is_host_file(path)]
     paths = [path for path in paths if not any(path in word for word in own)]
     if START_SCRIPT in argv:
-        note = "It was tried with the job's arguments, not those in the manifest's start script."
+        note = (
+            "It was tried with the job's own arguments and values of variables. The manifest's are "
+            "in its encrypted start script."
+        )
     elif absent := [path for path in paths if not profile.root.isdir(dirname(path))]:
         note = (
             f"It was tried with the job's arguments, because the manifest's name {absent[0]}, "

@@ -6,6 +6,7 @@ what a fix for a known program adds. No finding quotes the manifest's side, whic
 
 import filecmp
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +25,6 @@ from enclavelab.runtimes.gramine import RUNTIME, known
 from enclavelab.runtimes.gramine.checking.start import ENTRYPOINT, host_file
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.manifest.start_script import read_script, script_beside
 from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of
 from enclavelab.runtimes.known import all_known
 from enclavelab.runtimes.reading.configuration import shown
@@ -78,10 +78,7 @@ class _Comparison:
         except BadInput:
             raise _CannotTell("that is not UTF-8 text") from None
         if START_SCRIPT in argv:
-            if not (script := read_script(self.manifest.path)):
-                plain = script_beside(self.manifest.path).name
-                raise _CannotTell(f"that is in the encrypted script, and {plain} could not be read")
-            name, *arguments = script.command
+            name, *arguments = _started_by_script(self.manifest.path)
             # A shell other than bash is given the name that the job used.
             name = program.entrypoint if name == program.argv[0] else name
         else:
@@ -154,3 +151,14 @@ class _Comparison:
 
 def _wild(text: str, part: str, pattern: str) -> str:
     return pattern.join(map(re.escape, text.split(part)))
+
+
+def _started_by_script(manifest: Path) -> list[str]:
+    """The program and its arguments, from the plain script that `configure` leaves beside it."""
+    script = manifest.with_name(f"{manifest.name.rpartition('.manifest')[0]}.start")
+    with suppress(OSError, ValueError):
+        words = shlex.split(script.read_text(encoding="utf-8", errors="surrogateescape"))
+        words = words[words.index("exec") + 1 :]
+        if words := words[2:] if words[:1] == ["-a"] else words:
+            return words
+    raise _CannotTell(f"that is in the encrypted script, and {script.name} could not be read")

@@ -14,7 +14,7 @@ from importlib.resources import files
 from enclavelab.results.configuration import Step
 from enclavelab.runtimes.gramine.writing.provisioning import KeyServer, tunnel_step
 
-IMAGE = "docker.io/library/python:3-alpine"
+IMAGE = "docker.io/library/python:3.13-alpine"
 INSIDE = "/tunnel"
 """Where the relay sees the socket's folder. Each new tunnel makes the socket anew."""
 _READY = "/tmp/ready"

@@ -117,6 +117,7 @@ class GramineBackend(RealRuntime):
         own, private, forks = self.options.manifest, [], True
         profile: Profile | None
         allowed: list[str] = []
+        env: dict[str, str] = {}
         defines = self.options.defines
         alone = (
             own and self.options.job_data and written.can_stand_alone(read_manifest(own, defines))
@@ -126,7 +127,7 @@ class GramineBackend(RealRuntime):
             progress(f"Rendering {own.name}")
             tool, text = self.paths["gramine-manifest"], written.renderable(own)
             document = _rendered(tool, text, job, defines, f"Correct {own}.")
-            written.use_the_jobs_own(document, own, job, profile)
+            env = written.use_the_jobs_own(document, job, profile)
         elif own:
             progress(f"Rendering {own.name}")
             document = self._read(own, job)
@@ -165,7 +166,7 @@ class GramineBackend(RealRuntime):
             )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
         is_staged = private or job.target.image
-        unset, env = list(environment.LAUNCHER_SWITCHES), {}
+        unset = list(environment.LAUNCHER_SWITCHES)
         if job.target.image:
             unset += environment.for_image(job.environment()).keys() - {"PATH"}
             env["PATH"] = os.environ.get("PATH", os.defpath)

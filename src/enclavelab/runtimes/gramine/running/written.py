@@ -1,36 +1,48 @@
 """Trying a template that `configure` wrote, with nothing else from its folder.
 
 A checkout holds the template, but not the key, the encrypted data or the start script. So the job's
-own files are encrypted with the throw-away key, and the program is started without the script or
-a key server. The mounts, the file lists and every other key stay as they are.
+own files are encrypted with the throw-away key, no key is fetched, and the manifest's shell runs a
+script made from the job. The file lists and every other mount and key stay as they are.
 """
 
 import re
 from pathlib import Path
 
+from enclavelab.core.cache import cached
+from enclavelab.core.errors import BadInput
 from enclavelab.core.files import read_text
 from enclavelab.jobs import Job
 from enclavelab.profiles import Profile
 from enclavelab.runtimes.gramine.data.extracting import TOP
 from enclavelab.runtimes.gramine.data.pf_crypt import THROWAWAY_KEY
+from enclavelab.runtimes.gramine.keys import is_encrypted
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.manifest.start_script import scripted_variables
-from enclavelab.runtimes.gramine.running import environment
 from enclavelab.runtimes.gramine.running.document import Document, get, host_path, put
-from enclavelab.runtimes.gramine.writing.program import START_SCRIPT, program_of
+from enclavelab.runtimes.gramine.writing.files import FINISHED_MARK, SEALING_KEY
+from enclavelab.runtimes.gramine.writing.program import (
+    START_SCRIPT,
+    program_of,
+    script_text,
+    scripted_variables,
+)
+from enclavelab.runtimes.gramine.writing.provisioning import KEY_NAME, LIBRARY
 from enclavelab.runtimes.gramine.writing.template import literal
 
-_MARK = "/gramine/encrypted"
 _COPY = re.compile(r"file:/.*?\.encrypted/files(/.*)", re.DOTALL)
 _KEY = re.compile(r"\{\{[^{}]*\bkey_file\b[^{}]*\}\}")
 _CERTIFICATE = re.compile(r'"file:/(?:[^"\\\n]|\\.)*\.key-server\.crt"')
-_KEY_LIBRARY = re.compile(r"^libsecret_prov_attest\.so:?")
+_KEY_NAMES = (KEY_NAME, SEALING_KEY, "throwaway")
+# The script's text comes in this variable, so that no file holds its secrets.
+_TEXT = "ENCLAVELAB_START"
+_STAND_IN = f'set -- "${_TEXT}"; unset {_TEXT}; eval "$1"\n'
 
 
 def can_stand_alone(manifest: Manifest) -> bool:
     """Whether it is such a template, and has encrypted data."""
-    mounts = (mount for mount in manifest.get("fs.mounts") or () if isinstance(mount, dict))
-    return manifest.path.suffix == ".template" and any(m.get("path") == _MARK for m in mounts)
+    mounts = [mount for mount in manifest.get("fs.mounts") or () if isinstance(mount, dict)]
+    return manifest.path.suffix == ".template" and any(
+        mount.get("path") == FINISHED_MARK for mount in mounts
+    )
 
 
 def renderable(path: Path) -> str:
@@ -39,25 +51,45 @@ def renderable(path: Path) -> str:
     return _CERTIFICATE.sub(lambda _: literal(f"file:{path}"), text)
 
 
-def use_the_jobs_own(document: Document, path: Path, job: Job, profile: Profile) -> None:
-    """Point the encrypted mounts at the plain originals, and do what the start script would."""
-    mounts = [m for m in get(document, "fs.mounts") if m["path"] not in (_MARK, START_SCRIPT)]
-    for mount in mounts:
-        if copy := _COPY.fullmatch(mount.get("uri", "")):
-            mount["uri"] = f"file:{TOP * bool(job.target.image)}{copy[1]}"
+def use_the_jobs_own(document: Document, job: Job, profile: Profile) -> dict[str, str]:
+    """Point the encrypted mounts at the plain originals. Returns variables for the launch."""
+    mounts = [mount for mount in get(document, "fs.mounts") if mount["path"] != FINISHED_MARK]
     put(document, "fs.mounts", mounts)
+    for mount in filter(is_encrypted, mounts):
+        name = mount.get("key_name")
+        if name not in _KEY_NAMES:
+            raise BadInput(
+                f"The mount {mount['path']} has a key that configure does not provide: {name}.",
+                f'Give it key_name = "{KEY_NAME}".',
+            )
+        if mount["path"] == START_SCRIPT:
+            mount.clear()
+            mount |= {"path": START_SCRIPT, "uri": f"file:{_stand_in()}"}
+            put(
+                document,
+                "sgx.allowed_files",
+                [*get(document, "sgx.allowed_files", []), mount["uri"]],
+            )
+        elif copy := _COPY.fullmatch(mount["uri"]):
+            mount["uri"] = f"file:{TOP * bool(job.target.image)}{copy[1]}"
     if not job.target.image:
         _anchor(document, job.cwd())
-    fixed = get(document, "loader.env", {})
+    fixed, argv = get(document, "loader.env", {}), get(document, "loader.argv", [])
     if fixed.pop("SECRET_PROVISION_CONSTRUCTOR", None):
-        fixed["LD_PRELOAD"] = _KEY_LIBRARY.sub("", fixed.get("LD_PRELOAD", ""))
-    if START_SCRIPT in get(document, "loader.argv", []):
-        program, variables = program_of([profile]), scripted_variables(path, job)
-        put(document, "libos.entrypoint", program.entrypoint)
-        put(document, "loader.argv", program.argv)
-        variables = {name: text for name, text in variables.items() if name not in fixed}
-        fixed |= environment.for_image(variables)
-        environment.pass_only(document, variables)
+        fixed["LD_PRELOAD"] = fixed.get("LD_PRELOAD", "").removeprefix(LIBRARY).removeprefix(":")
+    if START_SCRIPT not in argv:
+        return {}
+    put(document, f"loader.env.{_TEXT}", {"passthrough": True})
+    variables = scripted_variables(argv, job.variables())
+    return {_TEXT: script_text(program_of([profile]), variables, argv[0] == "bash")}
+
+
+def _stand_in() -> Path:
+    def make(folder: Path) -> list[Path]:
+        (folder / "start").write_text(_STAND_IN, encoding="utf-8")
+        return [folder / "start"]
+
+    return cached("scripts", _STAND_IN, make) / "start"
 
 
 def _anchor(document: Document, cwd: Path) -> None:

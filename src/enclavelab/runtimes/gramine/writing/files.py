@@ -14,6 +14,7 @@ from enclavelab.runtimes.gramine.writing.protection import Protection
 from enclavelab.runtimes.gramine.writing.template import ROOT, Item, Jinja, KeyEntry, uri
 
 _HAS_LIBC = ("has_libc", "has_second_libc")
+FINISHED_MARK = "/gramine/encrypted"
 SEALING_KEY = "_sgx_mrsigner"
 # Gramine 1.8 refuses the parameter, and tells a template nothing of its version.
 _HAS_RECOVERY = (
@@ -134,7 +135,7 @@ def _mounts(layout: Layout, plan: DataPlan | None, direct: bool | None) -> Itera
             "'enclavelab encrypt' makes this folder last, so that Gramine cannot start on an "
             "unfinished copy of the data."
         )
-        yield Item({"path": "/gramine/encrypted", "uri": f"file:{plan.store.mark(plan)}"}, reason)
+        yield Item({"path": FINISHED_MARK, "uri": f"file:{plan.store.mark(plan)}"}, reason)
 
 
 def _encrypted(path: str, place: str, key_name: str) -> dict[str, object]:

@@ -259,19 +259,31 @@ def scripted(request: Request, program: Program, names: list[str]) -> Start:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise BadInput(f"{why}, which cannot set {name!r}.", "Use letters, digits and '_'.")
     given = {**request.env, **request.private_env}
-    # Another shell finds the program as the image's entry point did, so that it keeps its name.
-    named = ["-a", program.argv[0], program.entrypoint] if is_bash else program.argv[:1]
-    lines = [
-        # bash has its own unsetenv, so Gramine's library cannot take this one out itself.
-        "unset SECRET_PROVISION_CONSTRUCTOR",
-        *(f"export {name}={shlex.quote(given[name])}" for name in names),
-        shlex.join(["exec", *named, *program.argv[1:]]),
-    ]
     libraries = sorted(dependencies([shell], [*SYSTEM_LIBRARIES, "/lib", "/usr/lib"], root))
     files = [*program.files, shell, *filter(None, [links.loader]), *libraries]
     supplied = choose(request.profiles, files).names if root.is_image else (str(libc),)
     # With -p it reads no start-up file, and takes no function from the environment.
     argv = ["bash", "-p", START_SCRIPT] if is_bash else ["sh", START_SCRIPT]
+    argv += names  # The script ignores them. They tell a reader, and `check`, what it sets.
     starter = Program(shell, argv, files, libc if links.loader else None, True, supplied)
     public = {name: value for name, value in given.items() if name not in names}
-    return Start(starter, public, script=os.fsencode("\n".join(lines) + "\n"))
+    script = script_text(program, {name: given[name] for name in names}, is_bash)
+    return Start(starter, public, script=os.fsencode(script))
+
+
+def script_text(program: Program, variables: Mapping[str, str], is_bash: bool) -> str:
+    # Another shell finds the program as the image's entry point did, so that it keeps its name.
+    named = ["-a", program.argv[0], program.entrypoint] if is_bash else program.argv[:1]
+    lines = [
+        # bash has its own unsetenv, so Gramine's library cannot take this one out itself.
+        "unset SECRET_PROVISION_CONSTRUCTOR",
+        *(f"export {name}={shlex.quote(text)}" for name, text in variables.items()),
+        shlex.join(["exec", *named, *program.argv[1:]]),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def scripted_variables(argv: Sequence[object], variables: Mapping[str, str]) -> dict[str, str]:
+    """Those of `variables` that the script sets, in a manifest with this loader.argv."""
+    names = argv[argv.index(START_SCRIPT) + 1 :] if START_SCRIPT in argv else ()
+    return {name: text for name, text in variables.items() if name in names}

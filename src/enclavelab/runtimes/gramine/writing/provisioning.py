@@ -22,7 +22,7 @@ _SERVERS = "SECRET_PROVISION_SERVERS"
 _PORT = 4433
 _DEFAULT_SERVER = f"127.0.0.1:{_PORT}"
 _CERTIFICATE = "/gramine/key-server.crt"
-_LIBRARY = "libsecret_prov_attest.so"
+LIBRARY = "libsecret_prov_attest.so"
 # Gramine has the server as a library only. Given no callback, it checks the RA_TLS_ variables.
 _SERVER_SCRIPT = """\
 #!/bin/sh
@@ -92,7 +92,7 @@ def with_provisioning(environment: list[KeyEntry], direct: bool | None) -> list[
     """The entries of loader.env, and after them those that fetch the key under SGX."""
     when = "not no_sgx" if direct is None else ""
     theirs = {entry.key.removeprefix("loader.env."): entry for entry in environment}
-    preloaded, entries = _LIBRARY, list(environment)
+    preloaded, entries = LIBRARY, list(environment)
     if own := theirs.pop("LD_PRELOAD", None):
         preloaded += f":{own.value}"
         entries.remove(own)
