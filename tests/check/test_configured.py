@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from enclavelab.profiles.job_file import JobFile
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.gramine.data.encrypting import encrypt
+from images import glibc, layer, write_layout
 from runtimes import use_standins
 from under_gramine import HAS_GRAMINE, needs_gramine
 
@@ -100,6 +102,30 @@ def test_a_system_file_that_came_after_the_manifest_fails_it(configured, tmp_pat
     assert result.findings[0].evidence[0].name == "/etc/group"
 
 
+def test_doing_without_a_file_of_its_own_leaves_it_unsure(configured, tmp_path):
+    template = configured()
+    (tmp_path / "blocklist").write_text("x\n")
+    (tmp_path / "conf").write_text("{ read line < blocklist; } 2>&- || true\n")
+    result = check(job(tmp_path), manifest=template)
+    assert (result.verdict, result.succeeded) == ("unsure", True)
+    assert any(f"{tmp_path}/blocklist natively" in each.message for each in result.findings)
+
+
+def test_an_images_unlisted_file_is_there_but_cannot_be_opened(tmp_path):
+    shell, script = Path("/bin/bash"), "! test -e /etc/new || read line < /etc/new"
+
+    def built(name, more):
+        files = [layer(glibc(shell) | {"bin/bash": shell} | more)]
+        image = write_layout(tmp_path / name, files, Cmd=["/bin/bash", "-c", script])
+        return Job(target={"image": image, "stdin": os.devnull})
+
+    configure("gramine", built("old", {}), directory=tmp_path / "out")
+    result = check(
+        built("new", {"etc/new": b"x\n"}), manifest=tmp_path / "out/app.manifest.template"
+    )
+    assert (result.verdict, result.findings[0].id) == ("needs-changes", "file-unlisted")
+
+
 @needs_gramine
 def test_a_rendered_one_is_confirmed_only_while_the_copy_is_there(configured, tmp_path):
     template = configured("gramine-direct")
@@ -118,7 +144,8 @@ def test_a_rendered_one_is_confirmed_only_while_the_copy_is_there(configured, tm
 def test_a_manifest_from_a_profile_gets_the_variables_of_its_job_file(tmp_path):
     path = tmp_path / "job.toml"
     path.write_text(
-        '[target]\ncommand = ["sh", "-c", "test $TENANT$MODE = acmeon"]\nenv = { TENANT = "acme" }\n'
+        '[target]\ncommand = ["sh", "-c", "test $TENANT$MODE = acmeon"]\n'
+        'env = { TENANT = "acme" }\n'
         'stdin = "/dev/null"\n[parameters.mode]\nenv = "MODE"\nchoices = ["on"]\ndefault = "on"\n'
     )
     profile = record(read_job(path), tmp_path / "p")

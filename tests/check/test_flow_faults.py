@@ -145,4 +145,4 @@ def test_the_fix_says_where_a_mock_goes(job, program):
 def test_the_fix_for_an_unlisted_file_says_that_links_do_not_count():
     refusal = Refusal("file-unlisted", "execve", 13, 1, "/bin/sh", 1, False)
     [finding] = findings_of(runtime_named("gramine"), [refusal], "error")
-    assert "compares paths as text" in finding.fix
+    assert "even if that is a link" in finding.fix

@@ -206,7 +206,7 @@ def test_a_server_runs_and_its_profile_says_how_to_find_out(tmp_path, free_port)
     result = check(record(job, tmp_path / "redis.profile"))
     assert not any(finding.breaks for finding in result.findings)
     assert result.verdict in ("runs", "unsure")
-    assert result.verdict == "runs" or str(free_port) in result.check_command
+    assert result.verdict == "runs" or str(job.source) in result.check_command
 
 
 def test_the_command_shows_the_output_and_stores_none(run, tmp_path):

@@ -24,10 +24,10 @@ def doubt(prediction: Prediction, untried: str) -> str:
     """What passing the limit does not show. `untried` is why there was no trial, if so."""
     if prediction.verdict != "unsure":
         return ""
-    place = prediction.verdict_for
+    place, within = prediction.verdict_for, "The slowdown is within --max-slowdown"
     if prediction.verdict_basis != "predicted":
-        return f"--max-slowdown is met, but a trial left it unsure whether it runs in {place}."
-    return f"--max-slowdown is met. It did not try whether the program runs. {untried}".strip()
+        return f"{within}, but a trial left it unsure whether it runs in {place}."
+    return f"{within}. This did not try whether the program runs. {untried}".strip()
 
 
 def check_limit(prediction: Prediction, most: float) -> None:

@@ -38,8 +38,9 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.recording import record
 from enclavelab.results.check import Check, Tolerated
 from enclavelab.results.finding import Finding, seen
+from enclavelab.results.verdict import Verdict
 from enclavelab.runtimes import judging
-from enclavelab.runtimes.finding_ids import VerdictId
+from enclavelab.runtimes.finding_ids import ReviewId, VerdictId
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.judging import Judgement, combined
 from enclavelab.runtimes.reading.configuration import RuntimeFile
@@ -47,6 +48,12 @@ from enclavelab.runtimes.refusals import is_harmless
 from enclavelab.runtimes.registry import runtime_for, runtime_named, runtime_of_file
 from enclavelab.runtimes.subject import Subject
 
+_UNLISTED = "file-unlisted"
+# Libraries have a default for most of the system's files. The program's own are there for a reason.
+_DONE_WITHOUT: dict[str, Verdict] = {
+    ReviewId.UNCOVERED_FILES: "unsure",
+    ReviewId.UNCOVERED_SYSTEM_FILES: "runs",
+}
 _REFUSED = "refuses the manifest"
 _ON_REAL_FILES = (
     f"With {IN_PLACE}=1 the job ran on your real files: once natively, and once with refusals. "
@@ -142,7 +149,7 @@ class _Checking:
         tried = attempts.trial()
         certain = [*judging.obstacles(known)]
         name, real, refused = None, None, list[Judgement]()
-        if confirm and not in_place():
+        if confirm and not in_place() and not self._only_the_trial_shows(attempts, tried, profile):
             name, real, refused = self._confirmation(attempts, profile)
         disagreed = real is not None and bool(real.failure) != bool(tried.failure)
         blamed: Sequence[str] = ()
@@ -164,7 +171,10 @@ class _Checking:
             [profile], runtime, known, configured.files, tried.refusals
         )
         reviewed = self._review(
-            profile, tried=True, passed_on=name if real and not real.failure else None
+            profile,
+            tried=True,
+            passed_on=name if real and not real.failure else None,
+            succeeded=not (real or tried).failure,
         )
         found = combined([*certain, *refused, *outcome, *reviewed])
         found = judging.with_other_runtimes(found, [profile], self.settings, runtime)
@@ -216,6 +226,15 @@ class _Checking:
         ]
         return finding.model_copy(update={"evidence": evidence})
 
+    def _only_the_trial_shows(self, attempts: Attempts, tried: Attempt, profile: Profile) -> bool:
+        """Whether it failed because a file of its image is there, but may not be opened.
+
+        The real run has only the listed files, and many a program does without one that is absent.
+        """
+        is_open = self.file and profile.root.is_image and tried.failure
+        unlisted = is_open and any(each.id == _UNLISTED for each in tried.refusals)
+        return bool(unlisted) and not attempts.trial([_UNLISTED]).failure
+
     def _confirmation(
         self, attempts: Attempts, profile: Profile
     ) -> tuple[str | None, Attempt | None, list[Judgement]]:
@@ -253,7 +272,11 @@ class _Checking:
         return None, None, []
 
     def _review(
-        self, profile: Profile, tried: bool = False, passed_on: str | None = None
+        self,
+        profile: Profile,
+        tried: bool = False,
+        passed_on: str | None = None,
+        succeeded: bool = False,
     ) -> Iterator[Judgement]:
         """The errors in the user's file, such as a size that only an enclave would enforce."""
         if not (file := self.file):
@@ -265,5 +288,7 @@ class _Checking:
             *self.runtime.review(subject),
         ):
             is_settled = tried and each.id in self.runtime.settled_by_trial
-            if each.breaks and each.key.startswith(ignored) and not is_settled:
+            if succeeded and each.id in _DONE_WITHOUT:
+                yield trial.done_without(each, _DONE_WITHOUT[each.id])
+            elif each.breaks and each.key.startswith(ignored) and not is_settled:
                 yield Judgement("needs-changes", [each])

@@ -117,6 +117,18 @@ def unexplained(where: str, verdict: Verdict) -> Judgement:
     return Judgement(verdict, [finding])
 
 
+def done_without(finding: Finding, verdict: Verdict) -> Judgement:
+    """Of the files that a job read natively, and that its configuration keeps from it."""
+    names = first_few([each.name for each in finding.evidence])
+    message = (
+        f"It used {names} natively, which the enclave could not open. The job still succeeded, but "
+        "it may have left something out."
+    )
+    fix = "If the program needs that, run configure again with --force."
+    update = {"severity": "warning", "message": message, "fix": fix}
+    return Judgement(verdict, [finding.model_copy(update=update)])
+
+
 def risks(
     runtime: Runtime,
     known: Sequence[Known],

@@ -50,9 +50,10 @@ def _how(check: Check) -> str:
     if check.confirmed_by and check.succeeded and fails(check.verdict):
         return f"The job ended well with {check.confirmed_by}, but that run cannot show this."
     if check.disagreed:
+        real, emulated = ("worked", "failed") if check.succeeded else ("failed", "worked")
         return (
-            f"Run with {check.confirmed_by}, without SGX. The trial that emulates it had the "
-            "opposite outcome, so the verdict follows the real run."
+            f"It {real} under {check.confirmed_by}, without SGX, though it {emulated} in our "
+            "emulation. The verdict follows the real run."
         )
     if check.confirmed_by:
         return f"Confirmed with {check.confirmed_by}, without SGX."

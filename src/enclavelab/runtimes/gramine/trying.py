@@ -142,8 +142,8 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
     paths = [path for path in paths if not any(path in word for word in own)]
     if START_SCRIPT in argv:
         note = (
-            "It was tried with the job's own arguments and values of variables. The manifest's are "
-            "in its encrypted start script."
+            "The arguments, and the values of variables, came from the job. If you changed any "
+            "since you ran configure, run it again."
         )
     elif absent := [path for path in paths if not profile.root.isdir(dirname(path))]:
         note = (

@@ -91,6 +91,7 @@ def start_entries(request: Request, program: Program) -> list[KeyEntry]:
     if START_SCRIPT in program.argv:
         what = "The shell that starts the program"
         reason = "The shell runs an encrypted script, which holds the program's own arguments."
+        reason += " It sets the variables named here." * (program.argv[-1] != START_SCRIPT)
         arguments = KeyEntry("loader.argv", program.argv, reason)
     if "argv" in request.insecure:
         reason = "The host chooses the arguments, as you asked."
