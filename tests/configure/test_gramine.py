@@ -169,3 +169,14 @@ def test_recovery_is_written_and_priced_as_set(tmp_path, recovery):
     configure("gramine", profile, settings, tmp_path / "out")
     priced = predict(profile, manifest=tmp_path / "out/app.manifest.template")
     assert priced.settings.values["recovery"] == recovery
+
+
+@pytest.mark.parametrize("name", ["copy", "unused"])
+def test_a_tmpfs_at_a_files_path_is_refused(profile, tmp_path, name):
+    (tmp_path / "copy").unlink()
+    (tmp_path / "unused").touch()
+    settings = resolve_settings(mounts={str(tmp_path / name): "tmpfs"})
+    with pytest.raises(BadInput, match="always a folder"):
+        manifest_template(Request([profile], settings))
+    with pytest.raises(BadInput, match="always a folder"):
+        predict(profile, settings)

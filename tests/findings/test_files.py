@@ -1,5 +1,7 @@
 """Findings about files: each with a real program that triggers it, and a twin that does not."""
 
+import sys
+
 import pytest
 
 from enclavelab.core.units import MIB
@@ -86,3 +88,37 @@ def test_a_temporary_file_can_stay_inside(recorded, found, program, tmp_path):
     assert (finding.options, finding.security) == (["--mount", f"{tmp_path}=tmpfs"], None)
     assert finding.gain.memory_bytes == -32 * MIB
     assert found(profile, epc="16M")["encrypted-file-io"].options[1].endswith("=allowed")
+
+
+REWRITES = """
+import os, sys
+journal, kept, syncs = sys.argv[1:]
+open(kept, "w").close()
+os.path.exists(kept + "-wal")
+os.stat(os.path.dirname(kept))
+with open(journal, "wb", 0) as file:
+    for _ in range(512):
+        file.write(bytes(65536))
+    syncs and os.fsync(file.fileno())
+os.remove(journal)
+"""
+
+
+@pytest.mark.parametrize(
+    ("journal", "syncs", "options"),
+    [
+        ("data/db-journal", "", ["data=allowed"]),
+        ("logs/1", "yes", ["logs=allowed"]),
+        ("logs/1", "", ["logs=tmpfs"]),
+        ("data/sorting", "", []),
+    ],
+)
+def test_tmpfs_is_for_no_journal_and_no_single_file(recorded, tmp_path, journal, syncs, options):
+    for name in ("data", "logs"):
+        (tmp_path / name).mkdir()
+    kept = tmp_path / "data/db"
+    prediction = predict(recorded(sys.executable, "-Sc", REWRITES, tmp_path / journal, kept, syncs))
+    (finding,) = (each for each in prediction.findings if each.id == "encrypted-file-io")
+    assert finding.options[1::2] == [f"{tmp_path}/{each}" for each in options]
+    kinds = {file.name: file.protection for file in prediction.files}
+    assert kinds[f"{kept}-wal"] == "encrypted"

@@ -2,11 +2,13 @@
 
 import heapq
 from itertools import pairwise
+from posixpath import dirname
 
 from enclavelab.platforms import Settings
 from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, BillSoFar
 from enclavelab.profiles.replay import Replay, model
+from enclavelab.profiles.summary import FileUse
 from enclavelab.results.prediction import Cost, FileCost, MissRatioPoint, Slice
 
 _MOST_FILES = 50
@@ -55,12 +57,21 @@ def syscall_names(profile: Profile) -> dict[int, str]:
 
 
 def files(profile: Profile, bill: Bill, settings: Settings) -> list[FileCost]:
-    protection = model(profile, settings).file_kind
+    priced_as = model(profile, settings).file_kind
+    written = {file.path for file in profile.files if file.writable or file.written}
+    data_folders = {dirname(path) for path in written if priced_as(path, True) == "encrypted"}
+    data_folders -= {"/", ""}
+
+    def protection(file: FileUse) -> str:
+        # A written file's whole folder is encrypted, and so is a name that is sought there.
+        is_data = (file.path if file.found else dirname(file.path)) in data_folders
+        return priced_as(file.path, is_data or file.path in written)
+
     costliest = heapq.nlargest(_MOST_FILES, bill.by_file.items(), key=lambda item: item[1].added_ns)
     return [
         FileCost(
             name=file.path,
-            protection=protection(file.path, file.writable or file.written),
+            protection=protection(file),
             calls=line.calls,
             ocalls=line.ocalls,
             added_cpu_seconds=line.added_ns / 1e9,

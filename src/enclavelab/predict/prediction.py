@@ -22,6 +22,7 @@ from enclavelab.predict.startup import startup_costs
 from enclavelab.predict.verdict import promised, with_findings
 from enclavelab.profiles import Profile, open_profile
 from enclavelab.profiles.bill import Bill, EpcPages
+from enclavelab.profiles.mounts import refuse_tmpfs_at_a_file
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
@@ -108,6 +109,7 @@ def prediction_for(
     check_rate(rate, profile)
     caveats.refuse_if_blind(profile, target.settings)
     settings, manifest, notes, job = target
+    refuse_tmpfs_at_a_file(profile.without_fetching(), settings.mounts)
     profile = profile if manifest else profile.without_fetching()
     if manifest:
         settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)

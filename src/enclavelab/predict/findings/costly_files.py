@@ -71,24 +71,37 @@ def is_code(use: FileUse) -> bool:
 
 
 def remounted(
-    context: Context, files: list[CostlyFile], kind: FileKind, may_cover: Callable[[FileUse], bool]
+    context: Context,
+    files: list[CostlyFile],
+    kind: FileKind,
+    may_cover: Callable[[FileUse], bool],
+    only_folders: bool = False,
 ) -> Change:
     """A few mounts of this kind that cover most of the cost of `files`.
 
     A folder stands for several files, or for a temporary one, which may have another name next
     time. That is so only if `may_cover` holds for every file that the program used in it.
+
+    A file that the program removes or renames never gets a mount of its own, since a mount cannot
+    be removed. Nor does one that it creates beside others that it writes: their folder is an
+    encrypted mount, and a plain file in that must be there from the start.
     """
     closed = folders_of(context, lambda use: not may_cover(use)) | {"/"}
     siblings = Counter(dirname(file.use.path) for file in files)
+    written = Counter(dirname(use.path) for use in context.profile.files if use.written)
     near: defaultdict[str, float] = defaultdict(float)
     below: defaultdict[str, float] = defaultdict(float)
     for file in files:
         path, parent = file.use.path, dirname(file.use.path)
         if path in closed:
             continue
-        with_others = not file.use.directory and (siblings[parent] > 1 or file.use.removed)
+        is_new_data = file.use.created and written[parent] > 1
+        needs_folder = not file.use.directory and (only_folders or file.use.removed or is_new_data)
+        if needs_folder and parent in closed:
+            continue
+        with_others = needs_folder or (not file.use.directory and siblings[parent] > 1)
         near[parent if with_others and parent not in closed else path] += file.line.added_ns
-        for folder in {path, *_above(path)} - closed:
+        for folder in {parent if needs_folder else path, *_above(path)} - closed:
             below[folder] += file.line.added_ns
     total = sum(near.values())
     points = sorted(near, key=lambda point: -near[point])[:_MOST_MOUNTS]

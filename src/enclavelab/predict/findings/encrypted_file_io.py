@@ -1,14 +1,21 @@
 """Much data passes through encrypted files, which are read and written 4 KiB at a time.
 
-Fix: use a `tmpfs` mount for files that one process creates and removes. Otherwise cache more, or
-make the files `allowed`, which weakens security. The gain is that of the other mount.
+Fix: use a `tmpfs` mount for a folder of temporary files that one process creates and removes. A
+database's journal is not one of those, since it must survive a crash. Otherwise cache more, or make
+the files `allowed`, which weakens security. The gain is that of the other mount.
 """
+
+from collections.abc import Callable
+from posixpath import dirname
 
 from enclavelab.predict.findings import costly_files as costly
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import costly_files, is_code
 from enclavelab.profiles.summary import FileUse
 from enclavelab.results import Finding
+
+_SYNCS = ("fsync", "fdatasync", "sync_file_range", "syncfs", "sync", "msync")
+_TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
 
 
 def find(context: Context) -> Finding | None:
@@ -18,7 +25,8 @@ def find(context: Context) -> Finding | None:
     files = [file for file in costly_files(context, *kinds) if not is_code(file.use)]
     if not context.matters(context.saving(costly.added_seconds(files))):
         return None
-    scratch = [file for file in files if _is_scratch(file.use)]
+    is_scratch = _scratch_test(context)
+    scratch = [file for file in files if is_scratch(file.use)]
     sizing, epc_bytes = context.profile.sizing, context.values["epc_bytes"]
     held = sum(file.use.size or file.use.bytes_written for file in scratch)
     # Each enclave has a tmpfs of its own, in its memory.
@@ -30,14 +38,22 @@ def find(context: Context) -> Finding | None:
     )
     if in_memory:
         files, security = scratch, None
-        change = costly.remounted(context, files, "tmpfs", _is_scratch)
+        change = costly.remounted(context, files, "tmpfs", is_scratch, only_folders=True)
         fix = (
             "The program removes these files itself, so keep them inside the enclave, on a tmpfs "
-            f"mount, and allow for them in its size.{context.hint('encrypted-file-io: tmpfs')}"
-        )
+            "mount, and allow for them in its size."
+            if change.mounts
+            else "The program removes these files itself. If it does not need them after a crash, "
+            "have it keep them in a folder of their own, and make that a tmpfs mount."
+        ) + context.hint("encrypted-file-io: tmpfs")
     else:
         change = costly.remounted(
-            context, files, "allowed", lambda use: (use.written or not hashes) and not is_code(use)
+            context,
+            files,
+            "allowed",
+            lambda use: (use.written or not hashes) and not is_code(use),
+            # Where the whole file system is encrypted, only a folder can be left out of it.
+            only_folders=not hashes,
         )
         security = "The host can read and change an unprotected file."
         fix = (
@@ -60,5 +76,20 @@ def find(context: Context) -> Finding | None:
     )
 
 
-def _is_scratch(use: FileUse) -> bool:
-    return use.created and use.removed
+def _scratch_test(context: Context) -> Callable[[FileUse], bool]:
+    """Whether a file may be lost in a crash. A journal is created and removed too, but may not.
+
+    A journal is often named after its database. A profile does not say which files were synced, so
+    in a program that syncs, any may have been that is not right in a folder for temporary files.
+    """
+    profile = context.profile
+    syncs = any(use.name in _SYNCS for use in profile.whole.by_syscall)
+    kept = {use.path for use in profile.files if use.written and not (use.removed or use.directory)}
+
+    def is_scratch(use: FileUse) -> bool:
+        folder = dirname(use.path)
+        stems = (use.path[:end] for end in range(len(folder) + 2, len(use.path)))
+        is_temporary = use.created and use.removed and (folder in _TEMPORARY_FOLDERS or not syncs)
+        return is_temporary and kept.isdisjoint(stems)
+
+    return is_scratch

@@ -16,6 +16,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
 from enclavelab.core.shared_folders import is_shared
 from enclavelab.jobs.root import Root
+from enclavelab.profiles.mounts import refuse_tmpfs_at_a_file
 from enclavelab.profiles.summary import is_kernel_path
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import Tree, has_files, visit
@@ -81,6 +82,8 @@ def lay_out(
     store: Store | None = None,
 ) -> Layout:
     """What is already in the `store`'s encrypted copy stays there, whatever was recorded now."""
+    for profile in request.profiles:
+        refuse_tmpfs_at_a_file(profile, request.settings.mounts)
     root = request.root
     linked = linked_logs(recorded, root)
     apart = [*engine_files(root), *linked]
