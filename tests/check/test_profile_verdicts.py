@@ -105,6 +105,14 @@ def test_a_profile_holds_the_type_of_a_socket(python, call, expected):
     assert answer(python(f"from _socket import *; {call}")) == expected
 
 
+def test_netlink_is_no_finding_where_only_getaddrinfo_uses_it(python):
+    lookup = "from _socket import *; getaddrinfo('127.0.0.1', 80, 0, 0, 0, AI_ADDRCONFIG)"
+    profile = python(lookup)
+    assert "socket-netlink" not in answer(profile)[1]
+    assert "socket-netlink" in answer(profile.model_copy(update={"stacks_at": None}))[1]
+    assert "socket-netlink" in answer(python(f"{lookup}; if_nameindex()"))[1]
+
+
 def test_standard_output_opens_unless_it_is_the_jobs_own_pipe(python):
     script = "import os\n{}\nos.open('/dev/stdout', os.O_WRONLY); os.open('/dev/fd/2', os.O_WRONLY)"
     assert answer(python(script.format("os.pipe()"))) == ("runs", set())

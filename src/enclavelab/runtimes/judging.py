@@ -23,6 +23,7 @@ from enclavelab.results.verdict import Verdict, worst
 from enclavelab.runtimes.finding_ids import VerdictId
 from enclavelab.runtimes.interface import Runtime
 from enclavelab.runtimes.known import Fix, Known
+from enclavelab.runtimes.lookups import is_only_lookups
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.refusals import finding_id, findings_of, is_harmless, words_for
 from enclavelab.runtimes.registry import runtime_named
@@ -80,6 +81,7 @@ def judge(
         refusal
         for each in profiles
         for refusal in (refusals_in(each, rules, files, mocked=mocked) if rules else ())
+        if not is_only_lookups(refusal, each, settings)
     ]
     parts = [*obstacles(known), *silent_failures(profiles, runtime, known, files, refusals)]
     parts += missing_fixes(known, file) if file else oversized(profiles, settings, runtime)
