@@ -229,3 +229,41 @@ def test_findings_are_judged_at_the_rate_that_a_replica_serves(rate):
     if rate == 5_000:
         (finding,) = (each for each in advice.findings if each.id == "halt-polling")
         assert finding.gain.p50_ratio < 0.95
+
+
+def test_the_high_end_says_whether_the_p99_sets_its_count(sized, redis):
+    assert "The high end allows for requests that take" in sized.capacity.notes[0]
+    assert "p99" not in sized.capacity.notes[0]
+    limit = 2 * sized.capacity.high.idle_p99_seconds
+    tight = advise(redis, resolve_settings(cores=2), rate=2e6, p99_seconds=limit).capacity
+    by_rate = sized.capacity.high.need.replicas
+    assert tight.high.need.replicas > by_rate
+    assert f"the p99 sets the count: the rate alone would need {by_rate}," in tight.notes[0]
+
+
+def test_a_load_that_reconnects_to_a_server_that_writes_bytes(prefork, tmp_path):
+    server = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True:
+    with listener.accept()[0] as client:
+        for _ in range(20 if client.recv(64) else 0):
+            client.send(b"x")
+"""
+    load = """
+import socket, sys
+for _ in range(200):
+    with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as client:
+        client.send(b"get")
+        client.makefile("rb").read()
+"""
+    profile = forking(tmp_path, "", server, load)
+    advice = advise(profile, resolve_settings(cores=2), rate=1e6)
+    screen = text_of(advice)
+    assert "assumed to have 1 client: if it has more, set `connections`" in screen
+    assert "The recording's" not in screen
+    fixes = {each.id: each.fix for each in advice.prediction.findings}
+    assert fixes["small-io"].startswith("It makes about 20 writes for each request")
+    told = profile.run.model_copy(update={"load": LoadMetrics(connections=1)})
+    for known in (profile.model_copy(update={"run": told}), prefork):
+        assert "is assumed to have" not in " ".join(predict(known).warnings)

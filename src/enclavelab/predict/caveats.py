@@ -7,6 +7,7 @@ from enclavelab.core.errors import BadInput
 from enclavelab.core.units import PAGE_BYTES, first_few, format_seconds, format_size
 from enclavelab.platforms import Settings
 from enclavelab.predict.breakdown import syscall_names
+from enclavelab.predict.clients import of_clients
 from enclavelab.predict.contention import contending_vcpus, contention_warning
 from enclavelab.predict.host import of_host
 from enclavelab.predict.slowdown import recorder_share
@@ -88,6 +89,7 @@ def warnings(
     yield from _mounts(profile, settings)
     yield from _brevity(replays, settings.technology.has_enclave)
     yield from of_recording(profile, replays)
+    yield from of_clients(profile, replays.estimate.window)
     if (smt := settings.values["smt"]) > _MOST_SMT:
         yield (
             f"No processor with {settings.technology.title} has more than {_MOST_SMT} hardware "

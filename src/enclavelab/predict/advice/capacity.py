@@ -16,12 +16,14 @@ from functools import partial
 from math import ceil, floor, inf, log10, sqrt
 
 from enclavelab.core.errors import BadInput, EnclavelabError
-from enclavelab.core.units import format_size
+from enclavelab.core.units import counted, format_size
 from enclavelab.predict.advice.choices import as_typed
 from enclavelab.predict.advice.goal import Goal
 from enclavelab.predict.advice.replica import Replica
 from enclavelab.predict.advice.search import WORTHWHILE, Search
+from enclavelab.predict.clients import clients_are_assumed
 from enclavelab.predict.latency_range import SPEED_DOUBT
+from enclavelab.profiles.disturbance import was_disturbed
 from enclavelab.profiles.replays import at_end
 from enclavelab.results import Prediction
 from enclavelab.results.capacity import Capacity, Need, Side
@@ -54,7 +56,7 @@ def capacity(search: Search, prediction: Prediction, goal: Goal) -> Capacity:
         native=native,
         enclave=enclave,
         high=dear,
-        notes=list(_notes(inside, enclave.need)),
+        notes=[*_why_more(goal, high, enclave.need, dear.need), *_notes(inside, enclave.need)],
     )
 
 
@@ -185,6 +187,24 @@ def _on_a_machine(replica: Replica, workers: int, cores: int) -> int:
     )
 
 
+def _why_more(goal: Goal, replica: Replica, need: Need | None, high: Need | None) -> Iterator[str]:
+    """Why the high end, which `replica` is at, has more replicas than the estimate."""
+    if not (goal.rate and need and high and high.replicas > need.replicas):
+        return
+    cores = high.cores // high.replicas
+    peak = replica.peak(high.workers, cores)
+    slower = replace(replica, end="estimate", widening=1).peak(high.workers, cores) / peak
+    text = f"The high end allows for requests that take {slower:.1f} times as long"
+    by_rate = ceil(goal.rate / (MOST_LOAD * peak))
+    if goal.p99_seconds and by_rate < high.replicas:
+        text += (
+            f", and then the p99 sets the count: the rate alone would need {by_rate:,}, but "
+            "requests would queue for too long"
+        )
+    busy = " A recording on a quiet machine may narrow it."
+    yield f"{text}.{busy * was_disturbed(replica.search.base.profile)}"
+
+
 def _notes(replica: Replica, need: Need | None) -> Iterator[str]:
     search, values = replica.search, replica.search.settings.values
     if need is None:
@@ -198,11 +218,14 @@ def _notes(replica: Replica, need: Need | None) -> Iterator[str]:
         if search.scaling == "extrapolated" and _adds_paging(replica, need.workers + 1):
             yield "A replica has no more worker processes, since they would not fit in the EPC."
         elif need.workers >= (connections := search.base.most_threads or inf):
-            limit = f"{connections:,} connections limit" if connections > 1 else "one client limits"
-            yield (
-                f"The recording's {limit} what a replica serves. Record with more connections, "
-                "to see whether fewer replicas would do."
-            )
+            window = search.base.as_recorded(search.settings, native=True).window
+            # The prediction warns of a count that is only assumed.
+            if not (window and clients_are_assumed(search.base.profile, window)):
+                limit = counted(int(connections), "connection limits", "connections limit")
+                yield (
+                    f"The recording's {limit} what a replica serves. Record with more "
+                    "connections, to see whether fewer replicas would do."
+                )
     if replica.fit_in_epc(need.workers) < values["epc_replicas"]:
         yield (
             f"A machine's EPC of {format_size(values['epc_bytes'])} is too small, so these "

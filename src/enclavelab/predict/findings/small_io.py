@@ -3,9 +3,9 @@
 It is reported when 1,000 or more average under 2 KiB. The average is taken for each file, and for
 all sockets and pipes together, so small calls can hide among large ones.
 
-Fix: add a buffer. For a server's sockets, pipeline the requests, or use calls without exits, which
-weakens security. The gain is that of a 64 KiB buffer, or for a server's sockets that of the other
-calling mode.
+Fix: add a buffer. For a server's sockets, send each reply in one write or pipeline the requests, or
+use calls without exits, which weakens security. The gain is that of a 64 KiB buffer, or for a
+server's sockets that of the other calling mode.
 """
 
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ _SMALL_BYTES = 2 * KIB
 _BUFFER_BYTES = 64 * KIB
 _FEWEST_CALLS = 1000
 _CALLS_PER_OPEN = 10
+# A header, a body and a line of the log are usual. More calls a request are the server's doing.
+_USUAL_CALLS = 3.5
 # The most that one OCALL moves, however large the buffer.
 _OCALL_BYTES = {"allowed": _BUFFER_BYTES, "trusted": 16 * KIB, "encrypted": 4 * KIB}
 
@@ -72,7 +74,7 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
     bound = context.saving(sum(waste.added_ns for waste in wastes) / 1e9, at_most=True)
     if not context.matters(bound):
         return None
-    fix, change, security = "Have clients pipeline or batch their requests.", Change(), None
+    fix, change, security = _fewer_messages(context, wastes), Change(), None
     exitless = Change(calling=context.model.calling_without_exits)
     may_change = context.settings.calling == "exit" and exitless.calling
     if gain := context.worthwhile(exitless) if may_change else None:
@@ -92,6 +94,20 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
         gain=gain or bound,
         security=security,
     )
+
+
+def _fewer_messages(context: Context, wastes: list[_Waste]) -> str:
+    """Pipelining does not help a server that splits each message into many calls."""
+    window, worst = context.enclave.window, max(wastes, key=lambda waste: waste.added_ns)
+    way = _WRITES if worst.evidence.name in _WRITES else _READS
+    # A read of an empty socket fails, and is no part of a message.
+    calls = worst.calls - sum(use.errors for use in context.uses(*way))
+    each = calls / window.requests if window and window.requests else 0
+    if each < _USUAL_CALLS:
+        return "Have clients pipeline or batch their requests."
+    if way is _WRITES:
+        return f"It makes about {each:,.0f} writes for each request, so gather them into one."
+    return f"It makes about {each:,.0f} reads for each request, so read through a buffer."
 
 
 def _on_files(context: Context, files: list[CostlyFile]) -> Iterator[_Waste]:

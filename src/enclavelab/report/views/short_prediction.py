@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from enclavelab.core.units import counted, format_count, format_rate, format_seconds
+from enclavelab.core.units import counted, format_count, format_rate, format_seconds, format_times
 from enclavelab.report.notes import Note, Notes, noted, warnings
 from enclavelab.report.text import gist
 from enclavelab.report.view import Short, Shown
@@ -81,8 +81,12 @@ def _why(prediction: Prediction, causes: Sequence[tuple[str, float]]) -> Iterato
     text = f"{'; '.join(parts)}."
     if cpu_against_slowdown(prediction):
         ratio = prediction.enclave.cpu_seconds / prediction.native.cpu_seconds
-        text += f" CPU time grows {'more' if ratio > prediction.slowdown.estimate else 'less'}"
-        text += " than the slowdown."
+        text += f" CPU time grows {format_times(ratio)}, but "
+        text += (
+            "the slowdown is less, since work also waits or overlaps."
+            if ratio > prediction.slowdown.estimate
+            else "the slowdown is more, since threads also wait longer."
+        )
     yield Note("Why", text)
 
 
