@@ -1,7 +1,10 @@
 """A manifest for an image: its files, secrets, volumes, environment and C library."""
 
+import errno
 import re
+import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,7 @@ from enclavelab.measure.checking.flow import check
 from enclavelab.predict import reviewing
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
+from enclavelab.runtimes.gramine.data.encrypting import encrypt
 from enclavelab.runtimes.gramine.data.extracting import extract
 from images import PATH, busybox, glibc, layer, script, symlink, write_layout
 from support import need
@@ -90,6 +94,42 @@ def test_extract_replaces_only_its_own_folder(app, tmp_path):
     (tmp_path / "app.root/mine").mkdir(parents=True)
     with pytest.raises(BadInput, match="holds other files"):
         extract(tmp_path / "app")
+
+
+def test_a_failed_extract_leaves_the_folder_as_it_was(app, tmp_path, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    configure("gramine", app[1], SETTINGS, tmp_path, on="gramine-direct")
+    extract(tmp_path / "app")
+    before = contents(tmp_path)
+    monkeypatch.setattr(shutil, "copyfile", no_room)
+    with pytest.raises(BadInput, match=r"app\.root:"):
+        extract(tmp_path / "app")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["layout", "image.tar"])
+def test_no_step_takes_the_old_build_of_a_rebuilt_image_from_the_cache(tmp_path, name):
+    def build(text):
+        command = ["sh", "-c", "read line < /var/app/data; echo new > /var/app/data"]
+        write_layout(tmp_path / "layout", [layer(busybox() | {"var/app/data": text})], Cmd=command)
+        shutil.make_archive(str(tmp_path / "image"), "tar", tmp_path / "layout")
+
+    build(b"old\n")
+    profile = record(Job(target={"image": str(tmp_path / name)}), tmp_path / "profile")
+    out = tmp_path / "out"
+    again = partial(configure, "gramine", profile, SETTINGS, on="gramine-direct")
+    again(out)
+    extract(out / "app")
+    before = contents(out)
+    build(b"rebuilt\n")
+    for step in (extract, encrypt, again):
+        with pytest.raises(BadInput, match=f"(?s){name} has changed.*--force"):
+            step(out / "app")
+    assert {path: each for path, each in contents(out).items() if path != "app"} == before
+    (tmp_path / name).rename(tmp_path / "gone")
+    assert extract(out / "app")[0].startswith("Put ")
 
 
 def test_a_review_looks_in_the_image(app, tmp_path):

@@ -14,7 +14,9 @@ def extract(
     It copies the files that the template lists to `NAME.root`, which you give to `gramine-manifest`
     as `-Droot`. Run it again after you add a file to the template. That replaces the folder, and so
     discards what the program wrote to allowed files of the image. Volumes and the encrypted copy
-    are left as they are.
+    are left as they are. If it fails, so is the folder.
+
+    It refuses an archive or OCI folder that was rebuilt since `configure`. Run that again first.
     """
     from enclavelab.report.terminal import show
     from enclavelab.report.views.configuration import conversion

@@ -98,6 +98,22 @@ class ImageUse(BaseModel):
                 "the job again.",
             ) from error
 
+    def require_unchanged(self) -> None:
+        """Refuse an archive or layout that was rebuilt, since the cache would give the old build.
+
+        One that is gone contradicts nothing. No registry or container engine is asked.
+        """
+        from enclavelab.jobs.images import open_image
+        from enclavelab.jobs.images.references import parse_reference
+
+        path = parse_reference(self.reference).path
+        if path and os.path.exists(path) and open_image(self.reference).digest != self.digest:
+            raise BadInput(
+                f"{path} has changed since the job was recorded, and is now another image.",
+                "Run configure again with --force, on the job or on a new profile of it. Or put "
+                "the earlier image back.",
+            )
+
     def _tree(self) -> AnyPath:
         return str(self.opened().root)
 

@@ -31,6 +31,8 @@ def encrypt(application: str | Path) -> list[str]:
             "encrypted file opens only at the path where it was made.",
             "Move it back, or run configure again.",
         )
+    if plan.image:
+        plan.image.require_unchanged()
     os.makedirs(store.folder, 0o700, exist_ok=True)
     with store.locked():
         if os.listdir(store.folder) and not os.path.exists(f"{store.folder}/{RECORD}"):

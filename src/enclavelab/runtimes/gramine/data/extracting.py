@@ -8,8 +8,9 @@ import os
 import shutil
 import stat
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import BaseModel
@@ -56,10 +57,29 @@ def extract(application: str | Path) -> list[str]:
     manifest = read_manifest(store.file("manifest.template"), {ROOT: TOP})
     if os.path.lexists(folder) and (os.path.islink(folder) or not Path(folder, _MARK).exists()):
         raise BadInput(f"{folder} holds other files.", "Move it away.")
-    with suppress(FileNotFoundError):
-        shutil.rmtree(folder)
-    count = copy_listed(manifest.table, source.image.root, folder, source.folders)
+    source.image.require_unchanged()
+    try:
+        with _replacing(folder) as new:
+            count = _Copy(source.image.root, new).of(manifest.table, source.folders)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
     return [f"Put {counted(count, 'file')} of {source.image.reference} in {folder}."]
+
+
+@contextmanager
+def _replacing(folder: str) -> Iterator[str]:
+    """A path to make a folder at. It takes the place of `folder` only if the block succeeds."""
+    home, name = os.path.split(folder)
+    with TemporaryDirectory(prefix=f".{name}-", dir=home, ignore_cleanup_errors=True) as work:
+        Path(work, _MARK).touch()
+        yield f"{work}/new"
+        try:
+            with suppress(FileNotFoundError):
+                os.rename(folder, f"{work}/old")
+            os.rename(f"{work}/new", folder)
+        finally:
+            if not os.path.exists(folder) and os.path.exists(f"{work}/old"):
+                os.rename(f"{work}/old", folder)
 
 
 def copy_listed(table: Mapping[str, Any], root: Root, folder: str, folders: Iterable[str]) -> int:
@@ -69,8 +89,6 @@ def copy_listed(table: Mapping[str, Any], root: Root, folder: str, folders: Iter
     where the volume is read-only.
     """
     try:
-        os.mkdir(folder, 0o700)
-        Path(folder, _MARK).touch()
         return _Copy(root, folder).of(table, folders)
     except OSError as error:
         raise cannot_write(folder, error) from error
@@ -92,6 +110,8 @@ class _Copy:
         self._allowed: list[str] = []
 
     def of(self, table: Mapping[str, Any], folders: Iterable[str]) -> int:
+        os.mkdir(self._folder, 0o700)
+        Path(self._folder, _MARK).touch()
         root, lists = self._root, table.get("sgx", {})
         allowed = self._allowed = sorted(_paths(lists.get("allowed_files")))
         for path in allowed:
@@ -100,6 +120,8 @@ class _Copy:
         for top in (*allowed, *_paths(lists.get("trusted_files"))):
             self._add(top)
             for at, below, names in root.walk(top):
+                # A volume may hold this very folder, and the one that it is to replace.
+                below[:] = [name for name in below if not root.lexists(f"{at}/{name}/{_MARK}")]
                 for name in (*below, *names):
                     self._add(os.path.join(at, name))
         mounts = (each for each in table.get("fs", {}).get("mounts", ()) if isinstance(each, dict))

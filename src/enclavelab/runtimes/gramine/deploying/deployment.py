@@ -40,6 +40,7 @@ def with_deployment(
     run, root, name = request.profiles[0].run, request.root, request.name
     if not (run.image and isinstance(root, ImageRoot) and request.directory):
         return draft
+    run.image.require_unchanged()  # The printed steps would read the new build.
     if protection.direct:  # Its manifest holds keys in clear, and must never be signed.
         return replace(draft, notes=[*draft.notes, _ONLY_DIRECT])
     image = open_image(run.image.reference, digest=run.image.digest)

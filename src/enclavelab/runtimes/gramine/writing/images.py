@@ -99,6 +99,12 @@ def notes(request: Request, uses: Mapping[str, Use], secrets: Sequence[str]) -> 
             f"it on a port from {_FIRST_USER_PORT} up."
         )
     if HOSTS in uses and HOSTS in engine_files(root):
-        yield f"In the enclave {HOSTS} names only localhost. Give one of your own with --volume."
+        yield (
+            f"In the enclave, {HOSTS} names only localhost. To add hosts, list them all in a file, "
+            f"and give --volume FILE:{HOSTS}."
+        )
     if _HOSTNAME in uses and _HOSTNAME in engine_files(root):
-        yield f"The enclave cannot read {_HOSTNAME}. Give one of your own with --volume."
+        yield (
+            f"The enclave cannot read {_HOSTNAME}. If the program needs it, put the name in a "
+            f"file, and give --volume FILE:{_HOSTNAME}."
+        )
