@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -148,10 +149,30 @@ def test_a_build_outlasts_the_copy(tmp_path, monkeypatch):
     assert (job.build_folder() / "made").exists()
 
 
-def test_a_failure_says_that_it_was_on_a_copy():
+@pytest.mark.parametrize(("script", "is_offered"), [("exit 1", True), ("echo Typo; exit 1", False)])
+def test_the_real_files_are_not_offered_for_a_failure_with_another_reason(script, is_offered):
     with pytest.raises(JobFailed) as failure:
-        run_job(command(["false"]), ON_COPY)
-    assert "throw-away copy" in failure.value.fix
+        run_job(command(["sh", "-c", script]), ON_COPY)
+    assert ("ENCLAVELAB_IN_PLACE" in failure.value.fix) == is_offered
+
+
+@pytest.mark.parametrize("needs_socket", [True, False])
+def test_nor_for_a_load_unless_the_copy_hindered_its_server(tmp_path, free_port, needs_socket):
+    server = f"""
+import socket, sys, time
+try: {needs_socket} and socket.socket(socket.AF_UNIX).connect("db")
+except OSError as error: print(error, flush=True)
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+while True: listener.accept()
+"""
+    target = {"command": [sys.executable, "-c", server, "{port}"], "port": free_port}
+    job = Job(target=target, load={"command": "false"}).in_folder(tmp_path)
+    with socket.socket(socket.AF_UNIX) as database:
+        database.bind(str(tmp_path / "db"))
+        database.listen()
+        with pytest.raises(JobFailed) as failure:
+            run_job(job, ON_COPY)
+    assert ("ENCLAVELAB_IN_PLACE" in failure.value.fix) == needs_socket
 
 
 def test_ssbd_changes_the_files_once(tmp_path, monkeypatch):

@@ -39,8 +39,10 @@ class JobFailed(EnclavelabError):
     """The target or its load ran, and failed."""
 
     exit_status = 1
+    of_load = False
+    """Whether it was the load that failed, while its server still ran."""
     server_output = ""
-    """If it was the load that failed while its server still ran, what that last printed."""
+    """If so, what the server last printed."""
 
 
 class LimitExceeded(EnclavelabError):

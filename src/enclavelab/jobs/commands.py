@@ -1,6 +1,7 @@
 """Turning a job's commands into processes, on a throw-away copy of the files if it asks."""
 
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,6 +32,12 @@ _LIMITS_OF_A_COPY = (
     "This was an extra run, on a throw-away copy of your files. There the UNIX sockets of other "
     f"programs cannot be reached. Only if the job works by itself, set {IN_PLACE}=1, which lets "
     "extra runs change the real files."
+)
+# How programs report what a copy denies them: a socket, another user's file, a rename, or room.
+_SIGNS_OF_A_COPY = re.compile(
+    r"(?i:refused|\.sock(et)?\b|unix[ -](domain )?socket|(not|n't|unable to|failed to) connect"
+    r"|permission denied|not permitted|read-?only|cross-device|no space left|no such device)"
+    r"|\bE(CONNREFUSED|ACCES|PERM|ROFS|XDEV|NOSPC|NXIO)\b"
 )
 _LIMITS_OF_A_NETWORK = (
     "To have its low port, the image shared a network with its load alone. If it needs other "
@@ -158,8 +165,9 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
     They get a network of their own too, if the launch or the job's port calls for it.
     """
     is_apart = needs_own_network(job) and not holder.get()
+    is_copy = launch.on_copy and not in_place()
     with ExitStack() as stack:
-        if launch.on_copy and not in_place():
+        if is_copy:
             job.build_folder(), job.files()  # These are made once and kept, so not in the copy.
             root = job.root()
             image = (root.tree, _layers_folder()) if isinstance(root, ImageRoot) else ("", "")
@@ -171,19 +179,26 @@ def files_for(job: Job, launch: Launch) -> Iterator[None]:
                 folder = Path(f"/proc/{holder.get()}/root{written}")
                 since = time.time() - 1  # A file's time comes from a clock that lags.
                 stack.callback(keep_perf_maps, folder, launch.perf_maps, since)
-            limits = [_LIMITS_OF_A_COPY]
-        else:
-            limits = []
-            if is_apart:
-                refused = "and this machine allows no namespace for one"
-                stack.enter_context(own_network(lambda why: low_port(job, f"{refused} ({why})")))
+        elif is_apart:
+            refused = "and this machine allows no namespace for one"
+            stack.enter_context(own_network(lambda why: low_port(job, f"{refused} ({why})")))
         try:
             yield
         except JobFailed as error:
+            limits = [_LIMITS_OF_A_COPY] if is_copy and _may_be_the_copy(error) else []
             limits += [_LIMITS_OF_A_NETWORK] if is_apart else []
             error.fix = " ".join([error.fix, *limits])
             error.args = (error.cause, error.fix, error.output)
             raise
+
+
+def _may_be_the_copy(error: JobFailed) -> bool:
+    """The way round a copy puts real data at risk, so it is offered only for a reason.
+
+    That is a sign in what was printed, or a target that failed and gave no reason of its own.
+    """
+    is_unexplained = not (error.of_load or error.output)
+    return is_unexplained or bool(_SIGNS_OF_A_COPY.search(f"{error.output}\n{error.server_output}"))
 
 
 def _named(job: Job) -> list[str]:

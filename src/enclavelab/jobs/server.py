@@ -263,7 +263,7 @@ class RunningServer:
         except JobFailed as error:
             self._target.wait_for_tree(_CRASH_NEWS_SECONDS)
             check()
-            error.server_output = self._output.last_lines()
+            error.of_load, error.server_output = True, self._output.last_lines()
             error.fix = " ".join([*self._doubts, error.fix])
             error.args = (error.cause, error.fix, error.output)
             raise
