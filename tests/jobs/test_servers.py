@@ -135,6 +135,31 @@ def test_wrk_against_the_wrong_page_fails(public_path, free_port, path, message)
         server.run_load(Load(command=f"wrk -t1 -c1 -d1s http://{{host}}:{{port}}/{path}"))
 
 
+def test_redirects_can_be_allowed_and_errors_still_fail(public_path, free_port):
+    ab, wrk = f"{need('ab', 'apache2-utils')} -n 50 -c 2", "wrk -t1 -c1 -d1s"
+    with serve(servers.nginx(public_path, free_port)) as server:
+
+        def load(tool, path, redirects):
+            command = f"{tool} http://{{host}}:{{port}}/{path}"
+            return server.run_load(Load(command=command, redirects=redirects)).load
+
+        assert load(f"{ab} -v 2", "moved", True).operations == 50
+        assert load(wrk, "moved", True).operations > 0
+        for *arguments, message in [
+            (ab, "moved", False, "'redirects = true'.*-v 2"),
+            (ab, "moved", True, "Add -v 2"),
+            (
+                f"{ab} -v 2",
+                "moved",
+                False,
+                r"(?s)redirect \(302\) for 50 of 50.*'redirects = true'",
+            ),
+            (f"{ab} -v 2", "no", True, r"HTTP error \(404\) for 50 of 50"),
+        ]:
+            with pytest.raises(JobFailed, match=message):
+                load(*arguments)
+
+
 @pytest.mark.parametrize("protocol", ["", "-B"], ids=["text", "binary"])
 def test_memcaslap_errors_fail(public_path, free_port, protocol):
     command = servers.memcached(public_path, free_port).target.command

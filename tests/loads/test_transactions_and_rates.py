@@ -83,6 +83,29 @@ def test_oha_counts_only_finished_requests(command, report):
         read(command, report(error="timeout"))
 
 
+def hey_text(status):
+    return output("hey-few")[0].replace("[200]", f"[{status}]")
+
+
+@pytest.mark.parametrize("report", [oha_text, oha_json, hey_text])
+def test_a_redirect_counts_only_if_the_job_allows_it(report):
+    allowing = LoadReader(["./wrapper.sh"], redirects=True)
+    assert allowing.read(report(status=302), "", 1) == read("./wrapper.sh", report(status=200))
+    with pytest.raises(JobFailed, match="'redirects = true'"):
+        read("./wrapper.sh", report(status=302))
+    with pytest.raises(JobFailed, match=r"HTTP error \(404\)"):
+        allowing.read(report(status=404), "", 1)
+
+
+@pytest.mark.parametrize(
+    ("codes", "message"), [([302] * 499, "too long"), ([302] * 499 + [500], "for 1 of 500")]
+)
+def test_ab_must_show_that_every_other_reply_was_a_redirect(codes, message):
+    log = "".join(f"WARNING: Response code not 2xx ({code})\n" for code in codes)
+    with pytest.raises(JobFailed, match=message):
+        LoadReader(["ab"], redirects=True).read(log + output("ab-non2xx")[0], "", 1)
+
+
 @pytest.mark.parametrize(("unit", "seconds"), [("us", 1e-6), ("10 ms", 1e-2), ("sec", 1)])
 def test_the_units_of_oha(unit, seconds):
     assert read("oha", oha_text(unit)).latency.mean == pytest.approx(1.5 * seconds)

@@ -99,5 +99,5 @@ def open_client(
     ):
         stdout.hide(secrets)
         stderr.hide(secrets)
-        reader = LoadReader(command, needs_result=role != PREPARING)
+        reader = LoadReader(command, needs_result=role != PREPARING, redirects=load.redirects)
         yield Client(title, process, reader, load.timeout, stdout, stderr, check_server)

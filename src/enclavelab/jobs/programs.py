@@ -116,6 +116,11 @@ class Load(_Program):
     """The number of clients, if it cannot be read from the generator's options or report."""
     pipeline: Annotated[int, Field(ge=1, lt=1 << 32)] | None = None
     """The requests that each client keeps in flight, if that cannot be read either."""
+    redirects: Annotated[bool, Field(strict=True)] = False
+    """Whether a redirect, which is any HTTP status from 300 to 399, is a right answer for ab, wrk,
+    hey and oha. Errors still fail the load. ab also needs `-v 2`, without which it counts redirects
+    and errors together. hey follows a redirect unless it has `-disable-redirects`.
+    """
 
 
 class Build(_Program):

@@ -15,6 +15,8 @@ class Arguments:
     """A generator's arguments. `words` is None where a script hides them."""
 
     words: Sequence[str] | None
+    redirects: bool = False
+    """Whether the job says that a redirect is a right answer."""
 
     def values(self, *flags: str) -> list[str]:
         """Each value of an option, written as '-c 8', '-c8', '--clients 8' or '--clients=8'."""

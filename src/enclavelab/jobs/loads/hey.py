@@ -1,6 +1,7 @@
 """hey. It gives the mean latency, and percentiles in steps of 0.1 ms, leaving out those of 0. A run
-fails on a reply other than 2xx, or a request without a reply. `-q` sets a rate for each connection.
-Its CSV output is not read, since that leaves out failed requests.
+fails on an HTTP error, a request without a reply, or a redirect unless `redirects` is set. hey sees
+a redirect only with `-disable-redirects`, and otherwise follows it. `-q` sets a rate for each
+connection. Its CSV output is not read, since that leaves out failed requests.
 
 It counts errors as throughput, and exits with 0.
 """
@@ -17,7 +18,7 @@ _WORKERS = Connections(("-c", "--c"), 50)
 
 
 def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
-    replies = successes("hey", *tables_in(stdout))
+    replies = successes("hey", *tables_in(stdout), arguments.redirects)
     throughput = number(r"^\s+Requests/sec:\s+([\d.]+)", stdout)
     if throughput and not replies:
         raise ValueError("the status codes are missing")

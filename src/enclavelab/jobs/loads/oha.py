@@ -1,6 +1,7 @@
 """oha, as text or JSON but not CSV. It gives the mean latency and percentiles, and `-q` sets a
-rate. A run fails on a reply other than 2xx, or a request without a reply, unless the end of `-z`
-cut it off. The reader follows oha's source, and has not been tried on a real run.
+rate. A run fails on an HTTP error, on a redirect unless `redirects` is set, or on a request without
+a reply, unless the end of `-z` cut it off. The reader follows oha's source, and has not been tried
+on a real run.
 
 It counts errors as throughput, and exits with 0.
 """
@@ -33,7 +34,7 @@ def parse(arguments: Arguments, stdout: str, stderr: str) -> LoadMetrics:
         statuses, errors = tables_in(text)
         rate, latency = number(r"^\s+Requests/sec:\s+([\d.]+)", text), _latency(text)
     unfinished = errors.pop(_DEADLINE, 0)
-    replies = successes("oha", statuses, errors)
+    replies = successes("oha", statuses, errors, arguments.redirects)
     connections = _CONNECTIONS.read(arguments)
     return LoadMetrics(
         operations=replies or (0 if unfinished else None),

@@ -29,10 +29,13 @@ class LoadReader:
     script that wraps it gets the same checks.
     """
 
-    def __init__(self, command: Sequence[str], needs_result: bool = True) -> None:
+    def __init__(
+        self, command: Sequence[str], needs_result: bool = True, redirects: bool = False
+    ) -> None:
         """A preparing step, such as `pgbench -i`, needs no result. Its errors still count."""
         self._command, self._needs_result = command, needs_result
-        self._generator, self._arguments = _identify(command)
+        self._generator, words = _identify(command)
+        self._arguments = Arguments(words, redirects)
 
     def connections(self) -> tuple[int, int] | None:
         """How many the load opens, and the step by which that can change, if that is known."""
@@ -110,13 +113,13 @@ class LoadReader:
         return metrics.model_copy(update={"generator": generator.name})
 
 
-def _identify(command: Sequence[str]) -> tuple[Generator | None, Arguments]:
+def _identify(command: Sequence[str]) -> tuple[Generator | None, list[str] | None]:
     names = [PurePath(word).name for word in command]
     for position, name in enumerate(names if names[0] in _WRAPPERS else names[:1]):
         for generator in generators():
             if name in generator.programs:
-                return generator, Arguments([*map(generator.respell, command[position + 1 :])])
-    return None, Arguments(None)
+                return generator, [*map(generator.respell, command[position + 1 :])]
+    return None, None
 
 
 def _completed(metrics: LoadMetrics, wall_seconds: float) -> LoadMetrics:

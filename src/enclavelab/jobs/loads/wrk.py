@@ -1,6 +1,7 @@
 """wrk. It gives the mean latency, and percentiles with `--latency`. A run fails on an HTTP error, a
-socket error, a timeout or a redirect. Its report hides redirects, so enclavelab sends the request
-once more afterwards, which it cannot do for HTTPS, a Lua script or wrk inside a script.
+socket error, a timeout, or a redirect unless `redirects` is set. Its report hides redirects, so
+enclavelab sends the request once more afterwards, which it cannot do for HTTPS, a Lua script or wrk
+inside a script.
 
 It counts error replies and redirects as throughput, and exits with 0.
 """
@@ -13,6 +14,7 @@ from enclavelab.core.errors import JobFailed
 from enclavelab.core.units import parse_duration
 from enclavelab.jobs.loads.generator import Arguments, Connections, Generator, count, number
 from enclavelab.jobs.loads.metrics import Latency, LoadMetrics, percentile_name
+from enclavelab.jobs.loads.statuses import ALLOW_REDIRECTS
 from enclavelab.processes.copies.reaching import connect
 
 _TIME = r"([\d.]+(?:us|ms|s|m|h))"
@@ -58,7 +60,7 @@ def _connections(stdout: str) -> int | None:
 def reject_redirect(arguments: Arguments) -> None:
     """A run of redirects looks like any other, so send wrk's request once more and look."""
     url = arguments.url()
-    if url is None or url.scheme != "http" or arguments.values(*_SCRIPT):
+    if arguments.redirects or url is None or url.scheme != "http" or arguments.values(*_SCRIPT):
         return
     headers = (header.partition(": ") for header in arguments.values("-H", "--header"))
     path = url.path + (f"?{url.query}" if url.query else "")
@@ -72,7 +74,7 @@ def reject_redirect(arguments: Arguments) -> None:
     if location := 300 <= reply.status < 400 and reply.getheader("Location"):
         raise JobFailed(
             f"wrk measured only redirects: {url.geturl()} answers {reply.status}.",
-            f"Give wrk the final URL ({location}).",
+            f"Give wrk the final URL ({location}). {ALLOW_REDIRECTS}.",
         )
 
 
