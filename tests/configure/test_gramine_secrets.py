@@ -12,8 +12,8 @@ from enclavelab.platforms import resolve_settings
 from enclavelab.profiles.recording import record
 from enclavelab.runtimes.configuring.configuring import configure
 from enclavelab.runtimes.configuring.private_keys import holds_private_key
-from support import enclavelab, need
-from under_gramine import follow, needs_gramine, rendered, shell
+from support import ENCLAVELAB, enclavelab, need
+from under_gramine import contents, follow, needs_gramine, rendered, shell
 
 CANARY = "canary-5d1f90c2"
 
@@ -143,3 +143,29 @@ def test_a_job_is_recorded_on_a_copy_and_its_variables_arrive_unpublished(tmp_pa
     assert (work / "data").read_text() == "kept"
     assert "lemonade" not in result.model_dump_json()
     assert "export MODE=lemonade" in (tmp_path / "out/app.start").read_text()
+
+
+@needs_gramine
+@pytest.mark.parametrize("command", ["check", "run --on gramine-direct --runs 1"])
+def test_a_secret_argument_reaches_the_program_and_no_lasting_file(tmp_path, command):
+    for name in ("work", "cache", "temporary"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "work/input").write_text("given\n")
+    # It forks, and each child of Gramine's reads the arguments again.
+    script = 'set -e; test "$(cat input) ${#1} [$2] $3" = "given 26 [] a b"'
+    words = ["sh", "-c", script, "sh", f"--password={CANARY}", "", "a b"]
+    places = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "TMPDIR": str(tmp_path / "temporary")}
+    done = subprocess.run(
+        [*ENCLAVELAB, *command.split(), "--", *words],
+        cwd=tmp_path / "work",
+        env=os.environ | places,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "gramine-direct" in done.stdout
+    kept = contents(tmp_path)
+    assert any(name.endswith("app.manifest") for name in kept)
+    # A profile is compressed, so a search would not find the secret in one.
+    assert not [name for name in kept if name.endswith(".profile")]
+    assert not [name for name, (_, data) in kept.items() if CANARY.encode() in (data or b"")]

@@ -5,7 +5,9 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import enclavelab
 from enclavelab.core.cache import cached
@@ -67,12 +69,20 @@ def rehearse(job: Job, launch: Launch, progress: Progress) -> Profile:
         {name: value for name, value in job.environment().items() if name not in _VOLATILE},
         len(usable(launch.target_cpus)),
     ]
+    # A profile has the target's real arguments, and CI systems save and share the cache.
+    home = _until_exit().name if job.argument_secrets() else "rehearsals"
     while True:
-        folder = cached("rehearsals", recipe, make)
+        folder = cached(home, recipe, make)
         profile = open_profile(folder / "job.profile")
         if is_fresh or (now := _surroundings(job, profile)) == (folder / "found").read_text():
             return profile
         recipe.append(now)
+
+
+@cache
+def _until_exit() -> TemporaryDirectory[str]:
+    """Its path is absolute, so `cached` puts nothing below the cache for it."""
+    return TemporaryDirectory(prefix="enclavelab-rehearsals-", ignore_cleanup_errors=True)
 
 
 def made_files(profile: Profile) -> list[str]:

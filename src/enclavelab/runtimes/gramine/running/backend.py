@@ -13,7 +13,7 @@ import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -32,7 +32,14 @@ from enclavelab.runtimes.gramine import RUNTIME
 from enclavelab.runtimes.gramine.keys import BY_SETTING, ENCLAVE_SIZE, RESPONDERS
 from enclavelab.runtimes.gramine.manifest.files import FileRules
 from enclavelab.runtimes.gramine.manifest.reading import GRAMINE_LIBC, read_manifest
-from enclavelab.runtimes.gramine.running import encrypted, environment, images, messages, written
+from enclavelab.runtimes.gramine.running import (
+    arguments,
+    encrypted,
+    environment,
+    images,
+    messages,
+    written,
+)
 from enclavelab.runtimes.gramine.running.document import (
     Document,
     already_rendered,
@@ -65,12 +72,17 @@ _UNCHECKED = (
 
 @contextmanager
 def _filled(
-    private: list[encrypted.PrivateMount], document: Document, job: Job, profile: Profile | None
+    private: list[encrypted.PrivateMount],
+    argv: list[str],
+    document: Document,
+    job: Job,
+    profile: Profile | None,
 ) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="run-", dir=cache_folder()) as folder:
         if job.target.image:
             images.fill(Path(folder), document, job, profile)
         encrypted.fill(Path(folder), private)
+        arguments.fill(Path(folder), argv)
         yield Path(folder)
 
 
@@ -150,6 +162,7 @@ class GramineBackend(RealRuntime):
             put(document, key, value)
         if own or keys:
             self._check(document, keys, work_folder(job))
+        argv = arguments.take_out(document) if job.argument_secrets() and not own else []
         app, probe = self._build(document, job, progress), None
         if job.target.port is None:
             probe = [str(self.launcher), self._build(probe_of(document), job, progress)]
@@ -165,7 +178,7 @@ class GramineBackend(RealRuntime):
                 "preparing step makes files there: it paid nothing to check or encrypt them"
             )
         takes_arguments = get(document, "loader.insecure__use_cmdline_argv")
-        is_staged = private or job.target.image
+        is_staged = private or argv or job.target.image
         unset = list(environment.LAUNCHER_SWITCHES)
         if job.target.image:
             unset += environment.for_image(job.environment()).keys() - {"PATH"}
@@ -178,7 +191,9 @@ class GramineBackend(RealRuntime):
             may_fork=forks,
             warnings=tuple(_doubts(document, job)) if own else (),
             enclave_bytes=parse_size(str(get(document, ENCLAVE_SIZE.name, ENCLAVE_SIZE.default))),
-            stage=lambda: _filled(private, document, job, profile) if is_staged else nullcontext(),
+            stage=partial(_filled, private, argv, document, job, profile)
+            if is_staged
+            else nullcontext,
         )
 
     def observe(self, watch: Watch) -> Totals:
@@ -335,8 +350,8 @@ def _refuse_lost_writes(document: Document, profile: Profile, cwd: Path) -> None
 def _doubts(document: Document, job: Job) -> Iterator[str]:
     """Where the user's manifest is at odds with the job."""
     if not get(document, "loader.insecure__use_cmdline_argv"):
-        arguments = get(document, "loader.argv", [])[1:]
-        if not get(document, "loader.argv_src_file") and arguments != job.command()[1:]:
+        fixed = get(document, "loader.argv", [])[1:]
+        if not get(document, "loader.argv_src_file") and fixed != job.command()[1:]:
             yield "The manifest's loader.argv is what ran, and the job's arguments differ from it."
     inside = environment.as_manifest_has_it(document, job.environment(), work_folder(job))
     if lost := [name for name, value in job.variables().items() if inside.get(name) != value]:
