@@ -9,6 +9,7 @@ KiB.
 
 from enclavelab.core.units import KIB, format_count, format_size
 from enclavelab.predict.findings.context import Context
+from enclavelab.predict.findings.small_io import fewer_calls
 from enclavelab.results.finding import Finding, seen
 
 ONLY_IN_A_VM = True
@@ -43,9 +44,9 @@ def find(context: Context) -> Finding | None:
     if not context.matters(gain):
         return None
     fix = f"Read and write {format_size(_LARGE_BYTES)} or more at a time."
-    if context.enclave.window:
-        fix = "Have clients pipeline or batch their requests."
     busiest = max(uses, key=lambda use: use.calls)
+    if context.enclave.window:
+        fix = fewer_calls(context, busiest.name, busiest.calls)
     each = format_size(busiest.bytes / busiest.calls)
     evidence = [seen("syscall", busiest.name, f"{format_count(busiest.calls)} calls of {each}")]
     for use in context.uses(*_SYNCS):

@@ -74,7 +74,8 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
     bound = context.saving(sum(waste.added_ns for waste in wastes) / 1e9, at_most=True)
     if not context.matters(bound):
         return None
-    fix, change, security = _fewer_messages(context, wastes), Change(), None
+    worst = max(wastes, key=lambda waste: waste.added_ns)
+    fix, change, security = fewer_calls(context, worst.evidence.name, worst.calls), Change(), None
     exitless = Change(calling=context.model.calling_without_exits)
     may_change = context.settings.calling == "exit" and exitless.calling
     if gain := context.worthwhile(exitless) if may_change else None:
@@ -96,14 +97,13 @@ def _avoid_exits(context: Context, wastes: list[_Waste]) -> Finding | None:
     )
 
 
-def _fewer_messages(context: Context, wastes: list[_Waste]) -> str:
+def fewer_calls(context: Context, syscall: str, calls: float) -> str:
     """Pipelining does not help a server that splits each message into many calls."""
-    window, worst = context.enclave.window, max(wastes, key=lambda waste: waste.added_ns)
-    way = _WRITES if worst.evidence.name in _WRITES else _READS
+    window, way = context.enclave.window, _WRITES if syscall in _WRITES else _READS
     # A read of an empty socket fails, and is no part of a message.
-    calls = worst.calls - sum(use.errors for use in context.uses(*way))
+    calls -= sum(use.errors for use in context.uses(*way))
     each = calls / window.requests if window and window.requests else 0
-    if each < _USUAL_CALLS:
+    if each < _USUAL_CALLS or syscall not in way:
         return "Have clients pipeline or batch their requests."
     if way is _WRITES:
         return f"It makes about {each:,.0f} writes for each request, so gather them into one."
