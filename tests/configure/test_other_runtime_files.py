@@ -109,7 +109,7 @@ def test_occlums_processes_share_one_enclave_and_cannot_fork(profiles, tmp_path)
     result = configure("occlum", profiles["forks"], directory=tmp_path)
     file = read_occlum(tmp_path / "Occlum.json")
     assert file.size(file.user_space_key) > profiles["forks"].sizing.peak_processes * 332 * MIB
-    assert "does not support fork. A child goes on" in result.notes[0]
+    assert any("does not support fork. A child goes on" in note for note in result.notes)
 
 
 def test_occlums_image_has_the_files_but_not_the_hosts_libc(profiles, tmp_path):
