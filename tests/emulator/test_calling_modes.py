@@ -1,6 +1,7 @@
 """Each calling mode really works by its own rules."""
 
 import os
+import sys
 
 import pytest
 
@@ -34,6 +35,26 @@ def test_responders_make_the_calls(run, mode):
     # On a busy machine, sse-software takes back a call that its responder is slow to accept.
     assert totals.counts["delegated"] >= (CALLS / 2 if mode == "sse-software" else CALLS)
     assert totals.peak_responders == 1
+
+
+def test_sse_software_replaces_a_responder_that_is_held_for_good(tmp_path):
+    """The reader's descriptor was a file, so its read of a pipe is taken to be quick."""
+    script = f"""if True:
+        import os, threading, time
+        log = os.open({str(tmp_path / "log")!r}, os.O_WRONLY | os.O_CREAT)
+        def reader():
+            file = os.open({__file__!r}, os.O_RDONLY)
+            os.read(file, 1)
+            os.dup2(os.pipe()[0], file)
+            os.read(file, 1)
+        threading.Thread(target=reader, daemon=True).start()
+        time.sleep(0.1)
+        for _ in range(2000):
+            os.write(log, b"x")
+        os._exit(0)
+    """
+    done = emulate(quick("sse-software"), sys.executable, "-IS", "-c", script)
+    assert done.totals.counts["fallbacks"] < 1500 < done.totals.counts["ocalls"]
 
 
 def test_switchless_falls_back_when_its_responder_is_held(run):

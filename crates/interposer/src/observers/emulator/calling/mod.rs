@@ -80,6 +80,9 @@ impl Caller {
         self.forced_exits.set(0);
         self.host_ns.set(0.0);
         self.slot.reset();
+        // The same descriptor may be a pipe for this thread, where it was a file for the last.
+        let quick = self.habits.iter().filter(|each| each.get() == Habit::Quick);
+        quick.for_each(|each| each.set(Habit::MayBlock));
     }
 
     #[inline(always)]

@@ -56,6 +56,9 @@ pub struct Staff {
     pub asleep: AtomicU32,
     /// Sleeping responders wait for this to change.
     pub bell: AtomicU32,
+    /// Requests withdrawn since one was last taken, and the count of those taken then.
+    missed: AtomicU32,
+    missed_at: AtomicU32,
 }
 
 /// The pool with this index, with `size` responders if threads can be had.
@@ -183,6 +186,16 @@ impl Pool {
             previous = Some(candidate);
         }
         false
+    }
+
+    /// Counts a request that nobody took, and gives how many there have been in a row.
+    #[cold]
+    pub fn miss(&self) -> u32 {
+        let taken = self.taken.load(Ordering::Relaxed);
+        if self.staff.missed_at.swap(taken, Ordering::Relaxed) != taken {
+            self.staff.missed.store(0, Ordering::Relaxed);
+        }
+        self.staff.missed.fetch_add(1, Ordering::Relaxed) + 1
     }
 
     #[inline(always)]

@@ -13,6 +13,8 @@ use crate::observers::emulator::{settings, shared};
 
 /// About 2 ms. A responder that has not taken a call by then is held by one that blocked after all.
 const PATIENCE_PAUSES: u32 = 50_000;
+/// After so many in a row it may be held for good, so the group gets another responder.
+const MOST_MISSES: u32 = 50;
 /// Groups of several processes may have to share a processor, so an idle responder offers it.
 const YIELD_PAUSES: u32 = 500;
 
@@ -95,9 +97,13 @@ pub fn call(thread: &Thread) -> bool {
         pool::staffed(thread.emulated().calls.group.get(), 1, thread),
         &thread.emulated().calls.slot,
     );
-    if !pool.submit(thread)
-        || (!poll(PATIENCE_PAUSES, || slot.is_answered()) && pool.withdraw(slot))
-    {
+    if !pool.submit(thread) {
+        return false;
+    }
+    if !poll(PATIENCE_PAUSES, || slot.is_answered()) && pool.withdraw(slot) {
+        if pool.miss() == MOST_MISSES {
+            pool::retire(pool.index);
+        }
         return false;
     }
     Watch::new(thread, pool).poll_it_out();
