@@ -37,24 +37,29 @@ def test_responders_make_the_calls(run, mode):
     assert totals.peak_responders == 1
 
 
-def test_sse_software_replaces_a_responder_that_is_held_for_good(tmp_path):
-    """The reader's descriptor was a file, so its read of a pipe is taken to be quick."""
-    script = f"""if True:
-        import os, threading, time
-        log = os.open({str(tmp_path / "log")!r}, os.O_WRONLY | os.O_CREAT)
+def test_sse_software_replaces_a_responder_that_is_held_for_good():
+    """The socket did not block at first, so the read that does block is taken to be quick."""
+    script = """if True:
+        import os, socket, threading, time
+        quiet, sink = (socket.socket(type=socket.SOCK_DGRAM) for _ in "ab")
+        quiet.bind(("127.0.0.1", 0)), sink.bind(("127.0.0.1", 0))
         def reader():
-            file = os.open({__file__!r}, os.O_RDONLY)
-            os.read(file, 1)
-            os.dup2(os.pipe()[0], file)
-            os.read(file, 1)
+            quiet.setblocking(False)
+            quiet.sendto(b"x", quiet.getsockname())
+            time.sleep(0.01)
+            quiet.recv(1)
+            quiet.setblocking(True)
+            quiet.recv(1)
         threading.Thread(target=reader, daemon=True).start()
         time.sleep(0.1)
-        for _ in range(2000):
-            os.write(log, b"x")
+        address = sink.getsockname()
+        sink.setblocking(False)
+        for _ in range(1000):
+            sink.sendto(b"x", address)
         os._exit(0)
     """
     done = emulate(quick("sse-software"), sys.executable, "-IS", "-c", script)
-    assert done.totals.counts["fallbacks"] < 1500 < done.totals.counts["ocalls"]
+    assert done.totals.counts["delegated"] > 300
 
 
 def test_switchless_falls_back_when_its_responder_is_held(run):
