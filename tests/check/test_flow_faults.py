@@ -68,7 +68,7 @@ def test_a_failed_load_on_a_copy_keeps_the_servers_output(tmp_path, free_port):
         f"s = socket.create_server(('127.0.0.1', {free_port})); s.accept(); time.sleep(30)"
     )
     target = {"command": [sys.executable, "-c", serve], "port": free_port, "cwd": str(tmp_path)}
-    with pytest.raises(JobFailed, match="throw-away copy") as failed:
+    with pytest.raises(JobFailed, match="exited with status 1") as failed:
         run_job(Job(target=target, load={"command": ["false"]}), ON_A_COPY)
     assert failed.value.server_output == "serving"
 
