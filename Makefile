@@ -27,9 +27,11 @@ validate: build
 reference: build
 	$(BIN)/python -m reference
 
-# Each of the first steps leaves a core idle at times, so they run side by side.
+# Each of the first steps leaves a core idle at times, so they run side by side. The tests start the
+# command very often, and with PYTHONDONTWRITEBYTECODE each start would compile it again.
 test:
 	@$(MAKE) --no-print-directory --jobs --output-sync build test-rust lint
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-rust: | $(BIN)/pip
