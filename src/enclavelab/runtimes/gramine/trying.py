@@ -147,8 +147,8 @@ def _with_arguments(configured: Configured, manifest: Manifest, profile: Profile
         )
     elif absent := [path for path in paths if not profile.root.isdir(dirname(path))]:
         note = (
-            f"It was tried with the job's arguments, because the manifest's name {absent[0]}, "
-            "which is not on this machine."
+            "It was tried with the job's arguments, because those in the manifest refer to "
+            f"{absent[0]}, which is not on this machine."
         )
     else:
         return replace(configured, command=[own[0], *argv[1:]])
