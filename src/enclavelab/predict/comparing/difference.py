@@ -143,8 +143,10 @@ def _verdict(old: Comparable, new: Comparable) -> Verdict | None:
     if better.low is None or better.high is None or worse.low is None or worse.high is None:
         return "too-close"
     if old.doubts and old.doubts == new.doubts and old.recording != new.recording:
-        less, more = _added(old, new)[:: 1 if verdict == "slower" else -1]
-        if more > _DRIFT * max(less, 0) and _is_clearly_more(worse.estimate, better.estimate):
+        less, more = _added(old, new) if verdict == "slower" else _added(new, old)
+        if _is_clearly_more(more, less) and _is_clearly_more(
+            worse.estimate - 1, better.estimate - 1
+        ):
             return verdict
     # Where the same unknown constants make both ranges, their ends go together.
     if old.doubts and old.doubts == new.doubts and not _may_be_rerun(old, new):
@@ -162,7 +164,7 @@ def _costs_more(old: Comparable, new: Comparable) -> bool:
         return False  # Without operations, the second may simply have had more to do.
     before, after = _added(old, new)
     is_slower = old.levels.get("throughput", 0) > _DRIFT * new.levels.get("throughput", inf)
-    return is_slower and after > _DRIFT**2 * max(before, 0)
+    return is_slower and _is_clearly_more(after, before, _DRIFT**2)
 
 
 def _works(old: Comparable, new: Comparable) -> tuple[float, float]:
@@ -175,8 +177,8 @@ def _added(old: Comparable, new: Comparable) -> list[float]:
     return [sum(side.causes.values()) / work for side, work in sides]
 
 
-def _is_clearly_more(slowdown: float, other: float) -> bool:
-    return slowdown - 1 > _DRIFT * max(other - 1, 0)
+def _is_clearly_more(added: float, other: float, margin: float = _DRIFT) -> bool:
+    return added > margin * max(other, 0)
 
 
 def _did_the_same(old: Comparable, new: Comparable) -> bool:

@@ -10,6 +10,7 @@ from enclavelab.report.view import Short, View
 from enclavelab.report.views.findings import findings_block, short_findings
 from enclavelab.results import Finding, Prediction
 from enclavelab.results.verdict import Judged, Verdict
+from enclavelab.runtimes.finding_ids import VerdictId
 
 _WORDS: dict[Verdict, tuple[str, Tone]] = {
     "runs": ("runs", "good"),
@@ -52,7 +53,7 @@ def short_verdict(document: Judged, findings: Sequence[Finding], how: str = "") 
     how = how or _TRIED.get(basis, "Predicted from a native run.")
     words, tone = _WORDS[document.verdict]
     ids = dict.fromkeys(each.id for each in findings if each.breaks)
-    causes = first_few([id for id in ids if id != "failed"])  # That one names no cause.
+    causes = first_few([id for id in ids if id != VerdictId.FAILED])  # That one names no cause.
     text = f"{words} in {document.verdict_for}{f': {causes}' * bool(causes)}."
     return Note("Verdict", sentences(text, how), tone)
 

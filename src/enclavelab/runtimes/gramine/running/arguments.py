@@ -7,7 +7,7 @@ line would need no file, but cannot give the program its own name as argv[0].
 import os
 from pathlib import Path
 
-from enclavelab.runtimes.gramine.running.document import Document, get, put
+from enclavelab.runtimes.gramine.running.document import Document, allow, get, put
 
 _FILE = "arguments"
 
@@ -17,7 +17,7 @@ def take_out(document: Document) -> list[str]:
     if argv := list(get(document, "loader.argv", [])):
         put(document, "loader.argv", None)
         put(document, "loader.argv_src_file", uri := f"file:{_FILE}")
-        put(document, "sgx.allowed_files", [*get(document, "sgx.allowed_files", []), uri])
+        allow(document, uri)
     return argv
 
 

@@ -83,6 +83,10 @@ def put(document: Document, key: str, value: object) -> None:
         del document[last]
 
 
+def allow(document: Document, uri: str) -> None:
+    put(document, "sgx.allowed_files", [*get(document, "sgx.allowed_files", []), uri])
+
+
 def host_path(uri: str, cwd: Path) -> Path:
     return Path(os.path.normpath(cwd / uri.removeprefix("file:")))
 

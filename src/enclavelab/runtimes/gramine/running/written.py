@@ -17,7 +17,7 @@ from enclavelab.runtimes.gramine.data.extracting import TOP
 from enclavelab.runtimes.gramine.data.pf_crypt import THROWAWAY_KEY
 from enclavelab.runtimes.gramine.keys import is_encrypted
 from enclavelab.runtimes.gramine.manifest.reading import Manifest
-from enclavelab.runtimes.gramine.running.document import Document, get, host_path, put
+from enclavelab.runtimes.gramine.running.document import Document, allow, get, host_path, put
 from enclavelab.runtimes.gramine.writing.files import FINISHED_MARK, SEALING_KEY
 from enclavelab.runtimes.gramine.writing.program import (
     START_SCRIPT,
@@ -65,11 +65,7 @@ def use_the_jobs_own(document: Document, job: Job, profile: Profile) -> dict[str
         if mount["path"] == START_SCRIPT:
             mount.clear()
             mount |= {"path": START_SCRIPT, "uri": f"file:{_stand_in()}"}
-            put(
-                document,
-                "sgx.allowed_files",
-                [*get(document, "sgx.allowed_files", []), mount["uri"]],
-            )
+            allow(document, mount["uri"])
         elif copy := _COPY.fullmatch(mount["uri"]):
             mount["uri"] = f"file:{TOP * bool(job.target.image)}{copy[1]}"
     if not job.target.image:
