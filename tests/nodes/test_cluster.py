@@ -235,6 +235,21 @@ def test_redis_is_loaded_from_load_nodes_and_two_share_a_machine(cluster, tmp_pa
     assert {(entry.node, *entry.load_processors) for entry in result.results} == {("a",)}
 
 
+def test_a_clients_tasks_share_one_process_on_each_node(cluster, tmp_path, free_port):
+    machines, job = cluster("a", "x"), servers.redis(tmp_path, free_port)
+    workers = [psutil.Process(machines.processes[name].pid) for name in "ax"]
+    failing = job.load.model_copy(update={"command": ["false"]})
+    with machines.connect() as nodes:
+        nodes.submit(0, running(job.model_copy(update={"load": failing})), "a")
+        with pytest.raises(JobFailed, match="On load node x"):
+            results(nodes)
+        agents = [worker.children() for worker in workers]
+        nodes.submit(1, running(job), "a")
+        assert results(nodes)[0].value.load.operations == 20000
+        assert [worker.children() for worker in workers] == agents
+    assert list(map(len, agents)) == [1, 1]
+
+
 def test_a_study_does_not_resume_with_its_load_in_another_place(cluster, tmp_path, free_port):
     job = servers.redis(tmp_path, free_port)
     job = job.model_copy(update={"parameters": {"unused": Parameter(min=1, max=2, env="UNUSED")}})

@@ -135,12 +135,7 @@ async def run_task(
                     raise ConnectionResetError  # it was restarted, and is not prepared
                 beside = [_from_load(comm, agent), _ping(comm)]
             agent.send(TASK, pickle.dumps((placement, task)))
-            result: bytes = await _first(_to_peer(agent, comm), *beside)
-            agent.clean = True
-            if comm:
-                with suppress(OSError):
-                    await comm.write({"done": True})
-                    await comm.close()
+            result: bytes = await _first(_to_the_end(agent, comm), *beside)
             return result
 
     try:
@@ -150,6 +145,20 @@ async def run_task(
         if load_address and not isinstance(error, EOFError):
             return f"load node {placement.load_node} was lost"
         return f"its process on node {placement.node} died"
+
+
+async def _to_the_end(agent: _Agent, comm: Any) -> bytes:
+    """Relay a target's task, and tell the load node that it is done.
+
+    That must come before `_from_load` is cancelled, since Dask then aborts the connection.
+    """
+    result = await _to_peer(agent, comm)
+    agent.clean = True
+    if comm:
+        with suppress(OSError):
+            await comm.write({"done": True})
+            await comm.close()
+    return result
 
 
 async def _to_peer(agent: _Agent, comm: Any) -> bytes:
