@@ -58,6 +58,7 @@ class Model:
         cache_misses_per_ns: float | None,
         native: bool,
         technology: str | None = None,
+        read_only_data: frozenset[str] = ...,
     ) -> None: ...
     def file_kind(self, path: str, written: bool) -> str: ...
 

@@ -1,6 +1,6 @@
 //! Batch replay and the server model. Results are JSON, and long calls release the GIL.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -37,13 +37,15 @@ pub struct Model(pub enclavelab_replay::Model);
 #[pymethods]
 impl Model {
     #[new]
-    #[pyo3(signature = (table, mounts, cache_misses_per_ns, native, technology = None))]
+    #[pyo3(signature = (table, mounts, cache_misses_per_ns, native, technology = None,
+        read_only_data = HashSet::new()))]
     fn new(
         table: HashMap<String, f64>,
         mounts: Vec<(String, String)>,
         cache_misses_per_ns: Option<f64>,
         native: bool,
         technology: Option<&str>,
+        read_only_data: HashSet<String>,
     ) -> PyResult<Self> {
         let mut settings = Settings::FREE;
         for (name, value) in table {
@@ -61,6 +63,7 @@ impl Model {
         Ok(Self(enclavelab_replay::Model {
             settings,
             mounts: mounts.into_iter().map(mount).collect::<PyResult<_>>()?,
+            read_only_data: Arc::new(read_only_data),
             cache_misses_per_ns,
             native,
         }))
@@ -69,7 +72,8 @@ impl Model {
     fn file_kind(&self, path: &str, written: bool) -> &'static str {
         let mounts = self.0.mounts.iter();
         let files = Files::new(mounts.map(|(path, kind)| (path.as_str(), *kind)));
-        files.kind_for(path, written).name()
+        let is_data = written || self.0.read_only_data.contains(path);
+        files.kind_for(path, is_data).name()
     }
 }
 

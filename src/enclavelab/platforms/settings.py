@@ -119,7 +119,10 @@ class Settings(BaseModel, frozen=True):
         return table
 
     def model(
-        self, cache_misses_per_ns: float | None = None, native: bool = False
+        self,
+        cache_misses_per_ns: float | None = None,
+        native: bool = False,
+        read_only_data: frozenset[str] = frozenset(),
     ) -> _native.Model:
         """The cost model under these settings, for the replay or the emulator."""
         if lost := [path for path, kind in self.mounts.items() if kind == "unknown"]:
@@ -128,7 +131,9 @@ class Settings(BaseModel, frozen=True):
                 "Make them again with resolve_settings.",
             )
         mounts, technology = list(self.mounts.items()), self.platform_technology
-        return _native.Model(self.table(), mounts, cache_misses_per_ns, native, technology)
+        return _native.Model(
+            self.table(), mounts, cache_misses_per_ns, native, technology, read_only_data
+        )
 
     def with_measured(self, **measured: float) -> "Settings":
         """With what a recording measured in place of an allowance, unless the user set it."""

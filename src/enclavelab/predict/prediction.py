@@ -26,6 +26,7 @@ from enclavelab.profiles.mounts import refuse_tmpfs_at_a_file
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
+from enclavelab.runtimes.gramine.writing.data_folders import read_only_data
 from enclavelab.runtimes.judging import judge, verdict_fields
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.registry import runtime_for, runtime_of_file
@@ -98,6 +99,17 @@ def opened(source: Profile | Path | str, ssbd: bool = False) -> Profile:
     return profile
 
 
+def as_priced(profile: Profile, target: PricedTarget) -> Profile:
+    """Without a manifest, its data is what `configure` would encrypt, and no image is fetched."""
+    if target.manifest:
+        return profile
+    profile = profile.without_fetching()
+    data = read_only_data(profile, target.settings.mounts)
+    # Replays are kept for as long as the profile is the same object.
+    same = data == profile.read_only_data
+    return profile if same else profile.model_copy(update={"read_only_data": data})
+
+
 @working()
 def prediction_for(
     profile: Profile,
@@ -110,7 +122,7 @@ def prediction_for(
     caveats.refuse_if_blind(profile, target.settings)
     settings, manifest, notes, job = target
     refuse_tmpfs_at_a_file(profile.without_fetching(), settings.mounts)
-    profile = profile if manifest else profile.without_fetching()
+    profile = as_priced(profile, target)
     if manifest:
         settings, of_files = runtime_for(settings).with_file_kinds(settings, manifest, profile)
         notes = [*notes, *of_files, *caveats.of_manifest(profile, manifest)]

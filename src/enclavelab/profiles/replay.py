@@ -236,7 +236,7 @@ def cache_misses_per_ns(profile: Profile) -> float | None:
 
 
 def model(profile: Profile, settings: Settings, native: bool = False) -> _native.Model:
-    return settings.model(cache_misses_per_ns(profile), native)
+    return settings.model(cache_misses_per_ns(profile), native, profile.read_only_data)
 
 
 @contextmanager

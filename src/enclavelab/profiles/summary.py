@@ -154,6 +154,8 @@ class Profile(ProfilePart):
     """None if it has no stacks. `stacks.stack_table` reads them."""
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
+    read_only_data: frozenset[str] = Field(frozenset(), exclude=True)
+    """Paths to price as if they were written, where no mount says otherwise. It is not stored."""
 
     @property
     def root(self) -> Root:

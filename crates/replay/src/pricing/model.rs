@@ -1,3 +1,6 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use enclavelab_costs::{Calling, FileFacts, FileKind, Files, Settings};
 use enclavelab_profile::{ProcessUse, Summary};
 
@@ -6,6 +9,8 @@ use enclavelab_profile::{ProcessUse, Summary};
 pub struct Model {
     pub settings: Settings,
     pub mounts: Vec<(String, FileKind)>,
+    /// Paths to price as if they were written, where no mount says otherwise.
+    pub read_only_data: Arc<HashSet<String>>,
     /// Last-level cache misses for each nanosecond of user time, if hardware counted them.
     pub cache_misses_per_ns: Option<f64>,
     /// Run on the same machine, but with no enclave.
@@ -35,7 +40,7 @@ impl Model {
             files.push(FileFacts {
                 path: &file.path,
                 size: file.size,
-                written: file.writable || file.written,
+                written: file.writable || file.written || self.read_only_data.contains(&file.path),
                 listed_sizes: &file.listed_sizes,
             });
         }

@@ -22,7 +22,7 @@ from enclavelab.predict.advice.porting.verdict import port_or_shim, refuse_if_un
 from enclavelab.predict.advice.search import Search
 from enclavelab.predict.advice.targets import on_platforms, on_technologies
 from enclavelab.predict.advice.threads_parameter import threads_parameter
-from enclavelab.predict.prediction import opened, prediction_for, target_of
+from enclavelab.predict.prediction import as_priced, opened, prediction_for, target_of
 from enclavelab.profiles import Profile, ecall_problems
 from enclavelab.profiles.workers import finish, working
 from enclavelab.results import Finding, Prediction
@@ -89,8 +89,7 @@ def advise(
                 if problems := ecall_problems(profiles[count]):
                     raise problems[0]
             profiles = {count: profiles[count] for count in counts}
-        if not target.manifest:
-            profiles = {count: each.without_fetching() for count, each in profiles.items()}
+        profiles = {count: as_priced(each, target) for count, each in profiles.items()}
         workers, profile = stack.enter_context(working()), next(iter(profiles.values()))
         prediction = prediction_for(profile, target, progress)
         fixed = {"overridden": (*settings.overridden, *_changed(settings, target.settings))}

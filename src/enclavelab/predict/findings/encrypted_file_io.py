@@ -47,11 +47,12 @@ def find(context: Context) -> Finding | None:
             "have it keep them in a folder of their own, and make that a tmpfs mount."
         ) + context.hint("encrypted-file-io: tmpfs")
     else:
+        read_only = context.profile.read_only_data
         change = costly.remounted(
             context,
             files,
             "allowed",
-            lambda use: (use.written or not hashes) and not is_code(use),
+            lambda use: (use.written or use.path in read_only or not hashes) and not is_code(use),
             # Where the whole file system is encrypted, only a folder can be left out of it.
             only_folders=not hashes,
         )

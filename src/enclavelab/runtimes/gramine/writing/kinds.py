@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 
 from enclavelab.core.errors import BadInput
+from enclavelab.profiles import Profile
 from enclavelab.runtimes.configuring.private_keys import is_secret_file
 from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.writing import on_demand
@@ -27,11 +28,11 @@ def is_system_file(path: str) -> bool:
     return bool(_SYSTEM.match(path))
 
 
-def steering_files(request: Request, uses: Mapping[str, Use]) -> set[str]:
+def steering_files(profiles: Sequence[Profile], uses: Mapping[str, Use]) -> set[str]:
     """Code, settings and the inputs that the command names: the user goes on editing these."""
     named = {
         normal(os.path.join(profile.run.cwd, text))
-        for profile in request.profiles
+        for profile in profiles
         for word in profile.run.command
         for text in (word, word.partition("=")[2])
     }

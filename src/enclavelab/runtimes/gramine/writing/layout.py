@@ -2,8 +2,7 @@
 
 A file that was only read is trusted, and the folder of a written file is encrypted. In such a
 folder the files that were only read are encrypted too, apart from code, settings and the files
-that the command names. A prediction from the profile alone takes all of those for trusted, so it
-matches the manifest only when it is given that manifest.
+that the command names.
 """
 
 import os
@@ -14,7 +13,6 @@ from functools import cache
 
 from enclavelab.core.errors import BadInput
 from enclavelab.core.files import under
-from enclavelab.core.shared_folders import is_shared
 from enclavelab.jobs.root import Root
 from enclavelab.profiles.mounts import refuse_tmpfs_at_a_file
 from enclavelab.profiles.summary import is_kernel_path
@@ -22,6 +20,7 @@ from enclavelab.runtimes.configuring.request import Request
 from enclavelab.runtimes.gramine.data.folders import Tree, has_files, visit
 from enclavelab.runtimes.gramine.data.plan import Record, Store
 from enclavelab.runtimes.gramine.writing import on_demand
+from enclavelab.runtimes.gramine.writing.data_folders import data_paths, home
 from enclavelab.runtimes.gramine.writing.images import engine_files, linked_logs
 from enclavelab.runtimes.gramine.writing.kinds import (
     is_code,
@@ -35,6 +34,7 @@ from enclavelab.runtimes.gramine.writing.usage import (
     Use,
     ancestors,
     holder,
+    is_special,
     is_unnamed,
     normal,
 )
@@ -94,7 +94,7 @@ def lay_out(
         for path, use in recorded.items()
         if (use.written and under(path, SHARED_MEMORY)) or not is_kernel_path(path)
         if path not in ("/", RESOLVER, *apart) and not (path in ours or path.startswith(below_ours))
-        if not _is_special(path, root)
+        if not is_special(path, root)
     }
     for path in program.files:
         uses[path] = Use(executed=True).merged(uses.get(path, Use()))
@@ -135,14 +135,15 @@ def lay_out(
             continue
         if kind in _OWN_MOUNT:
             reason = "The program writes here." if use.written else _ASKED
-            wanted.setdefault(_home(path, uses), (kind, reason))
+            wanted.setdefault(home(path, uses), (kind, reason))
         elif use.written or not use.directory:
-            name = _listed(_home(path, uses), root) if use.written else path
+            name = _listed(home(path, uses), root) if use.written else path
             layout.allowed[name] = "Unprotected, as you asked."
 
-    # A database only reads some of its files, until the day that it rewrites or removes them.
-    layout.data = _data(wanted, kinds, uses, root)
-    steering = steering_files(request, uses).union(reasons)
+    points = (path for path, (kind, _) in wanted.items() if kind == "encrypted")
+    encrypted = (path for path, kind in kinds.items() if kind == "encrypted")
+    layout.data = data_paths(points, encrypted, uses, root)
+    steering = steering_files(request.profiles, uses).union(reasons)
     if store and "files" not in request.insecure:
         for path in earlier.mounts:
             if not holder(path, asked) and has_files([store.copy_of(path)]):
@@ -222,22 +223,6 @@ def _as_asked(
     return wanted
 
 
-def _data(
-    wanted: Mapping[str, tuple[str, str]],
-    kinds: Mapping[str, str],
-    uses: Mapping[str, Use],
-    root: Root,
-) -> set[str]:
-    """Each encrypted mount whole, but of a shared folder only what the program used."""
-    shared = cache(lambda path: is_shared(path, root))
-    data = {path for path, (kind, _) in wanted.items() if kind == "encrypted" and not shared(path)}
-    for path in sorted(path for path, kind in kinds.items() if kind == "encrypted"):
-        use = uses[path]
-        if not holder(path, data) and (not use.directory or (use.written and not shared(path))):
-            data.add(path)
-    return data
-
-
 def _narrow_allowed(layout: Layout, uses: Mapping[str, Use]) -> None:
     """Gramine looks in the allowed list first, so a folder there would unprotect what it holds."""
     guarding = _holding(map(normal, layout.trusted)) if layout.allowed else set()
@@ -256,15 +241,6 @@ def _holding(paths: Iterable[str]) -> set[str]:
     """The paths, and every folder above one."""
     found = set(paths)
     return found.union(*map(ancestors, set(map(os.path.dirname, found))))
-
-
-def _home(path: str, uses: Mapping[str, Use]) -> str:
-    """The folder to mount for a written file, since journals and temporary names go beside it."""
-    while folder := path.rpartition("/")[0]:
-        if not (folder in uses and uses[folder].written):
-            return folder
-        path = folder
-    return path
 
 
 def _trust(
@@ -304,7 +280,7 @@ def _apart_from(path: str, excluded: set[str], split: set[str], root: Root) -> l
     if path not in split:
         return (
             [_listed(path, root)]
-            if root.access(path, os.R_OK) and not _is_special(path, root)
+            if root.access(path, os.R_OK) and not is_special(path, root)
             else []
         )
     if not (root.isdir(path) and root.access(path, os.R_OK)) or path in excluded:
@@ -350,8 +326,3 @@ def _mount(
 
 def _listed(path: str, root: Root) -> str:
     return path + "/" if root.isdir(path) else path
-
-
-def _is_special(path: str, root: Root) -> bool:
-    """A socket, pipe or device, which Gramine cannot take from the host's files."""
-    return not (root.isfile(path) or root.isdir(path)) and root.exists(path)

@@ -52,6 +52,11 @@ def is_library(path: str) -> bool:
     return ".so" in path and bool(re.search(r"\.so(\.\d+)*$", path))
 
 
+def is_special(path: str, root: Root) -> bool:
+    """A socket, pipe or device, which Gramine cannot take from the host's files."""
+    return not (root.isfile(path) or root.isdir(path)) and root.exists(path)
+
+
 def is_unnamed(path: str, root: Root) -> bool:
     """The recorder's name for an O_TMPFILE. All that it shows is that its folder is written."""
     return path.endswith("/(unnamed)") and not root.lexists(path)
