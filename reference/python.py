@@ -64,12 +64,13 @@ def public_names() -> dict[str, dict[str, Any]]:
 
 
 def _class(page: Page, path: str, kind: type) -> None:
+    internal = [name for name, field in getattr(kind, "model_fields", {}).items() if field.exclude]
     page.code(f"class {kind.__name__}", "python")
     page.text(page.describe(f"{path}.{kind.__name__}", own_docstring(kind)))
     members = {
         f"{name}: {each.annotation}": each.words
         for name, each in own_attributes(kind).items()
-        if each.annotation and not name.startswith("_")
+        if each.annotation and not (name.startswith("_") or name in internal)
     }
     for node in definition(kind).body:
         if isinstance(node, ast.FunctionDef) and (node.name == "__init__" or node.name[0] != "_"):

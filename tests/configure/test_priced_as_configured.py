@@ -50,6 +50,38 @@ def test_a_mount_of_the_users_comes_first(store, mount):
     assert kinds(predict(store, settings), store)["db/segment"] == "trusted"
 
 
+def test_a_profile_is_priced_the_same_where_its_files_are_absent(store):
+    here, work = predict(store), Path(store.run.cwd)
+    moved = work.rename(work.with_name("moved"))
+    try:
+        assert predict(store).files == here.files
+    finally:
+        moved.rename(work)
+
+
+def logging_beside_a_model(tmp_path, model_bytes):
+    (work := tmp_path / "work").mkdir()
+    (work / "app.sh").write_text("head -c 1 model; dd if=/dev/zero of=log bs=64k count=600")
+    with open(work / "model", "wb") as model:
+        model.truncate(model_bytes)
+    profile = shell(work, ". ./app.sh")
+    (finding,) = (each for each in predict(profile).findings if each.id == "encrypted-file-io")
+    return profile, finding
+
+
+def test_a_mount_that_changes_the_other_files_gives_the_promised_gain(tmp_path):
+    profile, finding = logging_beside_a_model(tmp_path, 4_000_000)
+    log = f"{profile.run.cwd}/log"
+    assert finding.options == ["--mount", f"{log}=allowed"]
+    after = predict(profile, resolve_settings(mounts={log: "allowed"}))
+    assert finding.gain.slowdown == pytest.approx(after.slowdown.estimate, rel=1e-3)
+
+
+def test_a_mount_that_would_cost_more_is_not_suggested(tmp_path):
+    _, finding = logging_beside_a_model(tmp_path, 4_000_000_000)
+    assert finding.options == []
+
+
 def test_a_shared_folder_is_nobodys_data(tmp_path):
     (work := tmp_path / "work").mkdir(mode=0o1777)
     (work / "input").write_bytes(bytes(4_000_000))

@@ -135,7 +135,7 @@ class SettingFlags:
     mount: list[str] | None = option(
         "--mount PATH=KIND",
         "How the files under a path are protected: allowed, trusted, encrypted or tmpfs. By "
-        "default, written files and the data beside them are encrypted, and the rest are trusted. "
+        "default, written files and most data beside them are encrypted, and the rest are trusted. "
         "Repeatable.",
     )
     set_: list[str] | None = option(

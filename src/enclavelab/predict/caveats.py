@@ -177,6 +177,8 @@ def of_manifest(profile: Profile, manifest: RuntimeFile) -> Iterator[str]:
 
 
 def _mounts(profile: Profile, settings: Settings) -> Iterator[str]:
+    if not settings.mounts:
+        return
     paths = {PurePosixPath(file.path): file for file in profile.files[1:]}
     for mount, kind in settings.mounts.items():
         inside = {path: file for path, file in paths.items() if path.is_relative_to(mount)}

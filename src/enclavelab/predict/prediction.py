@@ -26,7 +26,7 @@ from enclavelab.profiles.mounts import refuse_tmpfs_at_a_file
 from enclavelab.profiles.replays import Replays, run_replays
 from enclavelab.profiles.workers import working
 from enclavelab.results import prediction as result
-from enclavelab.runtimes.gramine.writing.data_folders import read_only_data
+from enclavelab.runtimes.gramine.writing.data_folders import data_folders
 from enclavelab.runtimes.judging import judge, verdict_fields
 from enclavelab.runtimes.reading.configuration import RuntimeFile
 from enclavelab.runtimes.registry import runtime_for, runtime_of_file
@@ -104,10 +104,10 @@ def as_priced(profile: Profile, target: PricedTarget) -> Profile:
     if target.manifest:
         return profile
     profile = profile.without_fetching()
-    data = read_only_data(profile, target.settings.mounts)
     # Replays are kept for as long as the profile is the same object.
-    same = data == profile.read_only_data
-    return profile if same else profile.model_copy(update={"read_only_data": data})
+    if profile.data_folders or not (folders := data_folders(profile)):
+        return profile
+    return profile.model_copy(update={"data_folders": folders})
 
 
 @working()

@@ -14,6 +14,7 @@ from enclavelab.profiles import Profile
 from enclavelab.profiles.bill import Bill, Retimed, SchedulingCosts, Team, Window
 from enclavelab.profiles.opening import profile_errors
 from enclavelab.profiles.sizing import with_default_responders
+from enclavelab.profiles.summary import read_only_data
 from enclavelab.profiles.workers import working
 
 Share = Callable[[float], None]
@@ -236,7 +237,8 @@ def cache_misses_per_ns(profile: Profile) -> float | None:
 
 
 def model(profile: Profile, settings: Settings, native: bool = False) -> _native.Model:
-    return settings.model(cache_misses_per_ns(profile), native, profile.read_only_data)
+    data = read_only_data(profile, settings.mounts)
+    return settings.model(cache_misses_per_ns(profile), native, data)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A profile's summary. `crates/profile/src/summary.rs` defines and documents the fields."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -99,6 +99,14 @@ class FileUse:
     listed_sizes: list[int]
 
 
+@dataclass(frozen=True, slots=True)
+class DataFolder:
+    """It is encrypted whole for the sake of the paths that are written."""
+
+    written: tuple[str, ...]
+    only_read: frozenset[str]
+
+
 class Mapping(ProfilePart):
     bytes: int
     count: int
@@ -154,8 +162,7 @@ class Profile(ProfilePart):
     """None if it has no stacks. `stacks.stack_table` reads them."""
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
-    read_only_data: frozenset[str] = Field(frozenset(), exclude=True)
-    """Paths to price as if they were written, where no mount says otherwise. It is not stored."""
+    data_folders: tuple[DataFolder, ...] = Field((), exclude=True)  # Added for pricing, not stored.
 
     @property
     def root(self) -> Root:
@@ -199,6 +206,17 @@ class Profile(ProfilePart):
                     f"the program named more than {gap.limit or 0:,} paths, and the rest are "
                     "priced as unprotected files."
                 )
+
+
+def read_only_data(profile: Profile, mounts: Collection[str]) -> frozenset[str]:
+    """The paths to price as if they were written. A write under a mount makes no data folder."""
+    return frozenset[str]().union(
+        *(
+            folder.only_read
+            for folder in profile.data_folders
+            if not all(any(under(path, top) for top in mounts) for path in folder.written)
+        )
+    )
 
 
 def shared_root(profiles: Sequence[Profile]) -> Root:

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from posixpath import dirname
 
 from enclavelab.predict.findings import costly_files as costly
+from enclavelab.predict.findings.change import Change
 from enclavelab.predict.findings.context import Context
 from enclavelab.predict.findings.costly_files import costly_files, is_code
-from enclavelab.profiles.summary import FileUse
+from enclavelab.profiles.summary import FileUse, read_only_data
 from enclavelab.results import Finding
 
 _SYNCS = ("fsync", "fdatasync", "sync_file_range", "syncfs", "sync", "msync")
@@ -47,7 +48,7 @@ def find(context: Context) -> Finding | None:
             "have it keep them in a folder of their own, and make that a tmpfs mount."
         ) + context.hint("encrypted-file-io: tmpfs")
     else:
-        read_only = context.profile.read_only_data
+        read_only = read_only_data(context.profile, context.settings.mounts)
         change = costly.remounted(
             context,
             files,
@@ -62,7 +63,11 @@ def find(context: Context) -> Finding | None:
             "the program encrypts itself, can be left unprotected, which gives the predicted gain."
             + context.hint("encrypted-file-io: allowed")
         )
-    gain = (context.gain(change) if change.mounts else None) or costly.crypto_saving(context, files)
+    gain = context.gain(change) if change.mounts else None
+    if gain and gain.cpu_seconds < 0 and not in_memory:
+        # The data beside the file would become trusted, and be hashed whole.
+        change, gain = Change(), None
+    gain = gain or costly.crypto_saving(context, files)
     if not context.matters(gain):
         return None
     return Finding(

@@ -4,16 +4,24 @@ A database only reads some of its files, until the day that it rewrites or remov
 manifest encrypts those too, and a prediction prices them so.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from enclavelab.core.shared_folders import is_shared
 from enclavelab.jobs.root import Root
 from enclavelab.profiles import Profile
-from enclavelab.profiles.summary import is_kernel_path
+from enclavelab.profiles.summary import DataFolder, is_kernel_path
 from enclavelab.runtimes.gramine.writing import on_demand
 from enclavelab.runtimes.gramine.writing.kinds import steering_files
-from enclavelab.runtimes.gramine.writing.usage import Use, holder, is_special, normal, used_paths
+from enclavelab.runtimes.gramine.writing.usage import (
+    Use,
+    ancestors,
+    holder,
+    is_special,
+    normal,
+    used_paths,
+)
 
 
 def home(path: str, uses: Mapping[str, Use]) -> str:
@@ -38,17 +46,23 @@ def data_paths(
     return data
 
 
-def read_only_data(profile: Profile, asked: Collection[str]) -> frozenset[str]:
-    """What the manifest encrypts, though it was only read. `asked` are the user's own mounts."""
+def data_folders(profile: Profile) -> tuple[DataFolder, ...]:
+    """Those that hold files which the manifest would encrypt, though they were only read."""
     root, uses = profile.root, used_paths([profile])
-    written = [
-        path
-        for path, use in uses.items()
-        if use.written and not (is_kernel_path(path) or holder(path, asked))
-        if path != "/" and not is_special(path, root)
-    ]
-    data = data_paths({home(path, uses) for path in written}, written, uses, root)
-    read = {path: use for path, use in uses.items() if not use.written and holder(path, data)}
-    steering, whole = steering_files([profile], read), on_demand.directories(read, root)
-    found = {path for path in read if not (path in steering or holder(path, whole))}
-    return frozenset(file.path for file in profile.files if found and normal(file.path) in found)
+    by_home, written, read = defaultdict(list), defaultdict(list), defaultdict(list)
+    for path, use in uses.items():
+        if use.written and not (path == "/" or is_kernel_path(path) or is_special(path, root)):
+            by_home[home(path, uses)].append(path)
+    for mount, paths in by_home.items():
+        data = data_paths([mount], paths, uses, root)
+        for path in paths:
+            if folder := holder(path, data):
+                written[folder].append(path)
+    beside = {path: use for path, use in uses.items() if not use.written and holder(path, written)}
+    steering, modules = steering_files([profile], beside), on_demand.recorded_directories(beside)
+    for file in profile.files if beside else ():
+        path = normal(file.path)
+        if path in beside and not (path in steering or holder(path, modules)):
+            for folder in filter(written.__contains__, ancestors(path)):
+                read[folder].append(file.path)
+    return tuple(DataFolder(tuple(written[each]), frozenset(read[each])) for each in read)

@@ -51,16 +51,21 @@ _HAS_OWN = "has_libc and gramine.pkglibdir is defined"
 _ELSEWHERE = "Without this, Gramine's C library would find no {}, and would not say so."
 
 
-def directories(uses: Mapping[str, Use], root: Root) -> dict[str, str]:
-    """Those to trust whole, each with the reason."""
+def recorded_directories(uses: Mapping[str, Use]) -> dict[str, str]:
+    """Those to trust whole that the paths show, even if they are not on this machine."""
     patterns = [(re.compile(f"({p})/", re.DOTALL), reason) for p, reason in _DIRECTORIES.items()]
     folders = {path if use.directory else os.path.dirname(path) for path, use in uses.items()}
-    found = {
+    return {
         match[1]: reason
         for folder in folders
         for pattern, reason in patterns
         if (match := pattern.match(f"{folder}/"))
     }
+
+
+def directories(uses: Mapping[str, Use], root: Root) -> dict[str, str]:
+    """Those to trust whole, each with the reason."""
+    found = recorded_directories(uses)
     if PYTHON in found.values():
         found[f"{LOCALES}/C.utf8"] = "Python turns to this locale when none is set."
     if LOCAL_TIME in uses:  # A zone that it cannot read is taken for UTC, with no error.
