@@ -39,7 +39,7 @@ def test_stacks_are_the_runtimes(case):
 
 
 def test_arenas_follow_the_threads_up_to_glibcs_limit(case):
-    profile = on_cpus(case("arenas", 6), 2)
+    profile = on_cpus(case("arenas_in_turn", 6), 2)
     fixed = sizing.malloc_arenas(profile, sizing.thread_need(profile, 32), 32)
     assert fixed.recorded == fixed.on_target
     assert fixed.recorded in (5, 6)  # The peak can come while the last is being made.
@@ -74,6 +74,12 @@ def test_one_thread_gets_more_than_gramines_default(case):
 def test_the_largest_reservation_is_no_arena(case):
     assert sizing.largest_reservation(case("reserve", 4096))[1].bytes == 4 * GIB
     assert sizing.largest_reservation(case("arenas", 6))[1].bytes < 8 * MIB
+
+
+def test_an_arena_that_is_half_trimmed_at_the_peak_counts_as_one(case):
+    (process,) = case("half_trimmed").processes
+    large = [each for each in process.mappings if each.bytes > 8 * MIB]
+    assert [(sizing.is_arena(each), each.count) for each in large] == [(True, 1), (True, 1)]
 
 
 @given(st.integers(1, 1 << 48))

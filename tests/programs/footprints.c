@@ -51,6 +51,14 @@ ROLE(arenas_in_turn) {
     compute(50);
 }
 
+/* half_trimmed: the peak comes while one arena has lost its head but not its tail, as it can when
+   two threads make theirs at once. */
+ROLE(half_trimmed) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    CHECK(munmap(mmap(0, 128 * MIB, PROT_NONE, flags, -1, 0), 26 * MIB) == 0);
+    CHECK(mmap(0, 128 * MIB, PROT_NONE, flags, -1, 0) != MAP_FAILED);
+}
+
 /* reserve MIB: uses 4 MiB of it. */
 ROLE(reserve) {
     char *range = map(number(2) * MIB, PROT_NONE);

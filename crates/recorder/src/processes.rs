@@ -8,6 +8,7 @@ use enclavelab_tracker::{Region, Space, Table};
 
 use crate::pages::Rests;
 
+const ARENA_BYTES: u64 = 64 << 20;
 const MAPPINGS_KEPT: usize = 8;
 /// The mappings are listed again whenever the peak has grown by this fraction.
 const RELIST_FRACTION: u64 = 64;
@@ -160,11 +161,25 @@ fn total_bytes(mapping: &Mapping) -> u64 {
     mapping.bytes * u64::from(mapping.count)
 }
 
+/// glibc reserves twice a malloc arena's size, and gives back the head and then the tail. Another
+/// thread can make the peak between the two, and what is left would not look like an arena.
+fn as_listed(region: &Region) -> Region {
+    let is_arena = region.cut_from == 2 * ARENA_BYTES
+        && (region.protection, region.path) == (0, 0)
+        && region.flags & libc::MAP_NORESERVE as u32 != 0;
+    let most = if is_arena { ARENA_BYTES } else { u64::MAX };
+    Region {
+        bytes: region.bytes.min(most),
+        cut_from: 0,
+        ..*region
+    }
+}
+
 /// With equal ones together, and the largest first.
 fn counted<'a>(regions: impl Iterator<Item = &'a Region>) -> Vec<Mapping> {
     let mut counts = BTreeMap::new();
     for region in regions {
-        *counts.entry(region).or_insert(0) += 1;
+        *counts.entry(as_listed(region)).or_insert(0) += 1;
     }
     let mut mappings: Vec<_> = counts
         .into_iter()

@@ -21,6 +21,8 @@ pub struct Region {
     /// 0 for anonymous memory.
     pub path: u32,
     pub origin: Origin,
+    /// The size of the mapping that this is a piece of, or 0 if it is whole.
+    pub cut_from: u64,
 }
 
 #[derive(Clone, Default)]
@@ -76,6 +78,10 @@ impl Space {
         for (start, region) in hit {
             self.regions.remove(&start);
             self.in_regions -= region.bytes;
+            let region = Region {
+                cut_from: region.cut_from.max(region.bytes),
+                ..region
+            };
             self.insert(
                 start,
                 Region {
