@@ -29,12 +29,12 @@ def test_a_result_does_not_differ_from_itself(base):
 
 
 def test_the_change_is_put_down_to_its_cause_and_file(batch, base):
-    data = f"{batch.run.cwd}/data"
-    (pair,) = compare(base, predict(batch, resolve_settings(mounts={data: "allowed"}))).results
+    folder = batch.run.cwd
+    (pair,) = compare(base, predict(batch, resolve_settings(mounts={folder: "allowed"}))).results
     causes = {change.name: change.growth for change in pair.added_cpu_seconds}
     assert causes["file_crypto"] < 0
-    assert pair.files[0].name == data
-    assert [(each.name, each.after) for each in pair.settings] == [(f"mount {data}", "allowed")]
+    assert pair.files[0].name == f"{folder}/data"
+    assert [(each.name, each.after) for each in pair.settings] == [(f"mount {folder}", "allowed")]
     cpu = next(change for change in pair.figures if change.name == "cpu_seconds")
     assert sum(causes.values()) == pytest.approx(cpu.growth)
 
