@@ -101,13 +101,11 @@ def opened(source: Profile | Path | str, ssbd: bool = False) -> Profile:
 
 def as_priced(profile: Profile, target: PricedTarget) -> Profile:
     """Without a manifest, its data is what `configure` would encrypt, and no image is fetched."""
-    if target.manifest:
+    # Replays are kept for as long as the profile is the same object.
+    if target.manifest or profile.data_folders is not None:
         return profile
     profile = profile.without_fetching()
-    # Replays are kept for as long as the profile is the same object.
-    if profile.data_folders or not (folders := data_folders(profile)):
-        return profile
-    return profile.model_copy(update={"data_folders": folders})
+    return profile.model_copy(update={"data_folders": data_folders(profile)})
 
 
 @working()

@@ -162,7 +162,8 @@ class Profile(ProfilePart):
     """None if it has no stacks. `stacks.stack_table` reads them."""
     shared_files: list[SharedFile] | None = Field(default_factory=list)
     """None if the file lacks it. `opening.shared_files` gives it for any profile."""
-    data_folders: tuple[DataFolder, ...] = Field((), exclude=True)  # Added for pricing, not stored.
+    data_folders: tuple[DataFolder, ...] | None = Field(None, exclude=True)
+    """None until they are worked out for pricing. They are not stored."""
 
     @property
     def root(self) -> Root:
@@ -213,7 +214,7 @@ def read_only_data(profile: Profile, mounts: Collection[str]) -> frozenset[str]:
     return frozenset[str]().union(
         *(
             folder.only_read
-            for folder in profile.data_folders
+            for folder in profile.data_folders or ()
             if not all(any(under(path, top) for top in mounts) for path in folder.written)
         )
     )
